@@ -1,0 +1,1 @@
+//! A compiler-pass framework for LLVM IR.
