@@ -1,0 +1,70 @@
+//! Reads the input: text in any common encoding, or bitcode.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::bitcode;
+use super::error::UsageError;
+
+/// Offsets into the source are 32 bits wide.
+const SIZE_LIMIT: u64 = 2 << 30;
+
+/// The text of a module, and the name that messages call it by.
+pub(crate) struct Input {
+    pub(crate) name: String,
+    pub(crate) text: Vec<u8>,
+}
+
+/// Reads a file, or stdin for `-`. `release` picks the `llvm-dis` that bitcode goes through.
+pub(crate) fn read(path: &Path, release: Option<u32>) -> Result<Input, UsageError> {
+    let is_stdin = path == "-";
+    let name = if is_stdin { Path::new("<stdin>") } else { path };
+    if !is_stdin && path.is_dir() {
+        return Err(UsageError::cannot("read", path, "it is a folder").with_help("name one `.ll` or `.bc` file"));
+    }
+    let text = if is_stdin {
+        decode(io::stdin().lock(), 0)
+    } else {
+        File::open(path).and_then(|file| decode(&file, file.metadata()?.len()))
+    };
+    let mut text = text.map_err(|cause| UsageError::cannot("read", name, cause))?;
+    if bitcode::is_bitcode(&text) {
+        text = bitcode::disassemble(&text, name, release)?;
+    }
+    Ok(Input { name: name.display().to_string(), text })
+}
+
+/// Turns UTF-16 into UTF-8 and drops a byte order mark. Other bytes are left alone.
+fn decode(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
+    let too_large = || io::Error::other("it is larger than the limit of 2 GiB");
+    if size > SIZE_LIMIT {
+        return Err(too_large());
+    }
+    let mut text = Vec::new();
+    text.try_reserve_exact(size as usize)?;
+    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    if decoder.take(SIZE_LIMIT + 1).read_to_end(&mut text)? as u64 > SIZE_LIMIT {
+        return Err(too_large());
+    }
+    Ok(text)
+}
+
+/// What an input that did not parse is, if it is plainly something other than IR.
+pub(crate) fn recognize_other_format(name: &str, text: &[u8]) -> Option<UsageError> {
+    const CLANG: &str = "make IR of the source with `clang -S -emit-llvm -Xclang -disable-O0-optnone`";
+    const RUSTC: &str = "make IR of the source with `rustc --emit=llvm-ir`";
+    const BINARIES: [&[u8]; 6] = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\x64\x86", b"MZ\x90", b"\0asm", b"!<arch>\n"];
+    let extension = Path::new(name).extension().and_then(|extension| extension.to_str());
+    let (kind, help) = match extension {
+        _ if BINARIES.iter().any(|magic| text.starts_with(magic)) => ("an object file or program", CLANG),
+        Some("cpp" | "cc" | "cxx" | "hpp") => ("C++ source", CLANG),
+        Some("rs") => ("Rust source", RUSTC),
+        Some("c" | "h") => ("C source", CLANG),
+        _ if text.trim_ascii_start().starts_with(b"#include") => ("C source", CLANG),
+        _ => return None,
+    };
+    Some(UsageError::new(format!("`{name}` is {kind}, not LLVM IR")).with_help(help))
+}

@@ -1,0 +1,55 @@
+//! Writes the output so that a failed run costs nothing that was there.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+
+use super::error::UsageError;
+
+/// Has `produce` write to a file, or to stdout for `-`.
+///
+/// A regular file is replaced whole or not at all. A device, pipe or symbolic link is written through. A reader that
+/// has gone away is no fault.
+pub(crate) fn write(path: &Path, produce: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), UsageError> {
+    let is_stdout = path == "-";
+    let written = if is_stdout { stdout().and_then(|mut file| produce(&mut file)) } else { write_file(path, produce) };
+    match written {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+            Err(UsageError::cannot("write", if is_stdout { Path::new("<stdout>") } else { path }, cause))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes text to stdout.
+pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<(), UsageError> {
+    write(Path::new("-"), |file| file.write_all(text.as_ref()))
+}
+
+/// Stdout without the standard library's line buffer, which would search every batch for its last line break.
+fn stdout() -> io::Result<File> {
+    #[cfg(unix)]
+    let handle = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
+    #[cfg(windows)]
+    let handle = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned();
+    handle.map(File::from)
+}
+
+fn write_file(path: &Path, produce: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let permissions = match fs::symlink_metadata(path) {
+        // Opening it refuses a read-only file, which a rename would replace regardless.
+        Ok(existing) if existing.is_file() => {
+            File::options().write(true).open(path).map(|_| Some(existing.permissions()))?
+        }
+        Ok(_) => return produce(&mut File::create(path)?),
+        Err(_) => None,
+    };
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let mut draft = tempfile::Builder::new().prefix(".irpipe-").make_in(folder, |path| File::create_new(path))?;
+    if let Some(permissions) = permissions {
+        draft.as_file().set_permissions(permissions)?;
+    }
+    produce(draft.as_file_mut())?;
+    draft.persist(path)?;
+    Ok(())
+}
