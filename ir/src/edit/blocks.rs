@@ -1,0 +1,208 @@
+//! Adding, splitting and erasing blocks.
+
+use super::FunctionEditor;
+use crate::constant::{ConstantData, WrittenName};
+use crate::diagnostic::{Code, Result};
+use crate::function::{BlockData, Deed, NONE, Name};
+use crate::handle::{Raw, Tag};
+use crate::{Block, Inst, Opcode, Set, Type, Use, Value};
+
+impl FunctionEditor<'_> {
+    #[track_caller]
+    fn new_block(&mut self, previous: u32, name: &[u8]) -> Block {
+        let (author, body) = (self.author(), self.body_mut());
+        let id = body.arena.add_blocks(&[BlockData::new(Name::NONE)]);
+        body.link_block(id, previous);
+        body.history.note(Raw::new(Tag::Block, id), Deed::Made, author);
+        self.rename(Raw::new(Tag::Block, id), name);
+        self.block_handle(id)
+    }
+
+    /// Adds an empty block at the end. A function's first block is its entry.
+    #[track_caller]
+    pub fn add_block(&mut self, name: impl AsRef<[u8]>) -> Block {
+        self.new_block(self.body().last_block, name.as_ref())
+    }
+
+    /// Adds an empty block after another.
+    #[track_caller]
+    pub fn add_block_after(&mut self, previous: Block, name: impl AsRef<[u8]>) -> Result<Block> {
+        self.live(previous)?;
+        Ok(self.new_block(previous.id, name.as_ref()))
+    }
+
+    /// Moves a block to after another or, with `None`, to the top, where it becomes the entry.
+    #[track_caller]
+    pub fn move_block(&mut self, block: Block, after: Option<Block>) -> Result<()> {
+        let raw = self.live(block)?;
+        if let Some(after) = after {
+            self.live(after)?;
+        }
+        if after != Some(block) {
+            let (author, body) = (self.author(), self.body_mut());
+            body.unlink_block(block.id);
+            body.link_block(block.id, after.map_or(NONE, |after| after.id));
+            body.history.note(raw, Deed::Changed, author);
+        }
+        Ok(())
+    }
+
+    /// Erases blocks and their instructions. Nothing outside them may branch to them or use their values, except that
+    /// phis lose their entries for these blocks.
+    #[track_caller]
+    pub fn erase_blocks(&mut self, blocks: &[Block]) -> Result<()> {
+        let mut doomed = Set::default();
+        for &block in blocks {
+            doomed.insert(self.live(block)?.payload());
+        }
+        let body = self.body();
+        if let Some(&taken) = body.addresses.values().find(|id| doomed.contains(*id)) {
+            let message = format!("cannot erase {}, whose address is taken", self.display(self.block_handle(taken)));
+            return Err(self
+                .refusal(Code::StillInUse, message)
+                .help("leave it in place, with `unreachable` as its code"));
+        }
+        let rows: Vec<u32> =
+            doomed.iter().flat_map(|&id| body.rows_from(body.block(id).first)).map(|row| row.0).collect();
+        let values =
+            doomed.iter().map(|&id| Raw::new(Tag::Block, id)).chain(rows.iter().map(|&id| Raw::new(Tag::Inst, id)));
+        let mut phis = Set::default();
+        for value in values {
+            let is_lost_entry = |found: Use| {
+                self.opcode(found.user()) == Opcode::Phi
+                    && doomed.contains(&self.raw_operands(found.user().id)[found.position() | 1].payload())
+            };
+            for found in
+                self.view().uses(self.value(value)).filter(|found| !doomed.contains(&self.data(found.user()).block))
+            {
+                if !is_lost_entry(found) {
+                    return self.check_unused(value, "erase", |user| user != found.user().id);
+                }
+                phis.insert(found.user());
+            }
+        }
+        for phi in phis {
+            self.retain_incoming(phi, |_, from| !doomed.contains(&from.id))?;
+        }
+        self.erase_rows(rows.into_iter());
+        let (author, body) = (self.author(), self.body_mut());
+        for id in doomed {
+            body.unlink_block(id);
+            body.block_mut(id).erased = true;
+            body.history.note(Raw::new(Tag::Block, id), Deed::Changed, author);
+        }
+        Ok(())
+    }
+
+    /// Moves `at` and all that follows it to a new block, and branches there. The phis of its successors are kept right.
+    #[track_caller]
+    pub fn split_block(&mut self, at: Inst, name: impl AsRef<[u8]>) -> Result<Block> {
+        self.live(at)?;
+        let (old, opcode) = (self.block_of(at), self.opcode(at));
+        if opcode == Opcode::Phi || opcode.is_pad() {
+            let code = if opcode == Opcode::Phi { Code::PhiPosition } else { Code::PadPosition };
+            let error = self.refusal(code, format!("cannot split {} at a `{opcode}`", self.display(old)));
+            return Err(error.help("split below the phis and any exception pad"));
+        }
+        let first = self.records_before(at).next().map_or(at.id, |record| record.id);
+        let moved: Vec<u32> = self.body().rows_from(first).map(|row| row.0).collect();
+        let entries: Vec<Use> =
+            self.view().uses(old).filter(|found| self.opcode(found.user()) == Opcode::Phi).collect();
+        let new = self.new_block(old.id, name.as_ref());
+        let (author, body) = (self.author(), self.body_mut());
+        for id in moved {
+            body.unlink_row(id);
+            body.link_row(id, new.id, NONE, author);
+        }
+        for entry in entries {
+            self.set_operand(entry.user(), entry.position(), new)?;
+        }
+        let location = self.location_of(at);
+        self.at_end(old).located(location).br(new)?;
+        Ok(new)
+    }
+
+    /// The position among a terminator's operands of its target number `edge`.
+    #[track_caller]
+    fn target_position(&self, terminator: Inst, edge: usize) -> Result<usize> {
+        self.live(terminator)?;
+        let (data, operands) = (self.data(terminator), self.raw_operands(terminator.id));
+        let position = match data.header.opcode {
+            Opcode::Switch => edge.saturating_mul(2).saturating_add(1),
+            Opcode::Br if operands.len() == 1 => edge,
+            _ => edge.saturating_add(self.first_target(data).max(1)),
+        };
+        if operands.get(position).is_some_and(|raw| raw.tag() == Tag::Block) {
+            return Ok(position);
+        }
+        let message = format!("`{}` has no target number {edge}", self.display_inst(terminator));
+        Err(self.refusal(Code::InvalidEdit, message).help("`targets` lists them, counting from 0"))
+    }
+
+    /// Sends the edge that is number `edge` among a terminator's [`targets`](crate::Function::targets) to another block.
+    /// The phis of both blocks are left for the caller to mend.
+    #[track_caller]
+    pub fn set_target(&mut self, terminator: Inst, edge: usize, target: Block) -> Result<()> {
+        self.set_operand(terminator, self.target_position(terminator, edge)?, target)
+    }
+
+    /// Whether [`split_edge`](Self::split_edge) can split this edge: one to an exception pad or from an `indirectbr` has
+    /// no room for a block.
+    #[track_caller]
+    pub fn can_split_edge(&self, terminator: Inst, edge: usize) -> bool {
+        let target = self.target_position(terminator, edge).ok().and_then(|at| self.operand(terminator, at).as_block());
+        target.is_some_and(|target| {
+            let is_pad = self.first_non_phi(target).is_some_and(|first| self.opcode(first).is_pad());
+            self.opcode(terminator) != Opcode::IndirectBr && !is_pad
+        })
+    }
+
+    /// Puts a new block on the edge that is number `edge` among a terminator's targets, and keeps the phis right.
+    #[track_caller]
+    pub fn split_edge(&mut self, terminator: Inst, edge: usize, name: impl AsRef<[u8]>) -> Result<Block> {
+        let position = self.target_position(terminator, edge)?;
+        let (from, to) =
+            (self.block_of(terminator), self.block_handle(self.raw_operands(terminator.id)[position].payload()));
+        if !self.can_split_edge(terminator, edge) {
+            let message = format!("cannot split the edge from {} to {}", self.display(from), self.display(to));
+            return Err(self.refusal(Code::InvalidEdit, message).help("skip the edges that `can_split_edge` refuses"));
+        }
+        // The entries are looked for from whichever side has less to read, so that neither a switch with many cases nor
+        // a block with many predecessors makes splitting all its edges quadratic.
+        let budget: usize = self.view().phis(to).map(|phi| self.incoming(phi).len()).sum();
+        let mut entries = crate::Map::default();
+        if self.view().uses(from).nth(budget).is_none() {
+            let is_entry = |found: &Use| self.opcode(found.user()) == Opcode::Phi && self.block_of(found.user()) == to;
+            for found in self.view().uses(from).filter(is_entry) {
+                let first = entries.entry(found.user()).or_insert(found.position());
+                *first = found.position().min(*first);
+            }
+        } else {
+            let entry = |phi| Some((phi, self.incoming(phi).position(|(_, block)| block == from)? * 2 + 1));
+            entries.extend(self.view().phis(to).filter_map(entry));
+        }
+        let new = self.new_block(from.id, name.as_ref());
+        let location = self.location_of(terminator);
+        self.at_end(new).located(location).br(to)?;
+        self.set_operand(terminator, position, new)?;
+        for (phi, position) in entries {
+            self.set_operand(phi, position, new)?;
+        }
+        Ok(new)
+    }
+
+    /// The constant `blockaddress(@function, %block)`.
+    #[track_caller]
+    pub fn block_address(&mut self, block: Block) -> Result<Value> {
+        self.check_target(self.live(block)?)?;
+        if let Some((&known, _)) = self.body().addresses.iter().find(|entry| *entry.1 == block.id) {
+            return Ok(self.value(known));
+        }
+        // No source can write a name that starts with a zero byte, so this constant is equal to no other.
+        let key = WrittenName::Text([&[0][..], &block.id.to_le_bytes()].concat().into());
+        let ty = Type::pointer(self.info().address_space);
+        let address = self.intern_constant(ty, ConstantData::BlockAddress(self.global, Box::new(key)));
+        self.body_mut().addresses.insert(address.raw, block.id);
+        Ok(address)
+    }
+}

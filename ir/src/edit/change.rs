@@ -1,0 +1,370 @@
+//! Changing and erasing the instructions that are there.
+
+use super::FunctionEditor;
+use crate::diagnostic::{Code, Result};
+use crate::function::{Attachments, AuthorId, CallSite, Header};
+use crate::handle::{Raw, Tag};
+use crate::limits::MAX_ALIGNMENT;
+use crate::metadata::MetadataId;
+use crate::{Attributes, Block, CallingConvention, Flags, Inst, Metadata, Opcode, Place, Record, Set, TailKind, Value};
+use smallvec::SmallVec;
+
+impl FunctionEditor<'_> {
+    /// Sets one operand. Its type may change only where the instruction stays valid and keeps its own type.
+    #[track_caller]
+    pub fn set_operand(&mut self, inst: Inst, position: usize, value: impl Into<Value>) -> Result<()> {
+        let (_, value) = (self.live(inst)?, self.live(value)?);
+        self.check_operand(inst.id, position, value)?;
+        let (slot, author) = (self.data(inst).first_operand + position as u32, self.author());
+        self.body_mut().write_slot(inst.id, slot, value, author);
+        Ok(())
+    }
+
+    #[track_caller]
+    fn check_operand(&self, user: u32, position: usize, value: Raw) -> Result<()> {
+        let header = &self.body().inst(user).header;
+        let Some(&old) = self.raw_operands(user).get(position) else {
+            let message =
+                format!("`{}` has no operand at position {position}", self.display_inst(self.inst_handle(user)));
+            return Err(self.refusal(Code::InvalidEdit, message).help("`operands` lists them, counting from 0"));
+        };
+        if header.opcode.is_terminator() {
+            self.check_target(value)?;
+        }
+        let may_need_constant = !old.is_local()
+            && matches!(
+                header.opcode,
+                Opcode::GetElementPtr | Opcode::Switch | Opcode::ShuffleVector | Opcode::LandingPad
+            );
+        if self.type_of_raw(old) == self.type_of_raw(value) && !may_need_constant {
+            return Ok(());
+        }
+        let mut operands = self.raw_operands(user).to_vec();
+        operands[position] = value;
+        if self.check_types(header, &operands)?.id != header.ty { self.check_same_type(old, value) } else { Ok(()) }
+    }
+
+    /// Makes every instruction and debug record that uses `old` use `new`, which must have the same type.
+    ///
+    /// Where `new` is itself computed from `old`, as in `freeze old`, that one use stays.
+    #[track_caller]
+    pub fn replace_uses(&mut self, old: impl Into<Value>, new: impl Into<Value>) -> Result<()> {
+        let (old, new) = (self.live(old)?, self.live(new)?);
+        self.check_same_type(old, new)?;
+        let body = self.body();
+        let is_spared = |user: u32| Raw::new(Tag::Inst, user) == new && body.inst(user).header.opcode != Opcode::Phi;
+        let slots: SmallVec<[_; 8]> =
+            body.slots_holding(old).filter(|&(user, _)| old != new && !is_spared(user)).collect();
+        if !old.is_local() || old.tag() == Tag::Block {
+            for &(user, slot) in slots.iter().filter(|(user, _)| !body.inst(*user).header.is_record()) {
+                self.check_operand(user, (slot - body.inst(user).first_operand) as usize, new)?;
+            }
+        }
+        let (author, body) = (self.author(), self.body_mut());
+        slots.into_iter().for_each(|(user, slot)| body.write_slot(user, slot, new, author));
+        Ok(())
+    }
+
+    /// Replaces every use of an instruction and erases it. An instruction without a name takes over the old one's.
+    #[track_caller]
+    pub fn replace(&mut self, inst: Inst, new: impl Into<Value>) -> Result<()> {
+        let (old, new) = (self.live(inst)?, self.live(new)?);
+        let replacement = self.value(new).as_inst();
+        if replacement.is_some_and(|new| {
+            new == inst || self.opcode(new) != Opcode::Phi && self.raw_operands(new.id).contains(&old)
+        }) {
+            let (old, new) = (self.describe(inst.into()), self.describe(self.value(new)));
+            let error = self.refusal(Code::StillInUse, format!("cannot replace {old} by {new}, which needs it"));
+            return Err(error.help(format!("`replace_uses` keeps {old} and changes its other users")));
+        }
+        self.replace_uses(inst, self.value(new))?;
+        self.erase(inst)?;
+        if replacement.is_some_and(|new| self.name_of(new).is_empty()) && !self.name_of(inst).is_empty() {
+            self.rename(new, &self.name_of(inst).to_vec());
+        }
+        Ok(())
+    }
+
+    /// Debug records outlive the values that they mention, and then say `poison`.
+    #[inline]
+    pub(super) fn orphan_records(&mut self, value: Raw, author: AuthorId) {
+        let ty = self.type_of_raw(value);
+        while ty != crate::Type::VOID
+            && let Some((user, slot)) = { self.body().uses().of(value).next() }
+        {
+            let poison = self.poison(ty).raw;
+            self.body_mut().write_slot(user, slot, poison, author);
+        }
+    }
+
+    /// Erases an instruction that no other uses. Debug records that mention it get `poison`; those before it stay.
+    #[inline]
+    #[track_caller]
+    pub fn erase(&mut self, inst: Inst) -> Result<()> {
+        let value = self.live(inst)?;
+        self.check_unused(value, "erase", |user| user == inst.id)?;
+        let author = self.author();
+        self.body_mut().erase_row(inst.id, author);
+        self.orphan_records(value, author);
+        Ok(())
+    }
+
+    /// Erases instructions that only use one another, such as a cycle of dead phis.
+    #[track_caller]
+    pub fn erase_all(&mut self, instructions: &[Inst]) -> Result<()> {
+        let doomed: Set<u32> = instructions.iter().map(|inst| inst.id).collect();
+        for &inst in instructions {
+            self.check_unused(self.live(inst)?, "erase", |user| doomed.contains(&user))?;
+        }
+        self.erase_rows(doomed.iter().copied());
+        Ok(())
+    }
+
+    #[track_caller]
+    pub(super) fn erase_rows(&mut self, rows: impl Iterator<Item = u32> + Clone) {
+        let author = self.author();
+        rows.clone().for_each(|id| self.body_mut().erase_row(id, author));
+        rows.for_each(|id| self.orphan_records(Raw::new(Tag::Inst, id), author));
+    }
+
+    /// Erases a debug record.
+    #[track_caller]
+    pub fn erase_record(&mut self, record: Record) -> Result<()> {
+        self.erase(record.row())
+    }
+
+    /// Describes a record's variable by other values, and another `!DIExpression` over them.
+    #[track_caller]
+    pub fn set_record_values(&mut self, record: Record, values: &[Value], expression: Metadata) -> Result<()> {
+        self.live(record.row())?;
+        let mut operands = vec![self.live(expression)?];
+        let data = *self.record_data(record);
+        let Some(kept) = self.raw_operands(record.id).get(2..data.header.record_prefix()) else {
+            return Err(self
+                .refusal(Code::InvalidEdit, "a `#dbg_label` has no values")
+                .help("skip records of that kind"));
+        };
+        operands.extend(kept);
+        for &value in values {
+            operands.push(self.live(value)?);
+        }
+        let (author, body) = (self.author(), self.body_mut());
+        body.truncate_operands(record.id, 1);
+        body.push_operands(record.id, &operands, author);
+        if values.len() != 1 {
+            let header = &mut body.inst_mut(record.id).header;
+            header.flags = header.flags | Flags::ARG_LIST;
+        }
+        Ok(())
+    }
+
+    #[track_caller]
+    fn expect(&self, inst: Inst, wanted: &str, accepts: impl Fn(Opcode) -> bool) -> Result<Header> {
+        self.live(inst)?;
+        if accepts(self.opcode(inst)) {
+            return Ok(self.data(inst).header);
+        }
+        let message = format!("`{}` is not {wanted}", self.display_inst(inst));
+        Err(self.refusal(Code::InvalidEdit, message).help("test the instruction with `opcode` or `op` first"))
+    }
+
+    #[track_caller]
+    fn set_header(&mut self, inst: Inst, header: Header) -> Result<()> {
+        self.check_types(&header, self.raw_operands(inst.id))?;
+        if header != self.data(inst).header {
+            let (author, body) = (self.author(), self.body_mut());
+            body.inst_mut(inst.id).header = header;
+            body.changed(inst.id, author);
+        }
+        Ok(())
+    }
+
+    /// Replaces the flags of an instruction.
+    #[track_caller]
+    pub fn set_flags(&mut self, inst: Inst, flags: Flags) -> Result<()> {
+        let header = self.expect(inst, "an instruction with flags", |opcode| opcode != Opcode::CatchSwitch)?;
+        self.set_header(inst, Header { flags: header.flags - Flags::PUBLIC | flags, ..header })
+    }
+
+    #[track_caller]
+    pub(super) fn align_header(&self, header: &mut Header, align: Option<u64>) -> Result<()> {
+        use Opcode::*;
+        let problem = match align {
+            Some(bytes) if !bytes.is_power_of_two() || bytes > MAX_ALIGNMENT => format!("{bytes} is no alignment"),
+            Some(_) if !matches!(header.opcode, Alloca | Load | Store | CmpXchg | AtomicRmw) => {
+                format!("`{}` has no alignment", header.opcode)
+            }
+            _ => {
+                header.set_align(align);
+                return Ok(());
+            }
+        };
+        Err(self
+            .refusal(Code::InvalidEdit, problem)
+            .help("allocas and memory accesses take a power of two up to 4294967296"))
+    }
+
+    /// Sets the alignment of an alloca or memory access, in bytes.
+    #[track_caller]
+    pub fn set_align(&mut self, inst: Inst, align: Option<u64>) -> Result<()> {
+        self.live(inst)?;
+        let mut header = self.data(inst).header;
+        self.align_header(&mut header, align)?;
+        self.set_header(inst, header)
+    }
+
+    /// Sets the `tail`, `musttail` or `notail` of a call.
+    #[track_caller]
+    pub fn set_tail_kind(&mut self, call: Inst, tail: Option<TailKind>) -> Result<()> {
+        let mut header = self.expect(call, "a `call`", |opcode| opcode == Opcode::Call)?;
+        header.set_tail(tail);
+        self.set_header(call, header)
+    }
+
+    #[track_caller]
+    fn change_site(&mut self, call: Inst, change: impl FnOnce(&mut CallSite)) -> Result<()> {
+        let header = self.expect(call, "a call", Opcode::is_call)?;
+        let mut site = self.call_sites[header.detail].clone();
+        change(&mut site);
+        self.set_header(call, Header { detail: self.call_sites.intern(site), ..header })
+    }
+
+    /// Sets the calling convention of a call.
+    #[track_caller]
+    pub fn set_calling_convention(&mut self, call: Inst, convention: CallingConvention) -> Result<()> {
+        self.change_site(call, |site| site.convention = convention)
+    }
+
+    /// Sets the attributes that a call has at one place.
+    #[track_caller]
+    pub fn set_call_attributes(&mut self, call: Inst, place: Place, attributes: Attributes) -> Result<()> {
+        self.expect(call, "a call", Opcode::is_call)?;
+        self.check_attributes(&attributes)?;
+        if let Place::Parameter(at) = place
+            && at >= self.call_arguments(call).len()
+        {
+            let message = format!("`{}` has no argument at position {at}", self.display_inst(call));
+            return Err(self.refusal(Code::InvalidEdit, message).help("arguments count from 0"));
+        }
+        self.change_site(call, |site| site.attributes.set(place, attributes))
+    }
+
+    /// Replaces the operand bundles of a call.
+    #[track_caller]
+    pub fn set_bundles(&mut self, call: Inst, bundles: &[(&[u8], &[Value])]) -> Result<()> {
+        let mut header = self.expect(call, "a call", Opcode::is_call)?;
+        let site = &self.module.call_sites[header.detail];
+        let (kept, targets) = self.raw_operands(call.id).split_at(site.first_target());
+        let mut operands = kept[..1 + site.argument_count as usize].to_vec();
+        for &value in bundles.iter().flat_map(|bundle| bundle.1) {
+            operands.push(self.live(value)?);
+        }
+        operands.extend(targets);
+        let bundles = bundles.iter().map(|&(tag, values)| (tag.into(), values.len() as u32)).collect();
+        header.detail = self.call_sites.intern(CallSite { bundles, ..site.clone() });
+        self.check_types(&header, &operands)?;
+        let (author, body) = (self.author(), self.body_mut());
+        body.inst_mut(call.id).header = header;
+        body.truncate_operands(call.id, 0);
+        body.push_operands(call.id, &operands, author);
+        Ok(())
+    }
+
+    /// Attaches a node under a name, which is given without its `!`, or removes it. The name `dbg` is the location.
+    #[track_caller]
+    pub fn set_attachment(&mut self, inst: Inst, name: impl AsRef<[u8]>, node: Option<Metadata>) -> Result<()> {
+        let name = name.as_ref();
+        self.live(inst)?;
+        if let Some(node) = node {
+            self.check_attachment(name, node)?;
+        }
+        if self.attachment(inst, name) == node {
+            return Ok(());
+        }
+        let (mut location, others) = self.body().attachments_of(self.data(inst));
+        let mut others = others.to_vec();
+        if name == b"dbg" {
+            location = node.map_or(MetadataId::NULL, Metadata::stored);
+        } else {
+            let name = self.strings.intern_slice(name);
+            others.retain(|entry| entry[0] != name);
+            others.extend(node.map(|node| [name, node.id]));
+        }
+        let (author, body) = (self.author(), self.body_mut());
+        body.inst_mut(inst.id).attachments =
+            Attachments::new(location, &others, |words| body.arena.add_attachments(words));
+        body.changed(inst.id, author);
+        Ok(())
+    }
+
+    /// Sets the `!dbg` location of an instruction.
+    #[track_caller]
+    pub fn set_location(&mut self, inst: Inst, location: Option<Metadata>) -> Result<()> {
+        self.set_attachment(inst, "dbg", location)
+    }
+
+    /// Gives a phi its value for the edge from `block`.
+    #[inline]
+    #[track_caller]
+    pub fn add_incoming(&mut self, phi: Inst, value: impl Into<Value>, block: Block) -> Result<()> {
+        let header = self.expect(phi, "a phi", |opcode| opcode == Opcode::Phi)?;
+        let entry = [self.live(value)?, self.live(block)?];
+        self.check_types(&header, &entry)?;
+        let author = self.author();
+        self.body_mut().push_operands(phi.id, &entry, author);
+        Ok(())
+    }
+
+    /// Adds a case to a switch. The phis of `target` need an entry for the new edge.
+    #[track_caller]
+    pub fn add_case(&mut self, switch: Inst, case: Value, target: Block) -> Result<()> {
+        let header = self.expect(switch, "a switch", |opcode| opcode == Opcode::Switch)?;
+        let entry = [self.live(case)?, self.live(target)?];
+        self.check_target(entry[1])?;
+        self.check_types(&header, &[self.raw_operands(switch.id)[0], entry[1], entry[0], entry[1]])?;
+        let author = self.author();
+        self.body_mut().push_operands(switch.id, &entry, author);
+        Ok(())
+    }
+
+    /// Keeps the entries of a phi that `keep` accepts, in their order.
+    #[track_caller]
+    pub fn retain_incoming(&mut self, phi: Inst, mut keep: impl FnMut(Value, Block) -> bool) -> Result<()> {
+        self.expect(phi, "a phi", |opcode| opcode == Opcode::Phi)?;
+        self.retain_pairs(phi, 0, &mut keep);
+        Ok(())
+    }
+
+    /// Keeps the cases of a switch that `keep` accepts, in their order. Phis keep their entries for the lost edges.
+    #[track_caller]
+    pub fn retain_cases(&mut self, switch: Inst, mut keep: impl FnMut(Value, Block) -> bool) -> Result<()> {
+        self.expect(switch, "a switch", |opcode| opcode == Opcode::Switch)?;
+        self.retain_pairs(switch, 2, &mut keep);
+        Ok(())
+    }
+
+    #[track_caller]
+    fn retain_pairs(&mut self, inst: Inst, skip: u32, keep: &mut dyn FnMut(Value, Block) -> bool) {
+        let data = *self.data(inst);
+        let pairs = self.raw_operands(inst.id)[skip as usize..].as_chunks::<2>().0.iter();
+        let kept: Vec<Raw> = pairs
+            .filter(|[value, block]| keep(self.value(*value), self.block_handle(block.payload())))
+            .flatten()
+            .copied()
+            .collect();
+        let count = skip + kept.len() as u32;
+        if count == data.operand_count {
+            return;
+        }
+        let (author, body) = (self.author(), self.body_mut());
+        // These edges are not new, whatever slot they land in.
+        let edges = body.history.edges.len();
+        kept.into_iter()
+            .zip(data.first_operand + skip..)
+            .for_each(|(value, slot)| body.write_slot(inst.id, slot, value, author));
+        body.history.edges.truncate(edges);
+        body.truncate_operands(inst.id, count);
+        body.cfg_revision += u64::from(skip != 0);
+        body.changed(inst.id, author);
+    }
+}

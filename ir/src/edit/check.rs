@@ -1,0 +1,243 @@
+//! The checks that the editor makes at each call, and what it says when one fails.
+
+use super::FunctionEditor;
+use crate::diagnostic::{Code, Diagnostic, Result, Site};
+use crate::function::{Header, NONE};
+use crate::handle::{Raw, Tag};
+use crate::intern::lock;
+use crate::{Author, Block, Function, Opcode, Type, Value, typing};
+use std::sync::atomic::Ordering;
+
+/// A value that a builder made, as another builder needs to know it while the body is out of reach.
+pub(crate) struct Birth {
+    pub value: Raw,
+    pub name: Box<[u8]>,
+    pub author: Option<Author>,
+}
+
+impl Function<'_> {
+    /// An error about this function, at the caller's line.
+    #[cold]
+    #[track_caller]
+    pub(crate) fn refusal(&self, code: Code, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(code, message).in_function(self.display(self.global)).called_here()
+    }
+
+    /// The error for a value that is not this function's or this module's.
+    #[cold]
+    #[track_caller]
+    pub(crate) fn foreign_value(&self, value: Value) -> Diagnostic {
+        let here = self.display(self.global);
+        let noun = match value.raw.tag() {
+            Tag::Inst => "value",
+            Tag::Argument => "argument",
+            Tag::Block => "block",
+            _ => return self.check_module_value(value).err().unwrap_or(self.foreign("value")).in_function(here),
+        };
+        let is_home = |global: &_| self.slot(*global).body_stamp.load(Ordering::Relaxed) == value.owner.0;
+        let Some(home) = self.globals().find(is_home) else {
+            return self
+                .refusal(Code::ForeignValue, format!("this {noun} does not belong to {here}"))
+                .note("it belongs to a function of another module, or was kept from an earlier pass")
+                .help("keep handles no longer than one run of a pass, and use them only where they were made");
+        };
+        let (name, author) = match self.function(home) {
+            Some(function) => (function.display(value), function.made_by(value)),
+            None => match lock(&self.slot(home).births).iter().rfind(|birth| birth.value == value.raw) {
+                Some(birth) if !birth.name.is_empty() => (crate::print::local_name(&birth.name), birth.author),
+                birth => (format!("this {noun}"), birth.and_then(|birth| birth.author)),
+            },
+        };
+        let home = self.display(home);
+        let mut error = self.refusal(Code::ForeignValue, format!("{name} belongs to {home}, but is used in {here}"));
+        if let Some(author) = author {
+            error = error.note(format!("{name} was made {author}"));
+        }
+        if name.strip_prefix('%').is_some_and(|bare| self.find(bare).is_some()) {
+            error = error.note(format!("{here} has a {name} of its own, so a dump would look right"));
+        }
+        error.help(match value.raw.tag() {
+            Tag::Block => format!("a branch cannot leave its function; use a block of {here}"),
+            _ => format!(
+                "pass it to {here} as an argument or through memory; if it came from a table of variables, give each \
+                 function a table of its own"
+            ),
+        })
+    }
+}
+
+impl FunctionEditor<'_> {
+    /// Checks that a value is this function's or this module's, and has not been erased.
+    #[inline]
+    #[track_caller]
+    pub(super) fn live(&self, value: impl Into<Value>) -> Result<Raw> {
+        let value = value.into();
+        if !self.owns(value) {
+            return Err(self.foreign_value(value));
+        }
+        if self.is_erased(value) {
+            return Err(self.erased_value(value));
+        }
+        if value.raw.tag() == Tag::Global {
+            self.check_global(value.raw.payload())?;
+        }
+        Ok(value.raw)
+    }
+
+    #[cold]
+    #[track_caller]
+    fn erased_value(&self, value: Value) -> Diagnostic {
+        let name = match value.as_inst() {
+            Some(inst) if self.data(inst).header.is_record() => "this debug record".into(),
+            Some(inst) if self.name_of(inst).is_empty() => format!("this `{}`", self.opcode(inst)),
+            None if self.name_of(value).is_empty() => "this block".into(),
+            _ => self.display(value),
+        };
+        let by = self.changed_by(value).map(|author| format!(" {author}")).unwrap_or_default();
+        self.refusal(Code::ErasedValue, format!("{name} was erased, and cannot be used"))
+            .note(format!("it was erased{by}"))
+            .help("use the value that replaced it, or skip what `is_erased` reports")
+    }
+
+    /// Refuses if an instruction that is not `exempt` uses the value. `verb` is what was to be done to it.
+    #[inline]
+    #[track_caller]
+    pub(super) fn check_unused(&self, value: Raw, verb: &str, exempt: impl Fn(u32) -> bool) -> Result<()> {
+        if self.type_of_raw(value) == Type::VOID {
+            return Ok(());
+        }
+        let mut uses = self.view().uses(self.value(value)).filter(|found| !exempt(found.user().id));
+        let Some(first) = uses.next() else { return Ok(()) };
+        let (name, user) = (self.display(self.value(value)), first.user());
+        let more = match uses.count() {
+            0 => String::new(),
+            1 => ", and has 1 more use".into(),
+            count => format!(", and has {count} more uses"),
+        };
+        Err(self
+            .refusal(Code::StillInUse, format!("cannot {verb} {name}, which is still in use"))
+            .label(Site::Operand(user, first.position()), format!("used here{more}"))
+            .note(format!("it is used by `{}`", self.display_inst(user)))
+            .help(match value.tag() {
+                Tag::Block => "send its edges elsewhere and remove its phi entries first",
+                _ => "give its users another value with `replace`, or erase them first",
+            }))
+    }
+
+    /// The result type of an instruction that is about to be made or changed.
+    #[inline]
+    #[track_caller]
+    pub(super) fn check_types(&self, header: &Header, operands: &[Raw]) -> Result<Type> {
+        let returns = if header.opcode == Opcode::Ret { self.return_type() } else { Type::VOID };
+        match typing::result_type(self, header, operands, |at| self.type_of_raw(operands[at]), returns) {
+            Ok(ty) => Ok(ty),
+            Err(mismatch) => {
+                let operand = mismatch.operand.map(|at| self.value(operands[at]));
+                let mut error = mismatch.diagnostic(header.opcode, |at| self.describe(self.value(operands[at])));
+                if let Some(operand) = operand
+                    && let Some(author) = self.made_by(operand)
+                {
+                    error = error.note(format!("{} was made {author}", self.describe(operand)));
+                }
+                Err(error.in_function(self.display(self.global)).called_here())
+            }
+        }
+    }
+
+    /// As `display`, but with words for an instruction that has no result.
+    pub(super) fn describe(&self, value: Value) -> String {
+        match value.as_inst() {
+            Some(inst) if self.type_of(inst) == Type::VOID => format!("`{}`", self.display_inst(inst)),
+            _ => self.display(value),
+        }
+    }
+
+    #[track_caller]
+    pub(super) fn check_same_type(&self, old: Raw, new: Raw) -> Result<()> {
+        let (wanted, given) = (self.type_of_raw(old), self.type_of_raw(new));
+        if wanted == given {
+            return Ok(());
+        }
+        let [old, new] = [old, new].map(|raw| self.describe(self.value(raw)));
+        let types = [given, wanted].map(|ty| self.display_type(ty));
+        let message = format!("{new} is {}, so it cannot take the place of {old}, which is {}", types[0], types[1]);
+        Err(self.refusal(Code::TypeMismatch, message).help(typing::conversion_help(self, given, wanted)))
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn check_target(&self, target: Raw) -> Result<()> {
+        if target != Raw::new(Tag::Block, self.body().first_block & ((1 << 29) - 1)) {
+            return Ok(());
+        }
+        let entry = self.display(self.entry());
+        Err(self
+            .refusal(Code::BranchToEntry, format!("{entry} is the entry block, and nothing may branch to it"))
+            .label(Site::Block(self.entry()), "the entry block")
+            .help(format!("start the loop in a block of its own, and let {entry} only branch there")))
+    }
+
+    /// Checks that a row with this header may stand in `block` before the row `next`. `moved` is about to leave its place.
+    #[inline]
+    #[track_caller]
+    pub(super) fn check_position(&self, header: &Header, block: Block, next: u32, moved: u32) -> Result<()> {
+        let body = self.body();
+        let previous = if next == NONE { body.block(block.id).last } else { body.inst(next).previous };
+        let opcode = header.opcode;
+        // Among a block's phis there are no records, so where a record is the neighbour, no phi lies beyond it.
+        let neighbour = |mut rows: std::iter::Take<_>| -> Option<(u32, Opcode)> {
+            rows.find(|&(id, _)| id != moved)
+                .map(|(id, data): (u32, &crate::function::InstData)| (id, data.header.opcode))
+        };
+        let before = neighbour(body.rows_back_from(previous).take(2));
+        let after = body.rows_from(next).find(|&(id, _)| id != moved).map(|(id, data)| (id, data.header.opcode));
+        let what = || if header.is_record() { "a debug record".into() } else { format!("this `{opcode}`") };
+        let name = || self.display(block);
+        let (code, culprit, message, help) = match (before, after) {
+            (Some((id, last)), _) if last.is_terminator() => (
+                Code::AfterTerminator,
+                id,
+                format!("{} would follow the `{last}` that ends {}", what(), name()),
+                "start a new block, or add to a block only while `terminator` finds none in it",
+            ),
+            (Some((id, other)), _) if opcode == Opcode::Phi && other != Opcode::Phi => (
+                Code::PhiPosition,
+                id,
+                format!("this `phi` would follow an instruction of {} that is no phi", name()),
+                "make a block's phis first, or insert them with `at_top`",
+            ),
+            (_, Some((id, Opcode::Phi))) if opcode != Opcode::Phi => (
+                Code::PhiPosition,
+                id,
+                format!("{} would stand above a phi of {}", what(), name()),
+                "insert below the phis, with `at_start` or `after_definition`",
+            ),
+            (Some((id, other)), _) if opcode.is_pad() && other != Opcode::Phi => (
+                Code::PadPosition,
+                id,
+                format!("{} would not be the first instruction after the phis of {}", what(), name()),
+                "make the pad before anything else in its block",
+            ),
+            (_, Some((id, pad))) if pad.is_pad() && opcode != Opcode::Phi && !opcode.is_pad() => (
+                Code::PadPosition,
+                id,
+                format!("{} would stand above the `{pad}` of {}", what(), name()),
+                "insert below the pad, with `at_start` or `after_definition`",
+            ),
+            // A new terminator may stand just before the old one, which is about to be erased.
+            (_, Some((id, other))) if opcode.is_terminator() && !other.is_terminator() => (
+                Code::AfterTerminator,
+                id,
+                format!("{} would end {} above other instructions", what(), name()),
+                "split the block there with `split_block`, then replace the branch",
+            ),
+            _ => return Ok(()),
+        };
+        let culprit = self.inst_handle(culprit);
+        let mut error = self.refusal(code, message).label(Site::Inst(culprit), "already in the block").help(help);
+        if let Some(author) = self.made_by(culprit) {
+            error = error.note(format!("`{}` was made {author}", self.display_inst(culprit)));
+        }
+        Err(error)
+    }
+}

@@ -1,0 +1,155 @@
+//! The memory of one function body.
+//!
+//! This is the only module that touches the `Bump` or a pointer into it. The rest of the crate sees slices and indices.
+//! Tables hold `Copy` data only, so nothing needs dropping, and a body is freed in one go.
+#![allow(unsafe_code)]
+
+use super::body::{ArgumentData, BlockData, InstData};
+use crate::handle::Raw;
+use bumpalo::Bump;
+use std::alloc::Layout;
+use std::ptr::NonNull;
+use std::sync::{Mutex, PoisonError};
+
+/// A growable array inside the `Bump` of the [`Arena`] that holds it.
+///
+/// Invariant: `start` is aligned and has room for `capacity` items, of which the first `len` are initialised, and no
+/// other table overlaps it.
+struct Table<T: Copy> {
+    start: NonNull<T>,
+    len: u32,
+    capacity: u32,
+}
+
+// SAFETY: a table owns its items as a `Vec` does, and never leaves the arena that owns their memory.
+unsafe impl<T: Copy + Send> Send for Table<T> {}
+// SAFETY: `&Table` only allows reading the items.
+unsafe impl<T: Copy + Sync> Sync for Table<T> {}
+
+impl<T: Copy> Table<T> {
+    fn copy_of(bump: &Bump, items: &[T], capacity: usize) -> Self {
+        assert!(items.len() <= capacity && capacity < 1 << 31, "a function body is too large");
+        let layout = Layout::array::<T>(capacity).expect("the capacity was just bounded");
+        let start = bump.alloc_layout(layout).cast::<T>();
+        // SAFETY: the allocation is fresh, so it does not overlap `items`, and has room for at least as many.
+        unsafe { start.as_ptr().copy_from_nonoverlapping(items.as_ptr(), items.len()) };
+        Self { start, len: items.len() as u32, capacity: capacity as u32 }
+    }
+
+    #[inline]
+    fn as_slice(&self) -> &[T] {
+        // SAFETY: by the invariant. The memory lives as long as the arena, which this borrow keeps alive.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len as usize) }
+    }
+
+    #[inline]
+    fn as_mut_slice(&mut self) -> &mut [T] {
+        // SAFETY: as above, and the borrow is exclusive.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len as usize) }
+    }
+
+    #[inline]
+    fn extend(&mut self, bump: &Bump, items: &[T]) -> u32 {
+        let (first, needed) = (self.len, self.len as usize + items.len());
+        if needed > self.capacity as usize {
+            // The old room stays in the bump. Doubling keeps all that waste below the size of the table.
+            *self = Self::copy_of(bump, self.as_slice(), needed.max(self.capacity as usize * 2).max(8));
+        }
+        // SAFETY: there is room for `needed` items, and `items` cannot overlap a table that is borrowed exclusively.
+        unsafe { self.start.as_ptr().add(first as usize).copy_from_nonoverlapping(items.as_ptr(), items.len()) };
+        self.len = needed as u32;
+        first
+    }
+}
+
+macro_rules! arena {
+    ($($table:ident $mutable:ident $extend:ident: $item:ty, spare $spare:expr;)*) => {
+        pub(crate) struct Arena {
+            /// Reached only through `get_mut`, so it never locks. The mutex is what makes a `Bump` `Sync`.
+            bump: Mutex<Bump>,
+            $($table: Table<$item>,)*
+        }
+
+        /// The tables of a body while it is being put together. A parser keeps one and reuses it.
+        #[derive(Default)]
+        pub(crate) struct Draft {
+            $(pub $table: Vec<$item>,)*
+        }
+
+        impl Draft {
+            pub fn clear(&mut self) {
+                $(self.$table.clear();)*
+            }
+        }
+
+        impl Arena {
+            /// One allocation that fits the draft, with a little room for what passes usually add.
+            pub fn new(draft: &Draft) -> Self {
+                let room = |len: usize, sixteenths: usize| len + len * sixteenths / 16;
+                let bytes = 0 $(+ room(draft.$table.len(), $spare) * size_of::<$item>() + align_of::<$item>())*;
+                let bump = Bump::with_capacity(bytes);
+                Self {
+                    $($table: Table::copy_of(&bump, &draft.$table, room(draft.$table.len(), $spare)),)*
+                    bump: Mutex::new(bump),
+                }
+            }
+
+            pub fn to_draft(&self) -> Draft {
+                Draft { $($table: self.$table().to_vec(),)* }
+            }
+
+            $(
+                #[inline]
+                pub fn $table(&self) -> &[$item] {
+                    self.$table.as_slice()
+                }
+
+                #[inline]
+                #[allow(dead_code, reason = "names are never changed in place")]
+                pub fn $mutable(&mut self) -> &mut [$item] {
+                    self.$table.as_mut_slice()
+                }
+
+                /// Appends the items and returns the index of the first.
+                #[inline]
+                #[allow(dead_code, reason = "the arguments are only ever replaced together")]
+                pub fn $extend(&mut self, items: &[$item]) -> u32 {
+                    self.$table.extend(self.bump.get_mut().unwrap_or_else(PoisonError::into_inner), items)
+                }
+            )*
+        }
+    };
+}
+
+arena! {
+    instructions instructions_mut add_instructions: InstData, spare 2;
+    operands operands_mut add_operands: Raw, spare 6;
+    blocks blocks_mut add_blocks: BlockData, spare 0;
+    arguments arguments_mut add_arguments: ArgumentData, spare 0;
+    attachments attachments_mut add_attachments: u32, spare 0;
+    names names_mut add_names: u8, spare 2;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Arena, Draft};
+    use crate::handle::Raw;
+
+    #[test]
+    fn tables_keep_their_items_while_they_grow_past_each_other_and_change_threads() {
+        let mut arena = Arena::new(&Draft { names: vec![7; 3], ..Draft::default() });
+        let (mut names, mut operands) = (vec![7; 3], Vec::new());
+        for round in 0..3000u32 {
+            let bytes = vec![round as u8; round as usize % 9];
+            assert_eq!(arena.add_names(&bytes) as usize, names.len());
+            names.extend(bytes);
+            arena.add_operands(&[Raw(round)]);
+            operands.push(Raw(round));
+            arena.operands_mut()[round as usize / 2].0 += 1;
+            operands[round as usize / 2].0 += 1;
+        }
+        let copy = std::thread::spawn(move || Arena::new(&arena.to_draft())).join().unwrap();
+        assert_eq!((copy.names(), copy.operands()), (&names[..], &operands[..]));
+        assert!(copy.instructions().is_empty());
+    }
+}

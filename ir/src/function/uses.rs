@@ -1,0 +1,107 @@
+//! Use lists: for each local value, a doubly linked list through the operand slots that hold it.
+//!
+//! The newest use comes first, as in LLVM. The lists are built when first asked for, so parsing, verifying and printing
+//! never pay for them.
+
+use super::body::{Body, NONE};
+use crate::handle::Raw;
+
+#[derive(Clone, Copy)]
+struct Link {
+    previous: u32,
+    next: u32,
+    user: u32,
+}
+
+const UNLINKED: Link = Link { previous: NONE, next: NONE, user: NONE };
+
+pub(crate) struct Uses {
+    /// The first slot of each list, for instructions, arguments and blocks. A value past the end has no uses.
+    heads: [Vec<u32>; 3],
+    /// One for each operand slot that holds a local value.
+    links: Vec<Link>,
+}
+
+#[inline]
+fn grown<T: Copy>(table: &mut Vec<T>, at: u32, filler: T) -> &mut T {
+    if at as usize >= table.len() {
+        table.resize(at as usize + 1, filler);
+    }
+    &mut table[at as usize]
+}
+
+impl Uses {
+    fn new(body: &Body) -> Self {
+        let arena = &body.arena;
+        let sizes = [arena.instructions().len(), arena.arguments().len(), arena.blocks().len()];
+        let mut uses =
+            Self { heads: sizes.map(|size| vec![NONE; size]), links: vec![UNLINKED; arena.operands().len()] };
+        for (user, data) in body.rows() {
+            for (&value, slot) in body.operands_of(data).iter().zip(data.first_operand..) {
+                uses.link(value, slot, user);
+            }
+        }
+        uses
+    }
+
+    #[inline]
+    pub fn link(&mut self, value: Raw, slot: u32, user: u32) {
+        if value.is_local() {
+            let next = std::mem::replace(grown(&mut self.heads[value.tag() as usize], value.payload(), NONE), slot);
+            *grown(&mut self.links, slot, UNLINKED) = Link { previous: NONE, next, user };
+            if let Some(link) = self.links.get_mut(next as usize) {
+                link.previous = slot;
+            }
+        }
+    }
+
+    #[inline]
+    pub fn unlink(&mut self, value: Raw, slot: u32) {
+        if value.is_local() {
+            let Link { previous, next, .. } = self.links[slot as usize];
+            match self.links.get_mut(previous as usize) {
+                Some(link) => link.next = next,
+                None => self.heads[value.tag() as usize][value.payload() as usize] = next,
+            }
+            if let Some(link) = self.links.get_mut(next as usize) {
+                link.previous = previous;
+            }
+        }
+    }
+
+    /// The user and operand slot of each use of a local value.
+    #[inline]
+    pub fn of(&self, value: Raw) -> impl Iterator<Item = (u32, u32)> + Clone {
+        let mut slot = self.heads[value.tag() as usize].get(value.payload() as usize).copied().unwrap_or(NONE);
+        std::iter::from_fn(move || {
+            let link = self.links.get(slot as usize)?;
+            Some((link.user, std::mem::replace(&mut slot, link.next)))
+        })
+    }
+}
+
+impl Body {
+    #[inline]
+    pub fn uses(&self) -> &Uses {
+        self.uses.get_or_init(|| Box::new(Uses::new(self)))
+    }
+
+    /// The user and operand slot of each use of any value, debug records included. For a value of the module, which
+    /// has no list, this scans the body.
+    #[inline]
+    pub fn slots_holding(&self, value: Raw) -> impl Iterator<Item = (u32, u32)> {
+        let mut listed = value.is_local().then(|| self.uses().of(value));
+        let mut scanned = if value.is_local() { Vec::new() } else { self.scan_for(value) };
+        std::iter::from_fn(move || match &mut listed {
+            Some(listed) => listed.next(),
+            None => scanned.pop(),
+        })
+    }
+
+    fn scan_for(&self, value: Raw) -> Vec<(u32, u32)> {
+        let slots = self.rows().flat_map(|(user, data)| {
+            (data.first_operand..).take(data.operand_count as usize).map(move |slot| (user, slot))
+        });
+        slots.filter(|&(_, slot)| self.arena.operands()[slot as usize] == value).collect()
+    }
+}

@@ -1,0 +1,14 @@
+//! The bounds on what a module may hold. `docs/language.md` lists them for users.
+
+/// As in LLVM.
+pub(crate) const MAX_INT_BITS: u32 = 1 << 23;
+/// As in LLVM.
+pub(crate) const MAX_ADDRESS_SPACE: u32 = (1 << 24) - 1;
+/// As in LLVM.
+pub(crate) const MAX_ALIGNMENT: u64 = 1 << 32;
+/// Offsets into the source are stored in 31 bits.
+pub(crate) const MAX_SOURCE_BYTES: usize = (1 << 31) - 1;
+/// Types, constants and metadata that are written inside one another are parsed and printed by recursion.
+pub(crate) const MAX_NESTING: u32 = 512;
+/// Converting between decimal and binary is quadratic. This many digits make an integer of 332,000 bits.
+pub(crate) const MAX_DIGITS: usize = 100_000;
