@@ -3,6 +3,7 @@
 //! Start at [`Module`]. A [`Function`] reads a body, a [`FunctionEditor`] changes one, and a [`Builder`] adds
 //! instructions. Most programs depend on the `irpipe` crate, which re-exports all of this.
 
+pub mod analysis;
 mod attribute;
 mod constant;
 mod diagnostic;

@@ -126,7 +126,9 @@ impl Dominators {
     pub(crate) fn children(&self, node: u32) -> impl Iterator<Item = u32> {
         let subtree = self.subtree(node);
         let child_at = move |position: u32| (position < subtree.end).then(|| self.preorder[position as usize]);
-        std::iter::successors(child_at(subtree.start.saturating_add(1)), move |&child| child_at(self.subtree(child).end))
+        std::iter::successors(child_at(subtree.start.saturating_add(1)), move |&child| {
+            child_at(self.subtree(child).end)
+        })
     }
 
     /// The deepest node that dominates both, if both are reachable.

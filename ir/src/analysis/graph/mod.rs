@@ -20,7 +20,7 @@ fn present(node: u32) -> Option<u32> {
 }
 
 /// One list of nodes for each node, all in one array.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 struct Adjacency {
     /// List `n` is `targets[starts[n]..starts[n + 1]]`.
     starts: Vec<u32>,
@@ -83,7 +83,7 @@ impl Adjacency {
 }
 
 /// A directed graph. Parallel edges are kept, since a phi has an entry for each.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Graph {
     successors: Adjacency,
     predecessors: Adjacency,
