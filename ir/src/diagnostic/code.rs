@@ -22,6 +22,32 @@ keywords! {
         InvalidGlobal = "invalid-global",
         InvalidDataLayout = "invalid-data-layout",
         TypeMismatch = "type-mismatch",
+        // Verifying.
+        Dominance = "dominance",
+        PhiPredecessors = "phi-predecessors",
+        DuplicateCase = "duplicate-case",
+        UnsizedType = "unsized-type",
+        InvalidAtomic = "invalid-atomic",
+        InvalidOperand = "invalid-operand",
+        InvalidCall = "invalid-call",
+        MustTail = "musttail",
+        InlineAsm = "inline-asm",
+        ExceptionHandling = "exception-handling",
+        IntrinsicSignature = "intrinsic-signature",
+        IntrinsicCall = "intrinsic-call",
+        ModuleFlag = "module-flag",
+        // Lints.
+        DebugInfo = "debug-info",
+        GepLeadingZero = "gep-leading-zero",
+        OutOfBounds = "out-of-bounds",
+        CallMismatch = "call-mismatch",
+        AllocaInLoop = "alloca-in-loop",
+        AllocaOutsideEntry = "alloca-outside-entry",
+        CodeAfterTerminator = "code-after-terminator",
+        // Reading LLVM's own complaints.
+        BrokenInMemory = "broken-in-memory",
+        // For the checks of other crates.
+        Custom = "custom",
         // Editing.
         ForeignValue = "foreign-value",
         ErasedValue = "erased-value",

@@ -98,6 +98,8 @@ pub struct Module {
     pub(crate) revision: u64,
     pub(crate) preamble: Preamble,
     pub(crate) layout: DataLayout,
+    /// Sizes and offsets under `layout`, by type.
+    pub(crate) layouts: crate::memo::Memo<crate::layout::Layout>,
     pub(crate) globals: Globals,
     pub(crate) named_structs: Mutex<NamedStructs>,
     pub(crate) metadata: MetadataStore,
@@ -124,6 +126,7 @@ impl Clone for Module {
             source: self.source.clone(),
             preamble: self.preamble.clone(),
             layout: self.layout.clone(),
+            layouts: <_>::default(),
             globals: self.globals.clone(),
             named_structs: Mutex::new(lock(&self.named_structs).clone()),
             metadata: self.metadata.clone(),
@@ -158,6 +161,7 @@ impl Module {
             revision: 0,
             preamble: Preamble::default(),
             layout: DataLayout::default(),
+            layouts: <_>::default(),
             globals: Globals::default(),
             named_structs: Mutex::default(),
             metadata: MetadataStore::default(),
@@ -218,7 +222,7 @@ impl Module {
     pub fn set_triple(&mut self, triple: &str) {
         self.preamble.triple = Some(triple.as_bytes().into());
         if self.preamble.layout_text.as_ref().is_none_or(|text| text.is_empty()) {
-            self.layout = DataLayout::for_triple(triple);
+            (self.layout, self.layouts) = (DataLayout::for_triple(triple), <_>::default());
         }
         self.revision += 1;
     }
@@ -232,7 +236,7 @@ impl Module {
     #[track_caller]
     pub fn set_data_layout(&mut self, text: &str) -> Result<()> {
         match DataLayout::parse(text) {
-            Ok(layout) => self.layout = layout,
+            Ok(layout) => (self.layout, self.layouts) = (layout, <_>::default()),
             Err(problem) => return Err(Diagnostic::error(Code::InvalidDataLayout, problem).called_here()),
         }
         self.preamble.layout_text = Some(text.as_bytes().into());

@@ -179,6 +179,18 @@ impl Module {
         Printer::fragment(self, None, |printer| printer.value(value.raw))
     }
 
+    /// A global's line of IR, without any body.
+    pub(crate) fn display_definition(&self, global: crate::Global) -> String {
+        let text = Printer::fragment(self, None, |printer| match self.global(global).kind {
+            crate::GlobalKind::Function => printer.function(global, None),
+            _ => printer.variable(global),
+        });
+        match text.strip_prefix("declare") {
+            Some(rest) if !self.is_declaration(global) => format!("define{rest}"),
+            _ => text,
+        }
+    }
+
     /// Attributes as IR spells them.
     pub fn display_attributes(&self, attributes: &Attributes) -> String {
         Printer::fragment(self, None, |printer| printer.attributes(attributes, false)).trim_start().into()

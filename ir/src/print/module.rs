@@ -269,7 +269,7 @@ impl Printer<'_> {
     }
 
     /// A variable, alias or ifunc.
-    fn variable(&mut self, global: Global) {
+    pub(super) fn variable(&mut self, global: Global) {
         let info = self.module.global(global);
         self.global_name(global);
         self.text(" =");

@@ -1,0 +1,85 @@
+//! Shows diagnostics: as text in the manner of rustc, or as JSON.
+
+mod text;
+mod wire;
+
+use irpipe_ir::{Diagnostic, Severity};
+
+pub(crate) use wire::Message;
+
+/// Past this many messages, the rest are only counted.
+const MOST_SHOWN: usize = 50;
+
+/// How diagnostics are written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum DiagnosticFormat {
+    /// Text that quotes the IR
+    #[default]
+    Text,
+    /// The same text with ANSI colours
+    #[cfg_attr(feature = "cli", value(skip))]
+    Colored,
+    /// One JSON object on each line
+    Json,
+}
+
+/// Renders diagnostics as `irpipe` prints them. Errors get the room first, and a flood ends in a count.
+///
+/// ```
+/// use irpipe::{DiagnosticFormat, Module};
+///
+/// let module: Module = "define i8 @f() {\n  %x = add i8 %x, 1\n  ret i8 %x\n}".parse()?;
+/// let text = irpipe::render(&module.verify(), DiagnosticFormat::Text);
+/// assert!(text.starts_with("error[dominance]: in @f: %x is computed from itself"));
+/// # Ok::<(), irpipe::Diagnostic>(())
+/// ```
+pub fn render<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>, format: DiagnosticFormat) -> String {
+    messages(diagnostics).iter().map(|message| message.render(format)).collect()
+}
+
+/// The diagnostics that are to be shown, with their [`others`](Diagnostic::others), and then a count of the rest.
+pub(crate) fn messages<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>) -> Vec<Message> {
+    let all: Vec<_> = diagnostics.into_iter().flat_map(|first| std::iter::once(first).chain(first.others())).collect();
+    let errors = all.iter().filter(|diagnostic| diagnostic.is_error()).count();
+    let mut room = [MOST_SHOWN.saturating_sub(errors), MOST_SHOWN];
+    let has_room = |diagnostic: &&&Diagnostic| {
+        let left = &mut room[usize::from(diagnostic.is_error())];
+        std::mem::replace(left, left.saturating_sub(1)) > 0
+    };
+    let mut shown: Vec<_> = all.iter().filter(has_room).map(|&diagnostic| Message::from(diagnostic)).collect();
+    if all.len() > shown.len() {
+        let (hidden, errors) = (all.len() - shown.len(), errors.saturating_sub(MOST_SHOWN));
+        shown.push(Message::plain(Severity::Note, format!("{hidden} more not shown, of which errors: {errors}")));
+    }
+    shown
+}
+
+impl Message {
+    /// Ends in a newline; text also has a blank line after it, unless it is one line.
+    pub(crate) fn render(&self, format: DiagnosticFormat) -> String {
+        match format {
+            DiagnosticFormat::Json => serde_json::to_string(self).expect("a message is plain data") + "\n",
+            _ => {
+                let text = text::render(self, format == DiagnosticFormat::Colored);
+                let gap = if text.contains('\n') { "\n\n" } else { "\n" };
+                text + gap
+            }
+        }
+    }
+
+    /// Writes to stderr, in colour where that is a terminal and `NO_COLOR` is not set. A closed stderr is ignored.
+    #[cfg(feature = "cli")]
+    pub(crate) fn emit(&self, format: DiagnosticFormat) {
+        use std::io::Write;
+        let format = if format == DiagnosticFormat::Text { DiagnosticFormat::Colored } else { format };
+        _ = anstream::stderr().write_all(self.render(format).as_bytes());
+    }
+}
+
+/// [`Message::emit`] for each of the [`messages`].
+#[cfg(feature = "cli")]
+pub(crate) fn emit<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>, format: DiagnosticFormat) {
+    messages(diagnostics).iter().for_each(|message| message.emit(format));
+}

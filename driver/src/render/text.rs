@@ -1,0 +1,76 @@
+//! A message as text, through `annotate-snippets`.
+
+use super::wire::{Message, Quote};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+/// Labels further apart than this many lines are quoted separately, each under its own position.
+const FAR_APART: usize = 200;
+
+pub(super) fn render(message: &Message, colored: bool) -> String {
+    let level = match message.severity.as_str() {
+        "error" => Level::ERROR,
+        "warning" => Level::WARNING,
+        _ => Level::NOTE,
+    };
+    let mut title = level.primary_title(match &message.function {
+        Some(function) if !mentions(&message.message, function) => format!("in {function}: {}", message.message),
+        _ => message.message.clone(),
+    });
+    if let Some(code) = &message.code {
+        title = title.id(code);
+    }
+    let group = Group::with_title(title)
+        .elements(message.caller.iter().map(Origin::path))
+        .elements(passages(&message.labels).into_iter().map(|passage| snippet(&passage, &message.labels[0])))
+        .elements(message.notes.iter().map(|note| Level::NOTE.message(printable(note))))
+        .elements(message.help.iter().map(|help| Level::HELP.message(printable(help))));
+    let renderer = if colored { Renderer::styled() } else { Renderer::plain() };
+    renderer.render(&[group])
+}
+
+fn mentions(text: &str, name: &str) -> bool {
+    let goes_on = |next: char| next.is_ascii_alphanumeric() || "._$-".contains(next);
+    text.match_indices(name).any(|(at, _)| !text[at + name.len()..].starts_with(goes_on))
+}
+
+/// Notes reach the terminal as they are, and may quote the user's text.
+fn printable(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}")
+}
+
+/// The labels in groups that can share one snippet, the primary label's first.
+fn passages(labels: &[Quote]) -> Vec<Vec<&Quote>> {
+    let mut passages: Vec<Vec<&Quote>> = Vec::new();
+    for quote in labels {
+        let is_near = |other: &&Quote| other.file == quote.file && other.line.abs_diff(quote.line) < FAR_APART;
+        // Two labels on one long line may each have been given a different piece of it.
+        let agrees = |other: &&Quote| other.line != quote.line || other.text == quote.text;
+        match passages.iter_mut().find(|passage| passage.iter().any(is_near) && passage.iter().all(agrees)) {
+            Some(passage) => passage.push(quote),
+            None => passages.push(vec![quote]),
+        }
+    }
+    passages.iter_mut().for_each(|passage| passage.sort_by_key(|quote| quote.line));
+    passages
+}
+
+/// Rebuilds the source around some labels. Lines that are not known stay empty, and are folded away: the renderer
+/// shows a line without a label only where it alone parts two labelled ones.
+fn snippet<'a>(passage: &[&'a Quote], primary: &Quote) -> Snippet<'a, Annotation<'a>> {
+    let (mut source, mut annotations) = (String::new(), Vec::new());
+    let mut lines = passage.chunk_by(|first, second| first.line == second.line).peekable();
+    while let Some(quotes) = lines.next() {
+        for &quote in quotes {
+            let kind = if std::ptr::eq(quote, primary) { AnnotationKind::Primary } else { AnnotationKind::Context };
+            let [start, end] = quote.highlight.map(|at| source.len() + quote.text.floor_char_boundary(at));
+            annotations.push(kind.span(start..end.max(start)).label((!quote.label.is_empty()).then_some(&quote.label)));
+        }
+        source += &quotes[0].text;
+        source.push('\n');
+        if let Some(gap @ 1..) = lines.peek().map(|next| next[0].line - quotes[0].line - 1) {
+            source += &quotes[0].next_line;
+            source += &"\n".repeat(gap);
+        }
+    }
+    Snippet::source(source).path(&passage[0].file).line_start(passage[0].line).annotations(annotations)
+}
