@@ -1,3 +1,3 @@
 //! The pass manager and the built-in passes.
 
-mod pipeline;
+mod grammar;

@@ -32,7 +32,9 @@ fn rest_of_line(text: &[u8], start: usize) -> Range<usize> {
 fn tokens(text: &[u8], range: Range<usize>, word: &str) -> Vec<Range<usize>> {
     let is_name = |byte: &u8| NAME_BYTES[usize::from(*byte)] || b"%@!#".contains(byte);
     let starts = text[range.clone()].find_iter(word).map(|at| range.start + at);
-    let is_whole = |found: &Range<usize>| !text[..found.start].last().is_some_and(is_name) && !text.get(found.end).is_some_and(is_name);
+    let is_whole = |found: &Range<usize>| {
+        !text[..found.start].last().is_some_and(is_name) && !text.get(found.end).is_some_and(is_name)
+    };
     starts.map(|start| start..start + word.len()).filter(is_whole).collect()
 }
 
@@ -57,7 +59,9 @@ impl Diagnostic {
     /// Finds the labels of kind [`Site::Source`] in this text.
     #[must_use]
     pub fn locate_in(self, source: &Arc<Source>) -> Self {
-        self.with_spans(|site| if let Site::Source(range) = site { Some(Span::new(source, range.clone(), false)) } else { None })
+        self.with_spans(|site| {
+            if let Site::Source(range) = site { Some(Span::new(source, range.clone(), false)) } else { None }
+        })
     }
 }
 
@@ -65,7 +69,8 @@ impl Module {
     /// Finds the text for each label of a diagnostic about this module, so that it can be shown.
     #[must_use]
     pub fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
-        let local = diagnostic.labels().iter().filter(|label| label.span.is_none()).find_map(|label| local_of(&label.site));
+        let local =
+            diagnostic.labels().iter().filter(|label| label.span.is_none()).find_map(|label| local_of(&label.site));
         match local.and_then(|local| self.functions().find(|function| function.owns(local))) {
             Some(function) => function.locate(diagnostic),
             None => diagnostic.with_spans(|site| self.span_of(site)),
@@ -191,7 +196,8 @@ impl<'f, 'm> Locator<'f, 'm> {
         let f = self.function;
         let name = f.display(f.operands(inst).nth(position).filter(|_| position < SEARCH_REACH)?);
         let value = f.operand(inst, position);
-        let earlier = f.operands(inst).take(position).filter(|&other| other == value).count() + usize::from(value == inst);
+        let earlier =
+            f.operands(inst).take(position).filter(|&other| other == value).count() + usize::from(value == inst);
         let extent = extent.start..extent.end.clamp(extent.start, extent.start + SEARCH_REACH);
         names(text, extent, &name).into_iter().nth(earlier)
     }

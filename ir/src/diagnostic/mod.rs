@@ -122,7 +122,17 @@ impl Diagnostic {
     #[cold]
     pub fn new(severity: Severity, code: Code, message: impl Into<String>) -> Self {
         let (function, labels, notes, helps, caller, others) = <_>::default();
-        Self(Box::new(Data { severity, code, message: clipped(message), function, labels, notes, helps, caller, others }))
+        Self(Box::new(Data {
+            severity,
+            code,
+            message: clipped(message),
+            function,
+            labels,
+            notes,
+            helps,
+            caller,
+            others,
+        }))
     }
 
     /// An error.

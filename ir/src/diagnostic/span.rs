@@ -95,5 +95,8 @@ fn first_line(text: &[u8]) -> (&[u8], &'static str) {
 }
 
 fn printable(bytes: &[u8]) -> String {
-    bytes.chars().map(|letter| if letter.is_control() && letter != '\t' { char::REPLACEMENT_CHARACTER } else { letter }).collect()
+    bytes
+        .chars()
+        .map(|letter| if letter.is_control() && letter != '\t' { char::REPLACEMENT_CHARACTER } else { letter })
+        .collect()
 }

@@ -148,7 +148,10 @@ impl Module {
             TypeKind::Struct { fields, packed } => return self.lay_out_struct(fields, packed),
             TypeKind::Array { element, length } => {
                 let element = self.measures(element)?;
-                Measures { bits: element.stride().and_then(|stride| stride.checked_mul(length)?.checked_mul(8)), ..element }
+                Measures {
+                    bits: element.stride().and_then(|stride| stride.checked_mul(length)?.checked_mul(8)),
+                    ..element
+                }
             }
             TypeKind::Vector { element, length, scalable } => {
                 self.vector_measures(self.measures(element)?.bits? * u64::from(length), scalable)
