@@ -27,6 +27,7 @@ mod parse;
 mod print;
 mod types;
 mod typing;
+mod verify;
 
 pub use attribute::{Attribute, AttributeKind, Attributes, MemoryAccess, Place};
 pub use bstr::BStr;

@@ -51,6 +51,19 @@ pub(crate) fn is_storable(module: &Module, ty: Type) -> bool {
     is_first_class(module, ty) && !matches!(ty, Type::LABEL | Type::METADATA | Type::TOKEN)
 }
 
+/// Whether `ty` is a floating-point type, a vector or nest of arrays of one, or a literal struct of like ones.
+pub(crate) fn holds_only_floats(module: &Module, mut ty: Type) -> bool {
+    if let TypeKind::Struct { fields: [first, rest @ ..], .. } = module.type_kind(ty) {
+        return module.struct_name(ty).is_none()
+            && rest.iter().all(|field| field == first)
+            && module.scalar_type(*first).is_float();
+    }
+    while let TypeKind::Array { element, .. } = module.type_kind(ty) {
+        ty = element;
+    }
+    module.scalar_type(ty).is_float()
+}
+
 /// Why elements of these types do not make a constant of type `ty`, if they do not.
 pub(crate) fn aggregate_fault(
     module: &Module,
@@ -581,24 +594,10 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
         if !extra.is_empty() {
             return fault(None, format!("`{opcode}` cannot be `{extra}`"), "leave the flag out");
         }
-        if flags.intersects(Flags::FAST) && opcode != Opcode::FCmp && !self.holds_floats(result) {
+        if flags.intersects(Flags::FAST) && opcode != Opcode::FCmp && !holds_only_floats(self.module, result) {
             let problem = format!("`{}` is for floating-point results, not {}", flags & Flags::FAST, self.show(result));
             return fault(None, problem, "leave the fast-math flags out");
         }
         Ok(())
-    }
-
-    fn holds_floats(&self, mut ty: Type) -> bool {
-        match self.module.type_kind(ty) {
-            TypeKind::Struct { fields: [first, rest @ ..], .. } if self.module.struct_name(ty).is_none() => {
-                return rest.iter().all(|field| field == first) && self.module.scalar_type(*first).is_float();
-            }
-            _ => {
-                while let TypeKind::Array { element, .. } = self.module.type_kind(ty) {
-                    ty = element;
-                }
-            }
-        }
-        self.module.scalar_type(ty).is_float()
     }
 }

@@ -100,6 +100,7 @@ pub struct Module {
     pub(crate) layout: DataLayout,
     /// Sizes and offsets under `layout`, by type.
     pub(crate) layouts: crate::memo::Memo<crate::layout::Layout>,
+    pub(crate) verified: crate::verify::SharedFacts,
     pub(crate) globals: Globals,
     pub(crate) named_structs: Mutex<NamedStructs>,
     pub(crate) metadata: MetadataStore,
@@ -127,6 +128,7 @@ impl Clone for Module {
             preamble: self.preamble.clone(),
             layout: self.layout.clone(),
             layouts: <_>::default(),
+            verified: <_>::default(),
             globals: self.globals.clone(),
             named_structs: Mutex::new(lock(&self.named_structs).clone()),
             metadata: self.metadata.clone(),
@@ -162,6 +164,7 @@ impl Module {
             preamble: Preamble::default(),
             layout: DataLayout::default(),
             layouts: <_>::default(),
+            verified: <_>::default(),
             globals: Globals::default(),
             named_structs: Mutex::default(),
             metadata: MetadataStore::default(),

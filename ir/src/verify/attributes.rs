@@ -1,0 +1,328 @@
+//! Attributes against their place, their type and each other.
+
+use super::{fail, require};
+use crate::AttributeKind::{self, *};
+use crate::attribute::{Argument, AttributeList};
+use crate::diagnostic::Result;
+use crate::typing::holds_only_floats;
+use crate::{Attribute, Attributes, Module, Place, Type};
+use bstr::{BStr, ByteSlice};
+
+/// At most one attribute of each group may stand on a parameter or result.
+const EXCLUSIVE_ON_VALUES: &[&[AttributeKind]] = &[
+    &[ByVal, InAlloca, Preallocated, StructRet, Nest, ByRef],
+    &[ByVal, InAlloca, Preallocated, InReg, Nest, ByRef],
+    &[InAlloca, ReadOnly],
+    &[StructRet, Returned],
+    &[ZExt, SExt],
+    &[ReadNone, ReadOnly, WriteOnly],
+    &[Writable, ReadNone, ReadOnly],
+];
+
+/// At most one attribute of each group may stand on a function or call.
+const EXCLUSIVE_ON_FUNCTIONS: &[&[AttributeKind]] = &[
+    &[NoInline, AlwaysInline],
+    &[OptimizeNone, OptimizeForDebugging, OptimizeForSize],
+    &[OptimizeNone, OptimizeForDebugging, MinSize],
+    &[SanitizeRealtime, SanitizeRealtimeBlocking],
+];
+
+/// At most one string attribute of each group may be present.
+const EXCLUSIVE_KEYS: &[&str] = &[
+    "aarch64_pstate_sm_enabled aarch64_pstate_sm_compatible",
+    "aarch64_new_za aarch64_in_za aarch64_inout_za aarch64_out_za aarch64_preserves_za aarch64_za_state_agnostic",
+    "aarch64_new_zt0 aarch64_in_zt0 aarch64_inout_zt0 aarch64_out_zt0 aarch64_preserves_zt0 aarch64_za_state_agnostic",
+];
+
+/// At most one parameter may have each of these.
+const ON_ONE_PARAMETER: [AttributeKind; 6] = [Nest, Returned, StructRet, SwiftSelf, SwiftAsync, SwiftError];
+
+fn describe(place: Place) -> String {
+    match place {
+        Place::Function => "a function or call".into(),
+        Place::Result => "the result".into(),
+        Place::Parameter(at) => format!("parameter {}", at + 1),
+    }
+}
+
+/// Checks the attributes of a function or call that has these types.
+pub(super) fn check_list(module: &Module, list: &AttributeList, result: Type, parameters: &[Type]) -> Result<()> {
+    check_on_value(module, &list.result, Place::Result, result)?;
+    let mut seen = [false; ON_ONE_PARAMETER.len()];
+    for (at, set) in list.parameters.iter().enumerate().filter(|(_, set)| !set.is_empty()) {
+        let number = at + 1;
+        // The rest are a call's variadic arguments.
+        let Some(&ty) = parameters.get(at) else { break };
+        check_on_value(module, set, Place::Parameter(at), ty)?;
+        for (kind, seen) in ON_ONE_PARAMETER.into_iter().zip(&mut seen).filter(|(kind, _)| set.has(*kind)) {
+            require!(
+                !std::mem::replace(seen, true),
+                InvalidAttribute,
+                "more than one parameter is `{kind}`",
+                "remove it from parameter {number}"
+            );
+        }
+        require!(
+            !set.has(Returned) || is_same_bits(module, ty, result),
+            InvalidAttribute,
+            "parameter {number} is `returned`, but it is {ty} and the result is {result}",
+            "remove `returned`",
+            ty = module.display_type(ty),
+            result = module.display_type(result)
+        );
+        require!(
+            !set.has(StructRet) || at < 2,
+            InvalidAttribute,
+            "`sret` is on parameter {number}",
+            "make it the first or second parameter"
+        );
+        require!(
+            !set.has(InAlloca) || number == parameters.len(),
+            InvalidAttribute,
+            "`inalloca` is on parameter {number}",
+            "make it the last parameter"
+        );
+        require!(
+            !set.has(Writable) || list.function.memory_at("argmem").writes(),
+            InvalidAttribute,
+            "parameter {number} is `writable`, but the function may not write through its arguments",
+            "remove `writable`, or allow `argmem: write`"
+        );
+    }
+    if list.function.is_empty() { Ok(()) } else { check_on_function(&list.function, parameters) }
+}
+
+fn is_same_bits(module: &Module, from: Type, to: Type) -> bool {
+    let bits = |ty| module.vector_shape(ty).and(module.size_in_bits(ty));
+    from == to || bits(from).is_some() && bits(from) == bits(to)
+}
+
+fn check_place(set: &Attributes, place: Place, exclusive: &[&[AttributeKind]]) -> Result<()> {
+    for attribute in set.iter() {
+        if let Some(kind) = attribute.kind() {
+            require!(
+                kind.applies_to(place),
+                InvalidAttribute,
+                "`{kind}` does not apply to {place}",
+                "remove it, or move it to where it applies",
+                place = describe(place)
+            );
+        }
+    }
+    for group in exclusive {
+        let mut present = group.iter().filter(|&&kind| set.has(kind));
+        if let (Some(first), Some(second)) = (present.next(), present.next()) {
+            fail!(
+                InvalidAttribute,
+                "{place} cannot be both `{first}` and `{second}`",
+                "keep one of them",
+                place = describe(place)
+            );
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn check_on_value(module: &Module, set: &Attributes, place: Place, ty: Type) -> Result<()> {
+    if set.is_empty() {
+        return Ok(());
+    }
+    check_place(set, place, EXCLUSIVE_ON_VALUES)?;
+    require!(
+        !set.has(ImmArg) || set.iter().len() == 1 + usize::from(set.has(Range)),
+        InvalidAttribute,
+        "`immarg` is combined with other attributes",
+        "keep only `immarg` and `range`"
+    );
+    for (attribute, kind) in set.iter().filter_map(|attribute| Some((attribute, attribute.kind()?))) {
+        if let Some(wanted) = unmet_type(module, attribute, kind, ty) {
+            fail!(
+                InvalidAttribute,
+                "`{kind}` needs {wanted}, but {place} is {ty}",
+                "remove `{kind}`, or change the type",
+                place = describe(place),
+                ty = module.display_type(ty)
+            );
+        }
+        check_argument(module, attribute, kind)?;
+    }
+    Ok(())
+}
+
+/// What an attribute needs its value to be, if `ty` is not that.
+fn unmet_type(module: &Module, attribute: &Attribute, kind: AttributeKind, ty: Type) -> Option<&'static str> {
+    let (fits, wanted) = match kind {
+        AllocAlign | SExt | ZExt => (ty.is_int() || ty.byte_bits().is_some(), "an integer"),
+        NoAlias
+        | NonNull
+        | ReadNone
+        | ReadOnly
+        | Dereferenceable
+        | DereferenceableOrNull
+        | Writable
+        | DeadOnUnwind
+        | DeadOnReturn
+        | Initializes
+        | Captures
+        | NoCapture
+        | Nest
+        | SwiftError
+        | Preallocated
+        | InAlloca
+        | ByVal
+        | StructRet
+        | ByRef
+        | ElementType
+        | AllocatedPointer => (ty.is_pointer(), "a pointer"),
+        Alignment => (module.scalar_type(ty).is_pointer(), "a pointer or a vector of them"),
+        NoFPClass => (holds_only_floats(module, ty), "a floating-point type"),
+        NoUndef => (ty != Type::VOID, "a value"),
+        Range => (module.type_of(attribute.as_range()?.0) == module.scalar_type(ty), "integers of its own width"),
+        _ => return None,
+    };
+    (!fits).then_some(wanted)
+}
+
+fn check_argument(module: &Module, attribute: &Attribute, kind: AttributeKind) -> Result<()> {
+    match (kind, &attribute.argument) {
+        (ByVal | ByRef | InAlloca | Preallocated, &Argument::Type(ty)) => {
+            require!(
+                module.is_sized(ty),
+                InvalidAttribute,
+                "`{kind}` passes {ty}, which has no size",
+                "give the type a body",
+                ty = module.display_type(ty)
+            );
+            require!(
+                module.is_scalable(ty) || module.alloc_size(ty).is_some_and(|size| size >> 32 == 0),
+                InvalidAttribute,
+                "`{kind}` passes 4 GiB or more",
+                "pass a plain pointer"
+            );
+        }
+        (Alignment | StackAlignment, &Argument::Int(bytes)) => super::check_alignment(bytes)?,
+        (Initializes, Argument::Ranges(ranges)) => require!(
+            !ranges.is_empty() && ranges.iter().flat_map(|&(low, high)| [low, high]).is_sorted_by(|a, b| a < b),
+            InvalidAttribute,
+            "the ranges of `initializes` are empty, out of order or touching",
+            "list them in rising order, and merge neighbours"
+        ),
+        (Range, &Argument::Range(low, high)) => require!(
+            low != high || module.as_int(low) == Some(0),
+            InvalidAttribute,
+            "`range` has equal bounds",
+            "remove it, or write the empty range as 0, 0"
+        ),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn check_on_function(set: &Attributes, parameters: &[Type]) -> Result<()> {
+    check_place(set, Place::Function, EXCLUSIVE_ON_FUNCTIONS)?;
+    require!(
+        !set.has(OptimizeNone) || set.has(NoInline),
+        InvalidAttribute,
+        "`optnone` needs `noinline`",
+        "add `noinline`, or remove `optnone`"
+    );
+    for attribute in set.iter() {
+        match (attribute.kind(), &attribute.argument) {
+            (Some(AllocSize), &Argument::Pair(size, count)) => {
+                for position in count.into_iter().chain([size]) {
+                    require!(
+                        parameters.get(position as usize).is_some_and(|ty| ty.is_int()),
+                        InvalidAttribute,
+                        "`allocsize` names position {position}, where there is no integer parameter",
+                        "count the parameters from 0"
+                    );
+                }
+            }
+            (Some(VScaleRange), &Argument::Pair(least, most)) => {
+                let most = most.filter(|&most| most != 0).unwrap_or(least);
+                require!(
+                    least.is_power_of_two() && most.is_power_of_two() && least <= most,
+                    InvalidAttribute,
+                    "`vscale_range` runs from {least} to {most}",
+                    "give two powers of two, the smaller first; a maximum of 0 is unbounded"
+                );
+            }
+            (Some(AllocKind), Argument::Text(words)) => check_allocation_kind(words)?,
+            (None, Argument::KeyValue(key, value)) => check_string(set, key.as_bstr(), value.as_bstr())?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn check_allocation_kind(words: &[u8]) -> Result<()> {
+    const ACTIONS: [&str; 3] = ["alloc", "realloc", "free"];
+    const MODIFIERS: [&str; 3] = ["uninitialized", "zeroed", "aligned"];
+    let has = |word: &&str| words.split_str(",").any(|given| given == word.as_bytes());
+    let known = words.split_str(",").all(|given| ACTIONS.iter().chain(&MODIFIERS).any(|word| given == word.as_bytes()));
+    require!(
+        known && ACTIONS.into_iter().filter(has).count() == 1,
+        InvalidAttribute,
+        "`allockind` does not name exactly one kind of allocation",
+        "give one of alloc, realloc and free, then any of uninitialized, zeroed and aligned"
+    );
+    require!(
+        !(has(&"free") && MODIFIERS.iter().any(has) || has(&"zeroed") && has(&"uninitialized")),
+        InvalidAttribute,
+        "the words of `allockind` contradict each other",
+        "`free` stands alone, and memory is either zeroed or uninitialized"
+    );
+    Ok(())
+}
+
+fn check_string(set: &Attributes, key: &BStr, value: &BStr) -> Result<()> {
+    let one_of = |words: &'static str| (words.split(", ").any(|word| word == value), words);
+    let (fits, wanted) = match &**key {
+        b"frame-pointer" => one_of("all, non-leaf, none, reserved, non-leaf-no-reserve"),
+        b"sign-return-address" => one_of("none, all, non-leaf"),
+        b"sign-return-address-key" if set.string("sign-return-address").is_none() => {
+            (false, "a \"sign-return-address\" beside it")
+        }
+        b"sign-return-address-key" => one_of("a_key, b_key"),
+        b"less-precise-fpmad"
+        | b"no-infs-fp-math"
+        | b"no-inline-line-tables"
+        | b"no-jump-tables"
+        | b"no-nans-fp-math"
+        | b"no-signed-zeros-fp-math"
+        | b"profile-sample-accurate"
+        | b"use-sample-profile"
+        | b"loader-replaceable"
+        | b"branch-target-enforcement"
+        | b"branch-protection-pauth-lr"
+        | b"guarded-control-stack"
+            if !value.is_empty() =>
+        {
+            one_of("true, false")
+        }
+        b"patchable-function-prefix" | b"patchable-function-entry" | b"warn-stack-size" => {
+            let is_number = value.to_str().is_ok_and(|text| !text.starts_with('+') && text.parse::<u32>().is_ok());
+            (is_number, "an unsigned 32-bit number")
+        }
+        b"patchable-function-entry-section" | b"alloc-variant-zeroed" => (!value.is_empty(), "a name"),
+        b"denormal-fp-math" | b"denormal-fp-math-f32" => {
+            let is_mode =
+                |mode: &[u8]| matches!(mode, b"" | b"ieee" | b"preserve-sign" | b"positive-zero" | b"dynamic");
+            (value.splitn_str(2, ",").all(is_mode), "one or two of ieee, preserve-sign, positive-zero, dynamic")
+        }
+        b"target-features" if !value.is_empty() => {
+            let is_signed = |feature: &[u8]| matches!(feature, [b'+' | b'-', ..]);
+            (value.split_str(",").all(is_signed), "features that each start with + or -")
+        }
+        b"modular-format" => (value.split_str(",").count() >= 5, "at least five fields"),
+        b"vector-function-abi-variant" => (value.starts_with(b"_ZGV"), "names that start with _ZGV"),
+        _ if key.starts_with(b"aarch64_") => {
+            let rivals = EXCLUSIVE_KEYS.iter().filter(|group| group.split(' ').any(|member| member == key));
+            let mut rivals = rivals.flat_map(|group| group.split(' ')).filter(|rival| rival != key);
+            (rivals.all(|rival| set.string(rival).is_none()), "to be the only attribute about that state")
+        }
+        _ => return Ok(()),
+    };
+    require!(fits, InvalidAttribute, "\"{key}\"=\"{value}\" is not allowed", "\"{key}\" needs: {wanted}");
+    Ok(())
+}

@@ -1,0 +1,252 @@
+//! The one walk over a function body, and the rules about the shape of its blocks.
+
+use super::debug::BodyDebugInfo;
+use super::dominance::Misuses;
+use super::facts::Facts;
+use super::phis::PhiChecker;
+use super::{at, attachments, calls, exceptions, instructions};
+use crate::analysis::{Cfg, DominatorTree};
+use crate::diagnostic::{Code, Diagnostic, Result, Site};
+use crate::function::{Body, InstData, NONE};
+use crate::handle::{Raw, Tag};
+use crate::{Block, Function, Inst, Metadata, Opcode, Type};
+use smallvec::{SmallVec, smallvec};
+use std::cell::OnceCell;
+
+/// What the rules for one body share.
+pub(super) struct Scene<'a> {
+    pub f: &'a Function<'a>,
+    pub body: &'a Body,
+    pub facts: &'a Facts,
+    pub returns: Type,
+    /// The function's `!dbg`.
+    pub subprogram: Option<Metadata>,
+    /// A body of one block has no use for it.
+    tree: OnceCell<DominatorTree>,
+}
+
+impl Scene<'_> {
+    #[inline]
+    pub fn tree(&self) -> &DominatorTree {
+        self.tree.get_or_init(|| DominatorTree::new(&Cfg::new(self.f)))
+    }
+}
+
+struct Walk<'a> {
+    scene: &'a Scene<'a>,
+    faults: Vec<Diagnostic>,
+    /// Without a terminator in every block there is no telling what the edges were meant to be.
+    has_edges: bool,
+    /// Whether the walk has passed each instruction, which orders those of one block.
+    passed: SmallVec<[bool; 256]>,
+    misuses: Misuses,
+    phis: PhiChecker,
+    debug: BodyDebugInfo,
+    /// Pads, and the instructions that unwind or leave one.
+    exceptional: Vec<Inst>,
+}
+
+pub(super) fn check(f: &Function<'_>) -> Vec<Diagnostic> {
+    let (body, facts) = (f.body(), f.facts());
+    let subprogram = f.info().attachment("dbg");
+    let scene = Scene { f, body, facts: &facts, returns: f.return_type(), subprogram, tree: OnceCell::new() };
+    let faults = missing_terminators(f);
+    let mut walk = Walk {
+        scene: &scene,
+        has_edges: faults.is_empty(),
+        faults,
+        passed: smallvec![false; f.instruction_capacity()],
+        misuses: Misuses::default(),
+        phis: PhiChecker::default(),
+        debug: BodyDebugInfo::default(),
+        exceptional: Vec::new(),
+    };
+    for (id, block) in body.block_rows() {
+        walk.block(f.block_handle(id), block.first);
+    }
+    let Walk { mut faults, misuses, debug, exceptional, has_edges, .. } = walk;
+    misuses.explain(&scene, &mut faults);
+    debug.finish(&mut faults);
+    faults.extend(instructions::check_arguments(f).err());
+    if body.addresses.values().any(|&block| block == body.first_block) {
+        let fault = Diagnostic::error(Code::BranchToEntry, "a `blockaddress` is taken of the entry block");
+        faults.push(fault.label(Site::Block(f.entry()), "the entry block").help("take the address of a later block"));
+    }
+    if has_edges && !exceptional.is_empty() {
+        exceptions::check(&scene, &exceptional, &mut faults);
+    }
+    faults.sort_by_key(|fault| match fault.labels().first().map(|label| label.site()) {
+        Some(&(Site::Inst(inst) | Site::Operand(inst, _))) => body.positions()[inst.index()],
+        _ => 0,
+    });
+    faults
+}
+
+fn missing_terminators(f: &Function<'_>) -> Vec<Diagnostic> {
+    if f.body().first_block == NONE {
+        let fault = Diagnostic::error(
+            Code::MissingTerminator,
+            format!("{} is defined, but has no blocks", f.display(f.global)),
+        );
+        return vec![fault.label(Site::Global(f.global), "").help("add an entry block, or only declare the function")];
+    }
+    let open = f.blocks().filter(|&block| f.terminator(block).is_none());
+    open.map(|block| {
+        let name = f.display(block);
+        let fault = match f.instructions_in(block).last() {
+            Some(last) => Diagnostic::error(Code::MissingTerminator, format!("{name} has no terminator"))
+                .label(Site::Inst(last), "the block ends here")
+                .label(Site::Block(block), ""),
+            None => {
+                Diagnostic::error(Code::MissingTerminator, format!("{name} is empty")).label(Site::Block(block), "")
+            }
+        };
+        let help = format!("end {name} with `br`, `ret` or `unreachable`; a block never falls through to the next");
+        fault.llvm("Basic Block does not have terminator!").help(help)
+    })
+    .collect()
+}
+
+impl Walk<'_> {
+    #[inline]
+    fn report(&mut self, inst: Inst, result: Result<()>) {
+        if let Err(fault) = result {
+            self.faults.push(at(fault, Site::Inst(inst)));
+        }
+    }
+
+    fn block(&mut self, block: Block, first: u32) {
+        let Scene { f, body, .. } = *self.scene;
+        // The first row that is not a phi.
+        let mut opener = NONE;
+        for (id, data) in body.rows_from(first) {
+            let (inst, operands, opcode) = (f.inst_handle(id), body.operands_of(data), data.header.opcode);
+            let (location, attached) = body.attachments_of(data);
+            if data.header.is_record() {
+                let result = self.debug.record(self.scene, inst, data, operands, location);
+                self.report(inst, result);
+                continue;
+            }
+            let typed = instructions::check(self.scene, inst, data, operands);
+            let is_typed = typed.is_ok();
+            self.report(inst, typed);
+            if opcode == Opcode::Phi {
+                self.phi(inst, block, operands, opener);
+            } else {
+                self.operands(inst, data, operands);
+                if is_typed && opcode.is_call() {
+                    let result = calls::check(self.scene, inst, data, operands);
+                    self.report(inst, result);
+                }
+                if opcode.is_terminator() || opcode.is_pad() {
+                    self.boundary(inst, data, opener);
+                }
+                opener = if opener == NONE { id } else { opener };
+            }
+            self.debug.location(self.scene, inst, location);
+            for &[name, node] in attached {
+                let result = attachments::check(self.scene, inst, name, Metadata { owner: f.stamp, id: node });
+                self.report(inst, result);
+            }
+            self.passed[id as usize] = true;
+        }
+    }
+
+    #[inline]
+    fn operands(&mut self, inst: Inst, data: &InstData, operands: &[Raw]) {
+        let Scene { f, body, .. } = *self.scene;
+        for (position, &operand) in operands.iter().enumerate() {
+            match operand.tag() {
+                Tag::Inst => {
+                    let definition = body.inst(operand.payload());
+                    let is_earlier_here = definition.block == data.block && self.passed[operand.payload() as usize];
+                    let is_from_entry = definition.block == body.first_block
+                        && data.block != body.first_block
+                        && definition.header.opcode != Opcode::Invoke;
+                    if !is_earlier_here && !is_from_entry && self.has_edges {
+                        self.misuses.check(self.scene, inst, position, f.block_handle(data.block));
+                    }
+                }
+                Tag::Block if operand.payload() == body.first_block && data.header.opcode.is_terminator() => {
+                    self.faults.push(branch_to_entry(f, inst, position));
+                }
+                Tag::Global | Tag::Constant if position > 0 || !data.header.opcode.is_call() => {
+                    let result = instructions::check_constant_operand(self.scene, inst, position, operand);
+                    self.report(inst, result);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn phi(&mut self, phi: Inst, block: Block, operands: &[Raw], opener: u32) {
+        let f = self.scene.f;
+        if opener != NONE {
+            let (name, other) = (f.display(phi), f.inst_handle(opener));
+            let fault = Diagnostic::error(
+                Code::PhiPosition,
+                format!("the phi {name} is not at the top of {}", f.display(block)),
+            );
+            self.faults.push(
+                fault
+                    .label(Site::Inst(phi), "a phi")
+                    .label(Site::Inst(other), "this is no phi, and stands above it")
+                    .llvm("PHI nodes not grouped at top of basic block!")
+                    .help(format!("move {} below the last phi of the block", f.mention(other))),
+            );
+        }
+        if !self.has_edges {
+            return;
+        }
+        if let Err(fault) = self.phis.check(self.scene, phi, block, operands) {
+            return self.faults.push(fault);
+        }
+        for (entry, &[value, from]) in operands.as_chunks().0.iter().enumerate() {
+            match value.tag() {
+                Tag::Inst => self.misuses.check(self.scene, phi, 2 * entry, f.block_handle(from.payload())),
+                Tag::Global | Tag::Constant => {
+                    let result = instructions::check_constant_operand(self.scene, phi, 2 * entry, value);
+                    self.report(phi, result);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// A terminator must be last, and a pad first.
+    #[inline]
+    fn boundary(&mut self, inst: Inst, data: &InstData, opener: u32) {
+        let (f, opcode) = (self.scene.f, data.header.opcode);
+        if opcode.is_terminator() && data.next != NONE {
+            let message = format!("{} goes on after its `{opcode}`", f.display(f.block_of(inst)));
+            let fault =
+                Diagnostic::error(Code::AfterTerminator, message).label(Site::Inst(inst), "this ends the block");
+            let fault = fault.llvm("Terminator found in the middle of a basic block!");
+            self.faults.push(fault.help("erase it or what follows it, or split the block"));
+        }
+        if opcode.is_pad() && opener != NONE {
+            let (name, block, other) = (f.display(inst), f.display(f.block_of(inst)), f.inst_handle(opener));
+            self.faults.push(
+                Diagnostic::error(Code::PadPosition, format!("the `{opcode}` {name} is not first in {block}"))
+                    .label(Site::Inst(inst), "only phis may stand above this")
+                    .label(Site::Inst(other), "but this does")
+                    .llvm("LandingPadInst not the first non-PHI instruction in the block.")
+                    .help(format!("move {} below {name}", f.mention(other))),
+            );
+        }
+        if opcode.is_pad() || matches!(opcode, Opcode::Invoke | Opcode::Resume | Opcode::CatchRet | Opcode::CleanupRet)
+        {
+            self.exceptional.push(inst);
+        }
+    }
+}
+
+#[cold]
+fn branch_to_entry(f: &Function<'_>, branch: Inst, position: usize) -> Diagnostic {
+    let (entry, from) = (f.display(f.entry()), f.display(f.block_of(branch)));
+    Diagnostic::error(Code::BranchToEntry, format!("{from} branches to {entry}, which is the entry block"))
+        .label(Site::Operand(branch, position), "")
+        .label(Site::Block(f.entry()), "a function's first block runs once, and has no predecessors")
+        .llvm("Entry block to function must not have predecessors!")
+        .help(format!("add a new first block that only branches to {entry}, and keep the allocas there"))
+}

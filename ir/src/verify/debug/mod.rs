@@ -1,0 +1,131 @@
+//! Debug info. LLVM drops all of it where any is invalid, so every fault here is a warning.
+//!
+//! Nodes of the source are checked once, straight down their table. Nodes that were made later are checked when
+//! something is found to refer to them, since the table also holds those that nothing uses.
+
+mod expression;
+mod locations;
+mod nodes;
+mod scopes;
+
+use super::facts::Facts;
+use super::{at, fail, module_metadata, require};
+use crate::diagnostic::{Code, Diagnostic, Result, Site};
+use crate::metadata::MetadataId;
+use crate::{Global, GlobalKind, Map, Metadata, Module, NodeKind, Set, parallel};
+
+pub(super) use locations::BodyDebugInfo;
+
+/// The version of the debug-info schema that every supported release reads.
+const VERSION: i64 = 3;
+
+/// Checks the `!dbg` attachments of a global.
+pub(super) fn check_global(module: &Module, global: Global) -> Result<()> {
+    let info = module.global(global);
+    for (count, (_, attached)) in info.attachments().filter(|attachment| attachment.0 == "dbg").enumerate() {
+        let node = module.as_node(attached);
+        let is = |kind| node.is_some_and(|node| node.kind() == kind);
+        let is_distinct = node.is_some_and(|node| node.is_distinct());
+        let (fits, wanted) = match info.kind() {
+            GlobalKind::Function if module.is_declaration(global) => {
+                (!is_distinct, "a !DISubprogram that is not `distinct`")
+            }
+            GlobalKind::Function => {
+                (count == 0 && is(NodeKind::Subprogram) && is_distinct, "one `distinct` !DISubprogram")
+            }
+            _ => (is(NodeKind::GlobalVariableExpression), "a !DIGlobalVariableExpression"),
+        };
+        require!(
+            fits,
+            DebugInfo,
+            "{global} has the wrong kind of !dbg",
+            "attach {wanted}",
+            global = module.display(global)
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn check_module(module: &Module, facts: &Facts, faults: &mut Vec<Diagnostic>) {
+    const CHUNK: u32 = 4096;
+    let count = module.metadata.parsed.len() as u32;
+    let check_chunk = |&start: &u32| -> Vec<Diagnostic> {
+        let nodes = (start..count.min(start + CHUNK)).filter_map(|index| module.metadata(MetadataId::parsed(index)));
+        nodes.filter_map(|node| check_node(module, facts, node).err()).collect()
+    };
+    let starts: Vec<u32> = (0..count).step_by(CHUNK as usize).collect();
+    let mut found: Vec<_> = parallel::map(&starts, module.is_large(), check_chunk).into_iter().flatten().collect();
+    if !found.is_empty() {
+        // LLVM never looks at a node that nothing leads to.
+        let unused: Set<_> = module.metadata.unreferenced.iter().filter_map(|&id| module.metadata(id)).collect();
+        found.retain(|fault| !matches!(fault.labels()[0].site(), Site::Metadata(node) if unused.contains(node)));
+    }
+    faults.append(&mut found);
+
+    let attached =
+        module.globals().flat_map(|global| module.global(global).attachments().map(|attachment| attachment.1));
+    let mut reported = Set::default();
+    for root in module.metadata.named.values().flatten().copied().chain(attached) {
+        faults.extend(
+            check_made_nodes(module, facts, root).err().filter(|fault| reported.insert(fault.message().to_owned())),
+        );
+    }
+    for &unit in module.named_metadata("llvm.dbg.cu") {
+        faults.extend(check_unit(module, unit).err().map(|fault| at(fault, Site::Metadata(unit))));
+    }
+    check_subprograms(module, faults);
+}
+
+fn check_node(module: &Module, facts: &Facts, metadata: Metadata) -> Result<()> {
+    let Some(node) = module.as_node(metadata) else { return Ok(()) };
+    nodes::check(module, facts, metadata, node).map_err(|fault| at(fault, Site::Metadata(metadata)))
+}
+
+/// Checks `root` and all that it leads to, as far as they were not read from the source.
+#[inline]
+fn check_made_nodes(module: &Module, facts: &Facts, root: Metadata) -> Result<()> {
+    let is_new = |node: &Metadata| node.stored().as_parsed().is_none() && facts.sound.get(module, *node) == 0;
+    if !is_new(&root) {
+        return Ok(());
+    }
+    let (mut found, mut next) = (Set::from_iter([root]), 0);
+    while let Some(&metadata) = found.get_index(next) {
+        next += 1;
+        check_node(module, facts, metadata)?;
+        found.extend(module.as_node(metadata).into_iter().flat_map(|node| node.references()).filter(is_new));
+    }
+    found.into_iter().for_each(|node| facts.sound.set(module, node, 1));
+    Ok(())
+}
+
+fn check_unit(module: &Module, unit: Metadata) -> Result<()> {
+    if module.as_node(unit).is_none_or(|node| node.kind() != NodeKind::CompileUnit) {
+        fail!(DebugInfo, "!llvm.dbg.cu lists something that is no !DICompileUnit", "remove it from the list");
+    }
+    require!(
+        module.named_metadata("llvm.dbg.cu").first() != Some(&unit)
+            || module_metadata::flag(module, "Debug Info Version") == Some(VERSION),
+        DebugInfo,
+        "the module has debug info but no valid \"Debug Info Version\", so LLVM will drop it",
+        "add `!{{i32 2, !\"Debug Info Version\", i32 {VERSION}}}` to !llvm.module.flags"
+    );
+    Ok(())
+}
+
+/// A subprogram describes one function.
+fn check_subprograms(module: &Module, faults: &mut Vec<Diagnostic>) {
+    let mut described = Map::default();
+    for function in module.functions() {
+        let Some(subprogram) = function.info().attachment("dbg") else { continue };
+        if let Some(earlier) = described.insert(subprogram, function.global) {
+            let [first, second] = [earlier, function.global].map(|global| module.display(global));
+            faults.push(
+                Diagnostic::warning(Code::DebugInfo, format!("{first} and {second} have the same !DISubprogram"))
+                    .label(Site::Global(function.global), "")
+                    .label(Site::Global(earlier), "first attached here")
+                    .llvm("DISubprogram attached to more than one function")
+                    .help("make a `distinct` subprogram for each function, also for a copy"),
+            );
+        }
+    }
+}

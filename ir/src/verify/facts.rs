@@ -1,0 +1,61 @@
+//! What the verifier remembers from one function, and one pass, to the next.
+
+use super::calls::{Callee, SiteFacts};
+use crate::intern::lock;
+use crate::memo::Memo;
+use crate::{Metadata, Module};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+/// Facts that hold for one [`Module::revision`] and release.
+#[derive(Default)]
+pub(super) struct Facts {
+    version: (u64, u32),
+    /// By global.
+    pub callees: Memo<Callee>,
+    /// By interned call site.
+    pub sites: Memo<SiteFacts>,
+    /// For a scope, variable or location, the subprogram that it belongs to.
+    pub owners: NodeWords,
+    /// For a node, the name under which it has been found to be a valid attachment.
+    pub attached_as: NodeWords,
+    /// For a node that was not read from the source, that it and all that it leads to have been found valid.
+    pub sound: NodeWords,
+}
+
+/// The module's handle on its [`Facts`].
+#[derive(Default)]
+pub(crate) struct SharedFacts(Mutex<Arc<Facts>>);
+
+impl Module {
+    pub(super) fn facts(&self) -> Arc<Facts> {
+        let (mut facts, version) = (lock(&self.verified.0), (self.revision, self.release));
+        if facts.version != version {
+            *facts = Arc::new(Facts { version, ..Facts::default() });
+        }
+        Arc::clone(&facts)
+    }
+}
+
+const PAGE: usize = 1024;
+
+/// A word for each metadata node, zero until it is set. Threads that race store the same word, so any order will do.
+#[derive(Default)]
+pub(super) struct NodeWords(Memo<Box<[AtomicU32; PAGE]>>);
+
+impl NodeWords {
+    #[inline]
+    pub fn get(&self, module: &Module, node: Metadata) -> u32 {
+        let word =
+            module.node_index(node.stored()).and_then(|index| Some(&self.0.get((index / PAGE) as u32)?[index % PAGE]));
+        word.map_or(0, |word| word.load(Relaxed))
+    }
+
+    pub fn set(&self, module: &Module, node: Metadata, word: u32) {
+        if let Some(index) = module.node_index(node.stored()) {
+            let page =
+                self.0.get_or_insert_with((index / PAGE) as u32, || Box::new([const { AtomicU32::new(0) }; PAGE]));
+            page[index % PAGE].store(word, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! One instruction on its own: the shared typing rules, then what needs sizes or the module.
+
+use super::body::Scene;
+use super::calls::Callee;
+use super::{fail, require};
+use crate::diagnostic::{Code, Diagnostic, Result, Site};
+use crate::function::InstData;
+use crate::handle::{Raw, Tag};
+use crate::types::TypeId;
+use crate::{AttributeKind, Constant, Flags, Function, Inst, Map, Opcode, Place, Type, TypeKind, Value, typing};
+
+#[inline]
+pub(super) fn check(scene: &Scene<'_>, inst: Inst, data: &InstData, operands: &[Raw]) -> Result<()> {
+    let (f, header) = (scene.f, &data.header);
+    let module = f.module;
+    let type_at = |at: usize| match operands[at] {
+        local if local.is_local() => module.ty(scene.body.local_type(local)),
+        shared => module.type_of_raw(shared),
+    };
+    let ty = typing::result_type(module, header, operands, type_at, scene.returns)
+        .map_err(|mismatch| mistyped(f, inst, &mismatch))?;
+    match header.opcode {
+        Opcode::Load | Opcode::Store | Opcode::CmpXchg | Opcode::AtomicRmw => {
+            let accessed = match header.opcode {
+                Opcode::Load => ty,
+                Opcode::Store => type_at(0),
+                _ => type_at(1),
+            };
+            check_sized(f, header.opcode, accessed)?;
+            if header.modes != 0 {
+                check_atomic(f, header.opcode, accessed)?;
+            }
+        }
+        Opcode::GetElementPtr => {
+            let source = module.ty(TypeId(header.detail));
+            check_sized(f, header.opcode, source)?;
+            require!(
+                !module.is_scalable(source) || !matches!(module.type_kind(source), TypeKind::Struct { .. }),
+                UnsizedType,
+                "`getelementptr` cannot index a struct of scalable vectors",
+                "load it, and use `extractvalue`"
+            );
+        }
+        Opcode::Alloca => {
+            let allocated = module.ty(TypeId(header.detail));
+            check_sized(f, header.opcode, allocated)?;
+            if header.flags.contains(Flags::SWIFT_ERROR) {
+                require!(
+                    allocated.is_pointer() && f.as_int(f.value(operands[0])) == Some(1),
+                    InvalidOperand,
+                    "a `swifterror` slot does not hold exactly one pointer",
+                    "write `alloca swifterror ptr`"
+                );
+                check_swift_error(f, inst.into())?;
+            }
+        }
+        Opcode::Phi => require!(
+            ty != Type::TOKEN,
+            InvalidOperand,
+            "a phi cannot be of type token",
+            "use each token only where its one definition dominates"
+        ),
+        Opcode::Switch => check_cases(f, inst)?,
+        _ => {}
+    }
+    Ok(())
+}
+
+#[cold]
+fn mistyped(f: &Function<'_>, inst: Inst, mismatch: &typing::Mismatch) -> Diagnostic {
+    let fault = mismatch.diagnostic(f.opcode(inst), |at| f.mention(f.operand(inst, at)));
+    let Some(at) = mismatch.operand else { return fault };
+    let fault = fault.label(Site::Operand(inst, at), "");
+    match f.operand(inst, at).as_inst().filter(|&definition| definition != inst) {
+        Some(definition) => fault.label(Site::Inst(definition), "defined here"),
+        None => fault,
+    }
+}
+
+#[inline]
+fn check_sized(f: &Function<'_>, opcode: Opcode, ty: Type) -> Result<()> {
+    require!(
+        f.is_sized(ty),
+        UnsizedType,
+        "`{opcode}` needs the size of {ty}, which has none",
+        "give every struct in it a body, or work with a pointer to it",
+        ty = f.display_type(ty)
+    );
+    Ok(())
+}
+
+fn check_atomic(f: &Function<'_>, opcode: Opcode, ty: Type) -> Result<()> {
+    require!(
+        f.scalar_type(ty).is_scalar() && f.size_in_bits(ty).is_some_and(|bits| bits >= 8 && bits.is_power_of_two()),
+        InvalidAtomic,
+        "an atomic `{opcode}` cannot work on {ty}",
+        "use an integer, float, pointer or vector whose size is a power of two of bytes",
+        ty = f.display_type(ty)
+    );
+    Ok(())
+}
+
+fn check_cases(f: &Function<'_>, switch: Inst) -> Result<()> {
+    let cases = f.cases(switch).map(|case| case.0);
+    // Front ends mostly list cases in order, which shows them to differ without a table.
+    if cases.clone().is_sorted_by(|&first, &second| f.as_int(first).is_some() && f.as_int(first) < f.as_int(second)) {
+        return Ok(());
+    }
+    let mut seen = Map::with_capacity_and_hasher(cases.len(), <_>::default());
+    for (position, case) in (2..).step_by(2).zip(cases) {
+        if let Some(earlier) = seen.insert(case, position) {
+            return Err(Diagnostic::error(
+                Code::DuplicateCase,
+                format!("the `switch` has two cases for {}", f.display(case)),
+            )
+            .label(Site::Operand(switch, position), "again")
+            .label(Site::Operand(switch, earlier), "first here")
+            .llvm("Duplicate integer as switch case")
+            .help("remove one of them; values wrap round to the width of the type"));
+        }
+    }
+    Ok(())
+}
+
+/// Intrinsics and inline assembly have no address: they can only be called.
+#[inline]
+pub(super) fn check_constant_operand(scene: &Scene<'_>, inst: Inst, position: usize, operand: Raw) -> Result<()> {
+    let (f, value) = (scene.f, scene.f.value(operand));
+    let has_no_address = match operand.tag() {
+        Tag::Global => !matches!(Callee::of(scene, operand.payload()), Callee::Ordinary),
+        _ => matches!(f.constant(value), Some(Constant::InlineAsm(_))),
+    };
+    if has_no_address
+        && !f.bundles(inst).any(|(tag, range)| tag == "clang.arc.attachedcall" && range.contains(&position))
+    {
+        return Err(no_address(f, value).label(Site::Operand(inst, position), ""));
+    }
+    Ok(())
+}
+
+#[cold]
+pub(super) fn no_address(module: &crate::Module, value: Value) -> Diagnostic {
+    let fault = match value.as_global() {
+        Some(intrinsic) => Diagnostic::error(
+            Code::InvalidOperand,
+            format!("the intrinsic {} has no address", module.display(intrinsic)),
+        )
+        .llvm("Cannot take the address of an intrinsic!"),
+        None => Diagnostic::error(Code::InvalidOperand, "inline assembly has no address"),
+    };
+    fault.help("call it from a small function of your own, and use the address of that")
+}
+
+/// The limits that attributes put on the use of a function's arguments.
+pub(super) fn check_arguments(f: &Function<'_>) -> Result<()> {
+    let info = f.info();
+    let is_naked = info.attributes(Place::Function).has(AttributeKind::Naked);
+    for (position, argument) in f.arguments().enumerate() {
+        if info.attributes(Place::Parameter(position)).has(AttributeKind::SwiftError) {
+            check_swift_error(f, argument)?;
+        }
+        if is_naked && let Some(found) = f.uses(argument).last() {
+            let message = format!("{} is used, but the function is `naked`", f.display(argument));
+            return Err(Diagnostic::error(Code::InvalidOperand, message)
+                .label(Site::Operand(found.user(), found.position()), "")
+                .help("read the argument's register in inline assembly, or remove `naked`"));
+        }
+    }
+    Ok(())
+}
+
+fn check_swift_error(f: &Function<'_>, slot: Value) -> Result<()> {
+    let misuse = |found: crate::Use| -> Result<()> {
+        let (user, position) = (found.user(), found.position());
+        match f.opcode(user) {
+            Opcode::Load => Ok(()),
+            Opcode::Store if position == 1 => Ok(()),
+            Opcode::Call | Opcode::Invoke
+                if position == 0 || f.call_has(user, Place::Parameter(position - 1), AttributeKind::SwiftError) =>
+            {
+                Ok(())
+            }
+            opcode => fail!(
+                InvalidOperand,
+                "the `swifterror` slot {slot} is used by this `{opcode}`",
+                "only load from it, store to it, or pass it as a `swifterror` argument",
+                slot = f.display(slot)
+            ),
+        }
+    };
+    f.uses(slot).try_for_each(|found| {
+        misuse(found).map_err(|fault| fault.label(Site::Operand(found.user(), found.position()), ""))
+    })
+}
