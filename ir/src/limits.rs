@@ -12,3 +12,5 @@ pub(crate) const MAX_SOURCE_BYTES: usize = (1 << 31) - 1;
 pub(crate) const MAX_NESTING: u32 = 512;
 /// Converting between decimal and binary is quadratic. This many digits make an integer of 332,000 bits.
 pub(crate) const MAX_DIGITS: usize = 100_000;
+/// A type is stored in 24 bits. The rest is left for passes.
+pub(crate) const MAX_TYPES: usize = 16_000_000;

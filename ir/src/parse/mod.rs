@@ -1,8 +1,182 @@
 //! Reading textual IR.
+//!
+//! The text is first cut into its top-level definitions ([`split`]). Types, attribute groups and the names of globals
+//! and nodes are read on one thread ([`directives`]). After that nothing has to wait for a later definition, so globals
+//! and metadata are read in parallel, and then bodies. An error ends one definition, and the rest are still read.
 
-use crate::Opcode;
+mod attributes;
+mod body;
+mod calls;
+mod constants;
+mod cursor;
+mod dialect;
+mod directives;
+mod explain;
+mod globals;
+mod instructions;
+mod link;
+mod metadata;
+mod split;
+mod types;
 
-/// Whether an alias's target that is such an expression is written without its type.
-pub(crate) fn is_untyped_target(opcode: Opcode) -> bool {
-    matches!(opcode, Opcode::BitCast | Opcode::GetElementPtr | Opcode::AddrSpaceCast | Opcode::IntToPtr)
+use crate::diagnostic::{Code, Diagnostic, Result, Site};
+use crate::handle::Raw;
+use crate::hash::HashMap;
+use crate::{Attribute, Attributes, Map, Module, Place, Source, Type};
+use constants::Typed;
+use cursor::Key;
+use split::Piece;
+use std::sync::{Arc, Mutex};
+
+pub(crate) use globals::is_untyped_target;
+
+/// What all threads share, apart from the module.
+struct Shared<'t> {
+    text: &'t [u8],
+    /// The globals that were declared by being called.
+    intrinsics: Mutex<Map<(Box<[u8]>, Type), u32>>,
+}
+
+/// What the names and numbers of the top level stand for.
+#[derive(Default)]
+struct Directory<'t> {
+    /// `None` for another name of a type that is no struct, until its definition has been read.
+    types: HashMap<Key<'t>, Option<Type>>,
+    globals: HashMap<Key<'t>, u32>,
+    groups: HashMap<u64, Attributes>,
+    nodes: metadata::NodeIndex,
+}
+
+/// What a reader finds besides the IR.
+#[derive(Default)]
+struct Log {
+    errors: Vec<Diagnostic>,
+    undefined: Vec<explain::Undefined>,
+    clues: dialect::Clues,
+    /// Each global that was used before its address space was known, with the type and place of the use.
+    global_uses: Vec<(u32, Type, usize)>,
+    block_addresses: Vec<(Raw, usize)>,
+}
+
+impl Log {
+    fn merge(&mut self, other: Self) {
+        self.errors.extend(other.errors);
+        self.undefined.extend(other.undefined);
+        self.clues.merge(other.clues);
+        self.global_uses.extend(other.global_uses);
+        self.block_addresses.extend(other.block_addresses);
+    }
+
+    fn error_count(&self) -> usize {
+        self.errors.len() + self.undefined.len()
+    }
+}
+
+/// One thread's position in the text.
+struct Reader<'a> {
+    shared: &'a Shared<'a>,
+    module: &'a Module,
+    directory: &'a Directory<'a>,
+    /// The source, up to the end of the definition being read.
+    text: &'a [u8],
+    at: usize,
+    instruction_start: usize,
+    depth: u32,
+    log: Log,
+    /// Sets of attributes by their spelling.
+    attribute_cache: HashMap<&'a [u8], &'a Attributes>,
+    attribute_scratch: Vec<Attribute>,
+    noundef: Option<&'a Attributes>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(shared: &'a Shared<'a>, module: &'a Module, directory: &'a Directory<'a>) -> Self {
+        let (log, attribute_cache, attribute_scratch, noundef) = <_>::default();
+        let (text, instruction_start) = (shared.text, usize::MAX);
+        Self { shared, module, directory, text, at: 0, instruction_start, depth: 0, log, attribute_cache, attribute_scratch, noundef }
+    }
+
+    #[inline]
+    fn seek(&mut self, start: usize, end: u32) {
+        (self.text, self.instruction_start) = (&self.shared.text[..end as usize], usize::MAX);
+        self.finish(start);
+    }
+
+    /// Reads the start of a piece, and logs any error.
+    #[inline]
+    fn read_start<T>(&mut self, piece: &Piece, parse: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
+        self.seek(piece.start as usize, piece.end);
+        parse(self).map_err(|error| self.log.errors.push(error)).ok()
+    }
+
+    /// Reads all of a piece, and logs any error.
+    #[inline]
+    fn read<T>(&mut self, piece: &Piece, parse: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
+        self.read_start(piece, |this| parse(this).and_then(|result| this.expect_end().map(|()| result)))
+    }
+
+    #[inline]
+    fn expect_end(&self) -> Result<()> {
+        if self.at >= self.text.len() { Ok(()) } else { Err(self.stray()) }
+    }
+
+    #[cold]
+    fn stray(&self) -> Diagnostic {
+        let error = self.expected("a definition such as `define`, `declare` or `@name =`");
+        let is_code = self.peek() == b'%' || crate::Opcode::from_keyword(self.word()).is_some();
+        if is_code { error.note("instructions stand between the braces of a `define`") } else { error }
+    }
+}
+
+impl Module {
+    /// Reads a module, on all threads of the current `rayon` pool, and returns it with any warnings.
+    ///
+    /// `release` is the release of LLVM that the module is for; by default, what its producer string and its spellings
+    /// show, or else 22. On failure, the errors are in the order of the source: at most one of syntax for each
+    /// definition, and every undefined name. The module is not yet verified.
+    pub fn parse(source: Arc<Source>, release: Option<u32>) -> Result<(Self, Vec<Diagnostic>), Vec<Diagnostic>> {
+        let text = source.text();
+        if text.len() > crate::limits::MAX_SOURCE_BYTES {
+            return Err(vec![Diagnostic::error(Code::Limit, "the input is larger than 2 GiB").help("split the module")]);
+        }
+        let read = |pieces: Vec<Piece>| link::read(&source, &pieces, release);
+        read(split::by_lines(text)).or_else(|_| read(split::by_tokens(text)))
+    }
+
+    /// Reads attributes as IR spells them at one place, such as `nounwind memory(read)` or `noundef align 8`. Named
+    /// types are this module's.
+    pub fn parse_attributes(&self, text: &str, place: Place) -> Result<Attributes> {
+        let shared = Shared { text: text.as_bytes(), intrinsics: Mutex::default() };
+        let structs = crate::intern::lock(&self.named_structs).by_name.clone();
+        let types = structs.into_iter().map(|(name, ty)| (Key::Text(name.into_vec().into()), Some(ty))).collect();
+        let directory = Directory { types, ..Directory::default() };
+        let (mut reader, mut list) = (Reader::new(&shared, self, &directory), Vec::new());
+        reader.finish(0);
+        let mut result = reader.attribute_list(place, false, &mut list);
+        if result.is_ok() && reader.at < text.len() {
+            result = Err(reader.expected("an attribute"));
+        }
+        result.map(|()| list.into_iter().collect()).map_err(|mut error| {
+            // The labels point into `text`, which is no module's source.
+            error.0.labels.clear();
+            error
+        })
+    }
+}
+
+impl std::str::FromStr for Module {
+    type Err = Diagnostic;
+
+    /// As [`Module::parse`], with only the first error and no warnings.
+    fn from_str(text: &str) -> Result<Self> {
+        match Self::parse(Source::new("<string>", text), None) {
+            Ok((module, _)) => Ok(module),
+            Err(mut errors) => Err(errors.swap_remove(0)),
+        }
+    }
+}
+
+/// Where an error points in the source.
+fn offset_of(error: &Diagnostic) -> usize {
+    error.0.labels.first().map_or(0, |label| if let Site::Source(range) = &label.0 { range.start } else { 0 })
 }

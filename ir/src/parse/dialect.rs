@@ -1,0 +1,150 @@
+//! Telling which release of LLVM a text is for, from its producer string and its spellings.
+
+use super::Reader;
+use super::cursor::token_end;
+use crate::diagnostic::{Code, Diagnostic, Site};
+use crate::{AttributeKind, Field, Flags, Module, Opcode, Place};
+use bstr::ByteSlice;
+
+const OLDEST: u32 = 15;
+
+/// What a spelling says about the release.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Clue {
+    /// Earlier releases cannot read it.
+    Since(u32),
+    /// Later releases cannot read it.
+    Until(u32),
+    /// Later releases read it, but write something else.
+    WrittenUntil(u32),
+    /// Earlier releases cannot read it, but it is a common slip in hand-written IR, and so no evidence.
+    Needs(u32),
+}
+
+/// The first place where each spelling that tells something was seen.
+#[derive(Default)]
+pub(super) struct Clues(Vec<(&'static str, Clue, usize)>);
+
+pub(super) const RECORDS: &str = "a debug record";
+pub(super) const DEBUG_CALLS: &str = "a call of `llvm.dbg.*`";
+
+impl Clues {
+    #[inline]
+    pub fn add(&mut self, what: &'static str, clue: Clue, at: usize) {
+        match self.0.iter_mut().find(|known| known.1 == clue && known.0 == what) {
+            Some(known) => known.2 = known.2.min(at),
+            None => self.0.push((what, clue, at)),
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(what, clue, at)| self.add(what, clue, at));
+    }
+
+    pub fn first(&self, what: &str) -> Option<usize> {
+        self.0.iter().find(|known| known.0 == what).map(|known| known.2)
+    }
+
+    /// The producer's release, or else the default, moved as little as the spellings demand.
+    pub fn release(&self, module: &Module) -> u32 {
+        let (mut low, mut high) = (OLDEST, u32::MAX);
+        let producer = producer_release(module);
+        for &(_, clue, _) in &self.0 {
+            match clue {
+                Clue::Since(release) => low = low.max(release),
+                Clue::Until(release) => high = high.min(release),
+                Clue::WrittenUntil(release) if producer.is_none() => high = high.min(release),
+                Clue::WrittenUntil(_) | Clue::Needs(_) => {}
+            }
+        }
+        producer.unwrap_or(Module::DEFAULT_RELEASE).min(high).max(low)
+    }
+
+    /// One warning for each spelling that this release cannot read.
+    pub fn warnings(&self, release: u32, text: &[u8]) -> Vec<Diagnostic> {
+        let mut clues = self.0.clone();
+        clues.sort_by_key(|clue| clue.2);
+        let warning = |(what, clue, at): (&str, Clue, usize)| {
+            let (readers, other) = match clue {
+                Clue::Since(first) | Clue::Needs(first) if release < first => (format!("from {first} on"), first),
+                Clue::Until(last) if release > last => (format!("up to {last}"), last),
+                _ => return None,
+            };
+            let what = if what.contains(' ') { what.into() } else { format!("`{what}` in this place") };
+            let warning = Diagnostic::warning(Code::ReleaseMismatch, format!("LLVM {release} cannot read {what}"))
+                .label(Site::Source(at..token_end(text, at)), format!("only releases {readers} read this"));
+            Some(match clue {
+                Clue::Needs(_) => warning.note("it is rounded to the nearest value of its type, and printed exactly").help(format!(
+                    "write the exact value, as irpipe prints it; or, if the file is for LLVM {other}, pass -llvm-version={other}"
+                )),
+                _ => warning.help(format!("spell it as LLVM {release} does; or, if the file is for LLVM {other}, pass -llvm-version={other}")),
+            })
+        };
+        clues.into_iter().filter_map(warning).collect()
+    }
+}
+
+/// The first minor version of Rust 1 that came with each release of LLVM.
+const RUST_VERSIONS: [(u32, u32); 7] = [(70, 16), (73, 17), (78, 18), (82, 19), (87, 20), (91, 21), (95, 22)];
+
+fn release_in(producer: &[u8]) -> Option<u32> {
+    let number_after = |prefix: &str| -> Option<u32> {
+        let rest = producer.split_once_str(prefix)?.1;
+        rest[..rest.iter().take_while(|byte| byte.is_ascii_digit()).count()].to_str().ok()?.parse().ok()
+    };
+    if let Some(minor) = number_after("rustc version 1.") {
+        return Some(RUST_VERSIONS.iter().rfind(|row| row.0 <= minor).map_or(OLDEST, |row| row.1));
+    }
+    // Apple numbers its compilers in its own way.
+    number_after("lang version ").filter(|_| !producer.starts_with(b"Apple"))
+}
+
+fn producer_release(module: &Module) -> Option<u32> {
+    let nodes = |name| module.named_metadata(name).iter().filter_map(|&node| module.as_node(node));
+    let idents = nodes("llvm.ident").filter_map(|node| module.as_string(node.element(0)?));
+    let producers = nodes("llvm.dbg.cu").filter_map(|unit| unit.string(Field::Producer));
+    idents.chain(producers).filter_map(|producer| release_in(producer)).max()
+}
+
+impl Reader<'_> {
+    #[inline]
+    pub fn note_flags(&mut self, opcode: Opcode, flags: Flags, at: usize) {
+        let since = match opcode {
+            Opcode::Or | Opcode::ZExt => 18,
+            Opcode::Trunc => 19,
+            Opcode::GetElementPtr if flags != Flags::IN_BOUNDS => 19,
+            Opcode::UIToFP if flags == Flags::NNEG => 19,
+            Opcode::ICmp | Opcode::FPTrunc | Opcode::FPExt => 20,
+            Opcode::UIToFP | Opcode::SIToFP => 23,
+            _ => return,
+        };
+        self.log.clues.add("this flag on this instruction", Clue::Since(since), at);
+    }
+
+    pub fn note_attribute(&mut self, kind: AttributeKind, place: Place, at: usize) {
+        use AttributeKind::*;
+        let clue = match kind {
+            ReadNone | ReadOnly | WriteOnly if place == Place::Function => Clue::WrittenUntil(15),
+            ArgMemOnly | InaccessibleMemOnly | InaccessibleMemOrArgMemOnly => Clue::WrittenUntil(15),
+            NoCapture => Clue::WrittenUntil(20),
+            Memory | SkipProfile => Clue::Since(16),
+            NoFPClass => Clue::Since(17),
+            DeadOnUnwind | Writable | OptimizeForDebugging => Clue::Since(18),
+            Range | Initializes => Clue::Since(19),
+            NoExt | SanitizeType | SanitizeRealtime | NoDivergenceSource => Clue::Since(20),
+            Captures | DeadOnReturn => Clue::Since(21),
+            NoCreateUndefOrPoison | SanitizeAllocToken => Clue::Since(22),
+            DenormalFPEnv | Flatten | NoOutline | NoIPA => Clue::Since(23),
+            _ => return,
+        };
+        self.log.clues.add(kind.keyword(), clue, at);
+    }
+
+    /// Release 22 dropped the size argument of the lifetime markers.
+    pub fn note_declaration(&mut self, name: &[u8], parameters: usize, at: usize) {
+        if name.starts_with(b"llvm.lifetime.") {
+            let clue = if parameters == 1 { Clue::Since(22) } else { Clue::WrittenUntil(21) };
+            self.log.clues.add("a lifetime marker without a size", clue, at);
+        }
+    }
+}
