@@ -26,6 +26,8 @@ pub(crate) struct GlobalSlot {
     /// Where the global was declared, if by Rust code.
     pub declared_at: Option<&'static std::panic::Location<'static>>,
     pub removed: bool,
+    /// Not printed: an intrinsic whose bare name the source calls with several types.
+    pub is_implicit: bool,
     pub body: OnceLock<Box<Body>>,
     /// The stamp of the body, also while it is lent out; zero for a declaration.
     pub body_stamp: AtomicU32,
@@ -36,7 +38,7 @@ pub(crate) struct GlobalSlot {
 impl GlobalSlot {
     pub fn new(info: GlobalInfo) -> Self {
         let (body, body_stamp, births) = <_>::default();
-        Self { info, origin: None, declared_at: None, removed: false, body, body_stamp, births }
+        Self { info, origin: None, declared_at: None, removed: false, is_implicit: false, body, body_stamp, births }
     }
 
     pub fn put_body(&self, body: Box<Body>) {
@@ -52,6 +54,7 @@ impl Clone for GlobalSlot {
             origin: self.origin,
             declared_at: self.declared_at,
             removed: self.removed,
+            is_implicit: self.is_implicit,
             ..Self::new(self.info.clone())
         };
         if let Some(body) = self.body.get() {
@@ -108,6 +111,11 @@ impl Globals {
             Some(added) => self.added.get_mut(added).expect("ids come from this table"),
             None => &mut self.parsed[id as usize],
         }
+    }
+
+    /// Makes a slot, which is not yet in the module's order.
+    pub fn add(&self, info: GlobalInfo, declared_at: Option<&'static std::panic::Location<'static>>) -> u32 {
+        (self.parsed.len() + self.added.push(GlobalSlot { declared_at, ..GlobalSlot::new(info) })) as u32
     }
 
     /// Above every global's id.
@@ -272,10 +280,11 @@ impl Module {
             move || {
                 let mut pending = lock(&self.globals.pending);
                 let order = order.filter(|_| self.globals.isolated).unwrap_or((u32::MAX, pending.order.len() as u32));
-                let id = pending.by_name.get(&info.name).copied().unwrap_or_else(|| {
-                    let slot = GlobalSlot { declared_at, ..GlobalSlot::new(info.clone()) };
-                    (self.globals.parsed.len() + self.globals.added.push(slot)) as u32
-                });
+                let id = pending
+                    .by_name
+                    .get(&info.name)
+                    .copied()
+                    .unwrap_or_else(|| self.globals.add(info.clone(), declared_at));
                 if !info.name.is_empty() {
                     pending.by_name.insert(info.name.clone(), id);
                 }

@@ -10,7 +10,11 @@ impl<'a> Reader<'a> {
     /// The attributes that are next. At [`Place::Function`] these include groups, as in `#0`.
     #[inline(always)]
     pub fn attributes(&mut self, place: Place) -> Result<&'a Attributes> {
-        if matches!(self.peek(), b'a'..=b'z' | b'"' | b'#') { self.some_attributes(place) } else { Ok(Attributes::EMPTY) }
+        if matches!(self.peek(), b'a'..=b'z' | b'"' | b'#') {
+            self.some_attributes(place)
+        } else {
+            Ok(Attributes::EMPTY)
+        }
     }
 
     #[inline(never)]
@@ -23,7 +27,9 @@ impl<'a> Reader<'a> {
             self.at += "noundef ".len();
             return Ok(noundef);
         }
-        if place == Place::Function && let Some(group) = self.group() {
+        if place == Place::Function
+            && let Some(group) = self.group()
+        {
             if !self.at_attribute() {
                 return Ok(group);
             }
@@ -119,8 +125,12 @@ impl<'a> Reader<'a> {
             Syntax::Flag => return Ok(Argument::None),
             Syntax::OptionalInt if !has_parentheses => return Ok(Argument::None),
             Syntax::Terms(_) if kind == AttributeKind::UWTable && !has_parentheses => return Ok(Argument::None),
-            Syntax::Alignment if in_group => return self.expect(b'=').and_then(|()| self.alignment()).map(Argument::Int),
-            Syntax::Alignment if kind == AttributeKind::Alignment && !has_parentheses => return self.alignment().map(Argument::Int),
+            Syntax::Alignment if in_group => {
+                return self.expect(b'=').and_then(|()| self.alignment()).map(Argument::Int);
+            }
+            Syntax::Alignment if kind == AttributeKind::Alignment && !has_parentheses => {
+                return self.alignment().map(Argument::Int);
+            }
             syntax => syntax,
         };
         let start = self.at;
@@ -137,7 +147,9 @@ impl<'a> Reader<'a> {
             })
         })?;
         match self.argument_fault(kind, &argument) {
-            Some(help) => Err(self.error_in(Code::InvalidAttribute, self.since(start), format!("`{kind}` cannot have this argument"), "").help(help)),
+            Some(help) => Err(self
+                .error_in(Code::InvalidAttribute, self.since(start), format!("`{kind}` cannot have this argument"), "")
+                .help(help)),
             None => Ok(argument),
         }
     }
@@ -147,12 +159,17 @@ impl<'a> Reader<'a> {
         const KINDS: [&[u8]; 6] = [b"alloc", b"realloc", b"free", b"uninitialized", b"zeroed", b"aligned"];
         let (is_valid, help) = match argument {
             Argument::Int(number) => (*number != 0, "use a number above zero"),
-            Argument::Pair(first, second) if kind == AttributeKind::AllocSize => (Some(*first) != *second, "name two different parameters"),
+            Argument::Pair(first, second) if kind == AttributeKind::AllocSize => {
+                (Some(*first) != *second, "name two different parameters")
+            }
             Argument::Text(kinds) => (
                 kinds.split(|&byte| byte == b',').all(|word| KINDS.contains(&word)),
                 "list some of alloc, realloc, free, uninitialized, zeroed and aligned",
             ),
-            Argument::Range(low, high) => (low != high || self.module.as_int(*low) == Some(0), "give different bounds, or 0 and 0 for the empty range"),
+            Argument::Range(low, high) => (
+                low != high || self.module.as_int(*low) == Some(0),
+                "give different bounds, or 0 and 0 for the empty range",
+            ),
             Argument::Ranges(ranges) => (
                 ranges.iter().all(|range| range.0 < range.1) && ranges.is_sorted_by(|a, b| a.1 < b.0),
                 "list ranges that are not empty, in rising order, with gaps between them",
@@ -161,7 +178,9 @@ impl<'a> Reader<'a> {
                 (terms.is_sorted_by_key(|term| term.label.is_some()), "put the default access first")
             }
             Argument::Terms(terms) if kind == AttributeKind::Captures => (
-                terms.chunk_by(|_, next| next.label.is_none()).all(|part| part.len() == 1 || part.iter().all(|term| term.word != "none"))
+                terms
+                    .chunk_by(|_, next| next.label.is_none())
+                    .all(|part| part.len() == 1 || part.iter().all(|term| term.word != "none"))
                     && terms.iter().filter(|term| term.label.is_some()).count() < 2,
                 "`none` stands alone, and `ret:` at most once",
             ),
@@ -173,12 +192,15 @@ impl<'a> Reader<'a> {
     fn range(&mut self) -> Result<Argument> {
         let (start, ty) = (self.at, self.ty()?);
         let Some(bits) = ty.int_bits() else {
-            return Err(self.error(Code::InvalidAttribute, start, "a range is of integers").help("name the integer type, also for a vector"));
+            return Err(self
+                .error(Code::InvalidAttribute, start, "a range is of integers")
+                .help("name the integer type, also for a vector"));
         };
         let bound = |this: &mut Self| {
             let start = this.at;
             let number = this.big_integer()?.ok_or_else(|| this.expected("a number"))?;
-            let needed = if number.sign() == num_bigint::Sign::Minus { (&number + 1u8).bits() + 1 } else { number.bits() };
+            let needed =
+                if number.sign() == num_bigint::Sign::Minus { (&number + 1u8).bits() + 1 } else { number.bits() };
             if needed > bits.into() { Err(this.too_large(start)) } else { Ok(this.module.big_int(ty, number)) }
         };
         let low = bound(self)?;
@@ -200,11 +222,15 @@ impl<'a> Reader<'a> {
     }
 
     fn terms(&mut self, kind: AttributeKind, vocabulary: Vocabulary) -> Result<Vec<Term>> {
-        let find = |words: &'static [&'static str], word: &[u8]| words.iter().copied().find(|known| known.as_bytes() == word);
+        let find =
+            |words: &'static [&'static str], word: &[u8]| words.iter().copied().find(|known| known.as_bytes() == word);
         let word = |this: &mut Self| {
-            this.eat_keyword(|word| find(vocabulary.words, word)).ok_or_else(|| this.expected(&format!("one of {}", vocabulary.words.join(", "))))
+            this.eat_keyword(|word| find(vocabulary.words, word))
+                .ok_or_else(|| this.expected(&format!("one of {}", vocabulary.words.join(", "))))
         };
-        if kind == AttributeKind::NoFPClass && let Some((mask @ 1..1024, end)) = self.digits(self.at) {
+        if kind == AttributeKind::NoFPClass
+            && let Some((mask @ 1..1024, end)) = self.digits(self.at)
+        {
             self.finish(end);
             let words = vocabulary.words.iter().enumerate().filter(|(bit, _)| mask >> bit & 1 != 0);
             return Ok(words.map(|(_, word)| Term { label: None, word, second: None }).collect());
@@ -221,7 +247,11 @@ impl<'a> Reader<'a> {
             let (label, first) = (label.transpose()?, word(self)?);
             let second = (kind == AttributeKind::DenormalFPEnv && self.eat(b'|')).then(|| word(self)).transpose()?;
             terms.push(Term { label, word: first, second });
-            if if vocabulary.separator == " " { self.peek() == b')' } else { kind == AttributeKind::UWTable || !self.eat(b',') } {
+            if if vocabulary.separator == " " {
+                self.peek() == b')'
+            } else {
+                kind == AttributeKind::UWTable || !self.eat(b',')
+            } {
                 return Ok(terms);
             }
         }
@@ -243,7 +273,8 @@ impl<'a> Reader<'a> {
                 self.finish(start + word.len());
                 let bits: u32 = if self.peek() == b'(' { self.parenthesised(Self::number)? } else { 128 };
                 CallingConvention::from_keyword(format!("riscv_vls_cc({bits})")).ok_or_else(|| {
-                    self.error(Code::Syntax, start, format!("{bits} is not a RISC-V vector length")).help("use a power of two from 32 to 65536")
+                    self.error(Code::Syntax, start, format!("{bits} is not a RISC-V vector length"))
+                        .help("use a power of two from 32 to 65536")
                 })
             }
             _ => Ok(self.eat_keyword(CallingConvention::from_keyword).unwrap_or_default()),

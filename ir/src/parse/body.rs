@@ -6,12 +6,12 @@
 use super::cursor::{Key, name_end};
 use super::globals::BodyStart;
 use super::{Reader, Typed};
+use crate::Type;
 use crate::diagnostic::{Code, Result};
 use crate::function::{ArgumentData, BlockData, Body, Draft, NONE, Name, UseListOrder};
 use crate::handle::{Raw, Tag};
 use crate::keyword::same_bytes;
 use crate::types::TypeId;
-use crate::Type;
 use hashbrown::HashTable;
 use std::borrow::Cow;
 use std::ops::{Deref, DerefMut};
@@ -70,13 +70,15 @@ impl<'a> DerefMut for BodyReader<'a> {
 /// A hash that reads a short name in two loads.
 #[inline(always)]
 fn hash_name(name: &[u8]) -> u32 {
-    let mixed = match (name.first_chunk::<4>(), name.last_chunk::<4>(), name.first_chunk::<8>(), name.last_chunk::<8>()) {
+    let mixed = match (name.first_chunk::<4>(), name.last_chunk::<4>(), name.first_chunk::<8>(), name.last_chunk::<8>())
+    {
         _ if name.len() > 16 => return crate::hash::hash_of(name) as u32,
         (_, _, Some(first), Some(last)) => (u64::from_le_bytes(*first), u64::from_le_bytes(*last)),
         (Some(first), Some(last), ..) => (u32::from_le_bytes(*first).into(), u32::from_le_bytes(*last).into()),
         _ => (name.iter().fold(0, |all, &byte| all << 8 | u64::from(byte)), 0),
     };
-    let product = u128::from(mixed.0 ^ 0x243f_6a88_85a3_08d3) * u128::from(mixed.1 ^ 0x9e37_79b9_7f4a_7c15 ^ (name.len() as u64) << 56);
+    let product = u128::from(mixed.0 ^ 0x243f_6a88_85a3_08d3)
+        * u128::from(mixed.1 ^ 0x9e37_79b9_7f4a_7c15 ^ (name.len() as u64) << 56);
     let folded = product as u64 ^ (product >> 64) as u64;
     (folded ^ folded >> 32) as u32
 }
@@ -98,7 +100,9 @@ impl<'a> BodyReader<'a> {
 
     #[inline(always)]
     fn find_name(&self, name: &[u8], hash: u32) -> Option<Local> {
-        let found = self.by_name.find(widen(hash), |&(other, at)| other == hash && same_bytes(&self.named[at as usize].0, name));
+        let found = self
+            .by_name
+            .find(widen(hash), |&(other, at)| other == hash && same_bytes(&self.named[at as usize].0, name));
         found.map(|&(_, at)| self.named[at as usize].1)
     }
 
@@ -200,7 +204,8 @@ impl<'a> BodyReader<'a> {
         if let Some(previous) = self.draft.blocks.last_mut() {
             previous.next = id;
         }
-        let block = BlockData { previous: id.wrapping_sub(1), offset: start as u32, labelled, ..BlockData::new(Name::NONE) };
+        let block =
+            BlockData { previous: id.wrapping_sub(1), offset: start as u32, labelled, ..BlockData::new(Name::NONE) };
         self.draft.blocks.push(block);
         let local = Local { raw: Raw::new(Tag::Block, id), ty: Type::LABEL.id, start: start as u32 };
         self.draft.blocks[id as usize].name = self.define(label, local)?;
@@ -211,7 +216,11 @@ impl<'a> BodyReader<'a> {
     pub fn body(&mut self, start: &BodyStart<'a>, function_type: Type) -> Result<Option<Body>> {
         self.draft.clear();
         // Clearing costs as much as the table is large, so a large one is not kept for the small functions after it.
-        if self.by_name.capacity() > 1024 + 16 * self.named.len() { self.by_name = HashTable::new() } else { self.by_name.clear() }
+        if self.by_name.capacity() > 1024 + 16 * self.named.len() {
+            self.by_name = HashTable::new()
+        } else {
+            self.by_name.clear()
+        }
         self.named.clear();
         self.numbered.clear();
         self.forwards.clear();
@@ -220,7 +229,10 @@ impl<'a> BodyReader<'a> {
         let (_, parameters, variadic) = self.module.signature(function_type).expect("a function has a function type");
         (self.is_variadic, self.comma_taken) = (variadic, false);
         for ((key, start), (parameter, id)) in start.arguments.iter().zip(parameters.iter().zip(0..)) {
-            let name = self.define(key.clone(), Local { raw: Raw::new(Tag::Argument, id), ty: parameter.id, start: *start as u32 })?;
+            let name = self.define(
+                key.clone(),
+                Local { raw: Raw::new(Tag::Argument, id), ty: parameter.id, start: *start as u32 },
+            )?;
             self.draft.arguments.push(ArgumentData { ty: parameter.id, name });
         }
 
@@ -229,7 +241,8 @@ impl<'a> BodyReader<'a> {
         loop {
             let start = self.at;
             let label = self.label()?;
-            let is_end = label.is_none() && (matches!(self.peek(), b'}' | 0) || !is_open && self.at_word("uselistorder"));
+            let is_end =
+                label.is_none() && (matches!(self.peek(), b'}' | 0) || !is_open && self.at_word("uselistorder"));
             if is_open && (is_end || label.is_some()) && (self.peek() != 0 || label.is_some()) {
                 let error = self.missing_terminator(label.as_ref(), start);
                 self.log.errors.push(error);
@@ -253,7 +266,9 @@ impl<'a> BodyReader<'a> {
             orders.push(UseListOrder { value, of_block: false, indexes: self.use_list_indexes()? });
         }
         if self.draft.blocks.is_empty() && self.peek() == b'}' {
-            return Err(self.error(Code::MissingTerminator, self.at, "this body is empty").help("add a `ret`, or write `declare` without braces"));
+            return Err(self
+                .error(Code::MissingTerminator, self.at, "this body is empty")
+                .help("add a `ret`, or write `declare` without braces"));
         }
         if !self.eat(b'}') {
             return Err(self.expected("`}`").help("close the function's body"));
@@ -265,7 +280,9 @@ impl<'a> BodyReader<'a> {
     fn patch_forwards(&mut self, orders: &mut [UseListOrder]) {
         let forwards = std::mem::take(&mut self.forwards);
         let resolve = |forward: &Forward<'a>| match self.find(&forward.key) {
-            Some(local) if local.ty == forward.ty && (local.ty != Type::LABEL.id || local.raw.tag() != Tag::Inst) => local.raw,
+            Some(local) if local.ty == forward.ty && (local.ty != Type::LABEL.id || local.raw.tag() != Tag::Inst) => {
+                local.raw
+            }
             found => {
                 self.report_use(forward, found);
                 Raw(NONE)

@@ -11,18 +11,37 @@ use crate::function::{Attachments, CallSite, Header};
 use crate::handle::{Raw, Tag};
 use crate::hash::hash_of;
 use crate::intern::lock;
-use crate::{AttributeKind, Attributes, Flags, GlobalInfo, Intrinsic, Opcode, Place, RecordKind, TailKind, Type, TypeKind, Value};
+use crate::{
+    AttributeKind, Attributes, Flags, GlobalInfo, Intrinsic, Opcode, Place, RecordKind, TailKind, Type, TypeKind, Value,
+};
 use smallvec::SmallVec;
 
 /// The targets whose intrinsics are called without being known here.
 const TARGETS: &[&str] = &[
-    "aarch64", "amdgcn", "arm", "bpf", "dx", "hexagon", "loongarch", "mips", "nvvm", "ppc", "r600", "riscv", "s390", "spv",
-    "ve", "wasm", "x86", "xcore",
+    "aarch64",
+    "amdgcn",
+    "arm",
+    "bpf",
+    "dx",
+    "hexagon",
+    "loongarch",
+    "mips",
+    "nvvm",
+    "ppc",
+    "r600",
+    "riscv",
+    "s390",
+    "spv",
+    "ve",
+    "wasm",
+    "x86",
+    "xcore",
 ];
 
 fn is_intrinsic(name: &[u8]) -> bool {
     let target = name.strip_prefix(b"llvm.").and_then(|rest| rest.split(|&byte| byte == b'.').next());
-    target.is_some_and(|target| TARGETS.iter().any(|known| known.as_bytes() == target) || Intrinsic::find(name).is_some())
+    target
+        .is_some_and(|target| TARGETS.iter().any(|known| known.as_bytes() == target) || Intrinsic::find(name).is_some())
 }
 
 impl<'a> BodyReader<'a> {
@@ -34,7 +53,8 @@ impl<'a> BodyReader<'a> {
         let (mut convention, mut result_attributes, mut space) = (<_>::default(), Attributes::EMPTY, None);
         if !self.at_word("void") && !self.at_word("ptr") && !self.byte(start + 1).is_ascii_digit() {
             header.flags = self.flags(opcode);
-            (convention, result_attributes, space) = (self.calling_convention()?, self.attributes(Place::Result)?, self.address_space()?);
+            (convention, result_attributes, space) =
+                (self.calling_convention()?, self.attributes(Place::Result)?, self.address_space()?);
         }
         let callee_type = Type::pointer(space.unwrap_or(module.layout.program_address_space()));
         let (type_start, stated) = (self.at, self.any_type()?);
@@ -43,7 +63,8 @@ impl<'a> BodyReader<'a> {
         if self.rest().starts_with(b"@llvm.") || self.rest().starts_with(b"@\"llvm.") {
             intrinsic = Some(self.key_at(callee_start + 1)?.0);
         }
-        let undeclared = intrinsic.as_ref().filter(|key| !self.directory.globals.contains_key(*key) && is_intrinsic(key.text()));
+        let undeclared =
+            intrinsic.as_ref().filter(|key| !self.directory.globals.contains_key(*key) && is_intrinsic(key.text()));
         let callee = match undeclared {
             Some(_) => self.key(b'@').map(|_| module.poison(callee_type).raw)?,
             None if self.eat_word("asm") => self.inline_asm()?.raw,
@@ -52,10 +73,17 @@ impl<'a> BodyReader<'a> {
         self.draft.operands.push(callee);
 
         let (mut types, mut argument_attributes) = (Types::new(), SmallVec::<[&Attributes; 8]>::new());
-        let is_debug_call = |kind: &&RecordKind| kind.intrinsic().map(str::as_bytes) == intrinsic.as_ref().map(Key::text);
-        let record = intrinsic.as_ref().filter(|_| opcode == Opcode::Call).and_then(|_| RecordKind::ALL.iter().find(is_debug_call));
+        let is_debug_call =
+            |kind: &&RecordKind| kind.intrinsic().map(str::as_bytes) == intrinsic.as_ref().map(Key::text);
+        let record = intrinsic
+            .as_ref()
+            .filter(|_| opcode == Opcode::Call)
+            .and_then(|_| RecordKind::ALL.iter().find(is_debug_call));
         if let Some(record) = record.and_then(|&kind| self.debug_call(kind, first)) {
-            types.resize(record.record_prefix() + usize::from(record.record_kind() != RecordKind::Label), Type::METADATA);
+            types.resize(
+                record.record_prefix() + usize::from(record.record_kind() != RecordKind::Label),
+                Type::METADATA,
+            );
             (header.variant, header.flags) = (record.variant, record.flags);
             self.log.clues.add(DEBUG_CALLS, Clue::WrittenUntil(18), callee_start);
         } else {
@@ -64,18 +92,30 @@ impl<'a> BodyReader<'a> {
         let attribute_start = self.at;
         let function_attributes = self.attributes(Place::Function)?;
         if function_attributes.has(AttributeKind::Alignment) {
-            return Err(self.error(Code::InvalidAttribute, attribute_start, "a call has no alignment").help("leave `align` out"));
+            return Err(self
+                .error(Code::InvalidAttribute, attribute_start, "a call has no alignment")
+                .help("leave `align` out"));
         }
         let bundles = if self.peek() == b'[' && !header.is_record() { self.bundles()? } else { Vec::new() };
         if opcode != Opcode::Call {
             self.expect_word("to")?;
             self.push_target()?;
-            if opcode == Opcode::Invoke { self.expect_word("unwind").and_then(|()| self.push_target())? } else { self.push_targets()? }
+            if opcode == Opcode::Invoke {
+                self.expect_word("unwind").and_then(|()| self.push_target())?
+            } else {
+                self.push_targets()?
+            }
         }
 
         let (function_type, result) = match stated.table_index().and_then(|_| module.signature(stated)) {
             Some((result, ..)) => (stated, result),
-            None => (self.intern_checked(TypeKind::Function { result: stated, parameters: &types, variadic: false }, type_start)?, stated),
+            None => (
+                self.intern_checked(
+                    TypeKind::Function { result: stated, parameters: &types, variadic: false },
+                    type_start,
+                )?,
+                stated,
+            ),
         };
         if let Some(name) = undeclared {
             let declared = self.declare_intrinsic(name.text(), function_type, callee_type);
@@ -83,27 +123,43 @@ impl<'a> BodyReader<'a> {
                 self.draft.operands[first] = declared;
             }
         }
-        argument_attributes.truncate(argument_attributes.iter().rposition(|set| !set.is_empty()).map_or(0, |last| last + 1));
+        argument_attributes
+            .truncate(argument_attributes.iter().rposition(|set| !set.is_empty()).map_or(0, |last| last + 1));
         let argument_count = types.len() as u32;
-        let hash = hash_of(&(function_type, argument_count, function_attributes, result_attributes, &argument_attributes[..]));
+        let hash =
+            hash_of(&(function_type, argument_count, function_attributes, result_attributes, &argument_attributes[..]));
         let matches = |site: &CallSite| {
             (site.function_type, site.convention, site.argument_count) == (function_type, convention, argument_count)
                 && (&site.attributes.function, &site.attributes.result) == (function_attributes, result_attributes)
                 && site.attributes.parameters.iter().eq(argument_attributes.iter().copied())
                 && *site.bundles == *bundles
         };
-        header.detail = module.call_sites.intern_with(hash ^ if bundles.is_empty() { 0 } else { hash_of(&bundles) }, matches, || {
-            let parameters = argument_attributes.iter().map(|&set| set.clone()).collect();
-            let attributes = AttributeList { function: function_attributes.clone(), result: result_attributes.clone(), parameters };
-            CallSite { function_type, convention, argument_count, attributes, bundles: bundles.clone().into() }
-        });
+        header.detail = module.call_sites.intern_with(
+            hash ^ if bundles.is_empty() { 0 } else { hash_of(&bundles) },
+            matches,
+            || {
+                let parameters = argument_attributes.iter().map(|&set| set.clone()).collect();
+                let attributes = AttributeList {
+                    function: function_attributes.clone(),
+                    result: result_attributes.clone(),
+                    parameters,
+                };
+                CallSite { function_type, convention, argument_count, attributes, bundles: bundles.clone().into() }
+            },
+        );
         header.ty = result.id;
         Ok(header)
     }
 
     /// `(arguments)`. `stated` is the call's result type or its whole function type.
     #[inline]
-    fn arguments(&mut self, tail: Option<TailKind>, stated: Type, types: &mut Types, attributes: &mut SmallVec<[&'a Attributes; 8]>) -> Result<()> {
+    fn arguments(
+        &mut self,
+        tail: Option<TailKind>,
+        stated: Type,
+        types: &mut Types,
+        attributes: &mut SmallVec<[&'a Attributes; 8]>,
+    ) -> Result<()> {
         let parameters = stated.table_index().and_then(|_| self.module.signature(stated)).map(|signature| signature.1);
         let (start, mut forwards) = (self.at, false);
         self.expect(b'(')?;
@@ -118,7 +174,11 @@ impl<'a> BodyReader<'a> {
             let (start, ty) = (this.at, this.ty()?);
             let parameter = parameters.map_or(Some(ty), |parameters| parameters.get(types.len()).copied());
             if parameter.is_some_and(|parameter| (parameter == Type::METADATA) != (ty == Type::METADATA)) {
-                let error = this.error(Code::TypeMismatch, start, "this argument and its parameter must both be `metadata`, or neither");
+                let error = this.error(
+                    Code::TypeMismatch,
+                    start,
+                    "this argument and its parameter must both be `metadata`, or neither",
+                );
                 return Err(error.help("give the argument its parameter's type"));
             }
             types.push(ty);
@@ -132,7 +192,12 @@ impl<'a> BodyReader<'a> {
             this.push_value(ty)
         })?;
         if forwards != (tail == Some(TailKind::MustTail) && self.is_variadic) {
-            let error = self.error_in(Code::Syntax, self.since(start), "`...` ends just the `musttail` calls of a variadic function", "");
+            let error = self.error_in(
+                Code::Syntax,
+                self.since(start),
+                "`...` ends just the `musttail` calls of a variadic function",
+                "",
+            );
             return Err(error.help(if forwards { "leave it out" } else { "add it after the last argument" }));
         }
         Ok(())
@@ -213,7 +278,11 @@ impl<'a> BodyReader<'a> {
     /// other shape is left to be read as a call.
     fn debug_call(&mut self, kind: RecordKind, first: usize) -> Option<Header> {
         let start = self.at;
-        let record = self.expect(b'(').and_then(|()| self.record_operands(kind, Some("metadata"))).ok().filter(|_| self.eat(b')'));
+        let record = self
+            .expect(b'(')
+            .and_then(|()| self.record_operands(kind, Some("metadata")))
+            .ok()
+            .filter(|_| self.eat(b')'));
         match record {
             Some(_) => drop(self.draft.operands.remove(first)),
             None => {

@@ -45,7 +45,9 @@ impl<'a> Reader<'a> {
         match self.peek() {
             b'@' => return self.global(ty).map(Value::from),
             b'0'..=b'9' | b'-' | b'+' => return self.literal(ty),
-            b'[' | b'<' | b'{' if !self.rest().starts_with(b"<badref>") => return self.nested(|this| this.aggregate(ty)),
+            b'[' | b'<' | b'{' if !self.rest().starts_with(b"<badref>") => {
+                return self.nested(|this| this.aggregate(ty));
+            }
             b'c' if self.byte(super::cursor::skip_trivia(self.text, start + 1)) == b'"' => {
                 self.finish(start + 1);
                 let bytes = module.bytes(self.string()?);
@@ -80,7 +82,9 @@ impl<'a> Reader<'a> {
             TypeKind::Int(_) => "write a whole number",
             TypeKind::Pointer(_) => "the null pointer is `null`; make other addresses with `inttoptr`",
             TypeKind::Vector { .. } => "give every lane, or write `splat (...)` or `zeroinitializer`",
-            TypeKind::Array { .. } | TypeKind::Struct { .. } => "list the elements with their types, or write `zeroinitializer`",
+            TypeKind::Array { .. } | TypeKind::Struct { .. } => {
+                "list the elements with their types, or write `zeroinitializer`"
+            }
             TypeKind::Label => "name a block, as in `%done`",
             TypeKind::Function { .. } => "a function is referred to by a `ptr`",
             _ => "change the value or the type",
@@ -94,7 +98,9 @@ impl<'a> Reader<'a> {
         }
         let [actual, wanted] = [actual, wanted].map(|ty| self.module.display_type(ty));
         let message = format!("this constant is {actual}, but is written with the type {wanted}");
-        Err(self.error_in(Code::TypeMismatch, self.since(start), message, format!("this is {actual}")).help(format!("write its type as {actual}")))
+        Err(self
+            .error_in(Code::TypeMismatch, self.since(start), message, format!("this is {actual}"))
+            .help(format!("write its type as {actual}")))
     }
 
     /// A reference to a global, written with the type `ty`.
@@ -118,7 +124,10 @@ impl<'a> Reader<'a> {
     fn literal(&mut self, ty: Type) -> Result<Value> {
         let start = self.at;
         if ty.is_int() || ty.byte_bits().is_some() {
-            return self.big_integer()?.map(|number| self.module.big_int(ty, number)).ok_or_else(|| self.not_of_type(start, ty));
+            return self
+                .big_integer()?
+                .map(|number| self.module.big_int(ty, number))
+                .ok_or_else(|| self.not_of_type(start, ty));
         }
         let mut end = name_end(self.text, start + 1);
         if self.byte(end) == b'+' && matches!(self.byte(end - 1), b'e' | b'E' | b'p' | b'P') {
@@ -127,18 +136,22 @@ impl<'a> Reader<'a> {
             end = (name_end(self.text, end + 1) + 1).min(self.text.len());
         }
         let token = &self.text[start..end];
-        let Some(kind) = ty.float_kind().filter(|_| !token.iter().all(|&byte| byte.is_ascii_digit() || byte == b'-')) else {
+        let Some(kind) = ty.float_kind().filter(|_| !token.iter().all(|&byte| byte.is_ascii_digit() || byte == b'-'))
+        else {
             return Err(self.not_of_type(start, ty));
         };
         if token.len() > crate::limits::MAX_DIGITS {
             return Err(self.too_large(start));
         }
         let (bits, spelling) = float::parse(kind, token).map_err(|problem| {
-            self.error_in(Code::InvalidConstant, start..end, problem, "").help(format!("write a `{}` as in `1.5`, or as LLVM prints it", kind.keyword()))
+            self.error_in(Code::InvalidConstant, start..end, problem, "")
+                .help(format!("write a `{}` as in `1.5`, or as LLVM prints it", kind.keyword()))
         })?;
         match spelling {
             Spelling::Classic => {}
-            Spelling::Rounded => self.log.clues.add("a decimal that its type cannot hold exactly", Clue::Needs(23), start),
+            Spelling::Rounded => {
+                self.log.clues.add("a decimal that its type cannot hold exactly", Clue::Needs(23), start)
+            }
             Spelling::New => self.log.clues.add("this spelling of a floating-point number", Clue::Since(23), start),
         }
         self.finish(end);
@@ -155,7 +168,8 @@ impl<'a> Reader<'a> {
         };
         if !fits {
             let message = format!("a constant of type {} does not start like this", module.display_type(ty));
-            let help = "an array is written in `[ ]`, a vector in `< >`, a struct in `{ }` and a packed struct in `<{ }>`";
+            let help =
+                "an array is written in `[ ]`, a vector in `< >`, a struct in `{ }` and a packed struct in `<{ }>`";
             return Err(self.error(Code::InvalidConstant, start, message).help(help));
         }
         if close != b'>' {
@@ -172,7 +186,9 @@ impl<'a> Reader<'a> {
             self.expect(b'>')?;
         }
         match typing::aggregate_fault(module, ty, types.into_iter()) {
-            Some(fault) => Err(self.error(Code::TypeMismatch, start, fault).help("make the type and the elements agree")),
+            Some(fault) => {
+                Err(self.error(Code::TypeMismatch, start, fault).help("make the type and the elements agree"))
+            }
             None => Ok(module.intern_constant(ty, ConstantData::Aggregate(elements.into_boxed_slice()))),
         }
     }
@@ -216,8 +232,11 @@ impl<'a> Reader<'a> {
             _ => operand.ty.is_pointer(),
         };
         if !(2..=5).contains(&operands.len()) || !operands.iter().enumerate().all(fits) {
-            let error = self.error_in(Code::InvalidConstant, self.since(start), "these are not the operands of `ptrauth`", "");
-            return Err(error.help("give the pointer and an i32 key, then optionally an i64 discriminator and two pointers"));
+            let error =
+                self.error_in(Code::InvalidConstant, self.since(start), "these are not the operands of `ptrauth`", "");
+            return Err(
+                error.help("give the pointer and an i32 key, then optionally an i64 discriminator and two pointers")
+            );
         }
         Ok(ConstantData::PtrAuth(operands.iter().map(|operand| self.module.value(operand.raw)).collect()))
     }
@@ -231,7 +250,8 @@ impl<'a> Reader<'a> {
             Key::Text(text) => WrittenName::Text(text.into()),
             Key::Number(number) => WrittenName::Number(number),
         };
-        let address = self.module.intern_constant(ty.unwrap_or(Type::PTR), ConstantData::BlockAddress(function, Box::new(name)));
+        let address =
+            self.module.intern_constant(ty.unwrap_or(Type::PTR), ConstantData::BlockAddress(function, Box::new(name)));
         self.log.block_addresses.push((address.raw, start));
         Ok(address)
     }
@@ -248,7 +268,8 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn flag_words(&mut self, allowed: Flags) -> Flags {
         let mut flags = Flags::NONE;
-        while let Some(flag) = self.eat_keyword(|word| Flags::from_keyword(word).filter(|&flag| allowed.contains(flag))) {
+        while let Some(flag) = self.eat_keyword(|word| Flags::from_keyword(word).filter(|&flag| allowed.contains(flag)))
+        {
             flags = flags | flag;
         }
         flags
@@ -270,7 +291,11 @@ impl<'a> Reader<'a> {
     }
 
     pub fn predicate(&mut self, opcode: Opcode) -> Result<u8> {
-        let wanted = if opcode == Opcode::ICmp { "a predicate such as `eq` or `slt`" } else { "a predicate such as `oeq` or `olt`" };
+        let wanted = if opcode == Opcode::ICmp {
+            "a predicate such as `eq` or `slt`"
+        } else {
+            "a predicate such as `oeq` or `olt`"
+        };
         self.expect_keyword(wanted, Predicate::from_keyword).map(|predicate| predicate as u8)
     }
 
@@ -291,7 +316,9 @@ impl<'a> Reader<'a> {
         if is_gep && self.eat_word("inrange") {
             let (low, high) = self.byte_range()?;
             if low >= high {
-                return Err(self.error(Code::InvalidConstant, start, "`inrange` is empty").help("give an end above the start"));
+                return Err(self
+                    .error(Code::InvalidConstant, start, "`inrange` is empty")
+                    .help("give an end above the start"));
             }
             in_range = InRange::Bytes(low, high);
         }

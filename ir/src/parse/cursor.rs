@@ -60,7 +60,8 @@ pub(super) fn skip_trivia(text: &[u8], mut at: usize) -> usize {
 
 /// The end of the token that starts at `at`, whatever it is.
 pub(super) fn token_end(text: &[u8], at: usize) -> usize {
-    let string_end = |start: usize| memchr::memchr(b'"', &text[start..]).map_or(text.len(), |length| start + length + 1);
+    let string_end =
+        |start: usize| memchr::memchr(b'"', &text[start..]).map_or(text.len(), |length| start + length + 1);
     match text[at.min(text.len())..] {
         [] => text.len(),
         [b'"', ..] => string_end(at + 1),
@@ -84,7 +85,9 @@ pub(super) fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
     while let Some(&first) = rest.first() {
         let (byte, length) = match *rest {
             [b'\\', b'\\', ..] => (b'\\', 2),
-            [b'\\', high, low, ..] => digit(high).zip(digit(low)).map_or((first, 1), |(high, low)| ((high * 16 + low) as u8, 3)),
+            [b'\\', high, low, ..] => {
+                digit(high).zip(digit(low)).map_or((first, 1), |(high, low)| ((high * 16 + low) as u8, 3))
+            }
             _ => (first, 1),
         };
         out.push(byte);
@@ -162,7 +165,9 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     pub fn at_word(&self, word: &str) -> bool {
         let after = || self.byte(self.at + word.len());
-        self.rest().get(..word.len()).is_some_and(|next| same_bytes(next, word.as_bytes())) && !is_name_byte(after()) && after() != b':'
+        self.rest().get(..word.len()).is_some_and(|next| same_bytes(next, word.as_bytes()))
+            && !is_name_byte(after())
+            && after() != b':'
     }
 
     #[inline(always)]
@@ -240,7 +245,9 @@ impl<'a> Reader<'a> {
         let value = self.big_integer()?;
         self.at = start;
         match value {
-            Some(value) if value.sign() != num_bigint::Sign::Minus => Ok((value.try_into().map_err(|_| self.too_large(start))?, end)),
+            Some(value) if value.sign() != num_bigint::Sign::Minus => {
+                Ok((value.try_into().map_err(|_| self.too_large(start))?, end))
+            }
             _ => Err(self.expected("an unsigned number")),
         }
     }
@@ -321,12 +328,16 @@ impl<'a> Reader<'a> {
     #[inline(never)]
     pub fn quoted_key(&self, quote: usize) -> Result<(Key<'a>, usize)> {
         if self.byte(quote) != b'"' {
-            return Err(self.error(Code::Syntax, self.at, "a name must follow here").help("put a name with unusual characters in quotes"));
+            return Err(self
+                .error(Code::Syntax, self.at, "a name must follow here")
+                .help("put a name with unusual characters in quotes"));
         }
         let (contents, end) = self.string_at(quote)?;
         let name = unescape(contents);
         if name.contains(&0) {
-            return Err(self.error(Code::Syntax, self.at, "a name cannot contain a zero byte").help("leave the `\\00` out"));
+            return Err(self
+                .error(Code::Syntax, self.at, "a name cannot contain a zero byte")
+                .help("leave the `\\00` out"));
         }
         Ok((Key::Text(name), end))
     }
@@ -362,7 +373,11 @@ impl<'a> Reader<'a> {
         loop {
             item(self)?;
             if !self.eat(b',') {
-                return if self.eat(close) { Ok(()) } else { Err(self.expected(&format!("`,` or `{}`", char::from(close)))) };
+                return if self.eat(close) {
+                    Ok(())
+                } else {
+                    Err(self.expected(&format!("`,` or `{}`", char::from(close))))
+                };
             }
         }
     }
@@ -413,7 +428,13 @@ impl<'a> Reader<'a> {
     }
 
     #[cold]
-    pub fn error_in(&self, code: Code, range: Range<usize>, message: impl Into<String>, label: impl Into<String>) -> Diagnostic {
+    pub fn error_in(
+        &self,
+        code: Code,
+        range: Range<usize>,
+        message: impl Into<String>,
+        label: impl Into<String>,
+    ) -> Diagnostic {
         Diagnostic::error(code, message).label(Site::Source(range), label)
     }
 

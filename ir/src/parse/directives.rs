@@ -64,7 +64,9 @@ impl<'a> Reader<'a> {
         self.expect_word("comdat")?;
         let kind = self.expect_keyword("a selection kind such as `any`", ComdatKind::from_keyword)?;
         match preamble.comdats.insert(name, kind) {
-            Some(_) => Err(self.error(Code::Redefinition, start, "this comdat is defined twice").help("remove one definition")),
+            Some(_) => {
+                Err(self.error(Code::Redefinition, start, "this comdat is defined twice").help("remove one definition"))
+            }
             None => Ok(()),
         }
     }
@@ -86,7 +88,9 @@ impl<'a> Reader<'a> {
                 _ if self.eat(b'[') => SummaryItem::Brackets(self.nested(|this| this.summary_items(b']'))?),
                 _ => match self.eat_field_name() {
                     Some(name) => SummaryItem::Label(text(name)),
-                    None => SummaryItem::Word(self.expect_keyword("a part of a summary entry", |word| Some(text(word)))?),
+                    None => {
+                        SummaryItem::Word(self.expect_keyword("a part of a summary entry", |word| Some(text(word)))?)
+                    }
                 },
             });
         }
@@ -103,7 +107,9 @@ impl<'a> Reader<'a> {
         let start = self.at;
         let items = self.summary_items(0)?;
         if !matches!(*items, [SummaryItem::Label(_), SummaryItem::Number(_) | SummaryItem::Parentheses(_)]) {
-            return Err(self.error(Code::Syntax, start, "this is not a summary entry").help("write it as in `module: (...)`"));
+            return Err(self
+                .error(Code::Syntax, start, "this is not a summary entry")
+                .help("write it as in `module: (...)`"));
         }
         preamble.summary.push((number, items));
         Ok(())
@@ -147,7 +153,8 @@ pub(super) fn read_preamble(shared: &Shared<'_>, module: &mut Module, pieces: &[
         };
     }
     let first_line = shared.text.split(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or_default();
-    preamble.identifier = first_line.strip_prefix(b"; ModuleID = ").map(|name| String::from_utf8_lossy(name).trim_end().into());
+    preamble.identifier =
+        first_line.strip_prefix(b"; ModuleID = ").map(|name| String::from_utf8_lossy(name).trim_end().into());
     let text = |bytes: &Option<Box<[u8]>>| String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()).into_owned();
     let layout = match text(&preamble.layout_text).as_str() {
         "" => Ok(DataLayout::for_triple(&text(&preamble.triple))),
@@ -155,7 +162,10 @@ pub(super) fn read_preamble(shared: &Shared<'_>, module: &mut Module, pieces: &[
     };
     let layout = layout.unwrap_or_else(|problem| {
         let error = reader.error(Code::InvalidDataLayout, layout_at, problem);
-        reader.log.errors.push(error.help("copy the line from what your compiler prints for this target, or leave it out"));
+        reader
+            .log
+            .errors
+            .push(error.help("copy the line from what your compiler prints for this target, or leave it out"));
         DataLayout::default()
     });
     log.merge(reader.log);
@@ -163,14 +173,22 @@ pub(super) fn read_preamble(shared: &Shared<'_>, module: &mut Module, pieces: &[
 }
 
 /// Enters every named type, and then reads their definitions.
-pub(super) fn read_types<'t>(shared: &'t Shared<'t>, module: &Module, pieces: &[Piece], directory: &mut Directory<'t>, log: &mut Log) {
+pub(super) fn read_types<'t>(
+    shared: &'t Shared<'t>,
+    module: &Module,
+    pieces: &[Piece],
+    directory: &mut Directory<'t>,
+    log: &mut Log,
+) {
     let (mut definitions, mut starts) = (Vec::new(), crate::hash::HashMap::default());
     for piece in pieces.iter().filter(|piece| piece.kind == Kind::Type) {
         let mut reader = Reader::new(shared, module, directory);
         let head = reader.read_start(piece, |reader| {
             let key = reader.type_name()?.detach(shared.text);
             match starts.insert(key.clone(), piece.start as usize) {
-                Some(first) => Err(reader.defined_twice(&format!("the type {}", key.spell('%')), first, piece.start as usize)),
+                Some(first) => {
+                    Err(reader.defined_twice(&format!("the type {}", key.spell('%')), first, piece.start as usize))
+                }
                 None => Ok((key, reader.at_struct() || reader.at_word("opaque"), reader.at)),
             }
         });
@@ -178,7 +196,8 @@ pub(super) fn read_types<'t>(shared: &'t Shared<'t>, module: &Module, pieces: &[
         let Some((key, is_struct, rest)) = head else { continue };
         let ty = is_struct.then(|| {
             let number = if let Key::Number(number) = key { number } else { 0 };
-            let named = NamedStruct { name: key.text().into(), number, offset: Some(piece.start), body: <_>::default() };
+            let named =
+                NamedStruct { name: key.text().into(), number, offset: Some(piece.start), body: <_>::default() };
             module.add_named_struct(&mut lock(&module.named_structs), named)
         });
         directory.types.insert(key.clone(), ty);
@@ -189,7 +208,9 @@ pub(super) fn read_types<'t>(shared: &'t Shared<'t>, module: &Module, pieces: &[
         let defined = reader.read(&piece, |reader| match ty.and_then(|ty| Some((ty, module.named_struct_data(ty)?))) {
             None => reader.ty(),
             Some((ty, _)) if reader.eat_word("opaque") => Ok(ty),
-            Some((ty, named)) => reader.struct_body().map(|(fields, packed)| named.body.set((fields[..].into(), packed))).map(|_| ty),
+            Some((ty, named)) => {
+                reader.struct_body().map(|(fields, packed)| named.body.set((fields[..].into(), packed))).map(|_| ty)
+            }
         });
         log.merge(reader.log);
         directory.types.insert(key, defined.or(ty).or(Some(Type::I8)));
@@ -214,16 +235,24 @@ fn recursive_struct(module: &Module, text: &[u8]) -> Option<Diagnostic> {
             State::Done => {}
             State::Open => {
                 let open = stack.iter().rev().filter(|entry| entry.1).map(|entry| entry.0);
-                let (ty, start) = [ty].into_iter().chain(open).find_map(|ty| Some((ty, module.named_struct_data(ty)?.offset? as usize)))?;
-                let error = Diagnostic::error(Code::InvalidType, format!("{} contains itself", module.display_type(ty)));
-                return Some(error.label(Site::Source(start..token_end(text, start)), "").help("hold the inner one by a `ptr`"));
+                let (ty, start) = [ty]
+                    .into_iter()
+                    .chain(open)
+                    .find_map(|ty| Some((ty, module.named_struct_data(ty)?.offset? as usize)))?;
+                let error =
+                    Diagnostic::error(Code::InvalidType, format!("{} contains itself", module.display_type(ty)));
+                return Some(
+                    error.label(Site::Source(start..token_end(text, start)), "").help("hold the inner one by a `ptr`"),
+                );
             }
             State::New => {
                 *state = State::Open;
                 stack.push((ty, true));
                 match module.type_kind(ty) {
                     TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => stack.push((element, false)),
-                    TypeKind::Struct { fields: parts, .. } | TypeKind::Target { types: parts, .. } => stack.extend(parts.iter().map(|&part| (part, false))),
+                    TypeKind::Struct { fields: parts, .. } | TypeKind::Target { types: parts, .. } => {
+                        stack.extend(parts.iter().map(|&part| (part, false)))
+                    }
                     _ => {}
                 }
             }
@@ -234,11 +263,19 @@ fn recursive_struct(module: &Module, text: &[u8]) -> Option<Diagnostic> {
 
 /// Reads the attribute groups, and enters the name or number of each global and node. Returns, for each global and each
 /// node, where it starts and its number.
-pub(super) fn read_names<'t>(shared: &'t Shared<'t>, module: &Module, pieces: &[Piece], directory: &mut Directory<'t>, log: &mut Log) -> [Vec<(u32, u32)>; 2] {
+pub(super) fn read_names<'t>(
+    shared: &'t Shared<'t>,
+    module: &Module,
+    pieces: &[Piece],
+    directory: &mut Directory<'t>,
+    log: &mut Log,
+) -> [Vec<(u32, u32)>; 2] {
     let mut reader = Reader::new(shared, module, directory);
-    let (mut groups, mut nodes) = (crate::hash::HashMap::<u64, Vec<_>>::default(), super::metadata::NodeIndex::default());
+    let (mut groups, mut nodes) =
+        (crate::hash::HashMap::<u64, Vec<_>>::default(), super::metadata::NodeIndex::default());
     let mut globals = crate::hash::HashMap::default();
-    let (mut global_origins, mut node_origins, mut name_starts, mut next_number) = (Vec::new(), Vec::<(u32, u32)>::new(), Vec::new(), 0);
+    let (mut global_origins, mut node_origins, mut name_starts, mut next_number) =
+        (Vec::new(), Vec::<(u32, u32)>::new(), Vec::new(), 0);
     globals.reserve(pieces.iter().filter(|piece| matches!(piece.kind, Kind::Variable | Kind::Function)).count());
     for piece in pieces {
         match piece.kind {
@@ -255,25 +292,34 @@ pub(super) fn read_names<'t>(shared: &'t Shared<'t>, module: &Module, pieces: &[
                 let number = reader.node_number()?;
                 node_origins.push((number, piece.start));
                 nodes.add(number).map_or(Ok(()), |first| {
-                    Err(reader.defined_twice(&format!("!{number}"), node_origins[first as usize].1 as usize, piece.start as usize))
+                    Err(reader.defined_twice(
+                        &format!("!{number}"),
+                        node_origins[first as usize].1 as usize,
+                        piece.start as usize,
+                    ))
                 })
             }),
             Kind::Variable | Kind::Function => reader.read_start(piece, |reader| {
                 // A header without a name is reported when it is read, with the right words.
                 let (key, start) = reader.global_name().unwrap_or((Key::Number(next_number), piece.start as usize));
-                let key = if key == Key::Text(<_>::default()) { Key::Number(next_number) } else { key.detach(shared.text) };
-                let (id, number) = (global_origins.len() as u32, if let Key::Number(number) = key { number } else { 0 });
+                let key =
+                    if key == Key::Text(<_>::default()) { Key::Number(next_number) } else { key.detach(shared.text) };
+                let (id, number) =
+                    (global_origins.len() as u32, if let Key::Number(number) = key { number } else { 0 });
                 global_origins.push((piece.start, number));
                 name_starts.push(start);
                 if let Some(&first) = globals.get(&key) {
                     return Err(reader.defined_twice(&key.spell('@'), name_starts[first as usize], start));
                 }
-                let is_in_order = !key.text().is_empty() || std::mem::replace(&mut next_number, number.saturating_add(1)) <= number;
+                let is_in_order =
+                    !key.text().is_empty() || std::mem::replace(&mut next_number, number.saturating_add(1)) <= number;
                 globals.insert(key, id);
                 if is_in_order {
                     return Ok(());
                 }
-                Err(reader.error(Code::ValueNumber, start, format!("@{number} is out of order")).help("numbers may skip, but never go down"))
+                Err(reader
+                    .error(Code::ValueNumber, start, format!("@{number} is out of order"))
+                    .help("numbers may skip, but never go down"))
             }),
             _ => None,
         };

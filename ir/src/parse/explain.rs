@@ -15,11 +15,18 @@ const SUGGESTIONS: usize = 20;
 fn nearest<'c>(name: &[u8], candidates: impl Iterator<Item = &'c [u8]>) -> Option<&'c [u8]> {
     let allowed = (name.len() / 3).clamp(1, 4);
     let close = candidates.filter(|other| name.len() < 200 && other.len().abs_diff(name.len()) <= allowed);
-    let ranked = close.map(|other| (strsim::generic_damerau_levenshtein(&name.to_ascii_lowercase(), &other.to_ascii_lowercase()), other));
+    let ranked = close.map(|other| {
+        (strsim::generic_damerau_levenshtein(&name.to_ascii_lowercase(), &other.to_ascii_lowercase()), other)
+    });
     ranked.filter(|&(distance, _)| distance <= allowed && distance < name.len()).min().map(|(_, other)| other)
 }
 
-fn suggest<'c>(error: Diagnostic, word: &[u8], candidates: impl Iterator<Item = &'c str>, otherwise: impl Into<String>) -> Diagnostic {
+fn suggest<'c>(
+    error: Diagnostic,
+    word: &[u8],
+    candidates: impl Iterator<Item = &'c str>,
+    otherwise: impl Into<String>,
+) -> Diagnostic {
     match nearest(word, candidates.map(str::as_bytes)) {
         Some(other) => error.help(format!("did you mean `{}`?", other.escape_ascii())),
         None => error.help(otherwise),
@@ -75,7 +82,9 @@ impl Reader<'_> {
     pub fn expected(&self, what: &str) -> Diagnostic {
         let (text, at) = (self.shared.text, self.at);
         let (token, rest) = (self.token(at), &text[at.min(text.len())..]);
-        if let Some(marker) = ["<badref>", "<null operand!>"].into_iter().find(|marker| rest.starts_with(marker.as_bytes())) {
+        if let Some(marker) =
+            ["<badref>", "<null operand!>"].into_iter().find(|marker| rest.starts_with(marker.as_bytes()))
+        {
             return self
                 .error_in(Code::BadRef, at..at + marker.len(), format!("{} has {marker} in place of a value", self.subject()), "not a value")
                 .note("LLVM dumps this for a value that is in no block of this function: it was never inserted, was removed while in use, or is another function's")
@@ -87,29 +96,55 @@ impl Reader<'_> {
         }
         let found = match rest {
             [] => "the end of the file".into(),
-            [b'/', b'*', ..] => return self.error_in(Code::Syntax, at..at + 2, "this comment is never closed", "it starts here").help("end it with `*/`"),
+            [b'/', b'*', ..] => {
+                return self
+                    .error_in(Code::Syntax, at..at + 2, "this comment is never closed", "it starts here")
+                    .help("end it with `*/`");
+            }
             _ => format!("`{}`", self.quote(token.clone())),
         };
-        let error = self.error_in(Code::Syntax, token, format!("expected {what}, found {found}"), format!("expected {what}"));
+        let error =
+            self.error_in(Code::Syntax, token, format!("expected {what}, found {found}"), format!("expected {what}"));
         let next = skip_trivia(text, token_end(text, at));
-        let help = match (what, rest) {
+        let help: String = match (what, rest) {
             (_, []) => "the file stops short; if a program wrote it, let it flush and close the file".into(),
             (_, [b'/', b'/', ..] | [b'#', b' ', ..]) => "a comment starts with `;`".into(),
-            (_, [0x80..=0xff, ..]) => "outside quotes and comments IR is ASCII; retype this character, or put the name in quotes".into(),
+            (_, [0x80..=0xff, ..]) => {
+                "outside quotes and comments IR is ASCII; retype this character, or put the name in quotes".into()
+            }
             (_, [b'%' | b'@', ..]) if what == "a type" => "write the operand's type before it".into(),
-            (_, [b'0'..=b'9' | b'-', ..]) if what == "a type" => "write the constant's type before it, as in `i32 1`".into(),
+            (_, [b'0'..=b'9' | b'-', ..]) if what == "a type" => {
+                "write the constant's type before it, as in `i32 1`".into()
+            }
             ("a value", [b'%', ..]) => "only constants can stand here; compute the value with instructions".into(),
             ("a value", [b'i', b'0'..=b'9', ..]) => "the type is written once, before the first operand".into(),
             ("`label`", _) => "a target is written as in `label %done`".into(),
-            _ if Flags::from_keyword(word).is_some() => "this flag does not belong on this instruction, or not in this place".into(),
-            ("a value", [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..]) if matches!(text.get(next), Some(b',' | b')' | b'(' | b']')) => {
+            _ if Flags::from_keyword(word).is_some() => {
+                "this flag does not belong on this instruction, or not in this place".into()
+            }
+            ("a value", [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..])
+                if matches!(text.get(next), Some(b',' | b')' | b'(' | b']')) =>
+            {
                 "a local name starts with `%`, and a global one with `@`".into()
             }
             ("a type", _) => {
-                let types = Type::WORDS.iter().map(|row| row.0).chain(AttributeKind::ALL.iter().map(|kind| kind.keyword()));
-                return suggest(error, word, types, "types are written as in `i32`, `double`, `ptr`, `[4 x i8]` and `{ i32, ptr }`");
+                let types =
+                    Type::WORDS.iter().map(|row| row.0).chain(AttributeKind::ALL.iter().map(|kind| kind.keyword()));
+                return suggest(
+                    error,
+                    word,
+                    types,
+                    "types are written as in `i32`, `double`, `ptr`, `[4 x i8]` and `{ i32, ptr }`",
+                );
             }
-            _ => return suggest(error, word, AttributeKind::ALL.iter().map(|kind| kind.keyword()), format!("write {what} here")),
+            _ => {
+                return suggest(
+                    error,
+                    word,
+                    AttributeKind::ALL.iter().map(|kind| kind.keyword()),
+                    format!("write {what} here"),
+                );
+            }
         };
         error.help(help)
     }
@@ -135,13 +170,18 @@ impl Reader<'_> {
 
     #[cold]
     pub fn old_metadata_syntax(&self) -> Diagnostic {
-        self.error(Code::OldSyntax, self.at, "`metadata` here is the syntax from before LLVM 3.6").help("leave the word out, as in `!0 = !{!\"text\", !1}`")
+        self.error(Code::OldSyntax, self.at, "`metadata` here is the syntax from before LLVM 3.6")
+            .help("leave the word out, as in `!0 = !{!\"text\", !1}`")
     }
 
     #[cold]
     pub fn not_an_expression(&self, opcode: Opcode, start: usize) -> Diagnostic {
-        self.error(Code::InvalidConstant, start, format!("this `{opcode}` is not a constant, and instructions do not nest"))
-            .help("compute it on a line of its own, and use its result by name")
+        self.error(
+            Code::InvalidConstant,
+            start,
+            format!("this `{opcode}` is not a constant, and instructions do not nest"),
+        )
+        .help("compute it on a line of its own, and use its result by name")
     }
 
     #[cold]
@@ -149,11 +189,18 @@ impl Reader<'_> {
         let word = self.word();
         if word.is_empty() || RETIRED.iter().any(|row| row.0.as_bytes() == word) {
             let error = self.expected("an instruction");
-            return if self.byte(self.instruction_start) == b'%' { error.note("there is no assignment or copy; use the value itself") } else { error };
+            return if self.byte(self.instruction_start) == b'%' {
+                error.note("there is no assignment or copy; use the value itself")
+            } else {
+                error
+            };
         }
-        let error = self.error(Code::Syntax, self.at, format!("`{}` is not an instruction", self.quote(self.token(self.at))));
+        let error =
+            self.error(Code::Syntax, self.at, format!("`{}` is not an instruction", self.quote(self.token(self.at))));
         let otherwise = match word {
-            [b'i', b'0'..=b'9', ..] | b"ptr" | b"float" | b"double" => "there is no assignment or copy; use the value itself where it is needed",
+            [b'i', b'0'..=b'9', ..] | b"ptr" | b"float" | b"double" => {
+                "there is no assignment or copy; use the value itself where it is needed"
+            }
             _ => "a label is followed by `:` with no space, and an instruction starts with an opcode such as `add`",
         };
         suggest(error, word, Opcode::ALL.iter().map(|opcode| opcode.keyword()), otherwise)
@@ -162,19 +209,34 @@ impl Reader<'_> {
     #[cold]
     pub fn named_void(&self, opcode: Opcode, start: usize) -> Diagnostic {
         let name = self.quote(self.token(start));
-        self.error(Code::TypeMismatch, start, format!("this `{opcode}` has no result to call {name}")).help(format!("drop `{name} =`"))
+        self.error(Code::TypeMismatch, start, format!("this `{opcode}` has no result to call {name}"))
+            .help(format!("drop `{name} =`"))
     }
 
     #[cold]
     pub fn defined_twice(&self, name: &str, first: usize, second: usize) -> Diagnostic {
-        let error = self.error_in(Code::Redefinition, self.token(second), format!("{name} is defined twice"), "defined again here");
-        error.label(Site::Source(self.token(first)), "first defined here").help(match self.byte(self.instruction_start) {
-            b'%' if self.instruction_start == second => "a value is assigned once: give this one a new name, or keep a variable in an alloca",
-            _ => "rename one, or remove it",
-        })
+        let error = self.error_in(
+            Code::Redefinition,
+            self.token(second),
+            format!("{name} is defined twice"),
+            "defined again here",
+        );
+        error.label(Site::Source(self.token(first)), "first defined here").help(
+            match self.byte(self.instruction_start) {
+                b'%' if self.instruction_start == second => {
+                    "a value is assigned once: give this one a new name, or keep a variable in an alloca"
+                }
+                _ => "rename one, or remove it",
+            },
+        )
     }
 
-    fn nearest_key<'k, 't: 'k>(&self, key: &Key<'_>, keys: impl Iterator<Item = &'k Key<'t>>, sigil: char) -> Option<String> {
+    fn nearest_key<'k, 't: 'k>(
+        &self,
+        key: &Key<'_>,
+        keys: impl Iterator<Item = &'k Key<'t>>,
+        sigil: char,
+    ) -> Option<String> {
         let other = (self.log.error_count() < SUGGESTIONS).then(|| nearest(key.text(), keys.map(Key::text)))??;
         Some(format!("did you mean {}?", crate::print::spell_name(sigil, other)))
     }
@@ -183,14 +245,21 @@ impl Reader<'_> {
     pub fn undefined_type(&self, key: &Key<'_>, start: usize) -> Diagnostic {
         let name = key.spell('%');
         let help = self.nearest_key(key, self.directory.types.keys(), '%');
-        self.error(Code::UndefinedName, start, format!("expected a type, but no type {name} is defined"))
-            .help(help.unwrap_or(format!("if {name} is a value, write its type before it; if a struct, add `{name} = type {{ ... }}`")))
+        self.error(Code::UndefinedName, start, format!("expected a type, but no type {name} is defined")).help(
+            help.unwrap_or(format!(
+                "if {name} is a value, write its type before it; if a struct, add `{name} = type {{ ... }}`"
+            )),
+        )
     }
 
     #[cold]
     pub fn undefined_global(&self, key: &Key<'_>, start: usize) -> Diagnostic {
         let (name, is_called) = (key.spell('@'), self.peek() == b'(');
-        let otherwise = if is_called { format!("add a `declare` or `define` for {name}") } else { format!("define it, or declare it as in `{name} = external global i32`") };
+        let otherwise = if is_called {
+            format!("add a `declare` or `define` for {name}")
+        } else {
+            format!("define it, or declare it as in `{name} = external global i32`")
+        };
         let help = self.nearest_key(key, self.directory.globals.keys(), '@').unwrap_or(otherwise);
         self.error(Code::UndefinedName, start, format!("{name} is not defined or declared")).help(help)
     }
@@ -209,22 +278,41 @@ impl Reader<'_> {
     #[cold]
     pub fn unknown_node_kind(&self, start: usize) -> Diagnostic {
         let token = self.token(start);
-        let error = self.error(Code::InvalidMetadata, start, format!("expected a metadata node, found `{}`", self.quote(token.clone())));
+        let error = self.error(
+            Code::InvalidMetadata,
+            start,
+            format!("expected a metadata node, found `{}`", self.quote(token.clone())),
+        );
         let kinds = NodeKind::ALL.iter().map(|kind| kind.keyword());
-        suggest(error, &self.shared.text[token][1..], kinds, "a node is `!7`, `!{...}` or debug info such as `!DIFile(...)`")
+        suggest(
+            error,
+            &self.shared.text[token][1..],
+            kinds,
+            "a node is `!7`, `!{...}` or debug info such as `!DIFile(...)`",
+        )
     }
 
     #[cold]
     pub fn unknown_field(&self, kind: NodeKind, name: &[u8], start: usize) -> Diagnostic {
         let fields: Vec<&str> = kind.rows().iter().map(|row| row.field.keyword()).collect();
-        let error = self.error(Code::InvalidMetadata, start, format!("!{kind} has no field `{}`", self.quote(self.token(start))));
+        let error = self.error(
+            Code::InvalidMetadata,
+            start,
+            format!("!{kind} has no field `{}`", self.quote(self.token(start))),
+        );
         suggest(error, name, fields.iter().copied(), format!("its fields are: {}", fields.join(", ")))
     }
 
     #[cold]
     pub fn unknown_debug_keyword(&self, ty: FieldType) -> Diagnostic {
-        let (FieldType::Keyword(family, _) | FieldType::Flags(family)) = ty else { return self.expected("a value for this field") };
-        let error = self.error(Code::InvalidMetadata, self.at, format!("`{}` is not a name that this field takes", self.quote(self.token(self.at))));
+        let (FieldType::Keyword(family, _) | FieldType::Flags(family)) = ty else {
+            return self.expected("a value for this field");
+        };
+        let error = self.error(
+            Code::InvalidMetadata,
+            self.at,
+            format!("`{}` is not a name that this field takes", self.quote(self.token(self.at))),
+        );
         suggest(error, self.word(), family.keywords().map(|keyword| keyword.keyword()), "give its number instead")
     }
 }
@@ -245,24 +333,44 @@ impl<'a> BodyReader<'a> {
         let (block, name) = (self.draft.blocks[id], self.block_name(id));
         let last = self.draft.instructions.get(block.last as usize).map_or(block.offset, |last| last.offset) as usize;
         let help = match next {
-            Some(next) => format!("blocks never fall through: end {name} with `br label {}`, or with `ret` or `unreachable`", next.spell('%')),
+            Some(next) => format!(
+                "blocks never fall through: end {name} with `br label {}`, or with `ret` or `unreachable`",
+                next.spell('%')
+            ),
             None => format!("end {name} with `ret`, or with `unreachable` if it is never left"),
         };
-        self.error_in(Code::MissingTerminator, self.token(last), format!("{name} ends without a terminator"), format!("{name} stops after this"))
-            .label(Site::Source(self.token(end)), if next.is_some() { "the next block starts here" } else { "the function ends here" })
-            .note("LLVM: \"expected instruction opcode\", or \"Basic Block does not have terminator!\"")
-            .help(help)
+        self.error_in(
+            Code::MissingTerminator,
+            self.token(last),
+            format!("{name} ends without a terminator"),
+            format!("{name} stops after this"),
+        )
+        .label(
+            Site::Source(self.token(end)),
+            if next.is_some() { "the next block starts here" } else { "the function ends here" },
+        )
+        .llvm("Basic Block does not have terminator!")
+        .help(help)
     }
 
     #[cold]
     pub fn number_taken(&self, number: u32, local: Local) -> Diagnostic {
         let (next, here) = (self.next_number(), self.token(local.start as usize));
-        let error = self.error_in(Code::ValueNumber, here, format!("%{number} is out of order: the next free number is %{next}"), "");
+        let error = self.error_in(
+            Code::ValueNumber,
+            here,
+            format!("%{number} is out of order: the next free number is %{next}"),
+            "",
+        );
         let Some(holder) = self.find(&Key::Number(number)) else {
             return error.help("numbers may skip, but never go down; renumber, or give the values names");
         };
         let place = Site::Source(self.token(holder.start as usize));
-        let hidden_block = self.draft.blocks.get(holder.raw.payload() as usize).filter(|block| holder.raw.tag() == Tag::Block && !block.labelled);
+        let hidden_block = self
+            .draft
+            .blocks
+            .get(holder.raw.payload() as usize)
+            .filter(|block| holder.raw.tag() == Tag::Block && !block.labelled);
         match hidden_block {
             Some(_) if holder.raw == Raw::new(Tag::Block, 0) => error
                 .note(format!("the entry block has no label, so it took the number %{number}"))
@@ -294,11 +402,20 @@ impl<'a> BodyReader<'a> {
                 None if self.directory.globals.contains_key(&used.key) && !used.key.text().is_empty() => {
                     format!("did you mean the global {}?", used.key.spell('@'))
                 }
-                None if wanted == Type::LABEL => format!("add the block {name}; a front end must put each block that it makes into the function"),
-                None => format!("define {name} before it is used; a pass must replace a value's uses before it removes it"),
+                None if wanted == Type::LABEL => {
+                    format!("add the block {name}; a front end must put each block that it makes into the function")
+                }
+                None => {
+                    format!("define {name} before it is used; a pass must replace a value's uses before it removes it")
+                }
             };
             let what = if wanted == Type::LABEL { "no block" } else { "no value" };
-            let error = self.error_in(Code::UndefinedName, place, format!("{name} is not defined in this function"), format!("{what} has this name"));
+            let error = self.error_in(
+                Code::UndefinedName,
+                place,
+                format!("{name} is not defined in this function"),
+                format!("{what} has this name"),
+            );
             self.log.undefined.push(Undefined { error, name: used.key.text().into(), otherwise });
             return;
         };
@@ -306,14 +423,24 @@ impl<'a> BodyReader<'a> {
         let describe = |ty| if ty == Type::LABEL { "a block".into() } else { module.display_type(ty) };
         let help = match local.raw.tag() {
             Tag::Block if !self.draft.blocks[local.raw.payload() as usize].labelled => {
-                format!("a block without a label takes a number too, and this one took {name}; use the number of the value")
+                format!(
+                    "a block without a label takes a number too, and this one took {name}; use the number of the value"
+                )
             }
-            _ if actual == Type::LABEL || wanted == Type::LABEL => "blocks and values share one set of names; use the right one".into(),
-            _ => format!("{}; or, if {} was meant, write that", typing::conversion_help(module, actual, wanted), describe(actual)),
+            _ if actual == Type::LABEL || wanted == Type::LABEL => {
+                "blocks and values share one set of names; use the right one".into()
+            }
+            _ => format!(
+                "{}; or, if {} was meant, write that",
+                typing::conversion_help(module, actual, wanted),
+                describe(actual)
+            ),
         };
         let message = format!("{name} is {}, but is used as {}", describe(actual), describe(wanted));
         let error = self.error_in(Code::TypeMismatch, place, message, format!("used as {}", describe(wanted)));
-        let error = error.label(Site::Source(self.token(local.start as usize)), format!("defined as {}", describe(actual))).help(help);
+        let error = error
+            .label(Site::Source(self.token(local.start as usize)), format!("defined as {}", describe(actual)))
+            .help(help);
         self.log.errors.push(error);
     }
 }

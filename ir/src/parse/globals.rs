@@ -6,8 +6,8 @@ use super::types::Types;
 use crate::attribute::AttributeList;
 use crate::diagnostic::{Code, Result};
 use crate::{
-    AttributeKind, DllStorage, FunctionData, GlobalInfo, GlobalKind, GlobalText, Linkage, Opcode, Place, Sanitizer, ThreadLocal,
-    Type, TypeKind, UnnamedAddr, Visibility, typing,
+    AttributeKind, DllStorage, FunctionData, GlobalInfo, GlobalKind, GlobalText, Linkage, Opcode, Place, Sanitizer,
+    ThreadLocal, Type, TypeKind, UnnamedAddr, Visibility, typing,
 };
 
 /// What the header of a definition leaves for the reading of its body.
@@ -37,7 +37,9 @@ impl<'a> Reader<'a> {
     /// `section "name"`, `comdat($name)` or the like, if it is next and among `allowed`.
     fn global_text(&mut self, info: &mut GlobalInfo, allowed: &[GlobalText]) -> Result<bool> {
         let start = self.at;
-        let Some(which) = self.eat_keyword(|word| GlobalText::from_keyword(word).filter(|which| allowed.contains(which))) else {
+        let Some(which) =
+            self.eat_keyword(|word| GlobalText::from_keyword(word).filter(|which| allowed.contains(which)))
+        else {
             return Ok(false);
         };
         let text = match which {
@@ -47,10 +49,14 @@ impl<'a> Reader<'a> {
         };
         if which == GlobalText::Comdat && !self.module.preamble.comdats.contains_key(&text) {
             let name = crate::print::spell_name('$', &text);
-            return Err(self.error(Code::UndefinedName, start, format!("the comdat {name} is not defined")).help(format!("add `{name} = comdat any`")));
+            return Err(self
+                .error(Code::UndefinedName, start, format!("the comdat {name} is not defined"))
+                .help(format!("add `{name} = comdat any`")));
         }
         if which == GlobalText::CodeModel && !matches!(&*text, b"tiny" | b"small" | b"kernel" | b"medium" | b"large") {
-            return Err(self.error(Code::InvalidGlobal, start, "there is no such code model").help("use tiny, small, kernel, medium or large"));
+            return Err(self
+                .error(Code::InvalidGlobal, start, "there is no such code model")
+                .help("use tiny, small, kernel, medium or large"));
         }
         info.set_text(which, Some(&text));
         Ok(true)
@@ -78,7 +84,8 @@ impl<'a> Reader<'a> {
                 let find = |word| ThreadLocal::from_keyword(word).filter(|&model| model != ThreadLocal::GeneralDynamic);
                 this.expect_keyword("`localdynamic`, `initialexec` or `localexec`", find)
             };
-            info.thread_local = Some(if self.peek() == b'(' { self.parenthesised(model)? } else { ThreadLocal::GeneralDynamic });
+            info.thread_local =
+                Some(if self.peek() == b'(' { self.parenthesised(model)? } else { ThreadLocal::GeneralDynamic });
         }
         info.unnamed_addr = self.eat_keyword(UnnamedAddr::from_keyword);
         let is_indirect = |kind: &GlobalKind| matches!(kind, GlobalKind::Alias | GlobalKind::IFunc);
@@ -96,12 +103,20 @@ impl<'a> Reader<'a> {
         info.value_type = self.ty()?;
         if !typing::is_storable(self.module, info.value_type) || info.value_type == Type::X86_AMX {
             let message = format!("a variable cannot hold a {}", self.module.display_type(info.value_type));
-            return Err(self.error_in(Code::InvalidGlobal, self.since(start), message, "").help("hold a function by a `ptr`, or `declare` it"));
+            return Err(self
+                .error_in(Code::InvalidGlobal, self.since(start), message, "")
+                .help("hold a function by a `ptr`, or `declare` it"));
         }
         if !is_declaration {
             if self.at == self.text.len() || self.peek() == b',' {
-                let error = self.error_in(Code::InvalidGlobal, self.since(start), format!("@{} has no initial value", info.name()), "a value must follow");
-                return Err(error.help("add one, such as `zeroinitializer`; or mark it `external` if another module defines it"));
+                let error = self.error_in(
+                    Code::InvalidGlobal,
+                    self.since(start),
+                    format!("@{} has no initial value", info.name()),
+                    "a value must follow",
+                );
+                return Err(error
+                    .help("add one, such as `zeroinitializer`; or mark it `external` if another module defines it"));
             }
             info.initializer = Some(self.module.value(self.constant(info.value_type)?));
         }
@@ -132,7 +147,9 @@ impl<'a> Reader<'a> {
         };
         let Some(address_space) = ty.address_space() else {
             let message = format!("the target of an {} must be a pointer", info.kind);
-            return Err(self.error_in(Code::InvalidGlobal, self.since(start), message, "").help("write it as in `ptr @target`"));
+            return Err(self
+                .error_in(Code::InvalidGlobal, self.since(start), message, "")
+                .help("write it as in `ptr @target`"));
         };
         (info.initializer, info.address_space) = (Some(target), address_space);
         while self.eat(b',') {
@@ -162,7 +179,8 @@ impl<'a> Reader<'a> {
         let name_start = self.at;
         info.name = self.key(b'@')?.text().into();
 
-        let (mut parameters, mut attributes, mut arguments, mut variadic) = (Types::new(), Vec::new(), Vec::new(), false);
+        let (mut parameters, mut attributes, mut arguments, mut variadic) =
+            (Types::new(), Vec::new(), Vec::new(), false);
         self.expect(b'(')?;
         self.list(b')', |this| {
             if variadic {
@@ -206,7 +224,8 @@ impl<'a> Reader<'a> {
         }
         if !is_definition {
             if self.peek() == b'{' {
-                let error = self.error(Code::Syntax, self.at, format!("@{} is only declared, but has a body", info.name()));
+                let error =
+                    self.error(Code::Syntax, self.at, format!("@{} is only declared, but has a body", info.name()));
                 return Err(error.help("write `define` in place of `declare`"));
             }
             return self.check_declared_arguments(&arguments).map(|()| (info, None));
@@ -229,12 +248,14 @@ impl<'a> Reader<'a> {
                 Some(Key::Text(text)) => text.is_empty() || seen.insert(text),
                 Some(Key::Number(number)) => std::mem::replace(&mut next, u64::from(*number) + 1) <= (*number).into(),
                 None => {
- next += 1;
- true
- }
+                    next += 1;
+                    true
+                }
             };
             if !is_new {
-                return Err(self.error(Code::Redefinition, *start, "an earlier parameter has this name or number").help("rename it, or leave it out"));
+                return Err(self
+                    .error(Code::Redefinition, *start, "an earlier parameter has this name or number")
+                    .help("rename it, or leave it out"));
             }
         }
         Ok(())

@@ -39,7 +39,17 @@ impl BodyReader<'_> {
             None => draft.blocks[block].first = id,
         }
         let (block, operand_count, offset) = (block as u32, draft.operands.len() as u32 - first_operand, start as u32);
-        draft.instructions.push(InstData { header, block, previous, next: NONE, name, first_operand, operand_count, attachments, offset });
+        draft.instructions.push(InstData {
+            header,
+            block,
+            previous,
+            next: NONE,
+            name,
+            first_operand,
+            operand_count,
+            attachments,
+            offset,
+        });
         Ok(header.opcode)
     }
 
@@ -55,7 +65,11 @@ impl BodyReader<'_> {
 
     #[inline(always)]
     fn attachments(&mut self) -> Result<Attachments> {
-        if std::mem::take(&mut self.comma_taken) || self.eat(b',') { self.some_attachments() } else { Ok(Attachments::default()) }
+        if std::mem::take(&mut self.comma_taken) || self.eat(b',') {
+            self.some_attachments()
+        } else {
+            Ok(Attachments::default())
+        }
     }
 
     fn some_attachments(&mut self) -> Result<Attachments> {
@@ -133,7 +147,9 @@ impl BodyReader<'_> {
 
     #[inline(always)]
     fn optional_alignment(&mut self, header: &mut Header) -> Result<()> {
-        if let [b',', b' ', b'a', b'l', b'i', b'g', b'n', b' ', digit @ (b'1' | b'2' | b'4' | b'8'), b'\n' | b',', ..] = *self.rest() {
+        if let [b',', b' ', b'a', b'l', b'i', b'g', b'n', b' ', digit @ (b'1' | b'2' | b'4' | b'8'), b'\n' | b',', ..] =
+            *self.rest()
+        {
             header.set_align(Some((digit - b'0').into()));
             let end = self.at + ", align 8".len();
             self.finish(end);
@@ -168,7 +184,11 @@ impl BodyReader<'_> {
             Opcode::Load | Opcode::Store => {
                 let is_atomic = self.eat_word("atomic");
                 header.flags = self.flags(opcode);
-                let ty = if opcode == Opcode::Load { self.source_type(opcode)? } else { self.push_typed().and_then(|_| self.expect(b',')).map(|()| Type::VOID)? };
+                let ty = if opcode == Opcode::Load {
+                    self.source_type(opcode)?
+                } else {
+                    self.push_typed().and_then(|_| self.expect(b',')).map(|()| Type::VOID)?
+                };
                 self.push_typed()?;
                 if is_atomic {
                     self.orderings(&mut header)?;
@@ -251,7 +271,9 @@ impl BodyReader<'_> {
             } else if count.is_none() && header.align().is_none() {
                 count = Some(self.typed()?.raw);
             } else {
-                return Err(self.expected("`addrspace` or metadata").help("the order is the type, the count, `align`, `addrspace`"));
+                return Err(self
+                    .expected("`addrspace` or metadata")
+                    .help("the order is the type, the count, `align`, `addrspace`"));
             }
         }
         let count = count.unwrap_or(self.module.int(Type::I32, 1).raw);
@@ -315,7 +337,8 @@ impl BodyReader<'_> {
     fn derived(&mut self, header: &mut Header, start: usize) -> Result<Type> {
         let opcode = header.opcode;
         if opcode == Opcode::AtomicRmw {
-            header.variant = self.expect_keyword("an operation such as `add` or `xchg`", RmwOperation::from_keyword)? as u8;
+            header.variant =
+                self.expect_keyword("an operation such as `add` or `xchg`", RmwOperation::from_keyword)? as u8;
         }
         let count = match opcode {
             Opcode::ExtractValue => 1,
@@ -346,7 +369,9 @@ impl BodyReader<'_> {
     fn landing_pad(&mut self, header: &mut Header) -> Result<Type> {
         let ty = self.ty()?;
         header.flags = self.flag_words(Flags::CLEANUP);
-        while let Some(is_filter) = self.eat_keyword(|word| [&b"catch"[..], b"filter"].iter().position(|known| *known == word)) {
+        while let Some(is_filter) =
+            self.eat_keyword(|word| [&b"catch"[..], b"filter"].iter().position(|known| *known == word))
+        {
             let (start, clause) = (self.at, self.push_typed()?);
             if matches!(self.module.type_kind(clause), TypeKind::Array { .. }) != (is_filter == 1) {
                 let error = self.error(Code::TypeMismatch, start, "this clause has the wrong type");
@@ -380,7 +405,9 @@ impl BodyReader<'_> {
         let handlers = self.draft.operands.len();
         self.push_targets()?;
         if self.draft.operands.len() == handlers {
-            return Err(self.error(Code::Syntax, self.instruction_start, "this `catchswitch` has no handler").help("list at least one"));
+            return Err(self
+                .error(Code::Syntax, self.instruction_start, "this `catchswitch` has no handler")
+                .help("list at least one"));
         }
         if self.unwind_target()? {
             self.draft.operands[handlers..].rotate_right(1);

@@ -79,7 +79,11 @@ fn read_run<'t>(shared: &'t Shared<'t>, module: &Module, directory: &Directory<'
     Run { log: reader.log, ..run }
 }
 
-pub(super) fn read(source: &Arc<Source>, pieces: &[Piece], release: Option<u32>) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
+pub(super) fn read(
+    source: &Arc<Source>,
+    pieces: &[Piece],
+    release: Option<u32>,
+) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
     let shared = Shared { text: source.text(), intrinsics: <_>::default() };
     let (mut module, mut directory, mut log) = (Module::new(), Directory::default(), Log::default());
     module.source = Some(source.clone());
@@ -91,9 +95,11 @@ pub(super) fn read(source: &Arc<Source>, pieces: &[Piece], release: Option<u32>)
     }
     let [global_origins, node_origins] = directives::read_names(&shared, &module, pieces, &mut directory, &mut log);
 
-    let read = parallel::map(&runs(pieces, |piece| if piece.kind == Kind::Function { 200 } else { piece.end - piece.start }), is_large, |pieces| {
-        read_run(&shared, &module, &directory, pieces)
-    });
+    let read = parallel::map(
+        &runs(pieces, |piece| if piece.kind == Kind::Function { 200 } else { piece.end - piece.start }),
+        is_large,
+        |pieces| read_run(&shared, &module, &directory, pieces),
+    );
     let mut bodies = Vec::new();
     module.globals.parsed.reserve_exact(global_origins.len());
     module.metadata.parsed.reserve_exact(node_origins.len());
@@ -126,7 +132,9 @@ pub(super) fn read(source: &Arc<Source>, pieces: &[Piece], release: Option<u32>)
     logs.into_iter().for_each(|other| log.merge(other));
     if log.error_count() == 0 {
         let reader = Reader::new(&shared, &module, &directory);
-        log.errors.extend(log.global_uses.iter().filter_map(|&(id, ty, start)| reader.check_global_type(id, ty, start).err()));
+        log.errors.extend(
+            log.global_uses.iter().filter_map(|&(id, ty, start)| reader.check_global_type(id, ty, start).err()),
+        );
         resolve_block_addresses(&mut module, shared.text, &mut log);
         log.errors.extend(mixed_debug_forms(&log, shared.text));
     }
@@ -136,7 +144,8 @@ pub(super) fn read(source: &Arc<Source>, pieces: &[Piece], release: Option<u32>)
 
     order_intrinsics(&mut module, &shared);
     let is_unreferenced = |&place: &u32| !directory.nodes.referenced[place as usize].load(Ordering::Relaxed);
-    module.metadata.unreferenced = (0..module.metadata.parsed.len() as u32).filter(is_unreferenced).map(MetadataId::parsed).collect();
+    module.metadata.unreferenced =
+        (0..module.metadata.parsed.len() as u32).filter(is_unreferenced).map(MetadataId::parsed).collect();
     module.debug_calls = log.clues.first(DEBUG_CALLS).map(|_| true).or(log.clues.first(RECORDS).map(|_| false));
     module.release = release.unwrap_or_else(|| log.clues.release(&module));
     let warnings = log.clues.warnings(module.release, shared.text);
@@ -149,14 +158,23 @@ fn failure(module: &Module, directory: &Directory<'_>, pieces: &[Piece], mut log
     log.errors.sort_by_key(offset_of);
     log.errors.dedup_by_key(|error| (offset_of(error), error.code()));
     let mut seen = crate::Set::default();
-    log.errors.retain(|error| error.code() != Code::UndefinedName || error.message().starts_with('%') || seen.insert(error.message().to_owned()));
-    let globals: Vec<&Piece> = pieces.iter().filter(|piece| matches!(piece.kind, Kind::Variable | Kind::Function)).collect();
+    log.errors.retain(|error| {
+        error.code() != Code::UndefinedName
+            || error.message().starts_with('%')
+            || seen.insert(error.message().to_owned())
+    });
+    let globals: Vec<&Piece> =
+        pieces.iter().filter(|piece| matches!(piece.kind, Kind::Variable | Kind::Function)).collect();
     let names: HashMap<u32, &Key<'_>> = directory.globals.iter().map(|(key, &id)| (id, key)).collect();
     let in_function = |error: Diagnostic| {
         // An error at the start of the next definition is about the one that stopped short there.
         let offset = offset_of(&error) as u32 - u32::from(error.code() == Code::Syntax && offset_of(&error) > 0);
         let id = globals.partition_point(|piece| piece.end <= offset);
-        match globals.get(id).filter(|piece| piece.kind == Kind::Function && piece.start <= offset).and(names.get(&(id as u32))) {
+        match globals
+            .get(id)
+            .filter(|piece| piece.kind == Kind::Function && piece.start <= offset)
+            .and(names.get(&(id as u32)))
+        {
             Some(key) => error.in_function(key.spell('@')),
             None => error,
         }
@@ -165,7 +183,8 @@ fn failure(module: &Module, directory: &Directory<'_>, pieces: &[Piece], mut log
 }
 
 fn mixed_debug_forms(log: &Log, text: &[u8]) -> Option<Diagnostic> {
-    let [record, call] = [log.clues.first(RECORDS)?, log.clues.first(DEBUG_CALLS)?].map(|at| Site::Source(at..token_end(text, at)));
+    let [record, call] =
+        [log.clues.first(RECORDS)?, log.clues.first(DEBUG_CALLS)?].map(|at| Site::Source(at..token_end(text, at)));
     let error = Diagnostic::error(Code::Syntax, "this module has both debug records and calls of `llvm.dbg.*`");
     Some(error.label(record, "a record").label(call, "a call").help("use records from LLVM 19 on, and calls before"))
 }
@@ -173,24 +192,35 @@ fn mixed_debug_forms(log: &Log, text: &[u8]) -> Option<Diagnostic> {
 fn resolve_block_addresses(module: &mut Module, text: &[u8], log: &mut Log) {
     let mut blocks: HashMap<u32, HashMap<WrittenName, u32>> = HashMap::default();
     for &(address, start) in &log.block_addresses {
-        let ConstantData::BlockAddress(function, name) = module.constants[Raw::payload(address)].1.clone() else { continue };
+        let ConstantData::BlockAddress(function, name) = module.constants[Raw::payload(address)].1.clone() else {
+            continue;
+        };
         let found = module.globals.slot_mut(function.id).body.get_mut().and_then(|body| {
             let names = blocks.entry(function.id).or_insert_with(|| {
-                let name = |name: crate::function::Name| name.source_number().map_or_else(|| WrittenName::Text(body.text_of(name).into()), WrittenName::Number);
+                let name = |name: crate::function::Name| {
+                    name.source_number()
+                        .map_or_else(|| WrittenName::Text(body.text_of(name).into()), WrittenName::Number)
+                };
                 body.block_rows().map(|(id, block)| (name(block.name), id)).collect()
             });
             names.get(&*name).map(|&block| body.addresses.insert(address, block))
         });
         if found.is_none() {
-            let error = Diagnostic::error(Code::UndefinedName, format!("{} has no such block", module.display(function)));
-            log.errors.push(error.label(Site::Source(start..token_end(text, start)), "").help("name a block of a function that this module defines"));
+            let error =
+                Diagnostic::error(Code::UndefinedName, format!("{} has no such block", module.display(function)));
+            log.errors.push(
+                error
+                    .label(Site::Source(start..token_end(text, start)), "")
+                    .help("name a block of a function that this module defines"),
+            );
         }
     }
 }
 
 /// Gives the intrinsics that were declared by being called their place, which must not depend on scheduling.
 fn order_intrinsics(module: &mut Module, shared: &Shared<'_>) {
-    let mut declared: Vec<_> = lock(&shared.intrinsics).drain(..).map(|((name, ty), id)| (name, module.display_type(ty), id)).collect();
+    let mut declared: Vec<_> =
+        lock(&shared.intrinsics).drain(..).map(|((name, ty), id)| (name, module.display_type(ty), id)).collect();
     declared.sort();
     for overloads in declared.chunk_by(|a, b| a.0 == b.0) {
         for &(_, _, id) in overloads {

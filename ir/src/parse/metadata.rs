@@ -80,7 +80,11 @@ impl Reader<'_> {
     /// A node, a string or a constant.
     #[inline(always)]
     pub fn metadata(&mut self) -> Result<MetadataId> {
-        if self.peek() == b'!' && self.byte(self.at + 1).is_ascii_digit() { self.numbered_node() } else { self.other_metadata() }
+        if self.peek() == b'!' && self.byte(self.at + 1).is_ascii_digit() {
+            self.numbered_node()
+        } else {
+            self.other_metadata()
+        }
     }
 
     fn other_metadata(&mut self) -> Result<MetadataId> {
@@ -135,7 +139,11 @@ impl Reader<'_> {
     fn node_contents(&mut self, distinct: bool) -> Result<NodeData> {
         let (start, mut entries) = (self.at, Entries::new());
         if self.peek() != b'!' {
-            return Err(if self.at_word("metadata") { self.old_metadata_syntax() } else { self.expected("a metadata node") });
+            return Err(if self.at_word("metadata") {
+                self.old_metadata_syntax()
+            } else {
+                self.expected("a metadata node")
+            });
         }
         if self.after_mark() == b'{' {
             self.finish(start + 1);
@@ -149,13 +157,17 @@ impl Reader<'_> {
         self.list(b')', |this| {
             entries.push(match kind {
                 NodeKind::Expression => this.expression_element()?,
-                NodeKind::ArgList => Entry::metadata(this.typed_constant().map(|value| this.module.wrap_constant(value.raw).stored())?),
+                NodeKind::ArgList => {
+                    Entry::metadata(this.typed_constant().map(|value| this.module.wrap_constant(value.raw).stored())?)
+                }
                 _ => this.field(kind, &mut seen)?,
             });
             Ok(())
         })?;
         match self.node_fault(kind, distinct, &entries, seen) {
-            Some((problem, help)) => Err(self.error(Code::InvalidMetadata, start, format!("this !{kind} {problem}")).help(help)),
+            Some((problem, help)) => {
+                Err(self.error(Code::InvalidMetadata, start, format!("this !{kind} {problem}")).help(help))
+            }
             None => Ok(NodeData::new(kind, distinct, &entries)),
         }
     }
@@ -176,7 +188,9 @@ impl Reader<'_> {
     fn expression_element(&mut self) -> Result<Entry> {
         let is_element = |word: &DebugKeyword| matches!(word.family(), Family::Operation | Family::Encoding);
         let value = match self.peek() {
-            b'D' => self.expect_keyword("a DWARF operation", |word| DebugKeyword::from_keyword(word).filter(is_element))?.into(),
+            b'D' => self
+                .expect_keyword("a DWARF operation", |word| DebugKeyword::from_keyword(word).filter(is_element))?
+                .into(),
             _ => self.number::<u64>()?.into(),
         };
         Ok(self.module.pack(value))
@@ -186,7 +200,9 @@ impl Reader<'_> {
     fn field(&mut self, kind: NodeKind, seen: &mut u32) -> Result<Entry> {
         let start = self.at;
         let name = self.eat_field_name().ok_or_else(|| self.expected("a field, as in `name:`"))?;
-        let rank = Field::from_keyword(name).and_then(|field| kind.rank(field)).ok_or_else(|| self.unknown_field(kind, name, start))?;
+        let rank = Field::from_keyword(name)
+            .and_then(|field| kind.rank(field))
+            .ok_or_else(|| self.unknown_field(kind, name, start))?;
         let FieldRow { field, ty, .. } = kind.rows()[rank];
         if *seen >> rank & 1 != 0 {
             return Err(self.error(Code::InvalidMetadata, start, format!("`{field}` is given twice")).help("keep one"));
@@ -194,8 +210,13 @@ impl Reader<'_> {
         *seen |= 1 << rank;
         let (start, is_string) = (self.at, self.peek() == b'"');
         let value = self.field_value(ty)?;
-        match ty.refuses(value, is_string).or_else(|| (is_string && ty != FieldType::Text).then(|| "metadata; a string is written `!\"...\"`".into())) {
-            Some(wanted) => Err(self.error(Code::InvalidMetadata, start, format!("`{field}` of !{kind} cannot have this value")).help(format!("it must be {wanted}"))),
+        match ty
+            .refuses(value, is_string)
+            .or_else(|| (is_string && ty != FieldType::Text).then(|| "metadata; a string is written `!\"...\"`".into()))
+        {
+            Some(wanted) => Err(self
+                .error(Code::InvalidMetadata, start, format!("`{field}` of !{kind} cannot have this value"))
+                .help(format!("it must be {wanted}"))),
             None => Ok(self.module.pack(value).ranked(rank)),
         }
     }
@@ -210,7 +231,9 @@ impl Reader<'_> {
             b'!' if ty != FieldType::List => module.metadata(self.metadata()?).into(),
             b'"' => module.metadata_string(self.string()?).into(),
             b'0'..=b'9' | b'-' => self.field_number()?,
-            b'{' if ty == FieldType::List => module.metadata(module.add_node(self.nested(|this| this.tuple(false))?)).into(),
+            b'{' if ty == FieldType::List => {
+                module.metadata(module.add_node(self.nested(|this| this.tuple(false))?)).into()
+            }
             b'A'..=b'Z' => self.debug_keyword(ty)?.into(),
             _ if self.eat_word("true") => true.into(),
             _ if self.eat_word("false") => false.into(),
@@ -246,7 +269,11 @@ impl Reader<'_> {
                 b'0'..=b'9' => self.number()?,
                 _ => match self.debug_keyword(FieldType::Flags(family))? {
                     flag if flag.family() == family => flag.number(),
-                    _ => return Err(self.error(Code::InvalidMetadata, start, "this is not a flag of this field").help("`flags` takes DIFlag names, and `spFlags` DISPFlag names")),
+                    _ => {
+                        return Err(self
+                            .error(Code::InvalidMetadata, start, "this is not a flag of this field")
+                            .help("`flags` takes DIFlag names, and `spFlags` DISPFlag names"));
+                    }
                 },
             };
             if !self.eat(b'|') {
@@ -256,8 +283,15 @@ impl Reader<'_> {
     }
 
     /// What is wrong with a node whose fields are each right, and the cure.
-    fn node_fault(&self, kind: NodeKind, distinct: bool, entries: &[Entry], seen: u32) -> Option<(String, &'static str)> {
-        if let Some((_, row)) = kind.rows().iter().enumerate().find(|(rank, row)| row.required && seen >> rank & 1 == 0) {
+    fn node_fault(
+        &self,
+        kind: NodeKind,
+        distinct: bool,
+        entries: &[Entry],
+        seen: u32,
+    ) -> Option<(String, &'static str)> {
+        if let Some((_, row)) = kind.rows().iter().enumerate().find(|(rank, row)| row.required && seen >> rank & 1 == 0)
+        {
             return Some((format!("lacks the field `{}`", row.field), "add it"));
         }
         let value = |field| {
@@ -265,18 +299,29 @@ impl Reader<'_> {
             entries.iter().find(|entry| entry.rank() == rank).map(|&entry| self.module.unpack(entry))
         };
         let (has, number) = (|field| value(field).is_some(), |field| value(field)?.as_int());
-        let is_definition = || number(Field::SpFlags).map_or(number(Field::IsDefinition) != Some(0), |flags| flags & 8 != 0);
+        let is_definition =
+            || number(Field::SpFlags).map_or(number(Field::IsDefinition) != Some(0), |flags| flags & 8 != 0);
         let (problem, help) = match kind {
-            NodeKind::CompileUnit | NodeKind::AssignId if !distinct => ("must be distinct", "write `distinct` before it"),
-            NodeKind::Subprogram if !distinct && is_definition() => ("is a definition, and so must be distinct", "write `distinct` before it"),
+            NodeKind::CompileUnit | NodeKind::AssignId if !distinct => {
+                ("must be distinct", "write `distinct` before it")
+            }
+            NodeKind::Subprogram if !distinct && is_definition() => {
+                ("is a definition, and so must be distinct", "write `distinct` before it")
+            }
             NodeKind::CompileUnit if has(Field::Language) == has(Field::SourceLanguageName) => {
                 ("needs one language", "give either `language` or `sourceLanguageName`")
             }
-            NodeKind::File if has(Field::ChecksumKind) != has(Field::Checksum) => ("has half a checksum", "give both `checksumkind` and `checksum`, or neither"),
-            NodeKind::Enumerator if number(Field::IsUnsigned) == Some(1) && number(Field::Value).is_some_and(|value| value < 0) => {
+            NodeKind::File if has(Field::ChecksumKind) != has(Field::Checksum) => {
+                ("has half a checksum", "give both `checksumkind` and `checksum`, or neither")
+            }
+            NodeKind::Enumerator
+                if number(Field::IsUnsigned) == Some(1) && number(Field::Value).is_some_and(|value| value < 0) =>
+            {
                 ("is unsigned, but negative", "change the value, or drop `isUnsigned`")
             }
-            NodeKind::GlobalVariable if value(Field::Name) == Some(self.module.metadata_string("").into()) => ("has an empty name", "leave `name` out"),
+            NodeKind::GlobalVariable if value(Field::Name) == Some(self.module.metadata_string("").into()) => {
+                ("has an empty name", "leave `name` out")
+            }
             _ => return None,
         };
         Some((problem.into(), help))
@@ -284,7 +329,8 @@ impl Reader<'_> {
 
     #[cold]
     fn undefined_node(&self, number: u32, start: usize) -> Diagnostic {
-        self.error(Code::UndefinedName, start, format!("!{number} is not defined"))
-            .help(format!("add `!{number} = ...`; a function copied from another module needs the metadata at that module's end"))
+        self.error(Code::UndefinedName, start, format!("!{number} is not defined")).help(format!(
+            "add `!{number} = ...`; a function copied from another module needs the metadata at that module's end"
+        ))
     }
 }

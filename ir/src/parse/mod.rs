@@ -93,7 +93,19 @@ impl<'a> Reader<'a> {
     fn new(shared: &'a Shared<'a>, module: &'a Module, directory: &'a Directory<'a>) -> Self {
         let (log, attribute_cache, attribute_scratch, noundef) = <_>::default();
         let (text, instruction_start) = (shared.text, usize::MAX);
-        Self { shared, module, directory, text, at: 0, instruction_start, depth: 0, log, attribute_cache, attribute_scratch, noundef }
+        Self {
+            shared,
+            module,
+            directory,
+            text,
+            at: 0,
+            instruction_start,
+            depth: 0,
+            log,
+            attribute_cache,
+            attribute_scratch,
+            noundef,
+        }
     }
 
     #[inline]
@@ -137,10 +149,16 @@ impl Module {
     pub fn parse(source: Arc<Source>, release: Option<u32>) -> Result<(Self, Vec<Diagnostic>), Vec<Diagnostic>> {
         let text = source.text();
         if text.len() > crate::limits::MAX_SOURCE_BYTES {
-            return Err(vec![Diagnostic::error(Code::Limit, "the input is larger than 2 GiB").help("split the module")]);
+            return Err(vec![
+                Diagnostic::error(Code::Limit, "the input is larger than 2 GiB").help("split the module"),
+            ]);
         }
         let read = |pieces: Vec<Piece>| link::read(&source, &pieces, release);
-        read(split::by_lines(text)).or_else(|_| read(split::by_tokens(text)))
+        let locate = |all: Vec<Diagnostic>| all.into_iter().map(|diagnostic| diagnostic.locate_in(&source)).collect();
+        match read(split::by_lines(text)).or_else(|_| read(split::by_tokens(text))) {
+            Ok((module, warnings)) => Ok((module, locate(warnings))),
+            Err(errors) => Err(locate(errors)),
+        }
     }
 
     /// Reads attributes as IR spells them at one place, such as `nounwind memory(read)` or `noundef align 8`. Named
@@ -167,16 +185,16 @@ impl Module {
 impl std::str::FromStr for Module {
     type Err = Diagnostic;
 
-    /// As [`Module::parse`], with only the first error and no warnings.
+    /// As [`Module::parse`], without warnings. The first error carries the [others](Diagnostic::others).
     fn from_str(text: &str) -> Result<Self> {
         match Self::parse(Source::new("<string>", text), None) {
             Ok((module, _)) => Ok(module),
-            Err(mut errors) => Err(errors.swap_remove(0)),
+            Err(errors) => Err(Diagnostic::first_error(errors).expect_err("parsing fails with an error")),
         }
     }
 }
 
 /// Where an error points in the source.
 fn offset_of(error: &Diagnostic) -> usize {
-    error.0.labels.first().map_or(0, |label| if let Site::Source(range) = &label.0 { range.start } else { 0 })
+    error.0.labels.first().map_or(0, |label| if let Site::Source(range) = label.site() { range.start } else { 0 })
 }

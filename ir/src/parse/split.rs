@@ -90,7 +90,9 @@ pub(super) fn by_tokens(text: &[u8]) -> Vec<Piece> {
         let mut next = skip_trivia(text, token_end(text, at));
         let kind = kind_at(text, at);
         // `! 7 = ...` is as good as `!7 = ...`.
-        let is_spaced_node = kind == Some(Kind::NamedMetadata) && token_end(text, at) == at + 1 && text.get(next).is_some_and(u8::is_ascii_digit);
+        let is_spaced_node = kind == Some(Kind::NamedMetadata)
+            && token_end(text, at) == at + 1
+            && text.get(next).is_some_and(u8::is_ascii_digit);
         if is_spaced_node {
             next = skip_trivia(text, token_end(text, next));
         }

@@ -58,7 +58,8 @@ impl<'a> Reader<'a> {
             letter @ (b'i' | b'b') if self.byte(start + 1).is_ascii_digit() => {
                 let (bits, end) = self.digits(start + 1).unwrap_or((0, start));
                 if !(1..=MAX_INT_BITS.into()).contains(&bits) {
-                    let error = self.error(Code::InvalidType, start, format!("an integer has from 1 to {MAX_INT_BITS} bits"));
+                    let error =
+                        self.error(Code::InvalidType, start, format!("an integer has from 1 to {MAX_INT_BITS} bits"));
                     return Err(error.help("use a width in that range"));
                 }
                 self.finish(end);
@@ -84,7 +85,11 @@ impl<'a> Reader<'a> {
         match self.directory.types.get(&key) {
             Some(Some(ty)) => Ok(*ty),
             Some(None) => Err(self
-                .error(Code::InvalidType, start, format!("{} is used before its definition, and is not a struct", key.spell('%')))
+                .error(
+                    Code::InvalidType,
+                    start,
+                    format!("{} is used before its definition, and is not a struct", key.spell('%')),
+                )
                 .help("define it earlier, or write out the type that it stands for")),
             None => Err(self.undefined_type(&key, start)),
         }
@@ -102,14 +107,17 @@ impl<'a> Reader<'a> {
             return Err(self.error(Code::Limit, start, message).help("split the module"));
         }
         match self.module.type_fault(kind) {
-            Some(fault) => Err(self.error_in(Code::InvalidType, self.since(start), fault, "").help("use the type of a value that memory can hold")),
+            Some(fault) => Err(self
+                .error_in(Code::InvalidType, self.since(start), fault, "")
+                .help("use the type of a value that memory can hold")),
             None => Ok(()),
         }
     }
 
     /// Whether `{` or `<{` is next.
     pub fn at_struct(&self) -> bool {
-        self.peek() == b'{' || self.peek() == b'<' && self.byte(super::cursor::skip_trivia(self.text, self.at + 1)) == b'{'
+        self.peek() == b'{'
+            || self.peek() == b'<' && self.byte(super::cursor::skip_trivia(self.text, self.at + 1)) == b'{'
     }
 
     /// The fields, and whether they are packed.
@@ -193,7 +201,9 @@ impl<'a> Reader<'a> {
         if self.text[start..].starts_with(b"ptr") {
             ty = self.address_space()?.map_or(ty, Type::pointer);
             if self.peek() == b'*' {
-                return Err(self.error(Code::InvalidType, self.at, "`ptr*` is not a type").help("write `ptr`: it points to anything, pointers too"));
+                return Err(self
+                    .error(Code::InvalidType, self.at, "`ptr*` is not a type")
+                    .help("write `ptr`: it points to anything, pointers too"));
             }
         }
         loop {

@@ -58,7 +58,7 @@ impl Mentions {
 
 impl Numbers {
     pub fn new(module: &Module) -> Self {
-        let mut order: Vec<Global> = module.globals().collect();
+        let mut order: Vec<Global> = module.globals().filter(|&global| !module.slot(global).is_implicit).collect();
         order.sort_by_key(|&global| module.global(global).kind as u8);
         let unnamed_structs = lock(&module.named_structs)
             .order
