@@ -19,6 +19,7 @@ mod intrinsic;
 mod keyword;
 mod layout;
 mod limits;
+mod lint;
 mod memo;
 mod metadata;
 mod module;

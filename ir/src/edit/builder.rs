@@ -313,6 +313,9 @@ impl Builder<'_, '_> {
         if header.ty != Type::VOID.id && (self.is_new || !options.name.is_empty()) {
             self.editor.rename(Raw::new(Tag::Inst, id), &options.name);
         }
+        if header.opcode == Opcode::GetElementPtr {
+            self.editor.lint_new_gep(self.inst_handle(id));
+        }
         self.advance(id);
         Ok(self.inst_handle(id))
     }

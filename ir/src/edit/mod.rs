@@ -8,6 +8,7 @@ mod build;
 mod builder;
 mod change;
 mod check;
+mod finish;
 mod naming;
 mod rows;
 
@@ -53,6 +54,7 @@ pub struct FunctionEditor<'m> {
     current_location: Option<Metadata>,
     /// Where the search for the end of the entry block's allocas can start.
     last_entry_alloca: Option<Inst>,
+    warnings: Vec<crate::Diagnostic>,
 }
 
 impl<'m> Deref for FunctionEditor<'m> {
@@ -86,6 +88,7 @@ impl<'m> FunctionEditor<'m> {
             declared: 0,
             current_location: None,
             last_entry_alloca: None,
+            warnings: Vec::new(),
         }
     }
 

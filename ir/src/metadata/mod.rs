@@ -4,6 +4,7 @@
 //! prints. Nodes that are written inline or made later are interned, through `&self`. No number is stored: the printer
 //! numbers nodes as it reaches them, as LLVM does, so scheduling cannot show.
 
+mod debug;
 mod dwarf;
 mod make;
 mod schema;

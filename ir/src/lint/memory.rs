@@ -1,0 +1,196 @@
+//! Addresses that leave their object, which opaque pointers hide from the verifier.
+
+use crate::diagnostic::{Code, Diagnostic, Site};
+use crate::{Constant, Function, GlobalKind, Inst, Intrinsic, Linkage, Op, Opcode, Type, TypeKind, Value};
+
+/// Chains of `getelementptr` are followed this far, which keeps the lint linear.
+const LONGEST_CHAIN: usize = 16;
+
+/// A `getelementptr`, as an instruction or a constant.
+struct Step {
+    source: Type,
+    base: Value,
+    indices: Vec<Value>,
+}
+
+impl Step {
+    fn of(f: &Function<'_>, pointer: Value) -> Option<Self> {
+        if let Some(Constant::Expression(expression)) = f.constant(pointer) {
+            let (&base, indices) = expression.operands().split_first()?;
+            return Some(Self { source: expression.source_type()?, base, indices: indices.to_vec() });
+        }
+        let inst = pointer.as_inst()?;
+        let Op::GetElementPtr { source_type, base } = f.op(inst) else { return None };
+        Some(Self { source: source_type, base, indices: f.gep_indices(inst).collect() })
+    }
+
+    /// The bytes that it adds, if every index is a constant.
+    fn offset(&self, f: &Function<'_>) -> Option<i64> {
+        let (mut ty, mut offset) = (self.source, 0i64);
+        for (depth, &index) in self.indices.iter().enumerate() {
+            let index = f.as_int(index)?;
+            let step = match f.type_kind(ty) {
+                TypeKind::Struct { fields, .. } if depth > 0 => {
+                    let start = f.field_offset(ty, index as usize)?;
+                    ty = fields[index as usize];
+                    i64::try_from(start).ok()?
+                }
+                _ => {
+                    ty = if depth > 0 { f.element_type(ty, 0)? } else { ty };
+                    index.checked_mul(f.alloc_size(ty)?.try_into().ok()?)?
+                }
+            };
+            offset = offset.checked_add(step)?;
+        }
+        Some(offset)
+    }
+
+    /// Whether it names the whole of its object as its type, and then steps over that.
+    fn steps_over_object(&self, f: &Function<'_>) -> bool {
+        matches!(f.type_kind(self.source), TypeKind::Array { length: 2.., .. } | TypeKind::Struct { .. })
+            && self.indices.first().is_some_and(|&first| f.type_of(first).is_int() && f.as_int(first) != Some(0))
+            && Object::at(f, self.base).is_some_and(|object| object.ty == self.source && object.count == 1)
+    }
+
+    /// The warning for a step that [`steps_over_object`](Self::steps_over_object). `subject` names it.
+    fn warning(&self, f: &Function<'_>, subject: String, site: Site) -> Option<Diagnostic> {
+        let (base, ty, first) = (f.display(self.base), f.display_type(self.source), self.indices[0]);
+        let is_struct = matches!(f.type_kind(self.source), TypeKind::Struct { .. });
+        let (whole, part) = if is_struct { ("struct", "field") } else { ("array", "element") };
+        let typed = |at: usize, &index: &Value| {
+            let ty = if is_struct && at == 0 { Type::I32 } else { f.type_of(index) };
+            format!("{} {}", f.display_type(ty), f.display(index))
+        };
+        let indices: Vec<_> = self.indices.iter().enumerate().map(|(at, index)| typed(at, index)).collect();
+        let zero = f.display_type(if is_struct { Type::I32 } else { f.type_of(first) });
+        let unless_zero =
+            if first.is_constant() { String::new() } else { format!(" unless {} is 0", f.display(first)) };
+        Some(
+            Diagnostic::warning(
+                Code::GepLeadingZero,
+                format!("{subject} lacks its leading zero index, so it points outside {base}{unless_zero}"),
+            )
+            .label(site, format!("this counts whole {whole}s, not {part}s"))
+            .label(Object::at(f, self.base)?.site, format!("{base} is a single {ty}"))
+            .note(format!(
+                "the first index of a `getelementptr` steps over whole {whole}s; the second picks the {part}"
+            ))
+            .help(format!("write the indices as `{zero} 0, {}`", indices.join(", "))),
+        )
+    }
+}
+
+/// An alloca or global variable whose size is certain.
+struct Object {
+    ty: Type,
+    count: u64,
+    site: Site,
+}
+
+impl Object {
+    fn at(f: &Function<'_>, pointer: Value) -> Option<Self> {
+        if let Some(global) = pointer.as_global() {
+            let info = f.global(global);
+            // The linker may pick a larger definition, and a section is often walked as one array.
+            let is_final =
+                !matches!(info.linkage(), Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::Appending)
+                    && info.text(crate::GlobalText::Section).is_none();
+            let is_certain = info.kind() == GlobalKind::Variable && info.initializer().is_some() && is_final;
+            return is_certain.then_some(Self { ty: info.value_type(), count: 1, site: Site::Global(global) });
+        }
+        let inst = pointer.as_inst()?;
+        let Op::Alloca { ty, count } = f.op(inst) else { return None };
+        Some(Self { ty, count: f.as_unsigned(count)?, site: Site::Inst(inst) })
+    }
+}
+
+/// Warns of a `getelementptr` into an array whose own operands show that it lacks its leading zero.
+///
+/// A first index of 1 is the usual way to point past the end, so that is left for [`access`] to judge.
+pub(crate) fn leading_zero(f: &Function<'_>, gep: Inst) -> Option<Diagnostic> {
+    let Op::GetElementPtr { source_type, .. } = f.op(gep) else { return None };
+    let TypeKind::Array { element, .. } = f.type_kind(source_type) else { return None };
+    let step = Step::of(f, gep.into()).filter(|step| step.steps_over_object(f))?;
+    // `[N x i8]` is also how a stride of N bytes is spelt, so there it takes an access of one byte to tell.
+    let is_bytewise = || f.uses(gep).any(|found| accessed(f, found.user()) == Some((found.position(), Type::I8)));
+    match f.as_int(step.indices[0]) {
+        Some(1) => None,
+        None if element == Type::I8 && !is_bytewise() => None,
+        _ => step.warning(f, f.display(gep), Site::Operand(gep, 1)),
+    }
+}
+
+/// The position of an instruction's address, and the type that it reads or writes there.
+fn accessed(f: &Function<'_>, inst: Inst) -> Option<(usize, Type)> {
+    match f.opcode(inst) {
+        Opcode::Load => Some((0, f.type_of(inst))),
+        Opcode::Store => Some((1, f.type_of(f.operand(inst, 0)))),
+        Opcode::AtomicRmw | Opcode::CmpXchg => Some((0, f.type_of(f.operand(inst, 1)))),
+        _ => None,
+    }
+}
+
+/// Warns of a load, store or atomic that reaches outside its object.
+pub(super) fn access(f: &Function<'_>, inst: Inst) -> Option<Diagnostic> {
+    let (position, ty) = accessed(f, inst)?;
+    let what = || match f.opcode(inst) {
+        Opcode::Store => format!("storing the {} {}", f.display_type(ty), f.display(f.operand(inst, 0))),
+        opcode => format!("the `{opcode}` of {}", f.display_type(ty)),
+    };
+    out_of_bounds(f, inst, position, f.store_size(ty)?, what)
+}
+
+/// Warns of a `memcpy`, `memmove` or `memset` of a constant length that reaches outside its object.
+pub(super) fn transfer(f: &Function<'_>, call: Inst) -> Option<Diagnostic> {
+    let name = Intrinsic::find(f.global(f.called_global(call)?).name())?.name();
+    let addresses = match name {
+        "memcpy" | "memmove" | "memcpy.inline" => 1..=2,
+        "memset" | "memset.inline" => 1..=1,
+        _ => return None,
+    };
+    let bytes = f.as_unsigned(f.call_arguments(call).nth(2)?).filter(|&bytes| bytes > 0)?;
+    addresses.into_iter().find_map(|position| out_of_bounds(f, call, position, bytes, || format!("the `{name}`")))
+}
+
+fn out_of_bounds(
+    f: &Function<'_>,
+    inst: Inst,
+    position: usize,
+    bytes: u64,
+    what: impl Fn() -> String,
+) -> Option<Diagnostic> {
+    let (mut pointer, mut offset, mut first_step) = (f.operand(inst, position), 0i64, None);
+    for _ in 0..LONGEST_CHAIN {
+        let Some(step) = Step::of(f, pointer) else { break };
+        offset = offset.checked_add(step.offset(f)?)?;
+        (pointer, first_step) = (step.base, Some((pointer, step)));
+    }
+    let object = Object::at(f, pointer)?;
+    let size = f.alloc_size(object.ty)?.checked_mul(object.count).filter(|&size| size > 0)?;
+    let end = i128::from(offset) + i128::from(bytes);
+    if offset >= 0 && end <= size.into() {
+        return None;
+    }
+    if let Some((address, step)) = first_step.filter(|(_, step)| step.steps_over_object(f)) {
+        return match address.as_inst() {
+            Some(gep) if leading_zero(f, gep).is_some() => None,
+            Some(gep) => step.warning(f, f.display(gep), Site::Operand(gep, 1)),
+            None => step.warning(f, "this constant `getelementptr`".into(), Site::Inst(inst)),
+        };
+    }
+    let (name, plural) = (f.display(pointer), if size == 1 { "" } else { "s" });
+    let message = format!("{} reaches outside {name}, which holds {size} byte{plural}", what());
+    let help = match offset {
+        0 => format!(
+            "access {name} as the {} that it holds, converting the value if need be, or give it a type of {bytes} bytes",
+            f.display_type(object.ty)
+        ),
+        _ => format!("check the indices that lead here, which count from 0, or make {name} larger"),
+    };
+    Some(
+        Diagnostic::warning(Code::OutOfBounds, message)
+            .label(Site::Operand(inst, position), format!("this touches bytes {offset} to {}", end - 1))
+            .label(object.site, format!("this has bytes 0 to {}", size - 1))
+            .help(help),
+    )
+}
