@@ -26,6 +26,8 @@ pub(crate) struct Arguments {
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
+    /// Verify and lint files, or explain a pasted LLVM log
+    Check(super::check::Check),
     /// Write a crate with a working pass, which builds as a plugin and as a driver
     NewPass(NewPass),
     /// Print a completion script for a shell

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bitcode;
+mod check;
 mod error;
 mod input;
 mod output;
@@ -38,6 +39,7 @@ fn dispatch() -> Result<ExitCode, UsageError> {
     };
     match arguments.command {
         None | Some(Command::NewPass(_)) => return Err(UsageError::new("the IR is not built yet")),
+        Some(Command::Check(check)) => return Ok(check.run()),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "irpipe", &mut script);

@@ -1,0 +1,86 @@
+//! `irpipe check`: verifies and lints files, and explains a pasted log of LLVM's.
+
+mod explain;
+mod log;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{Args, ValueHint};
+use irpipe_ir::{Diagnostic, Module, Severity, Source};
+
+use super::error::UsageError;
+use super::input;
+use crate::render::{self, DiagnosticFormat, Message};
+
+#[derive(Debug, Args)]
+pub(crate) struct Check {
+    /// Modules, or logs that hold LLVM's complaint and a dump of the module; `-` is stdin
+    #[arg(value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
+    files: Vec<PathBuf>,
+
+    /// Exit with status 1 on warnings too
+    #[arg(long)]
+    deny_warnings: bool,
+
+    /// How messages are written to stderr
+    #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
+    diagnostics_format: DiagnosticFormat,
+
+    /// The LLVM release that must read the files [default: the one that wrote each, else 22]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(15..100))]
+    llvm_version: Option<u32>,
+}
+
+impl Check {
+    /// Goes through all the files, whatever the earlier ones held.
+    pub(crate) fn run(&self) -> ExitCode {
+        let is_fatal =
+            |found: &Diagnostic| found.is_error() || self.deny_warnings && found.severity() == Severity::Warning;
+        let mut has_failed = false;
+        for path in &self.files {
+            match self.diagnose(path) {
+                Ok(diagnostics) => {
+                    render::emit(&diagnostics, self.diagnostics_format);
+                    has_failed |= diagnostics.iter().any(is_fatal);
+                }
+                Err(UsageError { message, help }) => {
+                    Message { help: Vec::from_iter(help), ..Message::plain(Severity::Error, message) }
+                        .emit(self.diagnostics_format);
+                    has_failed = true;
+                }
+            }
+        }
+        ExitCode::from(u8::from(has_failed))
+    }
+
+    fn diagnose(&self, path: &Path) -> Result<Vec<Diagnostic>, UsageError> {
+        let input = input::read(path, self.llvm_version)?;
+        let source = Source::new(input.name, input.text);
+        let errors = match Module::parse(source.clone(), self.llvm_version) {
+            Ok((module, warnings)) => return Ok(examine(&module, warnings)),
+            Err(errors) => errors,
+        };
+        let Some(log) = log::split(source.text()) else {
+            return input::recognize_other_format(source.name(), source.text()).map_or(Ok(errors), Err);
+        };
+        let (module, warnings) = match Module::parse(Source::new(source.name(), log.module), self.llvm_version) {
+            Ok(parsed) => parsed,
+            Err(errors) => return Ok(errors),
+        };
+        let mut found = examine(&module, warnings);
+        if !found.iter().any(Diagnostic::is_error) {
+            found.splice(..0, explain::Dump::new(&module, &source).explain(&log.complaints));
+        }
+        Ok(found)
+    }
+}
+
+/// Lints guess at intent, which an error makes unclear, so they wait for a valid module.
+fn examine(module: &Module, mut found: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    found.extend(module.verify());
+    if !found.iter().any(Diagnostic::is_error) {
+        found.extend(module.lint());
+    }
+    found
+}
