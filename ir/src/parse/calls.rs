@@ -47,11 +47,11 @@ fn is_intrinsic(name: &[u8]) -> bool {
 impl<'a> BodyReader<'a> {
     /// What follows `call`, `invoke` or `callbr`.
     pub fn call(&mut self, opcode: Opcode, tail: Option<TailKind>) -> Result<Header> {
-        let (module, start, first) = (self.module, self.at, self.draft.operands.len());
+        let (module, first) = (self.module, self.draft.operands.len());
         let mut header = Header::new(opcode, Type::VOID);
         header.set_tail(tail);
         let (mut convention, mut result_attributes, mut space) = (<_>::default(), Attributes::EMPTY, None);
-        if !self.at_word("void") && !self.at_word("ptr") && !self.byte(start + 1).is_ascii_digit() {
+        if !self.at_word("void") && !self.at_word("ptr") && !self.at_word("i32") {
             header.flags = self.flags(opcode);
             (convention, result_attributes, space) =
                 (self.calling_convention()?, self.attributes(Place::Result)?, self.address_space()?);

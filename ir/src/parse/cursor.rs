@@ -230,7 +230,8 @@ impl<'a> Reader<'a> {
     /// An unsigned number that fits in `T`.
     #[inline(always)]
     pub fn number<T: TryFrom<u64>>(&mut self) -> Result<T> {
-        let (value, end) = match self.digits(self.at).filter(|&(_, end)| !is_name_byte(self.byte(end))) {
+        // As in LLVM, a word may follow without a space: `[4x i8]`.
+        let (value, end) = match self.digits(self.at).filter(|&(_, end)| self.byte(end) != b'.') {
             Some(found) => found,
             None => self.unusual_number()?,
         };
