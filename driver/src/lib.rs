@@ -1,10 +1,54 @@
-//! A compiler-pass framework for LLVM IR.
+//! A compiler-pass framework for LLVM IR that needs no LLVM, and reports a mistake where it was made.
+//!
+//! A pass is a function and one statement that registers it:
+//!
+//! ```
+//! use irpipe::prelude::*;
+//!
+//! irpipe::function_pass!("mul-to-shift", "Rewrites x * 8 as x << 3", mul_to_shift);
+//!
+//! fn mul_to_shift(f: &mut FunctionEditor) -> Result<()> {
+//!     for inst in f.instructions() {
+//!         if let Op::Mul { lhs, rhs, .. } = f.op(inst) && f.as_int(rhs) == Some(8) {
+//!             let three = f.int(f.type_of(lhs), 3);
+//!             let shifted = f.before(inst).shl(lhs, three)?;
+//!             f.replace(inst, shifted)?;
+//!         }
+//!     }
+//!     Ok(())
+//! }
+//!
+//! let mut module: Module = "define i32 @f(i32 %x) {\n  %y = mul i32 %x, 8\n  ret i32 %y\n}".parse()?;
+//! "mem2reg,mul-to-shift".parse::<Pipeline>()?.run(&mut module).into_result()?;
+//! assert!(module.to_string().contains("%y = shl i32 %x, 3"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Built as a `cdylib`, a crate with such passes is a plugin for `irpipe -load-pass-plugin`. With a `main` that calls
+//! `irpipe::main`, it is the whole driver.
+//!
+//! | To | Start at |
+//! | --- | --- |
+//! | read, build or change IR | [`Module`], [`Function`], [`FunctionEditor`], [`Builder`] |
+//! | write a pass or an analysis | [`function_pass!`], [`module_pass!`], [`analysis!`], [`PassContext`], [`utilities`] |
+//! | run passes | [`Pipeline`], [`Report`] |
+//! | show what went wrong | [`Diagnostic`], [`render()`] |
+//!
+//! The feature `cli`, which is on by default, adds `irpipe::main`. The feature `testing` adds `irpipe::testing`.
 
 #[cfg(feature = "cli")]
 mod cli;
+mod plugin;
+pub mod prelude;
 mod render;
+#[cfg(feature = "testing")]
+pub mod testing;
+mod threads;
+#[cfg(any(feature = "cli", feature = "testing"))]
+mod transcript;
 
 #[cfg(feature = "cli")]
 pub use cli::main;
 pub use irpipe_ir::*;
+pub use irpipe_passes::*;
 pub use render::{DiagnosticFormat, render};

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, Parser, Subcommand, ValueHint};
 
 use super::error::UsageError;
+use crate::DiagnosticFormat;
 
 const AFTER_HELP: &str = "\
 As with opt, long flags take one dash or two: -passes=mem2reg is --passes=mem2reg.
@@ -85,6 +86,10 @@ pub(crate) struct Optimize {
     /// Print the remarks of the passes whose name matches a regular expression
     #[arg(long, value_name = "PATTERN")]
     pub(crate) pass_remarks: Option<regex_lite::Regex>,
+
+    /// How messages are written to stderr
+    #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
+    pub(crate) diagnostics_format: DiagnosticFormat,
 
     /// List the passes and analyses, and exit
     #[arg(long)]

@@ -3,11 +3,15 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use irpipe_ir::{Diagnostic, Severity};
+
+use crate::render::{DiagnosticFormat, Message};
+
 /// What went wrong, and what to do about it. It ends the run with status 1.
 #[derive(Debug)]
 pub(crate) struct UsageError {
-    pub(crate) message: String,
-    pub(crate) help: Option<String>,
+    message: String,
+    help: Option<String>,
 }
 
 impl UsageError {
@@ -22,5 +26,16 @@ impl UsageError {
 
     pub(crate) fn with_help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
+    }
+
+    /// Writes it to stderr.
+    pub(crate) fn emit(self, format: DiagnosticFormat) {
+        Message { help: Vec::from_iter(self.help), ..Message::plain(Severity::Error, self.message) }.emit(format);
+    }
+}
+
+impl From<Diagnostic> for UsageError {
+    fn from(error: Diagnostic) -> Self {
+        Self { message: error.message().to_owned(), help: error.helps().first().cloned() }
     }
 }

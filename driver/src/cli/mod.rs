@@ -5,29 +5,38 @@ mod bitcode;
 mod check;
 mod error;
 mod input;
+mod new_pass;
+mod optimize;
 mod output;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
+use irpipe_passes::Registry;
 
+use crate::DiagnosticFormat;
 use arguments::{Arguments, Command};
-use error::UsageError;
+pub(crate) use error::UsageError;
 
-/// Runs the `irpipe` command line with every pass that is linked in.
+/// Runs irpipe's command line, with every pass that is linked in, and returns the exit status.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     irpipe::main()
+/// }
+/// ```
 pub fn main() -> ExitCode {
-    dispatch().unwrap_or_else(|error| {
-        anstream::eprintln!("error: {}", error.message);
-        if let Some(help) = error.help {
-            anstream::eprintln!("  = help: {help}");
-        }
+    let mut format = DiagnosticFormat::default();
+    dispatch(&mut format).unwrap_or_else(|error| {
+        error.emit(format);
         ExitCode::FAILURE
     })
 }
 
-fn dispatch() -> Result<ExitCode, UsageError> {
-    let mut definition = Arguments::command();
-    let words = arguments::respell(&definition, &Vec::from_iter(std::env::args_os()), |_| false)?;
+/// Sets `format` as soon as the command line has been read.
+fn dispatch(format: &mut DiagnosticFormat) -> Result<ExitCode, UsageError> {
+    let (mut definition, registry) = (Arguments::command(), Registry::linked()?);
+    let words = arguments::respell(&definition, &Vec::from_iter(std::env::args_os()), |name| registry.contains(name))?;
     let matches = definition.try_get_matches_from_mut(words);
     let arguments = match matches.and_then(|matches| Arguments::from_arg_matches(&matches)) {
         Ok(arguments) => arguments,
@@ -37,9 +46,11 @@ fn dispatch() -> Result<ExitCode, UsageError> {
             return Ok(ExitCode::from(u8::from(error.use_stderr())));
         }
     };
+    *format = arguments.optimize.diagnostics_format;
     match arguments.command {
-        None | Some(Command::NewPass(_)) => return Err(UsageError::new("the IR is not built yet")),
+        None => return optimize::run(&arguments.optimize, registry),
         Some(Command::Check(check)) => return Ok(check.run()),
+        Some(Command::NewPass(new_pass)) => new_pass::run(&new_pass, &registry)?,
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "irpipe", &mut script);

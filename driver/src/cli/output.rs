@@ -26,6 +26,11 @@ pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<(), UsageError> {
     write(Path::new("-"), |file| file.write_all(text.as_ref()))
 }
 
+/// Writes text to stderr. If that is closed, there is nowhere to say so.
+pub(crate) fn tell(text: &str) {
+    _ = io::stderr().write_all(text.as_bytes());
+}
+
 /// Stdout without the standard library's line buffer, which would search every batch for its last line break.
 fn stdout() -> io::Result<File> {
     #[cfg(unix)]

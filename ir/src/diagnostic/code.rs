@@ -46,6 +46,11 @@ keywords! {
         CodeAfterTerminator = "code-after-terminator",
         // Reading LLVM's own complaints.
         BrokenInMemory = "broken-in-memory",
+        // Running passes.
+        InvalidPass = "invalid-pass",
+        Panic = "panic",
+        Remark = "remark",
+        UndefinedPath = "undefined-path",
         // For the checks of other crates.
         Custom = "custom",
         // Editing.

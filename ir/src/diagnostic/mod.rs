@@ -8,10 +8,11 @@ mod code;
 mod locate;
 mod span;
 
-use crate::{Block, Global, Inst, Metadata};
+use crate::{Block, Global, Inst, Metadata, Source};
 use std::fmt;
 use std::ops::Range;
 use std::panic::Location;
+use std::sync::Arc;
 
 pub use code::Code;
 pub(crate) use locate::Locator;
@@ -152,6 +153,14 @@ impl Diagnostic {
         self
     }
 
+    /// Adds a label that is located already, from the parts of its [`Span`].
+    #[must_use]
+    pub fn label_in(mut self, source: &Arc<Source>, range: Range<usize>, is_printed: bool, text: impl Into<String>) -> Self {
+        let span = Some(Span::new(source, range.clone(), is_printed));
+        self.0.labels.push(Label { site: Site::Source(range), text: clipped(text), span });
+        self
+    }
+
     /// Adds a fact that explains the fault.
     #[must_use]
     pub fn note(mut self, text: impl Into<String>) -> Self {
@@ -174,7 +183,7 @@ impl Diagnostic {
 
     /// Names the function, as `@name`.
     #[must_use]
-    pub(crate) fn in_function(mut self, name: String) -> Self {
+    pub fn in_function(mut self, name: String) -> Self {
         self.0.function = Some(name);
         self
     }

@@ -48,8 +48,7 @@ pub struct FunctionEditor<'m> {
     /// Whether the body was begun by [`Module::define`], so that other builders may be at work beside it.
     is_new: bool,
     names: naming::Names,
-    /// How many globals have been declared through this editor.
-    declared: u32,
+    declared: Vec<Global>,
     /// The location that new instructions get in place of an inherited one.
     current_location: Option<Metadata>,
     /// Where the search for the end of the entry block's allocas can start.
@@ -85,7 +84,7 @@ impl<'m> FunctionEditor<'m> {
             pass: None,
             is_new,
             names: <_>::default(),
-            declared: 0,
+            declared: Vec::new(),
             current_location: None,
             last_entry_alloca: None,
             warnings: Vec::new(),
@@ -180,8 +179,14 @@ impl<'m> FunctionEditor<'m> {
     /// As [`Module::declare`]. What function passes declare joins the module in the order of their functions.
     #[track_caller]
     pub fn declare(&mut self, info: &GlobalInfo) -> Result<Global> {
-        self.declared += 1;
-        self.module.declare_in_order(info, Some((self.global.id, self.declared)))
+        let global = self.module.declare_in_order(info, Some((self.global.id, self.declared.len() as u32)))?;
+        self.declared.push(global);
+        Ok(global)
+    }
+
+    /// What each call of [`declare`](Self::declare) on this editor has returned, in order.
+    pub fn declarations(&self) -> &[Global] {
+        &self.declared
     }
 
     /// As [`Module::declare_function`].

@@ -11,7 +11,7 @@ use irpipe_ir::{Diagnostic, Module, Severity, Source};
 
 use super::error::UsageError;
 use super::input;
-use crate::render::{self, DiagnosticFormat, Message};
+use crate::render::{self, DiagnosticFormat};
 
 #[derive(Debug, Args)]
 pub(crate) struct Check {
@@ -44,9 +44,8 @@ impl Check {
                     render::emit(&diagnostics, self.diagnostics_format);
                     has_failed |= diagnostics.iter().any(is_fatal);
                 }
-                Err(UsageError { message, help }) => {
-                    Message { help: Vec::from_iter(help), ..Message::plain(Severity::Error, message) }
-                        .emit(self.diagnostics_format);
+                Err(error) => {
+                    error.emit(self.diagnostics_format);
                     has_failed = true;
                 }
             }

@@ -1,0 +1,111 @@
+//! `irpipe new-pass`: writes a crate that is a plugin and a driver at once.
+
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use irpipe_passes::Registry;
+
+use super::arguments::NewPass;
+use super::error::UsageError;
+
+const FILES: [(&str, &str); 8] = [
+    ("Cargo.toml", include_str!("../../template/Cargo.toml.in")),
+    (".gitignore", include_str!("../../template/gitignore.in")),
+    ("src/lib.rs", include_str!("../../template/lib.rs.in")),
+    ("src/main.rs", include_str!("../../template/main.rs.in")),
+    ("tests/pass.rs", include_str!("../../template/pass.rs.in")),
+    ("tests/snapshots/pass__rewrites_only_times_eight.snap", include_str!("../../template/pass.snap.in")),
+    ("lit/lit.cfg", include_str!("../../template/lit.cfg.in")),
+    ("lit/times-eight.ll", include_str!("../../template/times-eight.ll.in")),
+];
+
+/// Rust's keywords, and the names that mean something to Cargo or in a pipeline.
+const RESERVED: &str = "\
+    abstract as async await become box break const continue crate do dyn else enum extern false final fn for gen if \
+    impl in let loop macro match mod move mut override priv pub ref return self static struct super trait true try \
+    type typeof unsafe unsized use virtual where while yield \
+    alloc build core deps examples incremental proc_macro std test irpipe irpipe_ir irpipe_passes \
+    exec function invalidate module opt print require";
+
+pub(crate) fn run(arguments: &NewPass, registry: &Registry) -> Result<(), UsageError> {
+    let name = arguments.name.as_str();
+    let library = name.replace('-', "_");
+    check_name(name, &library, registry)?;
+    let (source, patches) = dependency(arguments)?;
+    let folder = Path::new(name);
+    fs::create_dir(folder).map_err(|cause| UsageError::cannot("create", folder, cause))?;
+    for (path, template) in FILES {
+        // The source goes in last, since a path may hold anything, even a placeholder.
+        let text = template.replace("$NAME", name).replace("$CRATE", &library).replace("$SOURCE", &source);
+        let text = if path == "Cargo.toml" { text + &patches } else { text };
+        let path = folder.join(path);
+        let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, text));
+        written.map_err(|cause| UsageError::cannot("write", &path, cause))?;
+    }
+    super::output::tell(&format!(
+        "Created `{name}`, with the pass in src/lib.rs. Next:\n\n  \
+         cd {name}\n  \
+         cargo test\n  \
+         cargo run -- -passes={name} lit/times-eight.ll\n  \
+         irpipe -load-pass-plugin=target/debug/{DLL_PREFIX}{library}{DLL_SUFFIX} -passes={name} lit/times-eight.ll\n"
+    ));
+    Ok(())
+}
+
+fn check_name(name: &str, library: &str, registry: &Registry) -> Result<(), UsageError> {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_';
+    let problem = if !library.starts_with(|first: char| first.is_ascii_lowercase()) || !library.bytes().all(is_allowed)
+    {
+        "it must be a lower-case letter, then such letters, digits, `-` and `_`"
+    } else if RESERVED.split(' ').any(|word| word == library) {
+        "Rust, Cargo or irpipe reserves it"
+    } else if registry.contains(name) {
+        "there is a pass of that name already"
+    } else {
+        return Ok(());
+    };
+    Err(UsageError::new(format!("`{name}` cannot name a new pass: {problem}"))
+        .with_help("choose a name like `my-pass`"))
+}
+
+/// The keys that tell Cargo where irpipe is, and any `[patch]` table that they need.
+fn dependency(arguments: &NewPass) -> Result<(String, String), UsageError> {
+    if let Some(address) = &arguments.irpipe_git {
+        return Ok((format!("git = {}", quoted(address)), String::new()));
+    }
+    let given = arguments.irpipe_path.as_deref();
+    let folder = given.unwrap_or(Path::new(env!("CARGO_MANIFEST_DIR")));
+    let Some(package) = find_package(folder) else {
+        let problem =
+            if given.is_some() { "holds no source of irpipe" } else { "held this binary's source, but is gone" };
+        return Err(UsageError::new(format!("`{}` {problem}", folder.display()))
+            .with_help("say where irpipe is with `--irpipe-path DIR` or `--irpipe-git URL`"));
+    };
+    let path_key = |path: &Path| match path.to_str() {
+        Some(path) => Ok(format!("path = {}", quoted(path))),
+        None => Err(UsageError::cannot("depend on", path, "Cargo needs a path in UTF-8")),
+    };
+
+    // `cargo package` turns irpipe's own crates into registry dependencies, and unpacks them side by side.
+    let mut patches = String::new();
+    for part in ["irpipe-ir", "irpipe-passes"] {
+        let unpacked = package.with_file_name(format!("{part}-{}", env!("CARGO_PKG_VERSION")));
+        if unpacked.is_dir() {
+            patches += &format!("\n[patch.crates-io.{part}]\n{}\n", path_key(&unpacked)?);
+        }
+    }
+    Ok((path_key(&package)?, patches))
+}
+
+/// The folder of the `irpipe` package, given that or the root of a checkout.
+fn find_package(folder: &Path) -> Option<PathBuf> {
+    let is_package =
+        |folder: &PathBuf| folder.join("Cargo.toml").is_file() && folder.join("template/lib.rs.in").is_file();
+    [folder.join("driver"), folder.to_owned()].into_iter().find(is_package)?.canonicalize().ok()
+}
+
+/// A TOML string, whose escapes are JSON's.
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}

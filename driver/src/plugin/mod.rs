@@ -1,0 +1,70 @@
+//! Plugins that are loaded at run time.
+//!
+//! Rust has no stable ABI, so no Rust type crosses. A plugin holds its own copy of irpipe and exports one C function.
+//! The module goes in and comes back as text, and everything else as JSON. The plugin runs its passes under its own
+//! pass manager, which verifies, catches panics and locates faults just as the host's does.
+
+#![allow(unsafe_code, reason = "this is the boundary between two compilations")]
+
+mod guest;
+#[cfg(feature = "cli")]
+mod host;
+mod wire;
+
+use std::ffi::c_void;
+
+#[cfg(feature = "cli")]
+pub(crate) use host::load;
+
+/// Rises with any change to [`Call`] or to the JSON that an older reader would refuse.
+const ABI_VERSION: u32 = 1;
+
+/// Bytes that are lent for the length of one call.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Bytes {
+    start: *const u8,
+    length: usize,
+}
+
+impl Bytes {
+    fn new(bytes: &[u8]) -> Self {
+        Self { start: bytes.as_ptr(), length: bytes.len() }
+    }
+
+    /// # Safety
+    /// The slice that this was made from must outlive `'a`.
+    unsafe fn get<'a>(self) -> &'a [u8] {
+        // SAFETY: the two parts are those of a slice, which the caller says is alive.
+        unsafe { std::slice::from_raw_parts(self.start, self.length) }
+    }
+}
+
+/// One request. The answer goes through `reply`, so each side frees only what it allocated.
+#[repr(C)]
+struct Call {
+    request: Bytes,
+    module: Bytes,
+    receiver: *mut c_void,
+    reply: unsafe extern "C" fn(receiver: *mut c_void, response: Bytes, module: Bytes),
+}
+
+/// The entry point of every library that links irpipe. Its signature is the same in all versions.
+///
+/// Returns the plugin's ABI version, and reads `call` only if that is `version`.
+///
+/// # Safety
+/// If the versions agree, `call` must point to a [`Call`] whose parts stay valid until this returns.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn irpipe_plugin(version: u32, call: *const Call) -> u32 {
+    if version == ABI_VERSION {
+        // SAFETY: the caller's promise.
+        let (call, request, module) = unsafe { (&*call, (*call).request.get(), (*call).module.get()) };
+        // A panic must not cross. The host takes the missing reply for a failure.
+        if let Ok((response, module)) = std::panic::catch_unwind(|| guest::serve(request, module)) {
+            // SAFETY: the receiver is the host's own, and both vectors outlive the call.
+            unsafe { (call.reply)(call.receiver, Bytes::new(&response), Bytes::new(&module)) };
+        }
+    }
+    ABI_VERSION
+}

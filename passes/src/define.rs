@@ -1,0 +1,183 @@
+//! How a pass or an analysis is declared: a plain function, and one statement that registers it.
+
+use irpipe_ir::{Function, FunctionEditor, Module, Result};
+
+use crate::PassContext;
+use crate::analysis::ErasedAnalysis;
+
+/// Registers a function pass, which runs on every defined function, several at a time.
+///
+/// The function takes `&mut FunctionEditor`, or `&Function` if it only reads, and then a [`PassContext`] if it wants
+/// analyses, parameters, statistics or remarks. Options may follow it:
+///
+/// - `parameters = "flag;number=N;word=TEXT"`: what may stand between `<` and `>` after the name.
+/// - `required = true`: run on `optnone` functions too, as read-only passes always do.
+/// - `accepts_broken_dominance = true`: a pipeline that starts with this pass takes input with that fault.
+///
+/// ```
+/// use irpipe_ir::{FunctionEditor, Module, Opcode, Result};
+/// use irpipe_passes::{PassContext, Pipeline, function_pass};
+///
+/// function_pass!("drop-fences", "Erases every fence", drop_fences);
+///
+/// fn drop_fences(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
+///     for inst in f.instructions() {
+///         if f.opcode(inst) == Opcode::Fence {
+///             f.erase(inst)?;
+///             context.count("fences erased", 1);
+///         }
+///     }
+///     Ok(())
+/// }
+///
+/// let mut module: Module = "define void @f() {\n  fence seq_cst\n  ret void\n}".parse()?;
+/// "drop-fences".parse::<Pipeline>()?.run(&mut module).into_result()?;
+/// assert!(!module.to_string().contains("fence"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[macro_export]
+macro_rules! function_pass {
+    ($($arguments:tt)*) => { $crate::__register_pass!(FunctionPass function $($arguments)*); };
+}
+
+/// Registers a module pass, which sees every function and global at once.
+///
+/// The function takes `&mut Module`, or `&Module` if it only reads, and then a [`PassContext`] if it wants one. The
+/// options are those of [`function_pass!`].
+///
+/// ```
+/// use irpipe_ir::{Module, Result};
+/// use irpipe_passes::{PassContext, Pipeline, module_pass};
+///
+/// module_pass!("census", "Prints the number of definitions", census);
+///
+/// fn census(module: &Module, context: &mut PassContext) -> Result<()> {
+///     writeln!(context, "{} defined", module.functions().count());
+///     Ok(())
+/// }
+///
+/// let mut module: Module = "define void @f() {\n  ret void\n}".parse()?;
+/// let report = "census".parse::<Pipeline>()?.run(&mut module);
+/// assert_eq!(report.to_string(), "1 defined\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[macro_export]
+macro_rules! module_pass {
+    ($($arguments:tt)*) => { $crate::__register_pass!(ModulePass module $($arguments)*); };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __register_pass {
+    ($signature:ident $level:ident $name:expr, $description:expr, $run:expr $(, $option:ident = $value:expr)* $(,)?) => {
+        $crate::__private::inventory::submit! {
+            $crate::__private::Registration::new(
+                $name,
+                $description,
+                ::core::module_path!(),
+                $crate::__private::Code::$level(&$run, |unit, context| {
+                    $crate::__private::$signature::run(&$run, unit, context)
+                }),
+            )$(.$option($value))*
+        }
+    };
+}
+
+/// One statement of [`function_pass!`], [`module_pass!`] or [`analysis!`](crate::analysis!).
+pub struct Registration {
+    pub(crate) name: &'static str,
+    pub(crate) description: &'static str,
+    /// The Rust module that registered it.
+    pub(crate) origin: &'static str,
+    pub(crate) code: Code,
+    pub(crate) parameters: &'static str,
+    pub(crate) required: bool,
+    pub(crate) accepts_broken_dominance: bool,
+}
+
+inventory::collect!(Registration);
+
+#[allow(missing_docs, reason = "documented as the options of the macros")]
+impl Registration {
+    pub const fn new(name: &'static str, description: &'static str, origin: &'static str, code: Code) -> Self {
+        Self { name, description, origin, code, parameters: "", required: false, accepts_broken_dominance: false }
+    }
+
+    pub const fn parameters(self, parameters: &'static str) -> Self {
+        Self { parameters, ..self }
+    }
+
+    pub const fn required(self, required: bool) -> Self {
+        Self { required, ..self }
+    }
+
+    pub const fn accepts_broken_dominance(self, accepts_broken_dominance: bool) -> Self {
+        Self { accepts_broken_dominance, ..self }
+    }
+}
+
+pub(crate) type RunOnFunction = fn(&mut FunctionEditor, &mut PassContext) -> Result<()>;
+pub(crate) type RunOnModule = fn(&mut Module, &mut PassContext) -> Result<()>;
+
+/// What was registered, with the signatures made alike.
+#[derive(Clone, Copy)]
+#[allow(missing_docs, reason = "only the macros name these")]
+pub enum Code {
+    Function { run: RunOnFunction, is_read_only: bool },
+    Module { run: RunOnModule, is_read_only: bool },
+    Analysis(&'static dyn ErasedAnalysis),
+}
+
+#[allow(missing_docs, reason = "only the macros call these")]
+impl Code {
+    pub const fn function<P: FunctionPass<Shape>, Shape>(_: &P, run: RunOnFunction) -> Self {
+        Self::Function { run, is_read_only: P::IS_READ_ONLY }
+    }
+
+    pub const fn module<P: ModulePass<Shape>, Shape>(_: &P, run: RunOnModule) -> Self {
+        Self::Module { run, is_read_only: P::IS_READ_ONLY }
+    }
+}
+
+/// Defines a trait for the four signatures that a pass may have. `Shape` only keeps their implementations apart.
+macro_rules! signatures {
+    ($name:ident, $edited:ty, $read:ty, $note:literal) => {
+        /// A function that can be registered as a pass.
+        #[diagnostic::on_unimplemented(message = "this function cannot be registered as a pass", note = $note)]
+        pub trait $name<Shape> {
+            /// Whether it takes a shared reference.
+            const IS_READ_ONLY: bool;
+
+            /// Calls it with the arguments that it takes.
+            fn run(&self, unit: &mut $edited, context: &mut PassContext) -> Result<()>;
+        }
+
+        signatures!(@one $name, $edited, 0, false, (&mut $edited), |unit, _context| (unit));
+        signatures!(@one $name, $edited, 1, false, (&mut $edited, &mut PassContext), |unit, context| (unit, context));
+        signatures!(@one $name, $edited, 2, true, (&$read), |unit, _context| (unit));
+        signatures!(@one $name, $edited, 3, true, (&$read, &mut PassContext), |unit, context| (unit, context));
+    };
+    (@one $name:ident, $edited:ty, $shape:literal, $is_read_only:literal, ($($parameter:ty),*),
+     |$unit:ident, $context:ident| ($($argument:ident),*)) => {
+        impl<F: Fn($($parameter),*) -> Result<()>> $name<[(); $shape]> for F {
+            const IS_READ_ONLY: bool = $is_read_only;
+
+            fn run(&self, $unit: &mut $edited, $context: &mut PassContext) -> Result<()> {
+                self($($argument),*)
+            }
+        }
+    };
+}
+
+signatures!(
+    FunctionPass,
+    FunctionEditor,
+    Function,
+    "it must take `&mut FunctionEditor` or `&Function`, then perhaps `&mut PassContext`, and return `Result<()>`"
+);
+signatures!(
+    ModulePass,
+    Module,
+    Module,
+    "it must take `&mut Module` or `&Module`, then perhaps `&mut PassContext`, and return `Result<()>`"
+);

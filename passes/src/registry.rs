@@ -1,0 +1,202 @@
+//! The passes that a pipeline can name: those linked in, and those that run elsewhere.
+
+use std::fmt;
+use std::sync::Arc;
+
+use irpipe_ir::{Code as Kind, Diagnostic, Map, Module, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::{ErasedAnalysis, Verb};
+use crate::define::{Code, Registration, RunOnFunction, RunOnModule};
+use crate::grammar::ends_name;
+use crate::{Options, Report, Step};
+
+/// What a pass works on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Level {
+    /// The whole module.
+    Module,
+    /// One function at a time.
+    Function,
+    /// The result of an analysis, as `print<domtree>` does.
+    Analysis,
+}
+
+/// The description of a pass.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PassInfo {
+    name: String,
+    description: String,
+    level: Level,
+    parameters: String,
+    pub(crate) read_only: bool,
+    pub(crate) required: bool,
+    pub(crate) accepts_broken_dominance: bool,
+}
+
+impl PassInfo {
+    /// Describes a transform for [`Registry::add_external`]. With `"..."` as its `parameters`, it takes any text.
+    pub fn new(name: &str, description: &str, level: Level, parameters: &str) -> Self {
+        let [name, description, parameters] = [name, description, parameters].map(str::to_owned);
+        Self {
+            name,
+            description,
+            level,
+            parameters,
+            read_only: false,
+            required: false,
+            accepts_broken_dominance: false,
+        }
+    }
+
+    /// What a pipeline calls it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// One line on what it does.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// What it works on.
+    pub fn level(&self) -> Level {
+        self.level
+    }
+
+    /// The parameters that it takes, as in `flag;number=N`.
+    pub fn parameters(&self) -> &str {
+        &self.parameters
+    }
+
+    /// Whether it cannot change the IR.
+    pub fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+}
+
+/// Runs passes that are not linked in, such as those of a loaded plugin. Its `Display` says where they come from.
+pub trait External: fmt::Display + Send + Sync {
+    /// Runs steps that follow one another in a pipeline, and verifies after each if `options` say so.
+    ///
+    /// A failure in the report names its step by [`Step::position`].
+    fn run(&self, steps: &[Step], module: &mut Module, options: &Options) -> Report;
+}
+
+#[derive(Clone)]
+pub(crate) enum Action {
+    /// With the name that its edits are recorded under.
+    Function(RunOnFunction, &'static str),
+    Module(RunOnModule),
+    Analysis(&'static dyn ErasedAnalysis, Verb),
+    External(Arc<dyn External>),
+}
+
+impl Action {
+    pub(crate) fn is_on_functions(&self) -> bool {
+        matches!(self, Self::Function(..) | Self::Analysis(..))
+    }
+}
+
+pub(crate) struct Entry {
+    pub(crate) info: PassInfo,
+    pub(crate) action: Action,
+    /// The Rust module that registered it; empty for an external pass.
+    origin: &'static str,
+}
+
+impl Entry {
+    fn source(&self) -> String {
+        match &self.action {
+            Action::External(external) => external.to_string(),
+            _ if self.is_built_in() => "irpipe itself".to_owned(),
+            _ => format!("the Rust module `{}`", self.origin),
+        }
+    }
+
+    fn is_built_in(&self) -> bool {
+        self.origin.split("::").next() == Some(env!("CARGO_CRATE_NAME"))
+    }
+}
+
+/// A set of passes, by name.
+///
+/// ```
+/// let registry = irpipe_passes::Registry::linked()?;
+/// assert!(registry.passes().any(|pass| pass.name() == "mem2reg"));
+/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// ```
+pub struct Registry {
+    pub(crate) entries: Map<String, Arc<Entry>>,
+}
+
+impl Registry {
+    /// The built-in passes, and those that any crate of this program registers. Two of one name are an error.
+    pub fn linked() -> Result<Self> {
+        let mut registrations: Vec<&Registration> = inventory::iter::<Registration>().collect();
+        // The linker decides their order.
+        registrations.sort_by_key(|registration| (registration.name, registration.origin));
+        let mut registry = Self { entries: Map::default() };
+        for registration in registrations {
+            registry.register(registration)?;
+        }
+        Ok(registry)
+    }
+
+    fn register(&mut self, registration: &Registration) -> Result<()> {
+        let &Registration { name, description, origin, parameters, required, accepts_broken_dominance, code } =
+            registration;
+        if name.is_empty() || name.contains(ends_name) || ["module", "function"].contains(&name) {
+            let message = format!("the Rust module `{origin}` registers `{name}`, which a pipeline cannot name");
+            return Err(Diagnostic::error(Kind::InvalidPass, message).help("choose a name like `my-pass`"));
+        }
+        let mut add = |name: &str, level, read_only, action| {
+            let info = PassInfo::new(name, description, level, parameters);
+            let info = PassInfo { read_only, required: required || read_only, accepts_broken_dominance, ..info };
+            self.add(Entry { info, action, origin })
+        };
+        match code {
+            Code::Function { run, is_read_only } => {
+                add(name, Level::Function, is_read_only, Action::Function(run, name))
+            }
+            Code::Module { run, is_read_only } => add(name, Level::Module, is_read_only, Action::Module(run)),
+            Code::Analysis(analysis) => {
+                Verb::ALL.into_iter().filter(|&verb| analysis.supports(verb)).try_for_each(|verb| {
+                    add(&format!("{}<{name}>", verb.word()), Level::Analysis, true, Action::Analysis(analysis, verb))
+                })
+            }
+        }
+    }
+
+    /// Adds a pass that `external` runs. A name that is taken is an error.
+    pub fn add_external(&mut self, info: PassInfo, external: Arc<dyn External>) -> Result<()> {
+        self.add(Entry { info, action: Action::External(external), origin: "" })
+    }
+
+    fn add(&mut self, entry: Entry) -> Result<()> {
+        if let Some(first) = self.entries.get(&entry.info.name) {
+            let (name, first, second) = (&entry.info.name, first.source(), entry.source());
+            let message = format!("two passes are named `{name}`: one from {first}, and one from {second}");
+            return Err(Diagnostic::error(Kind::InvalidPass, message).help("rename one of them"));
+        }
+        self.entries.insert(entry.info.name.clone(), Arc::new(entry));
+        Ok(())
+    }
+
+    /// Whether there is a pass of this name.
+    pub fn contains(&self, name: &str) -> bool {
+        self.entries.contains_key(name)
+    }
+
+    /// Every pass. An analysis appears as `require<name>`, `print<name>` and so on.
+    pub fn passes(&self) -> impl Iterator<Item = &PassInfo> {
+        self.entries.values().map(|entry| &entry.info)
+    }
+
+    /// The passes that are not built in.
+    pub fn added_passes(&self) -> impl Iterator<Item = &PassInfo> {
+        self.entries.values().filter(|entry| !entry.is_built_in()).map(|entry| &entry.info)
+    }
+}

@@ -1,0 +1,285 @@
+//! Two facts about values that promotion needs: never poison, and never null.
+//!
+//! `mem2reg` is to keep and drop the same phis and assumptions as LLVM's, so these look as far as LLVM does, and no
+//! further. "No" always means "not known".
+
+use irpipe_ir::analysis::DominatorTree;
+use irpipe_ir::{
+    AttributeKind, Attributes, Block, Constant, Flags, Function, GlobalKind, Inst, Linkage, Op, Opcode, Place,
+    Predicate, Value,
+};
+
+use super::effects::{always_continues, intrinsic_name};
+
+const DEPTH_LIMIT: u32 = 6;
+/// How many instructions past a definition are searched for one that poison would make undefined.
+const SCAN_LIMIT: usize = 31;
+/// How many uses of a pointer are searched for one that null would make undefined.
+const USE_LIMIT: usize = 20;
+/// How many dominators are searched for a branch on the value. LLVM has no limit, and is quadratic for it.
+const DOMINATOR_LIMIT: usize = 256;
+
+/// Intrinsics whose result is poison if an argument is.
+const PROPAGATING: &str = "abs bitreverse bswap ctlz ctpop cttz sadd.sat sadd.with.overflow smax smin smul.with.overflow \
+    sshl.sat ssub.sat ssub.with.overflow uadd.sat uadd.with.overflow umax umin umul.with.overflow ushl.sat usub.sat \
+    usub.with.overflow sqrt sin cos pow powi exp exp2 log log2 log10 floor ceil trunc rint nearbyint round roundeven";
+/// Intrinsics that make no poison of their own.
+const TOTAL: &str = "bitreverse bswap ctpop fshl fshr sadd.sat sadd.with.overflow smax smin smul.with.overflow ssub.sat \
+    ssub.with.overflow uadd.sat uadd.with.overflow umax umin umul.with.overflow usub.sat usub.with.overflow scmp ucmp \
+    ptrmask sqrt sin cos pow powi exp exp2 log log2 log10 floor ceil trunc rint nearbyint round roundeven fabs copysign \
+    fma fmuladd minnum maxnum minimum maximum canonicalize is.fpclass fptoui.sat fptosi.sat";
+
+const DEFINED: [AttributeKind; 3] =
+    [AttributeKind::NoUndef, AttributeKind::Dereferenceable, AttributeKind::DereferenceableOrNull];
+const NON_NULL: [AttributeKind; 2] = [AttributeKind::NonNull, AttributeKind::Dereferenceable];
+
+#[derive(Clone, Copy)]
+pub(super) struct Facts<'a> {
+    pub(super) f: &'a Function<'a>,
+    pub(super) tree: &'a DominatorTree,
+}
+
+impl Facts<'_> {
+    /// Whether the value is never poison once `block` is reached.
+    pub(super) fn is_never_poison(self, value: Value, block: Option<Block>) -> bool {
+        self.never_poison(value, block, 0)
+    }
+
+    fn never_poison(self, value: Value, block: Option<Block>, depth: u32) -> bool {
+        let f = self.f;
+        if depth >= DEPTH_LIMIT {
+            return false;
+        }
+        if let Some(constant) = f.constant(value) {
+            return match constant {
+                Constant::Poison => false,
+                Constant::Global(global) => {
+                    matches!(f.global(global).kind(), GlobalKind::Variable | GlobalKind::Function)
+                }
+                Constant::Expression(expression) => {
+                    let is_zero = |&index: &Value| f.as_int(index) == Some(0);
+                    let is_same_address =
+                        expression.source_type().is_some() && expression.operands()[1..].iter().all(is_zero);
+                    (is_same_address || expression.flags().is_empty())
+                        && expression.operands().iter().all(|&operand| self.never_poison(operand, block, depth + 1))
+                }
+                _ => f.constant_operands(value).all(|element| self.never_poison(element, block, depth + 1)),
+            };
+        }
+        let is_defined = match value.as_inst() {
+            Some(inst) => self.is_defined_by_construction(inst, block, depth),
+            None => self.argument_attributes(value).is_some_and(|set| DEFINED.iter().any(|&kind| set.has(kind))),
+        };
+        is_defined
+            || self.poison_would_be_undefined(value)
+            || block.is_some_and(|block| self.was_branched_on(value, block))
+    }
+
+    fn argument_attributes(&self, value: Value) -> Option<&Attributes> {
+        value.as_argument().map(|at| self.f.info().attributes(Place::Parameter(at)))
+    }
+
+    fn is_defined_by_construction(self, inst: Inst, block: Option<Block>, depth: u32) -> bool {
+        let f = self.f;
+        let all_defined =
+            |skip| f.operands(inst).skip(skip).all(|operand| self.never_poison(operand, block, depth + 1));
+        match f.op(inst) {
+            Op::Alloca { .. } | Op::Freeze { .. } => true,
+            Op::GetElementPtr { .. } if self.is_address_of_object(inst.into()) => true,
+            Op::Load { .. } => ["noundef", "dereferenceable", "dereferenceable_or_null"]
+                .iter()
+                .any(|name| f.attachment(inst, name).is_some()),
+            _ if DEFINED.iter().any(|&kind| f.call_has(inst, Place::Result, kind)) => true,
+            _ if self.can_create_poison(inst) => false,
+            Op::Phi { .. } => f.incoming(inst).all(|(value, from)| {
+                value == inst || !self.tree.is_reachable(from) || self.never_poison(value, Some(from), depth + 1)
+            }),
+            _ => all_defined(usize::from(f.opcode(inst).is_call())),
+        }
+    }
+
+    /// An alloca or global, perhaps behind `getelementptr`s that add nothing.
+    fn is_address_of_object(self, value: Value) -> bool {
+        let f = self.f;
+        let base = |value: &Value| match f.op(value.as_inst()?) {
+            Op::GetElementPtr { base, .. }
+                if f.gep_indices(value.as_inst()?).all(|index| f.as_int(index) == Some(0)) =>
+            {
+                Some(base)
+            }
+            _ => None,
+        };
+        let mut chain = std::iter::successors(Some(value), base).take(DEPTH_LIMIT as usize);
+        chain.any(|value| {
+            value.as_global().is_some() || value.as_inst().is_some_and(|inst| f.opcode(inst) == Opcode::Alloca)
+        })
+    }
+
+    fn can_create_poison(self, inst: Inst) -> bool {
+        use Opcode::*;
+        let f = self.f;
+        let harmless = Flags::FAST - Flags::NNAN - Flags::NINF;
+        let is_below = |operand: Value, limit: Option<u32>| {
+            f.as_unsigned(operand).zip(limit).is_some_and(|(value, limit)| value < limit.into())
+        };
+        let has_lane = |at| {
+            f.as_unsigned(f.operand(inst, at))
+                .and_then(|lane| f.element_type(f.type_of(f.operand(inst, 0)), lane))
+                .is_some()
+        };
+        !(f.flags(inst) - harmless).is_empty()
+            || match f.opcode(inst) {
+                Shl | LShr | AShr => !is_below(f.operand(inst, 1), f.type_of(inst).int_bits()),
+                FPToSI | FPToUI | AddrSpaceCast => true,
+                ExtractElement => !has_lane(1),
+                InsertElement => !has_lane(2),
+                Call => match intrinsic_name(f, inst) {
+                    _ if !f.call_attributes(inst, Place::Result).is_empty() => true,
+                    "abs" | "ctlz" | "cttz" => f.as_int(f.operand(inst, 2)) != Some(0),
+                    name => !TOTAL.split(' ').any(|total| total == name),
+                },
+                FNeg | Phi | Select | ExtractValue | InsertValue | ICmp | FCmp | GetElementPtr | ShuffleVector => false,
+                opcode => !opcode.is_binary() && !opcode.is_cast(),
+            }
+    }
+
+    fn propagates_poison(self, inst: Inst, position: usize) -> bool {
+        use Opcode::*;
+        match self.f.opcode(inst) {
+            Select => position == 0,
+            ICmp | FCmp | GetElementPtr | FNeg => true,
+            Call => PROPAGATING.split(' ').any(|name| name == intrinsic_name(self.f, inst)),
+            opcode => opcode.is_binary() || opcode.is_cast(),
+        }
+    }
+
+    fn must_be_defined(self, inst: Inst, position: usize) -> bool {
+        use Opcode::*;
+        let f = self.f;
+        match f.opcode(inst) {
+            Load | CmpXchg | AtomicRmw | Br | Switch => position == 0,
+            Store | UDiv | SDiv | URem | SRem => position == 1,
+            Ret => f.info().attributes(Place::Result).has(AttributeKind::NoUndef),
+            Call | Invoke => {
+                position == 0 || DEFINED.iter().any(|&kind| f.call_has(inst, Place::Parameter(position - 1), kind))
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether code that always runs just after the definition has undefined behaviour if the value is poison.
+    fn poison_would_be_undefined(self, value: Value) -> bool {
+        let f = self.f;
+        let start = value.as_inst().map_or(f.entry(), |inst| f.block_of(inst));
+        let mut next = value.as_inst().map_or(f.first_non_phi(start), |inst| f.next(inst));
+        let (mut poisoned, mut visited) = (vec![value], vec![start]);
+        for _ in 0..SCAN_LIMIT {
+            let Some(inst) = next else { break };
+            let is_poisoned = |position: &usize| poisoned.contains(&f.operand(inst, *position));
+            let mut positions = (0..f.operands(inst).len()).filter(is_poisoned);
+            if positions.clone().any(|position| self.must_be_defined(inst, position)) {
+                return true;
+            }
+            if !always_continues(f, inst) {
+                break;
+            }
+            let is_select_of_poison = f.opcode(inst) == Opcode::Select && [1, 2].iter().all(is_poisoned);
+            if is_select_of_poison || positions.any(|position| self.propagates_poison(inst, position)) {
+                poisoned.push(inst.into());
+            }
+            next = match f.op(inst) {
+                Op::Br { target, .. } if !visited.contains(&target) => {
+                    visited.push(target);
+                    f.first_non_phi(target)
+                }
+                _ => f.next(inst),
+            };
+        }
+        false
+    }
+
+    /// Whether every path to `block` has branched on the value, which poison does not survive.
+    fn was_branched_on(self, value: Value, block: Block) -> bool {
+        let f = self.f;
+        let above = |block: &Block| self.tree.immediate_dominator(*block);
+        std::iter::successors(above(&block), above).take(DOMINATOR_LIMIT).filter_map(|block| f.terminator(block)).any(
+            |branch| {
+                let (Op::CondBr { condition, .. } | Op::Switch { value: condition, .. }) = f.op(branch) else {
+                    return false;
+                };
+                let is_fed = |inst| {
+                    f.operands(inst)
+                        .enumerate()
+                        .any(|(at, operand)| operand == value && self.propagates_poison(inst, at))
+                };
+                condition == value || condition.as_inst().is_some_and(is_fed)
+            },
+        )
+    }
+
+    /// Whether the pointer is not null, or else poison, when `at` runs.
+    pub(super) fn is_never_null(self, pointer: Value, at: Inst) -> bool {
+        self.never_null(pointer, at, 0)
+    }
+
+    fn never_null(self, pointer: Value, at: Inst, depth: u32) -> bool {
+        let f = self.f;
+        let null_is_invalid = f.type_of(pointer).address_space() == Some(0)
+            && !f.info().attributes(Place::Function).has(AttributeKind::NullPointerIsValid);
+        let is_promised = |has: &dyn Fn(AttributeKind) -> bool| has(NON_NULL[0]) || null_is_invalid && has(NON_NULL[1]);
+        let inner = |pointer| depth < DEPTH_LIMIT && self.never_null(pointer, at, depth + 1);
+        if let Some(constant) = f.constant(pointer) {
+            return match constant {
+                Constant::Global(global) => null_is_invalid && f.global(global).linkage() != Linkage::ExternWeak,
+                Constant::Expression(gep) if gep.flags().contains(Flags::IN_BOUNDS) => inner(gep.operands()[0]),
+                _ => false,
+            };
+        }
+        let by_definition = match pointer.as_inst().map(|inst| (inst, f.op(inst))) {
+            None => self.argument_attributes(pointer).is_some_and(|set| is_promised(&|kind| set.has(kind))),
+            Some((_, Op::Alloca { .. })) => null_is_invalid,
+            Some((inst, Op::Load { .. })) => f.attachment(inst, "nonnull").is_some(),
+            Some((inst, Op::GetElementPtr { base, .. })) => {
+                let moves = || f.gep_indices(inst).any(|index| f.as_int(index).is_some_and(|index| index != 0));
+                null_is_invalid && f.flags(inst).intersects(Flags::IN_BOUNDS | Flags::NUW) && (inner(base) || moves())
+            }
+            Some((_, Op::Select { if_true, if_false, .. })) => inner(if_true) && inner(if_false),
+            Some((inst, _)) => is_promised(&|kind| f.call_has(inst, Place::Result, kind)),
+        };
+        by_definition
+            || f.uses(pointer).take(USE_LIMIT).any(|found| {
+                let (user, position) = (found.user(), found.position());
+                let has = |kind| position > 0 && f.call_has(user, Place::Parameter(position - 1), kind);
+                match f.op(user) {
+                    Op::Load { .. } | Op::Store { .. } => {
+                        null_is_invalid && self.must_be_defined(user, position) && self.has_run(user, at)
+                    }
+                    Op::ICmp { predicate, rhs, .. } if f.constant(rhs) == Some(Constant::Zero) => {
+                        self.rules_out_null(user, predicate, at)
+                    }
+                    _ => is_promised(&has) && self.must_be_defined(user, position) && self.has_run(user, at),
+                }
+            })
+    }
+
+    fn has_run(self, earlier: Inst, at: Inst) -> bool {
+        self.tree.is_available_before(self.f, earlier, at)
+    }
+
+    /// Whether a comparison with null is assumed, or branched on, so that the pointer cannot be null at `at`.
+    fn rules_out_null(self, comparison: Inst, predicate: Predicate, at: Inst) -> bool {
+        let f = self.f;
+        f.uses(comparison).take(USE_LIMIT).any(|found| match (f.op(found.user()), predicate) {
+            (Op::CondBr { if_true: target, .. }, Predicate::Ne)
+            | (Op::CondBr { if_false: target, .. }, Predicate::Eq) => {
+                self.tree.edge_dominates(f.block_of(found.user()), target, f.block_of(at))
+            }
+            (Op::Call { .. }, Predicate::Ne) if intrinsic_name(f, found.user()) == "assume" => {
+                let onward =
+                    std::iter::successors(Some(at), |&inst| f.next(inst).filter(|_| always_continues(f, inst)));
+                self.has_run(found.user(), at) || onward.take(SCAN_LIMIT / 2 + 1).any(|inst| inst == found.user())
+            }
+            _ => false,
+        })
+    }
+}
