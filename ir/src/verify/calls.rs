@@ -175,6 +175,12 @@ fn has_unusual_parameters(module: &Module, function: Global) -> bool {
         .any(|set| set.has(SwiftError) || set.has(InAlloca) || set.has(Preallocated))
 }
 
+/// LLVM folds an expression over literals to a literal as it reads it.
+fn is_literal(module: &Module, value: Value) -> bool {
+    let is_number = |value| matches!(module.constant(value), Some(Constant::Int(_) | Constant::WideInt(_) | Constant::Float(_)));
+    is_number(value) || matches!(module.constant(value), Some(Constant::Expression(folded)) if folded.operands().iter().copied().all(is_number))
+}
+
 fn check_intrinsic(call: &Call<'_>, global: Global, callee: Callee) -> Result<()> {
     let (f, info) = (call.function, call.module.global(global));
     let declared = |fault: Diagnostic| {
@@ -203,7 +209,7 @@ fn check_intrinsic(call: &Call<'_>, global: Global, callee: Callee) -> Result<()
         };
         let argument = call.argument(at);
         if wants_literal
-            && !matches!(f.constant(argument), Some(Constant::Int(_) | Constant::WideInt(_) | Constant::Float(_)))
+            && !is_literal(f, argument)
         {
             let message = format!(
                 "argument {} of {} must be a literal, but is {}",

@@ -1,4 +1,4 @@
-//! Debug info. LLVM drops all of it where any is invalid, so every fault here is a warning.
+//! Debug info. LLVM drops all of it where any is invalid, so a fault here is a warning.
 //!
 //! Nodes of the source are checked once, straight down their table. Nodes that were made later are checked when
 //! something is found to refer to them, since the table also holds those that nothing uses.
@@ -10,9 +10,9 @@ mod scopes;
 
 use super::facts::Facts;
 use super::{at, fail, module_metadata, require};
-use crate::diagnostic::{Code, Diagnostic, Result, Site};
+use crate::diagnostic::{Code, Diagnostic, Result, Severity, Site};
 use crate::metadata::MetadataId;
-use crate::{Global, GlobalKind, Map, Metadata, Module, NodeKind, Set, parallel};
+use crate::{Field, Global, GlobalKind, Map, Metadata, Module, NodeKind, Set, parallel};
 
 pub(super) use locations::BodyDebugInfo;
 
@@ -56,9 +56,7 @@ pub(super) fn check_module(module: &Module, facts: &Facts, faults: &mut Vec<Diag
     let starts: Vec<u32> = (0..count).step_by(CHUNK as usize).collect();
     let mut found: Vec<_> = parallel::map(&starts, module.is_large(), check_chunk).into_iter().flatten().collect();
     if !found.is_empty() {
-        // LLVM never looks at a node that nothing leads to.
-        let unused: Set<_> = module.metadata.unreferenced.iter().filter_map(|&id| module.metadata(id)).collect();
-        found.retain(|fault| !matches!(fault.labels()[0].site(), Site::Metadata(node) if unused.contains(node)));
+        weigh(module, &mut found);
     }
     faults.append(&mut found);
 
@@ -76,6 +74,33 @@ pub(super) fn check_module(module: &Module, facts: &Facts, faults: &mut Vec<Diag
     check_subprograms(module, faults);
 }
 
+/// Drops the faults of nodes that nothing leads to, which LLVM never looks at. Makes errors of those that LLVM cannot
+/// drop either, because a list other than `!llvm.dbg.cu` holds on to them.
+#[cold]
+fn weigh(module: &Module, faults: &mut Vec<Diagnostic>) {
+    let lists = module.metadata.named.iter().filter(|list| !list.0.starts_with(b"llvm.dbg."));
+    let held = reachable(module, lists.flat_map(|list| list.1).copied().collect(), |_| true);
+    let unused: Set<_> = module.metadata.unreferenced.iter().filter_map(|&id| module.metadata(id)).collect();
+    faults.retain_mut(|fault| {
+        let &Site::Metadata(node) = fault.labels()[0].site() else { return true };
+        if held.contains(&node) {
+            fault.0.severity = Severity::Error;
+            fault.0.notes.push("a named list keeps this node, so LLVM cannot drop it and refuses the module".into());
+        }
+        !unused.contains(&node)
+    });
+}
+
+/// `found`, and all that it leads to through nodes that `follow` accepts.
+fn reachable(module: &Module, mut found: Set<Metadata>, follow: impl Fn(&Metadata) -> bool) -> Set<Metadata> {
+    let mut next = 0;
+    while let Some(&metadata) = found.get_index(next) {
+        next += 1;
+        found.extend(module.as_node(metadata).into_iter().flat_map(|node| node.references()).filter(&follow));
+    }
+    found
+}
+
 fn check_node(module: &Module, facts: &Facts, metadata: Metadata) -> Result<()> {
     let Some(node) = module.as_node(metadata) else { return Ok(()) };
     nodes::check(module, facts, metadata, node).map_err(|fault| at(fault, Site::Metadata(metadata)))
@@ -88,12 +113,8 @@ fn check_made_nodes(module: &Module, facts: &Facts, root: Metadata) -> Result<()
     if !is_new(&root) {
         return Ok(());
     }
-    let (mut found, mut next) = (Set::from_iter([root]), 0);
-    while let Some(&metadata) = found.get_index(next) {
-        next += 1;
-        check_node(module, facts, metadata)?;
-        found.extend(module.as_node(metadata).into_iter().flat_map(|node| node.references()).filter(is_new));
-    }
+    let found = reachable(module, Set::from_iter([root]), is_new);
+    found.iter().try_for_each(|&node| check_node(module, facts, node))?;
     found.into_iter().for_each(|node| facts.sound.set(module, node, 1));
     Ok(())
 }
@@ -112,12 +133,19 @@ fn check_unit(module: &Module, unit: Metadata) -> Result<()> {
     Ok(())
 }
 
-/// A subprogram describes one function.
+/// A subprogram describes one function, and its unit is listed.
 fn check_subprograms(module: &Module, faults: &mut Vec<Diagnostic>) {
     let mut described = Map::default();
+    let mut units: Set<_> = module.named_metadata("llvm.dbg.cu").iter().copied().collect();
     for function in module.functions() {
         let Some(subprogram) = function.info().attachment("dbg") else { continue };
-        if let Some(earlier) = described.insert(subprogram, function.global) {
+        if let Some(unit) = module.as_node(subprogram).and_then(|node| node.reference(Field::Unit))
+    && units.insert(unit)
+{
+    let warning = Diagnostic::warning(Code::DebugInfo, "a !DICompileUnit is not listed in !llvm.dbg.cu");
+    faults.push(warning.label(Site::Metadata(unit), "").help("add it to !llvm.dbg.cu"));
+}
+if let Some(earlier) = described.insert(subprogram, function.global) {
             let [first, second] = [earlier, function.global].map(|global| module.display(global));
             faults.push(
                 Diagnostic::warning(Code::DebugInfo, format!("{first} and {second} have the same !DISubprogram"))
