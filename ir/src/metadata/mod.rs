@@ -57,6 +57,11 @@ impl MetadataId {
     }
 
     #[inline]
+    pub fn is_made(self) -> bool {
+        self.class() == Self::MADE
+    }
+
+    #[inline]
     pub fn raw(self) -> Raw {
         Raw::new(Tag::Metadata, self.0)
     }

@@ -39,6 +39,15 @@ fn check_carrier(f: &Function<'_>, inst: Inst, name: &[u8], node: Node<'_>) -> R
         b"noalias.addrspace" => (MEMORY, false),
         b"memprof" | b"callsite" | b"callee_type" | b"alloc_token" => (CALLS, false),
         b"mmra" => (&[Load, Store, Call, Invoke, AtomicRmw, CmpXchg, Fence], false),
+        b"DIAssignID" => {
+            require!(
+                matches!(opcode, Alloca | Store | Call) && node.kind() == NodeKind::AssignId,
+                DebugInfo,
+                "this `{opcode}` has a !DIAssignID that does not suit it",
+                "attach a `distinct !DIAssignID()`, and only to an alloca, a store or a call that writes memory"
+            );
+            return Ok(());
+        }
         b"prof" => return check_profile(module, node, opcode, f.targets(inst).count()),
         b"fpmath" => {
             require!(

@@ -177,8 +177,10 @@ fn has_unusual_parameters(module: &Module, function: Global) -> bool {
 
 /// LLVM folds an expression over literals to a literal as it reads it.
 fn is_literal(module: &Module, value: Value) -> bool {
-    let is_number = |value| matches!(module.constant(value), Some(Constant::Int(_) | Constant::WideInt(_) | Constant::Float(_)));
-    is_number(value) || matches!(module.constant(value), Some(Constant::Expression(folded)) if folded.operands().iter().copied().all(is_number))
+    let is_number =
+        |value| matches!(module.constant(value), Some(Constant::Int(_) | Constant::WideInt(_) | Constant::Float(_)));
+    is_number(value)
+        || matches!(module.constant(value), Some(Constant::Expression(folded)) if folded.operands().iter().copied().all(is_number))
 }
 
 fn check_intrinsic(call: &Call<'_>, global: Global, callee: Callee) -> Result<()> {
@@ -208,9 +210,7 @@ fn check_intrinsic(call: &Call<'_>, global: Global, callee: Callee) -> Result<()
             _ => info.attributes(Place::Parameter(at)).has(ImmArg),
         };
         let argument = call.argument(at);
-        if wants_literal
-            && !is_literal(f, argument)
-        {
+        if wants_literal && !is_literal(f, argument) {
             let message = format!(
                 "argument {} of {} must be a literal, but is {}",
                 at + 1,

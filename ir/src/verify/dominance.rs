@@ -42,7 +42,7 @@ impl Misuses {
             _ if home == block && !is_phi => !tree.is_reachable(block),
             _ => tree.dominates(home, block),
         };
-        if !is_available {
+        if !is_available && !is_metadata(f, user, position) {
             self.0.entry(definition).or_default().push(Misuse { user, position, block });
         }
     }
@@ -61,6 +61,13 @@ impl Misuses {
             faults.push(fault);
         }
     }
+}
+
+/// `metadata i32 %x` mentions a value without using it.
+#[cold]
+fn is_metadata(f: &Function<'_>, user: Inst, position: usize) -> bool {
+    let parameters = f.call_site(user).and_then(|site| f.signature(site.function_type)).map(|signature| signature.1);
+    parameters.and_then(|parameters| parameters.get(position.checked_sub(1)?)) == Some(&crate::Type::METADATA)
 }
 
 /// Where an invoke goes when it returns. If it unwinds there too, that is the fault to report.

@@ -69,7 +69,7 @@ pub(super) fn check(call: &Call<'_>, assembly: &InlineAsm) -> Result<()> {
     };
     let outputs = constraints.iter().filter(|&&constraint| constraint == (Role::Output, false)).count();
     require!(
-        results == Some(outputs),
+        results == Some(outputs) || (results, outputs) == (Some(0), 1),
         InlineAsm,
         "the assembly has {outputs} direct outputs, but the call returns {result}",
         "return void for none, the value for one, and a struct for more",

@@ -51,7 +51,11 @@ pub(super) fn check_module(module: &Module, facts: &Facts, faults: &mut Vec<Diag
     let count = module.metadata.parsed.len() as u32;
     let check_chunk = |&start: &u32| -> Vec<Diagnostic> {
         let nodes = (start..count.min(start + CHUNK)).filter_map(|index| module.metadata(MetadataId::parsed(index)));
-        nodes.filter_map(|node| check_node(module, facts, node).err()).collect()
+        nodes
+            .filter_map(|node| {
+                check_parsed_node(module, facts, node).err().map(|fault| at(fault, Site::Metadata(node)))
+            })
+            .collect()
     };
     let starts: Vec<u32> = (0..count).step_by(CHUNK as usize).collect();
     let mut found: Vec<_> = parallel::map(&starts, module.is_large(), check_chunk).into_iter().flatten().collect();
@@ -65,7 +69,10 @@ pub(super) fn check_module(module: &Module, facts: &Facts, faults: &mut Vec<Diag
     let mut reported = Set::default();
     for root in module.metadata.named.values().flatten().copied().chain(attached) {
         faults.extend(
-            check_made_nodes(module, facts, root).err().filter(|fault| reported.insert(fault.message().to_owned())),
+            check_made_nodes(module, facts, root)
+                .err()
+                .filter(|fault| reported.insert(fault.message().to_owned()))
+                .map(|fault| at(fault, Site::Metadata(root))),
         );
     }
     for &unit in module.named_metadata("llvm.dbg.cu") {
@@ -101,20 +108,25 @@ fn reachable(module: &Module, mut found: Set<Metadata>, follow: impl Fn(&Metadat
     found
 }
 
-fn check_node(module: &Module, facts: &Facts, metadata: Metadata) -> Result<()> {
+/// Checks a numbered node of the source, with the nodes that are written inside it.
+fn check_parsed_node(module: &Module, facts: &Facts, metadata: Metadata) -> Result<()> {
     let Some(node) = module.as_node(metadata) else { return Ok(()) };
-    nodes::check(module, facts, metadata, node).map_err(|fault| at(fault, Site::Metadata(metadata)))
+    nodes::check(module, facts, metadata, node)?;
+    node.references().try_for_each(|inner| check_made_nodes(module, facts, inner))
 }
 
 /// Checks `root` and all that it leads to, as far as they were not read from the source.
 #[inline]
 fn check_made_nodes(module: &Module, facts: &Facts, root: Metadata) -> Result<()> {
-    let is_new = |node: &Metadata| node.stored().as_parsed().is_none() && facts.sound.get(module, *node) == 0;
+    let is_new = |node: &Metadata| node.stored().is_made() && facts.sound.get(module, *node) == 0;
     if !is_new(&root) {
         return Ok(());
     }
     let found = reachable(module, Set::from_iter([root]), is_new);
-    found.iter().try_for_each(|&node| check_node(module, facts, node))?;
+    for (metadata, node) in found.iter().filter_map(|&metadata| Some((metadata, module.as_node(metadata)?))) {
+        nodes::check(module, facts, metadata, node)
+            .map_err(|fault| fault.note(format!("the node is {}", module.display(metadata))))?;
+    }
     found.into_iter().for_each(|node| facts.sound.set(module, node, 1));
     Ok(())
 }
@@ -140,12 +152,12 @@ fn check_subprograms(module: &Module, faults: &mut Vec<Diagnostic>) {
     for function in module.functions() {
         let Some(subprogram) = function.info().attachment("dbg") else { continue };
         if let Some(unit) = module.as_node(subprogram).and_then(|node| node.reference(Field::Unit))
-    && units.insert(unit)
-{
-    let warning = Diagnostic::warning(Code::DebugInfo, "a !DICompileUnit is not listed in !llvm.dbg.cu");
-    faults.push(warning.label(Site::Metadata(unit), "").help("add it to !llvm.dbg.cu"));
-}
-if let Some(earlier) = described.insert(subprogram, function.global) {
+            && units.insert(unit)
+        {
+            let warning = Diagnostic::warning(Code::DebugInfo, "a !DICompileUnit is not listed in !llvm.dbg.cu");
+            faults.push(warning.label(Site::Metadata(unit), "").help("add it to !llvm.dbg.cu"));
+        }
+        if let Some(earlier) = described.insert(subprogram, function.global) {
             let [first, second] = [earlier, function.global].map(|global| module.display(global));
             faults.push(
                 Diagnostic::warning(Code::DebugInfo, format!("{first} and {second} have the same !DISubprogram"))

@@ -93,9 +93,15 @@ fn rule(kind: Kind, field: Field) -> Option<Rule> {
         (Kind::Subprogram, Declaration) => Maybe(SUBPROGRAM),
         (Kind::GlobalVariable, Declaration) => Maybe(Wanted::only(Kind::DerivedType)),
         (Kind::CommonBlock, Declaration) => Maybe(Wanted::only(Kind::GlobalVariable)),
-        (Kind::Macro | Kind::MacroFile, Type) | (Kind::Module | Kind::BasicType | Kind::FixedPointType, Scope) => return None,
-(Kind::Module | Kind::LexicalBlock | Kind::LexicalBlockFile | Kind::CommonBlock | Kind::ImportedEntity, File)
-| (Kind::GlobalVariable, TemplateParams) | (Kind::StringType, Size) => return None,
+        (Kind::Macro | Kind::MacroFile, Type) | (Kind::Module | Kind::BasicType | Kind::FixedPointType, Scope) => {
+            return None;
+        }
+        (
+            Kind::Module | Kind::LexicalBlock | Kind::LexicalBlockFile | Kind::CommonBlock | Kind::ImportedEntity,
+            File,
+        )
+        | (Kind::GlobalVariable, TemplateParams)
+        | (Kind::StringType, Size) => return None,
         (Kind::SubrangeType, LowerBound | UpperBound | Stride | Bias) => Maybe(TYPE_BOUND),
         (Kind::CompositeType, Elements) | (_, Types) => Maybe(TUPLE),
         (Kind::CompositeType, Discriminator) => Maybe(Wanted::only(Kind::DerivedType)),
@@ -302,7 +308,7 @@ fn broken_rule(
         Kind::CompileUnit if target(File)?.string(Filename).is_none_or(|name| name.is_empty()) => {
             ("has a file with no name", "give the !DIFile a `filename`")
         }
-        
+
         Kind::CompileUnit
             if elements(RetainedTypes)
                 .flatten()
