@@ -1,0 +1,58 @@
+//! The verifier's rules, one small module for each. A line of `testsuite/verdicts/` is `code: IR`, or `valid: IR`.
+
+use std::process::Command;
+
+use irpipe::{Code, Module};
+
+use crate::support::{root, run};
+
+/// The nodes that the lines of `debug-info.txt` refer to.
+const DEBUG_INFO: &str = r#"
+!llvm.dbg.cu = !{!0}
+!llvm.module.flags = !{!2}
+!0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1)
+!1 = !DIFile(filename: "a", directory: "")
+!2 = !{i32 2, !"Debug Info Version", i32 3}
+!3 = distinct !DISubprogram(name: "f", spFlags: DISPFlagDefinition, unit: !0)
+!4 = !DILocation(line: 1, scope: !3)
+!5 = !DILocalVariable(name: "x", arg: 1, scope: !3, type: !DIBasicType(size: 32))
+!6 = distinct !DISubprogram(name: "g", spFlags: DISPFlagDefinition, unit: !0)
+"#;
+
+/// Each module, with the code that it must get.
+fn modules() -> Vec<(Option<Code>, String)> {
+    let mut all = Vec::new();
+    for entry in root().join("testsuite/verdicts").read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        let shared = if path.ends_with("debug-info.txt") { DEBUG_INFO } else { "" };
+        for line in std::fs::read_to_string(path).unwrap().lines() {
+            let (word, ir) = line.split_once(": ").unwrap();
+            all.push(((word != "valid").then(|| Code::from_keyword(word).unwrap()), format!("{ir}{shared}")));
+        }
+    }
+    assert!(all.len() > 200);
+    all
+}
+
+#[test]
+fn irpipe_gives_each_its_code_with_a_place_and_a_help() {
+    for (code, ir) in modules() {
+        let faults = ir.parse::<Module>().map_or_else(|error| vec![error], |module| module.verify());
+        assert_eq!(faults.first().map(|fault| fault.code()), code, "{ir}\n{faults:?}");
+        for fault in faults {
+            assert_eq!(fault.is_error(), fault.code() != Code::DebugInfo, "{fault}");
+            assert!(fault.labels().first().is_some_and(|label| label.span().is_some()), "{ir}\n{fault}");
+            assert!(!fault.helps().is_empty(), "{fault}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn llvm_agrees() {
+    for (code, ir) in modules() {
+        let outcome = run(Command::new("opt-22").arg("-disable-output"), &ir);
+        let expected = (i32::from(code.is_some_and(|code| code != Code::DebugInfo)), code.is_some());
+        assert_eq!((outcome.status, !outcome.stderr.is_empty()), expected, "{ir}\n{}", outcome.stderr);
+    }
+}
