@@ -51,7 +51,12 @@ pub(crate) fn messages<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>
     let mut shown: Vec<_> = all.iter().filter(has_room).map(|&diagnostic| Message::from(diagnostic)).collect();
     if all.len() > shown.len() {
         let (hidden, errors) = (all.len() - shown.len(), errors.saturating_sub(MOST_SHOWN));
-        shown.push(Message::plain(Severity::Note, format!("{hidden} more not shown, of which errors: {errors}")));
+        let count = match hidden {
+            1 => "1 more message is not shown".into(),
+            _ if errors == hidden => format!("{hidden} more errors are not shown"),
+            _ => format!("{hidden} more messages are not shown, {errors} of them errors"),
+        };
+        shown.push(Message::plain(Severity::Note, count));
     }
     shown
 }

@@ -26,6 +26,12 @@ pub(super) struct Scene<'a> {
 }
 
 impl Scene<'_> {
+    #[inline(always)]
+    pub fn type_of(&self, operand: Raw) -> Type {
+        let module = self.f.module;
+        if operand.is_local() { module.ty(self.body.local_type(operand)) } else { module.type_of_raw(operand) }
+    }
+
     #[inline]
     pub fn tree(&self) -> &DominatorTree {
         self.tree.get_or_init(|| DominatorTree::new(&Cfg::new(self.f)))
@@ -90,7 +96,8 @@ fn missing_terminators(f: &Function<'_>) -> Vec<Diagnostic> {
         );
         return vec![fault.label(Site::Global(f.global), "").help("add an entry block, or only declare the function")];
     }
-    let open = f.blocks().filter(|&block| f.terminator(block).is_none());
+    let is_closed = |last| f.body().rows_back_from(last).next().is_some_and(|row| row.1.header.opcode.is_terminator());
+    let open = f.body().block_rows().filter(|row| !is_closed(row.1.last)).map(|row| f.block_handle(row.0));
     open.map(|block| {
         let name = f.display(block);
         let fault = match f.instructions_in(block).last() {

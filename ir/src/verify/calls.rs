@@ -180,7 +180,7 @@ fn is_literal(module: &Module, value: Value) -> bool {
     let is_number =
         |value| matches!(module.constant(value), Some(Constant::Int(_) | Constant::WideInt(_) | Constant::Float(_)));
     is_number(value)
-        || matches!(module.constant(value), Some(Constant::Expression(folded)) if folded.operands().iter().copied().all(is_number))
+        || matches!(module.constant(value), Some(Constant::Expression(folded)) if folded.operands().iter().all(|&part| is_number(part) || module.constant(part) == Some(Constant::Zero)))
 }
 
 fn check_intrinsic(call: &Call<'_>, global: Global, callee: Callee) -> Result<()> {

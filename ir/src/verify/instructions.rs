@@ -13,10 +13,7 @@ use crate::{AttributeKind, Constant, Flags, Function, Inst, Map, Opcode, Place, 
 pub(super) fn check(scene: &Scene<'_>, inst: Inst, data: &InstData, operands: &[Raw]) -> Result<()> {
     let (f, header) = (scene.f, &data.header);
     let module = f.module;
-    let type_at = |at: usize| match operands[at] {
-        local if local.is_local() => module.ty(scene.body.local_type(local)),
-        shared => module.type_of_raw(shared),
-    };
+    let type_at = |at: usize| scene.type_of(operands[at]);
     let ty = typing::result_type(module, header, operands, type_at, scene.returns)
         .map_err(|mismatch| mistyped(f, inst, &mismatch))?;
     match header.opcode {
@@ -77,7 +74,7 @@ fn mistyped(f: &Function<'_>, inst: Inst, mismatch: &typing::Mismatch) -> Diagno
     }
 }
 
-#[inline]
+#[inline(always)]
 fn check_sized(f: &Function<'_>, opcode: Opcode, ty: Type) -> Result<()> {
     require!(
         f.is_sized(ty),

@@ -194,12 +194,12 @@ impl<'m> Compiler<'m> {
             let (value, address) = (self.expression(&Name(name))?, self.word(record, 1 + index)?);
             self.here().store(value, address)?;
         }
-        Ok(self.here().ptr_to_int(record, WORD)?)
+        Ok(self.here().ptrtoint(record, WORD)?)
     }
 
     fn call(&mut self, callee: &Expression, arguments: &[Expression]) -> Compiled<Value> {
         let closure = self.expression(callee)?;
-        let mut values = vec![self.here().int_to_ptr(closure, Type::PTR)?];
+        let mut values = vec![self.here().inttoptr(closure, Type::PTR)?];
         for argument in arguments {
             values.push(self.expression(argument)?);
         }
@@ -209,7 +209,8 @@ impl<'m> Compiler<'m> {
 
     fn print(&mut self, value: Value) -> Compiled<Value> {
         let ty = self.module.variadic_function_type(Type::I32, &[Type::PTR])?;
-        let (printf, format) = (self.module.declare(&GlobalInfo::function("printf", ty))?, self.module.c_string("%lld\n")?);
+        let (printf, format) =
+            (self.module.declare(&GlobalInfo::function("printf", ty))?, self.module.c_string("%lld\n")?);
         self.here().call(printf, &[format.into(), value])?;
         Ok(value)
     }

@@ -12,7 +12,8 @@ fn without_header(bytes: &[u8]) -> Vec<u8> {
 
 #[test]
 fn faults_from_bug_reports() {
-    let mut paths: Vec<_> = root().join("testsuite/cases").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<_> =
+        root().join("testsuite/cases").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     let mut all = String::new();
     for path in paths {
@@ -20,7 +21,11 @@ fn faults_from_bug_reports() {
         let text = String::from_utf8_lossy(&bytes).replace('\0', "");
         let header = |key: &str| text.lines().find_map(|line| Some(line.split_once(key)?.1)).unwrap_or_default();
         let (expected, outcome) = (header("; expect: "), irpipe(&["check"], without_header(&bytes)));
-        assert_eq!((outcome.status == 1, outcome.stderr.is_empty()), (expected == "invalid", expected == "valid"), "{path:?}");
+        assert_eq!(
+            (outcome.status == 1, outcome.stderr.is_empty()),
+            (expected == "invalid", expected == "valid"),
+            "{path:?}"
+        );
         for name in header("; mentions: ").split_whitespace() {
             assert!(outcome.stderr.contains(name), "{name} is not in {}", outcome.stderr);
         }
@@ -85,7 +90,10 @@ fn warnings_fail_only_when_denied_and_every_file_is_checked() {
     assert_eq!(irpipe(&["check"], WARNING).status, 0);
     assert_eq!(irpipe(&["check", "--deny-warnings"], WARNING).status, 1);
     let messages = irpipe(&["check", "no such file", "-"], WARNING).failure(1);
-    assert!(messages.contains("cannot read `no such file`") && messages.contains("warning[out-of-bounds]"), "{messages}");
+    assert!(
+        messages.contains("cannot read `no such file`") && messages.contains("warning[out-of-bounds]"),
+        "{messages}"
+    );
 }
 
 #[test]
@@ -93,8 +101,15 @@ fn json_has_the_documented_keys() {
     let line = irpipe(&["check", "-diagnostics-format=json"], WARNING).stderr;
     insta::assert_snapshot!(line);
     let page = std::fs::read_to_string(root().join("docs/diagnostics.md")).unwrap();
-    for key in line.split("\":").filter_map(|before| before.rsplit_once('"')).map(|parts| parts.1) {
-        assert!(page.contains(&format!("`{key}`")) || key.contains(']'), "{key} is not documented");
+    for key in line
+        .rsplit_once("\":")
+        .unwrap()
+        .0
+        .split("\":")
+        .filter_map(|before| before.rsplit_once('"'))
+        .map(|parts| parts.1)
+    {
+        assert!(page.contains(&format!("`{key}`")), "{key} is not documented");
     }
 }
 
@@ -121,9 +136,14 @@ fn a_flood_ends_in_a_count() {
 #[test]
 fn a_huge_line_and_control_characters_are_not_passed_on() {
     let padding = " ".repeat(1 << 20);
-    let ir = format!("declare void @f() \"frame-pointer\"=\"\\1B[2J\" ; \x1b[2J\ndefine void @g() {{{padding}%x = add i8 %x, 1{padding}ret void }}");
+    let ir = format!(
+        "declare void @f() \"frame-pointer\"=\"\\1B[2J\" ; \x1b[2J\ndefine void @g() {{{padding}%x = add i8 %x, 1{padding}ret void }}"
+    );
     let messages = irpipe(&["check"], ir).failure(1);
-    assert!(messages.len() < 2000 && messages.contains("%x = add i8 %x, 1") && !messages.contains('\x1b'), "{messages}");
+    assert!(
+        messages.len() < 2000 && messages.contains("%x = add i8 %x, 1") && !messages.contains('\x1b'),
+        "{messages}"
+    );
 }
 
 /// Runs one side of a `diff` example, leaving out the lines that start with `other`.
@@ -140,14 +160,22 @@ fn the_page_lists_every_code_with_an_example_and_its_fix() {
     let sections: Vec<_> = page.split("\n### `").skip(1).map(|section| section.split_once('`').unwrap()).collect();
     assert_eq!(sections.len(), Code::ALL.len());
     for code in Code::ALL {
-        let (_, text) = sections.iter().find(|section| section.0 == code.keyword()).unwrap_or_else(|| panic!("{code} is not listed"));
+        let (_, text) = sections
+            .iter()
+            .find(|section| section.0 == code.keyword())
+            .unwrap_or_else(|| panic!("{code} is not listed"));
         match text.split_once("```diff\n").and_then(|parts| parts.1.split_once("```")) {
             Some((diff, _)) => {
                 let faulty = run_example(diff, '+');
-                assert!(faulty.lines().next().is_some_and(|first| first.contains(&format!("[{code}]"))), "{code}: {faulty}");
+                assert!(
+                    faulty.lines().next().is_some_and(|first| first.contains(&format!("[{code}]"))),
+                    "{code}: {faulty}"
+                );
                 assert_eq!(run_example(diff, '-'), "", "{code}");
             }
-            None => assert!(text.contains("```rust") && text.contains(&format!("Code::{code:?}")), "{code} has no example"),
+            None => {
+                assert!(text.contains("```rust") && text.contains(&format!("Code::{code:?}")), "{code} has no example")
+            }
         }
     }
 }

@@ -39,7 +39,8 @@ fn read(path: &str) -> String {
 }
 
 fn compile_sample() -> String {
-    let outcome = run(&mut Command::new(binaries().join("examples/tally")), read("testsuite/examples/tally/sample.tally"));
+    let outcome =
+        run(&mut Command::new(binaries().join("examples/tally")), read("testsuite/examples/tally/sample.tally"));
     assert_eq!(outcome.stderr, "");
     outcome.success()
 }

@@ -171,9 +171,8 @@ impl<'m> Dump<'m> {
         };
         let mut error = Diagnostic::error(Code::BrokenInMemory, message);
         for Suspect { function, user, position, name, .. } in suspects.iter().take(MOST_LISTED) {
-            let text = format!("{} here in {}", if is_certain { "used" } else { "perhaps" }, self.name(*function));
-            error = self.functions[*function]
-                .locate(error.label(Site::Operand(*user, *position), format!("{name} is {text}")));
+            let text = format!("{name} is used here in {}", self.name(*function));
+            error = self.functions[*function].locate(error.label(Site::Operand(*user, *position), text));
         }
         for &(function, value) in suspects[0].homes.iter().take(MOST_LISTED) {
             let f = &self.functions[function];
@@ -188,7 +187,8 @@ impl<'m> Dump<'m> {
             "the dump is valid as text, so the fault was in memory: the operand pointed to the {names} of {homes}, which prints alike"
         ));
         if !is_certain {
-            error = error.note("the text cannot tell which of these it was; giving each value a name of its own would");
+            error =
+                error.note("the text cannot tell which of these it was; it could if no two functions shared a name");
         }
         error.help(match topic {
             Topic::Block => "the front end kept a block, such as a loop's exit, from another function; start each function with no saved blocks",

@@ -11,7 +11,7 @@ mod scopes;
 use super::facts::Facts;
 use super::{at, fail, module_metadata, require};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, Site};
-use crate::metadata::MetadataId;
+use crate::metadata::{MetadataId, NodeData};
 use crate::{Field, Global, GlobalKind, Map, Metadata, Module, NodeKind, Set, parallel};
 
 pub(super) use locations::BodyDebugInfo;
@@ -50,7 +50,17 @@ pub(super) fn check_module(module: &Module, facts: &Facts, faults: &mut Vec<Diag
     const CHUNK: u32 = 4096;
     let count = module.metadata.parsed.len() as u32;
     let check_chunk = |&start: &u32| -> Vec<Diagnostic> {
-        let nodes = (start..count.min(start + CHUNK)).filter_map(|index| module.metadata(MetadataId::parsed(index)));
+        // Three nodes in four are locations, and one is as valid as the last if it has the same scope.
+        let mut last = None;
+        let differs = |&index: &u32| match module.metadata.parsed[index as usize] {
+            NodeData::Location { scope, inlined_at, .. } => {
+                last.replace((scope, inlined_at)) != Some((scope, inlined_at))
+            }
+            _ => true,
+        };
+        let nodes = (start..count.min(start + CHUNK))
+            .filter(differs)
+            .filter_map(|index| module.metadata(MetadataId::parsed(index)));
         nodes
             .filter_map(|node| {
                 check_parsed_node(module, facts, node).err().map(|fault| at(fault, Site::Metadata(node)))

@@ -186,7 +186,9 @@ pub(super) fn check(module: &Module, facts: &Facts, metadata: Metadata, node: No
             }
         }
     }
-    if let (Some(allowed), Some(tag)) = (tags(kind), tag(node)) {
+    if let Some(allowed) = tags(kind)
+        && let Some(tag) = tag(node)
+    {
         require!(
             allowed.contains(&tag),
             DebugInfo,
