@@ -86,10 +86,6 @@ impl<T> Interner<T> {
     pub fn get_mut(&mut self, id: u32) -> &mut T {
         self.items.get_mut(id as usize).expect("numbers come from this table")
     }
-
-    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
-        self.items.iter().map(|(id, item)| (id as u32, item))
-    }
 }
 
 impl<E: Hash + Eq + Clone> Interner<Box<[E]>> {

@@ -15,6 +15,7 @@ mod handle;
 mod hash;
 mod instruction;
 mod intern;
+pub mod interpret;
 mod intrinsic;
 mod keyword;
 mod layout;

@@ -29,6 +29,10 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Verify and lint files, or explain a pasted LLVM log
     Check(super::check::Check),
+    /// Run a program, and stop at undefined behaviour
+    Run(super::interpret::Run),
+    /// Test that the functions of one module behave as those of another
+    Compare(super::interpret::Compare),
     /// Write a crate with a working pass, which builds as a plugin and as a driver
     NewPass(NewPass),
     /// Print a completion script for a shell

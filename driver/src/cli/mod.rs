@@ -5,6 +5,7 @@ mod bitcode;
 mod check;
 mod error;
 mod input;
+mod interpret;
 mod new_pass;
 mod optimize;
 mod output;
@@ -50,6 +51,8 @@ fn dispatch(format: &mut DiagnosticFormat) -> Result<ExitCode, UsageError> {
     match arguments.command {
         None => return optimize::run(&arguments.optimize, registry),
         Some(Command::Check(check)) => return Ok(check.run()),
+        Some(Command::Run(run)) => return Ok(run.run()),
+        Some(Command::Compare(compare)) => return Ok(compare.run()),
         Some(Command::NewPass(new_pass)) => new_pass::run(&new_pass, &registry)?,
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

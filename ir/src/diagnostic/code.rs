@@ -51,6 +51,11 @@ keywords! {
         Panic = "panic",
         Remark = "remark",
         UndefinedPath = "undefined-path",
+        // Interpreting.
+        Behavior = "behavior",
+        UndefinedBehavior = "undefined-behavior",
+        Aborted = "aborted",
+        NotModelled = "not-modelled",
         // For the checks of other crates.
         Custom = "custom",
         // Editing.

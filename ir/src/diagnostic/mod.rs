@@ -155,7 +155,13 @@ impl Diagnostic {
 
     /// Adds a label that is located already, from the parts of its [`Span`].
     #[must_use]
-    pub fn label_in(mut self, source: &Arc<Source>, range: Range<usize>, is_printed: bool, text: impl Into<String>) -> Self {
+    pub fn label_in(
+        mut self,
+        source: &Arc<Source>,
+        range: Range<usize>,
+        is_printed: bool,
+        text: impl Into<String>,
+    ) -> Self {
         let span = Some(Span::new(source, range.clone(), is_printed));
         self.0.labels.push(Label { site: Site::Source(range), text: clipped(text), span });
         self

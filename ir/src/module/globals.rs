@@ -123,10 +123,6 @@ impl Globals {
         self.parsed.len() + self.added.count()
     }
 
-    pub fn is_isolated(&self) -> bool {
-        self.isolated
-    }
-
     fn enter(&self, table: &mut HashTable<u32>, id: u32) {
         let hash = |&id: &u32| hash_of(&*self.slot(id).info.name);
         if !self.slot(id).info.name.is_empty() {

@@ -1,0 +1,148 @@
+//! Testing that the functions of one module refine those of another.
+//!
+//! This is testing, not proof: it finds inputs on which they differ, and cannot show that there are none. What it
+//! cannot model makes a run inconclusive, never a difference.
+
+mod plan;
+mod refine;
+mod search;
+mod trial;
+
+use crate::{Diagnostic, Map, Module, parallel};
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// The settings for comparing two versions of a module.
+///
+/// ```
+/// use irpipe_ir::{Module, interpret::Compare};
+///
+/// let function = |code: &str| format!("define i8 @f(i8 %a, i8 %b) {{\n  %r = {code}\n  ret i8 %r\n}}").parse::<Module>();
+/// let before = function("sub nsw i8 %a, %b")?;
+/// assert!(Compare::new().run(&before, &function("sub i8 %a, %b")?).differences().is_empty());
+/// let swapped = Compare::new().run(&before, &function("sub nsw i8 %b, %a")?);
+/// assert_eq!(swapped.differences()[0].message(), "@f returns another value");
+/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// ```
+#[derive(Clone, Copy, Default)]
+pub struct Compare<'p> {
+    seed: u64,
+    progress: Option<&'p (dyn Fn(usize, usize) + Sync)>,
+}
+
+/// What a comparison found, and how much it covered. `Display` gives the summary.
+#[derive(Clone, Debug, Default)]
+pub struct Comparison {
+    differences: Vec<Diagnostic>,
+    functions: usize,
+    inconclusive: Map<String, usize>,
+    blocks: usize,
+    blocks_run: usize,
+}
+
+impl<'p> Compare<'p> {
+    /// With seed 0.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The same seed gives the same inputs, at any thread count.
+    #[must_use]
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Is told, from any thread, how many functions are done and how many there are.
+    #[must_use]
+    pub fn progress(self, progress: &'p (dyn Fn(usize, usize) + Sync)) -> Self {
+        Self { progress: Some(progress), ..self }
+    }
+
+    /// Tests each function that both modules define under one name and with different text. Both must be valid.
+    pub fn run(&self, before: &Module, after: &Module) -> Comparison {
+        let plan::Plan { scope, subjects } = plan::plan(before, after, before.is_large());
+        // Few functions get more runs each. The first runs are the same, so what is found among many is found alone too.
+        let effort = (400 / subjects.len().max(1)).clamp(1, 40);
+        let (search, done) =
+            (search::Search { modules: [before, after], scope: &scope, seed: self.seed, effort }, AtomicUsize::new(0));
+        let findings = parallel::map(&subjects, subjects.len() > 1, |subject| {
+            let finding = search.test(subject);
+            self.progress.inspect(|progress| progress(done.fetch_add(1, Ordering::Relaxed) + 1, subjects.len()));
+            finding
+        });
+        let mut comparison = Comparison { functions: subjects.len(), ..Comparison::default() };
+        for (subject, finding) in subjects.iter().zip(findings) {
+            comparison.differences.extend(finding.difference);
+            finding
+                .obstacle
+                .into_iter()
+                .for_each(|obstacle| *comparison.inconclusive.entry(obstacle).or_default() += 1);
+            comparison.blocks += before.function(subject.before).map_or(0, |f| f.blocks().count());
+            comparison.blocks_run += finding.blocks_run;
+        }
+        comparison
+    }
+}
+
+impl Comparison {
+    /// An error for each function that differs, in order: with the inputs, both outcomes and where they part.
+    pub fn differences(&self) -> &[Diagnostic] {
+        &self.differences
+    }
+
+    /// How many functions had changed, and so were tested.
+    pub fn functions(&self) -> usize {
+        self.functions
+    }
+
+    /// Of how many of those no run told anything, by the reason, commonest first.
+    pub fn inconclusive(&self) -> Vec<(&str, usize)> {
+        let mut reasons: Vec<_> = self.inconclusive.iter().map(|(reason, count)| (reason.as_str(), *count)).collect();
+        reasons.sort_by_key(|&(reason, count)| (std::cmp::Reverse(count), reason));
+        reasons
+    }
+
+    /// How many blocks of the old functions ran in a conclusive run, and how many there are.
+    pub fn coverage(&self) -> (usize, usize) {
+        (self.blocks_run, self.blocks)
+    }
+
+    /// Adds the findings of another comparison, such as that of the next pass.
+    pub fn merge(&mut self, other: Self) {
+        self.differences.extend(other.differences);
+        other
+            .inconclusive
+            .into_iter()
+            .for_each(|(reason, count)| *self.inconclusive.entry(reason).or_default() += count);
+        (self.functions, self.blocks, self.blocks_run) =
+            (self.functions + other.functions, self.blocks + other.blocks, self.blocks_run + other.blocks_run);
+    }
+}
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.functions == 0 {
+            return formatter.write_str("no function changed, so none was tested");
+        }
+        let (plural, inconclusive) =
+            (if self.functions == 1 { "" } else { "s" }, self.inconclusive.values().sum::<usize>());
+        write!(
+            formatter,
+            "tested {} changed function{plural}: {} different, {inconclusive} inconclusive",
+            self.functions,
+            self.differences.len()
+        )?;
+        if inconclusive > 0 {
+            write!(
+                formatter,
+                " ({})",
+                self.inconclusive()
+                    .iter()
+                    .map(|(reason, count)| format!("{count}: {reason}"))
+                    .collect::<Vec<_>>()
+                    .join("; ")
+            )?;
+        }
+        write!(formatter, "; {}% of their {} blocks ran", 100 * self.blocks_run / self.blocks.max(1), self.blocks)
+    }
+}

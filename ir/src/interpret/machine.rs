@@ -1,0 +1,577 @@
+//! The machine: a stack of frames, and the loop that steps through instructions.
+
+use super::access::Access;
+use super::memory::{Fill, Kind, Memory, Object, ObjectId};
+use super::value::{Scalar, Shape, State, Val};
+use super::word::Word;
+use super::world::{Random, World};
+use super::{Step, undefined, unknown};
+use crate::function::NONE;
+use crate::handle::Tag;
+use crate::hash::HashMap;
+use crate::{
+    AttributeKind, Block, Constant, Function, Global, GlobalKind, Inst, Metadata, Module, Op, Opcode, Place, Set, Type,
+    Value,
+};
+use smallvec::SmallVec;
+use std::cell::RefCell;
+
+/// What a machine does where LLVM leaves a choice.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    /// A whole program. Undefined bits are tracked, so that their use is reported.
+    Run,
+    /// The old code of a comparison. It must stand for every choice at once, so it errs towards knowing less.
+    Before,
+    /// The new code. One wrong execution convicts it, so it makes each choice at random, and never errs.
+    After,
+}
+
+pub(super) struct Frame {
+    pub function: Global,
+    /// The instruction being run.
+    pub at: Inst,
+    /// Where its values start on the stack: first the instructions, and then the arguments.
+    pub base: usize,
+    pub end: usize,
+    pub allocas: Vec<ObjectId>,
+    /// The variadic arguments, laid out in memory.
+    pub extra: Option<Scalar>,
+}
+
+/// Why the machine hands back control.
+pub(super) enum Pause {
+    /// It stands at a call of an unknown function that may have effects.
+    Call(super::calls::Call),
+    Returned(Val),
+    Unwound(Val),
+    /// It has run for as long as it was asked to, and can go on.
+    Slice,
+}
+
+/// What a comparison tells a machine about the module that it runs.
+#[derive(Default)]
+pub(super) struct Scope {
+    /// The defined functions that are run when called. The others count as unknown.
+    pub entered: Set<Box<[u8]>>,
+    /// The variables that start with their initial value, and that unknown functions neither read nor write.
+    pub private: Set<Box<[u8]>>,
+}
+
+/// What a run leaves for the search to learn from.
+#[derive(Default)]
+pub(super) struct Trace {
+    /// The edges taken in the outermost function, in order, by block index.
+    pub edges: Vec<(u32, u32)>,
+    pub comparisons: Vec<(Scalar, Scalar, u32)>,
+    /// The calls without effects that may not return, and whether each could be run anywhere.
+    pub quiet_calls: crate::Map<u64, (bool, (Global, Inst))>,
+    /// The `!tbaa` tag of the last access to each byte.
+    pub tags: HashMap<(ObjectId, i64), Metadata>,
+    /// The last store to each object.
+    pub stores: HashMap<(ObjectId, i64), (Global, Inst)>,
+}
+
+pub(super) struct Machine<'m> {
+    pub module: &'m Module,
+    pub world: &'m RefCell<World>,
+    pub scope: &'m Scope,
+    pub mode: Mode,
+    pub pointer_bits: u32,
+    pub is_big_endian: bool,
+    pub memory: Memory,
+    pub frames: Vec<Frame>,
+    /// Never cleared: in valid IR a value is written before it is read.
+    pub stack: Vec<Val>,
+    pub steps_left: u64,
+    /// It pauses when fewer steps than this are left.
+    pub pause_below: u64,
+    pub random: Random,
+    /// Whether the run has used a result of the C library that LLVM may compute otherwise.
+    pub relied_on_library: bool,
+    /// The objects of the outermost function's pointer arguments, with their positions.
+    pub argument_objects: Vec<(ObjectId, usize)>,
+    pub exception: Option<Val>,
+    pub trace: Trace,
+    /// What the program has printed and the caller has not yet taken: for stdout and for stderr.
+    pub output: [Vec<u8>; 2],
+    globals: HashMap<Global, Scalar>,
+    constants: HashMap<Value, Val>,
+    shapes: HashMap<Type, Shape>,
+}
+
+impl<'m> Machine<'m> {
+    pub fn new(module: &'m Module, world: &'m RefCell<World>, scope: &'m Scope, mode: Mode) -> Self {
+        let pointer_bits = module.layout.pointer_bits(0);
+        let (frames, stack, argument_objects, exception, trace, output, globals, constants, shapes) = <_>::default();
+        Self {
+            module,
+            world,
+            scope,
+            mode,
+            pointer_bits,
+            is_big_endian: module.layout.is_big_endian(),
+            memory: Memory::new(pointer_bits, 0),
+            frames,
+            stack,
+            steps_left: 0,
+            pause_below: 0,
+            random: Random(0),
+            relied_on_library: false,
+            argument_objects,
+            exception,
+            trace,
+            output,
+            globals,
+            constants,
+            shapes,
+        }
+    }
+
+    /// Makes ready for a run that may take this many steps and bytes.
+    pub fn reset(&mut self, steps: u64, bytes: usize, seed: u64) {
+        let (stack, shapes) = (std::mem::take(&mut self.stack), std::mem::take(&mut self.shapes));
+        let memory = Memory::new(self.pointer_bits, bytes);
+        *self = Self {
+            stack,
+            shapes,
+            memory,
+            steps_left: steps,
+            random: Random(seed),
+            ..Self::new(self.module, self.world, self.scope, self.mode)
+        };
+    }
+
+    #[inline]
+    pub fn spend(&mut self, steps: u64) -> Step<()> {
+        self.steps_left = self.steps_left.checked_sub(steps).ok_or_else(|| unknown(super::STEP_LIMIT))?;
+        Ok(())
+    }
+
+    #[inline]
+    pub fn shape(&mut self, ty: Type) -> Step<Shape> {
+        if let Some(shape) = Shape::of_scalar(self.module, ty).or_else(|| self.shapes.get(&ty).cloned()) {
+            return Ok(shape);
+        }
+        Shape::of(self.module, ty).inspect(|shape| drop(self.shapes.insert(ty, shape.clone())))
+    }
+
+    #[inline]
+    pub fn frame(&self) -> &Frame {
+        self.frames.last().expect("a machine runs while it has a frame")
+    }
+
+    pub fn function(&self) -> Function<'m> {
+        self.module.function(self.frame().function).expect("a frame's function has a body")
+    }
+
+    /// The instruction that the machine stands at.
+    pub fn place(&self) -> Option<(Global, Inst)> {
+        self.frames.last().map(|frame| (frame.function, frame.at))
+    }
+
+    fn function_attributes(&self) -> Option<&'m crate::Attributes> {
+        self.frames.last().map(|frame| self.module.global(frame.function).attributes(Place::Function))
+    }
+
+    pub fn null_is_valid(&self) -> bool {
+        self.function_attributes().is_some_and(|attributes| attributes.has(AttributeKind::NullPointerIsValid))
+    }
+
+    pub fn flushes_subnormals(&self) -> bool {
+        self.mode != Mode::Run
+            && self.function_attributes().is_some_and(|attributes| {
+                let is_mode = |(key, value): (&crate::BStr, &crate::BStr)| {
+                    key.starts_with(b"denormal-fp-math") && value != "ieee" && value != "ieee,ieee"
+                };
+                attributes.has(AttributeKind::DenormalFPEnv)
+                    || attributes.iter().filter_map(crate::Attribute::as_string).any(is_mode)
+            })
+    }
+
+    pub fn note_comparison(&mut self, a: &Scalar, b: &Scalar, bits: u32) {
+        let is_input = |value: &Scalar| value.is_known() && !value.object.is_local();
+        if self.mode == Mode::Before && self.trace.comparisons.len() < 200 && is_input(a) && is_input(b) {
+            self.trace.comparisons.push((a.clone(), b.clone(), bits));
+        }
+    }
+
+    pub fn global_address(&mut self, global: Global) -> Step<Scalar> {
+        if let Some(known) = self.globals.get(&global) {
+            return Ok(known.clone());
+        }
+        let (module, info) = (self.module, self.module.global(global));
+        if let (GlobalKind::Alias, Some(target)) = (info.kind, info.initializer) {
+            return self.constant(target).map(|target| target.scalar().clone());
+        }
+        if module.layout.pointer_bits(info.address_space) != self.pointer_bits {
+            return Err(unknown("pointers of several widths"));
+        }
+        let size = if info.kind == GlobalKind::Variable { module.alloc_size(info.value_type) } else { Some(1) };
+        use crate::Linkage::*;
+        let may_be_replaced =
+            matches!(info.linkage, Weak | LinkOnce | Common | ExternWeak) || info.is_externally_initialized;
+        let is_settled =
+            self.mode == Mode::Run || !may_be_replaced && (info.is_constant || self.scope.private.contains(&info.name));
+        let pending = info.initializer.filter(|_| is_settled && info.kind == GlobalKind::Variable);
+        // A constant whose address means nothing may be renamed or merged, so it is known by its contents, as a local is.
+        let is_anonymous = info.name.is_empty() || info.is_constant && info.linkage.is_local();
+        let address = if self.mode == Mode::Run || is_anonymous && pending.is_some() {
+            let align = info.align.max(module.preferred_align_of(info.value_type)).unwrap_or(1).max(16);
+            match info.linkage {
+                ExternWeak => Scalar::new(0),
+                _ => self.memory.allocate(size.unwrap_or(0), align, Kind::Global(global), Fill::Zero)?,
+            }
+        } else if info.name.is_empty() {
+            return Err(unknown("a variable or function without a name"));
+        } else {
+            let (index, base) = self.world.borrow_mut().global(&info.name, size.unwrap_or(0))?;
+            self.world.borrow_mut().objects[index].is_frozen |= info.is_constant || pending.is_some();
+            let size =
+                size.filter(|_| info.initializer.is_some() && !may_be_replaced || info.kind != GlobalKind::Variable);
+            let fill = if pending.is_some() { Fill::Zero } else { Fill::World };
+            self.memory.share(index, Object::new(base, size, Kind::Global(global), fill));
+            Scalar::pointer(base, ObjectId::shared(index))
+        };
+        if let Some(object) = self.memory.find_mut(address.object).filter(|_| address.object != ObjectId::NONE) {
+            (object.pending, object.is_constant) = (pending, info.is_constant || info.kind != GlobalKind::Variable);
+        }
+        self.globals.insert(global, address.clone());
+        if self.mode == Mode::Run
+            && module.is_declaration(global)
+            && info.kind == GlobalKind::Variable
+            && info.linkage != ExternWeak
+        {
+            self.provide_variable(global, &address)?;
+        }
+        Ok(address)
+    }
+
+    pub fn constant(&mut self, value: Value) -> Step<Val> {
+        if let Some(known) = self.constants.get(&value) {
+            return Ok(known.clone());
+        }
+        let (module, ty) = (self.module, self.module.type_of(value));
+        let Some(constant) = module.constant(value).filter(|_| ty != Type::TOKEN) else { return Ok(Val::NOTHING) };
+        let shape = self.shape(ty)?;
+        let result = match constant {
+            Constant::Int(number) => Val::int(Word::from(number).wrap(shape.bits())),
+            Constant::WideInt(bytes) => {
+                Val::int(Word::from(num_bigint::BigInt::from_signed_bytes_le(bytes)).wrap(shape.bits()))
+            }
+            Constant::Float(bits) => Val::int(bits),
+            Constant::Zero => shape.fill(&mut |_| Ok(Scalar::new(0)))?,
+            Constant::Undef => shape.fill(&mut |lane| Ok(Scalar::wholly(lane.bits(), State::Undef)))?,
+            Constant::Poison => shape.fill(&mut |_| Ok(Scalar::POISON))?,
+            Constant::Global(global) | Constant::DsoLocalEquivalent(global) | Constant::NoCfi(global) => {
+                self.global_address(global)?.into()
+            }
+            Constant::Aggregate(parts) => {
+                Val::List(parts.iter().map(|&part| self.constant(part)).collect::<Step<_>>()?)
+            }
+            Constant::Bytes(bytes) => Val::List(bytes.iter().map(|&byte| Val::int(byte)).collect()),
+            Constant::Splat(lane) => {
+                self.constant(lane).and_then(|lane| shape.fill(&mut |_| Ok(lane.scalar().clone())))?
+            }
+            Constant::BlockAddress(function) => {
+                let block = module.function(function).and_then(|function| function.addressed_block(value));
+                self.label_address(block.ok_or_else(|| unknown("the address of a missing block"))?)
+            }
+            Constant::Expression(expression) => {
+                let operands =
+                    expression.operands.iter().map(|&operand| Ok((module.type_of(operand), self.constant(operand)?)));
+                let operands = operands.collect::<Step<Vec<_>>>()?;
+                self.evaluate(&expression.header, &operands)?
+            }
+            Constant::PtrAuth(_) | Constant::InlineAsm(_) => return Err(unknown("a signed pointer")),
+        };
+        self.constants.insert(value, result.clone());
+        Ok(result)
+    }
+
+    /// A number that only has to differ from other blocks' and from null.
+    fn label_address(&mut self, block: Block) -> Val {
+        self.relied_on_library = true;
+        Val::int(block.id + 1)
+    }
+
+    #[inline]
+    pub fn operand(&mut self, function: &Function<'_>, value: Value) -> Step<Val> {
+        let (base, index) = (self.frame().base, value.raw.payload() as usize);
+        Ok(match value.raw.tag() {
+            Tag::Inst => self.stack[base + index].clone(),
+            Tag::Argument => self.stack[base + function.instruction_capacity() + index].clone(),
+            Tag::SmallInt => {
+                let (ty, number) = value.raw.small_int();
+                Val::int(Word::from(number).wrap(ty.int_bits().unwrap_or(1)))
+            }
+            Tag::Block | Tag::Metadata => Val::NOTHING,
+            _ => self.constant(value)?,
+        })
+    }
+
+    /// A value that the course of the program depends on.
+    pub fn decisive(&mut self, value: &Scalar, bits: u32, what: &str) -> Step<Word> {
+        let value = self.observe(value, bits);
+        match value.state {
+            State::Known => Ok(value.bits),
+            State::Arbitrary => Err(unknown("a branch on a value that LLVM leaves open")),
+            State::Undef => Err(undefined(format!(
+                "{what} is undefined: it comes from `undef` or from memory that was never written"
+            ))),
+            State::Poison => Err(undefined(format!("{what} is poison"))),
+        }
+    }
+
+    /// Follows an edge, giving the phis their values all at once.
+    pub fn jump(&mut self, function: &Function<'_>, target: Block) -> Step<()> {
+        let from = function.block_of(self.frame().at);
+        if self.mode != Mode::Run && self.frames.len() == 1 {
+            self.trace.edges.push((from.id, target.id));
+        }
+        let mut arrived = SmallVec::<[(Inst, Val); 4]>::new();
+        for phi in function.phis(target) {
+            self.spend(1 + function.incoming(phi).len() as u64 / 16)?;
+            let Some((value, _)) = function.incoming(phi).find(|entry| entry.1 == from) else {
+                return Err(unknown("invalid IR"));
+            };
+            let value = self.operand(function, value)?;
+            arrived.push((phi, self.passed_on(function.flags(phi), function.type_of(phi), value)?));
+        }
+        let base = self.frame().base;
+        arrived.into_iter().for_each(|(phi, value)| self.stack[base + phi.index()] = value);
+        self.go_to(function.first_non_phi(target))
+    }
+
+    #[inline]
+    pub fn go_to(&mut self, next: Option<Inst>) -> Step<()> {
+        let (frame, next) = self.frames.last_mut().zip(next).ok_or_else(|| unknown("invalid IR"))?;
+        frame.at = next;
+        Ok(())
+    }
+
+    /// Gives the current instruction its result, and moves on.
+    #[inline]
+    pub fn complete(&mut self, function: &Function<'_>, result: Val) -> Step<()> {
+        let (inst, base) = (self.frame().at, self.frame().base);
+        self.stack[base + inst.index()] = result;
+        match function.targets(inst).next() {
+            Some(normal) => self.jump(function, normal),
+            None => self.go_to(function.next(inst)),
+        }
+    }
+
+    /// Runs until something happens that the caller has to see. On a stop, the frames show where.
+    pub fn run(&mut self) -> Step<Pause> {
+        loop {
+            let (function, depth) = (self.function(), self.frames.len());
+            while self.frames.len() == depth {
+                if self.steps_left < self.pause_below {
+                    return Ok(Pause::Slice);
+                }
+                self.spend(1)?;
+                if let Some(pause) = self.step(&function, self.frame().at)? {
+                    return Ok(pause);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn step(&mut self, f: &Function<'m>, inst: Inst) -> Step<Option<Pause>> {
+        let result = match f.op(inst) {
+            Op::Load { ty, pointer } => {
+                let (shape, pointer) = (self.shape(ty)?, self.operand(f, pointer)?);
+                let spot = self.accessed(f, inst, pointer.scalar(), ty, Access::Read)?;
+                let value = self.get(spot, &shape)?;
+                self.apply_metadata(f, inst, &shape, value)?
+            }
+            Op::Store { value, pointer } => {
+                let (ty, value, pointer) = (f.type_of(value), self.operand(f, value)?, self.operand(f, pointer)?);
+                let (shape, spot) = (self.shape(ty)?, self.accessed(f, inst, pointer.scalar(), ty, Access::Write)?);
+                self.put(spot, &shape, &value).map(|()| Val::NOTHING)?
+            }
+            Op::Alloca { ty, count } => self.alloca(f, inst, ty, count)?.into(),
+            Op::Br { target } => return self.jump(f, target).map(|()| None),
+            Op::CondBr { .. } | Op::Switch { .. } | Op::IndirectBr { .. } => {
+                return self.chosen_target(f, inst).and_then(|target| self.jump(f, target)).map(|()| None);
+            }
+            Op::Call { .. } | Op::Invoke { .. } | Op::CallBr { .. } => return self.call(f, inst),
+            Op::Ret { value } => {
+                let value = value.map_or(Ok(Val::NOTHING), |value| self.operand(f, value))?;
+                return self.leave(f, value);
+            }
+            Op::Resume { value } => return self.operand(f, value).and_then(|exception| self.unwind(exception)),
+            Op::LandingPad { .. } => self.exception.take().ok_or_else(|| unknown("invalid IR"))?,
+            Op::Unreachable => return Err(undefined("`unreachable` was reached")),
+            Op::Fence { .. } => Val::NOTHING,
+            Op::CmpXchg { .. } | Op::AtomicRmw { .. } => self.atomic(f, inst)?,
+            Op::VaArg { list, ty } => self.operand(f, list).and_then(|list| self.next_variadic(list.scalar(), ty))?,
+            _ => {
+                let mut operands = SmallVec::<[(Type, Val); 3]>::new();
+                for operand in f.operands(inst) {
+                    operands.push((f.type_of(operand), self.operand(f, operand)?));
+                }
+                self.evaluate(&f.data(inst).header, &operands)?
+            }
+        };
+        self.complete(f, result).map(|()| None)
+    }
+
+    fn chosen_target(&mut self, f: &Function<'_>, inst: Inst) -> Step<Block> {
+        let (operand, mut targets) = (f.operand(inst, 0), f.targets(inst));
+        let (bits, value) = (self.shape(f.type_of(operand))?.bits(), self.operand(f, operand)?);
+        let number = self.decisive(value.scalar(), bits, "the value that is branched on")?;
+        let target = match f.opcode(inst) {
+            Opcode::Br => targets.nth(number.is_zero().into()),
+            Opcode::IndirectBr => targets.find(|target| Word::from(target.id + 1) == number),
+            _ => {
+                let cases: Vec<_> = f.cases(inst).collect();
+                self.spend(cases.len() as u64 / 16)?;
+                if let Some(&(case, _)) = self.random.pick(&cases) {
+                    self.operand(f, case).map(|case| self.note_comparison(value.scalar(), case.scalar(), bits))?;
+                }
+                let is_taken =
+                    |case: &&(Value, Block)| self.operand(f, case.0).is_ok_and(|case| case.scalar().bits == number);
+                cases.iter().find(is_taken).map(|case| case.1).or(targets.next())
+            }
+        };
+        target.ok_or_else(|| undefined("`indirectbr` goes to an address that it does not list"))
+    }
+
+    fn alloca(&mut self, f: &Function<'_>, inst: Inst, ty: Type, count: Value) -> Step<Scalar> {
+        let (bits, count) = (self.shape(f.type_of(count))?.bits(), self.operand(f, count)?);
+        let count = self.decisive(count.scalar(), bits, "the size of this alloca")?;
+        let each = self
+            .module
+            .alloc_size(ty)
+            .filter(|_| !self.module.is_scalable(ty))
+            .ok_or_else(|| unknown("a scalable vector"))?;
+        let size = u64::try_from((&count * &each.into()).big()).unwrap_or(u64::MAX);
+        if self.shape(f.type_of(inst))?.bits() != self.pointer_bits {
+            return Err(unknown("pointers of several widths"));
+        }
+        let align = f.align(inst).or(self.module.preferred_align_of(ty)).unwrap_or(1);
+        let slot = self.stack_slot(size, align, Some((f.as_global(), inst)))?;
+        let is_start = |found: crate::Use| {
+            f.called_global(found.user())
+                .is_some_and(|callee| f.global(callee).name.starts_with(b"llvm.lifetime.start"))
+        };
+        if self.mode != Mode::Run && f.uses(inst).any(is_start) {
+            self.object(slot.object)?.is_live = false;
+        }
+        Ok(slot)
+    }
+
+    pub fn stack_slot(&mut self, size: u64, align: u64, site: Option<(Global, Inst)>) -> Step<Scalar> {
+        let slot = self.memory.allocate(size, align, Kind::Stack(site), Fill::Undef)?;
+        self.frames.last_mut().into_iter().for_each(|frame| frame.allocas.push(slot.object));
+        Ok(slot)
+    }
+
+    /// Checks the access that an instruction makes.
+    #[inline]
+    pub fn accessed(
+        &mut self,
+        f: &Function<'_>,
+        inst: Inst,
+        pointer: &Scalar,
+        ty: Type,
+        access: Access,
+    ) -> Step<super::access::Spot> {
+        let (size, align) = (self.shape(ty)?.size(), f.align(inst).or_else(|| self.module.align_of(ty)).unwrap_or(1));
+        let spot = self.spot(pointer, size, align, access)?;
+        if self.mode != Mode::Run && access == Access::Write && !spot.0.is_local() {
+            self.trace.stores.insert(spot, (f.as_global(), inst));
+        }
+        if self.mode == Mode::Before
+            && let Some(tag) = f.attachment(inst, "tbaa")
+        {
+            // Type-based alias rules are not modelled. A run that could depend on them is given up.
+            let is_other = |at| self.trace.tags.insert((spot.0, spot.1 + at), tag).is_some_and(|old| old != tag);
+            if (0..size as i64).map(is_other).fold(false, |any, this| any | this) {
+                return Err(unknown("memory accessed under two `!tbaa` tags"));
+            }
+        }
+        Ok(spot)
+    }
+
+    /// Starts a frame. The arguments have been checked against the call's attributes, but not yet the function's.
+    pub fn enter(&mut self, function: &Function<'_>, arguments: &[(Type, Val)]) -> Step<()> {
+        const DEEPEST: usize = 100_000;
+        const MOST_VALUES: usize = 1 << 24;
+        let (base, info) = (self.frames.last().map_or(0, |frame| frame.end), function.info());
+        let first_argument = base + function.instruction_capacity();
+        let end = first_argument + function.arguments().len();
+        if self.frames.len() == DEEPEST || end > MOST_VALUES {
+            return Err(unknown("the limit on nested calls"));
+        }
+        self.stack.resize(self.stack.len().max(end), Val::NOTHING);
+        let at = function.instructions().next().unwrap_or(function.inst_handle(NONE));
+        self.frames.push(Frame { function: function.as_global(), at, base, end, allocas: Vec::new(), extra: None });
+        let (named, extra) = arguments.split_at(function.arguments().len());
+        for (position, (ty, value)) in named.iter().enumerate() {
+            let attributes = info.attributes(Place::Parameter(position));
+            let value = match attributes.get(AttributeKind::ByVal).and_then(crate::Attribute::as_type) {
+                Some(pointee) => self.copy_by_value(value.scalar(), pointee, attributes)?.into(),
+                None => self.apply_attributes(attributes, *ty, value.clone())?,
+            };
+            if self.frames.len() == 1 {
+                self.argument_objects.extend(value.parts().iter().map(|part| (part.scalar().object, position)));
+            }
+            self.stack[first_argument + position] = value;
+        }
+        if !extra.is_empty() {
+            let area = self.lay_out_variadic(extra)?;
+            self.frames.last_mut().into_iter().for_each(|frame| frame.extra = Some(area.clone()));
+        }
+        Ok(())
+    }
+
+    /// Ends the innermost frame. The outermost one stays, so that a report can say where it ended.
+    fn pop(&mut self) -> bool {
+        let allocas = self.frames.last_mut().map(|frame| std::mem::take(&mut frame.allocas));
+        allocas.into_iter().flatten().for_each(|id| self.memory.release(id));
+        self.frames.len() > 1 && self.frames.pop().is_some()
+    }
+
+    fn leave(&mut self, f: &Function<'_>, value: Val) -> Step<Option<Pause>> {
+        let info = f.info();
+        if info.attributes(Place::Function).has(AttributeKind::NoReturn) {
+            return Err(undefined("a `noreturn` function returns"));
+        }
+        let value = self.apply_attributes(info.attributes(Place::Result), f.return_type(), value)?;
+        for argument in f.arguments().filter(|argument| {
+            info.attributes(Place::Parameter(argument.raw.payload() as usize)).has(AttributeKind::Returned)
+        }) {
+            let (promised, given) = (self.operand(f, argument)?, &value);
+            let differs = given.state() == State::Known
+                && promised.state() == State::Known
+                && promised.scalar().bits != given.scalar().bits;
+            if differs || self.mode == Mode::Before && promised != value {
+                return Err(undefined("the result is not the `returned` argument"));
+            }
+        }
+        if self.pop() { self.finish_call(value).map(|()| None) } else { Ok(Some(Pause::Returned(value))) }
+    }
+
+    /// Raises an exception at the current instruction.
+    pub fn unwind(&mut self, exception: Val) -> Step<Option<Pause>> {
+        loop {
+            let (f, inst) = (self.function(), self.frame().at);
+            if f.call_attributes(inst, Place::Function).has(AttributeKind::NoUnwind) {
+                return Err(undefined("an exception leaves a `nounwind` call"));
+            }
+            if let Op::Invoke { unwind, .. } = f.op(inst) {
+                self.exception = Some(exception);
+                return self.jump(&f, unwind).map(|()| None);
+            }
+            if f.info().attributes(Place::Function).has(AttributeKind::NoUnwind) {
+                return Err(undefined("an exception leaves a `nounwind` function"));
+            }
+            if !self.pop() {
+                return Ok(Some(Pause::Unwound(exception)));
+            }
+        }
+    }
+}
