@@ -54,6 +54,7 @@ pub(crate) fn messages<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>
         let count = match hidden {
             1 => "1 more message is not shown".into(),
             _ if errors == hidden => format!("{hidden} more errors are not shown"),
+            _ if errors == 0 => format!("{hidden} more warnings are not shown"),
             _ => format!("{hidden} more messages are not shown, {errors} of them errors"),
         };
         shown.push(Message::plain(Severity::Note, count));

@@ -5,6 +5,7 @@ mod triple;
 
 pub use spec::DataLayout;
 
+use crate::memo::Memo;
 use crate::{Module, Set, Type, TypeKind};
 use spec::Alignment;
 
@@ -28,8 +29,15 @@ impl Measures {
     }
 }
 
-/// What is remembered of an interned type. That a type has no size is not, since an opaque struct may gain a body.
-pub(crate) struct Layout {
+/// What is remembered of the interned types, under one data layout.
+#[derive(Default)]
+pub(crate) struct Layouts {
+    sized: Memo<Layout>,
+    /// For a type that was found to have no size: the opaque struct to blame, if it is one that may yet gain a body.
+    without_size: Memo<Option<Type>>,
+}
+
+struct Layout {
     measures: Measures,
     field_offsets: Box<[u64]>,
 }
@@ -95,7 +103,7 @@ impl Module {
     #[track_caller]
     pub fn field_offset(&self, ty: Type, field: usize) -> Option<u64> {
         self.size_in_bits(ty)?;
-        self.layouts.get(ty.table_index()?)?.field_offsets.get(field).copied()
+        self.layouts.sized.get(ty.table_index()?)?.field_offsets.get(field).copied()
     }
 
     #[inline]
@@ -108,7 +116,7 @@ impl Module {
             TypeKind::Pointer(space) => Measures::fixed(target.pointer_bits(space), target.pointer_alignment(space)),
             TypeKind::X86Mmx => Measures::fixed(64, target.vector_alignment(64)),
             TypeKind::X86Amx => Measures::fixed(8192, Alignment::exactly(64)),
-            _ => match self.layouts.get(ty.table_index()?) {
+            _ => match self.layouts.sized.get(ty.table_index()?) {
                 Some(known) => known.measures,
                 None => self.lay_out_with_parts(ty)?,
             },
@@ -118,9 +126,21 @@ impl Module {
     /// Named structs nest to any depth, so the parts come first, from an explicit stack.
     #[cold]
     fn lay_out_with_parts(&self, root: Type) -> Option<Measures> {
+        let is_opaque = |ty: &Type| self.type_kind(*ty) == TypeKind::Opaque;
+        let give_up = |open: &Set<Type>, culprit| {
+            for index in open.iter().filter_map(|ty| ty.table_index()) {
+                self.layouts.without_size.get_or_insert_with(index, || culprit);
+            }
+            None
+        };
         let mut open = Set::from_iter([root]);
         let mut next_parts = vec![0];
         while let (Some(&ty), Some(next)) = (open.last(), next_parts.last_mut()) {
+            if let Some(&culprit) = self.layouts.without_size.get(ty.table_index()?)
+                && culprit.as_ref().is_none_or(is_opaque)
+            {
+                return give_up(&open, culprit);
+            }
             let part = match self.type_kind(ty) {
                 TypeKind::Struct { fields, .. } => fields.get(*next).copied(),
                 TypeKind::Array { element, .. } => (*next == 0).then_some(element),
@@ -128,13 +148,13 @@ impl Module {
             };
             *next += 1;
             match part {
-                Some(part) if part.table_index().is_none_or(|index| self.layouts.get(index).is_some()) => {}
+                Some(part) if part.table_index().is_none_or(|index| self.layouts.sized.get(index).is_some()) => {}
                 Some(part) if open.insert(part) => next_parts.push(0),
                 // The struct contains itself.
-                Some(_) => return None,
+                Some(_) => return give_up(&open, None),
                 None => {
-                    let layout = self.lay_out(ty)?;
-                    self.layouts.get_or_insert_with(ty.table_index()?, || layout);
+                    let Some(layout) = self.lay_out(ty) else { return give_up(&open, Some(ty).filter(is_opaque)) };
+                    self.layouts.sized.get_or_insert_with(ty.table_index()?, || layout);
                     open.pop();
                     next_parts.pop();
                 }

@@ -99,7 +99,7 @@ pub struct Module {
     pub(crate) preamble: Preamble,
     pub(crate) layout: DataLayout,
     /// Sizes and offsets under `layout`, by type.
-    pub(crate) layouts: crate::memo::Memo<crate::layout::Layout>,
+    pub(crate) layouts: crate::layout::Layouts,
     pub(crate) verified: crate::verify::SharedFacts,
     pub(crate) globals: Globals,
     pub(crate) named_structs: Mutex<NamedStructs>,

@@ -165,7 +165,11 @@ fn explain(
         )
     } else {
         let message = format!("{name} is computed in {there}, but {here} can be reached without it");
-        let join = std::iter::successors(Some(block), |&below| tree.immediate_dominator(below)).take(1000);
+        let join = std::iter::successors(Some(block), |&below| tree.immediate_dominator(below)).take(if wants_path {
+            1000
+        } else {
+            1
+        });
         let join = join.take_while(|&above| !tree.dominates(above, home)).last().unwrap_or(block);
         let help = match tree.cfg().predecessors(join).len() {
             2.. => format!("merge it with a phi in {} that has a value for each way in; {by_slot}", f.display(join)),

@@ -203,7 +203,12 @@ impl Checker<'_> {
                 ExceptionHandling, "this `{opcode}` unwinds to a pad that is not a sibling of a funclet that it is in",
                 "check the `within` of the target, and the \"funclet\" bundle of an `invoke`"
             );
+            // An earlier edge to the same place has been followed from here outwards.
+            let is_known = f.opcode(pad) != Opcode::CatchSwitch && self.exits.contains_key(&pad);
             self.leave(pad, target)?;
+            if is_known {
+                break;
+            }
             current = self.parent(pad);
         }
         Ok(())

@@ -3,9 +3,9 @@
 use super::calls::{Callee, SiteFacts};
 use crate::intern::lock;
 use crate::memo::Memo;
-use crate::{Metadata, Module};
+use crate::{Global, Map, Metadata, Module};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// Facts that hold for one [`Module::revision`] and release.
 #[derive(Default)]
@@ -21,6 +21,8 @@ pub(super) struct Facts {
     pub attached_as: NodeWords,
     /// For a node that was not read from the source, that it and all that it leads to have been found valid.
     pub sound: NodeWords,
+    /// The function of each subprogram, for messages.
+    pub described: OnceLock<Map<Metadata, Global>>,
 }
 
 /// The module's handle on its [`Facts`].

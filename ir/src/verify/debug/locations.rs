@@ -156,7 +156,8 @@ fn stray(scene: &Scene<'_>, inst: Inst, location: Metadata, owner: Option<Metada
         return Diagnostic::warning(Code::DebugInfo, format!("the !dbg {name} is not a location in any subprogram"))
             .help(format!("attach a !DILocation whose scope is the subprogram of {here}, or a block inside it"));
     };
-    let function = f.globals().find(|&global| f.global(global).attachment("dbg") == Some(owner));
+    let described = || f.globals().filter_map(|global| Some((f.global(global).attachment("dbg")?, global))).collect();
+    let function = scene.facts.described.get_or_init(described).get(&owner).copied();
     let there = function.map_or_else(|| format!("the subprogram {}", f.display(owner)), |function| f.display(function));
     Diagnostic::warning(Code::DebugInfo, format!("the location {name} belongs to {there}, but is used in {here}"))
         .label(Site::Inst(inst), "")
