@@ -65,7 +65,6 @@ pub struct DataLayout {
     vectors: Entries<Alignment>,
     pointers: Entries<Pointer>,
     aggregate: Alignment,
-    non_integral_spaces: Vec<u32>,
     space_names: Vec<(String, u32)>,
 }
 
@@ -85,7 +84,6 @@ impl Default for DataLayout {
             vectors: natural(&[64, 128]),
             pointers: Entries(vec![(0, Pointer { bits: 64, index_bits: 64, alignment: Alignment::exactly(8) })]),
             aggregate: Alignment { abi: 1, preferred: 8 },
-            non_integral_spaces: Vec::new(),
             space_names: Vec::new(),
         }
     }
@@ -148,11 +146,6 @@ impl DataLayout {
         }
     }
 
-    /// Whether pointers into an address space have no stable integer value.
-    pub fn is_non_integral(&self, space: u32) -> bool {
-        self.non_integral_spaces.contains(&space)
-    }
-
     /// An integer with no entry aligns as the next wider one that has one, or else as the widest.
     pub(crate) fn integer_alignment(&self, bits: u32) -> Alignment {
         let entries = &self.integers.0;
@@ -196,7 +189,7 @@ impl DataLayout {
             ('m', ["", "e" | "l" | "m" | "o" | "x" | "w" | "a"]) | ('s', _) => {}
             ('n', ["i", spaces @ ..]) if !spaces.is_empty() => {
                 for space in spaces {
-                    self.mark_non_integral(address_space(space)?)?;
+                    non_integral(address_space(space)?)?;
                 }
             }
             ('n', widths) => widths.iter().try_for_each(|bits| width(bits).map(drop))?,
@@ -232,7 +225,7 @@ impl DataLayout {
         let (digits, name) = unflagged.split_once('(').map_or((unflagged, None), |(a, b)| (a, Some(b)));
         let space = if digits.is_empty() { 0 } else { address_space(digits)? };
         if unflagged.len() < text.len() {
-            self.mark_non_integral(space)?;
+            non_integral(space)?;
         }
         if let Some(name) = name {
             let name = name.strip_suffix(')').filter(|name| !name.is_empty()).ok_or("expected `(name)`")?;
@@ -243,14 +236,10 @@ impl DataLayout {
         }
         Ok(space)
     }
+}
 
-    fn mark_non_integral(&mut self, space: u32) -> Result<(), String> {
-        if space == 0 {
-            return Err("address space 0 cannot be non-integral".into());
-        }
-        self.non_integral_spaces.push(space);
-        Ok(())
-    }
+fn non_integral(space: u32) -> Result<(), &'static str> {
+    if space == 0 { Err("address space 0 cannot be non-integral") } else { Ok(()) }
 }
 
 fn expected_form(letter: char) -> String {

@@ -178,21 +178,23 @@ fn explain(
         (error(message, used, defined), help)
     };
     let is_open = |from, to| from != home || normal.is_some_and(|normal| to != normal);
-    let path = if wants_path { shortest_path(tree.cfg(), f.entry(), block, is_open) } else { Vec::new() };
+    let path = if wants_path { shortest_path(f, tree.cfg(), block, is_open) } else { Vec::new() };
     describe_path(f, fault, &path, &name).llvm(LLVM).help(help)
 }
 
-fn shortest_path(cfg: &Cfg, start: Block, end: Block, is_open: impl Fn(Block, Block) -> bool) -> Vec<Block> {
-    let (mut came_from, mut queue) = (Map::from_iter([(start, None)]), VecDeque::from([start]));
+/// From the entry to `end`.
+fn shortest_path(f: &Function<'_>, cfg: &Cfg, end: Block, is_open: impl Fn(Block, Block) -> bool) -> Vec<Block> {
+    let (start, mut came_from) = (f.entry(), vec![None; f.block_capacity()]);
+    let mut queue = VecDeque::from([start]);
     while let Some(from) = queue.pop_front().filter(|&from| from != end) {
-        for to in cfg.successors(from).filter(|&to| is_open(from, to)) {
-            came_from.entry(to).or_insert_with(|| {
+        for to in cfg.successors(from).filter(|&to| to != start && is_open(from, to)) {
+            came_from[to.index()].get_or_insert_with(|| {
                 queue.push_back(to);
-                Some(from)
+                from
             });
         }
     }
-    let mut path: Vec<_> = std::iter::successors(Some(end), |block| *came_from.get(block)?).collect();
+    let mut path: Vec<_> = std::iter::successors(Some(end), |block| came_from[block.index()]).collect();
     path.reverse();
     path
 }
