@@ -1,10 +1,8 @@
 //! Runs the files of `lit/`, with litcheck and with LLVM's own tools.
 
-use std::process::Command;
-
 use litcheck_lit::{Config, DefaultTestSuiteRegistry, TestFormat, TestStatus, TestSuite};
 
-use crate::support::{binaries, root, run};
+use crate::support::{binaries, llvm_lit, root, run};
 
 #[test]
 fn under_litcheck() {
@@ -27,8 +25,5 @@ fn under_litcheck() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn under_llvm_lit() {
-    let tools = run(Command::new("llvm-config-22").arg("--bindir"), "").success();
-    let tools = tools.trim_end();
-    let mut lit = Command::new(format!("{tools}/lit"));
-    run(lit.args(["--verbose", "--path", tools, "--path"]).arg(binaries()).arg(root().join("lit")), "").success();
+    run(llvm_lit().arg("--path").arg(binaries()).arg(root().join("lit")), "").success();
 }

@@ -2,9 +2,16 @@
 //!
 //! Tests that need LLVM 22 or a browser are `#[ignore]`d; `.ci/run` installs those and runs them.
 
+mod cli;
 mod diagnostics;
 mod front_end;
 mod lit;
+mod manager;
+mod new_pass;
+mod passes;
+mod plugins;
+mod programs;
+mod random_programs;
 mod stories;
 mod support;
 mod verdicts;

@@ -74,3 +74,11 @@ pub fn irpipe_command() -> Command {
 pub fn irpipe(arguments: &[&str], input: impl AsRef<[u8]>) -> Outcome {
     run(irpipe_command().args(arguments), input)
 }
+
+/// LLVM's own `lit`, with its `FileCheck` and `not` on the path.
+pub fn llvm_lit() -> Command {
+    let tools = run(Command::new("llvm-config-22").arg("--bindir"), "").success();
+    let mut lit = Command::new(Path::new(tools.trim_end()).join("lit"));
+    lit.args(["--verbose", "--path", tools.trim_end()]);
+    lit
+}

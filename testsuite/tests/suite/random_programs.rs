@@ -1,0 +1,147 @@
+//! Seeded random functions, irreducible ones among them, give the same results before and after each pipeline.
+
+use std::fmt::Write;
+
+use irpipe::prelude::*;
+use irpipe::utilities::SsaUpdater;
+
+const SLOTS: usize = 4;
+/// How many numbers of a run are compared, and how many instructions it may take to give them.
+const OUTPUTS: usize = 24;
+const STEPS: usize = 4000;
+
+/// A function that moves numbers between slots and prints some. If `is_broken`, values ignore dominance.
+fn generate(seed: u64, is_broken: bool) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let blocks = random.usize(1..10);
+    let mut text = "declare void @print(i32)\ndefine void @f(i32 %input) {\nentry:\n".to_owned();
+    for slot in 0..SLOTS {
+        writeln!(text, "  %s{slot} = alloca i32").unwrap();
+        if random.u8(..4) > 0 {
+            writeln!(text, "  store i32 %input, ptr %s{slot}").unwrap();
+        }
+    }
+    text += "  br label %b0\n";
+    for block in 0..blocks {
+        let [from, to, copied, target] = [(); 4].map(|()| random.usize(..SLOTS));
+        let addend = if is_broken { format!("%sum{}", random.usize(..blocks)) } else { random.u8(1..).to_string() };
+        writeln!(text, "b{block}:\n  %old{block} = load i32, ptr %s{from}\n  %sum{block} = add i32 %old{block}, {}", random.u8(1..)).unwrap();
+        writeln!(text, "  call void @print(i32 {addend})\n  call void @print(i32 %sum{block})").unwrap();
+        match random.u8(..4) {
+            0 => writeln!(text, "  %copy{block} = load i32, ptr %s{copied}\n  store i32 %copy{block}, ptr %s{target}"),
+            1 => writeln!(text, "  %local{block} = alloca i32\n  store i32 %sum{block}, ptr %local{block}"),
+            _ => writeln!(text, "  store i32 %sum{block}, ptr %s{to}"),
+        }
+        .unwrap();
+        let [first, second, third] = [(); 3].map(|()| random.usize(..blocks));
+        match random.u8(..8) {
+            0 => writeln!(text, "  ret void"),
+            1 | 2 => writeln!(text, "  br label %b{first}"),
+            _ => writeln!(
+                text,
+                "  %low{block} = and i32 %sum{block}, 3\n  switch i32 %low{block}, label %b{first} [ i32 1, label %b{second} i32 2, label %b{third} ]"
+            ),
+        }
+        .unwrap();
+    }
+    text + "}\n"
+}
+
+/// What the function prints, with `None` for an undefined number. A branch on one ends the run. A value is what its
+/// instruction last computed, which also gives a meaning to a use that it does not dominate.
+fn evaluate(module: &Module, input: i64) -> Vec<Option<i64>> {
+    let f = module.functions().next().unwrap();
+    let (mut values, mut memory) = (Map::from_iter([(f.argument(0), Some(input))]), Vec::<Option<i64>>::new());
+    let (mut printed, mut block, mut steps) = (Vec::new(), f.entry(), 0);
+    while printed.len() < OUTPUTS && steps < STEPS {
+        let get = |values: &Map<Value, Option<i64>>, value| f.as_int(value).or_else(|| *values.get(&value)?);
+        let mut next: Option<Block> = None;
+        for inst in f.instructions_in(block) {
+            steps += 1;
+            let at = |position| get(&values, f.operand(inst, position));
+            let result = match f.op(inst) {
+                Op::Phi { .. } => continue,
+                Op::Alloca { .. } => {
+                    memory.push(None);
+                    Some(memory.len() as i64 - 1)
+                }
+                Op::Load { .. } => memory[at(0).unwrap() as usize],
+                Op::Store { .. } => std::mem::replace(&mut memory[at(1).unwrap() as usize], at(0)),
+                Op::Add { .. } => at(0).zip(at(1)).map(|(lhs, rhs)| lhs + rhs),
+                Op::And { .. } => at(0).zip(at(1)).map(|(lhs, rhs)| lhs & rhs),
+                Op::Cast { .. } => at(0),
+                Op::Call { .. } => {
+                    printed.push(at(1));
+                    None
+                }
+                Op::Br { target, .. } => next.replace(target).and(None),
+                Op::Switch { default, .. } => {
+                    let case = |number| f.cases(inst).find(|case| f.as_int(case.0) == Some(number));
+                    next = at(0).map(|number| case(number).map_or(default, |case| case.1));
+                    None
+                }
+                Op::Ret { .. } => None,
+                other => panic!("{other:?} is not expected"),
+            };
+            values.insert(inst.into(), result);
+        }
+        let Some(next) = next else { break };
+        let incoming = |phi| (phi.into(), get(&values, f.incoming(phi).find(|entry| entry.1 == block).unwrap().0));
+        let arrived: Vec<(Value, _)> = f.phis(next).map(|phi: Inst| incoming(phi)).collect();
+        values.extend(arrived);
+        block = next;
+    }
+    printed.truncate(OUTPUTS);
+    printed
+}
+
+fn check(pipeline: &str, is_broken: bool) {
+    let (parsed, mut changed) = (pipeline.parse::<Pipeline>().unwrap(), 0);
+    for seed in 0..400 {
+        let before: Module = generate(seed, is_broken).parse().unwrap();
+        let mut after = before.clone();
+        let report = parsed.run(&mut after);
+        assert!(report.failure().is_none(), "{pipeline}, seed {seed}:\n{before}\n{report}");
+        changed += usize::from(before.to_string() != after.to_string());
+        for input in 0..4 {
+            let (expected, found) = (evaluate(&before, input), evaluate(&after, input));
+            let agrees = expected.len() <= found.len() && expected.iter().zip(&found).all(|(old, new)| old.is_none() || old == new);
+            assert!(agrees, "{pipeline}, seed {seed}, input {input}: {expected:?} became {found:?}\n{before}\n{after}");
+        }
+    }
+    assert!(changed >= 20, "{pipeline} changed only {changed} functions");
+}
+
+#[test]
+fn built_in_passes_keep_behavior() {
+    for pipeline in [
+        "mem2reg",
+        "hoist-allocas,mem2reg,dce",
+        "alloca-copy-elim",
+        "mem2reg,reg2mem",
+        "mem2reg,break-crit-edges,alloca-copy,reg2mem,mem2reg",
+        "mem2reg,alloca-copy<loops>",
+    ] {
+        check(pipeline, false);
+    }
+}
+
+#[test]
+fn repair_keeps_what_was_well_defined() {
+    check("repair-ssa", true);
+}
+
+irpipe::function_pass!("update-ssa", "Mends dominance with the SSA updater", update_ssa, accepts_broken_dominance = true);
+
+fn update_ssa(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
+    for inst in f.instructions().filter(|&inst| f.opcode(inst) == Opcode::Add).collect::<Vec<_>>() {
+        let uses = f.uses(inst);
+        SsaUpdater::new(Type::I32, "merged").define(f.block_of(inst), inst).rewrite(f, context, uses)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn the_updater_finds_the_last_definition() {
+    check("update-ssa", true);
+}
