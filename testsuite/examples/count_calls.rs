@@ -23,7 +23,8 @@ fn count_calls(module: &mut Module) -> Result<()> {
 
 /// A function that prints each name with its count.
 fn define_report(module: &Module, counters: &[(Global, Global)]) -> Result<Global> {
-    let printf = module.declare(&GlobalInfo::function("printf", module.variadic_function_type(Type::I32, &[Type::PTR])?))?;
+    let printf =
+        module.declare(&GlobalInfo::function("printf", module.variadic_function_type(Type::I32, &[Type::PTR])?))?;
     let format = module.c_string("%s: %lld\n")?;
     let mut report = GlobalInfo::function("", module.function_type(Type::VOID, &[])?);
     let report = module.declare(report.set_linkage(Linkage::Internal))?;
@@ -47,11 +48,14 @@ fn call_at_exit(module: &mut Module, function: Global) -> Result<()> {
     let mut entries: Vec<Value> = known.into_iter().flat_map(|known| module.constant_operands(known)).collect();
 
     let entry_type = module.struct_type(&[Type::I32, Type::PTR, Type::PTR])?;
-    entries.push(module.aggregate(entry_type, &[module.int(Type::I32, 65535), function.into(), module.zero(Type::PTR)])?);
+    entries
+        .push(module.aggregate(entry_type, &[module.int(Type::I32, 65535), function.into(), module.zero(Type::PTR)])?);
     let list_type = module.array_type(entry_type, entries.len() as u64)?;
     let entries = module.aggregate(list_type, &entries)?;
 
     module.remove_globals(list.as_slice())?;
-    module.declare(GlobalInfo::variable(NAME, list_type).set_linkage(Linkage::Appending).set_initializer(Some(entries)))?;
+    module.declare(
+        GlobalInfo::variable(NAME, list_type).set_linkage(Linkage::Appending).set_initializer(Some(entries)),
+    )?;
     Ok(())
 }

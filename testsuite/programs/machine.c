@@ -68,6 +68,7 @@ static int chain(int length) {
     head = link;
   }
   int a = 0, b = 1;
+  if (length > 3) b = *(int *)__builtin_memset(__builtin_alloca(4), 0, 4) + 2;
   for (; length--; head = head->next) {
     int old = a;
     a = b, b = old + head->value;

@@ -1,6 +1,8 @@
 //! `instnamer`: names what is only numbered, so that a diff or a hand edit does not renumber the rest.
 
-use irpipe_ir::{FunctionEditor, Result, Type, Value};
+use irpipe_ir::{FunctionEditor, Result, Value};
+
+use crate::utilities::effects::has_result;
 
 crate::function_pass!("instnamer", "Names every unnamed argument, block and result", instnamer);
 
@@ -14,5 +16,5 @@ fn instnamer(f: &mut FunctionEditor) -> Result<()> {
 }
 
 fn name(f: &mut FunctionEditor, value: Value, name: &str) -> Result<()> {
-    if f.name_of(value).is_empty() && f.type_of(value) != Type::VOID { f.set_name(value, name) } else { Ok(()) }
+    if f.name_of(value).is_empty() && has_result(f, value) { f.set_name(value, name) } else { Ok(()) }
 }

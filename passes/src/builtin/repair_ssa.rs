@@ -33,8 +33,14 @@ fn repair_ssa(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
 
     let (allocas, values): (Vec<_>, Vec<_>) = broken.into_iter().partition(|&(inst, _)| fixed_size(f, inst).is_some());
     let values: Vec<_> = values.into_iter().filter(|&(inst, _)| can_be_stored(f, inst.into())).collect();
-    for (inst, uses) in &values {
-        undefined_paths(f, context, *inst, uses).into_iter().for_each(|warning| context.warn(f, warning));
+    // The result of an `invoke` exists only on its normal edge, which may have to become a block first.
+    let (mut starts, mut homes) = (Starts::default(), Vec::new());
+    for &(inst, _) in &values {
+        let points = starts.after_definition(f, context, inst)?;
+        homes.push(points.into_iter().map(|point| point.block(f)).collect::<Vec<_>>());
+    }
+    for ((inst, uses), homes) in values.iter().zip(homes) {
+        undefined_paths(f, context, *inst, &homes, uses).into_iter().for_each(|warning| context.warn(f, warning));
     }
 
     context.count("allocas hoisted", allocas.len());
@@ -50,15 +56,20 @@ fn repair_ssa(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
     promote_allocas(f, context, &slots)
 }
 
-/// A warning for each way of getting to one of `uses` without having computed `inst`.
-fn undefined_paths(f: &Function, context: &mut PassContext, inst: Inst, uses: &[Use]) -> Vec<Diagnostic> {
-    let home = f.block_of(inst);
+/// A warning for each way of getting to one of `uses` without passing one of `homes`, where `inst` gets its value.
+fn undefined_paths(
+    f: &Function,
+    context: &mut PassContext,
+    inst: Inst,
+    homes: &[Block],
+    uses: &[Use],
+) -> Vec<Diagnostic> {
     let mut placer = Placer::new(f, context);
     let reading: Vec<Block> = uses
         .iter()
         .map(|found| incoming_block(f, found.user(), found.position()).unwrap_or(f.block_of(found.user())))
         .collect();
-    let placement = placer.place(&[home], &reading);
+    let placement = placer.place(homes, &reading);
 
     // Each end of a path is reported once, with the first use that it leads to.
     let (mut seen, mut ends) = (Set::default(), Map::default());
@@ -91,7 +102,7 @@ fn undefined_paths(f: &Function, context: &mut PassContext, inst: Inst, uses: &[
         path.reverse();
         Diagnostic::warning(Code::UndefinedPath, format!("{name} is undefined on the path {}", path.join(" -> ")))
             .label(Site::Operand(found.user(), found.position()), "this use now gets `undef` on that path")
-            .label(Site::Inst(inst), format!("defined in {}", f.display(home)))
+            .label(Site::Inst(inst), format!("defined in {}", f.display(f.block_of(inst))))
             .help("if that path can be taken, give the value a definition on it")
     };
     ends.into_iter().map(warn).collect()

@@ -180,5 +180,17 @@ fn merge_frames(module: &Module, first: Metadata, second: Metadata, inlined_at: 
             scope = module.node(NodeKind::LexicalBlockFile, &fields).ok()?;
         }
     }
-    module.location(common.0, common.1, scope, inlined_at).ok()
+    // Of two key instructions on one line, a debugger should still stop at the one that ranks higher.
+    let atom = |node| (number(module, node, Field::AtomRank), number(module, node, Field::AtomGroup));
+    let keeps_atom = |&node: &Metadata| line == their_line && reference(module, node, Field::InlinedAt) == inlined_at;
+    let Some((rank, group)) = [first, second].into_iter().filter(keeps_atom).map(atom).filter(|atom| atom.1 != 0).min()
+    else {
+        return module.location(common.0, common.1, scope, inlined_at).ok();
+    };
+    let numbers =
+        [(Field::Line, common.0), (Field::Column, common.1), (Field::AtomGroup, group), (Field::AtomRank, rank)];
+    let numbers = numbers.into_iter().filter(|field| field.1 != 0).map(|(field, number)| (field, number.into()));
+    let references = [(Field::Scope, Some(scope)), (Field::InlinedAt, inlined_at)];
+    let references = references.into_iter().filter_map(|(field, node)| Some((field, node?.into())));
+    module.node(NodeKind::Location, &numbers.chain(references).collect::<Vec<_>>()).ok()
 }

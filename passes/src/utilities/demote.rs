@@ -2,10 +2,10 @@
 
 use irpipe_ir::{
     AttributeKind, Block, Code, Diagnostic, Flags, Function, FunctionEditor, Inst, Map, Opcode, Place, Result, Set,
-    TailKind, Use, Value,
+    TailKind, Type, Use, Value,
 };
 
-use super::effects::{intrinsic_name, is_lifetime_marker};
+use super::effects::{has_result, intrinsic_name, is_lifetime_marker};
 use super::points::{Starts, incoming_block, is_dispatch, suffixed};
 use crate::PassContext;
 
@@ -23,7 +23,7 @@ pub(crate) fn can_be_stored(f: &Function, value: Value) -> bool {
             .as_argument()
             .is_none_or(|at| f.info().attributes(Place::Parameter(at)).has(AttributeKind::SwiftError)),
     };
-    !is_restricted && f.is_sized(f.type_of(value))
+    !is_restricted && has_result(f, value) && f.is_sized(f.type_of(value)) && f.type_of(value) != Type::X86_AMX
 }
 
 /// Gives a result a slot in the entry block, stores it there, and loads it for each use. Returns the slot.

@@ -1,6 +1,6 @@
 //! What an instruction does besides giving a result.
 
-use irpipe_ir::{AttributeKind, Constant, Flags, Function, Inst, Intrinsic, Op, Opcode, Ordering, Place, Value};
+use irpipe_ir::{AttributeKind, Constant, Flags, Function, Inst, Intrinsic, Op, Opcode, Ordering, Place, Type, Value};
 
 /// The target-independent intrinsic that an instruction calls.
 pub(crate) fn intrinsic(f: &Function, inst: Inst) -> Option<Intrinsic> {
@@ -14,6 +14,13 @@ pub(crate) fn intrinsic_name(f: &Function, inst: Inst) -> &'static str {
 
 pub(crate) fn is_lifetime_marker(f: &Function, inst: Inst) -> bool {
     f.called_global(inst).is_some_and(|callee| f.global(callee).name().starts_with(b"llvm.lifetime."))
+}
+
+/// Whether a value can be named and used. The `i1` that `llvm.coro.end` once returned cannot, since LLVM 22 reads that
+/// call as one without a result.
+pub(crate) fn has_result(f: &Function, value: Value) -> bool {
+    let ends_coroutine = |inst| intrinsic_name(f, inst).starts_with("coro.end");
+    f.type_of(value) != Type::VOID && !(f.type_of(value) == Type::I1 && value.as_inst().is_some_and(ends_coroutine))
 }
 
 pub(crate) fn is_undef_or_poison(f: &Function, value: Value) -> bool {

@@ -22,6 +22,13 @@ impl Point {
         }
     }
 
+    pub(crate) fn block(self, f: &Function) -> Block {
+        match self {
+            Self::Top(block) => block,
+            Self::After(inst) => f.block_of(inst),
+        }
+    }
+
     /// Below the allocas at the top of the entry block.
     pub(crate) fn below_entry_allocas(f: &Function) -> Self {
         let allocas = f.instructions_in(f.entry()).take_while(|&inst| f.opcode(inst) == Opcode::Alloca);

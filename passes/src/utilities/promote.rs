@@ -99,7 +99,8 @@ pub(crate) struct Promoter {
     /// The pointers that were stored to a slot.
     released: Vec<Value>,
     placer: Option<Placer>,
-    starts: Starts,
+    /// The source variables that new phis hold.
+    described: Vec<(Inst, Resident)>,
 }
 
 impl Promoter {
@@ -112,7 +113,6 @@ impl Promoter {
     ) -> Result<Vec<Value>> {
         context.count("allocas promoted", allocas.len());
         self.replacements.resize(f.instruction_capacity(), None);
-        self.starts = Starts::default();
 
         // The slots that need no phis go first. The order that this leaves the others in is that of LLVM's phis.
         let (mut general, mut spare) = (Vec::new(), Vec::new());
@@ -127,6 +127,13 @@ impl Promoter {
         }
         for slot in general {
             self.promote_general(f, context, &slot)?;
+        }
+        let mut starts = Starts::default();
+        for (phi, resident) in self.described.drain(..).rev() {
+            let block = f.block_of(phi);
+            if !is_dispatch(f, block) {
+                resident.describe_phi(&mut starts.of(f, block).builder(f), phi)?;
+            }
         }
 
         let released = std::mem::take(&mut self.released).into_iter().map(|value| self.resolve(value)).collect();
@@ -210,10 +217,7 @@ impl Promoter {
             let (name, flags) = (suffixed(f, slot.alloca, &format!(".{version}")), phi_flags(f, slot.ty));
             let phi = f.at_top(*block).named(name).with_flags(flags).located(location).phi(slot.ty, &[])?;
             self.phis.push(phi);
-            if !slot.records.is_empty() && !is_dispatch(f, *block) {
-                let mut builder = self.starts.of(f, *block).builder(f);
-                slot.residents().try_for_each(|resident| resident.describe_phi(&mut builder, phi))?;
-            }
+            self.described.extend(slot.residents().map(|resident| (phi, resident)));
         }
 
         let stored: Vec<Value> = last_stores.iter().filter_map(|store| store.stored).collect();

@@ -17,7 +17,11 @@ define i32 @f(i32 %x) {
 /// Enough for threads to be worth starting, and for a pipe to fill.
 fn many_functions() -> String {
     let varied = |number: usize| {
-        let stores = format!("  store i32 {number}, ptr %slot\n").repeat(if number.is_multiple_of(500) { 3000 } else { number % 7 });
+        let stores = format!("  store i32 {number}, ptr %slot\n").repeat(if number.is_multiple_of(500) {
+            3000
+        } else {
+            number % 7
+        });
         SLOT.replace("@f", &format!("@f{number}")).replace("  %value =", &format!("{stores}  %value ="))
     };
     (0..3000).map(varied).collect()
@@ -55,7 +59,10 @@ fn describes_itself() {
         (&["-help"][..], "--load-pass-plugin"),
         (&["-version"], "irpipe 0."),
         (&["-print-passes"], "alloca-copy<volatile;loops>"),
-        (&["-print-pipeline-passes", "-p", "mem2reg, dce,verify,print<loops>"], "function(mem2reg,dce),verify,function(print<loops>)\n"),
+        (
+            &["-print-pipeline-passes", "-p", "mem2reg, dce,verify,print<loops>"],
+            "function(mem2reg,dce),verify,function(print<loops>)\n",
+        ),
         (&["completions", "bash"], "--disable-verify"),
         (&["man-page"], ".TH irpipe 1"),
     ] {
@@ -67,7 +74,11 @@ fn describes_itself() {
 fn the_manual_names_every_flag_and_pass() {
     let page = |name| fs::read_to_string(crate::support::root().join("docs").join(name)).unwrap();
     let (cli, help) = (page("cli.md"), irpipe(&["-help"], "").success());
-    for flag in help.lines().filter(|line| line.trim_start().starts_with('-')).filter_map(|line| line.split_once("--")?.1.split(' ').next()) {
+    for flag in help
+        .lines()
+        .filter(|line| line.trim_start().starts_with('-'))
+        .filter_map(|line| line.split_once("--")?.1.split(' ').next())
+    {
         assert!(cli.contains(&format!("`-{flag}")), "docs/cli.md lacks -{flag}");
     }
     let (passes, list) = (page("passes.md"), irpipe(&["-print-passes"], "").success());

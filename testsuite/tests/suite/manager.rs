@@ -122,7 +122,9 @@ irpipe::analysis!(
 
 #[test]
 fn verifying_an_analysis_finds_a_false_claim() {
-    assert!(diagnostics("require<overclaimed>,alloca-copy,verify<overclaimed>", TOTAL).contains("differs from a fresh one"));
+    assert!(
+        diagnostics("require<overclaimed>,alloca-copy,verify<overclaimed>", TOTAL).contains("differs from a fresh one")
+    );
     assert_eq!(diagnostics("require<overclaimed>,alloca-copy,invalidate<overclaimed>,verify<overclaimed>", TOTAL), "");
 }
 

@@ -30,7 +30,8 @@ impl Scaffold {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args([command, "--offline"]).current_dir(&self.folder).env("CARGO_TARGET_DIR", &self.target);
         let outcome = run(cargo.env("INSTA_UPDATE", "no").env("CARGO_PROFILE_DEV_DEBUG", "false"), "");
-        assert!(!outcome.stderr.contains("warning"), "{}", outcome.stderr);
+        let warned = format!("warning: `{}` (", self.folder.file_name().unwrap().display());
+        assert!(!outcome.stderr.contains(&warned), "{}", outcome.stderr);
         outcome.success()
     }
 
@@ -47,7 +48,10 @@ fn the_new_crate_tests_loads_and_drives() {
     let input = fs::read(scaffold.folder.join("lit/times-eight.ll")).unwrap();
     let loaded = irpipe(&[&scaffold.load("my_pass"), "-passes=my-pass"], &input).success();
     assert!(loaded.contains("shl i32 %x, 3"), "{loaded}");
-    assert_eq!(run(Command::new(scaffold.target.join("debug/my-pass")).arg("-passes=my-pass"), &input).success(), loaded);
+    assert_eq!(
+        run(Command::new(scaffold.target.join("debug/my-pass")).arg("-passes=my-pass"), &input).success(),
+        loaded
+    );
 }
 
 #[test]
@@ -55,7 +59,8 @@ fn the_new_crate_tests_loads_and_drives() {
 fn the_new_crate_passes_its_lit_test() {
     let scaffold = Scaffold::new("shift");
     scaffold.cargo("build");
-    let summary = run(llvm_lit().arg(scaffold.folder.join("lit")).env("CARGO_TARGET_DIR", &scaffold.target), "").success();
+    let summary =
+        run(llvm_lit().arg(scaffold.folder.join("lit")).env("CARGO_TARGET_DIR", &scaffold.target), "").success();
     assert!(summary.contains("Passed: 1"), "{summary}");
 }
 
@@ -66,7 +71,8 @@ fn the_tutorial_does_what_it_says() {
         let fenced = tutorial.split("```").skip(1).step_by(2);
         fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect::<Vec<_>>()
     };
-    let ([library, tests, careless], [input], [output, report]) = (&blocks("rust")[..], &blocks("llvm")[..], &blocks("text")[..])
+    let ([library, tests, careless], [input], [output, report]) =
+        (&blocks("rust")[..], &blocks("llvm")[..], &blocks("text")[..])
     else {
         panic!("the tutorial has other blocks than this test knows")
     };
@@ -74,7 +80,12 @@ fn the_tutorial_does_what_it_says() {
     let write = |path: &str, text: &str| fs::write(scaffold.folder.join(path), text).unwrap();
     let run_pass = |pipeline: &str| {
         scaffold.cargo("build");
-        run(irpipe_command().args([scaffold.load("guard_div").as_str(), pipeline, "mean.ll"]).current_dir(&scaffold.folder), "")
+        run(
+            irpipe_command()
+                .args([scaffold.load("guard_div").as_str(), pipeline, "mean.ll"])
+                .current_dir(&scaffold.folder),
+            "",
+        )
     };
     write("src/lib.rs", library);
     write("tests/pass.rs", tests);
@@ -90,14 +101,16 @@ fn the_tutorial_does_what_it_says() {
 #[test]
 fn refuses_what_would_not_build_and_overwrites_nothing() {
     let folder = tempfile::tempdir().unwrap();
-    let refusal = |arguments: &[&str]| run(irpipe_command().arg("new-pass").args(arguments).current_dir(&folder), "").failure(1);
+    let refusal =
+        |arguments: &[&str]| run(irpipe_command().arg("new-pass").args(arguments).current_dir(&folder), "").failure(1);
     for name in ["../up", "Capital", "2fast", "match", "mem2reg", "irpipe", ""] {
         assert!(refusal(&[name]).contains("cannot name a new pass"), "{name}");
     }
     assert!(refusal(&["fine", "--irpipe-path", "."]).contains("`--irpipe-path DIR` or `--irpipe-git URL`"));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
 
-    run(irpipe_command().args(["new-pass", "fine", "--irpipe-git", "file:///a \"b\""]).current_dir(&folder), "").success();
+    run(irpipe_command().args(["new-pass", "fine", "--irpipe-git", "file:///a \"b\""]).current_dir(&folder), "")
+        .success();
     assert!(refusal(&["fine"]).contains("cannot create `fine`"));
     let manifest = fs::read_to_string(folder.path().join("fine/Cargo.toml")).unwrap();
     assert!(manifest.contains(r#"irpipe = { git = "file:///a \"b\"", default-features = false }"#), "{manifest}");

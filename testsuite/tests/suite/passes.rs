@@ -96,7 +96,9 @@ fn alloca_copy_in_a_loop() {
 
 #[test]
 fn repair_ssa_warns_of_each_undefined_path() {
-    let broken = INVOKE.replace("resume { ptr, i32 } %pad", "br label %done").replace("%result = phi i32 [ 0, %entry ], [ %got, %call ]", "");
+    let broken = INVOKE
+        .replace("resume { ptr, i32 } %pad", "br label %done")
+        .replace("%result = phi i32 [ 0, %entry ], [ %got, %call ]", "");
     let broken = broken.replace("ret i32 %result", "ret i32 %got");
     snapshot!(diagnostics, "repair-ssa", &broken);
     snapshot!(diff, "repair-ssa", &broken);

@@ -14,7 +14,8 @@ fn load(name: &str) -> String {
 #[track_caller]
 fn both_ways(arguments: &[&str], input: &str) -> Outcome {
     let plugins = ["mul_to_shift", "count_calls", "loop_report", "faulty"].map(load);
-    let loaded = irpipe(&plugins.iter().map(String::as_str).chain(arguments.iter().copied()).collect::<Vec<_>>(), input);
+    let loaded =
+        irpipe(&plugins.iter().map(String::as_str).chain(arguments.iter().copied()).collect::<Vec<_>>(), input);
     let linked = run(Command::new(binaries().join("examples/linked_driver")).args(arguments), input);
     assert_eq!((&loaded.stderr, &loaded.stdout, loaded.status), (&linked.stderr, &linked.stdout, linked.status));
     loaded
@@ -72,7 +73,8 @@ fn faults_are_reported_alike() {
 
 #[test]
 fn a_fault_in_mid_pipeline_is_counted_in_the_whole_pipeline() {
-    let report = both_ways(&["-passes=instnamer,mul-to-shift,print<calls-in-loops>,copy-early,mem2reg"], TOTAL).failure(2);
+    let report =
+        both_ways(&["-passes=instnamer,mul-to-shift,print<calls-in-loops>,copy-early,mem2reg"], TOTAL).failure(2);
     assert!(report.starts_with("error[dominance]: pass `copy-early` (4 of 5) broke @total"), "{report}");
 }
 
@@ -86,9 +88,11 @@ fn optnone_and_the_list_of_passes_cover_plugins() {
 #[test]
 fn what_is_no_plugin_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let refusal = |name: &str| irpipe(&[&format!("-load-pass-plugin={}", folder.path().join(name).display())], "").failure(1);
+    let refusal =
+        |name: &str| irpipe(&[&format!("-load-pass-plugin={}", folder.path().join(name).display())], "").failure(1);
     let compile = |name: &str, source: &str| {
-        run(Command::new("rustc").args(["-", "--crate-type=cdylib", "-o"]).arg(folder.path().join(name)), source).success();
+        run(Command::new("rustc").args(["-", "--crate-type=cdylib", "-o"]).arg(folder.path().join(name)), source)
+            .success();
         refusal(name)
     };
     assert!(refusal("missing").contains("cannot load the plugin"));
@@ -99,5 +103,8 @@ fn what_is_no_plugin_is_refused() {
     assert!(compile("newer", newer).contains("version 99 of the plugin interface"));
 
     let twice = run(Command::new(binaries().join("examples/linked_driver")).arg(load("mul_to_shift")), "").failure(1);
-    assert!(twice.contains("two passes are named `mul-to-shift`") && twice.contains("linked_driver::mul_to_shift"), "{twice}");
+    assert!(
+        twice.contains("two passes are named `mul-to-shift`") && twice.contains("linked_driver::mul_to_shift"),
+        "{twice}"
+    );
 }

@@ -34,6 +34,8 @@ struct Program {
 fn from_rustc() -> Program {
     let mut rustc = Command::new("rustc");
     rustc.args(["--edition=2024", "--crate-type=lib", "-g", "-Ccodegen-units=1", "--emit=llvm-ir=-"]);
+    // For a release build, rustc leaves its variables to `mem2reg`.
+    rustc.args(["-Copt-level=1", "-Cno-prepopulate-passes"]);
     let ir = run(rustc.arg(root().join("testsuite/programs/words.rs")), "").success();
     Program { name: "words.rs".into(), ir, is_runnable: false }
 }
@@ -47,24 +49,32 @@ static WITH_LLVM: LazyLock<Vec<Program>> = LazyLock::new(|| {
     };
     let builds = [
         ("machine.c", "-g"),
-        ("machine.c", "-O2 -Xclang -disable-llvm-passes"),
+        ("machine.c", "-O2 -g -Xclang -disable-llvm-passes"),
         ("machine.c", "-O2 -g"),
         ("unwinding.cpp", "-g -fno-discard-value-names"),
         ("unwinding.cpp", "--target=x86_64-pc-windows-msvc"),
     ];
-    let further = std::env::var_os("IRPIPE_TEST_PROGRAMS").into_iter().flat_map(|folder| std::fs::read_dir(folder).unwrap());
-    let further = further.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|end| end == "ll")).map(|path| {
-        let ir = std::fs::read_to_string(&path).unwrap();
-        let is_runnable = ir.lines().any(|line| line.starts_with("define") && line.contains(" @main("));
-        Program { name: path.display().to_string(), ir, is_runnable }
-    });
+    let further =
+        std::env::var_os("IRPIPE_TEST_PROGRAMS").into_iter().flat_map(|folder| std::fs::read_dir(folder).unwrap());
+    let further = further
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|end| end == "ll"))
+        .map(|path| {
+            let ir = std::fs::read_to_string(&path).unwrap();
+            let is_runnable = ir.lines().any(|line| line.starts_with("define") && line.contains(" @main("));
+            Program { name: path.display().to_string(), ir, is_runnable }
+        });
     builds.into_iter().map(compile).chain([from_rustc()]).chain(further).collect()
 });
 
 impl Program {
     fn after(&self, pipeline: &str) -> Module {
         let (mut module, _) = Module::parse(Source::new(&self.name, self.ir.as_str()), None).unwrap();
-        let report = pipeline.parse::<Pipeline>().unwrap().run_with(&mut module, &irpipe::Options::default().ignore_optnone(true), &[]);
+        let report = pipeline.parse::<Pipeline>().unwrap().run_with(
+            &mut module,
+            &irpipe::Options::default().ignore_optnone(true),
+            &[],
+        );
         assert!(report.failure().is_none(), "{pipeline} on {}:\n{report}", self.name);
         module
     }
@@ -72,7 +82,9 @@ impl Program {
     /// Asserts that the pipeline leaves no instruction of a kind, and returns how many there were before its last pass.
     fn none_left(&self, pipeline: &str, is_offender: impl Fn(&Function, Inst) -> bool) -> usize {
         let offenders = |pipeline| {
-            let of = |f: Function| Vec::from_iter(f.instructions().filter(|&inst| is_offender(&f, inst)).map(|inst| f.display_inst(inst)));
+            let of = |f: Function| {
+                Vec::from_iter(f.instructions().filter(|&inst| is_offender(&f, inst)).map(|inst| f.display_inst(inst)))
+            };
             self.after(pipeline).functions().flat_map(of).collect::<Vec<_>>()
         };
         assert_eq!(offenders(pipeline), [""; 0], "left by {pipeline} in {}", self.name);
@@ -96,7 +108,8 @@ fn lacks_its_copy(f: &Function, inst: Inst) -> bool {
     let is_first = f.block_of(inst) == f.entry() && f.previous(inst).is_none();
     let is_eligible = |&value: &Value| f.is_sized(f.type_of(value)) && !is_copy_slot(f, value);
     let values = f.arguments().filter(|_| is_first).chain([inst.into()]);
-    f.tail_kind(inst) != Some(irpipe::TailKind::MustTail) && values.filter(is_eligible).any(|value| copy_slot(f, value).is_none())
+    f.tail_kind(inst) != Some(irpipe::TailKind::MustTail)
+        && values.filter(is_eligible).any(|value| copy_slot(f, value).is_none())
 }
 
 fn has_critical_edge(f: &Function, inst: Inst) -> bool {
@@ -210,7 +223,8 @@ fn passes_with_llvms_names_print_what_llvm_prints() {
     };
     for program in &WITH_LLVM[..5] {
         for pipeline in ["mem2reg", "dce", "instnamer", "break-crit-edges"] {
-            let (ours, theirs) = (through_opt("verify", &program.after(pipeline).to_string()), through_opt(pipeline, &program.ir));
+            let (ours, theirs) =
+                (through_opt("verify", &program.after(pipeline).to_string()), through_opt(pipeline, &program.ir));
             let difference = ours.iter().zip(&theirs).find(|(ours, theirs)| ours != theirs);
             assert_eq!((difference, ours.len()), (None, theirs.len()), "{pipeline} on {}", program.name);
         }

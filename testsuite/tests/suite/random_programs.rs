@@ -25,7 +25,12 @@ fn generate(seed: u64, is_broken: bool) -> String {
     for block in 0..blocks {
         let [from, to, copied, target] = [(); 4].map(|()| random.usize(..SLOTS));
         let addend = if is_broken { format!("%sum{}", random.usize(..blocks)) } else { random.u8(1..).to_string() };
-        writeln!(text, "b{block}:\n  %old{block} = load i32, ptr %s{from}\n  %sum{block} = add i32 %old{block}, {}", random.u8(1..)).unwrap();
+        writeln!(
+            text,
+            "b{block}:\n  %old{block} = load i32, ptr %s{from}\n  %sum{block} = add i32 %old{block}, {}",
+            random.u8(1..)
+        )
+        .unwrap();
         writeln!(text, "  call void @print(i32 {addend})\n  call void @print(i32 %sum{block})").unwrap();
         match random.u8(..4) {
             0 => writeln!(text, "  %copy{block} = load i32, ptr %s{copied}\n  store i32 %copy{block}, ptr %s{target}"),
@@ -86,8 +91,9 @@ fn evaluate(module: &Module, input: i64) -> Vec<Option<i64>> {
             values.insert(inst.into(), result);
         }
         let Some(next) = next else { break };
-        let incoming = |phi| (phi.into(), get(&values, f.incoming(phi).find(|entry| entry.1 == block).unwrap().0));
-        let arrived: Vec<(Value, _)> = f.phis(next).map(|phi: Inst| incoming(phi)).collect();
+        let incoming =
+            |phi: Inst| (phi.into(), get(&values, f.incoming(phi).find(|entry| entry.1 == block).unwrap().0));
+        let arrived: Vec<(Value, _)> = f.phis(next).map(incoming).collect();
         values.extend(arrived);
         block = next;
     }
@@ -97,7 +103,7 @@ fn evaluate(module: &Module, input: i64) -> Vec<Option<i64>> {
 
 fn check(pipeline: &str, is_broken: bool) {
     let (parsed, mut changed) = (pipeline.parse::<Pipeline>().unwrap(), 0);
-    for seed in 0..400 {
+    for seed in 0..800 {
         let before: Module = generate(seed, is_broken).parse().unwrap();
         let mut after = before.clone();
         let report = parsed.run(&mut after);
@@ -105,7 +111,8 @@ fn check(pipeline: &str, is_broken: bool) {
         changed += usize::from(before.to_string() != after.to_string());
         for input in 0..4 {
             let (expected, found) = (evaluate(&before, input), evaluate(&after, input));
-            let agrees = expected.len() <= found.len() && expected.iter().zip(&found).all(|(old, new)| old.is_none() || old == new);
+            let agrees = expected.len() <= found.len()
+                && expected.iter().zip(&found).all(|(old, new)| old.is_none() || old == new);
             assert!(agrees, "{pipeline}, seed {seed}, input {input}: {expected:?} became {found:?}\n{before}\n{after}");
         }
     }
@@ -131,7 +138,12 @@ fn repair_keeps_what_was_well_defined() {
     check("repair-ssa", true);
 }
 
-irpipe::function_pass!("update-ssa", "Mends dominance with the SSA updater", update_ssa, accepts_broken_dominance = true);
+irpipe::function_pass!(
+    "update-ssa",
+    "Mends dominance with the SSA updater",
+    update_ssa,
+    accepts_broken_dominance = true
+);
 
 fn update_ssa(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
     for inst in f.instructions().filter(|&inst| f.opcode(inst) == Opcode::Add).collect::<Vec<_>>() {
