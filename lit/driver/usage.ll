@@ -4,3 +4,7 @@
 
 ; CHECK: error: unexpected argument '--pases'
 ; CHECK: '--passes'
+
+; RUN: not irpipe %s second.ll 2>&1 | FileCheck --check-prefix=TWO %s
+
+; TWO: unexpected argument `second.ll`

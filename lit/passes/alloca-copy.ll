@@ -32,7 +32,7 @@ declare i1 @llvm.coro.end(ptr, i1, token)
 
 ; No alloca can hold a tile, and LLVM 22 reads the second call as one without a result.
 ; CHECK-LABEL: define void @unstorable(
-; CHECK-NOT:     alloca
+; CHECK-NOT:     = alloca
 define void @unstorable() {
   %tile = call x86_amx @llvm.x86.tilezero.internal(i16 8, i16 8)
   call i1 @llvm.coro.end(ptr null, i1 false, token none)

@@ -12,6 +12,7 @@ mod output;
 
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, FromArgMatches};
 use irpipe_passes::Registry;
 
@@ -41,6 +42,14 @@ fn dispatch(format: &mut DiagnosticFormat) -> Result<ExitCode, UsageError> {
     let matches = definition.try_get_matches_from_mut(words);
     let arguments = match matches.and_then(|matches| Arguments::from_arg_matches(&matches)) {
         Ok(arguments) => arguments,
+        // clap takes a second file for a misplaced subcommand.
+        Err(error)
+            if error.kind() == ErrorKind::ArgumentConflict
+                && let Some(word) = error.get(ContextKind::InvalidSubcommand) =>
+        {
+            return Err(UsageError::new(format!("unexpected argument `{word}`"))
+                .with_help("irpipe reads one module, and writes to the file after `-o`; a subcommand comes first"));
+        }
         Err(error) => {
             _ = error.print();
             // clap's own status for a bad command line is 2, which here means that a pass is at fault.

@@ -307,11 +307,21 @@ impl FunctionEditor<'_> {
     #[inline]
     #[track_caller]
     pub fn add_incoming(&mut self, phi: Inst, value: impl Into<Value>, block: Block) -> Result<()> {
+        self.extend_incoming(phi, &[(value.into(), block)])
+    }
+
+    /// Gives a phi its values for several edges.
+    #[track_caller]
+    pub fn extend_incoming(&mut self, phi: Inst, entries: &[(Value, Block)]) -> Result<()> {
         let header = self.expect(phi, "a phi", |opcode| opcode == Opcode::Phi)?;
-        let entry = [self.live(value)?, self.live(block)?];
-        self.check_types(&header, &entry)?;
+        let mut operands = SmallVec::<[Raw; 16]>::with_capacity(2 * entries.len());
+        for &(value, block) in entries {
+            operands.push(self.live(value)?);
+            operands.push(self.live(block)?);
+        }
+        self.check_types(&header, &operands)?;
         let author = self.author();
-        self.body_mut().push_operands(phi.id, &entry, author);
+        self.body_mut().push_operands(phi.id, &operands, author);
         Ok(())
     }
 

@@ -34,11 +34,10 @@ pub(crate) struct Incoming {
 }
 
 /// The answer for one variable.
-#[derive(Default)]
 pub(crate) struct Placement {
     /// What the variable holds on entry to each of the using blocks.
     pub(crate) at_uses: Vec<Origin>,
-    /// In the order of their blocks, each with its part of `incoming`.
+    /// In the order in which their blocks are first mentioned, each with its part of `incoming`.
     pub(crate) phis: Vec<(Block, Range<usize>)>,
     pub(crate) incoming: Vec<Incoming>,
 }
@@ -60,13 +59,15 @@ impl Placement {
             Origin::Definition(index) => definitions[index],
             Origin::Phi(index) => phis[index].into(),
         };
+        let mut entries = Vec::new();
         for (&phi, (block, edges)) in phis.iter().zip(&self.phis) {
-            for edge in &self.incoming[edges.clone()] {
-                f.add_incoming(phi, value_of(edge.origin), edge.block)?;
+            entries.clear();
+            entries.extend(self.incoming[edges.clone()].iter().map(|edge| (value_of(edge.origin), edge.block)));
+            let sources = tree.cfg().predecessors(*block);
+            if sources.len() > entries.len() {
+                entries.extend(sources.filter(|&source| !tree.is_reachable(source)).map(|source| (poison, source)));
             }
-            for source in tree.cfg().predecessors(*block).filter(|&source| !tree.is_reachable(source)) {
-                f.add_incoming(phi, poison, source)?;
-            }
+            f.extend_incoming(phi, &entries)?;
         }
         Ok(self.at_uses.iter().copied().map(value_of).collect())
     }
@@ -87,7 +88,6 @@ struct Site {
 
 /// Places the variables of one function, whose CFG must not change meanwhile.
 pub(crate) struct Placer {
-    cfg: Arc<Cfg>,
     frontiers: Arc<DominanceFrontiers>,
     walk: Arc<Walk>,
     sites: Vec<Site>,
@@ -99,14 +99,16 @@ pub(crate) struct Placer {
 
 impl Placer {
     pub(crate) fn new(f: &Function, context: &mut PassContext) -> Self {
-        let (cfg, frontiers) = (context.analysis::<Cfg>(f), context.analysis::<DominanceFrontiers>(f));
-        Self { walk: context.analysis(f), cfg, frontiers, sites: Vec::new(), timeline: Vec::new(), kept: Vec::new() }
+        let (walk, frontiers) = (context.analysis(f), context.analysis(f));
+        Self { walk, frontiers, sites: Vec::new(), timeline: Vec::new(), kept: Vec::new() }
     }
 
     /// `definitions` holds no block twice. Nothing reaches an unreachable block, or comes from one.
     pub(crate) fn place(&mut self, definitions: &[Block], uses: &[Block]) -> Placement {
         self.find_sites(definitions);
-        let mut placement = Placement::default();
+        let joins = self.sites.iter().filter(|site| site.is_join).count();
+        let mut placement =
+            Placement { at_uses: Vec::new(), phis: Vec::with_capacity(joins), incoming: Vec::with_capacity(2 * joins) };
         placement.at_uses.extend(uses.iter().map(|&block| self.at_entry(block)));
         while let Some(&site) = self.kept.get(placement.phis.len()) {
             let (block, start) = (self.sites[site].block, placement.incoming.len());
@@ -120,10 +122,10 @@ impl Placer {
         }
 
         // The phis were numbered as they were found.
-        placement.phis.sort_unstable_by_key(|&(block, _)| self.cfg.position(block));
+        placement.phis.sort_unstable_by_key(|&(block, _)| self.walk.mentions[block.index()]);
         let number_of = |site: usize| {
-            let position = self.cfg.position(self.sites[site].block);
-            placement.phis.partition_point(|&(block, _)| self.cfg.position(block) < position)
+            let position = self.walk.mentions[self.sites[site].block.index()];
+            placement.phis.partition_point(|&(block, _)| self.walk.mentions[block.index()] < position)
         };
         for origin in placement.at_uses.iter_mut().chain(placement.incoming.iter_mut().map(|edge| &mut edge.origin)) {
             if let Origin::Phi(found) = origin {
@@ -212,6 +214,9 @@ struct Walk {
     /// For each block, its part of `sources`: where its reachable edges come from, in the order they were taken.
     arrivals: Vec<Range<u32>>,
     sources: Vec<Block>,
+    /// For each block, its turn as labels and branches mention them. LLVM numbers blocks so as it reads them,
+    /// and the phis of a variable are named in that order.
+    mentions: Vec<u32>,
 }
 
 impl Analysis for Walk {
@@ -227,14 +232,19 @@ impl Walk {
         }
 
         let unset = vec![0..0; f.block_capacity()];
-        let mut walk = Self { intervals: unset.clone(), arrivals: unset, sources: Vec::new() };
+        let mut walk = Self {
+            intervals: unset.clone(),
+            arrivals: unset,
+            sources: Vec::with_capacity(2 * f.block_capacity()),
+            mentions: first_mentions(f, cfg),
+        };
         for block in f.blocks() {
             let start = walk.sources.len() as u32;
             walk.arrivals[block.index()] = start..start;
             walk.sources.extend(cfg.predecessors(block));
         }
 
-        let (mut steps, mut time, mut entering) = (Vec::new(), 1, f.blocks().next());
+        let (mut steps, mut time, mut entering) = (Vec::with_capacity(64), 1, f.blocks().next());
         // Parallel edges are taken together, at the place of the last of them.
         let mut last_edge = vec![0; f.block_capacity()];
         let mut edges = Vec::new();
@@ -243,8 +253,10 @@ impl Walk {
                 walk.intervals[block.index()].start = time;
                 time += 1;
                 edges.extend(cfg.successors(block));
-                (0..).zip(&edges).for_each(|(edge, target)| last_edge[target.index()] = edge);
-                edges.sort_unstable_by_key(|target| last_edge[target.index()]);
+                if edges.len() > 2 {
+                    (0..).zip(&edges).for_each(|(edge, target)| last_edge[target.index()] = edge);
+                    edges.sort_unstable_by_key(|target| last_edge[target.index()]);
+                }
                 steps.push(Step::Leave(block));
                 steps.extend(edges.drain(..).rev().map(|target| Step::Edge(block, target)));
             }
@@ -264,4 +276,17 @@ impl Walk {
     fn interval(&self, block: Block) -> Range<u32> {
         self.intervals[block.index()].clone()
     }
+}
+
+fn first_mentions(f: &Function, cfg: &Cfg) -> Vec<u32> {
+    let (mut mentions, mut count) = (vec![0; f.block_capacity()], 0);
+    for block in f.blocks() {
+        for mentioned in [block].into_iter().chain(cfg.successors(block)) {
+            if mentions[mentioned.index()] == 0 {
+                count += 1;
+                mentions[mentioned.index()] = count;
+            }
+        }
+    }
+    mentions
 }

@@ -69,6 +69,9 @@ pub fn promote_allocas(f: &mut FunctionEditor, context: &mut PassContext, alloca
     Promoter::default().promote(f, context, distinct.into_iter().collect()).map(drop)
 }
 
+/// One entry for each block that accesses a slot. Most slots have few.
+type Few<T> = smallvec::SmallVec<[T; 16]>;
+
 /// A load or store of the slot.
 #[derive(Clone, Copy)]
 struct Access {
@@ -113,6 +116,8 @@ impl Promoter {
     ) -> Result<Vec<Value>> {
         context.count("allocas promoted", allocas.len());
         self.replacements.resize(f.instruction_capacity(), None);
+        self.loads.reserve(4 * allocas.len());
+        self.leftovers.reserve(3 * allocas.len());
 
         // The slots that need no phis go first. The order that this leaves the others in is that of LLVM's phis.
         let (mut general, mut spare) = (Vec::new(), Vec::new());
@@ -202,10 +207,10 @@ impl Promoter {
     fn promote_general(&mut self, f: &mut FunctionEditor, context: &mut PassContext, slot: &Slot) -> Result<()> {
         let tree = context.analysis::<DominatorTree>(f);
         let blocks = || slot.accesses.chunk_by(|first, second| first.block == second.block);
-        let last_stores: Vec<Access> =
+        let last_stores: Few<Access> =
             blocks().filter_map(|block| block.iter().rfind(|access| access.stored.is_some())).copied().collect();
-        let defining: Vec<Block> = last_stores.iter().map(|store| store.block).collect();
-        let reading: Vec<Block> =
+        let defining: Few<Block> = last_stores.iter().map(|store| store.block).collect();
+        let reading: Few<Block> =
             blocks().filter(|block| block[0].stored.is_none()).map(|block| block[0].block).collect();
         let placement = self.placer.get_or_insert_with(|| Placer::new(f, context)).place(&defining, &reading);
 
@@ -220,7 +225,7 @@ impl Promoter {
             self.described.extend(slot.residents().map(|resident| (phi, resident)));
         }
 
-        let stored: Vec<Value> = last_stores.iter().filter_map(|store| store.stored).collect();
+        let stored: Few<Value> = last_stores.iter().filter_map(|store| store.stored).collect();
         let at_entry = placement.connect(f, &tree, slot.ty, &self.phis[first_phi..], &stored)?;
 
         let mut at_entry = at_entry.into_iter();
@@ -288,6 +293,7 @@ impl Slot {
         let Op::Alloca { ty, .. } = f.op(alloca) else { unreachable!("only allocas are promotable") };
         let mut hints = Vec::new();
         accesses.clear();
+        accesses.reserve(16);
         for inst in f.view().uses(alloca).map(Use::user) {
             match f.opcode(inst) {
                 Opcode::Load => accesses.push(Access { inst, block: f.block_of(inst), stored: None }),
@@ -298,6 +304,8 @@ impl Slot {
             }
         }
         hints.into_iter().try_for_each(|hint| drop_hint(f, hint, alloca))?;
+        // Uses come newest first, so this leaves little to sort.
+        accesses.reverse();
         accesses.sort_unstable_by(|first, second| {
             first.block.index().cmp(&second.block.index()).then_with(|| order_in_block(f, first.inst, second.inst))
         });

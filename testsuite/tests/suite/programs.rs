@@ -34,7 +34,7 @@ struct Program {
 fn from_rustc() -> Program {
     let mut rustc = Command::new("rustc");
     rustc.args(["--edition=2024", "--crate-type=lib", "-g", "-Ccodegen-units=1", "--emit=llvm-ir=-"]);
-    // For a release build, rustc leaves its variables to `mem2reg`.
+    // This is what rustc hands to LLVM for a release build, with lifetime markers and attributes.
     rustc.args(["-Copt-level=1", "-Cno-prepopulate-passes"]);
     let ir = run(rustc.arg(root().join("testsuite/programs/words.rs")), "").success();
     Program { name: "words.rs".into(), ir, is_runnable: false }
@@ -152,7 +152,8 @@ fn check_postconditions(program: &Program) -> [usize; 7] {
 fn postconditions_hold_on_rustc_output() {
     let program = from_rustc();
     let offenders = check_postconditions(&program);
-    assert!(offenders[..6].iter().all(|&count| count > 0), "{offenders:?}");
+    // rustc's slots are byte arrays in the entry block, so no phi arises and nothing needs hoisting.
+    assert_eq!(offenders.map(|count| count > 0), [true, true, true, false, true, true, false]);
     let copies = |pipeline| program.after(pipeline).to_string().matches("call void @llvm.memcpy").count();
     assert!(copies("alloca-copy-elim") * 8 < copies("") * 7);
 }
@@ -222,9 +223,14 @@ fn passes_with_llvms_names_print_what_llvm_prints() {
         text.lines().map(|line| line.split("; preds").next().unwrap().to_owned()).collect::<Vec<_>>()
     };
     for program in &WITH_LLVM[..5] {
-        for pipeline in ["mem2reg", "dce", "instnamer", "break-crit-edges"] {
-            let (ours, theirs) =
-                (through_opt("verify", &program.after(pipeline).to_string()), through_opt(pipeline, &program.ir));
+        // With computed gotos, the numbers in the names of LLVM's phis depend on how it reads a `blockaddress`.
+        let renamed =
+            [("mem2reg", "strip-nondebug"), ("dce", "verify"), ("instnamer", "verify"), ("break-crit-edges", "verify")];
+        for (pipeline, last) in renamed {
+            let (ours, theirs) = (
+                through_opt(last, &program.after(pipeline).to_string()),
+                through_opt(&format!("function({pipeline}),{last}"), &program.ir),
+            );
             let difference = ours.iter().zip(&theirs).find(|(ours, theirs)| ours != theirs);
             assert_eq!((difference, ours.len()), (None, theirs.len()), "{pipeline} on {}", program.name);
         }

@@ -25,11 +25,11 @@ pub(crate) struct Frontiers {
 impl Frontiers {
     pub(crate) fn new(graph: &Graph, tree: &Dominators) -> Self {
         let mut first_stem = Vec::with_capacity(tree.preorder().len() + 1);
-        let (mut joins, mut depths) = (Vec::new(), Vec::new());
+        let (mut joins, mut depths) = (Vec::with_capacity(graph.len()), Vec::with_capacity(graph.len()));
         // For each join, the position of the last predecessor seen.
         let mut last_foot = vec![NONE; graph.len()];
         // The positions of the current node's ancestors, by depth.
-        let mut ancestors = Vec::new();
+        let mut ancestors = SmallVec::<[u32; 32]>::new();
         for (position, &node) in (0..).zip(tree.preorder()) {
             first_stem.push(joins.len() as u32);
             ancestors.truncate(tree.depth(node) as usize);
