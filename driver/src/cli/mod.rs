@@ -43,7 +43,7 @@ fn dispatch(format: &mut DiagnosticFormat) -> Result<ExitCode, UsageError> {
     let arguments = match matches.and_then(|matches| Arguments::from_arg_matches(&matches)) {
         Ok(arguments) => arguments,
         // clap takes a second file for a misplaced subcommand.
-        Err(error)
+        Err(ref error)
             if error.kind() == ErrorKind::ArgumentConflict
                 && let Some(word) = error.get(ContextKind::InvalidSubcommand) =>
         {
