@@ -96,9 +96,7 @@ impl Machine<'_> {
         let is_inside = self.contains(id, offset..offset + i128::from(size))?;
         let is_aligned = pointer.bits.low() as u64 & (align - 1) == 0;
         if is_live && is_inside && is_aligned && !(is_constant && access == Access::Write) {
-            if let Some(index) = id.as_shared().filter(|_| access != Access::Promise && !is_constant) {
-                self.check_permission(index, access)?;
-            }
+            if self.mode != Mode::Run && access != Access::Promise && !is_constant { self.check_permission(id, access)?; }
             return Ok((id, offset as i64));
         }
         let (name, verb) = (self.describe_object(id), ["read", "write", "promised access"][access as usize]);
@@ -186,7 +184,12 @@ impl Machine<'_> {
                 let whole = Shape::Int(shape.bits());
                 self.get((id, offset), &whole).and_then(|value| self.bitcast(&whole, shape, &value))
             }
-            _ => self.read((id, offset), shape.size(), Some(shape)).map(|bytes| self.decode(&bytes, shape).into()),
+            // Part of a byte can only be loaded as it was stored, which leaves the other bits undefined.
+Shape::Int(bits) if bits % 8 != 0 && self.mode == Mode::Before && {
+let top = if self.is_big_endian { offset } else { offset + i64::from(bits / 8) };
+self.object(id)?.get(top).is_some_and(|byte| byte.state != State::Poison && (!byte.loose) >> (bits % 8) != 0)
+} => Ok(Scalar::wholly(*bits, State::Undef).into()),
+_ => self.read((id, offset), shape.size(), Some(shape)).map(|bytes| self.decode(&bytes, shape).into()),
         }
     }
 

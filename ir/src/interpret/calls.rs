@@ -67,7 +67,15 @@ impl Call {
         (limits.into_iter().all(MemoryAccess::reads), limits.into_iter().all(MemoryAccess::writes))
     }
 
-    pub fn name<'m>(&self, module: &'m Module) -> &'m [u8] {
+    /// Whether a pass may drop it, or move it past another call, although it writes memory.
+pub fn may_be_rearranged(&self, module: &Module) -> bool {
+let [arguments, hidden, rest] = ["argmem", "inaccessiblemem", ""].map(|location| self.may_access(module, Some(location)));
+let only_fills_arguments = !hidden.1 && !rest.1 && self.has(module, Place::Function, AttributeKind::WillReturn);
+let is_idempotent = [arguments, hidden, rest].iter().all(|&(reads, writes)| !(reads && writes));
+only_fills_arguments || is_idempotent && !self.has(module, Place::Function, AttributeKind::NoReturn)
+}
+
+pub fn name<'m>(&self, module: &'m Module) -> &'m [u8] {
         self.function.map_or(&[], |callee| &module.global(callee).name)
     }
 }
@@ -139,7 +147,7 @@ impl<'m> Machine<'m> {
         }
         let name = std::str::from_utf8(call.name(module)).unwrap_or("");
         let result = match Intrinsic::find(name.as_bytes()) {
-            Some(intrinsic) => self.intrinsic(&intrinsic.name()["llvm.".len()..], f, &call)?,
+            Some(intrinsic) => self.intrinsic(intrinsic.name().trim_start_matches("llvm."), f, &call)?,
             None if name.starts_with("llvm.") => return Err(unknown("a target's own intrinsic")),
             None => self.library(name, &call)?,
         };

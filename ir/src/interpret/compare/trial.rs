@@ -161,7 +161,11 @@ impl<'m> Trial<'_, 'm> {
                 |before| Self::outcome(before, &old),
                 |after| pending.1.take().map_or_else(|| after.run(), Ok),
             )?;
-            let outcomes = |this: &Self| {
+            // A call that only fills in its arguments may be moved or dropped, and one that only writes may be merged.
+let is_loose = |pause: Option<&Pause>, module| matches!(pause, Some(Pause::Call(call)) if call.may_be_rearranged(module));
+let is_excused = is_loose(Some(&old), self.before.module) || self.after.as_ref().is_some_and(|after| is_loose(new.as_ref(), after.module));
+let part = |this: &Self, kind, outcomes| if is_excused { unknown("a call that may be moved or merged").into() } else { this.differ(kind, outcomes) };
+let outcomes = |this: &Self| {
                 [
                     Self::outcome(this.before, &old),
                     this.after
@@ -175,7 +179,7 @@ impl<'m> Trial<'_, 'm> {
                 (Pause::Call(call), None | Some(Pause::Call(_))) => {
                     let other = if let Some(Pause::Call(other)) = &new { Some(other) } else { None };
                     if let Some(kind) = other.map(|other| self.compare_calls(call, other)).transpose()?.flatten() {
-                        return Err(self.differ(kind, outcomes(self)));
+                        return Err(part(self, kind, outcomes(self)));
                     }
                     match self.respond(count, call, other)? {
                         Some(next) => pending = next,
@@ -191,7 +195,7 @@ impl<'m> Trial<'_, 'm> {
                     }
                     return self.finish(functions, value, matches!(old, Pause::Unwound(_)));
                 }
-                (Pause::Call(_), _) => return Err(self.differ("leaves out a call", outcomes(self))),
+                (Pause::Call(_), _) => return Err(part(self, "leaves out a call", outcomes(self))),
                 (_, Some(Pause::Call(_))) => {
                     return Err(self.differ("makes a call that it did not make", outcomes(self)));
                 }
