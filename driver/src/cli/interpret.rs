@@ -26,7 +26,7 @@ pub(crate) struct Run {
     entry: String,
 
     /// Stop after about this many instructions
-    #[arg(long, value_name = "N", default_value_t = 500_000_000)]
+    #[arg(long, value_name = "N", default_value_t = 100_000_000)]
     max_steps: u64,
 
     /// Stop once the program has written this much of its memory
@@ -91,7 +91,10 @@ impl Run {
             .arguments(&self.arguments)
             .max_steps(self.max_steps)
             .max_memory((self.max_memory as usize).saturating_mul(1 << 20));
-        match settings.run(&module, std::io::stdout(), std::io::stderr()) {
+        match settings
+            .run(&module, std::io::stdout(), std::io::stderr())
+            .inspect(|finished| emit(finished.warnings(), format))
+        {
             Ok(finished) => match finished.result().map_or(Ok(()), |result| output::print(format!("{result}\n"))) {
                 Ok(()) => return ExitCode::from(finished.status() as u8),
                 Err(error) => error.emit(format),

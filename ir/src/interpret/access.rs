@@ -94,9 +94,11 @@ impl Machine<'_> {
             self.initialize((id, 0), initializer, 0)?;
         }
         let is_inside = self.contains(id, offset..offset + i128::from(size))?;
-        let is_aligned = pointer.bits.low() as u64 & (align - 1) == 0;
+        let is_aligned = pointer.bits.low() as u64 & (align - 1) == 0 || self.tolerates_misalignment(id);
         if is_live && is_inside && is_aligned && !(is_constant && access == Access::Write) {
-            if self.mode != Mode::Run && access != Access::Promise && !is_constant { self.check_permission(id, access)?; }
+            if self.mode != Mode::Run && access != Access::Promise && !is_constant {
+                self.check_permission(id, access)?;
+            }
             return Ok((id, offset as i64));
         }
         let (name, verb) = (self.describe_object(id), ["read", "write", "promised access"][access as usize]);
@@ -111,6 +113,34 @@ impl Machine<'_> {
             _ if !is_aligned => format!("{verb} at offset {offset} of {name}, which is not aligned to {align} bytes"),
             _ => format!("write to {name}, which is constant"),
         }))
+    }
+
+    /// C programs take the address of a member of a packed struct, and clang then claims the member type's alignment. That
+    /// works on the usual targets, so a program is only warned of it.
+    #[cold]
+    fn tolerates_misalignment(&mut self, id: ObjectId) -> bool {
+        let module = self.module;
+        let ty = match self.memory.find(id).map(|object| object.kind).filter(|_| self.mode == Mode::Run) {
+            Some(Kind::Global(global)) => Some(module.global(global).value_type),
+            Some(Kind::Stack(Some((function, inst)))) => {
+                module.function(function).map(|f| module.ty(crate::types::TypeId(f.data(inst).header.detail)))
+            }
+            _ => None,
+        };
+        let (mut types, mut next) = (crate::Set::from_iter(ty), 0);
+        while let Some(&ty) = types.get_index(next) {
+            next += 1;
+            match module.type_kind(ty) {
+                TypeKind::Struct { packed: true, .. } => {
+                    self.misaligned = self.misaligned.or(self.place());
+                    return true;
+                }
+                TypeKind::Struct { fields, .. } => types.extend(fields),
+                TypeKind::Array { element, .. } => types.extend([element]),
+                _ => {}
+            }
+        }
+        false
     }
 
     #[cold]
@@ -185,11 +215,17 @@ impl Machine<'_> {
                 self.get((id, offset), &whole).and_then(|value| self.bitcast(&whole, shape, &value))
             }
             // Part of a byte can only be loaded as it was stored, which leaves the other bits undefined.
-Shape::Int(bits) if bits % 8 != 0 && self.mode == Mode::Before && {
-let top = if self.is_big_endian { offset } else { offset + i64::from(bits / 8) };
-self.object(id)?.get(top).is_some_and(|byte| byte.state != State::Poison && (!byte.loose) >> (bits % 8) != 0)
-} => Ok(Scalar::wholly(*bits, State::Undef).into()),
-_ => self.read((id, offset), shape.size(), Some(shape)).map(|bytes| self.decode(&bytes, shape).into()),
+            Shape::Int(bits)
+                if bits % 8 != 0 && self.mode == Mode::Before && {
+                    let top = if self.is_big_endian { offset } else { offset + i64::from(bits / 8) };
+                    self.object(id)?
+                        .get(top)
+                        .is_some_and(|byte| byte.state != State::Poison && (!byte.loose) >> (bits % 8) != 0)
+                } =>
+            {
+                Ok(Scalar::wholly(*bits, State::Undef).into())
+            }
+            _ => self.read((id, offset), shape.size(), Some(shape)).map(|bytes| self.decode(&bytes, shape).into()),
         }
     }
 

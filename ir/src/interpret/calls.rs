@@ -68,14 +68,15 @@ impl Call {
     }
 
     /// Whether a pass may drop it, or move it past another call, although it writes memory.
-pub fn may_be_rearranged(&self, module: &Module) -> bool {
-let [arguments, hidden, rest] = ["argmem", "inaccessiblemem", ""].map(|location| self.may_access(module, Some(location)));
-let only_fills_arguments = !hidden.1 && !rest.1 && self.has(module, Place::Function, AttributeKind::WillReturn);
-let is_idempotent = [arguments, hidden, rest].iter().all(|&(reads, writes)| !(reads && writes));
-only_fills_arguments || is_idempotent && !self.has(module, Place::Function, AttributeKind::NoReturn)
-}
+    pub fn may_be_rearranged(&self, module: &Module) -> bool {
+        let [arguments, hidden, rest] =
+            ["argmem", "inaccessiblemem", ""].map(|location| self.may_access(module, Some(location)));
+        let only_fills_arguments = !hidden.1 && !rest.1 && self.has(module, Place::Function, AttributeKind::WillReturn);
+        let is_idempotent = [arguments, hidden, rest].iter().all(|&(reads, writes)| !(reads && writes));
+        only_fills_arguments || is_idempotent && !self.has(module, Place::Function, AttributeKind::NoReturn)
+    }
 
-pub fn name<'m>(&self, module: &'m Module) -> &'m [u8] {
+    pub fn name<'m>(&self, module: &'m Module) -> &'m [u8] {
         self.function.map_or(&[], |callee| &module.global(callee).name)
     }
 }

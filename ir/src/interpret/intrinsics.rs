@@ -16,7 +16,6 @@ const WITHOUT_EFFECT: &[&str] = &[
     "donothing",
     "sideeffect",
     "prefetch",
-    "va_end",
     "stackrestore",
     "fake.use",
     "pseudoprobe",
@@ -75,6 +74,7 @@ impl Machine<'_> {
             }
             "trap" | "ubsantrap" | "debugtrap" | "eh.typeid.for" => return Ok(None),
             "va_start" => self.start_variadic(scalar(0))?,
+            "va_end" => self.fill_bytes(scalar(0), &Scalar::wholly(8, State::Undef), self.variadic_list_layout().0)?,
             "va_copy" => self.copy(scalar(0), scalar(1), self.variadic_list_layout().0)?,
             "stacksave" => return Ok(Some(Val::int(0))),
             "is.constant" => return Ok(Some(self.open(Word::ZERO, Word::ONE).into())),

@@ -85,12 +85,14 @@ const KNOWN_STEMS: &str = "acos acosh asin asinh atan atan2 atanh atof ato atol 
     sincos sinh sqrt tan tanh toascii trunc valloc reallocf posix_memalign perror fgetc fgets fread getc getchar htonl htons ntohl ntohs";
 
 pub(super) fn is_known_to_llvm(name: &str) -> bool {
+    static STEMS: std::sync::LazyLock<crate::Set<&str>> = std::sync::LazyLock::new(|| {
+        KNOWN_STEMS.split_whitespace().chain(EVERYWHERE.iter().chain(IN_PROGRAMS).map(|row| row.0)).collect()
+    });
     let name = name.strip_suffix("_unlocked").unwrap_or(name);
     let stems = [name, name.strip_suffix(['f', 'l']).unwrap_or(name)];
     name.ends_with("printf")
         || KNOWN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || EVERYWHERE.iter().chain(IN_PROGRAMS).any(|row| row.0 == name)
-        || KNOWN_STEMS.split_whitespace().any(|known| stems.contains(&known))
+        || stems.iter().any(|stem| STEMS.contains(stem))
 }
 
 fn has_signature(call: &Call, signature: &str) -> bool {

@@ -92,6 +92,8 @@ pub(super) struct Machine<'m> {
     /// The objects of the outermost function's pointer arguments, with their positions.
     pub argument_objects: Vec<(ObjectId, usize)>,
     pub exception: Option<Val>,
+    /// The first access to a packed struct that claimed more alignment than it had.
+    pub misaligned: Option<(Global, Inst)>,
     pub trace: Trace,
     /// What the program has printed and the caller has not yet taken: for stdout and for stderr.
     pub output: [Vec<u8>; 2],
@@ -118,6 +120,7 @@ impl<'m> Machine<'m> {
             pause_below: 0,
             random: Random(0),
             relied_on_library: false,
+            misaligned: None,
             argument_objects,
             exception,
             trace,
@@ -150,8 +153,16 @@ impl<'m> Machine<'m> {
 
     #[inline]
     pub fn shape(&mut self, ty: Type) -> Step<Shape> {
-        if let Some(shape) = Shape::of_scalar(self.module, ty).or_else(|| self.shapes.get(&ty).cloned()) {
-            return Ok(shape);
+        match ty.int_bits() {
+            Some(bits @ ..=128) => Ok(Shape::Int(bits)),
+            _ if ty == Type::PTR => Ok(Shape::Pointer(self.pointer_bits)),
+            _ => self.other_shape(ty),
+        }
+    }
+
+    fn other_shape(&mut self, ty: Type) -> Step<Shape> {
+        if let Some(shape) = self.shapes.get(&ty) {
+            return Ok(shape.clone());
         }
         Shape::of(self.module, ty).inspect(|shape| drop(self.shapes.insert(ty, shape.clone())))
     }

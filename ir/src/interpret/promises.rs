@@ -131,10 +131,11 @@ impl Machine<'_> {
     pub fn check_permission(&self, id: ObjectId, access: Access) -> Step<()> {
         use AttributeKind::{ReadNone, ReadOnly, WriteOnly};
         let Some(info) = self.frames.first().map(|frame| self.module.global(frame.function)) else { return Ok(()) };
-        let position =
-            self.argument_objects.iter().find(|entry| entry.0 == id).map(|entry| entry.1);
-// Whether they cover the copy of a `byval` argument is disputed, so only the old code is held to it.
-if id.is_local() && (position.is_none() || self.mode == Mode::After) { return Ok(()); }
+        let position = self.argument_objects.iter().find(|entry| entry.0 == id).map(|entry| entry.1);
+        // Whether they cover the copy of a `byval` argument is disputed, so only the old code is held to it.
+        if id.is_local() && (position.is_none() || self.mode == Mode::After) {
+            return Ok(());
+        }
         let is_write = access == Access::Write;
         let allowed = info.attributes(Place::Function).memory_at(if position.is_some() { "argmem" } else { "" });
         let parameter = position.map_or(Attributes::EMPTY, |position| info.attributes(Place::Parameter(position)));
@@ -142,7 +143,8 @@ if id.is_local() && (position.is_none() || self.mode == Mode::After) { return Ok
             || parameter.has(if is_write { ReadOnly } else { WriteOnly })
             || !if is_write { allowed.writes() } else { allowed.reads() };
         // What a function allocates for itself is not covered, and reading what it wrote is not observable.
-        let is_own = position.is_none() && id.as_shared().is_some_and(|index| self.world.borrow().objects[index].wishes.is_private);
+        let is_own = position.is_none()
+            && id.as_shared().is_some_and(|index| self.world.borrow().objects[index].wishes.is_private);
         if !is_refused
             || is_own
             || !is_write && self.mode == Mode::After && allowed.writes() && !parameter.has(ReadNone)

@@ -36,9 +36,15 @@ pub struct Finished {
     status: i32,
     result: Option<String>,
     steps: u64,
+    warnings: Vec<Diagnostic>,
 }
 
 impl Finished {
+    /// What was wrong, but did not stop the program.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
     /// What `main` returned or `exit` was given; zero when another function returns.
     pub fn status(&self) -> i32 {
         self.status
@@ -57,7 +63,7 @@ impl Finished {
 
 impl Default for Run {
     fn default() -> Self {
-        Self { entry: "main".into(), arguments: Vec::new(), steps: 500_000_000, bytes: 256 << 20 }
+        Self { entry: "main".into(), arguments: Vec::new(), steps: 100_000_000, bytes: 256 << 20 }
     }
 }
 
@@ -195,7 +201,7 @@ impl Machine<'_> {
 }
 
 impl Run {
-    /// Runs `main` with no arguments, for up to 500 million steps in up to 256 MiB.
+    /// Runs `main` with no arguments, for up to 100 million steps in up to 256 MiB.
     pub fn new() -> Self {
         Self::default()
     }
@@ -289,6 +295,19 @@ impl Run {
             Err(Stop::Exit(status)) => (status, None),
             Err(stop) => return Err(session.machine.explain(stop)),
         };
-        Ok(Finished { status, result, steps: self.steps - session.machine.steps_left })
+        let warning = |(function, inst)| {
+            let warning = Diagnostic::warning(
+                Code::UndefinedBehavior,
+                "this access to a packed struct claims more alignment than it has",
+            );
+            module.locate(
+                warning
+                    .in_function(module.display(function))
+                    .label(Site::Inst(inst), "")
+                    .help("access the member with `align 1`; some targets trap otherwise"),
+            )
+        };
+        let warnings = session.machine.misaligned.into_iter().map(warning).collect();
+        Ok(Finished { status, result, warnings, steps: self.steps - session.machine.steps_left })
     }
 }

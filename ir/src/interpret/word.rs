@@ -137,7 +137,10 @@ impl Word {
     /// The lowest `bits` bits, read as unsigned.
     #[inline]
     pub fn wrap(&self, bits: u32) -> Self {
-        self & &Self::ones(bits)
+        match *self {
+            Self::Small(value) if bits < 127 => Self::Small(value & ((1 << bits) - 1)),
+            _ => self & &Self::ones(bits),
+        }
     }
 
     /// The lowest `bits` bits, read as signed.

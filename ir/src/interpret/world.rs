@@ -235,7 +235,7 @@ impl World {
             (Shape::Float(kind), _) => Choice::Bits(self.draw_real(*kind, &mut random)),
             (Shape::Pointer(_), 6..10) => Choice::Bits(Word::ZERO),
             (Shape::Pointer(_), 10..13) => Choice::Fresh(1 << random.below(6)),
-(Shape::Pointer(_), 20..26) if wishes.may_be_undefined => Choice::Fresh(1),
+            (Shape::Pointer(_), 20..26) if wishes.may_be_undefined => Choice::Fresh(1),
             (Shape::Pointer(_), 13..20) if !self.objects.is_empty() => {
                 Choice::Alias(self.objects[random.below(self.objects.len())].key, [0, 0, 4, 16, 64][random.below(5)])
             }

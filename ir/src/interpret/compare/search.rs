@@ -16,7 +16,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 /// Bounds on one run of the old code. The new code gets several times as much, since a pass may make code longer.
-const STEPS: u64 = 4000;
+const STEPS: u64 = 3000;
 const BYTES: usize = 1 << 17;
 
 /// What the search found for one function.
@@ -127,7 +127,7 @@ impl Search<'_> {
             (Vec::<Parent>::new(), Set::default(), Set::default(), Map::<String, usize>::default());
         let patience = self.effort * (12 + old.blocks().count().min(60));
         let (mut idle, mut steps) = (0, 0);
-        while idle < patience && steps < self.effort as u64 * 40 * STEPS {
+        while idle < patience && steps < self.effort as u64 * (10 + old.blocks().count() as u64).min(60) * STEPS / 2 {
             idle += 1;
             let seed = random.next();
             // Later parents have got further.

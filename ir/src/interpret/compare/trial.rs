@@ -162,10 +162,17 @@ impl<'m> Trial<'_, 'm> {
                 |after| pending.1.take().map_or_else(|| after.run(), Ok),
             )?;
             // A call that only fills in its arguments may be moved or dropped, and one that only writes may be merged.
-let is_loose = |pause: Option<&Pause>, module| matches!(pause, Some(Pause::Call(call)) if call.may_be_rearranged(module));
-let is_excused = is_loose(Some(&old), self.before.module) || self.after.as_ref().is_some_and(|after| is_loose(new.as_ref(), after.module));
-let part = |this: &Self, kind, outcomes| if is_excused { unknown("a call that may be moved or merged").into() } else { this.differ(kind, outcomes) };
-let outcomes = |this: &Self| {
+            let is_loose = |pause: Option<&Pause>, module| matches!(pause, Some(Pause::Call(call)) if call.may_be_rearranged(module));
+            let is_excused = is_loose(Some(&old), self.before.module)
+                || self.after.as_ref().is_some_and(|after| is_loose(new.as_ref(), after.module));
+            let part = |this: &Self, kind, outcomes| {
+                if is_excused {
+                    unknown("a call that may be moved or merged").into()
+                } else {
+                    this.differ(kind, outcomes)
+                }
+            };
+            let outcomes = |this: &Self| {
                 [
                     Self::outcome(this.before, &old),
                     this.after
