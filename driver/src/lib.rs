@@ -32,14 +32,18 @@
 //! | read, build or change IR | [`Module`], [`Function`], [`FunctionEditor`], [`Builder`] |
 //! | write a pass or an analysis | [`function_pass!`], [`module_pass!`], [`analysis!`], [`PassContext`], [`utilities`] |
 //! | run passes | [`Pipeline`], [`Report`] |
-//! | show what went wrong | [`Diagnostic`], [`render()`] |
+//! | show what went wrong | [`Diagnostic`], [`render()`], [`Postmortem`] |
+//! | shrink a module | [`reduce()`] |
 //!
 //! The feature `cli`, which is on by default, adds `irpipe::main`. The feature `testing` adds `irpipe::testing`.
 
 #[cfg(feature = "cli")]
 mod cli;
+mod diff;
 mod plugin;
+mod postmortem;
 pub mod prelude;
+mod reduce;
 mod render;
 #[cfg(feature = "testing")]
 pub mod testing;
@@ -51,4 +55,6 @@ mod transcript;
 pub use cli::main;
 pub use irpipe_ir::*;
 pub use irpipe_passes::*;
+pub use postmortem::Postmortem;
+pub use reduce::reduce;
 pub use render::{DiagnosticFormat, render};

@@ -19,18 +19,18 @@
 //! ```
 
 use irpipe_ir::{Module, Source};
-use irpipe_passes::{Failure, Pipeline, Report};
-use similar::TextDiff;
+use irpipe_passes::{Failure, Options, Pipeline, Report};
 
-use crate::DiagnosticFormat;
+use crate::diff::align;
 use crate::transcript::{Entry, transcript};
+use crate::{DiagnosticFormat, Postmortem};
 
 #[doc(hidden)]
 pub use insta;
 
 /// Snapshots what a pipeline does to a piece of IR: `snapshot!(KIND, pipeline, ir)`.
 ///
-/// `KIND` is [`output`], [`diff`] or [`diagnostics`]. A last argument `@"..."` keeps the snapshot inline.
+/// `KIND` is [`output`], [`diff`], [`diagnostics`] or [`behavior`]. A last argument `@"..."` keeps the snapshot inline.
 #[doc(inline)]
 pub use crate::__snapshot as snapshot;
 
@@ -58,9 +58,9 @@ const INPUT_NAME: &str = "input.ll";
 /// With the report, if the pipeline or the IR is invalid or a pass fails.
 #[track_caller]
 pub fn output(pipeline: &str, ir: &str) -> String {
-    let (module, report) = run(pipeline, ir);
-    assert!(report.failure().is_none(), "\n{}", render(&report));
-    module.to_string()
+    let run = Run::new(pipeline, ir, Options::default());
+    assert!(run.report.failure().is_none(), "\n{}", run.render());
+    run.module.to_string()
 }
 
 /// The module, with `-` before each line that the pipeline removed and `+` before each that it added.
@@ -69,12 +69,15 @@ pub fn output(pipeline: &str, ir: &str) -> String {
 /// As [`output`].
 #[track_caller]
 pub fn diff(pipeline: &str, ir: &str) -> String {
-    let (after, before) = (output(pipeline, ir), run("", ir).0.to_string());
-    let lines = TextDiff::from_lines(before.trim_start(), after.trim_start());
-    lines
-        .iter_all_changes()
-        .map(|change| format!("{}{}", change.tag(), change.value()).trim_end().to_owned() + "\n")
-        .collect()
+    let texts = [output("", ir), output(pipeline, ir)];
+    let [before, after] = texts.each_ref().map(|text| Vec::from_iter(text.trim_start().lines()));
+    let row = |pair| match pair {
+        (Some(_), Some(new)) => Some((' ', after[new])),
+        (None, Some(new)) => Some(('+', after[new])),
+        (old, None) => Option::map(old, |old: usize| ('-', before[old])),
+    };
+    let rows = align(before.iter(), after.iter()).into_iter().filter_map(row);
+    rows.map(|(sign, line): (char, &str)| format!("{sign}{line}").trim_end().to_owned() + "\n").collect()
 }
 
 /// What `irpipe` would print to stderr: printed text, warnings, and any fault of the input or of a pass.
@@ -83,35 +86,66 @@ pub fn diff(pipeline: &str, ir: &str) -> String {
 /// If the pipeline is invalid.
 #[track_caller]
 pub fn diagnostics(pipeline: &str, ir: &str) -> String {
-    render(&run(pipeline, ir).1)
+    Run::new(pipeline, ir, Options::default()).render()
 }
 
+/// As [`diagnostics`], with `-check-behavior`: the summary of what was tested, after any difference.
+///
+/// # Panics
+/// If the pipeline is invalid.
 #[track_caller]
-fn run(pipeline: &str, ir: &str) -> (Module, Report) {
-    let pipeline: Pipeline = match pipeline.parse() {
-        Ok(pipeline) => pipeline,
-        Err(error) => panic!(
-            "{error}\n  = help: {}\n  = note: a test sees the passes of a crate only if it names that crate: `use my_passes as _;`",
-            error.help().unwrap_or("mend the pipeline")
-        ),
-    };
-    match Module::parse(Source::new(INPUT_NAME, ir), None) {
-        Ok((mut module, _)) => {
-            let report = pipeline.run(&mut module);
-            (module, report)
-        }
-        Err(errors) => {
-            let mut report = Report::default();
-            report.fail(Failure::new(None, errors));
-            (Module::new(), report)
+pub fn behavior(pipeline: &str, ir: &str) -> String {
+    Run::new(pipeline, ir, Options::default().check_behavior(Some(0))).render()
+}
+
+/// The failure of a pass as data, with behaviour checked; none if no pass is at fault.
+///
+/// # Panics
+/// If the pipeline or the IR is invalid.
+#[track_caller]
+pub fn postmortem(pipeline: &str, ir: &str) -> Option<Postmortem> {
+    let run = Run::new(pipeline, ir, Options::default().check_behavior(Some(0)));
+    assert!(run.report.failure().is_none() || run.postmortem.is_some(), "\n{}", run.render());
+    run.postmortem
+}
+
+struct Run {
+    module: Module,
+    report: Report,
+    postmortem: Option<Postmortem>,
+}
+
+impl Run {
+    #[track_caller]
+    fn new(pipeline: &str, ir: &str, options: Options) -> Self {
+        let pipeline: Pipeline = match pipeline.parse() {
+            Ok(pipeline) => pipeline,
+            Err(error) => panic!(
+                "{error}\n  = help: {}\n  = note: a test sees the passes of a crate only if it names that crate: `use my_passes as _;`",
+                error.help().unwrap_or("mend the pipeline")
+            ),
+        };
+        match Module::parse(Source::new(INPUT_NAME, ir), None) {
+            Ok((input, _)) => {
+                let mut module = input.clone();
+                let report = pipeline.run_with(&mut module, &options, &[]);
+                let postmortem =
+                    report.failure().and_then(|failure| Postmortem::new(input, &pipeline, &options, failure));
+                Self { module, report, postmortem }
+            }
+            Err(errors) => {
+                let mut report = Report::default();
+                report.fail(Failure::new(None, errors));
+                Self { module: Module::new(), report, postmortem: None }
+            }
         }
     }
-}
 
-fn render(report: &Report) -> String {
-    let text = |entry| match entry {
-        Entry::Text(text) => text.to_owned(),
-        Entry::Message(message) => message.render(DiagnosticFormat::Text),
-    };
-    transcript(report, INPUT_NAME).into_iter().map(text).collect()
+    fn render(&self) -> String {
+        let text = |entry| match entry {
+            Entry::Text(text) => text.to_owned(),
+            Entry::Message(message) => message.render(DiagnosticFormat::Text),
+        };
+        transcript(&self.report, INPUT_NAME, self.postmortem.as_ref()).into_iter().map(text).collect()
+    }
 }

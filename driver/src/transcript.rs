@@ -1,8 +1,10 @@
 //! A pipeline's report in the words that the user sees.
 
-use irpipe_ir::{Diagnostic, Severity};
-use irpipe_passes::{Event, Failure, Report};
+use irpipe_ir::{Code, Diagnostic, Severity};
+use irpipe_passes::{Event, Report};
 
+use crate::Postmortem;
+use crate::postmortem::failure_messages;
 use crate::render::{Message, messages};
 
 /// One piece of what goes to stderr.
@@ -11,8 +13,8 @@ pub(crate) enum Entry<'a> {
     Message(Box<Message>),
 }
 
-/// The events, the note on `optnone`, and the failure. `input` is the name of the module's file.
-pub(crate) fn transcript<'a>(report: &'a Report, input: &str) -> Vec<Entry<'a>> {
+/// The events, the notes on `optnone` and behaviour, and the failure. `input` is the name of the module's file.
+pub(crate) fn transcript<'a>(report: &'a Report, input: &str, postmortem: Option<&Postmortem>) -> Vec<Entry<'a>> {
     let boxed = |message| Entry::Message(Box::new(message));
     // A flood of warnings is cut short. Text and remarks were asked for, and are not.
     let mut entries = Vec::new();
@@ -30,7 +32,10 @@ pub(crate) fn transcript<'a>(report: &'a Report, input: &str) -> Vec<Entry<'a>> 
         );
         entries.push(boxed(Message::plain(Severity::Note, note)));
     }
-    entries.extend(report.failure().into_iter().flat_map(|failure| failure_messages(failure, input)).map(boxed));
+    let failure = || report.failure().map(|failure| failure_messages(failure, input));
+    entries.extend(postmortem.map(Postmortem::messages).or_else(failure).into_iter().flatten().map(boxed));
+    let summary = report.comparison().map(|tested| Diagnostic::new(Severity::Note, Code::Behavior, tested.to_string()));
+    entries.extend(summary.iter().map(|summary| boxed(summary.into())));
     entries
 }
 
@@ -39,19 +44,4 @@ fn warning(event: &Event) -> Option<&Diagnostic> {
         Event::Diagnostic(diagnostic) if diagnostic.severity() != Severity::Note => Some(diagnostic),
         _ => None,
     }
-}
-
-/// The first message names the pass at fault, and IR that this pass changed is labelled as its output.
-fn failure_messages(failure: &Failure, input: &str) -> Vec<Message> {
-    let mut messages = messages(failure.diagnostics());
-    let Some(blame) = failure.blame() else { return messages };
-    for quote in messages.iter_mut().flat_map(|message| &mut message.labels).filter(|quote| quote.printed) {
-        quote.file = format!("{input}, after {}", blame.pass());
-    }
-    if let Some(first) = messages.first_mut() {
-        first.severity = Severity::Error.to_string();
-        first.message = format!("{blame}: {}", first.message);
-        first.caller = blame.rust_location().map(String::from);
-    }
-    messages
 }

@@ -69,6 +69,16 @@ impl<'a> Word<'a> {
     }
 }
 
+/// The items of a list, with the commas inside their brackets left alone.
+pub(crate) fn items(list: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    let is_separator = move |character| {
+        depth += i32::from("<(".contains(character)) - i32::from(">)".contains(character));
+        character == ',' && depth == 0
+    };
+    list.split(is_separator).map(str::trim)
+}
+
 /// `name<parameters>(nested)`.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Element<'a> {

@@ -9,51 +9,17 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use irpipe_ir::{AttributeKind, Code, Diagnostic, Function, FunctionEditor, Global, Map, Module, Place, Site};
+use irpipe_ir::interpret::Compare;
+use irpipe_ir::{AttributeKind, Code, Diagnostic, Function, FunctionEditor, Global, Map, Module, Place, Site, Type};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use crate::analysis::Version;
+use crate::options::stale_calls;
 use crate::registry::Action;
-use crate::{Event, Failure, Fault, Observer, PassContext, Pipeline, Report, Schedule, Step, Unit, panic};
+use crate::{Event, Failure, Fault, Observer, Options, PassContext, Pipeline, Report, Schedule, Step, Unit, panic};
 
 /// About how many instructions a thread takes at a time. A module of one such batch starts no threads.
 const BATCH: usize = 2000;
-
-/// How a pipeline is run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Options {
-    pub(crate) verifies: bool,
-    ignores_optnone: bool,
-    pub(crate) remarks: Vec<String>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { verifies: true, ignores_optnone: false, remarks: Vec::new() }
-    }
-}
-
-impl Options {
-    /// Whether to verify the input, and after each pass. The default is to.
-    #[must_use]
-    pub fn verify(self, verifies: bool) -> Self {
-        Self { verifies, ..self }
-    }
-
-    /// Whether to transform `optnone` functions too. The default is not to.
-    #[must_use]
-    pub fn ignore_optnone(self, ignores_optnone: bool) -> Self {
-        Self { ignores_optnone, ..self }
-    }
-
-    /// Asks for the remarks of the pass with this name.
-    #[must_use]
-    pub fn remarks_of(mut self, pass: &str) -> Self {
-        self.remarks.push(pass.to_owned());
-        self
-    }
-}
 
 impl Pipeline {
     /// Verifies the module, then runs the passes and verifies after each.
@@ -63,14 +29,18 @@ impl Pipeline {
 
     /// As [`run`](Self::run), with other options and with observers.
     pub fn run_with(&self, module: &mut Module, options: &Options, observers: &[&dyn Observer]) -> Report {
+        let compares = options.behavior_seed.is_some();
+        let mut schedules = observers.iter().map(|observer| observer.schedule());
         let mut manager = Manager {
-            run: Arc::new((self.steps().to_vec(), options.clone())),
+            run: Arc::new((self.steps().to_vec(), options.clone().verify(options.verifies || compares))),
             observers,
-            schedule: observers.iter().map(|observer| observer.schedule()).max().unwrap_or_default(),
+            schedule: schedules.clone().chain(compares.then_some(Schedule::PassByPass)).max().unwrap_or_default(),
+            is_sequential: schedules.any(|schedule| schedule == Schedule::Sequential),
             input_has_warnings: false,
             input_needs_repair: false,
         };
         let mut report = Report::default();
+        report.comparison = compares.then(<_>::default);
         report.failure = manager.run_all(module, &mut report).err();
         report
     }
@@ -80,6 +50,7 @@ struct Manager<'a> {
     run: Arc<(Vec<Step>, Options)>,
     observers: &'a [&'a dyn Observer],
     schedule: Schedule,
+    is_sequential: bool,
     /// Invalid debug info is a pass's fault only if the input's was sound.
     input_has_warnings: bool,
     input_needs_repair: bool,
@@ -139,7 +110,7 @@ impl Manager<'_> {
 
     /// Lays what the verifier found after a step to that step.
     fn judge(&self, step: usize, mut faults: Vec<Diagnostic>) -> Result<(), Failure> {
-        faults.retain(|fault| fault.is_error() || !self.input_has_warnings);
+        faults.retain(|fault| fault.code() != Code::DebugInfo || fault.is_error() || !self.input_has_warnings);
         if faults.is_empty() {
             Ok(())
         } else if step == 0 && self.input_needs_repair && faults.iter().all(|fault| fault.code() == Code::Dominance) {
@@ -199,6 +170,9 @@ impl Manager<'_> {
         }
         let is_read_only = self.steps()[stage.clone()].iter().all(|step| step.pass().is_read_only());
         let before = (!is_read_only).then(|| Snapshot::new(module));
+        // Invalid IR has no behaviour to keep.
+        let is_comparable = !is_read_only && (first > 0 || !self.input_needs_repair);
+        let original = self.options().behavior_seed.filter(|_| is_comparable).map(|seed| (module.clone(), seed));
         let outcome = match &self.steps()[first].entry.action {
             Action::Module(run) => match panic::catch(|| run(module, &mut context)) {
                 Ok(()) => before.as_ref().map_or(Ok(()), |before| self.verify_changes(first, before, module)),
@@ -207,10 +181,30 @@ impl Manager<'_> {
             Action::External(external) => report.absorb(external.run(&self.steps()[stage], module, self.options())),
             _ => self.run_on_functions(stage, module, report),
         };
+        let outcome = match original {
+            Some((original, seed)) => outcome.and_then(|()| self.compare(first, &original, module, seed, report)),
+            None => outcome,
+        };
         let changed = || !self.observers.is_empty() && before.is_some_and(|before| before != Snapshot::new(module));
         let outcome = outcome.and_then(|()| self.after(last, Unit::Module(module), changed(), &mut context));
         self.collect([&mut context].into_iter(), last, report);
         outcome
+    }
+
+    fn compare(
+        &self,
+        step: usize,
+        before: &Module,
+        after: &Module,
+        seed: u64,
+        report: &mut Report,
+    ) -> Result<(), Failure> {
+        let step = &self.steps()[step];
+        let progress = |done, total| self.observers.iter().for_each(|observer| observer.tested(step, done, total));
+        let comparison = Compare::new().seed(seed).progress(&progress).run(before, after);
+        let differences = comparison.differences().to_vec();
+        report.comparison.get_or_insert_default().merge(comparison);
+        if differences.is_empty() { Ok(()) } else { Err(Failure::of_pass(step, Fault::Rejected, differences)) }
     }
 
     fn verify_changes(&self, step: usize, before: &Snapshot, module: &Module) -> Result<(), Failure> {
@@ -220,10 +214,12 @@ impl Manager<'_> {
         let after = Snapshot::new(module);
         if self.must_verify(step, after.revision != before.revision || !after.globals.keys().eq(before.globals.keys()))
         {
-            return self.judge(step, module.verify());
+            self.judge(step, module.verify())?;
+            let is_retyped = |global| before.globals.get(&global).is_some_and(|old| old.0 != after.globals[&global].0);
+            return self.judge(step, stale_calls(module, is_retyped));
         }
         let changed: Vec<Function> =
-            module.functions().filter(|f| before.globals[&f.as_global()] != Some(Version::of(f))).collect();
+            module.functions().filter(|f| before.globals[&f.as_global()].1 != Some(Version::of(f))).collect();
         let faults = match changed.iter().map(Function::instruction_capacity).sum::<usize>() > BATCH {
             true => changed.par_iter().flat_map_iter(Function::verify).collect(),
             false => changed.iter().flat_map(Function::verify).collect(),
@@ -238,7 +234,7 @@ impl Manager<'_> {
             let run = |batch| self.run_on_batch(stage.clone(), batch, &first_failing_step);
             let editors: Vec<_> = editors.into_iter().enumerate().collect();
             let size: usize = editors.iter().map(|(_, f)| f.instruction_capacity()).sum();
-            if size <= BATCH || self.schedule == Schedule::Sequential {
+            if size <= BATCH || self.is_sequential {
                 vec![run(editors)]
             } else {
                 batches(editors).par_bridge().map(run).collect()
@@ -341,12 +337,13 @@ fn batches(mut editors: Vec<(usize, FunctionEditor)>) -> impl Iterator<Item = Ve
 #[derive(PartialEq, Eq)]
 struct Snapshot {
     revision: u64,
-    globals: Map<Global, Option<Version>>,
+    globals: Map<Global, (Type, Option<Version>)>,
 }
 
 impl Snapshot {
     fn new(module: &Module) -> Self {
-        let version = |global| (global, module.function(global).as_ref().map(Version::of));
+        let version =
+            |global| (global, (module.global(global).value_type(), module.function(global).as_ref().map(Version::of)));
         Self { revision: module.revision(), globals: module.globals().map(version).collect() }
     }
 }

@@ -54,7 +54,8 @@ pub enum Schedule {
 /// ```
 #[allow(unused_variables, reason = "the names document the hooks")]
 pub trait Observer: Sync {
-    /// The order that it needs. Of those that observers ask for, the last in [`Schedule`] is used.
+    /// The order that it needs. Of those that observers ask for, the last in [`Schedule`] is used; functions are still
+    /// taken one after another if any asks for that.
     fn schedule(&self) -> Schedule {
         Schedule::Fused
     }
@@ -63,6 +64,9 @@ pub trait Observer: Sync {
     fn before(&self, step: &Step, unit: Unit, context: &mut PassContext) -> bool {
         true
     }
+
+    /// Is told, from any thread, how many of the functions that a pass changed have had their behaviour tested.
+    fn tested(&self, step: &Step, done: usize, total: usize) {}
 
     /// Is called after a pass that succeeded and whose output verified. An error is reported as that pass's fault.
     fn after(&self, step: &Step, unit: Unit, changed: bool, context: &mut PassContext) -> Result<()> {

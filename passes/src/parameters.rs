@@ -4,6 +4,8 @@ use crate::grammar::{PipelineError, Word};
 
 /// The declaration of a pass that takes whatever stands between its brackets, unparsed.
 pub(crate) const ANY_TEXT: &str = "...";
+/// The same for a pass that takes a list, each item of which is a step of its own.
+pub(crate) const ANY_LIST: &str = "...,...";
 
 /// What one parameter takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +30,7 @@ pub(crate) struct Parameters(Vec<(String, Kind, Option<String>)>);
 impl Parameters {
     pub(crate) fn parse(pass: &str, declaration: &str, given: Option<Word>) -> Result<Self, PipelineError> {
         let mut parameters = Self(declared(declaration).map(|(key, kind)| (key.to_owned(), kind, None)).collect());
-        let Some(given) = given.filter(|_| declaration != ANY_TEXT) else { return Ok(parameters) };
+        let Some(given) = given.filter(|_| ![ANY_TEXT, ANY_LIST].contains(&declaration)) else { return Ok(parameters) };
         let mut start = 0;
         for piece in given.text.split(';') {
             let item = given.trimmed(start..start + piece.len());

@@ -5,8 +5,8 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::grammar::{self, Element, PipelineError};
-use crate::parameters::Parameters;
-use crate::registry::Entry;
+use crate::parameters::{ANY_LIST, Parameters};
+use crate::registry::{Action, Entry};
 use crate::{Level, PassInfo, Registry};
 
 /// Passes to be run in order.
@@ -53,6 +53,11 @@ impl Step {
         self.argument.as_deref()
     }
 
+    /// Whether the pass is part of this program. Observers see any other only as a change to the whole module.
+    pub fn is_linked(&self) -> bool {
+        !matches!(self.entry.action, Action::External(_))
+    }
+
     /// Its place in the pipeline, from 1.
     pub fn position(&self) -> usize {
         self.position
@@ -91,6 +96,13 @@ impl Pipeline {
         &self.steps
     }
 
+    /// A pipeline of the steps that `keep` accepts.
+    pub fn select(&self, keep: impl FnMut(&&Step) -> bool) -> Self {
+        let steps: Vec<Step> = self.steps.iter().filter(keep).cloned().collect();
+        let length = steps.len();
+        Self { steps }.placed_at(1, length)
+    }
+
     /// The pipeline as the part of a longer one, of `length` steps, that starts at `position`. Reports count so.
     pub fn placed_at(mut self, position: usize, length: usize) -> Self {
         for (step, position) in self.steps.iter_mut().zip(position..) {
@@ -112,7 +124,15 @@ impl Pipeline {
                     let error = PipelineError::new(element.name.span(), format!("`{name}` cannot hold other passes"));
                     return Err(error.with_help("only `module(...)` and `function(...)` can; parameters go in `<...>`"));
                 }
-                (None, _) => self.steps.push(resolve(element, registry)?),
+                (None, _) => {
+                    let step = resolve(element, registry)?;
+                    match step.argument().filter(|_| step.pass().parameters() == ANY_LIST) {
+                        Some(list) => self.steps.extend(
+                            grammar::items(list).map(|item| Step { argument: Some(item.into()), ..step.clone() }),
+                        ),
+                        None => self.steps.push(step),
+                    }
+                }
             }
         }
         Ok(())

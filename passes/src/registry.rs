@@ -37,7 +37,8 @@ pub struct PassInfo {
 }
 
 impl PassInfo {
-    /// Describes a transform for [`Registry::add_external`]. With `"..."` as its `parameters`, it takes any text.
+    /// Describes a transform for [`Registry::add_external`]. With `"..."` as its `parameters`, it takes any text. With
+    /// `"...,..."` it takes a list, and `name<a,b>` stands for the two steps `name<a>,name<b>`.
     pub fn new(name: &str, description: &str, level: Level, parameters: &str) -> Self {
         let [name, description, parameters] = [name, description, parameters].map(str::to_owned);
         Self {
@@ -49,6 +50,12 @@ impl PassInfo {
             required: false,
             accepts_broken_dominance: false,
         }
+    }
+
+    /// Describes a pass that cannot change the IR.
+    #[must_use]
+    pub fn read_only(self) -> Self {
+        Self { read_only: true, required: true, ..self }
     }
 
     /// What a pipeline calls it.

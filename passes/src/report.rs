@@ -1,8 +1,10 @@
 //! What a run of a pipeline has to say, as data.
 
 use std::fmt;
+use std::sync::Arc;
 
-use irpipe_ir::{Diagnostic, Map};
+use irpipe_ir::interpret::Comparison;
+use irpipe_ir::{Diagnostic, Map, Source};
 use serde::{Deserialize, Serialize};
 
 use crate::Step;
@@ -28,8 +30,12 @@ pub enum Fault {
     ReturnedError,
     /// It panicked.
     Panicked,
-    /// An [`Observer`](crate::Observer) refused its output.
+    /// Its output behaves differently, or an [`Observer`](crate::Observer) refused it.
     Rejected,
+    /// It is a program, and ended with a signal, with a status other than 0, or without output.
+    Crashed,
+    /// It is a program, and was stopped for taking too long.
+    TimedOut,
 }
 
 /// The pass that a failure is laid to. It displays as the start of a headline: "pass `a` (2 of 4) broke @f".
@@ -77,6 +83,8 @@ impl fmt::Display for Blame {
             Fault::ReturnedError => "failed on",
             Fault::Panicked => "panicked on",
             Fault::Rejected => "miscompiled",
+            Fault::Crashed => "gave no result for",
+            Fault::TimedOut => "timed out on",
         };
         let unit = self.function().unwrap_or("the module");
         write!(formatter, "pass `{}` ({} of {}) {verb} {unit}", self.pass, self.position, self.pipeline_length)
@@ -84,16 +92,17 @@ impl fmt::Display for Blame {
 }
 
 /// Why a pipeline stopped: the input is invalid, or a pass is at fault.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Failure {
     blame: Option<Box<Blame>>,
     diagnostics: Vec<Diagnostic>,
+    output: Option<Arc<Source>>,
 }
 
 impl Failure {
     /// The failure that [`blame`](Self::blame) and [`diagnostics`](Self::diagnostics) give back.
     pub fn new(blame: Option<Blame>, diagnostics: Vec<Diagnostic>) -> Self {
-        Self { blame: blame.map(Box::new), diagnostics }
+        Self { blame: blame.map(Box::new), diagnostics, output: None }
     }
 
     /// A fault of the pass at `step`, in the function and at the line of Rust that the first diagnostic names.
@@ -115,6 +124,17 @@ impl Failure {
             blame.rust_location = rust_location.or(blame.rust_location.take());
         }
         self
+    }
+
+    /// Sets [`output`](Self::output).
+    #[must_use]
+    pub fn with_output(self, output: Arc<Source>) -> Self {
+        Self { output: Some(output), ..self }
+    }
+
+    /// The text that an [`External`](crate::External) pass left, which did not replace the module and may not parse.
+    pub fn output(&self) -> Option<&Arc<Source>> {
+        self.output.as_ref()
     }
 
     /// The pass at fault; none if the input is.
@@ -154,6 +174,7 @@ pub struct Report {
     pub(crate) events: Vec<Event>,
     statistics: Map<(String, String), u64>,
     skipped_functions: usize,
+    pub(crate) comparison: Option<Comparison>,
     pub(crate) failure: Option<Failure>,
 }
 
@@ -173,6 +194,11 @@ impl Report {
     /// How many functions a transform left alone because they are `optnone`.
     pub fn skipped_functions(&self) -> usize {
         self.skipped_functions
+    }
+
+    /// What [`check_behavior`](crate::Options::check_behavior) tested, over all passes.
+    pub fn comparison(&self) -> Option<&Comparison> {
+        self.comparison.as_ref()
     }
 
     /// Why the pipeline stopped, if it did. The module is then left as it was at that moment, and may be invalid.

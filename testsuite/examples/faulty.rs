@@ -69,6 +69,73 @@ fn declare_badly(f: &mut FunctionEditor) -> Result<()> {
     f.declare(helper.set_linkage(Linkage::Private)).map(drop)
 }
 
+irpipe::function_pass!("split-edges", "Puts a block on each edge to a phi, and leaves the phi alone", split_edges);
+
+fn split_edges(f: &mut FunctionEditor) -> Result<()> {
+    for branch in f.instructions() {
+        if let Op::Br { target, .. } = f.op(branch)
+            && f.phis(target).len() > 0
+        {
+            let middle = f.add_block_after(f.block_of(branch), "")?;
+            f.at_end(middle).br(target)?;
+            f.set_target(branch, 0, middle)?;
+        }
+    }
+    Ok(())
+}
+
+irpipe::function_pass!("thread-jumps", "Skips a block that goes straight on, whatever it computes", thread_jumps);
+
+fn thread_jumps(f: &mut FunctionEditor) -> Result<()> {
+    for branch in f.instructions() {
+        if let Op::Br { target: skipped, .. } = f.op(branch)
+            && let Some(Op::Br { target, .. }) = f.terminator(skipped).map(|next| f.op(next))
+            && f.phis(skipped).len() + f.phis(target).len() == 0
+        {
+            f.set_target(branch, 0, target)?;
+        }
+    }
+    Ok(())
+}
+
+irpipe::module_pass!("add-context", "Gives each local function one more parameter, but not its callers", add_context);
+
+fn add_context(module: &mut Module) -> Result<()> {
+    let local = module.functions().filter(|f| f.info().linkage().is_local());
+    for function in Vec::from_iter(local.map(|f| f.as_global())) {
+        if let Some((result, parameters, false)) = module.signature(module.global(function).value_type()) {
+            let longer = module.function_type(result, &[parameters, &[Type::PTR]].concat())?;
+            module.update_global(function, |info| _ = info.set_value_type(longer))?;
+        }
+    }
+    Ok(())
+}
+
+irpipe::module_pass!("share-location", "Gives every sum the first debug location of the module", share_location);
+
+fn share_location(module: &mut Module) -> Result<()> {
+    let first = module.functions().find_map(|f| f.instructions().find_map(|inst| f.location_of(inst)));
+    for function in Vec::from_iter(module.functions().map(|f| f.as_global())) {
+        let mut f = module.edit(function)?;
+        for sum in sums(&f) {
+            f.set_location(sum, first)?;
+        }
+    }
+    Ok(())
+}
+
+irpipe::function_pass!("commute-sub", "Swaps the operands of each subtraction, which is valid IR", commute_sub);
+
+fn commute_sub(f: &mut FunctionEditor) -> Result<()> {
+    for inst in f.instructions() {
+        if let Op::Sub { lhs, rhs, .. } = f.op(inst) {
+            f.set_operand(inst, 0, rhs)?;
+            f.set_operand(inst, 1, lhs)?;
+        }
+    }
+    Ok(())
+}
+
 fn sums(f: &Function) -> Vec<Inst> {
     f.instructions().filter(|&inst| f.opcode(inst) == Opcode::Add).collect()
 }

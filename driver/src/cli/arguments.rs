@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::num::NonZero;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueHint};
 
@@ -33,6 +34,8 @@ pub(crate) enum Command {
     Run(super::interpret::Run),
     /// Test that the functions of one module behave as those of another
     Compare(super::interpret::Compare),
+    /// Shrink a module on which a pass fails, or which a test finds interesting
+    Reduce(super::reduce::Reduce),
     /// Write a crate with a working pass, which builds as a plugin and as a driver
     NewPass(NewPass),
     /// Print a completion script for a shell
@@ -44,12 +47,64 @@ pub(crate) enum Command {
     ManPage,
 }
 
-/// The flags of the main job.
+/// What to run, on what, and how.
 #[derive(Debug, Args)]
-pub(crate) struct Optimize {
+pub(crate) struct JobArguments {
     /// The module, as text or bitcode; `-` is stdin
     #[arg(value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
     pub(crate) input: PathBuf,
+
+    /// The passes to run, as in `mem2reg,alloca-copy<volatile>,dce`
+    #[arg(short, long, value_name = "PIPELINE", default_value = "", hide_default_value = true)]
+    pub(crate) passes: String,
+
+    /// Load the passes of a plugin, or hand a C++ plugin to `opt<...>`; may be repeated
+    #[arg(long, value_name = "LIBRARY", action = ArgAction::Append, value_hint = ValueHint::FilePath)]
+    pub(crate) load_pass_plugin: Vec<PathBuf>,
+
+    /// Transform functions that are marked `optnone` too
+    #[arg(long)]
+    pub(crate) ignore_optnone: bool,
+
+    /// Run each changed function before and after each pass, and blame the pass for a difference
+    #[arg(long)]
+    pub(crate) check_behavior: bool,
+
+    /// Chooses the inputs for -check-behavior
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(crate) seed: u64,
+
+    /// The `opt` that runs `opt<...>` [default: the newest on the PATH]
+    #[arg(long, value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
+    pub(crate) opt_path: Option<PathBuf>,
+
+    /// How long each `opt<...>` or `exec<...>` may take [default: 300]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub(crate) pass_timeout: Option<Duration>,
+
+    /// How messages are written to stderr
+    #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
+    pub(crate) diagnostics_format: DiagnosticFormat,
+
+    /// The LLVM release that must read the output [default: the one that wrote the input, else 22]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(15..100))]
+    pub(crate) llvm_version: Option<u32>,
+
+    /// The number of threads [default: one for each core, or none for a small file]
+    #[arg(short, long, value_name = "N")]
+    pub(crate) jobs: Option<NonZero<u8>>,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above 0")
+}
+
+/// The flags of the main job.
+#[derive(Debug, Args)]
+pub(crate) struct Optimize {
+    #[command(flatten)]
+    pub(crate) job: JobArguments,
 
     /// Where the result goes; a name that ends in `.bc` gets bitcode
     #[arg(short, value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
@@ -63,14 +118,6 @@ pub(crate) struct Optimize {
     #[arg(long)]
     pub(crate) disable_output: bool,
 
-    /// The passes to run, as in `mem2reg,alloca-copy<volatile>,dce`
-    #[arg(short, long, value_name = "PIPELINE", default_value = "", hide_default_value = true)]
-    pub(crate) passes: String,
-
-    /// Load the passes of a plugin; may be repeated
-    #[arg(long, value_name = "LIBRARY", action = ArgAction::Append, value_hint = ValueHint::FilePath)]
-    pub(crate) load_pass_plugin: Vec<PathBuf>,
-
     /// Verify after each pass, which is the default
     #[arg(long, overrides_with = "disable_verify")]
     verify_each: bool,
@@ -78,10 +125,6 @@ pub(crate) struct Optimize {
     /// Verify only where the pipeline says `verify`
     #[arg(long)]
     pub(crate) disable_verify: bool,
-
-    /// Transform functions that are marked `optnone` too
-    #[arg(long)]
-    pub(crate) ignore_optnone: bool,
 
     /// Print what each pass counted
     #[arg(long)]
@@ -91,10 +134,6 @@ pub(crate) struct Optimize {
     #[arg(long, value_name = "PATTERN")]
     pub(crate) pass_remarks: Option<regex_lite::Regex>,
 
-    /// How messages are written to stderr
-    #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
-    pub(crate) diagnostics_format: DiagnosticFormat,
-
     /// List the passes and analyses, and exit
     #[arg(long)]
     pub(crate) print_passes: bool,
@@ -103,13 +142,15 @@ pub(crate) struct Optimize {
     #[arg(long)]
     pub(crate) print_pipeline_passes: bool,
 
-    /// The LLVM release that must read the output [default: the one that wrote the input, else 22]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(15..100))]
-    pub(crate) llvm_version: Option<u32>,
+    /// Write a page that shows each function after each pass
+    #[arg(long, value_name = "FILE.html", value_hint = ValueHint::FilePath)]
+    pub(crate) report: Option<PathBuf>,
 
-    /// The number of threads [default: one for each core, or none for a small file]
-    #[arg(short, long, value_name = "N")]
-    pub(crate) jobs: Option<NonZero<u8>>,
+    #[command(flatten)]
+    pub(super) watch: super::watch::Watch,
+
+    #[command(flatten)]
+    pub(super) failure_folder: super::failure::FailureFolder,
 }
 
 #[derive(Debug, Args)]
@@ -151,7 +192,11 @@ pub(crate) fn respell(
             argument.get_long() == Some(name) || argument.get_short().is_some_and(|short| name.chars().eq([short]))
         };
         match command.get_arguments().find(is_named) {
-            Some(argument) if argument.get_action().takes_values() && name == flag => _ = positions.next(),
+            Some(argument)
+                if argument.get_action().takes_values() && name == flag && !argument.is_require_equals_set() =>
+            {
+                _ = positions.next()
+            }
             None if is_pass(flag) => old_passes.push((position, flag.to_owned())),
             _ => {}
         }

@@ -34,6 +34,12 @@ impl UsageError {
     }
 }
 
+impl Display for UsageError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
 impl From<Diagnostic> for UsageError {
     fn from(error: Diagnostic) -> Self {
         Self { message: error.message().to_owned(), help: error.helps().first().cloned() }

@@ -10,7 +10,7 @@ use super::bitcode;
 use super::error::UsageError;
 
 /// Offsets into the source are 32 bits wide.
-const SIZE_LIMIT: u64 = 2 << 30;
+pub(super) const SIZE_LIMIT: u64 = 2 << 30;
 
 /// The text of a module, and the name that messages call it by.
 pub(crate) struct Input {

@@ -3,12 +3,21 @@
 mod arguments;
 mod bitcode;
 mod check;
+mod dot;
 mod error;
+mod failure;
+mod html;
 mod input;
 mod interpret;
+mod job;
 mod new_pass;
 mod optimize;
 mod output;
+mod outside;
+mod process;
+mod reduce;
+mod supervise;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -19,6 +28,9 @@ use irpipe_passes::Registry;
 use crate::DiagnosticFormat;
 use arguments::{Arguments, Command};
 pub(crate) use error::UsageError;
+
+/// The exit status when a pass is at fault.
+const PASS_AT_FAULT: u8 = 2;
 
 /// Runs irpipe's command line, with every pass that is linked in, and returns the exit status.
 ///
@@ -56,12 +68,16 @@ fn dispatch(format: &mut DiagnosticFormat) -> Result<ExitCode, UsageError> {
             return Ok(ExitCode::from(u8::from(error.use_stderr())));
         }
     };
-    *format = arguments.optimize.diagnostics_format;
+    *format = match &arguments.command {
+        Some(Command::Reduce(reduce)) => reduce.job.diagnostics_format,
+        _ => arguments.optimize.job.diagnostics_format,
+    };
     match arguments.command {
         None => return optimize::run(&arguments.optimize, registry),
         Some(Command::Check(check)) => return Ok(check.run()),
         Some(Command::Run(run)) => return Ok(run.run()),
         Some(Command::Compare(compare)) => return Ok(compare.run()),
+        Some(Command::Reduce(reduce)) => return reduce.run(registry),
         Some(Command::NewPass(new_pass)) => new_pass::run(&new_pass, &registry)?,
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

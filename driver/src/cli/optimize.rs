@@ -3,65 +3,46 @@
 use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use irpipe_ir::{Code, Diagnostic, Module, Site, Source};
-use irpipe_passes::{Level, Options, Pipeline, Registry, Report};
+use indicatif::{ProgressBar, ProgressStyle};
+use irpipe_ir::Module;
+use irpipe_passes::{Level, Observer, Options, Pipeline, Registry, Report, Step};
 
 use super::arguments::Optimize;
-use super::{UsageError, bitcode, input, output};
-use crate::render::emit;
+use super::html::Recorder;
+use super::job::Job;
+use super::{PASS_AT_FAULT, UsageError, bitcode, output};
 use crate::transcript::{Entry, transcript};
 
-/// The exit status when a pass is at fault.
-const PASS_AT_FAULT: u8 = 2;
-
-pub(super) fn run(arguments: &Optimize, mut registry: Registry) -> Result<ExitCode, UsageError> {
-    let format = arguments.diagnostics_format;
-    let threads = arguments.jobs.map(|jobs| usize::from(jobs.get()));
-    if let Some(threads) = threads {
-        crate::threads::configure(threads)
-            .map_err(|cause| UsageError::new(format!("cannot start threads: {cause}")))?;
-    }
-    for path in irpipe_ir::Set::from_iter(&arguments.load_pass_plugin) {
-        crate::plugin::load(path, threads, &mut registry)?;
-    }
+pub(super) fn run(arguments: &Optimize, registry: Registry) -> Result<ExitCode, UsageError> {
+    let (mut job, format) = (Job::new(&arguments.job, registry)?, arguments.job.diagnostics_format);
     if arguments.print_passes {
-        return output::print(list_passes(&registry)).map(|()| ExitCode::SUCCESS);
+        return output::print(list_passes(&job.registry)).map(|()| ExitCode::SUCCESS);
     }
-    let pipeline = match Pipeline::parse(&arguments.passes, &registry) {
-        Ok(pipeline) => pipeline,
-        Err(error) => {
-            let fault = Diagnostic::error(Code::InvalidPass, error.to_string()).label(Site::Source(error.span()), "");
-            let fault = error.help().into_iter().fold(fault, Diagnostic::help);
-            emit([&fault.locate_in(&Source::new("-passes", arguments.passes.as_str()))], format);
-            return Ok(ExitCode::FAILURE);
-        }
-    };
+    let Some(pipeline) = job.pipeline() else { return Ok(ExitCode::FAILURE) };
     if arguments.print_pipeline_passes {
         return output::print(format!("{pipeline}\n")).map(|()| ExitCode::SUCCESS);
     }
+    job.options = options(job.options, arguments, &pipeline);
+    let (watcher, order) = (arguments.watch.watcher(&pipeline, &job.registry)?, arguments.watch.order());
+    let Some((source, module)) = job.read()? else { return Ok(ExitCode::FAILURE) };
+    // The process is about to end, and freeing a large module takes as long as a pass.
+    let mut module = ManuallyDrop::new(module);
 
-    let input = input::read(&arguments.input, arguments.llvm_version)?;
-    let source = Source::new(input.name, input.text);
-    let mut module = match Module::parse(source.clone(), arguments.llvm_version) {
-        Ok((module, warnings)) => {
-            emit(&warnings, format);
-            // The process is about to end, and freeing a large module takes as long as a pass.
-            ManuallyDrop::new(module)
-        }
-        Err(errors) => {
-            input::recognize_other_format(source.name(), source.text()).map_or(Ok(()), Err)?;
-            emit(&errors, format);
-            return Ok(ExitCode::FAILURE);
-        }
-    };
-
-    let mut report = pipeline.run_with(&mut module, &options(arguments, &pipeline), &[]);
+    output::tell(&arguments.watch.opening(&module).unwrap_or_default());
+    let recorder = arguments.report.as_ref().map(|_| Recorder::new(&module));
+    let progress = arguments.job.check_behavior.then(TestProgress::new);
+    let observers = [observing(&watcher), observing(&order), observing(&recorder), observing(&progress)];
+    let mut report = pipeline.run_with(&mut module, &job.options, &Vec::from_iter(observers.into_iter().flatten()));
+    progress.inspect(|progress| progress.0.finish_and_clear());
     if arguments.disable_verify && report.failure().is_some() {
-        report = judge_input(&source, arguments.llvm_version).unwrap_or(report);
+        // No pass is to blame for failing on an input that was not verified and turns out to be invalid.
+        let verified = job.read_again(&source).map(|mut input| Pipeline::default().run(&mut input));
+        report = verified.filter(|verified| verified.failure().is_some()).unwrap_or(report);
     }
-    for entry in transcript(&report, source.name()) {
+
+    let postmortem = report.failure().and_then(|failure| job.postmortem(&source, &pipeline, failure));
+    for entry in transcript(&report, source.name(), postmortem.as_ref()) {
         match entry {
             Entry::Text(text) => output::tell(text),
             Entry::Message(message) => message.emit(format),
@@ -70,26 +51,50 @@ pub(super) fn run(arguments: &Optimize, mut registry: Registry) -> Result<ExitCo
     if arguments.stats {
         output::tell(&list_statistics(&report));
     }
-    match report.failure() {
-        Some(failure) if failure.blame().is_some() => Ok(ExitCode::from(PASS_AT_FAULT)),
-        Some(_) => Ok(ExitCode::FAILURE),
-        None if arguments.disable_output => Ok(ExitCode::SUCCESS),
-        None => write_module(&module, arguments).map(|()| ExitCode::SUCCESS),
-    }
+    let is_input_at_fault = report.failure().is_some_and(|failure| failure.blame().is_none());
+    let page = recorder.zip(arguments.report.as_ref()).filter(|_| !is_input_at_fault);
+    let written = [
+        watcher.map(|watcher| watcher.finish()),
+        page.map(|(recorder, path)| recorder.write(path, source.name(), postmortem.as_ref())),
+        (report.failure().is_none() && !arguments.disable_output).then(|| write_module(&module, arguments)),
+    ];
+    // One file that cannot be written costs neither the others nor the report on a pass.
+    let errors = written.into_iter().flatten().filter_map(Result::err).map(|error| error.emit(format)).count();
+    postmortem.inspect(|postmortem| arguments.failure_folder.write(postmortem, &job));
+    Ok(match report.failure() {
+        Some(_) if !is_input_at_fault => ExitCode::from(PASS_AT_FAULT),
+        None if errors == 0 => ExitCode::SUCCESS,
+        _ => ExitCode::FAILURE,
+    })
 }
 
-fn options(arguments: &Optimize, pipeline: &Pipeline) -> Options {
-    let options = Options::default().verify(!arguments.disable_verify).ignore_optnone(arguments.ignore_optnone);
+fn options(options: Options, arguments: &Optimize, pipeline: &Pipeline) -> Options {
     let names = pipeline.steps().iter().map(|step| step.pass().name());
     names
         .filter(|name| arguments.pass_remarks.as_ref().is_some_and(|pattern| pattern.is_match(name)))
-        .fold(options, Options::remarks_of)
+        .fold(options.verify(!arguments.disable_verify), Options::remarks_of)
 }
 
-/// The report on an input that was not verified and turns out to be invalid. No pass is to blame for failing on that.
-fn judge_input(source: &Arc<Source>, release: Option<u32>) -> Option<Report> {
-    let (mut module, _) = Module::parse(source.clone(), release).ok()?;
-    Some(Pipeline::default().run(&mut module)).filter(|report| report.failure().is_some())
+fn observing(observer: &Option<impl Observer>) -> Option<&dyn Observer> {
+    observer.as_ref().map(|observer| observer as _)
+}
+
+/// The progress of `-check-behavior`, which draws itself only on a terminal.
+struct TestProgress(ProgressBar);
+
+impl TestProgress {
+    fn new() -> Self {
+        let style = ProgressStyle::with_template("testing {msg} {wide_bar} {pos}/{len}").expect("a valid template");
+        Self(ProgressBar::no_length().with_style(style))
+    }
+}
+
+impl Observer for TestProgress {
+    fn tested(&self, step: &Step, done: usize, total: usize) {
+        self.0.set_length(total as u64);
+        self.0.set_position(done as u64);
+        self.0.set_message(step.to_string());
+    }
 }
 
 fn write_module(module: &Module, arguments: &Optimize) -> Result<(), UsageError> {
@@ -122,10 +127,9 @@ fn list_passes(registry: &Registry) -> String {
 
 /// In the layout of `opt -stats`.
 fn list_statistics(report: &Report) -> String {
-    let rule = format!("==={:-<73}===\n", "");
     let count_width = report.statistics().map(|row| row.2.to_string().len()).max().unwrap_or(0);
     let name_width = report.statistics().map(|row| row.0.len()).max().unwrap_or(0);
     let rows =
         report.statistics().map(|(pass, what, count)| format!("{count:count_width$} {pass:name_width$} - {what}\n"));
-    format!("{rule}{:26}... Statistics Collected ...\n{rule}\n{}\n", "", rows.collect::<String>())
+    format!("{}\n{}\n", output::banner("... Statistics Collected ..."), rows.collect::<String>())
 }

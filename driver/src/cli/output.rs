@@ -1,8 +1,11 @@
 //! Writes the output so that a failed run costs nothing that was there.
 
 use std::fs::{self, File};
+use std::hash::{BuildHasher, BuildHasherDefault};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
+
+use irpipe_ir::{FoldedHasher, Function};
 
 use super::error::UsageError;
 
@@ -29,6 +32,31 @@ pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<(), UsageError> {
 /// Writes text to stderr. If that is closed, there is nowhere to say so.
 pub(crate) fn tell(text: &str) {
     _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// The heading of one of `opt`'s tables.
+pub(crate) fn banner(title: &str) -> String {
+    let rule = format!("==={:-<73}===\n", "");
+    format!("{rule}{:indent$}{title}\n{rule}", "", indent = (80 - title.len()) / 2)
+}
+
+/// A name as part of a file's name. Other bytes than letters, digits and `._-` become `%2F` and the like, and the end of
+/// a long name becomes a hash.
+pub(crate) fn file_name(name: &[u8]) -> String {
+    const LONGEST: usize = 100;
+    let spell = |&byte: &u8| match byte.is_ascii_alphanumeric() || b"._-".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    match name.iter().map(spell).collect::<String>() {
+        spelt if spelt.len() <= LONGEST => spelt,
+        spelt => format!("{}+{:016x}", &spelt[..LONGEST], BuildHasherDefault::<FoldedHasher>::default().hash_one(name)),
+    }
+}
+
+/// The [`file_name`] of a function, or `@7` for one without a name.
+pub(crate) fn file_name_of(f: &Function) -> String {
+    if f.name().is_empty() { f.display(f.as_global()) } else { file_name(f.name()) }
 }
 
 /// Stdout without the standard library's line buffer, which would search every batch for its last line break.

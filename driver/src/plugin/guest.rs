@@ -31,7 +31,7 @@ fn respond(request: &[u8], text: &[u8], output: &mut Vec<u8>) -> Result<Response
         errors.iter().take(1).map(|error| format!("it cannot read the module: {error}")).collect::<String>()
     })?;
     let report = pipeline.run_with(&mut module, &options, &[]);
-    if report.failure().is_none() && pipeline.steps().iter().any(|step| !step.pass().is_read_only()) {
+    if report.failure().is_some() || pipeline.steps().iter().any(|step| !step.pass().is_read_only()) {
         module.write_to(output)?;
     }
     Ok(Response::Ran(WireReport::pack(&report, &input)))

@@ -103,8 +103,10 @@ impl Plugin {
         else {
             return Err(fault(&"it answered another question"));
         };
-        let report = report.unpack(&input);
-        if report.failure().is_none() && steps.iter().any(|step| !step.pass().is_read_only()) {
+        let mut report = report.unpack(&input);
+        if let Some(failure) = report.failure() {
+            report.fail(failure.clone().with_output(Source::new("after.ll", text)));
+        } else if steps.iter().any(|step| !step.pass().is_read_only()) {
             (*module, _) = Module::parse(Source::new(format!("<module after {last}>"), text), Some(module.release()))?;
         }
         Ok(report)

@@ -33,7 +33,7 @@ pub(super) struct Run {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Response {
     Passes(Vec<PassInfo>),
-    /// Comes with the module, unless no pass could have changed it or one failed.
+    /// Comes with the module, as it was left, unless all went well and no pass could have changed it.
     Ran(WireReport),
     Refused(String),
 }

@@ -41,16 +41,21 @@ pub fn render<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>, format:
 
 /// The diagnostics that are to be shown, with their [`others`](Diagnostic::others), and then a count of the rest.
 pub(crate) fn messages<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>) -> Vec<Message> {
+    first_messages(diagnostics, MOST_SHOWN)
+}
+
+/// As [`messages`], with room for `most`.
+pub(crate) fn first_messages<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>, most: usize) -> Vec<Message> {
     let all: Vec<_> = diagnostics.into_iter().flat_map(|first| std::iter::once(first).chain(first.others())).collect();
     let errors = all.iter().filter(|diagnostic| diagnostic.is_error()).count();
-    let mut room = [MOST_SHOWN.saturating_sub(errors), MOST_SHOWN];
+    let mut room = [most.saturating_sub(errors), most];
     let has_room = |diagnostic: &&&Diagnostic| {
         let left = &mut room[usize::from(diagnostic.is_error())];
         std::mem::replace(left, left.saturating_sub(1)) > 0
     };
     let mut shown: Vec<_> = all.iter().filter(has_room).map(|&diagnostic| Message::from(diagnostic)).collect();
     if all.len() > shown.len() {
-        let (hidden, errors) = (all.len() - shown.len(), errors.saturating_sub(MOST_SHOWN));
+        let (hidden, errors) = (all.len() - shown.len(), errors.saturating_sub(most));
         let count = match hidden {
             1 => "1 more message is not shown".into(),
             _ if errors == hidden => format!("{hidden} more errors are not shown"),

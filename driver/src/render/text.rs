@@ -1,6 +1,7 @@
 //! A message as text, through `annotate-snippets`.
 
 use super::wire::{Message, Quote};
+use annotate_snippets::renderer::{AnsiColor, Style};
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 /// Labels further apart than this many lines are quoted separately, each under its own position.
@@ -25,7 +26,20 @@ pub(super) fn render(message: &Message, colored: bool) -> String {
         .elements(message.notes.iter().map(|note| Level::NOTE.message(printable(note))))
         .elements(message.help.iter().map(|help| Level::HELP.message(printable(help))));
     let renderer = if colored { Renderer::styled() } else { Renderer::plain() };
-    renderer.render(&[group])
+    let text = renderer.render(&[group]);
+    message
+        .diff
+        .iter()
+        .fold(text, |text, diff| text + "\n" + &diff.lines().map(|line| diff_line(line, colored)).collect::<String>())
+}
+
+fn diff_line(line: &str, colored: bool) -> String {
+    let style = match line.chars().next() {
+        Some('+') if colored => AnsiColor::Green.on_default(),
+        Some('-') if colored => AnsiColor::Red.on_default(),
+        _ => Style::new(),
+    };
+    format!("\n{style}{}{style:#}", printable(line))
 }
 
 fn mentions(text: &str, name: &str) -> bool {
@@ -35,7 +49,7 @@ fn mentions(text: &str, name: &str) -> bool {
 
 /// Notes reach the terminal as they are, and may quote the user's text.
 fn printable(text: &str) -> String {
-    text.replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}")
+    text.replace(|letter: char| letter.is_control() && !"\n\t".contains(letter), "\u{fffd}")
 }
 
 /// The labels in groups that can share one snippet, the primary label's first.

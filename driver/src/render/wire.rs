@@ -19,6 +19,9 @@ pub(crate) struct Message {
     pub(crate) labels: Vec<Quote>,
     pub(crate) notes: Vec<String>,
     pub(crate) help: Vec<String>,
+    /// What the pass at fault changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) diff: Option<String>,
 }
 
 /// A label, with the line of IR that it points into.

@@ -1,5 +1,6 @@
 //! The control-flow graph, and the link between blocks and the nodes that the algorithms work on.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::graph::{Graph, NONE};
@@ -36,6 +37,24 @@ impl Cfg {
             targets.extend(successors.map(|target| node_of_block[target.index()]).filter(|&target| target != NONE));
         });
         Self(Arc::new(Data { owner: function.body().stamp, block_of_node, node_of_block, graph }))
+    }
+
+    /// A shortest path from the entry to `end` over the edges that `is_open` accepts; just `end` if there is none.
+    #[track_caller]
+    pub fn shortest_path(&self, end: Block, is_open: impl Fn(Block, Block) -> bool) -> Vec<Block> {
+        let (start, mut came_from) = (self.block(0), vec![None; self.0.block_of_node.len()]);
+        let mut queue = VecDeque::from([start]);
+        while let Some(from) = queue.pop_front().filter(|&from| from != end) {
+            for to in self.successors(from).filter(|&to| to != start && is_open(from, to)) {
+                came_from[self.position(to)].get_or_insert_with(|| {
+                    queue.push_back(to);
+                    from
+                });
+            }
+        }
+        let mut path: Vec<_> = std::iter::successors(Some(end), |&block| came_from[self.position(block)]).collect();
+        path.reverse();
+        path
     }
 
     #[inline]

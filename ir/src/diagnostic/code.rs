@@ -49,6 +49,7 @@ keywords! {
         // Running passes.
         InvalidPass = "invalid-pass",
         Panic = "panic",
+        PassProcess = "pass-process",
         Remark = "remark",
         UndefinedPath = "undefined-path",
         // Interpreting.

@@ -42,11 +42,11 @@ pub(super) fn check(f: &Function<'_>, call: Inst) -> Option<Diagnostic> {
             format!("{name} is `{}`, but is called as `{}`", show(info.value_type()), show(site.function_type));
         (0, message, format!("spell out its type, as in `call {} {name}(...)`", show(info.value_type())))
     };
-    Some(
-        Diagnostic::warning(Code::CallMismatch, message)
-            .label(Site::Operand(call, position), "")
-            .label(Site::Global(callee), "declared here")
-            .note("LLVM accepts the call, but its behaviour is undefined, and the optimizer may delete it")
-            .help(help + ", or correct the declaration"),
-    )
+    let warning = Diagnostic::warning(Code::CallMismatch, message)
+        .label(Site::Operand(call, position), "")
+        .label(Site::Global(callee), "declared here")
+        .note("LLVM accepts the call, but its behaviour is undefined, and the optimizer may delete it")
+        .help(help + ", or correct the declaration");
+    let retyped = f.slot(callee).retyped_at.map(|location| format!("the type of {name} was changed at {location}"));
+    Some(retyped.into_iter().fold(warning, Diagnostic::note))
 }

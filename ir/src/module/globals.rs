@@ -25,6 +25,8 @@ pub(crate) struct GlobalSlot {
     pub origin: Option<(u32, u32)>,
     /// Where the global was declared, if by Rust code.
     pub declared_at: Option<&'static std::panic::Location<'static>>,
+    /// The line of Rust that last gave it another type.
+    pub retyped_at: Option<&'static std::panic::Location<'static>>,
     pub removed: bool,
     /// Not printed: an intrinsic whose bare name the source calls with several types.
     pub is_implicit: bool,
@@ -38,7 +40,17 @@ pub(crate) struct GlobalSlot {
 impl GlobalSlot {
     pub fn new(info: GlobalInfo) -> Self {
         let (body, body_stamp, births) = <_>::default();
-        Self { info, origin: None, declared_at: None, removed: false, is_implicit: false, body, body_stamp, births }
+        Self {
+            info,
+            origin: None,
+            retyped_at: None,
+            declared_at: None,
+            removed: false,
+            is_implicit: false,
+            body,
+            body_stamp,
+            births,
+        }
     }
 
     pub fn put_body(&self, body: Box<Body>) {
@@ -52,6 +64,7 @@ impl Clone for GlobalSlot {
     fn clone(&self) -> Self {
         let slot = Self {
             origin: self.origin,
+            retyped_at: self.retyped_at,
             declared_at: self.declared_at,
             removed: self.removed,
             is_implicit: self.is_implicit,
@@ -363,7 +376,12 @@ impl Module {
         if retyped && self.function(global).is_some() {
             self.edit(global)?.retype_arguments(info.value_type)?;
         }
-        self.globals.slot_mut(global.id).info = info;
+        let slot = self.globals.slot_mut(global.id);
+        slot.info = info;
+        if retyped {
+            // Its line in the source is no longer true.
+            (slot.retyped_at, slot.origin) = (Some(std::panic::Location::caller()), None);
+        }
         if renamed {
             self.globals.index(global.id);
         }

@@ -1,11 +1,10 @@
 //! A value must have been computed on every path to each of its uses. This also works out why one has not.
 
 use super::body::Scene;
-use crate::analysis::{Cfg, Loops};
+use crate::analysis::Loops;
 use crate::diagnostic::{Code, Diagnostic, Site};
 use crate::{Block, Function, Inst, Map, Op, Opcode};
 use std::cell::LazyCell;
-use std::collections::VecDeque;
 
 /// A path takes a search of the function, so only this many faults of one function get one.
 const MOST_PATHS: usize = 50;
@@ -178,25 +177,8 @@ fn explain(
         (error(message, used, defined), help)
     };
     let is_open = |from, to| from != home || normal.is_some_and(|normal| to != normal);
-    let path = if wants_path { shortest_path(f, tree.cfg(), block, is_open) } else { Vec::new() };
+    let path = if wants_path { tree.cfg().shortest_path(block, is_open) } else { Vec::new() };
     describe_path(f, fault, &path, &name).llvm(LLVM).help(help)
-}
-
-/// From the entry to `end`.
-fn shortest_path(f: &Function<'_>, cfg: &Cfg, end: Block, is_open: impl Fn(Block, Block) -> bool) -> Vec<Block> {
-    let (start, mut came_from) = (f.entry(), vec![None; f.block_capacity()]);
-    let mut queue = VecDeque::from([start]);
-    while let Some(from) = queue.pop_front().filter(|&from| from != end) {
-        for to in cfg.successors(from).filter(|&to| to != start && is_open(from, to)) {
-            came_from[to.index()].get_or_insert_with(|| {
-                queue.push_back(to);
-                from
-            });
-        }
-    }
-    let mut path: Vec<_> = std::iter::successors(Some(end), |block| came_from[block.index()]).collect();
-    path.reverse();
-    path
 }
 
 fn describe_path(f: &Function<'_>, fault: Diagnostic, path: &[Block], name: &str) -> Diagnostic {

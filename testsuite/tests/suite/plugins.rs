@@ -6,13 +6,14 @@ use std::process::Command;
 use crate::manager::TOTAL;
 use crate::support::{Outcome, binaries, irpipe, root, run};
 
-fn load(name: &str) -> String {
+pub fn load(name: &str) -> String {
     format!("-load-pass-plugin={}/examples/{DLL_PREFIX}{name}{DLL_SUFFIX}", binaries().display())
 }
 
 /// Runs the stock binary with every example loaded, and asserts that linking them in makes no difference.
 #[track_caller]
-fn both_ways(arguments: &[&str], input: &str) -> Outcome {
+pub fn both_ways(arguments: &[&str], input: &str) -> Outcome {
+    let arguments = &[arguments, &["-no-failure-dir"]].concat();
     let plugins = ["mul_to_shift", "count_calls", "loop_report", "faulty"].map(load);
     let loaded =
         irpipe(&plugins.iter().map(String::as_str).chain(arguments.iter().copied()).collect::<Vec<_>>(), input);
@@ -62,13 +63,6 @@ fn an_instrumented_program_prints_its_counts() {
     let ir = run(Command::new("clang-22").args(["-g", "-S", "-emit-llvm", "-o-"]).arg(source), "").success();
     let printed = run(&mut Command::new("lli-22"), both_ways(&["-passes=count-calls"], &ir).success()).success();
     assert!(printed.contains("\nmain: 1\n") && printed.contains("\nrun: 2\n"), "{printed}");
-}
-
-#[test]
-fn faults_are_reported_alike() {
-    let report = |pass| both_ways(&[&format!("-passes={pass},dce")], TOTAL).failure(2);
-    let passes = ["copy-early", "erase-used", "use-erased", "give-up", "borrow-value", "drop-return"];
-    insta::assert_snapshot!(passes.map(report).concat());
 }
 
 #[test]

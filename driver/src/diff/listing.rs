@@ -1,0 +1,165 @@
+//! Printed IR, cut into definitions, lines and the numbers that printing hands out.
+//!
+//! This works on text, because what a faulty pass leaves may not parse.
+
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+
+use irpipe_ir::{FoldedHasher, Map};
+
+/// A `%7`, `!7` or `#7`, or the `7` of a label.
+pub(super) struct Number {
+    digits: Range<usize>,
+    sigil: u8,
+    value: u32,
+}
+
+/// A line that is not blank, without its comment.
+pub(crate) struct Line<'t> {
+    pub(crate) text: &'t str,
+    /// The nameless values and blocks that it mentions.
+    locals: Vec<Number>,
+    /// A hash of all else, in which metadata and attribute groups count by content.
+    pub(super) shape: u64,
+}
+
+/// The text of each `!7` and `#7` of a module.
+#[derive(Default)]
+pub(crate) struct Numbered<'t>(Map<(u8, u32), &'t str>);
+
+/// The code of a line, and the numbers in it.
+fn scan(line: &str) -> (&str, Vec<Number>) {
+    let (bytes, mut numbers, mut in_string) = (line.as_bytes(), Vec::new(), false);
+    let number = |sigil, start: usize| {
+        let digits = start..start + bytes[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        Some(Number { value: line[digits.clone()].parse().ok()?, digits, sigil })
+    };
+    numbers.extend(number(b'%', 0));
+    for (at, &byte) in bytes.iter().enumerate() {
+        match byte {
+            b'"' => in_string = !in_string,
+            _ if in_string => {}
+            b';' => return (line[..at].trim_end(), numbers),
+            b'%' | b'!' | b'#' => numbers.extend(number(byte, at + 1)),
+            _ => {}
+        }
+    }
+    (line.trim_end(), numbers)
+}
+
+impl Numbered<'_> {
+    /// Two levels tell a location by its line and scope, and stay clear of the cycles and long lists further down.
+    const DEPTH: usize = 2;
+
+    fn hash(&self, text: &str, numbers: &[Number], depth: usize, hasher: &mut FoldedHasher) {
+        let mut start = 0;
+        for number in numbers {
+            text[start..number.digits.start].hash(hasher);
+            start = number.digits.end;
+            if number.sigil != b'%' && depth > 0 {
+                match self.0.get(&(number.sigil, number.value)).map(|definition| scan(definition)) {
+                    Some((text, numbers)) => self.hash(text, &numbers, depth - 1, hasher),
+                    None => number.value.hash(hasher),
+                }
+            }
+        }
+        text[start..].hash(hasher);
+    }
+
+    /// The lines of one definition of the module.
+    pub(crate) fn lines<'t>(&self, definition: &'t str) -> Vec<Line<'t>> {
+        let line = |(text, mut locals): (&'t str, Vec<Number>)| {
+            let mut hasher = FoldedHasher::default();
+            self.hash(text, &locals, Self::DEPTH, &mut hasher);
+            locals.retain(|number| number.sigil == b'%');
+            Line { text, locals, shape: hasher.finish() }
+        };
+        definition.lines().map(scan).filter(|(text, _)| !text.is_empty()).map(line).collect()
+    }
+}
+
+impl Line<'_> {
+    pub(super) fn locals(&self) -> impl Iterator<Item = u32> {
+        self.locals.iter().map(|number| number.value)
+    }
+
+    pub(super) fn is_label(&self) -> bool {
+        self.text.ends_with(':')
+    }
+
+    /// The number of the value or block that it defines.
+    pub(super) fn defined(&self) -> Option<u32> {
+        let indent = self.text.len() - self.text.trim_start().len();
+        self.locals.first().filter(|first| first.digits.start <= indent + 1).map(|first| first.value)
+    }
+
+    /// What it does, or `:` for a label.
+    pub(super) fn opcode(&self) -> &str {
+        let mut words = self.text.split_whitespace();
+        match words.next() {
+            _ if self.is_label() => ":",
+            Some(first) if first.starts_with('%') => words.nth(1).unwrap_or_default(),
+            first => first.unwrap_or_default(),
+        }
+    }
+
+    /// The line with other spellings for its nameless values and blocks.
+    pub(super) fn respelt(&self, spell: impl Fn(u32) -> String) -> String {
+        let mut text = self.text.to_owned();
+        self.locals.iter().rev().for_each(|number| text.replace_range(number.digits.clone(), &spell(number.value)));
+        text
+    }
+}
+
+/// A module's text by definition.
+#[derive(Default)]
+pub(crate) struct Listing<'t> {
+    /// Each function and variable, by its `@name`.
+    pub(crate) globals: Map<&'t str, &'t str>,
+    pub(crate) numbered: Numbered<'t>,
+}
+
+impl<'t> Listing<'t> {
+    pub(crate) fn new(text: &'t str) -> Self {
+        let (mut listing, mut open, mut end) = (Self::default(), None, 0);
+        for line in text.split_inclusive('\n') {
+            let start = end;
+            end += line.len();
+            if line.starts_with("define ") {
+                open = global_name(line).map(|name| (name, start));
+            }
+            if let Some((name, start)) = open {
+                // A body that is never closed ends at the next one, or with the text.
+                if line.starts_with('}') || end == text.len() || text[end..].starts_with("define ") {
+                    listing.globals.insert(name, &text[start..end]);
+                    open = None;
+                }
+            } else if line.starts_with('@') || line.starts_with("declare ") {
+                listing.globals.extend(global_name(line).map(|name| (name, line)));
+            } else if let Some((name, definition)) = line.trim_start_matches("attributes ").split_once(" = ")
+                && let Some(Ok(number)) = name.strip_prefix(['!', '#']).map(str::parse)
+            {
+                listing.numbered.0.insert((name.as_bytes()[0], number), definition);
+            }
+        }
+        listing
+    }
+
+    /// The lines of a function or variable; none if the module has no such thing.
+    pub(crate) fn lines(&self, name: &str) -> Vec<Line<'t>> {
+        self.numbered.lines(self.globals.get(name).unwrap_or(&""))
+    }
+}
+
+/// The first `@name` outside a string.
+fn global_name(line: &str) -> Option<&str> {
+    let outside_strings = |is_wanted: fn(char) -> bool| {
+        let mut in_string = false;
+        move |letter: char| {
+            in_string ^= letter == '"';
+            !in_string && is_wanted(letter)
+        }
+    };
+    let rest = &line[line.find(outside_strings(|letter| letter == '@'))?..];
+    Some(&rest[..rest.find(outside_strings(|letter| letter == ' ' || letter == '('))?])
+}

@@ -1,0 +1,205 @@
+//! What is worked out after a pass has failed.
+//!
+//! A run keeps no copy of the IR, so that success costs nothing. The pipeline is run again up to the faulty pass, the
+//! module is printed and read back, and that pass runs on it alone. A loaded plugin sees its input that way too, so the
+//! report does not depend on how a pass was brought in.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use irpipe_ir::{Diagnostic, Module, Set, Severity, Source};
+use irpipe_passes::{Blame, Failure, Fault, Options, Pipeline};
+
+use crate::DiagnosticFormat;
+use crate::diff::{Listing, excerpt, rows};
+use crate::reduce::reduce_around;
+use crate::render::{Message, first_messages, messages};
+
+/// A pass's failure with all that is needed to mend the pass: the IR before and after it, their difference, and a small
+/// module that fails in the same way.
+///
+/// ```
+/// use irpipe::prelude::*;
+/// use irpipe::{Options, Postmortem};
+///
+/// irpipe::function_pass!("hasty", "Erases the last instruction", |f: &mut FunctionEditor| {
+///     f.instructions().last().map_or(Ok(()), |last| f.erase(last))
+/// });
+///
+/// let text = "define i8 @f(i8 %x) {\n  %y = add i8 %x, 1\n  ret i8 %y\n}";
+/// let (pipeline, options) = ("dce,hasty".parse::<Pipeline>()?, Options::default());
+/// let failure = pipeline.run_with(&mut text.parse()?, &options, &[]).into_result().unwrap_err();
+///
+/// let postmortem = Postmortem::new(text.parse()?, &pipeline, &options, &failure).unwrap();
+/// assert!(postmortem.diff().contains("-   ret i8 %y"));
+/// let reduced = postmortem.reduce(std::time::Duration::from_secs(5));
+/// assert_eq!(reduced.to_string().trim(), "define i8 @f() {\n  ret i8 0\n}");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Postmortem {
+    failure: Failure,
+    blame: Blame,
+    /// The faulty pass alone.
+    pass: Pipeline,
+    options: Options,
+    input_name: String,
+    before: Module,
+    after: Option<Arc<Source>>,
+    diff: String,
+    recurs: bool,
+}
+
+/// Whether a second failure has the same cause, as far as can be told without regard to names.
+fn is_alike(first: &Failure, second: &Failure) -> bool {
+    fn cause(failure: &Failure) -> Option<impl PartialEq> {
+        let (blame, fault) = (failure.blame()?, failure.diagnostics().first()?);
+        // All that is known of a crash is how the process ended.
+        let ending = (blame.fault() == Fault::Crashed).then(|| fault.message());
+        Some((blame.fault(), blame.rust_location(), fault.code(), ending))
+    }
+    cause(first) == cause(second)
+}
+
+impl Postmortem {
+    /// Looks into the `failure` of a run of `pipeline`. `input` is the module as it was before that run: read it again,
+    /// or keep a clone.
+    ///
+    /// There is none if no pass is to blame, or if the passes before the faulty one now fail.
+    pub fn new(mut input: Module, pipeline: &Pipeline, options: &Options, failure: &Failure) -> Option<Self> {
+        let blame = failure.blame()?.clone();
+        let input_name = input.source().map_or("<module>", |source| source.name()).to_owned();
+        let earlier = pipeline.select(|step| step.position() < blame.position() && !step.pass().is_read_only());
+        if !earlier.steps().is_empty() {
+            earlier.run_with(&mut input, &options.clone().check_behavior(None), &[]).into_result().ok()?;
+        }
+        let source = Source::new(format!("{input_name}, before {}", blame.pass()), input.to_string());
+        let (before, _) = Module::parse(source, Some(input.release())).ok()?;
+        let pass = pipeline.select(|step| step.position() == blame.position());
+
+        let (mut failure, mut after, mut recurs) = (failure.clone(), failure.output().cloned(), true);
+        // Waiting for a second time-out would tell nothing new.
+        if blame.fault() != Fault::TimedOut {
+            let mut module = before.clone();
+            let again = pass.run_with(&mut module, options, &[]).into_result().err();
+            match again.filter(|again| is_alike(&failure, again)) {
+                Some(again) => {
+                    let left =
+                        || (blame.fault() != Fault::Crashed).then(|| Source::new("after.ll", module.to_string()));
+                    after = again.output().cloned().or_else(left);
+                    failure = Failure::new(Some(blame.clone()), again.diagnostics().to_vec());
+                }
+                None => recurs = false,
+            }
+        }
+        let (options, diff) = (options.clone(), String::new());
+        let postmortem = Self { failure, blame, pass, options, input_name, before, after, diff, recurs };
+        Some(Self { diff: postmortem.describe_changes().unwrap_or_default(), ..postmortem })
+    }
+
+    /// The blamed function's changes or, if it has none, those of the first few globals that have.
+    fn describe_changes(&self) -> Option<String> {
+        const MOST_GLOBALS: usize = 3;
+        let texts = [self.before.source()?, self.after.as_ref()?].map(|source| String::from_utf8_lossy(source.text()));
+        let (before, after) = (Listing::new(&texts[0]), Listing::new(&texts[1]));
+        let quoted = self.failure.diagnostics().first().and_then(|fault| fault.labels().first()?.span());
+        let quoted = quoted.map(|span| span.excerpt().0);
+        // A message spells attributes and metadata in its own way.
+        let code = |line: &'_ str| line.split(", !").next().unwrap_or_default().trim().to_owned();
+        let describe = |name: &str| {
+            let rows = rows(&before.lines(name), &after.lines(name));
+            let quoted = quoted.as_deref().filter(|_| Some(name) == self.blame.function()).map(code);
+            let focus = rows.iter().position(|(sign, line)| *sign != '-' && Some(code(line)) == quoted);
+            let is_changed = rows.iter().any(|(sign, _)| *sign != ' ');
+            is_changed.then(|| format!("{name}, before and after `{}`:\n{}", self.blame.pass(), excerpt(&rows, focus)))
+        };
+        self.blame.function().and_then(describe).or_else(|| {
+            let names: Set<&str> = before.globals.keys().chain(after.globals.keys()).copied().collect();
+            let changed = names.into_iter().filter(|name| before.globals.get(name) != after.globals.get(name));
+            Some(changed.filter_map(describe).take(MOST_GLOBALS).collect::<Vec<_>>().join("\n"))
+        })
+    }
+
+    /// The pass at fault.
+    pub fn blame(&self) -> &Blame {
+        &self.blame
+    }
+
+    /// What is wrong. Labels point into [`before`](Self::before), or into what the pass made of that.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        self.failure.diagnostics()
+    }
+
+    /// Whether the pass failed in the same way when it was run again. If not, it depends on more than its input.
+    pub fn recurs(&self) -> bool {
+        self.recurs
+    }
+
+    /// The module that the pass was given.
+    pub fn before(&self) -> &Module {
+        &self.before
+    }
+
+    /// What the pass left, which may not parse. There is nothing after a crash or a time-out.
+    pub fn after(&self) -> Option<&Source> {
+        self.after.as_deref()
+    }
+
+    /// What the pass changed near the fault, with no line that differs only by renumbering. It may be empty.
+    pub fn diff(&self) -> &str {
+        &self.diff
+    }
+
+    /// A valid module on which the pass alone fails in the same way: the smallest found when `budget` has passed.
+    pub fn reduce(&self, budget: Duration) -> Module {
+        let start = Instant::now();
+        self.reduce_with(|candidate| match start.elapsed() < budget {
+            true => ControlFlow::Continue(self.fails_on(candidate)),
+            false => ControlFlow::Break(()),
+        })
+    }
+
+    pub(crate) fn reduce_with(&self, mut test: impl FnMut(&Module) -> ControlFlow<(), bool>) -> Module {
+        reduce_around(&self.before, self.blame.function(), &mut test)
+    }
+
+    /// Whether the pass fails in the same way on a module that is as it was read.
+    pub(crate) fn fails_on(&self, candidate: &Module) -> bool {
+        let report = self.pass.run_with(&mut candidate.clone(), &self.options, &[]);
+        report.failure().is_some_and(|again| is_alike(&self.failure, again))
+    }
+
+    pub(crate) fn messages(&self) -> Vec<Message> {
+        let mut messages = failure_messages(&self.failure, &self.input_name);
+        if let Some(first) = messages.first_mut() {
+            first.diff = Some(self.diff.clone()).filter(|diff| !diff.is_empty());
+            let note =
+                "the pass did not fail in this way when it was run again alone, so it depends on more than its input";
+            first.notes.extend((!self.recurs).then(|| note.to_owned()));
+        }
+        messages
+    }
+
+    /// The report, as `irpipe` prints it.
+    pub fn render(&self, format: DiagnosticFormat) -> String {
+        self.messages().iter().map(|message| message.render(format)).collect()
+    }
+}
+
+/// The first message names the pass at fault, and IR that this pass changed is labelled as its output. `input` is the
+/// name of the module's file.
+pub(crate) fn failure_messages(failure: &Failure, input: &str) -> Vec<Message> {
+    /// One mistake in a pass shows in many places, and more of them would only push the first off the screen.
+    const MOST_SHOWN: usize = 2;
+    let Some(blame) = failure.blame() else { return messages(failure.diagnostics()) };
+    let mut messages = first_messages(failure.diagnostics(), MOST_SHOWN);
+    for quote in messages.iter_mut().flat_map(|message| &mut message.labels).filter(|quote| quote.printed) {
+        quote.file = format!("{input}, after {}", blame.pass());
+    }
+    if let Some(first) = messages.first_mut() {
+        first.severity = Severity::Error.to_string();
+        first.message = format!("{blame}: {}", first.message);
+        first.caller = blame.rust_location().map(String::from);
+    }
+    messages
+}

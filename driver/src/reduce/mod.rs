@@ -1,0 +1,187 @@
+//! Shrinks a module while a test of it holds.
+//!
+//! A *strategy* is an edit that can be made in many places. It asks a [`Choice`] at each, so one function both counts
+//! the places and edits any run of them. The search tries all at once, then halves, quarters and so on, and goes round
+//! the strategies until none gains anything.
+//!
+//! Each candidate is printed, read again and verified before it is tested. So what passes the test is exactly what a
+//! file would hold, a strategy may make mistakes, and the module's tables shrink with its text.
+
+mod control;
+mod details;
+mod globals;
+mod metadata;
+mod values;
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::ops::{ControlFlow, Range};
+
+use irpipe_ir::{FunctionEditor, Global, Module, Result, Set, Source};
+
+type Strategy = fn(&mut Module, &mut Choice) -> Result<()>;
+
+/// Those that remove the most for one test come first.
+const STRATEGIES: &[Strategy] = &[
+    globals::remove_bodies,
+    globals::remove_initializers,
+    globals::remove_unused,
+    metadata::remove_by_kind,
+    control::remove_blocks,
+    values::remove_instructions,
+    control::merge_blocks,
+    control::bypass_blocks,
+    control::remove_edges,
+    values::forward_operands,
+    values::turn_into_arguments,
+    values::clear_operands,
+    values::remove_arguments,
+    globals::remove_unused,
+    details::simplify_types,
+    details::remove_attributes,
+    metadata::remove_fields,
+    metadata::remove_attachments,
+    metadata::remove_elements,
+];
+
+/// The lines that the API has no way to remove.
+const HEADERS: [&str; 5] = ["; ModuleID", "source_filename", "target datalayout", "target triple", "module asm"];
+
+/// Which of a strategy's places are to be edited.
+struct Choice {
+    chosen: Range<usize>,
+    seen: usize,
+}
+
+impl Choice {
+    /// Whether to edit the next place.
+    fn takes(&mut self) -> bool {
+        self.seen += 1;
+        self.chosen.contains(&(self.seen - 1))
+    }
+
+    /// The chosen ones of these places.
+    fn among<T>(&mut self, places: impl IntoIterator<Item = T>) -> Vec<T> {
+        places.into_iter().filter(|_| self.takes()).collect()
+    }
+}
+
+fn defined_functions(module: &Module) -> Vec<Global> {
+    module.functions().map(|f| f.as_global()).collect()
+}
+
+fn edit_each(module: &mut Module, mut edit: impl FnMut(&mut FunctionEditor) -> Result<()>) -> Result<()> {
+    defined_functions(module).into_iter().try_for_each(|function| edit(&mut module.edit(function)?))
+}
+
+/// Finds a small module that is as interesting as `module`, which is taken to be.
+///
+/// Functions, globals, blocks, instructions, operands, attributes and metadata are removed. `is_interesting` is given
+/// only valid modules, each freshly read from its [`source`](Module::source), and ends the search early with
+/// [`ControlFlow::Break`]. The last that it accepted is returned.
+///
+/// ```
+/// use std::ops::ControlFlow;
+///
+/// let module: irpipe::Module = "
+///     define void @f(i32 %x, ptr %p) {
+///       %y = add i32 %x, 1
+///       %z = udiv i32 %y, 7
+///       store i32 %z, ptr %p
+///       ret void
+///     }".parse()?;
+/// let small = irpipe::reduce(&module, |candidate| ControlFlow::Continue(candidate.to_string().contains("udiv")));
+/// assert_eq!(small.to_string().trim(), "define void @f() {\n  %z = udiv i32 0, 7\n  ret void\n}");
+/// # Ok::<(), irpipe::Diagnostic>(())
+/// ```
+pub fn reduce(module: &Module, mut is_interesting: impl FnMut(&Module) -> ControlFlow<(), bool>) -> Module {
+    reduce_around(module, None, &mut is_interesting)
+}
+
+/// As [`reduce`], with a guess at the one function that matters, as `@name`.
+pub(crate) fn reduce_around(module: &Module, suspect: Option<&str>, test: Test) -> Module {
+    let allows_warnings = !module.verify().is_empty();
+    let mut search = Search { best: module.clone(), test, tried: Set::default(), allows_warnings, gains: 0 };
+    _ = search.run(suspect);
+    search.best
+}
+
+type Test<'a> = &'a mut dyn FnMut(&Module) -> ControlFlow<(), bool>;
+
+struct Search<'a> {
+    best: Module,
+    test: Test<'a>,
+    /// The hash of every text so far. None is tested twice, so the search cannot go in circles either.
+    tried: Set<u64>,
+    /// Invalid debug info is only a warning, and must not creep in.
+    allows_warnings: bool,
+    gains: usize,
+}
+
+impl Search<'_> {
+    fn run(&mut self, suspect: Option<&str>) -> ControlFlow<()> {
+        self.is_new(self.best.to_string().trim_start());
+        if let Some(suspect) = suspect {
+            self.try_edit(|module| globals::isolate(module, suspect))?;
+        }
+        loop {
+            let gains = self.gains;
+            STRATEGIES.iter().try_for_each(|&strategy| self.sweep(strategy))?;
+            for headers in [&HEADERS[..]].into_iter().chain(HEADERS.chunks(1)) {
+                let is_kept = |line: &&str| !headers.iter().any(|header| line.starts_with(header));
+                self.try_text(&self.best.to_string().split_inclusive('\n').filter(is_kept).collect::<String>())?;
+            }
+            if self.gains == gains {
+                return ControlFlow::Continue(());
+            }
+        }
+    }
+
+    fn count(&mut self, strategy: Strategy) -> usize {
+        let mut nothing = Choice { chosen: 0..0, seen: 0 };
+        strategy(&mut self.best, &mut nothing).map_or(0, |()| nothing.seen)
+    }
+
+    /// Works from the end, so that users go before what they use, and the places still to try keep their numbers.
+    fn sweep(&mut self, strategy: Strategy) -> ControlFlow<()> {
+        let mut count = self.count(strategy);
+        let mut size = count;
+        while size > 0 {
+            let mut end = count;
+            while end > 0 {
+                let start = end.saturating_sub(size);
+                if self.try_edit(|module| strategy(module, &mut Choice { chosen: start..end, seen: 0 }))? {
+                    count = self.count(strategy);
+                }
+                end = start.min(count);
+            }
+            size = if size == 1 { 0 } else { size.min(count).div_ceil(2) };
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn try_edit(&mut self, edit: impl FnOnce(&mut Module) -> Result<()>) -> ControlFlow<(), bool> {
+        let mut candidate = self.best.clone();
+        if edit(&mut candidate).is_err() {
+            return ControlFlow::Continue(false);
+        }
+        candidate.remove_unused_definitions();
+        self.try_text(&candidate.to_string())
+    }
+
+    fn is_new(&mut self, text: &str) -> bool {
+        self.tried.insert(BuildHasherDefault::<DefaultHasher>::default().hash_one(text))
+    }
+
+    fn try_text(&mut self, text: &str) -> ControlFlow<(), bool> {
+        let text = text.trim_start();
+        if self.is_new(text)
+            && let Ok((candidate, _)) = Module::parse(Source::new("reduced.ll", text), Some(self.best.release()))
+            && candidate.verify().iter().all(|fault| self.allows_warnings && !fault.is_error())
+            && (self.test)(&candidate)?
+        {
+            (self.best, self.gains) = (candidate, self.gains + 1);
+            return ControlFlow::Continue(true);
+        }
+        ControlFlow::Continue(false)
+    }
+}
