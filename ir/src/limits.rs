@@ -10,6 +10,9 @@ pub(crate) const MAX_ALIGNMENT: u64 = 1 << 32;
 pub(crate) const MAX_SOURCE_BYTES: usize = (1 << 31) - 1;
 /// Types, constants and metadata that are written inside one another are parsed and printed by recursion.
 pub(crate) const MAX_NESTING: u32 = 512;
+/// Another name for a type that is no named struct is printed as that type, which can double with each such name. So it
+/// may stand for this many parts, or as many as its definition has bytes.
+pub(crate) const MAX_ALIAS_PARTS: usize = 4096;
 /// Converting between decimal and binary is quadratic. This many digits make an integer of 332,000 bits.
 pub(crate) const MAX_DIGITS: usize = 100_000;
 /// A type is stored in 24 bits. The rest is left for passes.

@@ -99,6 +99,8 @@ pub(super) struct Machine<'m> {
     pub output: [Vec<u8>; 2],
     globals: HashMap<Global, Scalar>,
     constants: HashMap<Value, Val>,
+    /// How many constants are being worked out, each for the one before. Aliases make such chains of any length.
+    open_constants: u32,
     shapes: HashMap<Type, Shape>,
 }
 
@@ -127,6 +129,7 @@ impl<'m> Machine<'m> {
             output,
             globals,
             constants,
+            open_constants: 0,
             shapes,
         }
     }
@@ -262,6 +265,17 @@ impl<'m> Machine<'m> {
         if let Some(known) = self.constants.get(&value) {
             return Ok(known.clone());
         }
+        const DEEPEST: u32 = 128;
+        if self.open_constants == DEEPEST {
+            return Err(unknown("a very deep constant or chain of aliases"));
+        }
+        self.open_constants += 1;
+        let result = self.new_constant(value);
+        self.open_constants -= 1;
+        result
+    }
+
+    fn new_constant(&mut self, value: Value) -> Step<Val> {
         let (module, ty) = (self.module, self.module.type_of(value));
         let Some(constant) = module.constant(value).filter(|_| ty != Type::TOKEN) else { return Ok(Val::NOTHING) };
         let shape = self.shape(ty)?;

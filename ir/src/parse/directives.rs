@@ -206,7 +206,7 @@ pub(super) fn read_types<'t>(
     for (key, ty, piece) in definitions {
         let mut reader = Reader::new(shared, module, directory);
         let defined = reader.read(&piece, |reader| match ty.and_then(|ty| Some((ty, module.named_struct_data(ty)?))) {
-            None => reader.ty(),
+            None => reader.alias(),
             Some((ty, _)) if reader.eat_word("opaque") => Ok(ty),
             Some((ty, named)) => {
                 reader.struct_body().map(|(fields, packed)| named.body.set((fields[..].into(), packed))).map(|_| ty)

@@ -8,8 +8,8 @@ use crate::handle::{Raw, Tag};
 use crate::metadata::FieldType;
 use crate::{AttributeKind, Flags, Module, NodeKind, Opcode, Type, typing};
 
-/// Past this many errors in one run of definitions, no more effort goes into suggestions.
-const SUGGESTIONS: usize = 20;
+/// Past this many errors, no more effort goes into suggestions.
+pub(super) const SUGGESTIONS: usize = 20;
 
 /// The candidate that is so like `name` that a slip is likely.
 fn nearest<'c>(name: &[u8], candidates: impl Iterator<Item = &'c [u8]>) -> Option<&'c [u8]> {
@@ -19,18 +19,6 @@ fn nearest<'c>(name: &[u8], candidates: impl Iterator<Item = &'c [u8]>) -> Optio
         (strsim::generic_damerau_levenshtein(&name.to_ascii_lowercase(), &other.to_ascii_lowercase()), other)
     });
     ranked.filter(|&(distance, _)| distance <= allowed && distance < name.len()).min().map(|(_, other)| other)
-}
-
-fn suggest<'c>(
-    error: Diagnostic,
-    word: &[u8],
-    candidates: impl Iterator<Item = &'c str>,
-    otherwise: impl Into<String>,
-) -> Diagnostic {
-    match nearest(word, candidates.map(str::as_bytes)) {
-        Some(other) => error.help(format!("did you mean `{}`?", other.escape_ascii())),
-        None => error.help(otherwise),
-    }
 }
 
 /// Words that LLVM no longer has, and what took their place.
@@ -55,7 +43,7 @@ pub(super) struct Undefined {
 
 impl Undefined {
     pub fn explain(self, module: &Module, rank: usize) -> Diagnostic {
-        let homes = module.functions().filter(|f| rank < SUGGESTIONS && f.find(&self.name).is_some());
+        let homes = module.functions().take_while(|_| rank < SUGGESTIONS).filter(|f| f.find(&self.name).is_some());
         let homes: Vec<String> = homes.take(4).map(|f| f.display(f.as_global())).collect();
         let name = crate::print::local_name(&self.name);
         match homes.as_slice() {
@@ -69,6 +57,24 @@ impl Undefined {
 }
 
 impl Reader<'_> {
+    /// Whether the error at this offset is worth a search through all the names that might have been meant.
+    fn suggests(&self, at: usize) -> bool {
+        self.log.error_count() < SUGGESTIONS && (!self.module.is_large() || self.shared.first_errors.contains(&at))
+    }
+
+    fn suggest<'c>(
+        &self,
+        error: Diagnostic,
+        word: &[u8],
+        candidates: impl Iterator<Item = &'c str>,
+        otherwise: impl Into<String>,
+    ) -> Diagnostic {
+        match self.suggests(super::offset_of(&error)).then(|| nearest(word, candidates.map(str::as_bytes))).flatten() {
+            Some(other) => error.help(format!("did you mean `{}`?", other.escape_ascii())),
+            None => error.help(otherwise),
+        }
+    }
+
     /// The name of the instruction being read, or words for it.
     fn subject(&self) -> String {
         match self.byte(self.instruction_start) {
@@ -130,7 +136,7 @@ impl Reader<'_> {
             ("a type", _) => {
                 let types =
                     Type::WORDS.iter().map(|row| row.0).chain(AttributeKind::ALL.iter().map(|kind| kind.keyword()));
-                return suggest(
+                return self.suggest(
                     error,
                     word,
                     types,
@@ -138,7 +144,7 @@ impl Reader<'_> {
                 );
             }
             _ => {
-                return suggest(
+                return self.suggest(
                     error,
                     word,
                     AttributeKind::ALL.iter().map(|kind| kind.keyword()),
@@ -203,7 +209,7 @@ impl Reader<'_> {
             }
             _ => "a label is followed by `:` with no space, and an instruction starts with an opcode such as `add`",
         };
-        suggest(error, word, Opcode::ALL.iter().map(|opcode| opcode.keyword()), otherwise)
+        self.suggest(error, word, Opcode::ALL.iter().map(|opcode| opcode.keyword()), otherwise)
     }
 
     #[cold]
@@ -236,15 +242,16 @@ impl Reader<'_> {
         key: &Key<'_>,
         keys: impl Iterator<Item = &'k Key<'t>>,
         sigil: char,
+        start: usize,
     ) -> Option<String> {
-        let other = (self.log.error_count() < SUGGESTIONS).then(|| nearest(key.text(), keys.map(Key::text)))??;
+        let other = self.suggests(start).then(|| nearest(key.text(), keys.map(Key::text)))??;
         Some(format!("did you mean {}?", crate::print::spell_name(sigil, other)))
     }
 
     #[cold]
     pub fn undefined_type(&self, key: &Key<'_>, start: usize) -> Diagnostic {
         let name = key.spell('%');
-        let help = self.nearest_key(key, self.directory.types.keys(), '%');
+        let help = self.nearest_key(key, self.directory.types.keys(), '%', start);
         self.error(Code::UndefinedName, start, format!("expected a type, but no type {name} is defined")).help(
             help.unwrap_or(format!(
                 "if {name} is a value, write its type before it; if a struct, add `{name} = type {{ ... }}`"
@@ -260,7 +267,7 @@ impl Reader<'_> {
         } else {
             format!("define it, or declare it as in `{name} = external global i32`")
         };
-        let help = self.nearest_key(key, self.directory.globals.keys(), '@').unwrap_or(otherwise);
+        let help = self.nearest_key(key, self.directory.globals.keys(), '@', start).unwrap_or(otherwise);
         self.error(Code::UndefinedName, start, format!("{name} is not defined or declared")).help(help)
     }
 
@@ -284,7 +291,7 @@ impl Reader<'_> {
             format!("expected a metadata node, found `{}`", self.quote(token.clone())),
         );
         let kinds = NodeKind::ALL.iter().map(|kind| kind.keyword());
-        suggest(
+        self.suggest(
             error,
             &self.shared.text[token][1..],
             kinds,
@@ -300,7 +307,7 @@ impl Reader<'_> {
             start,
             format!("!{kind} has no field `{}`", self.quote(self.token(start))),
         );
-        suggest(error, name, fields.iter().copied(), format!("its fields are: {}", fields.join(", ")))
+        self.suggest(error, name, fields.iter().copied(), format!("its fields are: {}", fields.join(", ")))
     }
 
     #[cold]
@@ -313,7 +320,7 @@ impl Reader<'_> {
             self.at,
             format!("`{}` is not a name that this field takes", self.quote(self.token(self.at))),
         );
-        suggest(error, self.word(), family.keywords().map(|keyword| keyword.keyword()), "give its number instead")
+        self.suggest(error, self.word(), family.keywords().map(|keyword| keyword.keyword()), "give its number instead")
     }
 }
 
@@ -396,7 +403,7 @@ impl<'a> BodyReader<'a> {
         let Some(local) = found else {
             let is_like = |local: &Local| (local.ty == Type::LABEL.id) == (wanted == Type::LABEL);
             let names = self.named.iter().filter(|entry| is_like(&entry.1)).map(|entry| &*entry.0);
-            let close = (self.log.error_count() < SUGGESTIONS).then(|| nearest(used.key.text(), names)).flatten();
+            let close = self.suggests(place.start).then(|| nearest(used.key.text(), names)).flatten();
             let otherwise = match close {
                 Some(other) => format!("did you mean {}?", crate::print::local_name(other)),
                 None if self.directory.globals.contains_key(&used.key) && !used.key.text().is_empty() => {

@@ -81,14 +81,11 @@ impl BodyReader<'_> {
             } else {
                 match (&*self.metadata_name()?, self.node()?) {
                     (b"dbg", node) => location = node,
-                    (name, node) => {
-                        let name = self.module.strings.intern_slice(name);
-                        others.retain(|entry| entry[0] != name);
-                        others.push([name, node.0]);
-                    }
+                    (name, node) => others.push([self.module.strings.intern_slice(name), node.0]),
                 }
             }
             if !self.eat(b',') {
+                keep_last_of_each_name(&mut others);
                 let table = &mut self.draft.attachments;
                 return Ok(Attachments::new(location, &others, |words| {
                     table.extend_from_slice(words);
@@ -414,5 +411,16 @@ impl BodyReader<'_> {
             header.flags = Flags::UNWIND;
         }
         Ok(Type::TOKEN)
+    }
+}
+
+/// An attachment replaces an earlier one of the same name.
+fn keep_last_of_each_name(attachments: &mut SmallVec<[[u32; 2]; 4]>) {
+    let is_repeat = |at: usize| attachments[..at].iter().any(|earlier| earlier[0] == attachments[at][0]);
+    if attachments.spilled() || (1..attachments.len()).any(is_repeat) {
+        let mut seen = crate::Set::default();
+        attachments.reverse();
+        attachments.retain(|entry| seen.insert(entry[0]));
+        attachments.reverse();
     }
 }

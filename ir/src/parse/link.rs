@@ -83,8 +83,9 @@ pub(super) fn read(
     source: &Arc<Source>,
     pieces: &[Piece],
     release: Option<u32>,
+    first_errors: &[usize],
 ) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
-    let shared = Shared { text: source.text(), intrinsics: <_>::default() };
+    let shared = Shared { text: source.text(), intrinsics: <_>::default(), first_errors };
     let (mut module, mut directory, mut log) = (Module::new(), Directory::default(), Log::default());
     module.source = Some(source.clone());
     let is_large = module.is_large();

@@ -35,6 +35,8 @@ struct Shared<'t> {
     text: &'t [u8],
     /// The globals that were declared by being called.
     intrinsics: Mutex<Map<(Box<[u8]>, Type), u32>>,
+    /// Where an earlier attempt met its first errors. No thread can tell by itself that an error is among the first.
+    first_errors: &'t [usize],
 }
 
 /// What the names and numbers of the top level stand for.
@@ -153,9 +155,13 @@ impl Module {
                 Diagnostic::error(Code::Limit, "the input is larger than 2 GiB").help("split the module"),
             ]);
         }
-        let read = |pieces: Vec<Piece>| link::read(&source, &pieces, release);
+        let again = |errors: Vec<Diagnostic>| {
+            let first_errors =
+                Vec::from_iter(errors.into_iter().take(explain::SUGGESTIONS).map(|error| offset_of(&error)));
+            link::read(&source, &split::by_tokens(text), release, &first_errors)
+        };
         let locate = |all: Vec<Diagnostic>| all.into_iter().map(|diagnostic| diagnostic.locate_in(&source)).collect();
-        match read(split::by_lines(text)).or_else(|_| read(split::by_tokens(text))) {
+        match link::read(&source, &split::by_lines(text), release, &[]).or_else(again) {
             Ok((module, warnings)) => Ok((module, locate(warnings))),
             Err(errors) => Err(locate(errors)),
         }
@@ -164,7 +170,7 @@ impl Module {
     /// Reads attributes as IR spells them at one place, such as `nounwind memory(read)` or `noundef align 8`. Named
     /// types are this module's.
     pub fn parse_attributes(&self, text: &str, place: Place) -> Result<Attributes> {
-        let shared = Shared { text: text.as_bytes(), intrinsics: Mutex::default() };
+        let shared = Shared { text: text.as_bytes(), intrinsics: Mutex::default(), first_errors: &[] };
         let structs = crate::intern::lock(&self.named_structs).by_name.clone();
         let types = structs.into_iter().map(|(name, ty)| (Key::Text(name.into_vec().into()), Some(ty))).collect();
         let directory = Directory { types, ..Directory::default() };

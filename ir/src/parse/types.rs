@@ -5,7 +5,7 @@ use super::cursor::{Key, is_name_byte};
 use super::dialect::Clue;
 use crate::diagnostic::{Code, Result};
 use crate::keyword::{Index, column_of_words};
-use crate::limits::{MAX_ADDRESS_SPACE, MAX_INT_BITS};
+use crate::limits::{MAX_ADDRESS_SPACE, MAX_ALIAS_PARTS, MAX_INT_BITS, MAX_NESTING};
 use crate::{Type, TypeKind};
 use bstr::BStr;
 use smallvec::SmallVec;
@@ -235,6 +235,32 @@ impl<'a> Reader<'a> {
             if variadic { Ok(()) } else { this.ty().map(|parameter| parameters.push(parameter)) }
         })?;
         self.intern_checked(TypeKind::Function { result, parameters: &parameters, variadic }, start)
+    }
+
+    /// What follows `%name = type`, where that is no struct. The limits hold for it as it will be written out.
+    pub fn alias(&mut self) -> Result<Type> {
+        let (start, ty) = (self.at, self.ty()?);
+        let (mut room, mut pending) = (MAX_ALIAS_PARTS.max(self.at - start), vec![(ty, 0)]);
+        while let Some((part, depth)) = pending.pop() {
+            if room == 0 || depth > MAX_NESTING {
+                let message = "with the names in it written out, this type is too large or too deeply nested";
+                return Err(self.error(Code::Limit, start, message).help("make some of its parts named structs"));
+            }
+            room -= 1;
+            let inner = |&ty: &Type| (ty, depth + 1);
+            match self.module.type_kind(part) {
+                _ if self.module.named_struct_data(part).is_some() => {}
+                TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => pending.push(inner(&element)),
+                TypeKind::Struct { fields: parts, .. } | TypeKind::Target { types: parts, .. } => {
+                    pending.extend(parts.iter().map(inner))
+                }
+                TypeKind::Function { result, parameters, .. } => {
+                    pending.extend(parameters.iter().chain([&result]).map(inner))
+                }
+                _ => {}
+            }
+        }
+        Ok(ty)
     }
 
     /// The start of `%name = type ...`.
