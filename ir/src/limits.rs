@@ -9,7 +9,8 @@ pub(crate) const MAX_ALIGNMENT: u64 = 1 << 32;
 /// Offsets into the source are stored in 31 bits.
 pub(crate) const MAX_SOURCE_BYTES: usize = (1 << 31) - 1;
 /// Types, constants and metadata that are written inside one another are parsed and printed by recursion.
-pub(crate) const MAX_NESTING: u32 = 512;
+/// An unoptimised build gets about 400 deep on the 2 MiB stack of a worker thread.
+pub(crate) const MAX_NESTING: u32 = 256;
 /// Another name for a type that is no named struct is printed as that type, which can double with each such name. So it
 /// may stand for this many parts, or as many as its definition has bytes.
 pub(crate) const MAX_ALIAS_PARTS: usize = 4096;

@@ -132,6 +132,7 @@ impl<'m> FunctionEditor<'m> {
         let worthwhile = erased > 256 && erased * 3 > self.instruction_capacity() * 2;
         if worthwhile {
             *self.body_mut() = self.body().compacted();
+            self.names.release();
             self.announce_stamp();
         }
         worthwhile
