@@ -4,10 +4,15 @@
 
 mod cli;
 mod diagnostics;
+mod editor;
 mod front_end;
+mod fuzz;
+mod language;
+mod limits;
 mod lit;
 mod manager;
 mod new_pass;
+mod output;
 mod passes;
 mod plugins;
 mod programs;

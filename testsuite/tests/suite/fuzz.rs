@@ -1,0 +1,87 @@
+//! A quick, seeded run of the fuzzer's checks, and the inputs with which the coverage-guided one found a fault.
+
+#[path = "../../fuzz/src/exercise.rs"]
+mod exercise;
+
+use std::panic::catch_unwind;
+
+use exercise::exercise;
+
+use crate::support::root;
+
+const EXTREMES: &[&str] = &[
+    "0",
+    "-1",
+    "4294967296",
+    "18446744073709551615",
+    "i1",
+    "i8388608",
+    "ptr",
+    "{}",
+    "token",
+    "void",
+    "label",
+    "null",
+    "poison",
+    "!{}",
+    "!0",
+    "%0",
+    "\"",
+    "\\",
+    "<vscale x 2 x i8>",
+    "[4000000000 x i8]",
+    "\0",
+    "/*",
+];
+
+fn seeds() -> Vec<String> {
+    let mut paths = Vec::new();
+    for folder in ["testsuite/language", "testsuite/cases", "lit/passes"] {
+        paths.extend(root().join(folder).read_dir().unwrap().map(|entry| entry.unwrap().path()));
+    }
+    paths.sort();
+    let texts = paths.iter().filter_map(|path| std::fs::read_to_string(path).ok());
+    texts.map(|text| text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with(';')).collect()).collect()
+}
+
+/// Drops, copies, swaps or replaces one line or word, or cuts the text there.
+fn mutate(text: &str, random: &mut fastrand::Rng) -> String {
+    let separators: &[char] = if random.bool() { &['\n'] } else { &['\n', ' ', ',', '(', ')'] };
+    let mut parts: Vec<&str> = text.split_inclusive(separators).chain([""]).collect();
+    let [here, there] = [(); 2].map(|()| random.usize(..parts.len()));
+    match random.u8(..10) {
+        0 | 1 => parts[here] = "",
+        2 | 3 => parts.insert(here, parts[there]),
+        4 | 5 => parts.swap(here, there),
+        6 => parts.truncate(here),
+        _ => {
+            parts[here] = parts[here].trim_start_matches(|letter| !separators.contains(&letter));
+            parts.insert(here, EXTREMES[random.usize(..EXTREMES.len())]);
+        }
+    }
+    parts.concat()
+}
+
+#[test]
+fn mutants_are_refused_or_survive_printing_and_passes() {
+    let (mut random, mut valid) = (fastrand::Rng::with_seed(0), 0);
+    for seed in seeds().iter().cycle().take(6000) {
+        let text = (0..random.u8(1..3)).fold(seed.clone(), |text, _| mutate(&text, &mut random));
+        valid += usize::from(catch_unwind(|| exercise(text.as_bytes())).unwrap_or_else(|_| panic!("on:\n{text}")));
+    }
+    assert!((200..5000).contains(&valid), "{valid} mutants were valid");
+}
+
+/// Each line of `finds.txt` is `valid: IR` or `invalid: IR`.
+#[test]
+fn earlier_finds_stay_mended() {
+    for line in include_str!("../../fuzz/finds.txt").lines() {
+        let (verdict, ir) = line.split_once(": ").unwrap();
+        // The length picks the pipeline.
+        for padding in 0..6 {
+            let text = format!("{ir}{:padding$}", "");
+            let is_valid = catch_unwind(|| exercise(text.as_bytes())).unwrap_or_else(|_| panic!("on:\n{text}"));
+            assert_eq!(is_valid, verdict == "valid", "{ir}");
+        }
+    }
+}
