@@ -43,7 +43,8 @@ pub(super) struct Undefined {
 
 impl Undefined {
     pub fn explain(self, module: &Module, rank: usize) -> Diagnostic {
-        let homes = module.functions().take_while(|_| rank < SUGGESTIONS).filter(|f| f.find(&self.name).is_some());
+        let functions = (rank < SUGGESTIONS).then(|| module.functions()).into_iter().flatten();
+        let homes = functions.filter(|f| f.find(&self.name).is_some());
         let homes: Vec<String> = homes.take(4).map(|f| f.display(f.as_global())).collect();
         let name = crate::print::local_name(&self.name);
         match homes.as_slice() {
