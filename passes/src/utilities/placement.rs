@@ -5,14 +5,20 @@
 //! to see it. With a phi at every join that matters, a block sees the same definition along any path to it, so it is
 //! enough to look along one: its path in a depth-first tree. That makes a look-up a binary search among the intervals
 //! of the defining blocks, and the cost of a variable independent of the size of the function.
+//!
+//! Deep in a nest of loops the frontier is long, even for a variable that lives in a block or two. Once that has been
+//! seen, liveness is tried first, for as long as it stays cheap. The result is the same either way.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use irpipe_ir::analysis::{Cfg, DominanceFrontiers, DominatorTree};
-use irpipe_ir::{Block, Function, FunctionEditor, Inst, Result, Type, Value};
+use irpipe_ir::{Block, Function, FunctionEditor, Inst, Result, Set, Type, Value};
 
 use crate::{Analysis, Definition, PassContext};
+
+/// How many joins make a frontier long, and how many edges a live range.
+const SHORT: usize = 64;
 
 /// Where the value of the variable comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +94,9 @@ struct Site {
 
 /// Places the variables of one function, whose CFG must not change meanwhile.
 pub(crate) struct Placer {
+    tree: Arc<DominatorTree>,
     frontiers: Arc<DominanceFrontiers>,
+    has_long_frontiers: bool,
     walk: Arc<Walk>,
     sites: Vec<Site>,
     /// From each of these times on, up to the next, this is the innermost site.
@@ -99,13 +107,21 @@ pub(crate) struct Placer {
 
 impl Placer {
     pub(crate) fn new(f: &Function, context: &mut PassContext) -> Self {
-        let (walk, frontiers) = (context.analysis(f), context.analysis(f));
-        Self { walk, frontiers, sites: Vec::new(), timeline: Vec::new(), kept: Vec::new() }
+        let (walk, tree, frontiers) = (context.analysis(f), context.analysis(f), context.analysis(f));
+        Self {
+            walk,
+            tree,
+            frontiers,
+            has_long_frontiers: false,
+            sites: Vec::new(),
+            timeline: Vec::new(),
+            kept: Vec::new(),
+        }
     }
 
     /// `definitions` holds no block twice. Nothing reaches an unreachable block, or comes from one.
     pub(crate) fn place(&mut self, definitions: &[Block], uses: &[Block]) -> Placement {
-        self.find_sites(definitions);
+        self.find_sites(definitions, uses);
         let joins = self.sites.iter().filter(|site| site.is_join).count();
         let mut placement =
             Placement { at_uses: Vec::new(), phis: Vec::with_capacity(joins), incoming: Vec::with_capacity(2 * joins) };
@@ -141,7 +157,30 @@ impl Placer {
         std::iter::successors(Some(block), move |block| Some(self.walk.sources[first_arrival(block)? as usize]))
     }
 
-    fn find_sites(&mut self, definitions: &[Block]) {
+    /// The joins that need a phi, if the variable is live along only a few edges.
+    fn live_joins(&self, definitions: &[Block], uses: &[Block]) -> Option<Vec<Block>> {
+        (definitions.len() + uses.len() <= SHORT).then_some(())?;
+        let (mut live, mut next, mut edges) = (Set::from_iter(uses.iter().copied()), 0, Vec::new());
+        while let Some(&block) = live.get_index(next) {
+            next += 1;
+            for source in self.tree.cfg().predecessors(block) {
+                (edges.len() < SHORT).then(|| edges.push((source, block)))?;
+                live.extend(Some(source).filter(|source| !definitions.contains(source)));
+            }
+        }
+        edges.retain(|&(source, _)| self.tree.is_reachable(source));
+        let (mut joins, mut pending) = (Set::default(), definitions.to_vec());
+        while let Some(site) = pending.pop() {
+            let ends_dominance = |&&(source, join): &&(Block, Block)| {
+                self.tree.dominates(site, source) && (site == join || !self.tree.dominates(site, join))
+            };
+            pending.extend(edges.iter().filter(ends_dominance).map(|edge| edge.1).filter(|&join| joins.insert(join)));
+        }
+        Some(joins.into_iter().collect())
+    }
+
+    fn find_sites(&mut self, definitions: &[Block], uses: &[Block]) {
+        let live_joins = self.has_long_frontiers.then(|| self.live_joins(definitions, uses)).flatten();
         let Self { walk, sites, timeline, kept, .. } = self;
         let site = |block, definition: Option<usize>| Site {
             block,
@@ -155,7 +194,11 @@ impl Placer {
         sites.clear();
         sites.extend((0..).zip(definitions).map(|(index, &block)| site(block, Some(index))));
         sites.retain(|site| !walk.interval(site.block).is_empty());
-        sites.extend(self.frontiers.iterated(definitions.iter().copied()).map(|block| site(block, None)));
+        match live_joins {
+            Some(joins) => sites.extend(joins.into_iter().map(|block| site(block, None))),
+            None => sites.extend(self.frontiers.iterated(definitions.iter().copied()).map(|block| site(block, None))),
+        }
+        self.has_long_frontiers |= sites.len() > definitions.len() + SHORT;
         sites.sort_unstable_by_key(|site| (walk.interval(site.block).start, site.is_join));
         sites.dedup_by(|join, first| {
             first.is_join |= join.block == first.block;

@@ -157,3 +157,21 @@ fn update_ssa(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
 fn the_updater_finds_the_last_definition() {
     check("update-ssa", true);
 }
+
+/// Past a certain depth, phis are placed by liveness and not by frontiers.
+#[test]
+fn a_deep_nest_of_loops_gets_its_phis_back() {
+    const DEPTH: usize = 200;
+    let headers: String = (0..DEPTH).map(|level| format!("h{level}:\n  br label %h{}\n", level + 1)).collect();
+    let latch = |level| format!("x{}:\n  br i1 %again, label %h{level}, label %x{level}\n", level + 1);
+    let latches: String = (0..DEPTH).rev().map(latch).collect();
+    let ir = format!(
+        "define i32 @f(i1 %again) {{\n  %v = alloca i32\n  store i32 0, ptr %v\n  br label %h0\n{headers}\
+         h{DEPTH}:\n  %old = load i32, ptr %v\n  %new = add i32 %old, 1\n  store i32 %new, ptr %v\n  br label %x{DEPTH}\n\
+         {latches}x0:\n  ret i32 %new\n}}"
+    );
+    let after = irpipe::testing::output("mem2reg,reg2mem,mem2reg", &ir);
+    let phis: Vec<&str> = after.lines().filter(|line| line.contains(" = phi ")).collect();
+    assert_eq!(phis.len(), DEPTH);
+    assert!(phis.iter().all(|phi| phi.contains("[ %new, ") && !phi.contains("undef")), "{after}");
+}
