@@ -64,14 +64,14 @@ impl<const SLOTS: usize> Index<SLOTS> {
     }
 
     /// Looks at a few bytes only: these tell keywords apart well enough, at a fixed cost.
-    #[inline]
+    #[inline(always)]
     const fn home(word: &[u8]) -> usize {
         let [first, .., before, last] = *word else { return 0 };
         let sample = u32::from_le_bytes([first, word[word.len() / 2], before, last]);
         (sample.wrapping_add(word.len() as u32 * 0x0101).wrapping_mul(0x9e37_79b1) >> 20) as usize % SLOTS
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, word: &[u8]) -> Option<usize> {
         let mut slot = Self::home(word);
         loop {
@@ -85,7 +85,7 @@ impl<const SLOTS: usize> Index<SLOTS> {
 }
 
 /// `a == b`, without a call to `memcmp` for the short words that IR is made of.
-#[inline]
+#[inline(always)]
 pub(crate) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
         a.first_chunk::<N>() == b.first_chunk::<N>() && a.last_chunk::<N>() == b.last_chunk::<N>()

@@ -211,7 +211,7 @@ impl Type {
         (self.class() == INTERNED).then_some(self.payload())
     }
 
-    #[inline]
+    #[inline(always)]
     fn simple_kind(self) -> Option<TypeKind<'static>> {
         Some(match self.class() {
             PRIMITIVE => PRIMITIVES[self.payload() as usize],
@@ -278,7 +278,7 @@ impl TypeData {
 }
 
 impl Module {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn ty(&self, id: TypeId) -> Type {
         Type { owner: if id.0 >> PAYLOAD_BITS == INTERNED { self.stamp } else { Stamp::ANY }, id }
     }
@@ -481,7 +481,7 @@ impl Module {
     }
 
     /// The element type of a vector, or `ty` itself.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn scalar_type(&self, ty: Type) -> Type {
         match ty.table_index().map(|_| self.type_kind(ty)) {
@@ -491,7 +491,7 @@ impl Module {
     }
 
     /// The length of a vector type, and whether it is scalable.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn vector_shape(&self, ty: Type) -> Option<(u32, bool)> {
         match ty.table_index().map(|_| self.type_kind(ty)) {
             Some(TypeKind::Vector { length, scalable, .. }) => Some((length, scalable)),
@@ -500,7 +500,7 @@ impl Module {
     }
 
     /// `element`, or a vector of it where there is a shape.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn shaped(&self, element: Type, shape: Option<(u32, bool)>) -> Type {
         shape.map_or(element, |(length, scalable)| self.intern_type(TypeKind::Vector { element, length, scalable }))
     }

@@ -40,9 +40,9 @@ fn fault<T>(operand: Option<usize>, problem: impl Into<String>, help: impl Into<
 }
 
 /// Whether a value can have this type: it is not `void` or a function type.
-#[inline]
+#[inline(always)]
 pub(crate) fn is_first_class(module: &Module, ty: Type) -> bool {
-    ty.is_scalar() || ty != Type::VOID && module.signature(ty).is_none()
+    ty.is_scalar() || ty != Type::VOID && (ty.table_index().is_none() || module.signature(ty).is_none())
 }
 
 /// Whether memory can hold this type. It may still have no size, if it contains an opaque struct.
@@ -117,7 +117,7 @@ pub(crate) fn conversion_help(module: &Module, from: Type, to: Type) -> String {
 ///
 /// `header.ty` is read only where the text states the result: for loads, casts, phis, allocas, `va_arg` and landing pads.
 /// There must be as many operands as the opcode has. `returns` is the result type of the enclosing function.
-#[inline]
+#[inline(always)]
 pub(crate) fn result_type(
     module: &Module,
     header: &Header,
@@ -141,7 +141,7 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
     }
 
     /// `role` goes before the wanted type, as in "but *the function returns* i16".
-    #[inline]
+    #[inline(always)]
     fn exactly(&self, at: usize, wanted: Type, role: &str) -> Checked<Type> {
         let given = (self.type_at)(at);
         if given == wanted { Ok(given) } else { self.differs(at, given, wanted, role) }
@@ -153,7 +153,7 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
         fault(Some(at), problem, conversion_help(self.module, given, wanted))
     }
 
-    #[inline]
+    #[inline(always)]
     fn such(&self, at: usize, accepts: impl Fn(Type) -> bool, wanted: &str) -> Checked<Type> {
         let given = (self.type_at)(at);
         if accepts(given) { Ok(given) } else { self.unsuitable(at, given, wanted) }
@@ -178,16 +178,17 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
     }
 
     /// A scalar that `accepts` takes, or a vector of them.
-    #[inline]
+    #[inline(always)]
     fn lanes(&self, at: usize, accepts: impl Fn(Type) -> bool, wanted: &str) -> Checked<Type> {
         self.such(at, |ty| accepts(self.module.scalar_type(ty)), wanted)
     }
 
-    #[inline]
+    #[inline(always)]
     fn pointer(&self, at: usize) -> Checked<Type> {
         self.such(at, Type::is_pointer, "a pointer")
     }
 
+    #[inline(always)]
     fn labels(&self, positions: impl Iterator<Item = usize>) -> Checked<Type> {
         for at in positions {
             self.exactly(at, Type::LABEL, "a target must be a")?;
@@ -199,22 +200,31 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
         self.exactly(0, Type::TOKEN, "a pad is a")
     }
 
-    #[inline]
+    #[inline(always)]
     fn stated(&self, ty: Type, accepts: impl Fn(&Module, Type) -> bool) -> Checked<Type> {
-        if accepts(self.module, ty) {
-            return Ok(ty);
-        }
+        if accepts(self.module, ty) { Ok(ty) } else { self.unworkable(ty) }
+    }
+
+    #[cold]
+    fn unworkable(&self, ty: Type) -> Checked<Type> {
         let problem = format!("`{}` cannot work on the type {}", self.header.opcode, self.show(ty));
         fault(None, problem, "use the type of a value, such as an integer, a pointer or a struct")
     }
 
-    #[inline]
+    #[inline(always)]
     fn result(&self, returns: Type) -> Checked<Type> {
         let (module, count, stated) = (self.module, self.operands.len(), self.module.ty(self.header.ty));
         let is_value = |ty| is_first_class(module, ty);
         let ty = match self.header.opcode {
-            Opcode::Load => self.pointer(0).and_then(|_| self.stated(stated, is_first_class))?,
-            Opcode::Store => self.such(0, is_value, "a value").and_then(|_| self.pointer(1)).map(|_| Type::VOID)?,
+            Opcode::Load => {
+                self.pointer(0)?;
+                self.stated(stated, is_first_class)?
+            }
+            Opcode::Store => {
+                self.such(0, is_value, "a value")?;
+                self.pointer(1)?;
+                Type::VOID
+            }
             Opcode::Alloca => {
                 self.stated(module.ty(TypeId(self.header.detail)), is_storable)?;
                 self.such(0, Type::is_int, "an integer count").map(|_| stated)?

@@ -26,7 +26,11 @@ const FAULTS: [Fault; 4] = [
     ("swapped operands", is_ordered, |f, inst| swap(f, inst, 0, 1)),
     ("a flipped branch", |f, inst| matches!(f.op(inst), Op::CondBr { .. }), |f, inst| swap(f, inst, 1, 2)),
     ("a dropped store", |f, inst| f.opcode(inst) == Opcode::Store, |f, inst| f.erase(inst)),
-    ("swapped phi values", |f, inst| f.incoming(inst).len() > 1 && f.operand(inst, 0) != f.operand(inst, 2), |f, inst| swap(f, inst, 0, 2)),
+    (
+        "swapped phi values",
+        |f, inst| f.incoming(inst).len() > 1 && f.operand(inst, 0) != f.operand(inst, 2),
+        |f, inst| swap(f, inst, 0, 2),
+    ),
 ];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -35,7 +39,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut random = fastrand::Rng::with_seed(1);
     for (name, applies, apply) in FAULTS {
         let places = |f: &Function| Vec::from_iter(f.instructions().filter(|&inst| applies(f, inst)));
-        let mut functions: Vec<Global> = lua.functions().filter(|f| !places(f).is_empty()).map(|f| f.as_global()).collect();
+        let mut functions: Vec<Global> =
+            lua.functions().filter(|f| !places(f).is_empty()).map(|f| f.as_global()).collect();
         random.shuffle(&mut functions);
         let mutant = |function| {
             let mut mutant = lua.clone();
@@ -45,7 +50,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             drop(f);
             is_valid.then_some(mutant)
         };
-        let caught: Vec<bool> = functions.into_iter().filter_map(mutant).take(SAMPLES).map(|mutant| !Compare::new().run(&lua, &mutant).differences().is_empty()).collect();
+        let caught: Vec<bool> = functions
+            .into_iter()
+            .filter_map(mutant)
+            .take(SAMPLES)
+            .map(|mutant| !Compare::new().run(&lua, &mutant).differences().is_empty())
+            .collect();
         println!("| {name} | {} of {} |", caught.iter().filter(|&&caught| caught).count(), caught.len());
     }
     Ok(())

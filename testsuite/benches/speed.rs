@@ -88,17 +88,33 @@ fn main() {
     println!("| --- | --: | --: | --: | --: | --: | --: | --: |");
     let (mut rows, mut memory, mut overheads) = (Vec::new(), Vec::new(), Vec::new());
     for file in &files {
-        let commands = [&theirs[..], &ours, &[&irpipe, ours[1], "-j1"], &[&irpipe, LONG_PIPELINE], &[&irpipe, LONG_PIPELINE, "-disable-verify"]];
+        let commands = [
+            &theirs[..],
+            &ours,
+            &[&irpipe, ours[1], "-j1"],
+            &[&irpipe, LONG_PIPELINE],
+            &[&irpipe, LONG_PIPELINE, "-disable-verify"],
+        ];
         let [opt, all, one, checked, unchecked] = best(commands, file, ROUNDS);
         let (speed, alone, share, overhead) = (opt.0 / all.0, opt.0 / one.0, all.1 / opt.1, checked.0 / unchecked.0);
-        println!("| {} | {:.1} | {:.0} | {:.0} | {speed:.1}x | {alone:.1}x | {share:.2} | {:+.0}% |", name(file), megabytes(file), opt.0, all.0, overhead * 100.0 - 100.0);
+        println!(
+            "| {} | {:.1} | {:.0} | {:.0} | {speed:.1}x | {alone:.1}x | {share:.2} | {:+.0}% |",
+            name(file),
+            megabytes(file),
+            opt.0,
+            all.0,
+            overhead * 100.0 - 100.0
+        );
         rows.push((name(file), speed, alone));
         memory.push(share);
         overheads.push(overhead);
     }
     let [speed, alone] = [geometric_mean(rows.iter().map(|row| row.1)), geometric_mean(rows.iter().map(|row| row.2))];
     let [share, overhead] = [memory, overheads].map(|values| geometric_mean(values.into_iter()));
-    println!("| **Geometric mean** | | | | **{speed:.1}x** | **{alone:.1}x** | **{share:.2}** | **{:+.0}%** |", overhead * 100.0 - 100.0);
+    println!(
+        "| **Geometric mean** | | | | **{speed:.1}x** | **{alone:.1}x** | **{share:.2}** | **{:+.0}%** |",
+        overhead * 100.0 - 100.0
+    );
     std::fs::write(format!("{ROOT}/docs/performance.svg"), chart(&rows)).unwrap();
 
     let [opt, small] = best([&theirs[..], &ours], &corpus.join("stl-windows.ll"), 8 * ROUNDS);
@@ -109,7 +125,8 @@ fn main() {
 
     println!("| File | Read | Parse | Verify | mem2reg and verify | Print |\n| --- | --: | --: | --: | --: | --: |");
     for file in &files {
-        let least = (0..ROUNDS).map(|_| phases(file)).reduce(|a, b| std::array::from_fn(|at| a[at].min(b[at]))).unwrap();
+        let least =
+            (0..ROUNDS).map(|_| phases(file)).reduce(|a, b| std::array::from_fn(|at| a[at].min(b[at]))).unwrap();
         println!("| {} | {} |", name(file), least.map(|time| format!("{time:.1}")).join(" | "));
     }
 }

@@ -53,15 +53,19 @@ impl FunctionEditor<'_> {
         self.check_same_type(old, new)?;
         let body = self.body();
         let is_spared = |user: u32| Raw::new(Tag::Inst, user) == new && body.inst(user).header.opcode != Opcode::Phi;
-        let slots: SmallVec<[_; 8]> =
-            body.slots_holding(old).filter(|&(user, _)| old != new && !is_spared(user)).collect();
+        let mut slots = SmallVec::<[_; 8]>::new();
+        for (user, slot) in body.slots_holding(old) {
+            if old != new && !is_spared(user) {
+                slots.push((user, slot));
+            }
+        }
         if !old.is_local() || old.tag() == Tag::Block {
             for &(user, slot) in slots.iter().filter(|(user, _)| !body.inst(*user).header.is_record()) {
                 self.check_operand(user, (slot - body.inst(user).first_operand) as usize, new)?;
             }
         }
         let (author, body) = (self.author(), self.body_mut());
-        slots.into_iter().for_each(|(user, slot)| body.write_slot(user, slot, new, author));
+        slots.iter().for_each(|&(user, slot)| body.write_slot(user, slot, new, author));
         Ok(())
     }
 
@@ -80,7 +84,8 @@ impl FunctionEditor<'_> {
         self.replace_uses(inst, self.value(new))?;
         self.erase(inst)?;
         if replacement.is_some_and(|new| self.name_of(new).is_empty()) && !self.name_of(inst).is_empty() {
-            self.rename(new, &self.name_of(inst).to_vec());
+            let name = self.name_of(inst).to_vec();
+            self.rename(new, &name);
         }
         Ok(())
     }
@@ -183,7 +188,7 @@ impl FunctionEditor<'_> {
     #[track_caller]
     pub fn set_flags(&mut self, inst: Inst, flags: Flags) -> Result<()> {
         let header = self.expect(inst, "an instruction with flags", |opcode| opcode != Opcode::CatchSwitch)?;
-        self.set_header(inst, Header { flags: header.flags - Flags::PUBLIC | flags, ..header })
+        self.set_header(inst, Header { flags: (header.flags - Flags::PUBLIC) | flags, ..header })
     }
 
     #[track_caller]

@@ -68,7 +68,7 @@ impl Function<'_> {
 
 impl FunctionEditor<'_> {
     /// Checks that a value is this function's or this module's, and has not been erased.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(super) fn live(&self, value: impl Into<Value>) -> Result<Raw> {
         let value = value.into();
@@ -103,9 +103,12 @@ impl FunctionEditor<'_> {
     #[inline]
     #[track_caller]
     pub(super) fn check_unused(&self, value: Raw, verb: &str, exempt: impl Fn(u32) -> bool) -> Result<()> {
-        if self.type_of_raw(value) == Type::VOID {
-            return Ok(());
-        }
+        let is_free = self.type_of_raw(value) == Type::VOID || self.body().uses().of(value).next().is_none();
+        if is_free { Ok(()) } else { self.check_users(value, verb, &exempt) }
+    }
+
+    #[track_caller]
+    fn check_users(&self, value: Raw, verb: &str, exempt: &dyn Fn(u32) -> bool) -> Result<()> {
         let mut uses = self.view().uses(self.value(value)).filter(|found| !exempt(found.user().id));
         let Some(first) = uses.next() else { return Ok(()) };
         let (name, user) = (self.display(self.value(value)), first.user());
@@ -152,12 +155,16 @@ impl FunctionEditor<'_> {
         }
     }
 
+    #[inline(always)]
     #[track_caller]
     pub(super) fn check_same_type(&self, old: Raw, new: Raw) -> Result<()> {
+        if self.type_of_raw(old) == self.type_of_raw(new) { Ok(()) } else { self.other_type(old, new) }
+    }
+
+    #[cold]
+    #[track_caller]
+    fn other_type(&self, old: Raw, new: Raw) -> Result<()> {
         let (wanted, given) = (self.type_of_raw(old), self.type_of_raw(new));
-        if wanted == given {
-            return Ok(());
-        }
         let [old, new] = [old, new].map(|raw| self.describe(self.value(raw)));
         let types = [given, wanted].map(|ty| self.display_type(ty));
         let message = format!("{new} is {}, so it cannot take the place of {old}, which is {}", types[0], types[1]);

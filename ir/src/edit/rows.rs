@@ -9,7 +9,9 @@ impl Body {
     #[inline]
     pub(super) fn touch(&mut self) {
         self.revision += 1;
-        self.numbering.take();
+        if self.numbering.get().is_some() {
+            self.numbering.take();
+        }
     }
 
     #[inline]

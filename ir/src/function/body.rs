@@ -319,12 +319,12 @@ impl Body {
         &mut self.arena.blocks_mut()[id as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn operands_of(&self, data: &InstData) -> &[Raw] {
         &self.arena.operands()[data.first_operand as usize..][..data.operand_count as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn attachments_of(&self, data: &InstData) -> (MetadataId, &[[u32; 2]]) {
         data.attachments.read(self.arena.attachments())
     }
@@ -337,7 +337,7 @@ impl Body {
     }
 
     /// The instructions and records from this one to the end of its block.
-    #[inline]
+    #[inline(always)]
     pub fn rows_from(&self, first: u32) -> impl Iterator<Item = (u32, &InstData)> + Clone {
         let row = |id: u32| Some((id, self.arena.instructions().get(id as usize)?));
         std::iter::successors(row(first), move |(_, data)| row(data.next))
@@ -357,7 +357,7 @@ impl Body {
     }
 
     /// The type of an instruction, argument or block.
-    #[inline]
+    #[inline(always)]
     pub fn local_type(&self, raw: Raw) -> TypeId {
         match raw.tag() {
             Tag::Inst => self.inst(raw.payload()).header.ty,

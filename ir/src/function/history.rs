@@ -59,7 +59,7 @@ impl History {
         let same = |known: &Author| {
             std::ptr::eq(known.location, author.location) && known.pass.map(str::as_ptr) == author.pass.map(str::as_ptr)
         };
-        match self.authors.iter().rev().take(64).position(same) {
+        match self.authors[self.authors.len().saturating_sub(64)..].iter().rev().position(same) {
             Some(age) => (self.authors.len() - age) as AuthorId,
             None if self.authors.len() == AuthorId::MAX.into() => 0,
             None => {
@@ -73,7 +73,7 @@ impl History {
     pub fn note(&mut self, local: Raw, deed: Deed, author: AuthorId) {
         let (table, at) = (&mut self.tables[usize::from(local.tag() == Tag::Block)], local.payload() as usize);
         if at >= table.len() {
-            table.resize(at + 1, [0; 2]);
+            table.resize((at + 1).next_multiple_of(64), [0; 2]);
         }
         table[at][deed as usize] = author;
     }

@@ -66,7 +66,7 @@ impl<'m> Function<'m> {
         Self { module, global, holder: Holder::Shared(body) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn body(&self) -> &Body {
         match &self.holder {
             Holder::Shared(body) => body,
@@ -115,7 +115,7 @@ impl<'m> Function<'m> {
         self.body().cfg_revision
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn value(&self, raw: Raw) -> Value {
         Value { owner: if raw.is_local() { self.body().stamp } else { self.module.stamp }, raw }
     }
@@ -131,13 +131,13 @@ impl<'m> Function<'m> {
     }
 
     /// Whether the value may be used here: it is this function's, or its module's.
-    #[inline]
+    #[inline(always)]
     pub fn owns(&self, value: impl Into<Value>) -> bool {
         let value = value.into();
         value == self.value(value.raw)
     }
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(crate) fn own(&self, value: impl Into<Value>) -> Raw {
         let value = value.into();
@@ -153,7 +153,7 @@ impl<'m> Function<'m> {
         panic!("{}", self.foreign_value(value).message())
     }
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(crate) fn data(&self, inst: Inst) -> &InstData {
         if inst.owner != self.body().stamp {
@@ -343,7 +343,7 @@ impl<'m> Function<'m> {
         self.type_of_raw(self.own(value))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn type_of_raw(&self, raw: Raw) -> Type {
         if raw.is_local() { self.ty(self.body().local_type(raw)) } else { self.module.type_of_raw(raw) }
     }
@@ -369,7 +369,7 @@ impl<'m> Function<'m> {
     }
 
     /// Whether this is an instruction or block that has been erased.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn is_erased(&self, value: impl Into<Value>) -> bool {
         let raw = self.own(value);

@@ -44,7 +44,7 @@ impl Name {
     }
 
     /// The text, and whether it needs quotes.
-    #[inline]
+    #[inline(always)]
     pub fn read(self, table: &[u8]) -> Option<(&[u8], bool)> {
         if !self.is_text() {
             return None;
@@ -100,7 +100,7 @@ impl Numbering {
 }
 
 impl Body {
-    #[inline]
+    #[inline(always)]
     pub fn name_of(&self, local: Raw) -> Name {
         match local.tag() {
             Tag::Inst => self.inst(local.payload()).name,

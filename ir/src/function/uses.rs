@@ -22,10 +22,10 @@ pub(crate) struct Uses {
     links: Vec<Link>,
 }
 
-#[inline]
+#[inline(always)]
 fn grown<T: Copy>(table: &mut Vec<T>, at: u32, filler: T) -> &mut T {
     if at as usize >= table.len() {
-        table.resize(at as usize + 1, filler);
+        table.resize((at as usize + 1).next_multiple_of(64), filler);
     }
     &mut table[at as usize]
 }
@@ -36,15 +36,17 @@ impl Uses {
         let sizes = [arena.instructions().len(), arena.arguments().len(), arena.blocks().len()];
         let mut uses =
             Self { heads: sizes.map(|size| vec![NONE; size]), links: vec![UNLINKED; arena.operands().len()] };
-        for (user, data) in body.rows() {
-            for (&value, slot) in body.operands_of(data).iter().zip(data.first_operand..) {
-                uses.link(value, slot, user);
+        for (_, block) in body.block_rows() {
+            for (user, data) in body.rows_from(block.first) {
+                for (&value, slot) in body.operands_of(data).iter().zip(data.first_operand..) {
+                    uses.link(value, slot, user);
+                }
             }
         }
         uses
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn link(&mut self, value: Raw, slot: u32, user: u32) {
         if value.is_local() {
             let next = std::mem::replace(grown(&mut self.heads[value.tag() as usize], value.payload(), NONE), slot);
@@ -55,7 +57,7 @@ impl Uses {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn unlink(&mut self, value: Raw, slot: u32) {
         if value.is_local() {
             let Link { previous, next, .. } = self.links[slot as usize];
@@ -98,6 +100,7 @@ impl Body {
         })
     }
 
+    #[cold]
     fn scan_for(&self, value: Raw) -> Vec<(u32, u32)> {
         let slots = self.rows().flat_map(|(user, data)| {
             (data.first_operand..).take(data.operand_count as usize).map(move |slot| (user, slot))

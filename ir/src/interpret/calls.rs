@@ -148,7 +148,7 @@ impl<'m> Machine<'m> {
         }
         let name = std::str::from_utf8(call.name(module)).unwrap_or("");
         let result = match Intrinsic::find(name.as_bytes()) {
-            Some(intrinsic) => self.intrinsic(intrinsic.name().trim_start_matches("llvm."), f, &call)?,
+            Some(intrinsic) => self.intrinsic(intrinsic.name(), f, &call)?,
             None if name.starts_with("llvm.") => return Err(unknown("a target's own intrinsic")),
             None => self.library(name, &call)?,
         };

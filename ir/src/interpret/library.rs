@@ -173,7 +173,7 @@ impl Machine<'_> {
 
     fn reallocate(&mut self, old: &Scalar, size: u64, align: u64) -> Step<Scalar> {
         let new = self.allocate(size, align, Fill::Undef)?;
-        if !new.bits.is_zero() && !(old.is_known() && old.bits.is_zero()) {
+        if !new.bits.is_zero() && *old != Scalar::new(0) {
             let (id, _) = self.spot(old, 0, 1, Access::Promise)?;
             let kept = self.object(id)?.size.unwrap_or(size).min(size);
             self.copy(&new, old, kept)?;

@@ -36,7 +36,7 @@ impl Machine<'_> {
             _ if value.object != ObjectId::NONE => {
                 let shared = value.object.as_shared().map(|index| self.world.borrow().identify(index).0);
                 let base = shared.or(self.memory.find(value.object).map(|object| object.base)).unwrap_or(0);
-                let skew = if shared.is_some() && base % 64 != 0 {
+                let skew = if shared.is_some() && !base.is_multiple_of(64) {
                     format!(" (aligned to {} only)", base % 64)
                 } else {
                     String::new()

@@ -144,7 +144,11 @@ impl<'a> BodyReader<'a> {
         }
         let names = &mut self.draft.names;
         let stored = Name::store(&name, crate::print::needs_quotes(&name), |bytes| {
-            names.extend_from_slice(bytes);
+            if let [byte] = bytes {
+                names.push(*byte)
+            } else {
+                names.extend_from_slice(bytes)
+            }
             (names.len() - bytes.len()) as u32
         });
         self.by_name.insert_unique(widen(hash), (hash, self.named.len() as u32), |entry| widen(entry.0));
@@ -153,24 +157,48 @@ impl<'a> BodyReader<'a> {
     }
 
     /// An operand of this type.
-    #[inline(always)]
+    #[inline]
     pub fn value(&mut self, ty: Type) -> Result<Raw> {
         if self.peek() == b'%' { self.local(ty) } else { self.constant(ty) }
     }
 
-    #[inline]
-    fn local(&mut self, ty: Type) -> Result<Raw> {
+    /// The value that is defined already under the plain name or number at `start`, and the end of that.
+    #[inline(always)]
+    fn known_at(&self, start: usize) -> Option<(Local, usize)> {
+        if let Some((number, end)) = self.digits(start) {
+            return self
+                .numbered
+                .get(usize::try_from(number).ok()?)
+                .filter(|entry| u64::from(entry.0) == number)
+                .map(|entry| (entry.1, end));
+        }
+        let end = name_end(self.text, start);
+        let name =
+            self.text.get(start..end).filter(|name| name.first().is_some_and(|first| !first.is_ascii_digit()))?;
+        Some((self.find_name(name, hash_name(name))?, end))
+    }
+
+    #[inline(always)]
+    pub fn local(&mut self, ty: Type) -> Result<Raw> {
+        // Most targets lie ahead, so they are not looked for yet.
+        if ty != Type::LABEL
+            && let Some((local, end)) = self.known_at(self.at + 1)
+            && local.ty == ty.id
+        {
+            self.finish(end);
+            return Ok(local.raw);
+        }
+        self.forward(ty)
+    }
+
+    /// A use that is settled when the whole body has been read.
+    #[inline(never)]
+    fn forward(&mut self, ty: Type) -> Result<Raw> {
         let start = self.at;
         let (key, end) = self.key_at(start + 1)?;
         self.finish(end);
-        // Most targets lie ahead, so they are not looked for yet.
-        match (ty != Type::LABEL).then(|| self.find(&key)).flatten() {
-            Some(local) if local.ty == ty.id => Ok(local.raw),
-            _ => {
-                self.forwards.push(Forward { key, ty: ty.id, start: start as u32 });
-                Ok(Raw::new(Tag::Inst, FORWARD | (self.forwards.len() as u32 - 1)))
-            }
-        }
+        self.forwards.push(Forward { key, ty: ty.id, start: start as u32 });
+        Ok(Raw::new(Tag::Inst, FORWARD | (self.forwards.len() as u32 - 1)))
     }
 
     #[inline(always)]
@@ -185,6 +213,9 @@ impl<'a> BodyReader<'a> {
         let start = self.at;
         let end = match self.peek() {
             b'%' => return Ok(None),
+            _ if matches!(self.rest(), [b's', b't', b'o', b'r', b'e', b' ', ..] | [b'b', b'r', b' ', ..]) => {
+                return Ok(None);
+            }
             b'"' => self.string_at(start)?.1,
             _ => name_end(self.text, start),
         };

@@ -283,7 +283,13 @@ impl<'a> Reader<'a> {
         if allowed.is_empty() || self.peek() == b'p' || self.byte(start + 1).is_ascii_digit() {
             return Flags::NONE;
         }
-        let flags = self.flag_words(allowed);
+        let flags = match self.rest() {
+            rest if opcode == Opcode::GetElementPtr && rest.starts_with(b"inbounds nuw ") => {
+                self.finish(start + "inbounds nuw".len());
+                Flags::IN_BOUNDS | Flags::NUW | self.flag_words(allowed)
+            }
+            _ => self.flag_words(allowed),
+        };
         if !flags.is_empty() {
             self.note_flags(opcode, flags, start);
         }

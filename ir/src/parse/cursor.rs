@@ -47,6 +47,7 @@ pub(super) fn name_end(text: &[u8], mut at: usize) -> usize {
 pub(super) fn skip_trivia(text: &[u8], mut at: usize) -> usize {
     loop {
         match text.get(at) {
+            Some(b' ') if text[at..].starts_with(b"        ") => at += 8,
             Some(b' ' | b'\n' | b'\t' | b'\r' | 0) => at += 1,
             Some(b';') => at = memchr::memchr2(b'\n', b'\r', &text[at..]).map_or(text.len(), |length| at + length),
             Some(b'/') if text.get(at + 1) == Some(&b'*') => match memchr::memmem::find(&text[at + 2..], b"*/") {
@@ -72,6 +73,11 @@ pub(super) fn token_end(text: &[u8], at: usize) -> usize {
         [0x80..=0xff, ..] => at + text[at..].iter().take_while(|byte| !byte.is_ascii()).count(),
         _ => name_end(text, at).max(at + 1),
     }
+}
+
+#[cold]
+fn long_number(digits: &[u8]) -> Option<u64> {
+    std::str::from_utf8(digits).ok()?.parse().ok()
 }
 
 /// Decodes `\\` and `\1F`. Any other backslash stands for itself.
@@ -129,6 +135,7 @@ impl<'a> Reader<'a> {
     fn finish_line(&mut self) {
         self.at = match *self.rest() {
             [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] => self.at + 3,
+            [] | [b'\n'] => self.text.len().max(self.at),
             _ => skip_trivia(self.text, self.at),
         };
     }
@@ -219,12 +226,16 @@ impl<'a> Reader<'a> {
     /// The digits at `start` as a number, and their end. There is none where they are absent or do not fit.
     #[inline(always)]
     pub fn digits(&self, start: usize) -> Option<(u64, usize)> {
-        let (mut value, mut end) = (0u64, start);
-        while let digit @ 0..=9 = self.byte(end).wrapping_sub(b'0') {
-            value = value.checked_mul(10)?.checked_add(digit.into())?;
+        let (text, mut value, mut end) = (self.text, 0u64, start);
+        while end < text.len() && text[end].is_ascii_digit() {
+            value = value.wrapping_mul(10).wrapping_add((text[end] - b'0').into());
             end += 1;
         }
-        (end > start).then_some((value, end))
+        match end - start {
+            0 => None,
+            1..20 => Some((value, end)),
+            _ => Some((long_number(&text[start..end])?, end)),
+        }
     }
 
     /// An unsigned number that fits in `T`.

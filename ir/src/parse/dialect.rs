@@ -31,7 +31,7 @@ pub(super) const DEBUG_CALLS: &str = "a call of `llvm.dbg.*`";
 impl Clues {
     #[inline]
     pub fn add(&mut self, what: &'static str, clue: Clue, at: usize) {
-        match self.0.iter_mut().find(|known| known.1 == clue && known.0 == what) {
+        match self.0.iter_mut().find(|known| known.1 == clue && (std::ptr::eq(known.0, what) || known.0 == what)) {
             Some(known) => known.2 = known.2.min(at),
             None => self.0.push((what, clue, at)),
         }

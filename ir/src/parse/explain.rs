@@ -159,6 +159,10 @@ impl Reader<'_> {
     /// The type that a `load` or `getelementptr` states first, and the comma after it.
     #[inline(always)]
     pub fn source_type(&mut self, opcode: Opcode) -> Result<Type> {
+        if let Some(ty) = self.common_type(b", ") {
+            self.finish(self.at + "ptr,".len());
+            return Ok(ty);
+        }
         let (start, ty) = (self.at, self.ty()?);
         if self.eat(b',') { Ok(ty) } else { Err(self.no_source_type(opcode, ty, start)) }
     }

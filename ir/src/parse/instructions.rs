@@ -17,9 +17,16 @@ impl BodyReader<'_> {
     #[inline]
     pub fn row(&mut self) -> Result<Opcode> {
         let (start, first_operand) = (self.at, self.draft.operands.len() as u32);
-        let key = (self.peek() == b'%').then(|| self.key(b'%')).transpose()?;
-        if key.is_some() {
-            self.expect(b'=')?;
+        let mut key = None;
+        if self.peek() == b'%' {
+            let (name, end) = self.key_at(start + 1)?;
+            key = Some(name);
+            if self.text[end..].starts_with(b" =") {
+                self.finish(end + 2);
+            } else {
+                self.finish(end);
+                self.expect(b'=')?;
+            }
         }
         self.instruction_start = start;
         let (header, attachments) = match self.peek() {
@@ -102,8 +109,14 @@ impl BodyReader<'_> {
     }
 
     /// An operand with its type.
-    #[inline]
+    #[inline(never)]
     pub fn push_typed(&mut self) -> Result<Type> {
+        if let Some(ty) = self.common_type(b" %") {
+            self.at += "ptr ".len();
+            let raw = self.local(ty)?;
+            self.draft.operands.push(raw);
+            return Ok(ty);
+        }
         let ty = self.ty()?;
         self.push_value(ty).map(|()| ty)
     }
@@ -169,13 +182,20 @@ impl BodyReader<'_> {
 
     #[inline(always)]
     fn instruction(&mut self) -> Result<Header> {
-        let (start, word) = (self.at, self.word());
-        let Some(opcode) = Opcode::from_keyword(word) else {
+        let start = self.at;
+        let found = match self.rest() {
+            rest if rest.starts_with(b"load ") => Some((Opcode::Load, "load".len())),
+            rest if rest.starts_with(b"store ") => Some((Opcode::Store, "store".len())),
+            rest if rest.starts_with(b"br ") => Some((Opcode::Br, "br".len())),
+            rest if rest.starts_with(b"getelementptr ") => Some((Opcode::GetElementPtr, "getelementptr".len())),
+            _ => Opcode::from_keyword(self.word()).map(|opcode| (opcode, opcode.keyword().len())),
+        };
+        let Some((opcode, length)) = found else {
             let tail = self.eat_keyword(TailKind::from_keyword).ok_or_else(|| self.unknown_instruction())?;
             self.expect_word("call")?;
             return self.call(Opcode::Call, Some(tail));
         };
-        self.finish(start + word.len());
+        self.finish(start + length);
         let mut header = Header::new(opcode, Type::VOID);
         let ty = match opcode {
             Opcode::Load | Opcode::Store => {

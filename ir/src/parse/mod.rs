@@ -30,13 +30,16 @@ use std::sync::{Arc, Mutex};
 
 pub(crate) use globals::is_untyped_target;
 
+/// The name of an intrinsic, and one type that it is called with.
+type Overload = (Box<[u8]>, Type);
+
 /// What all threads share, apart from the module.
 struct Shared<'t> {
     text: &'t [u8],
     /// The globals that were declared by being called.
-    intrinsics: Mutex<Map<(Box<[u8]>, Type), u32>>,
     /// Where an earlier attempt met its first errors. No thread can tell by itself that an error is among the first.
     first_errors: &'t [usize],
+    intrinsics: Mutex<Map<Overload, u32>>,
 }
 
 /// What the names and numbers of the top level stand for.

@@ -13,6 +13,19 @@ use smallvec::SmallVec;
 pub(super) type Types = SmallVec<[Type; 8]>;
 
 impl<'a> Reader<'a> {
+    /// One of the commonest types, if it is next and is followed by just these two bytes.
+    #[inline(always)]
+    pub fn common_type(&self, after: &[u8; 2]) -> Option<Type> {
+        let (word, rest) = self.rest().first_chunk::<5>()?.split_first_chunk::<3>()?;
+        match word {
+            _ if rest != after => None,
+            b"ptr" => Some(Type::PTR),
+            b"i32" => Some(Type::I32),
+            b"i64" => Some(Type::I64),
+            _ => None,
+        }
+    }
+
     /// Any type but `void`.
     #[inline(always)]
     pub fn ty(&mut self) -> Result<Type> {

@@ -161,7 +161,7 @@ impl<'a> Printer<'a> {
     /// An instruction or debug record, without indentation.
     #[inline]
     pub(super) fn row(&mut self, id: u32, data: &InstData) {
-        let body = self.locals.expect("an instruction is printed with its body").body;
+        let body = self.locals.as_ref().expect("an instruction is printed with its body").body;
         let (header, operands) = (&data.header, body.operands_of(data));
         let (location, attachments) = body.attachments_of(data);
         if header.ty != Type::VOID.id {
@@ -201,7 +201,7 @@ impl<'a> Printer<'a> {
         self.text("]");
     }
 
-    #[inline]
+    #[inline(always)]
     fn atomic_suffix(&mut self, header: &Header) {
         if let Some(ordering) = header.ordering() {
             if header.detail != 0 {
@@ -223,9 +223,14 @@ impl<'a> Printer<'a> {
             return self.call(header, operands);
         }
         match opcode {
-            Opcode::Load => self.text(if header.modes == 0 { "load" } else { "load atomic" }),
-            Opcode::Store => self.text(if header.modes == 0 { "store" } else { "store atomic" }),
+            Opcode::Load => self.text("load"),
+            Opcode::Store => self.text("store"),
+            Opcode::Br => self.text("br"),
+            Opcode::GetElementPtr => self.text("getelementptr"),
             _ => self.text(opcode.keyword()),
+        }
+        if header.modes != 0 && matches!(opcode, Opcode::Load | Opcode::Store) {
+            self.text(" atomic");
         }
         self.flags(header.flags - Flags::CLEANUP - Flags::UNWIND);
         if !matches!(opcode, Opcode::Unreachable | Opcode::Fence) {

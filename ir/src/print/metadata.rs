@@ -20,7 +20,7 @@ impl Printer<'_> {
         match self.numbers.and_then(|numbers| numbers.node(self.module, id)) {
             Some(number) => {
                 self.out.push(b'!');
-                self.number(number);
+                self.small_number(number);
             }
             None => self.unnumbered_metadata(id),
         }
@@ -61,10 +61,10 @@ impl Printer<'_> {
         match *data {
             NodeData::Location { distinct, line, column, scope, inlined_at } => {
                 self.text(if distinct { "distinct !DILocation(line: " } else { "!DILocation(line: " });
-                self.number(line);
+                self.small_number(line);
                 if column != 0 {
                     self.text(", column: ");
-                    self.number(column);
+                    self.small_number(column.into());
                 }
                 self.text(", scope: ");
                 self.metadata(scope);

@@ -120,13 +120,13 @@ impl<'a> Printer<'a> {
         into_text(printer.out)
     }
 
-    #[inline]
+    #[inline(always)]
     fn text(&mut self, text: &str) {
         self.out.extend_from_slice(text.as_bytes());
     }
 
     /// A space and a word.
-    #[inline]
+    #[inline(always)]
     fn word(&mut self, word: &str) {
         self.out.push(b' ');
         self.text(word);
@@ -135,6 +135,27 @@ impl<'a> Printer<'a> {
     #[inline]
     fn number(&mut self, number: impl itoa::Integer) {
         self.text(itoa::Buffer::new().format(number));
+    }
+
+    /// As [`number`](Self::number), for the numbers that fill a module. It appends a fixed size and takes back the rest,
+    /// which is cheaper than a copy of unknown length.
+    #[inline(always)]
+    fn small_number(&mut self, number: u32) {
+        if number >= 10_000_000 {
+            return self.number(number);
+        }
+        let (mut digits, mut count, mut rest) = (0u64, 0, number);
+        while count == 0 || rest != 0 {
+            (digits, count, rest) = (digits << 8 | u64::from(b'0' + (rest % 10) as u8), count + 1, rest / 10);
+        }
+        self.first_of(&digits.to_le_bytes(), count);
+    }
+
+    #[inline(always)]
+    fn first_of<const N: usize>(&mut self, bytes: &[u8; N], count: usize) {
+        let end = self.out.len() + count;
+        self.out.extend_from_slice(bytes);
+        self.out.truncate(end);
     }
 
     fn quoted(&mut self, text: &[u8]) {

@@ -139,7 +139,7 @@ impl Printer<'_> {
                 self.text(if range.start == 0 { "\n" } else { "" });
                 for number in range.clone() {
                     self.text("!");
-                    self.number(number as u32);
+                    self.small_number(number as u32);
                     self.text(" = ");
                     self.node(module.node_data(numbers.nodes[number]).expect("only nodes are numbered"));
                     self.text("\n");
@@ -307,7 +307,7 @@ impl Printer<'_> {
         self.text("\n");
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn align(&mut self, start: &str, align: Option<u64>) {
         if let Some(bytes) = align {
             self.text(start);

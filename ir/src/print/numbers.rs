@@ -35,7 +35,7 @@ struct Mentions {
 impl Mentions {
     fn of(body: &Body) -> Self {
         let mut found = Self::default();
-        for (_, data) in body.rows() {
+        body.rows().for_each(|(_, data)| {
             if data.header.opcode.is_call() || data.header.opcode.is_pad() {
                 if data.header.opcode.is_call() && data.header.detail != NONE {
                     found.sites.push(data.header.detail);
@@ -50,8 +50,8 @@ impl Mentions {
             if location != MetadataId::NULL && found.nodes.last() != Some(&location) {
                 found.nodes.push(location);
             }
-            found.nodes.extend(others.iter().map(|entry| MetadataId(entry[1])));
-        }
+            others.iter().for_each(|entry| found.nodes.push(MetadataId(entry[1])));
+        });
         found
     }
 }

@@ -11,7 +11,7 @@ use crate::{
 };
 
 impl Printer<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn ty(&mut self, ty: Type) {
         match ty {
             Type::PTR => self.text("ptr"),
@@ -190,7 +190,7 @@ impl Printer<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn type_of(&self, raw: Raw) -> Type {
         match &self.locals {
             Some(locals) if raw.is_local() => self.module.ty(locals.body.local_type(raw)),
@@ -198,14 +198,14 @@ impl Printer<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn typed(&mut self, raw: Raw) {
         self.ty(self.type_of(raw));
         self.out.push(b' ');
         self.value(raw);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&mut self, raw: Raw) {
         if raw.is_local() {
             self.out.push(b'%');
@@ -218,13 +218,13 @@ impl Printer<'_> {
     /// A local's name or number, without its `%`.
     #[inline]
     pub(super) fn local(&mut self, raw: Raw) {
-        let locals = self.locals.expect("a local value is printed with its body");
+        let locals = self.locals.as_ref().expect("a local value is printed with its body");
         let name = locals.body.name_of(raw);
         match name.read(locals.body.arena.names()) {
             Some((text, quoted)) => self.name(text, quoted),
             None => match name.source_number().filter(|_| locals.as_in_source).unwrap_or(locals.numbering.of(raw)) {
                 Numbering::DETACHED => self.text("<erased>"),
-                number => self.number(number),
+                number => self.small_number(number),
             },
         }
     }
@@ -234,6 +234,7 @@ impl Printer<'_> {
         match raw.tag() {
             Tag::SmallInt => match raw.small_int() {
                 (Type::I1, value) => self.text(if value == 0 { "false" } else { "true" }),
+                (_, value @ 0..) => self.small_number(value as u32),
                 (_, value) => self.number(value as i32),
             },
             Tag::Global => self.global_name(module.global_handle(raw.payload())),

@@ -10,7 +10,7 @@ use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::function::{Body, InstData, NONE};
 use crate::handle::{Raw, Tag};
 use crate::{Block, Function, Inst, Metadata, Opcode, Type};
-use smallvec::{SmallVec, smallvec};
+
 use std::cell::OnceCell;
 
 /// What the rules for one body share.
@@ -44,7 +44,7 @@ struct Walk<'a> {
     /// Without a terminator in every block there is no telling what the edges were meant to be.
     has_edges: bool,
     /// Whether the walk has passed each instruction, which orders those of one block.
-    passed: SmallVec<[bool; 256]>,
+    passed: Vec<bool>,
     misuses: Misuses,
     phis: PhiChecker,
     debug: BodyDebugInfo,
@@ -61,7 +61,7 @@ pub(super) fn check(f: &Function<'_>) -> Vec<Diagnostic> {
         scene: &scene,
         has_edges: faults.is_empty(),
         faults,
-        passed: smallvec![false; f.instruction_capacity()],
+        passed: vec![false; f.instruction_capacity()],
         misuses: Misuses::default(),
         phis: PhiChecker::default(),
         debug: BodyDebugInfo::default(),

@@ -32,7 +32,9 @@ pub(super) fn check(scene: &Scene<'_>, inst: Inst, data: &InstData, operands: &[
             let source = module.ty(TypeId(header.detail));
             check_sized(f, header.opcode, source)?;
             require!(
-                !module.is_scalable(source) || !matches!(module.type_kind(source), TypeKind::Struct { .. }),
+                source.is_scalar()
+                    || !module.is_scalable(source)
+                    || !matches!(module.type_kind(source), TypeKind::Struct { .. }),
                 UnsizedType,
                 "`getelementptr` cannot index a struct of scalable vectors",
                 "load it, and use `extractvalue`"
@@ -77,7 +79,7 @@ fn mistyped(f: &Function<'_>, inst: Inst, mismatch: &typing::Mismatch) -> Diagno
 #[inline(always)]
 fn check_sized(f: &Function<'_>, opcode: Opcode, ty: Type) -> Result<()> {
     require!(
-        f.is_sized(ty),
+        ty.is_scalar() || f.is_sized(ty),
         UnsizedType,
         "`{opcode}` needs the size of {ty}, which has none",
         "give every struct in it a body, or work with a pointer to it",

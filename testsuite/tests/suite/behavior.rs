@@ -47,7 +47,9 @@ const VALUES: &[(&str, &str, &str)] = &[
 
 /// A module whose `@f` runs these instructions and returns the last one's result.
 fn returning(code: &str, ty: &str) -> Module {
-    let line = |(at, text): (usize, &str)| if text.starts_with("store") { format!("{text}\n") } else { format!("%v{at} = {text}\n") };
+    let line = |(at, text): (usize, &str)| {
+        if text.starts_with("store") { format!("{text}\n") } else { format!("%v{at} = {text}\n") }
+    };
     let lines: Vec<String> = code.split("; ").enumerate().map(line).collect();
     format!("define {ty} @f() {{\n{}ret {ty} %v{}\n}}", lines.concat(), lines.len() - 1).parse().unwrap()
 }
@@ -65,7 +67,11 @@ fn instructions_give_the_values_that_llvm_defines() {
 fn llvm_folds_those_instructions_to_the_same_values() {
     for (code, ty, _) in VALUES {
         let before = returning(code, ty);
-        let after = run(Command::new("opt-22").args(["-S", "-passes=sroa,instcombine<no-verify-fixpoint>"]), before.to_string()).success();
+        let after = run(
+            Command::new("opt-22").args(["-S", "-passes=sroa,instcombine<no-verify-fixpoint>"]),
+            before.to_string(),
+        )
+        .success();
         assert_eq!(Compare::new().run(&before, &after.parse().unwrap()).differences(), [], "{code}");
     }
 }
@@ -85,7 +91,10 @@ fn a_program_stops_at_undefined_behaviour() {
     let rest = "@text = constant i8 0\ndeclare ptr @malloc(i64)\ndeclare void @free(ptr)\n\
         define ptr @dangling() {\n  %local = alloca i8\n  ret ptr %local\n}\n\
         define void @needs_pointer(ptr noundef nonnull %p) {\n  ret void\n}";
-    let report = |body| irpipe(&["run", "--max-steps=1000"], format!("define i32 @main() {{\n  {body}\n  ret i32 0\n}}\n{rest}")).failure(1);
+    let report = |body| {
+        irpipe(&["run", "--max-steps=1000"], format!("define i32 @main() {{\n  {body}\n  ret i32 0\n}}\n{rest}"))
+            .failure(1)
+    };
     insta::assert_snapshot!(bodies.map(report).concat());
 }
 
@@ -116,7 +125,8 @@ define double @half(i8 %n) {
 #[ignore = "needs LLVM 22"]
 fn a_c_program_prints_what_it_does_under_lli() {
     let mut clang = Command::new("clang-22");
-    let ir = run(clang.args(["-S", "-emit-llvm", "-o", "-"]).arg(root().join("testsuite/programs/library.c")), "").success();
+    let ir =
+        run(clang.args(["-S", "-emit-llvm", "-o", "-"]).arg(root().join("testsuite/programs/library.c")), "").success();
     assert_eq!(irpipe(&["run"], &ir).success(), run(&mut Command::new("lli-22"), &ir).success());
 }
 
@@ -173,7 +183,11 @@ const MISCOMPILES: &[(&str, &str)] = &[
 fn right_transformations_pass_conclusively() {
     for (before, after) in REFINEMENTS.iter().chain(EQUIVALENTS) {
         let comparison = compare(before, after);
-        assert_eq!((comparison.differences(), comparison.functions(), comparison.inconclusive()), (&[][..], 1, vec![]), "{before}");
+        assert_eq!(
+            (comparison.differences(), comparison.functions(), comparison.inconclusive()),
+            (&[][..], 1, vec![]),
+            "{before}"
+        );
     }
 }
 
@@ -186,7 +200,8 @@ fn a_refinement_is_wrong_backwards() {
 
 #[test]
 fn a_miscompile_is_shown_with_its_inputs_and_outcomes() {
-    let report = |(before, after): &(&str, &str)| irpipe::render(&compare(before, after).differences()[..1], <_>::default());
+    let report =
+        |(before, after): &(&str, &str)| irpipe::render(&compare(before, after).differences()[..1], <_>::default());
     insta::assert_snapshot!(MISCOMPILES.iter().map(report).collect::<String>());
 }
 

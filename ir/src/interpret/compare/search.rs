@@ -142,13 +142,12 @@ impl Search<'_> {
                 parent.map(|parent| vary(parent, &mut random)).unwrap_or_default(),
             ));
 
-            let attempt = |before: &mut _, after: Option<&mut _>, last_call, is_reported| {
+            let attempt = |before: &mut _, mut after: Option<&mut _>, last_call, is_reported| {
                 world.borrow_mut().rewind();
                 Machine::reset(before, STEPS, BYTES, seed);
-                let after = after.map(|after| {
+                if let Some(after) = &mut after {
                     Machine::reset(after, 8 * STEPS, 4 * BYTES, seed);
-                    after
-                });
+                }
                 let (arguments, history, captured, pairing) = <_>::default();
                 let mut trial = Trial {
                     subject,

@@ -28,6 +28,9 @@ pub(super) struct Difference {
     pub places: [Option<(Global, Inst)>; 2],
 }
 
+/// For each side, the pause that resuming it has already led to.
+type Pending = (Option<Pause>, Option<Pause>);
+
 /// What ends a trial early.
 pub(super) enum Ending {
     /// Nothing can be learnt from this input.
@@ -339,12 +342,7 @@ impl<'m> Trial<'_, 'm> {
 
     /// Plays the unknown function, on both sides. Returns what each does at once as a result, or nothing if the call does
     /// not return.
-    fn respond(
-        &mut self,
-        count: usize,
-        call: &Call,
-        other: Option<&Call>,
-    ) -> Result<Option<(Option<Pause>, Option<Pause>)>, Ending> {
+    fn respond(&mut self, count: usize, call: &Call, other: Option<&Call>) -> Result<Option<Pending>, Ending> {
         use AttributeKind::*;
         let (module, world) = (self.before.module, self.before.world);
         let subject = module.global(self.subject.before).attributes(Place::Function);
