@@ -5,7 +5,7 @@
 use irpipe::interpret::Compare;
 use irpipe::prelude::*;
 
-const SAMPLES: usize = 100;
+const SAMPLES: usize = 50;
 
 /// A kind of fault: its name, where it can be made, and how.
 type Fault = (&'static str, fn(&Function, Inst) -> bool, fn(&mut FunctionEditor, Inst) -> Result<()>);

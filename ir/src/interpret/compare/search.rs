@@ -226,10 +226,18 @@ fn report(
     let mut error = Diagnostic::error(Code::Behavior, format!("{name} {}", difference.kind)).in_function(name);
     for (side, word) in [(1, "after"), (0, "before")] {
         let (text, module) = (format!("{word}: {}", difference.outcomes[side]), machines[side].module);
-        error = match difference.places[side] {
-            Some((_, inst)) => module.locate(error.label(Site::Inst(inst), text)),
-            None => error.note(text),
-        };
+        let labelled =
+            difference.places[side].map(|(_, inst)| module.locate(error.clone().label(Site::Inst(inst), &text)));
+        // Lines of two texts that have one name would be shown as neighbours.
+        let is_clear =
+            |labelled: &Diagnostic| match Vec::from_iter(labelled.labels().iter().filter_map(|label| label.span()))[..]
+            {
+                [first, second] => first.source().name() != second.source().name(),
+                _ => true,
+            };
+        let at = difference.places[side]
+            .and_then(|(function, inst)| Some(format!(", in `{}`", module.function(function)?.display_inst(inst))));
+        error = labelled.filter(is_clear).unwrap_or_else(|| error.note(text + &at.unwrap_or_default()));
     }
     let argument = |(parameter, value)| {
         let shape = crate::interpret::value::Shape::of(old, old.type_of(parameter)).ok()?;
