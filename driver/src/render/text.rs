@@ -2,7 +2,7 @@
 
 use super::wire::{Message, Quote};
 use annotate_snippets::renderer::{AnsiColor, Style};
-use annotate_snippets::{Annotation, AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 /// Labels further apart than this many lines are quoted separately, each under its own position.
 const FAR_APART: usize = 200;
@@ -22,11 +22,11 @@ pub(super) fn render(message: &Message, colored: bool) -> String {
     }
     let group = Group::with_title(title)
         .elements(message.caller.iter().map(Origin::path))
-        .elements(passages(&message.labels).into_iter().flat_map(|passage| quotation(&passage, &message.labels[0])))
+        .elements(passages(&message.labels).into_iter().map(|passage| snippet(&passage, &message.labels[0])))
         .elements(message.notes.iter().map(|note| Level::NOTE.message(printable(note))))
         .elements(message.help.iter().map(|help| Level::HELP.message(printable(help))));
     let renderer = if colored { Renderer::styled() } else { Renderer::plain() };
-    let text = renderer.render(&[group]);
+    let text = message.labels.iter().fold(renderer.render(&[group]), with_true_column);
     message
         .diff
         .iter()
@@ -68,14 +68,11 @@ fn passages(labels: &[Quote]) -> Vec<Vec<&Quote>> {
     passages
 }
 
-/// The renderer works a column out from the text that it is given, so a line that has lost its start needs it stated.
-fn quotation<'a>(passage: &[&'a Quote], primary: &Quote) -> Vec<Element<'a>> {
-    let lead = passage.iter().find(|&&quote| std::ptr::eq(quote, primary)).unwrap_or(&passage[0]);
-    let (snippet, before) = (snippet(passage, primary), &lead.text[..lead.text.floor_char_boundary(lead.highlight[0])]);
-    if before.chars().count() + 1 == lead.column {
-        return vec![snippet.path(&lead.file).into()];
-    }
-    vec![Origin::path(&lead.file).line(lead.line).char_column(lead.column).into(), snippet.into()]
+/// The renderer works a column out from the text that it is given, which for a long line has lost its start.
+fn with_true_column(text: String, quote: &Quote) -> String {
+    let seen = quote.text[..quote.text.floor_char_boundary(quote.highlight[0])].chars().count() + 1;
+    let [wrong, right] = [seen, quote.column].map(|column| format!("{}:{}:{column}\n", quote.file, quote.line));
+    text.replacen(&wrong, &right, 1)
 }
 
 /// Rebuilds the source around some labels. Lines that are not known stay empty, and are folded away: the renderer
@@ -96,5 +93,5 @@ fn snippet<'a>(passage: &[&'a Quote], primary: &Quote) -> Snippet<'a, Annotation
             source += &"\n".repeat(gap);
         }
     }
-    Snippet::source(source).line_start(passage[0].line).annotations(annotations)
+    Snippet::source(source).path(&passage[0].file).line_start(passage[0].line).annotations(annotations)
 }
