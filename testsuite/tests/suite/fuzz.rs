@@ -1,4 +1,4 @@
-//! A quick, seeded run of the fuzzer's checks, and the inputs with which the coverage-guided one found a fault.
+//! A quick, seeded run of the fuzzer's checks, and the same checks on inputs that irpipe once mishandled.
 
 #[path = "../../fuzz/src/exercise.rs"]
 mod exercise;
