@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use irpipe_ir::{Diagnostic, Module, Set, Severity, Source};
+use irpipe_ir::{Diagnostic, Label, Module, Set, Severity, Source};
 use irpipe_passes::{Blame, Failure, Fault, Options, Pipeline};
 
 use crate::DiagnosticFormat;
@@ -160,7 +160,8 @@ impl Postmortem {
     }
 
     pub(crate) fn reduce_with(&self, mut test: impl FnMut(&Module) -> ControlFlow<(), bool>) -> Module {
-        reduce_around(&self.before, self.blame.function(), &mut test)
+        let headline = self.diagnostics().first().map_or("", Diagnostic::message);
+        reduce_around(&self.before, &format!("{} {headline}", self.blame.function().unwrap_or_default()), &mut test)
     }
 
     /// Whether the pass fails in the same way on a module that is as it was read.
@@ -193,9 +194,20 @@ pub(crate) fn failure_messages(failure: &Failure, input: &str) -> Vec<Message> {
     const MOST_SHOWN: usize = 2;
     let Some(blame) = failure.blame() else { return messages(failure.diagnostics()) };
     let mut messages = first_messages(failure.diagnostics(), MOST_SHOWN);
-    for quote in messages.iter_mut().flat_map(|message| &mut message.labels).filter(|quote| quote.printed) {
-        quote.file = format!("{input}, after {}", blame.pass());
+    let all = failure.diagnostics().iter().flat_map(|first| std::iter::once(first).chain(first.others()));
+    let spans = all.flat_map(Diagnostic::labels).filter_map(Label::span);
+    let from_plugin = crate::plugin::output_name(blame.pass());
+    for (quote, span) in messages.iter_mut().flat_map(|message| &mut message.labels).zip(spans) {
+        // A plugin's output was read back as a whole, where a linked pass's function is printed by itself.
+        if quote.file == from_plugin && span.source().name() == from_plugin {
+            let lines = span.source().text()[..span.range().end].rsplit(|&byte| byte == b'\n');
+            (quote.line, quote.printed) = (lines.take_while(|line| !line.starts_with(b"define ")).count() + 1, true);
+        }
+        if quote.printed {
+            quote.file = format!("{input}, after {}", blame.pass());
+        }
     }
+    messages.iter_mut().for_each(|message| message.notes.dedup());
     if let Some(first) = messages.first_mut() {
         first.severity = Severity::Error.to_string();
         first.message = format!("{blame}: {}", first.message);

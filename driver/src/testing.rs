@@ -69,7 +69,7 @@ pub fn output(pipeline: &str, ir: &str) -> String {
 /// As [`output`].
 #[track_caller]
 pub fn diff(pipeline: &str, ir: &str) -> String {
-    let texts = [output("", ir), output(pipeline, ir)];
+    let texts = [Run::new("", ir, Options::default()).module.to_string(), output(pipeline, ir)];
     let [before, after] = texts.each_ref().map(|text| Vec::from_iter(text.trim_start().lines()));
     let row = |pair| match pair {
         (Some(_), Some(new)) => Some((' ', after[new])),

@@ -18,6 +18,8 @@ pub(super) struct Outside {
     pub(super) timeout: Duration,
 }
 
+const BAD_PLUGIN: [&str; 3] = ["Could not load library", "Plugin entry point not found", "Wrong API version"];
+
 /// The command line is at fault, not a pass.
 fn misuse(message: String, help: &str) -> Failure {
     Failure::new(None, vec![Diagnostic::error(Code::InvalidPass, message).help(help)])
@@ -48,11 +50,12 @@ impl Outside {
         };
         let finished = outcome.map_err(|cause| misuse(format!("cannot start `{program}`: {cause}"), HELP))?;
         // These are its words before any pass has run: on its flags, its plugins, the pipeline or the input.
-        let is_refusal =
-            |line: &&str| line.starts_with(&format!("{program}: ")) || line.contains("Could not load library");
+        let is_refusal = |line: &&str| {
+            line.starts_with(&format!("{program}: ")) || BAD_PLUGIN.iter().any(|words| line.contains(words))
+        };
         match finished.stderr.lines().find(is_refusal) {
             Some(line) if finished.status.is_some_and(|status| !status.success()) => Err(misuse(
-                format!("`opt<{pass}>` did not run: {}", line.replace('\n', " ")),
+                format!("`opt<{pass}>` did not run: {line}"),
                 &format!("`{program} -print-passes` lists its passes, and `-opt-path` chooses another release"),
             )),
             _ => Ok((program, finished)),

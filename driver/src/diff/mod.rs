@@ -74,6 +74,11 @@ impl Alignment {
         let changed = gaps.filter(|gap| gap.len() > 1).flat_map(|gap| {
             let (old, new) =
                 (Vec::from_iter(gap.iter().flat_map(|at| at.0)), Vec::from_iter(gap.iter().flat_map(|at| at.1)));
+            if old.len() == new.len()
+                && old.iter().zip(&new).all(|(&old, &new)| before[old].is_label() == after[new].is_label())
+            {
+                return Vec::from_iter(old.into_iter().zip(new));
+            }
             let pairs = align(old.iter().map(|&at| before[at].opcode()), new.iter().map(|&at| after[at].opcode()));
             Vec::from_iter(matches(&pairs).map(|pair| (old[pair.0], new[pair.1])))
         });
@@ -90,6 +95,16 @@ impl Alignment {
     }
 }
 
+/// For each line, the number of its block, if that has one.
+fn blocks(lines: &[Line]) -> Vec<Option<u32>> {
+    let mut current = None;
+    let block = |line: &Line| {
+        current = if line.is_label() { line.defined() } else { current };
+        current
+    };
+    lines.iter().map(block).collect()
+}
+
 /// Pairs up what its own line does not tell apart: arguments by their place, and allocas, blocks and a nameless entry
 /// by how often lines of the same shape mention them in the same place.
 fn pair_anchors(before: &[Line], after: &[Line]) -> Map<u32, u32> {
@@ -100,14 +115,18 @@ fn pair_anchors(before: &[Line], after: &[Line]) -> Map<u32, u32> {
     if let Some((old, new)) = before.first().zip(after.first()) {
         votes.extend(old.locals().zip(new.locals()).map(|pair| (pair, usize::MAX / 2)));
     }
+    let (old_blocks, new_blocks) = (blocks(before), blocks(after));
     for (old, new) in matches(&align(keys(before, |_| None), keys(after, |_| None))) {
+        // A block is where its code is, even if a branch to it was flipped or redirected. Labels and branches all look
+        // alike, and say less.
+        if let Some(pair) = old_blocks[old].zip(new_blocks[new]) {
+            *votes.entry(pair).or_default() += if [":", "br"].contains(&before[old].opcode()) { 2 } else { 8 };
+        }
         for (position, pair) in before[old].locals().zip(after[new].locals()).enumerate() {
             let is_definition = position == 0 && before[old].defined().is_some();
-            // A block is where its code is, even if a branch was flipped; one alloca looks like the next.
             let weight = match (old_opcodes.get(&pair.0).copied(), new_opcodes.get(&pair.1).copied()) {
-                (Some(":"), Some(":")) if is_definition => 5,
-                (Some("alloca"), Some("alloca")) if is_definition => 1,
-                (Some(":"), Some(":")) | (Some("alloca"), Some("alloca")) | (None, None) => 2,
+                (Some("alloca"), Some("alloca")) if !is_definition => 2,
+                (Some(":"), Some(":")) | (Some("alloca"), Some("alloca")) | (None, None) => 1,
                 _ => continue,
             };
             *votes.entry(pair).or_default() += weight;

@@ -107,7 +107,7 @@ impl Plugin {
         if let Some(failure) = report.failure() {
             report.fail(failure.clone().with_output(Source::new("after.ll", text)));
         } else if steps.iter().any(|step| !step.pass().is_read_only()) {
-            (*module, _) = Module::parse(Source::new(format!("<module after {last}>"), text), Some(module.release()))?;
+            (*module, _) = Module::parse(Source::new(super::output_name(last), text), Some(module.release()))?;
         }
         Ok(report)
     }

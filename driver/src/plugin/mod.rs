@@ -16,6 +16,11 @@ use std::ffi::c_void;
 #[cfg(feature = "cli")]
 pub(crate) use host::load;
 
+/// What messages call the text that a plugin's pass has sent back.
+pub(crate) fn output_name(pass: impl std::fmt::Display) -> String {
+    format!("<module after {pass}>")
+}
+
 /// Rises with any change to [`Call`] or to the JSON that an older reader would refuse.
 const ABI_VERSION: u32 = 1;
 

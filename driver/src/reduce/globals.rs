@@ -3,6 +3,7 @@
 use irpipe_ir::{FunctionData, Global, GlobalInfo, GlobalKind, GlobalText, Linkage, Module, Result, Set};
 
 use super::{Choice, defined_functions};
+use crate::render::mentions;
 
 /// Takes from a description what only a definition may have.
 fn undefine(info: &mut GlobalInfo) {
@@ -62,9 +63,10 @@ pub(super) fn remove_unused(module: &mut Module, choice: &mut Choice) -> Result<
     module.remove_globals(&choice.among(unused(module)))
 }
 
-/// Leaves one function, given as `@name`, and declarations of what it uses.
-pub(super) fn isolate(module: &mut Module, name: &str) -> Result<()> {
-    let others = module.globals().filter(|&global| !module.is_declaration(global) && module.display(global) != name);
+/// Leaves the definitions that a text mentions, and declarations of what they use.
+pub(super) fn isolate(module: &mut Module, text: &str) -> Result<()> {
+    let others =
+        module.globals().filter(|&global| !module.is_declaration(global) && !mentions(text, &module.display(global)));
     let (aliases, others): (Vec<_>, Vec<_>) =
         others.partition(|&global| matches!(module.global(global).kind(), GlobalKind::Alias | GlobalKind::IFunc));
     declare_only(module, others.clone())?;

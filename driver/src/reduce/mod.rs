@@ -27,10 +27,11 @@ const STRATEGIES: &[Strategy] = &[
     globals::remove_unused,
     metadata::remove_by_kind,
     control::remove_blocks,
+    // Before instructions, whose loss can make a loop endless, and so every test of behaviour slow.
+    control::remove_edges,
     values::remove_instructions,
     control::merge_blocks,
     control::bypass_blocks,
-    control::remove_edges,
     values::forward_operands,
     values::turn_into_arguments,
     values::clear_operands,
@@ -94,14 +95,14 @@ fn edit_each(module: &mut Module, mut edit: impl FnMut(&mut FunctionEditor) -> R
 /// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub fn reduce(module: &Module, mut is_interesting: impl FnMut(&Module) -> ControlFlow<(), bool>) -> Module {
-    reduce_around(module, None, &mut is_interesting)
+    reduce_around(module, "", &mut is_interesting)
 }
 
-/// As [`reduce`], with a guess at the one function that matters, as `@name`.
-pub(crate) fn reduce_around(module: &Module, suspect: Option<&str>, test: Test) -> Module {
+/// As [`reduce`], with a text whose `@name`s are a guess at the functions that matter.
+pub(crate) fn reduce_around(module: &Module, suspects: &str, test: Test) -> Module {
     let allows_warnings = !module.verify().is_empty();
     let mut search = Search { best: module.clone(), test, tried: Set::default(), allows_warnings, gains: 0 };
-    _ = search.run(suspect);
+    _ = search.run(suspects);
     search.best
 }
 
@@ -118,10 +119,10 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn run(&mut self, suspect: Option<&str>) -> ControlFlow<()> {
+    fn run(&mut self, suspects: &str) -> ControlFlow<()> {
         self.is_new(self.best.to_string().trim_start());
-        if let Some(suspect) = suspect {
-            self.try_edit(|module| globals::isolate(module, suspect))?;
+        if !suspects.is_empty() {
+            self.try_edit(|module| globals::isolate(module, suspects))?;
         }
         loop {
             let gains = self.gains;

@@ -5,6 +5,7 @@ mod wire;
 
 use irpipe_ir::{Diagnostic, Severity};
 
+pub(crate) use text::mentions;
 pub(crate) use wire::Message;
 
 /// Past this many messages, the rest are only counted.

@@ -42,7 +42,8 @@ fn diff_line(line: &str, colored: bool) -> String {
     format!("\n{style}{}{style:#}", printable(line))
 }
 
-fn mentions(text: &str, name: &str) -> bool {
+/// Whether a whole `@name` stands in a text.
+pub(crate) fn mentions(text: &str, name: &str) -> bool {
     let goes_on = |next: char| next.is_ascii_alphanumeric() || "._$-".contains(next);
     text.match_indices(name).any(|(at, _)| !text[at + name.len()..].starts_with(goes_on))
 }

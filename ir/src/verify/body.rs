@@ -98,6 +98,12 @@ fn missing_terminators(f: &Function<'_>) -> Vec<Diagnostic> {
     }
     let is_closed = |last| f.body().rows_back_from(last).next().is_some_and(|row| row.1.header.opcode.is_terminator());
     let open = f.body().block_rows().filter(|row| !is_closed(row.1.last)).map(|row| f.block_handle(row.0));
+    // The terminator that each block lost last.
+    let lost = std::cell::LazyCell::new(|| {
+        let all = (0..f.instruction_capacity() as u32).map(|id| f.inst_handle(id));
+        let erased = all.filter(|&inst| f.is_erased(inst) && f.data(inst).header.opcode.is_terminator());
+        crate::Map::from_iter(erased.map(|inst| (f.data(inst).block, inst)))
+    });
     open.map(|block| {
         let name = f.display(block);
         let fault = match f.instructions_in(block).last() {
@@ -108,6 +114,10 @@ fn missing_terminators(f: &Function<'_>) -> Vec<Diagnostic> {
                 Diagnostic::error(Code::MissingTerminator, format!("{name} is empty")).label(Site::Block(block), "")
             }
         };
+        let erasure = lost
+            .get(&block.id)
+            .and_then(|&inst| Some(format!("its `{}` was erased {}", f.data(inst).header.opcode, f.changed_by(inst)?)));
+        let fault = erasure.into_iter().fold(fault, Diagnostic::note);
         let help = format!("end {name} with `br`, `ret` or `unreachable`; a block never falls through to the next");
         fault.llvm("Basic Block does not have terminator!").help(help)
     })

@@ -77,7 +77,7 @@ fn the_manual_names_every_flag_and_pass() {
     for flag in help
         .lines()
         .filter(|line| line.trim_start().starts_with('-'))
-        .filter_map(|line| line.split_once("--")?.1.split(' ').next())
+        .filter_map(|line| line.split_once("--")?.1.split([' ', '[']).next())
     {
         assert!(cli.contains(&format!("`-{flag}")), "docs/cli.md lacks -{flag}");
     }

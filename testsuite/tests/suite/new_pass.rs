@@ -95,7 +95,8 @@ fn the_tutorial_does_what_it_says() {
 
     let careful = library.lines().find(|line| line.contains(".icmp(")).unwrap();
     write("src/lib.rs", &library.replace(careful, careless.trim_end()));
-    assert_eq!(run_pass("-passes=guard-div,dce").failure(2).trim(), report.trim());
+    let printed = run_pass("-passes=guard-div,dce").failure(2);
+    assert_eq!(printed.split_once("\n\n@mean, before and after").unwrap().0, report.trim());
 }
 
 #[test]

@@ -159,6 +159,7 @@ function show(position) {
     );
   });
   byId("columns").replaceChildren(...sections);
+  if (index.functions[position][0] === index.failure?.[0]) sections.at(-1)?.scrollIntoView();
   picker.value = String(position);
 }
 
