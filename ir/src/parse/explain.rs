@@ -116,6 +116,7 @@ impl Reader<'_> {
         let help: String = match (what, rest) {
             (_, []) => "the file stops short; if a program wrote it, let it flush and close the file".into(),
             (_, [b'/', b'/', ..] | [b'#', b' ', ..]) => "a comment starts with `;`".into(),
+            (_, [0x1b, ..]) => "this is a terminal's colour code; save the output with colours turned off".into(),
             (_, [0x80..=0xff, ..]) => {
                 "outside quotes and comments IR is ASCII; retype this character, or put the name in quotes".into()
             }
