@@ -38,6 +38,8 @@
 //! The feature `cli`, which is on by default, adds `irpipe::main`. The feature `testing` adds `irpipe::testing`.
 
 #[cfg(feature = "cli")]
+mod allocator;
+#[cfg(feature = "cli")]
 mod cli;
 mod diff;
 mod plugin;
@@ -51,10 +53,10 @@ mod threads;
 #[cfg(any(feature = "cli", feature = "testing"))]
 mod transcript;
 
-#[cfg(feature = "cli")]
-pub use cli::main;
 pub use irpipe_ir::*;
 pub use irpipe_passes::*;
 pub use postmortem::Postmortem;
 pub use reduce::reduce;
 pub use render::{DiagnosticFormat, render};
+#[cfg(feature = "cli")]
+pub use {allocator::Allocator, cli::main};

@@ -1,5 +1,8 @@
 //! The stock driver, with the built-in passes.
 
+#[global_allocator]
+static ALLOCATOR: irpipe::Allocator = irpipe::Allocator::new();
+
 fn main() -> std::process::ExitCode {
     irpipe::main()
 }

@@ -1,7 +1,7 @@
 //! Sizes the pool that parsing, passes, verification and printing share.
 
-/// With one thread, that is the calling one and none is started. This works only before the pool's first use.
+/// Zero threads means one for each core. The calling thread is one of them, so it works where it would only wait. This
+/// has an effect only before the pool's first use.
 pub(crate) fn configure(threads: usize) -> Result<(), rayon::ThreadPoolBuildError> {
-    let builder = rayon::ThreadPoolBuilder::new().num_threads(threads);
-    if threads == 1 { builder.use_current_thread() } else { builder }.build_global()
+    rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()
 }

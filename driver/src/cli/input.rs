@@ -3,23 +3,23 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use irpipe_ir::{Diagnostic, Module, Source};
 
 use super::bitcode;
 use super::error::UsageError;
+use crate::render::{DiagnosticFormat, emit};
 
 /// Offsets into the source are 32 bits wide.
 pub(super) const SIZE_LIMIT: u64 = 2 << 30;
 
-/// The text of a module, and the name that messages call it by.
-pub(crate) struct Input {
-    pub(crate) name: String,
-    pub(crate) text: Vec<u8>,
-}
+/// An input of this size will be shared among threads, which can start while it is being read.
+const LARGE: u64 = 64 << 10;
 
 /// Reads a file, or stdin for `-`. `release` picks the `llvm-dis` that bitcode goes through.
-pub(crate) fn read(path: &Path, release: Option<u32>) -> Result<Input, UsageError> {
+pub(crate) fn read(path: &Path, release: Option<u32>) -> Result<Arc<Source>, UsageError> {
     let is_stdin = path == "-";
     let name = if is_stdin { Path::new("<stdin>") } else { path };
     if !is_stdin && path.is_dir() {
@@ -34,7 +34,20 @@ pub(crate) fn read(path: &Path, release: Option<u32>) -> Result<Input, UsageErro
     if bitcode::is_bitcode(&text) {
         text = bitcode::disassemble(&text, name, release)?;
     }
-    Ok(Input { name: name.display().to_string(), text })
+    Ok(Source::new(name.display().to_string(), text))
+}
+
+/// Reads a module and returns it with its warnings; or nothing, once its faults have been shown.
+pub(super) fn parse(
+    path: &Path,
+    release: Option<u32>,
+    format: DiagnosticFormat,
+) -> Result<Option<(Module, Vec<Diagnostic>)>, UsageError> {
+    let source = read(path, release)?;
+    match Module::parse(source.clone(), release) {
+        Ok(parsed) => Ok(Some(parsed)),
+        Err(errors) => refuse_other_format(&source).map(|()| emit(&errors, format)).map(|()| None),
+    }
 }
 
 /// Turns UTF-16 into UTF-8 and drops a byte order mark. Other bytes are left alone.
@@ -42,6 +55,10 @@ fn decode(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
     let too_large = || io::Error::other("it is larger than the limit of 2 GiB");
     if size > SIZE_LIMIT {
         return Err(too_large());
+    }
+    if size >= LARGE {
+        // The pool exists already if `-j` was given.
+        _ = crate::threads::configure(0);
     }
     let mut text = Vec::new();
     text.try_reserve_exact(size as usize)?;
@@ -52,11 +69,12 @@ fn decode(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
     Ok(text)
 }
 
-/// What an input that did not parse is, if it is plainly something other than IR.
-pub(crate) fn recognize_other_format(name: &str, text: &[u8]) -> Option<UsageError> {
+/// Says what an input that did not parse is, if it is plainly something other than IR.
+pub(super) fn refuse_other_format(source: &Source) -> Result<(), UsageError> {
     const CLANG: &str = "make IR of the source with `clang -S -emit-llvm -Xclang -disable-O0-optnone`";
     const RUSTC: &str = "make IR of the source with `rustc --emit=llvm-ir`";
     const BINARIES: [&[u8]; 6] = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\x64\x86", b"MZ\x90", b"\0asm", b"!<arch>\n"];
+    let (name, text) = (source.name(), source.text());
     let extension = Path::new(name).extension().and_then(|extension| extension.to_str());
     let (kind, help) = match extension {
         _ if BINARIES.iter().any(|magic| text.starts_with(magic)) => ("an object file or program", CLANG),
@@ -64,7 +82,7 @@ pub(crate) fn recognize_other_format(name: &str, text: &[u8]) -> Option<UsageErr
         Some("rs") => ("Rust source", RUSTC),
         Some("c" | "h") => ("C source", CLANG),
         _ if text.trim_ascii_start().starts_with(b"#include") => ("C source", CLANG),
-        _ => return None,
+        _ => return Ok(()),
     };
-    Some(UsageError::new(format!("`{name}` is {kind}, not LLVM IR")).with_help(help))
+    Err(UsageError::new(format!("`{name}` is {kind}, not LLVM IR")).with_help(help))
 }

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, ValueHint};
-use indicatif::{ProgressBar, ProgressStyle};
-use irpipe_ir::{Code, Diagnostic, Module, Severity, Source, interpret};
+use irpipe_ir::{Code, Diagnostic, Module, Severity, interpret};
 
-use super::{UsageError, input, output};
+use super::{input, output};
 use crate::render::{DiagnosticFormat, emit};
 
 #[derive(Debug, Args)]
@@ -63,23 +62,10 @@ pub(crate) struct Compare {
 
 /// Reads a valid module, or says what is wrong with it. Warnings are about LLVM's reading of it, and do not matter here.
 fn load(path: &Path, format: DiagnosticFormat) -> Option<Module> {
-    let input = input::read(path, None).map_err(|error| error.emit(format)).ok()?;
-    let source = Source::new(input.name, input.text);
-    let errors = match Module::parse(source.clone(), None) {
-        Ok((module, _)) => match Vec::from_iter(module.verify().into_iter().filter(Diagnostic::is_error)) {
-            errors if errors.is_empty() => return Some(module),
-            errors => errors,
-        },
-        Err(errors) => match input::recognize_other_format(source.name(), source.text()) {
-            Some(error) => {
-                error.emit(format);
-                return None;
-            }
-            None => errors,
-        },
-    };
+    let (module, _) = input::parse(path, None, format).map_err(|error| error.emit(format)).ok()??;
+    let errors = Vec::from_iter(module.verify().into_iter().filter(Diagnostic::is_error));
     emit(&errors, format);
-    None
+    errors.is_empty().then_some(module)
 }
 
 impl Run {
@@ -108,16 +94,14 @@ impl Run {
 impl Compare {
     pub(crate) fn run(&self) -> ExitCode {
         let format = self.diagnostics_format;
-        if let Some(Err(cause)) = self.jobs.map(|jobs| crate::threads::configure(jobs.get().into())) {
-            UsageError::new(format!("cannot start threads: {cause}")).emit(format);
+        if let Err(error) = super::start_threads(self.jobs) {
+            error.emit(format);
             return ExitCode::FAILURE;
         }
         let (Some(before), Some(after)) = (load(&self.before, format), load(&self.after, format)) else {
             return ExitCode::FAILURE;
         };
-        // The bar draws itself only on a terminal.
-        let style = ProgressStyle::with_template("testing functions {wide_bar} {pos}/{len}").expect("a valid template");
-        let bar = ProgressBar::no_length().with_style(style);
+        let bar = super::testing_bar().with_message("functions");
         let advance = |_, total| {
             bar.set_length(total as u64);
             bar.inc(1);

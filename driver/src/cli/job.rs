@@ -34,10 +34,7 @@ impl<'a> Job<'a> {
     /// Starts the threads and loads the plugins.
     pub(super) fn new(arguments: &'a JobArguments, mut registry: Registry) -> Result<Self, UsageError> {
         let threads = arguments.jobs.map(|jobs| usize::from(jobs.get()));
-        if let Some(threads) = threads {
-            crate::threads::configure(threads)
-                .map_err(|cause| UsageError::new(format!("cannot start threads: {cause}")))?;
-        }
+        super::start_threads(arguments.jobs)?;
         let mut llvm_plugins = Vec::new();
         for path in Set::from_iter(&arguments.load_pass_plugin) {
             match is_llvm_plugin(path) {
@@ -69,19 +66,11 @@ impl<'a> Job<'a> {
 
     /// The input; or none, once its faults have been shown.
     pub(super) fn read(&self) -> Result<Option<(Arc<Source>, Module)>, UsageError> {
-        let input = input::read(&self.arguments.input, self.arguments.llvm_version)?;
-        let source = Source::new(input.name, input.text);
-        match Module::parse(source.clone(), self.arguments.llvm_version) {
-            Ok((module, warnings)) => {
-                emit(&warnings, self.arguments.diagnostics_format);
-                Ok(Some((source, module)))
-            }
-            Err(errors) => {
-                input::recognize_other_format(source.name(), source.text()).map_or(Ok(()), Err)?;
-                emit(&errors, self.arguments.diagnostics_format);
-                Ok(None)
-            }
-        }
+        let JobArguments { input, llvm_version, diagnostics_format, .. } = self.arguments;
+        Ok(input::parse(input, *llvm_version, *diagnostics_format)?.map(|(module, warnings)| {
+            emit(&warnings, *diagnostics_format);
+            (module.source().expect("it was parsed").clone(), module)
+        }))
     }
 
     /// The input as it was before any pass ran.

@@ -19,10 +19,12 @@ mod reduce;
 mod supervise;
 mod watch;
 
+use std::num::NonZero;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, FromArgMatches};
+use indicatif::{ProgressBar, ProgressStyle};
 use irpipe_passes::Registry;
 
 use crate::DiagnosticFormat;
@@ -45,6 +47,18 @@ pub fn main() -> ExitCode {
         error.emit(format);
         ExitCode::FAILURE
     })
+}
+
+/// Honours `-j`.
+fn start_threads(jobs: Option<NonZero<u8>>) -> Result<(), UsageError> {
+    let started = jobs.map_or(Ok(()), |jobs| crate::threads::configure(jobs.get().into()));
+    started.map_err(|cause| UsageError::new(format!("cannot start threads: {cause}")))
+}
+
+/// The progress of testing behaviour, which draws itself only on a terminal.
+fn testing_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("testing {msg} {wide_bar} {pos}/{len}").expect("a valid template");
+    ProgressBar::no_length().with_style(style)
 }
 
 /// Sets `format` as soon as the command line has been read.

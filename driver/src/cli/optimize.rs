@@ -4,7 +4,7 @@ use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 use irpipe_ir::Module;
 use irpipe_passes::{Level, Observer, Options, Pipeline, Registry, Report, Step};
 
@@ -31,7 +31,7 @@ pub(super) fn run(arguments: &Optimize, registry: Registry) -> Result<ExitCode, 
 
     output::tell(&arguments.watch.opening(&module).unwrap_or_default());
     let recorder = arguments.report.as_ref().map(|_| Recorder::new(&module));
-    let progress = arguments.job.check_behavior.then(TestProgress::new);
+    let progress = arguments.job.check_behavior.then(|| TestProgress(super::testing_bar()));
     let observers = [observing(&watcher), observing(&order), observing(&recorder), observing(&progress)];
     let mut report = pipeline.run_with(&mut module, &job.options, &Vec::from_iter(observers.into_iter().flatten()));
     progress.inspect(|progress| progress.0.finish_and_clear());
@@ -79,15 +79,8 @@ fn observing(observer: &Option<impl Observer>) -> Option<&dyn Observer> {
     observer.as_ref().map(|observer| observer as _)
 }
 
-/// The progress of `-check-behavior`, which draws itself only on a terminal.
+/// The progress of `-check-behavior`.
 struct TestProgress(ProgressBar);
-
-impl TestProgress {
-    fn new() -> Self {
-        let style = ProgressStyle::with_template("testing {msg} {wide_bar} {pos}/{len}").expect("a valid template");
-        Self(ProgressBar::no_length().with_style(style))
-    }
-}
 
 impl Observer for TestProgress {
     fn tested(&self, step: &Step, done: usize, total: usize) {

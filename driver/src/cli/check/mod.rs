@@ -54,14 +54,13 @@ impl Check {
     }
 
     fn diagnose(&self, path: &Path) -> Result<Vec<Diagnostic>, UsageError> {
-        let input = input::read(path, self.llvm_version)?;
-        let source = Source::new(input.name, input.text);
+        let source = input::read(path, self.llvm_version)?;
         let errors = match Module::parse(source.clone(), self.llvm_version) {
             Ok((module, warnings)) => return Ok(examine(&module, warnings)),
             Err(errors) => errors,
         };
         let Some(log) = log::split(source.text()) else {
-            return input::recognize_other_format(source.name(), source.text()).map_or(Ok(errors), Err);
+            return input::refuse_other_format(&source).map(|()| errors);
         };
         let (module, warnings) = match Module::parse(Source::new(source.name(), log.module), self.llvm_version) {
             Ok(parsed) => parsed,
