@@ -27,6 +27,7 @@ mod module;
 mod parallel;
 mod parse;
 mod print;
+mod scan;
 mod types;
 mod typing;
 mod verify;

@@ -6,7 +6,7 @@
 use std::any::{Any, TypeId};
 use std::sync::Arc;
 
-use irpipe_ir::{Block, Code, Diagnostic, Function, Global, Map, Result};
+use irpipe_ir::{Block, Code, Diagnostic, Function, FunctionEditor, Global, Map, Result};
 
 use crate::PassContext;
 
@@ -106,7 +106,7 @@ impl Verb {
 pub trait ErasedAnalysis: Sync {
     fn supports(&self, verb: Verb) -> bool;
 
-    fn apply(&self, verb: Verb, f: &Function, context: &mut PassContext) -> Result<()>;
+    fn apply(&self, verb: Verb, f: &mut FunctionEditor, context: &mut PassContext) -> Result<()>;
 }
 
 impl<A: Analysis> ErasedAnalysis for Definition<A> {
@@ -114,12 +114,15 @@ impl<A: Analysis> ErasedAnalysis for Definition<A> {
         [true, true, self.print.is_some(), self.verify.is_some()][verb as usize]
     }
 
-    fn apply(&self, verb: Verb, f: &Function, context: &mut PassContext) -> Result<()> {
+    fn apply(&self, verb: Verb, f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
         match (verb, self.print, self.verify) {
             (Verb::Invalidate, ..) => _ = context.cache.0.swap_remove(&(f.as_global(), TypeId::of::<A>())),
             (Verb::Print, Some(print), _) => print(&context.analysis(f), f, context),
             (Verb::Verify, _, Some(is_equal)) => {
-                if !is_equal(&context.analysis(f), &(self.compute)(f, &mut PassContext::default())) {
+                let cached = context.analysis(f);
+                // The function keeps its dominator tree too, and would hand out the same one.
+                f.release_indexes();
+                if !is_equal(&cached, &(self.compute)(f, &mut PassContext::default())) {
                     return Err(Diagnostic::error(Code::InvalidPass, "the cached analysis differs from a fresh one")
                         .help("an analysis with `depends_only_on_cfg = true` may read only blocks and edges"));
                 }

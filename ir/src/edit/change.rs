@@ -2,7 +2,7 @@
 
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Result};
-use crate::function::{Attachments, AuthorId, CallSite, Header};
+use crate::function::{Attachments, AuthorId, CallSite, Header, NONE};
 use crate::handle::{Raw, Tag};
 use crate::limits::MAX_ALIGNMENT;
 use crate::metadata::MetadataId;
@@ -52,17 +52,26 @@ impl FunctionEditor<'_> {
         let (old, new) = (self.live(old)?, self.live(new)?);
         self.check_same_type(old, new)?;
         let body = self.body();
-        let is_spared = |user: u32| Raw::new(Tag::Inst, user) == new && body.inst(user).header.opcode != Opcode::Phi;
-        let mut slots = SmallVec::<[_; 8]>::new();
-        for (user, slot) in body.slots_holding(old) {
-            if old != new && !is_spared(user) {
-                slots.push((user, slot));
+        let is_spared = new.tag() == Tag::Inst && body.inst(new.payload()).header.opcode != Opcode::Phi;
+        let spared = if is_spared { new.payload() } else { NONE };
+        match old.tag() {
+            _ if old == new => {}
+            Tag::Inst | Tag::Argument => {
+                let author = self.author();
+                self.body_mut().redirect_uses(old, new, spared, author);
             }
+            _ => self.replace_checked_uses(old, new, spared)?,
         }
-        if !old.is_local() || old.tag() == Tag::Block {
-            for &(user, slot) in slots.iter().filter(|(user, _)| !body.inst(*user).header.is_record()) {
-                self.check_operand(user, (slot - body.inst(user).first_operand) as usize, new)?;
-            }
+        Ok(())
+    }
+
+    /// Some operands must be constants, and a target is not just any block.
+    #[track_caller]
+    fn replace_checked_uses(&mut self, old: Raw, new: Raw, spared: u32) -> Result<()> {
+        let body = self.body();
+        let slots = Vec::from_iter(body.slots_holding(old).filter(|&(user, _)| user != spared));
+        for &(user, slot) in slots.iter().filter(|(user, _)| !body.inst(*user).header.is_record()) {
+            self.check_operand(user, (slot - body.inst(user).first_operand) as usize, new)?;
         }
         let (author, body) = (self.author(), self.body_mut());
         slots.iter().for_each(|&(user, slot)| body.write_slot(user, slot, new, author));
@@ -379,7 +388,9 @@ impl FunctionEditor<'_> {
             .for_each(|(value, slot)| body.write_slot(inst.id, slot, value, author));
         body.history.edges.truncate(edges);
         body.truncate_operands(inst.id, count);
-        body.cfg_revision += u64::from(skip != 0);
+        if skip != 0 {
+            body.touch_cfg();
+        }
         body.changed(inst.id, author);
     }
 }

@@ -18,6 +18,7 @@ use crate::handle::Raw;
 use crate::{Author, Block, Function, Global, GlobalInfo, Inst, Metadata, Module, Record, Type, Use, Value};
 use std::ops::Deref;
 use std::panic::Location;
+use std::sync::LazyLock;
 
 pub use builder::Builder;
 pub(crate) use check::Birth;
@@ -68,7 +69,8 @@ impl<'m> Deref for FunctionEditor<'m> {
 impl Drop for FunctionEditor<'_> {
     fn drop(&mut self) {
         self.release_indexes();
-        if let Holder::Lent(body) = std::mem::replace(&mut self.function.holder, Holder::Returned) {
+        static NOTHING: LazyLock<Body> = LazyLock::new(|| Body::with_parameters(&[]));
+        if let Holder::Lent(body) = std::mem::replace(&mut self.function.holder, Holder::Shared(&NOTHING)) {
             let slot = self.function.module.slot(self.function.global);
             *crate::intern::lock(&slot.births) = Vec::new();
             slot.put_body(body);
@@ -121,7 +123,7 @@ impl<'m> FunctionEditor<'m> {
     pub fn release_indexes(&mut self) {
         self.names.release();
         let body = self.body_mut();
-        (body.uses, body.positions, body.numbering) = <_>::default();
+        (body.uses, body.positions, body.dominators, body.numbering) = <_>::default();
     }
 
     /// Frees the room of erased instructions, if they are most of a large body, and returns whether it did.

@@ -92,8 +92,7 @@ impl FunctionEditor<'_> {
             enter(&mut table, &text, value);
             self.names.table = Some(table);
             let body = self.body_mut();
-            *body.name_mut(value) =
-                Name::store(&text, crate::print::needs_quotes(&text), |bytes| body.arena.add_names(bytes));
+            *body.name_mut(value) = Name::store(&text, |bytes| body.arena.add_names(bytes));
         }
         if self.is_new {
             let birth = Birth { value, name: text[..].into(), author: self.made_by(self.value(value)) };

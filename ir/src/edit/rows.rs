@@ -14,6 +14,11 @@ impl Body {
         }
     }
 
+    pub(super) fn touch_cfg(&mut self) {
+        self.cfg_revision += 1;
+        self.dominators.take();
+    }
+
     #[inline]
     pub(super) fn changed(&mut self, id: u32, author: AuthorId) {
         self.touch();
@@ -56,7 +61,9 @@ impl Body {
         let data = self.inst_mut(id);
         (data.block, data.previous, data.next) = (block, previous, next);
         let (opcode, operands) = (data.header.opcode, data.first_operand..data.first_operand + data.operand_count);
-        self.cfg_revision += u64::from(opcode.is_terminator());
+        if opcode.is_terminator() {
+            self.touch_cfg();
+        }
         self.note_edges(id, operands, author);
         self.place_between(id, previous, next);
         self.touch();
@@ -95,7 +102,9 @@ impl Body {
             NONE => self.block_mut(block).last = previous,
             _ => self.inst_mut(next).previous = previous,
         }
-        self.cfg_revision += u64::from(opcode.is_terminator());
+        if opcode.is_terminator() {
+            self.touch_cfg();
+        }
     }
 
     /// Drops the operands from position `count` on.
@@ -126,10 +135,31 @@ impl Body {
             uses.link(value, slot, user);
         }
         if value.tag() == Tag::Block && self.inst(user).header.opcode != Opcode::Phi {
-            self.cfg_revision += 1;
+            self.touch_cfg();
             self.note_edges(user, slot..slot + 1, author);
         }
         self.changed(user, author);
+    }
+
+    /// Makes every use of an instruction or argument, apart from those by `spared`, a use of `new`.
+    #[inline]
+    pub(super) fn redirect_uses(&mut self, old: Raw, new: Raw, spared: u32, author: AuthorId) {
+        let mut slot = self.uses().first(old);
+        let uses = self.uses.get_mut().expect("they were just built");
+        let mut is_changed = false;
+        while let Some((user, next)) = uses.step(slot) {
+            if user != spared {
+                self.arena.operands_mut()[slot as usize] = new;
+                uses.unlink(old, slot);
+                uses.link(new, slot, user);
+                self.history.note(Raw::new(Tag::Inst, user), Deed::Changed, author);
+                is_changed = true;
+            }
+            slot = next;
+        }
+        if is_changed {
+            self.touch();
+        }
     }
 
     /// Appends operands in amortised constant time: a list that has to move gets room up to a power of two.
@@ -169,7 +199,7 @@ impl Body {
         }
         let data = self.block_mut(id);
         (data.previous, data.next) = (previous, next);
-        self.cfg_revision += 1;
+        self.touch_cfg();
         self.touch();
     }
 
@@ -184,7 +214,7 @@ impl Body {
             NONE => self.last_block = previous,
             _ => self.block_mut(next).previous = previous,
         }
-        self.cfg_revision += 1;
+        self.touch_cfg();
         self.touch();
     }
 

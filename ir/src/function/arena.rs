@@ -9,7 +9,7 @@ use crate::handle::Raw;
 use bumpalo::Bump;
 use std::alloc::Layout;
 use std::ptr::NonNull;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 /// A growable array inside the `Bump` of the [`Arena`] that holds it.
 ///
@@ -48,25 +48,23 @@ impl<T: Copy> Table<T> {
         unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len as usize) }
     }
 
+    /// Returns the index of the first item, or nothing if there is no room.
     #[inline]
-    fn extend(&mut self, bump: &Bump, items: &[T]) -> u32 {
-        let (first, needed) = (self.len, self.len as usize + items.len());
-        if needed > self.capacity as usize {
-            // The old room stays in the bump. Doubling keeps all that waste below the size of the table.
-            *self = Self::copy_of(bump, self.as_slice(), needed.max(self.capacity as usize * 2).max(8));
-        }
-        // SAFETY: there is room for `needed` items, and `items` cannot overlap a table that is borrowed exclusively.
+    fn extend(&mut self, items: &[T]) -> Option<u32> {
+        let first = self.len;
+        (items.len() <= (self.capacity - first) as usize).then_some(())?;
+        // SAFETY: there is room, and `items` cannot overlap a table that is borrowed exclusively.
         unsafe { self.start.as_ptr().add(first as usize).copy_from_nonoverlapping(items.as_ptr(), items.len()) };
-        self.len = needed as u32;
-        first
+        self.len += items.len() as u32;
+        Some(first)
     }
 }
 
 macro_rules! arena {
     ($($table:ident $mutable:ident $extend:ident: $item:ty, spare $spare:expr;)*) => {
         pub(crate) struct Arena {
-            /// Reached only through `get_mut`, so it never locks. The mutex is what makes a `Bump` `Sync`.
-            bump: Mutex<Bump>,
+            /// Only kept alive. The mutex is what makes a `Bump` `Sync`.
+            _bump: Mutex<Bump>,
             $($table: Table<$item>,)*
         }
 
@@ -85,13 +83,22 @@ macro_rules! arena {
         impl Arena {
             /// One allocation that fits the draft, with a little room for what passes usually add.
             pub fn new(draft: &Draft) -> Self {
-                let room = |len: usize, sixteenths: usize| len + len * sixteenths / 16;
-                let bytes = 0 $(+ room(draft.$table.len(), $spare) * size_of::<$item>() + align_of::<$item>())*;
+                Self::holding($((&draft.$table, draft.$table.len() * $spare / 16)),*)
+            }
+
+            /// Each table's items, and how many more it has room for.
+            fn holding($($table: (&[$item], usize)),*) -> Self {
+                let bytes = 0 $(+ ($table.0.len() + $table.1) * size_of::<$item>() + align_of::<$item>())*;
                 let bump = Bump::with_capacity(bytes);
-                Self {
-                    $($table: Table::copy_of(&bump, &draft.$table, room(draft.$table.len(), $spare)),)*
-                    bump: Mutex::new(bump),
-                }
+                Self { $($table: Table::copy_of(&bump, $table.0, $table.0.len() + $table.1),)* _bump: Mutex::new(bump) }
+            }
+
+            /// Moves to a new allocation, since a bump would keep the room that a table has left. Every table gains
+            /// room in proportion to the whole, so that the items that fill it pay for the next move.
+            #[cold]
+            fn grow(&mut self, wanted: usize) {
+                let share = (0 $(+ size_of_val(self.$table()))*) / 32;
+                *self = Self::holding($((self.$table(), self.$table().len() / 4 + (wanted + share) / size_of::<$item>() + 8)),*);
             }
 
             pub fn to_draft(&self) -> Draft {
@@ -114,7 +121,10 @@ macro_rules! arena {
                 #[inline]
                 #[allow(dead_code, reason = "the arguments are only ever replaced together")]
                 pub fn $extend(&mut self, items: &[$item]) -> u32 {
-                    self.$table.extend(self.bump.get_mut().unwrap_or_else(PoisonError::into_inner), items)
+                    self.$table.extend(items).unwrap_or_else(|| {
+                        self.grow(size_of_val(items));
+                        self.$table.extend(items).expect("there is room now")
+                    })
                 }
             )*
         }
@@ -122,12 +132,12 @@ macro_rules! arena {
 }
 
 arena! {
-    instructions instructions_mut add_instructions: InstData, spare 2;
+    instructions instructions_mut add_instructions: InstData, spare 1;
     operands operands_mut add_operands: Raw, spare 6;
     blocks blocks_mut add_blocks: BlockData, spare 0;
     arguments arguments_mut add_arguments: ArgumentData, spare 0;
     attachments attachments_mut add_attachments: u32, spare 0;
-    names names_mut add_names: u8, spare 2;
+    names names_mut add_names: u8, spare 4;
 }
 
 #[cfg(test)]

@@ -22,6 +22,7 @@ use super::arena::{Arena, Draft};
 use super::history::History;
 use super::names::{Name, Numbering};
 use super::uses::Uses;
+use crate::analysis::DominatorTree;
 use crate::attribute::AttributeList;
 use crate::handle::{Raw, Stamp, Tag};
 use crate::metadata::MetadataId;
@@ -248,6 +249,8 @@ pub(crate) struct Body {
     pub uses: OnceLock<Box<Uses>>,
     /// A number for each instruction that rises along its block. Built on first need, with gaps for the editor to fill.
     pub positions: OnceLock<Vec<u64>>,
+    /// Built on first need and dropped by a change to the CFG. The verifier and passes share it.
+    pub dominators: OnceLock<DominatorTree>,
     /// Built on first need and dropped by any change.
     pub numbering: OnceLock<Box<Numbering>>,
 }
@@ -269,6 +272,7 @@ impl Body {
             use_list_orders: Vec::new(),
             uses: OnceLock::new(),
             positions: OnceLock::new(),
+            dominators: OnceLock::new(),
             numbering: OnceLock::new(),
         }
     }

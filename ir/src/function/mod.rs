@@ -8,6 +8,7 @@ mod op;
 mod parts;
 mod uses;
 
+use crate::analysis::{Cfg, DominatorTree};
 use crate::handle::{Raw, Tag};
 use crate::{Block, Flags, Global, GlobalInfo, Inst, Module, Opcode, Type, Value};
 use bstr::BStr;
@@ -48,8 +49,6 @@ pub struct Function<'m> {
 pub(crate) enum Holder<'m> {
     Shared(&'m Body),
     Lent(Box<Body>),
-    /// Only while an editor is being dropped.
-    Returned,
 }
 
 impl Deref for Function<'_> {
@@ -71,7 +70,6 @@ impl<'m> Function<'m> {
         match &self.holder {
             Holder::Shared(body) => body,
             Holder::Lent(body) => body,
-            Holder::Returned => unreachable!("the editor is gone"),
         }
     }
 
@@ -113,6 +111,12 @@ impl<'m> Function<'m> {
     #[inline]
     pub fn cfg_revision(&self) -> u64 {
         self.body().cfg_revision
+    }
+
+    /// The dominator tree. It is computed on first need, and again after a change to the blocks or the edges.
+    #[inline]
+    pub fn dominator_tree(&self) -> &DominatorTree {
+        self.body().dominators.get_or_init(|| DominatorTree::new(&Cfg::new(self)))
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use super::body::Body;
 use crate::Type;
 use crate::handle::{Raw, Tag};
+use crate::scan::{self, Class, Short};
 
 /// No name; or the number that a nameless value had in the source; or a place in the body's table of names.
 ///
@@ -24,14 +25,31 @@ impl Name {
 
     /// `append` adds bytes to the table and returns the index of the first.
     #[inline]
-    pub fn store(text: &[u8], quoted: bool, mut append: impl FnMut(&[u8]) -> u32) -> Self {
-        let length = (text.len() as u32) << 1 | u32::from(quoted);
+    pub fn store(text: &[u8], mut append: impl FnMut(&[u8]) -> u32) -> Self {
+        let length = (text.len() as u32) << 1 | u32::from(crate::print::needs_quotes(text));
         let start = append(&[length.min(LONG.into()) as u8]);
         if length >= LONG.into() {
             append(&length.to_le_bytes());
         }
         append(text);
         Self(start + 1)
+    }
+
+    #[inline(always)]
+    pub fn store_short(text: Short, table: &mut Vec<u8>) -> Self {
+        let (start, length) = (table.len(), text.len());
+        let is_quoted = (text.count(Class::Plain) < length) | text.0[0].is_ascii_digit();
+        let entry = u128::from_le_bytes(text.0) << 8 | (length as u128) << 1 | u128::from(is_quoted);
+        table.extend_from_slice(&entry.to_le_bytes());
+        table.truncate(start + 1 + length);
+        Self(start as u32 + 1)
+    }
+
+    /// A name that needs no quotes and has at most fifteen bytes, with whatever follows it; and its length.
+    #[inline(always)]
+    pub fn read_short(self, table: &[u8]) -> Option<(u128, usize)> {
+        let entry = u128::from_le_bytes(scan::window(table, self.0 as usize - 1));
+        (entry as u8 & !0b11110 == 0).then_some((entry >> 8, usize::from(entry as u8 >> 1)))
     }
 
     #[inline]

@@ -34,16 +34,22 @@ impl Uses {
     fn new(body: &Body) -> Self {
         let arena = &body.arena;
         let sizes = [arena.instructions().len(), arena.arguments().len(), arena.blocks().len()];
-        let mut uses =
-            Self { heads: sizes.map(|size| vec![NONE; size]), links: vec![UNLINKED; arena.operands().len()] };
+        let (mut heads, mut links) = (sizes.map(|size| vec![NONE; size]), vec![UNLINKED; arena.operands().len() + 1]);
+        // Whether an operand is local is too hard to predict, so the others go on a list that is thrown away. Likewise,
+        // the last link stands in for the end of a list.
+        let ([instructions, arguments, blocks], end) = (&mut heads, links.len() - 1);
+        let lists = [&mut instructions[..], arguments, blocks, &mut [NONE]];
         for (_, block) in body.block_rows() {
             for (user, data) in body.rows_from(block.first) {
                 for (&value, slot) in body.operands_of(data).iter().zip(data.first_operand..) {
-                    uses.link(value, slot, user);
+                    let at = std::hint::select_unpredictable(value.is_local(), value.payload(), 0);
+                    let next = std::mem::replace(&mut lists[(value.tag() as usize).min(3)][at as usize], slot);
+                    links[slot as usize] = Link { previous: NONE, next, user };
+                    links[end.min(next as usize)].previous = slot;
                 }
             }
         }
-        uses
+        Self { heads, links }
     }
 
     #[inline(always)]
@@ -71,14 +77,23 @@ impl Uses {
         }
     }
 
+    /// The slot of a local value's newest use.
+    #[inline(always)]
+    pub fn first(&self, value: Raw) -> u32 {
+        self.heads[value.tag() as usize].get(value.payload() as usize).copied().unwrap_or(NONE)
+    }
+
+    /// The user at a slot of a list, and the next slot; nothing at the end.
+    #[inline(always)]
+    pub fn step(&self, slot: u32) -> Option<(u32, u32)> {
+        self.links.get(slot as usize).map(|link| (link.user, link.next))
+    }
+
     /// The user and operand slot of each use of a local value.
     #[inline]
     pub fn of(&self, value: Raw) -> impl Iterator<Item = (u32, u32)> + Clone {
-        let mut slot = self.heads[value.tag() as usize].get(value.payload() as usize).copied().unwrap_or(NONE);
-        std::iter::from_fn(move || {
-            let link = self.links.get(slot as usize)?;
-            Some((link.user, std::mem::replace(&mut slot, link.next)))
-        })
+        let mut slot = self.first(value);
+        std::iter::from_fn(move || self.step(slot).map(|(user, next)| (user, std::mem::replace(&mut slot, next))))
     }
 }
 
@@ -90,7 +105,7 @@ impl Body {
 
     /// The user and operand slot of each use of any value, debug records included. For a value of the module, which
     /// has no list, this scans the body.
-    #[inline]
+    #[inline(always)]
     pub fn slots_holding(&self, value: Raw) -> impl Iterator<Item = (u32, u32)> {
         let mut listed = value.is_local().then(|| self.uses().of(value));
         let mut scanned = if value.is_local() { Vec::new() } else { self.scan_for(value) };

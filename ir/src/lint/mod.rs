@@ -7,7 +7,6 @@ mod allocas;
 mod calls;
 mod memory;
 
-use crate::analysis::{Cfg, DominatorTree};
 use crate::diagnostic::{Code, Diagnostic, Locator, Site};
 use crate::{Block, Function, Module, Opcode, parallel};
 
@@ -33,8 +32,8 @@ impl Module {
 impl Function<'_> {
     /// The warnings of every lint for this body, in the order of its instructions.
     pub fn lint(&self) -> Vec<Diagnostic> {
-        let tree = DominatorTree::new(&Cfg::new(self));
-        let (mut slots, mut warnings) = (allocas::Slots::new(self, &tree), Vec::new());
+        let tree = self.dominator_tree();
+        let (mut slots, mut warnings) = (allocas::Slots::new(self, tree), Vec::new());
         let mut previous = None;
         for block in self.blocks() {
             if tree.is_reachable(block) {

@@ -3,30 +3,24 @@
 use super::Reader;
 use crate::attribute::{Argument, Syntax, Term, Vocabulary};
 use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::hash::hash_of;
 use crate::limits::MAX_ALIGNMENT;
+use crate::scan::Class;
 use crate::{Attribute, AttributeKind, Attributes, CallingConvention, Place};
 
 impl<'a> Reader<'a> {
     /// The attributes that are next. At [`Place::Function`] these include groups, as in `#0`.
     #[inline(always)]
     pub fn attributes(&mut self, place: Place) -> Result<&'a Attributes> {
-        if matches!(self.peek(), b'a'..=b'z' | b'"' | b'#') {
-            self.some_attributes(place)
-        } else {
-            Ok(Attributes::EMPTY)
+        if !matches!(self.peek(), b'a'..=b'z' | b'"' | b'#') {
+            return Ok(Attributes::EMPTY);
         }
+        self.some_attributes(place)
     }
 
     #[inline(never)]
     fn some_attributes(&mut self, place: Place) -> Result<&'a Attributes> {
         let start = self.at;
-        // These two are most of all that compilers print.
-        if let Some(noundef) = self.noundef.filter(|_| place != Place::Function)
-            && let [b'n', b'o', b'u', b'n', b'd', b'e', b'f', b' ', b'%' | b'@' | b'0'..=b'9' | b'-', ..] = self.rest()
-        {
-            self.at += "noundef ".len();
-            return Ok(noundef);
-        }
         if place == Place::Function
             && let Some(group) = self.group()
         {
@@ -35,19 +29,29 @@ impl<'a> Reader<'a> {
             }
             self.at = start;
         }
+        // Compilers print the same few lists over and over. Where one ends before the next operand or comma, the text up
+        // to there is all that decides it.
+        let text = &self.text[..self.text.len().min(start + 256)];
+        let (end, place_kind) = (Class::BeforeOperand.end(text, start), std::mem::discriminant(&place));
+        let (spelling, is_whole) = ((&text[start..end], place_kind), matches!(self.byte(end), b'%' | b'@' | b','));
+        if is_whole && let Some(&(set, length)) = self.attribute_cache.get(&spelling) {
+            self.at += length;
+            return Ok(set);
+        }
         let mut list = std::mem::take(&mut self.attribute_scratch);
         list.clear();
         self.attribute_list(place, false, &mut list)?;
-        let module = self.module;
-        let share = || &module.attribute_sets[module.attribute_sets.intern(list.iter().cloned().collect())];
-        let set = match &self.text[start..self.at] {
+        let sets = &self.module.attribute_sets;
+        let set = match &list[..] {
             [] => Attributes::EMPTY,
-            spelling => *self.attribute_cache.entry(spelling.trim_ascii_end()).or_insert_with(share),
+            list => {
+                &sets[sets.intern_with(hash_of(list), |set| set.as_slice() == list, || list.iter().cloned().collect())]
+            }
         };
-        if list.len() == 1 && set.has(AttributeKind::NoUndef) {
-            self.noundef = Some(set);
-        }
         self.attribute_scratch = list;
+        if is_whole && self.at <= end && !spelling.0.contains(&b'"') {
+            self.attribute_cache.insert(spelling, (set, self.at - start));
+        }
         Ok(set)
     }
 

@@ -6,6 +6,7 @@ use super::Reader;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::keyword::same_bytes;
 use crate::print::NAME_BYTES;
+use crate::scan::{self, Class};
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -35,20 +36,17 @@ pub(super) fn is_name_byte(byte: u8) -> bool {
 }
 
 /// The end of the run of name bytes that starts at `at`.
-#[inline]
-pub(super) fn name_end(text: &[u8], mut at: usize) -> usize {
-    while at < text.len() && is_name_byte(text[at]) {
-        at += 1;
-    }
-    at
+#[inline(always)]
+pub(super) fn name_end(text: &[u8], at: usize) -> usize {
+    Class::Name.end(text, at)
 }
 
 /// The start of the next token. An unclosed `/*` counts as one, so that it is reported.
 pub(super) fn skip_trivia(text: &[u8], mut at: usize) -> usize {
     loop {
         match text.get(at) {
-            Some(b' ') if text[at..].starts_with(b"        ") => at += 8,
-            Some(b' ' | b'\n' | b'\t' | b'\r' | 0) => at += 1,
+            Some(b' ') => at = Class::Space.end(text, at),
+            Some(b'\n' | b'\t' | b'\r' | 0) => at += 1,
             Some(b';') => at = memchr::memchr2(b'\n', b'\r', &text[at..]).map_or(text.len(), |length| at + length),
             Some(b'/') if text.get(at + 1) == Some(&b'*') => match memchr::memmem::find(&text[at + 2..], b"*/") {
                 Some(length) => at += length + 4,
@@ -75,9 +73,11 @@ pub(super) fn token_end(text: &[u8], at: usize) -> usize {
     }
 }
 
-#[cold]
-fn long_number(digits: &[u8]) -> Option<u64> {
-    std::str::from_utf8(digits).ok()?.parse().ok()
+#[inline(never)]
+fn long_number(text: &[u8], start: usize) -> Option<(u64, usize)> {
+    let digits = text[start..].iter().take_while(|byte| byte.is_ascii_digit());
+    let add = |value: u64, digit: &u8| value.checked_mul(10)?.checked_add((digit - b'0').into());
+    Some((digits.clone().try_fold(0, add)?, start + digits.count()))
 }
 
 /// Decodes `\\` and `\1F`. Any other backslash stands for itself.
@@ -135,6 +135,7 @@ impl<'a> Reader<'a> {
     fn finish_line(&mut self) {
         self.at = match *self.rest() {
             [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] => self.at + 3,
+            [b'\n', b'\n', b'a'..=b'z' | b'1'..=b'9', ..] => self.at + 2,
             [] | [b'\n'] => self.text.len().max(self.at),
             _ => skip_trivia(self.text, self.at),
         };
@@ -165,7 +166,7 @@ impl<'a> Reader<'a> {
         if !self.peek().is_ascii_alphabetic() {
             return &[];
         }
-        let end = name_end(self.text, self.at + 1);
+        let end = name_end(self.shared.text, self.at + 1);
         if self.byte(end) == b':' { &[] } else { &self.text[self.at..end] }
     }
 
@@ -208,9 +209,9 @@ impl<'a> Reader<'a> {
     }
 
     /// Takes `word:` and returns the word.
-    #[inline]
+    #[inline(always)]
     pub fn eat_field_name(&mut self) -> Option<&'a [u8]> {
-        let (start, end) = (self.at, name_end(self.text, self.at));
+        let (start, end) = (self.at, name_end(self.shared.text, self.at));
         let colon = if self.byte(end) == b':' { end } else { skip_trivia(self.text, end) };
         (end > start && self.byte(colon) == b':').then(|| {
             self.finish(colon + 1);
@@ -226,15 +227,11 @@ impl<'a> Reader<'a> {
     /// The digits at `start` as a number, and their end. There is none where they are absent or do not fit.
     #[inline(always)]
     pub fn digits(&self, start: usize) -> Option<(u64, usize)> {
-        let (text, mut value, mut end) = (self.text, 0u64, start);
-        while end < text.len() && text[end].is_ascii_digit() {
-            value = value.wrapping_mul(10).wrapping_add((text[end] - b'0').into());
-            end += 1;
-        }
-        match end - start {
-            0 => None,
-            1..20 => Some((value, end)),
-            _ => Some((long_number(&text[start..end])?, end)),
+        // No definition starts with a digit, so this may look past the end of the one being read.
+        match scan::digits(self.shared.text, start) {
+            (_, 0) => None,
+            (value, count @ ..8) => Some((value.into(), start + count)),
+            _ => long_number(self.text, start),
         }
     }
 
@@ -316,9 +313,17 @@ impl<'a> Reader<'a> {
         if self.peek() != b'"' {
             return Err(self.expected("a string"));
         }
-        let (contents, end) = self.string_at(self.at)?;
+        let (contents, end) = self.unescaped_at(self.at)?;
         self.finish(end);
-        Ok(unescape(contents))
+        Ok(contents)
+    }
+
+    #[inline]
+    fn unescaped_at(&self, quote: usize) -> Result<(Cow<'a, [u8]>, usize)> {
+        match Class::Printable.end(self.shared.text, quote + 1) {
+            end if self.byte(end) == b'"' => Ok((Cow::Borrowed(&self.text[quote + 1..end]), end + 1)),
+            _ => self.string_at(quote).map(|(contents, end)| (unescape(contents), end)),
+        }
     }
 
     /// The name or number at `start`, and its end.
@@ -344,9 +349,8 @@ impl<'a> Reader<'a> {
                 .error(Code::Syntax, self.at, "a name must follow here")
                 .help("put a name with unusual characters in quotes"));
         }
-        let (contents, end) = self.string_at(quote)?;
-        let name = unescape(contents);
-        if name.contains(&0) {
+        let (name, end) = self.unescaped_at(quote)?;
+        if !Class::Printable.covers(&name) && name.contains(&0) {
             return Err(self
                 .error(Code::Syntax, self.at, "a name cannot contain a zero byte")
                 .help("leave the `\\00` out"));
@@ -368,7 +372,12 @@ impl<'a> Reader<'a> {
     /// Takes `!name`.
     #[inline]
     pub fn metadata_name(&mut self) -> Result<Cow<'a, [u8]>> {
-        let (start, end) = (self.at + 1, token_end(self.text, self.at));
+        let (start, end) = (self.at + 1, name_end(self.text, self.at + 1));
+        if self.peek() == b'!' && self.byte(start).is_ascii_alphabetic() && self.byte(end) == b' ' {
+            self.finish(end);
+            return Ok(Cow::Borrowed(&self.text[start..end]));
+        }
+        let end = token_end(self.text, self.at);
         if self.peek() != b'!' || end == start || matches!(self.byte(start), b'0'..=b'9' | b'"') {
             return Err(self.expected("a name such as `!dbg`"));
         }

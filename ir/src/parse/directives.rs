@@ -8,6 +8,7 @@ use super::{Directory, Log, Reader, Shared};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::intern::lock;
 use crate::module::{AssemblyBlock, Preamble, SummaryItem};
+use crate::scan::Class;
 use crate::types::NamedStruct;
 use crate::{ComdatKind, DataLayout, Module, Place, Type, TypeKind};
 
@@ -132,6 +133,13 @@ impl<'a> Reader<'a> {
 
     /// The name of the variable or function that starts here, and where it stands.
     fn global_name(&mut self) -> Result<(Key<'a>, usize)> {
+        // Up to a string or a comment, a `@` can only be the name's.
+        if let end = Class::BeforeOperand.end(self.text, self.at)
+            && self.byte(end) == b'@'
+            && memchr::memchr3(b'"', b';', b'/', &self.text[self.at..end]).is_none()
+        {
+            self.at = end;
+        }
         while !matches!(self.peek(), b'@' | 0) {
             self.finish(token_end(self.text, self.at));
         }

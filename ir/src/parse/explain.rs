@@ -1,8 +1,9 @@
 //! What the parser says about the mistakes that people often make.
 
 use super::Reader;
-use super::body::{BodyReader, Forward, Local};
+use super::body::{BodyReader, Forward};
 use super::cursor::{Key, skip_trivia, token_end};
+use super::scope::Local;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::handle::{Raw, Tag};
 use crate::metadata::FieldType;
@@ -368,14 +369,14 @@ impl<'a> BodyReader<'a> {
 
     #[cold]
     pub fn number_taken(&self, number: u32, local: Local) -> Diagnostic {
-        let (next, here) = (self.next_number(), self.token(local.start as usize));
+        let (next, here) = (self.scope.next_number(), self.token(local.start as usize));
         let error = self.error_in(
             Code::ValueNumber,
             here,
             format!("%{number} is out of order: the next free number is %{next}"),
             "",
         );
-        let Some(holder) = self.find(&Key::Number(number)) else {
+        let Some(holder) = self.scope.find_number(number) else {
             return error.help("numbers may skip, but never go down; renumber, or give the values names");
         };
         let place = Site::Source(self.token(holder.start as usize));
@@ -401,19 +402,24 @@ impl<'a> BodyReader<'a> {
     /// Logs a use whose name is undefined, or is defined with another type.
     #[cold]
     pub fn report_use(&mut self, used: &Forward<'a>, found: Option<Local>) {
-        if !self.reported.insert(used.key.clone()) {
+        let key = used.mention.key();
+        if !self.reported.insert(key.clone()) {
             return;
         }
-        let (module, name, place) = (self.module, used.key.spell('%'), self.token(used.start as usize));
+        let (module, name, place) = (self.module, key.spell('%'), self.token(used.start as usize));
         let wanted = module.ty(used.ty);
         let Some(local) = found else {
             let is_like = |local: &Local| (local.ty == Type::LABEL.id) == (wanted == Type::LABEL);
-            let names = self.named.iter().filter(|entry| is_like(&entry.1)).map(|entry| &*entry.0);
-            let close = self.suggests(place.start).then(|| nearest(used.key.text(), names)).flatten();
+            let names = self
+                .scope
+                .named()
+                .filter(|entry| is_like(&entry.1))
+                .filter_map(|entry| Some(entry.0.read(&self.draft.names)?.0));
+            let close = self.suggests(place.start).then(|| nearest(key.text(), names)).flatten();
             let otherwise = match close {
                 Some(other) => format!("did you mean {}?", crate::print::local_name(other)),
-                None if self.directory.globals.contains_key(&used.key) && !used.key.text().is_empty() => {
-                    format!("did you mean the global {}?", used.key.spell('@'))
+                None if self.directory.globals.contains_key(&key) && !key.text().is_empty() => {
+                    format!("did you mean the global {}?", key.spell('@'))
                 }
                 None if wanted == Type::LABEL => {
                     format!("add the block {name}; a front end must put each block that it makes into the function")
@@ -429,7 +435,7 @@ impl<'a> BodyReader<'a> {
                 format!("{name} is not defined in this function"),
                 format!("{what} has this name"),
             );
-            self.log.undefined.push(Undefined { error, name: used.key.text().into(), otherwise });
+            self.log.undefined.push(Undefined { error, name: key.text().into(), otherwise });
             return;
         };
         let actual = module.ty(local.ty);

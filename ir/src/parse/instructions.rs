@@ -4,7 +4,8 @@
 //! here only where the type of the result depends on them.
 
 use super::Typed;
-use super::body::{BodyReader, Local};
+use super::body::BodyReader;
+use super::scope::{Local, Mention};
 use crate::diagnostic::{Code, Result};
 use crate::function::{Attachments, Header, InstData, NONE, Name};
 use crate::handle::{Raw, Tag};
@@ -14,30 +15,33 @@ use smallvec::SmallVec;
 
 impl BodyReader<'_> {
     /// Reads one instruction or debug record into the last block, and returns its opcode.
-    #[inline]
+    #[inline(always)]
     pub fn row(&mut self) -> Result<Opcode> {
         let (start, first_operand) = (self.at, self.draft.operands.len() as u32);
-        let mut key = None;
-        if self.peek() == b'%' {
-            let (name, end) = self.key_at(start + 1)?;
-            key = Some(name);
-            if self.text[end..].starts_with(b" =") {
-                self.finish(end + 2);
+        let (mut mention, is_assigned) = (Mention::Nothing, self.peek() == b'%');
+        if is_assigned {
+            let end;
+            (mention, end) = self.mention_at(start + 1)?;
+            if let [b' ', b'=', b' ', b'a'..=b'z', ..] = self.text[end..] {
+                self.at = end + " = ".len();
             } else {
                 self.finish(end);
                 self.expect(b'=')?;
             }
         }
         self.instruction_start = start;
-        let (header, attachments) = match self.peek() {
-            b'#' => self.record()?,
-            _ => (self.instruction()?, self.attachments()?),
+        let (header, attachments) = match self.plain_instruction() {
+            Some(header) => (header, self.attachments()?),
+            None if self.peek() == b'#' => self.record()?,
+            None => (self.instruction()?, self.attachments()?),
         };
         let (id, block) = (self.draft.instructions.len() as u32, self.draft.blocks.len() - 1);
         let name = match header.ty == Type::VOID.id {
-            true if key.is_some() => return Err(self.named_void(header.opcode, start)),
+            true if is_assigned => return Err(self.named_void(header.opcode, start)),
             true => Name::NONE,
-            false => self.define(key, Local { raw: Raw::new(Tag::Inst, id), ty: header.ty, start: start as u32 })?,
+            false => {
+                self.define(&mention, Local { raw: Raw::new(Tag::Inst, id), ty: header.ty, start: start as u32 })?
+            }
         };
         let draft = &mut self.draft;
         let previous = std::mem::replace(&mut draft.blocks[block].last, id);
@@ -157,13 +161,6 @@ impl BodyReader<'_> {
 
     #[inline(always)]
     fn optional_alignment(&mut self, header: &mut Header) -> Result<()> {
-        if let [b',', b' ', b'a', b'l', b'i', b'g', b'n', b' ', digit @ (b'1' | b'2' | b'4' | b'8'), b'\n' | b',', ..] =
-            *self.rest()
-        {
-            header.set_align(Some((digit - b'0').into()));
-            let end = self.at + ", align 8".len();
-            self.finish(end);
-        }
         while self.more() {
             self.expect_word("align")?;
             header.set_align(Some(self.alignment()?));
@@ -180,22 +177,16 @@ impl BodyReader<'_> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn instruction(&mut self) -> Result<Header> {
         let start = self.at;
-        let found = match self.rest() {
-            rest if rest.starts_with(b"load ") => Some((Opcode::Load, "load".len())),
-            rest if rest.starts_with(b"store ") => Some((Opcode::Store, "store".len())),
-            rest if rest.starts_with(b"br ") => Some((Opcode::Br, "br".len())),
-            rest if rest.starts_with(b"getelementptr ") => Some((Opcode::GetElementPtr, "getelementptr".len())),
-            _ => Opcode::from_keyword(self.word()).map(|opcode| (opcode, opcode.keyword().len())),
-        };
-        let Some((opcode, length)) = found else {
+        let word = self.word();
+        let Some(opcode) = Opcode::from_keyword(word) else {
             let tail = self.eat_keyword(TailKind::from_keyword).ok_or_else(|| self.unknown_instruction())?;
             self.expect_word("call")?;
             return self.call(Opcode::Call, Some(tail));
         };
-        self.finish(start + length);
+        self.finish(start + word.len());
         let mut header = Header::new(opcode, Type::VOID);
         let ty = match opcode {
             Opcode::Load | Opcode::Store => {

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 /// A run of definitions this long is worth handing to a thread, and still small enough to share out evenly.
-const RUN_BYTES: u32 = 96 << 10;
+const RUN_BYTES: u32 = 32 << 10;
 
 /// Cuts items into runs of about [`RUN_BYTES`].
 fn runs<T>(items: &[T], size: impl Fn(&T) -> u32) -> Vec<&[T]> {
@@ -41,8 +41,8 @@ struct Run<'t> {
     log: Log,
 }
 
-fn read_run<'t>(shared: &'t Shared<'t>, module: &Module, directory: &Directory<'t>, pieces: &[Piece]) -> Run<'t> {
-    let (mut reader, mut run) = (Reader::new(shared, module, directory), Run::default());
+fn read_run<'t>(reader: &mut Reader<'_>, text: &'t [u8], pieces: &[Piece]) -> Run<'t> {
+    let mut run = Run::default();
     run.nodes.reserve_exact(pieces.iter().filter(|piece| piece.kind == Kind::Node).count());
     for piece in pieces {
         match piece.kind {
@@ -58,7 +58,7 @@ fn read_run<'t>(shared: &'t Shared<'t>, module: &Module, directory: &Directory<'
                 });
                 // A stand-in keeps the bodies readable, so that their errors are reported too.
                 let (info, body) = read.unwrap_or_else(|| (GlobalInfo::variable("", Type::I8), None));
-                run.globals.push((info, body.map(|body| (body.detach(shared.text), piece.end))));
+                run.globals.push((info, body.map(|body| (body.detach(text), piece.end))));
             }
             Kind::NamedMetadata => run.named.extend(reader.read(piece, |reader| {
                 let (name, mut nodes) = (reader.metadata_name()?.into(), Vec::new());
@@ -76,7 +76,7 @@ fn read_run<'t>(shared: &'t Shared<'t>, module: &Module, directory: &Directory<'
             _ => {}
         }
     }
-    Run { log: reader.log, ..run }
+    Run { log: std::mem::take(&mut reader.log), ..run }
 }
 
 pub(super) fn read(
@@ -96,10 +96,11 @@ pub(super) fn read(
     }
     let [global_origins, node_origins] = directives::read_names(&shared, &module, pieces, &mut directory, &mut log);
 
-    let read = parallel::map(
+    let read = parallel::map_with(
         &runs(pieces, |piece| if piece.kind == Kind::Function { 200 } else { piece.end - piece.start }),
         is_large,
-        |pieces| read_run(&shared, &module, &directory, pieces),
+        || Reader::new(&shared, &module, &directory),
+        |reader, pieces| read_run(reader, shared.text, pieces),
     );
     let mut bodies = Vec::new();
     module.globals.parsed.reserve_exact(global_origins.len());
@@ -118,8 +119,9 @@ pub(super) fn read(
     module.globals.order = (0..global_origins.len() as u32).collect();
     module.metadata.origins = node_origins;
 
-    let logs = parallel::map(&runs(&bodies, |(_, start, end)| end - start.brace as u32), is_large, |bodies| {
-        let mut reader = BodyReader::new(Reader::new(&shared, &module, &directory));
+    let new_reader = || BodyReader::new(Reader::new(&shared, &module, &directory));
+    let runs = runs(&bodies, |(_, start, end)| end - start.brace as u32);
+    let logs = parallel::map_with(&runs, is_large, new_reader, |reader, bodies| {
         for (id, start, end) in *bodies {
             let slot = module.globals.slot(*id);
             reader.seek(start.brace, *end);
@@ -128,7 +130,7 @@ pub(super) fn read(
                 Err(error) => reader.log.errors.push(error),
             }
         }
-        reader.into_reader().log
+        std::mem::take(&mut reader.log)
     });
     logs.into_iter().for_each(|other| log.merge(other));
     if log.error_count() == 0 {

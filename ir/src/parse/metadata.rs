@@ -26,6 +26,17 @@ impl NodeIndex {
         if number < self.in_sequence { Some(number) } else { self.others.get(&number).copied() }
     }
 
+    /// As [`get`](Self::get), for a reference to the node.
+    #[inline(always)]
+    fn refer_to(&self, number: u32) -> Option<MetadataId> {
+        let place = self.get(number)?;
+        // Every thread refers to the same few scopes and files, and a store would take their line from the others.
+        if !self.referenced[place as usize].load(Ordering::Relaxed) {
+            self.referenced[place as usize].store(true, Ordering::Relaxed);
+        }
+        Some(MetadataId::parsed(place))
+    }
+
     /// Adds the next node, unless its number is taken by the one returned.
     #[inline]
     pub fn add(&mut self, number: u32) -> Option<u32> {
@@ -44,6 +55,12 @@ impl Reader<'_> {
     /// The number of `!7`, or of `! 7`.
     #[inline(always)]
     pub fn node_number(&mut self) -> Result<u32> {
+        if let (b'!', (number, count @ 1..8)) = (self.peek(), crate::scan::digits(self.shared.text, self.at + 1))
+            && self.byte(self.at + 1 + count) != b'.'
+        {
+            self.finish(self.at + 1 + count);
+            return Ok(number);
+        }
         self.expect(b'!')?;
         self.number()
     }
@@ -51,9 +68,7 @@ impl Reader<'_> {
     #[inline(always)]
     fn numbered_node(&mut self) -> Result<MetadataId> {
         let (start, number) = (self.at, self.node_number()?);
-        let Some(place) = self.directory.nodes.get(number) else { return Err(self.undefined_node(number, start)) };
-        self.directory.nodes.referenced[place as usize].store(true, Ordering::Relaxed);
-        Ok(MetadataId::parsed(place))
+        self.directory.nodes.refer_to(number).ok_or_else(|| self.undefined_node(number, start))
     }
 
     /// A node: by number, or written in place.
@@ -115,25 +130,25 @@ impl Reader<'_> {
     #[inline]
     fn plain_location(&mut self, distinct: bool) -> Option<NodeData> {
         let mut at = self.at;
-        let mut field = |prefix: &[u8]| {
-            let (number, end) = self.digits(at + prefix.len()).filter(|_| self.text[at..].starts_with(prefix))?;
-            let number = u32::try_from(number).ok()?;
-            at = end;
-            Some(number)
-        };
-        let (line, column) = (field(b"!DILocation(line: ")?, field(b", column: ").unwrap_or(0).try_into().ok()?);
-        let (scope, inlined_at) = (field(b", scope: !")?, field(b", inlinedAt: !"));
-        let nodes = &self.directory.nodes;
-        let node = |number| {
-            let place = nodes.get(number)?;
-            nodes.referenced[place as usize].store(true, Ordering::Relaxed);
-            Some(MetadataId::parsed(place))
-        };
+
+        let line = self.plain_field(&mut at, b"!DILocation(line: ")?;
+        let column = self.plain_field(&mut at, b", column: ").unwrap_or(0).try_into().ok()?;
+        let (scope, inlined_at) =
+            (self.plain_field(&mut at, b", scope: !")?, self.plain_field(&mut at, b", inlinedAt: !"));
+        let node = |number| self.directory.nodes.refer_to(number);
         let (scope, inlined_at) = (node(scope)?, inlined_at.map_or(Some(MetadataId::NULL), node)?);
         (self.byte(at) == b')').then(|| {
             self.finish(at + 1);
             NodeData::Location { distinct, column, line, scope, inlined_at }
         })
+    }
+
+    #[inline(always)]
+    fn plain_field<const N: usize>(&self, at: &mut usize, prefix: &[u8; N]) -> Option<u32> {
+        self.text.get(*at..)?.first_chunk().filter(|&next| next == prefix)?;
+        let (number, count @ 1..8) = crate::scan::digits(self.shared.text, *at + N) else { return None };
+        *at += N + count;
+        Some(number)
     }
 
     fn node_contents(&mut self, distinct: bool) -> Result<NodeData> {
@@ -208,6 +223,13 @@ impl Reader<'_> {
             return Err(self.error(Code::InvalidMetadata, start, format!("`{field}` is given twice")).help("keep one"));
         }
         *seen |= 1 << rank;
+        match (self.peek(), ty) {
+            (b'!', FieldType::Ref | FieldType::NonNull) => return Ok(Entry::metadata(self.metadata()?).ranked(rank)),
+            (b'"', FieldType::Text) => {
+                return Ok(Entry::metadata(self.module.metadata_string(self.string()?).stored()).ranked(rank));
+            }
+            _ => {}
+        }
         let (start, is_string) = (self.at, self.peek() == b'"');
         let value = self.field_value(ty)?;
         match ty

@@ -16,6 +16,8 @@ mod globals;
 mod instructions;
 mod link;
 mod metadata;
+mod plain;
+mod scope;
 mod split;
 mod types;
 
@@ -26,6 +28,7 @@ use crate::{Attribute, Attributes, Map, Module, Place, Source, Type};
 use constants::Typed;
 use cursor::Key;
 use split::Piece;
+use std::mem::Discriminant;
 use std::sync::{Arc, Mutex};
 
 pub(crate) use globals::is_untyped_target;
@@ -36,9 +39,9 @@ type Overload = (Box<[u8]>, Type);
 /// What all threads share, apart from the module.
 struct Shared<'t> {
     text: &'t [u8],
-    /// The globals that were declared by being called.
     /// Where an earlier attempt met its first errors. No thread can tell by itself that an error is among the first.
     first_errors: &'t [usize],
+    /// The globals that were declared by being called.
     intrinsics: Mutex<Map<Overload, u32>>,
 }
 
@@ -88,15 +91,14 @@ struct Reader<'a> {
     instruction_start: usize,
     depth: u32,
     log: Log,
-    /// Sets of attributes by their spelling.
-    attribute_cache: HashMap<&'a [u8], &'a Attributes>,
+    /// Sets of attributes and their length in the source, by the text that starts with them.
+    attribute_cache: HashMap<(&'a [u8], Discriminant<Place>), (&'a Attributes, usize)>,
     attribute_scratch: Vec<Attribute>,
-    noundef: Option<&'a Attributes>,
 }
 
 impl<'a> Reader<'a> {
     fn new(shared: &'a Shared<'a>, module: &'a Module, directory: &'a Directory<'a>) -> Self {
-        let (log, attribute_cache, attribute_scratch, noundef) = <_>::default();
+        let (log, attribute_cache, attribute_scratch) = <_>::default();
         let (text, instruction_start) = (shared.text, usize::MAX);
         Self {
             shared,
@@ -109,7 +111,6 @@ impl<'a> Reader<'a> {
             log,
             attribute_cache,
             attribute_scratch,
-            noundef,
         }
     }
 

@@ -5,7 +5,11 @@
 //! authority. It knows a definition by its first tokens alone, so a broken one does not swallow the next.
 
 use super::cursor::{name_end, skip_trivia, token_end};
+use crate::parallel;
 use memchr::memmem::Finder;
+
+/// About how much of the text a thread cuts at a time.
+const PART_BYTES: usize = 512 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -70,16 +74,35 @@ impl Pieces {
 }
 
 pub(super) fn by_lines(text: &[u8]) -> Vec<Piece> {
-    let (mut pieces, mut at, body_end) = (Pieces::new(text), 0, Finder::new(b"\n}"));
-    while at < text.len() {
-        if let Some(kind) = kind_at(text, at) {
-            pieces.start(kind, at);
-            if text[at..].starts_with(b"define") {
-                at += body_end.find(&text[at..]).map_or(text.len() - at, |length| length + 1);
-            }
+    let next_line = |at: usize| memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |length| at + length + 1);
+    // No line of a body starts as a function or a node does, so the text is cut there for threads to share.
+    let (mut starts, body_end) = (vec![0], Finder::new(b"\n}"));
+    while let mut at = starts[starts.len() - 1] + PART_BYTES
+        && at < text.len()
+    {
+        at = next_line(at);
+        while at < text.len() && !matches!(kind_at(text, at), Some(Kind::Function | Kind::Node)) {
+            at = next_line(at);
         }
-        at += memchr::memchr(b'\n', &text[at..]).map_or(text.len() - at, |length| length + 1);
+        starts.push(at);
     }
+    let parts = Vec::from_iter(starts.iter().copied().zip(starts.iter().copied().skip(1).chain([text.len()])));
+    let found = parallel::map(&parts, parts.len() > 1, |&(start, end)| {
+        let (mut found, mut at) = (Vec::new(), start);
+        while at < end {
+            if let Some(kind) = kind_at(text, at) {
+                found.push((kind, at as u32));
+                if kind == Kind::Function && text[at..].starts_with(b"define") {
+                    at += body_end.find(&text[at..end]).map_or(end - 1 - at, |length| length + 1);
+                }
+            }
+            at = next_line(at);
+        }
+        found
+    });
+    let mut pieces = Pieces::new(text);
+    pieces.0.reserve_exact(found.iter().map(Vec::len).sum());
+    found.into_iter().flatten().for_each(|(kind, at)| pieces.start(kind, at as usize));
     pieces.0
 }
 

@@ -1,6 +1,6 @@
 //! Printing functions and their instructions.
 
-use super::{Locals, Printer};
+use super::{Locals, Printer, Topic, first_of};
 use crate::function::{Body, CallSite, Header, InstData, NONE, Numbering};
 use crate::handle::{Raw, Tag};
 use crate::metadata::MetadataId;
@@ -49,7 +49,9 @@ impl<'a> Printer<'a> {
         let mut named = attributes.function.iter().filter(|attribute| attribute.kind.is_some()).peekable();
         if self.numbers.is_some() && named.peek().is_some() {
             self.text("; Function Attrs:");
-            named.for_each(|attribute| self.attribute(attribute, false));
+            self.phrase(Topic::Heading, attributes.function.as_slice().as_ptr().addr() as u64, |this| {
+                named.for_each(|attribute| this.attribute(attribute, false));
+            });
             self.text("\n");
         }
         self.text(if body.is_some() { "define" } else { "declare" });
@@ -128,11 +130,16 @@ impl<'a> Printer<'a> {
             if block.name.is_text() || !is_entry || predecessors.of(id).next().is_some() {
                 let start = self.out.len();
                 self.local(label);
+                self.out.remove(start);
                 self.mark(label, start);
                 self.text(":");
                 if !is_entry {
-                    self.out.resize((start + COMMENT_COLUMN).max(self.out.len() + 1), b' ');
-                    self.text(if predecessors.of(id).next().is_some() { "; preds = " } else { "; No predecessors!" });
+                    let gap = (start + COMMENT_COLUMN).saturating_sub(self.out.len()).max(1);
+                    first_of(&mut self.out, &[b' '; COMMENT_COLUMN], gap);
+                    match predecessors.of(id).next() {
+                        Some(_) => self.text("; preds = "),
+                        None => self.text("; No predecessors!"),
+                    }
                     self.list(predecessors.of(id), |this, from| this.value(Raw::new(Tag::Block, from)));
                 }
                 self.text("\n");
@@ -183,9 +190,11 @@ impl<'a> Printer<'a> {
             self.metadata(location);
         }
         for &[name, node] in attachments {
-            self.text(", ");
-            self.metadata_name(&self.module.strings[name]);
-            self.text(" ");
+            self.phrase(Topic::Attachment, name.into(), |this| {
+                this.text(", ");
+                this.metadata_name(&this.module.strings[name]);
+                this.text(" ");
+            });
             self.metadata(MetadataId(node));
         }
     }
@@ -215,6 +224,30 @@ impl<'a> Printer<'a> {
         self.align(", align ", header.align());
     }
 
+    /// The opcode and the words that go with it.
+    #[inline(always)]
+    fn opening(&mut self, header: &Header) {
+        let kind = u32::from_le_bytes([header.opcode as u8, header.variant, header.modes, 0]);
+        self.phrase(Topic::Opcode, u64::from(kind) << 32 | u64::from(header.flags.0), |this| {
+            if let Some(tail) = header.opcode.is_call().then(|| header.tail()).flatten() {
+                this.text(tail.keyword());
+                this.text(" ");
+            }
+            this.text(header.opcode.keyword());
+            if header.modes != 0 && matches!(header.opcode, Opcode::Load | Opcode::Store) {
+                this.text(" atomic");
+            }
+            this.flags(header.flags - Flags::CLEANUP - Flags::UNWIND);
+            match header.opcode {
+                Opcode::Unreachable | Opcode::Fence | Opcode::Call | Opcode::Invoke | Opcode::CallBr => return,
+                Opcode::AtomicRmw => this.word(header.rmw_operation().keyword()),
+                Opcode::ICmp | Opcode::FCmp => this.word(header.predicate().keyword()),
+                _ => {}
+            }
+            this.text(" ");
+        });
+    }
+
     #[inline]
     fn instruction(&mut self, header: &Header, operands: &[Raw]) {
         let (module, opcode) = (self.module, header.opcode);
@@ -222,20 +255,7 @@ impl<'a> Printer<'a> {
         if opcode.is_call() {
             return self.call(header, operands);
         }
-        match opcode {
-            Opcode::Load => self.text("load"),
-            Opcode::Store => self.text("store"),
-            Opcode::Br => self.text("br"),
-            Opcode::GetElementPtr => self.text("getelementptr"),
-            _ => self.text(opcode.keyword()),
-        }
-        if header.modes != 0 && matches!(opcode, Opcode::Load | Opcode::Store) {
-            self.text(" atomic");
-        }
-        self.flags(header.flags - Flags::CLEANUP - Flags::UNWIND);
-        if !matches!(opcode, Opcode::Unreachable | Opcode::Fence) {
-            self.out.push(b' ');
-        }
+        self.opening(header);
         match opcode {
             Opcode::Load => {
                 self.ty(ty);
@@ -244,10 +264,6 @@ impl<'a> Printer<'a> {
                 self.atomic_suffix(header);
             }
             Opcode::Store | Opcode::CmpXchg | Opcode::AtomicRmw | Opcode::Fence => {
-                if opcode == Opcode::AtomicRmw {
-                    self.text(header.rmw_operation().keyword());
-                    self.text(" ");
-                }
                 self.typed_operands(operands);
                 self.atomic_suffix(header);
             }
@@ -281,17 +297,17 @@ impl<'a> Printer<'a> {
             }
             Opcode::Ret if operands.is_empty() => self.text("void"),
             _ if opcode.is_binary() || matches!(opcode, Opcode::ICmp | Opcode::FCmp) => {
-                if !opcode.is_binary() {
-                    self.text(header.predicate().keyword());
-                    self.text(" ");
-                }
                 self.typed(operands[0]);
                 self.text(", ");
                 self.value(operands[1]);
             }
             _ if opcode.is_cast() || opcode == Opcode::VaArg => {
                 self.typed(operands[0]);
-                self.text(if opcode == Opcode::VaArg { ", " } else { " to " });
+                if opcode == Opcode::VaArg {
+                    self.text(", ")
+                } else {
+                    self.text(" to ")
+                }
                 self.ty(ty);
             }
             Opcode::Br | Opcode::Ret | Opcode::Select => self.typed_operands(operands),
@@ -360,12 +376,7 @@ impl<'a> Printer<'a> {
     /// From the tail marker to the result's attributes.
     #[inline]
     fn call_start(&mut self, header: &Header, site: Option<&CallSite>) {
-        if let Some(tail) = header.tail() {
-            self.text(tail.keyword());
-            self.text(" ");
-        }
-        self.text(header.opcode.keyword());
-        self.flags(header.flags);
+        self.opening(header);
         if let Some(site) = site {
             self.convention(site.convention);
             self.attributes(&site.attributes.result, false);

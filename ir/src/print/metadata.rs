@@ -1,6 +1,6 @@
 //! Printing metadata.
 
-use super::{NAME_BYTES, Printer, escape};
+use super::{NAME_BYTES, Printer, Topic, escape};
 use crate::metadata::{Entry, Family, FieldType, MetadataId, NodeData};
 use crate::{FieldValue, NodeKind};
 
@@ -15,7 +15,7 @@ impl Printer<'_> {
     }
 
     /// Metadata as an operand.
-    #[inline]
+    #[inline(always)]
     pub(super) fn metadata(&mut self, id: MetadataId) {
         match self.numbers.and_then(|numbers| numbers.node(self.module, id)) {
             Some(number) => {
@@ -60,7 +60,10 @@ impl Printer<'_> {
         self.depth += 1;
         match *data {
             NodeData::Location { distinct, line, column, scope, inlined_at } => {
-                self.text(if distinct { "distinct !DILocation(line: " } else { "!DILocation(line: " });
+                if distinct {
+                    self.text("distinct ");
+                }
+                self.text("!DILocation(line: ");
                 self.small_number(line);
                 if column != 0 {
                     self.text(", column: ");
@@ -79,13 +82,17 @@ impl Printer<'_> {
                 self.elements(entries);
             }
             NodeData::General { distinct, kind, ref entries } => {
-                self.text(if distinct && !kind.is_inline() { "distinct !" } else { "!" });
-                self.text(kind.keyword());
-                self.text("(");
+                self.phrase(Topic::NodeKind, (kind as u64) << 1 | u64::from(distinct), |this| {
+                    this.text(if distinct && !kind.is_inline() { "distinct !" } else { "!" });
+                    this.text(kind.keyword());
+                    this.text("(");
+                });
                 self.list(entries, |this, &entry| match kind.rows().get(entry.rank()) {
                     Some(row) => {
-                        this.text(row.field.keyword());
-                        this.text(": ");
+                        this.phrase(Topic::Field, row.field as u64, |this| {
+                            this.text(row.field.keyword());
+                            this.text(": ");
+                        });
                         this.field(entry, row.ty);
                     }
                     None => this.field(entry, FieldType::Ref),
@@ -103,7 +110,7 @@ impl Printer<'_> {
         self.text("}");
     }
 
-    #[inline]
+    #[inline(always)]
     fn field(&mut self, entry: Entry, ty: FieldType) {
         let module = self.module;
         match (module.unpack(entry), ty) {
@@ -114,9 +121,12 @@ impl Printer<'_> {
                 self.elements(module.as_node(tuple).map_or(&[], |node| node.entries()));
             }
             (FieldValue::Null | FieldValue::Metadata(_), _) => self.metadata(entry.reference()),
-            (FieldValue::Int(bits), FieldType::Flags(family)) => self.debug_flags(bits as u32, family),
-            (FieldValue::Int(number), _) => match i64::try_from(number) {
-                Ok(number) => self.number(number),
+            (FieldValue::Int(bits), FieldType::Flags(family)) => {
+                let subject = (family as u64) << 32 | u64::from(bits as u32);
+                self.phrase(Topic::DebugFlags, subject, |this| this.debug_flags(bits as u32, family));
+            }
+            (FieldValue::Int(number), _) => match u32::try_from(number) {
+                Ok(number) => self.small_number(number),
                 Err(_) => self.number(number),
             },
             (FieldValue::WideInt(constant), _) => self.integer(constant),

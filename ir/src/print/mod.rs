@@ -7,12 +7,15 @@ mod function;
 mod metadata;
 mod module;
 mod numbers;
+mod phrases;
 mod value;
 
 use crate::function::{Body, Numbering};
 use crate::handle::Raw;
+use crate::scan::{self, Class};
 use crate::{Attributes, Function, Inst, Module, Record, Type, Value};
 use numbers::Numbers;
+use phrases::{Phrases, Topic};
 use std::fmt;
 use std::ops::Range;
 
@@ -39,6 +42,8 @@ struct Printer<'a> {
     depth: u32,
     /// Where each instruction and label was printed, if that is wanted.
     marks: Option<Vec<(Raw, Range<usize>)>>,
+    /// Absent for a fragment.
+    phrases: Option<&'a mut Phrases>,
     out: Vec<u8>,
 }
 
@@ -56,8 +61,15 @@ pub(crate) const NAME_BYTES: [bool; 256] = {
 /// LLVM reads a `$` without quotes, but prints it with them.
 #[inline]
 pub(crate) fn needs_quotes(name: &[u8]) -> bool {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'-') | (byte == b'.') | (byte == b'_');
-    name.first().is_none_or(u8::is_ascii_digit) || !name.iter().fold(true, |plain, &byte| plain & is_plain(byte))
+    name.first().is_none_or(u8::is_ascii_digit) || !Class::Plain.covers(name)
+}
+
+/// Appends a fixed size and takes back the rest, which is cheaper than a copy of unknown length.
+#[inline(always)]
+fn first_of<const N: usize>(out: &mut Vec<u8>, bytes: &[u8; N], count: usize) {
+    let end = out.len() + count;
+    out.extend_from_slice(bytes);
+    out.truncate(end);
 }
 
 fn escape(out: &mut Vec<u8>, byte: u8) {
@@ -66,18 +78,18 @@ fn escape(out: &mut Vec<u8>, byte: u8) {
 }
 
 fn quote(out: &mut Vec<u8>, text: &[u8]) {
-    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\');
     out.push(b'"');
-    if text.iter().fold(true, |plain, &byte| plain & is_plain(byte)) {
-        out.extend_from_slice(text);
-    } else {
-        for &byte in text {
-            match byte {
-                b'\\' => out.extend_from_slice(b"\\\\"),
-                _ if is_plain(byte) => out.push(byte),
-                _ => escape(out, byte),
-            }
+    let mut at = if Class::Printable.covers(text) { text.len() } else { 0 };
+    out.extend_from_slice(&text[..at]);
+    while at < text.len() {
+        let end = Class::Printable.end(text, at);
+        out.extend_from_slice(&text[at..end]);
+        match text.get(end) {
+            Some(b'\\') => out.extend_from_slice(b"\\\\"),
+            Some(&byte) => escape(out, byte),
+            None => {}
         }
+        at = end + 1;
     }
     out.push(b'"');
 }
@@ -103,7 +115,7 @@ fn into_text(out: Vec<u8>) -> String {
 
 impl<'a> Printer<'a> {
     fn new(module: &'a Module, numbers: Option<&'a Numbers>, out: Vec<u8>) -> Self {
-        Self { module, numbers, locals: None, is_variadic: false, depth: 0, marks: None, out }
+        Self { module, numbers, locals: None, is_variadic: false, depth: 0, marks: None, phrases: None, out }
     }
 
     /// A piece for a message. A huge one is cut short.
@@ -137,25 +149,14 @@ impl<'a> Printer<'a> {
         self.text(itoa::Buffer::new().format(number));
     }
 
-    /// As [`number`](Self::number), for the numbers that fill a module. It appends a fixed size and takes back the rest,
-    /// which is cheaper than a copy of unknown length.
+    /// As [`number`](Self::number), for the numbers that fill a module.
     #[inline(always)]
     fn small_number(&mut self, number: u32) {
-        if number >= 10_000_000 {
+        if number >= 100_000_000 {
             return self.number(number);
         }
-        let (mut digits, mut count, mut rest) = (0u64, 0, number);
-        while count == 0 || rest != 0 {
-            (digits, count, rest) = (digits << 8 | u64::from(b'0' + (rest % 10) as u8), count + 1, rest / 10);
-        }
-        self.first_of(&digits.to_le_bytes(), count);
-    }
-
-    #[inline(always)]
-    fn first_of<const N: usize>(&mut self, bytes: &[u8; N], count: usize) {
-        let end = self.out.len() + count;
-        self.out.extend_from_slice(bytes);
-        self.out.truncate(end);
+        let (digits, count) = scan::spell(number);
+        first_of(&mut self.out, &digits.to_le_bytes(), count);
     }
 
     fn quoted(&mut self, text: &[u8]) {

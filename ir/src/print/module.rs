@@ -1,6 +1,6 @@
 //! Printing a whole module, and the definitions at its top level.
 
-use super::{Numbers, Printer};
+use super::{Numbers, Phrases, Printer};
 use crate::function::{Numbering, UseListOrder};
 use crate::intern::lock;
 use crate::module::SummaryItem;
@@ -50,9 +50,10 @@ impl Module {
         let numbers = Numbers::new(self);
         let batches = batches(self, &numbers);
         let (taken, spare) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-        let print_next = || {
+        let print_next = |phrases: &mut Phrases| {
             let at = taken.fetch_add(1, Ordering::Relaxed);
-            let mut printer = Printer::new(self, Some(&numbers), lock(&spare).pop().unwrap_or_default());
+            let out = lock(&spare).pop().unwrap_or_default();
+            let mut printer = Printer { phrases: Some(phrases), ..Printer::new(self, Some(&numbers), out) };
             printer.batch(batches.get(at)?, &numbers);
             Some((at, printer.out))
         };
@@ -60,9 +61,9 @@ impl Module {
         // This thread prints too, and between batches writes all that is ready. It only waits for batches that another
         // thread has begun, so it finishes even if the pool never runs a helper.
         let mut write_all = || {
-            let (mut ready, mut written, mut is_empty) = (BTreeMap::new(), 0, true);
+            let (mut ready, mut written, mut is_empty, mut phrases) = (BTreeMap::new(), 0, true, Phrases::new());
             while written < batches.len() {
-                ready.extend(print_next().or_else(|| receiver.recv().ok()));
+                ready.extend(print_next(&mut phrases).or_else(|| receiver.recv().ok()));
                 ready.extend(receiver.try_iter());
                 while let Some(mut text) = ready.remove(&written) {
                     // Each section starts with an empty line, which the first does without.
@@ -80,7 +81,10 @@ impl Module {
         }
         rayon::in_place_scope(|scope| {
             for _ in 1..rayon::current_num_threads() {
-                scope.spawn(|_| std::iter::from_fn(print_next).for_each(|batch| drop(sender.send(batch))));
+                scope.spawn(|_| {
+                    let mut phrases = Phrases::new();
+                    std::iter::from_fn(|| print_next(&mut phrases)).for_each(|batch| drop(sender.send(batch)));
+                });
             }
             write_all().inspect_err(|_| taken.store(batches.len(), Ordering::Relaxed))
         })
@@ -113,6 +117,7 @@ impl Printer<'_> {
                     let body = module.slot(global).body.get();
                     body.inspect(|body| numbering.compute(body));
                     let mut printer = Printer::new(module, self.numbers, std::mem::take(&mut self.out));
+                    printer.phrases = self.phrases.as_deref_mut();
                     printer.function(global, body.map(|body| (&**body, &numbering)));
                     self.out = printer.out;
                 }
@@ -261,9 +266,12 @@ impl Printer<'_> {
             match self.numbers.and_then(number) {
                 Some(number) => {
                     self.text(" #");
-                    self.number(number as u32);
+                    self.small_number(number as u32);
                 }
-                None => self.attributes(&attributes.filter(|attribute| attribute.kind.is_some()), false),
+                None => attributes
+                    .iter()
+                    .filter(|named| named.kind.is_some())
+                    .for_each(|named| self.attribute(named, false)),
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Printing types, attributes, constants and operands.
 
-use super::{Printer, needs_quotes};
+use super::{Printer, Topic, first_of, needs_quotes};
 use crate::attribute::{Argument, Syntax};
 use crate::constant::{ConstantData, InRange, WrittenName};
 use crate::function::Numbering;
@@ -13,17 +13,10 @@ use crate::{
 impl Printer<'_> {
     #[inline(always)]
     pub(super) fn ty(&mut self, ty: Type) {
-        match ty {
-            Type::PTR => self.text("ptr"),
-            Type::I32 => self.text("i32"),
-            Type::I64 => self.text("i64"),
-            Type::I8 => self.text("i8"),
-            Type::LABEL => self.text("label"),
-            _ => self.other_type(ty),
-        }
+        self.phrase(Topic::Type, ty.id.0.into(), |this| this.spell_type(ty));
     }
 
-    fn other_type(&mut self, ty: Type) {
+    fn spell_type(&mut self, ty: Type) {
         match self.module.named_struct_data(ty) {
             Some(named) if named.name.is_empty() => {
                 self.out.push(b'%');
@@ -111,7 +104,13 @@ impl Printer<'_> {
     /// Each attribute after a space.
     #[inline]
     pub(super) fn attributes(&mut self, attributes: &Attributes, in_group: bool) {
-        attributes.iter().for_each(|attribute| self.attribute(attribute, in_group));
+        if !attributes.is_empty() {
+            // The module keeps the set alive, and so its address is its own.
+            let subject = attributes.as_slice().as_ptr().addr() as u64 | u64::from(in_group);
+            self.phrase(Topic::Attributes, subject, |this| {
+                attributes.iter().for_each(|attribute| this.attribute(attribute, in_group));
+            });
+        }
     }
 
     pub(super) fn attribute(&mut self, attribute: &Attribute, in_group: bool) {
@@ -198,7 +197,7 @@ impl Printer<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn typed(&mut self, raw: Raw) {
         self.ty(self.type_of(raw));
         self.out.push(b' ');
@@ -207,24 +206,36 @@ impl Printer<'_> {
 
     #[inline(always)]
     pub(super) fn value(&mut self, raw: Raw) {
-        if raw.is_local() {
-            self.out.push(b'%');
-            self.local(raw);
-        } else {
-            self.module_value(raw);
-        }
+        if raw.is_local() { self.local(raw) } else { self.module_value(raw) }
     }
 
-    /// A local's name or number, without its `%`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn local(&mut self, raw: Raw) {
         let locals = self.locals.as_ref().expect("a local value is printed with its body");
         let name = locals.body.name_of(raw);
+        let (text, length) = if name.is_text() {
+            let Some((text, length)) = name.read_short(locals.body.arena.names()) else { return self.rare_local(raw) };
+            (text, length)
+        } else {
+            let (number @ ..100_000_000, false) = (locals.numbering.of(raw), locals.as_in_source) else {
+                return self.rare_local(raw);
+            };
+            let (digits, count) = crate::scan::spell(number);
+            (digits.into(), count)
+        };
+        first_of(&mut self.out, &(text << 8 | u128::from(b'%')).to_le_bytes(), length + 1);
+    }
+
+    #[inline(never)]
+    fn rare_local(&mut self, raw: Raw) {
+        let locals = self.locals.expect("a local value is printed with its body");
+        let name = locals.body.name_of(raw);
+        self.out.push(b'%');
         match name.read(locals.body.arena.names()) {
             Some((text, quoted)) => self.name(text, quoted),
             None => match name.source_number().filter(|_| locals.as_in_source).unwrap_or(locals.numbering.of(raw)) {
                 Numbering::DETACHED => self.text("<erased>"),
-                number => self.small_number(number),
+                number => self.number(number),
             },
         }
     }

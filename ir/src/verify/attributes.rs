@@ -109,7 +109,7 @@ fn check_place(set: &Attributes, place: Place, exclusive: &[&[AttributeKind]]) -
             );
         }
     }
-    for group in exclusive {
+    for group in exclusive.iter().filter(|_| set.iter().len() > 1) {
         let mut present = group.iter().filter(|&&kind| set.has(kind));
         if let (Some(first), Some(second)) = (present.next(), present.next()) {
             fail!(

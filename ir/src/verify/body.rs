@@ -4,14 +4,14 @@ use super::debug::BodyDebugInfo;
 use super::dominance::Misuses;
 use super::facts::Facts;
 use super::phis::PhiChecker;
+use super::shapes::{self, Shape, Shapes};
 use super::{at, attachments, calls, exceptions, instructions};
-use crate::analysis::{Cfg, DominatorTree};
+use crate::analysis::DominatorTree;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::function::{Body, InstData, NONE};
 use crate::handle::{Raw, Tag};
-use crate::{Block, Function, Inst, Metadata, Opcode, Type};
-
-use std::cell::OnceCell;
+use crate::metadata::MetadataId;
+use crate::{Block, Flags, Function, Inst, Metadata, Opcode, Type};
 
 /// What the rules for one body share.
 pub(super) struct Scene<'a> {
@@ -21,8 +21,6 @@ pub(super) struct Scene<'a> {
     pub returns: Type,
     /// The function's `!dbg`.
     pub subprogram: Option<Metadata>,
-    /// A body of one block has no use for it.
-    tree: OnceCell<DominatorTree>,
 }
 
 impl Scene<'_> {
@@ -34,7 +32,7 @@ impl Scene<'_> {
 
     #[inline]
     pub fn tree(&self) -> &DominatorTree {
-        self.tree.get_or_init(|| DominatorTree::new(&Cfg::new(self.f)))
+        self.f.dominator_tree()
     }
 }
 
@@ -55,7 +53,7 @@ struct Walk<'a> {
 pub(super) fn check(f: &Function<'_>) -> Vec<Diagnostic> {
     let (body, facts) = (f.body(), f.facts());
     let subprogram = f.info().attachment("dbg");
-    let scene = Scene { f, body, facts: &facts, returns: f.return_type(), subprogram, tree: OnceCell::new() };
+    let scene = Scene { f, body, facts: &facts, returns: f.return_type(), subprogram };
     let faults = missing_terminators(f);
     let mut walk = Walk {
         scene: &scene,
@@ -67,9 +65,9 @@ pub(super) fn check(f: &Function<'_>) -> Vec<Diagnostic> {
         debug: BodyDebugInfo::default(),
         exceptional: Vec::new(),
     };
-    for (id, block) in body.block_rows() {
-        walk.block(f.block_handle(id), block.first);
-    }
+    Shapes::with(&facts, |shapes| {
+        body.block_rows().for_each(|(id, block)| walk.block(f.block_handle(id), block.first, shapes))
+    });
     let Walk { mut faults, misuses, debug, exceptional, has_edges, .. } = walk;
     misuses.explain(&scene, &mut faults);
     debug.finish(&mut faults);
@@ -132,7 +130,8 @@ impl Walk<'_> {
         }
     }
 
-    fn block(&mut self, block: Block, first: u32) {
+    #[inline(always)]
+    fn block(&mut self, block: Block, first: u32, shapes: &mut Shapes) {
         let Scene { f, body, .. } = *self.scene;
         // The first row that is not a phi.
         let mut opener = NONE;
@@ -144,16 +143,16 @@ impl Walk<'_> {
                 self.report(inst, result);
                 continue;
             }
-            let typed = instructions::check(self.scene, inst, data, operands);
-            let is_typed = typed.is_ok();
-            self.report(inst, typed);
             if opcode == Opcode::Phi {
-                self.phi(inst, block, operands, opener);
+                self.phi(inst, data, block, opener);
             } else {
-                self.operands(inst, data, operands);
-                if is_typed && opcode.is_call() {
-                    let result = calls::check(self.scene, inst, data, operands);
-                    self.report(inst, result);
+                let shape = self.operands(inst, data, operands, location);
+                let slot = shape.map(|shape| (shape, shapes.slot(shape)));
+                if slot.as_ref().is_none_or(|(shape, known)| *shape != **known)
+                    && self.alone(inst, data, operands)
+                    && let Some((shape, slot)) = slot
+                {
+                    *slot = shape;
                 }
                 if opcode.is_terminator() || opcode.is_pad() {
                     self.boundary(inst, data, opener);
@@ -169,35 +168,66 @@ impl Walk<'_> {
         }
     }
 
-    #[inline]
-    fn operands(&mut self, inst: Inst, data: &InstData, operands: &[Raw]) {
-        let Scene { f, body, .. } = *self.scene;
+    /// Checks that the operands have been computed, and returns the instruction's shape if it has one.
+    #[inline(always)]
+    fn operands(&mut self, inst: Inst, data: &InstData, operands: &[Raw], location: MetadataId) -> Option<Shape> {
+        let (&Scene { f, body, .. }, opcode) = (self.scene, data.header.opcode);
+        let mut words = [Shape::ABSENT; shapes::OPERANDS];
         for (position, &operand) in operands.iter().enumerate() {
-            match operand.tag() {
+            words[position % shapes::OPERANDS] = match operand.tag() {
                 Tag::Inst => {
                     let definition = body.inst(operand.payload());
-                    let is_earlier_here = definition.block == data.block && self.passed[operand.payload() as usize];
-                    let is_from_entry = definition.block == body.first_block
-                        && data.block != body.first_block
-                        && definition.header.opcode != Opcode::Invoke;
-                    if !is_earlier_here && !is_from_entry && self.has_edges {
+                    let is_earlier_here = (definition.block == data.block) & self.passed[operand.payload() as usize];
+                    let is_from_entry = (definition.block == body.first_block)
+                        & (data.block != body.first_block)
+                        & (definition.header.opcode != Opcode::Invoke);
+                    if !(is_earlier_here | is_from_entry) && self.has_edges {
                         self.misuses.check(self.scene, inst, position, f.block_handle(data.block));
                     }
+                    definition.header.ty.0
                 }
-                Tag::Block if operand.payload() == body.first_block && data.header.opcode.is_terminator() => {
-                    self.faults.push(branch_to_entry(f, inst, position));
+                Tag::Argument => body.local_type(operand).0,
+                Tag::Block => {
+                    if operand.payload() == body.first_block && opcode.is_terminator() {
+                        self.faults.push(branch_to_entry(f, inst, position));
+                    }
+                    Type::LABEL.id.0
                 }
-                Tag::Global | Tag::Constant if position > 0 || !data.header.opcode.is_call() => {
-                    let result = instructions::check_constant_operand(self.scene, inst, position, operand);
-                    self.report(inst, result);
+                // To these, an integer is only a value of its type.
+                Tag::SmallInt if opcode.is_binary() | matches!(opcode, Opcode::Store | Opcode::ICmp) => {
+                    operand.small_int().0.id.0
                 }
-                _ => {}
-            }
+                _ => operand.0,
+            };
         }
+        if opcode == Opcode::Ret {
+            words[shapes::OPERANDS - 1] = self.scene.returns.id.0;
+        }
+        let may_need_location = opcode.is_call() & self.scene.subprogram.is_some() & (location == MetadataId::NULL);
+        (operands.len() <= shapes::OPERANDS && !may_need_location).then(|| Shape::new(&data.header, words))
     }
 
-    fn phi(&mut self, phi: Inst, block: Block, operands: &[Raw], opener: u32) {
-        let f = self.scene.f;
+    /// Checks an instruction apart from its place, and returns whether all of its shape are valid.
+    #[inline(never)]
+    fn alone(&mut self, inst: Inst, data: &InstData, operands: &[Raw]) -> bool {
+        let (scene, earlier, is_call) = (self.scene, self.faults.len(), data.header.opcode.is_call());
+        self.report(inst, instructions::check(scene, inst, data, operands));
+        let (is_typed, mut speaks_for_all) =
+            (self.faults.len() == earlier, !data.header.flags.contains(Flags::SWIFT_ERROR));
+        for (position, &operand) in operands.iter().enumerate().skip(is_call.into()) {
+            if matches!(operand.tag(), Tag::Global | Tag::Constant) {
+                self.report(inst, instructions::check_constant_operand(scene, inst, position, operand));
+            }
+        }
+        if is_typed && is_call {
+            self.report(inst, calls::check(scene, inst, data, operands).map(|is_plain| speaks_for_all = is_plain));
+        }
+        speaks_for_all && self.faults.len() == earlier
+    }
+
+    fn phi(&mut self, phi: Inst, data: &InstData, block: Block, opener: u32) {
+        let (f, operands) = (self.scene.f, self.scene.body.operands_of(data));
+        self.report(phi, instructions::check(self.scene, phi, data, operands));
         if opener != NONE {
             let (name, other) = (f.display(phi), f.inst_handle(opener));
             let fault = Diagnostic::error(
@@ -231,25 +261,14 @@ impl Walk<'_> {
     }
 
     /// A terminator must be last, and a pad first.
-    #[inline]
+    #[inline(always)]
     fn boundary(&mut self, inst: Inst, data: &InstData, opener: u32) {
         let (f, opcode) = (self.scene.f, data.header.opcode);
         if opcode.is_terminator() && data.next != NONE {
-            let message = format!("{} goes on after its `{opcode}`", f.display(f.block_of(inst)));
-            let fault =
-                Diagnostic::error(Code::AfterTerminator, message).label(Site::Inst(inst), "this ends the block");
-            let fault = fault.llvm("Terminator found in the middle of a basic block!");
-            self.faults.push(fault.help("erase it or what follows it, or split the block"));
+            self.faults.push(after_terminator(f, inst));
         }
         if opcode.is_pad() && opener != NONE {
-            let (name, block, other) = (f.display(inst), f.display(f.block_of(inst)), f.inst_handle(opener));
-            self.faults.push(
-                Diagnostic::error(Code::PadPosition, format!("the `{opcode}` {name} is not first in {block}"))
-                    .label(Site::Inst(inst), "only phis may stand above this")
-                    .label(Site::Inst(other), "but this does")
-                    .llvm("LandingPadInst not the first non-PHI instruction in the block.")
-                    .help(format!("move {} below {name}", f.mention(other))),
-            );
+            self.faults.push(late_pad(f, inst, f.inst_handle(opener)));
         }
         if opcode.is_pad() || matches!(opcode, Opcode::Invoke | Opcode::Resume | Opcode::CatchRet | Opcode::CleanupRet)
         {
@@ -266,4 +285,23 @@ fn branch_to_entry(f: &Function<'_>, branch: Inst, position: usize) -> Diagnosti
         .label(Site::Block(f.entry()), "a function's first block runs once, and has no predecessors")
         .llvm("Entry block to function must not have predecessors!")
         .help(format!("add a new first block that only branches to {entry}, and keep the allocas there"))
+}
+
+#[cold]
+fn after_terminator(f: &Function<'_>, inst: Inst) -> Diagnostic {
+    let message = format!("{} goes on after its `{}`", f.display(f.block_of(inst)), f.opcode(inst));
+    Diagnostic::error(Code::AfterTerminator, message)
+        .label(Site::Inst(inst), "this ends the block")
+        .llvm("Terminator found in the middle of a basic block!")
+        .help("erase it or what follows it, or split the block")
+}
+
+#[cold]
+fn late_pad(f: &Function<'_>, pad: Inst, other: Inst) -> Diagnostic {
+    let (name, block) = (f.display(pad), f.display(f.block_of(pad)));
+    Diagnostic::error(Code::PadPosition, format!("the `{}` {name} is not first in {block}", f.opcode(pad)))
+        .label(Site::Inst(pad), "only phis may stand above this")
+        .label(Site::Inst(other), "but this does")
+        .llvm("LandingPadInst not the first non-PHI instruction in the block.")
+        .help(format!("move {} below {name}", f.mention(other)))
 }

@@ -110,7 +110,8 @@ impl Call<'_> {
     }
 }
 
-pub(super) fn check(scene: &Scene<'_>, inst: Inst, data: &InstData, operands: &[Raw]) -> Result<()> {
+/// Returns whether the call is plain: no rule has looked at the instructions around it, or at where its arguments come from.
+pub(super) fn check(scene: &Scene<'_>, inst: Inst, data: &InstData, operands: &[Raw]) -> Result<bool> {
     let (f, header) = (scene.f, &data.header);
     let (module, site, named) = (f.module, &f.module.call_sites[header.detail], f.value(operands[0]).as_global());
     let is_direct = |&global: &Global| {
@@ -135,7 +136,8 @@ pub(super) fn check(scene: &Scene<'_>, inst: Inst, data: &InstData, operands: &[
     if is_variadic {
         check_variadic_arguments(&call, matches!(callee, Callee::Ordinary))?;
     }
-    if facts.is_unusual || call.target.is_some_and(|target| has_unusual_parameters(module, target)) {
+    let is_unusual = facts.is_unusual || call.target.is_some_and(|target| has_unusual_parameters(module, target));
+    if is_unusual {
         check_unusual(&call, !matches!(callee, Callee::Ordinary), assembly.is_some())?;
         check_bundles(&call)?;
     }
@@ -148,7 +150,8 @@ pub(super) fn check(scene: &Scene<'_>, inst: Inst, data: &InstData, operands: &[
             "use `call`, and branch on its result"
         ),
     }
-    if header.opcode == Opcode::Call && header.tail() == Some(TailKind::MustTail) {
+    let must_tail = header.opcode == Opcode::Call && header.tail() == Some(TailKind::MustTail);
+    if must_tail {
         require!(assembly.is_none(), MustTail, "inline assembly cannot be called with `musttail`", "remove `musttail`");
         check_must_tail(&call)?;
     }
@@ -162,7 +165,7 @@ pub(super) fn check(scene: &Scene<'_>, inst: Inst, data: &InstData, operands: &[
             target = f.display(target)
         );
     }
-    Ok(())
+    Ok(matches!(callee, Callee::Ordinary) && assembly.is_none() && !is_unusual && !must_tail)
 }
 
 #[inline]

@@ -4,13 +4,15 @@ use super::calls::{Callee, SiteFacts};
 use crate::intern::lock;
 use crate::memo::Memo;
 use crate::{Global, Map, Metadata, Module};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 /// Facts that hold for one [`Module::revision`] and release.
 #[derive(Default)]
 pub(super) struct Facts {
     version: (u64, u32),
+    /// Unique in the process.
+    pub id: u64,
     /// By global.
     pub callees: Memo<Callee>,
     /// By interned call site.
@@ -33,7 +35,8 @@ impl Module {
     pub(super) fn facts(&self) -> Arc<Facts> {
         let (mut facts, version) = (lock(&self.verified.0), (self.revision, self.release));
         if facts.version != version {
-            *facts = Arc::new(Facts { version, ..Facts::default() });
+            static NEXT: AtomicU64 = AtomicU64::new(1);
+            *facts = Arc::new(Facts { version, id: NEXT.fetch_add(1, Relaxed), ..Facts::default() });
         }
         Arc::clone(&facts)
     }

@@ -20,6 +20,7 @@ mod instructions;
 mod intrinsic;
 mod module_metadata;
 mod phis;
+mod shapes;
 mod tbaa;
 
 use crate::diagnostic::{Code, Diagnostic, Locator, Result, Severity, Site};

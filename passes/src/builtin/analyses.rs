@@ -17,7 +17,7 @@ analysis!(
     "domtree",
     "The dominator tree",
     DominatorTree,
-    |f, context| DominatorTree::new(&context.analysis(f)),
+    |f, _| f.dominator_tree().clone(),
     depends_only_on_cfg = true,
     verify = PartialEq::eq,
     print = print_dominators,

@@ -264,7 +264,7 @@ struct Walk {
 
 impl Analysis for Walk {
     const DEFINITION: Definition<Self> =
-        Definition::new(|f, context| Self::new(f, &context.analysis(f))).depends_only_on_cfg(true);
+        Definition::new(|f, _| Self::new(f, f.dominator_tree().cfg())).depends_only_on_cfg(true);
 }
 
 impl Walk {

@@ -1,0 +1,60 @@
+//! Text that has been printed once and will be again: types, lists of attributes, an opcode with its flags.
+
+use super::Printer;
+use crate::hash::hash_of;
+
+/// What a phrase is the spelling of.
+#[derive(Clone, Copy)]
+pub(super) enum Topic {
+    Type = 1,
+    Attributes,
+    /// The attributes in the comment above a function.
+    Heading,
+    Opcode,
+    Attachment,
+    Field,
+    DebugFlags,
+    NodeKind,
+}
+
+#[derive(Clone, Copy)]
+struct Phrase {
+    /// Zero for none.
+    key: u64,
+    length: u8,
+    text: [u8; 55],
+}
+
+/// The latest phrase of each hash class. It serves one thread for one printing of one module.
+pub(super) struct Phrases([Phrase; 1024]);
+
+impl Phrases {
+    pub fn new() -> Box<Self> {
+        Box::new(Self([Phrase { key: 0, length: 0, text: [0; _] }; _]))
+    }
+}
+
+impl Printer<'_> {
+    /// Appends what `print` would, which must depend on nothing but the topic and 60 bits of `subject`.
+    #[inline(always)]
+    pub(super) fn phrase(&mut self, topic: Topic, subject: u64, print: impl FnOnce(&mut Self)) {
+        let key = subject << 4 | topic as u64;
+        match self.phrases.as_deref().map(|phrases| &phrases.0[hash_of(&key) as usize % phrases.0.len()]) {
+            Some(phrase) if phrase.key == key => super::first_of(&mut self.out, &phrase.text, phrase.length.into()),
+            _ => self.new_phrase(key, print),
+        }
+    }
+
+    #[inline(never)]
+    fn new_phrase(&mut self, key: u64, print: impl FnOnce(&mut Self)) {
+        let start = self.out.len();
+        print(self);
+        if let Some(Phrases(phrases)) = self.phrases.as_deref_mut()
+            && let (phrase, text) = (&mut phrases[hash_of(&key) as usize % phrases.len()], &self.out[start..])
+            && let Some(room) = phrase.text.get_mut(..text.len())
+        {
+            room.copy_from_slice(text);
+            (phrase.key, phrase.length) = (key, text.len() as u8);
+        }
+    }
+}

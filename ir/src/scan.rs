@@ -1,0 +1,196 @@
+//! Looking at sixteen bytes of text at once.
+//!
+//! Names and numbers are short and of every length, so a loop over their bytes would end on a mispredicted branch
+//! nearly every time. That was most of the cost of reading and printing them.
+
+use wide::u8x16;
+
+const WIDTH: usize = 16;
+
+/// The bytes from `at` on, and zeros past the end.
+#[inline(always)]
+pub(crate) fn window(text: &[u8], at: usize) -> [u8; WIDTH] {
+    #[cold]
+    fn padded(rest: &[u8]) -> [u8; WIDTH] {
+        let mut bytes = [0; WIDTH];
+        bytes[..rest.len()].copy_from_slice(rest);
+        bytes
+    }
+    let rest = text.get(at..).unwrap_or(&[]);
+    rest.first_chunk().copied().unwrap_or_else(|| padded(rest))
+}
+
+#[inline(always)]
+fn equal(bytes: u8x16, byte: u8) -> u8x16 {
+    bytes.simd_eq(u8x16::splat(byte))
+}
+
+#[inline(always)]
+fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
+    let above = bytes - u8x16::splat(low);
+    above.min(u8x16::splat(high - low)).simd_eq(above)
+}
+
+/// A set of bytes. None holds the zero byte.
+#[derive(Clone, Copy)]
+pub(crate) enum Class {
+    /// What LLVM prints in a name without quotes.
+    Plain,
+    /// What it reads there, which is `$` too.
+    Name,
+    /// What stands for itself in a string.
+    Printable,
+    Space,
+    /// All but `%`, `@` and `,`, one of which comes soon after any list of attributes.
+    BeforeOperand,
+}
+
+impl Class {
+    /// How many of the bytes, from the first, are of this class.
+    #[inline(always)]
+    fn count(self, bytes: [u8; WIDTH]) -> usize {
+        let bytes = u8x16::from_array(bytes);
+        let plain = || {
+            let letters = within(bytes | u8x16::splat(0x20), b'a', b'z');
+            letters | (within(bytes, b'-', b'9') ^ equal(bytes, b'/')) | equal(bytes, b'_')
+        };
+        let members = match self {
+            Self::Plain => plain(),
+            Self::Name => plain() | equal(bytes, b'$'),
+            Self::Printable => within(bytes, b' ', b'~') ^ (equal(bytes, b'"') | equal(bytes, b'\\')),
+            Self::Space => equal(bytes, b' '),
+            Self::BeforeOperand => {
+                within(bytes, b' ', b'~') ^ (equal(bytes, b'%') | equal(bytes, b'@') | equal(bytes, b','))
+            }
+        };
+        members.to_bitmask().trailing_ones() as usize
+    }
+
+    /// The end of the run of this class that starts at `at`.
+    #[inline(always)]
+    pub fn end(self, text: &[u8], mut at: usize) -> usize {
+        loop {
+            let count = self.count(window(text, at));
+            at += count;
+            if count < WIDTH {
+                return at;
+            }
+        }
+    }
+
+    /// Whether all of `text` is of this class.
+    #[inline]
+    pub fn covers(self, text: &[u8]) -> bool {
+        let (windows, rest) = text.as_chunks();
+        let last = text.last_chunk().copied();
+        windows.iter().all(|&window| self.count(window) == WIDTH)
+            && last.map_or_else(|| self.count(window(rest, 0)) == rest.len(), |last| self.count(last) == WIDTH)
+    }
+}
+
+/// Up to fifteen bytes, and zeros after them. Two are compared in one step, and one is appended in one.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Short(pub [u8; WIDTH]);
+
+impl Short {
+    /// The first `length` bytes of a window.
+    #[inline(always)]
+    fn cut(window: [u8; WIDTH], length: usize) -> Option<Self> {
+        const POSITIONS: [u8; WIDTH] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16];
+        let kept = || within(u8x16::from_array(POSITIONS), 0, length as u8);
+        (length < WIDTH).then(|| Self((u8x16::from_array(window) & kept()).to_array()))
+    }
+
+    /// `text`, if it fits.
+    pub fn new(text: &[u8]) -> Option<Self> {
+        Self::cut(window(text, 0), text.len())
+    }
+
+    /// The run of name bytes that starts at `at`, if it fits, and its length.
+    #[inline(always)]
+    pub fn name_at(text: &[u8], at: usize) -> Option<(Self, usize)> {
+        let window = window(text, at);
+        let length = Class::Name.count(window);
+        Some((Self::cut(window, length)?, length))
+    }
+
+    /// How many bytes it starts with that are of this class.
+    #[inline(always)]
+    pub fn count(self, class: Class) -> usize {
+        class.count(self.0)
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        equal(u8x16::from_array(self.0), 0).to_bitmask().trailing_zeros() as usize
+    }
+}
+
+/// The digits at `at` as a number, and how many they are. Of more than seven, this is the first eight.
+#[inline(always)]
+pub(crate) fn digits(text: &[u8], at: usize) -> (u32, usize) {
+    const EACH: u64 = u64::MAX / 0xff;
+    let values = u128::from_le_bytes(window(text, at)) as u64 ^ (EACH * u64::from(b'0'));
+    // A carry spoils only the bytes after one that is no digit.
+    let others = (values.wrapping_add(EACH * (0x80 - 10)) | values) & (EACH * 0x80);
+    let count = others.trailing_zeros() / 8;
+    let values = values.unbounded_shl(64 - 8 * count);
+    let pairs = (values.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    ((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32, count as usize)
+}
+
+/// The digits of a number below 10<sup>8</sup>, first one lowest, and how many they are.
+#[inline(always)]
+pub(crate) fn spell(number: u32) -> (u64, usize) {
+    let fours = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
+    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
+    let pairs = hundreds | (fours - hundreds * 100) << 16;
+    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
+    let values = tens | (pairs - tens * 10) << 8;
+    let zeros = (values | 1 << 56).trailing_zeros() / 8;
+    ((values | 0x3030_3030_3030_3030) >> (8 * zeros), 8 - zeros as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Class, Short, digits, spell};
+
+    #[test]
+    fn a_run_ends_at_the_first_byte_outside_its_class_at_any_length() {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+        let is_printable = |byte: u8| (b' '..=b'~').contains(&byte);
+        for (byte, length) in (0..=u8::MAX).flat_map(|byte| (0..40).map(move |length| (byte, length))) {
+            for (class, member, holds) in [
+                (Class::Plain, b'a', is_plain(byte)),
+                (Class::Name, b'$', is_plain(byte) || byte == b'$'),
+                (Class::Printable, b'~', is_printable(byte) && !b"\"\\".contains(&byte)),
+                (Class::Space, b' ', byte == b' '),
+                (Class::BeforeOperand, b'(', is_printable(byte) && !b"%@,".contains(&byte)),
+            ] {
+                let text = [vec![member; length], vec![byte, member]].concat();
+                assert_eq!(class.end(&text, 0), if holds { length + 2 } else { length }, "{byte} after {length}");
+                assert_eq!(class.covers(&text), holds, "{byte} after {length}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_short_name_is_the_same_whatever_follows_it() {
+        assert!(Short::name_at(b"%x.addr, align 4 and more", 1) == Short::new(b"x.addr").zip(Some(6)));
+        assert_eq!(Short::new(b"fifteen.letters").map(Short::len), Some(15));
+        assert!(Short::name_at(b"sixteen..letters", 0).is_none());
+    }
+
+    #[test]
+    fn numbers_are_spelt_and_read_back() {
+        for number in (0..20_000).chain((0..100_000_000).step_by(9973)).chain([9_999_999, 99_999_999]) {
+            let (text, (spelt, count)) = (number.to_string(), spell(number));
+            assert_eq!(&spelt.to_le_bytes()[..count], text.as_bytes());
+            for after in [&b""[..], b"/1", b":1", b"\xb91", b"\xff1"] {
+                assert_eq!(digits(&[text.as_bytes(), after].concat(), 0), (number, count));
+            }
+        }
+        assert_eq!(digits(b"x1", 0), (0, 0));
+    }
+}
