@@ -47,6 +47,21 @@ pub(crate) fn hash_of<T: Hash + ?Sized>(item: &T) -> u64 {
     hasher.finish()
 }
 
+/// A table reads both ends of a hash, so one that is stored in 32 bits is repeated.
+#[inline]
+pub(crate) fn widen(short: u32) -> u64 {
+    u64::from(short) * 0x1_0000_0001
+}
+
+/// Visits every member of a set, those that the visits add included.
+pub(crate) fn close<T: Copy>(set: &mut Set<T>, mut visit: impl FnMut(T, &mut Set<T>)) {
+    let mut next = 0;
+    while let Some(&member) = set.get_index(next) {
+        next += 1;
+        visit(member, set);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

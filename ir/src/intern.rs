@@ -1,6 +1,6 @@
 //! An append-only table that gives equal items one number, from many threads at once.
 
-use crate::hash::hash_of;
+use crate::hash::{hash_of, widen};
 use hashbrown::HashTable;
 use std::hash::Hash;
 use std::ops::Index;
@@ -53,7 +53,7 @@ impl<T> Interner<T> {
             return guess;
         }
         let short = (hash >> 32) as u32;
-        let widen = |short: u32| u64::from(short) * 0x1_0000_0001;
+
         let mut shard = lock(&self.shards[hash as usize / RECENT % SHARDS].0);
         if let Some(&(_, id)) = shard.find(widen(short), |&(other, id)| other == short && matches(&self[id])) {
             recent.store(id, Ordering::Relaxed);

@@ -11,24 +11,24 @@ const WIDTH: usize = 16;
 #[inline(always)]
 pub(crate) fn window(text: &[u8], at: usize) -> [u8; WIDTH] {
     #[cold]
-    fn padded(rest: &[u8]) -> [u8; WIDTH] {
-        let mut bytes = [0; WIDTH];
-        bytes[..rest.len()].copy_from_slice(rest);
-        bytes
+    fn padded(text: &[u8], at: usize) -> [u8; WIDTH] {
+        std::array::from_fn(|offset| text.get(at + offset).copied().unwrap_or(0))
     }
-    let rest = text.get(at..).unwrap_or(&[]);
-    rest.first_chunk().copied().unwrap_or_else(|| padded(rest))
+    match text.get(at..at.wrapping_add(WIDTH)).and_then(<[u8]>::first_chunk) {
+        Some(&window) => window,
+        None => padded(text, at),
+    }
 }
 
 #[inline(always)]
 fn equal(bytes: u8x16, byte: u8) -> u8x16 {
-    bytes.simd_eq(u8x16::splat(byte))
+    bytes.cmp_eq(u8x16::splat(byte))
 }
 
 #[inline(always)]
 fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
     let above = bytes - u8x16::splat(low);
-    above.min(u8x16::splat(high - low)).simd_eq(above)
+    above.min(u8x16::splat(high - low)).cmp_eq(above)
 }
 
 /// A set of bytes. None holds the zero byte.
@@ -48,8 +48,8 @@ pub(crate) enum Class {
 impl Class {
     /// How many of the bytes, from the first, are of this class.
     #[inline(always)]
-    fn count(self, bytes: [u8; WIDTH]) -> usize {
-        let bytes = u8x16::from_array(bytes);
+    fn count(self, window: [u8; WIDTH]) -> usize {
+        let bytes = u8x16::new(window);
         let plain = || {
             let letters = within(bytes | u8x16::splat(0x20), b'a', b'z');
             letters | (within(bytes, b'-', b'9') ^ equal(bytes, b'/')) | equal(bytes, b'_')
@@ -63,66 +63,77 @@ impl Class {
                 within(bytes, b' ', b'~') ^ (equal(bytes, b'%') | equal(bytes, b'@') | equal(bytes, b','))
             }
         };
-        members.to_bitmask().trailing_ones() as usize
+        members.move_mask().trailing_ones() as usize
     }
 
     /// The end of the run of this class that starts at `at`.
     #[inline(always)]
     pub fn end(self, text: &[u8], mut at: usize) -> usize {
         loop {
-            let count = self.count(window(text, at));
-            at += count;
-            if count < WIDTH {
-                return at;
+            match self.count(window(text, at)) {
+                WIDTH => at += WIDTH,
+                count => return at + count,
             }
         }
     }
 
     /// Whether all of `text` is of this class.
-    #[inline]
+    #[inline(always)]
     pub fn covers(self, text: &[u8]) -> bool {
-        let (windows, rest) = text.as_chunks();
-        let last = text.last_chunk().copied();
-        windows.iter().all(|&window| self.count(window) == WIDTH)
-            && last.map_or_else(|| self.count(window(rest, 0)) == rest.len(), |last| self.count(last) == WIDTH)
+        match text.last_chunk() {
+            Some(&last) => {
+                text.as_chunks().0.iter().all(|&window| self.count(window) == WIDTH) && self.count(last) == WIDTH
+            }
+            None => self.count(Short::pack(text).0.to_le_bytes()) == text.len(),
+        }
     }
 }
 
-/// Up to fifteen bytes, and zeros after them. Two are compared in one step, and one is appended in one.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Short(pub [u8; WIDTH]);
+/// Up to fifteen bytes, none of them zero, with the first lowest. Two are compared in one step, and one is appended in one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Short(pub u128);
 
 impl Short {
-    /// The first `length` bytes of a window.
-    #[inline(always)]
-    fn cut(window: [u8; WIDTH], length: usize) -> Option<Self> {
-        const POSITIONS: [u8; WIDTH] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16];
-        let kept = || within(u8x16::from_array(POSITIONS), 0, length as u8);
-        (length < WIDTH).then(|| Self((u8x16::from_array(window) & kept()).to_array()))
-    }
-
     /// `text`, if it fits.
     pub fn new(text: &[u8]) -> Option<Self> {
-        Self::cut(window(text, 0), text.len())
+        (text.len() < WIDTH).then(|| Self::pack(text))
+    }
+
+    #[inline]
+    fn pack(text: &[u8]) -> Self {
+        Self(text.iter().rfold(0, |rest, &byte| rest << 8 | u128::from(byte)))
     }
 
     /// The run of name bytes that starts at `at`, if it fits, and its length.
     #[inline(always)]
     pub fn name_at(text: &[u8], at: usize) -> Option<(Self, usize)> {
+        const MASKS: [u128; WIDTH] = {
+            let (mut masks, mut length) = ([0; WIDTH], 0);
+            while length < WIDTH {
+                masks[length] = (1 << (8 * length)) - 1;
+                length += 1;
+            }
+            masks
+        };
         let window = window(text, at);
         let length = Class::Name.count(window);
-        Some((Self::cut(window, length)?, length))
-    }
-
-    /// How many bytes it starts with that are of this class.
-    #[inline(always)]
-    pub fn count(self, class: Class) -> usize {
-        class.count(self.0)
+        Some((Self(u128::from_le_bytes(window) & MASKS.get(length)?), length))
     }
 
     #[inline(always)]
     pub fn len(self) -> usize {
-        equal(u8x16::from_array(self.0), 0).to_bitmask().trailing_zeros() as usize
+        WIDTH - self.0.leading_zeros() as usize / 8
+    }
+
+    #[inline(always)]
+    pub fn starts_with_digit(self) -> bool {
+        (self.0 as u8).is_ascii_digit()
+    }
+
+    /// Whether all its bytes are of this class.
+    #[inline(always)]
+    pub fn is_all(self, class: Class) -> bool {
+        class.count(self.0.to_le_bytes()) == self.len()
     }
 }
 

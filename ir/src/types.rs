@@ -5,7 +5,7 @@
 
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::handle::Stamp;
-use crate::hash::hash_of;
+use crate::hash::{close, hash_of};
 use crate::intern::lock;
 use crate::limits::{MAX_ADDRESS_SPACE, MAX_INT_BITS};
 use crate::{FloatKind, Module};
@@ -443,7 +443,7 @@ impl Module {
         self.check_parts(TypeKind::Struct { fields, packed }, fields)?;
         let problem = match self.named_struct_data(ty) {
             None => "is not a named struct",
-            Some(_) if self.contains_type(fields, ty) => "cannot contain itself, only a pointer",
+            Some(_) if self.parts_of(fields.iter().copied()).contains(&ty) => "cannot contain itself, only a pointer",
             Some(named) => match named.body.get_or_init(|| (fields.into(), packed)) {
                 (known, known_packed) if **known == *fields && *known_packed == packed => return Ok(()),
                 _ => "already has other fields",
@@ -452,18 +452,15 @@ impl Module {
         Err(Diagnostic::error(Code::InvalidType, format!("{} {problem}", self.display_type(ty))).called_here())
     }
 
-    fn contains_type(&self, roots: &[Type], wanted: Type) -> bool {
-        let mut seen: crate::Set<Type> = roots.iter().copied().collect();
-        let mut next = 0;
-        while let Some(&ty) = seen.get_index(next) {
-            next += 1;
-            match self.type_kind(ty) {
-                TypeKind::Struct { fields, .. } => seen.extend(fields),
-                TypeKind::Array { element, .. } => seen.extend([element]),
-                _ => {}
-            }
-        }
-        seen.contains(&wanted)
+    /// These types, and all that they hold as fields and array elements at any depth.
+    pub(crate) fn parts_of(&self, roots: impl IntoIterator<Item = Type>) -> crate::Set<Type> {
+        let mut parts = roots.into_iter().collect();
+        close(&mut parts, |ty, parts| match self.type_kind(ty) {
+            TypeKind::Struct { fields, .. } => parts.extend(fields),
+            TypeKind::Array { element, .. } => parts.extend([element]),
+            _ => {}
+        });
+        parts
     }
 
     #[inline]

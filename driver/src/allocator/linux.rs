@@ -1,39 +1,45 @@
 //! Blocks cut from huge pages.
 //!
-//! Blocks come in fixed sizes, and each thread keeps a list of free ones for each size. A list that grows long, or whose
-//! thread ends, goes to the [`Store`], so what one thread frees another can use. Very large blocks are mappings of their
-//! own, and only those go back to the system.
+//! All threads share one `talc` heap, behind a lock. In front of it, each thread keeps a list of free blocks for each
+//! small size. A list that grows long, or whose thread ends, goes to the [`Store`], so what one thread frees another can
+//! use. Very large blocks are mappings of their own, and only those go back to the system.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
-use std::ptr::null_mut;
+use std::ptr::{NonNull, null_mut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use talc::DefaultBinning;
+use talc::base::Talc;
+use talc::source::Manual;
 
 use super::Allocator;
 
 const ALIGNMENT: usize = 16;
 const HUGE_PAGE: usize = 2 << 20;
-/// The largest block that is cut from a region.
-const LARGEST: usize = HUGE_PAGE;
-const REGION: usize = 8 * HUGE_PAGE;
-/// How much a thread takes from a region at a time, and how much it may keep of one size.
+/// The largest block that goes on a list, and the largest that the heap holds.
+const SMALL: usize = 2 << 10;
+const LARGE: usize = 4 * HUGE_PAGE;
+/// How much the heap grows by.
+const REGION: usize = 4 * LARGE;
+/// How much a thread takes from the heap at a time for a list, and how much a list may hold.
 const RUN: usize = 8 << 10;
-const HOARD: usize = 256 << 10;
+const HOARD: usize = 64 << 10;
 
-/// Sizes rise in steps of 16 bytes up to 256, and then in eight steps to each doubling.
+/// Sizes rise in steps of 16 bytes up to 128, and then in four steps to each doubling.
 const fn class_of(size: usize) -> usize {
     let last = (size - 1) / ALIGNMENT;
-    let shift = (last | 8).ilog2() - 3;
-    shift as usize * 8 + (last >> shift)
+    let shift = (last | 4).ilog2() - 2;
+    shift as usize * 4 + (last >> shift)
 }
 
 const fn size_of_class(class: usize) -> usize {
-    let shift = (class / 8).saturating_sub(1);
-    ((class - shift * 8 + 1) << shift) * ALIGNMENT
+    let shift = (class / 4).saturating_sub(1);
+    ((class - shift * 4 + 1) << shift) * ALIGNMENT
 }
 
-const CLASSES: usize = class_of(LARGEST) + 1;
+const CLASSES: usize = class_of(SMALL) + 1;
 
 /// A free block. Invariant: every block on a list is unused, writable, and as large as its class says.
 struct Free {
@@ -51,9 +57,7 @@ struct List {
 /// What no thread holds.
 struct Store {
     lists: [*mut Free; CLASSES],
-    /// The part of the newest region that has not been cut yet.
-    uncut: *mut u8,
-    uncut_size: usize,
+    heap: Talc<Manual, DefaultBinning>,
 }
 
 // SAFETY: the store owns all that it points to.
@@ -76,7 +80,7 @@ impl Drop for Departure {
 
 /// On Linux a mutex never allocates.
 fn store() -> MutexGuard<'static, Store> {
-    static STORE: Mutex<Store> = Mutex::new(Store { lists: [null_mut(); CLASSES], uncut: null_mut(), uncut_size: 0 });
+    static STORE: Mutex<Store> = Mutex::new(Store { lists: [null_mut(); CLASSES], heap: Talc::new(Manual) });
     STORE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -92,6 +96,20 @@ fn map(size: usize) -> *mut u8 {
         libc::madvise(start, size, libc::MADV_HUGEPAGE);
         start.cast()
     }
+}
+
+/// A block of the heap, or null. The size must be from 1 to [`LARGE`].
+#[inline(never)]
+fn cut(layout: Layout) -> *mut u8 {
+    let heap = &mut store().heap;
+    // SAFETY: the size is not zero, and a new region is the heap's alone.
+    let block = unsafe {
+        heap.try_allocate(layout).or_else(|| {
+            heap.claim(NonNull::new(map(REGION))?.as_ptr(), REGION)?;
+            heap.try_allocate(layout)
+        })
+    };
+    block.map_or(null_mut(), NonNull::as_ptr)
 }
 
 impl List {
@@ -130,18 +148,13 @@ impl List {
             self.room.set(0);
             return stored;
         }
-        let size = size_of_class(class);
-        let count = RUN.div_ceil(size);
-        if store.uncut_size < size * count {
-            let region = map(REGION);
-            if region.is_null() {
-                return null_mut();
-            }
-            (store.uncut, store.uncut_size) = (region, REGION);
-        }
-        let run = store.uncut;
-        (store.uncut, store.uncut_size) = (run.wrapping_add(size * count), store.uncut_size - size * count);
         drop(store);
+        let size = size_of_class(class);
+        let count = RUN / size;
+        let Some(run) = Layout::from_size_align(size * count, ALIGNMENT).ok().map(cut).filter(|run| !run.is_null())
+        else {
+            return null_mut();
+        };
         self.room.set(HOARD.div_ceil(size) - count);
         (0..count).rev().fold(null_mut(), |next, at| {
             let block = run.wrapping_add(at * size).cast::<Free>();
@@ -166,6 +179,7 @@ impl List {
 #[derive(PartialEq, Eq)]
 enum Home {
     Class(usize),
+    Heap,
     /// A mapping of this many bytes.
     Mapping(usize),
     System,
@@ -175,17 +189,19 @@ enum Home {
 fn home(size: usize, alignment: usize) -> Home {
     match size {
         _ if alignment > ALIGNMENT => Home::System,
-        ..=LARGEST => Home::Class(class_of(size)),
+        ..=SMALL => Home::Class(class_of(size)),
+        ..=LARGE => Home::Heap,
         _ => Home::Mapping(size.next_multiple_of(HUGE_PAGE)),
     }
 }
 
-// SAFETY: a block is at least as large as asked, starts at a multiple of `ALIGNMENT`, and is on no list while in use.
+// SAFETY: a block is at least as large as asked, is aligned as asked, and is on no list while in use.
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         match home(layout.size(), layout.align()) {
             Home::Class(class) => LISTS.with(|lists| lists[class].take(class)),
+            Home::Heap => cut(layout),
             Home::Mapping(size) => map(size),
             // SAFETY: the caller's promises are passed on.
             Home::System => unsafe { System.alloc(layout) },
@@ -210,6 +226,7 @@ unsafe impl GlobalAlloc for Allocator {
         unsafe {
             match home(layout.size(), layout.align()) {
                 Home::Class(class) => LISTS.with(|lists| lists[class].put(block.cast(), class)),
+                Home::Heap => store().heap.deallocate(block, layout),
                 Home::Mapping(size) => _ = libc::munmap(block.cast(), size),
                 Home::System => System.dealloc(block, layout),
             }
@@ -221,7 +238,8 @@ unsafe impl GlobalAlloc for Allocator {
         unsafe {
             match (home(layout.size(), layout.align()), home(size, layout.align())) {
                 (Home::System, _) => System.realloc(block, layout, size),
-                (old, new) if old == new => block,
+                (Home::Heap, Home::Heap) if store().heap.try_realloc_in_place(block, layout, size) => block,
+                (old, new) if old == new && old != Home::Heap => block,
                 (Home::Mapping(old), Home::Mapping(new)) => {
                     let moved = libc::mremap(block.cast(), old, new, libc::MREMAP_MAYMOVE);
                     if moved == libc::MAP_FAILED { null_mut() } else { moved.cast() }
@@ -245,7 +263,7 @@ mod tests {
 
     #[test]
     fn every_size_gets_the_smallest_class_that_holds_it() {
-        for size in 1..=LARGEST {
+        for size in 1..=SMALL {
             let class = class_of(size);
             assert!(size_of_class(class) >= size && (class == 0 || size_of_class(class - 1) < size), "{size}");
             assert!(size_of_class(class).is_multiple_of(ALIGNMENT) && size_of_class(class) >= size_of::<Free>());
@@ -298,7 +316,7 @@ mod tests {
         let work = |seed: u64| {
             let mut random = fastrand::Rng::with_seed(seed);
             for round in 0..3000 {
-                let bits = random.u32(..if round % 50 == 0 { 24 } else { 13 });
+                let bits = random.u32(..if round % 50 == 0 { 25 } else { 13 });
                 let (size, byte) = (random.usize(1..=1 << bits), random.u8(..));
                 let old = shared.lock().unwrap().swap_remove(random.usize(..190));
                 let alignment = 1 << random.u32(..8);
@@ -311,13 +329,13 @@ mod tests {
 
     #[test]
     fn what_other_threads_free_is_used_again() {
-        let make = || Vec::from_iter((0..500).map(|_| Filled::new(20_000, 8, 1)));
+        let make = || Vec::from_iter((0..500).map(|_| Filled::new(2000, 8, 1)));
         let mut addresses = std::collections::HashSet::new();
         for _ in 0..40 {
             let blocks = std::thread::spawn(make).join().unwrap();
             addresses.extend(blocks.iter().map(|block| block.0));
             // A thread that frees much and allocates a little must not end up holding everything.
-            blocks.into_iter().for_each(|block| drop((block, Filled::new(20_000, 8, 2), Filled::new(20_000, 8, 3))));
+            blocks.into_iter().for_each(|block| drop((block, Filled::new(2000, 8, 2), Filled::new(2000, 8, 3))));
         }
         assert!(addresses.len() < 600, "500 blocks at a time took {} places", addresses.len());
     }

@@ -4,27 +4,40 @@ use super::{Birth, FunctionEditor};
 use crate::diagnostic::{Code, Result};
 use crate::function::{Body, Name};
 use crate::handle::{Raw, Tag};
-use crate::hash::hash_of;
+use crate::hash::{hash_of, widen};
 use crate::{Flags, Type, Value};
 use hashbrown::HashTable;
 
 #[derive(Default)]
 pub(super) struct Names {
-    /// The values that have been given a name, built when a first one is needed. Erasing and renaming leave their
-    /// entries behind, where they match nothing.
-    table: Option<HashTable<(u32, Raw)>>,
+    /// The values that have been given a name, by [`family`], each built when it is first needed. Erasing and renaming
+    /// leave their entries behind, where they match nothing.
+    tables: [Option<HashTable<(u32, Raw)>>; 2],
     /// The last suffix that was tried. As in LLVM, a function has one counter for all names.
     suffix: u32,
 }
 
 impl Names {
     pub fn release(&mut self) {
-        self.table = None;
+        self.tables = <_>::default();
+    }
+
+    /// Enters the name for this value, unless another has it.
+    fn claim(&mut self, body: &Body, text: &[u8], value: Raw) -> bool {
+        let table = self.tables[family(text)].get_or_insert_with(|| table_of(body, family(text)));
+        let is_free = !is_taken(table, body, text);
+        if is_free {
+            enter(table, text, value);
+        }
+        is_free
     }
 }
 
-fn widen(short: u32) -> u64 {
-    u64::from(short) * 0x1_0000_0001
+/// One for a name such as `x.0`, and zero for others. Passes number the versions of a value so, and front ends seldom
+/// do, so most passes need only a small table.
+#[inline]
+fn family(text: &[u8]) -> usize {
+    usize::from(text.iter().rfind(|byte| !byte.is_ascii_digit()) == Some(&b'.'))
 }
 
 fn enter(table: &mut HashTable<(u32, Raw)>, text: &[u8], value: Raw) {
@@ -32,13 +45,15 @@ fn enter(table: &mut HashTable<(u32, Raw)>, text: &[u8], value: Raw) {
     table.insert_unique(widen(short), (short, value), |entry| widen(entry.0));
 }
 
-fn table_of(body: &Body) -> HashTable<(u32, Raw)> {
-    let mut table = HashTable::with_capacity(body.arena.names().len() / 8);
-    for value in body.locals() {
-        if let Some((text, _)) = body.name_of(value).read(body.arena.names()) {
-            enter(&mut table, text, value);
-        }
-    }
+fn table_of(body: &Body, wanted: usize) -> HashTable<(u32, Raw)> {
+    let (mut table, arena) = (HashTable::new(), &body.arena);
+    let mut add = |tag, id, name: Name| match name.read(arena.names()) {
+        Some((text, _)) if family(text) == wanted => enter(&mut table, text, Raw::new(tag, id)),
+        _ => {}
+    };
+    (0..).zip(arena.arguments()).for_each(|(id, data)| add(Tag::Argument, id, data.name));
+    (0..).zip(arena.blocks()).for_each(|(id, data)| add(Tag::Block, id, data.name));
+    (0..).zip(arena.instructions()).for_each(|(id, data)| add(Tag::Inst, id, data.name));
     table
 }
 
@@ -80,17 +95,18 @@ impl FunctionEditor<'_> {
         let body = self.body_mut();
         *body.name_mut(value) = Name::NONE;
         body.touch();
-        let mut text: smallvec::SmallVec<[u8; 64]> = name.iter().copied().filter(|&byte| byte != 0).collect();
+        let mut text: smallvec::SmallVec<[u8; 64]> = smallvec::SmallVec::from_slice(name);
+        if text.contains(&0) {
+            text.retain(|byte| *byte != 0);
+        }
         if !text.is_empty() {
-            let mut table = self.names.table.take().unwrap_or_else(|| table_of(self.body()));
             let stem = text.len();
-            while is_taken(&table, self.body(), &text) {
+            while !self.names.claim(self.function.body(), &text, value) {
                 self.names.suffix += 1;
                 text.truncate(stem);
                 text.extend_from_slice(itoa::Buffer::new().format(self.names.suffix).as_bytes());
             }
-            enter(&mut table, &text, value);
-            self.names.table = Some(table);
+
             let body = self.body_mut();
             *body.name_mut(value) = Name::store(&text, |bytes| body.arena.add_names(bytes));
         }

@@ -60,6 +60,8 @@ impl<T: Copy> Table<T> {
     }
 }
 
+const HUGE: usize = 8 << 20;
+
 macro_rules! arena {
     ($($table:ident $mutable:ident $extend:ident: $item:ty, spare $spare:expr;)*) => {
         pub(crate) struct Arena {
@@ -87,7 +89,11 @@ macro_rules! arena {
             }
 
             /// Each table's items, and how many more it has room for.
-            fn holding($($table: (&[$item], usize)),*) -> Self {
+            fn holding($(mut $table: (&[$item], usize)),*) -> Self {
+                // Room in a huge allocation costs nothing until it is written to, and moving it costs much.
+                if 0 $(+ size_of_val($table.0))* > HUGE {
+                    $($table.1 += $table.0.len();)*
+                }
                 let bytes = 0 $(+ ($table.0.len() + $table.1) * size_of::<$item>() + align_of::<$item>())*;
                 let bump = Bump::with_capacity(bytes);
                 Self { $($table: Table::copy_of(&bump, $table.0, $table.0.len() + $table.1),)* _bump: Mutex::new(bump) }

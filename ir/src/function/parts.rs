@@ -125,7 +125,13 @@ impl Function<'_> {
     #[inline]
     #[track_caller]
     pub fn is_used(&self, value: impl Into<Value>) -> bool {
-        self.uses(value).next().is_some()
+        let (value, body) = (self.own(value), self.body());
+        let is_instruction = |(user, _)| !body.inst(user).header.is_record();
+        if value.is_local() {
+            body.uses().of(value).any(is_instruction)
+        } else {
+            body.slots_holding(value).any(is_instruction)
+        }
     }
 
     #[inline]

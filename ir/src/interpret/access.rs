@@ -127,20 +127,12 @@ impl Machine<'_> {
             }
             _ => None,
         };
-        let (mut types, mut next) = (crate::Set::from_iter(ty), 0);
-        while let Some(&ty) = types.get_index(next) {
-            next += 1;
-            match module.type_kind(ty) {
-                TypeKind::Struct { packed: true, .. } => {
-                    self.misaligned = self.misaligned.or(self.place());
-                    return true;
-                }
-                TypeKind::Struct { fields, .. } => types.extend(fields),
-                TypeKind::Array { element, .. } => types.extend([element]),
-                _ => {}
-            }
+        let is_packed = |ty| matches!(module.type_kind(ty), TypeKind::Struct { packed: true, .. });
+        let holds_packed = module.parts_of(ty).into_iter().any(is_packed);
+        if holds_packed {
+            self.misaligned = self.misaligned.or(self.place());
         }
-        false
+        holds_packed
     }
 
     #[cold]

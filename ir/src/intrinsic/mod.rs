@@ -3,6 +3,7 @@
 pub(crate) mod signature;
 mod table;
 
+use crate::keyword::{Index, column_of_words};
 use signature::Signature;
 use table::{INTRINSICS, OLDER_SIGNATURES};
 
@@ -30,14 +31,16 @@ pub struct Intrinsic(u16);
 impl Intrinsic {
     /// The intrinsic that a function's name (without the `@`) stands for.
     pub fn find(function_name: &[u8]) -> Option<Self> {
+        const NAMES: [&str; INTRINSICS.len()] = column_of_words!(INTRINSICS);
+        static INDEX: Index<4096> = Index::new(&NAMES);
         let full = function_name.strip_prefix(b"llvm.")?;
         let mut name = full;
         loop {
-            if let Ok(row) = INTRINSICS.binary_search_by(|row| row.0.as_bytes().cmp(name)) {
+            if let Some(row) = INDEX.find(name) {
                 let found = Self(row as u16);
                 return (name.len() == full.len() || found.signature().is_overloaded()).then_some(found);
             }
-            name = &name[..memchr::memrchr(b'.', name)?];
+            name = &name[..name.iter().rposition(|&byte| byte == b'.')?];
         }
     }
 

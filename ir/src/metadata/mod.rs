@@ -178,10 +178,15 @@ impl Entry {
         self.0 >> 5 & 7
     }
 
+    #[inline]
+    pub fn is_metadata(self) -> bool {
+        self.class() == Self::METADATA
+    }
+
     /// The metadata that it refers to; `NULL` for anything else.
     #[inline]
     pub fn reference(self) -> MetadataId {
-        MetadataId(if self.class() == Self::METADATA { (self.0 >> 8) as u32 } else { 0 })
+        MetadataId(if self.is_metadata() { (self.0 >> 8) as u32 } else { 0 })
     }
 }
 
@@ -245,12 +250,17 @@ impl<'m> Node<'m> {
         if let NodeData::General { entries, .. } = self.data { entries } else { &[] }
     }
 
-    /// The value of a field, unless it was left out.
     #[inline]
+    fn entry(self, field: Field) -> Option<Entry> {
+        let rank = self.kind().rank(field)?;
+        self.entries().iter().copied().find(|entry| entry.rank() == rank)
+    }
+
+    /// The value of a field, unless it was left out.
+    #[inline(always)]
     pub fn field(self, field: Field) -> Option<FieldValue> {
         let NodeData::Location { line, column, scope, inlined_at, .. } = *self.data else {
-            let rank = self.kind().rank(field)?;
-            return self.entries().iter().find(|entry| entry.rank() == rank).map(|&entry| self.module.unpack(entry));
+            return self.entry(field).map(|entry| self.module.unpack(entry));
         };
         match field {
             Field::Line => Some(line.into()),
@@ -262,9 +272,13 @@ impl<'m> Node<'m> {
     }
 
     /// The metadata that a field refers to.
-    #[inline]
+    #[inline(always)]
     pub fn reference(self, field: Field) -> Option<Metadata> {
-        self.field(field)?.as_metadata()
+        self.module.metadata(match (self.data, field) {
+            (NodeData::Location { scope, .. }, Field::Scope) => *scope,
+            (NodeData::Location { inlined_at, .. }, Field::InlinedAt) => *inlined_at,
+            _ => self.entry(field)?.reference(),
+        })
     }
 
     /// The number in a field.
@@ -317,13 +331,18 @@ impl Module {
         (id != MetadataId::NULL).then_some(Metadata { owner: self.stamp, id: id.0 })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn node_data(&self, id: MetadataId) -> Option<&NodeData> {
         match id.class() {
             MetadataId::PARSED => Some(&self.metadata.parsed[id.index() as usize]),
-            MetadataId::MADE => Some(&self.metadata.made[id.index()]),
+            MetadataId::MADE => Some(self.made_node(id)),
             _ => None,
         }
+    }
+
+    #[inline(never)]
+    fn made_node(&self, id: MetadataId) -> &NodeData {
+        &self.metadata.made[id.index()]
     }
 
     /// A key for dense side tables, below [`node_capacity`](Self::node_capacity), unless `id` is null or a string.
@@ -361,10 +380,12 @@ impl Module {
     }
 
     /// The metadata as a node, if it is one.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn as_node(&self, metadata: Metadata) -> Option<Node<'_>> {
-        if let MetadataKind::Node(node) = self.metadata_kind(metadata) { Some(node) } else { None }
+        assert!(metadata.owner == self.stamp, "this metadata belongs to another module");
+        let data = self.node_data(metadata.stored()).filter(|data| !matches!(data, NodeData::Value(_)))?;
+        Some(Node { module: self, data })
     }
 
     /// The metadata as a string, if it is one.

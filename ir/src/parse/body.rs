@@ -64,13 +64,14 @@ impl<'a> BodyReader<'a> {
     /// The name or number at `start`, and its end.
     #[inline(always)]
     pub fn mention_at(&self, start: usize) -> Result<(Mention<'a>, usize)> {
-        if let (number, count @ 1..8) = scan::digits(self.text, start) {
-            return Ok((Mention::Number(number), start + count));
+        if self.byte(start).is_ascii_digit() {
+            if let (number, count @ ..8) = scan::digits(self.text, start) {
+                return Ok((Mention::Number(number), start + count));
+            }
+        } else if let Some((name, length @ 1..)) = Short::name_at(self.text, start) {
+            return Ok((Mention::Short(name), start + length));
         }
-        match Short::name_at(self.text, start) {
-            Some((name, length @ 1..)) if !name.0[0].is_ascii_digit() => Ok((Mention::Short(name), start + length)),
-            _ => self.unusual_mention(start),
-        }
+        self.unusual_mention(start)
     }
 
     #[inline(never)]
@@ -153,8 +154,6 @@ impl<'a> BodyReader<'a> {
     fn label(&mut self) -> Result<Option<Mention<'a>>> {
         let start = self.at;
         let end = match self.peek() {
-            b'%' => return Ok(None),
-
             b'"' => self.string_at(start)?.1,
             _ => name_end(self.text, start),
         };
@@ -202,6 +201,12 @@ impl<'a> BodyReader<'a> {
         self.expect(b'{')?;
         let mut is_open = false;
         loop {
+            // Most lines are neither a label nor the end.
+            while is_open
+                && matches!(self.rest(), [b'%', ..] | [b's', b't', b'o', b'r', b'e', b' ', ..] | [b'b', b'r', b' ', ..])
+            {
+                is_open = !self.row()?.is_terminator();
+            }
             let start = self.at;
             let label = self.label()?;
             let is_end =

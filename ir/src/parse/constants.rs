@@ -265,10 +265,14 @@ impl<'a> Reader<'a> {
         Ok(self.module.inline_asm(text, self.string()?, flags))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn flag_words(&mut self, allowed: Flags) -> Flags {
         let mut flags = Flags::NONE;
-        while let Some(flag) = self.eat_keyword(|word| Flags::from_keyword(word).filter(|&flag| allowed.contains(flag)))
+        // No flag starts with a `p` or has a digit, as the commonest types do.
+        while self.peek() != b'p'
+            && !self.byte(self.at + 1).is_ascii_digit()
+            && let Some(flag) =
+                self.eat_keyword(|word| Flags::from_keyword(word).filter(|&flag| allowed.contains(flag)))
         {
             flags = flags | flag;
         }
@@ -279,17 +283,7 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     pub fn flags(&mut self, opcode: Opcode) -> Flags {
         let (start, allowed) = (self.at, opcode.allowed_flags());
-        // No flag starts with a `p` or has a digit, as the commonest types do.
-        if allowed.is_empty() || self.peek() == b'p' || self.byte(start + 1).is_ascii_digit() {
-            return Flags::NONE;
-        }
-        let flags = match self.rest() {
-            rest if opcode == Opcode::GetElementPtr && rest.starts_with(b"inbounds nuw ") => {
-                self.finish(start + "inbounds nuw".len());
-                Flags::IN_BOUNDS | Flags::NUW | self.flag_words(allowed)
-            }
-            _ => self.flag_words(allowed),
-        };
+        let flags = if allowed.is_empty() { Flags::NONE } else { self.flag_words(allowed) };
         if !flags.is_empty() {
             self.note_flags(opcode, flags, start);
         }

@@ -123,22 +123,22 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     pub fn finish(&mut self, end: usize) {
         // Most tokens are followed by nothing or by one space, and most lines start with two.
-        let at = end + usize::from(self.byte(end) == b' ');
-        let next = self.byte(at);
-        self.at = at;
-        if next <= b' ' || next == b';' || next == b'/' {
-            self.finish_line();
-        }
+        let starts_token = |byte: u8| (byte > b' ') & (byte != b';') & (byte != b'/');
+        self.at = match self.text.get(end..end + 2) {
+            Some(&[first, _]) if starts_token(first) => end,
+            Some(&[b' ', second]) if starts_token(second) => end + 1,
+            _ => self.past_line(end),
+        };
     }
 
     #[inline(never)]
-    fn finish_line(&mut self) {
-        self.at = match *self.rest() {
-            [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] => self.at + 3,
-            [b'\n', b'\n', b'a'..=b'z' | b'1'..=b'9', ..] => self.at + 2,
-            [] | [b'\n'] => self.text.len().max(self.at),
-            _ => skip_trivia(self.text, self.at),
-        };
+    fn past_line(&self, end: usize) -> usize {
+        match *self.text.get(end..).unwrap_or(&[]) {
+            [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] => end + 3,
+            [b'\n', b'\n', b'a'..=b'z' | b'1'..=b'9', ..] => end + 2,
+            [] | [b'\n'] => self.text.len().max(end),
+            _ => skip_trivia(self.text, end),
+        }
     }
 
     #[inline(always)]
@@ -161,7 +161,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The keyword that is next, without moving on. It is empty for any other token, a label included.
-    #[inline]
+    #[inline(always)]
     pub fn word(&self) -> &'a [u8] {
         if !self.peek().is_ascii_alphabetic() {
             return &[];

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 
 impl BodyReader<'_> {
     /// Reads one instruction or debug record into the last block, and returns its opcode.
-    #[inline(always)]
+    #[inline(never)]
     pub fn row(&mut self) -> Result<Opcode> {
         let (start, first_operand) = (self.at, self.draft.operands.len() as u32);
         let (mut mention, is_assigned) = (Mention::Nothing, self.peek() == b'%');

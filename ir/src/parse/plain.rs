@@ -70,13 +70,17 @@ impl Line<'_, '_> {
         Some((Mention::Short(name), start))
     }
 
-    /// The end of an instruction that has one.
+    /// The alignment that ends an instruction. Returns where the next token starts.
     #[inline(always)]
     fn align(&mut self, header: &mut Header) -> Option<usize> {
         self.take(b", align ")?;
         let [digit @ (b'1' | b'2' | b'4' | b'8'), ref rest @ ..] = *self.rest else { return None };
         header.set_align(Some((digit - b'0').into()));
-        matches!(rest, [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] | [b',', b' ', b'!', ..]).then(|| self.at() + 1)
+        match rest {
+            [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] => Some(self.at() + 4),
+            [b',', b' ', b'!', ..] => Some(self.at() + 1),
+            _ => None,
+        }
     }
 }
 
@@ -89,7 +93,7 @@ impl BodyReader<'_> {
             let pointer = line.take(b", ptr %").and_then(|()| line.local(Type::PTR))?;
             let end = line.align(&mut header)?;
             self.draft.operands.push(pointer);
-            self.finish(end);
+            self.at = end;
             Some(header)
         } else if line.take(b"store ").is_some() {
             let (mut header, ty) = (Header::new(Opcode::Store, Type::VOID), line.ty()?);
@@ -104,7 +108,7 @@ impl BodyReader<'_> {
             line.take(b", ptr %")?;
             let (pointer, end) = (line.local(Type::PTR)?, line.align(&mut header)?);
             self.draft.operands.extend([value, pointer]);
-            self.finish(end);
+            self.at = end;
             Some(header)
         } else if line.take(b"br label %").is_some() {
             let (target, end) = (line.target()?, line.at());
@@ -121,7 +125,7 @@ impl BodyReader<'_> {
             let mut header = Header { detail: line.ty()?.id.0, ..Header::new(Opcode::Alloca, Type::PTR) };
             let end = line.align(&mut header)?;
             self.draft.operands.push(self.module.int(Type::I32, 1).raw);
-            self.finish(end);
+            self.at = end;
             Some(header)
         }
     }

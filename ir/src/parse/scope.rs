@@ -32,7 +32,7 @@ impl Mention<'_> {
     pub fn key(&self) -> Key<'static> {
         Key::Text(Cow::Owned(match self {
             Self::Number(number) => return Key::Number(*number),
-            Self::Short(short) => short.0[..short.len()].to_vec(),
+            Self::Short(short) => short.0.to_le_bytes()[..short.len()].to_vec(),
             Self::Long(text) => text.to_vec(),
             Self::Nothing => Vec::new(),
         }))
@@ -74,7 +74,7 @@ impl Scope {
     pub fn reset(&mut self, bytes: usize) {
         self.named.clear();
         self.numbered.clear();
-        self.make_slots((bytes / 16).clamp(16, 1 << 16).next_power_of_two());
+        self.make_slots((bytes / 16).max(16).next_power_of_two());
     }
 
     fn make_slots(&mut self, count: usize) {
@@ -103,7 +103,7 @@ impl Scope {
 
     #[inline(always)]
     pub fn find_short(&self, name: Short) -> Option<Local> {
-        self.search(u128::from_le_bytes(name.0), |_| true).ok()
+        self.search(name.0, |_| true).ok()
     }
 
     #[inline(always)]
@@ -139,10 +139,7 @@ impl Scope {
     #[inline(always)]
     pub fn define(&mut self, mention: &Mention<'_>, local: Local, names: &mut Vec<u8>) -> Option<Name> {
         let (key, slot, name) = match mention {
-            Mention::Short(short) => {
-                let key = u128::from_le_bytes(short.0);
-                (key, self.search(key, |_| true).err()?, Name::store_short(*short, names))
-            }
+            Mention::Short(short) => (short.0, self.search(short.0, |_| true).err()?, Name::store_short(*short, names)),
             Mention::Long(text) => {
                 let key = long_key(text);
                 let slot = self.search_long(key, text, names).err()?;

@@ -75,14 +75,16 @@ impl Pieces {
 
 pub(super) fn by_lines(text: &[u8]) -> Vec<Piece> {
     let next_line = |at: usize| memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |length| at + length + 1);
+    let body_end = Finder::new(b"\n}");
+    let past_body = |at: usize, end: usize| body_end.find(&text[at..end]).map_or(end - 1, |length| at + length + 1);
     // No line of a body starts as a function or a node does, so the text is cut there for threads to share.
-    let (mut starts, body_end) = (vec![0], Finder::new(b"\n}"));
+    let mut starts = vec![0];
     while let mut at = starts[starts.len() - 1] + PART_BYTES
         && at < text.len()
     {
         at = next_line(at);
         while at < text.len() && !matches!(kind_at(text, at), Some(Kind::Function | Kind::Node)) {
-            at = next_line(at);
+            at = next_line(if text[at] == b' ' { past_body(at, text.len()) } else { at });
         }
         starts.push(at);
     }
@@ -93,7 +95,7 @@ pub(super) fn by_lines(text: &[u8]) -> Vec<Piece> {
             if let Some(kind) = kind_at(text, at) {
                 found.push((kind, at as u32));
                 if kind == Kind::Function && text[at..].starts_with(b"define") {
-                    at += body_end.find(&text[at..end]).map_or(end - 1 - at, |length| length + 1);
+                    at = past_body(at, end);
                 }
             }
             at = next_line(at);

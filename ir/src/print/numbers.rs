@@ -4,7 +4,7 @@
 use super::needs_quotes;
 use crate::function::{Body, NONE};
 use crate::handle::Tag;
-use crate::hash::HashMap;
+use crate::hash::{HashMap, close};
 use crate::intern::lock;
 use crate::metadata::{FieldType, MetadataId, NodeData};
 use crate::types::TypeId;
@@ -222,13 +222,4 @@ pub(crate) fn used_structs(module: &Module) -> Set<Type> {
         _ => {}
     });
     types
-}
-
-/// Visits every member of a set, those that the visits add included.
-fn close<T: Copy>(set: &mut Set<T>, mut visit: impl FnMut(T, &mut Set<T>)) {
-    let mut next = 0;
-    while let Some(&member) = set.get_index(next) {
-        next += 1;
-        visit(member, set);
-    }
 }

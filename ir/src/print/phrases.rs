@@ -1,7 +1,6 @@
 //! Text that has been printed once and will be again: types, lists of attributes, an opcode with its flags.
 
 use super::Printer;
-use crate::hash::hash_of;
 
 /// What a phrase is the spelling of.
 #[derive(Clone, Copy)]
@@ -26,7 +25,14 @@ struct Phrase {
 }
 
 /// The latest phrase of each hash class. It serves one thread for one printing of one module.
-pub(super) struct Phrases([Phrase; 1024]);
+pub(super) struct Phrases([Phrase; 1 << SLOT_BITS]);
+
+const SLOT_BITS: u32 = 11;
+
+#[inline(always)]
+fn slot(key: u64) -> usize {
+    (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize
+}
 
 impl Phrases {
     pub fn new() -> Box<Self> {
@@ -39,7 +45,7 @@ impl Printer<'_> {
     #[inline(always)]
     pub(super) fn phrase(&mut self, topic: Topic, subject: u64, print: impl FnOnce(&mut Self)) {
         let key = subject << 4 | topic as u64;
-        match self.phrases.as_deref().map(|phrases| &phrases.0[hash_of(&key) as usize % phrases.0.len()]) {
+        match self.phrases.as_deref().map(|phrases| &phrases.0[slot(key)]) {
             Some(phrase) if phrase.key == key => super::first_of(&mut self.out, &phrase.text, phrase.length.into()),
             _ => self.new_phrase(key, print),
         }
@@ -50,7 +56,7 @@ impl Printer<'_> {
         let start = self.out.len();
         print(self);
         if let Some(Phrases(phrases)) = self.phrases.as_deref_mut()
-            && let (phrase, text) = (&mut phrases[hash_of(&key) as usize % phrases.len()], &self.out[start..])
+            && let (phrase, text) = (&mut phrases[slot(key)], &self.out[start..])
             && let Some(room) = phrase.text.get_mut(..text.len())
         {
             room.copy_from_slice(text);

@@ -147,22 +147,19 @@ impl Walk<'_> {
                 self.phi(inst, data, block, opener);
             } else {
                 let shape = self.operands(inst, data, operands, location);
-                let slot = shape.map(|shape| (shape, shapes.slot(shape)));
-                if slot.as_ref().is_none_or(|(shape, known)| *shape != **known)
-                    && self.alone(inst, data, operands)
-                    && let Some((shape, slot)) = slot
-                {
-                    *slot = shape;
-                }
+                shapes.check(shape, || self.alone(inst, data, operands));
                 if opcode.is_terminator() || opcode.is_pad() {
                     self.boundary(inst, data, opener);
                 }
                 opener = if opener == NONE { id } else { opener };
             }
             self.debug.location(self.scene, inst, location);
-            for &[name, node] in attached {
-                let result = attachments::check(self.scene, inst, name, Metadata { owner: f.stamp, id: node });
-                self.report(inst, result);
+            for &attachment in attached {
+                let ty = if opcode == Opcode::Store { self.scene.type_of(operands[0]).id } else { data.header.ty };
+                // A profile has a weight for each target, and the operands of a `callbr` do not tell how many those are.
+                let shape =
+                    (opcode != Opcode::CallBr).then(|| Shape::of_attachment(opcode, ty, operands.len(), attachment));
+                shapes.check(shape, || self.attachment(inst, attachment));
             }
             self.passed[id as usize] = true;
         }
@@ -172,9 +169,9 @@ impl Walk<'_> {
     #[inline(always)]
     fn operands(&mut self, inst: Inst, data: &InstData, operands: &[Raw], location: MetadataId) -> Option<Shape> {
         let (&Scene { f, body, .. }, opcode) = (self.scene, data.header.opcode);
-        let mut words = [Shape::ABSENT; shapes::OPERANDS];
+        let mut words = Shape::NO_OPERANDS;
         for (position, &operand) in operands.iter().enumerate() {
-            words[position % shapes::OPERANDS] = match operand.tag() {
+            let word = match operand.tag() {
                 Tag::Inst => {
                     let definition = body.inst(operand.payload());
                     let is_earlier_here = (definition.block == data.block) & self.passed[operand.payload() as usize];
@@ -199,9 +196,10 @@ impl Walk<'_> {
                 }
                 _ => operand.0,
             };
+            words = words << 32 | u128::from(word);
         }
         if opcode == Opcode::Ret {
-            words[shapes::OPERANDS - 1] = self.scene.returns.id.0;
+            words = words << 32 | u128::from(self.scene.returns.id.0);
         }
         let may_need_location = opcode.is_call() & self.scene.subprogram.is_some() & (location == MetadataId::NULL);
         (operands.len() <= shapes::OPERANDS && !may_need_location).then(|| Shape::new(&data.header, words))
@@ -223,6 +221,15 @@ impl Walk<'_> {
             self.report(inst, calls::check(scene, inst, data, operands).map(|is_plain| speaks_for_all = is_plain));
         }
         speaks_for_all && self.faults.len() == earlier
+    }
+
+    /// Returns whether it is valid.
+    #[inline(never)]
+    fn attachment(&mut self, inst: Inst, [name, node]: [u32; 2]) -> bool {
+        let result = attachments::check(self.scene, inst, name, Metadata { owner: self.scene.f.stamp, id: node });
+        let is_valid = result.is_ok();
+        self.report(inst, result);
+        is_valid
     }
 
     fn phi(&mut self, phi: Inst, data: &InstData, block: Block, opener: u32) {

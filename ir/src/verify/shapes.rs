@@ -5,33 +5,54 @@
 //! other instruction costs one look-up. A shape is compared in full, never by its hash alone.
 
 use super::facts::Facts;
+use crate::Opcode;
 use crate::function::Header;
-use crate::hash::hash_of;
+use crate::types::TypeId;
+
 use std::cell::Cell;
 
 /// The most operands that a shape has room for.
 pub(super) const OPERANDS: usize = 4;
+const SLOT_BITS: u32 = 12;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) struct Shape([u64; 4]);
 
 impl Shape {
-    /// What stands for an operand that is not there. It is no type and no value.
-    pub const ABSENT: u32 = u32::MAX;
+    /// The operands of an instruction that has none. No word of this is a type or a value.
+    pub const NO_OPERANDS: u128 = u128::MAX;
 
+    /// `operands` has a word for each.
     #[inline(always)]
-    pub fn new(header: &Header, operands: [u32; OPERANDS]) -> Self {
+    pub fn new(header: &Header, operands: u128) -> Self {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        let kind = u32::from_le_bytes([header.opcode as u8, header.variant, header.align, header.modes]);
-        let [a, b, c, d] = operands;
-        Self([pair(kind, header.flags.0), pair(header.ty.0, header.detail), pair(a, b), pair(c, d)])
+        let kind = u32::from_le_bytes([header.variant, header.align, header.modes, header.opcode as u8]);
+        Self([pair(header.flags.0, header.ty.0), pair(header.detail, kind), operands as u64, (operands >> 64) as u64])
+    }
+
+    /// An attachment, with all of its instruction that decides whether it may stand there.
+    #[inline(always)]
+    pub fn of_attachment(opcode: Opcode, ty: TypeId, operand_count: usize, [name, node]: [u32; 2]) -> Self {
+        // No instruction has all flags.
+        Self([
+            u64::from(ty.0) << 32 | u64::from(u32::MAX),
+            opcode as u64,
+            operand_count as u64,
+            u64::from(name) << 32 | u64::from(node),
+        ])
+    }
+
+    /// Word by word, since a vector compare would wait for the words to go through memory.
+    #[inline(always)]
+    fn is(self, other: &Self) -> bool {
+        self.0.iter().zip(other.0).fold(0, |differences, (ours, theirs)| differences | (ours ^ theirs)) == 0
     }
 }
 
 /// The latest valid shape of each hash class, under one set of [`Facts`].
 pub(super) struct Shapes {
     facts: u64,
-    valid: [Shape; 4096],
+    valid: [Shape; 1 << SLOT_BITS],
 }
 
 thread_local! {
@@ -52,12 +73,24 @@ impl Shapes {
         result
     }
 
-    /// Where this shape is kept, if it is.
+    /// Runs `check` unless the shape is known to be valid. That returns whether it is.
     #[inline(always)]
-    pub fn slot(&mut self, shape: Shape) -> &mut Shape {
+    pub fn check(&mut self, shape: Option<Shape>, check: impl FnOnce() -> bool) {
+        let slot = shape.map(|shape| (shape, self.slot(shape)));
+        if slot.as_ref().is_none_or(|(shape, known)| !shape.is(known))
+            && check()
+            && let Some((shape, slot)) = slot
+        {
+            *slot = shape;
+        }
+    }
+
+    #[inline(always)]
+    fn slot(&mut self, shape: Shape) -> &mut Shape {
         let [a, b, c, d] = shape.0;
-        let folded = (a ^ c.rotate_left(13)).wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ b ^ d.rotate_left(29);
-        let count = self.valid.len();
-        &mut self.valid[hash_of(&folded) as usize % count]
+        let mixed = u128::from(a ^ c.rotate_left(17) ^ 0x9e37_79b9_7f4a_7c15)
+            * u128::from(b ^ d.rotate_left(7) ^ 0x243f_6a88_85a3_08d3);
+        let hash = (mixed as u64 ^ (mixed >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        &mut self.valid[(hash >> (64 - SLOT_BITS)) as usize]
     }
 }

@@ -1,6 +1,5 @@
 //! `break-crit-edges`: gives each edge from a fork to a join a block, where code can run on that edge alone.
 
-use irpipe_ir::analysis::Cfg;
 use irpipe_ir::{FunctionEditor, Result};
 
 use crate::PassContext;
@@ -10,7 +9,7 @@ crate::function_pass!("break-crit-edges", "Splits every critical edge that can b
 
 pub(super) fn break_critical_edges(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
     // A split leaves the number of edges at both its ends as it was, so the old graph serves throughout.
-    let cfg = context.analysis::<Cfg>(f);
+    let cfg = f.dominator_tree().cfg().clone();
     for block in f.blocks() {
         let Some(terminator) = f.terminator(block).filter(|_| cfg.successors(block).len() > 1) else { continue };
         for (edge, target) in cfg.successors(block).enumerate() {

@@ -94,11 +94,7 @@ fn survey(module: &Module) -> (Set<Global>, HashMap<Global, Vec<Vec<Value>>>) {
             }
         }
     }
-    let mut next = 0;
-    while let Some(&constant) = exposed.get_index(next) {
-        next += 1;
-        exposed.extend(module.constant_operands(constant));
-    }
+    crate::hash::close(&mut exposed, |constant, exposed| exposed.extend(module.constant_operands(constant)));
     (exposed.iter().filter_map(|value| value.as_global()).collect(), sites)
 }
 

@@ -11,6 +11,7 @@ mod scopes;
 use super::facts::Facts;
 use super::{at, fail, module_metadata, require};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, Site};
+use crate::hash::close;
 use crate::metadata::{MetadataId, NodeData};
 use crate::{Field, Global, GlobalKind, Map, Metadata, Module, NodeKind, Set, parallel};
 
@@ -110,11 +111,9 @@ fn weigh(module: &Module, faults: &mut Vec<Diagnostic>) {
 
 /// `found`, and all that it leads to through nodes that `follow` accepts.
 fn reachable(module: &Module, mut found: Set<Metadata>, follow: impl Fn(&Metadata) -> bool) -> Set<Metadata> {
-    let mut next = 0;
-    while let Some(&metadata) = found.get_index(next) {
-        next += 1;
+    close(&mut found, |metadata, found| {
         found.extend(module.as_node(metadata).into_iter().flat_map(|node| node.references()).filter(&follow));
-    }
+    });
     found
 }
 
@@ -122,21 +121,38 @@ fn reachable(module: &Module, mut found: Set<Metadata>, follow: impl Fn(&Metadat
 fn check_parsed_node(module: &Module, facts: &Facts, metadata: Metadata) -> Result<()> {
     let Some(node) = module.as_node(metadata) else { return Ok(()) };
     nodes::check(module, facts, metadata, node)?;
-    node.references().try_for_each(|inner| check_made_nodes(module, facts, inner))
+    let packed = if let NodeData::Location { scope, inlined_at, .. } = *node.data {
+        [scope, inlined_at]
+    } else {
+        [MetadataId::NULL; 2]
+    };
+    let check = |inner: MetadataId| check_made_nodes(module, facts, Metadata { id: inner.0, ..metadata });
+    packed.into_iter().try_for_each(check)?;
+    node.entries().iter().try_for_each(|entry| check(entry.reference()))
 }
 
 /// Checks `root` and all that it leads to, as far as they were not read from the source.
-#[inline]
+#[inline(always)]
 fn check_made_nodes(module: &Module, facts: &Facts, root: Metadata) -> Result<()> {
-    let is_new = |node: &Metadata| node.stored().is_made() && facts.sound.get(module, *node) == 0;
-    if !is_new(&root) {
-        return Ok(());
+    if is_new(module, facts, root) { check_new_nodes(module, facts, root) } else { Ok(()) }
+}
+
+#[inline(always)]
+fn is_new(module: &Module, facts: &Facts, node: Metadata) -> bool {
+    node.stored().is_made() && facts.sound.get(module, node) == 0
+}
+
+fn check_new_nodes(module: &Module, facts: &Facts, root: Metadata) -> Result<()> {
+    let check = |metadata| {
+        let checked = module.as_node(metadata).map_or(Ok(()), |node| nodes::check(module, facts, metadata, node));
+        checked.map_err(|fault| fault.note(format!("the node is {}", module.display(metadata))))
+    };
+    // Most lead to nothing else that is new.
+    if module.as_node(root).is_none_or(|node| !node.references().any(|inner| is_new(module, facts, inner))) {
+        return check(root).map(|()| facts.sound.set(module, root, 1));
     }
-    let found = reachable(module, Set::from_iter([root]), is_new);
-    for (metadata, node) in found.iter().filter_map(|&metadata| Some((metadata, module.as_node(metadata)?))) {
-        nodes::check(module, facts, metadata, node)
-            .map_err(|fault| fault.note(format!("the node is {}", module.display(metadata))))?;
-    }
+    let found = reachable(module, Set::from_iter([root]), |&node| is_new(module, facts, node));
+    found.iter().copied().try_for_each(check)?;
     found.into_iter().for_each(|node| facts.sound.set(module, node, 1));
     Ok(())
 }

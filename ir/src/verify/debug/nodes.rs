@@ -4,6 +4,7 @@ use super::expression;
 use crate::Field::{self, *};
 use crate::NodeKind::{self as Kind};
 use crate::diagnostic::Result;
+use crate::keyword::same_bytes;
 use crate::verify::facts::Facts;
 use crate::verify::{fail, require};
 use crate::{FieldValue, Metadata, Module, Node};
@@ -82,7 +83,7 @@ enum Rule {
 }
 
 /// What a field must refer to. Most names mean the same in every kind of node.
-fn rule(kind: Kind, field: Field) -> Option<Rule> {
+const fn rule(kind: Kind, field: Field) -> Option<Rule> {
     use Rule::*;
     Some(match (kind, field) {
         (Kind::Location | Kind::LexicalBlock | Kind::LexicalBlockFile | Kind::LocalVariable | Kind::Label, Scope) => {
@@ -179,10 +180,8 @@ pub(super) fn check(module: &Module, facts: &Facts, metadata: Metadata, node: No
             }
         }
         _ => {
-            for &entry in node.entries() {
-                if let FieldValue::Null | FieldValue::Metadata(_) = module.unpack(entry) {
-                    check_reference(module, kind, kind.rows()[entry.rank()].field, module.metadata(entry.reference()))?;
-                }
+            for &entry in node.entries().iter().filter(|entry| entry.is_metadata()) {
+                check_reference(module, kind, kind.rows()[entry.rank()].field, module.metadata(entry.reference()))?;
             }
         }
     }
@@ -190,7 +189,7 @@ pub(super) fn check(module: &Module, facts: &Facts, metadata: Metadata, node: No
         && let Some(tag) = tag(node)
     {
         require!(
-            allowed.contains(&tag),
+            allowed.iter().any(|known| same_bytes(known.as_bytes(), tag.as_bytes())),
             DebugInfo,
             "a !{kind} cannot have this tag",
             "use one of DW_TAG_{allowed}",
@@ -208,8 +207,32 @@ pub(super) fn check(module: &Module, facts: &Facts, metadata: Metadata, node: No
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn check_reference(module: &Module, kind: Kind, field: Field, target: Option<Metadata>) -> Result<()> {
+    /// The bit for anything but a node.
+    const OTHER: u32 = 63;
+    /// For each field of each kind, the kinds of target that are right without a closer look.
+    static PLAINLY_RIGHT: [[u64; Field::ALL.len()]; Kind::ALL.len()] = {
+        let (mut table, mut at) = ([[0; _]; _], 0);
+        while at < Kind::ALL.len() * Field::ALL.len() {
+            let (kind, field) = (at / Field::ALL.len(), at % Field::ALL.len());
+            table[kind][field] = match rule(Kind::ALL[kind], Field::ALL[field]) {
+                None => u64::MAX,
+                Some(Rule::Maybe(wanted) | Rule::Always(wanted)) => wanted.0 & !(1 << OTHER),
+                Some(Rule::ListOf(_)) => 0,
+            };
+            at += 1;
+        }
+        table
+    };
+    let found = target.and_then(|target| module.as_node(target)).map_or(OTHER, |node| node.kind() as u32);
+    if PLAINLY_RIGHT[kind as usize][field as usize] >> found & 1 != 0 {
+        return Ok(());
+    }
+    examine_reference(module, kind, field, target)
+}
+
+fn examine_reference(module: &Module, kind: Kind, field: Field, target: Option<Metadata>) -> Result<()> {
     let (fits, list, wanted) = match rule(kind, field) {
         None => return Ok(()),
         Some(Rule::Always(wanted)) => (wanted.accepts(module, target), "", wanted),
