@@ -7,6 +7,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::ops::Range;
 use std::ptr::{NonNull, null_mut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -24,8 +25,8 @@ const LARGE: usize = 4 * HUGE_PAGE;
 /// How much the heap grows by.
 const REGION: usize = 4 * LARGE;
 /// How much a thread takes from the heap at a time for a list, and how much a list may hold.
-const RUN: usize = 8 << 10;
-const HOARD: usize = 64 << 10;
+const RUN: usize = 4 << 10;
+const HOARD: usize = 16 << 10;
 
 /// Sizes rise in steps of 16 bytes up to 128, and then in four steps to each doubling.
 const fn class_of(size: usize) -> usize {
@@ -58,6 +59,8 @@ struct List {
 struct Store {
     lists: [*mut Free; CLASSES],
     heap: Talc<Manual, DefaultBinning>,
+    /// The addresses of the newest region that no thread has set out to fault in.
+    untouched: Range<usize>,
 }
 
 // SAFETY: the store owns all that it points to.
@@ -80,7 +83,8 @@ impl Drop for Departure {
 
 /// On Linux a mutex never allocates.
 fn store() -> MutexGuard<'static, Store> {
-    static STORE: Mutex<Store> = Mutex::new(Store { lists: [null_mut(); CLASSES], heap: Talc::new(Manual) });
+    static STORE: Mutex<Store> =
+        Mutex::new(Store { lists: [null_mut(); CLASSES], heap: Talc::new(Manual), untouched: 0..0 });
     STORE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -101,15 +105,28 @@ fn map(size: usize) -> *mut u8 {
 /// A block of the heap, or null. The size must be from 1 to [`LARGE`].
 #[inline(never)]
 fn cut(layout: Layout) -> *mut u8 {
-    let heap = &mut store().heap;
+    let mut store = store();
     // SAFETY: the size is not zero, and a new region is the heap's alone.
     let block = unsafe {
-        heap.try_allocate(layout).or_else(|| {
-            heap.claim(NonNull::new(map(REGION))?.as_ptr(), REGION)?;
-            heap.try_allocate(layout)
+        store.heap.try_allocate(layout).or_else(|| {
+            let region = NonNull::new(map(REGION))?.as_ptr();
+            store.heap.claim(region, REGION)?;
+            store.untouched = region.addr()..region.addr() + REGION;
+            store.heap.try_allocate(layout)
         })
     };
-    block.map_or(null_mut(), NonNull::as_ptr)
+    let block = block.map_or(null_mut(), NonNull::as_ptr);
+    // Clearing a huge page stops every thread that needs it. So the first to come near one clears it, while the others
+    // go on in the page before.
+    let ahead = block.addr() + layout.size() + HUGE_PAGE / 2;
+    if store.untouched.contains(&ahead) {
+        let page = ahead / HUGE_PAGE * HUGE_PAGE;
+        store.untouched.start = page + HUGE_PAGE;
+        drop(store);
+        // SAFETY: the advice changes no contents. Before Linux 5.14 it fails, which does no harm.
+        unsafe { libc::madvise(block.with_addr(page).cast(), 1, libc::MADV_POPULATE_WRITE) };
+    }
+    block
 }
 
 impl List {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use irpipe_ir::{Diagnostic, Module, Source};
+use rayon::prelude::*;
 
 use super::bitcode;
 use super::error::UsageError;
@@ -15,7 +16,7 @@ use crate::render::{DiagnosticFormat, emit};
 /// Offsets into the source are 32 bits wide.
 pub(super) const SIZE_LIMIT: u64 = 2 << 30;
 
-/// An input of this size will be shared among threads, which can start while it is being read.
+/// The size from which an input is shared among threads.
 const LARGE: u64 = 64 << 10;
 
 /// Reads a file, or stdin for `-`. `release` picks the `llvm-dis` that bitcode goes through.
@@ -56,12 +57,14 @@ fn decode(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
     if size > SIZE_LIMIT {
         return Err(too_large());
     }
+    let mut text = Vec::new();
+    text.try_reserve_exact(size as usize)?;
     if size >= LARGE {
         // The pool exists already if `-j` was given.
         _ = crate::threads::configure(0);
+        // The first touch of memory can cost more than reading into it, and is work that threads can share.
+        text.spare_capacity_mut().par_chunks_mut(2 << 20).for_each(|page| _ = page[0].write(0));
     }
-    let mut text = Vec::new();
-    text.try_reserve_exact(size as usize)?;
     let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     if decoder.take(SIZE_LIMIT + 1).read_to_end(&mut text)? as u64 > SIZE_LIMIT {
         return Err(too_large());

@@ -63,7 +63,7 @@ impl<T: Copy> Table<T> {
 const HUGE: usize = 8 << 20;
 
 macro_rules! arena {
-    ($($table:ident $mutable:ident $extend:ident: $item:ty, spare $spare:expr;)*) => {
+    ($($table:ident $mutable:ident $extend:ident: $item:ty, spare $spare:literal and $quarters:literal;)*) => {
         pub(crate) struct Arena {
             /// Only kept alive. The mutex is what makes a `Bump` `Sync`.
             _bump: Mutex<Bump>,
@@ -96,6 +96,9 @@ macro_rules! arena {
                 }
                 let bytes = 0 $(+ ($table.0.len() + $table.1) * size_of::<$item>() + align_of::<$item>())*;
                 let bump = Bump::with_capacity(bytes);
+                // A bump rounds its size up, and the tables that passes add to share what that leaves.
+                let share = (bump.chunk_capacity() - bytes) / 4;
+                $($table.1 += share * $quarters / size_of::<$item>();)*
                 Self { $($table: Table::copy_of(&bump, $table.0, $table.0.len() + $table.1),)* _bump: Mutex::new(bump) }
             }
 
@@ -137,13 +140,14 @@ macro_rules! arena {
     };
 }
 
+// Each table starts with room for so many sixteenths more, and so many quarters of what its bump has left.
 arena! {
-    instructions instructions_mut add_instructions: InstData, spare 1;
-    operands operands_mut add_operands: Raw, spare 6;
-    blocks blocks_mut add_blocks: BlockData, spare 0;
-    arguments arguments_mut add_arguments: ArgumentData, spare 0;
-    attachments attachments_mut add_attachments: u32, spare 0;
-    names names_mut add_names: u8, spare 4;
+    instructions instructions_mut add_instructions: InstData, spare 1 and 2;
+    operands operands_mut add_operands: Raw, spare 6 and 1;
+    blocks blocks_mut add_blocks: BlockData, spare 0 and 0;
+    arguments arguments_mut add_arguments: ArgumentData, spare 0 and 0;
+    attachments attachments_mut add_attachments: u32, spare 0 and 0;
+    names names_mut add_names: u8, spare 4 and 1;
 }
 
 #[cfg(test)]

@@ -24,7 +24,7 @@ enum Batch {
 }
 
 /// About this many lines keep a batch in a core's own cache.
-const BATCH_LINES: usize = 3000;
+const BATCH_LINES: usize = 1500;
 
 fn batches(module: &Module, numbers: &Numbers) -> Vec<Batch> {
     let mut batches = vec![Batch::Preamble];

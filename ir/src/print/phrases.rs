@@ -25,7 +25,7 @@ struct Phrase {
 }
 
 /// The latest phrase of each hash class. It serves one thread for one printing of one module.
-pub(super) struct Phrases([Phrase; 1 << SLOT_BITS]);
+pub(super) struct Phrases(Box<[Phrase; 1 << SLOT_BITS]>);
 
 const SLOT_BITS: u32 = 11;
 
@@ -35,8 +35,9 @@ fn slot(key: u64) -> usize {
 }
 
 impl Phrases {
-    pub fn new() -> Box<Self> {
-        Box::new(Self([Phrase { key: 0, length: 0, text: [0; _] }; _]))
+    pub fn new() -> Self {
+        let phrases = vec![Phrase { key: 0, length: 0, text: [0; _] }; 1 << SLOT_BITS];
+        Self(phrases.try_into().ok().expect("it has this length"))
     }
 }
 

@@ -52,11 +52,11 @@ impl Shape {
 /// The latest valid shape of each hash class, under one set of [`Facts`].
 pub(super) struct Shapes {
     facts: u64,
-    valid: [Shape; 1 << SLOT_BITS],
+    valid: Box<[Shape]>,
 }
 
 thread_local! {
-    static SHAPES: Cell<Option<Box<Shapes>>> = const { Cell::new(None) };
+    static SHAPES: Cell<Option<Shapes>> = const { Cell::new(None) };
 }
 
 impl Shapes {
@@ -64,7 +64,8 @@ impl Shapes {
     pub fn with<R>(facts: &Facts, work: impl FnOnce(&mut Self) -> R) -> R {
         // No header has this opcode.
         const NONE: Shape = Shape([u64::MAX; 4]);
-        let mut shapes = SHAPES.take().unwrap_or_else(|| Box::new(Self { facts: facts.id, valid: [NONE; _] }));
+        let mut shapes =
+            SHAPES.take().unwrap_or_else(|| Self { facts: facts.id, valid: vec![NONE; 1 << SLOT_BITS].into() });
         if std::mem::replace(&mut shapes.facts, facts.id) != facts.id {
             shapes.valid.fill(NONE);
         }
