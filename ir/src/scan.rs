@@ -154,11 +154,19 @@ pub(crate) fn digits(text: &[u8], at: usize) -> (u32, usize) {
 /// The digits of a number below 10<sup>8</sup>, first one lowest, and how many they are.
 #[inline(always)]
 pub(crate) fn spell(number: u32) -> (u64, usize) {
-    let fours = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
-    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
-    let pairs = hundreds | (fours - hundreds * 100) << 16;
-    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-    let values = tens | (pairs - tens * 10) << 8;
+    /// Four digits each, as values.
+    static FOURS: [u32; 10_000] = {
+        let (mut fours, mut at) = ([0; _], 0);
+        while at < 10_000 {
+            fours[at as usize] = (at / 1000) | (at / 100 % 10) << 8 | (at / 10 % 10) << 16 | (at % 10) << 24;
+            at += 1;
+        }
+        fours
+    };
+    let values = match FOURS.get(number as usize) {
+        Some(&low) => u64::from(low) << 32,
+        None => u64::from(FOURS[number as usize / 10_000]) | u64::from(FOURS[number as usize % 10_000]) << 32,
+    };
     let zeros = (values | 1 << 56).trailing_zeros() / 8;
     ((values | 0x3030_3030_3030_3030) >> (8 * zeros), 8 - zeros as usize)
 }

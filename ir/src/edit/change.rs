@@ -1,12 +1,12 @@
-//! Changing and erasing the instructions that are there.
+//! Changing the instructions that are there.
 
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Result};
-use crate::function::{Attachments, AuthorId, CallSite, Header, NONE};
-use crate::handle::{Raw, Tag};
+use crate::function::{Attachments, CallSite, Header};
+use crate::handle::Raw;
 use crate::limits::MAX_ALIGNMENT;
 use crate::metadata::MetadataId;
-use crate::{Attributes, Block, CallingConvention, Flags, Inst, Metadata, Opcode, Place, Record, Set, TailKind, Value};
+use crate::{Attributes, Block, CallingConvention, Flags, Inst, Metadata, Opcode, Place, Record, TailKind, Value};
 use smallvec::SmallVec;
 
 impl FunctionEditor<'_> {
@@ -21,7 +21,7 @@ impl FunctionEditor<'_> {
     }
 
     #[track_caller]
-    fn check_operand(&self, user: u32, position: usize, value: Raw) -> Result<()> {
+    pub(super) fn check_operand(&self, user: u32, position: usize, value: Raw) -> Result<()> {
         let header = &self.body().inst(user).header;
         let Some(&old) = self.raw_operands(user).get(position) else {
             let message =
@@ -42,109 +42,6 @@ impl FunctionEditor<'_> {
         let mut operands = self.raw_operands(user).to_vec();
         operands[position] = value;
         if self.check_types(header, &operands)?.id != header.ty { self.check_same_type(old, value) } else { Ok(()) }
-    }
-
-    /// Makes every instruction and debug record that uses `old` use `new`, which must have the same type.
-    ///
-    /// Where `new` is itself computed from `old`, as in `freeze old`, that one use stays.
-    #[track_caller]
-    pub fn replace_uses(&mut self, old: impl Into<Value>, new: impl Into<Value>) -> Result<()> {
-        let (old, new) = (self.live(old)?, self.live(new)?);
-        self.check_same_type(old, new)?;
-        let body = self.body();
-        let is_spared = new.tag() == Tag::Inst && body.inst(new.payload()).header.opcode != Opcode::Phi;
-        let spared = if is_spared { new.payload() } else { NONE };
-        match old.tag() {
-            _ if old == new => {}
-            Tag::Inst | Tag::Argument => {
-                let author = self.author();
-                self.body_mut().redirect_uses(old, new, spared, author);
-            }
-            _ => self.replace_checked_uses(old, new, spared)?,
-        }
-        Ok(())
-    }
-
-    /// Some operands must be constants, and a target is not just any block.
-    #[track_caller]
-    fn replace_checked_uses(&mut self, old: Raw, new: Raw, spared: u32) -> Result<()> {
-        let body = self.body();
-        let slots = Vec::from_iter(body.slots_holding(old).filter(|&(user, _)| user != spared));
-        for &(user, slot) in slots.iter().filter(|(user, _)| !body.inst(*user).header.is_record()) {
-            self.check_operand(user, (slot - body.inst(user).first_operand) as usize, new)?;
-        }
-        let (author, body) = (self.author(), self.body_mut());
-        slots.iter().for_each(|&(user, slot)| body.write_slot(user, slot, new, author));
-        Ok(())
-    }
-
-    /// Replaces every use of an instruction and erases it. An instruction without a name takes over the old one's.
-    #[track_caller]
-    pub fn replace(&mut self, inst: Inst, new: impl Into<Value>) -> Result<()> {
-        let (old, new) = (self.live(inst)?, self.live(new)?);
-        let replacement = self.value(new).as_inst();
-        if replacement.is_some_and(|new| {
-            new == inst || self.opcode(new) != Opcode::Phi && self.raw_operands(new.id).contains(&old)
-        }) {
-            let (old, new) = (self.describe(inst.into()), self.describe(self.value(new)));
-            let error = self.refusal(Code::StillInUse, format!("cannot replace {old} by {new}, which needs it"));
-            return Err(error.help(format!("`replace_uses` keeps {old} and changes its other users")));
-        }
-        self.replace_uses(inst, self.value(new))?;
-        self.erase(inst)?;
-        if replacement.is_some_and(|new| self.name_of(new).is_empty()) && !self.name_of(inst).is_empty() {
-            let name = self.name_of(inst).to_vec();
-            self.rename(new, &name);
-        }
-        Ok(())
-    }
-
-    /// Debug records outlive the values that they mention, and then say `poison`.
-    #[inline]
-    pub(super) fn orphan_records(&mut self, value: Raw, author: AuthorId) {
-        let ty = self.type_of_raw(value);
-        while ty != crate::Type::VOID
-            && let Some((user, slot)) = { self.body().uses().of(value).next() }
-        {
-            let poison = self.poison(ty).raw;
-            self.body_mut().write_slot(user, slot, poison, author);
-        }
-    }
-
-    /// Erases an instruction that no other uses. Debug records that mention it get `poison`; those before it stay.
-    #[inline]
-    #[track_caller]
-    pub fn erase(&mut self, inst: Inst) -> Result<()> {
-        let value = self.live(inst)?;
-        self.check_unused(value, "erase", |user| user == inst.id)?;
-        let author = self.author();
-        self.body_mut().erase_row(inst.id, author);
-        self.orphan_records(value, author);
-        Ok(())
-    }
-
-    /// Erases instructions that only use one another, such as a cycle of dead phis.
-    #[track_caller]
-    pub fn erase_all(&mut self, instructions: &[Inst]) -> Result<()> {
-        let doomed: Set<u32> = instructions.iter().map(|inst| inst.id).collect();
-        for &inst in instructions {
-            self.check_unused(self.live(inst)?, "erase", |user| doomed.contains(&user))?;
-        }
-        self.erase_rows(doomed.iter().copied());
-        Ok(())
-    }
-
-    #[track_caller]
-    pub(super) fn erase_rows(&mut self, rows: impl Iterator<Item = u32> + Clone) {
-        let author = self.author();
-        rows.clone().for_each(|id| self.body_mut().erase_row(id, author));
-        rows.for_each(|id| self.orphan_records(Raw::new(Tag::Inst, id), author));
-    }
-
-    /// Erases a debug record.
-    #[track_caller]
-    pub fn erase_record(&mut self, record: Record) -> Result<()> {
-        self.erase(record.row())
     }
 
     /// Describes a record's variable by other values, and another `!DIExpression` over them.

@@ -10,6 +10,7 @@ mod change;
 mod check;
 mod finish;
 mod naming;
+mod replace;
 mod rows;
 
 use crate::diagnostic::Result;

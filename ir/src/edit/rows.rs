@@ -6,7 +6,7 @@ use crate::handle::{Raw, Tag};
 use crate::{Flags, Opcode};
 
 impl Body {
-    #[inline]
+    #[inline(always)]
     pub(super) fn touch(&mut self) {
         self.revision += 1;
         if self.numbering.get().is_some() {
@@ -19,7 +19,7 @@ impl Body {
         self.dominators.take();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn changed(&mut self, id: u32, author: AuthorId) {
         self.touch();
         self.history.note(Raw::new(Tag::Inst, id), Deed::Changed, author);
@@ -89,7 +89,7 @@ impl Body {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn unlink_row(&mut self, id: u32) {
         let data = self.inst_mut(id);
         let (block, opcode) = (data.block, data.header.opcode);
@@ -108,7 +108,7 @@ impl Body {
     }
 
     /// Drops the operands from position `count` on.
-    #[inline]
+    #[inline(always)]
     pub(super) fn truncate_operands(&mut self, id: u32, count: u32) {
         let data = self.inst_mut(id);
         let (first, old) = (data.first_operand, std::mem::replace(&mut data.operand_count, count));
@@ -118,11 +118,26 @@ impl Body {
     }
 
     #[inline]
+    pub(super) fn is_doomed(&self, id: u32) -> bool {
+        self.inst(id).header.flags.contains(Flags::DOOMED)
+    }
+
+    #[inline]
+    pub(super) fn set_doomed(&mut self, id: u32, is_doomed: bool) {
+        let flags = &mut self.inst_mut(id).header.flags;
+        *flags = if is_doomed { *flags | Flags::DOOMED } else { *flags - Flags::DOOMED };
+    }
+
+    /// A row that is erased already stays as it is.
+    #[inline(always)]
     pub(super) fn erase_row(&mut self, id: u32, author: AuthorId) {
+        if self.inst(id).header.flags.contains(Flags::ERASED) {
+            return;
+        }
         self.truncate_operands(id, 0);
         self.unlink_row(id);
         let header = &mut self.inst_mut(id).header;
-        header.flags = header.flags | Flags::ERASED;
+        header.flags = (header.flags - Flags::DOOMED) | Flags::ERASED;
         self.erased += 1;
         self.changed(id, author);
     }
@@ -142,7 +157,7 @@ impl Body {
     }
 
     /// Makes every use of an instruction or argument, apart from those by `spared`, a use of `new`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn redirect_uses(&mut self, old: Raw, new: Raw, spared: u32, author: AuthorId) {
         let mut slot = self.uses().first(old);
         let uses = self.uses.get_mut().expect("they were just built");

@@ -41,6 +41,8 @@ impl Flags {
     pub(crate) const ROOMY: Self = Self(1 << 28);
     pub(crate) const RECORD: Self = Self(1 << 29);
     pub(crate) const ERASED: Self = Self(1 << 30);
+    /// Set only within a call of the editor, on the rows that it is about to erase.
+    pub(crate) const DOOMED: Self = Self(1 << 31);
 }
 
 /// What an instruction or constant expression is, apart from its operands.

@@ -69,13 +69,10 @@ impl History {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note(&mut self, local: Raw, deed: Deed, author: AuthorId) {
-        let (table, at) = (&mut self.tables[usize::from(local.tag() == Tag::Block)], local.payload() as usize);
-        if at >= table.len() {
-            table.resize((at + 1).next_multiple_of(64), [0; 2]);
-        }
-        table[at][deed as usize] = author;
+        let table = &mut self.tables[usize::from(local.tag() == Tag::Block)];
+        super::uses::grown(table, local.payload(), [0; 2])[deed as usize] = author;
     }
 
     pub fn author(&self, id: AuthorId) -> Option<Author> {

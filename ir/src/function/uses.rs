@@ -22,10 +22,15 @@ pub(crate) struct Uses {
     links: Vec<Link>,
 }
 
+/// An entry of a table that is lengthened on demand.
 #[inline(always)]
-fn grown<T: Copy>(table: &mut Vec<T>, at: u32, filler: T) -> &mut T {
+pub(super) fn grown<T: Copy>(table: &mut Vec<T>, at: u32, filler: T) -> &mut T {
+    #[cold]
+    fn lengthen<T: Copy>(table: &mut Vec<T>, at: usize, filler: T) {
+        table.resize((at + at / 2 + 1).next_multiple_of(64), filler);
+    }
     if at as usize >= table.len() {
-        table.resize((at as usize + 1).next_multiple_of(64), filler);
+        lengthen(table, at as usize, filler);
     }
     &mut table[at as usize]
 }

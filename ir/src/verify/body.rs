@@ -8,7 +8,7 @@ use super::shapes::{self, Shape, Shapes};
 use super::{at, attachments, calls, exceptions, instructions};
 use crate::analysis::DominatorTree;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
-use crate::function::{Body, InstData, NONE};
+use crate::function::{Attachments, Body, InstData, NONE};
 use crate::handle::{Raw, Tag};
 use crate::metadata::MetadataId;
 use crate::{Block, Flags, Function, Inst, Metadata, Opcode, Type};
@@ -130,79 +130,96 @@ impl Walk<'_> {
         }
     }
 
-    #[inline(always)]
+    /// The walk spends its time here, so all that most instructions do not need is out of line.
+    #[inline(never)]
     fn block(&mut self, block: Block, first: u32, shapes: &mut Shapes) {
         let Scene { f, body, .. } = *self.scene;
-        // The first row that is not a phi.
-        let mut opener = NONE;
-        for (id, data) in body.rows_from(first) {
-            let (inst, operands, opcode) = (f.inst_handle(id), body.operands_of(data), data.header.opcode);
-            let (location, attached) = body.attachments_of(data);
-            if data.header.is_record() {
-                let result = self.debug.record(self.scene, inst, data, operands, location);
-                self.report(inst, result);
+        let (rows, all_operands, is_entry) =
+            (body.arena.instructions(), body.arena.operands(), block.id == body.first_block);
+        // The first instruction that is not a phi.
+        let is_opener = |data: &InstData| data.header.opcode != Opcode::Phi && !data.header.is_record();
+        let (mut id, opener) = (first, body.rows_from(first).find(|row| is_opener(row.1)).map_or(NONE, |row| row.0));
+        while let Some(data) = rows.get(id as usize) {
+            let (inst, opcode) = (f.inst_handle(id), data.header.opcode);
+            if !is_opener(data) {
+                self.phi_or_record(inst, data, opener, shapes);
+                id = data.next;
                 continue;
             }
-            if opcode == Opcode::Phi {
-                self.phi(inst, data, block, opener);
-            } else {
-                let shape = self.operands(inst, data, operands, location);
-                shapes.check(shape, || self.alone(inst, data, operands));
-                if opcode.is_terminator() || opcode.is_pad() {
-                    self.boundary(inst, data, opener);
-                }
-                opener = if opener == NONE { id } else { opener };
+            let operands = &all_operands[data.first_operand as usize..][..data.operand_count as usize];
+            let mut words = Shape::NO_OPERANDS;
+            for (position, &operand) in operands.iter().enumerate() {
+                let word = if operand.tag() == Tag::Inst {
+                    let definition = &rows[operand.payload() as usize];
+                    let is_plainly_there = match definition.block == block.id {
+                        true => self.passed[operand.payload() as usize],
+                        false => {
+                            !is_entry
+                                && definition.block == body.first_block
+                                && definition.header.opcode != Opcode::Invoke
+                        }
+                    };
+                    if !is_plainly_there {
+                        self.distant_use(inst, position, block);
+                    }
+                    definition.header.ty.0
+                } else {
+                    shapes::word_for(body, opcode, operand)
+                };
+                words = words << 32 | u128::from(word);
             }
-            self.debug.location(self.scene, inst, location);
-            for &attachment in attached {
-                let ty = if opcode == Opcode::Store { self.scene.type_of(operands[0]).id } else { data.header.ty };
-                // A profile has a weight for each target, and the operands of a `callbr` do not tell how many those are.
-                let shape =
-                    (opcode != Opcode::CallBr).then(|| Shape::of_attachment(opcode, ty, operands.len(), attachment));
-                shapes.check(shape, || self.attachment(inst, attachment));
+            let mut has_shape = operands.len() <= shapes::OPERANDS;
+            if opcode == Opcode::Ret {
+                words = words << 32 | u128::from(self.scene.returns.id.0);
+            } else if self.scene.subprogram.is_some() && opcode.is_call() {
+                // Whether such a call may lack a location depends on the callee's body.
+                has_shape &= body.attachments_of(data).0 != MetadataId::NULL;
+            }
+            shapes.check(has_shape.then(|| Shape::new(&data.header, words)), || self.alone(inst, data, operands));
+            if opcode.is_terminator() || opcode.is_pad() {
+                self.boundary(inst, data, operands, opener);
+            }
+            if data.attachments != Attachments::default() {
+                self.attachments(inst, data, shapes);
             }
             self.passed[id as usize] = true;
+            id = data.next;
         }
     }
 
-    /// Checks that the operands have been computed, and returns the instruction's shape if it has one.
-    #[inline(always)]
-    fn operands(&mut self, inst: Inst, data: &InstData, operands: &[Raw], location: MetadataId) -> Option<Shape> {
-        let (&Scene { f, body, .. }, opcode) = (self.scene, data.header.opcode);
-        let mut words = Shape::NO_OPERANDS;
-        for (position, &operand) in operands.iter().enumerate() {
-            let word = match operand.tag() {
-                Tag::Inst => {
-                    let definition = body.inst(operand.payload());
-                    let is_earlier_here = (definition.block == data.block) & self.passed[operand.payload() as usize];
-                    let is_from_entry = (definition.block == body.first_block)
-                        & (data.block != body.first_block)
-                        & (definition.header.opcode != Opcode::Invoke);
-                    if !(is_earlier_here | is_from_entry) && self.has_edges {
-                        self.misuses.check(self.scene, inst, position, f.block_handle(data.block));
-                    }
-                    definition.header.ty.0
-                }
-                Tag::Argument => body.local_type(operand).0,
-                Tag::Block => {
-                    if operand.payload() == body.first_block && opcode.is_terminator() {
-                        self.faults.push(branch_to_entry(f, inst, position));
-                    }
-                    Type::LABEL.id.0
-                }
-                // To these, an integer is only a value of its type.
-                Tag::SmallInt if opcode.is_binary() | matches!(opcode, Opcode::Store | Opcode::ICmp) => {
-                    operand.small_int().0.id.0
-                }
-                _ => operand.0,
-            };
-            words = words << 32 | u128::from(word);
+    #[inline(never)]
+    fn distant_use(&mut self, user: Inst, position: usize, block: Block) {
+        if self.has_edges {
+            self.misuses.check(self.scene, user, position, block);
         }
-        if opcode == Opcode::Ret {
-            words = words << 32 | u128::from(self.scene.returns.id.0);
+    }
+
+    #[inline(never)]
+    fn phi_or_record(&mut self, inst: Inst, data: &InstData, opener: u32, shapes: &mut Shapes) {
+        let Scene { f, body, .. } = *self.scene;
+        if data.header.is_record() {
+            let result = self.debug.record(self.scene, inst, data, body.operands_of(data), body.attachments_of(data).0);
+            return self.report(inst, result);
         }
-        let may_need_location = opcode.is_call() & self.scene.subprogram.is_some() & (location == MetadataId::NULL);
-        (operands.len() <= shapes::OPERANDS && !may_need_location).then(|| Shape::new(&data.header, words))
+        let is_late = self.passed.get(opener as usize) == Some(&true);
+        self.phi(inst, data, f.block_handle(data.block), if is_late { opener } else { NONE });
+        self.attachments(inst, data, shapes);
+        self.passed[inst.index()] = true;
+    }
+
+    #[inline(never)]
+    fn attachments(&mut self, inst: Inst, data: &InstData, shapes: &mut Shapes) {
+        let (scene, opcode, (location, attached)) =
+            (self.scene, data.header.opcode, self.scene.body.attachments_of(data));
+        self.debug.location(scene, inst, location);
+        for &attachment in attached {
+            let operands = scene.body.operands_of(data);
+            let ty = if opcode == Opcode::Store { scene.type_of(operands[0]).id } else { data.header.ty };
+            // A profile has a weight for each target, and the operands of a `callbr` do not tell how many those are.
+            let shape =
+                (opcode != Opcode::CallBr).then(|| Shape::of_attachment(opcode, ty, operands.len(), attachment));
+            shapes.check(shape, || self.attachment(inst, attachment));
+        }
     }
 
     /// Checks an instruction apart from its place, and returns whether all of its shape are valid.
@@ -267,14 +284,19 @@ impl Walk<'_> {
         }
     }
 
-    /// A terminator must be last, and a pad first.
+    /// A terminator must be last and keep clear of the entry, and a pad must be first.
     #[inline(always)]
-    fn boundary(&mut self, inst: Inst, data: &InstData, opener: u32) {
-        let (f, opcode) = (self.scene.f, data.header.opcode);
+    fn boundary(&mut self, inst: Inst, data: &InstData, operands: &[Raw], opener: u32) {
+        let (f, opcode, entry) = (self.scene.f, data.header.opcode, Raw::new(Tag::Block, self.scene.body.first_block));
+        for (position, &operand) in operands.iter().enumerate() {
+            if operand == entry && opcode.is_terminator() {
+                self.faults.push(branch_to_entry(f, inst, position));
+            }
+        }
         if opcode.is_terminator() && data.next != NONE {
             self.faults.push(after_terminator(f, inst));
         }
-        if opcode.is_pad() && opener != NONE {
+        if opcode.is_pad() && opener != inst.id {
             self.faults.push(late_pad(f, inst, f.inst_handle(opener)));
         }
         if opcode.is_pad() || matches!(opcode, Opcode::Invoke | Opcode::Resume | Opcode::CatchRet | Opcode::CleanupRet)

@@ -5,9 +5,10 @@
 //! other instruction costs one look-up. A shape is compared in full, never by its hash alone.
 
 use super::facts::Facts;
-use crate::Opcode;
-use crate::function::Header;
+use crate::function::{Body, Header};
+use crate::handle::{Raw, Tag};
 use crate::types::TypeId;
+use crate::{Opcode, Type};
 
 use std::cell::Cell;
 
@@ -49,10 +50,23 @@ impl Shape {
     }
 }
 
+/// What stands in a shape for an operand that is not an instruction: its type where that is all that counts.
+#[inline(always)]
+pub(super) fn word_for(body: &Body, opcode: Opcode, operand: Raw) -> u32 {
+    match operand.tag() {
+        Tag::Block => Type::LABEL.id.0,
+        Tag::Argument => body.local_type(operand).0,
+        Tag::SmallInt if opcode.is_binary() || matches!(opcode, Opcode::Store | Opcode::ICmp) => {
+            operand.small_int().0.id.0
+        }
+        _ => operand.0,
+    }
+}
+
 /// The latest valid shape of each hash class, under one set of [`Facts`].
 pub(super) struct Shapes {
     facts: u64,
-    valid: Box<[Shape]>,
+    valid: Box<[Shape; 1 << SLOT_BITS]>,
 }
 
 thread_local! {
@@ -64,8 +78,10 @@ impl Shapes {
     pub fn with<R>(facts: &Facts, work: impl FnOnce(&mut Self) -> R) -> R {
         // No header has this opcode.
         const NONE: Shape = Shape([u64::MAX; 4]);
-        let mut shapes =
-            SHAPES.take().unwrap_or_else(|| Self { facts: facts.id, valid: vec![NONE; 1 << SLOT_BITS].into() });
+        let mut shapes = SHAPES.take().unwrap_or_else(|| Self {
+            facts: facts.id,
+            valid: vec![NONE; 1 << SLOT_BITS].try_into().ok().expect("it has this length"),
+        });
         if std::mem::replace(&mut shapes.facts, facts.id) != facts.id {
             shapes.valid.fill(NONE);
         }
@@ -89,9 +105,7 @@ impl Shapes {
     #[inline(always)]
     fn slot(&mut self, shape: Shape) -> &mut Shape {
         let [a, b, c, d] = shape.0;
-        let mixed = u128::from(a ^ c.rotate_left(17) ^ 0x9e37_79b9_7f4a_7c15)
-            * u128::from(b ^ d.rotate_left(7) ^ 0x243f_6a88_85a3_08d3);
-        let hash = (mixed as u64 ^ (mixed >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let hash = (a ^ b.rotate_left(11) ^ c.rotate_left(23) ^ d.rotate_left(41)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         &mut self.valid[(hash >> (64 - SLOT_BITS)) as usize]
     }
 }

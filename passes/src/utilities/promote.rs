@@ -15,7 +15,7 @@ use super::effects::{intrinsic_name, is_lifetime_marker, is_undef_or_poison};
 use super::facts::Facts;
 use super::placement::Placer;
 use super::points::{Starts, is_dispatch, order_in_block, suffixed};
-use super::trivial_phis::{remove_trivial_phis, substitute};
+use super::trivial_phis::remove_trivial_phis;
 use crate::PassContext;
 
 /// Whether an instruction is an alloca that is only loaded and stored whole, apart from hints that can be dropped.
@@ -142,10 +142,9 @@ impl Promoter {
         }
 
         let released = std::mem::take(&mut self.released).into_iter().map(|value| self.resolve(value)).collect();
-        for load in std::mem::take(&mut self.loads) {
-            substitute(f, load, self.resolve(load.into()))?;
-        }
-        self.leftovers.drain(..).try_for_each(|inst| f.erase(inst))?;
+        let loads = std::mem::take(&mut self.loads);
+        f.replace_all(&Vec::from_iter(loads.into_iter().map(|load| (load, self.resolve(load.into())))))?;
+        f.erase_all(&std::mem::take(&mut self.leftovers))?;
         if !self.phis.is_empty() {
             let tree = context.analysis::<DominatorTree>(f);
             context.count("phis inserted", remove_trivial_phis(f, &tree, &std::mem::take(&mut self.phis))?);

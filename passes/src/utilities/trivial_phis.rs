@@ -19,19 +19,9 @@ pub(super) fn remove_trivial_phis(f: &mut FunctionEditor, tree: &DominatorTree, 
         let Some(value) = left.contains(&phi).then(|| only_value(Facts { f, tree }, phi)).flatten() else { continue };
         left.swap_remove(&phi);
         pending.extend(f.view().uses(phi).map(|found| found.user()).filter(|&user| f.opcode(user) == Opcode::Phi));
-        substitute(f, phi, value)?;
+        f.replace_all(&[(phi, value)])?;
     }
     Ok(left.len())
-}
-
-/// Replaces an instruction, also by one that uses it, as is legal in unreachable code. Names stay as they are.
-#[track_caller]
-pub(super) fn substitute(f: &mut FunctionEditor, old: Inst, new: Value) -> Result<()> {
-    f.replace_uses(old, new)?;
-    if f.is_used(old) {
-        f.uses(old).try_for_each(|found| f.set_operand(found.user(), found.position(), new))?;
-    }
-    f.erase(old)
 }
 
 /// An undefined entry may be taken for any value that exists at the phi, but `undef` must not become poison.

@@ -1,0 +1,159 @@
+//! Replacing values and erasing instructions.
+
+use super::FunctionEditor;
+use crate::diagnostic::{Code, Result};
+use crate::function::{AuthorId, NONE};
+use crate::handle::{Raw, Tag};
+use crate::{Inst, Opcode, Record, Value};
+
+impl FunctionEditor<'_> {
+    /// Makes every instruction and debug record that uses `old` use `new`, which must have the same type.
+    ///
+    /// Where `new` is itself computed from `old`, as in `freeze old`, that one use stays.
+    #[track_caller]
+    pub fn replace_uses(&mut self, old: impl Into<Value>, new: impl Into<Value>) -> Result<()> {
+        let (old, new) = (self.live(old)?, self.live(new)?);
+        self.check_same_type(old, new)?;
+        let body = self.body();
+        let is_spared = new.tag() == Tag::Inst && body.inst(new.payload()).header.opcode != Opcode::Phi;
+        let spared = if is_spared { new.payload() } else { NONE };
+        match old.tag() {
+            _ if old == new => {}
+            Tag::Inst | Tag::Argument => {
+                let author = self.author();
+                self.body_mut().redirect_uses(old, new, spared, author);
+            }
+            _ => self.replace_checked_uses(old, new, spared)?,
+        }
+        Ok(())
+    }
+
+    /// Some operands must be constants, and a target is not just any block.
+    #[track_caller]
+    fn replace_checked_uses(&mut self, old: Raw, new: Raw, spared: u32) -> Result<()> {
+        let body = self.body();
+        let slots = Vec::from_iter(body.slots_holding(old).filter(|&(user, _)| user != spared));
+        for &(user, slot) in slots.iter().filter(|(user, _)| !body.inst(*user).header.is_record()) {
+            self.check_operand(user, (slot - body.inst(user).first_operand) as usize, new)?;
+        }
+        let (author, body) = (self.author(), self.body_mut());
+        slots.iter().for_each(|&(user, slot)| body.write_slot(user, slot, new, author));
+        Ok(())
+    }
+
+    /// Replaces every use of an instruction and erases it. An instruction without a name takes over the old one's.
+    #[track_caller]
+    pub fn replace(&mut self, inst: Inst, new: impl Into<Value>) -> Result<()> {
+        let (old, new) = (self.live(inst)?, self.live(new)?);
+        let replacement = self.value(new).as_inst();
+        if replacement.is_some_and(|new| {
+            new == inst || self.opcode(new) != Opcode::Phi && self.raw_operands(new.id).contains(&old)
+        }) {
+            let (old, new) = (self.describe(inst.into()), self.describe(self.value(new)));
+            let error = self.refusal(Code::StillInUse, format!("cannot replace {old} by {new}, which needs it"));
+            return Err(error.help(format!("`replace_uses` keeps {old} and changes its other users")));
+        }
+        self.replace_uses(inst, self.value(new))?;
+        self.erase(inst)?;
+        if replacement.is_some_and(|new| self.name_of(new).is_empty()) && !self.name_of(inst).is_empty() {
+            let name = self.name_of(inst).to_vec();
+            self.rename(new, &name);
+        }
+        Ok(())
+    }
+
+    /// Debug records outlive the values that they mention, and then say `poison`.
+    #[inline]
+    pub(super) fn orphan_records(&mut self, value: Raw, author: AuthorId) {
+        let ty = self.type_of_raw(value);
+        while ty != crate::Type::VOID
+            && let Some((user, slot)) = { self.body().uses().of(value).next() }
+        {
+            let poison = self.poison(ty).raw;
+            self.body_mut().write_slot(user, slot, poison, author);
+        }
+    }
+
+    /// Erases an instruction that no other uses. Debug records that mention it get `poison`; those before it stay.
+    #[inline]
+    #[track_caller]
+    pub fn erase(&mut self, inst: Inst) -> Result<()> {
+        let value = self.live(inst)?;
+        self.check_unused(value, "erase", |user| user == inst.id)?;
+        let author = self.author();
+        self.body_mut().erase_row(inst.id, author);
+        self.orphan_records(value, author);
+        Ok(())
+    }
+
+    /// Erases instructions that only use one another, such as a cycle of dead phis.
+    #[track_caller]
+    pub fn erase_all(&mut self, instructions: &[Inst]) -> Result<()> {
+        self.doom(instructions.iter().copied())?;
+        for &inst in instructions {
+            self.check_unused(Value::from(inst).raw, "erase", |user| self.body().is_doomed(user))
+                .inspect_err(|_| self.reprieve(instructions.iter().copied()))?;
+        }
+        self.erase_rows(instructions.iter().map(|inst| inst.id));
+        Ok(())
+    }
+
+    /// Replaces every use of each instruction by its value, and erases it. Names stay as they are.
+    ///
+    /// For many instructions this is much quicker than [`replace`](Self::replace). No value may itself be replaced.
+    #[track_caller]
+    pub fn replace_all(&mut self, replacements: &[(Inst, Value)]) -> Result<()> {
+        let replaced = replacements.iter().map(|pair| pair.0);
+        self.doom(replaced.clone())?;
+        for &(old, new) in replacements {
+            self.check_replacement(old, new).inspect_err(|_| self.reprieve(replaced.clone()))?;
+        }
+        let (author, body) = (self.author(), self.body_mut());
+        for &(old, new) in replacements {
+            body.redirect_uses(Value::from(old).raw, new.raw, NONE, author);
+            body.erase_row(old.id, author);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    #[track_caller]
+    fn check_replacement(&self, old: Inst, new: Value) -> Result<()> {
+        self.check_same_type(Value::from(old).raw, self.live(new)?)?;
+        if new.as_inst().is_some_and(|new| self.body().is_doomed(new.id)) {
+            let (old, new) = (self.describe(old.into()), self.describe(new));
+            let error = self.refusal(Code::InvalidEdit, format!("cannot replace {old} by {new}, which goes too"));
+            return Err(error.help(format!("give the value that replaces {new}")));
+        }
+        Ok(())
+    }
+
+    /// Marks the rows of instructions that are about to go, so that no set of them is needed. Erasing clears the mark.
+    #[inline]
+    #[track_caller]
+    fn doom(&mut self, instructions: impl Iterator<Item = Inst> + Clone) -> Result<()> {
+        for inst in instructions.clone() {
+            self.live(inst)?;
+        }
+        instructions.for_each(|inst| self.body_mut().set_doomed(inst.id, true));
+        Ok(())
+    }
+
+    #[cold]
+    fn reprieve(&mut self, instructions: impl Iterator<Item = Inst>) {
+        instructions.for_each(|inst| self.body_mut().set_doomed(inst.id, false));
+    }
+
+    #[track_caller]
+    pub(super) fn erase_rows(&mut self, rows: impl Iterator<Item = u32> + Clone) {
+        let author = self.author();
+        rows.clone().for_each(|id| self.body_mut().erase_row(id, author));
+        rows.for_each(|id| self.orphan_records(Raw::new(Tag::Inst, id), author));
+    }
+
+    /// Erases a debug record.
+    #[track_caller]
+    pub fn erase_record(&mut self, record: Record) -> Result<()> {
+        self.erase(record.row())
+    }
+}
