@@ -147,12 +147,22 @@ pub(crate) enum ConstantData {
 }
 
 const SMALL_TYPES: [Type; 8] =
-    [Type::I1, Type::I8, Type::I16, Type::I32, Type::I64, Type::I128, Type::int(24), Type::int(48)];
+    [Type::I32, Type::I64, Type::I8, Type::I1, Type::I16, Type::I128, Type::int(24), Type::int(48)];
 const SMALL_BITS: u32 = 26;
 const UNIFORM_SHIFT: u32 = 27;
 const UNIFORMS: [Constant<'static>; 3] = [Constant::Zero, Constant::Undef, Constant::Poison];
 
 impl Raw {
+    /// The [`Tag::SmallInt`] of this type and value, if there is one. The value wraps to the width of the type.
+    #[inline(always)]
+    pub fn small(ty: Type, value: i64) -> Option<Self> {
+        let class = SMALL_TYPES.iter().position(|small| small.id == ty.id)? as u32;
+        let spare = 64 - ty.int_bits()?.min(64);
+        let value = value << spare >> spare;
+        (value << (64 - SMALL_BITS) >> (64 - SMALL_BITS) == value)
+            .then(|| Self::new(Tag::SmallInt, class << SMALL_BITS | value as u32 & ((1 << SMALL_BITS) - 1)))
+    }
+
     /// The type and value of a [`Tag::SmallInt`].
     #[inline]
     pub fn small_int(self) -> (Type, i64) {
@@ -288,12 +298,9 @@ impl Module {
             return self.splat_of(ty, self.int(element, value));
         };
         let spare = 64 - bits.min(64);
-        let value = value << spare >> spare;
-        let small = SMALL_TYPES.iter().position(|&small| small == ty);
-        match small.filter(|_| value << (64 - SMALL_BITS) >> (64 - SMALL_BITS) == value) {
-            Some(class) => self
-                .value(Raw::new(Tag::SmallInt, (class as u32) << SMALL_BITS | value as u32 & ((1 << SMALL_BITS) - 1))),
-            None => self.intern_constant(ty, ConstantData::Int(value)),
+        match Raw::small(ty, value) {
+            Some(small) => self.value(small),
+            None => self.intern_constant(ty, ConstantData::Int(value << spare >> spare)),
         }
     }
 

@@ -286,8 +286,10 @@ impl<'m> Function<'m> {
     #[inline]
     #[track_caller]
     pub fn comes_before(&self, first: Inst, second: Inst) -> bool {
-        let positions = self.body().positions();
-        self.data(first).block == self.data(second).block && positions[first.index()] < positions[second.index()]
+        let body = self.body();
+        // The rows of a body that is as it was read are in order.
+        let position = |inst: Inst| if body.revision == 0 { inst.id.into() } else { body.positions()[inst.index()] };
+        self.data(first).block == self.data(second).block && position(first) < position(second)
     }
 
     /// The size that a table needs to be indexed by [`Inst::index`].

@@ -6,7 +6,7 @@ use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::hash::hash_of;
 use crate::limits::MAX_ALIGNMENT;
 use crate::scan::Class;
-use crate::{Attribute, AttributeKind, Attributes, CallingConvention, Place};
+use crate::{Attribute, AttributeKind, Attributes, CallingConvention, Module, Place};
 
 impl<'a> Reader<'a> {
     /// The attributes that are next. At [`Place::Function`] these include groups, as in `#0`.
@@ -14,6 +14,13 @@ impl<'a> Reader<'a> {
     pub fn attributes(&mut self, place: Place) -> Result<&'a Attributes> {
         if !matches!(self.peek(), b'a'..=b'z' | b'"' | b'#') {
             return Ok(Attributes::EMPTY);
+        }
+        // This is most of all that C compilers print.
+        if let (Some(b"noundef "), b'%' | b'@' | b'0'..=b'9') = (self.rest().first_chunk(), self.byte(self.at + 8))
+            && place != Place::Function
+        {
+            self.at += "noundef ".len();
+            return Ok(self.noundef);
         }
         self.some_attributes(place)
     }
@@ -41,13 +48,7 @@ impl<'a> Reader<'a> {
         let mut list = std::mem::take(&mut self.attribute_scratch);
         list.clear();
         self.attribute_list(place, false, &mut list)?;
-        let sets = &self.module.attribute_sets;
-        let set = match &list[..] {
-            [] => Attributes::EMPTY,
-            list => {
-                &sets[sets.intern_with(hash_of(list), |set| set.as_slice() == list, || list.iter().cloned().collect())]
-            }
-        };
+        let set = self.module.shared_attributes(&list);
         self.attribute_scratch = list;
         if is_whole && self.at <= end && !spelling.0.contains(&b'"') {
             self.attribute_cache.insert(spelling, (set, self.at - start));
@@ -282,6 +283,18 @@ impl<'a> Reader<'a> {
                 })
             }
             _ => Ok(self.eat_keyword(CallingConvention::from_keyword).unwrap_or_default()),
+        }
+    }
+}
+
+impl Module {
+    /// The one set that all equal lists of the source share.
+    pub(super) fn shared_attributes(&self, list: &[Attribute]) -> &Attributes {
+        let (sets, make) = (&self.attribute_sets, || list.iter().cloned().collect());
+        if list.is_empty() {
+            Attributes::EMPTY
+        } else {
+            &sets[sets.intern_with(hash_of(list), |set| set.as_slice() == list, make)]
         }
     }
 }

@@ -31,7 +31,7 @@ pub(super) struct BodyReader<'a> {
     reader: Reader<'a>,
     pub draft: Draft,
     pub scope: Scope,
-    forwards: Vec<Forward<'a>>,
+    pub forwards: Vec<Forward<'a>>,
     /// Whether a `,` was taken that turned out to lead to attached metadata.
     pub comma_taken: bool,
     pub is_variadic: bool,

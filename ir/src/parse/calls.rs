@@ -109,6 +109,12 @@ impl<'a> BodyReader<'a> {
 
         let (function_type, result) = match stated.table_index().and_then(|_| module.signature(stated)) {
             Some((result, ..)) => (stated, result),
+            None if let Some(declared) =
+                module.value(callee).as_global().map(|global| module.global(global).value_type)
+                && module.signature(declared) == Some((stated, &types, false)) =>
+            {
+                (declared, stated)
+            }
             None => (
                 self.intern_checked(
                     TypeKind::Function { result: stated, parameters: &types, variadic: false },

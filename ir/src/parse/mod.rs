@@ -94,11 +94,13 @@ struct Reader<'a> {
     /// Sets of attributes and their length in the source, by the text that starts with them.
     attribute_cache: HashMap<(&'a [u8], Discriminant<Place>), (&'a Attributes, usize)>,
     attribute_scratch: Vec<Attribute>,
+    noundef: &'a Attributes,
 }
 
 impl<'a> Reader<'a> {
     fn new(shared: &'a Shared<'a>, module: &'a Module, directory: &'a Directory<'a>) -> Self {
         let (log, attribute_cache, attribute_scratch) = <_>::default();
+        let noundef = module.shared_attributes(&[crate::AttributeKind::NoUndef.into()]);
         let (text, instruction_start) = (shared.text, usize::MAX);
         Self {
             shared,
@@ -111,6 +113,7 @@ impl<'a> Reader<'a> {
             log,
             attribute_cache,
             attribute_scratch,
+            noundef,
         }
     }
 

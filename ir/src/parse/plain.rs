@@ -1,18 +1,19 @@
-//! The four commonest instructions, exactly as compilers print them. They are two lines in three of unoptimised IR.
+//! The commonest instructions, exactly as compilers print them. They are nine lines in ten, apart from calls.
 //!
-//! This is a short cut past [`instructions`](super::instructions), which remains the grammar. It changes nothing until a
-//! whole instruction has matched, and reports no errors: whatever is unusual or wrong is left to the general path.
+//! This is a short cut past [`instructions`](super::instructions), which remains the grammar. It reports no errors and
+//! leaves no trace unless a whole instruction matches: whatever is unusual or wrong is left to the general path.
 
 use super::body::BodyReader;
+use super::cursor::{Key, name_end};
 use super::scope::Mention;
 use crate::function::Header;
 use crate::handle::Raw;
-use crate::scan::{self, Short};
-use crate::{Opcode, Type};
+use crate::scan::{self, Class, Short};
+use crate::{Flags, Opcode, Predicate, Type};
 
 /// A place in a line, kept apart from the reader so that it can stay in registers.
 struct Line<'r, 'a> {
-    reader: &'r BodyReader<'a>,
+    reader: &'r mut BodyReader<'a>,
     rest: &'a [u8],
 }
 
@@ -24,119 +25,201 @@ impl Line<'_, '_> {
     }
 
     #[inline(always)]
+    fn skip(&mut self, length: usize) -> Option<()> {
+        self.rest = self.rest.get(length..)?;
+        Some(())
+    }
+
+    #[inline(always)]
     fn at(&self) -> usize {
         self.reader.text.len() - self.rest.len()
+    }
+
+    /// A word and the space after it.
+    #[inline(always)]
+    fn keyword<T>(&mut self, find: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+        let (word, rest) = self.rest.split_at_checked(name_end(self.rest, 0))?;
+        let (found, rest) = (find(word)?, rest.strip_prefix(b" ")?);
+        self.rest = rest;
+        Some(found)
+    }
+
+    #[inline(always)]
+    fn flag<const N: usize>(&mut self, word: &[u8; N], flag: Flags) -> Flags {
+        self.take(word).map_or(Flags::NONE, |()| flag)
     }
 
     /// The caller takes what follows, and so finds out if the type was only the start of another.
     #[inline(always)]
     fn ty(&mut self) -> Option<Type> {
-        let (ty, length) = match *self.rest {
-            [b'p', b't', b'r', ..] => (Type::PTR, 3),
-            [b'i', b'3', b'2', ..] => (Type::I32, 3),
-            [b'i', b'6', b'4', ..] => (Type::I64, 3),
-            [b'i', b'1', b'6', ..] => (Type::I16, 3),
-            [b'i', b'8', ..] => (Type::I8, 2),
+        let (ty, length) = match self.rest.first_chunk()? {
+            b"ptr" => (Type::PTR, 3),
+            b"i32" => (Type::I32, 3),
+            b"i64" => (Type::I64, 3),
+            b"i16" => (Type::I16, 3),
+            [b'i', b'8', _] => (Type::I8, 2),
             _ => return None,
         };
-        self.rest = &self.rest[length..];
-        Some(ty)
+        self.skip(length).map(|()| ty)
+    }
+
+    /// As [`ty`](Self::ty), or a named one.
+    #[inline(always)]
+    fn stored_type(&mut self) -> Option<Type> {
+        let (name, end) = match self.rest {
+            [b'%', b'a'..=b'z', ..] => {
+                let end = name_end(self.rest, 1);
+                (&self.rest[1..end], end)
+            }
+            [b'%', b'"', ..] => {
+                let end = Class::Printable.end(self.rest, 2);
+                (self.rest.get(end) == Some(&b'"')).then(|| (&self.rest[2..end], end + 1))?
+            }
+            _ => return self.ty(),
+        };
+        let ty = (*self.reader.directory.types.get(&Key::Text(name.into()))?)?;
+        self.skip(end).map(|()| ty)
     }
 
     /// What follows a `%`, if that is defined already.
     #[inline(always)]
-    fn local(&mut self, ty: Type) -> Option<Raw> {
+    fn local(&mut self, ty: Type) -> Option<()> {
         let (raw, length) = self.reader.known(self.rest, ty)?;
-        self.rest = self.rest.get(length..)?;
-        Some(raw)
+        self.reader.draft.operands.push(raw);
+        self.skip(length)
+    }
+
+    /// A space, and a local value or a small number.
+    #[inline(always)]
+    fn operand(&mut self, ty: Type) -> Option<()> {
+        if self.take(b" %").is_some() {
+            return self.local(ty);
+        }
+        let number = self.take(b" ").and_then(|()| self.number())?;
+        self.reader.draft.operands.push(Raw::small(ty, number.into())?);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn typed(&mut self) -> Option<Type> {
+        let ty = self.ty()?;
+        self.operand(ty)?;
+        Some(ty)
     }
 
     #[inline(always)]
     fn number(&mut self) -> Option<u32> {
         let (number, count @ 1..8) = scan::digits(self.rest, 0) else { return None };
-        self.rest = self.rest.get(count..)?;
-        Some(number)
+        self.skip(count).map(|()| number)
     }
 
-    /// What follows `label %`, and where that `%` is.
+    /// What follows `label %`.
     #[inline(always)]
-    fn target(&mut self) -> Option<(Mention<'static>, usize)> {
+    fn target(&mut self) -> Option<()> {
         let start = self.at() - 1;
-        if self.rest.first()?.is_ascii_digit() {
-            return Some((Mention::Number(self.number()?), start));
-        }
-        let (name, length) = Short::name_at(self.rest, 0).filter(|found| found.1 > 0)?;
-        self.rest = self.rest.get(length..)?;
-        Some((Mention::Short(name), start))
+        let mention = if self.rest.first()?.is_ascii_digit() {
+            Mention::Number(self.number()?)
+        } else {
+            let (name, length) = Short::name_at(self.rest, 0).filter(|found| found.1 > 0)?;
+            self.skip(length).map(|()| Mention::Short(name))?
+        };
+        let target = self.reader.defer(mention, Type::LABEL, start);
+        self.reader.draft.operands.push(target);
+        Some(())
     }
 
-    /// The alignment that ends an instruction. Returns where the next token starts.
     #[inline(always)]
-    fn align(&mut self, header: &mut Header) -> Option<usize> {
+    fn aligned(&mut self, mut header: Header) -> Option<Header> {
         self.take(b", align ")?;
-        let [digit @ (b'1' | b'2' | b'4' | b'8'), ref rest @ ..] = *self.rest else { return None };
+        let [digit @ (b'1' | b'2' | b'4' | b'8'), ..] = *self.rest else { return None };
         header.set_align(Some((digit - b'0').into()));
-        match rest {
-            [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] => Some(self.at() + 4),
-            [b',', b' ', b'!', ..] => Some(self.at() + 1),
-            _ => None,
+        self.skip(1).map(|()| header)
+    }
+
+    #[inline(always)]
+    fn gep(&mut self) -> Option<Header> {
+        let start = self.at();
+        let flags = self.flag(b"inbounds ", Flags::IN_BOUNDS) | self.flag(b"nuw ", Flags::NUW);
+        let source = self.stored_type()?;
+        self.take(b", ptr %").and_then(|()| self.local(Type::PTR))?;
+        while let [b',', b' ', b'i', ..] = self.rest {
+            self.skip(2).and_then(|()| self.typed())?;
         }
+        if !flags.is_empty() {
+            self.reader.note_flags(Opcode::GetElementPtr, flags, start);
+        }
+        Some(Header { flags, detail: source.id.0, ..Header::new(Opcode::GetElementPtr, Type::PTR) })
+    }
+
+    /// Arithmetic, a comparison or a cast.
+    #[inline(always)]
+    fn computation(&mut self) -> Option<Header> {
+        let mut header = Header::new(self.keyword(|word| Opcode::from_keyword(word))?, Type::I1);
+        match header.opcode {
+            Opcode::ICmp => header.variant = self.keyword(|word| Predicate::from_keyword(word))? as u8,
+            Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl => {
+                header.flags = self.flag(b"nuw ", Flags::NUW) | self.flag(b"nsw ", Flags::NSW);
+            }
+            opcode if opcode.is_binary() || opcode.is_cast() => {}
+            _ => return None,
+        }
+        let ty = self.typed()?;
+        if header.opcode.is_cast() {
+            header.ty = self.take(b" to ").and_then(|()| self.ty())?.id;
+        } else {
+            self.take(b",").and_then(|()| self.operand(ty))?;
+            header.ty = if header.opcode == Opcode::ICmp { header.ty } else { ty.id };
+        }
+        Some(header)
+    }
+
+    #[inline(always)]
+    fn instruction(&mut self) -> Option<Header> {
+        let header = if self.take(b"load ").is_some() {
+            let ty = self.ty()?;
+            self.take(b", ptr %").and_then(|()| self.local(Type::PTR))?;
+            self.aligned(Header::new(Opcode::Load, ty))?
+        } else if self.take(b"store ").is_some() {
+            self.typed().and_then(|_| self.take(b", ptr %")).and_then(|()| self.local(Type::PTR))?;
+            self.aligned(Header::new(Opcode::Store, Type::VOID))?
+        } else if self.take(b"br ").is_some() {
+            if self.take(b"i1 %").is_some() {
+                self.local(Type::I1).and_then(|()| self.take(b", label %"))?;
+                self.target().and_then(|()| self.take(b", "))?;
+            }
+            self.take(b"label %").and_then(|()| self.target())?;
+            Header::new(Opcode::Br, Type::VOID)
+        } else if self.take(b"getelementptr ").is_some() {
+            self.gep()?
+        } else if self.take(b"alloca ").is_some() {
+            let detail = self.stored_type()?.id.0;
+            self.reader.draft.operands.push(Raw::small(Type::I32, 1)?);
+            self.aligned(Header { detail, ..Header::new(Opcode::Alloca, Type::PTR) })?
+        } else if self.take(b"call ").is_none() {
+            self.computation()?
+        } else {
+            return None;
+        };
+        // Whatever else follows might belong to the instruction, as `addrspace` does to a type.
+        self.reader.at = match self.rest {
+            [b'\n', b' ', b' ', b'%' | b'b'..=b'z', ..] => self.at() + 3,
+            [b',', b' ', b'!', ..] => self.at(),
+            [b'\n', b'\n', b'a'..=b'z' | b'1'..=b'9', ..] if header.opcode == Opcode::Br => self.at() + 2,
+            _ => return None,
+        };
+        Some(header)
     }
 }
 
 impl BodyReader<'_> {
     #[inline(always)]
     pub fn plain_instruction(&mut self) -> Option<Header> {
-        let mut line = Line { reader: self, rest: self.rest() };
-        if line.take(b"load ").is_some() {
-            let mut header = Header::new(Opcode::Load, line.ty()?);
-            let pointer = line.take(b", ptr %").and_then(|()| line.local(Type::PTR))?;
-            let end = line.align(&mut header)?;
-            self.draft.operands.push(pointer);
-            self.at = end;
-            Some(header)
-        } else if line.take(b"store ").is_some() {
-            let (mut header, ty) = (Header::new(Opcode::Store, Type::VOID), line.ty()?);
-            let value = match line.take(b" %") {
-                Some(()) => line.local(ty)?,
-                None => {
-                    self.module
-                        .int(ty, line.take(b" ").filter(|()| ty.is_int()).and_then(|()| line.number())?.into())
-                        .raw
-                }
-            };
-            line.take(b", ptr %")?;
-            let (pointer, end) = (line.local(Type::PTR)?, line.align(&mut header)?);
-            self.draft.operands.extend([value, pointer]);
-            self.at = end;
-            Some(header)
-        } else if line.take(b"br label %").is_some() {
-            let (target, end) = (line.target()?, line.at());
-            self.branch([target], end)
-        } else if line.take(b"br i1 %").is_some() {
-            let condition = line.local(Type::I1)?;
-            let then = line.take(b", label %").and_then(|()| line.target())?;
-            let otherwise = line.take(b", label %").and_then(|()| line.target())?;
-            let end = line.at();
-            self.draft.operands.push(condition);
-            self.branch([then, otherwise], end)
-        } else {
-            line.take(b"alloca ")?;
-            let mut header = Header { detail: line.ty()?.id.0, ..Header::new(Opcode::Alloca, Type::PTR) };
-            let end = line.align(&mut header)?;
-            self.draft.operands.push(self.module.int(Type::I32, 1).raw);
-            self.at = end;
-            Some(header)
+        let (operands, forwards, rest) = (self.draft.operands.len(), self.forwards.len(), self.rest());
+        let header = Line { reader: self, rest }.instruction();
+        if header.is_none() {
+            self.draft.operands.truncate(operands);
+            self.forwards.truncate(forwards);
         }
-    }
-
-    #[inline(always)]
-    fn branch<const N: usize>(&mut self, targets: [(Mention<'static>, usize); N], end: usize) -> Option<Header> {
-        for (mention, start) in targets {
-            let target = self.defer(mention, Type::LABEL, start);
-            self.draft.operands.push(target);
-        }
-        self.finish(end);
-        Some(Header::new(Opcode::Br, Type::VOID))
+        header
     }
 }

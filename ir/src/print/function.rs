@@ -166,7 +166,7 @@ impl<'a> Printer<'a> {
     }
 
     /// An instruction or debug record, without indentation.
-    #[inline]
+    #[inline(always)]
     pub(super) fn row(&mut self, id: u32, data: &InstData) {
         let body = self.locals.as_ref().expect("an instruction is printed with its body").body;
         let (header, operands) = (&data.header, body.operands_of(data));
@@ -248,7 +248,7 @@ impl<'a> Printer<'a> {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     fn instruction(&mut self, header: &Header, operands: &[Raw]) {
         let (module, opcode) = (self.module, header.opcode);
         let ty = module.ty(header.ty);
@@ -269,7 +269,7 @@ impl<'a> Printer<'a> {
             }
             Opcode::Alloca => {
                 self.ty(module.ty(TypeId(header.detail)));
-                if operands[0] != module.int(Type::I32, 1).raw {
+                if Some(operands[0]) != Raw::small(Type::I32, 1) {
                     self.text(", ");
                     self.typed(operands[0]);
                 }
@@ -315,6 +315,7 @@ impl<'a> Printer<'a> {
         }
     }
 
+    #[inline(never)]
     fn rare_instruction(&mut self, header: &Header, operands: &[Raw]) {
         let module = self.module;
         match header.opcode {
@@ -390,6 +391,7 @@ impl<'a> Printer<'a> {
         });
     }
 
+    #[inline(never)]
     fn call(&mut self, header: &Header, operands: &[Raw]) {
         let (module, site) = (self.module, &self.module.call_sites[header.detail]);
         let (result, parameters, variadic) = module.signature(site.function_type).expect("a call has a function type");
@@ -437,6 +439,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Returns whether it was spelt as a call, whose location is then still to be printed.
+    #[inline(never)]
     fn record(&mut self, header: &Header, operands: &[Raw], location: MetadataId) -> bool {
         let (module, kind) = (self.module, header.record_kind());
         let intrinsic = kind.intrinsic().filter(|_| module.spells_records_as_calls());

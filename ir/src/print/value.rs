@@ -199,8 +199,13 @@ impl Printer<'_> {
 
     #[inline]
     pub(super) fn typed(&mut self, raw: Raw) {
-        self.ty(self.type_of(raw));
-        self.out.push(b' ');
+        match self.type_of(raw) {
+            Type::PTR => self.text("ptr "),
+            ty => {
+                self.ty(ty);
+                self.out.push(b' ');
+            }
+        }
         self.value(raw);
     }
 
