@@ -125,6 +125,13 @@ impl Short {
         WIDTH - self.0.leading_zeros() as usize / 8
     }
 
+    /// All but the last byte, and that byte.
+    #[inline]
+    pub fn split_last(self) -> (u128, u8) {
+        let bits = 8 * self.len().saturating_sub(1);
+        (self.0 & !(0xff << bits), (self.0 >> bits) as u8)
+    }
+
     #[inline(always)]
     pub fn starts_with_digit(self) -> bool {
         (self.0 as u8).is_ascii_digit()

@@ -5,7 +5,14 @@ use crate::constant::{ConstantData, WrittenName};
 use crate::diagnostic::{Code, Result};
 use crate::function::{BlockData, Deed, NONE, Name};
 use crate::handle::{Raw, Tag};
-use crate::{Block, Inst, Opcode, Set, Type, Use, Value};
+use crate::{Block, Inst, Map, Opcode, Set, Type, Use, Value};
+
+/// Where phis name the block whose edge was split last. It may have many more edges to the same target.
+pub(super) struct SplitEntries {
+    from: Block,
+    revision: u64,
+    positions: Map<Inst, Vec<usize>>,
+}
 
 impl FunctionEditor<'_> {
     #[track_caller]
@@ -167,28 +174,42 @@ impl FunctionEditor<'_> {
             let message = format!("cannot split the edge from {} to {}", self.display(from), self.display(to));
             return Err(self.refusal(Code::InvalidEdit, message).help("skip the edges that `can_split_edge` refuses"));
         }
-        // The entries are looked for from whichever side has less to read, so that neither a switch with many cases nor
-        // a block with many predecessors makes splitting all its edges quadratic.
-        let budget: usize = self.view().phis(to).map(|phi| self.incoming(phi).len()).sum();
-        let mut entries = crate::Map::default();
-        if self.view().uses(from).nth(budget).is_none() {
-            let is_entry = |found: &Use| self.opcode(found.user()) == Opcode::Phi && self.block_of(found.user()) == to;
-            for found in self.view().uses(from).filter(is_entry) {
-                let first = entries.entry(found.user()).or_insert(found.position());
-                *first = found.position().min(*first);
-            }
-        } else {
-            let entry = |phi| Some((phi, self.incoming(phi).position(|(_, block)| block == from)? * 2 + 1));
-            entries.extend(self.view().phis(to).filter_map(entry));
+        let known = self.split_entries.take().filter(|known| (known.from, known.revision) == (from, self.revision()));
+        let mut entries = known.map(|known| known.positions).unwrap_or_default();
+        if self.view().phis(to).next().is_some_and(|first| !entries.contains_key(&first)) {
+            self.find_entries(from, to, &mut entries);
         }
         let new = self.new_block(from.id, name.as_ref());
         let location = self.location_of(terminator);
         self.at_end(new).located(location).br(to)?;
         self.set_operand(terminator, position, new)?;
-        for (phi, position) in entries {
-            self.set_operand(phi, position, new)?;
+        for phi in self.phis(to) {
+            if let Some(position) = entries.get_mut(&phi).and_then(Vec::pop) {
+                self.set_operand(phi, position, new)?;
+            }
         }
+        self.split_entries = Some(Box::new(SplitEntries { from, revision: self.revision(), positions: entries }));
         Ok(new)
+    }
+
+    /// Adds the positions at which the phis of `to` name `from`, last first.
+    ///
+    /// They are looked for from whichever side has less to read, so that neither a switch with many cases nor a block
+    /// with many predecessors makes splitting all its edges quadratic.
+    fn find_entries(&self, from: Block, to: Block, entries: &mut Map<Inst, Vec<usize>>) {
+        let (f, known) = (self.view(), entries.len());
+        entries.extend(f.phis(to).map(|phi| (phi, Vec::new())));
+        if f.uses(from).nth(f.phis(to).map(|phi| f.incoming(phi).len()).sum()).is_none() {
+            for found in f.uses(from).filter(|found| f.block_of(found.user()) == to) {
+                entries.entry(found.user()).and_modify(|positions| positions.push(found.position()));
+            }
+        } else {
+            for (&phi, positions) in &mut entries[known..] {
+                positions
+                    .extend(f.incoming(phi).enumerate().filter(|entry| entry.1.1 == from).map(|entry| 2 * entry.0 + 1));
+            }
+        }
+        entries[known..].values_mut().for_each(|positions| positions.sort_unstable_by(|a, b| b.cmp(a)));
     }
 
     /// The constant `blockaddress(@function, %block)`.

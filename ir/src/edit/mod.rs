@@ -55,6 +55,7 @@ pub struct FunctionEditor<'m> {
     current_location: Option<Metadata>,
     /// Where the search for the end of the entry block's allocas can start.
     last_entry_alloca: Option<Inst>,
+    split_entries: Option<Box<blocks::SplitEntries>>,
     warnings: Vec<crate::Diagnostic>,
 }
 
@@ -90,6 +91,7 @@ impl<'m> FunctionEditor<'m> {
             declared: Vec::new(),
             current_location: None,
             last_entry_alloca: None,
+            split_entries: None,
             warnings: Vec::new(),
         }
     }

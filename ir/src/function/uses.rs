@@ -27,7 +27,7 @@ pub(crate) struct Uses {
 pub(super) fn grown<T: Copy>(table: &mut Vec<T>, at: u32, filler: T) -> &mut T {
     #[cold]
     fn lengthen<T: Copy>(table: &mut Vec<T>, at: usize, filler: T) {
-        table.resize((at + at / 2 + 1).next_multiple_of(64), filler);
+        table.resize((at + at / 2 + 1).next_multiple_of(16), filler);
     }
     if at as usize >= table.len() {
         lengthen(table, at as usize, filler);

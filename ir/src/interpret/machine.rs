@@ -1,18 +1,14 @@
 //! The machine: a stack of frames, and the loop that steps through instructions.
 
 use super::access::Access;
-use super::memory::{Fill, Kind, Memory, Object, ObjectId};
+use super::memory::{Memory, ObjectId};
 use super::value::{Scalar, Shape, State, Val};
 use super::word::Word;
 use super::world::{Random, World};
 use super::{Step, undefined, unknown};
-use crate::function::NONE;
 use crate::handle::Tag;
 use crate::hash::HashMap;
-use crate::{
-    AttributeKind, Block, Constant, Function, Global, GlobalKind, Inst, Metadata, Module, Op, Opcode, Place, Set, Type,
-    Value,
-};
+use crate::{AttributeKind, Block, Function, Global, Inst, Metadata, Module, Op, Opcode, Place, Set, Type, Value};
 use smallvec::SmallVec;
 use std::cell::RefCell;
 
@@ -97,10 +93,10 @@ pub(super) struct Machine<'m> {
     pub trace: Trace,
     /// What the program has printed and the caller has not yet taken: for stdout and for stderr.
     pub output: [Vec<u8>; 2],
-    globals: HashMap<Global, Scalar>,
-    constants: HashMap<Value, Val>,
+    pub globals: HashMap<Global, Scalar>,
+    pub constants: HashMap<Value, Val>,
     /// How many constants are being worked out, each for the one before. Aliases make such chains of any length.
-    open_constants: u32,
+    pub open_constants: u32,
     shapes: HashMap<Type, Shape>,
 }
 
@@ -208,116 +204,6 @@ impl<'m> Machine<'m> {
         if self.mode == Mode::Before && self.trace.comparisons.len() < 200 && is_input(a) && is_input(b) {
             self.trace.comparisons.push((a.clone(), b.clone(), bits));
         }
-    }
-
-    pub fn global_address(&mut self, global: Global) -> Step<Scalar> {
-        if let Some(known) = self.globals.get(&global) {
-            return Ok(known.clone());
-        }
-        let (module, info) = (self.module, self.module.global(global));
-        if let (GlobalKind::Alias, Some(target)) = (info.kind, info.initializer) {
-            return self.constant(target).map(|target| target.scalar().clone());
-        }
-        if module.layout.pointer_bits(info.address_space) != self.pointer_bits {
-            return Err(unknown("pointers of several widths"));
-        }
-        let size = if info.kind == GlobalKind::Variable { module.alloc_size(info.value_type) } else { Some(1) };
-        use crate::Linkage::*;
-        let may_be_replaced =
-            matches!(info.linkage, Weak | LinkOnce | Common | ExternWeak) || info.is_externally_initialized;
-        let is_settled =
-            self.mode == Mode::Run || !may_be_replaced && (info.is_constant || self.scope.private.contains(&info.name));
-        let pending = info.initializer.filter(|_| is_settled && info.kind == GlobalKind::Variable);
-        // A constant whose address means nothing may be renamed or merged, so it is known by its contents, as a local is.
-        let is_anonymous = info.name.is_empty() || info.is_constant && info.linkage.is_local();
-        let address = if self.mode == Mode::Run || is_anonymous && pending.is_some() {
-            let align = info.align.max(module.preferred_align_of(info.value_type)).unwrap_or(1).max(16);
-            match info.linkage {
-                ExternWeak => Scalar::new(0),
-                _ => self.memory.allocate(size.unwrap_or(0), align, Kind::Global(global), Fill::Zero)?,
-            }
-        } else if info.name.is_empty() {
-            return Err(unknown("a variable or function without a name"));
-        } else {
-            let (index, base) = self.world.borrow_mut().global(&info.name, size.unwrap_or(0))?;
-            self.world.borrow_mut().objects[index].is_frozen |= info.is_constant || pending.is_some();
-            let size =
-                size.filter(|_| info.initializer.is_some() && !may_be_replaced || info.kind != GlobalKind::Variable);
-            let fill = if pending.is_some() { Fill::Zero } else { Fill::World };
-            self.memory.share(index, Object::new(base, size, Kind::Global(global), fill));
-            Scalar::pointer(base, ObjectId::shared(index))
-        };
-        if let Some(object) = self.memory.find_mut(address.object).filter(|_| address.object != ObjectId::NONE) {
-            (object.pending, object.is_constant) = (pending, info.is_constant || info.kind != GlobalKind::Variable);
-        }
-        self.globals.insert(global, address.clone());
-        if self.mode == Mode::Run
-            && module.is_declaration(global)
-            && info.kind == GlobalKind::Variable
-            && info.linkage != ExternWeak
-        {
-            self.provide_variable(global, &address)?;
-        }
-        Ok(address)
-    }
-
-    pub fn constant(&mut self, value: Value) -> Step<Val> {
-        if let Some(known) = self.constants.get(&value) {
-            return Ok(known.clone());
-        }
-        const DEEPEST: u32 = 128;
-        if self.open_constants == DEEPEST {
-            return Err(unknown("a very deep constant or chain of aliases"));
-        }
-        self.open_constants += 1;
-        let result = self.new_constant(value);
-        self.open_constants -= 1;
-        result
-    }
-
-    fn new_constant(&mut self, value: Value) -> Step<Val> {
-        let (module, ty) = (self.module, self.module.type_of(value));
-        let Some(constant) = module.constant(value).filter(|_| ty != Type::TOKEN) else { return Ok(Val::NOTHING) };
-        let shape = self.shape(ty)?;
-        let result = match constant {
-            Constant::Int(number) => Val::int(Word::from(number).wrap(shape.bits())),
-            Constant::WideInt(bytes) => {
-                Val::int(Word::from(num_bigint::BigInt::from_signed_bytes_le(bytes)).wrap(shape.bits()))
-            }
-            Constant::Float(bits) => Val::int(bits),
-            Constant::Zero => shape.fill(&mut |_| Ok(Scalar::new(0)))?,
-            Constant::Undef => shape.fill(&mut |lane| Ok(Scalar::wholly(lane.bits(), State::Undef)))?,
-            Constant::Poison => shape.fill(&mut |_| Ok(Scalar::POISON))?,
-            Constant::Global(global) | Constant::DsoLocalEquivalent(global) | Constant::NoCfi(global) => {
-                self.global_address(global)?.into()
-            }
-            Constant::Aggregate(parts) => {
-                Val::List(parts.iter().map(|&part| self.constant(part)).collect::<Step<_>>()?)
-            }
-            Constant::Bytes(bytes) => Val::List(bytes.iter().map(|&byte| Val::int(byte)).collect()),
-            Constant::Splat(lane) => {
-                self.constant(lane).and_then(|lane| shape.fill(&mut |_| Ok(lane.scalar().clone())))?
-            }
-            Constant::BlockAddress(function) => {
-                let block = module.function(function).and_then(|function| function.addressed_block(value));
-                self.label_address(block.ok_or_else(|| unknown("the address of a missing block"))?)
-            }
-            Constant::Expression(expression) => {
-                let operands =
-                    expression.operands.iter().map(|&operand| Ok((module.type_of(operand), self.constant(operand)?)));
-                let operands = operands.collect::<Step<Vec<_>>>()?;
-                self.evaluate(&expression.header, &operands)?
-            }
-            Constant::PtrAuth(_) | Constant::InlineAsm(_) => return Err(unknown("a signed pointer")),
-        };
-        self.constants.insert(value, result.clone());
-        Ok(result)
-    }
-
-    /// A number that only has to differ from other blocks' and from null.
-    fn label_address(&mut self, block: Block) -> Val {
-        self.relied_on_library = true;
-        Val::int(block.id + 1)
     }
 
     #[inline]
@@ -462,141 +348,5 @@ impl<'m> Machine<'m> {
             }
         };
         target.ok_or_else(|| undefined("`indirectbr` goes to an address that it does not list"))
-    }
-
-    fn alloca(&mut self, f: &Function<'_>, inst: Inst, ty: Type, count: Value) -> Step<Scalar> {
-        let (bits, count) = (self.shape(f.type_of(count))?.bits(), self.operand(f, count)?);
-        let count = self.decisive(count.scalar(), bits, "the size of this alloca")?;
-        let each = self
-            .module
-            .alloc_size(ty)
-            .filter(|_| !self.module.is_scalable(ty))
-            .ok_or_else(|| unknown("a scalable vector"))?;
-        let size = u64::try_from((&count * &each.into()).big()).unwrap_or(u64::MAX);
-        if self.shape(f.type_of(inst))?.bits() != self.pointer_bits {
-            return Err(unknown("pointers of several widths"));
-        }
-        let align = f.align(inst).or(self.module.preferred_align_of(ty)).unwrap_or(1);
-        let slot = self.stack_slot(size, align, Some((f.as_global(), inst)))?;
-        let is_start = |found: crate::Use| {
-            f.called_global(found.user())
-                .is_some_and(|callee| f.global(callee).name.starts_with(b"llvm.lifetime.start"))
-        };
-        if self.mode != Mode::Run && f.uses(inst).any(is_start) {
-            self.object(slot.object)?.is_live = false;
-        }
-        Ok(slot)
-    }
-
-    pub fn stack_slot(&mut self, size: u64, align: u64, site: Option<(Global, Inst)>) -> Step<Scalar> {
-        let slot = self.memory.allocate(size, align, Kind::Stack(site), Fill::Undef)?;
-        self.frames.last_mut().into_iter().for_each(|frame| frame.allocas.push(slot.object));
-        Ok(slot)
-    }
-
-    /// Checks the access that an instruction makes.
-    #[inline]
-    pub fn accessed(
-        &mut self,
-        f: &Function<'_>,
-        inst: Inst,
-        pointer: &Scalar,
-        ty: Type,
-        access: Access,
-    ) -> Step<super::access::Spot> {
-        let (size, align) = (self.shape(ty)?.size(), f.align(inst).or_else(|| self.module.align_of(ty)).unwrap_or(1));
-        let spot = self.spot(pointer, size, align, access)?;
-        if self.mode != Mode::Run && access == Access::Write && !spot.0.is_local() {
-            self.trace.stores.insert(spot, (f.as_global(), inst));
-        }
-        if self.mode == Mode::Before
-            && let Some(tag) = f.attachment(inst, "tbaa")
-        {
-            // Type-based alias rules are not modelled. A run that could depend on them is given up.
-            let is_other = |at| self.trace.tags.insert((spot.0, spot.1 + at), tag).is_some_and(|old| old != tag);
-            if (0..size as i64).map(is_other).fold(false, |any, this| any | this) {
-                return Err(unknown("memory accessed under two `!tbaa` tags"));
-            }
-        }
-        Ok(spot)
-    }
-
-    /// Starts a frame. The arguments have been checked against the call's attributes, but not yet the function's.
-    pub fn enter(&mut self, function: &Function<'_>, arguments: &[(Type, Val)]) -> Step<()> {
-        const DEEPEST: usize = 100_000;
-        const MOST_VALUES: usize = 1 << 24;
-        let (base, info) = (self.frames.last().map_or(0, |frame| frame.end), function.info());
-        let first_argument = base + function.instruction_capacity();
-        let end = first_argument + function.arguments().len();
-        if self.frames.len() == DEEPEST || end > MOST_VALUES {
-            return Err(unknown("the limit on nested calls"));
-        }
-        self.stack.resize(self.stack.len().max(end), Val::NOTHING);
-        let at = function.instructions().next().unwrap_or(function.inst_handle(NONE));
-        self.frames.push(Frame { function: function.as_global(), at, base, end, allocas: Vec::new(), extra: None });
-        let (named, extra) = arguments.split_at(function.arguments().len());
-        for (position, (ty, value)) in named.iter().enumerate() {
-            let attributes = info.attributes(Place::Parameter(position));
-            let value = match attributes.get(AttributeKind::ByVal).and_then(crate::Attribute::as_type) {
-                Some(pointee) => self.copy_by_value(value.scalar(), pointee, attributes)?.into(),
-                None => self.apply_attributes(attributes, *ty, value.clone())?,
-            };
-            if self.frames.len() == 1 {
-                self.argument_objects.extend(value.parts().iter().map(|part| (part.scalar().object, position)));
-            }
-            self.stack[first_argument + position] = value;
-        }
-        if !extra.is_empty() {
-            let area = self.lay_out_variadic(extra)?;
-            self.frames.last_mut().into_iter().for_each(|frame| frame.extra = Some(area.clone()));
-        }
-        Ok(())
-    }
-
-    /// Ends the innermost frame. The outermost one stays, so that a report can say where it ended.
-    fn pop(&mut self) -> bool {
-        let allocas = self.frames.last_mut().map(|frame| std::mem::take(&mut frame.allocas));
-        allocas.into_iter().flatten().for_each(|id| self.memory.release(id));
-        self.frames.len() > 1 && self.frames.pop().is_some()
-    }
-
-    fn leave(&mut self, f: &Function<'_>, value: Val) -> Step<Option<Pause>> {
-        let info = f.info();
-        if info.attributes(Place::Function).has(AttributeKind::NoReturn) {
-            return Err(undefined("a `noreturn` function returns"));
-        }
-        let value = self.apply_attributes(info.attributes(Place::Result), f.return_type(), value)?;
-        for argument in f.arguments().filter(|argument| {
-            info.attributes(Place::Parameter(argument.raw.payload() as usize)).has(AttributeKind::Returned)
-        }) {
-            let (promised, given) = (self.operand(f, argument)?, &value);
-            let differs = given.state() == State::Known
-                && promised.state() == State::Known
-                && promised.scalar().bits != given.scalar().bits;
-            if differs || self.mode == Mode::Before && promised != value {
-                return Err(undefined("the result is not the `returned` argument"));
-            }
-        }
-        if self.pop() { self.finish_call(value).map(|()| None) } else { Ok(Some(Pause::Returned(value))) }
-    }
-
-    /// Raises an exception at the current instruction.
-    pub fn unwind(&mut self, exception: Val) -> Step<Option<Pause>> {
-        loop {
-            let (f, inst) = (self.function(), self.frame().at);
-            if f.call_attributes(inst, Place::Function).has(AttributeKind::NoUnwind) {
-                return Err(undefined("an exception leaves a `nounwind` call"));
-            }
-            if let Op::Invoke { unwind, .. } = f.op(inst) {
-                self.exception = Some(exception);
-                return self.jump(&f, unwind).map(|()| None);
-            }
-            if f.info().attributes(Place::Function).has(AttributeKind::NoUnwind) {
-                return Err(undefined("an exception leaves a `nounwind` function"));
-            }
-            if !self.pop() {
-                return Ok(Some(Pause::Unwound(exception)));
-            }
-        }
     }
 }

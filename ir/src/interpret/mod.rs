@@ -6,8 +6,10 @@
 mod access;
 mod calls;
 mod compare;
+mod constants;
 mod evaluate;
 mod format;
+mod frames;
 mod integer;
 mod intrinsics;
 mod library;

@@ -242,6 +242,10 @@ impl<'a> BodyReader<'a> {
             return Err(self.expected("`}`").help("close the function's body"));
         }
         self.patch_forwards(&mut orders);
+        // The body is about to be copied, and a huge one can use the memory of these tables for that.
+        if self.draft.instructions.len() > 1 << 16 {
+            (self.scope, self.forwards) = <_>::default();
+        }
         Ok((self.log.error_count() == errors).then(|| Body { use_list_orders: orders, ..Body::new(&self.draft) }))
     }
 

@@ -131,8 +131,9 @@ impl<'a> Reader<'a> {
         };
     }
 
+    /// The start of the next token, where more than a space lies between.
     #[inline(never)]
-    fn past_line(&self, end: usize) -> usize {
+    pub fn past_line(&self, end: usize) -> usize {
         match *self.text.get(end..).unwrap_or(&[]) {
             [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] => end + 3,
             [b'\n', b'\n', b'a'..=b'z' | b'1'..=b'9', ..] => end + 2,

@@ -200,11 +200,15 @@ impl Line<'_, '_> {
         } else {
             return None;
         };
-        // Whatever else follows might belong to the instruction, as `addrspace` does to a type.
         self.reader.at = match self.rest {
             [b'\n', b' ', b' ', b'%' | b'b'..=b'z', ..] => self.at() + 3,
             [b',', b' ', b'!', ..] => self.at(),
-            [b'\n', b'\n', b'a'..=b'z' | b'1'..=b'9', ..] if header.opcode == Opcode::Br => self.at() + 2,
+            [b'\n' | b'\r', ..] => {
+                // The next line might go on with the instruction, or with a type as `addrspace` does.
+                let next = self.reader.past_line(self.at());
+                (header.opcode == Opcode::Br || !matches!(self.reader.byte(next), b',' | b'*' | b'(' | b'a'))
+                    .then_some(next)?
+            }
             _ => return None,
         };
         Some(header)

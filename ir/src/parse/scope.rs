@@ -89,14 +89,19 @@ impl Scope {
     /// The value under this key, or else the slot that it would get.
     #[inline(always)]
     fn search(&self, key: u128, is_same: impl Fn(Name) -> bool) -> Result<Local, usize> {
-        let product = u128::from(key as u64 ^ 0x243f_6a88_85a3_08d3) * ((key >> 64) ^ 0x9e37_79b9_7f4a_7c15);
-        let mut slot = ((product as u64 ^ (product >> 64) as u64).rotate_left(32)) as usize;
+        // A huge table misses the cache, so there names that differ only in their last byte share a line.
+        let (stem, last) = match self.slots.len() > 1 << 16 {
+            true => Short(key).split_last(),
+            false => (key, 0),
+        };
+        let product = u128::from(stem as u64 ^ 0x243f_6a88_85a3_08d3) * ((stem >> 64) ^ 0x9e37_79b9_7f4a_7c15);
+        let mut slot = (product as u64 ^ (product >> 64) as u64).rotate_left(32) as usize ^ usize::from(last);
         loop {
             slot &= self.slots.len() - 1;
             match self.named.get(self.slots[slot] as usize) {
                 None => return Err(slot),
                 Some(named) if named.key == key && is_same(named.name) => return Ok(named.local),
-                Some(_) => slot += 1,
+                Some(_) => slot += 17,
             }
         }
     }

@@ -54,8 +54,10 @@ impl<'a> Printer<'a> {
             });
             self.text("\n");
         }
-        self.text(if body.is_some() { "define" } else { "declare" });
-        if body.is_none() {
+        // A message shows a definition without its body.
+        let is_definition = body.is_some() || self.numbers.is_none() && !module.is_declaration(global);
+        self.text(if is_definition { "define" } else { "declare" });
+        if !is_definition {
             self.global_attachments(info, " ");
         }
         self.linkage(info);
@@ -90,8 +92,10 @@ impl<'a> Printer<'a> {
             self.text(" ");
             self.typed(constant.raw);
         }
-        if let Some((body, _)) = body {
+        if is_definition {
             self.global_attachments(info, " ");
+        }
+        if let Some((body, _)) = body {
             self.text(" {");
             self.body(body);
             self.text("}");

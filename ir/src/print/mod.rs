@@ -203,14 +203,10 @@ impl Module {
 
     /// A global's line of IR, without any body.
     pub(crate) fn display_definition(&self, global: crate::Global) -> String {
-        let text = Printer::fragment(self, None, |printer| match self.global(global).kind {
+        Printer::fragment(self, None, |printer| match self.global(global).kind {
             crate::GlobalKind::Function => printer.function(global, None),
             _ => printer.variable(global),
-        });
-        match text.strip_prefix("declare") {
-            Some(rest) if !self.is_declaration(global) => format!("define{rest}"),
-            _ => text,
-        }
+        })
     }
 
     /// Attributes as IR spells them.

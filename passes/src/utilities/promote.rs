@@ -127,6 +127,9 @@ impl Promoter {
                 allocas.swap_remove(general.len());
                 spare = slot.accesses;
             } else {
+                // It waits with no more room than it needs, and the larger buffer serves the next.
+                let kept = slot.accesses.clone();
+                spare = std::mem::replace(&mut slot.accesses, kept);
                 general.push(slot);
             }
         }
@@ -292,7 +295,7 @@ impl Slot {
         let Op::Alloca { ty, .. } = f.op(alloca) else { unreachable!("only allocas are promotable") };
         let mut hints = Vec::new();
         accesses.clear();
-        accesses.reserve(16);
+
         for inst in f.view().uses(alloca).map(Use::user) {
             match f.opcode(inst) {
                 Opcode::Load => accesses.push(Access { inst, block: f.block_of(inst), stored: None }),

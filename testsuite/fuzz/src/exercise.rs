@@ -20,7 +20,9 @@ static PIPELINES: LazyLock<[Pipeline; 6]> = LazyLock::new(|| {
 
 /// Panics if irpipe mishandles `text`. Returns whether it is a valid module.
 pub fn exercise(text: &[u8]) -> bool {
-    let module = match Module::parse(Source::new("input.ll", text), None) {
+    let parsed = Module::parse(Source::new("input.ll", text), None);
+    check_layout(text, parsed.as_ref().ok().map(|parsed| &parsed.0));
+    let module = match parsed {
         Ok((module, warnings)) => {
             show(&warnings);
             module
@@ -51,6 +53,21 @@ pub fn exercise(text: &[u8]) -> bool {
         assert!(comparison.differences().is_empty(), "mem2reg differs: {}", comparison.differences()[0]);
     }
     true
+}
+
+/// The parser has short cuts for the layout that compilers print. With tabs for spaces it takes none, and must agree.
+fn check_layout(text: &[u8], module: Option<&Module>) {
+    if text.iter().any(|byte| b";/".contains(byte)) {
+        return;
+    }
+    let mut is_quoted = false;
+    let respell = |&byte: &u8| {
+        is_quoted ^= byte == b'"';
+        if byte == b' ' && !is_quoted { b'\t' } else { byte }
+    };
+    let tabbed = Module::parse(Source::new("input.ll", Vec::from_iter(text.iter().map(respell))), None);
+    let outcome = |module: &Module| (module.to_string(), module.release());
+    assert_eq!(tabbed.ok().map(|parsed| outcome(&parsed.0)), module.map(outcome), "the layout changes the result");
 }
 
 fn read_valid(printed: &str, release: u32) -> Module {

@@ -56,6 +56,7 @@ fn edit(f: &mut FunctionEditor, random: &mut Rng) -> Result<u8> {
         15 if block != f.entry() => f.erase_blocks(&[block])?,
         16 if block != f.entry() => f.move_block(block, Some(pick(random, &blocks)))?,
         17 => f.set_name(value, name)?,
+        18 => f.replace_all(&[(inst, value), (other, second)])?,
         _ => {
             // Enough insertions at one spot to use up the gaps between positions, and to make compacting pay.
             let mut added = vec![f.before(inst).add(value, second)?.as_inst().unwrap()];
@@ -70,7 +71,7 @@ fn edit(f: &mut FunctionEditor, random: &mut Rng) -> Result<u8> {
     Ok(kind)
 }
 
-const KINDS: u8 = 19;
+const KINDS: u8 = 20;
 const COMPACTED: u8 = KINDS;
 
 fn check_uses_and_order(f: &FunctionEditor) {
@@ -139,6 +140,7 @@ fn random_edits_keep_uses_order_and_analyses_current() {
             }
             check_uses_and_order(&f);
             check_analyses(&f, &tree);
+            assert!(*f.dominator_tree() == DominatorTree::new(&Cfg::new(&f)), "seed {seed}: the kept tree is stale");
             if random.u8(..20) == 0 {
                 f.release_indexes();
             }
@@ -181,6 +183,9 @@ fn a_refused_edit_has_its_code_and_caller_and_changes_nothing() {
         (Code::ErasedValue, |f, h| f.split_block(h.erased, "").map(drop)),
         (Code::StillInUse, |f, h| f.erase(h.a)),
         (Code::StillInUse, |f, h| f.erase_all(&[h.a, h.phi])),
+        (Code::InvalidEdit, |f, h| f.replace_all(&[(h.a, h.phi.into()), (h.phi, f.argument(0))])),
+        (Code::TypeMismatch, |f, h| f.replace_all(&[(h.phi, f.argument(0)), (h.a, f.int(Type::I8, 1))])),
+        (Code::StillInUse, |f, h| f.erase_all(&[h.a])),
         (Code::StillInUse, |f, h| f.erase_blocks(&[h.done])),
         (Code::TypeMismatch, |f, h| f.replace(h.a, f.int(Type::I8, 1))),
         (Code::TypeMismatch, |f, h| f.set_operand(h.ret, 0, f.int(Type::I8, 1))),

@@ -72,6 +72,35 @@ fn mutants_are_refused_or_survive_printing_and_passes() {
     assert!((200..5000).contains(&valid), "{valid} mutants were valid");
 }
 
+/// The parser's short cuts meet each of these lines with one byte changed, dropped or followed by a line break.
+#[test]
+fn near_misses_of_plain_instructions_are_read_as_in_any_layout() {
+    let lines = [
+        "%v = load i32, ptr %p, align 4",
+        "store i8 255, ptr %0, align 1, !k !0",
+        "%2 = alloca %s, align 8",
+        "%v = getelementptr inbounds nuw %\"s\", ptr %p, i32 0, i64 %n",
+        "%v = add nuw nsw i64 %n, 9999999",
+        "%v = icmp slt i64 %n, %n",
+        "%v = inttoptr i64 %n to ptr",
+        "%v = call noundef ptr @f(ptr noundef %p, i64 noundef 1, ptr align 8 %0, i1 %c)",
+        "br i1 %c, label %next, label %7\n\n7:\n  br label %next\n\nnext:",
+    ];
+    let mut valid = 0;
+    for (line, at) in lines.into_iter().flat_map(|line| (0..=line.len()).map(move |at| (line, at))) {
+        for insert in ["", "0", "a", "*", ",", "$", "\"", "\n  ", "\r\n", "\n  addrspace(1)", "\n  , align 2"] {
+            for rest in [&line[at..], line.get(at + 1..).unwrap_or("")] {
+                let start = "%s = type [1 x i8]\n!0 = !{}\ndefine ptr @f(ptr %p, i64 %n, ptr %0, i1 %c) {\n  ";
+                let text = format!("{start}{}{insert}{rest}\n  ret ptr %p\n}}\n", &line[..at]);
+                let is_valid = catch_unwind(|| exercise(text.as_bytes())).unwrap_or_else(|_| panic!("on:\n{text}"));
+                assert!(is_valid || !insert.is_empty() || rest.len() + at < line.len(), "{text}");
+                valid += usize::from(is_valid);
+            }
+        }
+    }
+    assert!((500..4000).contains(&valid), "{valid} were valid");
+}
+
 /// Each line of `finds.txt` is `valid: IR` or `invalid: IR`.
 #[test]
 fn earlier_finds_stay_mended() {

@@ -100,6 +100,16 @@ fn depth_overflows_no_stack() {
 }
 
 #[test]
+fn many_edges_between_two_blocks_are_split() {
+    const EDGES: usize = 10 * MANY;
+    let cases = lines(EDGES, |this, _| format!("i32 {this}, label %{}", ["even", "odd"][this % 2]));
+    let phi = |count| format!("phi i8 {}\nunreachable", vec!["[ 1, %entry ]"; count].join(", "));
+    let (even, odd) = (phi(EDGES / 2 + 1), phi(EDGES / 2));
+    let input = main_with(&format!("entry:\nswitch i32 0, label %even [{cases}]\neven:\n{even}\nodd:\n{odd}"));
+    assert_eq!(capped(&["-passes=break-crit-edges"], &input).success().matches("[ 1, %entry.").count(), EDGES + 1);
+}
+
+#[test]
 fn a_flood_of_errors_ends_in_a_count() {
     for input in [
         lines(MANY, |this, _| format!("@g{this} = global oops")),

@@ -20,6 +20,8 @@ pub(crate) struct Frontiers {
     joins: Vec<u32>,
     /// A binary heap of minimums. Its second half holds the depth of each stem's top.
     tops: Vec<u32>,
+    /// For each node, the least depth of the tops of the stems below it, which spares most queries that find nothing.
+    highest: Vec<u32>,
 }
 
 impl Frontiers {
@@ -46,11 +48,19 @@ impl Frontiers {
             }
         }
         first_stem.push(joins.len() as u32);
+        let mut highest = vec![NONE; graph.len()];
+        for (position, &node) in tree.preorder().iter().enumerate().rev() {
+            let own = &depths[first_stem[position] as usize..first_stem[position + 1] as usize];
+            let top = own.iter().copied().fold(highest[node as usize], u32::min);
+            for above in tree.parent(node).into_iter().chain([node]) {
+                highest[above as usize] = top.min(highest[above as usize]);
+            }
+        }
         let mut tops = depths.repeat(2);
         for slot in (1..joins.len()).rev() {
             tops[slot] = tops[2 * slot].min(tops[2 * slot + 1]);
         }
-        Self { first_stem, joins, tops }
+        Self { first_stem, joins, tops, highest }
     }
 
     /// The frontier of `node`, each member once.
@@ -81,7 +91,7 @@ impl Frontiers {
     }
 
     fn stems_through(&self, tree: &Dominators, node: u32, found: &mut impl Extend<u32>) {
-        if !tree.is_reachable(node) {
+        if self.highest[node as usize] > tree.depth(node) {
             return;
         }
         let (count, subtree, depth) = (self.joins.len(), tree.subtree(node), tree.depth(node));
