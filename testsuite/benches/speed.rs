@@ -2,7 +2,9 @@
 //!
 //! `cargo build --release && cargo bench --bench speed`
 
-use std::fmt::Write;
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -10,7 +12,10 @@ use std::time::Instant;
 use irpipe::{Module, Options, Pipeline, Source};
 use wait4::Wait4;
 
-const ROUNDS: usize = 5;
+#[global_allocator]
+static ALLOCATOR: irpipe::Allocator = irpipe::Allocator::new();
+
+const ROUNDS: usize = 7;
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const LONG_PIPELINE: &str = "-passes=mem2reg,reg2mem,mem2reg,dce";
 
@@ -32,17 +37,33 @@ fn best<const N: usize>(commands: [&[&str]; N], file: &Path, rounds: usize) -> [
     (0..rounds).map(|_| commands.map(|words| measure(words, file))).reduce(least).unwrap()
 }
 
-/// The milliseconds of reading, parsing, verifying, mem2reg with its verification, and printing, in this process.
+/// The milliseconds of reading, parsing, verifying, mem2reg and printing, in this process.
 fn phases(file: &Path) -> [f64; 5] {
     let mut clock = Instant::now();
     let mut lap = || std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64() * 1e3;
     let (source, read) = (Source::new("", std::fs::read(file).unwrap()), lap());
     let (mut module, parse) = (Module::parse(source, None).unwrap().0, lap());
     let (_, verify) = (module.verify(), lap());
-    let pipeline: Pipeline = "mem2reg,verify".parse().unwrap();
+    let pipeline: Pipeline = "mem2reg".parse().unwrap();
     let (_, pass) = (pipeline.run_with(&mut module, &Options::default().verify(false), &[]), lap());
     module.write_to(std::io::sink()).unwrap();
     [read, parse, verify, pass, lap()]
+}
+
+/// Functions that each hold a row of `if` statements with a variable of their own.
+fn write_diamonds(file: &Path, functions: usize, each: usize) -> std::io::Result<()> {
+    let mut body = String::new();
+    (0..each).for_each(|n| _ = writeln!(body, "  %v{n} = alloca i32"));
+    for n in 0..each {
+        _ = writeln!(body, "  br i1 %c, label %t{n}, label %e{n}");
+        _ = writeln!(body, "t{n}:\n  store i32 1, ptr %v{n}\n  br label %j{n}");
+        _ = writeln!(body, "e{n}:\n  store i32 2, ptr %v{n}\n  br label %j{n}");
+        _ = writeln!(body, "j{n}:\n  %l{n} = load i32, ptr %v{n}\n  call void @use(i32 %l{n})");
+    }
+    // It is written as it is made, since the peak memory of a child starts at that of its parent.
+    let mut out = File::create(file)?;
+    out.write_all(b"declare void @use(i32)\n")?;
+    (0..functions).try_for_each(|n| write!(out, "define void @f{n}(i1 %c) {{\nentry:\n{body}  ret void\n}}\n"))
 }
 
 fn geometric_mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
@@ -123,7 +144,15 @@ fn main() {
     let [once, five] = best([&idle[0], &idle[1]], &corpus.join("sqlite.ll"), 4 * ROUNDS);
     println!("SQLite: mem2reg once {:.0} ms; five times, of which four change nothing, {:.0} ms.\n", once.0, five.0);
 
-    println!("| File | Read | Parse | Verify | mem2reg and verify | Print |\n| --- | --: | --: | --: | --: | --: |");
+    println!("| Functions | `if` statements in each | MB | ms | Peak, MiB |\n| --: | --: | --: | --: | --: |");
+    for (functions, each) in [(1, 20_000), (1, 200_000), (2000, 100), (20_000, 100)] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        write_diamonds(file.path(), functions, each).unwrap();
+        let [Cost(time, peak)] = best([&ours], file.path(), ROUNDS);
+        println!("| {functions} | {each} | {:.0} | {time:.0} | {peak:.0} |", megabytes(file.path()));
+    }
+
+    println!("\n| File | Read | Parse | Verify | mem2reg | Print |\n| --- | --: | --: | --: | --: | --: |");
     for file in &files {
         let least =
             (0..ROUNDS).map(|_| phases(file)).reduce(|a, b| std::array::from_fn(|at| a[at].min(b[at]))).unwrap();

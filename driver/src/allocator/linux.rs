@@ -207,7 +207,7 @@ fn home(size: usize, alignment: usize) -> Home {
     match size {
         _ if alignment > ALIGNMENT => Home::System,
         ..=SMALL => Home::Class(class_of(size)),
-        ..=LARGE => Home::Heap,
+        _ if size <= LARGE => Home::Heap,
         _ => Home::Mapping(size.next_multiple_of(HUGE_PAGE)),
     }
 }

@@ -51,7 +51,7 @@ impl Function<'_> {
         let home = self.display(home);
         let mut error = self.refusal(Code::ForeignValue, format!("{name} belongs to {home}, but is used in {here}"));
         if let Some(author) = author {
-            error = error.note(format!("{name} was made {author}"));
+            error = error.note(format!("{name} was created {author}"));
         }
         if name.strip_prefix('%').is_some_and(|bare| self.find(bare).is_some()) {
             error = error.note(format!("{here} has a {name} of its own, so a dump would look right"));
@@ -140,7 +140,7 @@ impl FunctionEditor<'_> {
                 if let Some(operand) = operand
                     && let Some(author) = self.made_by(operand)
                 {
-                    error = error.note(format!("{} was made {author}", self.describe(operand)));
+                    error = error.note(format!("{} was created {author}", self.describe(operand)));
                 }
                 Err(error.in_function(self.display(self.global)).called_here())
             }
@@ -243,7 +243,7 @@ impl FunctionEditor<'_> {
         let culprit = self.inst_handle(culprit);
         let mut error = self.refusal(code, message).label(Site::Inst(culprit), "already in the block").help(help);
         if let Some(author) = self.made_by(culprit) {
-            error = error.note(format!("`{}` was made {author}", self.display_inst(culprit)));
+            error = error.note(format!("`{}` was created {author}", self.display_inst(culprit)));
         }
         Err(error)
     }

@@ -36,6 +36,9 @@ pub(crate) use globals::is_untyped_target;
 /// The name of an intrinsic, and one type that it is called with.
 type Overload = (Box<[u8]>, Type);
 
+/// The text from a list of attributes up to the next operand, and the kind of place that it is in.
+type Spelling<'t> = (&'t [u8], Discriminant<Place>);
+
 /// What all threads share, apart from the module.
 struct Shared<'t> {
     text: &'t [u8],
@@ -91,8 +94,8 @@ struct Reader<'a> {
     instruction_start: usize,
     depth: u32,
     log: Log,
-    /// Sets of attributes and their length in the source, by the text that starts with them.
-    attribute_cache: HashMap<(&'a [u8], Discriminant<Place>), (&'a Attributes, usize)>,
+    /// Sets of attributes and their length in the source.
+    attribute_cache: HashMap<Spelling<'a>, (&'a Attributes, usize)>,
     attribute_scratch: Vec<Attribute>,
     noundef: &'a Attributes,
 }
