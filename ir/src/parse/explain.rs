@@ -118,6 +118,9 @@ impl Reader<'_> {
             (_, []) => "the file stops short; if a program wrote it, let it flush and close the file".into(),
             (_, [b'/', b'/', ..] | [b'#', b' ', ..]) => "a comment starts with `;`".into(),
             (_, [0x1b, ..]) => "this is a terminal's colour code; save the output with colours turned off".into(),
+            _ if [at, next].iter().any(|&at| text[at.min(text.len())..].starts_with("\u{a0}".as_bytes())) => {
+                "there is a no-break space here, as in text copied from a web page; retype it as a plain space".into()
+            }
             (_, [0x80..=0xff, ..]) => {
                 "outside quotes and comments IR is ASCII; retype this character, or put the name in quotes".into()
             }

@@ -122,6 +122,18 @@ fn reads_utf16_and_byte_order_marks() {
 }
 
 #[test]
+fn names_the_invisible_characters_of_pasted_text() {
+    for (input, cause) in [
+        ("!0\u{a0}= !{}", "no-break space"),
+        ("define void @f() {\n\u{a0} ret void\n}", "no-break space"),
+        ("\x1b[1mdeclare void @f()", "colour code"),
+    ] {
+        let message = irpipe(&[], input).failure(1);
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
 fn says_what_an_input_is_when_it_is_not_ir() {
     let folder = tempfile::tempdir().unwrap();
     let refusal = |name: &str| run(irpipe_command().arg(name).current_dir(&folder), "").failure(1);

@@ -99,6 +99,20 @@ fn depth_overflows_no_stack() {
     }
 }
 
+/// Such a text is cut among threads, and its names go in a table of another kind.
+#[test]
+fn huge_bodies_come_back_as_they_were() {
+    let function = |name| {
+        let sums = lines(5 * MANY, |this, next| format!("  %{name}{next} = add i32 %{name}{this}, {next}"));
+        format!("define i32 @{name}(i32 %{name}0) {{\n{sums}  ret i32 %{name}{MANY}\n}}\n")
+    };
+    let input = ["v", "a.name.too.long.to.pack."].map(function).join("\n");
+    assert!(capped(&[], &input).success() == input);
+    // A line in a string only looks like the start of a definition.
+    let decoy = format!("@text = constant [{} x i8] c\"{}\"\n", 160 * MANY, "\ndeclare".repeat(20 * MANY));
+    assert!(capped(&[], &decoy).success() == decoy.replace("\ndeclare", "\\0Adeclare"));
+}
+
 #[test]
 fn many_edges_between_two_blocks_are_split() {
     const EDGES: usize = 10 * MANY;
