@@ -11,7 +11,7 @@ use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::Mutex;
 
-/// A growable array inside the `Bump` of the [`Arena`] that holds it.
+/// An array inside the `Bump` of the [`Arena`] that holds it.
 ///
 /// Invariant: `start` is aligned and has room for `capacity` items, of which the first `len` are initialised, and no
 /// other table overlaps it.
@@ -28,7 +28,8 @@ unsafe impl<T: Copy + Sync> Sync for Table<T> {}
 
 impl<T: Copy> Table<T> {
     fn copy_of(bump: &Bump, items: &[T], capacity: usize) -> Self {
-        assert!(items.len() <= capacity && capacity < 1 << 31, "a function body is too large");
+        let capacity = capacity.min(i32::MAX as usize);
+        assert!(items.len() <= capacity,  "a function body is too large");
         let layout = Layout::array::<T>(capacity).expect("the capacity was just bounded");
         let start = bump.alloc_layout(layout).cast::<T>();
         // SAFETY: the allocation is fresh, so it does not overlap `items`, and has room for at least as many.
@@ -60,6 +61,7 @@ impl<T: Copy> Table<T> {
     }
 }
 
+/// From this many bytes on, an allocation is a mapping of its own.
 const HUGE: usize = 8 << 20;
 
 macro_rules! arena {

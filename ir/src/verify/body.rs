@@ -222,7 +222,7 @@ impl Walk<'_> {
         }
     }
 
-    /// Checks an instruction apart from its place, and returns whether all of its shape are valid.
+    /// Checks an instruction apart from its place. Returns whether that shows all of the same shape to be valid.
     #[inline(never)]
     fn alone(&mut self, inst: Inst, data: &InstData, operands: &[Raw]) -> bool {
         let (scene, earlier, is_call) = (self.scene, self.faults.len(), data.header.opcode.is_call());

@@ -9,7 +9,6 @@ use crate::function::{Body, Header};
 use crate::handle::{Raw, Tag};
 use crate::types::TypeId;
 use crate::{Opcode, Type};
-
 use std::cell::Cell;
 
 /// The most operands that a shape has room for.
