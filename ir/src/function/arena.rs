@@ -29,7 +29,7 @@ unsafe impl<T: Copy + Sync> Sync for Table<T> {}
 impl<T: Copy> Table<T> {
     fn copy_of(bump: &Bump, items: &[T], capacity: usize) -> Self {
         let capacity = capacity.min(i32::MAX as usize);
-        assert!(items.len() <= capacity,  "a function body is too large");
+        assert!(items.len() <= capacity, "a function body is too large");
         let layout = Layout::array::<T>(capacity).expect("the capacity was just bounded");
         let start = bump.alloc_layout(layout).cast::<T>();
         // SAFETY: the allocation is fresh, so it does not overlap `items`, and has room for at least as many.

@@ -207,7 +207,7 @@ impl Walk<'_> {
         self.passed[inst.index()] = true;
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn attachments(&mut self, inst: Inst, data: &InstData, shapes: &mut Shapes) {
         let (scene, opcode, (location, attached)) =
             (self.scene, data.header.opcode, self.scene.body.attachments_of(data));

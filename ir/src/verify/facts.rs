@@ -46,21 +46,35 @@ const PAGE: usize = 1024;
 
 /// A word for each metadata node, zero until it is set. Threads that race store the same word, so any order will do.
 #[derive(Default)]
-pub(super) struct NodeWords(Memo<Box<[AtomicU32; PAGE]>>);
+pub(super) struct NodeWords {
+    parsed: OnceLock<Box<[AtomicU32]>>,
+    /// In pages, since passes add nodes meanwhile.
+    made: Memo<Box<[AtomicU32; PAGE]>>,
+}
 
 impl NodeWords {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, module: &Module, node: Metadata) -> u32 {
-        let word =
-            module.node_index(node.stored()).and_then(|index| Some(&self.0.get((index / PAGE) as u32)?[index % PAGE]));
-        word.map_or(0, |word| word.load(Relaxed))
+        self.word(module, node).map_or(0, |word| word.load(Relaxed))
     }
 
+    #[inline]
     pub fn set(&self, module: &Module, node: Metadata, word: u32) {
-        if let Some(index) = module.node_index(node.stored()) {
-            let page =
-                self.0.get_or_insert_with((index / PAGE) as u32, || Box::new([const { AtomicU32::new(0) }; PAGE]));
-            page[index % PAGE].store(word, Relaxed);
-        }
+        self.word(module, node).inspect(|place| place.store(word, Relaxed));
+    }
+
+    #[inline(always)]
+    fn word(&self, module: &Module, node: Metadata) -> Option<&AtomicU32> {
+        let (index, count) = (module.node_index(node.stored())?, module.metadata.parsed.len());
+        Some(match index.checked_sub(count) {
+            None => &self.parsed.get_or_init(|| (0..count).map(|_| AtomicU32::new(0)).collect())[index],
+            Some(index) => self.made_word(index),
+        })
+    }
+
+    #[inline(never)]
+    fn made_word(&self, index: usize) -> &AtomicU32 {
+        &self.made.get_or_insert_with((index / PAGE) as u32, || Box::new([const { AtomicU32::new(0) }; PAGE]))
+            [index % PAGE]
     }
 }

@@ -25,7 +25,7 @@ fn node_of_kind(module: &Module, metadata: Option<Metadata>, kind: NodeKind) -> 
 }
 
 impl BodyDebugInfo {
-    #[inline]
+    #[inline(always)]
     pub fn location(&mut self, scene: &Scene<'_>, inst: Inst, location: MetadataId) {
         match scene.f.node_data(location) {
             None if location == MetadataId::NULL => {}
@@ -34,6 +34,7 @@ impl BodyDebugInfo {
         }
     }
 
+    #[inline(never)]
     fn new_scope(&mut self, scene: &Scene<'_>, inst: Inst, location: Metadata) {
         let module = scene.f.module;
         let (key, result) = match node_of_kind(module, Some(location), NodeKind::Location) {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 const NOWHERE: u32 = u32::MAX;
 
 /// Follows scopes, and for a location first its `inlinedAt`, up to a subprogram. Each step is taken once per module.
-#[inline]
+#[inline(always)]
 pub(super) fn subprogram_of(module: &Module, facts: &Facts, node: Metadata) -> Option<Metadata> {
     let word = match facts.owners.get(module, node) {
         0 => climb(module, facts, node),
@@ -18,6 +18,7 @@ pub(super) fn subprogram_of(module: &Module, facts: &Facts, node: Metadata) -> O
     module.metadata(MetadataId(word)).filter(|_| word != NOWHERE)
 }
 
+#[inline(never)]
 fn climb(module: &Module, facts: &Facts, start: Metadata) -> u32 {
     let mut path = SmallVec::<[Metadata; 16]>::new();
     let mut current = start;
