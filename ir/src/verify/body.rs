@@ -65,9 +65,7 @@ pub(super) fn check(f: &Function<'_>) -> Vec<Diagnostic> {
         debug: BodyDebugInfo::default(),
         exceptional: Vec::new(),
     };
-    Shapes::with(&facts, |shapes| {
-        body.block_rows().for_each(|(id, block)| walk.block(f.block_handle(id), block.first, shapes))
-    });
+    Shapes::with(&facts, |shapes| walk.blocks(shapes));
     let Walk { mut faults, misuses, debug, exceptional, has_edges, .. } = walk;
     misuses.explain(&scene, &mut faults);
     debug.finish(&mut faults);
@@ -132,6 +130,14 @@ impl Walk<'_> {
 
     /// The walk spends its time here, so all that most instructions do not need is out of line.
     #[inline(never)]
+    fn blocks(&mut self, shapes: &mut Shapes) {
+        let Scene { f, body, .. } = *self.scene;
+        for (id, block) in body.block_rows() {
+            self.block(f.block_handle(id), block.first, shapes);
+        }
+    }
+
+    #[inline(always)]
     fn block(&mut self, block: Block, first: u32, shapes: &mut Shapes) {
         let Scene { f, body, .. } = *self.scene;
         let (rows, all_operands, is_entry) =
@@ -160,7 +166,7 @@ impl Walk<'_> {
                         }
                     };
                     if !is_plainly_there {
-                        self.distant_use(inst, position, block);
+                        self.distant_use(inst, position, definition, block);
                     }
                     definition.header.ty.0
                 } else {
@@ -187,9 +193,15 @@ impl Walk<'_> {
         }
     }
 
+    /// A use in `block`, or for a phi at its end, that takes the dominator tree to judge.
     #[inline(never)]
-    fn distant_use(&mut self, user: Inst, position: usize, block: Block) {
-        if self.has_edges {
+    fn distant_use(&mut self, user: Inst, position: usize, definition: &InstData, block: Block) {
+        let is_above = || {
+            (definition.block != block.id || self.scene.body.inst(user.id).header.opcode == Opcode::Phi)
+                && definition.header.opcode != Opcode::Invoke
+                && self.scene.tree().dominates(Block { id: definition.block, ..block }, block)
+        };
+        if self.has_edges && !is_above() {
             self.misuses.check(self.scene, user, position, block);
         }
     }
@@ -274,7 +286,9 @@ impl Walk<'_> {
         }
         for (entry, &[value, from]) in operands.as_chunks().0.iter().enumerate() {
             match value.tag() {
-                Tag::Inst => self.misuses.check(self.scene, phi, 2 * entry, f.block_handle(from.payload())),
+                Tag::Inst => {
+                    self.distant_use(phi, 2 * entry, f.body().inst(value.payload()), f.block_handle(from.payload()))
+                }
                 Tag::Global | Tag::Constant => {
                     let result = instructions::check_constant_operand(self.scene, phi, 2 * entry, value);
                     self.report(phi, result);
