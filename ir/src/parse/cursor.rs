@@ -351,7 +351,7 @@ impl<'a> Reader<'a> {
                 .help("put a name with unusual characters in quotes"));
         }
         let (name, end) = self.unescaped_at(quote)?;
-        if !Class::Printable.covers(&name) && name.contains(&0) {
+        if name.contains(&0) {
             return Err(self
                 .error(Code::Syntax, self.at, "a name cannot contain a zero byte")
                 .help("leave the `\\00` out"));

@@ -130,7 +130,6 @@ impl Reader<'_> {
     #[inline]
     fn plain_location(&mut self, distinct: bool) -> Option<NodeData> {
         let mut at = self.at;
-
         let line = self.plain_field(&mut at, b"!DILocation(line: ")?;
         let column = self.plain_field(&mut at, b", column: ").unwrap_or(0).try_into().ok()?;
         let (scope, inlined_at) =

@@ -5,10 +5,9 @@
 
 use super::body::BodyReader;
 use super::cursor::{Key, name_end};
-use super::scope::Mention;
 use crate::function::Header;
 use crate::handle::Raw;
-use crate::scan::{self, Class, Short};
+use crate::scan::{self, Class};
 use crate::{Flags, Opcode, Predicate, Type};
 
 /// A place in a line, kept apart from the reader so that it can stay in registers.
@@ -117,12 +116,8 @@ impl Line<'_, '_> {
     #[inline(always)]
     fn target(&mut self) -> Option<()> {
         let start = self.at() - 1;
-        let mention = if self.rest.first()?.is_ascii_digit() {
-            Mention::Number(self.number()?)
-        } else {
-            let (name, length) = Short::name_at(self.rest, 0).filter(|found| found.1 > 0)?;
-            self.skip(length).map(|()| Mention::Short(name))?
-        };
+        let (mention, end) = self.reader.mention_at(start + 1).ok()?;
+        self.skip(end - self.at())?;
         let target = self.reader.defer(mention, Type::LABEL, start);
         self.reader.draft.operands.push(target);
         Some(())

@@ -166,7 +166,7 @@ impl Walk<'_> {
                         }
                     };
                     if !is_plainly_there {
-                        self.distant_use(inst, position, definition, block);
+                        self.distant_use(inst, position, operand, block);
                     }
                     definition.header.ty.0
                 } else {
@@ -195,14 +195,9 @@ impl Walk<'_> {
 
     /// A use in `block`, or for a phi at its end, that takes the dominator tree to judge.
     #[inline(never)]
-    fn distant_use(&mut self, user: Inst, position: usize, definition: &InstData, block: Block) {
-        let is_above = || {
-            (definition.block != block.id || self.scene.body.inst(user.id).header.opcode == Opcode::Phi)
-                && definition.header.opcode != Opcode::Invoke
-                && self.scene.tree().dominates(Block { id: definition.block, ..block }, block)
-        };
-        if self.has_edges && !is_above() {
-            self.misuses.check(self.scene, user, position, block);
+    fn distant_use(&mut self, user: Inst, position: usize, definition: Raw, block: Block) {
+        if self.has_edges {
+            self.misuses.check(self.scene, user, position, self.scene.f.inst_handle(definition.payload()), block);
         }
     }
 
@@ -286,9 +281,7 @@ impl Walk<'_> {
         }
         for (entry, &[value, from]) in operands.as_chunks().0.iter().enumerate() {
             match value.tag() {
-                Tag::Inst => {
-                    self.distant_use(phi, 2 * entry, f.body().inst(value.payload()), f.block_handle(from.payload()))
-                }
+                Tag::Inst => self.distant_use(phi, 2 * entry, value, f.block_handle(from.payload())),
                 Tag::Global | Tag::Constant => {
                     let result = instructions::check_constant_operand(self.scene, phi, 2 * entry, value);
                     self.report(phi, result);

@@ -25,10 +25,9 @@ pub(super) struct Misuses(Map<Inst, Vec<Misuse>>);
 impl Misuses {
     /// Checks an operand that is an instruction's result, and that no earlier instruction of the user's block computes,
     /// unless the user is a phi.
-    #[inline(never)]
-    pub fn check(&mut self, scene: &Scene<'_>, user: Inst, position: usize, block: Block) {
+    #[inline(always)]
+    pub fn check(&mut self, scene: &Scene<'_>, user: Inst, position: usize, definition: Inst, block: Block) {
         let (f, tree, user_data) = (scene.f, scene.tree(), scene.body.inst(user.id));
-        let definition = f.inst_handle(scene.body.operands_of(user_data)[position].payload());
         let (data, is_phi) = (scene.body.inst(definition.id), user_data.header.opcode == Opcode::Phi);
         let home = f.block_handle(data.block);
         let is_available = match data.header.opcode {

@@ -295,7 +295,6 @@ impl Slot {
         let Op::Alloca { ty, .. } = f.op(alloca) else { unreachable!("only allocas are promotable") };
         let mut hints = Vec::new();
         accesses.clear();
-
         for inst in f.view().uses(alloca).map(Use::user) {
             match f.opcode(inst) {
                 Opcode::Load => accesses.push(Access { inst, block: f.block_of(inst), stored: None }),

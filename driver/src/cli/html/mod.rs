@@ -7,7 +7,7 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use irpipe_ir::analysis::{Cfg, DominatorTree};
+use irpipe_ir::analysis::DominatorTree;
 use irpipe_ir::{Block, Function, Map, Module, Result, Set, Source};
 use irpipe_passes::{Observer, PassContext, Schedule, Step, Unit};
 use rayon::prelude::*;
@@ -70,8 +70,8 @@ struct Bypass {
 
 impl Graph {
     fn new(f: &Function, is_broken: bool) -> Option<Self> {
-        let cfg = Cfg::new(f);
-        let (tree, position) = (DominatorTree::new(&cfg), |block: Block| cfg.position(block));
+        let (tree, cfg) = (f.dominator_tree(), f.dominator_tree().cfg());
+        let position = |block: Block| cfg.position(block);
         let bypass = |(value, path): (_, Vec<Block>)| Bypass {
             value: f.display(value),
             definition: position(f.block_of(value)),
@@ -84,7 +84,7 @@ impl Graph {
                 .map(|from| Vec::from_iter(Set::from_iter(cfg.successors(from).map(position))))
                 .collect(),
             dominators: f.blocks().map(|block| tree.immediate_dominator(block).map(position)).collect(),
-            bypass: is_broken.then(|| first_bypass(f, &tree)).flatten().map(bypass),
+            bypass: is_broken.then(|| first_bypass(f, tree)).flatten().map(bypass),
         })
     }
 }

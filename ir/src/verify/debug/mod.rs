@@ -121,14 +121,7 @@ fn reachable(module: &Module, mut found: Set<Metadata>, follow: impl Fn(&Metadat
 fn check_parsed_node(module: &Module, facts: &Facts, metadata: Metadata) -> Result<()> {
     let Some(node) = module.as_node(metadata) else { return Ok(()) };
     nodes::check(module, facts, metadata, node)?;
-    let packed = if let NodeData::Location { scope, inlined_at, .. } = *node.data {
-        [scope, inlined_at]
-    } else {
-        [MetadataId::NULL; 2]
-    };
-    let check = |inner: MetadataId| check_made_nodes(module, facts, Metadata { id: inner.0, ..metadata });
-    packed.into_iter().try_for_each(check)?;
-    node.entries().iter().try_for_each(|entry| check(entry.reference()))
+    node.references().try_for_each(|inner| check_made_nodes(module, facts, inner))
 }
 
 /// Checks `root` and all that it leads to, as far as they were not read from the source.
