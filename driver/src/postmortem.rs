@@ -66,26 +66,44 @@ impl Postmortem {
     /// or keep a clone.
     ///
     /// There is none if no pass is to blame, or if the passes before the faulty one now fail.
-    pub fn new(mut input: Module, pipeline: &Pipeline, options: &Options, failure: &Failure) -> Option<Self> {
+    pub fn new(
+        mut input: Module,
+        pipeline: &Pipeline,
+        options: &Options,
+        failure: &Failure,
+    ) -> Option<Self> {
         let blame = failure.blame()?.clone();
-        let input_name = input.source().map_or("<module>", |source| source.name()).to_owned();
-        let earlier = pipeline.select(|step| step.position() < blame.position() && !step.pass().is_read_only());
+        let input_name = input
+            .source()
+            .map_or("<module>", |source| source.name())
+            .to_owned();
+        let earlier = pipeline
+            .select(|step| step.position() < blame.position() && !step.pass().is_read_only());
         if !earlier.steps().is_empty() {
-            earlier.run_with(&mut input, &options.clone().check_behavior(None), &[]).into_result().ok()?;
+            earlier
+                .run_with(&mut input, &options.clone().check_behavior(None), &[])
+                .into_result()
+                .ok()?;
         }
-        let source = Source::new(format!("{input_name}, before {}", blame.pass()), input.to_string());
+        let source = Source::new(
+            format!("{input_name}, before {}", blame.pass()),
+            input.to_string(),
+        );
         let (before, _) = Module::parse(source, Some(input.release())).ok()?;
         let pass = pipeline.select(|step| step.position() == blame.position());
 
-        let (mut failure, mut after, mut recurs) = (failure.clone(), failure.output().cloned(), true);
+        let (mut failure, mut after, mut recurs) =
+            (failure.clone(), failure.output().cloned(), true);
         // Waiting for a second time-out would tell nothing new.
         if blame.fault() != Fault::TimedOut {
             let mut module = before.clone();
             let again = pass.run_with(&mut module, options, &[]).into_result().err();
             match again.filter(|again| is_alike(&failure, again)) {
                 Some(again) => {
-                    let left =
-                        || (blame.fault() != Fault::Crashed).then(|| Source::new("after.ll", module.to_string()));
+                    let left = || {
+                        (blame.fault() != Fault::Crashed)
+                            .then(|| Source::new("after.ll", module.to_string()))
+                    };
                     after = again.output().cloned().or_else(left);
                     failure = Failure::new(Some(blame.clone()), again.diagnostics().to_vec());
                 }
@@ -93,30 +111,78 @@ impl Postmortem {
             }
         }
         let (options, diff) = (options.clone(), String::new());
-        let postmortem = Self { failure, blame, pass, options, input_name, before, after, diff, recurs };
-        Some(Self { diff: postmortem.describe_changes().unwrap_or_default(), ..postmortem })
+        let postmortem = Self {
+            failure,
+            blame,
+            pass,
+            options,
+            input_name,
+            before,
+            after,
+            diff,
+            recurs,
+        };
+        Some(Self {
+            diff: postmortem.describe_changes().unwrap_or_default(),
+            ..postmortem
+        })
     }
 
     /// The blamed function's changes or, if it has none, those of the first few globals that have.
     fn describe_changes(&self) -> Option<String> {
         const MOST_GLOBALS: usize = 3;
-        let texts = [self.before.source()?, self.after.as_ref()?].map(|source| String::from_utf8_lossy(source.text()));
+        let texts = [self.before.source()?, self.after.as_ref()?]
+            .map(|source| String::from_utf8_lossy(source.text()));
         let (before, after) = (Listing::new(&texts[0]), Listing::new(&texts[1]));
-        let quoted = self.failure.diagnostics().first().and_then(|fault| fault.labels().first()?.span());
+        let quoted = self
+            .failure
+            .diagnostics()
+            .first()
+            .and_then(|fault| fault.labels().first()?.span());
         let quoted = quoted.map(|span| span.excerpt().0);
         // A message spells attributes and metadata in its own way.
-        let code = |line: &'_ str| line.split(", !").next().unwrap_or_default().trim().to_owned();
+        let code = |line: &'_ str| {
+            line.split(", !")
+                .next()
+                .unwrap_or_default()
+                .trim()
+                .to_owned()
+        };
         let describe = |name: &str| {
             let rows = rows(&before.lines(name), &after.lines(name));
-            let quoted = quoted.as_deref().filter(|_| Some(name) == self.blame.function()).map(code);
-            let focus = rows.iter().position(|(sign, line)| *sign != '-' && Some(code(line)) == quoted);
+            let quoted = quoted
+                .as_deref()
+                .filter(|_| Some(name) == self.blame.function())
+                .map(code);
+            let focus = rows
+                .iter()
+                .position(|(sign, line)| *sign != '-' && Some(code(line)) == quoted);
             let is_changed = rows.iter().any(|(sign, _)| *sign != ' ');
-            is_changed.then(|| format!("{name}, before and after `{}`:\n{}", self.blame.pass(), excerpt(&rows, focus)))
+            is_changed.then(|| {
+                format!(
+                    "{name}, before and after `{}`:\n{}",
+                    self.blame.pass(),
+                    excerpt(&rows, focus)
+                )
+            })
         };
         self.blame.function().and_then(describe).or_else(|| {
-            let names: Set<&str> = before.globals.keys().chain(after.globals.keys()).copied().collect();
-            let changed = names.into_iter().filter(|name| before.globals.get(name) != after.globals.get(name));
-            Some(changed.filter_map(describe).take(MOST_GLOBALS).collect::<Vec<_>>().join("\n"))
+            let names: Set<&str> = before
+                .globals
+                .keys()
+                .chain(after.globals.keys())
+                .copied()
+                .collect();
+            let changed = names
+                .into_iter()
+                .filter(|name| before.globals.get(name) != after.globals.get(name));
+            Some(
+                changed
+                    .filter_map(describe)
+                    .take(MOST_GLOBALS)
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            )
         })
     }
 
@@ -159,23 +225,33 @@ impl Postmortem {
         })
     }
 
-    pub(crate) fn reduce_with(&self, mut test: impl FnMut(&Module) -> ControlFlow<(), bool>) -> Module {
+    pub(crate) fn reduce_with(
+        &self,
+        mut test: impl FnMut(&Module) -> ControlFlow<(), bool>,
+    ) -> Module {
         let headline = self.diagnostics().first().map_or("", Diagnostic::message);
-        reduce_around(&self.before, &format!("{} {headline}", self.blame.function().unwrap_or_default()), &mut test)
+        reduce_around(
+            &self.before,
+            &format!("{} {headline}", self.blame.function().unwrap_or_default()),
+            &mut test,
+        )
     }
 
     /// Whether the pass fails in the same way on a module that is as it was read.
     pub(crate) fn fails_on(&self, candidate: &Module) -> bool {
-        let report = self.pass.run_with(&mut candidate.clone(), &self.options, &[]);
-        report.failure().is_some_and(|again| is_alike(&self.failure, again))
+        let report = self
+            .pass
+            .run_with(&mut candidate.clone(), &self.options, &[]);
+        report
+            .failure()
+            .is_some_and(|again| is_alike(&self.failure, again))
     }
 
     pub(crate) fn messages(&self) -> Vec<Message> {
         let mut messages = failure_messages(&self.failure, &self.input_name);
         if let Some(first) = messages.first_mut() {
             first.diff = Some(self.diff.clone()).filter(|diff| !diff.is_empty());
-            let note =
-                "the pass did not fail in this way when it was run again alone, so it depends on more than its input";
+            let note = "the pass did not fail in this way when it was run again alone, so it depends on more than its input";
             first.notes.extend((!self.recurs).then(|| note.to_owned()));
         }
         messages
@@ -183,7 +259,10 @@ impl Postmortem {
 
     /// The report, as `irpipe` prints it.
     pub fn render(&self, format: DiagnosticFormat) -> String {
-        self.messages().iter().map(|message| message.render(format)).collect()
+        self.messages()
+            .iter()
+            .map(|message| message.render(format))
+            .collect()
     }
 }
 
@@ -192,22 +271,39 @@ impl Postmortem {
 pub(crate) fn failure_messages(failure: &Failure, input: &str) -> Vec<Message> {
     /// One mistake in a pass shows in many places, and more of them would only push the first off the screen.
     const MOST_SHOWN: usize = 2;
-    let Some(blame) = failure.blame() else { return messages(failure.diagnostics()) };
+    let Some(blame) = failure.blame() else {
+        return messages(failure.diagnostics());
+    };
     let mut messages = first_messages(failure.diagnostics(), MOST_SHOWN);
-    let all = failure.diagnostics().iter().flat_map(|first| std::iter::once(first).chain(first.others()));
+    let all = failure
+        .diagnostics()
+        .iter()
+        .flat_map(|first| std::iter::once(first).chain(first.others()));
     let spans = all.flat_map(Diagnostic::labels).filter_map(Label::span);
     let from_plugin = crate::plugin::output_name(blame.pass());
-    for (quote, span) in messages.iter_mut().flat_map(|message| &mut message.labels).zip(spans) {
+    for (quote, span) in messages
+        .iter_mut()
+        .flat_map(|message| &mut message.labels)
+        .zip(spans)
+    {
         // A plugin's output was read back as a whole, where a linked pass's function is printed by itself.
         if quote.file == from_plugin && span.source().name() == from_plugin {
             let lines = span.source().text()[..span.range().end].rsplit(|&byte| byte == b'\n');
-            (quote.line, quote.printed) = (lines.take_while(|line| !line.starts_with(b"define ")).count() + 1, true);
+            (quote.line, quote.printed) = (
+                lines
+                    .take_while(|line| !line.starts_with(b"define "))
+                    .count()
+                    + 1,
+                true,
+            );
         }
         if quote.printed {
             quote.file = format!("{input}, after {}", blame.pass());
         }
     }
-    messages.iter_mut().for_each(|message| message.notes.dedup());
+    messages
+        .iter_mut()
+        .for_each(|message| message.notes.dedup());
     if let Some(first) = messages.first_mut() {
         first.severity = Severity::Error.to_string();
         first.message = format!("{blame}: {}", first.message);

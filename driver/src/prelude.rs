@@ -2,8 +2,8 @@
 
 pub use irpipe_ir::analysis::{Cfg, DominanceFrontiers, DominatorTree, Loops, PostDominatorTree};
 pub use irpipe_ir::{
-    Attribute, AttributeKind, Block, Builder, Code, Constant, Diagnostic, Flags, Function, FunctionEditor, Global,
-    GlobalInfo, Inst, Linkage, Map, Metadata, Module, Op, Opcode, Place, Predicate, Result, Set, Site, Type, TypeKind,
-    Use, Value,
+    Attribute, AttributeKind, Block, Builder, Code, Constant, Diagnostic, Flags, Function,
+    FunctionEditor, Global, GlobalInfo, Inst, Linkage, Map, Metadata, Module, Op, Opcode, Place,
+    Predicate, Result, Set, Site, Type, TypeKind, Use, Value,
 };
 pub use irpipe_passes::{PassContext, Pipeline};

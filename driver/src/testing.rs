@@ -69,15 +69,23 @@ pub fn output(pipeline: &str, ir: &str) -> String {
 /// As [`output`].
 #[track_caller]
 pub fn diff(pipeline: &str, ir: &str) -> String {
-    let texts = [Run::new("", ir, Options::default()).module.to_string(), output(pipeline, ir)];
-    let [before, after] = texts.each_ref().map(|text| Vec::from_iter(text.trim_start().lines()));
+    let texts = [
+        Run::new("", ir, Options::default()).module.to_string(),
+        output(pipeline, ir),
+    ];
+    let [before, after] = texts
+        .each_ref()
+        .map(|text| Vec::from_iter(text.trim_start().lines()));
     let row = |pair| match pair {
         (Some(_), Some(new)) => Some((' ', after[new])),
         (None, Some(new)) => Some(('+', after[new])),
         (old, None) => Option::map(old, |old: usize| ('-', before[old])),
     };
-    let rows = align(before.iter(), after.iter()).into_iter().filter_map(row);
-    rows.map(|(sign, line): (char, &str)| format!("{sign}{line}").trim_end().to_owned() + "\n").collect()
+    let rows = align(before.iter(), after.iter())
+        .into_iter()
+        .filter_map(row);
+    rows.map(|(sign, line): (char, &str)| format!("{sign}{line}").trim_end().to_owned() + "\n")
+        .collect()
 }
 
 /// What `irpipe` would print to stderr: printed text, warnings, and any fault of the input or of a pass.
@@ -105,7 +113,11 @@ pub fn behavior(pipeline: &str, ir: &str) -> String {
 #[track_caller]
 pub fn postmortem(pipeline: &str, ir: &str) -> Option<Postmortem> {
     let run = Run::new(pipeline, ir, Options::default().check_behavior(Some(0)));
-    assert!(run.report.failure().is_none() || run.postmortem.is_some(), "\n{}", run.render());
+    assert!(
+        run.report.failure().is_none() || run.postmortem.is_some(),
+        "\n{}",
+        run.render()
+    );
     run.postmortem
 }
 
@@ -129,14 +141,23 @@ impl Run {
             Ok((input, _)) => {
                 let mut module = input.clone();
                 let report = pipeline.run_with(&mut module, &options, &[]);
-                let postmortem =
-                    report.failure().and_then(|failure| Postmortem::new(input, &pipeline, &options, failure));
-                Self { module, report, postmortem }
+                let postmortem = report
+                    .failure()
+                    .and_then(|failure| Postmortem::new(input, &pipeline, &options, failure));
+                Self {
+                    module,
+                    report,
+                    postmortem,
+                }
             }
             Err(errors) => {
                 let mut report = Report::default();
                 report.fail(Failure::new(None, errors));
-                Self { module: Module::new(), report, postmortem: None }
+                Self {
+                    module: Module::new(),
+                    report,
+                    postmortem: None,
+                }
             }
         }
     }
@@ -146,6 +167,9 @@ impl Run {
             Entry::Text(text) => text.to_owned(),
             Entry::Message(message) => message.render(DiagnosticFormat::Text),
         };
-        transcript(&self.report, INPUT_NAME, self.postmortem.as_ref()).into_iter().map(text).collect()
+        transcript(&self.report, INPUT_NAME, self.postmortem.as_ref())
+            .into_iter()
+            .map(text)
+            .collect()
     }
 }

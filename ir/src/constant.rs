@@ -146,8 +146,16 @@ pub(crate) enum ConstantData {
     InlineAsm(Box<InlineAsm>),
 }
 
-const SMALL_TYPES: [Type; 8] =
-    [Type::I32, Type::I64, Type::I8, Type::I1, Type::I16, Type::I128, Type::int(24), Type::int(48)];
+const SMALL_TYPES: [Type; 8] = [
+    Type::I32,
+    Type::I64,
+    Type::I8,
+    Type::I1,
+    Type::I16,
+    Type::I128,
+    Type::int(24),
+    Type::int(48),
+];
 const SMALL_BITS: u32 = 26;
 const UNIFORM_SHIFT: u32 = 27;
 const UNIFORMS: [Constant<'static>; 3] = [Constant::Zero, Constant::Undef, Constant::Poison];
@@ -159,26 +167,39 @@ impl Raw {
         let class = SMALL_TYPES.iter().position(|small| small.id == ty.id)? as u32;
         let spare = 64 - ty.int_bits()?.min(64);
         let value = value << spare >> spare;
-        (value << (64 - SMALL_BITS) >> (64 - SMALL_BITS) == value)
-            .then(|| Self::new(Tag::SmallInt, class << SMALL_BITS | value as u32 & ((1 << SMALL_BITS) - 1)))
+        (value << (64 - SMALL_BITS) >> (64 - SMALL_BITS) == value).then(|| {
+            Self::new(
+                Tag::SmallInt,
+                class << SMALL_BITS | value as u32 & ((1 << SMALL_BITS) - 1),
+            )
+        })
     }
 
     /// The type and value of a [`Tag::SmallInt`].
     #[inline]
     pub fn small_int(self) -> (Type, i64) {
         let value = (self.0 << (32 - SMALL_BITS)) as i32 >> (32 - SMALL_BITS);
-        (SMALL_TYPES[(self.payload() >> SMALL_BITS) as usize], value.into())
+        (
+            SMALL_TYPES[(self.payload() >> SMALL_BITS) as usize],
+            value.into(),
+        )
     }
 }
 
 impl Module {
     #[inline]
     pub(crate) fn value(&self, raw: Raw) -> Value {
-        Value { owner: self.stamp, raw }
+        Value {
+            owner: self.stamp,
+            raw,
+        }
     }
 
     pub(crate) fn intern_constant(&self, ty: Type, data: ConstantData) -> Value {
-        self.value(Raw::new(Tag::Constant, self.constants.intern((ty.id, data))))
+        self.value(Raw::new(
+            Tag::Constant,
+            self.constants.intern((ty.id, data)),
+        ))
     }
 
     /// What `value` is, if it is a constant.
@@ -192,7 +213,10 @@ impl Module {
         if !value.is_constant() {
             return None;
         }
-        assert!(value.owner == self.stamp, "this constant belongs to another module");
+        assert!(
+            value.owner == self.stamp,
+            "this constant belongs to another module"
+        );
         Some(match value.raw.tag() {
             Tag::SmallInt => Constant::Int(value.raw.small_int().1),
             Tag::Uniform => UNIFORMS[(value.raw.payload() >> UNIFORM_SHIFT) as usize],
@@ -200,7 +224,9 @@ impl Module {
             _ => match &self.constants[value.raw.payload()].1 {
                 ConstantData::Int(value) => Constant::Int(*value),
                 ConstantData::WideInt(bytes) => Constant::WideInt(bytes),
-                ConstantData::Float(low, high) => Constant::Float(u128::from(*high) << 64 | u128::from(*low)),
+                ConstantData::Float(low, high) => {
+                    Constant::Float(u128::from(*high) << 64 | u128::from(*low))
+                }
                 ConstantData::Aggregate(elements) => Constant::Aggregate(elements),
                 ConstantData::Bytes(bytes) => Constant::Bytes(BStr::new(bytes)),
                 ConstantData::Splat(element) => Constant::Splat(*element),
@@ -221,9 +247,11 @@ impl Module {
             Some(Constant::Aggregate(operands) | Constant::PtrAuth(operands)) => (None, operands),
             Some(Constant::Expression(expression)) => (None, &expression.operands),
             Some(Constant::Splat(element)) => (Some(element), &[]),
-            Some(Constant::BlockAddress(global) | Constant::DsoLocalEquivalent(global) | Constant::NoCfi(global)) => {
-                (Some(global.into()), &[])
-            }
+            Some(
+                Constant::BlockAddress(global)
+                | Constant::DsoLocalEquivalent(global)
+                | Constant::NoCfi(global),
+            ) => (Some(global.into()), &[]),
             _ => (None, &[]),
         };
         one.into_iter().chain(many.iter().copied())
@@ -237,7 +265,10 @@ impl Module {
     #[track_caller]
     pub fn type_of(&self, value: impl Into<Value>) -> Type {
         let value = value.into();
-        assert!(value.owner == self.stamp, "this value belongs to a function, or to another module");
+        assert!(
+            value.owner == self.stamp,
+            "this value belongs to a function, or to another module"
+        );
         self.type_of_raw(value.raw)
     }
 
@@ -249,7 +280,9 @@ impl Module {
             Tag::Global => Type::pointer(self.globals.slot(raw.payload()).info.address_space),
             Tag::Constant => self.ty(self.constants[raw.payload()].0),
             Tag::Metadata => Type::METADATA,
-            Tag::Inst | Tag::Argument | Tag::Block => unreachable!("a local value has no type outside its function"),
+            Tag::Inst | Tag::Argument | Tag::Block => {
+                unreachable!("a local value has no type outside its function")
+            }
         }
     }
 
@@ -281,7 +314,9 @@ impl Module {
     #[track_caller]
     pub fn as_float(&self, value: impl Into<Value>) -> Option<f64> {
         let value = value.into();
-        let Constant::Float(bits) = self.constant(value)? else { return None };
+        let Constant::Float(bits) = self.constant(value)? else {
+            return None;
+        };
         Some(float::to_f64(self.type_of(value).float_kind()?, bits))
     }
 
@@ -294,7 +329,11 @@ impl Module {
     pub fn int(&self, ty: Type, value: i64) -> Value {
         let Some(bits) = ty.int_bits().or(ty.byte_bits()) else {
             let element = self.scalar_type(ty);
-            assert!(element != ty, "an integer constant cannot have the type {}", self.display_type(ty));
+            assert!(
+                element != ty,
+                "an integer constant cannot have the type {}",
+                self.display_type(ty)
+            );
             return self.splat_of(ty, self.int(element, value));
         };
         let spare = 64 - bits.min(64);
@@ -315,7 +354,10 @@ impl Module {
 
     #[track_caller]
     pub(crate) fn big_int(&self, ty: Type, mut value: BigInt) -> Value {
-        let bits = ty.int_bits().or(ty.byte_bits()).expect("an integer constant needs an integer type");
+        let bits = ty
+            .int_bits()
+            .or(ty.byte_bits())
+            .expect("an integer constant needs an integer type");
         if value.bits() >= bits.into() {
             let modulus = BigInt::from(1) << bits;
             value &= &modulus - 1;
@@ -325,7 +367,9 @@ impl Module {
         }
         match i64::try_from(&value) {
             Ok(value) => self.int(ty, value),
-            Err(_) => self.intern_constant(ty, ConstantData::WideInt(value.to_signed_bytes_le().into())),
+            Err(_) => {
+                self.intern_constant(ty, ConstantData::WideInt(value.to_signed_bytes_le().into()))
+            }
         }
     }
 
@@ -342,10 +386,17 @@ impl Module {
     pub fn float(&self, ty: Type, value: f64) -> Value {
         let element = self.scalar_type(ty);
         let Some(kind) = element.float_kind() else {
-            panic!("a floating-point constant cannot have the type {}", self.display_type(ty))
+            panic!(
+                "a floating-point constant cannot have the type {}",
+                self.display_type(ty)
+            )
         };
         let scalar = self.float_from_bits(element, float::from_f64(kind, value));
-        if element == ty { scalar } else { self.splat_of(ty, scalar) }
+        if element == ty {
+            scalar
+        } else {
+            self.splat_of(ty, scalar)
+        }
     }
 
     /// The floating-point constant with this bit pattern.
@@ -354,7 +405,9 @@ impl Module {
     /// If `ty` is not a floating-point type.
     #[track_caller]
     pub fn float_from_bits(&self, ty: Type, bits: u128) -> Value {
-        let kind = ty.float_kind().expect("a floating-point constant needs a floating-point type");
+        let kind = ty
+            .float_kind()
+            .expect("a floating-point constant needs a floating-point type");
         let bits = bits & (u128::MAX >> (128 - kind.bits()));
         self.intern_constant(ty, ConstantData::Float(bits as u64, (bits >> 64) as u64))
     }
@@ -363,9 +416,10 @@ impl Module {
     fn splat_of(&self, ty: Type, element: Value) -> Value {
         match self.vector_shape(ty) {
             _ if element == self.zero(self.scalar_type(ty)) => self.zero(ty),
-            Some((length, false)) if self.release() < 18 => {
-                self.intern_constant(ty, ConstantData::Aggregate(vec![element; length as usize].into()))
-            }
+            Some((length, false)) if self.release() < 18 => self.intern_constant(
+                ty,
+                ConstantData::Aggregate(vec![element; length as usize].into()),
+            ),
             _ => self.intern_constant(ty, ConstantData::Splat(element)),
         }
     }
@@ -373,7 +427,10 @@ impl Module {
     #[inline]
     #[track_caller]
     fn uniform(&self, ty: Type, which: u32) -> Value {
-        assert!(self.check_type(ty).is_ok(), "this type belongs to another module");
+        assert!(
+            self.check_type(ty).is_ok(),
+            "this type belongs to another module"
+        );
         self.value(Raw::new(Tag::Uniform, which << UNIFORM_SHIFT | ty.id.0))
     }
 
@@ -405,7 +462,10 @@ impl Module {
     /// `c"..."`: an array of exactly these bytes, with no terminator added.
     pub fn bytes(&self, bytes: impl AsRef<[u8]>) -> Value {
         let bytes = bytes.as_ref();
-        let ty = self.intern_type(TypeKind::Array { element: Type::I8, length: bytes.len() as u64 });
+        let ty = self.intern_type(TypeKind::Array {
+            element: Type::I8,
+            length: bytes.len() as u64,
+        });
         self.intern_constant(ty, ConstantData::Bytes(bytes.into()))
     }
 
@@ -416,7 +476,11 @@ impl Module {
         for &element in elements {
             self.check_constant(element)?;
         }
-        match typing::aggregate_fault(self, ty, elements.iter().map(|&element| self.type_of(element))) {
+        match typing::aggregate_fault(
+            self,
+            ty,
+            elements.iter().map(|&element| self.type_of(element)),
+        ) {
             Some(fault) => Err(Diagnostic::error(Code::TypeMismatch, fault).called_here()),
             None => Ok(self.intern_constant(ty, ConstantData::Aggregate(elements.into()))),
         }
@@ -424,10 +488,24 @@ impl Module {
 
     /// `getelementptr flags (source, base, indices)` as a constant.
     #[track_caller]
-    pub fn constant_gep(&self, flags: Flags, source: Type, base: Value, indices: &[Value]) -> Result<Value> {
+    pub fn constant_gep(
+        &self,
+        flags: Flags,
+        source: Type,
+        base: Value,
+        indices: &[Value],
+    ) -> Result<Value> {
         self.check_type(source)?;
-        let header = Header { flags, detail: source.id.0, ..Header::new(Opcode::GetElementPtr, Type::VOID) };
-        self.expression(header, Some(source), [base].iter().chain(indices).copied().collect())
+        let header = Header {
+            flags,
+            detail: source.id.0,
+            ..Header::new(Opcode::GetElementPtr, Type::VOID)
+        };
+        self.expression(
+            header,
+            Some(source),
+            [base].iter().chain(indices).copied().collect(),
+        )
     }
 
     /// A cast, such as `ptrtoint (ptr @g to i64)`, as a constant.
@@ -444,37 +522,85 @@ impl Module {
     }
 
     #[track_caller]
-    fn expression(&self, mut header: Header, source_type: Option<Type>, operands: Box<[Value]>) -> Result<Value> {
+    fn expression(
+        &self,
+        mut header: Header,
+        source_type: Option<Type>,
+        operands: Box<[Value]>,
+    ) -> Result<Value> {
         for &operand in &operands {
             self.check_constant(operand)?;
         }
         let opcode = header.opcode;
-        let fits = source_type.is_some() || if operands.len() == 1 { opcode.is_cast() } else { opcode.is_binary() };
-        if !fits || opcode.last_release_as_constant().is_none_or(|last| self.release() > last) {
-            let message = format!("LLVM {} has no such `{opcode}` constant expression", self.release());
-            return Err(Diagnostic::error(Code::InvalidConstant, message).help("use an instruction").called_here());
+        let fits = source_type.is_some()
+            || if operands.len() == 1 {
+                opcode.is_cast()
+            } else {
+                opcode.is_binary()
+            };
+        if !fits
+            || opcode
+                .last_release_as_constant()
+                .is_none_or(|last| self.release() > last)
+        {
+            let message = format!(
+                "LLVM {} has no such `{opcode}` constant expression",
+                self.release()
+            );
+            return Err(Diagnostic::error(Code::InvalidConstant, message)
+                .help("use an instruction")
+                .called_here());
         }
         let raw: Vec<Raw> = operands.iter().map(|operand| operand.raw).collect();
-        let ty = match typing::result_type(self, &header, &raw, |at| self.type_of(operands[at]), Type::VOID) {
+        let ty = match typing::result_type(
+            self,
+            &header,
+            &raw,
+            |at| self.type_of(operands[at]),
+            Type::VOID,
+        ) {
             Ok(ty) => ty,
-            Err(mismatch) => return Err(mismatch.diagnostic(opcode, |at| self.display(operands[at])).called_here()),
+            Err(mismatch) => {
+                return Err(mismatch
+                    .diagnostic(opcode, |at| self.display(operands[at]))
+                    .called_here());
+            }
         };
         header.ty = ty.id;
-        let expression = Expression { header, source_type, operands, in_range: InRange::Absent };
+        let expression = Expression {
+            header,
+            source_type,
+            operands,
+            in_range: InRange::Absent,
+        };
         Ok(self.intern_constant(ty, ConstantData::Expression(Box::new(expression))))
     }
 
     /// Inline assembly, to be given to a call with an explicit function type.
-    pub fn inline_asm(&self, text: impl AsRef<[u8]>, constraints: impl AsRef<[u8]>, flags: Flags) -> Value {
-        let asm = InlineAsm { text: text.as_ref().into(), constraints: constraints.as_ref().into(), flags };
+    pub fn inline_asm(
+        &self,
+        text: impl AsRef<[u8]>,
+        constraints: impl AsRef<[u8]>,
+        flags: Flags,
+    ) -> Value {
+        let asm = InlineAsm {
+            text: text.as_ref().into(),
+            constraints: constraints.as_ref().into(),
+            flags,
+        };
         self.intern_constant(Type::PTR, ConstantData::InlineAsm(Box::new(asm)))
     }
 
     #[track_caller]
     pub(crate) fn check_constant(&self, value: Value) -> Result<()> {
         if !value.is_constant() {
-            let error = Diagnostic::error(Code::InvalidConstant, "a constant is needed here, not a run-time value");
-            return Err(error.help("compute it with instructions inside a function").called_here());
+            let error = Diagnostic::error(
+                Code::InvalidConstant,
+                "a constant is needed here, not a run-time value",
+            );
+            return Err(error
+                .help("compute it with instructions inside a function")
+                .called_here());
         }
         self.check_module_value(value)
     }

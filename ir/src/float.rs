@@ -102,7 +102,11 @@ pub(crate) fn parse(kind: FloatKind, token: &[u8]) -> Result<(u128, Spelling), S
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     if let Some(digits) = text.strip_prefix("f0x") {
         if digits.len() != kind.bits() as usize / 4 {
-            return Err(format!("`f0x` takes exactly {} digits for {}", kind.bits() / 4, kind.keyword()));
+            return Err(format!(
+                "`f0x` takes exactly {} digits for {}",
+                kind.bits() / 4,
+                kind.keyword()
+            ));
         }
         Ok((hexadecimal(digits)?, Spelling::New))
     } else if unsigned.starts_with("0x") && unsigned.contains('.') {
@@ -129,18 +133,26 @@ pub(crate) fn parse(kind: FloatKind, token: &[u8]) -> Result<(u128, Spelling), S
 const MALFORMED: &str = "this is not a floating-point literal";
 
 fn hexadecimal(digits: &str) -> Result<u128, &'static str> {
-    u128::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+')).ok_or(MALFORMED)
+    u128::from_str_radix(digits, 16)
+        .ok()
+        .filter(|_| !digits.starts_with('+'))
+        .ok_or(MALFORMED)
 }
 
 fn parse_special<F: Float>(kind: FloatKind, text: &str) -> Result<F, &'static str> {
     let payload = |prefix| {
-        let digits = text.strip_prefix(prefix).and_then(|rest: &str| rest.strip_suffix(')')).ok_or(MALFORMED)?;
+        let digits = text
+            .strip_prefix(prefix)
+            .and_then(|rest: &str| rest.strip_suffix(')'))
+            .ok_or(MALFORMED)?;
         hexadecimal(digits).map(|payload| Some(payload & kind.payload_mask()))
     };
     match text {
         "inf" => Ok(F::INFINITY),
         "qnan" => Ok(F::qnan(None)),
-        _ => payload("nan(0x").map(F::qnan).or_else(|_| payload("snan(0x").map(F::snan)),
+        _ => payload("nan(0x")
+            .map(F::qnan)
+            .or_else(|_| payload("snan(0x").map(F::snan)),
     }
 }
 
@@ -161,7 +173,10 @@ fn parse_bits(kind: FloatKind, text: &str) -> Result<u128, String> {
         });
     };
     if kind.row().3 != text.bytes().next() {
-        return Err(format!("a literal that starts with `0x{}` is not of type {name}", &text[..1]));
+        return Err(format!(
+            "a literal that starts with `0x{}` is not of type {name}",
+            &text[..1]
+        ));
     }
     let value = hexadecimal(digits)?;
     // The wide formats are two words, filled from the left: a short literal leaves the second one short.
@@ -174,7 +189,9 @@ fn parse_bits(kind: FloatKind, text: &str) -> Result<u128, String> {
         80 if digits.len() <= 20 => Ok(split(4).0 << 64 | split(4).1),
         128 if digits.len() < 16 => Ok(value << 64),
         128 if digits.len() <= 32 => Ok(split(16).1 << 64 | split(16).0),
-        bits => Err(format!("this literal has more than the {bits} bits of {name}")),
+        bits => Err(format!(
+            "this literal has more than the {bits} bits of {name}"
+        )),
     }
 }
 
@@ -201,7 +218,8 @@ fn narrow_exactly(kind: FloatKind, double: u64) -> Option<u128> {
             let dropped = FloatKind::Double.row().2 - kind.row().2;
             let fraction = double & ((1 << 52) - 1);
             let infinity = from_f64(kind, f64::INFINITY.copysign(value));
-            (fraction.trailing_zeros() >= dropped).then_some(infinity | u128::from(fraction >> dropped))
+            (fraction.trailing_zeros() >= dropped)
+                .then_some(infinity | u128::from(fraction >> dropped))
         }
         _ => Some(from_f64(kind, value)).filter(|&bits| to_f64(kind, bits) == value),
     }
@@ -225,10 +243,18 @@ pub(crate) fn print(kind: FloatKind, bits: u128, release: u32, out: &mut Vec<u8>
             push_hexadecimal(b"f0x", bits, kind.bits() / 4, out);
         }
     } else if let Some(letter) = kind.row().3 {
-        let words_in_order = if kind.bits() == 128 { bits.rotate_left(64) } else { bits };
+        let words_in_order = if kind.bits() == 128 {
+            bits.rotate_left(64)
+        } else {
+            bits
+        };
         push_hexadecimal(&[b'0', b'x', letter], words_in_order, kind.bits() / 4, out);
     } else {
-        let double = if kind == FloatKind::Float { widen_exactly(bits as u32) } else { bits as u64 };
+        let double = if kind == FloatKind::Float {
+            widen_exactly(bits as u32)
+        } else {
+            bits as u64
+        };
         if !print_decimal(FloatKind::Double, double.into(), out) {
             push_hexadecimal(b"0x", double.into(), 1, out);
         }
@@ -238,7 +264,11 @@ pub(crate) fn print(kind: FloatKind, bits: u128, release: u32, out: &mut Vec<u8>
 fn push_hexadecimal(prefix: &[u8], bits: u128, least_digits: u32, out: &mut Vec<u8>) {
     out.extend_from_slice(prefix);
     let digits = least_digits.max(32 - bits.leading_zeros() / 4);
-    out.extend((0..digits).rev().map(|digit| b"0123456789ABCDEF"[(bits >> (4 * digit)) as usize & 15]));
+    out.extend(
+        (0..digits)
+            .rev()
+            .map(|digit| b"0123456789ABCDEF"[(bits >> (4 * digit)) as usize & 15]),
+    );
 }
 
 /// Prints an infinity or a NaN, provided that its name gives back the same bits.
@@ -275,7 +305,8 @@ fn print_decimal(kind: FloatKind, bits: u128, out: &mut Vec<u8>) -> bool {
         }
     }
     // LLVM cuts digits off before it rounds, so its six are not always the nearest six. The soft float does the same.
-    let text = with_format!(kind, DoubleDouble, Format => format!("{:#1$.6}", Format::from_bits(bits), 0));
+    let text =
+        with_format!(kind, DoubleDouble, Format => format!("{:#1$.6}", Format::from_bits(bits), 0));
     let faithful = text.contains('e') && round(kind, &text) == Ok(bits);
     if faithful {
         out.extend_from_slice(text.as_bytes());
@@ -287,7 +318,9 @@ fn has_six_digits(value: f64) -> bool {
     let mut buffer = [0; 16];
     let mut rest = &mut buffer[..];
     let written = write!(rest, "{value:.5e}").map(|()| 16 - rest.len());
-    written.is_ok_and(|length| str::from_utf8(&buffer[..length]).is_ok_and(|text| text.parse() == Ok(value)))
+    written.is_ok_and(|length| {
+        str::from_utf8(&buffer[..length]).is_ok_and(|text| text.parse() == Ok(value))
+    })
 }
 
 fn print_small_integer(value: f64, out: &mut Vec<u8>) {
@@ -305,7 +338,9 @@ pub(crate) fn from_f64(kind: FloatKind, value: f64) -> u128 {
     match kind {
         FloatKind::Float => (value as f32).to_bits().into(),
         FloatKind::Double | FloatKind::PpcFp128 => value.to_bits().into(),
-        _ => with_format!(kind, Double, Format => convert::<Double, Format>(value.to_bits().into())),
+        _ => {
+            with_format!(kind, Double, Format => convert::<Double, Format>(value.to_bits().into()))
+        }
     }
 }
 
@@ -314,7 +349,9 @@ pub(crate) fn to_f64(kind: FloatKind, bits: u128) -> f64 {
     match kind {
         FloatKind::Float => f32::from_bits(bits as u32).into(),
         FloatKind::Double | FloatKind::PpcFp128 => f64::from_bits(bits as u64),
-        _ => f64::from_bits(with_format!(kind, Double, Format => convert::<Format, Double>(bits)) as u64),
+        _ => f64::from_bits(
+            with_format!(kind, Double, Format => convert::<Format, Double>(bits)) as u64,
+        ),
     }
 }
 
@@ -332,28 +369,112 @@ mod tests {
     const LITERALS: &[(FloatKind, &str, Spelling, &str, &str)] = &[
         (Float, "-0.0", Classic, "-0.000000e+00", "-0.000000e+00"),
         (Float, "0.1", Rounded, "0x3FB99999A0000000", "1.000000e-01"),
-        (Float, "1.0e38", Rounded, "0x47D2CED320000000", "f0x7E967699"),
-        (Float, "0x36A0000000000000", Classic, "0x36A0000000000000", "1.401300e-45"),
-        (Float, "0x7FF0000020000000", Classic, "0x7FF0000020000000", "+snan(0x1)"),
-        (Float, "+nan(0x400001)", New, "0x7FF8000020000000", "+nan(0x1)"),
-        (Float, "+snan(0x0)", New, "0x7FF4000000000000", "+snan(0x200000)"),
+        (
+            Float,
+            "1.0e38",
+            Rounded,
+            "0x47D2CED320000000",
+            "f0x7E967699",
+        ),
+        (
+            Float,
+            "0x36A0000000000000",
+            Classic,
+            "0x36A0000000000000",
+            "1.401300e-45",
+        ),
+        (
+            Float,
+            "0x7FF0000020000000",
+            Classic,
+            "0x7FF0000020000000",
+            "+snan(0x1)",
+        ),
+        (
+            Float,
+            "+nan(0x400001)",
+            New,
+            "0x7FF8000020000000",
+            "+nan(0x1)",
+        ),
+        (
+            Float,
+            "+snan(0x0)",
+            New,
+            "0x7FF4000000000000",
+            "+snan(0x200000)",
+        ),
         (Float, "-qnan", New, "0xFFF8000000000000", "-qnan"),
         (Float, "-0x1.8p-3", New, "-1.875000e-01", "-1.875000e-01"),
-        (Float, "f0x3F800001", New, "0x3FF0000020000000", "f0x3F800001"),
+        (
+            Float,
+            "f0x3F800001",
+            New,
+            "0x3FF0000020000000",
+            "f0x3F800001",
+        ),
         (Double, "999999.", Classic, "9.999990e+05", "9.999990e+05"),
-        (Double, "1234567.0", Classic, "0x4132D68700000000", "f0x4132D68700000000"),
+        (
+            Double,
+            "1234567.0",
+            Classic,
+            "0x4132D68700000000",
+            "f0x4132D68700000000",
+        ),
         (Double, "0x1", Classic, "4.940660e-324", "4.940660e-324"),
-        (Double, "+1.5e300", Classic, "1.500000e+300", "1.500000e+300"),
-        (Double, "1.0e23", Classic, "0x44B52D02C7E14AF6", "f0x44B52D02C7E14AF6"),
+        (
+            Double,
+            "+1.5e300",
+            Classic,
+            "1.500000e+300",
+            "1.500000e+300",
+        ),
+        (
+            Double,
+            "1.0e23",
+            Classic,
+            "0x44B52D02C7E14AF6",
+            "f0x44B52D02C7E14AF6",
+        ),
         (Double, "1.e400", Classic, "0x7FF0000000000000", "+inf"),
         (Half, "0.1", Rounded, "0xH2E66", "9.997550e-02"),
         (Half, "0x7FF8000000000000", Classic, "0xH7E00", "+qnan"),
         (BFloat, "1.0", Classic, "0xR3F80", "1.000000e+00"),
-        (X86Fp80, "1.0", Rounded, "0xK3FFF8000000000000000", "1.000000e+00"),
-        (X86Fp80, "0xK7FFFC000000000000001", Classic, "0xK7FFFC000000000000001", "+nan(0x1)"),
-        (Fp128, "0xL1", Classic, "0xL00000000000000000000000000000001", "f0x00000000000000010000000000000000"),
-        (PpcFp128, "-inf", New, "0xMFFF00000000000000000000000000000", "-inf"),
-        (PpcFp128, "1.0", Rounded, "0xM3FF00000000000000000000000000000", "1.000000e+00"),
+        (
+            X86Fp80,
+            "1.0",
+            Rounded,
+            "0xK3FFF8000000000000000",
+            "1.000000e+00",
+        ),
+        (
+            X86Fp80,
+            "0xK7FFFC000000000000001",
+            Classic,
+            "0xK7FFFC000000000000001",
+            "+nan(0x1)",
+        ),
+        (
+            Fp128,
+            "0xL1",
+            Classic,
+            "0xL00000000000000000000000000000001",
+            "f0x00000000000000010000000000000000",
+        ),
+        (
+            PpcFp128,
+            "-inf",
+            New,
+            "0xMFFF00000000000000000000000000000",
+            "-inf",
+        ),
+        (
+            PpcFp128,
+            "1.0",
+            Rounded,
+            "0xM3FF00000000000000000000000000000",
+            "1.000000e+00",
+        ),
     ];
 
     #[test]
@@ -372,7 +493,9 @@ mod tests {
 
     #[test]
     fn bad_literals_are_refused() {
-        for literal in "0x7FF8000000000001 0x3FB999999999999A 0xR3F80 f0x1 1.0e-60 1.0e60 inf +nan(12) 0x +".split(' ')
+        for literal in
+            "0x7FF8000000000001 0x3FB999999999999A 0xR3F80 f0x1 1.0e-60 1.0e60 inf +nan(12) 0x +"
+                .split(' ')
         {
             assert!(parse(Float, literal.as_bytes()).is_err(), "{literal}");
         }

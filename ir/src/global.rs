@@ -170,12 +170,18 @@ impl GlobalInfo {
 
     /// Another name for `target`, which holds a `ty`.
     pub fn alias(name: impl AsRef<[u8]>, ty: Type, target: impl Into<Value>) -> Self {
-        Self { initializer: Some(target.into()), ..Self::new(GlobalKind::Alias, name.as_ref(), ty) }
+        Self {
+            initializer: Some(target.into()),
+            ..Self::new(GlobalKind::Alias, name.as_ref(), ty)
+        }
     }
 
     /// A function of type `ty` whose address `resolver` returns at load time.
     pub fn ifunc(name: impl AsRef<[u8]>, ty: Type, resolver: impl Into<Value>) -> Self {
-        Self { initializer: Some(resolver.into()), ..Self::new(GlobalKind::IFunc, name.as_ref(), ty) }
+        Self {
+            initializer: Some(resolver.into()),
+            ..Self::new(GlobalKind::IFunc, name.as_ref(), ty)
+        }
     }
 
     /// What kind of thing it is.
@@ -244,13 +250,17 @@ impl GlobalInfo {
 
     /// Sets [`has_sanitizer`](Self::has_sanitizer).
     pub fn set_sanitizer(&mut self, sanitizer: Sanitizer, present: bool) -> &mut Self {
-        self.sanitizers = self.sanitizers & !(1 << sanitizer as u8) | u8::from(present) << sanitizer as u8;
+        self.sanitizers =
+            self.sanitizers & !(1 << sanitizer as u8) | u8::from(present) << sanitizer as u8;
         self
     }
 
     /// The name of its section, comdat or the like.
     pub fn text(&self, which: GlobalText) -> Option<&BStr> {
-        self.texts.iter().find(|entry| entry.0 == which).map(|entry| BStr::new(&entry.1))
+        self.texts
+            .iter()
+            .find(|entry| entry.0 == which)
+            .map(|entry| BStr::new(&entry.1))
     }
 
     /// Sets [`text`](Self::text).
@@ -262,7 +272,10 @@ impl GlobalInfo {
 
     /// A function's personality, prefix data or prologue data.
     pub fn data(&self, which: FunctionData) -> Option<Value> {
-        self.data.iter().find(|entry| entry.0 == which).map(|entry| entry.1)
+        self.data
+            .iter()
+            .find(|entry| entry.0 == which)
+            .map(|entry| entry.1)
     }
 
     /// Sets [`data`](Self::data).
@@ -274,25 +287,32 @@ impl GlobalInfo {
 
     /// All attached metadata, such as `!dbg` and `!type`, with the names. A name may repeat.
     pub fn attachments(&self) -> impl Iterator<Item = (&BStr, Metadata)> {
-        self.attachments.iter().map(|(name, node)| (BStr::new(name), *node))
+        self.attachments
+            .iter()
+            .map(|(name, node)| (BStr::new(name), *node))
     }
 
     /// The first node attached under this name, which is given without its `!`.
     pub fn attachment(&self, name: impl AsRef<[u8]>) -> Option<Metadata> {
-        self.attachments().find(|entry| entry.0 == name.as_ref()).map(|entry| entry.1)
+        self.attachments()
+            .find(|entry| entry.0 == name.as_ref())
+            .map(|entry| entry.1)
     }
 
     /// Replaces the nodes attached under this name.
     pub fn set_attachments(&mut self, name: impl AsRef<[u8]>, nodes: &[Metadata]) -> &mut Self {
         let name = name.as_ref();
         self.attachments.retain(|entry| *entry.0 != *name);
-        self.attachments.extend(nodes.iter().map(|&node| (name.into(), node)));
+        self.attachments
+            .extend(nodes.iter().map(|&node| (name.into(), node)));
         self.attachments.sort_by_key(|entry| *entry.0 != *b"dbg");
         self
     }
 
     /// The constants that it refers to directly.
     pub fn constants(&self) -> impl Iterator<Item = Value> {
-        self.initializer.into_iter().chain(self.data.iter().map(|entry| entry.1))
+        self.initializer
+            .into_iter()
+            .chain(self.data.iter().map(|entry| entry.1))
     }
 }

@@ -66,7 +66,9 @@ pub(crate) fn close<T: Copy>(set: &mut Set<T>, mut visit: impl FnMut(T, &mut Set
 mod tests {
     #[test]
     fn keys_that_differ_only_in_high_bits_spread_over_buckets() {
-        let buckets: super::Set<u64> = (0..1024u64).map(|key| super::hash_of(&(key << 40)) % 1024).collect();
+        let buckets: super::Set<u64> = (0..1024u64)
+            .map(|key| super::hash_of(&(key << 40)) % 1024)
+            .collect();
         assert!(buckets.len() > 500, "only {} buckets", buckets.len());
     }
 }

@@ -79,9 +79,8 @@ impl Opcode {
             UIToFP => Flags::NNEG | Flags::FAST,
             ICmp => Flags::SAME_SIGN,
             GetElementPtr => Flags::IN_BOUNDS | Flags::NUSW | Flags::NUW,
-            FAdd | FSub | FMul | FDiv | FRem | FNeg | FCmp | FPTrunc | FPExt | SIToFP | Phi | Select | Call => {
-                Flags::FAST
-            }
+            FAdd | FSub | FMul | FDiv | FRem | FNeg | FCmp | FPTrunc | FPExt | SIToFP | Phi
+            | Select | Call => Flags::FAST,
             Load | Store => Flags::VOLATILE,
             AtomicRmw => Flags::VOLATILE | Flags::ELEMENTWISE,
             CmpXchg => Flags::WEAK | Flags::VOLATILE,
@@ -98,11 +97,12 @@ impl Opcode {
         Some(match self {
             FNeg => 15,
             Select => 16,
-            And | Or | LShr | AShr | ZExt | SExt | FPTrunc | FPExt | FPToUI | FPToSI | UIToFP | SIToFP => 17,
+            And | Or | LShr | AShr | ZExt | SExt | FPTrunc | FPExt | FPToUI | FPToSI | UIToFP
+            | SIToFP => 17,
             ICmp | FCmp | Shl => 18,
             Mul => 20,
-            Add | Sub | Xor | Trunc | PtrToInt | PtrToAddr | IntToPtr | BitCast | AddrSpaceCast | GetElementPtr
-            | ExtractElement | InsertElement | ShuffleVector => u32::MAX,
+            Add | Sub | Xor | Trunc | PtrToInt | PtrToAddr | IntToPtr | BitCast | AddrSpaceCast
+            | GetElementPtr | ExtractElement | InsertElement | ShuffleVector => u32::MAX,
             _ => return None,
         })
     }
@@ -228,7 +228,11 @@ keywords! {
 
 impl Predicate {
     pub(crate) fn suits(self, opcode: Opcode) -> bool {
-        if opcode == Opcode::ICmp { self as u8 <= Self::Ule as u8 } else { self as u8 >= Self::Ugt as u8 }
+        if opcode == Opcode::ICmp {
+            self as u8 <= Self::Ule as u8
+        } else {
+            self as u8 >= Self::Ugt as u8
+        }
     }
 }
 
@@ -273,7 +277,14 @@ keywords! {
 impl RecordKind {
     /// The function that releases before 19 call instead.
     pub(crate) fn intrinsic(self) -> Option<&'static str> {
-        ["llvm.dbg.value", "llvm.dbg.declare", "llvm.dbg.assign", "llvm.dbg.label"].get(self as usize).copied()
+        [
+            "llvm.dbg.value",
+            "llvm.dbg.declare",
+            "llvm.dbg.assign",
+            "llvm.dbg.label",
+        ]
+        .get(self as usize)
+        .copied()
     }
 }
 
@@ -326,12 +337,17 @@ impl CallingConvention {
     pub fn from_keyword(word: impl AsRef<[u8]>) -> Option<Self> {
         const WORDS: [&str; CONVENTIONS.len()] = crate::keyword::column_of_words!(CONVENTIONS);
         static INDEX: crate::keyword::Index<512> = crate::keyword::Index::new(&WORDS);
-        INDEX.find(word.as_ref()).map(|row| Self(CONVENTIONS[row].1))
+        INDEX
+            .find(word.as_ref())
+            .map(|row| Self(CONVENTIONS[row].1))
     }
 
     /// How it is spelt, if it has a name.
     pub fn keyword(self) -> Option<&'static str> {
-        CONVENTIONS.iter().find(|row| row.1 == self.0).map(|row| row.0)
+        CONVENTIONS
+            .iter()
+            .find(|row| row.1 == self.0)
+            .map(|row| row.0)
     }
 }
 

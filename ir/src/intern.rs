@@ -32,21 +32,36 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl<T> Default for Interner<T> {
     fn default() -> Self {
         let recent = Box::new([const { AtomicU32::new(u32::MAX) }; RECENT]);
-        Self { items: boxcar::Vec::new(), recent, shards: Box::default() }
+        Self {
+            items: boxcar::Vec::new(),
+            recent,
+            shards: Box::default(),
+        }
     }
 }
 
 impl<T: Clone> Clone for Interner<T> {
     fn clone(&self) -> Self {
-        let shards = Box::new(std::array::from_fn(|at| Shard(Mutex::new(lock(&self.shards[at].0).clone()))));
-        Self { items: self.items.clone(), shards, ..Self::default() }
+        let shards = Box::new(std::array::from_fn(|at| {
+            Shard(Mutex::new(lock(&self.shards[at].0).clone()))
+        }));
+        Self {
+            items: self.items.clone(),
+            shards,
+            ..Self::default()
+        }
     }
 }
 
 impl<T> Interner<T> {
     /// The number of the item with this hash that `matches`, which is added by `make` where there is none.
     #[inline]
-    pub fn intern_with(&self, hash: u64, matches: impl Fn(&T) -> bool, make: impl FnOnce() -> T) -> u32 {
+    pub fn intern_with(
+        &self,
+        hash: u64,
+        matches: impl Fn(&T) -> bool,
+        make: impl FnOnce() -> T,
+    ) -> u32 {
         let recent = &self.recent[hash as usize % RECENT];
         let guess = recent.load(Ordering::Relaxed);
         if self.items.get(guess as usize).is_some_and(&matches) {
@@ -55,7 +70,9 @@ impl<T> Interner<T> {
         let short = (hash >> 32) as u32;
 
         let mut shard = lock(&self.shards[hash as usize / RECENT % SHARDS].0);
-        if let Some(&(_, id)) = shard.find(widen(short), |&(other, id)| other == short && matches(&self[id])) {
+        if let Some(&(_, id)) = shard.find(widen(short), |&(other, id)| {
+            other == short && matches(&self[id])
+        }) {
             recent.store(id, Ordering::Relaxed);
             return id;
         }
@@ -70,7 +87,11 @@ impl<T> Interner<T> {
     {
         let hash = hash_of(&item);
         let item = std::cell::RefCell::new(Some(item));
-        self.intern_with(hash, |other| item.borrow().as_ref() == Some(other), || item.take().expect("made once"))
+        self.intern_with(
+            hash,
+            |other| item.borrow().as_ref() == Some(other),
+            || item.take().expect("made once"),
+        )
     }
 
     /// Adds an item that is equal to no other.
@@ -84,7 +105,9 @@ impl<T> Interner<T> {
 
     /// A changed item keeps its number, and is simply no longer found by content.
     pub fn get_mut(&mut self, id: u32) -> &mut T {
-        self.items.get_mut(id as usize).expect("numbers come from this table")
+        self.items
+            .get_mut(id as usize)
+            .expect("numbers come from this table")
     }
 }
 
@@ -111,7 +134,11 @@ mod tests {
     #[test]
     fn threads_agree_on_the_number_of_each_item() {
         let table = Interner::default();
-        let run = || (0..5000u32).map(|item| table.intern(item % 2500)).collect::<Vec<_>>();
+        let run = || {
+            (0..5000u32)
+                .map(|item| table.intern(item % 2500))
+                .collect::<Vec<_>>()
+        };
         let (first, second) = std::thread::scope(|scope| {
             let other = scope.spawn(run);
             (run(), other.join().unwrap())

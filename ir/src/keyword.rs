@@ -66,9 +66,15 @@ impl<const SLOTS: usize> Index<SLOTS> {
     /// Looks at a few bytes only: these tell keywords apart well enough, at a fixed cost.
     #[inline(always)]
     const fn home(word: &[u8]) -> usize {
-        let [first, .., before, last] = *word else { return 0 };
+        let [first, .., before, last] = *word else {
+            return 0;
+        };
         let sample = u32::from_le_bytes([first, word[word.len() / 2], before, last]);
-        (sample.wrapping_add(word.len() as u32 * 0x0101).wrapping_mul(0x9e37_79b1) >> 20) as usize % SLOTS
+        (sample
+            .wrapping_add(word.len() as u32 * 0x0101)
+            .wrapping_mul(0x9e37_79b1)
+            >> 20) as usize
+            % SLOTS
     }
 
     #[inline(always)]

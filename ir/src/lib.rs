@@ -40,12 +40,14 @@ pub use edit::{Builder, FunctionEditor};
 pub use float::FloatKind;
 pub use function::{Assignment, Author, Function, Op, Use};
 pub use global::{
-    ComdatKind, DllStorage, FunctionData, GlobalInfo, GlobalKind, GlobalText, Linkage, Sanitizer, ThreadLocal,
-    UnnamedAddr, Visibility,
+    ComdatKind, DllStorage, FunctionData, GlobalInfo, GlobalKind, GlobalText, Linkage, Sanitizer,
+    ThreadLocal, UnnamedAddr, Visibility,
 };
 pub use handle::{Block, Global, Inst, Metadata, Record, Value};
 pub use hash::{FoldedHasher, Map, Set};
-pub use instruction::{CallingConvention, Flags, Opcode, Ordering, Predicate, RecordKind, RmwOperation, TailKind};
+pub use instruction::{
+    CallingConvention, Flags, Opcode, Ordering, Predicate, RecordKind, RmwOperation, TailKind,
+};
 pub use intrinsic::Intrinsic;
 pub use layout::DataLayout;
 pub use metadata::{DebugKeyword, Field, FieldValue, MetadataKind, Node, NodeKind};

@@ -14,12 +14,19 @@ pub(crate) const LARGE_SOURCE: usize = 64 << 10;
 impl crate::Module {
     /// Whether work on the whole module is worth spreading.
     pub(crate) fn is_large(&self) -> bool {
-        self.source.as_ref().is_some_and(|source| source.text.len() >= LARGE_SOURCE) || self.globals.capacity() > 1000
+        self.source
+            .as_ref()
+            .is_some_and(|source| source.text.len() >= LARGE_SOURCE)
+            || self.globals.capacity() > 1000
     }
 }
 
 /// The results, in the order of the items.
-pub(crate) fn map<'i, T: Sync, R: Send>(items: &'i [T], is_large: bool, work: impl Fn(&'i T) -> R + Sync) -> Vec<R> {
+pub(crate) fn map<'i, T: Sync, R: Send>(
+    items: &'i [T],
+    is_large: bool,
+    work: impl Fn(&'i T) -> R + Sync,
+) -> Vec<R> {
     map_with(items, is_large, || (), |(), item| work(item))
 }
 
@@ -30,7 +37,11 @@ pub(crate) fn map_with<'i, T: Sync, S, R: Send>(
     start: impl Fn() -> S + Sync,
     work: impl Fn(&mut S, &'i T) -> R + Sync,
 ) -> Vec<R> {
-    let threads = if is_large { rayon::current_num_threads().min(items.len()) } else { 1 };
+    let threads = if is_large {
+        rayon::current_num_threads().min(items.len())
+    } else {
+        1
+    };
     if threads <= 1 {
         let mut state = start();
         return items.iter().map(|item| work(&mut state, item)).collect();
@@ -50,7 +61,10 @@ pub(crate) fn map_with<'i, T: Sync, S, R: Send>(
         (1..threads).for_each(|_| scope.spawn(|_| share()));
         share();
     });
-    let (mut parts, mut results) = (std::mem::take(&mut *lock(&parts)), Vec::with_capacity(items.len()));
+    let (mut parts, mut results) = (
+        std::mem::take(&mut *lock(&parts)),
+        Vec::with_capacity(items.len()),
+    );
     parts.sort_unstable_by_key(|part| part.0);
     parts.into_iter().for_each(|part| results.extend(part.1));
     results

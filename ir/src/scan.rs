@@ -14,7 +14,10 @@ pub(crate) fn window(text: &[u8], at: usize) -> [u8; WIDTH] {
     fn padded(text: &[u8], at: usize) -> [u8; WIDTH] {
         std::array::from_fn(|offset| text.get(at + offset).copied().unwrap_or(0))
     }
-    match text.get(at..at.wrapping_add(WIDTH)).and_then(<[u8]>::first_chunk) {
+    match text
+        .get(at..at.wrapping_add(WIDTH))
+        .and_then(<[u8]>::first_chunk)
+    {
         Some(&window) => window,
         None => padded(text, at),
     }
@@ -57,10 +60,13 @@ impl Class {
         let members = match self {
             Self::Plain => plain(),
             Self::Name => plain() | equal(bytes, b'$'),
-            Self::Printable => within(bytes, b' ', b'~') ^ (equal(bytes, b'"') | equal(bytes, b'\\')),
+            Self::Printable => {
+                within(bytes, b' ', b'~') ^ (equal(bytes, b'"') | equal(bytes, b'\\'))
+            }
             Self::Space => equal(bytes, b' '),
             Self::BeforeOperand => {
-                within(bytes, b' ', b'~') ^ (equal(bytes, b'%') | equal(bytes, b'@') | equal(bytes, b','))
+                within(bytes, b' ', b'~')
+                    ^ (equal(bytes, b'%') | equal(bytes, b'@') | equal(bytes, b','))
             }
         };
         members.move_mask().trailing_ones() as usize
@@ -82,7 +88,11 @@ impl Class {
     pub fn covers(self, text: &[u8]) -> bool {
         match text.last_chunk() {
             Some(&last) => {
-                text.as_chunks().0.iter().all(|&window| self.count(window) == WIDTH) && self.count(last) == WIDTH
+                text.as_chunks()
+                    .0
+                    .iter()
+                    .all(|&window| self.count(window) == WIDTH)
+                    && self.count(last) == WIDTH
             }
             None => self.count(Short::pack(text).0.to_le_bytes()) == text.len(),
         }
@@ -101,7 +111,10 @@ impl Short {
 
     #[inline]
     fn pack(text: &[u8]) -> Self {
-        Self(text.iter().rfold(0, |rest, &byte| rest << 8 | u128::from(byte)))
+        Self(
+            text.iter()
+                .rfold(0, |rest, &byte| rest << 8 | u128::from(byte)),
+        )
     }
 
     /// The run of name bytes that starts at `at`, if it fits, and its length.
@@ -117,7 +130,10 @@ impl Short {
         };
         let window = window(text, at);
         let length = Class::Name.count(window);
-        Some((Self(u128::from_le_bytes(window) & MASKS.get(length)?), length))
+        Some((
+            Self(u128::from_le_bytes(window) & MASKS.get(length)?),
+            length,
+        ))
     }
 
     #[inline(always)]
@@ -155,7 +171,10 @@ pub(crate) fn digits(text: &[u8], at: usize) -> (u32, usize) {
     let values = values.unbounded_shl(64 - 8 * count);
     let pairs = (values.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    ((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32, count as usize)
+    (
+        (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32,
+        count as usize,
+    )
 }
 
 /// The digits of a number below 10<sup>8</sup>, first one lowest, and how many they are.
@@ -165,17 +184,24 @@ pub(crate) fn spell(number: u32) -> (u64, usize) {
     static FOURS: [u32; 10_000] = {
         let (mut fours, mut at) = ([0; _], 0);
         while at < 10_000 {
-            fours[at as usize] = (at / 1000) | (at / 100 % 10) << 8 | (at / 10 % 10) << 16 | (at % 10) << 24;
+            fours[at as usize] =
+                (at / 1000) | (at / 100 % 10) << 8 | (at / 10 % 10) << 16 | (at % 10) << 24;
             at += 1;
         }
         fours
     };
     let values = match FOURS.get(number as usize) {
         Some(&low) => u64::from(low) << 32,
-        None => u64::from(FOURS[number as usize / 10_000]) | u64::from(FOURS[number as usize % 10_000]) << 32,
+        None => {
+            u64::from(FOURS[number as usize / 10_000])
+                | u64::from(FOURS[number as usize % 10_000]) << 32
+        }
     };
     let zeros = (values | 1 << 56).trailing_zeros() / 8;
-    ((values | 0x3030_3030_3030_3030) >> (8 * zeros), 8 - zeros as usize)
+    (
+        (values | 0x3030_3030_3030_3030) >> (8 * zeros),
+        8 - zeros as usize,
+    )
 }
 
 #[cfg(test)]
@@ -186,16 +212,30 @@ mod tests {
     fn a_run_ends_at_the_first_byte_outside_its_class_at_any_length() {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
         let is_printable = |byte: u8| (b' '..=b'~').contains(&byte);
-        for (byte, length) in (0..=u8::MAX).flat_map(|byte| (0..40).map(move |length| (byte, length))) {
+        for (byte, length) in
+            (0..=u8::MAX).flat_map(|byte| (0..40).map(move |length| (byte, length)))
+        {
             for (class, member, holds) in [
                 (Class::Plain, b'a', is_plain(byte)),
                 (Class::Name, b'$', is_plain(byte) || byte == b'$'),
-                (Class::Printable, b'~', is_printable(byte) && !b"\"\\".contains(&byte)),
+                (
+                    Class::Printable,
+                    b'~',
+                    is_printable(byte) && !b"\"\\".contains(&byte),
+                ),
                 (Class::Space, b' ', byte == b' '),
-                (Class::BeforeOperand, b'(', is_printable(byte) && !b"%@,".contains(&byte)),
+                (
+                    Class::BeforeOperand,
+                    b'(',
+                    is_printable(byte) && !b"%@,".contains(&byte),
+                ),
             ] {
                 let text = [vec![member; length], vec![byte, member]].concat();
-                assert_eq!(class.end(&text, 0), if holds { length + 2 } else { length }, "{byte} after {length}");
+                assert_eq!(
+                    class.end(&text, 0),
+                    if holds { length + 2 } else { length },
+                    "{byte} after {length}"
+                );
                 assert_eq!(class.covers(&text), holds, "{byte} after {length}");
             }
         }
@@ -203,18 +243,26 @@ mod tests {
 
     #[test]
     fn a_short_name_is_the_same_whatever_follows_it() {
-        assert!(Short::name_at(b"%x.addr, align 4 and more", 1) == Short::new(b"x.addr").zip(Some(6)));
+        assert!(
+            Short::name_at(b"%x.addr, align 4 and more", 1) == Short::new(b"x.addr").zip(Some(6))
+        );
         assert_eq!(Short::new(b"fifteen.letters").map(Short::len), Some(15));
         assert!(Short::name_at(b"sixteen..letters", 0).is_none());
     }
 
     #[test]
     fn numbers_are_spelt_and_read_back() {
-        for number in (0..20_000).chain((0..100_000_000).step_by(9973)).chain([9_999_999, 99_999_999]) {
+        for number in (0..20_000)
+            .chain((0..100_000_000).step_by(9973))
+            .chain([9_999_999, 99_999_999])
+        {
             let (text, (spelt, count)) = (number.to_string(), spell(number));
             assert_eq!(&spelt.to_le_bytes()[..count], text.as_bytes());
             for after in [&b""[..], b"/1", b":1", b"\xb91", b"\xff1"] {
-                assert_eq!(digits(&[text.as_bytes(), after].concat(), 0), (number, count));
+                assert_eq!(
+                    digits(&[text.as_bytes(), after].concat(), 0),
+                    (number, count)
+                );
             }
         }
         assert_eq!(digits(b"x1", 0), (0, 0));

@@ -51,7 +51,10 @@ impl std::fmt::Debug for Type {
 /// What a type is made of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "the fields are named as in the language reference")]
+#[allow(
+    missing_docs,
+    reason = "the fields are named as in the language reference"
+)]
 pub enum TypeKind<'m> {
     /// `void`
     Void,
@@ -76,19 +79,37 @@ pub enum TypeKind<'m> {
     /// `[length x element]`
     Array { element: Type, length: u64 },
     /// `<length x element>` or `<vscale x length x element>`
-    Vector { element: Type, length: u32, scalable: bool },
+    Vector {
+        element: Type,
+        length: u32,
+        scalable: bool,
+    },
     /// A literal struct, or a named one that has a body.
     Struct { fields: &'m [Type], packed: bool },
     /// A named struct without a body.
     Opaque,
     /// `result (parameters)`
-    Function { result: Type, parameters: &'m [Type], variadic: bool },
+    Function {
+        result: Type,
+        parameters: &'m [Type],
+        variadic: bool,
+    },
     /// `target("name", types, integers)`
-    Target { name: &'m BStr, types: &'m [Type], integers: &'m [u32] },
+    Target {
+        name: &'m BStr,
+        types: &'m [Type],
+        integers: &'m [u32],
+    },
 }
 
-const PRIMITIVES: [TypeKind<'static>; 6] =
-    [TypeKind::Void, TypeKind::Label, TypeKind::Metadata, TypeKind::Token, TypeKind::X86Amx, TypeKind::X86Mmx];
+const PRIMITIVES: [TypeKind<'static>; 6] = [
+    TypeKind::Void,
+    TypeKind::Label,
+    TypeKind::Metadata,
+    TypeKind::Token,
+    TypeKind::X86Amx,
+    TypeKind::X86Mmx,
+];
 const FLOATS: [FloatKind; 7] = [
     FloatKind::Half,
     FloatKind::BFloat,
@@ -120,7 +141,10 @@ simple_types! {
 
 impl Type {
     const fn simple(class: u32, payload: u32) -> Self {
-        Self { owner: Stamp::ANY, id: TypeId(class << PAYLOAD_BITS | payload) }
+        Self {
+            owner: Stamp::ANY,
+            id: TypeId(class << PAYLOAD_BITS | payload),
+        }
     }
 
     /// The integer type of this width.
@@ -129,7 +153,10 @@ impl Type {
     /// If `bits` is zero or above 2<sup>23</sup>.
     #[track_caller]
     pub const fn int(bits: u32) -> Self {
-        assert!(bits >= 1 && bits <= MAX_INT_BITS, "an integer type has from 1 to 8388608 bits");
+        assert!(
+            bits >= 1 && bits <= MAX_INT_BITS,
+            "an integer type has from 1 to 8388608 bits"
+        );
         Self::simple(INT, bits)
     }
 
@@ -139,7 +166,10 @@ impl Type {
     /// If `address_space` does not fit in 24 bits.
     #[track_caller]
     pub const fn pointer(address_space: u32) -> Self {
-        assert!(address_space <= MAX_ADDRESS_SPACE, "an address space is a 24-bit number");
+        assert!(
+            address_space <= MAX_ADDRESS_SPACE,
+            "an address space is a 24-bit number"
+        );
         Self::simple(POINTER, address_space)
     }
 
@@ -249,13 +279,25 @@ impl TypeData {
     fn kind(&self) -> TypeKind<'_> {
         match self {
             Self::Sequence(kind) => *kind,
-            Self::Struct(fields, packed) => TypeKind::Struct { fields, packed: *packed },
-            Self::Function(result, parameters, variadic) => {
-                TypeKind::Function { result: *result, parameters, variadic: *variadic }
-            }
-            Self::Target(name, types, integers) => TypeKind::Target { name: BStr::new(name), types, integers },
+            Self::Struct(fields, packed) => TypeKind::Struct {
+                fields,
+                packed: *packed,
+            },
+            Self::Function(result, parameters, variadic) => TypeKind::Function {
+                result: *result,
+                parameters,
+                variadic: *variadic,
+            },
+            Self::Target(name, types, integers) => TypeKind::Target {
+                name: BStr::new(name),
+                types,
+                integers,
+            },
             Self::Named(named) => match named.body.get() {
-                Some((fields, packed)) => TypeKind::Struct { fields, packed: *packed },
+                Some((fields, packed)) => TypeKind::Struct {
+                    fields,
+                    packed: *packed,
+                },
                 None => TypeKind::Opaque,
             },
         }
@@ -263,15 +305,29 @@ impl TypeData {
 
     fn own(kind: TypeKind<'_>) -> Self {
         match kind {
-            TypeKind::Array { element, length } => Self::Sequence(TypeKind::Array { element, length }),
-            TypeKind::Vector { element, length, scalable } => {
-                Self::Sequence(TypeKind::Vector { element, length, scalable })
+            TypeKind::Array { element, length } => {
+                Self::Sequence(TypeKind::Array { element, length })
             }
+            TypeKind::Vector {
+                element,
+                length,
+                scalable,
+            } => Self::Sequence(TypeKind::Vector {
+                element,
+                length,
+                scalable,
+            }),
             TypeKind::Struct { fields, packed } => Self::Struct(fields.into(), packed),
-            TypeKind::Function { result, parameters, variadic } => Self::Function(result, parameters.into(), variadic),
-            TypeKind::Target { name, types, integers } => {
-                Self::Target(name.to_vec().into(), types.into(), integers.into())
-            }
+            TypeKind::Function {
+                result,
+                parameters,
+                variadic,
+            } => Self::Function(result, parameters.into(), variadic),
+            TypeKind::Target {
+                name,
+                types,
+                integers,
+            } => Self::Target(name.to_vec().into(), types.into(), integers.into()),
             _ => unreachable!("{kind:?} is not interned"),
         }
     }
@@ -280,12 +336,25 @@ impl TypeData {
 impl Module {
     #[inline(always)]
     pub(crate) fn ty(&self, id: TypeId) -> Type {
-        Type { owner: if id.0 >> PAYLOAD_BITS == INTERNED { self.stamp } else { Stamp::ANY }, id }
+        Type {
+            owner: if id.0 >> PAYLOAD_BITS == INTERNED {
+                self.stamp
+            } else {
+                Stamp::ANY
+            },
+            id,
+        }
     }
 
     fn table_type(&self, index: u32) -> Type {
-        assert!(index >> PAYLOAD_BITS == 0, "a module holds at most 16,777,216 types");
-        Type { owner: self.stamp, id: TypeId(INTERNED << PAYLOAD_BITS | index) }
+        assert!(
+            index >> PAYLOAD_BITS == 0,
+            "a module holds at most 16,777,216 types"
+        );
+        Type {
+            owner: self.stamp,
+            id: TypeId(INTERNED << PAYLOAD_BITS | index),
+        }
     }
 
     /// What `ty` is made of.
@@ -298,7 +367,10 @@ impl Module {
         match ty.simple_kind() {
             Some(kind) => kind,
             None => {
-                assert!(ty.owner == self.stamp, "this type belongs to another module");
+                assert!(
+                    ty.owner == self.stamp,
+                    "this type belongs to another module"
+                );
                 self.types[ty.payload()].kind()
             }
         }
@@ -308,32 +380,47 @@ impl Module {
     #[inline]
     pub(crate) fn intern_type(&self, kind: TypeKind<'_>) -> Type {
         let matches = |data: &TypeData| !matches!(data, TypeData::Named(_)) && data.kind() == kind;
-        self.table_type(self.types.intern_with(hash_of(&kind), matches, || TypeData::own(kind)))
+        self.table_type(
+            self.types
+                .intern_with(hash_of(&kind), matches, || TypeData::own(kind)),
+        )
     }
 
     /// Why no type can be made of these parts, if none can.
     pub(crate) fn type_fault(&self, kind: TypeKind<'_>) -> Option<String> {
         let is_function = |ty: Type| !ty.is_scalar() && self.signature(ty).is_some();
-        let has_no_storage = |ty: Type| matches!(ty, Type::VOID | Type::LABEL | Type::METADATA) || is_function(ty);
+        let has_no_storage =
+            |ty: Type| matches!(ty, Type::VOID | Type::LABEL | Type::METADATA) || is_function(ty);
         let (part, role) = match kind {
-            TypeKind::Vector { length: 0, .. } => return Some("a vector needs at least one element".into()),
+            TypeKind::Vector { length: 0, .. } => {
+                return Some("a vector needs at least one element".into());
+            }
             TypeKind::Vector { element, .. } => {
-                let allowed = element.is_scalar() || matches!(self.type_kind(element), TypeKind::Target { .. });
+                let allowed = element.is_scalar()
+                    || matches!(self.type_kind(element), TypeKind::Target { .. });
                 ((!allowed).then_some(element)?, "the element of a vector")
             }
             TypeKind::Array { element, .. } => {
-                let refused = has_no_storage(element) || matches!(element, Type::TOKEN | Type::X86_AMX);
+                let refused =
+                    has_no_storage(element) || matches!(element, Type::TOKEN | Type::X86_AMX);
                 (refused.then_some(element)?, "the element of an array")
             }
-            TypeKind::Struct { fields, .. } => {
-                (*fields.iter().find(|&&field| has_no_storage(field) || field == Type::TOKEN)?, "a field of a struct")
-            }
+            TypeKind::Struct { fields, .. } => (
+                *fields
+                    .iter()
+                    .find(|&&field| has_no_storage(field) || field == Type::TOKEN)?,
+                "a field of a struct",
+            ),
             TypeKind::Function { result, .. } if result != Type::VOID && has_no_storage(result) => {
                 (result, "the result of a function")
             }
             TypeKind::Function { parameters, .. } => {
-                let refused = |&&ty: &&Type| matches!(ty, Type::VOID | Type::LABEL) || is_function(ty);
-                (*parameters.iter().find(refused)?, "a parameter of a function")
+                let refused =
+                    |&&ty: &&Type| matches!(ty, Type::VOID | Type::LABEL) || is_function(ty);
+                (
+                    *parameters.iter().find(refused)?,
+                    "a parameter of a function",
+                )
             }
             _ => return None,
         };
@@ -341,7 +428,11 @@ impl Module {
     }
 
     #[track_caller]
-    fn check_parts<'a>(&self, kind: TypeKind<'_>, parts: impl IntoIterator<Item = &'a Type>) -> Result<()> {
+    fn check_parts<'a>(
+        &self,
+        kind: TypeKind<'_>,
+        parts: impl IntoIterator<Item = &'a Type>,
+    ) -> Result<()> {
         for &part in parts {
             self.check_type(part)?;
         }
@@ -352,14 +443,23 @@ impl Module {
     }
 
     #[track_caller]
-    fn checked_type<'a>(&self, kind: TypeKind<'_>, parts: impl IntoIterator<Item = &'a Type>) -> Result<Type> {
-        self.check_parts(kind, parts).map(|()| self.intern_type(kind))
+    fn checked_type<'a>(
+        &self,
+        kind: TypeKind<'_>,
+        parts: impl IntoIterator<Item = &'a Type>,
+    ) -> Result<Type> {
+        self.check_parts(kind, parts)
+            .map(|()| self.intern_type(kind))
     }
 
     #[inline]
     #[track_caller]
     pub(crate) fn check_type(&self, ty: Type) -> Result<()> {
-        if ty.owner == Stamp::ANY || ty.owner == self.stamp { Ok(()) } else { Err(self.foreign("type")) }
+        if ty.owner == Stamp::ANY || ty.owner == self.stamp {
+            Ok(())
+        } else {
+            Err(self.foreign("type"))
+        }
     }
 
     /// `[length x element]`
@@ -371,45 +471,91 @@ impl Module {
     /// `<length x element>`
     #[track_caller]
     pub fn vector_type(&self, element: Type, length: u32) -> Result<Type> {
-        self.checked_type(TypeKind::Vector { element, length, scalable: false }, [&element])
+        self.checked_type(
+            TypeKind::Vector {
+                element,
+                length,
+                scalable: false,
+            },
+            [&element],
+        )
     }
 
     /// `<vscale x length x element>`
     #[track_caller]
     pub fn scalable_vector_type(&self, element: Type, length: u32) -> Result<Type> {
-        self.checked_type(TypeKind::Vector { element, length, scalable: true }, [&element])
+        self.checked_type(
+            TypeKind::Vector {
+                element,
+                length,
+                scalable: true,
+            },
+            [&element],
+        )
     }
 
     /// `{ fields }`
     #[track_caller]
     pub fn struct_type(&self, fields: &[Type]) -> Result<Type> {
-        self.checked_type(TypeKind::Struct { fields, packed: false }, fields)
+        self.checked_type(
+            TypeKind::Struct {
+                fields,
+                packed: false,
+            },
+            fields,
+        )
     }
 
     /// `<{ fields }>`
     #[track_caller]
     pub fn packed_struct_type(&self, fields: &[Type]) -> Result<Type> {
-        self.checked_type(TypeKind::Struct { fields, packed: true }, fields)
+        self.checked_type(
+            TypeKind::Struct {
+                fields,
+                packed: true,
+            },
+            fields,
+        )
     }
 
     /// `result (parameters)`
     #[track_caller]
     pub fn function_type(&self, result: Type, parameters: &[Type]) -> Result<Type> {
-        let kind = TypeKind::Function { result, parameters, variadic: false };
+        let kind = TypeKind::Function {
+            result,
+            parameters,
+            variadic: false,
+        };
         self.checked_type(kind, parameters.iter().chain([&result]))
     }
 
     /// `result (parameters, ...)`
     #[track_caller]
     pub fn variadic_function_type(&self, result: Type, parameters: &[Type]) -> Result<Type> {
-        let kind = TypeKind::Function { result, parameters, variadic: true };
+        let kind = TypeKind::Function {
+            result,
+            parameters,
+            variadic: true,
+        };
         self.checked_type(kind, parameters.iter().chain([&result]))
     }
 
     /// `target("name", types, integers)`
     #[track_caller]
-    pub fn target_type(&self, name: impl AsRef<[u8]>, types: &[Type], integers: &[u32]) -> Result<Type> {
-        self.checked_type(TypeKind::Target { name: BStr::new(name.as_ref()), types, integers }, types)
+    pub fn target_type(
+        &self,
+        name: impl AsRef<[u8]>,
+        types: &[Type],
+        integers: &[u32],
+    ) -> Result<Type> {
+        self.checked_type(
+            TypeKind::Target {
+                name: BStr::new(name.as_ref()),
+                types,
+                integers,
+            },
+            types,
+        )
     }
 
     /// The struct type `%name`. A new one is opaque until [`set_struct_body`](Self::set_struct_body) is called.
@@ -422,7 +568,12 @@ impl Module {
         let number = structs.order.len() as u32;
         self.add_named_struct(
             &mut structs,
-            NamedStruct { name: name.into(), number, offset: None, body: <_>::default() },
+            NamedStruct {
+                name: name.into(),
+                number,
+                offset: None,
+                body: <_>::default(),
+            },
         )
     }
 
@@ -443,13 +594,21 @@ impl Module {
         self.check_parts(TypeKind::Struct { fields, packed }, fields)?;
         let problem = match self.named_struct_data(ty) {
             None => "is not a named struct",
-            Some(_) if self.parts_of(fields.iter().copied()).contains(&ty) => "cannot contain itself, only a pointer",
+            Some(_) if self.parts_of(fields.iter().copied()).contains(&ty) => {
+                "cannot contain itself, only a pointer"
+            }
             Some(named) => match named.body.get_or_init(|| (fields.into(), packed)) {
-                (known, known_packed) if **known == *fields && *known_packed == packed => return Ok(()),
+                (known, known_packed) if **known == *fields && *known_packed == packed => {
+                    return Ok(());
+                }
                 _ => "already has other fields",
             },
         };
-        Err(Diagnostic::error(Code::InvalidType, format!("{} {problem}", self.display_type(ty))).called_here())
+        Err(Diagnostic::error(
+            Code::InvalidType,
+            format!("{} {problem}", self.display_type(ty)),
+        )
+        .called_here())
     }
 
     /// These types, and all that they hold as fields and array elements at any depth.
@@ -474,7 +633,8 @@ impl Module {
     /// The name of a named struct; it is empty for one that is known by a number.
     pub fn struct_name(&self, ty: Type) -> Option<&BStr> {
         self.check_type(ty).ok()?;
-        self.named_struct_data(ty).map(|named| BStr::new(&named.name))
+        self.named_struct_data(ty)
+            .map(|named| BStr::new(&named.name))
     }
 
     /// The element type of a vector, or `ty` itself.
@@ -491,7 +651,9 @@ impl Module {
     #[inline(always)]
     pub(crate) fn vector_shape(&self, ty: Type) -> Option<(u32, bool)> {
         match ty.table_index().map(|_| self.type_kind(ty)) {
-            Some(TypeKind::Vector { length, scalable, .. }) => Some((length, scalable)),
+            Some(TypeKind::Vector {
+                length, scalable, ..
+            }) => Some((length, scalable)),
             _ => None,
         }
     }
@@ -499,7 +661,13 @@ impl Module {
     /// `element`, or a vector of it where there is a shape.
     #[inline(always)]
     pub(crate) fn shaped(&self, element: Type, shape: Option<(u32, bool)>) -> Type {
-        shape.map_or(element, |(length, scalable)| self.intern_type(TypeKind::Vector { element, length, scalable }))
+        shape.map_or(element, |(length, scalable)| {
+            self.intern_type(TypeKind::Vector {
+                element,
+                length,
+                scalable,
+            })
+        })
     }
 
     /// The type of the field or element at `index` of a struct, array or vector, if there is one.
@@ -508,7 +676,9 @@ impl Module {
         match self.type_kind(ty) {
             TypeKind::Struct { fields, .. } => fields.get(usize::try_from(index).ok()?).copied(),
             TypeKind::Array { element, length } => (index < length).then_some(element),
-            TypeKind::Vector { element, length, .. } => (index < length.into()).then_some(element),
+            TypeKind::Vector {
+                element, length, ..
+            } => (index < length.into()).then_some(element),
             _ => None,
         }
     }
@@ -518,7 +688,11 @@ impl Module {
     #[track_caller]
     pub fn signature(&self, ty: Type) -> Option<(Type, &[Type], bool)> {
         match self.type_kind(ty) {
-            TypeKind::Function { result, parameters, variadic } => Some((result, parameters, variadic)),
+            TypeKind::Function {
+                result,
+                parameters,
+                variadic,
+            } => Some((result, parameters, variadic)),
             _ => None,
         }
     }

@@ -66,22 +66,36 @@ pub struct Definition<A> {
 impl<A> Definition<A> {
     /// An analysis that is computed again after any change to the function. It must not read other functions' bodies.
     pub const fn new(compute: fn(&Function, &mut PassContext) -> A) -> Self {
-        Self { compute, depends_only_on_cfg: false, print: None, verify: None }
+        Self {
+            compute,
+            depends_only_on_cfg: false,
+            print: None,
+            verify: None,
+        }
     }
 
     /// Whether it reads only blocks and edges, and so outlasts changes to other instructions.
     pub const fn depends_only_on_cfg(self, depends_only_on_cfg: bool) -> Self {
-        Self { depends_only_on_cfg, ..self }
+        Self {
+            depends_only_on_cfg,
+            ..self
+        }
     }
 
     /// What `print<name>` does.
     pub const fn print(self, print: fn(&A, &Function, &mut PassContext)) -> Self {
-        Self { print: Some(print), ..self }
+        Self {
+            print: Some(print),
+            ..self
+        }
     }
 
     /// How `verify<name>` tells that the cached result equals a fresh one.
     pub const fn verify(self, is_equal: fn(&A, &A) -> bool) -> Self {
-        Self { verify: Some(is_equal), ..self }
+        Self {
+            verify: Some(is_equal),
+            ..self
+        }
     }
 }
 
@@ -116,7 +130,12 @@ impl<A: Analysis> ErasedAnalysis for Definition<A> {
 
     fn apply(&self, verb: Verb, f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
         match (verb, self.print, self.verify) {
-            (Verb::Invalidate, ..) => _ = context.cache.0.swap_remove(&(f.as_global(), TypeId::of::<A>())),
+            (Verb::Invalidate, ..) => {
+                _ = context
+                    .cache
+                    .0
+                    .swap_remove(&(f.as_global(), TypeId::of::<A>()))
+            }
             (Verb::Print, Some(print), _) => print(&context.analysis(f), f, context),
             (Verb::Verify, _, Some(is_equal)) => {
                 let cached = context.analysis(f);
@@ -143,12 +162,24 @@ pub(crate) struct Version {
 
 impl Version {
     pub(crate) fn of(f: &Function) -> Self {
-        Self { entry: f.blocks().next(), body: f.revision(), module: f.module().revision() }
+        Self {
+            entry: f.blocks().next(),
+            body: f.revision(),
+            module: f.module().revision(),
+        }
     }
 
     fn seen_by<A: Analysis>(f: &Function) -> Self {
         let all = Self::of(f);
-        if A::DEFINITION.depends_only_on_cfg { Self { body: f.cfg_revision(), module: 0, ..all } } else { all }
+        if A::DEFINITION.depends_only_on_cfg {
+            Self {
+                body: f.cfg_revision(),
+                module: 0,
+                ..all
+            }
+        } else {
+            all
+        }
     }
 }
 
@@ -164,7 +195,10 @@ impl Cache {
     }
 
     pub(crate) fn put<A: Analysis>(&mut self, f: &Function, result: Arc<A>) {
-        self.0.insert((f.as_global(), TypeId::of::<A>()), (Version::seen_by::<A>(f), result));
+        self.0.insert(
+            (f.as_global(), TypeId::of::<A>()),
+            (Version::seen_by::<A>(f), result),
+        );
     }
 
     pub(crate) fn clear(&mut self) {

@@ -26,7 +26,10 @@ pub struct PassContext {
 
 impl PassContext {
     pub(crate) fn new(run: &Arc<(Vec<Step>, Options)>) -> Self {
-        Self { run: Some(run.clone()), ..Self::default() }
+        Self {
+            run: Some(run.clone()),
+            ..Self::default()
+        }
     }
 
     fn step(&self) -> Option<&Step> {
@@ -78,7 +81,11 @@ impl PassContext {
     /// Adds to one of the pass's statistics, which `-stats` prints. `what` follows the number: "calls counted".
     pub fn count(&mut self, what: &'static str, amount: usize) {
         let step = self.place.0;
-        match self.counts.iter_mut().find(|count| (count.0, count.1) == (step, what)) {
+        match self
+            .counts
+            .iter_mut()
+            .find(|count| (count.0, count.1) == (step, what))
+        {
             Some(count) => count.2 += amount as u64,
             None => self.counts.push((step, what, amount as u64)),
         }
@@ -86,9 +93,15 @@ impl PassContext {
 
     /// Says what the pass did or did not do at an instruction. `message` is formatted only if `-pass-remarks` asks.
     pub fn remark(&mut self, f: &Function, inst: Inst, message: impl fmt::Display) {
-        let is_wanted = |name: &&str| self.run.iter().flat_map(|run| &run.1.remarks).any(|wanted| wanted == name);
+        let is_wanted = |name: &&str| {
+            self.run
+                .iter()
+                .flat_map(|run| &run.1.remarks)
+                .any(|wanted| wanted == name)
+        };
         if let Some(name) = self.step().map(|step| step.pass().name()).filter(is_wanted) {
-            let remark = Diagnostic::new(Severity::Note, Code::Remark, format!("`{name}`: {message}"));
+            let remark =
+                Diagnostic::new(Severity::Note, Code::Remark, format!("`{name}`: {message}"));
             self.warn(f, remark.label(Site::Inst(inst), ""));
         }
     }
@@ -100,14 +113,19 @@ impl PassContext {
 
     /// As [`warn`](Self::warn), for a diagnostic that is located already, or points at nothing.
     pub fn emit(&mut self, diagnostic: Diagnostic) {
-        self.events.push((self.place, Event::Diagnostic(diagnostic)));
+        self.events
+            .push((self.place, Event::Diagnostic(diagnostic)));
     }
 
     /// Prints text for the user, on stderr. This is what `write!` calls.
     pub fn write_fmt(&mut self, arguments: fmt::Arguments) {
         match self.events.last_mut() {
-            Some((place, Event::Text(text))) if *place == self.place => _ = text.write_fmt(arguments),
-            _ => self.events.push((self.place, Event::Text(arguments.to_string()))),
+            Some((place, Event::Text(text))) if *place == self.place => {
+                _ = text.write_fmt(arguments)
+            }
+            _ => self
+                .events
+                .push((self.place, Event::Text(arguments.to_string()))),
         }
     }
 }

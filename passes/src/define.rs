@@ -99,8 +99,21 @@ inventory::collect!(Registration);
 
 #[allow(missing_docs, reason = "documented as the options of the macros")]
 impl Registration {
-    pub const fn new(name: &'static str, description: &'static str, origin: &'static str, code: Code) -> Self {
-        Self { name, description, origin, code, parameters: "", required: false, accepts_broken_dominance: false }
+    pub const fn new(
+        name: &'static str,
+        description: &'static str,
+        origin: &'static str,
+        code: Code,
+    ) -> Self {
+        Self {
+            name,
+            description,
+            origin,
+            code,
+            parameters: "",
+            required: false,
+            accepts_broken_dominance: false,
+        }
     }
 
     pub const fn parameters(self, parameters: &'static str) -> Self {
@@ -112,7 +125,10 @@ impl Registration {
     }
 
     pub const fn accepts_broken_dominance(self, accepts_broken_dominance: bool) -> Self {
-        Self { accepts_broken_dominance, ..self }
+        Self {
+            accepts_broken_dominance,
+            ..self
+        }
     }
 }
 
@@ -123,19 +139,31 @@ pub(crate) type RunOnModule = fn(&mut Module, &mut PassContext) -> Result<()>;
 #[derive(Clone, Copy)]
 #[allow(missing_docs, reason = "only the macros name these")]
 pub enum Code {
-    Function { run: RunOnFunction, is_read_only: bool },
-    Module { run: RunOnModule, is_read_only: bool },
+    Function {
+        run: RunOnFunction,
+        is_read_only: bool,
+    },
+    Module {
+        run: RunOnModule,
+        is_read_only: bool,
+    },
     Analysis(&'static dyn ErasedAnalysis),
 }
 
 #[allow(missing_docs, reason = "only the macros call these")]
 impl Code {
     pub const fn function<P: FunctionPass<Shape>, Shape>(_: &P, run: RunOnFunction) -> Self {
-        Self::Function { run, is_read_only: P::IS_READ_ONLY }
+        Self::Function {
+            run,
+            is_read_only: P::IS_READ_ONLY,
+        }
     }
 
     pub const fn module<P: ModulePass<Shape>, Shape>(_: &P, run: RunOnModule) -> Self {
-        Self::Module { run, is_read_only: P::IS_READ_ONLY }
+        Self::Module {
+            run,
+            is_read_only: P::IS_READ_ONLY,
+        }
     }
 }
 

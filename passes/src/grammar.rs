@@ -24,11 +24,18 @@ pub struct PipelineError {
 
 impl PipelineError {
     pub(crate) fn new(span: Range<usize>, message: impl Into<String>) -> Self {
-        Self { message: message.into(), span, help: None }
+        Self {
+            message: message.into(),
+            span,
+            help: None,
+        }
     }
 
     pub(crate) fn with_help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
     }
 
     /// The bytes of the pipeline that are at fault.
@@ -65,7 +72,10 @@ impl<'a> Word<'a> {
     /// A part of this word, without the spaces round it.
     pub(crate) fn trimmed(self, range: Range<usize>) -> Word<'a> {
         let text = self.text[range.clone()].trim_start();
-        Word { text: text.trim_end(), start: self.start + range.end - text.len() }
+        Word {
+            text: text.trim_end(),
+            start: self.start + range.end - text.len(),
+        }
     }
 }
 
@@ -141,20 +151,38 @@ impl<'a> Parser<'a> {
     fn element(&mut self, depth: usize) -> Result<Element<'a>, PipelineError> {
         let first = self.here();
         let rest = &self.text[first.start..];
-        let name = Word { text: rest.split(ends_name).next().unwrap_or(rest), start: first.start };
+        let name = Word {
+            text: rest.split(ends_name).next().unwrap_or(rest),
+            start: first.start,
+        };
         if name.text.is_empty() {
             return Err(PipelineError::new(first, "expected the name of a pass"));
         }
         self.position += name.text.len();
-        let parameters = if self.eat('<') { Some(self.parameters()?) } else { None };
-        let nested = if self.eat('(') { Some(self.nested(depth + 1)?) } else { None };
-        Ok(Element { name, parameters, nested })
+        let parameters = if self.eat('<') {
+            Some(self.parameters()?)
+        } else {
+            None
+        };
+        let nested = if self.eat('(') {
+            Some(self.nested(depth + 1)?)
+        } else {
+            None
+        };
+        Ok(Element {
+            name,
+            parameters,
+            nested,
+        })
     }
 
     fn nested(&mut self, depth: usize) -> Result<Vec<Element<'a>>, PipelineError> {
         let opening = self.position - 1..self.position;
         if depth > NESTING_LIMIT {
-            return Err(PipelineError::new(opening, format!("a pipeline may nest at most {NESTING_LIMIT} deep")));
+            return Err(PipelineError::new(
+                opening,
+                format!("a pipeline may nest at most {NESTING_LIMIT} deep"),
+            ));
         }
         let elements = self.list(depth)?;
         match self.peek() {
@@ -177,13 +205,19 @@ impl<'a> Parser<'a> {
                 (b'>', None) if depth > 0 => depth -= 1,
                 (b'>', None) => {
                     self.position = position + 1;
-                    return Ok(Word { text: self.text, start: 0 }.trimmed(start..position));
+                    return Ok(Word {
+                        text: self.text,
+                        start: 0,
+                    }
+                    .trimmed(start..position));
                 }
                 _ => {}
             }
         }
         Err(match quote {
-            Some((position, _)) => PipelineError::new(position..position + 1, "this quote is never closed"),
+            Some((position, _)) => {
+                PipelineError::new(position..position + 1, "this quote is never closed")
+            }
             None => PipelineError::new(start - 1..start, "this `<` is never closed"),
         })
     }
@@ -200,8 +234,15 @@ mod tests {
 
     fn outline(elements: &[Element]) -> String {
         let one = |element: &Element| {
-            let parameters = element.parameters.map(|word| format!("[{}]", word.text)).unwrap_or_default();
-            let nested = element.nested.as_ref().map(|list| format!("{{{}}}", outline(list))).unwrap_or_default();
+            let parameters = element
+                .parameters
+                .map(|word| format!("[{}]", word.text))
+                .unwrap_or_default();
+            let nested = element
+                .nested
+                .as_ref()
+                .map(|list| format!("{{{}}}", outline(list)))
+                .unwrap_or_default();
             format!("{}{parameters}{nested}", element.name.text)
         };
         elements.iter().map(one).collect::<Vec<_>>().join(" ")
@@ -213,9 +254,15 @@ mod tests {
             ("", ""),
             (" a , b ", "a b"),
             ("module(function(a,b),c)", "module{function{a b} c}"),
-            ("function<eager-inv>(a< k=v;f >),function()", "function[eager-inv]{a[k=v;f]} function{}"),
+            (
+                "function<eager-inv>(a< k=v;f >),function()",
+                "function[eager-inv]{a[k=v;f]} function{}",
+            ),
             ("opt<a<x>,b>,c", "opt[a<x>,b] c"),
-            (r#"exec<sed 's/>/,(/' "\">" \>>,é"#, r#"exec[sed 's/>/,(/' "\">" \>] é"#),
+            (
+                r#"exec<sed 's/>/,(/' "\">" \>>,é"#,
+                r#"exec[sed 's/>/,(/' "\">" \>] é"#,
+            ),
             (r"exec<tr '\' x>", r"exec[tr '\' x]"),
         ] {
             assert_eq!(outline(&parse(text).unwrap()), expected);

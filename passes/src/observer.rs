@@ -69,7 +69,13 @@ pub trait Observer: Sync {
     fn tested(&self, step: &Step, done: usize, total: usize) {}
 
     /// Is called after a pass that succeeded and whose output verified. An error is reported as that pass's fault.
-    fn after(&self, step: &Step, unit: Unit, changed: bool, context: &mut PassContext) -> Result<()> {
+    fn after(
+        &self,
+        step: &Step,
+        unit: Unit,
+        changed: bool,
+        context: &mut PassContext,
+    ) -> Result<()> {
         Ok(())
     }
 }

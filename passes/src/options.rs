@@ -16,7 +16,12 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { verifies: true, ignores_optnone: false, remarks: Vec::new(), behavior_seed: None }
+        Self {
+            verifies: true,
+            ignores_optnone: false,
+            remarks: Vec::new(),
+            behavior_seed: None,
+        }
     }
 }
 
@@ -30,14 +35,20 @@ impl Options {
     /// Whether to transform `optnone` functions too. The default is not to.
     #[must_use]
     pub fn ignore_optnone(self, ignores_optnone: bool) -> Self {
-        Self { ignores_optnone, ..self }
+        Self {
+            ignores_optnone,
+            ..self
+        }
     }
 
     /// Whether to run each function that a pass changed before and after, on inputs drawn from this seed, and blame the
     /// pass for a difference. The default is not to. It turns verification on.
     #[must_use]
     pub fn check_behavior(self, seed: Option<u64>) -> Self {
-        Self { behavior_seed: seed, ..self }
+        Self {
+            behavior_seed: seed,
+            ..self
+        }
     }
 
     /// What an [`External`](crate::External) pass that made `after` of `before` is to blame for, under these options.
@@ -54,10 +65,16 @@ impl Options {
             (info.kind() == GlobalKind::Function).then(|| module.display_type(info.value_type()))
         };
         let is_retyped = |global| {
-            let old = before.find_global(after.global(global).name()).and_then(|old| signature(before, old));
+            let old = before
+                .find_global(after.global(global).name())
+                .and_then(|old| signature(before, old));
             old.is_some() && old != signature(after, global)
         };
-        if faults.is_empty() { stale_calls(after, is_retyped) } else { faults }
+        if faults.is_empty() {
+            stale_calls(after, is_retyped)
+        } else {
+            faults
+        }
     }
 
     /// Asks for the remarks of the pass with this name.
@@ -70,13 +87,18 @@ impl Options {
 
 /// The calls that a pass left behind when it changed the type of their callee. LLVM accepts them, and miscompiles them.
 pub(crate) fn stale_calls(module: &Module, is_retyped: impl Fn(Global) -> bool) -> Vec<Diagnostic> {
-    let retyped: Set<Global> = module.globals().filter(|&global| is_retyped(global)).collect();
+    let retyped: Set<Global> = module
+        .globals()
+        .filter(|&global| is_retyped(global))
+        .collect();
     if retyped.is_empty() {
         return Vec::new();
     }
     let is_stale = |lint: &Diagnostic| {
-        let is_callee = |site: &Site| matches!(site, Site::Global(callee) if retyped.contains(callee));
-        lint.code() == Code::CallMismatch && lint.labels().iter().any(|label| is_callee(label.site()))
+        let is_callee =
+            |site: &Site| matches!(site, Site::Global(callee) if retyped.contains(callee));
+        lint.code() == Code::CallMismatch
+            && lint.labels().iter().any(|label| is_callee(label.site()))
     };
     module.lint().into_iter().filter(is_stale).collect()
 }

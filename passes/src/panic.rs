@@ -27,7 +27,11 @@ pub(crate) fn catch(work: impl FnOnce() -> Result<()>) -> Result<(), Stop> {
     INSTALL_HOOK.call_once(|| {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
-            if IS_IN_PASS.get() { RAISED_AT.set(info.location().map(ToString::to_string)) } else { previous(info) }
+            if IS_IN_PASS.get() {
+                RAISED_AT.set(info.location().map(ToString::to_string))
+            } else {
+                previous(info)
+            }
         }));
     });
 
@@ -36,11 +40,22 @@ pub(crate) fn catch(work: impl FnOnce() -> Result<()>) -> Result<(), Stop> {
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     IS_IN_PASS.set(was_in_pass);
     match outcome {
-        Ok(result) => result.map_err(|error| Stop { fault: Fault::ReturnedError, error, raised_at: None }),
+        Ok(result) => result.map_err(|error| Stop {
+            fault: Fault::ReturnedError,
+            error,
+            raised_at: None,
+        }),
         Err(payload) => {
-            let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+            let text = payload
+                .downcast_ref::<&str>()
+                .copied()
+                .or(payload.downcast_ref::<String>().map(String::as_str));
             let error = Diagnostic::error(Code::Panic, text.unwrap_or("a panic without a message"));
-            Err(Stop { fault: Fault::Panicked, error, raised_at: RAISED_AT.take() })
+            Err(Stop {
+                fault: Fault::Panicked,
+                error,
+                raised_at: RAISED_AT.take(),
+            })
         }
     }
 }

@@ -16,11 +16,15 @@ pub(crate) enum Kind {
 }
 
 fn declared(declaration: &str) -> impl Iterator<Item = (&str, Kind)> {
-    declaration.split(';').map(str::trim).filter(|item| !item.is_empty()).map(|item| match item.split_once('=') {
-        None => (item, Kind::Flag),
-        Some((key, "N")) => (key, Kind::Number),
-        Some((key, _)) => (key, Kind::Text),
-    })
+    declaration
+        .split(';')
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+        .map(|item| match item.split_once('=') {
+            None => (item, Kind::Flag),
+            Some((key, "N")) => (key, Kind::Number),
+            Some((key, _)) => (key, Kind::Text),
+        })
 }
 
 /// The parameters that a pipeline gives one pass. A flag that is on has an empty value.
@@ -28,17 +32,31 @@ fn declared(declaration: &str) -> impl Iterator<Item = (&str, Kind)> {
 pub(crate) struct Parameters(Vec<(String, Kind, Option<String>)>);
 
 impl Parameters {
-    pub(crate) fn parse(pass: &str, declaration: &str, given: Option<Word>) -> Result<Self, PipelineError> {
-        let mut parameters = Self(declared(declaration).map(|(key, kind)| (key.to_owned(), kind, None)).collect());
-        let Some(given) = given.filter(|_| ![ANY_TEXT, ANY_LIST].contains(&declaration)) else { return Ok(parameters) };
+    pub(crate) fn parse(
+        pass: &str,
+        declaration: &str,
+        given: Option<Word>,
+    ) -> Result<Self, PipelineError> {
+        let mut parameters = Self(
+            declared(declaration)
+                .map(|(key, kind)| (key.to_owned(), kind, None))
+                .collect(),
+        );
+        let Some(given) = given.filter(|_| ![ANY_TEXT, ANY_LIST].contains(&declaration)) else {
+            return Ok(parameters);
+        };
         let mut start = 0;
         for piece in given.text.split(';') {
             let item = given.trimmed(start..start + piece.len());
             start += piece.len() + 1;
             if let Err(problem) = parameters.set(item.text) {
-                let usage =
-                    if declaration.is_empty() { "no parameters".to_owned() } else { format!("`{declaration}`") };
-                return Err(PipelineError::new(item.span(), problem).with_help(format!("`{pass}` takes {usage}")));
+                let usage = if declaration.is_empty() {
+                    "no parameters".to_owned()
+                } else {
+                    format!("`{declaration}`")
+                };
+                return Err(PipelineError::new(item.span(), problem)
+                    .with_help(format!("`{pass}` takes {usage}")));
             }
         }
         Ok(parameters)
@@ -48,9 +66,15 @@ impl Parameters {
         if item.is_empty() {
             return Ok(());
         }
-        let (key, value) = item.split_once('=').map_or((item, None), |(key, value)| (key.trim(), Some(value.trim())));
-        let is_negated = |name: &str, kind| kind == Kind::Flag && key.strip_prefix("no-") == Some(name);
-        let Some((name, kind, slot)) = self.0.iter_mut().find(|(name, kind, _)| name == key || is_negated(name, *kind))
+        let (key, value) = item.split_once('=').map_or((item, None), |(key, value)| {
+            (key.trim(), Some(value.trim()))
+        });
+        let is_negated =
+            |name: &str, kind| kind == Kind::Flag && key.strip_prefix("no-") == Some(name);
+        let Some((name, kind, slot)) = self
+            .0
+            .iter_mut()
+            .find(|(name, kind, _)| name == key || is_negated(name, *kind))
         else {
             return Err(format!("unknown parameter `{key}`"));
         };
@@ -69,7 +93,11 @@ impl Parameters {
     /// A misspelt name would otherwise read as "not given" for ever, so it is a fault of the pass.
     #[track_caller]
     pub(crate) fn get(&self, key: &str, kind: Kind) -> Option<&str> {
-        let Some((_, _, value)) = self.0.iter().find(|(name, declared, _)| name == key && *declared == kind) else {
+        let Some((_, _, value)) = self
+            .0
+            .iter()
+            .find(|(name, declared, _)| name == key && *declared == kind)
+        else {
             let suffix = ["", "=N", "=TEXT"][kind as usize];
             panic!(
                 "the pass reads a parameter that it does not declare: register it with `parameters = \"{key}{suffix}\"`"

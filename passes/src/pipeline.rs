@@ -72,7 +72,8 @@ impl Step {
 impl fmt::Display for Step {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(self.pass().name())?;
-        self.argument().map_or(Ok(()), |argument| write!(formatter, "<{argument}>"))
+        self.argument()
+            .map_or(Ok(()), |argument| write!(formatter, "<{argument}>"))
     }
 }
 
@@ -117,19 +118,31 @@ impl Pipeline {
             match (&element.nested, element.name.text) {
                 (Some(nested), "module" | "function") => self.append(nested, registry)?,
                 (None, name @ ("module" | "function")) => {
-                    let error = PipelineError::new(element.name.span(), format!("`{name}` needs a list of passes"));
+                    let error = PipelineError::new(
+                        element.name.span(),
+                        format!("`{name}` needs a list of passes"),
+                    );
                     return Err(error.with_help(format!("write `{name}(first,second)`")));
                 }
                 (Some(_), name) => {
-                    let error = PipelineError::new(element.name.span(), format!("`{name}` cannot hold other passes"));
-                    return Err(error.with_help("only `module(...)` and `function(...)` can; parameters go in `<...>`"));
+                    let error = PipelineError::new(
+                        element.name.span(),
+                        format!("`{name}` cannot hold other passes"),
+                    );
+                    return Err(error.with_help(
+                        "only `module(...)` and `function(...)` can; parameters go in `<...>`",
+                    ));
                 }
                 (None, _) => {
                     let step = resolve(element, registry)?;
-                    match step.argument().filter(|_| step.pass().parameters() == ANY_LIST) {
-                        Some(list) => self.steps.extend(
-                            grammar::items(list).map(|item| Step { argument: Some(item.into()), ..step.clone() }),
-                        ),
+                    match step
+                        .argument()
+                        .filter(|_| step.pass().parameters() == ANY_LIST)
+                    {
+                        Some(list) => self.steps.extend(grammar::items(list).map(|item| Step {
+                            argument: Some(item.into()),
+                            ..step.clone()
+                        })),
                         None => self.steps.push(step),
                     }
                 }
@@ -141,22 +154,37 @@ impl Pipeline {
 
 fn resolve(element: &Element, registry: &Registry) -> Result<Step, PipelineError> {
     let name = element.name.text;
-    let on_analysis = element.parameters.and_then(|word| registry.entries.get(&format!("{name}<{}>", word.text)));
+    let on_analysis = element
+        .parameters
+        .and_then(|word| registry.entries.get(&format!("{name}<{}>", word.text)));
     let (entry, given) = match (on_analysis, registry.entries.get(name)) {
         (Some(entry), _) => (entry, None),
-        (None, Some(entry)) if element.parameters.is_none() || analyses(name, registry).next().is_none() => {
+        (None, Some(entry))
+            if element.parameters.is_none() || analyses(name, registry).next().is_none() =>
+        {
             (entry, element.parameters)
         }
         _ => return Err(unknown(element, registry)),
     };
     let parameters = Parameters::parse(name, entry.info.parameters(), given)?;
     let argument = given.map(|word| word.text.to_owned());
-    Ok(Step { entry: entry.clone(), parameters, argument, position: 0, pipeline_length: 0 })
+    Ok(Step {
+        entry: entry.clone(),
+        parameters,
+        argument,
+        position: 0,
+        pipeline_length: 0,
+    })
 }
 
 /// The analyses that `verb<...>` takes.
 fn analyses<'r>(verb: &'r str, registry: &'r Registry) -> impl Iterator<Item = &'r str> {
-    registry.passes().filter_map(move |pass| pass.name().strip_prefix(verb)?.strip_prefix('<')?.strip_suffix('>'))
+    registry.passes().filter_map(move |pass| {
+        pass.name()
+            .strip_prefix(verb)?
+            .strip_prefix('<')?
+            .strip_suffix('>')
+    })
 }
 
 fn unknown(element: &Element, registry: &Registry) -> PipelineError {
@@ -168,19 +196,27 @@ fn unknown(element: &Element, registry: &Registry) -> PipelineError {
             Some(word) => format!("`{name}` knows no analysis `{}`", word.text),
             None => format!("`{name}` needs an analysis, as in `{name}<{}>`", known[0]),
         };
-        let help = suggest(word.text, known.iter().copied()).unwrap_or(format!("it takes {}", known.join(", ")));
+        let help = suggest(word.text, known.iter().copied())
+            .unwrap_or(format!("it takes {}", known.join(", ")));
         return PipelineError::new(word.span(), message).with_help(help);
     }
     let help = match registry.entries.get(&format!("require<{name}>")) {
         Some(_) => Some(format!("that is an analysis: write `require<{name}>`")),
-        None => suggest(name, registry.passes().map(|pass| pass.name().split('<').next().unwrap_or_default())),
+        None => suggest(
+            name,
+            registry
+                .passes()
+                .map(|pass| pass.name().split('<').next().unwrap_or_default()),
+        ),
     };
     PipelineError::new(element.name.span(), format!("unknown pass `{name}`"))
         .with_help(help.unwrap_or_else(|| "`irpipe -print-passes` lists the passes".to_owned()))
 }
 
 fn suggest<'a>(given: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
-    let (distance, name) = names.map(|name| (strsim::osa_distance(given, name), name)).min()?;
+    let (distance, name) = names
+        .map(|name| (strsim::osa_distance(given, name), name))
+        .min()?;
     (distance <= name.len().div_ceil(3)).then(|| format!("did you mean `{name}`?"))
 }
 
@@ -188,7 +224,8 @@ impl FromStr for Pipeline {
     type Err = PipelineError;
 
     fn from_str(text: &str) -> Result<Self, PipelineError> {
-        let registry = Registry::linked().map_err(|error| PipelineError::new(0..text.len(), error.message()))?;
+        let registry = Registry::linked()
+            .map_err(|error| PipelineError::new(0..text.len(), error.message()))?;
         Self::parse(text, &registry)
     }
 }
@@ -198,10 +235,20 @@ impl fmt::Display for Pipeline {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let on_functions = |step: &Step| step.pass().level() != Level::Module;
         let group = |steps: &[Step]| {
-            let names = steps.iter().map(Step::to_string).collect::<Vec<_>>().join(",");
-            if on_functions(&steps[0]) { format!("function({names})") } else { names }
+            let names = steps
+                .iter()
+                .map(Step::to_string)
+                .collect::<Vec<_>>()
+                .join(",");
+            if on_functions(&steps[0]) {
+                format!("function({names})")
+            } else {
+                names
+            }
         };
-        let groups = self.steps.chunk_by(|first, second| on_functions(first) == on_functions(second));
+        let groups = self
+            .steps
+            .chunk_by(|first, second| on_functions(first) == on_functions(second));
         formatter.write_str(&groups.map(group).collect::<Vec<_>>().join(","))
     }
 }

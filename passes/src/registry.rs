@@ -55,7 +55,11 @@ impl PassInfo {
     /// Describes a pass that cannot change the IR.
     #[must_use]
     pub fn read_only(self) -> Self {
-        Self { read_only: true, required: true, ..self }
+        Self {
+            read_only: true,
+            required: true,
+            ..self
+        }
     }
 
     /// What a pipeline calls it.
@@ -145,7 +149,9 @@ impl Registry {
         let mut registrations: Vec<&Registration> = inventory::iter::<Registration>().collect();
         // The linker decides their order.
         registrations.sort_by_key(|registration| (registration.name, registration.origin));
-        let mut registry = Self { entries: Map::default() };
+        let mut registry = Self {
+            entries: Map::default(),
+        };
         for registration in registrations {
             registry.register(registration)?;
         }
@@ -153,42 +159,79 @@ impl Registry {
     }
 
     fn register(&mut self, registration: &Registration) -> Result<()> {
-        let &Registration { name, description, origin, parameters, required, accepts_broken_dominance, code } =
-            registration;
+        let &Registration {
+            name,
+            description,
+            origin,
+            parameters,
+            required,
+            accepts_broken_dominance,
+            code,
+        } = registration;
         if name.is_empty() || name.contains(ends_name) || ["module", "function"].contains(&name) {
-            let message = format!("the Rust module `{origin}` registers `{name}`, which a pipeline cannot name");
-            return Err(Diagnostic::error(Kind::InvalidPass, message).help("choose a name like `my-pass`"));
+            let message = format!(
+                "the Rust module `{origin}` registers `{name}`, which a pipeline cannot name"
+            );
+            return Err(
+                Diagnostic::error(Kind::InvalidPass, message).help("choose a name like `my-pass`")
+            );
         }
         let mut add = |name: &str, level, read_only, action| {
             let info = PassInfo::new(name, description, level, parameters);
-            let info = PassInfo { read_only, required: required || read_only, accepts_broken_dominance, ..info };
-            self.add(Entry { info, action, origin })
+            let info = PassInfo {
+                read_only,
+                required: required || read_only,
+                accepts_broken_dominance,
+                ..info
+            };
+            self.add(Entry {
+                info,
+                action,
+                origin,
+            })
         };
         match code {
-            Code::Function { run, is_read_only } => {
-                add(name, Level::Function, is_read_only, Action::Function(run, name))
+            Code::Function { run, is_read_only } => add(
+                name,
+                Level::Function,
+                is_read_only,
+                Action::Function(run, name),
+            ),
+            Code::Module { run, is_read_only } => {
+                add(name, Level::Module, is_read_only, Action::Module(run))
             }
-            Code::Module { run, is_read_only } => add(name, Level::Module, is_read_only, Action::Module(run)),
-            Code::Analysis(analysis) => {
-                Verb::ALL.into_iter().filter(|&verb| analysis.supports(verb)).try_for_each(|verb| {
-                    add(&format!("{}<{name}>", verb.word()), Level::Analysis, true, Action::Analysis(analysis, verb))
-                })
-            }
+            Code::Analysis(analysis) => Verb::ALL
+                .into_iter()
+                .filter(|&verb| analysis.supports(verb))
+                .try_for_each(|verb| {
+                    add(
+                        &format!("{}<{name}>", verb.word()),
+                        Level::Analysis,
+                        true,
+                        Action::Analysis(analysis, verb),
+                    )
+                }),
         }
     }
 
     /// Adds a pass that `external` runs. A name that is taken is an error.
     pub fn add_external(&mut self, info: PassInfo, external: Arc<dyn External>) -> Result<()> {
-        self.add(Entry { info, action: Action::External(external), origin: "" })
+        self.add(Entry {
+            info,
+            action: Action::External(external),
+            origin: "",
+        })
     }
 
     fn add(&mut self, entry: Entry) -> Result<()> {
         if let Some(first) = self.entries.get(&entry.info.name) {
             let (name, first, second) = (&entry.info.name, first.source(), entry.source());
-            let message = format!("two passes are named `{name}`: one from {first}, and one from {second}");
+            let message =
+                format!("two passes are named `{name}`: one from {first}, and one from {second}");
             return Err(Diagnostic::error(Kind::InvalidPass, message).help("rename one of them"));
         }
-        self.entries.insert(entry.info.name.clone(), Arc::new(entry));
+        self.entries
+            .insert(entry.info.name.clone(), Arc::new(entry));
         Ok(())
     }
 
@@ -204,6 +247,9 @@ impl Registry {
 
     /// The passes that are not built in.
     pub fn added_passes(&self) -> impl Iterator<Item = &PassInfo> {
-        self.entries.values().filter(|entry| !entry.is_built_in()).map(|entry| &entry.info)
+        self.entries
+            .values()
+            .filter(|entry| !entry.is_built_in())
+            .map(|entry| &entry.info)
     }
 }

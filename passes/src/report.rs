@@ -87,7 +87,11 @@ impl fmt::Display for Blame {
             Fault::TimedOut => "timed out on",
         };
         let unit = self.function().unwrap_or("the module");
-        write!(formatter, "pass `{}` ({} of {}) {verb} {unit}", self.pass, self.position, self.pipeline_length)
+        write!(
+            formatter,
+            "pass `{}` ({} of {}) {verb} {unit}",
+            self.pass, self.position, self.pipeline_length
+        )
     }
 }
 
@@ -102,7 +106,11 @@ pub struct Failure {
 impl Failure {
     /// The failure that [`blame`](Self::blame) and [`diagnostics`](Self::diagnostics) give back.
     pub fn new(blame: Option<Blame>, diagnostics: Vec<Diagnostic>) -> Self {
-        Self { blame: blame.map(Box::new), diagnostics, output: None }
+        Self {
+            blame: blame.map(Box::new),
+            diagnostics,
+            output: None,
+        }
     }
 
     /// A fault of the pass at `step`, in the function and at the line of Rust that the first diagnostic names.
@@ -129,7 +137,10 @@ impl Failure {
     /// Sets [`output`](Self::output).
     #[must_use]
     pub fn with_output(self, output: Arc<Source>) -> Self {
-        Self { output: Some(output), ..self }
+        Self {
+            output: Some(output),
+            ..self
+        }
     }
 
     /// The text that an [`External`](crate::External) pass left, which did not replace the module and may not parse.
@@ -154,7 +165,9 @@ impl fmt::Display for Failure {
             Some(blame) => write!(formatter, "{blame}")?,
             None => formatter.write_str("the input is invalid")?,
         }
-        self.diagnostics.iter().try_for_each(|diagnostic| write!(formatter, "\n{diagnostic}"))
+        self.diagnostics
+            .iter()
+            .try_for_each(|diagnostic| write!(formatter, "\n{diagnostic}"))
     }
 }
 
@@ -186,7 +199,11 @@ impl Report {
 
     /// Each pass's name, what it counted, and how many; in alphabetical order and without zeros.
     pub fn statistics(&self) -> impl Iterator<Item = (&str, &str, u64)> {
-        let mut rows: Vec<_> = self.statistics.iter().map(|((pass, what), &count)| (&**pass, &**what, count)).collect();
+        let mut rows: Vec<_> = self
+            .statistics
+            .iter()
+            .map(|((pass, what), &count)| (&**pass, &**what, count))
+            .collect();
         rows.sort_unstable();
         rows.into_iter().filter(|row| row.2 > 0)
     }
@@ -218,7 +235,10 @@ impl Report {
 
     /// Adds to a statistic.
     pub fn count(&mut self, pass: &str, what: &str, amount: u64) {
-        *self.statistics.entry((pass.to_owned(), what.to_owned())).or_default() += amount;
+        *self
+            .statistics
+            .entry((pass.to_owned(), what.to_owned()))
+            .or_default() += amount;
     }
 
     /// Notes how many `optnone` functions one pass left alone. Passes skip the same ones, so these do not add up.
@@ -234,7 +254,9 @@ impl Report {
     /// Takes over all that another report says, and returns its failure.
     pub(crate) fn absorb(&mut self, mut other: Self) -> Result<(), Failure> {
         self.events.append(&mut other.events);
-        other.statistics().for_each(|(pass, what, amount)| self.count(pass, what, amount));
+        other
+            .statistics()
+            .for_each(|(pass, what, amount)| self.count(pass, what, amount));
         self.skip(other.skipped_functions);
         other.into_result()
     }
@@ -248,6 +270,8 @@ impl fmt::Display for Report {
                 Event::Diagnostic(diagnostic) => writeln!(formatter, "{diagnostic}")?,
             }
         }
-        self.failure.iter().try_for_each(|failure| writeln!(formatter, "{failure}"))
+        self.failure
+            .iter()
+            .try_for_each(|failure| writeln!(formatter, "{failure}"))
     }
 }

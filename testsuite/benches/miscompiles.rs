@@ -8,24 +8,41 @@ use irpipe::prelude::*;
 const SAMPLES: usize = 50;
 
 /// A kind of fault: its name, where it can be made, and how.
-type Fault = (&'static str, fn(&Function, Inst) -> bool, fn(&mut FunctionEditor, Inst) -> Result<()>);
+type Fault = (
+    &'static str,
+    fn(&Function, Inst) -> bool,
+    fn(&mut FunctionEditor, Inst) -> Result<()>,
+);
 
 fn swap(f: &mut FunctionEditor, inst: Inst, first: usize, second: usize) -> Result<()> {
     let (a, b) = (f.operand(inst, first), f.operand(inst, second));
-    f.set_operand(inst, first, b).and_then(|()| f.set_operand(inst, second, a))
+    f.set_operand(inst, first, b)
+        .and_then(|()| f.set_operand(inst, second, a))
 }
 
 fn is_ordered(f: &Function, inst: Inst) -> bool {
     use Opcode::*;
-    let is_ordered = matches!(f.opcode(inst), Sub | UDiv | SDiv | URem | SRem | Shl | LShr | AShr | FSub | FDiv)
-        || matches!(f.op(inst), Op::ICmp { predicate, .. } if !matches!(predicate, Predicate::Eq | Predicate::Ne));
+    let is_ordered = matches!(
+        f.opcode(inst),
+        Sub | UDiv | SDiv | URem | SRem | Shl | LShr | AShr | FSub | FDiv
+    ) || matches!(f.op(inst), Op::ICmp { predicate, .. } if !matches!(predicate, Predicate::Eq | Predicate::Ne));
     is_ordered && f.operand(inst, 0) != f.operand(inst, 1)
 }
 
 const FAULTS: [Fault; 4] = [
-    ("swapped operands", is_ordered, |f, inst| swap(f, inst, 0, 1)),
-    ("a flipped branch", |f, inst| matches!(f.op(inst), Op::CondBr { .. }), |f, inst| swap(f, inst, 1, 2)),
-    ("a dropped store", |f, inst| f.opcode(inst) == Opcode::Store, |f, inst| f.erase(inst)),
+    ("swapped operands", is_ordered, |f, inst| {
+        swap(f, inst, 0, 1)
+    }),
+    (
+        "a flipped branch",
+        |f, inst| matches!(f.op(inst), Op::CondBr { .. }),
+        |f, inst| swap(f, inst, 1, 2),
+    ),
+    (
+        "a dropped store",
+        |f, inst| f.opcode(inst) == Opcode::Store,
+        |f, inst| f.erase(inst),
+    ),
     (
         "swapped phi values",
         |f, inst| f.incoming(inst).len() > 1 && f.operand(inst, 0) != f.operand(inst, 2),
@@ -34,13 +51,18 @@ const FAULTS: [Fault; 4] = [
 ];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let mut lua: Module = std::fs::read_to_string(irpipe_testsuite::corpus().join("lua.ll"))?.parse()?;
+    let mut lua: Module =
+        std::fs::read_to_string(irpipe_testsuite::corpus().join("lua.ll"))?.parse()?;
     "mem2reg".parse::<Pipeline>()?.run(&mut lua).into_result()?;
     let mut random = fastrand::Rng::with_seed(1);
     for (name, applies, apply) in FAULTS {
-        let places = |f: &Function| Vec::from_iter(f.instructions().filter(|&inst| applies(f, inst)));
-        let mut functions: Vec<Global> =
-            lua.functions().filter(|f| !places(f).is_empty()).map(|f| f.as_global()).collect();
+        let places =
+            |f: &Function| Vec::from_iter(f.instructions().filter(|&inst| applies(f, inst)));
+        let mut functions: Vec<Global> = lua
+            .functions()
+            .filter(|f| !places(f).is_empty())
+            .map(|f| f.as_global())
+            .collect();
         random.shuffle(&mut functions);
         let mutant = |function| {
             let mut mutant = lua.clone();
@@ -56,7 +78,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             .take(SAMPLES)
             .map(|mutant| !Compare::new().run(&lua, &mutant).differences().is_empty())
             .collect();
-        println!("| {name} | {} of {} |", caught.iter().filter(|&&caught| caught).count(), caught.len());
+        println!(
+            "| {name} | {} of {} |",
+            caught.iter().filter(|&&caught| caught).count(),
+            caught.len()
+        );
     }
     Ok(())
 }

@@ -25,27 +25,54 @@ struct Cost(f64, f64);
 
 fn measure(words: &[&str], file: &Path) -> Cost {
     let start = Instant::now();
-    let child = Command::new(words[0]).args(&words[1..]).arg(file).stdout(Stdio::null()).spawn();
-    let used = child.unwrap_or_else(|error| panic!("{}: {error}", words[0])).wait4().unwrap();
-    assert!(used.status.success(), "{words:?} failed on {}", file.display());
-    Cost(start.elapsed().as_secs_f64() * 1e3, used.rusage.maxrss as f64 / f64::from(1 << 20))
+    let child = Command::new(words[0])
+        .args(&words[1..])
+        .arg(file)
+        .stdout(Stdio::null())
+        .spawn();
+    let used = child
+        .unwrap_or_else(|error| panic!("{}: {error}", words[0]))
+        .wait4()
+        .unwrap();
+    assert!(
+        used.status.success(),
+        "{words:?} failed on {}",
+        file.display()
+    );
+    Cost(
+        start.elapsed().as_secs_f64() * 1e3,
+        used.rusage.maxrss as f64 / f64::from(1 << 20),
+    )
 }
 
 /// Each command's least cost over rounds in which they take turns, so that all meet the same noise.
 fn best<const N: usize>(commands: [&[&str]; N], file: &Path, rounds: usize) -> [Cost; N] {
-    let least = |a: [Cost; N], b: [Cost; N]| std::array::from_fn(|at| Cost(a[at].0.min(b[at].0), a[at].1.min(b[at].1)));
-    (0..rounds).map(|_| commands.map(|words| measure(words, file))).reduce(least).unwrap()
+    let least = |a: [Cost; N], b: [Cost; N]| {
+        std::array::from_fn(|at| Cost(a[at].0.min(b[at].0), a[at].1.min(b[at].1)))
+    };
+    (0..rounds)
+        .map(|_| commands.map(|words| measure(words, file)))
+        .reduce(least)
+        .unwrap()
 }
 
 /// The milliseconds of reading, parsing, verifying, mem2reg and printing, in this process.
 fn phases(file: &Path) -> [f64; 5] {
     let mut clock = Instant::now();
-    let mut lap = || std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64() * 1e3;
+    let mut lap = || {
+        std::mem::replace(&mut clock, Instant::now())
+            .elapsed()
+            .as_secs_f64()
+            * 1e3
+    };
     let (source, read) = (Source::new("", std::fs::read(file).unwrap()), lap());
     let (mut module, parse) = (Module::parse(source, None).unwrap().0, lap());
     let (_, verify) = (module.verify(), lap());
     let pipeline: Pipeline = "mem2reg".parse().unwrap();
-    let (_, pass) = (pipeline.run_with(&mut module, &Options::default().verify(false), &[]), lap());
+    let (_, pass) = (
+        pipeline.run_with(&mut module, &Options::default().verify(false), &[]),
+        lap(),
+    );
     module.write_to(std::io::sink()).unwrap();
     [read, parse, verify, pass, lap()]
 }
@@ -58,12 +85,20 @@ fn write_diamonds(file: &Path, functions: usize, each: usize) -> std::io::Result
         _ = writeln!(body, "  br i1 %c, label %t{n}, label %e{n}");
         _ = writeln!(body, "t{n}:\n  store i32 1, ptr %v{n}\n  br label %j{n}");
         _ = writeln!(body, "e{n}:\n  store i32 2, ptr %v{n}\n  br label %j{n}");
-        _ = writeln!(body, "j{n}:\n  %l{n} = load i32, ptr %v{n}\n  call void @use(i32 %l{n})");
+        _ = writeln!(
+            body,
+            "j{n}:\n  %l{n} = load i32, ptr %v{n}\n  call void @use(i32 %l{n})"
+        );
     }
     // It is written as it is made, since the peak memory of a child starts at that of its parent.
     let mut out = File::create(file)?;
     out.write_all(b"declare void @use(i32)\n")?;
-    (0..functions).try_for_each(|n| write!(out, "define void @f{n}(i1 %c) {{\nentry:\n{body}  ret void\n}}\n"))
+    (0..functions).try_for_each(|n| {
+        write!(
+            out,
+            "define void @f{n}(i1 %c) {{\nentry:\n{body}  ret void\n}}\n"
+        )
+    })
 }
 
 fn geometric_mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
@@ -77,11 +112,23 @@ fn chart(rows: &[(String, f64, f64)]) -> String {
     let mut shapes = String::new();
     for (row, (name, all, one)) in rows.iter().enumerate() {
         let top = 40 + 34 * row;
-        _ = writeln!(shapes, r#"<text x="112" y="{}" text-anchor="end">{name}</text>"#, top + 18);
+        _ = writeln!(
+            shapes,
+            r#"<text x="112" y="{}" text-anchor="end">{name}</text>"#,
+            top + 18
+        );
         for (ratio, top, colour) in [(all, top, "#1f6feb"), (one, top + 14, "#9ec5fe")] {
             let width = ratio * scale;
-            _ = writeln!(shapes, r#"<rect x="120" y="{top}" width="{width:.0}" height="13" fill="{colour}"/>"#);
-            _ = writeln!(shapes, r#"<text x="{:.0}" y="{}">{ratio:.1}x</text>"#, width + 125.0, top + 11);
+            _ = writeln!(
+                shapes,
+                r#"<rect x="120" y="{top}" width="{width:.0}" height="13" fill="{colour}"/>"#
+            );
+            _ = writeln!(
+                shapes,
+                r#"<text x="{:.0}" y="{}">{ratio:.1}x</text>"#,
+                width + 125.0,
+                top + 11
+            );
         }
     }
     format!(
@@ -97,15 +144,26 @@ fn chart(rows: &[(String, f64, f64)]) -> String {
 fn main() {
     let irpipe = format!("{ROOT}/target/release/irpipe");
     // opt verifies its input and output anyway, and its `verify` pass is slow on debug info, so this is its best case.
-    let (theirs, ours) = (["opt-22", "-S", "-passes=mem2reg"], [&*irpipe, "-passes=mem2reg,verify"]);
+    let (theirs, ours) = (
+        ["opt-22", "-S", "-passes=mem2reg"],
+        [&*irpipe, "-passes=mem2reg,verify"],
+    );
     let corpus = irpipe_testsuite::corpus();
-    let mut files: Vec<PathBuf> = corpus.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut files: Vec<PathBuf> = corpus
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     let megabytes = |file: &Path| file.metadata().unwrap().len() as f64 / 1e6;
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "ll") && megabytes(file) > 1.0);
+    files.retain(|file| {
+        file.extension().is_some_and(|extension| extension == "ll") && megabytes(file) > 1.0
+    });
     files.sort();
     let name = |file: &Path| file.file_stem().unwrap().display().to_string();
 
-    println!("| File | MB | opt, ms | irpipe, ms | Speed | With `-j1` | Memory | Cost of verifying |");
+    println!(
+        "| File | MB | opt, ms | irpipe, ms | Speed | With `-j1` | Memory | Cost of verifying |"
+    );
     println!("| --- | --: | --: | --: | --: | --: | --: | --: |");
     let (mut rows, mut memory, mut overheads) = (Vec::new(), Vec::new(), Vec::new());
     for file in &files {
@@ -117,7 +175,12 @@ fn main() {
             &[&irpipe, LONG_PIPELINE, "-disable-verify"],
         ];
         let [opt, all, one, checked, unchecked] = best(commands, file, ROUNDS);
-        let (speed, alone, share, overhead) = (opt.0 / all.0, opt.0 / one.0, all.1 / opt.1, checked.0 / unchecked.0);
+        let (speed, alone, share, overhead) = (
+            opt.0 / all.0,
+            opt.0 / one.0,
+            all.1 / opt.1,
+            checked.0 / unchecked.0,
+        );
         println!(
             "| {} | {:.1} | {:.0} | {:.0} | {speed:.1}x | {alone:.1}x | {share:.2} | {:+.0}% |",
             name(file),
@@ -130,7 +193,10 @@ fn main() {
         memory.push(share);
         overheads.push(overhead);
     }
-    let [speed, alone] = [geometric_mean(rows.iter().map(|row| row.1)), geometric_mean(rows.iter().map(|row| row.2))];
+    let [speed, alone] = [
+        geometric_mean(rows.iter().map(|row| row.1)),
+        geometric_mean(rows.iter().map(|row| row.2)),
+    ];
     let [share, overhead] = [memory, overheads].map(|values| geometric_mean(values.into_iter()));
     println!(
         "| **Geometric mean** | | | | **{speed:.1}x** | **{alone:.1}x** | **{share:.2}** | **{:+.0}%** |",
@@ -138,24 +204,50 @@ fn main() {
     );
     std::fs::write(format!("{ROOT}/docs/performance.svg"), chart(&rows)).unwrap();
 
-    let [opt, small] = best([&theirs[..], &ours], &corpus.join("stl-windows.ll"), 8 * ROUNDS);
-    println!("\nA 5 KB file: opt {:.1} ms, irpipe {:.1} ms.", opt.0, small.0);
-    let idle = [[&*irpipe, "-passes=mem2reg"], [&irpipe, "-passes=mem2reg,mem2reg,mem2reg,mem2reg,mem2reg"]];
+    let [opt, small] = best(
+        [&theirs[..], &ours],
+        &corpus.join("stl-windows.ll"),
+        8 * ROUNDS,
+    );
+    println!(
+        "\nA 5 KB file: opt {:.1} ms, irpipe {:.1} ms.",
+        opt.0, small.0
+    );
+    let idle = [
+        [&*irpipe, "-passes=mem2reg"],
+        [&irpipe, "-passes=mem2reg,mem2reg,mem2reg,mem2reg,mem2reg"],
+    ];
     let [once, five] = best([&idle[0], &idle[1]], &corpus.join("sqlite.ll"), 4 * ROUNDS);
-    println!("SQLite: mem2reg once {:.0} ms; five times, of which four change nothing, {:.0} ms.\n", once.0, five.0);
+    println!(
+        "SQLite: mem2reg once {:.0} ms; five times, of which four change nothing, {:.0} ms.\n",
+        once.0, five.0
+    );
 
-    println!("| Functions | `if` statements in each | MB | ms | Peak, MiB |\n| --: | --: | --: | --: | --: |");
+    println!(
+        "| Functions | `if` statements in each | MB | ms | Peak, MiB |\n| --: | --: | --: | --: | --: |"
+    );
     for (functions, each) in [(1, 20_000), (1, 200_000), (2000, 100), (20_000, 100)] {
         let file = tempfile::NamedTempFile::new().unwrap();
         write_diamonds(file.path(), functions, each).unwrap();
         let [Cost(time, peak)] = best([&ours], file.path(), ROUNDS);
-        println!("| {functions} | {each} | {:.0} | {time:.0} | {peak:.0} |", megabytes(file.path()));
+        println!(
+            "| {functions} | {each} | {:.0} | {time:.0} | {peak:.0} |",
+            megabytes(file.path())
+        );
     }
 
-    println!("\n| File | Read | Parse | Verify | mem2reg | Print |\n| --- | --: | --: | --: | --: | --: |");
+    println!(
+        "\n| File | Read | Parse | Verify | mem2reg | Print |\n| --- | --: | --: | --: | --: | --: |"
+    );
     for file in &files {
-        let least =
-            (0..ROUNDS).map(|_| phases(file)).reduce(|a, b| std::array::from_fn(|at| a[at].min(b[at]))).unwrap();
-        println!("| {} | {} |", name(file), least.map(|time| format!("{time:.1}")).join(" | "));
+        let least = (0..ROUNDS)
+            .map(|_| phases(file))
+            .reduce(|a, b| std::array::from_fn(|at| a[at].min(b[at])))
+            .unwrap();
+        println!(
+            "| {} | {} |",
+            name(file),
+            least.map(|time| format!("{time:.1}")).join(" | ")
+        );
     }
 }

@@ -2,7 +2,11 @@
 
 use irpipe::prelude::*;
 
-irpipe::function_pass!("copy-early", "Stores each sum in the entry block, before it is computed", copy_early);
+irpipe::function_pass!(
+    "copy-early",
+    "Stores each sum in the entry block, before it is computed",
+    copy_early
+);
 
 fn copy_early(f: &mut FunctionEditor) -> Result<()> {
     for sum in sums(f) {
@@ -21,7 +25,11 @@ fn erase_used(f: &mut FunctionEditor) -> Result<()> {
     Ok(())
 }
 
-irpipe::function_pass!("use-erased", "Goes on using a sum that it has replaced", use_erased);
+irpipe::function_pass!(
+    "use-erased",
+    "Goes on using a sum that it has replaced",
+    use_erased
+);
 
 fn use_erased(f: &mut FunctionEditor) -> Result<()> {
     for sum in sums(f) {
@@ -39,11 +47,18 @@ fn give_up(f: &Function) -> Result<()> {
     Ok(())
 }
 
-irpipe::module_pass!("borrow-value", "Uses a sum of one function in another", borrow_value);
+irpipe::module_pass!(
+    "borrow-value",
+    "Uses a sum of one function in another",
+    borrow_value
+);
 
 fn borrow_value(module: &mut Module) -> Result<()> {
     let sum = module.functions().find_map(|f| sums(&f).pop());
-    let other = module.functions().find(|f| sums(f).is_empty()).map(|f| f.as_global());
+    let other = module
+        .functions()
+        .find(|f| sums(f).is_empty())
+        .map(|f| f.as_global());
     if let Some((sum, other)) = sum.zip(other) {
         let mut f = module.edit(other)?;
         let entry = f.entry();
@@ -52,24 +67,39 @@ fn borrow_value(module: &mut Module) -> Result<()> {
     Ok(())
 }
 
-irpipe::module_pass!("drop-return", "Erases the last instruction of the last function", drop_return);
+irpipe::module_pass!(
+    "drop-return",
+    "Erases the last instruction of the last function",
+    drop_return
+);
 
 fn drop_return(module: &mut Module) -> Result<()> {
-    let last = module.functions().last().and_then(|f| Some((f.as_global(), f.instructions().last()?)));
+    let last = module
+        .functions()
+        .last()
+        .and_then(|f| Some((f.as_global(), f.instructions().last()?)));
     if let Some((function, inst)) = last {
         module.edit(function)?.erase(inst)?;
     }
     Ok(())
 }
 
-irpipe::function_pass!("declare-badly", "Declares a private function, and gives it no body", declare_badly);
+irpipe::function_pass!(
+    "declare-badly",
+    "Declares a private function, and gives it no body",
+    declare_badly
+);
 
 fn declare_badly(f: &mut FunctionEditor) -> Result<()> {
     let mut helper = GlobalInfo::function("helper", f.function_type(Type::VOID, &[])?);
     f.declare(helper.set_linkage(Linkage::Private)).map(drop)
 }
 
-irpipe::function_pass!("split-edges", "Puts a block on each edge to a phi, and leaves the phi alone", split_edges);
+irpipe::function_pass!(
+    "split-edges",
+    "Puts a block on each edge to a phi, and leaves the phi alone",
+    split_edges
+);
 
 fn split_edges(f: &mut FunctionEditor) -> Result<()> {
     for branch in f.instructions() {
@@ -84,11 +114,17 @@ fn split_edges(f: &mut FunctionEditor) -> Result<()> {
     Ok(())
 }
 
-irpipe::function_pass!("thread-jumps", "Skips a block that goes straight on, whatever it computes", thread_jumps);
+irpipe::function_pass!(
+    "thread-jumps",
+    "Skips a block that goes straight on, whatever it computes",
+    thread_jumps
+);
 
 fn thread_jumps(f: &mut FunctionEditor) -> Result<()> {
     for branch in f.instructions() {
-        if let Op::Br { target: skipped, .. } = f.op(branch)
+        if let Op::Br {
+            target: skipped, ..
+        } = f.op(branch)
             && let Some(Op::Br { target, .. }) = f.terminator(skipped).map(|next| f.op(next))
             && f.phis(skipped).len() + f.phis(target).len() == 0
         {
@@ -98,12 +134,18 @@ fn thread_jumps(f: &mut FunctionEditor) -> Result<()> {
     Ok(())
 }
 
-irpipe::module_pass!("add-context", "Gives each local function one more parameter, but not its callers", add_context);
+irpipe::module_pass!(
+    "add-context",
+    "Gives each local function one more parameter, but not its callers",
+    add_context
+);
 
 fn add_context(module: &mut Module) -> Result<()> {
     let local = module.functions().filter(|f| f.info().linkage().is_local());
     for function in Vec::from_iter(local.map(|f| f.as_global())) {
-        if let Some((result, parameters, false)) = module.signature(module.global(function).value_type()) {
+        if let Some((result, parameters, false)) =
+            module.signature(module.global(function).value_type())
+        {
             let longer = module.function_type(result, &[parameters, &[Type::PTR]].concat())?;
             module.update_global(function, |info| _ = info.set_value_type(longer))?;
         }
@@ -111,10 +153,16 @@ fn add_context(module: &mut Module) -> Result<()> {
     Ok(())
 }
 
-irpipe::module_pass!("share-location", "Gives every sum the first debug location of the module", share_location);
+irpipe::module_pass!(
+    "share-location",
+    "Gives every sum the first debug location of the module",
+    share_location
+);
 
 fn share_location(module: &mut Module) -> Result<()> {
-    let first = module.functions().find_map(|f| f.instructions().find_map(|inst| f.location_of(inst)));
+    let first = module
+        .functions()
+        .find_map(|f| f.instructions().find_map(|inst| f.location_of(inst)));
     for function in Vec::from_iter(module.functions().map(|f| f.as_global())) {
         let mut f = module.edit(function)?;
         for sum in sums(&f) {
@@ -124,7 +172,11 @@ fn share_location(module: &mut Module) -> Result<()> {
     Ok(())
 }
 
-irpipe::function_pass!("commute-sub", "Swaps the operands of each subtraction, which is valid IR", commute_sub);
+irpipe::function_pass!(
+    "commute-sub",
+    "Swaps the operands of each subtraction, which is valid IR",
+    commute_sub
+);
 
 fn commute_sub(f: &mut FunctionEditor) -> Result<()> {
     for inst in f.instructions() {
@@ -137,5 +189,7 @@ fn commute_sub(f: &mut FunctionEditor) -> Result<()> {
 }
 
 fn sums(f: &Function) -> Vec<Inst> {
-    f.instructions().filter(|&inst| f.opcode(inst) == Opcode::Add).collect()
+    f.instructions()
+        .filter(|&inst| f.opcode(inst) == Opcode::Add)
+        .collect()
 }

@@ -15,8 +15,21 @@ struct Arguments {
 }
 
 fn main() -> DiagResult<()> {
-    let Arguments { checks, input_file, options } = Arguments::parse();
-    let config = Config { options, ..Config::default() };
-    let load = |input: Input| input.into_source(true, config.source_manager()).into_diagnostic();
-    Test::new(load(checks)?, &config).verify(load(input_file)?).map(drop)
+    let Arguments {
+        checks,
+        input_file,
+        options,
+    } = Arguments::parse();
+    let config = Config {
+        options,
+        ..Config::default()
+    };
+    let load = |input: Input| {
+        input
+            .into_source(true, config.source_manager())
+            .into_diagnostic()
+    };
+    Test::new(load(checks)?, &config)
+        .verify(load(input_file)?)
+        .map(drop)
 }

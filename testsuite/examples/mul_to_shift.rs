@@ -2,7 +2,12 @@
 
 use irpipe::prelude::*;
 
-irpipe::function_pass!("mul-to-shift", "Rewrites x * 2^k as x << k", mul_to_shift, parameters = "limit=N");
+irpipe::function_pass!(
+    "mul-to-shift",
+    "Rewrites x * 2^k as x << k",
+    mul_to_shift,
+    parameters = "limit=N"
+);
 
 fn mul_to_shift(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
     let limit = context.number("limit").unwrap_or(i64::MAX);
@@ -12,7 +17,11 @@ fn mul_to_shift(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()>
         {
             let distance = i64::from(factor.ilog2());
             if distance > limit {
-                context.remark(f, inst, format_args!("a shift by {distance} is past the limit"));
+                context.remark(
+                    f,
+                    inst,
+                    format_args!("a shift by {distance} is past the limit"),
+                );
                 continue;
             }
             let distance = f.int(f.type_of(lhs), distance);

@@ -7,7 +7,10 @@ struct DiagnosticsPage;
 /// The folder of real programs as IR, which `make-corpus` builds on first use. That needs clang 22 and the network.
 pub fn corpus() -> std::path::PathBuf {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/make-corpus");
-    let output = std::process::Command::new(script).stderr(std::process::Stdio::inherit()).output().unwrap();
+    let output = std::process::Command::new(script)
+        .stderr(std::process::Stdio::inherit())
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{script} failed");
     String::from_utf8(output.stdout).unwrap().trim().into()
 }

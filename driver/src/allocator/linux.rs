@@ -77,23 +77,41 @@ thread_local! {
 
 impl Drop for Departure {
     fn drop(&mut self) {
-        LISTS.with(|lists| lists.iter().enumerate().for_each(|(class, list)| list.give_up(class)));
+        LISTS.with(|lists| {
+            lists
+                .iter()
+                .enumerate()
+                .for_each(|(class, list)| list.give_up(class))
+        });
     }
 }
 
 /// On Linux a mutex never allocates.
 fn store() -> MutexGuard<'static, Store> {
-    static STORE: Mutex<Store> =
-        Mutex::new(Store { lists: [null_mut(); CLASSES], heap: Talc::new(Manual), untouched: 0..0 });
+    static STORE: Mutex<Store> = Mutex::new(Store {
+        lists: [null_mut(); CLASSES],
+        heap: Talc::new(Manual),
+        untouched: 0..0,
+    });
     STORE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Zeroed memory in whole huge pages, or null.
 fn map(size: usize) -> *mut u8 {
-    let (size, access) = (size.next_multiple_of(HUGE_PAGE), libc::PROT_READ | libc::PROT_WRITE);
+    let (size, access) = (
+        size.next_multiple_of(HUGE_PAGE),
+        libc::PROT_READ | libc::PROT_WRITE,
+    );
     // SAFETY: a new anonymous mapping overlaps nothing, and the advice does not change its contents.
     unsafe {
-        let start = libc::mmap(null_mut(), size, access, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0);
+        let start = libc::mmap(
+            null_mut(),
+            size,
+            access,
+            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+            -1,
+            0,
+        );
         if start == libc::MAP_FAILED {
             return null_mut();
         }
@@ -132,7 +150,11 @@ fn cut(layout: Layout) -> *mut u8 {
 impl List {
     #[inline]
     fn take(&self, class: usize) -> *mut u8 {
-        let block = if self.first.get().is_null() { self.refill(class) } else { self.first.get() };
+        let block = if self.first.get().is_null() {
+            self.refill(class)
+        } else {
+            self.first.get()
+        };
         if !block.is_null() {
             // SAFETY: by the invariant of `Free`.
             self.first.set(unsafe { (*block).next });
@@ -168,7 +190,10 @@ impl List {
         drop(store);
         let size = size_of_class(class);
         let count = RUN / size;
-        let Some(run) = Layout::from_size_align(size * count, ALIGNMENT).ok().map(cut).filter(|run| !run.is_null())
+        let Some(run) = Layout::from_size_align(size * count, ALIGNMENT)
+            .ok()
+            .map(cut)
+            .filter(|run| !run.is_null())
         else {
             return null_mut();
         };
@@ -230,7 +255,8 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller's promises are passed on, and only the new block is written to.
         unsafe {
             let block = self.alloc(layout);
-            if !block.is_null() && !matches!(home(layout.size(), layout.align()), Home::Mapping(_)) {
+            if !block.is_null() && !matches!(home(layout.size(), layout.align()), Home::Mapping(_))
+            {
                 block.write_bytes(0, layout.size());
             }
             block
@@ -253,13 +279,24 @@ unsafe impl GlobalAlloc for Allocator {
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: as for `dealloc`; and the caller promises that the new size makes a valid layout.
         unsafe {
-            match (home(layout.size(), layout.align()), home(size, layout.align())) {
+            match (
+                home(layout.size(), layout.align()),
+                home(size, layout.align()),
+            ) {
                 (Home::System, _) => System.realloc(block, layout, size),
-                (Home::Heap, Home::Heap) if store().heap.try_realloc_in_place(block, layout, size) => block,
+                (Home::Heap, Home::Heap)
+                    if store().heap.try_realloc_in_place(block, layout, size) =>
+                {
+                    block
+                }
                 (old, new) if old == new && old != Home::Heap => block,
                 (Home::Mapping(old), Home::Mapping(new)) => {
                     let moved = libc::mremap(block.cast(), old, new, libc::MREMAP_MAYMOVE);
-                    if moved == libc::MAP_FAILED { null_mut() } else { moved.cast() }
+                    if moved == libc::MAP_FAILED {
+                        null_mut()
+                    } else {
+                        moved.cast()
+                    }
                 }
                 _ => {
                     let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
@@ -282,8 +319,14 @@ mod tests {
     fn every_size_gets_the_smallest_class_that_holds_it() {
         for size in 1..=SMALL {
             let class = class_of(size);
-            assert!(size_of_class(class) >= size && (class == 0 || size_of_class(class - 1) < size), "{size}");
-            assert!(size_of_class(class).is_multiple_of(ALIGNMENT) && size_of_class(class) >= size_of::<Free>());
+            assert!(
+                size_of_class(class) >= size && (class == 0 || size_of_class(class - 1) < size),
+                "{size}"
+            );
+            assert!(
+                size_of_class(class).is_multiple_of(ALIGNMENT)
+                    && size_of_class(class) >= size_of::<Free>()
+            );
         }
     }
 
@@ -337,7 +380,11 @@ mod tests {
                 let (size, byte) = (random.usize(1..=1 << bits), random.u8(..));
                 let old = shared.lock().unwrap().swap_remove(random.usize(..190));
                 let alignment = 1 << random.u32(..8);
-                let new = if random.bool() { old.resized(size, byte) } else { Filled::new(size, alignment, byte) };
+                let new = if random.bool() {
+                    old.resized(size, byte)
+                } else {
+                    Filled::new(size, alignment, byte)
+                };
                 shared.lock().unwrap().push(new);
             }
         };
@@ -352,8 +399,14 @@ mod tests {
             let blocks = std::thread::spawn(make).join().unwrap();
             addresses.extend(blocks.iter().map(|block| block.0));
             // A thread that frees much and allocates a little must not end up holding everything.
-            blocks.into_iter().for_each(|block| drop((block, Filled::new(2000, 8, 2), Filled::new(2000, 8, 3))));
+            blocks
+                .into_iter()
+                .for_each(|block| drop((block, Filled::new(2000, 8, 2), Filled::new(2000, 8, 3))));
         }
-        assert!(addresses.len() < 600, "500 blocks at a time took {} places", addresses.len());
+        assert!(
+            addresses.len() < 600,
+            "500 blocks at a time took {} places",
+            addresses.len()
+        );
     }
 }

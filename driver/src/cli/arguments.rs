@@ -55,7 +55,13 @@ pub(crate) struct JobArguments {
     pub(crate) input: PathBuf,
 
     /// The passes to run, as in `mem2reg,alloca-copy<volatile>,dce`
-    #[arg(short, long, value_name = "PIPELINE", default_value = "", hide_default_value = true)]
+    #[arg(
+        short,
+        long,
+        value_name = "PIPELINE",
+        default_value = "",
+        hide_default_value = true
+    )]
     pub(crate) passes: String,
 
     /// Load the passes of a plugin, or hand a C++ plugin to `opt<...>`; may be repeated
@@ -96,8 +102,13 @@ pub(crate) struct JobArguments {
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above 0")
+    let duration = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or("give a number of seconds above 0")
 }
 
 /// The flags of the main job.
@@ -182,18 +193,33 @@ pub(crate) fn respell(
         if word == "--" {
             break;
         }
-        let Some(flag) = word.strip_prefix("--").or(word.strip_prefix('-')).filter(|flag| !flag.is_empty()) else {
-            command = command.find_subcommand(&*word).filter(|_| position == 1).unwrap_or(command);
+        let Some(flag) = word
+            .strip_prefix("--")
+            .or(word.strip_prefix('-'))
+            .filter(|flag| !flag.is_empty())
+        else {
+            command = command
+                .find_subcommand(&*word)
+                .filter(|_| position == 1)
+                .unwrap_or(command);
             continue;
         };
         let name = flag.split('=').next().unwrap_or(flag);
-        let is_short = name.len() == 1 || name.strip_prefix('j').is_some_and(|count| count.parse::<u32>().is_ok());
+        let is_short = name.len() == 1
+            || name
+                .strip_prefix('j')
+                .is_some_and(|count| count.parse::<u32>().is_ok());
         let is_named = |argument: &&clap::Arg| {
-            argument.get_long() == Some(name) || argument.get_short().is_some_and(|short| name.chars().eq([short]))
+            argument.get_long() == Some(name)
+                || argument
+                    .get_short()
+                    .is_some_and(|short| name.chars().eq([short]))
         };
         match command.get_arguments().find(is_named) {
             Some(argument)
-                if argument.get_action().takes_values() && name == flag && !argument.is_require_equals_set() =>
+                if argument.get_action().takes_values()
+                    && name == flag
+                    && !argument.is_require_equals_set() =>
             {
                 _ = positions.next()
             }
@@ -206,19 +232,39 @@ pub(crate) fn respell(
             respelt[position] = format!("-{flag}").into();
         }
     }
-    if old_passes.is_empty() { Ok(respelt) } else { Err(old_syntax(words, &old_passes)) }
+    if old_passes.is_empty() {
+        Ok(respelt)
+    } else {
+        Err(old_syntax(words, &old_passes))
+    }
 }
 
 fn old_syntax(words: &[OsString], old_passes: &[(usize, String)]) -> UsageError {
-    let pipeline = old_passes.iter().map(|(_, name)| name.as_str()).collect::<Vec<_>>().join(",");
+    let pipeline = old_passes
+        .iter()
+        .map(|(_, name)| name.as_str())
+        .collect::<Vec<_>>()
+        .join(",");
     let first = old_passes[0].0;
-    let is_kept = |position| position == first || old_passes.iter().all(|(old, _)| *old != position);
+    let is_kept =
+        |position| position == first || old_passes.iter().all(|(old, _)| *old != position);
     let spell = |position: usize| {
-        if position == first { format!("-passes={pipeline}") } else { words[position].to_string_lossy().into_owned() }
+        if position == first {
+            format!("-passes={pipeline}")
+        } else {
+            words[position].to_string_lossy().into_owned()
+        }
     };
-    let command = shell_command((0..words.len()).filter(|&position| is_kept(position)).map(spell));
-    UsageError::new(format!("`{}` is the old way to name a pass", words[first].display()))
-        .with_help(format!("write: {command}"))
+    let command = shell_command(
+        (0..words.len())
+            .filter(|&position| is_kept(position))
+            .map(spell),
+    );
+    UsageError::new(format!(
+        "`{}` is the old way to name a pass",
+        words[first].display()
+    ))
+    .with_help(format!("write: {command}"))
 }
 
 /// A command as it is typed into a shell. Only what follows a flag's `=` is quoted, so that flags read as usual.

@@ -12,23 +12,39 @@ use super::output;
 struct DotCfg;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    let pass = PassInfo::new("dot-cfg", "Writes the CFG of @f to `.f.dot`, for Graphviz", Level::Function, "");
+    let pass = PassInfo::new(
+        "dot-cfg",
+        "Writes the CFG of @f to `.f.dot`, for Graphviz",
+        Level::Function,
+        "",
+    );
     registry.add_external(pass.read_only(), Arc::new(DotCfg))
 }
 
 /// Text for a quoted label, where a backslash starts a command and an ampersand an entity.
 fn escaped(text: &str) -> String {
-    text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
+    text.replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('&', "&amp;")
 }
 
 fn graph(f: &Function) -> String {
     let title = escaped(&format!("CFG for {}", f.display(f.as_global())));
-    let mut text = format!("digraph \"{title}\" {{\n  label=\"{title}\";\n  node [shape=box, fontname=Courier];\n");
+    let mut text = format!(
+        "digraph \"{title}\" {{\n  label=\"{title}\";\n  node [shape=box, fontname=Courier];\n"
+    );
     for block in f.blocks() {
-        let code = f.instructions_in(block).map(|inst| format!("  {}\\l", escaped(&f.display_inst(inst))));
+        let code = f
+            .instructions_in(block)
+            .map(|inst| format!("  {}\\l", escaped(&f.display_inst(inst))));
         let (from, name) = (block.index(), escaped(&f.display(block)[1..]));
-        text += &format!("  b{from} [label=\"{name}:\\l{}\"];\n", code.collect::<String>());
-        let Some(terminator) = f.terminator(block) else { continue };
+        text += &format!(
+            "  b{from} [label=\"{name}:\\l{}\"];\n",
+            code.collect::<String>()
+        );
+        let Some(terminator) = f.terminator(block) else {
+            continue;
+        };
         let cases = f.cases(terminator).map(|(case, _)| f.display(case));
         let mut labels = match f.op(terminator) {
             Op::CondBr { .. } => &["T", "F"][..],
@@ -40,8 +56,15 @@ fn graph(f: &Function) -> String {
         .map(|&label| label.to_owned())
         .chain(cases);
         for to in f.targets(terminator) {
-            let label = labels.next().filter(|label| !label.is_empty()).map(|label| format!(" [label=\"{label}\"]"));
-            text += &format!("  b{from} -> b{}{};\n", to.index(), label.unwrap_or_default());
+            let label = labels
+                .next()
+                .filter(|label| !label.is_empty())
+                .map(|label| format!(" [label=\"{label}\"]"));
+            text += &format!(
+                "  b{from} -> b{}{};\n",
+                to.index(),
+                label.unwrap_or_default()
+            );
         }
     }
     text + "}\n"
@@ -53,8 +76,13 @@ impl External for DotCfg {
         for f in module.functions() {
             let path = format!(".{}.dot", output::file_name_of(&f));
             report.push(Event::Text(format!("Writing '{path}'...\n")));
-            if let Err(error) = output::write(path.as_ref(), |file| file.write_all(graph(&f).as_bytes())) {
-                report.fail(Failure::new(None, vec![Diagnostic::error(Code::InvalidPass, error.to_string())]));
+            if let Err(error) =
+                output::write(path.as_ref(), |file| file.write_all(graph(&f).as_bytes()))
+            {
+                report.fail(Failure::new(
+                    None,
+                    vec![Diagnostic::error(Code::InvalidPass, error.to_string())],
+                ));
                 break;
             }
         }

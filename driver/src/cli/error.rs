@@ -16,7 +16,10 @@ pub(crate) struct UsageError {
 
 impl UsageError {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), help: None }
+        Self {
+            message: message.into(),
+            help: None,
+        }
     }
 
     /// "cannot ACTION `PATH`: CAUSE"
@@ -25,12 +28,19 @@ impl UsageError {
     }
 
     pub(crate) fn with_help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
     }
 
     /// Writes it to stderr.
     pub(crate) fn emit(self, format: DiagnosticFormat) {
-        Message { help: Vec::from_iter(self.help), ..Message::plain(Severity::Error, self.message) }.emit(format);
+        Message {
+            help: Vec::from_iter(self.help),
+            ..Message::plain(Severity::Error, self.message)
+        }
+        .emit(format);
     }
 }
 
@@ -42,6 +52,9 @@ impl Display for UsageError {
 
 impl From<Diagnostic> for UsageError {
     fn from(error: Diagnostic) -> Self {
-        Self { message: error.message().to_owned(), help: error.helps().first().cloned() }
+        Self {
+            message: error.message().to_owned(),
+            help: error.helps().first().cloned(),
+        }
     }
 }

@@ -24,7 +24,8 @@ pub(crate) fn read(path: &Path, release: Option<u32>) -> Result<Arc<Source>, Usa
     let is_stdin = path == "-";
     let name = if is_stdin { Path::new("<stdin>") } else { path };
     if !is_stdin && path.is_dir() {
-        return Err(UsageError::cannot("read", path, "it is a folder").with_help("name one `.ll` or `.bc` file"));
+        return Err(UsageError::cannot("read", path, "it is a folder")
+            .with_help("name one `.ll` or `.bc` file"));
     }
     let text = if is_stdin {
         decode(io::stdin().lock(), 0)
@@ -47,7 +48,9 @@ pub(super) fn parse(
     let source = read(path, release)?;
     match Module::parse(source.clone(), release) {
         Ok(parsed) => Ok(Some(parsed)),
-        Err(errors) => refuse_other_format(&source).map(|()| emit(&errors, format)).map(|()| None),
+        Err(errors) => refuse_other_format(&source)
+            .map(|()| emit(&errors, format))
+            .map(|()| None),
     }
 }
 
@@ -63,9 +66,14 @@ fn decode(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
         // The pool exists already if `-j` was given.
         _ = crate::threads::configure(0);
         // The first touch of memory can cost more than reading into it, and is work that threads can share.
-        text.spare_capacity_mut().par_chunks_mut(2 << 20).for_each(|page| _ = page[0].write(0));
+        text.spare_capacity_mut()
+            .par_chunks_mut(2 << 20)
+            .for_each(|page| _ = page[0].write(0));
     }
-    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    let decoder = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(source);
     if decoder.take(SIZE_LIMIT + 1).read_to_end(&mut text)? as u64 > SIZE_LIMIT {
         return Err(too_large());
     }
@@ -74,13 +82,25 @@ fn decode(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
 
 /// Says what an input that did not parse is, if it is plainly something other than IR.
 pub(super) fn refuse_other_format(source: &Source) -> Result<(), UsageError> {
-    const CLANG: &str = "make IR of the source with `clang -S -emit-llvm -Xclang -disable-O0-optnone`";
+    const CLANG: &str =
+        "make IR of the source with `clang -S -emit-llvm -Xclang -disable-O0-optnone`";
     const RUSTC: &str = "make IR of the source with `rustc --emit=llvm-ir`";
-    const BINARIES: [&[u8]; 6] = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\x64\x86", b"MZ\x90", b"\0asm", b"!<arch>\n"];
+    const BINARIES: [&[u8]; 6] = [
+        b"\x7fELF",
+        b"\xcf\xfa\xed\xfe",
+        b"\x64\x86",
+        b"MZ\x90",
+        b"\0asm",
+        b"!<arch>\n",
+    ];
     let (name, text) = (source.name(), source.text());
-    let extension = Path::new(name).extension().and_then(|extension| extension.to_str());
+    let extension = Path::new(name)
+        .extension()
+        .and_then(|extension| extension.to_str());
     let (kind, help) = match extension {
-        _ if BINARIES.iter().any(|magic| text.starts_with(magic)) => ("an object file or program", CLANG),
+        _ if BINARIES.iter().any(|magic| text.starts_with(magic)) => {
+            ("an object file or program", CLANG)
+        }
         Some("cpp" | "cc" | "cxx" | "hpp") => ("C++ source", CLANG),
         Some("rs") => ("Rust source", RUSTC),
         Some("c" | "h") => ("C source", CLANG),

@@ -62,7 +62,9 @@ pub(crate) struct Compare {
 
 /// Reads a valid module, or says what is wrong with it. Warnings are about LLVM's reading of it, and do not matter here.
 fn load(path: &Path, format: DiagnosticFormat) -> Option<Module> {
-    let (module, _) = input::parse(path, None, format).map_err(|error| error.emit(format)).ok()??;
+    let (module, _) = input::parse(path, None, format)
+        .map_err(|error| error.emit(format))
+        .ok()??;
     let errors = Vec::from_iter(module.verify().into_iter().filter(Diagnostic::is_error));
     emit(&errors, format);
     errors.is_empty().then_some(module)
@@ -71,7 +73,9 @@ fn load(path: &Path, format: DiagnosticFormat) -> Option<Module> {
 impl Run {
     pub(crate) fn run(&self) -> ExitCode {
         let format = self.diagnostics_format;
-        let Some(module) = load(&self.file, format) else { return ExitCode::FAILURE };
+        let Some(module) = load(&self.file, format) else {
+            return ExitCode::FAILURE;
+        };
         let settings = interpret::Run::new()
             .entry(self.entry.strip_prefix('@').unwrap_or(&self.entry))
             .arguments(&self.arguments)
@@ -81,7 +85,10 @@ impl Run {
             .run(&module, std::io::stdout(), std::io::stderr())
             .inspect(|finished| emit(finished.warnings(), format))
         {
-            Ok(finished) => match finished.result().map_or(Ok(()), |result| output::print(format!("{result}\n"))) {
+            Ok(finished) => match finished
+                .result()
+                .map_or(Ok(()), |result| output::print(format!("{result}\n")))
+            {
                 Ok(()) => return ExitCode::from(finished.status() as u8),
                 Err(error) => error.emit(format),
             },
@@ -98,7 +105,8 @@ impl Compare {
             error.emit(format);
             return ExitCode::FAILURE;
         }
-        let (Some(before), Some(after)) = (load(&self.before, format), load(&self.after, format)) else {
+        let (Some(before), Some(after)) = (load(&self.before, format), load(&self.after, format))
+        else {
             return ExitCode::FAILURE;
         };
         let bar = super::testing_bar().with_message("functions");
@@ -106,17 +114,30 @@ impl Compare {
             bar.set_length(total as u64);
             bar.inc(1);
         };
-        let comparison = interpret::Compare::new().seed(self.seed).progress(&advance).run(&before, &after);
+        let comparison = interpret::Compare::new()
+            .seed(self.seed)
+            .progress(&advance)
+            .run(&before, &after);
         bar.finish_and_clear();
         emit(comparison.differences(), format);
-        let unmatched = before
-            .functions()
-            .filter(|f| after.find_global(f.name()).and_then(|other| after.function(other)).is_none());
+        let unmatched = before.functions().filter(|f| {
+            after
+                .find_global(f.name())
+                .and_then(|other| after.function(other))
+                .is_none()
+        });
         let summary = match unmatched.count() {
             0 => comparison.to_string(),
             count => format!("{comparison}; {count} not defined in the second module"),
         };
-        emit([&Diagnostic::new(Severity::Note, Code::Behavior, summary)], format);
-        ExitCode::from(if comparison.differences().is_empty() { 0 } else { 2 })
+        emit(
+            [&Diagnostic::new(Severity::Note, Code::Behavior, summary)],
+            format,
+        );
+        ExitCode::from(if comparison.differences().is_empty() {
+            0
+        } else {
+            2
+        })
     }
 }

@@ -57,14 +57,17 @@ fn start_threads(jobs: Option<NonZero<u8>>) -> Result<(), UsageError> {
 
 /// The progress of testing behaviour, which draws itself only on a terminal.
 fn testing_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("testing {msg} {wide_bar} {pos}/{len}").expect("a valid template");
+    let style = ProgressStyle::with_template("testing {msg} {wide_bar} {pos}/{len}")
+        .expect("a valid template");
     ProgressBar::no_length().with_style(style)
 }
 
 /// Sets `format` as soon as the command line has been read.
 fn dispatch(format: &mut DiagnosticFormat) -> Result<ExitCode, UsageError> {
     let (mut definition, registry) = (Arguments::command(), Registry::linked()?);
-    let words = arguments::respell(&definition, &Vec::from_iter(std::env::args_os()), |name| registry.contains(name))?;
+    let words = arguments::respell(&definition, &Vec::from_iter(std::env::args_os()), |name| {
+        registry.contains(name)
+    })?;
     let matches = definition.try_get_matches_from_mut(words);
     let arguments = match matches.and_then(|matches| Arguments::from_arg_matches(&matches)) {
         Ok(arguments) => arguments,
@@ -98,7 +101,9 @@ fn dispatch(format: &mut DiagnosticFormat) -> Result<ExitCode, UsageError> {
             clap_complete::generate(shell, &mut Arguments::command(), "irpipe", &mut script);
             output::print(script)?;
         }
-        Some(Command::ManPage) => output::write("-".as_ref(), |file| clap_mangen::Man::new(definition).render(file))?,
+        Some(Command::ManPage) => output::write("-".as_ref(), |file| {
+            clap_mangen::Man::new(definition).render(file)
+        })?,
     }
     Ok(ExitCode::SUCCESS)
 }

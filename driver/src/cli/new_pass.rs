@@ -15,9 +15,15 @@ const FILES: [(&str, &str); 8] = [
     ("src/lib.rs", include_str!("../../template/lib.rs.in")),
     ("src/main.rs", include_str!("../../template/main.rs.in")),
     ("tests/pass.rs", include_str!("../../template/pass.rs.in")),
-    ("tests/snapshots/pass__rewrites_only_times_eight.snap", include_str!("../../template/pass.snap.in")),
+    (
+        "tests/snapshots/pass__rewrites_only_times_eight.snap",
+        include_str!("../../template/pass.snap.in"),
+    ),
     ("lit/lit.cfg", include_str!("../../template/lit.cfg.in")),
-    ("lit/times-eight.ll", include_str!("../../template/times-eight.ll.in")),
+    (
+        "lit/times-eight.ll",
+        include_str!("../../template/times-eight.ll.in"),
+    ),
 ];
 
 /// Rust's keywords, and the names that mean something to Cargo or in a pipeline.
@@ -37,10 +43,18 @@ pub(crate) fn run(arguments: &NewPass, registry: &Registry) -> Result<(), UsageE
     fs::create_dir(folder).map_err(|cause| UsageError::cannot("create", folder, cause))?;
     for (path, template) in FILES {
         // The source goes in last, since a path may hold anything, even a placeholder.
-        let text = template.replace("$NAME", name).replace("$CRATE", &library).replace("$SOURCE", &source);
-        let text = if path == "Cargo.toml" { text + &patches } else { text };
+        let text = template
+            .replace("$NAME", name)
+            .replace("$CRATE", &library)
+            .replace("$SOURCE", &source);
+        let text = if path == "Cargo.toml" {
+            text + &patches
+        } else {
+            text
+        };
         let path = folder.join(path);
-        let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, text));
+        let written = fs::create_dir_all(path.parent().unwrap_or(folder))
+            .and_then(|()| fs::write(&path, text));
         written.map_err(|cause| UsageError::cannot("write", &path, cause))?;
     }
     super::output::tell(&format!(
@@ -55,7 +69,8 @@ pub(crate) fn run(arguments: &NewPass, registry: &Registry) -> Result<(), UsageE
 
 fn check_name(name: &str, library: &str, registry: &Registry) -> Result<(), UsageError> {
     let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_';
-    let problem = if !library.starts_with(|first: char| first.is_ascii_lowercase()) || !library.bytes().all(is_allowed)
+    let problem = if !library.starts_with(|first: char| first.is_ascii_lowercase())
+        || !library.bytes().all(is_allowed)
     {
         "it must be a lower-case letter, then such letters, digits, `-` and `_`"
     } else if RESERVED.split(' ').any(|word| word == library) {
@@ -65,8 +80,10 @@ fn check_name(name: &str, library: &str, registry: &Registry) -> Result<(), Usag
     } else {
         return Ok(());
     };
-    Err(UsageError::new(format!("`{name}` cannot name a new pass: {problem}"))
-        .with_help("choose a name like `my-pass`"))
+    Err(
+        UsageError::new(format!("`{name}` cannot name a new pass: {problem}"))
+            .with_help("choose a name like `my-pass`"),
+    )
 }
 
 /// The keys that tell Cargo where irpipe is, and any `[patch]` table that they need.
@@ -77,14 +94,21 @@ fn dependency(arguments: &NewPass) -> Result<(String, String), UsageError> {
     let given = arguments.irpipe_path.as_deref();
     let folder = given.unwrap_or(Path::new(env!("CARGO_MANIFEST_DIR")));
     let Some(package) = find_package(folder) else {
-        let problem =
-            if given.is_some() { "holds no source of irpipe" } else { "held this binary's source, but is gone" };
+        let problem = if given.is_some() {
+            "holds no source of irpipe"
+        } else {
+            "held this binary's source, but is gone"
+        };
         return Err(UsageError::new(format!("`{}` {problem}", folder.display()))
             .with_help("say where irpipe is with `--irpipe-path DIR` or `--irpipe-git URL`"));
     };
     let path_key = |path: &Path| match path.to_str() {
         Some(path) => Ok(format!("path = {}", quoted(path))),
-        None => Err(UsageError::cannot("depend on", path, "Cargo needs a path in UTF-8")),
+        None => Err(UsageError::cannot(
+            "depend on",
+            path,
+            "Cargo needs a path in UTF-8",
+        )),
     };
 
     // `cargo package` turns irpipe's own crates into registry dependencies, and unpacks them side by side.
@@ -100,9 +124,14 @@ fn dependency(arguments: &NewPass) -> Result<(String, String), UsageError> {
 
 /// The folder of the `irpipe` package, given that or the root of a checkout.
 fn find_package(folder: &Path) -> Option<PathBuf> {
-    let is_package =
-        |folder: &PathBuf| folder.join("Cargo.toml").is_file() && folder.join("template/lib.rs.in").is_file();
-    [folder.join("driver"), folder.to_owned()].into_iter().find(is_package)?.canonicalize().ok()
+    let is_package = |folder: &PathBuf| {
+        folder.join("Cargo.toml").is_file() && folder.join("template/lib.rs.in").is_file()
+    };
+    [folder.join("driver"), folder.to_owned()]
+        .into_iter()
+        .find(is_package)?
+        .canonicalize()
+        .ok()
 }
 
 /// A TOML string, whose escapes are JSON's.

@@ -13,13 +13,26 @@ use super::error::UsageError;
 ///
 /// A regular file is replaced whole or not at all. A device, pipe or symbolic link is written through. A reader that
 /// has gone away is no fault.
-pub(crate) fn write(path: &Path, produce: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), UsageError> {
+pub(crate) fn write(
+    path: &Path,
+    produce: impl FnOnce(&mut File) -> io::Result<()>,
+) -> Result<(), UsageError> {
     let is_stdout = path == "-";
-    let written = if is_stdout { stdout().and_then(|mut file| produce(&mut file)) } else { write_file(path, produce) };
+    let written = if is_stdout {
+        stdout().and_then(|mut file| produce(&mut file))
+    } else {
+        write_file(path, produce)
+    };
     match written {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
-            Err(UsageError::cannot("write", if is_stdout { Path::new("<stdout>") } else { path }, cause))
-        }
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(UsageError::cannot(
+            "write",
+            if is_stdout {
+                Path::new("<stdout>")
+            } else {
+                path
+            },
+            cause,
+        )),
         _ => Ok(()),
     }
 }
@@ -37,7 +50,11 @@ pub(crate) fn tell(text: &str) {
 /// The heading of one of `opt`'s tables.
 pub(crate) fn banner(title: &str) -> String {
     let rule = format!("==={:-<73}===\n", "");
-    format!("{rule}{:indent$}{title}\n{rule}", "", indent = (80 - title.len()) / 2)
+    format!(
+        "{rule}{:indent$}{title}\n{rule}",
+        "",
+        indent = (80 - title.len()) / 2
+    )
 }
 
 /// A name as part of a file's name. Other bytes than letters, digits and `._-` become `%2F` and the like, and the end of
@@ -50,13 +67,21 @@ pub(crate) fn file_name(name: &[u8]) -> String {
     };
     match name.iter().map(spell).collect::<String>() {
         spelt if spelt.len() <= LONGEST => spelt,
-        spelt => format!("{}+{:016x}", &spelt[..LONGEST], BuildHasherDefault::<FoldedHasher>::default().hash_one(name)),
+        spelt => format!(
+            "{}+{:016x}",
+            &spelt[..LONGEST],
+            BuildHasherDefault::<FoldedHasher>::default().hash_one(name)
+        ),
     }
 }
 
 /// The [`file_name`] of a function, or `@7` for one without a name.
 pub(crate) fn file_name_of(f: &Function) -> String {
-    if f.name().is_empty() { f.display(f.as_global()) } else { file_name(f.name()) }
+    if f.name().is_empty() {
+        f.display(f.as_global())
+    } else {
+        file_name(f.name())
+    }
 }
 
 /// Stdout without the standard library's line buffer, which would search every batch for its last line break.
@@ -71,14 +96,17 @@ fn stdout() -> io::Result<File> {
 fn write_file(path: &Path, produce: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     let permissions = match fs::symlink_metadata(path) {
         // Opening it refuses a read-only file, which a rename would replace regardless.
-        Ok(existing) if existing.is_file() => {
-            File::options().write(true).open(path).map(|_| Some(existing.permissions()))?
-        }
+        Ok(existing) if existing.is_file() => File::options()
+            .write(true)
+            .open(path)
+            .map(|_| Some(existing.permissions()))?,
         Ok(_) => return produce(&mut File::create(path)?),
         Err(_) => None,
     };
     let folder = path.parent().unwrap_or(Path::new(""));
-    let mut draft = tempfile::Builder::new().prefix(".irpipe-").make_in(folder, |path| File::create_new(path))?;
+    let mut draft = tempfile::Builder::new()
+        .prefix(".irpipe-")
+        .make_in(folder, |path| File::create_new(path))?;
     if let Some(permissions) = permissions {
         draft.as_file().set_permissions(permissions)?;
     }

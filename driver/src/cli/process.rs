@@ -32,12 +32,23 @@ fn collect(pipe: Option<impl Read + Send + 'static>, limit: u64) -> io::Result<R
 }
 
 /// Runs a command with `input` on its stdin.
-pub(super) fn filter(command: &mut Command, input: &[u8], timeout: Duration) -> io::Result<Finished> {
+pub(super) fn filter(
+    command: &mut Command,
+    input: &[u8],
+    timeout: Duration,
+) -> io::Result<Finished> {
     const LAST_WORDS: Duration = Duration::from_millis(100);
     let start = Instant::now();
     let left = || timeout.saturating_sub(start.elapsed());
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let (stdout, stderr) = (collect(child.stdout.take(), SIZE_LIMIT)?, collect(child.stderr.take(), MOST_STDERR)?);
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let (stdout, stderr) = (
+        collect(child.stdout.take(), SIZE_LIMIT)?,
+        collect(child.stderr.take(), MOST_STDERR)?,
+    );
     let (stdin, input) = (child.stdin.take(), input.to_vec());
     // A child that stops reading says why in its status, so a failed write adds nothing.
     std::thread::Builder::new().spawn(move || stdin.map(|mut stdin| stdin.write_all(&input)))?;
@@ -46,13 +57,19 @@ pub(super) fn filter(command: &mut Command, input: &[u8], timeout: Duration) -> 
     let status = loop {
         match child.try_wait()? {
             Some(status) if stdout.is_some() => break Some(status),
-            _ if left().is_zero() => break child.kill().and_then(|()| child.wait()).map(|_| None)?,
+            _ if left().is_zero() => {
+                break child.kill().and_then(|()| child.wait()).map(|_| None)?;
+            }
             _ => std::thread::sleep(pause),
         }
         pause = LAST_WORDS.min(pause + pause / 4);
     };
     let stderr = stderr.recv_timeout(10 * LAST_WORDS).unwrap_or_default();
-    Ok(Finished { status, stdout: stdout.unwrap_or_default(), stderr: String::from_utf8_lossy(&stderr).into() })
+    Ok(Finished {
+        status,
+        stdout: stdout.unwrap_or_default(),
+        stderr: String::from_utf8_lossy(&stderr).into(),
+    })
 }
 
 /// Has `run` start one of LLVM's tools: that of the given release, else the newest. The bare name comes last, as it is
@@ -62,9 +79,14 @@ pub(super) fn with_llvm_tool<T>(
     release: Option<u32>,
     mut run: impl FnMut(&str) -> io::Result<T>,
 ) -> Option<(String, io::Result<T>)> {
-    let versioned = release.into_iter().chain(RELEASES.rev()).map(|release| format!("{tool}-{release}"));
-    versioned.chain([tool.to_owned()]).find_map(|program| match run(&program) {
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        outcome => Some((program, outcome)),
-    })
+    let versioned = release
+        .into_iter()
+        .chain(RELEASES.rev())
+        .map(|release| format!("{tool}-{release}"));
+    versioned
+        .chain([tool.to_owned()])
+        .find_map(|program| match run(&program) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            outcome => Some((program, outcome)),
+        })
 }

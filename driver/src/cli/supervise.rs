@@ -43,7 +43,11 @@ pub(super) fn supervise(
         _ = signal_hook::flag::register(signal, is_interrupted.clone());
     }
     let must_stop = || is_interrupted.load(Ordering::Relaxed) || began.elapsed() >= budget;
-    let progress = Mutex::new(Progress { best: start, tests: 0, is_cut_short: false });
+    let progress = Mutex::new(Progress {
+        best: start,
+        tests: 0,
+        is_cut_short: false,
+    });
     let progress = || progress.lock().unwrap_or_else(PoisonError::into_inner);
     let (searching, ticks) = mpsc::channel::<()>();
 
@@ -56,20 +60,34 @@ pub(super) fn supervise(
                 let now = progress().clone();
                 if must_stop() && asked.get_or_insert_with(Instant::now).elapsed() >= GRACE {
                     line.finish_and_clear();
-                    std::process::exit(conclude(&Progress { is_cut_short: true, ..now }).into());
+                    std::process::exit(
+                        conclude(&Progress {
+                            is_cut_short: true,
+                            ..now
+                        })
+                        .into(),
+                    );
                 }
                 if !line.is_hidden() {
-                    line.set_message(format!("reducing: {} lines after {} tests", count_lines(&now.best), now.tests));
+                    line.set_message(format!(
+                        "reducing: {} lines after {} tests",
+                        count_lines(&now.best),
+                        now.tests
+                    ));
                 }
             }
             line.finish_and_clear();
         });
         search(&mut |candidate| {
             // Ctrl-C reaches a test command too, so a verdict that it overlaps means nothing.
-            let verdict = (!must_stop()).then(|| test(candidate)).filter(|_| !is_interrupted.load(Ordering::Relaxed));
+            let verdict = (!must_stop())
+                .then(|| test(candidate))
+                .filter(|_| !is_interrupted.load(Ordering::Relaxed));
             let mut progress = progress();
-            (progress.tests, progress.is_cut_short) =
-                (progress.tests + usize::from(verdict.is_some()), verdict.is_none());
+            (progress.tests, progress.is_cut_short) = (
+                progress.tests + usize::from(verdict.is_some()),
+                verdict.is_none(),
+            );
             if let (Some(true), Some(source)) = (verdict, candidate.source()) {
                 progress.best = source.clone();
             }

@@ -99,7 +99,10 @@ struct State {
 
 /// Whether `-print-after=name` means this step. `opt<gvn>` also answers to `gvn`.
 fn is_named(step: &Step, name: &str) -> bool {
-    let inner = step.argument().filter(|_| step.pass().name() == "opt").and_then(|pass| pass.split('<').next());
+    let inner = step
+        .argument()
+        .filter(|_| step.pass().name() == "opt")
+        .and_then(|pass| pass.split('<').next());
     step.pass().name() == name || step.to_string() == name || inner == Some(name)
 }
 
@@ -111,17 +114,27 @@ impl Watch {
         registry: &Registry,
     ) -> Result<Option<Watcher<'a>>, UsageError> {
         for name in self.print_before.iter().chain(&self.print_after) {
-            if !registry.contains(name) && !pipeline.steps().iter().any(|step| is_named(step, name)) {
-                let error = UsageError::new(format!("there is no pass `{name}` to print the IR round"));
-                let help = Pipeline::parse(name, registry).err().and_then(|error| error.help().map(str::to_owned));
+            if !registry.contains(name) && !pipeline.steps().iter().any(|step| is_named(step, name))
+            {
+                let error =
+                    UsageError::new(format!("there is no pass `{name}` to print the IR round"));
+                let help = Pipeline::parse(name, registry)
+                    .err()
+                    .and_then(|error| error.help().map(str::to_owned));
                 return Err(help.into_iter().fold(error, UsageError::with_help));
             }
         }
         if let Some(folder) = &self.ir_dump_directory {
-            std::fs::create_dir_all(folder).map_err(|cause| UsageError::cannot("create", folder, cause))?;
+            std::fs::create_dir_all(folder)
+                .map_err(|cause| UsageError::cannot("create", folder, cause))?;
         }
         let (transforms, state) = <_>::default();
-        Ok((*self != Self::default()).then_some(Watcher { flags: self, pipeline, transforms, state }))
+        Ok((*self != Self::default()).then_some(Watcher {
+            flags: self,
+            pipeline,
+            transforms,
+            state,
+        }))
     }
 
     /// Bisection counts as `opt` does, one function after another.
@@ -130,7 +143,11 @@ impl Watch {
     }
 
     fn shows(&self, f: &Function) -> bool {
-        self.filter_print_funcs.is_empty() || self.filter_print_funcs.iter().any(|name| *name == name_of(f))
+        self.filter_print_funcs.is_empty()
+            || self
+                .filter_print_funcs
+                .iter()
+                .any(|name| *name == name_of(f))
     }
 
     /// There is nothing if the filter leaves nothing.
@@ -139,8 +156,18 @@ impl Watch {
             Unit::Function(f) => self.shows(f).then(|| f.to_string()),
             Unit::Module(module) if self.filter_print_funcs.is_empty() => Some(module.to_string()),
             Unit::Module(module) => {
-                let shown: Vec<String> = module.functions().filter(|f| self.shows(f)).map(|f| f.to_string()).collect();
-                (!shown.is_empty()).then(|| if self.print_module_scope { module.to_string() } else { shown.join("\n") })
+                let shown: Vec<String> = module
+                    .functions()
+                    .filter(|f| self.shows(f))
+                    .map(|f| f.to_string())
+                    .collect();
+                (!shown.is_empty()).then(|| {
+                    if self.print_module_scope {
+                        module.to_string()
+                    } else {
+                        shown.join("\n")
+                    }
+                })
             }
             _ => None,
         }
@@ -162,11 +189,18 @@ fn name_of(f: &Function) -> String {
 }
 
 fn function_of<'a>(unit: Unit<'a>) -> Option<&'a Function<'a>> {
-    if let Unit::Function(f) = unit { Some(f) } else { None }
+    if let Unit::Function(f) = unit {
+        Some(f)
+    } else {
+        None
+    }
 }
 
 fn title(step: &Step, unit: Unit) -> String {
-    format!("{step} on {}", function_of(unit).map_or("[module]".into(), name_of))
+    format!(
+        "{step} on {}",
+        function_of(unit).map_or("[module]".into(), name_of)
+    )
 }
 
 /// Whether the hooks for `unit` are those of the step's own level. Under [`Schedule::PassByPass`] it has both.
@@ -177,16 +211,30 @@ fn is_own_unit(step: &Step, unit: Unit) -> bool {
 fn marked(before: &[Line], after: &[Line]) -> Option<String> {
     let rows = rows(before, after);
     let line = |(sign, text): &(char, String)| format!("{sign}{text}\n");
-    rows.iter().any(|(sign, _)| *sign != ' ').then(|| rows.iter().map(line).collect())
+    rows.iter()
+        .any(|(sign, _)| *sign != ' ')
+        .then(|| rows.iter().map(line).collect())
 }
 
 fn diff(unit: Unit, before: &str, after: &str) -> String {
     if function_of(unit).is_some() {
-        return marked(&Numbered::default().lines(before), &Numbered::default().lines(after)).unwrap_or_default();
+        return marked(
+            &Numbered::default().lines(before),
+            &Numbered::default().lines(after),
+        )
+        .unwrap_or_default();
     }
     let (before, after) = (Listing::new(before), Listing::new(after));
-    let names: Set<&str> = before.globals.keys().chain(after.globals.keys()).copied().collect();
-    names.into_iter().filter_map(|name| marked(&before.lines(name), &after.lines(name))).collect()
+    let names: Set<&str> = before
+        .globals
+        .keys()
+        .chain(after.globals.keys())
+        .copied()
+        .collect();
+    names
+        .into_iter()
+        .filter_map(|name| marked(&before.lines(name), &after.lines(name)))
+        .collect()
 }
 
 impl Watcher<'_> {
@@ -195,19 +243,39 @@ impl Watcher<'_> {
     }
 
     fn prints(&self, step: &Step, unit: Unit) -> bool {
-        if self.flags.print_module_scope { function_of(unit).is_none() } else { is_own_unit(step, unit) }
+        if self.flags.print_module_scope {
+            function_of(unit).is_none()
+        } else {
+            is_own_unit(step, unit)
+        }
     }
 
-    fn dump(&self, when: &str, is_wanted: (bool, &[String]), step: &Step, unit: Unit, context: &mut PassContext) {
+    fn dump(
+        &self,
+        when: &str,
+        is_wanted: (bool, &[String]),
+        step: &Step,
+        unit: Unit,
+        context: &mut PassContext,
+    ) {
         if !is_wanted.0 && !is_wanted.1.iter().any(|name| is_named(step, name)) {
             return;
         }
-        let Some(text) = self.flags.text(unit) else { return };
+        let Some(text) = self.flags.text(unit) else {
+            return;
+        };
         let text = format!("; *** IR Dump {when} {} ***\n{text}", title(step, unit));
-        let Some(folder) = &self.flags.ir_dump_directory else { return write!(context, "{text}") };
+        let Some(folder) = &self.flags.ir_dump_directory else {
+            return write!(context, "{text}");
+        };
         let (position, width) = (step.position(), step.pipeline_length().to_string().len());
-        let (pass, when) = (output::file_name(step.pass().name().as_bytes()), when.to_lowercase());
-        let unit = function_of(unit).map_or("module".into(), |f| format!("function-{}", output::file_name_of(f)));
+        let (pass, when) = (
+            output::file_name(step.pass().name().as_bytes()),
+            when.to_lowercase(),
+        );
+        let unit = function_of(unit).map_or("module".into(), |f| {
+            format!("function-{}", output::file_name_of(f))
+        });
         let path = folder.join(format!("{position:0width$}-{pass}-{unit}-{when}.ll"));
         if let Err(error) = output::write(&path, |file| file.write_all(text.as_bytes())) {
             self.state().error.get_or_insert(error);
@@ -216,7 +284,9 @@ impl Watcher<'_> {
 
     /// Ends the run with the table of `-time-passes`, or with the first dump that could not be written.
     pub(super) fn finish(&self) -> Result<(), UsageError> {
-        let State { mut times, error, .. } = std::mem::take(&mut *self.state());
+        let State {
+            mut times, error, ..
+        } = std::mem::take(&mut *self.state());
         if self.flags.time_passes {
             times.sort_by_key(|_, time| std::cmp::Reverse(*time));
             let total = times.values().sum::<Duration>();
@@ -224,7 +294,11 @@ impl Watcher<'_> {
                 let share = 100.0 * time.as_secs_f64() / total.as_secs_f64().max(f64::MIN_POSITIVE);
                 format!("  {:7.4} ({share:5.1}%)  {name}\n", time.as_secs_f64())
             };
-            let rows = times.iter().map(|(name, &time)| (name.as_str(), time)).chain([("Total", total)]).map(row);
+            let rows = times
+                .iter()
+                .map(|(name, &time)| (name.as_str(), time))
+                .chain([("Total", total)])
+                .map(row);
             output::tell(&format!(
                 "{}  Total Execution Time: {:.4} seconds, over all threads and with verification\n\n   \
                  ---Wall Time---  --- Name ---\n{}\n",
@@ -251,7 +325,10 @@ impl Observer for Watcher<'_> {
 
     fn before(&self, step: &Step, unit: Unit, context: &mut PassContext) -> bool {
         let flags = self.flags;
-        if let Some(limit) = flags.opt_bisect_limit.filter(|_| is_own_unit(step, unit) && !step.pass().is_read_only()) {
+        if let Some(limit) = flags
+            .opt_bisect_limit
+            .filter(|_| is_own_unit(step, unit) && !step.pass().is_read_only())
+        {
             let number = self.transforms.fetch_add(1, Ordering::Relaxed) + 1;
             let runs = limit < 0 || number <= limit;
             writeln!(
@@ -269,28 +346,53 @@ impl Observer for Watcher<'_> {
                 1 => " (1 instruction)".into(),
                 count => format!(" ({count} instructions)"),
             });
-            writeln!(context, "Running pass: {}{}", title(step, unit), size.unwrap_or_default());
+            writeln!(
+                context,
+                "Running pass: {}{}",
+                title(step, unit),
+                size.unwrap_or_default()
+            );
         }
         let mut text = None;
         if self.prints(step, unit) {
-            self.dump("Before", (flags.print_before_all, &flags.print_before), step, unit, context);
+            self.dump(
+                "Before",
+                (flags.print_before_all, &flags.print_before),
+                step,
+                unit,
+                context,
+            );
             text = flags.print_changed.and_then(|_| flags.text(unit));
         }
         let key = function_of(unit).map(Function::as_global);
-        self.state().running.insert(key, (Instant::now(), text.unwrap_or_default()));
+        self.state()
+            .running
+            .insert(key, (Instant::now(), text.unwrap_or_default()));
         true
     }
 
     fn after(&self, step: &Step, unit: Unit, _: bool, context: &mut PassContext) -> Result<()> {
-        let (flags, now, key) = (self.flags, Instant::now(), function_of(unit).map(Function::as_global));
-        let Some((start, before)) = self.state().running.swap_remove(&key) else { return Ok(()) };
+        let (flags, now, key) = (
+            self.flags,
+            Instant::now(),
+            function_of(unit).map(Function::as_global),
+        );
+        let Some((start, before)) = self.state().running.swap_remove(&key) else {
+            return Ok(());
+        };
         if flags.time_passes && is_own_unit(step, unit) {
             *self.state().times.entry(step.to_string()).or_default() += now - start;
         }
         if !self.prints(step, unit) {
             return Ok(());
         }
-        self.dump("After", (flags.print_after_all, &flags.print_after), step, unit, context);
+        self.dump(
+            "After",
+            (flags.print_after_all, &flags.print_after),
+            step,
+            unit,
+            context,
+        );
         if let Some(changes) = flags.print_changed {
             let (remark, text) = match flags.text(unit) {
                 None => (" filtered out", String::new()),
@@ -299,7 +401,11 @@ impl Observer for Watcher<'_> {
                 Some(after) => ("", diff(unit, &before, &after)),
             };
             if remark.is_empty() || matches!(changes, Changes::All | Changes::Diff) {
-                write!(context, "*** IR Dump After {}{remark} ***\n{text}", title(step, unit));
+                write!(
+                    context,
+                    "*** IR Dump After {}{remark} ***\n{text}",
+                    title(step, unit)
+                );
             }
         }
         Ok(())

@@ -31,8 +31,17 @@ pub(crate) struct Numbered<'t>(Map<(u8, u32), &'t str>);
 fn scan(line: &str) -> (&str, Vec<Number>) {
     let (bytes, mut numbers, mut in_string) = (line.as_bytes(), Vec::new(), false);
     let number = |sigil, start: usize| {
-        let digits = start..start + bytes[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-        Some(Number { value: line[digits.clone()].parse().ok()?, digits, sigil })
+        let digits = start
+            ..start
+                + bytes[start..]
+                    .iter()
+                    .take_while(|byte| byte.is_ascii_digit())
+                    .count();
+        Some(Number {
+            value: line[digits.clone()].parse().ok()?,
+            digits,
+            sigil,
+        })
     };
     numbers.extend(number(b'%', 0));
     for (at, &byte) in bytes.iter().enumerate() {
@@ -57,7 +66,11 @@ impl Numbered<'_> {
             text[start..number.digits.start].hash(hasher);
             start = number.digits.end;
             if number.sigil != b'%' && depth > 0 {
-                match self.0.get(&(number.sigil, number.value)).map(|definition| scan(definition)) {
+                match self
+                    .0
+                    .get(&(number.sigil, number.value))
+                    .map(|definition| scan(definition))
+                {
                     Some((text, numbers)) => self.hash(text, &numbers, depth - 1, hasher),
                     None => number.value.hash(hasher),
                 }
@@ -72,9 +85,18 @@ impl Numbered<'_> {
             let mut hasher = FoldedHasher::default();
             self.hash(text, &locals, Self::DEPTH, &mut hasher);
             locals.retain(|number| number.sigil == b'%');
-            Line { text, locals, shape: hasher.finish() }
+            Line {
+                text,
+                locals,
+                shape: hasher.finish(),
+            }
         };
-        definition.lines().map(scan).filter(|(text, _)| !text.is_empty()).map(line).collect()
+        definition
+            .lines()
+            .map(scan)
+            .filter(|(text, _)| !text.is_empty())
+            .map(line)
+            .collect()
     }
 }
 
@@ -90,7 +112,10 @@ impl Line<'_> {
     /// The number of the value or block that it defines.
     pub(super) fn defined(&self) -> Option<u32> {
         let indent = self.text.len() - self.text.trim_start().len();
-        self.locals.first().filter(|first| first.digits.start <= indent + 1).map(|first| first.value)
+        self.locals
+            .first()
+            .filter(|first| first.digits.start <= indent + 1)
+            .map(|first| first.value)
     }
 
     /// What it does, or `:` for a label.
@@ -106,7 +131,10 @@ impl Line<'_> {
     /// The line with other spellings for its nameless values and blocks.
     pub(super) fn respelt(&self, spell: impl Fn(u32) -> String) -> String {
         let mut text = self.text.to_owned();
-        self.locals.iter().rev().for_each(|number| text.replace_range(number.digits.clone(), &spell(number.value)));
+        self.locals
+            .iter()
+            .rev()
+            .for_each(|number| text.replace_range(number.digits.clone(), &spell(number.value)));
         text
     }
 }
@@ -130,16 +158,23 @@ impl<'t> Listing<'t> {
             }
             if let Some((name, start)) = open {
                 // A body that is never closed ends at the next one, or with the text.
-                if line.starts_with('}') || end == text.len() || text[end..].starts_with("define ") {
+                if line.starts_with('}') || end == text.len() || text[end..].starts_with("define ")
+                {
                     listing.globals.insert(name, &text[start..end]);
                     open = None;
                 }
             } else if line.starts_with('@') || line.starts_with("declare ") {
-                listing.globals.extend(global_name(line).map(|name| (name, line)));
-            } else if let Some((name, definition)) = line.trim_start_matches("attributes ").split_once(" = ")
+                listing
+                    .globals
+                    .extend(global_name(line).map(|name| (name, line)));
+            } else if let Some((name, definition)) =
+                line.trim_start_matches("attributes ").split_once(" = ")
                 && let Some(Ok(number)) = name.strip_prefix(['!', '#']).map(str::parse)
             {
-                listing.numbered.0.insert((name.as_bytes()[0], number), definition);
+                listing
+                    .numbered
+                    .0
+                    .insert((name.as_bytes()[0], number), definition);
             }
         }
         listing

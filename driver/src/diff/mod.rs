@@ -23,13 +23,23 @@ pub(crate) type Row = (char, String);
 pub(crate) type Pair = (Option<usize>, Option<usize>);
 
 /// Both sequences merged in order, with what is removed before what is added in its place.
-pub(crate) fn align<T: Eq + Hash>(before: impl Iterator<Item = T>, after: impl Iterator<Item = T>) -> Vec<Pair> {
-    let mut input = InternedInput { before: Vec::new(), after: Vec::new(), interner: Interner::new(0) };
+pub(crate) fn align<T: Eq + Hash>(
+    before: impl Iterator<Item = T>,
+    after: impl Iterator<Item = T>,
+) -> Vec<Pair> {
+    let mut input = InternedInput {
+        before: Vec::new(),
+        after: Vec::new(),
+        interner: Interner::new(0),
+    };
     input.update_before(before);
     input.update_after(after);
     let mut diff = Diff::compute(Algorithm::Myers, &input);
     diff.postprocess_no_heuristic(&input);
-    let (mut old, mut new) = ((0..input.before.len()).peekable(), (0..input.after.len()).peekable());
+    let (mut old, mut new) = (
+        (0..input.before.len()).peekable(),
+        (0..input.after.len()).peekable(),
+    );
     let next = || match old.next_if(|&at| diff.is_removed(at as u32)) {
         Some(removed) => Some((Some(removed), None)),
         None => match new.next_if(|&at| diff.is_added(at as u32)) {
@@ -45,9 +55,14 @@ fn matches(pairs: &[Pair]) -> impl Iterator<Item = (usize, usize)> {
 }
 
 /// A key for each line, in which a nameless value counts as what `identify` makes of it.
-fn keys<'a>(lines: &'a [Line], identify: impl Fn(u32) -> Option<u32> + 'a) -> impl Iterator<Item = u64> {
+fn keys<'a>(
+    lines: &'a [Line],
+    identify: impl Fn(u32) -> Option<u32> + 'a,
+) -> impl Iterator<Item = u64> {
     let key = move |line: &Line| {
-        let hash = |key, local| BuildHasherDefault::<FoldedHasher>::default().hash_one((key, identify(local)));
+        let hash = |key, local| {
+            BuildHasherDefault::<FoldedHasher>::default().hash_one((key, identify(local)))
+        };
         line.locals().fold(line.shape, hash)
     };
     lines.iter().map(key)
@@ -72,14 +87,22 @@ impl Alignment {
         // A line that was changed in place still defines the same value.
         let gaps = pairs.split(|(old, new)| old.is_some() && new.is_some());
         let changed = gaps.filter(|gap| gap.len() > 1).flat_map(|gap| {
-            let (old, new) =
-                (Vec::from_iter(gap.iter().flat_map(|at| at.0)), Vec::from_iter(gap.iter().flat_map(|at| at.1)));
+            let (old, new) = (
+                Vec::from_iter(gap.iter().flat_map(|at| at.0)),
+                Vec::from_iter(gap.iter().flat_map(|at| at.1)),
+            );
             if old.len() == new.len()
-                && old.iter().zip(&new).all(|(&old, &new)| before[old].is_label() == after[new].is_label())
+                && old
+                    .iter()
+                    .zip(&new)
+                    .all(|(&old, &new)| before[old].is_label() == after[new].is_label())
             {
                 return Vec::from_iter(old.into_iter().zip(new));
             }
-            let pairs = align(old.iter().map(|&at| before[at].opcode()), new.iter().map(|&at| after[at].opcode()));
+            let pairs = align(
+                old.iter().map(|&at| before[at].opcode()),
+                new.iter().map(|&at| after[at].opcode()),
+            );
             Vec::from_iter(matches(&pairs).map(|pair| (old[pair.0], new[pair.1])))
         });
         for (old, new) in matches(&pairs).chain(changed) {
@@ -90,7 +113,10 @@ impl Alignment {
                 numbers.insert(old, new);
             }
         }
-        let lines = align(keys(before, |old| numbers.get(&old).copied()), keys(after, Some));
+        let lines = align(
+            keys(before, |old| numbers.get(&old).copied()),
+            keys(after, Some),
+        );
         Self { numbers, lines }
     }
 }
@@ -99,7 +125,11 @@ impl Alignment {
 fn blocks(lines: &[Line]) -> Vec<Option<u32>> {
     let mut current = None;
     let block = |line: &Line| {
-        current = if line.is_label() { line.defined() } else { current };
+        current = if line.is_label() {
+            line.defined()
+        } else {
+            current
+        };
         current
     };
     lines.iter().map(block).collect()
@@ -109,22 +139,40 @@ fn blocks(lines: &[Line]) -> Vec<Option<u32>> {
 /// by how often lines of the same shape mention them in the same place.
 fn pair_anchors(before: &[Line], after: &[Line]) -> Map<u32, u32> {
     fn opcodes<'a>(lines: &'a [Line]) -> Map<u32, &'a str> {
-        lines.iter().filter_map(|line| Some((line.defined()?, line.opcode()))).collect()
+        lines
+            .iter()
+            .filter_map(|line| Some((line.defined()?, line.opcode())))
+            .collect()
     }
-    let (old_opcodes, new_opcodes, mut votes) = (opcodes(before), opcodes(after), Map::<(u32, u32), usize>::default());
+    let (old_opcodes, new_opcodes, mut votes) = (
+        opcodes(before),
+        opcodes(after),
+        Map::<(u32, u32), usize>::default(),
+    );
     if let Some((old, new)) = before.first().zip(after.first()) {
-        votes.extend(old.locals().zip(new.locals()).map(|pair| (pair, usize::MAX / 2)));
+        votes.extend(
+            old.locals()
+                .zip(new.locals())
+                .map(|pair| (pair, usize::MAX / 2)),
+        );
     }
     let (old_blocks, new_blocks) = (blocks(before), blocks(after));
     for (old, new) in matches(&align(keys(before, |_| None), keys(after, |_| None))) {
         // A block is where its code is, even if a branch to it was flipped or redirected. Labels and branches all look
         // alike, and say less.
         if let Some(pair) = old_blocks[old].zip(new_blocks[new]) {
-            *votes.entry(pair).or_default() += if [":", "br"].contains(&before[old].opcode()) { 2 } else { 8 };
+            *votes.entry(pair).or_default() += if [":", "br"].contains(&before[old].opcode()) {
+                2
+            } else {
+                8
+            };
         }
         for (position, pair) in before[old].locals().zip(after[new].locals()).enumerate() {
             let is_definition = position == 0 && before[old].defined().is_some();
-            let weight = match (old_opcodes.get(&pair.0).copied(), new_opcodes.get(&pair.1).copied()) {
+            let weight = match (
+                old_opcodes.get(&pair.0).copied(),
+                new_opcodes.get(&pair.1).copied(),
+            ) {
                 (Some("alloca"), Some("alloca")) if !is_definition => 2,
                 (Some(":"), Some(":")) | (Some("alloca"), Some("alloca")) | (None, None) => 1,
                 _ => continue,
@@ -145,9 +193,16 @@ fn pair_anchors(before: &[Line], after: &[Line]) -> Map<u32, u32> {
 /// Every line of both versions, under the new numbers. A value that is gone is spelt as `%old.7`.
 pub(crate) fn rows(before: &[Line], after: &[Line]) -> Vec<Row> {
     let Alignment { numbers, lines } = Alignment::new(before, after);
-    let spell = |old| numbers.get(&old).map_or_else(|| format!("old.{old}"), u32::to_string);
+    let spell = |old| {
+        numbers
+            .get(&old)
+            .map_or_else(|| format!("old.{old}"), u32::to_string)
+    };
     let row = |pair: Pair| match pair {
-        (old, Some(new)) => Some((if old.is_some() { ' ' } else { '+' }, after[new].text.to_owned())),
+        (old, Some(new)) => Some((
+            if old.is_some() { ' ' } else { '+' },
+            after[new].text.to_owned(),
+        )),
         (old, None) => Some(('-', before[old?].respelt(spell))),
     };
     lines.into_iter().filter_map(row).collect()
@@ -160,10 +215,15 @@ pub(crate) fn excerpt(rows: &[Row], focus: Option<usize>) -> String {
     const MOST_ROWS: usize = 40;
     const WIDEST: usize = 200;
     let is_of_interest = |at: usize| rows[at].0 != ' ' || Some(at) == focus;
-    let is_near = |&at: &usize| (at.saturating_sub(CONTEXT)..rows.len().min(at + CONTEXT + 1)).any(is_of_interest);
+    let is_near = |&at: &usize| {
+        (at.saturating_sub(CONTEXT)..rows.len().min(at + CONTEXT + 1)).any(is_of_interest)
+    };
     let mut shown: Vec<usize> = (0..rows.len()).filter(is_near).collect();
     shown.sort_by_key(|at| at.abs_diff(focus.unwrap_or(0)));
-    let hidden = shown.drain(MOST_ROWS.min(shown.len())..).filter(|&at| rows[at].0 != ' ').count();
+    let hidden = shown
+        .drain(MOST_ROWS.min(shown.len())..)
+        .filter(|&at| rows[at].0 != ' ')
+        .count();
     shown.sort_unstable();
 
     let (mut text, mut next) = (String::new(), 0);
@@ -171,7 +231,11 @@ pub(crate) fn excerpt(rows: &[Row], focus: Option<usize>) -> String {
         let (sign, line) = &rows[at];
         let cut = line.floor_char_boundary(WIDEST);
         text += if at > next { "  ...\n" } else { "" };
-        text += &format!("{sign} {}{}\n", &line[..cut], if cut < line.len() { "..." } else { "" });
+        text += &format!(
+            "{sign} {}{}\n",
+            &line[..cut],
+            if cut < line.len() { "..." } else { "" }
+        );
         next = at + 1;
     }
     match hidden {

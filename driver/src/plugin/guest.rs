@@ -10,14 +10,24 @@ use super::wire::{Request, Response, Run, WireReport};
 /// Returns the response and the module that goes with it.
 pub(super) fn serve(request: &[u8], module: &[u8]) -> (Vec<u8>, Vec<u8>) {
     let mut output = Vec::new();
-    let response = respond(request, module, &mut output).unwrap_or_else(|error| Response::Refused(error.to_string()));
-    (serde_json::to_vec(&response).expect("a response is plain data"), output)
+    let response = respond(request, module, &mut output)
+        .unwrap_or_else(|error| Response::Refused(error.to_string()));
+    (
+        serde_json::to_vec(&response).expect("a response is plain data"),
+        output,
+    )
 }
 
 fn respond(request: &[u8], text: &[u8], output: &mut Vec<u8>) -> Result<Response, Box<dyn Error>> {
     let registry = Registry::linked().map_err(|error| error.message().to_owned())?;
-    let Request::Run(Run { pipeline, position, pipeline_length, options, release, threads }) =
-        serde_json::from_slice(request)?
+    let Request::Run(Run {
+        pipeline,
+        position,
+        pipeline_length,
+        options,
+        release,
+        threads,
+    }) = serde_json::from_slice(request)?
     else {
         return Ok(Response::Passes(registry.added_passes().cloned().collect()));
     };
@@ -28,10 +38,19 @@ fn respond(request: &[u8], text: &[u8], output: &mut Vec<u8>) -> Result<Response
     let pipeline = Pipeline::parse(&pipeline, &registry)?.placed_at(position, pipeline_length);
     let input = Source::new("<input>", text);
     let (mut module, _) = Module::parse(input.clone(), Some(release)).map_err(|errors| {
-        errors.iter().take(1).map(|error| format!("it cannot read the module: {error}")).collect::<String>()
+        errors
+            .iter()
+            .take(1)
+            .map(|error| format!("it cannot read the module: {error}"))
+            .collect::<String>()
     })?;
     let report = pipeline.run_with(&mut module, &options, &[]);
-    if report.failure().is_some() || pipeline.steps().iter().any(|step| !step.pass().is_read_only()) {
+    if report.failure().is_some()
+        || pipeline
+            .steps()
+            .iter()
+            .any(|step| !step.pass().is_read_only())
+    {
         module.write_to(output)?;
     }
     Ok(Response::Ran(WireReport::pack(&report, &input)))

@@ -34,7 +34,10 @@ struct Bytes {
 
 impl Bytes {
     fn new(bytes: &[u8]) -> Self {
-        Self { start: bytes.as_ptr(), length: bytes.len() }
+        Self {
+            start: bytes.as_ptr(),
+            length: bytes.len(),
+        }
     }
 
     /// # Safety
@@ -64,7 +67,8 @@ struct Call {
 unsafe extern "C" fn irpipe_plugin(version: u32, call: *const Call) -> u32 {
     if version == ABI_VERSION {
         // SAFETY: the caller's promise.
-        let (call, request, module) = unsafe { (&*call, (*call).request.get(), (*call).module.get()) };
+        let (call, request, module) =
+            unsafe { (&*call, (*call).request.get(), (*call).module.get()) };
         // A panic must not cross. The host takes the missing reply for a failure.
         if let Ok((response, module)) = std::panic::catch_unwind(|| guest::serve(request, module)) {
             // SAFETY: the receiver is the host's own, and both vectors outlive the call.

@@ -87,11 +87,20 @@ impl Packer<'_> {
         let source = (!Arc::ptr_eq(span.source(), self.input)).then(|| {
             let entry = self.sources.entry(Arc::as_ptr(span.source()));
             let index = entry.index();
-            entry
-                .or_insert_with(|| (span.source().name().into(), String::from_utf8_lossy(span.source().text()).into()));
+            entry.or_insert_with(|| {
+                (
+                    span.source().name().into(),
+                    String::from_utf8_lossy(span.source().text()).into(),
+                )
+            });
             index
         });
-        Some(WireLabel { source, range: span.range(), is_printed: span.is_printed(), text: label.text().into() })
+        Some(WireLabel {
+            source,
+            range: span.range(),
+            is_printed: span.is_printed(),
+            text: label.text().into(),
+        })
     }
 
     fn diagnostic(&mut self, diagnostic: &Diagnostic) -> WireDiagnostic {
@@ -100,7 +109,11 @@ impl Packer<'_> {
             code: diagnostic.code().to_string(),
             message: diagnostic.message().into(),
             function: diagnostic.function().map(String::from),
-            labels: diagnostic.labels().iter().filter_map(|label| self.label(label)).collect(),
+            labels: diagnostic
+                .labels()
+                .iter()
+                .filter_map(|label| self.label(label))
+                .collect(),
             notes: diagnostic.notes().to_vec(),
             helps: diagnostic.helps().to_vec(),
         }
@@ -109,22 +122,37 @@ impl Packer<'_> {
 
 impl WireReport {
     pub(super) fn pack(report: &Report, input: &Arc<Source>) -> Self {
-        let mut packer = Packer { input, sources: <_>::default() };
+        let mut packer = Packer {
+            input,
+            sources: <_>::default(),
+        };
         let events = report.events().iter().filter_map(|event| match event {
             Event::Text(text) => Some(WireEvent::Text(text.clone())),
             // The host has verified the same input, and has said this.
             Event::Diagnostic(warning) if warning.code() == irpipe_ir::Code::DebugInfo => None,
-            Event::Diagnostic(diagnostic) => Some(WireEvent::Diagnostic(packer.diagnostic(diagnostic))),
+            Event::Diagnostic(diagnostic) => {
+                Some(WireEvent::Diagnostic(packer.diagnostic(diagnostic)))
+            }
             _ => None,
         });
         let events = events.collect();
         let failure = report.failure().map(|failure| {
-            let all = failure.diagnostics().iter().flat_map(|first| std::iter::once(first).chain(first.others()));
-            (failure.blame().cloned(), all.map(|diagnostic| packer.diagnostic(diagnostic)).collect())
+            let all = failure
+                .diagnostics()
+                .iter()
+                .flat_map(|first| std::iter::once(first).chain(first.others()));
+            (
+                failure.blame().cloned(),
+                all.map(|diagnostic| packer.diagnostic(diagnostic))
+                    .collect(),
+            )
         });
         Self {
             events,
-            statistics: report.statistics().map(|(pass, what, count)| (pass.into(), what.into(), count)).collect(),
+            statistics: report
+                .statistics()
+                .map(|(pass, what, count)| (pass.into(), what.into(), count))
+                .collect(),
             skipped_functions: report.skipped_functions(),
             failure,
             sources: packer.sources.into_values().collect(),
@@ -133,7 +161,11 @@ impl WireReport {
 
     #[cfg(feature = "cli")]
     pub(super) fn unpack(self, input: &Arc<Source>) -> Report {
-        let sources: Vec<_> = self.sources.into_iter().map(|(name, text)| Source::new(name, text)).collect();
+        let sources: Vec<_> = self
+            .sources
+            .into_iter()
+            .map(|(name, text)| Source::new(name, text))
+            .collect();
         let unpack = |diagnostic: WireDiagnostic| diagnostic.unpack(input, &sources);
         let mut report = Report::default();
         for event in self.events {
@@ -142,10 +174,15 @@ impl WireReport {
                 WireEvent::Diagnostic(diagnostic) => Event::Diagnostic(unpack(diagnostic)),
             });
         }
-        self.statistics.iter().for_each(|(pass, what, count)| report.count(pass, what, *count));
+        self.statistics
+            .iter()
+            .for_each(|(pass, what, count)| report.count(pass, what, *count));
         report.skip(self.skipped_functions);
         if let Some((blame, diagnostics)) = self.failure {
-            report.fail(irpipe_passes::Failure::new(blame, diagnostics.into_iter().map(unpack).collect()));
+            report.fail(irpipe_passes::Failure::new(
+                blame,
+                diagnostics.into_iter().map(unpack).collect(),
+            ));
         }
         report
     }
@@ -156,18 +193,30 @@ impl WireDiagnostic {
     fn unpack(self, input: &Arc<Source>, sources: &[Arc<Source>]) -> Diagnostic {
         use irpipe_ir::{Code, Severity};
 
-        let severity =
-            [Severity::Error, Severity::Warning].into_iter().find(|known| known.to_string() == self.severity);
+        let severity = [Severity::Error, Severity::Warning]
+            .into_iter()
+            .find(|known| known.to_string() == self.severity);
         // A plugin that was built with a newer irpipe may know more codes.
         let code = Code::from_keyword(&self.code).unwrap_or(Code::Custom);
-        let mut diagnostic = Diagnostic::new(severity.unwrap_or(Severity::Note), code, self.message);
-        for WireLabel { source, range, is_printed, text } in self.labels {
+        let mut diagnostic =
+            Diagnostic::new(severity.unwrap_or(Severity::Note), code, self.message);
+        for WireLabel {
+            source,
+            range,
+            is_printed,
+            text,
+        } in self.labels
+        {
             let source = source.map_or(Some(input), |index| sources.get(index));
-            if let Some(source) = source.filter(|source| source.text().get(range.clone()).is_some()) {
+            if let Some(source) = source.filter(|source| source.text().get(range.clone()).is_some())
+            {
                 diagnostic = diagnostic.label_in(source, range, is_printed, text);
             }
         }
-        diagnostic = self.function.into_iter().fold(diagnostic, Diagnostic::in_function);
+        diagnostic = self
+            .function
+            .into_iter()
+            .fold(diagnostic, Diagnostic::in_function);
         diagnostic = self.notes.into_iter().fold(diagnostic, Diagnostic::note);
         self.helps.into_iter().fold(diagnostic, Diagnostic::help)
     }

@@ -22,19 +22,37 @@ fn detach(module: &mut Module, mut goes: impl FnMut(Holder, &[u8]) -> bool) -> R
         }
     }
     for global in Vec::from_iter(module.globals()) {
-        let holder = if module.function(global).is_some() { Holder::Function } else { Holder::Variable };
-        for name in Set::from_iter(module.global(global).attachments().map(|(name, _)| name.to_vec())) {
+        let holder = if module.function(global).is_some() {
+            Holder::Function
+        } else {
+            Holder::Variable
+        };
+        for name in Set::from_iter(
+            module
+                .global(global)
+                .attachments()
+                .map(|(name, _)| name.to_vec()),
+        ) {
             if goes(holder, &name) {
                 module.update_global(global, |info| _ = info.set_attachments(name, &[]))?;
             }
         }
     }
     edit_each(module, |f| {
-        f.records().filter(|_| goes(Holder::Record, b"")).try_for_each(|record| f.erase_record(record))?;
+        f.records()
+            .filter(|_| goes(Holder::Record, b""))
+            .try_for_each(|record| f.erase_record(record))?;
         for inst in f.instructions() {
             let names = f.location_of(inst).map(|_| b"dbg".to_vec());
-            let names = Vec::from_iter(names.into_iter().chain(f.attachments(inst).map(|(name, _)| name.to_vec())));
-            for name in names.into_iter().filter(|name| goes(Holder::Instruction, name)) {
+            let names = Vec::from_iter(
+                names
+                    .into_iter()
+                    .chain(f.attachments(inst).map(|(name, _)| name.to_vec())),
+            );
+            for name in names
+                .into_iter()
+                .filter(|name| goes(Holder::Instruction, name))
+            {
                 f.set_attachment(inst, name, None)?;
             }
         }
@@ -44,7 +62,11 @@ fn detach(module: &mut Module, mut goes: impl FnMut(Holder, &[u8]) -> bool) -> R
 
 pub(super) fn remove_by_kind(module: &mut Module, choice: &mut Choice) -> Result<()> {
     let mut verdicts = Map::default();
-    detach(module, |holder, name| *verdicts.entry((holder, name.to_vec())).or_insert_with(|| choice.takes()))
+    detach(module, |holder, name| {
+        *verdicts
+            .entry((holder, name.to_vec()))
+            .or_insert_with(|| choice.takes())
+    })
 }
 
 pub(super) fn remove_attachments(module: &mut Module, choice: &mut Choice) -> Result<()> {
@@ -53,18 +75,37 @@ pub(super) fn remove_attachments(module: &mut Module, choice: &mut Choice) -> Re
 
 /// Every node that would be printed, nearest to the IR first.
 fn nodes(module: &Module) -> Set<Metadata> {
-    let mut found: Set<Metadata> =
-        module.metadata_names().flat_map(|name| module.named_metadata(name)).copied().collect();
-    found.extend(module.globals().flat_map(|global| module.global(global).attachments()).map(|(_, node)| node));
+    let mut found: Set<Metadata> = module
+        .metadata_names()
+        .flat_map(|name| module.named_metadata(name))
+        .copied()
+        .collect();
+    found.extend(
+        module
+            .globals()
+            .flat_map(|global| module.global(global).attachments())
+            .map(|(_, node)| node),
+    );
     for f in module.functions() {
+        found.extend(f.instructions().flat_map(|inst| {
+            f.attachments(inst)
+                .map(|(_, node)| node)
+                .chain(f.location_of(inst))
+        }));
         found.extend(
-            f.instructions().flat_map(|inst| f.attachments(inst).map(|(_, node)| node).chain(f.location_of(inst))),
+            f.records()
+                .flat_map(|record| [f.record_variable(record), f.record_location(record)])
+                .flatten(),
         );
-        found.extend(f.records().flat_map(|record| [f.record_variable(record), f.record_location(record)]).flatten());
     }
     let mut next = 0;
     while let Some(&metadata) = found.get_index(next) {
-        found.extend(module.as_node(metadata).into_iter().flat_map(|node| node.references()));
+        found.extend(
+            module
+                .as_node(metadata)
+                .into_iter()
+                .flat_map(|node| node.references()),
+        );
         next += 1;
     }
     found
@@ -73,15 +114,25 @@ fn nodes(module: &Module) -> Set<Metadata> {
 /// Removes a field from all nodes of a kind.
 pub(super) fn remove_fields(module: &mut Module, choice: &mut Choice) -> Result<()> {
     let mut holders = Map::<(NodeKind, Field), Vec<Metadata>>::default();
-    for (metadata, node) in nodes(module).into_iter().filter_map(|node| Some((node, module.as_node(node)?))) {
+    for (metadata, node) in nodes(module)
+        .into_iter()
+        .filter_map(|node| Some((node, module.as_node(node)?)))
+    {
         // A location is known by its line.
         if node.kind() != NodeKind::Location && node.elements().len() == 0 {
-            node.fields().for_each(|(field, _)| holders.entry((node.kind(), field)).or_default().push(metadata));
+            node.fields().for_each(|(field, _)| {
+                holders
+                    .entry((node.kind(), field))
+                    .or_default()
+                    .push(metadata)
+            });
         }
     }
     for ((_, field), nodes) in choice.among(holders) {
         // A required field is refused, which need not cost the others their turn.
-        _ = nodes.into_iter().try_for_each(|node| module.set_field(node, field, None));
+        _ = nodes
+            .into_iter()
+            .try_for_each(|node| module.set_field(node, field, None));
     }
     Ok(())
 }
@@ -89,16 +140,34 @@ pub(super) fn remove_fields(module: &mut Module, choice: &mut Choice) -> Result<
 /// Removes elements of named lists and of tuples.
 pub(super) fn remove_elements(module: &mut Module, choice: &mut Choice) -> Result<()> {
     for name in Vec::from_iter(module.metadata_names().map(|name| name.to_vec())) {
-        let kept: Vec<Metadata> = module.named_metadata(&name).iter().copied().filter(|_| !choice.takes()).collect();
+        let kept: Vec<Metadata> = module
+            .named_metadata(&name)
+            .iter()
+            .copied()
+            .filter(|_| !choice.takes())
+            .collect();
         if kept.len() < module.named_metadata(&name).len() {
             module.set_named_metadata(name, &kept)?;
         }
     }
     for tuple in nodes(module) {
-        let Some(node) = module.as_node(tuple).filter(|node| node.kind() == NodeKind::Tuple) else { continue };
+        let Some(node) = module
+            .as_node(tuple)
+            .filter(|node| node.kind() == NodeKind::Tuple)
+        else {
+            continue;
+        };
         // Only a node has a line of its own.
-        let is_node = |element: FieldValue| element.as_metadata().and_then(|inner| module.as_node(inner)).is_some();
-        let kept: Vec<FieldValue> = node.elements().filter(|&element| !(is_node(element) && choice.takes())).collect();
+        let is_node = |element: FieldValue| {
+            element
+                .as_metadata()
+                .and_then(|inner| module.as_node(inner))
+                .is_some()
+        };
+        let kept: Vec<FieldValue> = node
+            .elements()
+            .filter(|&element| !(is_node(element) && choice.takes()))
+            .collect();
         if kept.len() < node.elements().len() {
             module.set_elements(tuple, &kept)?;
         }

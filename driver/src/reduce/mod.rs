@@ -45,7 +45,13 @@ const STRATEGIES: &[Strategy] = &[
 ];
 
 /// The lines that the API has no way to remove.
-const HEADERS: [&str; 5] = ["; ModuleID", "source_filename", "target datalayout", "target triple", "module asm"];
+const HEADERS: [&str; 5] = [
+    "; ModuleID",
+    "source_filename",
+    "target datalayout",
+    "target triple",
+    "module asm",
+];
 
 /// Which of a strategy's places are to be edited.
 struct Choice {
@@ -70,8 +76,13 @@ fn defined_functions(module: &Module) -> Vec<Global> {
     module.functions().map(|f| f.as_global()).collect()
 }
 
-fn edit_each(module: &mut Module, mut edit: impl FnMut(&mut FunctionEditor) -> Result<()>) -> Result<()> {
-    defined_functions(module).into_iter().try_for_each(|function| edit(&mut module.edit(function)?))
+fn edit_each(
+    module: &mut Module,
+    mut edit: impl FnMut(&mut FunctionEditor) -> Result<()>,
+) -> Result<()> {
+    defined_functions(module)
+        .into_iter()
+        .try_for_each(|function| edit(&mut module.edit(function)?))
 }
 
 /// Finds a small module that is as interesting as `module`, which is taken to be.
@@ -94,14 +105,23 @@ fn edit_each(module: &mut Module, mut edit: impl FnMut(&mut FunctionEditor) -> R
 /// assert_eq!(small.to_string().trim(), "define void @f() {\n  %z = udiv i32 0, 7\n  ret void\n}");
 /// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
-pub fn reduce(module: &Module, mut is_interesting: impl FnMut(&Module) -> ControlFlow<(), bool>) -> Module {
+pub fn reduce(
+    module: &Module,
+    mut is_interesting: impl FnMut(&Module) -> ControlFlow<(), bool>,
+) -> Module {
     reduce_around(module, "", &mut is_interesting)
 }
 
 /// As [`reduce`], with a text whose `@name`s are a guess at the functions that matter.
 pub(crate) fn reduce_around(module: &Module, suspects: &str, test: Test) -> Module {
     let allows_warnings = !module.verify().is_empty();
-    let mut search = Search { best: module.clone(), test, tried: Set::default(), allows_warnings, gains: 0 };
+    let mut search = Search {
+        best: module.clone(),
+        test,
+        tried: Set::default(),
+        allows_warnings,
+        gains: 0,
+    };
     _ = search.run(suspects);
     search.best
 }
@@ -126,10 +146,19 @@ impl Search<'_> {
         }
         loop {
             let gains = self.gains;
-            STRATEGIES.iter().try_for_each(|&strategy| self.sweep(strategy))?;
+            STRATEGIES
+                .iter()
+                .try_for_each(|&strategy| self.sweep(strategy))?;
             for headers in [&HEADERS[..]].into_iter().chain(HEADERS.chunks(1)) {
                 let is_kept = |line: &&str| !headers.iter().any(|header| line.starts_with(header));
-                self.try_text(&self.best.to_string().split_inclusive('\n').filter(is_kept).collect::<String>())?;
+                self.try_text(
+                    &self
+                        .best
+                        .to_string()
+                        .split_inclusive('\n')
+                        .filter(is_kept)
+                        .collect::<String>(),
+                )?;
             }
             if self.gains == gains {
                 return ControlFlow::Continue(());
@@ -138,7 +167,10 @@ impl Search<'_> {
     }
 
     fn count(&mut self, strategy: Strategy) -> usize {
-        let mut nothing = Choice { chosen: 0..0, seen: 0 };
+        let mut nothing = Choice {
+            chosen: 0..0,
+            seen: 0,
+        };
         strategy(&mut self.best, &mut nothing).map_or(0, |()| nothing.seen)
     }
 
@@ -150,12 +182,24 @@ impl Search<'_> {
             let mut end = count;
             while end > 0 {
                 let start = end.saturating_sub(size);
-                if self.try_edit(|module| strategy(module, &mut Choice { chosen: start..end, seen: 0 }))? {
+                if self.try_edit(|module| {
+                    strategy(
+                        module,
+                        &mut Choice {
+                            chosen: start..end,
+                            seen: 0,
+                        },
+                    )
+                })? {
                     count = self.count(strategy);
                 }
                 end = start.min(count);
             }
-            size = if size == 1 { 0 } else { size.min(count).div_ceil(2) };
+            size = if size == 1 {
+                0
+            } else {
+                size.min(count).div_ceil(2)
+            };
         }
         ControlFlow::Continue(())
     }
@@ -170,14 +214,19 @@ impl Search<'_> {
     }
 
     fn is_new(&mut self, text: &str) -> bool {
-        self.tried.insert(BuildHasherDefault::<DefaultHasher>::default().hash_one(text))
+        self.tried
+            .insert(BuildHasherDefault::<DefaultHasher>::default().hash_one(text))
     }
 
     fn try_text(&mut self, text: &str) -> ControlFlow<(), bool> {
         let text = text.trim_start();
         if self.is_new(text)
-            && let Ok((candidate, _)) = Module::parse(Source::new("reduced.ll", text), Some(self.best.release()))
-            && candidate.verify().iter().all(|fault| self.allows_warnings && !fault.is_error())
+            && let Ok((candidate, _)) =
+                Module::parse(Source::new("reduced.ll", text), Some(self.best.release()))
+            && candidate
+                .verify()
+                .iter()
+                .all(|fault| self.allows_warnings && !fault.is_error())
             && (self.test)(&candidate)?
         {
             (self.best, self.gains) = (candidate, self.gains + 1);

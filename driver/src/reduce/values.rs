@@ -1,6 +1,9 @@
 //! Strategies that remove instructions, operands and arguments.
 
-use irpipe_ir::{Attributes, Function, FunctionEditor, Global, Inst, Module, Place, Result, Type, TypeKind, Value};
+use irpipe_ir::{
+    Attributes, Function, FunctionEditor, Global, Inst, Module, Place, Result, Type, TypeKind,
+    Value,
+};
 
 use super::{Choice, defined_functions, edit_each};
 
@@ -22,11 +25,19 @@ pub(super) fn discard(f: &mut FunctionEditor, inst: Inst) -> Result<()> {
 
 /// The instructions that a block can do without.
 fn removable(f: &Function) -> Vec<Inst> {
-    f.instructions().filter(|&inst| !f.opcode(inst).is_terminator() && !f.opcode(inst).is_pad()).collect()
+    f.instructions()
+        .filter(|&inst| !f.opcode(inst).is_terminator() && !f.opcode(inst).is_pad())
+        .collect()
 }
 
 pub(super) fn remove_instructions(module: &mut Module, choice: &mut Choice) -> Result<()> {
-    edit_each(module, |f| choice.among(removable(f)).into_iter().rev().try_for_each(|inst| discard(f, inst)))
+    edit_each(module, |f| {
+        choice
+            .among(removable(f))
+            .into_iter()
+            .rev()
+            .try_for_each(|inst| discard(f, inst))
+    })
 }
 
 /// Replaces an instruction by one of its operands, which shortens a chain whose two ends matter.
@@ -34,8 +45,15 @@ pub(super) fn forward_operands(module: &mut Module, choice: &mut Choice) -> Resu
     edit_each(module, |f| {
         let mut places = Vec::new();
         for inst in removable(f).into_iter().filter(|&inst| f.is_used(inst)) {
-            let fits = |value: Value| value != inst && !value.is_constant() && f.type_of(value) == f.type_of(inst);
-            places.extend(f.operands(inst).enumerate().filter(|&(_, value)| fits(value)).map(|(at, _)| (inst, at)));
+            let fits = |value: Value| {
+                value != inst && !value.is_constant() && f.type_of(value) == f.type_of(inst)
+            };
+            places.extend(
+                f.operands(inst)
+                    .enumerate()
+                    .filter(|&(_, value)| fits(value))
+                    .map(|(at, _)| (inst, at)),
+            );
         }
         for (inst, position) in choice.among(places) {
             if !f.is_erased(inst) {
@@ -56,8 +74,10 @@ pub(super) fn clear_operands(module: &mut Module, choice: &mut Choice) -> Result
             let count = f.operands(inst).len();
             for position in usize::from(is_direct_call)..count {
                 let value = f.operand(inst, position);
-                let is_compound = value.as_global().is_some() || f.constant_operands(value).next().is_some();
-                let is_data = ![Type::LABEL, Type::METADATA, Type::TOKEN].contains(&f.type_of(value));
+                let is_compound =
+                    value.as_global().is_some() || f.constant_operands(value).next().is_some();
+                let is_data =
+                    ![Type::LABEL, Type::METADATA, Type::TOKEN].contains(&f.type_of(value));
                 if is_data && (is_compound || !value.is_constant()) && choice.takes() {
                     f.set_operand(inst, position, plainest(f, f.type_of(value)))?;
                 }
@@ -69,17 +89,32 @@ pub(super) fn clear_operands(module: &mut Module, choice: &mut Choice) -> Result
 
 /// The functions whose signature is free to change, as nothing refers to them.
 fn uncalled_functions(module: &Module) -> Vec<Global> {
-    let used: irpipe_ir::Set<Global> = module.globals().flat_map(|user| module.referenced_globals(user)).collect();
-    defined_functions(module).into_iter().filter(|function| !used.contains(function)).collect()
+    let used: irpipe_ir::Set<Global> = module
+        .globals()
+        .flat_map(|user| module.referenced_globals(user))
+        .collect();
+    defined_functions(module)
+        .into_iter()
+        .filter(|function| !used.contains(function))
+        .collect()
 }
 
-fn change_parameters(module: &mut Module, function: Global, change: impl FnOnce(&mut Vec<Type>)) -> Result<()> {
-    let Some((result, old, is_variadic)) = module.signature(module.global(function).value_type()) else {
+fn change_parameters(
+    module: &mut Module,
+    function: Global,
+    change: impl FnOnce(&mut Vec<Type>),
+) -> Result<()> {
+    let Some((result, old, is_variadic)) = module.signature(module.global(function).value_type())
+    else {
         return Ok(());
     };
     let (mut parameters, old_count) = (old.to_vec(), old.len());
     change(&mut parameters);
-    let make = if is_variadic { Module::variadic_function_type } else { Module::function_type };
+    let make = if is_variadic {
+        Module::variadic_function_type
+    } else {
+        Module::function_type
+    };
     let ty = make(module, result, &parameters)?;
     module.update_global(function, |info| {
         (parameters.len()..old_count)
@@ -93,13 +128,19 @@ pub(super) fn turn_into_arguments(module: &mut Module, choice: &mut Choice) -> R
     for function in uncalled_functions(module) {
         let f = module.edit(function)?;
         let is_data = |&inst: &Inst| f.is_used(inst) && f.type_of(inst) != Type::TOKEN;
-        let (chosen, first) = (choice.among(removable(&f).into_iter().filter(is_data)), f.arguments().len());
+        let (chosen, first) = (
+            choice.among(removable(&f).into_iter().filter(is_data)),
+            f.arguments().len(),
+        );
         let types: Vec<Type> = chosen.iter().map(|&inst| f.type_of(inst)).collect();
         drop(f);
         if !chosen.is_empty() {
             change_parameters(module, function, |parameters| parameters.extend(types))?;
             let mut f = module.edit(function)?;
-            chosen.into_iter().zip(first..).try_for_each(|(inst, at)| f.replace(inst, f.argument(at)))?;
+            chosen
+                .into_iter()
+                .zip(first..)
+                .try_for_each(|(inst, at)| f.replace(inst, f.argument(at)))?;
         }
     }
     Ok(())
@@ -110,12 +151,19 @@ pub(super) fn remove_arguments(module: &mut Module, choice: &mut Choice) -> Resu
     for function in uncalled_functions(module) {
         let f = module.edit(function)?;
         let count = f.arguments().len();
-        let kept: Vec<usize> = (0..count).filter(|&at| f.is_used(f.argument(at)) || !choice.takes()).collect();
+        let kept: Vec<usize> = (0..count)
+            .filter(|&at| f.is_used(f.argument(at)) || !choice.takes())
+            .collect();
         drop(f);
         for (to, &from) in kept.iter().enumerate().filter(|&(to, &from)| to != from) {
-            change_parameters(module, function, |parameters| parameters[to] = parameters[from])?;
+            change_parameters(module, function, |parameters| {
+                parameters[to] = parameters[from]
+            })?;
             module.update_global(function, |info| {
-                info.set_attributes(Place::Parameter(to), info.attributes(Place::Parameter(from)).clone());
+                info.set_attributes(
+                    Place::Parameter(to),
+                    info.attributes(Place::Parameter(from)).clone(),
+                );
             })?;
             let mut f = module.edit(function)?;
             let (old, new) = (f.argument(from), f.argument(to));
@@ -125,7 +173,9 @@ pub(super) fn remove_arguments(module: &mut Module, choice: &mut Choice) -> Resu
             f.set_name(new, name)?;
         }
         if kept.len() < count {
-            change_parameters(module, function, |parameters| parameters.truncate(kept.len()))?;
+            change_parameters(module, function, |parameters| {
+                parameters.truncate(kept.len())
+            })?;
         }
     }
     Ok(())

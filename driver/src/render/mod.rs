@@ -36,8 +36,14 @@ pub enum DiagnosticFormat {
 /// assert!(text.starts_with("error[dominance]: in @f: %x is computed from itself"));
 /// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
-pub fn render<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>, format: DiagnosticFormat) -> String {
-    messages(diagnostics).iter().map(|message| message.render(format)).collect()
+pub fn render<'a>(
+    diagnostics: impl IntoIterator<Item = &'a Diagnostic>,
+    format: DiagnosticFormat,
+) -> String {
+    messages(diagnostics)
+        .iter()
+        .map(|message| message.render(format))
+        .collect()
 }
 
 /// The diagnostics that are to be shown, with their [`others`](Diagnostic::others), and then a count of the rest.
@@ -46,15 +52,28 @@ pub(crate) fn messages<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>
 }
 
 /// As [`messages`], with room for `most`.
-pub(crate) fn first_messages<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>, most: usize) -> Vec<Message> {
-    let all: Vec<_> = diagnostics.into_iter().flat_map(|first| std::iter::once(first).chain(first.others())).collect();
-    let errors = all.iter().filter(|diagnostic| diagnostic.is_error()).count();
+pub(crate) fn first_messages<'a>(
+    diagnostics: impl IntoIterator<Item = &'a Diagnostic>,
+    most: usize,
+) -> Vec<Message> {
+    let all: Vec<_> = diagnostics
+        .into_iter()
+        .flat_map(|first| std::iter::once(first).chain(first.others()))
+        .collect();
+    let errors = all
+        .iter()
+        .filter(|diagnostic| diagnostic.is_error())
+        .count();
     let mut room = [most.saturating_sub(errors), most];
     let has_room = |diagnostic: &&&Diagnostic| {
         let left = &mut room[usize::from(diagnostic.is_error())];
         std::mem::replace(left, left.saturating_sub(1)) > 0
     };
-    let mut shown: Vec<_> = all.iter().filter(has_room).map(|&diagnostic| Message::from(diagnostic)).collect();
+    let mut shown: Vec<_> = all
+        .iter()
+        .filter(has_room)
+        .map(|&diagnostic| Message::from(diagnostic))
+        .collect();
     if all.len() > shown.len() {
         let (hidden, errors) = (all.len() - shown.len(), errors.saturating_sub(most));
         let count = match hidden {
@@ -72,7 +91,9 @@ impl Message {
     /// Ends in a newline; text also has a blank line after it, unless it is one line.
     pub(crate) fn render(&self, format: DiagnosticFormat) -> String {
         match format {
-            DiagnosticFormat::Json => serde_json::to_string(self).expect("a message is plain data") + "\n",
+            DiagnosticFormat::Json => {
+                serde_json::to_string(self).expect("a message is plain data") + "\n"
+            }
             _ => {
                 let text = text::render(self, format == DiagnosticFormat::Colored);
                 let gap = if text.contains('\n') { "\n\n" } else { "\n" };
@@ -85,13 +106,22 @@ impl Message {
     #[cfg(feature = "cli")]
     pub(crate) fn emit(&self, format: DiagnosticFormat) {
         use std::io::Write;
-        let format = if format == DiagnosticFormat::Text { DiagnosticFormat::Colored } else { format };
+        let format = if format == DiagnosticFormat::Text {
+            DiagnosticFormat::Colored
+        } else {
+            format
+        };
         _ = anstream::stderr().write_all(self.render(format).as_bytes());
     }
 }
 
 /// [`Message::emit`] for each of the [`messages`].
 #[cfg(feature = "cli")]
-pub(crate) fn emit<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>, format: DiagnosticFormat) {
-    messages(diagnostics).iter().for_each(|message| message.emit(format));
+pub(crate) fn emit<'a>(
+    diagnostics: impl IntoIterator<Item = &'a Diagnostic>,
+    format: DiagnosticFormat,
+) {
+    messages(diagnostics)
+        .iter()
+        .for_each(|message| message.emit(format));
 }

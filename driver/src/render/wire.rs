@@ -43,7 +43,11 @@ pub(crate) struct Quote {
 impl Message {
     /// A message with a headline and no code.
     pub(crate) fn plain(severity: irpipe_ir::Severity, message: impl Into<String>) -> Self {
-        Self { severity: severity.to_string(), message: message.into(), ..Self::default() }
+        Self {
+            severity: severity.to_string(),
+            message: message.into(),
+            ..Self::default()
+        }
     }
 }
 

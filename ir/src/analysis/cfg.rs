@@ -33,10 +33,20 @@ impl Cfg {
             block_of_node.push(block.id);
         }
         let graph = Graph::new(block_of_node.len(), |node, targets| {
-            let successors = function.successors(function.block_handle(block_of_node[node as usize]));
-            targets.extend(successors.map(|target| node_of_block[target.index()]).filter(|&target| target != NONE));
+            let successors =
+                function.successors(function.block_handle(block_of_node[node as usize]));
+            targets.extend(
+                successors
+                    .map(|target| node_of_block[target.index()])
+                    .filter(|&target| target != NONE),
+            );
         });
-        Self(Arc::new(Data { owner: function.body().stamp, block_of_node, node_of_block, graph }))
+        Self(Arc::new(Data {
+            owner: function.body().stamp,
+            block_of_node,
+            node_of_block,
+            graph,
+        }))
     }
 
     /// A shortest path from the entry to `end` over the edges that `is_open` accepts; just `end` if there is none.
@@ -45,14 +55,18 @@ impl Cfg {
         let (start, mut came_from) = (self.block(0), vec![None; self.0.block_of_node.len()]);
         let mut queue = VecDeque::from([start]);
         while let Some(from) = queue.pop_front().filter(|&from| from != end) {
-            for to in self.successors(from).filter(|&to| to != start && is_open(from, to)) {
+            for to in self
+                .successors(from)
+                .filter(|&to| to != start && is_open(from, to))
+            {
                 came_from[self.position(to)].get_or_insert_with(|| {
                     queue.push_back(to);
                     from
                 });
             }
         }
-        let mut path: Vec<_> = std::iter::successors(Some(end), |&block| came_from[self.position(block)]).collect();
+        let mut path: Vec<_> =
+            std::iter::successors(Some(end), |&block| came_from[self.position(block)]).collect();
         path.reverse();
         path
     }
@@ -71,13 +85,18 @@ impl Cfg {
         );
         match self.0.node_of_block.get(block.index()) {
             Some(&node) if node != NONE => node,
-            _ => panic!("this block was not in the function when the analysis was made; ask for the analysis again"),
+            _ => panic!(
+                "this block was not in the function when the analysis was made; ask for the analysis again"
+            ),
         }
     }
 
     #[inline]
     pub(super) fn block(&self, node: u32) -> Block {
-        Block { owner: self.0.owner, id: self.0.block_of_node[node as usize] }
+        Block {
+            owner: self.0.owner,
+            id: self.0.block_of_node[node as usize],
+        }
     }
 
     #[inline]
@@ -98,14 +117,20 @@ impl Cfg {
     /// The targets of a block's terminator, in its order, once for each edge.
     #[inline]
     #[track_caller]
-    pub fn successors(&self, block: Block) -> impl ExactSizeIterator<Item = Block> + DoubleEndedIterator + Clone {
+    pub fn successors(
+        &self,
+        block: Block,
+    ) -> impl ExactSizeIterator<Item = Block> + DoubleEndedIterator + Clone {
         self.blocks(self.graph().successors(self.node(block)))
     }
 
     /// The blocks that go to a block, in the function's order, once for each edge. Unreachable ones count.
     #[inline]
     #[track_caller]
-    pub fn predecessors(&self, block: Block) -> impl ExactSizeIterator<Item = Block> + DoubleEndedIterator + Clone {
+    pub fn predecessors(
+        &self,
+        block: Block,
+    ) -> impl ExactSizeIterator<Item = Block> + DoubleEndedIterator + Clone {
         self.blocks(self.graph().predecessors(self.node(block)))
     }
 

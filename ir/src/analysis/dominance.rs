@@ -28,7 +28,11 @@ impl PartialEq for DominatorTree {
 impl DominatorTree {
     /// Computes the tree.
     pub fn new(cfg: &Cfg) -> Self {
-        Self { cfg: cfg.clone(), tree: Arc::new(Dominators::new(cfg.graph())), has_one_way_in: OnceLock::new() }
+        Self {
+            cfg: cfg.clone(),
+            tree: Arc::new(Dominators::new(cfg.graph())),
+            has_one_way_in: OnceLock::new(),
+        }
     }
 
     /// The graph that it was computed from.
@@ -60,13 +64,17 @@ impl DominatorTree {
     #[inline]
     #[track_caller]
     pub fn immediate_dominator(&self, block: Block) -> Option<Block> {
-        self.tree.parent(self.cfg.node(block)).map(|node| self.cfg.block(node))
+        self.tree
+            .parent(self.cfg.node(block))
+            .map(|node| self.cfg.block(node))
     }
 
     /// The blocks whose immediate dominator this is.
     #[track_caller]
     pub fn children(&self, block: Block) -> impl Iterator<Item = Block> {
-        self.tree.children(self.cfg.node(block)).map(|node| self.cfg.block(node))
+        self.tree
+            .children(self.cfg.node(block))
+            .map(|node| self.cfg.block(node))
     }
 
     /// How many blocks lie above a block in the tree.
@@ -92,17 +100,29 @@ impl DominatorTree {
     /// The lowest block that dominates both, if both are reachable.
     #[track_caller]
     pub fn nearest_common_dominator(&self, first: Block, second: Block) -> Option<Block> {
-        self.tree.common_ancestor(self.cfg.node(first), self.cfg.node(second)).map(|node| self.cfg.block(node))
+        self.tree
+            .common_ancestor(self.cfg.node(first), self.cfg.node(second))
+            .map(|node| self.cfg.block(node))
     }
 
     /// Whether every path to `block` takes the edge from `from` to `to`. One of two parallel edges dominates nothing.
     #[track_caller]
     pub fn edge_dominates(&self, from: Block, to: Block, block: Block) -> bool {
         let (graph, to) = (self.cfg.graph(), self.cfg.node(to));
-        let ways_in = |node| graph.predecessors(node).iter().filter(move |&&source| !self.node_dominates(node, source));
-        let table = || (0..graph.len() as u32).map(|node| ways_in(node).count() == 1).collect();
+        let ways_in = |node| {
+            graph
+                .predecessors(node)
+                .iter()
+                .filter(move |&&source| !self.node_dominates(node, source))
+        };
+        let table = || {
+            (0..graph.len() as u32)
+                .map(|node| ways_in(node).count() == 1)
+                .collect()
+        };
         let is_only_way_in = self.tree.parent(to) == Some(self.cfg.node(from))
-            && (graph.predecessors(to).len() == 1 || self.has_one_way_in.get_or_init(table)[to as usize]);
+            && (graph.predecessors(to).len() == 1
+                || self.has_one_way_in.get_or_init(table)[to as usize]);
         !self.is_reachable(block) || is_only_way_in && self.tree.contains(to, self.cfg.node(block))
     }
 
@@ -121,8 +141,15 @@ impl DominatorTree {
     /// Whether a value has been computed on every path to the point just before `inst`. All but instructions always are.
     #[inline]
     #[track_caller]
-    pub fn is_available_before(&self, function: &Function, value: impl Into<Value>, inst: Inst) -> bool {
-        let Some(definition) = value.into().as_inst() else { return true };
+    pub fn is_available_before(
+        &self,
+        function: &Function,
+        value: impl Into<Value>,
+        inst: Inst,
+    ) -> bool {
+        let Some(definition) = value.into().as_inst() else {
+            return true;
+        };
         let block = function.block_of(inst);
         if function.block_of(definition) == block {
             return !self.is_reachable(block) || function.comes_before(definition, inst);
@@ -133,8 +160,16 @@ impl DominatorTree {
     /// Whether a value has been computed on every path to the edge from `from` to `to`, where a phi of `to` reads it.
     #[inline]
     #[track_caller]
-    pub fn is_available_on_edge(&self, function: &Function, value: impl Into<Value>, from: Block, to: Block) -> bool {
-        let Some(definition) = value.into().as_inst() else { return true };
+    pub fn is_available_on_edge(
+        &self,
+        function: &Function,
+        value: impl Into<Value>,
+        from: Block,
+        to: Block,
+    ) -> bool {
+        let Some(definition) = value.into().as_inst() else {
+            return true;
+        };
         self.reaches(function, definition, from)
             || function.block_of(definition) == from
                 && matches!(function.op(definition), Op::Invoke { normal, .. } if normal == to)
@@ -143,8 +178,16 @@ impl DominatorTree {
     /// Whether a value may be the operand at `position` of `user`. A phi reads on the edge from the incoming block.
     #[inline]
     #[track_caller]
-    pub fn dominates_use(&self, function: &Function, value: impl Into<Value>, user: Inst, position: usize) -> bool {
-        match (function.opcode(user) == Opcode::Phi).then(|| function.operand(user, position | 1).as_block()).flatten()
+    pub fn dominates_use(
+        &self,
+        function: &Function,
+        value: impl Into<Value>,
+        user: Inst,
+        position: usize,
+    ) -> bool {
+        match (function.opcode(user) == Opcode::Phi)
+            .then(|| function.operand(user, position | 1).as_block())
+            .flatten()
         {
             Some(from) => self.is_available_on_edge(function, value, from, function.block_of(user)),
             None => self.is_available_before(function, value, user),
@@ -156,13 +199,26 @@ impl DominatorTree {
     pub fn values_available_before(&self, function: &Function, inst: Inst) -> Vec<Value> {
         let own = function.block_of(inst);
         let dominators: Vec<Block> =
-            std::iter::successors(self.immediate_dominator(own), |&block| self.immediate_dominator(block)).collect();
-        let above = dominators.into_iter().rev().flat_map(|block| function.instructions_in(block));
+            std::iter::successors(self.immediate_dominator(own), |&block| {
+                self.immediate_dominator(block)
+            })
+            .collect();
+        let above = dominators
+            .into_iter()
+            .rev()
+            .flat_map(|block| function.instructions_in(block));
         let results = above
             .filter(|&definition| self.reaches(function, definition, own))
-            .chain(function.instructions_in(own).take_while(|&earlier| earlier != inst))
+            .chain(
+                function
+                    .instructions_in(own)
+                    .take_while(|&earlier| earlier != inst),
+            )
             .filter(|&definition| function.type_of(definition) != Type::VOID);
-        function.arguments().chain(results.map(Value::from)).collect()
+        function
+            .arguments()
+            .chain(results.map(Value::from))
+            .collect()
     }
 }
 
@@ -177,7 +233,10 @@ pub struct DominanceFrontiers {
 impl DominanceFrontiers {
     /// Computes the frontiers.
     pub fn new(tree: &DominatorTree) -> Self {
-        Self { frontiers: Mutex::new(Frontiers::new(tree.cfg.graph(), &tree.tree)), tree: tree.clone() }
+        Self {
+            frontiers: Mutex::new(Frontiers::new(tree.cfg.graph(), &tree.tree)),
+            tree: tree.clone(),
+        }
     }
 
     fn blocks(&self, nodes: Vec<u32>) -> impl ExactSizeIterator<Item = Block> {
@@ -194,8 +253,14 @@ impl DominanceFrontiers {
     }
 
     /// The iterated frontier, in the function's order: where a variable that is set in these blocks may need a phi.
-    pub fn iterated(&self, blocks: impl IntoIterator<Item = Block>) -> impl ExactSizeIterator<Item = Block> {
-        let mut nodes = blocks.into_iter().map(|block| self.tree.cfg.node(block)).collect();
+    pub fn iterated(
+        &self,
+        blocks: impl IntoIterator<Item = Block>,
+    ) -> impl ExactSizeIterator<Item = Block> {
+        let mut nodes = blocks
+            .into_iter()
+            .map(|block| self.tree.cfg.node(block))
+            .collect();
         lock(&self.frontiers).iterate(&self.tree.tree, &mut nodes);
         self.blocks(nodes)
     }
@@ -217,7 +282,11 @@ impl PostDominatorTree {
     pub fn new(cfg: &Cfg) -> Self {
         let reversed = cfg.graph().reversed_from_exits();
         let exits = reversed.successors(0).iter().map(|node| node - 1).collect();
-        Self { cfg: cfg.clone(), tree: Dominators::new(&reversed), exits }
+        Self {
+            cfg: cfg.clone(),
+            tree: Dominators::new(&reversed),
+            exits,
+        }
     }
 
     /// The blocks that count as an end of the function.
@@ -228,13 +297,17 @@ impl PostDominatorTree {
     /// Whether every path from `earlier` to an end goes through `later`. A block post-dominates itself.
     #[track_caller]
     pub fn post_dominates(&self, later: Block, earlier: Block) -> bool {
-        self.tree.contains(self.cfg.node(later) + 1, self.cfg.node(earlier) + 1)
+        self.tree
+            .contains(self.cfg.node(later) + 1, self.cfg.node(earlier) + 1)
     }
 
     /// A block's parent in the tree; none where its paths to the ends have no other block in common.
     #[track_caller]
     pub fn immediate_post_dominator(&self, block: Block) -> Option<Block> {
-        Some(self.cfg.block(self.tree.parent(self.cfg.node(block) + 1)?.checked_sub(1)?))
+        Some(
+            self.cfg
+                .block(self.tree.parent(self.cfg.node(block) + 1)?.checked_sub(1)?),
+        )
     }
 
     /// How many blocks lie above a block in the tree.
@@ -245,6 +318,8 @@ impl PostDominatorTree {
 
     /// All blocks, each before all that it post-dominates.
     pub fn preorder(&self) -> impl ExactSizeIterator<Item = Block> {
-        self.tree.preorder()[1..].iter().map(|node| self.cfg.block(node - 1))
+        self.tree.preorder()[1..]
+            .iter()
+            .map(|node| self.cfg.block(node - 1))
     }
 }

@@ -14,18 +14,25 @@ pub struct Loops {
 impl Loops {
     /// Finds the loops.
     pub fn new(tree: &DominatorTree) -> Self {
-        Self { forest: LoopForest::new(tree.cfg().graph(), &tree.tree), cfg: tree.cfg().clone() }
+        Self {
+            forest: LoopForest::new(tree.cfg().graph(), &tree.tree),
+            cfg: tree.cfg().clone(),
+        }
     }
 
     /// Every loop, each before those inside it.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Loop<'_>> + DoubleEndedIterator {
-        (0..self.forest.len() as u32).rev().map(|index| Loop { loops: self, index })
+        (0..self.forest.len() as u32)
+            .rev()
+            .map(|index| Loop { loops: self, index })
     }
 
     /// The smallest loop that holds a block.
     #[track_caller]
     pub fn innermost(&self, block: Block) -> Option<Loop<'_>> {
-        self.forest.innermost(self.cfg.node(block)).map(|index| Loop { loops: self, index })
+        self.forest
+            .innermost(self.cfg.node(block))
+            .map(|index| Loop { loops: self, index })
     }
 }
 
@@ -44,7 +51,10 @@ impl<'a> Loop<'a> {
 
     /// The smallest loop round this one.
     pub fn parent(self) -> Option<Self> {
-        self.loops.forest.parent(self.index).map(|index| Self { index, ..self })
+        self.loops
+            .forest
+            .parent(self.index)
+            .map(|index| Self { index, ..self })
     }
 
     /// 1 for a loop that is in no other.
@@ -60,18 +70,30 @@ impl<'a> Loop<'a> {
     /// Whether a block is in it, or in a loop inside it.
     #[track_caller]
     pub fn contains(self, block: Block) -> bool {
-        self.loops.forest.contains(self.index, self.loops.cfg.node(block))
+        self.loops
+            .forest
+            .contains(self.index, self.loops.cfg.node(block))
     }
 
     /// Whether a block of the loop goes back to the header.
     #[track_caller]
     pub fn is_latch(self, block: Block) -> bool {
-        self.contains(block) && self.loops.cfg.successors(block).any(|target| target == self.header())
+        self.contains(block)
+            && self
+                .loops
+                .cfg
+                .successors(block)
+                .any(|target| target == self.header())
     }
 
     /// Whether a block of the loop can leave it.
     #[track_caller]
     pub fn is_exiting(self, block: Block) -> bool {
-        self.contains(block) && self.loops.cfg.successors(block).any(|target| !self.contains(target))
+        self.contains(block)
+            && self
+                .loops
+                .cfg
+                .successors(block)
+                .any(|target| !self.contains(target))
     }
 }

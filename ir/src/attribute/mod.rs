@@ -64,9 +64,15 @@ impl Attribute {
     /// If `kind` does not take one number.
     #[track_caller]
     pub fn int(kind: AttributeKind, value: u64) -> Self {
-        let fits = matches!(kind.syntax(), Syntax::Int | Syntax::OptionalInt | Syntax::Alignment);
+        let fits = matches!(
+            kind.syntax(),
+            Syntax::Int | Syntax::OptionalInt | Syntax::Alignment
+        );
         assert!(fits, "`{kind}` does not take a number");
-        Self { kind: Some(kind), argument: Argument::Int(value) }
+        Self {
+            kind: Some(kind),
+            argument: Argument::Int(value),
+        }
     }
 
     /// An attribute with a type, such as `byval(i32)`.
@@ -75,13 +81,22 @@ impl Attribute {
     /// If `kind` does not take a type.
     #[track_caller]
     pub fn typed(kind: AttributeKind, ty: Type) -> Self {
-        assert!(matches!(kind.syntax(), Syntax::Type), "`{kind}` does not take a type");
-        Self { kind: Some(kind), argument: Argument::Type(ty) }
+        assert!(
+            matches!(kind.syntax(), Syntax::Type),
+            "`{kind}` does not take a type"
+        );
+        Self {
+            kind: Some(kind),
+            argument: Argument::Type(ty),
+        }
     }
 
     /// `"key"="value"`, or `"key"` where the value is empty.
     pub fn string(key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Self {
-        Self { kind: None, argument: Argument::KeyValue(key.as_ref().into(), value.as_ref().into()) }
+        Self {
+            kind: None,
+            argument: Argument::KeyValue(key.as_ref().into(), value.as_ref().into()),
+        }
     }
 
     /// Which attribute this is, unless it is a string attribute.
@@ -91,17 +106,29 @@ impl Attribute {
 
     /// The number of `align 8` and its like.
     pub fn as_int(&self) -> Option<u64> {
-        if let Argument::Int(value) = self.argument { Some(value) } else { None }
+        if let Argument::Int(value) = self.argument {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     /// The type of `byval(i32)` and its like.
     pub fn as_type(&self) -> Option<Type> {
-        if let Argument::Type(ty) = self.argument { Some(ty) } else { None }
+        if let Argument::Type(ty) = self.argument {
+            Some(ty)
+        } else {
+            None
+        }
     }
 
     /// The bounds of `range`, as integer constants: the first value inside and the first one outside.
     pub fn as_range(&self) -> Option<(Value, Value)> {
-        if let Argument::Range(low, high) = self.argument { Some((low, high)) } else { None }
+        if let Argument::Range(low, high) = self.argument {
+            Some((low, high))
+        } else {
+            None
+        }
     }
 
     /// The key and value of a string attribute.
@@ -114,12 +141,19 @@ impl Attribute {
     }
 
     pub(crate) fn terms(&self) -> &[Term] {
-        if let Argument::Terms(terms) = &self.argument { terms } else { &[] }
+        if let Argument::Terms(terms) = &self.argument {
+            terms
+        } else {
+            &[]
+        }
     }
 
     /// Orders attributes as LLVM prints them. Two with the same key cannot share a set.
     fn key(&self) -> (usize, Option<&BStr>) {
-        (self.kind.map_or(usize::MAX, |kind| kind as usize), self.as_string().map(|(key, _)| key))
+        (
+            self.kind.map_or(usize::MAX, |kind| kind as usize),
+            self.as_string().map(|(key, _)| key),
+        )
     }
 }
 
@@ -128,9 +162,13 @@ impl From<AttributeKind> for Attribute {
     /// If the attribute needs an argument.
     #[track_caller]
     fn from(kind: AttributeKind) -> Self {
-        let fits = matches!(kind.syntax(), Syntax::Flag | Syntax::OptionalInt) || kind == AttributeKind::UWTable;
+        let fits = matches!(kind.syntax(), Syntax::Flag | Syntax::OptionalInt)
+            || kind == AttributeKind::UWTable;
         assert!(fits, "`{kind}` needs an argument");
-        Self { kind: Some(kind), argument: Argument::None }
+        Self {
+            kind: Some(kind),
+            argument: Argument::None,
+        }
     }
 }
 
@@ -165,9 +203,16 @@ impl FromIterator<Attribute> for Attributes {
     /// Keeps the order. Of two attributes of one kind the later one wins.
     fn from_iter<I: IntoIterator<Item = Attribute>>(attributes: I) -> Self {
         let given: Vec<Attribute> = attributes.into_iter().collect();
-        let by_key: crate::Map<_, _> = given.iter().map(|attribute| (attribute.key(), attribute)).collect();
+        let by_key: crate::Map<_, _> = given
+            .iter()
+            .map(|attribute| (attribute.key(), attribute))
+            .collect();
         let list: Box<[Attribute]> = by_key.into_values().cloned().collect();
-        let mut shared = Shared { hash: hash_of(&list), kinds: <_>::default(), list };
+        let mut shared = Shared {
+            hash: hash_of(&list),
+            kinds: <_>::default(),
+            list,
+        };
         for kind in shared.list.iter().filter_map(Attribute::kind) {
             shared.kinds[kind as usize / 64] |= 1 << (kind as usize % 64);
         }
@@ -183,7 +228,10 @@ pub struct MemoryAccess {
 }
 
 impl MemoryAccess {
-    pub(crate) const NONE: Self = Self { reads: false, writes: false };
+    pub(crate) const NONE: Self = Self {
+        reads: false,
+        writes: false,
+    };
 
     /// Whether it may be read.
     pub fn reads(self) -> bool {
@@ -196,7 +244,10 @@ impl MemoryAccess {
     }
 
     fn of(term: &Term) -> Self {
-        Self { reads: term.word.starts_with("read"), writes: term.word.ends_with("write") }
+        Self {
+            reads: term.word.starts_with("read"),
+            writes: term.word.ends_with("write"),
+        }
     }
 }
 
@@ -223,18 +274,27 @@ impl Attributes {
     /// Whether there is an attribute of this kind.
     #[inline]
     pub fn has(&self, kind: AttributeKind) -> bool {
-        self.0.as_ref().is_some_and(|shared| shared.kinds[kind as usize / 64] >> (kind as usize % 64) & 1 != 0)
+        self.0
+            .as_ref()
+            .is_some_and(|shared| shared.kinds[kind as usize / 64] >> (kind as usize % 64) & 1 != 0)
     }
 
     /// The attribute of this kind.
     #[inline]
     pub fn get(&self, kind: AttributeKind) -> Option<&Attribute> {
-        if self.has(kind) { self.iter().find(|attribute| attribute.kind == Some(kind)) } else { None }
+        if self.has(kind) {
+            self.iter().find(|attribute| attribute.kind == Some(kind))
+        } else {
+            None
+        }
     }
 
     /// The value of the string attribute with this key.
     pub fn string(&self, key: impl AsRef<[u8]>) -> Option<&BStr> {
-        self.iter().filter_map(Attribute::as_string).find(|pair| pair.0 == key.as_ref()).map(|pair| pair.1)
+        self.iter()
+            .filter_map(Attribute::as_string)
+            .find(|pair| pair.0 == key.as_ref())
+            .map(|pair| pair.1)
     }
 
     /// This set with one more attribute, which replaces any of the same kind.
@@ -242,8 +302,16 @@ impl Attributes {
     #[track_caller]
     pub fn with(&self, attribute: impl Into<Attribute>) -> Self {
         let attribute = attribute.into();
-        let mut list = self.filter(|other| other.key() != attribute.key()).as_slice().to_vec();
-        list.insert(list.iter().take_while(|other| other.key() < attribute.key()).count(), attribute);
+        let mut list = self
+            .filter(|other| other.key() != attribute.key())
+            .as_slice()
+            .to_vec();
+        list.insert(
+            list.iter()
+                .take_while(|other| other.key() < attribute.key())
+                .count(),
+            attribute,
+        );
         list.into_iter().collect()
     }
 
@@ -256,15 +324,29 @@ impl Attributes {
     /// The attributes of this set that `keep` accepts.
     #[must_use]
     pub fn filter(&self, mut keep: impl FnMut(&Attribute) -> bool) -> Self {
-        self.iter().filter(|attribute| keep(attribute)).cloned().collect()
+        self.iter()
+            .filter(|attribute| keep(attribute))
+            .cloned()
+            .collect()
     }
 
     /// What these function attributes allow in any memory at all, under the spellings of every release.
     pub fn memory(&self) -> MemoryAccess {
-        ["argmem", "inaccessiblemem", "errnomem", "target_mem", "target_mem0", "target_mem1", ""]
-            .map(|location| self.memory_at(location))
-            .into_iter()
-            .fold(MemoryAccess::NONE, |a, b| MemoryAccess { reads: a.reads || b.reads, writes: a.writes || b.writes })
+        [
+            "argmem",
+            "inaccessiblemem",
+            "errnomem",
+            "target_mem",
+            "target_mem0",
+            "target_mem1",
+            "",
+        ]
+        .map(|location| self.memory_at(location))
+        .into_iter()
+        .fold(MemoryAccess::NONE, |a, b| MemoryAccess {
+            reads: a.reads || b.reads,
+            writes: a.writes || b.writes,
+        })
     }
 
     /// What these function attributes allow at a location of `memory(...)`; the empty name is all other memory.
@@ -272,14 +354,19 @@ impl Attributes {
         use AttributeKind::*;
         if let Some(memory) = self.get(Memory) {
             let term = |label| memory.terms().iter().rfind(|term| term.label == label);
-            return term(Some(location)).or(term(None)).map_or(MemoryAccess::NONE, MemoryAccess::of);
+            return term(Some(location))
+                .or(term(None))
+                .map_or(MemoryAccess::NONE, MemoryAccess::of);
         }
         let (argument, inaccessible) = (location == "argmem", location == "inaccessiblemem");
         let excluded = self.has(ReadNone)
             || self.has(ArgMemOnly) && !argument
             || self.has(InaccessibleMemOnly) && !inaccessible
             || self.has(InaccessibleMemOrArgMemOnly) && !argument && !inaccessible;
-        MemoryAccess { reads: !excluded && !self.has(WriteOnly), writes: !excluded && !self.has(ReadOnly) }
+        MemoryAccess {
+            reads: !excluded && !self.has(WriteOnly),
+            writes: !excluded && !self.has(ReadOnly),
+        }
     }
 
     /// Whether these parameter attributes promise that the pointer is not captured, under either spelling.
@@ -324,6 +411,8 @@ impl AttributeList {
     }
 
     pub fn sets(&self) -> impl Iterator<Item = &Attributes> {
-        [&self.function, &self.result].into_iter().chain(&self.parameters)
+        [&self.function, &self.result]
+            .into_iter()
+            .chain(&self.parameters)
     }
 }

@@ -34,19 +34,39 @@ pub(crate) struct Vocabulary {
     pub separator: &'static str,
 }
 
-const UNWIND_TABLES: Vocabulary = Vocabulary { labels: &[], words: &["sync", "async"], separator: ", " };
+const UNWIND_TABLES: Vocabulary = Vocabulary {
+    labels: &[],
+    words: &["sync", "async"],
+    separator: ", ",
+};
 const MEMORY: Vocabulary = Vocabulary {
-    labels: &["argmem", "inaccessiblemem", "errnomem", "target_mem", "target_mem0", "target_mem1"],
+    labels: &[
+        "argmem",
+        "inaccessiblemem",
+        "errnomem",
+        "target_mem",
+        "target_mem0",
+        "target_mem1",
+    ],
     words: &["none", "read", "write", "readwrite"],
     separator: ", ",
 };
 const CAPTURES: Vocabulary = Vocabulary {
     labels: &["ret"],
-    words: &["none", "address", "address_is_null", "provenance", "read_provenance"],
+    words: &[
+        "none",
+        "address",
+        "address_is_null",
+        "provenance",
+        "read_provenance",
+    ],
     separator: ", ",
 };
-const DENORMALS: Vocabulary =
-    Vocabulary { labels: &["float"], words: &["ieee", "preservesign", "positivezero", "dynamic"], separator: ", " };
+const DENORMALS: Vocabulary = Vocabulary {
+    labels: &["float"],
+    words: &["ieee", "preservesign", "positivezero", "dynamic"],
+    separator: ", ",
+};
 /// The first ten are the bits of the mask that may be written instead, lowest first.
 #[rustfmt::skip]
 const FLOAT_CLASSES: Vocabulary = Vocabulary {

@@ -24,25 +24,37 @@ fn rest_of_line(text: &[u8], start: usize) -> Range<usize> {
         in_string ^= byte == b'"';
         byte != b'\n' && (in_string || byte != b';')
     };
-    let length = text[start..].iter().take(SEARCH_REACH).take_while(is_code).count();
+    let length = text[start..]
+        .iter()
+        .take(SEARCH_REACH)
+        .take_while(is_code)
+        .count();
     start..start + text[start..start + length].trim_ascii_end().len()
 }
 
 /// The places within `range` where `word` stands as a whole token.
 fn tokens(text: &[u8], range: Range<usize>, word: &str) -> Vec<Range<usize>> {
     let is_name = |byte: &u8| NAME_BYTES[usize::from(*byte)] || b"%@!#".contains(byte);
-    let starts = text[range.clone()].find_iter(word).map(|at| range.start + at);
+    let starts = text[range.clone()]
+        .find_iter(word)
+        .map(|at| range.start + at);
     let is_whole = |found: &Range<usize>| {
-        !text[..found.start].last().is_some_and(is_name) && !text.get(found.end).is_some_and(is_name)
+        !text[..found.start].last().is_some_and(is_name)
+            && !text.get(found.end).is_some_and(is_name)
     };
-    starts.map(|start| start..start + word.len()).filter(is_whole).collect()
+    starts
+        .map(|start| start..start + word.len())
+        .filter(is_whole)
+        .collect()
 }
 
 /// As [`tokens`], also for a name that was written with needless quotes.
 fn names(text: &[u8], range: Range<usize>, name: &str) -> Vec<Range<usize>> {
     let plain = tokens(text, range.clone(), name);
     match name.split_at_checked(1) {
-        Some((sigil @ ("%" | "@"), bare)) if plain.is_empty() => tokens(text, range, &format!("{sigil}\"{bare}\"")),
+        Some((sigil @ ("%" | "@"), bare)) if plain.is_empty() => {
+            tokens(text, range, &format!("{sigil}\"{bare}\""))
+        }
         _ => plain,
     }
 }
@@ -50,7 +62,12 @@ fn names(text: &[u8], range: Range<usize>, name: &str) -> Vec<Range<usize>> {
 impl Diagnostic {
     /// Gives each label that has no span yet the one that `find` has for its site.
     fn with_spans(mut self, mut find: impl FnMut(&Site) -> Option<Span>) -> Self {
-        for label in self.0.labels.iter_mut().filter(|label| label.span.is_none()) {
+        for label in self
+            .0
+            .labels
+            .iter_mut()
+            .filter(|label| label.span.is_none())
+        {
             label.span = find(&label.site);
         }
         self
@@ -60,7 +77,11 @@ impl Diagnostic {
     #[must_use]
     pub fn locate_in(self, source: &Arc<Source>) -> Self {
         self.with_spans(|site| {
-            if let Site::Source(range) = site { Some(Span::new(source, range.clone(), false)) } else { None }
+            if let Site::Source(range) = site {
+                Some(Span::new(source, range.clone(), false))
+            } else {
+                None
+            }
         })
     }
 }
@@ -69,8 +90,11 @@ impl Module {
     /// Finds the text for each label of a diagnostic about this module, so that it can be shown.
     #[must_use]
     pub fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
-        let local =
-            diagnostic.labels().iter().filter(|label| label.span.is_none()).find_map(|label| local_of(&label.site));
+        let local = diagnostic
+            .labels()
+            .iter()
+            .filter(|label| label.span.is_none())
+            .find_map(|label| local_of(&label.site));
         match local.and_then(|local| self.functions().find(|function| function.owns(local))) {
             Some(function) => function.locate(diagnostic),
             None => diagnostic.with_spans(|site| self.span_of(site)),
@@ -81,7 +105,14 @@ impl Module {
         let in_source = |offset: u32, name: &str| {
             let source = self.source.as_ref()?;
             let line = rest_of_line(&source.text, offset as usize);
-            Some(Span::new(source, names(&source.text, line.clone(), name).into_iter().next().unwrap_or(line), false))
+            Some(Span::new(
+                source,
+                names(&source.text, line.clone(), name)
+                    .into_iter()
+                    .next()
+                    .unwrap_or(line),
+                false,
+            ))
         };
         match *site {
             Site::Source(ref range) => Some(Span::new(self.source.as_ref()?, range.clone(), false)),
@@ -98,9 +129,14 @@ impl Module {
     }
 
     fn printed_line(&self, value: Value, text: String) -> Span {
-        let name = value.as_global().map_or("metadata".into(), |global: Global| self.display(global));
+        let name = value
+            .as_global()
+            .map_or("metadata".into(), |global: Global| self.display(global));
         let line = rest_of_line(text.as_bytes(), 0);
-        let range = names(text.as_bytes(), line.clone(), &name).into_iter().next().unwrap_or(line);
+        let range = names(text.as_bytes(), line.clone(), &name)
+            .into_iter()
+            .next()
+            .unwrap_or(line);
         Span::new(&Source::new(format!("<{name}>"), text), range, true)
     }
 }
@@ -133,12 +169,18 @@ impl Function<'_> {
 
 impl<'f, 'm> Locator<'f, 'm> {
     pub fn new(function: &'f Function<'m>) -> Self {
-        Self { function, printed: OnceCell::new() }
+        Self {
+            function,
+            printed: OnceCell::new(),
+        }
     }
 
     pub fn locate(&self, mut diagnostic: Diagnostic) -> Diagnostic {
         let f = self.function;
-        diagnostic.0.function.get_or_insert_with(|| f.display(f.global));
+        diagnostic
+            .0
+            .function
+            .get_or_insert_with(|| f.display(f.global));
         diagnostic.with_spans(|site| match local_of(site) {
             Some(local) => self.local_span(Some(local).filter(|&local| f.owns(local))?, site),
             None => f.module.span_of(site),
@@ -148,10 +190,17 @@ impl<'f, 'm> Locator<'f, 'm> {
     /// As [`locate`](Self::locate), and says which lines of Rust made or changed what the labels point at.
     pub fn locate_with_authors(&self, mut diagnostic: Diagnostic) -> Diagnostic {
         let f = self.function;
-        let locals: crate::Set<Value> = diagnostic.labels().iter().filter_map(|label| local_of(&label.site)).collect();
+        let locals: crate::Set<Value> = diagnostic
+            .labels()
+            .iter()
+            .filter_map(|label| local_of(&label.site))
+            .collect();
         for (at, &local) in locals.iter().enumerate() {
             let (made, changed) = (f.made_by(local), f.changed_by(local));
-            for (verb, author) in [("created", made), ("changed", changed.filter(|_| changed != made))] {
+            for (verb, author) in [
+                ("created", made),
+                ("changed", changed.filter(|_| changed != made)),
+            ] {
                 let Some(author) = author else { continue };
                 if at == 0 && author.pass.is_none() {
                     diagnostic.0.caller.get_or_insert(author.location);
@@ -165,21 +214,29 @@ impl<'f, 'm> Locator<'f, 'm> {
     fn local_span(&self, local: Value, site: &Site) -> Option<Span> {
         let f = self.function;
         let (source, extent, is_printed) = match (&f.source, f.source_offset(local)) {
-            (Some(source), Some(start)) if f.revision() == 0 => (source, start..self.source_end(local, source), false),
+            (Some(source), Some(start)) if f.revision() == 0 => {
+                (source, start..self.source_end(local, source), false)
+            }
             _ => {
                 let (source, marks) = self.printed.get_or_init(|| {
                     let (text, marks) = f.print_marked();
-                    (Source::new(format!("<{}>", f.display(f.global)), text), marks.into_iter().collect())
+                    (
+                        Source::new(format!("<{}>", f.display(f.global)), text),
+                        marks.into_iter().collect(),
+                    )
                 });
                 // An entry block without a name has no label.
-                let first = || marks.get(&Value::from(f.instructions_in(local.as_block()?).next()?).raw);
+                let first =
+                    || marks.get(&Value::from(f.instructions_in(local.as_block()?).next()?).raw);
                 (source, marks.get(&local.raw).or_else(first)?.clone(), true)
             }
         };
         let line = rest_of_line(&source.text, extent.start);
         let range = match *site {
             Site::Operand(inst, position) => self.operand(&source.text, extent, inst, position),
-            Site::Block(_) => source.text[line.clone()].find_byte(b':').map(|colon| line.start..line.start + colon),
+            Site::Block(_) => source.text[line.clone()]
+                .find_byte(b':')
+                .map(|colon| line.start..line.start + colon),
             _ => None,
         };
         Some(Span::new(source, range.unwrap_or(line), is_printed))
@@ -189,15 +246,33 @@ impl<'f, 'm> Locator<'f, 'm> {
     fn source_end(&self, local: Value, source: &Source) -> usize {
         let body = self.function.body();
         let next = local.as_inst().map_or(NONE, |inst| body.inst(inst.id).next);
-        body.rows_from(next).next().map_or(source.text.len(), |row| source.text.len().min(row.1.offset as usize))
+        body.rows_from(next)
+            .next()
+            .map_or(source.text.len(), |row| {
+                source.text.len().min(row.1.offset as usize)
+            })
     }
 
-    fn operand(&self, text: &[u8], extent: Range<usize>, inst: Inst, position: usize) -> Option<Range<usize>> {
+    fn operand(
+        &self,
+        text: &[u8],
+        extent: Range<usize>,
+        inst: Inst,
+        position: usize,
+    ) -> Option<Range<usize>> {
         let f = self.function;
-        let name = f.display(f.operands(inst).nth(position).filter(|_| position < SEARCH_REACH)?);
+        let name = f.display(
+            f.operands(inst)
+                .nth(position)
+                .filter(|_| position < SEARCH_REACH)?,
+        );
         let value = f.operand(inst, position);
-        let earlier =
-            f.operands(inst).take(position).filter(|&other| other == value).count() + usize::from(value == inst);
+        let earlier = f
+            .operands(inst)
+            .take(position)
+            .filter(|&other| other == value)
+            .count()
+            + usize::from(value == inst);
         let extent = extent.start..extent.end.clamp(extent.start, extent.start + SEARCH_REACH);
         names(text, extent, &name).into_iter().nth(earlier)
     }

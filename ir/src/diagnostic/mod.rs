@@ -149,7 +149,11 @@ impl Diagnostic {
     /// Adds a label. The first one is the primary one.
     #[must_use]
     pub fn label(mut self, site: Site, text: impl Into<String>) -> Self {
-        self.0.labels.push(Label { site, text: clipped(text), span: None });
+        self.0.labels.push(Label {
+            site,
+            text: clipped(text),
+            span: None,
+        });
         self
     }
 
@@ -163,7 +167,11 @@ impl Diagnostic {
         text: impl Into<String>,
     ) -> Self {
         let span = Some(Span::new(source, range.clone(), is_printed));
-        self.0.labels.push(Label { site: Site::Source(range), text: clipped(text), span });
+        self.0.labels.push(Label {
+            site: Site::Source(range),
+            text: clipped(text),
+            span,
+        });
         self
     }
 
@@ -204,7 +212,9 @@ impl Diagnostic {
 
     /// The first error of a list, carrying the rest as its [`others`](Self::others); or the list, if it has no error.
     pub fn first_error(mut all: Vec<Self>) -> Result<Vec<Self>> {
-        let Some(at) = all.iter().position(Self::is_error) else { return Ok(all) };
+        let Some(at) = all.iter().position(Self::is_error) else {
+            return Ok(all);
+        };
         let mut first = all.remove(at);
         first.0.others.append(&mut all);
         Err(first)
@@ -274,18 +284,47 @@ impl fmt::Display for Severity {
 impl fmt::Display for Diagnostic {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         const MOST_OTHERS: usize = 20;
-        let Data { severity, code, message, function, labels, notes, helps, caller, others } = &*self.0;
+        let Data {
+            severity,
+            code,
+            message,
+            function,
+            labels,
+            notes,
+            helps,
+            caller,
+            others,
+        } = &*self.0;
         write!(formatter, "{severity}[{code}]: {message}")?;
-        function.iter().try_for_each(|function| write!(formatter, "\n  in {function}"))?;
-        caller.iter().try_for_each(|caller| write!(formatter, "\n  --> {caller}"))?;
-        for (span, text) in labels.iter().filter_map(|label| Some((label.span()?, label.text()))) {
+        function
+            .iter()
+            .try_for_each(|function| write!(formatter, "\n  in {function}"))?;
+        caller
+            .iter()
+            .try_for_each(|caller| write!(formatter, "\n  --> {caller}"))?;
+        for (span, text) in labels
+            .iter()
+            .filter_map(|label| Some((label.span()?, label.text())))
+        {
             let ((line, column), (quoted, _)) = (span.position(), span.excerpt());
             let colon = if text.is_empty() { "" } else { ": " };
-            write!(formatter, "\n  --> {}:{line}:{column}{colon}{text}\n   | {}", span.source().name(), quoted.trim())?;
+            write!(
+                formatter,
+                "\n  --> {}:{line}:{column}{colon}{text}\n   | {}",
+                span.source().name(),
+                quoted.trim()
+            )?;
         }
-        notes.iter().try_for_each(|note| write!(formatter, "\n  = note: {note}"))?;
-        helps.iter().try_for_each(|help| write!(formatter, "\n  = help: {help}"))?;
-        others.iter().take(MOST_OTHERS).try_for_each(|other| write!(formatter, "\n\n{other}"))?;
+        notes
+            .iter()
+            .try_for_each(|note| write!(formatter, "\n  = note: {note}"))?;
+        helps
+            .iter()
+            .try_for_each(|help| write!(formatter, "\n  = help: {help}"))?;
+        others
+            .iter()
+            .take(MOST_OTHERS)
+            .try_for_each(|other| write!(formatter, "\n\n{other}"))?;
         match others.len().saturating_sub(MOST_OTHERS) {
             0 => Ok(()),
             hidden => write!(formatter, "\n\nand {hidden} more"),

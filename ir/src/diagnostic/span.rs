@@ -35,8 +35,16 @@ impl Span {
     pub(super) fn new(source: &Arc<Source>, range: Range<usize>, is_printed: bool) -> Self {
         let end = range.end.min(source.text.len());
         // The end of a file is shown on its last line, not on the empty one after it.
-        let start = if range.start < source.text.len() { range.start } else { source.text.trim_ascii_end().len() };
-        Self { source: Arc::clone(source), range: start..end.max(start), is_printed }
+        let start = if range.start < source.text.len() {
+            range.start
+        } else {
+            source.text.trim_ascii_end().len()
+        };
+        Self {
+            source: Arc::clone(source),
+            range: start..end.max(start),
+            is_printed,
+        }
     }
 
     /// The text that it is part of.
@@ -58,7 +66,10 @@ impl Span {
     pub fn position(&self) -> (usize, usize) {
         let before = &self.source.text[..self.range.start];
         let line_start = memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);
-        (memchr::memchr_iter(b'\n', before).count() + 1, before[line_start..].chars().count() + 1)
+        (
+            memchr::memchr_iter(b'\n', before).count() + 1,
+            before[line_start..].chars().count() + 1,
+        )
     }
 
     /// The line that it starts on, and its range in that text. A long line is cut short on either side, and bytes that
@@ -74,12 +85,17 @@ impl Span {
         let (inside, after) = rest.split_at(rest.len().min(end - start));
         let [before, inside, after] = [before, inside, after].map(printable);
         let start = dots.len() + before.len();
-        (format!("{dots}{before}{inside}{after}{more}"), start..start + inside.len())
+        (
+            format!("{dots}{before}{inside}{after}{more}"),
+            start..start + inside.len(),
+        )
     }
 
     /// The line after the one that it starts on, cut short like an [`excerpt`](Self::excerpt).
     pub fn next_line(&self) -> String {
-        let rest = self.source.text[self.range.start..].split_once_str("\n").map_or(&[][..], |parts| parts.1);
+        let rest = self.source.text[self.range.start..]
+            .split_once_str("\n")
+            .map_or(&[][..], |parts| parts.1);
         let (line, more) = first_line(rest);
         printable(line) + more
     }
@@ -97,6 +113,12 @@ fn first_line(text: &[u8]) -> (&[u8], &'static str) {
 fn printable(bytes: &[u8]) -> String {
     bytes
         .chars()
-        .map(|letter| if letter.is_control() && letter != '\t' { char::REPLACEMENT_CHARACTER } else { letter })
+        .map(|letter| {
+            if letter.is_control() && letter != '\t' {
+                char::REPLACEMENT_CHARACTER
+            } else {
+                letter
+            }
+        })
         .collect()
 }

@@ -20,7 +20,8 @@ impl FunctionEditor<'_> {
         let (author, body) = (self.author(), self.body_mut());
         let id = body.arena.add_blocks(&[BlockData::new(Name::NONE)]);
         body.link_block(id, previous);
-        body.history.note(Raw::new(Tag::Block, id), Deed::Made, author);
+        body.history
+            .note(Raw::new(Tag::Block, id), Deed::Made, author);
         self.rename(Raw::new(Tag::Block, id), name);
         self.block_handle(id)
     }
@@ -64,23 +65,35 @@ impl FunctionEditor<'_> {
         }
         let body = self.body();
         if let Some(&taken) = body.addresses.values().find(|id| doomed.contains(*id)) {
-            let message = format!("cannot erase {}, whose address is taken", self.display(self.block_handle(taken)));
+            let message = format!(
+                "cannot erase {}, whose address is taken",
+                self.display(self.block_handle(taken))
+            );
             return Err(self
                 .refusal(Code::StillInUse, message)
                 .help("leave it in place, with `unreachable` as its code"));
         }
-        let rows: Vec<u32> =
-            doomed.iter().flat_map(|&id| body.rows_from(body.block(id).first)).map(|row| row.0).collect();
-        let values =
-            doomed.iter().map(|&id| Raw::new(Tag::Block, id)).chain(rows.iter().map(|&id| Raw::new(Tag::Inst, id)));
+        let rows: Vec<u32> = doomed
+            .iter()
+            .flat_map(|&id| body.rows_from(body.block(id).first))
+            .map(|row| row.0)
+            .collect();
+        let values = doomed
+            .iter()
+            .map(|&id| Raw::new(Tag::Block, id))
+            .chain(rows.iter().map(|&id| Raw::new(Tag::Inst, id)));
         let mut phis = Set::default();
         for value in values {
             let is_lost_entry = |found: Use| {
                 self.opcode(found.user()) == Opcode::Phi
-                    && doomed.contains(&self.raw_operands(found.user().id)[found.position() | 1].payload())
+                    && doomed.contains(
+                        &self.raw_operands(found.user().id)[found.position() | 1].payload(),
+                    )
             };
-            for found in
-                self.view().uses(self.value(value)).filter(|found| !doomed.contains(&self.data(found.user()).block))
+            for found in self
+                .view()
+                .uses(self.value(value))
+                .filter(|found| !doomed.contains(&self.data(found.user()).block))
             {
                 if !is_lost_entry(found) {
                     return self.check_unused(value, "erase", |user| user != found.user().id);
@@ -96,7 +109,8 @@ impl FunctionEditor<'_> {
         for id in doomed {
             body.unlink_block(id);
             body.block_mut(id).erased = true;
-            body.history.note(Raw::new(Tag::Block, id), Deed::Changed, author);
+            body.history
+                .note(Raw::new(Tag::Block, id), Deed::Changed, author);
         }
         Ok(())
     }
@@ -107,14 +121,27 @@ impl FunctionEditor<'_> {
         self.live(at)?;
         let (old, opcode) = (self.block_of(at), self.opcode(at));
         if opcode == Opcode::Phi || opcode.is_pad() {
-            let code = if opcode == Opcode::Phi { Code::PhiPosition } else { Code::PadPosition };
-            let error = self.refusal(code, format!("cannot split {} at a `{opcode}`", self.display(old)));
+            let code = if opcode == Opcode::Phi {
+                Code::PhiPosition
+            } else {
+                Code::PadPosition
+            };
+            let error = self.refusal(
+                code,
+                format!("cannot split {} at a `{opcode}`", self.display(old)),
+            );
             return Err(error.help("split below the phis and any exception pad"));
         }
-        let first = self.records_before(at).next().map_or(at.id, |record| record.id);
+        let first = self
+            .records_before(at)
+            .next()
+            .map_or(at.id, |record| record.id);
         let moved: Vec<u32> = self.body().rows_from(first).map(|row| row.0).collect();
-        let entries: Vec<Use> =
-            self.view().uses(old).filter(|found| self.opcode(found.user()) == Opcode::Phi).collect();
+        let entries: Vec<Use> = self
+            .view()
+            .uses(old)
+            .filter(|found| self.opcode(found.user()) == Opcode::Phi)
+            .collect();
         let new = self.new_block(old.id, name.as_ref());
         let (author, body) = (self.author(), self.body_mut());
         for id in moved {
@@ -139,11 +166,19 @@ impl FunctionEditor<'_> {
             Opcode::Br if operands.len() == 1 => edge,
             _ => edge.saturating_add(self.first_target(data).max(1)),
         };
-        if operands.get(position).is_some_and(|raw| raw.tag() == Tag::Block) {
+        if operands
+            .get(position)
+            .is_some_and(|raw| raw.tag() == Tag::Block)
+        {
             return Ok(position);
         }
-        let message = format!("`{}` has no target number {edge}", self.display_inst(terminator));
-        Err(self.refusal(Code::InvalidEdit, message).help("`targets` lists them, counting from 0"))
+        let message = format!(
+            "`{}` has no target number {edge}",
+            self.display_inst(terminator)
+        );
+        Err(self
+            .refusal(Code::InvalidEdit, message)
+            .help("`targets` lists them, counting from 0"))
     }
 
     /// Sends the edge that is number `edge` among a terminator's [`targets`](crate::Function::targets) to another block.
@@ -157,26 +192,52 @@ impl FunctionEditor<'_> {
     /// no room for a block.
     #[track_caller]
     pub fn can_split_edge(&self, terminator: Inst, edge: usize) -> bool {
-        let target = self.target_position(terminator, edge).ok().and_then(|at| self.operand(terminator, at).as_block());
+        let target = self
+            .target_position(terminator, edge)
+            .ok()
+            .and_then(|at| self.operand(terminator, at).as_block());
         target.is_some_and(|target| {
-            let is_pad = self.first_non_phi(target).is_some_and(|first| self.opcode(first).is_pad());
+            let is_pad = self
+                .first_non_phi(target)
+                .is_some_and(|first| self.opcode(first).is_pad());
             self.opcode(terminator) != Opcode::IndirectBr && !is_pad
         })
     }
 
     /// Puts a new block on the edge that is number `edge` among a terminator's targets, and keeps the phis right.
     #[track_caller]
-    pub fn split_edge(&mut self, terminator: Inst, edge: usize, name: impl AsRef<[u8]>) -> Result<Block> {
+    pub fn split_edge(
+        &mut self,
+        terminator: Inst,
+        edge: usize,
+        name: impl AsRef<[u8]>,
+    ) -> Result<Block> {
         let position = self.target_position(terminator, edge)?;
-        let (from, to) =
-            (self.block_of(terminator), self.block_handle(self.raw_operands(terminator.id)[position].payload()));
+        let (from, to) = (
+            self.block_of(terminator),
+            self.block_handle(self.raw_operands(terminator.id)[position].payload()),
+        );
         if !self.can_split_edge(terminator, edge) {
-            let message = format!("cannot split the edge from {} to {}", self.display(from), self.display(to));
-            return Err(self.refusal(Code::InvalidEdit, message).help("skip the edges that `can_split_edge` refuses"));
+            let message = format!(
+                "cannot split the edge from {} to {}",
+                self.display(from),
+                self.display(to)
+            );
+            return Err(self
+                .refusal(Code::InvalidEdit, message)
+                .help("skip the edges that `can_split_edge` refuses"));
         }
-        let known = self.split_entries.take().filter(|known| (known.from, known.revision) == (from, self.revision()));
+        let known = self
+            .split_entries
+            .take()
+            .filter(|known| (known.from, known.revision) == (from, self.revision()));
         let mut entries = known.map(|known| known.positions).unwrap_or_default();
-        if self.view().phis(to).next().is_some_and(|first| !entries.contains_key(&first)) {
+        if self
+            .view()
+            .phis(to)
+            .next()
+            .is_some_and(|first| !entries.contains_key(&first))
+        {
             self.find_entries(from, to, &mut entries);
         }
         let new = self.new_block(from.id, name.as_ref());
@@ -188,7 +249,11 @@ impl FunctionEditor<'_> {
                 self.set_operand(phi, position, new)?;
             }
         }
-        self.split_entries = Some(Box::new(SplitEntries { from, revision: self.revision(), positions: entries }));
+        self.split_entries = Some(Box::new(SplitEntries {
+            from,
+            revision: self.revision(),
+            positions: entries,
+        }));
         Ok(new)
     }
 
@@ -199,30 +264,47 @@ impl FunctionEditor<'_> {
     fn find_entries(&self, from: Block, to: Block, entries: &mut Map<Inst, Vec<usize>>) {
         let (f, known) = (self.view(), entries.len());
         entries.extend(f.phis(to).map(|phi| (phi, Vec::new())));
-        if f.uses(from).nth(f.phis(to).map(|phi| f.incoming(phi).len()).sum()).is_none() {
+        if f.uses(from)
+            .nth(f.phis(to).map(|phi| f.incoming(phi).len()).sum())
+            .is_none()
+        {
             for found in f.uses(from).filter(|found| f.block_of(found.user()) == to) {
-                entries.entry(found.user()).and_modify(|positions| positions.push(found.position()));
+                entries
+                    .entry(found.user())
+                    .and_modify(|positions| positions.push(found.position()));
             }
         } else {
             for (&phi, positions) in &mut entries[known..] {
-                positions
-                    .extend(f.incoming(phi).enumerate().filter(|entry| entry.1.1 == from).map(|entry| 2 * entry.0 + 1));
+                positions.extend(
+                    f.incoming(phi)
+                        .enumerate()
+                        .filter(|entry| entry.1.1 == from)
+                        .map(|entry| 2 * entry.0 + 1),
+                );
             }
         }
-        entries[known..].values_mut().for_each(|positions| positions.sort_unstable_by(|a, b| b.cmp(a)));
+        entries[known..]
+            .values_mut()
+            .for_each(|positions| positions.sort_unstable_by(|a, b| b.cmp(a)));
     }
 
     /// The constant `blockaddress(@function, %block)`.
     #[track_caller]
     pub fn block_address(&mut self, block: Block) -> Result<Value> {
         self.check_target(self.live(block)?)?;
-        if let Some((&known, _)) = self.body().addresses.iter().find(|entry| *entry.1 == block.id) {
+        if let Some((&known, _)) = self
+            .body()
+            .addresses
+            .iter()
+            .find(|entry| *entry.1 == block.id)
+        {
             return Ok(self.value(known));
         }
         // No source can write a name that starts with a zero byte, so this constant is equal to no other.
         let key = WrittenName::Text([&[0][..], &block.id.to_le_bytes()].concat().into());
         let ty = Type::pointer(self.info().address_space);
-        let address = self.intern_constant(ty, ConstantData::BlockAddress(self.global, Box::new(key)));
+        let address =
+            self.intern_constant(ty, ConstantData::BlockAddress(self.global, Box::new(key)));
         self.body_mut().addresses.insert(address.raw, block.id);
         Ok(address)
     }

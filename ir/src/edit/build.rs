@@ -6,7 +6,8 @@ use super::Builder;
 use crate::diagnostic::{Code, Result};
 use crate::function::{CallSite, Header};
 use crate::{
-    Block, CallingConvention, Flags, Global, GlobalKind, Inst, Opcode, Ordering, Predicate, RmwOperation, Type, Value,
+    Block, CallingConvention, Flags, Global, GlobalKind, Inst, Opcode, Ordering, Predicate,
+    RmwOperation, Type, Value,
 };
 
 macro_rules! binary {
@@ -52,12 +53,18 @@ impl Builder<'_, '_> {
 
     /// An instruction that states a type, as its result or as what it works on.
     #[track_caller]
-    fn typed(&mut self, opcode: Opcode, ty: Type, operands: impl IntoIterator<Item = Value>) -> Result<Inst> {
+    fn typed(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        operands: impl IntoIterator<Item = Value>,
+    ) -> Result<Inst> {
         self.check_type(ty)?;
         let header = match opcode {
-            Opcode::Alloca | Opcode::GetElementPtr => {
-                Header { detail: ty.id.0, ..Header::new(opcode, Type::pointer(self.layout.alloca_address_space())) }
-            }
+            Opcode::Alloca | Opcode::GetElementPtr => Header {
+                detail: ty.id.0,
+                ..Header::new(opcode, Type::pointer(self.layout.alloca_address_space()))
+            },
             _ => Header::new(opcode, ty),
         };
         self.insert(header, operands)
@@ -75,9 +82,15 @@ impl Builder<'_, '_> {
 
     /// Any arithmetic on two operands.
     #[track_caller]
-    pub fn binary(&mut self, opcode: Opcode, lhs: impl Into<Value>, rhs: impl Into<Value>) -> Result<Value> {
+    pub fn binary(
+        &mut self,
+        opcode: Opcode,
+        lhs: impl Into<Value>,
+        rhs: impl Into<Value>,
+    ) -> Result<Value> {
         self.check_family(opcode, opcode.is_binary(), "a binary operation")?;
-        self.plain(opcode, [lhs.into(), rhs.into()]).map(Value::from)
+        self.plain(opcode, [lhs.into(), rhs.into()])
+            .map(Value::from)
     }
 
     binary!(add Add, sub Sub, mul Mul, udiv UDiv, sdiv SDiv, urem URem, srem SRem, shl Shl, lshr LShr, ashr AShr);
@@ -120,26 +133,54 @@ impl Builder<'_, '_> {
     }
 
     #[track_caller]
-    fn compare(&mut self, opcode: Opcode, predicate: Predicate, operands: [Value; 2]) -> Result<Value> {
-        self.insert(Header { variant: predicate as u8, ..Header::new(opcode, Type::VOID) }, operands).map(Value::from)
+    fn compare(
+        &mut self,
+        opcode: Opcode,
+        predicate: Predicate,
+        operands: [Value; 2],
+    ) -> Result<Value> {
+        self.insert(
+            Header {
+                variant: predicate as u8,
+                ..Header::new(opcode, Type::VOID)
+            },
+            operands,
+        )
+        .map(Value::from)
     }
 
     /// `icmp predicate lhs, rhs`
     #[track_caller]
-    pub fn icmp(&mut self, predicate: Predicate, lhs: impl Into<Value>, rhs: impl Into<Value>) -> Result<Value> {
+    pub fn icmp(
+        &mut self,
+        predicate: Predicate,
+        lhs: impl Into<Value>,
+        rhs: impl Into<Value>,
+    ) -> Result<Value> {
         self.compare(Opcode::ICmp, predicate, [lhs.into(), rhs.into()])
     }
 
     /// `fcmp predicate lhs, rhs`
     #[track_caller]
-    pub fn fcmp(&mut self, predicate: Predicate, lhs: impl Into<Value>, rhs: impl Into<Value>) -> Result<Value> {
+    pub fn fcmp(
+        &mut self,
+        predicate: Predicate,
+        lhs: impl Into<Value>,
+        rhs: impl Into<Value>,
+    ) -> Result<Value> {
         self.compare(Opcode::FCmp, predicate, [lhs.into(), rhs.into()])
     }
 
     /// `phi ty incoming`. More entries can follow through [`add_incoming`](crate::FunctionEditor::add_incoming).
     #[track_caller]
     pub fn phi(&mut self, ty: Type, incoming: &[(Value, Block)]) -> Result<Inst> {
-        self.typed(Opcode::Phi, ty, incoming.iter().flat_map(|&(value, block)| [value, block.into()]))
+        self.typed(
+            Opcode::Phi,
+            ty,
+            incoming
+                .iter()
+                .flat_map(|&(value, block)| [value, block.into()]),
+        )
     }
 
     /// `alloca ty`, at this place. Most slots belong in the entry block: see
@@ -152,20 +193,31 @@ impl Builder<'_, '_> {
     /// `alloca ty, count`
     #[track_caller]
     pub fn alloca_array(&mut self, ty: Type, count: impl Into<Value>) -> Result<Value> {
-        self.typed(Opcode::Alloca, ty, [count.into()]).map(Value::from)
+        self.typed(Opcode::Alloca, ty, [count.into()])
+            .map(Value::from)
     }
 
     /// `load ty, pointer`
     #[track_caller]
     pub fn load(&mut self, ty: Type, pointer: impl Into<Value>) -> Result<Value> {
-        self.typed(Opcode::Load, ty, [pointer.into()]).map(Value::from)
+        self.typed(Opcode::Load, ty, [pointer.into()])
+            .map(Value::from)
     }
 
     /// `getelementptr source_type, base, indices`. The first index steps over whole values of `source_type`.
     #[track_caller]
-    pub fn gep(&mut self, source_type: Type, base: impl Into<Value>, indices: &[Value]) -> Result<Value> {
-        self.typed(Opcode::GetElementPtr, source_type, [base.into()].into_iter().chain(indices.iter().copied()))
-            .map(Value::from)
+    pub fn gep(
+        &mut self,
+        source_type: Type,
+        base: impl Into<Value>,
+        indices: &[Value],
+    ) -> Result<Value> {
+        self.typed(
+            Opcode::GetElementPtr,
+            source_type,
+            [base.into()].into_iter().chain(indices.iter().copied()),
+        )
+        .map(Value::from)
     }
 
     /// The address of one field of the struct at `base`: `getelementptr inbounds ty, base, i32 0, i32 field`.
@@ -178,13 +230,18 @@ impl Builder<'_, '_> {
     /// `va_arg list, ty`
     #[track_caller]
     pub fn va_arg(&mut self, list: impl Into<Value>, ty: Type) -> Result<Value> {
-        self.typed(Opcode::VaArg, ty, [list.into()]).map(Value::from)
+        self.typed(Opcode::VaArg, ty, [list.into()])
+            .map(Value::from)
     }
 
     #[track_caller]
     fn member(&mut self, opcode: Opcode, operands: &[Value], indices: &[u32]) -> Result<Value> {
-        let header = Header { detail: self.index_lists.intern_slice(indices), ..Header::new(opcode, Type::VOID) };
-        self.insert(header, operands.iter().copied()).map(Value::from)
+        let header = Header {
+            detail: self.index_lists.intern_slice(indices),
+            ..Header::new(opcode, Type::VOID)
+        };
+        self.insert(header, operands.iter().copied())
+            .map(Value::from)
     }
 
     /// `extractvalue aggregate, indices`
@@ -201,7 +258,11 @@ impl Builder<'_, '_> {
         value: impl Into<Value>,
         indices: &[u32],
     ) -> Result<Value> {
-        self.member(Opcode::InsertValue, &[aggregate.into(), value.into()], indices)
+        self.member(
+            Opcode::InsertValue,
+            &[aggregate.into(), value.into()],
+            indices,
+        )
     }
 
     /// `fence ordering`
@@ -224,7 +285,8 @@ impl Builder<'_, '_> {
     ) -> Result<Value> {
         let mut header = Header::new(Opcode::CmpXchg, Type::VOID);
         header.set_orderings(success, Some(failure));
-        self.insert(header, [pointer.into(), expected.into(), new.into()]).map(Value::from)
+        self.insert(header, [pointer.into(), expected.into(), new.into()])
+            .map(Value::from)
     }
 
     /// `atomicrmw operation pointer, value ordering`
@@ -236,9 +298,13 @@ impl Builder<'_, '_> {
         value: impl Into<Value>,
         ordering: Ordering,
     ) -> Result<Value> {
-        let mut header = Header { variant: operation as u8, ..Header::new(Opcode::AtomicRmw, Type::VOID) };
+        let mut header = Header {
+            variant: operation as u8,
+            ..Header::new(Opcode::AtomicRmw, Type::VOID)
+        };
         header.set_orderings(ordering, None);
-        self.insert(header, [pointer.into(), value.into()]).map(Value::from)
+        self.insert(header, [pointer.into(), value.into()])
+            .map(Value::from)
     }
 
     /// `br target`
@@ -249,21 +315,43 @@ impl Builder<'_, '_> {
 
     /// `br condition, if_true, if_false`
     #[track_caller]
-    pub fn cond_br(&mut self, condition: impl Into<Value>, if_true: Block, if_false: Block) -> Result<Inst> {
-        self.plain(Opcode::Br, [condition.into(), if_true.into(), if_false.into()])
+    pub fn cond_br(
+        &mut self,
+        condition: impl Into<Value>,
+        if_true: Block,
+        if_false: Block,
+    ) -> Result<Inst> {
+        self.plain(
+            Opcode::Br,
+            [condition.into(), if_true.into(), if_false.into()],
+        )
     }
 
     /// `switch value, default [cases]`. More can follow through [`add_case`](crate::FunctionEditor::add_case).
     #[track_caller]
-    pub fn switch(&mut self, value: impl Into<Value>, default: Block, cases: &[(Value, Block)]) -> Result<Inst> {
+    pub fn switch(
+        &mut self,
+        value: impl Into<Value>,
+        default: Block,
+        cases: &[(Value, Block)],
+    ) -> Result<Inst> {
         let first = [(value.into(), default)];
-        self.plain(Opcode::Switch, first.iter().chain(cases).flat_map(|&(value, block)| [value, block.into()]))
+        self.plain(
+            Opcode::Switch,
+            first
+                .iter()
+                .chain(cases)
+                .flat_map(|&(value, block)| [value, block.into()]),
+        )
     }
 
     /// `indirectbr address, [targets]`
     #[track_caller]
     pub fn indirect_br(&mut self, address: impl Into<Value>, targets: &[Block]) -> Result<Inst> {
-        self.plain(Opcode::IndirectBr, [address.into()].into_iter().chain(blocks(targets)))
+        self.plain(
+            Opcode::IndirectBr,
+            [address.into()].into_iter().chain(blocks(targets)),
+        )
     }
 
     /// The type that a direct call of `callee` has.
@@ -273,7 +361,10 @@ impl Builder<'_, '_> {
         if self.global(callee).kind != GlobalKind::Variable {
             return Ok(self.global(callee).value_type);
         }
-        let error = self.refusal(Code::TypeMismatch, format!("{} is a variable, not a function", self.display(callee)));
+        let error = self.refusal(
+            Code::TypeMismatch,
+            format!("{} is a variable, not a function", self.display(callee)),
+        );
         Err(error.help("`load` the function pointer from it, and use `call_indirect`"))
     }
 
@@ -296,15 +387,30 @@ impl Builder<'_, '_> {
             attributes: <_>::default(),
             bundles: <_>::default(),
         };
-        let header = Header { detail: self.call_sites.intern(site), ..Header::new(opcode, Type::VOID) };
-        self.insert(header, [callee].into_iter().chain(arguments.iter().copied()).chain(blocks(targets)))
-            .map(Value::from)
+        let header = Header {
+            detail: self.call_sites.intern(site),
+            ..Header::new(opcode, Type::VOID)
+        };
+        self.insert(
+            header,
+            [callee]
+                .into_iter()
+                .chain(arguments.iter().copied())
+                .chain(blocks(targets)),
+        )
+        .map(Value::from)
     }
 
     /// `call callee(arguments)`, with the callee's type and calling convention.
     #[track_caller]
     pub fn call(&mut self, callee: Global, arguments: &[Value]) -> Result<Value> {
-        self.any_call(Opcode::Call, self.callee_type(callee)?, callee.into(), arguments, &[])
+        self.any_call(
+            Opcode::Call,
+            self.callee_type(callee)?,
+            callee.into(),
+            arguments,
+            &[],
+        )
     }
 
     /// `call` of a function pointer or of inline assembly.
@@ -320,8 +426,20 @@ impl Builder<'_, '_> {
 
     /// `invoke callee(arguments) to normal unwind unwind`
     #[track_caller]
-    pub fn invoke(&mut self, callee: Global, arguments: &[Value], normal: Block, unwind: Block) -> Result<Value> {
-        self.any_call(Opcode::Invoke, self.callee_type(callee)?, callee.into(), arguments, &[normal, unwind])
+    pub fn invoke(
+        &mut self,
+        callee: Global,
+        arguments: &[Value],
+        normal: Block,
+        unwind: Block,
+    ) -> Result<Value> {
+        self.any_call(
+            Opcode::Invoke,
+            self.callee_type(callee)?,
+            callee.into(),
+            arguments,
+            &[normal, unwind],
+        )
     }
 
     /// `invoke` of a function pointer.
@@ -334,7 +452,13 @@ impl Builder<'_, '_> {
         normal: Block,
         unwind: Block,
     ) -> Result<Value> {
-        self.any_call(Opcode::Invoke, function_type, callee.into(), arguments, &[normal, unwind])
+        self.any_call(
+            Opcode::Invoke,
+            function_type,
+            callee.into(),
+            arguments,
+            &[normal, unwind],
+        )
     }
 
     /// `callbr asm(arguments) to fallthrough [indirect]`
@@ -347,37 +471,64 @@ impl Builder<'_, '_> {
         fallthrough: Block,
         indirect: &[Block],
     ) -> Result<Value> {
-        self.any_call(Opcode::CallBr, function_type, asm, arguments, &[&[fallthrough], indirect].concat())
+        self.any_call(
+            Opcode::CallBr,
+            function_type,
+            asm,
+            arguments,
+            &[&[fallthrough], indirect].concat(),
+        )
     }
 
     /// `landingpad ty clauses`. A clause of array type is a filter, and any other a catch; `cleanup` is a flag.
     #[track_caller]
     pub fn landing_pad(&mut self, ty: Type, clauses: &[Value]) -> Result<Value> {
-        self.typed(Opcode::LandingPad, ty, clauses.iter().copied()).map(Value::from)
+        self.typed(Opcode::LandingPad, ty, clauses.iter().copied())
+            .map(Value::from)
     }
 
     /// `catchswitch within parent [handlers] unwind ...`, where `None` is `none` and `to caller`.
     #[track_caller]
-    pub fn catch_switch(&mut self, parent: Option<Value>, handlers: &[Block], unwind: Option<Block>) -> Result<Value> {
-        let flags = if unwind.is_some() { Flags::UNWIND } else { Flags::NONE };
+    pub fn catch_switch(
+        &mut self,
+        parent: Option<Value>,
+        handlers: &[Block],
+        unwind: Option<Block>,
+    ) -> Result<Value> {
+        let flags = if unwind.is_some() {
+            Flags::UNWIND
+        } else {
+            Flags::NONE
+        };
         let operands = [parent.unwrap_or(self.zero(Type::TOKEN))]
             .into_iter()
             .chain(blocks(unwind.as_slice()))
             .chain(blocks(handlers));
-        self.insert(Header { flags, ..Header::new(Opcode::CatchSwitch, Type::VOID) }, operands).map(Value::from)
+        self.insert(
+            Header {
+                flags,
+                ..Header::new(Opcode::CatchSwitch, Type::VOID)
+            },
+            operands,
+        )
+        .map(Value::from)
     }
 
     /// `catchpad within switch [arguments]`
     #[track_caller]
     pub fn catch_pad(&mut self, switch: Value, arguments: &[Value]) -> Result<Value> {
-        self.plain(Opcode::CatchPad, [&[switch], arguments].concat()).map(Value::from)
+        self.plain(Opcode::CatchPad, [&[switch], arguments].concat())
+            .map(Value::from)
     }
 
     /// `cleanuppad within parent [arguments]`, where `None` is `none`.
     #[track_caller]
     pub fn cleanup_pad(&mut self, parent: Option<Value>, arguments: &[Value]) -> Result<Value> {
-        self.plain(Opcode::CleanupPad, [&[parent.unwrap_or(self.zero(Type::TOKEN))], arguments].concat())
-            .map(Value::from)
+        self.plain(
+            Opcode::CleanupPad,
+            [&[parent.unwrap_or(self.zero(Type::TOKEN))], arguments].concat(),
+        )
+        .map(Value::from)
     }
 
     /// `catchret from pad to target`
@@ -389,6 +540,9 @@ impl Builder<'_, '_> {
     /// `cleanupret from pad unwind ...`, where `None` is `to caller`.
     #[track_caller]
     pub fn cleanup_ret(&mut self, pad: Value, unwind: Option<Block>) -> Result<Inst> {
-        self.plain(Opcode::CleanupRet, [pad].into_iter().chain(blocks(unwind.as_slice())))
+        self.plain(
+            Opcode::CleanupRet,
+            [pad].into_iter().chain(blocks(unwind.as_slice())),
+        )
     }
 }

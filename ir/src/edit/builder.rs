@@ -5,7 +5,9 @@ use crate::diagnostic::{Code, Result};
 use crate::function::{Attachments, Header, InstData, NONE, Name};
 use crate::handle::{Raw, Tag};
 use crate::metadata::MetadataId;
-use crate::{Block, Flags, Inst, Metadata, NodeKind, Op, Opcode, Ordering, Record, RecordKind, Type, Value};
+use crate::{
+    Block, Flags, Inst, Metadata, NodeKind, Op, Opcode, Ordering, Record, RecordKind, Type, Value,
+};
 use smallvec::SmallVec;
 use std::ops::{Deref, DerefMut};
 
@@ -74,7 +76,12 @@ impl<'m> DerefMut for Builder<'_, 'm> {
 impl<'m> FunctionEditor<'m> {
     #[inline]
     fn builder(&mut self, place: Place, model: Option<Inst>) -> Builder<'_, 'm> {
-        Builder { editor: self, place, model, options: Options::default() }
+        Builder {
+            editor: self,
+            place,
+            model,
+            options: Options::default(),
+        }
     }
 
     /// Inserts just before an instruction, below any debug records.
@@ -97,8 +104,17 @@ impl<'m> FunctionEditor<'m> {
 
     /// Inserts at the first place of a block where ordinary code may stand: below its phis and any exception pad.
     pub fn at_start(&mut self, block: Block) -> Builder<'_, 'm> {
-        let is_fixed = |&inst: &Inst| self.opcode(inst) == Opcode::Phi || self.opcode(inst).is_pad();
-        let last = self.owns(block).then(|| self.view().instructions_in(block).take_while(is_fixed).last()).flatten();
+        let is_fixed =
+            |&inst: &Inst| self.opcode(inst) == Opcode::Phi || self.opcode(inst).is_pad();
+        let last = self
+            .owns(block)
+            .then(|| {
+                self.view()
+                    .instructions_in(block)
+                    .take_while(is_fixed)
+                    .last()
+            })
+            .flatten();
         self.builder(last.map_or(Place::Top(block), Place::After), None)
     }
 
@@ -120,32 +136,58 @@ impl<'m> FunctionEditor<'m> {
             return Ok(self.builder(self.below_entry_allocas()?, None));
         };
         let block = match self.op(inst) {
-            Op::Invoke { normal: next, .. } | Op::CallBr { fallthrough: next, .. } => {
+            Op::Invoke { normal: next, .. }
+            | Op::CallBr {
+                fallthrough: next, ..
+            } => {
                 let is_shared = self.predecessors(next).nth(1).is_some();
-                if is_shared { self.split_edge(inst, 0, "")? } else { next }
+                if is_shared {
+                    self.split_edge(inst, 0, "")?
+                } else {
+                    next
+                }
             }
             Op::Phi { .. } | Op::CatchSwitch { .. } => self.block_of(inst),
             _ => return Ok(self.after(inst)),
         };
-        if self.terminator(block).is_some_and(|last| self.opcode(last) == Opcode::CatchSwitch) {
-            let message = format!("no instruction can follow {} in {}", self.display(value), self.display(block));
-            let error = self.refusal(Code::PadPosition, message).note("the block of a `catchswitch` holds only phis");
+        if self
+            .terminator(block)
+            .is_some_and(|last| self.opcode(last) == Opcode::CatchSwitch)
+        {
+            let message = format!(
+                "no instruction can follow {} in {}",
+                self.display(value),
+                self.display(block)
+            );
+            let error = self
+                .refusal(Code::PadPosition, message)
+                .note("the block of a `catchswitch` holds only phis");
             return Err(error.help("insert at the start of its handlers"));
         }
         let model = self.location_of(inst).map(|_| inst);
-        Ok(Builder { model, ..self.at_start(block) })
+        Ok(Builder {
+            model,
+            ..self.at_start(block)
+        })
     }
 
     #[track_caller]
     fn below_entry_allocas(&self) -> Result<Place> {
         let Some(entry) = self.view().blocks().next() else {
             let message = format!("{} has no entry block yet", self.display(self.global));
-            return Err(self.refusal(Code::InvalidEdit, message).help("call `add_block` first"));
+            return Err(self
+                .refusal(Code::InvalidEdit, message)
+                .help("call `add_block` first"));
         };
         let is_leading = |inst: &Inst| {
-            self.opcode(*inst) == Opcode::Alloca && !self.is_erased(*inst) && self.block_of(*inst) == entry
+            self.opcode(*inst) == Opcode::Alloca
+                && !self.is_erased(*inst)
+                && self.block_of(*inst) == entry
         };
-        let first = self.last_entry_alloca.filter(|&known| self.owns(known)).filter(is_leading);
+        let first = self
+            .last_entry_alloca
+            .filter(|&known| self.owns(known))
+            .filter(is_leading);
         let first = first.or_else(|| self.view().instructions_in(entry).next().filter(is_leading));
         let last = std::iter::successors(first, |&inst| self.next(inst).filter(is_leading)).last();
         Ok(last.map_or(Place::Top(entry), Place::After))
@@ -156,7 +198,10 @@ impl<'m> FunctionEditor<'m> {
     /// A slot made here dominates all its uses, does not grow the stack in a loop, and is one that `mem2reg` promotes.
     #[track_caller]
     pub fn entry_alloca(&mut self, ty: Type, name: impl AsRef<[u8]>) -> Result<Value> {
-        let slot = self.builder(self.below_entry_allocas()?, None).named(name).alloca(ty)?;
+        let slot = self
+            .builder(self.below_entry_allocas()?, None)
+            .named(name)
+            .alloca(ty)?;
         self.last_entry_alloca = slot.as_inst();
         Ok(slot)
     }
@@ -231,8 +276,12 @@ impl Builder<'_, '_> {
     fn resolve(&self) -> Result<(Block, u32)> {
         Ok(match self.place {
             Place::Before(inst) => self.live(inst).map(|_| (self.block_of(inst), inst.id))?,
-            Place::After(inst) => self.live(inst).map(|_| (self.block_of(inst), self.data(inst).next))?,
-            Place::Top(block) => self.live(block).map(|_| (block, self.block_data(block).first))?,
+            Place::After(inst) => self
+                .live(inst)
+                .map(|_| (self.block_of(inst), self.data(inst).next))?,
+            Place::Top(block) => self
+                .live(block)
+                .map(|_| (block, self.block_data(block).first))?,
             Place::End(block) => self.live(block).map(|_| (block, NONE))?,
         })
     }
@@ -250,18 +299,37 @@ impl Builder<'_, '_> {
         }
         let body = self.body();
         let neighbour = || match next {
-            NONE => body.rows_back_from(body.block(block.id).last).find(|row| !row.1.header.is_record()),
+            NONE => body
+                .rows_back_from(body.block(block.id).last)
+                .find(|row| !row.1.header.is_record()),
             _ => body.rows_from(next).find(|row| !row.1.header.is_record()),
         };
-        let nearby = || self.location_of(self.model.or_else(|| Some(self.inst_handle(neighbour()?.0)))?);
+        let nearby = || {
+            self.location_of(
+                self.model
+                    .or_else(|| Some(self.inst_handle(neighbour()?.0)))?,
+            )
+        };
         // A call in a function with debug info must have a location, and line 0 stands for "no particular line".
-        let line_zero = || self.location(0, 0, self.info().attachment("dbg").filter(|_| opcode.is_call())?, None).ok();
+        let line_zero = || {
+            self.location(
+                0,
+                0,
+                self.info().attachment("dbg").filter(|_| opcode.is_call())?,
+                None,
+            )
+            .ok()
+        };
         self.current_location.or_else(nearby).or_else(line_zero)
     }
 
     /// Checks and inserts an instruction.
     #[track_caller]
-    pub(super) fn insert(&mut self, mut header: Header, operands: impl IntoIterator<Item = Value>) -> Result<Inst> {
+    pub(super) fn insert(
+        &mut self,
+        mut header: Header,
+        operands: impl IntoIterator<Item = Value>,
+    ) -> Result<Inst> {
         let options = std::mem::take(&mut self.options);
         let mut raw = SmallVec::<[Raw; 8]>::new();
         for operand in operands {
@@ -273,8 +341,13 @@ impl Builder<'_, '_> {
         }
         if let Some(ordering) = options.ordering {
             if !matches!(header.opcode, Opcode::Load | Opcode::Store) {
-                let error = self.refusal(Code::InvalidEdit, format!("`atomic` does not apply to `{}`", header.opcode));
-                return Err(error.help("it is for loads and stores; other atomics take their ordering as an argument"));
+                let error = self.refusal(
+                    Code::InvalidEdit,
+                    format!("`atomic` does not apply to `{}`", header.opcode),
+                );
+                return Err(error.help(
+                    "it is for loads and stores; other atomics take their ordering as an argument",
+                ));
             }
             header.set_orderings(ordering, None);
         }
@@ -294,8 +367,14 @@ impl Builder<'_, '_> {
         if let Some(Some(location)) = options.location {
             self.check_attachment(b"dbg", location)?;
         }
-        let location = options.location.unwrap_or_else(|| self.inherited_location(header.opcode, block, next));
-        let attachments = Attachments::new(location.map_or(MetadataId::NULL, Metadata::stored), &[], |_| 0);
+        let location = options
+            .location
+            .unwrap_or_else(|| self.inherited_location(header.opcode, block, next));
+        let attachments = Attachments::new(
+            location.map_or(MetadataId::NULL, Metadata::stored),
+            &[],
+            |_| 0,
+        );
         let data = InstData {
             header,
             block: block.id,
@@ -361,17 +440,26 @@ impl Builder<'_, '_> {
         for &(node, wanted) in nodes.iter().chain(&[(location, NodeKind::Location)]) {
             self.live(node)?;
             if self.as_node(node).is_none_or(|node| node.kind() != wanted) {
-                let error = self.refusal(Code::InvalidMetadata, format!("`#{kind}` needs a !{wanted} here"));
-                return Err(error.help("the order is the value, its variable, an expression and a location"));
+                let error = self.refusal(
+                    Code::InvalidMetadata,
+                    format!("`#{kind}` needs a !{wanted} here"),
+                );
+                return Err(error
+                    .help("the order is the value, its variable, an expression and a location"));
             }
         }
         if let Some(intrinsic) = kind.intrinsic().filter(|_| self.spells_records_as_calls()) {
             let parameters = &[Type::METADATA; 3][..nodes.len() + value.iter().len()];
             self.declare_function(intrinsic, Type::VOID, parameters)?;
         }
-        let row =
-            self.located(location).insert(Header::record(kind), nodes.iter().map(|node| node.0.into()).chain(value))?;
-        Ok(Record { owner: row.owner, id: row.id })
+        let row = self.located(location).insert(
+            Header::record(kind),
+            nodes.iter().map(|node| node.0.into()).chain(value),
+        )?;
+        Ok(Record {
+            owner: row.owner,
+            id: row.id,
+        })
     }
 
     /// `#dbg_value`: from here on, `variable` has this value. For a release before 19 it is printed as a call.
@@ -383,7 +471,10 @@ impl Builder<'_, '_> {
         expression: Metadata,
         location: Metadata,
     ) -> Result<Record> {
-        let nodes = [(variable, NodeKind::LocalVariable), (expression, NodeKind::Expression)];
+        let nodes = [
+            (variable, NodeKind::LocalVariable),
+            (expression, NodeKind::Expression),
+        ];
         self.record(RecordKind::Value, &nodes, Some(value.into()), location)
     }
 
@@ -396,13 +487,21 @@ impl Builder<'_, '_> {
         expression: Metadata,
         location: Metadata,
     ) -> Result<Record> {
-        let nodes = [(variable, NodeKind::LocalVariable), (expression, NodeKind::Expression)];
+        let nodes = [
+            (variable, NodeKind::LocalVariable),
+            (expression, NodeKind::Expression),
+        ];
         self.record(RecordKind::Declare, &nodes, Some(address.into()), location)
     }
 
     /// `#dbg_label`: the source's `label` is here.
     #[track_caller]
     pub fn debug_label(&mut self, label: Metadata, location: Metadata) -> Result<Record> {
-        self.record(RecordKind::Label, &[(label, NodeKind::Label)], None, location)
+        self.record(
+            RecordKind::Label,
+            &[(label, NodeKind::Label)],
+            None,
+            location,
+        )
     }
 }

@@ -6,16 +6,27 @@ use crate::function::{Attachments, CallSite, Header};
 use crate::handle::Raw;
 use crate::limits::MAX_ALIGNMENT;
 use crate::metadata::MetadataId;
-use crate::{Attributes, Block, CallingConvention, Flags, Inst, Metadata, Opcode, Place, Record, TailKind, Value};
+use crate::{
+    Attributes, Block, CallingConvention, Flags, Inst, Metadata, Opcode, Place, Record, TailKind,
+    Value,
+};
 use smallvec::SmallVec;
 
 impl FunctionEditor<'_> {
     /// Sets one operand. Its type may change only where the instruction stays valid and keeps its own type.
     #[track_caller]
-    pub fn set_operand(&mut self, inst: Inst, position: usize, value: impl Into<Value>) -> Result<()> {
+    pub fn set_operand(
+        &mut self,
+        inst: Inst,
+        position: usize,
+        value: impl Into<Value>,
+    ) -> Result<()> {
         let (_, value) = (self.live(inst)?, self.live(value)?);
         self.check_operand(inst.id, position, value)?;
-        let (slot, author) = (self.data(inst).first_operand + position as u32, self.author());
+        let (slot, author) = (
+            self.data(inst).first_operand + position as u32,
+            self.author(),
+        );
         self.body_mut().write_slot(inst.id, slot, value, author);
         Ok(())
     }
@@ -24,9 +35,13 @@ impl FunctionEditor<'_> {
     pub(super) fn check_operand(&self, user: u32, position: usize, value: Raw) -> Result<()> {
         let header = &self.body().inst(user).header;
         let Some(&old) = self.raw_operands(user).get(position) else {
-            let message =
-                format!("`{}` has no operand at position {position}", self.display_inst(self.inst_handle(user)));
-            return Err(self.refusal(Code::InvalidEdit, message).help("`operands` lists them, counting from 0"));
+            let message = format!(
+                "`{}` has no operand at position {position}",
+                self.display_inst(self.inst_handle(user))
+            );
+            return Err(self
+                .refusal(Code::InvalidEdit, message)
+                .help("`operands` lists them, counting from 0"));
         };
         if header.opcode.is_terminator() {
             self.check_target(value)?;
@@ -41,16 +56,28 @@ impl FunctionEditor<'_> {
         }
         let mut operands = self.raw_operands(user).to_vec();
         operands[position] = value;
-        if self.check_types(header, &operands)?.id != header.ty { self.check_same_type(old, value) } else { Ok(()) }
+        if self.check_types(header, &operands)?.id != header.ty {
+            self.check_same_type(old, value)
+        } else {
+            Ok(())
+        }
     }
 
     /// Describes a record's variable by other values, and another `!DIExpression` over them.
     #[track_caller]
-    pub fn set_record_values(&mut self, record: Record, values: &[Value], expression: Metadata) -> Result<()> {
+    pub fn set_record_values(
+        &mut self,
+        record: Record,
+        values: &[Value],
+        expression: Metadata,
+    ) -> Result<()> {
         self.live(record.row())?;
         let mut operands = vec![self.live(expression)?];
         let data = *self.record_data(record);
-        let Some(kept) = self.raw_operands(record.id).get(2..data.header.record_prefix()) else {
+        let Some(kept) = self
+            .raw_operands(record.id)
+            .get(2..data.header.record_prefix())
+        else {
             return Err(self
                 .refusal(Code::InvalidEdit, "a `#dbg_label` has no values")
                 .help("skip records of that kind"));
@@ -76,7 +103,9 @@ impl FunctionEditor<'_> {
             return Ok(self.data(inst).header);
         }
         let message = format!("`{}` is not {wanted}", self.display_inst(inst));
-        Err(self.refusal(Code::InvalidEdit, message).help("test the instruction with `opcode` or `op` first"))
+        Err(self
+            .refusal(Code::InvalidEdit, message)
+            .help("test the instruction with `opcode` or `op` first"))
     }
 
     #[track_caller]
@@ -93,15 +122,25 @@ impl FunctionEditor<'_> {
     /// Replaces the flags of an instruction.
     #[track_caller]
     pub fn set_flags(&mut self, inst: Inst, flags: Flags) -> Result<()> {
-        let header = self.expect(inst, "an instruction with flags", |opcode| opcode != Opcode::CatchSwitch)?;
-        self.set_header(inst, Header { flags: (header.flags - Flags::PUBLIC) | flags, ..header })
+        let header = self.expect(inst, "an instruction with flags", |opcode| {
+            opcode != Opcode::CatchSwitch
+        })?;
+        self.set_header(
+            inst,
+            Header {
+                flags: (header.flags - Flags::PUBLIC) | flags,
+                ..header
+            },
+        )
     }
 
     #[track_caller]
     pub(super) fn align_header(&self, header: &mut Header, align: Option<u64>) -> Result<()> {
         use Opcode::*;
         let problem = match align {
-            Some(bytes) if !bytes.is_power_of_two() || bytes > MAX_ALIGNMENT => format!("{bytes} is no alignment"),
+            Some(bytes) if !bytes.is_power_of_two() || bytes > MAX_ALIGNMENT => {
+                format!("{bytes} is no alignment")
+            }
             Some(_) if !matches!(header.opcode, Alloca | Load | Store | CmpXchg | AtomicRmw) => {
                 format!("`{}` has no alignment", header.opcode)
             }
@@ -137,25 +176,45 @@ impl FunctionEditor<'_> {
         let header = self.expect(call, "a call", Opcode::is_call)?;
         let mut site = self.call_sites[header.detail].clone();
         change(&mut site);
-        self.set_header(call, Header { detail: self.call_sites.intern(site), ..header })
+        self.set_header(
+            call,
+            Header {
+                detail: self.call_sites.intern(site),
+                ..header
+            },
+        )
     }
 
     /// Sets the calling convention of a call.
     #[track_caller]
-    pub fn set_calling_convention(&mut self, call: Inst, convention: CallingConvention) -> Result<()> {
+    pub fn set_calling_convention(
+        &mut self,
+        call: Inst,
+        convention: CallingConvention,
+    ) -> Result<()> {
         self.change_site(call, |site| site.convention = convention)
     }
 
     /// Sets the attributes that a call has at one place.
     #[track_caller]
-    pub fn set_call_attributes(&mut self, call: Inst, place: Place, attributes: Attributes) -> Result<()> {
+    pub fn set_call_attributes(
+        &mut self,
+        call: Inst,
+        place: Place,
+        attributes: Attributes,
+    ) -> Result<()> {
         self.expect(call, "a call", Opcode::is_call)?;
         self.check_attributes(&attributes)?;
         if let Place::Parameter(at) = place
             && at >= self.call_arguments(call).len()
         {
-            let message = format!("`{}` has no argument at position {at}", self.display_inst(call));
-            return Err(self.refusal(Code::InvalidEdit, message).help("arguments count from 0"));
+            let message = format!(
+                "`{}` has no argument at position {at}",
+                self.display_inst(call)
+            );
+            return Err(self
+                .refusal(Code::InvalidEdit, message)
+                .help("arguments count from 0"));
         }
         self.change_site(call, |site| site.attributes.set(place, attributes))
     }
@@ -171,8 +230,14 @@ impl FunctionEditor<'_> {
             operands.push(self.live(value)?);
         }
         operands.extend(targets);
-        let bundles = bundles.iter().map(|&(tag, values)| (tag.into(), values.len() as u32)).collect();
-        header.detail = self.call_sites.intern(CallSite { bundles, ..site.clone() });
+        let bundles = bundles
+            .iter()
+            .map(|&(tag, values)| (tag.into(), values.len() as u32))
+            .collect();
+        header.detail = self.call_sites.intern(CallSite {
+            bundles,
+            ..site.clone()
+        });
         self.check_types(&header, &operands)?;
         let (author, body) = (self.author(), self.body_mut());
         body.inst_mut(call.id).header = header;
@@ -183,7 +248,12 @@ impl FunctionEditor<'_> {
 
     /// Attaches a node under a name, which is given without its `!`, or removes it. The name `dbg` is the location.
     #[track_caller]
-    pub fn set_attachment(&mut self, inst: Inst, name: impl AsRef<[u8]>, node: Option<Metadata>) -> Result<()> {
+    pub fn set_attachment(
+        &mut self,
+        inst: Inst,
+        name: impl AsRef<[u8]>,
+        node: Option<Metadata>,
+    ) -> Result<()> {
         let name = name.as_ref();
         self.live(inst)?;
         if let Some(node) = node {
@@ -242,7 +312,15 @@ impl FunctionEditor<'_> {
         let header = self.expect(switch, "a switch", |opcode| opcode == Opcode::Switch)?;
         let entry = [self.live(case)?, self.live(target)?];
         self.check_target(entry[1])?;
-        self.check_types(&header, &[self.raw_operands(switch.id)[0], entry[1], entry[0], entry[1]])?;
+        self.check_types(
+            &header,
+            &[
+                self.raw_operands(switch.id)[0],
+                entry[1],
+                entry[0],
+                entry[1],
+            ],
+        )?;
         let author = self.author();
         self.body_mut().push_operands(switch.id, &entry, author);
         Ok(())
@@ -250,7 +328,11 @@ impl FunctionEditor<'_> {
 
     /// Keeps the entries of a phi that `keep` accepts, in their order.
     #[track_caller]
-    pub fn retain_incoming(&mut self, phi: Inst, mut keep: impl FnMut(Value, Block) -> bool) -> Result<()> {
+    pub fn retain_incoming(
+        &mut self,
+        phi: Inst,
+        mut keep: impl FnMut(Value, Block) -> bool,
+    ) -> Result<()> {
         self.expect(phi, "a phi", |opcode| opcode == Opcode::Phi)?;
         self.retain_pairs(phi, 0, &mut keep);
         Ok(())
@@ -258,7 +340,11 @@ impl FunctionEditor<'_> {
 
     /// Keeps the cases of a switch that `keep` accepts, in their order. Phis keep their entries for the lost edges.
     #[track_caller]
-    pub fn retain_cases(&mut self, switch: Inst, mut keep: impl FnMut(Value, Block) -> bool) -> Result<()> {
+    pub fn retain_cases(
+        &mut self,
+        switch: Inst,
+        mut keep: impl FnMut(Value, Block) -> bool,
+    ) -> Result<()> {
         self.expect(switch, "a switch", |opcode| opcode == Opcode::Switch)?;
         self.retain_pairs(switch, 2, &mut keep);
         Ok(())
@@ -267,7 +353,10 @@ impl FunctionEditor<'_> {
     #[track_caller]
     fn retain_pairs(&mut self, inst: Inst, skip: u32, keep: &mut dyn FnMut(Value, Block) -> bool) {
         let data = *self.data(inst);
-        let pairs = self.raw_operands(inst.id)[skip as usize..].as_chunks::<2>().0.iter();
+        let pairs = self.raw_operands(inst.id)[skip as usize..]
+            .as_chunks::<2>()
+            .0
+            .iter();
         let kept: Vec<Raw> = pairs
             .filter(|[value, block]| keep(self.value(*value), self.block_handle(block.payload())))
             .flatten()

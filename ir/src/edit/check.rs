@@ -20,7 +20,9 @@ impl Function<'_> {
     #[cold]
     #[track_caller]
     pub(crate) fn refusal(&self, code: Code, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::error(code, message).in_function(self.display(self.global)).called_here()
+        Diagnostic::error(code, message)
+            .in_function(self.display(self.global))
+            .called_here()
     }
 
     /// The error for a value that is not this function's or this module's.
@@ -32,9 +34,16 @@ impl Function<'_> {
             Tag::Inst => "value",
             Tag::Argument => "argument",
             Tag::Block => "block",
-            _ => return self.check_module_value(value).err().unwrap_or(self.foreign("value")).in_function(here),
+            _ => {
+                return self
+                    .check_module_value(value)
+                    .err()
+                    .unwrap_or(self.foreign("value"))
+                    .in_function(here);
+            }
         };
-        let is_home = |global: &_| self.slot(*global).body_stamp.load(Ordering::Relaxed) == value.owner.0;
+        let is_home =
+            |global: &_| self.slot(*global).body_stamp.load(Ordering::Relaxed) == value.owner.0;
         let Some(home) = self.globals().find(is_home) else {
             return self
                 .refusal(Code::ForeignValue, format!("this {noun} does not belong to {here}"))
@@ -43,18 +52,31 @@ impl Function<'_> {
         };
         let (name, author) = match self.function(home) {
             Some(function) => (function.display(value), function.made_by(value)),
-            None => match lock(&self.slot(home).births).iter().rfind(|birth| birth.value == value.raw) {
-                Some(birth) if !birth.name.is_empty() => (crate::print::local_name(&birth.name), birth.author),
+            None => match lock(&self.slot(home).births)
+                .iter()
+                .rfind(|birth| birth.value == value.raw)
+            {
+                Some(birth) if !birth.name.is_empty() => {
+                    (crate::print::local_name(&birth.name), birth.author)
+                }
                 birth => (format!("this {noun}"), birth.and_then(|birth| birth.author)),
             },
         };
         let home = self.display(home);
-        let mut error = self.refusal(Code::ForeignValue, format!("{name} belongs to {home}, but is used in {here}"));
+        let mut error = self.refusal(
+            Code::ForeignValue,
+            format!("{name} belongs to {home}, but is used in {here}"),
+        );
         if let Some(author) = author {
             error = error.note(format!("{name} was created {author}"));
         }
-        if name.strip_prefix('%').is_some_and(|bare| self.find(bare).is_some()) {
-            error = error.note(format!("{here} has a {name} of its own, so a dump would look right"));
+        if name
+            .strip_prefix('%')
+            .is_some_and(|bare| self.find(bare).is_some())
+        {
+            error = error.note(format!(
+                "{here} has a {name} of its own, so a dump would look right"
+            ));
         }
         error.help(match value.raw.tag() {
             Tag::Block => format!("a branch cannot leave its function; use a block of {here}"),
@@ -93,24 +115,45 @@ impl FunctionEditor<'_> {
             None if self.name_of(value).is_empty() => "this block".into(),
             _ => self.display(value),
         };
-        let by = self.changed_by(value).map(|author| format!(" {author}")).unwrap_or_default();
-        self.refusal(Code::ErasedValue, format!("{name} was erased, and cannot be used"))
-            .note(format!("it was erased{by}"))
-            .help("use the value that replaced it, or skip what `is_erased` reports")
+        let by = self
+            .changed_by(value)
+            .map(|author| format!(" {author}"))
+            .unwrap_or_default();
+        self.refusal(
+            Code::ErasedValue,
+            format!("{name} was erased, and cannot be used"),
+        )
+        .note(format!("it was erased{by}"))
+        .help("use the value that replaced it, or skip what `is_erased` reports")
     }
 
     /// Refuses if an instruction that is not `exempt` uses the value. `verb` is what was to be done to it.
     #[inline]
     #[track_caller]
-    pub(super) fn check_unused(&self, value: Raw, verb: &str, exempt: impl Fn(u32) -> bool) -> Result<()> {
-        let is_free = self.type_of_raw(value) == Type::VOID || self.body().uses().of(value).next().is_none();
-        if is_free { Ok(()) } else { self.check_users(value, verb, &exempt) }
+    pub(super) fn check_unused(
+        &self,
+        value: Raw,
+        verb: &str,
+        exempt: impl Fn(u32) -> bool,
+    ) -> Result<()> {
+        let is_free =
+            self.type_of_raw(value) == Type::VOID || self.body().uses().of(value).next().is_none();
+        if is_free {
+            Ok(())
+        } else {
+            self.check_users(value, verb, &exempt)
+        }
     }
 
     #[track_caller]
     fn check_users(&self, value: Raw, verb: &str, exempt: &dyn Fn(u32) -> bool) -> Result<()> {
-        let mut uses = self.view().uses(self.value(value)).filter(|found| !exempt(found.user().id));
-        let Some(first) = uses.next() else { return Ok(()) };
+        let mut uses = self
+            .view()
+            .uses(self.value(value))
+            .filter(|found| !exempt(found.user().id));
+        let Some(first) = uses.next() else {
+            return Ok(());
+        };
         let (name, user) = (self.display(self.value(value)), first.user());
         let more = match uses.count() {
             0 => String::new(),
@@ -118,8 +161,14 @@ impl FunctionEditor<'_> {
             count => format!(", and has {count} more uses"),
         };
         Err(self
-            .refusal(Code::StillInUse, format!("cannot {verb} {name}, which is still in use"))
-            .label(Site::Operand(user, first.position()), format!("used here{more}"))
+            .refusal(
+                Code::StillInUse,
+                format!("cannot {verb} {name}, which is still in use"),
+            )
+            .label(
+                Site::Operand(user, first.position()),
+                format!("used here{more}"),
+            )
             .note(format!("it is used by `{}`", self.display_inst(user)))
             .help(match value.tag() {
                 Tag::Block => "send its edges elsewhere and remove its phi entries first",
@@ -131,12 +180,23 @@ impl FunctionEditor<'_> {
     #[inline]
     #[track_caller]
     pub(super) fn check_types(&self, header: &Header, operands: &[Raw]) -> Result<Type> {
-        let returns = if header.opcode == Opcode::Ret { self.return_type() } else { Type::VOID };
-        match typing::result_type(self, header, operands, |at| self.type_of_raw(operands[at]), returns) {
+        let returns = if header.opcode == Opcode::Ret {
+            self.return_type()
+        } else {
+            Type::VOID
+        };
+        match typing::result_type(
+            self,
+            header,
+            operands,
+            |at| self.type_of_raw(operands[at]),
+            returns,
+        ) {
             Ok(ty) => Ok(ty),
             Err(mismatch) => {
                 let operand = mismatch.operand.map(|at| self.value(operands[at]));
-                let mut error = mismatch.diagnostic(header.opcode, |at| self.describe(self.value(operands[at])));
+                let mut error = mismatch
+                    .diagnostic(header.opcode, |at| self.describe(self.value(operands[at])));
                 if let Some(operand) = operand
                     && let Some(author) = self.made_by(operand)
                 {
@@ -150,7 +210,9 @@ impl FunctionEditor<'_> {
     /// As `display`, but with words for an instruction that has no result.
     pub(super) fn describe(&self, value: Value) -> String {
         match value.as_inst() {
-            Some(inst) if self.type_of(inst) == Type::VOID => format!("`{}`", self.display_inst(inst)),
+            Some(inst) if self.type_of(inst) == Type::VOID => {
+                format!("`{}`", self.display_inst(inst))
+            }
             _ => self.display(value),
         }
     }
@@ -158,7 +220,11 @@ impl FunctionEditor<'_> {
     #[inline(always)]
     #[track_caller]
     pub(super) fn check_same_type(&self, old: Raw, new: Raw) -> Result<()> {
-        if self.type_of_raw(old) == self.type_of_raw(new) { Ok(()) } else { self.other_type(old, new) }
+        if self.type_of_raw(old) == self.type_of_raw(new) {
+            Ok(())
+        } else {
+            self.other_type(old, new)
+        }
     }
 
     #[cold]
@@ -167,8 +233,13 @@ impl FunctionEditor<'_> {
         let (wanted, given) = (self.type_of_raw(old), self.type_of_raw(new));
         let [old, new] = [old, new].map(|raw| self.describe(self.value(raw)));
         let types = [given, wanted].map(|ty| self.display_type(ty));
-        let message = format!("{new} is {}, so it cannot take the place of {old}, which is {}", types[0], types[1]);
-        Err(self.refusal(Code::TypeMismatch, message).help(typing::conversion_help(self, given, wanted)))
+        let message = format!(
+            "{new} is {}, so it cannot take the place of {old}, which is {}",
+            types[0], types[1]
+        );
+        Err(self
+            .refusal(Code::TypeMismatch, message)
+            .help(typing::conversion_help(self, given, wanted)))
     }
 
     #[inline]
@@ -179,17 +250,32 @@ impl FunctionEditor<'_> {
         }
         let entry = self.display(self.entry());
         Err(self
-            .refusal(Code::BranchToEntry, format!("{entry} is the entry block, and nothing may branch to it"))
+            .refusal(
+                Code::BranchToEntry,
+                format!("{entry} is the entry block, and nothing may branch to it"),
+            )
             .label(Site::Block(self.entry()), "the entry block")
-            .help(format!("start the loop in a block of its own, and let {entry} only branch there")))
+            .help(format!(
+                "start the loop in a block of its own, and let {entry} only branch there"
+            )))
     }
 
     /// Checks that a row with this header may stand in `block` before the row `next`. `moved` is about to leave its place.
     #[inline]
     #[track_caller]
-    pub(super) fn check_position(&self, header: &Header, block: Block, next: u32, moved: u32) -> Result<()> {
+    pub(super) fn check_position(
+        &self,
+        header: &Header,
+        block: Block,
+        next: u32,
+        moved: u32,
+    ) -> Result<()> {
         let body = self.body();
-        let previous = if next == NONE { body.block(block.id).last } else { body.inst(next).previous };
+        let previous = if next == NONE {
+            body.block(block.id).last
+        } else {
+            body.inst(next).previous
+        };
         let opcode = header.opcode;
         // Among a block's phis there are no records, so where a record is the neighbour, no phi lies beyond it.
         let neighbour = |mut rows: std::iter::Take<_>| -> Option<(u32, Opcode)> {
@@ -197,8 +283,17 @@ impl FunctionEditor<'_> {
                 .map(|(id, data): (u32, &crate::function::InstData)| (id, data.header.opcode))
         };
         let before = neighbour(body.rows_back_from(previous).take(2));
-        let after = body.rows_from(next).find(|&(id, _)| id != moved).map(|(id, data)| (id, data.header.opcode));
-        let what = || if header.is_record() { "a debug record".into() } else { format!("this `{opcode}`") };
+        let after = body
+            .rows_from(next)
+            .find(|&(id, _)| id != moved)
+            .map(|(id, data)| (id, data.header.opcode));
+        let what = || {
+            if header.is_record() {
+                "a debug record".into()
+            } else {
+                format!("this `{opcode}`")
+            }
+        };
         let name = || self.display(block);
         let (code, culprit, message, help) = match (before, after) {
             (Some((id, last)), _) if last.is_terminator() => (
@@ -210,7 +305,10 @@ impl FunctionEditor<'_> {
             (Some((id, other)), _) if opcode == Opcode::Phi && other != Opcode::Phi => (
                 Code::PhiPosition,
                 id,
-                format!("this `phi` would follow an instruction of {} that is no phi", name()),
+                format!(
+                    "this `phi` would follow an instruction of {} that is no phi",
+                    name()
+                ),
                 "make a block's phis first, or insert them with `at_top`",
             ),
             (_, Some((id, Opcode::Phi))) if opcode != Opcode::Phi => (
@@ -222,7 +320,11 @@ impl FunctionEditor<'_> {
             (Some((id, other)), _) if opcode.is_pad() && other != Opcode::Phi => (
                 Code::PadPosition,
                 id,
-                format!("{} would not be the first instruction after the phis of {}", what(), name()),
+                format!(
+                    "{} would not be the first instruction after the phis of {}",
+                    what(),
+                    name()
+                ),
                 "make the pad before anything else in its block",
             ),
             (_, Some((id, pad))) if pad.is_pad() && opcode != Opcode::Phi && !opcode.is_pad() => (
@@ -241,9 +343,15 @@ impl FunctionEditor<'_> {
             _ => return Ok(()),
         };
         let culprit = self.inst_handle(culprit);
-        let mut error = self.refusal(code, message).label(Site::Inst(culprit), "already in the block").help(help);
+        let mut error = self
+            .refusal(code, message)
+            .label(Site::Inst(culprit), "already in the block")
+            .help(help);
         if let Some(author) = self.made_by(culprit) {
-            error = error.note(format!("`{}` was created {author}", self.display_inst(culprit)));
+            error = error.note(format!(
+                "`{}` was created {author}",
+                self.display_inst(culprit)
+            ));
         }
         Err(error)
     }

@@ -16,7 +16,9 @@ mod rows;
 use crate::diagnostic::Result;
 use crate::function::{ArgumentData, AuthorId, Body, Holder, Name};
 use crate::handle::Raw;
-use crate::{Author, Block, Function, Global, GlobalInfo, Inst, Metadata, Module, Record, Type, Use, Value};
+use crate::{
+    Author, Block, Function, Global, GlobalInfo, Inst, Metadata, Module, Record, Type, Use, Value,
+};
 use std::ops::Deref;
 use std::panic::Location;
 use std::sync::LazyLock;
@@ -72,7 +74,9 @@ impl Drop for FunctionEditor<'_> {
     fn drop(&mut self) {
         self.release_indexes();
         static NOTHING: LazyLock<Body> = LazyLock::new(|| Body::with_parameters(&[]));
-        if let Holder::Lent(body) = std::mem::replace(&mut self.function.holder, Holder::Shared(&NOTHING)) {
+        if let Holder::Lent(body) =
+            std::mem::replace(&mut self.function.holder, Holder::Shared(&NOTHING))
+        {
             let slot = self.function.module.slot(self.function.global);
             *crate::intern::lock(&slot.births) = Vec::new();
             slot.put_body(body);
@@ -82,7 +86,11 @@ impl Drop for FunctionEditor<'_> {
 
 impl<'m> FunctionEditor<'m> {
     pub(crate) fn new(module: &'m Module, global: Global, body: Box<Body>, is_new: bool) -> Self {
-        let function = Function { module, global, holder: Holder::Lent(body) };
+        let function = Function {
+            module,
+            global,
+            holder: Holder::Lent(body),
+        };
         Self {
             function,
             pass: None,
@@ -107,7 +115,10 @@ impl<'m> FunctionEditor<'m> {
     #[inline]
     #[track_caller]
     fn author(&mut self) -> AuthorId {
-        let author = Author { pass: self.pass, location: Location::caller() };
+        let author = Author {
+            pass: self.pass,
+            location: Location::caller(),
+        };
         self.body_mut().history.identify(author)
     }
 
@@ -144,7 +155,9 @@ impl<'m> FunctionEditor<'m> {
     }
 
     fn announce_stamp(&self) {
-        self.slot(self.global).body_stamp.store(self.body().stamp.0, std::sync::atomic::Ordering::Relaxed);
+        self.slot(self.global)
+            .body_stamp
+            .store(self.body().stamp.0, std::sync::atomic::Ordering::Relaxed);
     }
 
     /// A snapshot of all instructions, in order.
@@ -185,7 +198,9 @@ impl<'m> FunctionEditor<'m> {
     /// As [`Module::declare`]. What function passes declare joins the module in the order of their functions.
     #[track_caller]
     pub fn declare(&mut self, info: &GlobalInfo) -> Result<Global> {
-        let global = self.module.declare_in_order(info, Some((self.global.id, self.declared.len() as u32)))?;
+        let global = self
+            .module
+            .declare_in_order(info, Some((self.global.id, self.declared.len() as u32)))?;
         self.declared.push(global);
         Ok(global)
     }
@@ -197,8 +212,17 @@ impl<'m> FunctionEditor<'m> {
 
     /// As [`Module::declare_function`].
     #[track_caller]
-    pub fn declare_function(&mut self, name: impl AsRef<[u8]>, result: Type, parameters: &[Type]) -> Result<Global> {
-        self.declare(&self.module.function_info(name.as_ref(), result, parameters)?)
+    pub fn declare_function(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        result: Type,
+        parameters: &[Type],
+    ) -> Result<Global> {
+        self.declare(
+            &self
+                .module
+                .function_info(name.as_ref(), result, parameters)?,
+        )
     }
 
     /// As [`Module::c_string`].
@@ -210,19 +234,37 @@ impl<'m> FunctionEditor<'m> {
     /// Gives the body the arguments of another function type.
     #[track_caller]
     pub(crate) fn retype_arguments(&mut self, function_type: Type) -> Result<()> {
-        let parameters = self.module.signature(function_type).map_or(&[][..], |signature| signature.1);
+        let parameters = self
+            .module
+            .signature(function_type)
+            .map_or(&[][..], |signature| signature.1);
         let kept = |this: &Self, argument: Value| {
             parameters.get(argument.raw.payload() as usize) == Some(&this.type_of(argument))
         };
-        let lost: Vec<Raw> = self.arguments().filter(|&argument| !kept(self, argument)).map(|lost| lost.raw).collect();
+        let lost: Vec<Raw> = self
+            .arguments()
+            .filter(|&argument| !kept(self, argument))
+            .map(|lost| lost.raw)
+            .collect();
         for &argument in &lost {
             self.check_unused(argument, "change", |_| false)?;
         }
         let author = self.author();
-        lost.into_iter().for_each(|argument| self.orphan_records(argument, author));
+        lost.into_iter()
+            .for_each(|argument| self.orphan_records(argument, author));
         let mut body = self.body().rebuilt(|draft| {
-            draft.arguments.resize(parameters.len(), ArgumentData { ty: Type::VOID.id, name: Name::NONE });
-            draft.arguments.iter_mut().zip(parameters).for_each(|(argument, ty)| argument.ty = ty.id);
+            draft.arguments.resize(
+                parameters.len(),
+                ArgumentData {
+                    ty: Type::VOID.id,
+                    name: Name::NONE,
+                },
+            );
+            draft
+                .arguments
+                .iter_mut()
+                .zip(parameters)
+                .for_each(|(argument, ty)| argument.ty = ty.id);
         });
         // A handle to an argument that is gone must be refused, and only a new stamp can do that.
         if parameters.len() >= self.arguments().len() {

@@ -51,15 +51,25 @@ fn table_of(body: &Body, wanted: usize) -> HashTable<(u32, Raw)> {
         Some((text, _)) if family(text) == wanted => enter(&mut table, text, Raw::new(tag, id)),
         _ => {}
     };
-    (0..).zip(arena.arguments()).for_each(|(id, data)| add(Tag::Argument, id, data.name));
-    (0..).zip(arena.blocks()).for_each(|(id, data)| add(Tag::Block, id, data.name));
-    (0..).zip(arena.instructions()).for_each(|(id, data)| add(Tag::Inst, id, data.name));
+    (0..)
+        .zip(arena.arguments())
+        .for_each(|(id, data)| add(Tag::Argument, id, data.name));
+    (0..)
+        .zip(arena.blocks())
+        .for_each(|(id, data)| add(Tag::Block, id, data.name));
+    (0..)
+        .zip(arena.instructions())
+        .for_each(|(id, data)| add(Tag::Inst, id, data.name));
     table
 }
 
 fn is_taken(table: &HashTable<(u32, Raw)>, body: &Body, text: &[u8]) -> bool {
     let is_live = |value: Raw| match value.tag() {
-        Tag::Inst => !body.inst(value.payload()).header.flags.contains(Flags::ERASED),
+        Tag::Inst => !body
+            .inst(value.payload())
+            .header
+            .flags
+            .contains(Flags::ERASED),
         Tag::Block => !body.block(value.payload()).erased,
         _ => true,
     };
@@ -87,7 +97,12 @@ impl FunctionEditor<'_> {
                 return Ok(());
             }
         };
-        Err(self.refusal(Code::InvalidEdit, format!("cannot name {}", self.describe(self.value(value)))).help(problem))
+        Err(self
+            .refusal(
+                Code::InvalidEdit,
+                format!("cannot name {}", self.describe(self.value(value))),
+            )
+            .help(problem))
     }
 
     /// LLVM cannot read a name with a zero byte, so those are left out.
@@ -111,7 +126,11 @@ impl FunctionEditor<'_> {
             *body.name_mut(value) = Name::store(&text, |bytes| body.arena.add_names(bytes));
         }
         if self.is_new {
-            let birth = Birth { value, name: text[..].into(), author: self.made_by(self.value(value)) };
+            let birth = Birth {
+                value,
+                name: text[..].into(),
+                author: self.made_by(self.value(value)),
+            };
             crate::intern::lock(&self.slot(self.global).births).push(birth);
         }
     }

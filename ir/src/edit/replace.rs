@@ -15,7 +15,8 @@ impl FunctionEditor<'_> {
         let (old, new) = (self.live(old)?, self.live(new)?);
         self.check_same_type(old, new)?;
         let body = self.body();
-        let is_spared = new.tag() == Tag::Inst && body.inst(new.payload()).header.opcode != Opcode::Phi;
+        let is_spared =
+            new.tag() == Tag::Inst && body.inst(new.payload()).header.opcode != Opcode::Phi;
         let spared = if is_spared { new.payload() } else { NONE };
         match old.tag() {
             _ if old == new => {}
@@ -33,11 +34,16 @@ impl FunctionEditor<'_> {
     fn replace_checked_uses(&mut self, old: Raw, new: Raw, spared: u32) -> Result<()> {
         let body = self.body();
         let slots = Vec::from_iter(body.slots_holding(old).filter(|&(user, _)| user != spared));
-        for &(user, slot) in slots.iter().filter(|(user, _)| !body.inst(*user).header.is_record()) {
+        for &(user, slot) in slots
+            .iter()
+            .filter(|(user, _)| !body.inst(*user).header.is_record())
+        {
             self.check_operand(user, (slot - body.inst(user).first_operand) as usize, new)?;
         }
         let (author, body) = (self.author(), self.body_mut());
-        slots.iter().for_each(|&(user, slot)| body.write_slot(user, slot, new, author));
+        slots
+            .iter()
+            .for_each(|&(user, slot)| body.write_slot(user, slot, new, author));
         Ok(())
     }
 
@@ -47,15 +53,23 @@ impl FunctionEditor<'_> {
         let (old, new) = (self.live(inst)?, self.live(new)?);
         let replacement = self.value(new).as_inst();
         if replacement.is_some_and(|new| {
-            new == inst || self.opcode(new) != Opcode::Phi && self.raw_operands(new.id).contains(&old)
+            new == inst
+                || self.opcode(new) != Opcode::Phi && self.raw_operands(new.id).contains(&old)
         }) {
             let (old, new) = (self.describe(inst.into()), self.describe(self.value(new)));
-            let error = self.refusal(Code::StillInUse, format!("cannot replace {old} by {new}, which needs it"));
-            return Err(error.help(format!("`replace_uses` keeps {old} and changes its other users")));
+            let error = self.refusal(
+                Code::StillInUse,
+                format!("cannot replace {old} by {new}, which needs it"),
+            );
+            return Err(error.help(format!(
+                "`replace_uses` keeps {old} and changes its other users"
+            )));
         }
         self.replace_uses(inst, self.value(new))?;
         self.erase(inst)?;
-        if replacement.is_some_and(|new| self.name_of(new).is_empty()) && !self.name_of(inst).is_empty() {
+        if replacement.is_some_and(|new| self.name_of(new).is_empty())
+            && !self.name_of(inst).is_empty()
+        {
             let name = self.name_of(inst).to_vec();
             self.rename(new, &name);
         }
@@ -91,8 +105,10 @@ impl FunctionEditor<'_> {
     pub fn erase_all(&mut self, instructions: &[Inst]) -> Result<()> {
         self.doom(instructions.iter().copied())?;
         for &inst in instructions {
-            self.check_unused(Value::from(inst).raw, "erase", |user| self.body().is_doomed(user))
-                .inspect_err(|_| self.reprieve(instructions.iter().copied()))?;
+            self.check_unused(Value::from(inst).raw, "erase", |user| {
+                self.body().is_doomed(user)
+            })
+            .inspect_err(|_| self.reprieve(instructions.iter().copied()))?;
         }
         self.erase_rows(instructions.iter().map(|inst| inst.id));
         Ok(())
@@ -106,7 +122,8 @@ impl FunctionEditor<'_> {
         let replaced = replacements.iter().map(|pair| pair.0);
         self.doom(replaced.clone())?;
         for &(old, new) in replacements {
-            self.check_replacement(old, new).inspect_err(|_| self.reprieve(replaced.clone()))?;
+            self.check_replacement(old, new)
+                .inspect_err(|_| self.reprieve(replaced.clone()))?;
         }
         let (author, body) = (self.author(), self.body_mut());
         for &(old, new) in replacements {
@@ -120,9 +137,15 @@ impl FunctionEditor<'_> {
     #[track_caller]
     fn check_replacement(&self, old: Inst, new: Value) -> Result<()> {
         self.check_same_type(Value::from(old).raw, self.live(new)?)?;
-        if new.as_inst().is_some_and(|new| self.body().is_doomed(new.id)) {
+        if new
+            .as_inst()
+            .is_some_and(|new| self.body().is_doomed(new.id))
+        {
             let (old, new) = (self.describe(old.into()), self.describe(new));
-            let error = self.refusal(Code::InvalidEdit, format!("cannot replace {old} by {new}, which goes too"));
+            let error = self.refusal(
+                Code::InvalidEdit,
+                format!("cannot replace {old} by {new}, which goes too"),
+            );
             return Err(error.help(format!("give the value that replaces {new}")));
         }
         Ok(())
@@ -147,7 +170,8 @@ impl FunctionEditor<'_> {
     #[track_caller]
     pub(super) fn erase_rows(&mut self, rows: impl Iterator<Item = u32> + Clone) {
         let author = self.author();
-        rows.clone().for_each(|id| self.body_mut().erase_row(id, author));
+        rows.clone()
+            .for_each(|id| self.body_mut().erase_row(id, author));
         rows.for_each(|id| self.orphan_records(Raw::new(Tag::Inst, id), author));
     }
 

@@ -22,29 +22,43 @@ impl Body {
     #[inline(always)]
     pub(super) fn changed(&mut self, id: u32, author: AuthorId) {
         self.touch();
-        self.history.note(Raw::new(Tag::Inst, id), Deed::Changed, author);
+        self.history
+            .note(Raw::new(Tag::Inst, id), Deed::Changed, author);
     }
 
     /// Notes that the row's targets are new edges, if it has any.
     fn note_edges(&mut self, id: u32, operands: std::ops::Range<u32>, author: AuthorId) {
         let data = *self.inst(id);
         if data.header.opcode.is_terminator() {
-            let targets = self.arena.operands()[operands.start as usize..operands.end as usize].iter();
-            let edges = targets.filter(|raw| raw.tag() == Tag::Block).map(|raw| (data.block, raw.payload(), author));
+            let targets =
+                self.arena.operands()[operands.start as usize..operands.end as usize].iter();
+            let edges = targets
+                .filter(|raw| raw.tag() == Tag::Block)
+                .map(|raw| (data.block, raw.payload(), author));
             self.history.edges.extend(edges);
         }
     }
 
     /// Adds a row that is in no block yet.
-    pub(super) fn add_row(&mut self, mut data: InstData, operands: &[Raw], author: AuthorId) -> u32 {
-        (data.first_operand, data.operand_count) = (self.arena.add_operands(operands), operands.len() as u32);
+    pub(super) fn add_row(
+        &mut self,
+        mut data: InstData,
+        operands: &[Raw],
+        author: AuthorId,
+    ) -> u32 {
+        (data.first_operand, data.operand_count) =
+            (self.arena.add_operands(operands), operands.len() as u32);
         data.header.flags = data.header.flags - Flags::ROOMY;
         let id = self.arena.add_instructions(&[data]);
         assert!(id < 1 << 29, "a function body is too large");
         if let Some(uses) = self.uses.get_mut() {
-            operands.iter().zip(data.first_operand..).for_each(|(&value, slot)| uses.link(value, slot, id));
+            operands
+                .iter()
+                .zip(data.first_operand..)
+                .for_each(|(&value, slot)| uses.link(value, slot, id));
         }
-        self.history.note(Raw::new(Tag::Inst, id), Deed::Made, author);
+        self.history
+            .note(Raw::new(Tag::Inst, id), Deed::Made, author);
         id
     }
 
@@ -60,7 +74,10 @@ impl Body {
         }
         let data = self.inst_mut(id);
         (data.block, data.previous, data.next) = (block, previous, next);
-        let (opcode, operands) = (data.header.opcode, data.first_operand..data.first_operand + data.operand_count);
+        let (opcode, operands) = (
+            data.header.opcode,
+            data.first_operand..data.first_operand + data.operand_count,
+        );
         if opcode.is_terminator() {
             self.touch_cfg();
         }
@@ -72,8 +89,13 @@ impl Body {
     fn place_between(&mut self, id: u32, previous: u32, next: u32) {
         // Small steps leave room for a long run of insertions at one spot, forwards or, at a block's top, backwards.
         const STEP: u64 = 1 << 12;
-        let Some(positions) = self.positions.get_mut() else { return };
-        let (low, high) = (positions.get(previous as usize).copied(), positions.get(next as usize).copied());
+        let Some(positions) = self.positions.get_mut() else {
+            return;
+        };
+        let (low, high) = (
+            positions.get(previous as usize).copied(),
+            positions.get(next as usize).copied(),
+        );
         let position = match (low, high) {
             (Some(low), Some(high)) => (high - low > 1).then(|| low + STEP.min((high - low) / 2)),
             (Some(low), None) => low.checked_add(Self::POSITION_GAP),
@@ -93,7 +115,10 @@ impl Body {
     pub(super) fn unlink_row(&mut self, id: u32) {
         let data = self.inst_mut(id);
         let (block, opcode) = (data.block, data.header.opcode);
-        let (previous, next) = (std::mem::replace(&mut data.previous, NONE), std::mem::replace(&mut data.next, NONE));
+        let (previous, next) = (
+            std::mem::replace(&mut data.previous, NONE),
+            std::mem::replace(&mut data.next, NONE),
+        );
         match previous {
             NONE => self.block_mut(block).first = next,
             _ => self.inst_mut(previous).next = next,
@@ -111,9 +136,13 @@ impl Body {
     #[inline(always)]
     pub(super) fn truncate_operands(&mut self, id: u32, count: u32) {
         let data = self.inst_mut(id);
-        let (first, old) = (data.first_operand, std::mem::replace(&mut data.operand_count, count));
+        let (first, old) = (
+            data.first_operand,
+            std::mem::replace(&mut data.operand_count, count),
+        );
         if let Some(uses) = self.uses.get_mut() {
-            (first + count..first + old).for_each(|slot| uses.unlink(self.arena.operands()[slot as usize], slot));
+            (first + count..first + old)
+                .for_each(|slot| uses.unlink(self.arena.operands()[slot as usize], slot));
         }
     }
 
@@ -125,7 +154,11 @@ impl Body {
     #[inline]
     pub(super) fn set_doomed(&mut self, id: u32, is_doomed: bool) {
         let flags = &mut self.inst_mut(id).header.flags;
-        *flags = if is_doomed { *flags | Flags::DOOMED } else { *flags - Flags::DOOMED };
+        *flags = if is_doomed {
+            *flags | Flags::DOOMED
+        } else {
+            *flags - Flags::DOOMED
+        };
     }
 
     /// A row that is erased already stays as it is.
@@ -167,7 +200,8 @@ impl Body {
                 self.arena.operands_mut()[slot as usize] = new;
                 uses.unlink(old, slot);
                 uses.link(new, slot, user);
-                self.history.note(Raw::new(Tag::Inst, user), Deed::Changed, author);
+                self.history
+                    .note(Raw::new(Tag::Inst, user), Deed::Changed, author);
                 is_changed = true;
             }
             slot = next;
@@ -189,7 +223,10 @@ impl Body {
             moved.resize(room(needed) as usize, FILLER);
             let first = self.arena.add_operands(&moved);
             if let Some(uses) = self.uses.get_mut() {
-                moved.iter().zip(first..).for_each(|(&value, slot)| uses.link(value, slot, id));
+                moved
+                    .iter()
+                    .zip(first..)
+                    .for_each(|(&value, slot)| uses.link(value, slot, id));
             }
             let data = self.inst_mut(id);
             (data.first_operand, data.header.flags) = (first, data.header.flags | Flags::ROOMY);
@@ -220,7 +257,10 @@ impl Body {
 
     pub(super) fn unlink_block(&mut self, id: u32) {
         let data = self.block_mut(id);
-        let (previous, next) = (std::mem::replace(&mut data.previous, NONE), std::mem::replace(&mut data.next, NONE));
+        let (previous, next) = (
+            std::mem::replace(&mut data.previous, NONE),
+            std::mem::replace(&mut data.next, NONE),
+        );
         match previous {
             NONE => self.first_block = next,
             _ => self.block_mut(previous).next = next,
@@ -236,24 +276,44 @@ impl Body {
     /// The same function under a new stamp, without its erased instructions. Blocks keep their indices.
     pub(super) fn compacted(&self) -> Self {
         let mut renumbered = vec![NONE; self.arena.instructions().len()];
-        self.rows().zip(0..).for_each(|((old, _), new)| renumbered[old as usize] = new);
+        self.rows()
+            .zip(0..)
+            .for_each(|((old, _), new)| renumbered[old as usize] = new);
         let row = |old: u32| renumbered.get(old as usize).copied().unwrap_or(NONE);
         let mut body = self.rebuilt(|draft| {
             draft.instructions.clear();
             draft.operands.clear();
             for (_, data) in self.rows() {
-                let mut copy = InstData { previous: row(data.previous), next: row(data.next), ..*data };
-                (copy.first_operand, copy.header.flags) =
-                    (draft.operands.len() as u32, data.header.flags - Flags::ROOMY);
+                let mut copy = InstData {
+                    previous: row(data.previous),
+                    next: row(data.next),
+                    ..*data
+                };
+                (copy.first_operand, copy.header.flags) = (
+                    draft.operands.len() as u32,
+                    data.header.flags - Flags::ROOMY,
+                );
                 draft.instructions.push(copy);
-                let operand =
-                    |&raw: &Raw| if raw.tag() == Tag::Inst { Raw::new(Tag::Inst, row(raw.payload())) } else { raw };
-                draft.operands.extend(self.operands_of(data).iter().map(operand));
+                let operand = |&raw: &Raw| {
+                    if raw.tag() == Tag::Inst {
+                        Raw::new(Tag::Inst, row(raw.payload()))
+                    } else {
+                        raw
+                    }
+                };
+                draft
+                    .operands
+                    .extend(self.operands_of(data).iter().map(operand));
             }
-            draft.blocks.iter_mut().for_each(|block| (block.first, block.last) = (row(block.first), row(block.last)));
+            draft
+                .blocks
+                .iter_mut()
+                .for_each(|block| (block.first, block.last) = (row(block.first), row(block.last)));
         });
-        body.history.keep_instructions(self.rows().map(|(id, _)| id));
-        (body.erased, body.revision, body.cfg_revision) = (0, self.revision + 1, self.cfg_revision + 1);
+        body.history
+            .keep_instructions(self.rows().map(|(id, _)| id));
+        (body.erased, body.revision, body.cfg_revision) =
+            (0, self.revision + 1, self.cfg_revision + 1);
         body
     }
 }

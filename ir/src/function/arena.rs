@@ -33,8 +33,16 @@ impl<T: Copy> Table<T> {
         let layout = Layout::array::<T>(capacity).expect("the capacity was just bounded");
         let start = bump.alloc_layout(layout).cast::<T>();
         // SAFETY: the allocation is fresh, so it does not overlap `items`, and has room for at least as many.
-        unsafe { start.as_ptr().copy_from_nonoverlapping(items.as_ptr(), items.len()) };
-        Self { start, len: items.len() as u32, capacity: capacity as u32 }
+        unsafe {
+            start
+                .as_ptr()
+                .copy_from_nonoverlapping(items.as_ptr(), items.len())
+        };
+        Self {
+            start,
+            len: items.len() as u32,
+            capacity: capacity as u32,
+        }
     }
 
     #[inline]
@@ -55,7 +63,12 @@ impl<T: Copy> Table<T> {
         let first = self.len;
         (items.len() <= (self.capacity - first) as usize).then_some(())?;
         // SAFETY: there is room, and `items` cannot overlap a table that is borrowed exclusively.
-        unsafe { self.start.as_ptr().add(first as usize).copy_from_nonoverlapping(items.as_ptr(), items.len()) };
+        unsafe {
+            self.start
+                .as_ptr()
+                .add(first as usize)
+                .copy_from_nonoverlapping(items.as_ptr(), items.len())
+        };
         self.len += items.len() as u32;
         Some(first)
     }
@@ -159,7 +172,10 @@ mod tests {
 
     #[test]
     fn tables_keep_their_items_while_they_grow_past_each_other_and_change_threads() {
-        let mut arena = Arena::new(&Draft { names: vec![7; 3], ..Draft::default() });
+        let mut arena = Arena::new(&Draft {
+            names: vec![7; 3],
+            ..Draft::default()
+        });
         let (mut names, mut operands) = (vec![7; 3], Vec::new());
         for round in 0..3000u32 {
             let bytes = vec![round as u8; round as usize % 9];
@@ -170,7 +186,9 @@ mod tests {
             arena.operands_mut()[round as usize / 2].0 += 1;
             operands[round as usize / 2].0 += 1;
         }
-        let copy = std::thread::spawn(move || Arena::new(&arena.to_draft())).join().unwrap();
+        let copy = std::thread::spawn(move || Arena::new(&arena.to_draft()))
+            .join()
+            .unwrap();
         assert_eq!((copy.names(), copy.operands()), (&names[..], &operands[..]));
         assert!(copy.instructions().is_empty());
     }

@@ -27,7 +27,9 @@ use crate::attribute::AttributeList;
 use crate::handle::{Raw, Stamp, Tag};
 use crate::metadata::MetadataId;
 use crate::types::TypeId;
-use crate::{CallingConvention, Flags, Opcode, Ordering, Predicate, RecordKind, RmwOperation, TailKind, Type};
+use crate::{
+    CallingConvention, Flags, Opcode, Ordering, Predicate, RecordKind, RmwOperation, TailKind, Type,
+};
 use std::sync::OnceLock;
 
 /// The end of a list, or an absent index or offset.
@@ -67,11 +69,24 @@ pub(crate) struct Header {
 impl Header {
     #[inline]
     pub fn new(opcode: Opcode, ty: Type) -> Self {
-        Self { opcode, variant: 0, align: 0, modes: 0, flags: Flags::NONE, ty: ty.id, detail: 0 }
+        Self {
+            opcode,
+            variant: 0,
+            align: 0,
+            modes: 0,
+            flags: Flags::NONE,
+            ty: ty.id,
+            detail: 0,
+        }
     }
 
     pub fn record(kind: RecordKind) -> Self {
-        Self { variant: kind as u8, flags: Flags::RECORD, detail: NONE, ..Self::new(Opcode::Call, Type::VOID) }
+        Self {
+            variant: kind as u8,
+            flags: Flags::RECORD,
+            detail: NONE,
+            ..Self::new(Opcode::Call, Type::VOID)
+        }
     }
 
     #[inline]
@@ -104,11 +119,15 @@ impl Header {
 
     #[inline]
     pub fn ordering(&self) -> Option<Ordering> {
-        (self.modes & 15).checked_sub(1).map(|at| Ordering::ALL[usize::from(at)])
+        (self.modes & 15)
+            .checked_sub(1)
+            .map(|at| Ordering::ALL[usize::from(at)])
     }
 
     pub fn failure_ordering(&self) -> Option<Ordering> {
-        (self.modes >> 4).checked_sub(1).map(|at| Ordering::ALL[usize::from(at)])
+        (self.modes >> 4)
+            .checked_sub(1)
+            .map(|at| Ordering::ALL[usize::from(at)])
     }
 
     pub fn set_orderings(&mut self, ordering: Ordering, failure: Option<Ordering>) {
@@ -117,7 +136,9 @@ impl Header {
 
     #[inline]
     pub fn tail(&self) -> Option<TailKind> {
-        self.modes.checked_sub(1).map(|at| TailKind::ALL[usize::from(at)])
+        self.modes
+            .checked_sub(1)
+            .map(|at| TailKind::ALL[usize::from(at)])
     }
 
     pub fn set_tail(&mut self, tail: Option<TailKind>) {
@@ -149,7 +170,12 @@ impl CallSite {
     /// The position of the first target among the operands.
     #[inline]
     pub fn first_target(&self) -> usize {
-        1 + self.argument_count as usize + self.bundles.iter().map(|bundle| bundle.1 as usize).sum::<usize>()
+        1 + self.argument_count as usize
+            + self
+                .bundles
+                .iter()
+                .map(|bundle| bundle.1 as usize)
+                .sum::<usize>()
     }
 }
 
@@ -179,7 +205,11 @@ impl Attachments {
 
     /// `append` adds words to the attachment table and returns the index of the first.
     #[inline]
-    pub fn new(location: MetadataId, others: &[[u32; 2]], mut append: impl FnMut(&[u32]) -> u32) -> Self {
+    pub fn new(
+        location: MetadataId,
+        others: &[[u32; 2]],
+        mut append: impl FnMut(&[u32]) -> u32,
+    ) -> Self {
         if others.is_empty() {
             return Self(location.0);
         }
@@ -195,7 +225,10 @@ impl Attachments {
             return (MetadataId(self.0), &[]);
         }
         let run = &table[(self.0 & !Self::RUN) as usize..];
-        (MetadataId(run[0]), &run[2..].as_chunks().0[..run[1] as usize])
+        (
+            MetadataId(run[0]),
+            &run[2..].as_chunks().0[..run[1] as usize],
+        )
     }
 }
 
@@ -215,7 +248,16 @@ pub(crate) struct BlockData {
 
 impl BlockData {
     pub fn new(name: Name) -> Self {
-        Self { first: NONE, last: NONE, previous: NONE, next: NONE, name, offset: NONE, labelled: true, erased: false }
+        Self {
+            first: NONE,
+            last: NONE,
+            previous: NONE,
+            next: NONE,
+            name,
+            offset: NONE,
+            labelled: true,
+            erased: false,
+        }
     }
 }
 
@@ -280,8 +322,20 @@ impl Body {
     }
 
     pub fn with_parameters(parameters: &[Type]) -> Self {
-        let arguments = parameters.iter().map(|ty| ArgumentData { ty: ty.id, name: Name::NONE }).collect();
-        Self { revision: 1, ..Self::new(&Draft { arguments, ..Draft::default() }) }
+        let arguments = parameters
+            .iter()
+            .map(|ty| ArgumentData {
+                ty: ty.id,
+                name: Name::NONE,
+            })
+            .collect();
+        Self {
+            revision: 1,
+            ..Self::new(&Draft {
+                arguments,
+                ..Draft::default()
+            })
+        }
     }
 
     /// The same rows, changed by `change`, under a new stamp.
@@ -359,7 +413,8 @@ impl Body {
     /// All instructions and records, in order.
     #[inline]
     pub fn rows(&self) -> impl Iterator<Item = (u32, &InstData)> + Clone {
-        self.block_rows().flat_map(|(_, block)| self.rows_from(block.first))
+        self.block_rows()
+            .flat_map(|(_, block)| self.rows_from(block.first))
     }
 
     /// The type of an instruction, argument or block.
@@ -377,7 +432,9 @@ impl Body {
     pub fn positions(&self) -> &[u64] {
         self.positions.get_or_init(|| {
             let mut positions = vec![0; self.arena.instructions().len()];
-            self.rows().zip(1..).for_each(|((id, _), count)| positions[id as usize] = count * Self::POSITION_GAP);
+            self.rows()
+                .zip(1..)
+                .for_each(|((id, _), count)| positions[id as usize] = count * Self::POSITION_GAP);
             positions
         })
     }

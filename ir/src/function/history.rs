@@ -57,9 +57,14 @@ impl History {
     pub fn identify(&mut self, author: Author) -> AuthorId {
         // Only the latest few are searched: a pass works from a few lines, and a repeated entry does no harm.
         let same = |known: &Author| {
-            std::ptr::eq(known.location, author.location) && known.pass.map(str::as_ptr) == author.pass.map(str::as_ptr)
+            std::ptr::eq(known.location, author.location)
+                && known.pass.map(str::as_ptr) == author.pass.map(str::as_ptr)
         };
-        match self.authors[self.authors.len().saturating_sub(64)..].iter().rev().position(same) {
+        match self.authors[self.authors.len().saturating_sub(64)..]
+            .iter()
+            .rev()
+            .position(same)
+        {
             Some(age) => (self.authors.len() - age) as AuthorId,
             None if self.authors.len() == AuthorId::MAX.into() => 0,
             None => {
@@ -90,6 +95,8 @@ impl History {
 
     /// Keeps the rows of these instructions, in this order.
     pub fn keep_instructions(&mut self, kept: impl Iterator<Item = u32>) {
-        self.tables[0] = kept.map(|id| self.tables[0].get(id as usize).copied().unwrap_or_default()).collect();
+        self.tables[0] = kept
+            .map(|id| self.tables[0].get(id as usize).copied().unwrap_or_default())
+            .collect();
     }
 }

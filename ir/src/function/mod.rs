@@ -15,7 +15,9 @@ use bstr::BStr;
 use std::ops::Deref;
 
 pub(crate) use arena::Draft;
-pub(crate) use body::{ArgumentData, Attachments, BlockData, Body, CallSite, Header, InstData, NONE, UseListOrder};
+pub(crate) use body::{
+    ArgumentData, Attachments, BlockData, Body, CallSite, Header, InstData, NONE, UseListOrder,
+};
 pub use history::Author;
 pub(crate) use history::{AuthorId, Deed};
 pub(crate) use names::{Name, Numbering};
@@ -62,7 +64,11 @@ impl Deref for Function<'_> {
 
 impl<'m> Function<'m> {
     pub(crate) fn shared(module: &'m Module, global: Global, body: &'m Body) -> Self {
-        Self { module, global, holder: Holder::Shared(body) }
+        Self {
+            module,
+            global,
+            holder: Holder::Shared(body),
+        }
     }
 
     #[inline(always)]
@@ -98,7 +104,8 @@ impl<'m> Function<'m> {
 
     /// The type that it returns.
     pub fn return_type(&self) -> Type {
-        self.signature(self.info().value_type).map_or(Type::VOID, |signature| signature.0)
+        self.signature(self.info().value_type)
+            .map_or(Type::VOID, |signature| signature.0)
     }
 
     /// A counter that rises with every change to the body.
@@ -116,22 +123,37 @@ impl<'m> Function<'m> {
     /// The dominator tree. It is computed on first need, and again after a change to the blocks or the edges.
     #[inline]
     pub fn dominator_tree(&self) -> &DominatorTree {
-        self.body().dominators.get_or_init(|| DominatorTree::new(&Cfg::new(self)))
+        self.body()
+            .dominators
+            .get_or_init(|| DominatorTree::new(&Cfg::new(self)))
     }
 
     #[inline(always)]
     pub(crate) fn value(&self, raw: Raw) -> Value {
-        Value { owner: if raw.is_local() { self.body().stamp } else { self.module.stamp }, raw }
+        Value {
+            owner: if raw.is_local() {
+                self.body().stamp
+            } else {
+                self.module.stamp
+            },
+            raw,
+        }
     }
 
     #[inline]
     pub(crate) fn inst_handle(&self, id: u32) -> Inst {
-        Inst { owner: self.body().stamp, id }
+        Inst {
+            owner: self.body().stamp,
+            id,
+        }
     }
 
     #[inline]
     pub(crate) fn block_handle(&self, id: u32) -> Block {
-        Block { owner: self.body().stamp, id }
+        Block {
+            owner: self.body().stamp,
+            id,
+        }
     }
 
     /// Whether the value may be used here: it is this function's, or its module's.
@@ -181,9 +203,14 @@ impl<'m> Function<'m> {
     }
 
     /// The arguments.
-    pub fn arguments(&self) -> impl ExactSizeIterator<Item = Value> + DoubleEndedIterator + Clone + use<> {
+    pub fn arguments(
+        &self,
+    ) -> impl ExactSizeIterator<Item = Value> + DoubleEndedIterator + Clone + use<> {
         let owner = self.body().stamp;
-        (0..self.body().arena.arguments().len() as u32).map(move |at| Value { owner, raw: Raw::new(Tag::Argument, at) })
+        (0..self.body().arena.arguments().len() as u32).map(move |at| Value {
+            owner,
+            raw: Raw::new(Tag::Argument, at),
+        })
     }
 
     /// The argument at this position.
@@ -193,7 +220,11 @@ impl<'m> Function<'m> {
     #[track_caller]
     pub fn argument(&self, at: usize) -> Value {
         let count = self.arguments().len();
-        assert!(at < count, "{} has {count} arguments, so none at position {at}", self.display(self.global));
+        assert!(
+            at < count,
+            "{} has {count} arguments, so none at position {at}",
+            self.display(self.global)
+        );
         self.value(Raw::new(Tag::Argument, at as u32))
     }
 
@@ -204,14 +235,20 @@ impl<'m> Function<'m> {
     #[inline]
     #[track_caller]
     pub fn entry(&self) -> Block {
-        assert!(self.body().first_block != NONE, "{} has no blocks yet", self.display(self.global));
+        assert!(
+            self.body().first_block != NONE,
+            "{} has no blocks yet",
+            self.display(self.global)
+        );
         self.block_handle(self.body().first_block)
     }
 
     /// The blocks, in order.
     #[inline]
     pub fn blocks(&self) -> impl Iterator<Item = Block> + Clone {
-        self.body().block_rows().map(|(id, _)| self.block_handle(id))
+        self.body()
+            .block_rows()
+            .map(|(id, _)| self.block_handle(id))
     }
 
     #[inline]
@@ -220,7 +257,8 @@ impl<'m> Function<'m> {
         rows: impl Iterator<Item = (u32, &'a InstData)> + Clone,
     ) -> impl Iterator<Item = Inst> + Clone {
         let owner = self.body().stamp;
-        rows.filter(|(_, data)| !data.header.is_record()).map(move |(id, _)| Inst { owner, id })
+        rows.filter(|(_, data)| !data.header.is_record())
+            .map(move |(id, _)| Inst { owner, id })
     }
 
     /// All instructions, in order. Debug records are not instructions.
@@ -240,14 +278,16 @@ impl<'m> Function<'m> {
     #[inline]
     #[track_caller]
     pub fn phis(&self, block: Block) -> impl Iterator<Item = Inst> + Clone {
-        self.instructions_in(block).take_while(|&inst| self.opcode(inst) == Opcode::Phi)
+        self.instructions_in(block)
+            .take_while(|&inst| self.opcode(inst) == Opcode::Phi)
     }
 
     /// The first instruction of a block that is not a phi.
     #[inline]
     #[track_caller]
     pub fn first_non_phi(&self, block: Block) -> Option<Inst> {
-        self.instructions_in(block).find(|&inst| self.opcode(inst) != Opcode::Phi)
+        self.instructions_in(block)
+            .find(|&inst| self.opcode(inst) != Opcode::Phi)
     }
 
     /// The last instruction of a block, if it is a terminator.
@@ -264,14 +304,16 @@ impl<'m> Function<'m> {
     #[inline]
     #[track_caller]
     pub fn next(&self, inst: Inst) -> Option<Inst> {
-        self.only_instructions(self.body().rows_from(self.data(inst).next)).next()
+        self.only_instructions(self.body().rows_from(self.data(inst).next))
+            .next()
     }
 
     /// The instruction before this one in its block.
     #[inline]
     #[track_caller]
     pub fn previous(&self, inst: Inst) -> Option<Inst> {
-        self.only_instructions(self.body().rows_back_from(self.data(inst).previous)).next()
+        self.only_instructions(self.body().rows_back_from(self.data(inst).previous))
+            .next()
     }
 
     /// The block that holds an instruction, or held it until it was erased.
@@ -288,7 +330,13 @@ impl<'m> Function<'m> {
     pub fn comes_before(&self, first: Inst, second: Inst) -> bool {
         let body = self.body();
         // The rows of a body that is as it was read are in order.
-        let position = |inst: Inst| if body.revision == 0 { inst.id.into() } else { body.positions()[inst.index()] };
+        let position = |inst: Inst| {
+            if body.revision == 0 {
+                inst.id.into()
+            } else {
+                body.positions()[inst.index()]
+            }
+        };
         self.data(first).block == self.data(second).block && position(first) < position(second)
     }
 
@@ -322,9 +370,18 @@ impl<'m> Function<'m> {
     }
 
     #[inline]
-    fn blocks_among<'a>(&self, operands: &'a [Raw]) -> impl DoubleEndedIterator<Item = Block> + Clone + use<'a> {
+    fn blocks_among<'a>(
+        &self,
+        operands: &'a [Raw],
+    ) -> impl DoubleEndedIterator<Item = Block> + Clone + use<'a> {
         let owner = self.body().stamp;
-        operands.iter().filter(|raw| raw.tag() == Tag::Block).map(move |raw| Block { owner, id: raw.payload() })
+        operands
+            .iter()
+            .filter(|raw| raw.tag() == Tag::Block)
+            .map(move |raw| Block {
+                owner,
+                id: raw.payload(),
+            })
     }
 
     /// The blocks that a block can go to, once for each edge.
@@ -332,13 +389,17 @@ impl<'m> Function<'m> {
     #[track_caller]
     pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> + Clone {
         let terminator = self.terminator(block).map(|inst| self.body().inst(inst.id));
-        self.blocks_among(terminator.map_or(&[], |data| &self.body().operands_of(data)[self.first_target(data)..]))
+        self.blocks_among(terminator.map_or(&[], |data| {
+            &self.body().operands_of(data)[self.first_target(data)..]
+        }))
     }
 
     /// The blocks that can go to a block, once for each edge, newest edge first.
     #[track_caller]
     pub fn predecessors(&self, block: Block) -> impl Iterator<Item = Block> {
-        let edges = self.uses(block).filter(|edge| edge.position() >= self.first_target(self.data(edge.user())));
+        let edges = self
+            .uses(block)
+            .filter(|edge| edge.position() >= self.first_target(self.data(edge.user())));
         edges.map(|edge| self.block_of(edge.user()))
     }
 
@@ -351,7 +412,11 @@ impl<'m> Function<'m> {
 
     #[inline(always)]
     pub(crate) fn type_of_raw(&self, raw: Raw) -> Type {
-        if raw.is_local() { self.ty(self.body().local_type(raw)) } else { self.module.type_of_raw(raw) }
+        if raw.is_local() {
+            self.ty(self.body().local_type(raw))
+        } else {
+            self.module.type_of_raw(raw)
+        }
     }
 
     /// The name of an instruction, argument, block or global, without its sigil. It is empty where there is none;
@@ -380,7 +445,12 @@ impl<'m> Function<'m> {
     pub fn is_erased(&self, value: impl Into<Value>) -> bool {
         let raw = self.own(value);
         match raw.tag() {
-            Tag::Inst => self.body().inst(raw.payload()).header.flags.contains(Flags::ERASED),
+            Tag::Inst => self
+                .body()
+                .inst(raw.payload())
+                .header
+                .flags
+                .contains(Flags::ERASED),
             Tag::Block => self.body().block(raw.payload()).erased,
             _ => false,
         }
@@ -388,7 +458,11 @@ impl<'m> Function<'m> {
 
     /// The block that a `blockaddress` constant of this function stands for.
     pub fn addressed_block(&self, address: Value) -> Option<Block> {
-        self.body().addresses.get(&address.raw).filter(|_| self.owns(address)).map(|&id| self.block_handle(id))
+        self.body()
+            .addresses
+            .get(&address.raw)
+            .filter(|_| self.owns(address))
+            .map(|&id| self.block_handle(id))
     }
 
     /// Whether a `blockaddress` has been made of this block.
@@ -415,7 +489,11 @@ impl<'m> Function<'m> {
     pub fn new_edges(&self) -> impl DoubleEndedIterator<Item = (Block, Block, Author)> {
         let history = &self.body().history;
         let edges = history.edges.iter().filter_map(|&(from, to, author)| {
-            Some((self.block_handle(from), self.block_handle(to), history.author(author)?))
+            Some((
+                self.block_handle(from),
+                self.block_handle(to),
+                history.author(author)?,
+            ))
         });
         edges.filter(|&(from, to, _)| self.successors(from).any(|target| target == to))
     }

@@ -20,7 +20,11 @@ impl Name {
 
     #[inline]
     pub fn numbered(number: u32) -> Self {
-        if number < Self::NUMBER { Self(Self::NUMBER | number) } else { Self::NONE }
+        if number < Self::NUMBER {
+            Self(Self::NUMBER | number)
+        } else {
+            Self::NONE
+        }
     }
 
     /// `append` adds bytes to the table and returns the index of the first.
@@ -69,7 +73,9 @@ impl Name {
         }
         let (&short, rest) = table[self.0 as usize - 1..].split_first()?;
         let (length, rest) = match short {
-            LONG => rest.split_first_chunk().map(|(length, rest)| (u32::from_le_bytes(*length), rest))?,
+            LONG => rest
+                .split_first_chunk()
+                .map(|(length, rest)| (u32::from_le_bytes(*length), rest))?,
             _ => (short.into(), rest),
         };
         Some((&rest[..length as usize >> 1], length & 1 != 0))
@@ -89,7 +95,11 @@ impl Numbering {
 
     pub fn compute(&mut self, body: &Body) {
         let arena = &body.arena;
-        let sizes = [arena.instructions().len(), arena.arguments().len(), arena.blocks().len()];
+        let sizes = [
+            arena.instructions().len(),
+            arena.arguments().len(),
+            arena.blocks().len(),
+        ];
         for (table, size) in self.tables.iter_mut().zip(sizes) {
             table.clear();
             table.resize(size, Self::DETACHED);
@@ -106,7 +116,10 @@ impl Numbering {
         for (id, block) in body.block_rows() {
             number(&mut blocks[id as usize], !block.name.is_text());
             for (id, data) in body.rows_from(block.first) {
-                number(&mut instructions[id as usize], !data.name.is_text() & (data.header.ty != Type::VOID.id));
+                number(
+                    &mut instructions[id as usize],
+                    !data.name.is_text() & (data.header.ty != Type::VOID.id),
+                );
             }
         }
     }
@@ -150,9 +163,12 @@ impl Body {
 
     /// Every argument, block and instruction that is in the function, in order.
     pub fn locals(&self) -> impl Iterator<Item = Raw> {
-        let arguments = (0..self.arena.arguments().len() as u32).map(|id| Raw::new(Tag::Argument, id));
+        let arguments =
+            (0..self.arena.arguments().len() as u32).map(|id| Raw::new(Tag::Argument, id));
         arguments.chain(self.block_rows().flat_map(|(id, block)| {
-            let instructions = self.rows_from(block.first).map(|(id, _)| Raw::new(Tag::Inst, id));
+            let instructions = self
+                .rows_from(block.first)
+                .map(|(id, _)| Raw::new(Tag::Inst, id));
             [Raw::new(Tag::Block, id)].into_iter().chain(instructions)
         }))
     }

@@ -4,8 +4,8 @@ use super::body::{CallSite, InstData};
 use crate::handle::{Raw, Tag};
 use crate::metadata::MetadataId;
 use crate::{
-    AttributeKind, Attributes, Block, CallingConvention, Flags, Function, Global, Inst, Metadata, Opcode, Ordering,
-    Place, Record, RecordKind, TailKind, Value,
+    AttributeKind, Attributes, Block, CallingConvention, Flags, Function, Global, Inst, Metadata,
+    Opcode, Ordering, Place, Record, RecordKind, TailKind, Value,
 };
 use bstr::BStr;
 
@@ -76,7 +76,8 @@ impl Function<'_> {
     #[track_caller]
     pub fn sync_scope(&self, inst: Inst) -> Option<&BStr> {
         self.ordering(inst)?;
-        Some(BStr::new(&self.strings[self.data(inst).header.detail])).filter(|scope| !scope.is_empty())
+        Some(BStr::new(&self.strings[self.data(inst).header.detail]))
+            .filter(|scope| !scope.is_empty())
     }
 
     #[inline]
@@ -85,14 +86,20 @@ impl Function<'_> {
         operands: &'a [Raw],
     ) -> impl ExactSizeIterator<Item = Value> + DoubleEndedIterator + Clone + 'a {
         let (local, shared) = (self.body().stamp, self.stamp);
-        operands.iter().map(move |&raw| Value { owner: if raw.is_local() { local } else { shared }, raw })
+        operands.iter().map(move |&raw| Value {
+            owner: if raw.is_local() { local } else { shared },
+            raw,
+        })
     }
 
     /// All operands, blocks included, in the order in which they are written. The exceptions: a `catchswitch` has its
     /// unwind target before its handlers, and an `alloca` always has a count.
     #[inline]
     #[track_caller]
-    pub fn operands(&self, inst: Inst) -> impl ExactSizeIterator<Item = Value> + DoubleEndedIterator + Clone {
+    pub fn operands(
+        &self,
+        inst: Inst,
+    ) -> impl ExactSizeIterator<Item = Value> + DoubleEndedIterator + Clone {
         self.values(self.body().operands_of(self.data(inst)))
     }
 
@@ -105,7 +112,10 @@ impl Function<'_> {
     pub fn operand(&self, inst: Inst, position: usize) -> Value {
         match self.body().operands_of(self.data(inst)).get(position) {
             Some(&raw) => self.value(raw),
-            None => panic!("`{}` has no operand at position {position}", self.display_inst(inst)),
+            None => panic!(
+                "`{}` has no operand at position {position}",
+                self.display_inst(inst)
+            ),
         }
     }
 
@@ -115,10 +125,14 @@ impl Function<'_> {
     pub fn uses<V: Into<Value>>(&self, value: V) -> impl Iterator<Item = Use> + use<'_, V> {
         let body = self.body();
         let owner = body.stamp;
-        body.slots_holding(self.own(value)).filter_map(move |(id, slot)| {
-            let data = body.inst(id);
-            (!data.header.is_record()).then(|| Use { user: Inst { owner, id }, position: slot - data.first_operand })
-        })
+        body.slots_holding(self.own(value))
+            .filter_map(move |(id, slot)| {
+                let data = body.inst(id);
+                (!data.header.is_record()).then(|| Use {
+                    user: Inst { owner, id },
+                    position: slot - data.first_operand,
+                })
+            })
     }
 
     /// Whether any instruction uses the value. Debug records do not count.
@@ -135,34 +149,54 @@ impl Function<'_> {
     }
 
     #[inline]
-    fn pairs(&self, operands: &[Raw]) -> impl ExactSizeIterator<Item = (Value, Block)> + DoubleEndedIterator + Clone {
-        operands.as_chunks().0.iter().map(|&[value, block]| (self.value(value), self.block_handle(block.payload())))
+    fn pairs(
+        &self,
+        operands: &[Raw],
+    ) -> impl ExactSizeIterator<Item = (Value, Block)> + DoubleEndedIterator + Clone {
+        operands
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&[value, block]| (self.value(value), self.block_handle(block.payload())))
     }
 
     #[inline]
     #[track_caller]
     fn operands_if(&self, inst: Inst, opcode: Opcode, skip: usize) -> &[Raw] {
         let data = self.data(inst);
-        self.body().operands_of(data).get(skip..).filter(|_| data.header.opcode == opcode).unwrap_or(&[])
+        self.body()
+            .operands_of(data)
+            .get(skip..)
+            .filter(|_| data.header.opcode == opcode)
+            .unwrap_or(&[])
     }
 
     /// The entries of a phi; none for other instructions. Entry `n` is operands `2n` and `2n + 1`.
     #[inline]
     #[track_caller]
-    pub fn incoming(&self, phi: Inst) -> impl ExactSizeIterator<Item = (Value, Block)> + DoubleEndedIterator + Clone {
+    pub fn incoming(
+        &self,
+        phi: Inst,
+    ) -> impl ExactSizeIterator<Item = (Value, Block)> + DoubleEndedIterator + Clone {
         self.pairs(self.operands_if(phi, Opcode::Phi, 0))
     }
 
     /// The cases of a switch, without its default; none for other instructions.
     #[track_caller]
-    pub fn cases(&self, switch: Inst) -> impl ExactSizeIterator<Item = (Value, Block)> + DoubleEndedIterator + Clone {
+    pub fn cases(
+        &self,
+        switch: Inst,
+    ) -> impl ExactSizeIterator<Item = (Value, Block)> + DoubleEndedIterator + Clone {
         self.pairs(self.operands_if(switch, Opcode::Switch, 2))
     }
 
     /// The indices of a `getelementptr`; none for other instructions.
     #[inline]
     #[track_caller]
-    pub fn gep_indices(&self, gep: Inst) -> impl ExactSizeIterator<Item = Value> + DoubleEndedIterator + Clone {
+    pub fn gep_indices(
+        &self,
+        gep: Inst,
+    ) -> impl ExactSizeIterator<Item = Value> + DoubleEndedIterator + Clone {
         self.values(self.operands_if(gep, Opcode::GetElementPtr, 1))
     }
 
@@ -181,7 +215,8 @@ impl Function<'_> {
     #[track_caller]
     pub(crate) fn call_site(&self, call: Inst) -> Option<&CallSite> {
         let header = &self.data(call).header;
-        (header.opcode.is_call() && !header.flags.contains(Flags::ERASED)).then(|| &self.call_sites[header.detail])
+        (header.opcode.is_call() && !header.flags.contains(Flags::ERASED))
+            .then(|| &self.call_sites[header.detail])
     }
 
     /// The arguments of a `call`, `invoke` or `callbr`; none for other instructions. Argument `n` is operand `n + 1`.
@@ -189,10 +224,13 @@ impl Function<'_> {
     /// Where the parameter's type is `metadata`, a value of any other type stands for `metadata <type> <value>`.
     #[inline]
     #[track_caller]
-    pub fn call_arguments(&self, call: Inst) -> impl ExactSizeIterator<Item = Value> + DoubleEndedIterator + Clone {
-        self.values(
-            self.call_site(call).map_or(&[], |site| &self.raw_operands(call.id)[1..][..site.argument_count as usize]),
-        )
+    pub fn call_arguments(
+        &self,
+        call: Inst,
+    ) -> impl ExactSizeIterator<Item = Value> + DoubleEndedIterator + Clone {
+        self.values(self.call_site(call).map_or(&[], |site| {
+            &self.raw_operands(call.id)[1..][..site.argument_count as usize]
+        }))
     }
 
     /// The global that a direct call names. Its type may differ from the call's.
@@ -200,24 +238,36 @@ impl Function<'_> {
     #[track_caller]
     pub fn called_global(&self, call: Inst) -> Option<Global> {
         let data = self.data(call);
-        self.value(*self.body().operands_of(data).first().filter(|_| data.header.opcode.is_call())?).as_global()
+        self.value(
+            *self
+                .body()
+                .operands_of(data)
+                .first()
+                .filter(|_| data.header.opcode.is_call())?,
+        )
+        .as_global()
     }
 
     /// The attributes that a call itself has at one place.
     #[inline]
     #[track_caller]
     pub fn call_attributes(&self, call: Inst, place: Place) -> &Attributes {
-        self.call_site(call).map_or(Attributes::EMPTY, |site| site.attributes.get(place))
+        self.call_site(call)
+            .map_or(Attributes::EMPTY, |site| site.attributes.get(place))
     }
 
     /// Whether a call, or the function that it directly calls, has this attribute.
     #[track_caller]
     pub fn call_has(&self, call: Inst, place: Place, kind: AttributeKind) -> bool {
         self.call_attributes(call, place).has(kind)
-            || self.called_global(call).map(|callee| self.global(callee)).is_some_and(|callee| {
-                self.call_site(call).is_some_and(|site| site.function_type == callee.value_type)
-                    && callee.attributes(place).has(kind)
-            })
+            || self
+                .called_global(call)
+                .map(|callee| self.global(callee))
+                .is_some_and(|callee| {
+                    self.call_site(call)
+                        .is_some_and(|site| site.function_type == callee.value_type)
+                        && callee.attributes(place).has(kind)
+                })
     }
 
     /// The calling convention of a call.
@@ -238,10 +288,12 @@ impl Function<'_> {
     #[track_caller]
     pub fn bundles(&self, call: Inst) -> impl Iterator<Item = (&BStr, std::ops::Range<usize>)> {
         self.call_site(call).into_iter().flat_map(|site| {
-            site.bundles.iter().scan(1 + site.argument_count as usize, |next, (tag, count)| {
-                let start = std::mem::replace(next, *next + *count as usize);
-                Some((BStr::new(tag), start..*next))
-            })
+            site.bundles
+                .iter()
+                .scan(1 + site.argument_count as usize, |next, (tag, count)| {
+                    let start = std::mem::replace(next, *next + *count as usize);
+                    Some((BStr::new(tag), start..*next))
+                })
         })
     }
 
@@ -257,7 +309,15 @@ impl Function<'_> {
     #[track_caller]
     pub fn attachments(&self, inst: Inst) -> impl ExactSizeIterator<Item = (&BStr, Metadata)> {
         let others = self.body().attachments_of(self.data(inst)).1;
-        others.iter().map(|&[name, id]| (BStr::new(&self.strings[name]), Metadata { owner: self.stamp, id }))
+        others.iter().map(|&[name, id]| {
+            (
+                BStr::new(&self.strings[name]),
+                Metadata {
+                    owner: self.stamp,
+                    id,
+                },
+            )
+        })
     }
 
     /// The node attached under this name, which is given without its `!`.
@@ -266,7 +326,10 @@ impl Function<'_> {
     pub fn attachment(&self, inst: Inst, name: impl AsRef<[u8]>) -> Option<Metadata> {
         match name.as_ref() {
             b"dbg" => self.location_of(inst),
-            name => self.attachments(inst).find(|entry| entry.0 == name).map(|entry| entry.1),
+            name => self
+                .attachments(inst)
+                .find(|entry| entry.0 == name)
+                .map(|entry| entry.1),
         }
     }
 
@@ -276,8 +339,15 @@ impl Function<'_> {
         self.data(record.row())
     }
 
-    fn only_records<'a>(&'a self, rows: impl Iterator<Item = (u32, &'a InstData)>) -> impl Iterator<Item = Record> {
-        rows.filter(|(_, data)| data.header.is_record()).map(|(id, _)| Record { owner: self.body().stamp, id })
+    fn only_records<'a>(
+        &'a self,
+        rows: impl Iterator<Item = (u32, &'a InstData)>,
+    ) -> impl Iterator<Item = Record> {
+        rows.filter(|(_, data)| data.header.is_record())
+            .map(|(id, _)| Record {
+                owner: self.body().stamp,
+                id,
+            })
     }
 
     /// All debug records, in order.
@@ -288,15 +358,29 @@ impl Function<'_> {
     /// The debug records between an instruction and the one before it, in order.
     #[track_caller]
     pub fn records_before(&self, inst: Inst) -> impl Iterator<Item = Record> {
-        let earlier = self.body().rows_back_from(self.data(inst).previous).take_while(|row| row.1.header.is_record());
+        let earlier = self
+            .body()
+            .rows_back_from(self.data(inst).previous)
+            .take_while(|row| row.1.header.is_record());
         let first = earlier.last().map_or(inst.id, |row| row.0);
-        self.only_records(self.body().rows_from(first).take_while(|row| row.1.header.is_record()))
+        self.only_records(
+            self.body()
+                .rows_from(first)
+                .take_while(|row| row.1.header.is_record()),
+        )
     }
 
     /// The debug records that mention a value, newest first, once for each mention.
     #[track_caller]
-    pub fn debug_uses<V: Into<Value>>(&self, value: V) -> impl Iterator<Item = Record> + use<'_, V> {
-        self.only_records(self.body().slots_holding(self.own(value)).map(|(id, _)| (id, self.body().inst(id))))
+    pub fn debug_uses<V: Into<Value>>(
+        &self,
+        value: V,
+    ) -> impl Iterator<Item = Record> + use<'_, V> {
+        self.only_records(
+            self.body()
+                .slots_holding(self.own(value))
+                .map(|(id, _)| (id, self.body().inst(id))),
+        )
     }
 
     /// The instruction that a record precedes.
@@ -313,8 +397,12 @@ impl Function<'_> {
 
     #[track_caller]
     fn record_metadata(&self, record: Record, position: usize) -> Option<Metadata> {
-        let raw = self.body().operands_of(self.record_data(record)).get(position)?;
-        self.metadata(MetadataId(raw.payload())).filter(|_| raw.tag() == Tag::Metadata)
+        let raw = self
+            .body()
+            .operands_of(self.record_data(record))
+            .get(position)?;
+        self.metadata(MetadataId(raw.payload()))
+            .filter(|_| raw.tag() == Tag::Metadata)
     }
 
     /// A record's `!DILocalVariable`, or its `!DILabel`. There is none once the record is erased.
@@ -339,15 +427,27 @@ impl Function<'_> {
     #[track_caller]
     pub fn record_values(&self, record: Record) -> impl ExactSizeIterator<Item = Value> + Clone {
         let data = self.record_data(record);
-        self.values(self.body().operands_of(data).get(data.header.record_prefix()..).unwrap_or(&[]))
+        self.values(
+            self.body()
+                .operands_of(data)
+                .get(data.header.record_prefix()..)
+                .unwrap_or(&[]),
+        )
     }
 
     /// The further parts of a `#dbg_assign`.
     #[track_caller]
     pub fn record_assignment(&self, record: Record) -> Option<Assignment> {
         (self.record_kind(record) == RecordKind::Assign).then_some(())?;
-        let (id, address_expression) = (self.record_metadata(record, 2)?, self.record_metadata(record, 3)?);
-        Some(Assignment { id, address_expression, address: self.operand(record.row(), 4) })
+        let (id, address_expression) = (
+            self.record_metadata(record, 2)?,
+            self.record_metadata(record, 3)?,
+        );
+        Some(Assignment {
+            id,
+            address_expression,
+            address: self.operand(record.row(), 4),
+        })
     }
 }
 
@@ -355,6 +455,9 @@ impl Record {
     /// Records are rows of the instruction table.
     #[inline]
     pub(crate) fn row(self) -> Inst {
-        Inst { owner: self.owner, id: self.id }
+        Inst {
+            owner: self.owner,
+            id: self.id,
+        }
     }
 }

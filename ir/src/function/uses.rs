@@ -13,7 +13,11 @@ struct Link {
     user: u32,
 }
 
-const UNLINKED: Link = Link { previous: NONE, next: NONE, user: NONE };
+const UNLINKED: Link = Link {
+    previous: NONE,
+    next: NONE,
+    user: NONE,
+};
 
 pub(crate) struct Uses {
     /// The first slot of each list, for instructions, arguments and blocks. A value past the end has no uses.
@@ -38,8 +42,15 @@ pub(super) fn grown<T: Copy>(table: &mut Vec<T>, at: u32, filler: T) -> &mut T {
 impl Uses {
     fn new(body: &Body) -> Self {
         let arena = &body.arena;
-        let sizes = [arena.instructions().len(), arena.arguments().len(), arena.blocks().len()];
-        let (mut heads, mut links) = (sizes.map(|size| vec![NONE; size]), vec![UNLINKED; arena.operands().len() + 1]);
+        let sizes = [
+            arena.instructions().len(),
+            arena.arguments().len(),
+            arena.blocks().len(),
+        ];
+        let (mut heads, mut links) = (
+            sizes.map(|size| vec![NONE; size]),
+            vec![UNLINKED; arena.operands().len() + 1],
+        );
         // Whether an operand is local is too hard to predict, so the others go on a list that is thrown away. Likewise,
         // the last link stands in for the end of a list.
         let ([instructions, arguments, blocks], end) = (&mut heads, links.len() - 1);
@@ -48,8 +59,15 @@ impl Uses {
             for (user, data) in body.rows_from(block.first) {
                 for (&value, slot) in body.operands_of(data).iter().zip(data.first_operand..) {
                     let at = std::hint::select_unpredictable(value.is_local(), value.payload(), 0);
-                    let next = std::mem::replace(&mut lists[(value.tag() as usize).min(3)][at as usize], slot);
-                    links[slot as usize] = Link { previous: NONE, next, user };
+                    let next = std::mem::replace(
+                        &mut lists[(value.tag() as usize).min(3)][at as usize],
+                        slot,
+                    );
+                    links[slot as usize] = Link {
+                        previous: NONE,
+                        next,
+                        user,
+                    };
                     links[end.min(next as usize)].previous = slot;
                 }
             }
@@ -60,8 +78,15 @@ impl Uses {
     #[inline(always)]
     pub fn link(&mut self, value: Raw, slot: u32, user: u32) {
         if value.is_local() {
-            let next = std::mem::replace(grown(&mut self.heads[value.tag() as usize], value.payload(), NONE), slot);
-            *grown(&mut self.links, slot, UNLINKED) = Link { previous: NONE, next, user };
+            let next = std::mem::replace(
+                grown(&mut self.heads[value.tag() as usize], value.payload(), NONE),
+                slot,
+            );
+            *grown(&mut self.links, slot, UNLINKED) = Link {
+                previous: NONE,
+                next,
+                user,
+            };
             if let Some(link) = self.links.get_mut(next as usize) {
                 link.previous = slot;
             }
@@ -85,20 +110,28 @@ impl Uses {
     /// The slot of a local value's newest use.
     #[inline(always)]
     pub fn first(&self, value: Raw) -> u32 {
-        self.heads[value.tag() as usize].get(value.payload() as usize).copied().unwrap_or(NONE)
+        self.heads[value.tag() as usize]
+            .get(value.payload() as usize)
+            .copied()
+            .unwrap_or(NONE)
     }
 
     /// The user at a slot of a list, and the next slot; nothing at the end.
     #[inline(always)]
     pub fn step(&self, slot: u32) -> Option<(u32, u32)> {
-        self.links.get(slot as usize).map(|link| (link.user, link.next))
+        self.links
+            .get(slot as usize)
+            .map(|link| (link.user, link.next))
     }
 
     /// The user and operand slot of each use of a local value.
     #[inline]
     pub fn of(&self, value: Raw) -> impl Iterator<Item = (u32, u32)> + Clone {
         let mut slot = self.first(value);
-        std::iter::from_fn(move || self.step(slot).map(|(user, next)| (user, std::mem::replace(&mut slot, next))))
+        std::iter::from_fn(move || {
+            self.step(slot)
+                .map(|(user, next)| (user, std::mem::replace(&mut slot, next)))
+        })
     }
 }
 
@@ -113,7 +146,11 @@ impl Body {
     #[inline(always)]
     pub fn slots_holding(&self, value: Raw) -> impl Iterator<Item = (u32, u32)> {
         let mut listed = value.is_local().then(|| self.uses().of(value));
-        let mut scanned = if value.is_local() { Vec::new() } else { self.scan_for(value) };
+        let mut scanned = if value.is_local() {
+            Vec::new()
+        } else {
+            self.scan_for(value)
+        };
         std::iter::from_fn(move || match &mut listed {
             Some(listed) => listed.next(),
             None => scanned.pop(),
@@ -123,8 +160,12 @@ impl Body {
     #[cold]
     fn scan_for(&self, value: Raw) -> Vec<(u32, u32)> {
         let slots = self.rows().flat_map(|(user, data)| {
-            (data.first_operand..).take(data.operand_count as usize).map(move |slot| (user, slot))
+            (data.first_operand..)
+                .take(data.operand_count as usize)
+                .map(move |slot| (user, slot))
         });
-        slots.filter(|&(_, slot)| self.arena.operands()[slot as usize] == value).collect()
+        slots
+            .filter(|&(_, slot)| self.arena.operands()[slot as usize] == value)
+            .collect()
     }
 }

@@ -29,27 +29,34 @@ impl Machine<'_> {
             let (base, name) = self.world.borrow().identify(index);
             match name.and_then(|name| self.module.find_global(name)) {
                 Some(global) => drop(self.global_address(global)?),
-                None => self.memory.share(index, Object::new(base, None, Kind::Input, Fill::World)),
+                None => self
+                    .memory
+                    .share(index, Object::new(base, None, Kind::Input, Fill::World)),
             }
         }
-        self.memory.find_mut(id).ok_or_else(|| unknown("a global that only one side has"))
+        self.memory
+            .find_mut(id)
+            .ok_or_else(|| unknown("a global that only one side has"))
     }
 
     /// Gives an integer the object that it is an address in.
     pub fn to_pointer(&self, value: &Scalar) -> Scalar {
-        let holds =
-            |object: &Object| object.size.is_none_or(|size| (0..=size.into()).contains(&object.offset(&value.bits)));
+        let holds = |object: &Object| {
+            object
+                .size
+                .is_none_or(|size| (0..=size.into()).contains(&object.offset(&value.bits)))
+        };
         if !value.is_known()
             || value.bits.is_zero()
             || value.object != ObjectId::NONE && self.memory.find(value.object).is_none_or(holds)
         {
             return value.clone();
         }
-        let found = self
-            .world
-            .borrow()
-            .object_at(&value.bits)
-            .or_else(|| self.memory.local_at(&value.bits).filter(|_| self.mode != Mode::Before));
+        let found = self.world.borrow().object_at(&value.bits).or_else(|| {
+            self.memory
+                .local_at(&value.bits)
+                .filter(|_| self.mode != Mode::Before)
+        });
         Scalar::pointer(value.bits.clone(), found.unwrap_or(value.object))
     }
 
@@ -59,17 +66,21 @@ impl Machine<'_> {
     fn contains(&mut self, id: ObjectId, range: Range<i128>) -> Step<bool> {
         Ok(match (self.object(id)?.extent(), id.as_shared()) {
             (Some(extent), _) => extent.start <= range.start && range.end <= extent.end,
-            (None, index) => {
-                index.is_some_and(|index| self.world.borrow_mut().reach(index, range, self.mode == Mode::Before))
-            }
+            (None, index) => index.is_some_and(|index| {
+                self.world
+                    .borrow_mut()
+                    .reach(index, range, self.mode == Mode::Before)
+            }),
         })
     }
 
     pub fn describe_object(&self, id: ObjectId) -> String {
         match self.memory.find(id).map(|object| object.kind) {
-            Some(Kind::Stack(Some((function, inst)))) => {
-                self.module.function(function).map(|f| f.display(inst)).unwrap_or_default()
-            }
+            Some(Kind::Stack(Some((function, inst)))) => self
+                .module
+                .function(function)
+                .map(|f| f.display(inst))
+                .unwrap_or_default(),
             Some(Kind::Stack(None)) => "a copy on the stack".into(),
             Some(Kind::Global(global)) => self.module.display(global),
             Some(Kind::Heap) => "a heap block".into(),
@@ -89,28 +100,40 @@ impl Machine<'_> {
             return Err(self.invalid_pointer(pointer));
         }
         let object = self.object(id)?;
-        let (offset, is_live, is_constant) = (object.offset(&pointer.bits), object.is_live, object.is_constant);
+        let (offset, is_live, is_constant) = (
+            object.offset(&pointer.bits),
+            object.is_live,
+            object.is_constant,
+        );
         if let Some(initializer) = object.pending.take() {
             self.initialize((id, 0), initializer, 0)?;
         }
         let is_inside = self.contains(id, offset..offset + i128::from(size))?;
-        let is_aligned = pointer.bits.low() as u64 & (align - 1) == 0 || self.tolerates_misalignment(id);
+        let is_aligned =
+            pointer.bits.low() as u64 & (align - 1) == 0 || self.tolerates_misalignment(id);
         if is_live && is_inside && is_aligned && !(is_constant && access == Access::Write) {
             if self.mode != Mode::Run && access != Access::Promise && !is_constant {
                 self.check_permission(id, access)?;
             }
             return Ok((id, offset as i64));
         }
-        let (name, verb) = (self.describe_object(id), ["read", "write", "promised access"][access as usize]);
+        let (name, verb) = (
+            self.describe_object(id),
+            ["read", "write", "promised access"][access as usize],
+        );
         Err(undefined(match self.object(id)?.size {
             _ if !is_live => format!("{verb} of {name}, whose lifetime has ended or not begun"),
             Some(length) if !is_inside => {
                 format!("{verb} of {size} bytes at offset {offset} of {name}, which has {length}")
             }
             None if !is_inside => {
-                format!("{verb} of {size} bytes at offset {offset} of {name}, which may lie outside it")
+                format!(
+                    "{verb} of {size} bytes at offset {offset} of {name}, which may lie outside it"
+                )
             }
-            _ if !is_aligned => format!("{verb} at offset {offset} of {name}, which is not aligned to {align} bytes"),
+            _ if !is_aligned => format!(
+                "{verb} at offset {offset} of {name}, which is not aligned to {align} bytes"
+            ),
             _ => format!("write to {name}, which is constant"),
         }))
     }
@@ -120,11 +143,16 @@ impl Machine<'_> {
     #[cold]
     fn tolerates_misalignment(&mut self, id: ObjectId) -> bool {
         let module = self.module;
-        let ty = match self.memory.find(id).map(|object| object.kind).filter(|_| self.mode == Mode::Run) {
+        let ty = match self
+            .memory
+            .find(id)
+            .map(|object| object.kind)
+            .filter(|_| self.mode == Mode::Run)
+        {
             Some(Kind::Global(global)) => Some(module.global(global).value_type),
-            Some(Kind::Stack(Some((function, inst)))) => {
-                module.function(function).map(|f| module.ty(crate::types::TypeId(f.data(inst).header.detail)))
-            }
+            Some(Kind::Stack(Some((function, inst)))) => module
+                .function(function)
+                .map(|f| module.ty(crate::types::TypeId(f.data(inst).header.detail))),
             _ => None,
         };
         let is_packed = |ty| matches!(module.type_kind(ty), TypeKind::Struct { packed: true, .. });
@@ -143,7 +171,10 @@ impl Machine<'_> {
             State::Arbitrary => unknown("an address that LLVM leaves open"),
             State::Known if self.null_is_valid() => unknown("memory at a fixed address"),
             State::Known if pointer.bits.is_zero() => undefined("access through a null pointer"),
-            State::Known => undefined(format!("access at address {:#x}, where there is no object", pointer.bits.low())),
+            State::Known => undefined(format!(
+                "access at address {:#x}, where there is no object",
+                pointer.bits.low()
+            )),
         }
     }
 
@@ -153,18 +184,26 @@ impl Machine<'_> {
         self.spend(1)?;
         match (module.constant(constant), module.type_kind(ty)) {
             (Some(Constant::Zero), _) => Ok(()),
-            (Some(Constant::Bytes(text)), _) => {
-                self.memory.write(id, offset, &text.iter().map(|&byte| Byte::known(byte)).collect::<Bytes>())
-            }
+            (Some(Constant::Bytes(text)), _) => self.memory.write(
+                id,
+                offset,
+                &text
+                    .iter()
+                    .map(|&byte| Byte::known(byte))
+                    .collect::<Bytes>(),
+            ),
             (Some(Constant::Undef | Constant::Poison), _) if self.mode == Mode::Run => Ok(()),
-            (Some(Constant::Aggregate(members)), TypeKind::Array { .. } | TypeKind::Struct { .. }) if depth < 64 => {
-                members.iter().enumerate().try_for_each(|(at, &member)| {
-                    let start = module
-                        .field_offset(ty, at)
-                        .or_else(|| module.alloc_size(module.type_of(member))?.checked_mul(at as u64));
-                    self.initialize((id, offset + start.unwrap_or(0) as i64), member, depth + 1)
-                })
-            }
+            (
+                Some(Constant::Aggregate(members)),
+                TypeKind::Array { .. } | TypeKind::Struct { .. },
+            ) if depth < 64 => members.iter().enumerate().try_for_each(|(at, &member)| {
+                let start = module.field_offset(ty, at).or_else(|| {
+                    module
+                        .alloc_size(module.type_of(member))?
+                        .checked_mul(at as u64)
+                });
+                self.initialize((id, offset + start.unwrap_or(0) as i64), member, depth + 1)
+            }),
             _ => {
                 let (shape, value) = (self.shape(ty)?, self.constant(constant)?);
                 self.put((id, offset), &shape, &value)
@@ -183,10 +222,16 @@ impl Machine<'_> {
         let mut bytes = match fill {
             Fill::Undef => Bytes::from_elem(Byte::UNDEF, size as usize),
             Fill::Zero => Bytes::from_elem(Byte::known(0), size as usize),
-            Fill::World | Fill::Input(_) => self.world.borrow_mut().bytes(id, fill, offset, size, hint)?,
+            Fill::World | Fill::Input(_) => self
+                .world
+                .borrow_mut()
+                .bytes(id, fill, offset, size, hint)?,
         };
         let object = &*self.object(id)?;
-        bytes.iter_mut().zip(offsets).for_each(|(byte, offset)| *byte = object.get(offset).unwrap_or(*byte));
+        bytes
+            .iter_mut()
+            .zip(offsets)
+            .for_each(|(byte, offset)| *byte = object.get(offset).unwrap_or(*byte));
         Ok(bytes)
     }
 
@@ -204,29 +249,46 @@ impl Machine<'_> {
                 .map(Val::List),
             Shape::Vector(..) => {
                 let whole = Shape::Int(shape.bits());
-                self.get((id, offset), &whole).and_then(|value| self.bitcast(&whole, shape, &value))
+                self.get((id, offset), &whole)
+                    .and_then(|value| self.bitcast(&whole, shape, &value))
             }
             // Part of a byte can only be loaded as it was stored, which leaves the other bits undefined.
             Shape::Int(bits)
                 if bits % 8 != 0 && self.mode == Mode::Before && {
-                    let top = if self.is_big_endian { offset } else { offset + i64::from(bits / 8) };
-                    self.object(id)?
-                        .get(top)
-                        .is_some_and(|byte| byte.state != State::Poison && (!byte.loose) >> (bits % 8) != 0)
+                    let top = if self.is_big_endian {
+                        offset
+                    } else {
+                        offset + i64::from(bits / 8)
+                    };
+                    self.object(id)?.get(top).is_some_and(|byte| {
+                        byte.state != State::Poison && (!byte.loose) >> (bits % 8) != 0
+                    })
                 } =>
             {
                 Ok(Scalar::wholly(*bits, State::Undef).into())
             }
-            _ => self.read((id, offset), shape.size(), Some(shape)).map(|bytes| self.decode(&bytes, shape).into()),
+            _ => self
+                .read((id, offset), shape.size(), Some(shape))
+                .map(|bytes| self.decode(&bytes, shape).into()),
         }
     }
 
     #[inline]
     pub fn decode(&self, bytes: &[Byte], shape: &Shape) -> Scalar {
         let join = |part: &dyn Fn(&Byte) -> u8| {
-            let in_order = |at: usize| part(&bytes[if self.is_big_endian { at } else { bytes.len() - 1 - at }]);
+            let in_order = |at: usize| {
+                part(
+                    &bytes[if self.is_big_endian {
+                        at
+                    } else {
+                        bytes.len() - 1 - at
+                    }],
+                )
+            };
             match bytes.len() {
-                ..=8 => Word::from((0..bytes.len()).fold(0u64, |all, at| all << 8 | u64::from(in_order(at)))),
+                ..=8 => Word::from(
+                    (0..bytes.len()).fold(0u64, |all, at| all << 8 | u64::from(in_order(at))),
+                ),
                 _ => num_bigint::BigInt::from_bytes_be(
                     num_bigint::Sign::Plus,
                     &(0..bytes.len()).map(in_order).collect::<Vec<_>>(),
@@ -237,12 +299,22 @@ impl Machine<'_> {
         };
         let object = bytes.first().map_or(ObjectId::NONE, |first| first.object);
         let is_whole = shape.bits() == self.pointer_bits
-            && bytes.iter().zip(0..).all(|(byte, part)| (byte.object, byte.part) == (object, part));
+            && bytes
+                .iter()
+                .zip(0..)
+                .all(|(byte, part)| (byte.object, byte.part) == (object, part));
         // The old code knows nothing of a piece of a local's address.
-        let is_open = |byte: &Byte| !is_whole && self.mode == Mode::Before && byte.object.is_local();
+        let is_open =
+            |byte: &Byte| !is_whole && self.mode == Mode::Before && byte.object.is_local();
         let state = bytes
             .iter()
-            .map(|byte| if is_open(byte) { State::Arbitrary } else { byte.state })
+            .map(|byte| {
+                if is_open(byte) {
+                    State::Arbitrary
+                } else {
+                    byte.state
+                }
+            })
             .max()
             .unwrap_or(State::Known);
         if state != State::Known {
@@ -252,8 +324,15 @@ impl Machine<'_> {
                 state,
             );
         }
-        let value = Scalar::pointer(join(&|byte| byte.value), if is_whole { object } else { ObjectId::NONE });
-        if !is_whole && matches!(shape, Shape::Pointer(_)) { self.to_pointer(&value) } else { value }
+        let value = Scalar::pointer(
+            join(&|byte| byte.value),
+            if is_whole { object } else { ObjectId::NONE },
+        );
+        if !is_whole && matches!(shape, Shape::Pointer(_)) {
+            self.to_pointer(&value)
+        } else {
+            value
+        }
     }
 
     #[inline]
@@ -263,49 +342,65 @@ impl Machine<'_> {
                 self.spend(size / 8)?;
                 // Storing an aggregate leaves its padding undefined. Keeping the old bytes is one of the choices.
                 if self.mode == Mode::Before {
-                    self.memory.write(id, offset, &vec![Byte::UNDEF; *size as usize])?;
+                    self.memory
+                        .write(id, offset, &vec![Byte::UNDEF; *size as usize])?;
                 }
                 members
                     .iter()
                     .zip(value.parts())
-                    .try_for_each(|((start, member), part)| self.put((id, offset + *start as i64), member, part))
+                    .try_for_each(|((start, member), part)| {
+                        self.put((id, offset + *start as i64), member, part)
+                    })
             }
-            Shape::Vector(lane, _) if lane.bits() % 8 == 0 => value
-                .parts()
-                .iter()
-                .zip(0..)
-                .try_for_each(|(part, at)| self.put((id, offset + at * i64::from(lane.bits() / 8)), lane, part)),
+            Shape::Vector(lane, _) if lane.bits() % 8 == 0 => {
+                value.parts().iter().zip(0..).try_for_each(|(part, at)| {
+                    self.put((id, offset + at * i64::from(lane.bits() / 8)), lane, part)
+                })
+            }
             Shape::Vector(..) if value.state() == State::Poison && self.mode == Mode::After => {
                 Err(unknown("poison in a lane of less than a byte"))
             }
             Shape::Vector(..) => {
                 let whole = Shape::Int(shape.bits());
-                self.bitcast(shape, &whole, value).and_then(|value| self.put((id, offset), &whole, &value))
+                self.bitcast(shape, &whole, value)
+                    .and_then(|value| self.put((id, offset), &whole, &value))
             }
             _ => {
                 let (bits, mut value) = (shape.bits(), value.scalar().clone());
                 if bits % 8 != 0 && self.mode == Mode::Before {
                     let spare = &Word::ones(bits.next_multiple_of(8)) ^ &Word::ones(bits);
-                    value = Scalar::partly(value.bits.clone(), value.loose() | &spare, value.state.max(State::Undef));
+                    value = Scalar::partly(
+                        value.bits.clone(),
+                        value.loose() | &spare,
+                        value.state.max(State::Undef),
+                    );
                 }
-                self.memory.write(id, offset, &encode(&value, shape.size() as u32, self.is_big_endian))
+                self.memory.write(
+                    id,
+                    offset,
+                    &encode(&value, shape.size() as u32, self.is_big_endian),
+                )
             }
         }
     }
 
     pub fn load(&mut self, pointer: &Scalar, shape: &Shape) -> Step<Val> {
-        self.spot(pointer, shape.size(), 1, Access::Read).and_then(|spot| self.get(spot, shape))
+        self.spot(pointer, shape.size(), 1, Access::Read)
+            .and_then(|spot| self.get(spot, shape))
     }
 
     pub fn store(&mut self, pointer: &Scalar, shape: &Shape, value: &Val) -> Step<()> {
-        self.spot(pointer, shape.size(), 1, Access::Write).and_then(|spot| self.put(spot, shape, value))
+        self.spot(pointer, shape.size(), 1, Access::Write)
+            .and_then(|spot| self.put(spot, shape, value))
     }
 
     /// As `memmove`.
     pub fn copy(&mut self, to: &Scalar, from: &Scalar, size: u64) -> Step<()> {
         if size > 0 {
-            let (source, (id, offset)) =
-                (self.spot(from, size, 1, Access::Read)?, self.spot(to, size, 1, Access::Write)?);
+            let (source, (id, offset)) = (
+                self.spot(from, size, 1, Access::Read)?,
+                self.spot(to, size, 1, Access::Write)?,
+            );
             self.spend(size / 8)?;
             let bytes = self.read(source, size, None)?;
             self.memory.write(id, offset, &bytes)?;
@@ -323,25 +418,45 @@ impl Machine<'_> {
             next += 1;
             if source == target {
                 let lane = lanes[at as usize].scalar();
-                return Ok(if matches!(shape, Shape::Pointer(_)) { self.to_pointer(lane) } else { lane.clone() });
+                return Ok(if matches!(shape, Shape::Pointer(_)) {
+                    self.to_pointer(lane)
+                } else {
+                    lane.clone()
+                });
             }
             // On a big-endian target the first lane holds the highest bits.
-            let low = if self.is_big_endian { count * source - (at + 1) * target } else { at * target };
+            let low = if self.is_big_endian {
+                count * source - (at + 1) * target
+            } else {
+                at * target
+            };
             let (mut bits, mut loose, mut state) = (Word::ZERO, Word::ZERO, State::Known);
             for position in (low / source..=(low + target - 1) / source).rev() {
-                let lane = lanes[(if self.is_big_endian { count - 1 - position } else { position }) as usize].scalar();
+                let lane = lanes[(if self.is_big_endian {
+                    count - 1 - position
+                } else {
+                    position
+                }) as usize]
+                    .scalar();
                 let lane = self.observe(lane, source);
-                (bits, loose, state) =
-                    (&bits.shl(source) | &lane.bits, &loose.shl(source) | lane.loose(), state.max(lane.state));
+                (bits, loose, state) = (
+                    &bits.shl(source) | &lane.bits,
+                    &loose.shl(source) | lane.loose(),
+                    state.max(lane.state),
+                );
             }
-            Ok(Scalar::partly(bits, loose, state).rearranged(|word| word.shr(low % source).wrap(target)))
+            Ok(Scalar::partly(bits, loose, state)
+                .rearranged(|word| word.shr(low % source).wrap(target)))
         })
     }
 
     /// `pointer` plus a number of bytes, with no check.
     pub fn advanced(&self, pointer: &Scalar, bytes: u64) -> Scalar {
         if pointer.is_known() {
-            Scalar::pointer((&pointer.bits + &bytes.into()).wrap(self.pointer_bits), pointer.object)
+            Scalar::pointer(
+                (&pointer.bits + &bytes.into()).wrap(self.pointer_bits),
+                pointer.object,
+            )
         } else {
             pointer.clone()
         }
@@ -358,8 +473,13 @@ impl Machine<'_> {
     ) -> Step<Scalar> {
         let (module, width) = (self.module, self.module.layout.index_bits(space));
         let is_signed = flags.intersects(Flags::IN_BOUNDS | Flags::NUSW);
-        let base = if base.is_known() { base.clone() } else { self.settle(base, width) };
-        let (mut ty, mut address, mut total, mut state) = (None, base.bits.wrap(width), Word::ZERO, base.state);
+        let base = if base.is_known() {
+            base.clone()
+        } else {
+            self.settle(base, width)
+        };
+        let (mut ty, mut address, mut total, mut state) =
+            (None, base.bits.wrap(width), Word::ZERO, base.state);
         for &(bits, index) in indices {
             let index = self.settle(index, bits);
             let truncation = if bits <= width {
@@ -378,27 +498,42 @@ impl Machine<'_> {
                 }
                 _ => (source, index.bits, module.alloc_size(source)),
             };
-            let stride =
-                Word::from(stride.filter(|_| !module.is_scalable(next)).ok_or_else(|| unknown("a scalable vector"))?);
+            let stride = Word::from(
+                stride
+                    .filter(|_| !module.is_scalable(next))
+                    .ok_or_else(|| unknown("a scalable vector"))?,
+            );
             let (step, unsigned_step) = (&count.signed(width) * &stride, &count * &stride);
             (ty, state, total) = (Some(next), state.max(index.state), &total + &step);
             let wraps = is_signed
-                && !(step.fits(width, true) && total.fits(width, true) && (&address + &step).fits(width, false))
+                && !(step.fits(width, true)
+                    && total.fits(width, true)
+                    && (&address + &step).fits(width, false))
                 || flags.contains(Flags::NUW) && !(&address + &unsigned_step).fits(width, false);
             let old = std::mem::replace(&mut address, (&total + &base.bits).wrap(width));
             let moves = !step.is_zero() || self.mode == Mode::Before && !count.is_zero();
             if state == State::Known
                 && (wraps
-                    || flags.contains(Flags::IN_BOUNDS) && moves && !self.stays_in_bounds(&base, [&old, &address])?)
+                    || flags.contains(Flags::IN_BOUNDS)
+                        && moves
+                        && !self.stays_in_bounds(&base, [&old, &address])?)
             {
                 return Ok(Scalar::POISON);
             }
         }
         Ok(match state {
-            State::Known => Scalar::pointer(&(&base.bits ^ &base.bits.wrap(width)) | &address, base.object),
-            _ => {
-                Scalar::wholly(module.layout.pointer_bits(space), if flags.is_empty() { state } else { State::Poison })
-            }
+            State::Known => Scalar::pointer(
+                &(&base.bits ^ &base.bits.wrap(width)) | &address,
+                base.object,
+            ),
+            _ => Scalar::wholly(
+                module.layout.pointer_bits(space),
+                if flags.is_empty() {
+                    state
+                } else {
+                    State::Poison
+                },
+            ),
         })
     }
 
@@ -418,13 +553,24 @@ impl Machine<'_> {
 pub(super) fn encode(value: &Scalar, size: u32, is_big_endian: bool) -> Bytes {
     let byte = |part: u32| {
         let shift = 8 * if is_big_endian { size - 1 - part } else { part };
-        let (bits, loose) = (value.bits.shr(shift).low() as u8, value.loose().shr(shift).low() as u8);
-        let state = if loose == 0 && !value.is_poison() { State::Known } else { value.state };
+        let (bits, loose) = (
+            value.bits.shr(shift).low() as u8,
+            value.loose().shr(shift).low() as u8,
+        );
+        let state = if loose == 0 && !value.is_poison() {
+            State::Known
+        } else {
+            value.state
+        };
         Byte {
             value: bits,
             loose,
             state,
-            part: if value.object == ObjectId::NONE { 0 } else { part as u8 },
+            part: if value.object == ObjectId::NONE {
+                0
+            } else {
+                part as u8
+            },
             object: value.object,
         }
     };

@@ -19,34 +19,66 @@ impl Machine<'_> {
         if module.layout.pointer_bits(info.address_space) != self.pointer_bits {
             return Err(unknown("pointers of several widths"));
         }
-        let size = if info.kind == GlobalKind::Variable { module.alloc_size(info.value_type) } else { Some(1) };
+        let size = if info.kind == GlobalKind::Variable {
+            module.alloc_size(info.value_type)
+        } else {
+            Some(1)
+        };
         use crate::Linkage::*;
-        let may_be_replaced =
-            matches!(info.linkage, Weak | LinkOnce | Common | ExternWeak) || info.is_externally_initialized;
-        let is_settled =
-            self.mode == Mode::Run || !may_be_replaced && (info.is_constant || self.scope.private.contains(&info.name));
-        let pending = info.initializer.filter(|_| is_settled && info.kind == GlobalKind::Variable);
+        let may_be_replaced = matches!(info.linkage, Weak | LinkOnce | Common | ExternWeak)
+            || info.is_externally_initialized;
+        let is_settled = self.mode == Mode::Run
+            || !may_be_replaced && (info.is_constant || self.scope.private.contains(&info.name));
+        let pending = info
+            .initializer
+            .filter(|_| is_settled && info.kind == GlobalKind::Variable);
         // A constant whose address means nothing may be renamed or merged, so it is known by its contents, as a local is.
         let is_anonymous = info.name.is_empty() || info.is_constant && info.linkage.is_local();
         let address = if self.mode == Mode::Run || is_anonymous && pending.is_some() {
-            let align = info.align.max(module.preferred_align_of(info.value_type)).unwrap_or(1).max(16);
+            let align = info
+                .align
+                .max(module.preferred_align_of(info.value_type))
+                .unwrap_or(1)
+                .max(16);
             match info.linkage {
                 ExternWeak => Scalar::new(0),
-                _ => self.memory.allocate(size.unwrap_or(0), align, Kind::Global(global), Fill::Zero)?,
+                _ => self.memory.allocate(
+                    size.unwrap_or(0),
+                    align,
+                    Kind::Global(global),
+                    Fill::Zero,
+                )?,
             }
         } else if info.name.is_empty() {
             return Err(unknown("a variable or function without a name"));
         } else {
-            let (index, base) = self.world.borrow_mut().global(&info.name, size.unwrap_or(0))?;
-            self.world.borrow_mut().objects[index].is_frozen |= info.is_constant || pending.is_some();
-            let size =
-                size.filter(|_| info.initializer.is_some() && !may_be_replaced || info.kind != GlobalKind::Variable);
-            let fill = if pending.is_some() { Fill::Zero } else { Fill::World };
-            self.memory.share(index, Object::new(base, size, Kind::Global(global), fill));
+            let (index, base) = self
+                .world
+                .borrow_mut()
+                .global(&info.name, size.unwrap_or(0))?;
+            self.world.borrow_mut().objects[index].is_frozen |=
+                info.is_constant || pending.is_some();
+            let size = size.filter(|_| {
+                info.initializer.is_some() && !may_be_replaced || info.kind != GlobalKind::Variable
+            });
+            let fill = if pending.is_some() {
+                Fill::Zero
+            } else {
+                Fill::World
+            };
+            self.memory
+                .share(index, Object::new(base, size, Kind::Global(global), fill));
             Scalar::pointer(base, ObjectId::shared(index))
         };
-        if let Some(object) = self.memory.find_mut(address.object).filter(|_| address.object != ObjectId::NONE) {
-            (object.pending, object.is_constant) = (pending, info.is_constant || info.kind != GlobalKind::Variable);
+        if let Some(object) = self
+            .memory
+            .find_mut(address.object)
+            .filter(|_| address.object != ObjectId::NONE)
+        {
+            (object.pending, object.is_constant) = (
+                pending,
+                info.is_constant || info.kind != GlobalKind::Variable,
+            );
         }
         self.globals.insert(global, address.clone());
         if self.mode == Mode::Run
@@ -75,38 +107,51 @@ impl Machine<'_> {
 
     fn new_constant(&mut self, value: Value) -> Step<Val> {
         let (module, ty) = (self.module, self.module.type_of(value));
-        let Some(constant) = module.constant(value).filter(|_| ty != Type::TOKEN) else { return Ok(Val::NOTHING) };
+        let Some(constant) = module.constant(value).filter(|_| ty != Type::TOKEN) else {
+            return Ok(Val::NOTHING);
+        };
         let shape = self.shape(ty)?;
         let result = match constant {
             Constant::Int(number) => Val::int(Word::from(number).wrap(shape.bits())),
-            Constant::WideInt(bytes) => {
-                Val::int(Word::from(num_bigint::BigInt::from_signed_bytes_le(bytes)).wrap(shape.bits()))
-            }
+            Constant::WideInt(bytes) => Val::int(
+                Word::from(num_bigint::BigInt::from_signed_bytes_le(bytes)).wrap(shape.bits()),
+            ),
             Constant::Float(bits) => Val::int(bits),
             Constant::Zero => shape.fill(&mut |_| Ok(Scalar::new(0)))?,
-            Constant::Undef => shape.fill(&mut |lane| Ok(Scalar::wholly(lane.bits(), State::Undef)))?,
+            Constant::Undef => {
+                shape.fill(&mut |lane| Ok(Scalar::wholly(lane.bits(), State::Undef)))?
+            }
             Constant::Poison => shape.fill(&mut |_| Ok(Scalar::POISON))?,
-            Constant::Global(global) | Constant::DsoLocalEquivalent(global) | Constant::NoCfi(global) => {
-                self.global_address(global)?.into()
-            }
-            Constant::Aggregate(parts) => {
-                Val::List(parts.iter().map(|&part| self.constant(part)).collect::<Step<_>>()?)
-            }
+            Constant::Global(global)
+            | Constant::DsoLocalEquivalent(global)
+            | Constant::NoCfi(global) => self.global_address(global)?.into(),
+            Constant::Aggregate(parts) => Val::List(
+                parts
+                    .iter()
+                    .map(|&part| self.constant(part))
+                    .collect::<Step<_>>()?,
+            ),
             Constant::Bytes(bytes) => Val::List(bytes.iter().map(|&byte| Val::int(byte)).collect()),
-            Constant::Splat(lane) => {
-                self.constant(lane).and_then(|lane| shape.fill(&mut |_| Ok(lane.scalar().clone())))?
-            }
+            Constant::Splat(lane) => self
+                .constant(lane)
+                .and_then(|lane| shape.fill(&mut |_| Ok(lane.scalar().clone())))?,
             Constant::BlockAddress(function) => {
-                let block = module.function(function).and_then(|function| function.addressed_block(value));
+                let block = module
+                    .function(function)
+                    .and_then(|function| function.addressed_block(value));
                 self.label_address(block.ok_or_else(|| unknown("the address of a missing block"))?)
             }
             Constant::Expression(expression) => {
-                let operands =
-                    expression.operands.iter().map(|&operand| Ok((module.type_of(operand), self.constant(operand)?)));
+                let operands = expression
+                    .operands
+                    .iter()
+                    .map(|&operand| Ok((module.type_of(operand), self.constant(operand)?)));
                 let operands = operands.collect::<Step<Vec<_>>>()?;
                 self.evaluate(&expression.header, &operands)?
             }
-            Constant::PtrAuth(_) | Constant::InlineAsm(_) => return Err(unknown("a signed pointer")),
+            Constant::PtrAuth(_) | Constant::InlineAsm(_) => {
+                return Err(unknown("a signed pointer"));
+            }
         };
         self.constants.insert(value, result.clone());
         Ok(result)

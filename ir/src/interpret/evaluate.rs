@@ -18,15 +18,23 @@ impl Machine<'_> {
         mut operation: impl FnMut(&mut Self, &[&Scalar]) -> Step<Scalar>,
     ) -> Step<Val> {
         let mut lane = |this: &mut Self, at: usize| {
-            let scalars: SmallVec<[&Scalar; 4]> =
-                operands.iter().map(|(_, value)| value.parts().get(at).unwrap_or(value).scalar()).collect();
+            let scalars: SmallVec<[&Scalar; 4]> = operands
+                .iter()
+                .map(|(_, value)| value.parts().get(at).unwrap_or(value).scalar())
+                .collect();
             operation(this, &scalars).map(Val::Scalar)
         };
-        match operands.iter().find(|(_, value)| matches!(value, Val::List(_))) {
+        match operands
+            .iter()
+            .find(|(_, value)| matches!(value, Val::List(_)))
+        {
             None => lane(self, 0),
             Some((_, vector)) => {
                 self.spend(vector.parts().len() as u64 / 4)?;
-                (0..vector.parts().len()).map(|at| lane(self, at)).collect::<Step<_>>().map(Val::List)
+                (0..vector.parts().len())
+                    .map(|at| lane(self, at))
+                    .collect::<Step<_>>()
+                    .map(Val::List)
             }
         }
     }
@@ -37,56 +45,79 @@ impl Machine<'_> {
         if !flags.intersects(Flags::FAST) {
             return Ok(value);
         }
-        self.shape(ty)?.map(&value, &mut |shape, scalar| match shape {
-            Shape::Float(kind) => self.under_flags(*kind, flags, scalar),
-            _ => Ok(scalar.clone()),
-        })
+        self.shape(ty)?
+            .map(&value, &mut |shape, scalar| match shape {
+                Shape::Float(kind) => self.under_flags(*kind, flags, scalar),
+                _ => Ok(scalar.clone()),
+            })
     }
 
     #[inline]
     pub fn evaluate(&mut self, header: &Header, operands: &[(Type, Val)]) -> Step<Val> {
-        let (opcode, flags, ty) = (header.opcode, header.flags & Flags::PUBLIC, self.module.ty(header.ty));
+        let (opcode, flags, ty) = (
+            header.opcode,
+            header.flags & Flags::PUBLIC,
+            self.module.ty(header.ty),
+        );
         if opcode.is_pad() || opcode.is_terminator() {
             return Err(unknown("Windows exception handling"));
         }
         let (from, to) = (self.shape(operands[0].0)?, self.shape(ty)?);
         let (bits, value) = (from.lane().bits(), |at: usize| &operands[at].1);
         match (opcode, from.lane()) {
-            (Opcode::ICmp, _) => {
-                self.lanes(operands, |this, x| Ok(this.compare(header.predicate(), flags, bits, x[0], x[1])))
+            (Opcode::ICmp, _) => self.lanes(operands, |this, x| {
+                Ok(this.compare(header.predicate(), flags, bits, x[0], x[1]))
+            }),
+            (Opcode::FCmp, &Shape::Float(kind)) => self.lanes(operands, |this, x| {
+                this.compare_reals(header.predicate(), flags, kind, x[0], x[1])
+            }),
+            (_, &Shape::Float(kind)) if opcode.is_binary() || opcode == Opcode::FNeg => {
+                self.lanes(operands, |this, x| {
+                    this.real(opcode.keyword(), flags, kind, x)
+                        .map(|result| result.unwrap_or(Scalar::POISON))
+                })
             }
-            (Opcode::FCmp, &Shape::Float(kind)) => {
-                self.lanes(operands, |this, x| this.compare_reals(header.predicate(), flags, kind, x[0], x[1]))
-            }
-            (_, &Shape::Float(kind)) if opcode.is_binary() || opcode == Opcode::FNeg => self
-                .lanes(operands, |this, x| {
-                    this.real(opcode.keyword(), flags, kind, x).map(|result| result.unwrap_or(Scalar::POISON))
-                }),
-            _ if opcode.is_binary() => self.lanes(operands, |this, x| this.binary(opcode, flags, bits, x[0], x[1])),
+            _ if opcode.is_binary() => self.lanes(operands, |this, x| {
+                this.binary(opcode, flags, bits, x[0], x[1])
+            }),
             (Opcode::BitCast, _) => self.bitcast(&from, &to, value(0)),
-            _ if opcode.is_cast() => {
-                self.lanes(operands, |this, x| this.convert(opcode, flags, from.lane(), to.lane(), x[0]))
-            }
+            _ if opcode.is_cast() => self.lanes(operands, |this, x| {
+                this.convert(opcode, flags, from.lane(), to.lane(), x[0])
+            }),
             (Opcode::GetElementPtr, _) => {
-                let (source, space) =
-                    (self.module.ty(TypeId(header.detail)), self.module.scalar_type(ty).address_space().unwrap_or(0));
-                let widths = operands[1..].iter().map(|(ty, _)| self.shape(*ty).map(|shape| shape.lane().bits()));
+                let (source, space) = (
+                    self.module.ty(TypeId(header.detail)),
+                    self.module.scalar_type(ty).address_space().unwrap_or(0),
+                );
+                let widths = operands[1..]
+                    .iter()
+                    .map(|(ty, _)| self.shape(*ty).map(|shape| shape.lane().bits()));
                 let widths = widths.collect::<Step<SmallVec<[u32; 4]>>>()?;
                 self.lanes(operands, |this, x| {
-                    let indices: SmallVec<[_; 4]> = widths.iter().copied().zip(x[1..].iter().copied()).collect();
+                    let indices: SmallVec<[_; 4]> =
+                        widths.iter().copied().zip(x[1..].iter().copied()).collect();
                     this.address(flags, source, space, x[0], &indices)
                 })
             }
-            (Opcode::Freeze, _) => from.map(value(0), &mut |shape, scalar| Ok(self.freeze(scalar, shape.bits()))),
+            (Opcode::Freeze, _) => from.map(value(0), &mut |shape, scalar| {
+                Ok(self.freeze(scalar, shape.bits()))
+            }),
             (Opcode::Select, _) => {
                 let chosen = match (&from, self.settle(value(0).scalar(), 1)) {
                     (Shape::Int(_), condition) if condition.is_known() => {
                         value(1 + usize::from(condition.bits.is_zero())).clone()
                     }
-                    (_, condition) if matches!(to, Shape::Aggregate(..)) => to.fill(&mut |lane| {
-                        Ok(Scalar::wholly(lane.bits(), condition.state.max(value(1).state()).max(value(2).state())))
+                    (_, condition) if matches!(to, Shape::Aggregate(..)) => {
+                        to.fill(&mut |lane| {
+                            Ok(Scalar::wholly(
+                                lane.bits(),
+                                condition.state.max(value(1).state()).max(value(2).state()),
+                            ))
+                        })?
+                    }
+                    _ => self.lanes(operands, |this, x| {
+                        Ok(this.select(x[0], to.lane().bits(), x[1], x[2]))
                     })?,
-                    _ => self.lanes(operands, |this, x| Ok(this.select(x[0], to.lane().bits(), x[1], x[2])))?,
                 };
                 self.passed_on(flags, ty, chosen)
             }
@@ -94,7 +125,11 @@ impl Machine<'_> {
                 .iter()
                 .fold(value(0), |whole, &at| &whole.parts()[at as usize])
                 .clone()),
-            (Opcode::InsertValue, _) => Ok(with_member(value(0), &self.module.index_lists[header.detail], value(1))),
+            (Opcode::InsertValue, _) => Ok(with_member(
+                value(0),
+                &self.module.index_lists[header.detail],
+                value(1),
+            )),
             (Opcode::ShuffleVector, _) => {
                 let lane = |pick: &Scalar| {
                     value(0)
@@ -105,51 +140,88 @@ impl Machine<'_> {
                         .filter(|_| pick.is_known())
                 };
                 Ok(Val::List(
-                    value(2).parts().iter().map(|pick| lane(pick.scalar()).cloned().unwrap_or(Val::NOTHING)).collect(),
+                    value(2)
+                        .parts()
+                        .iter()
+                        .map(|pick| lane(pick.scalar()).cloned().unwrap_or(Val::NOTHING))
+                        .collect(),
                 ))
             }
             _ => {
                 let (index_type, index) = &operands[operands.len() - 1];
-                let index = self.shape(*index_type).map(|shape| self.settle(index.scalar(), shape.bits()))?;
+                let index = self
+                    .shape(*index_type)
+                    .map(|shape| self.settle(index.scalar(), shape.bits()))?;
                 match u32::try_from(index.bits.big())
                     .ok()
                     .filter(|&at| index.is_known() && (at as usize) < value(0).parts().len())
                 {
                     None => to.fill(&mut |_| Ok(Scalar::POISON)),
-                    Some(at) if opcode == Opcode::ExtractElement => Ok(value(0).parts()[at as usize].clone()),
+                    Some(at) if opcode == Opcode::ExtractElement => {
+                        Ok(value(0).parts()[at as usize].clone())
+                    }
                     Some(at) => Ok(with_member(value(0), &[at], value(1))),
                 }
             }
         }
     }
 
-    fn convert(&mut self, opcode: Opcode, flags: Flags, from: &Shape, to: &Shape, value: &Scalar) -> Step<Scalar> {
+    fn convert(
+        &mut self,
+        opcode: Opcode,
+        flags: Flags,
+        from: &Shape,
+        to: &Shape,
+        value: &Scalar,
+    ) -> Step<Scalar> {
         let is_signed = matches!(opcode, Opcode::FPToSI | Opcode::SIToFP);
         match (from, to) {
             (Shape::Float(from), Shape::Float(to)) => self.convert_real(flags, *from, *to, value),
             (Shape::Float(kind), _) => self.real_to_int(*kind, to.bits(), is_signed, false, value),
-            (_, Shape::Float(kind)) => self.int_to_real(flags, from.bits(), is_signed, *kind, value),
+            (_, Shape::Float(kind)) => {
+                self.int_to_real(flags, from.bits(), is_signed, *kind, value)
+            }
             _ if opcode == Opcode::AddrSpaceCast && (from != to || self.mode != Mode::Run) => {
                 Err(unknown("`addrspacecast`"))
             }
             _ => {
                 let resized = self.resize(opcode, flags, from.bits(), to.bits(), value);
-                Ok(if opcode == Opcode::IntToPtr { self.to_pointer(&resized) } else { resized })
+                Ok(if opcode == Opcode::IntToPtr {
+                    self.to_pointer(&resized)
+                } else {
+                    resized
+                })
             }
         }
     }
 
     /// `cmpxchg` or `atomicrmw`. There is one thread, so they are a load and a store.
     pub fn atomic(&mut self, f: &Function<'_>, inst: Inst) -> Step<Val> {
-        let (pointer, ty, given) =
-            (self.operand(f, f.operand(inst, 0))?, f.type_of(f.operand(inst, 1)), self.operand(f, f.operand(inst, 1))?);
+        let (pointer, ty, given) = (
+            self.operand(f, f.operand(inst, 0))?,
+            f.type_of(f.operand(inst, 1)),
+            self.operand(f, f.operand(inst, 1))?,
+        );
         self.accessed(f, inst, pointer.scalar(), ty, Access::Read)?;
-        let (shape, spot) = (self.shape(ty)?, self.accessed(f, inst, pointer.scalar(), ty, Access::Write)?);
+        let (shape, spot) = (
+            self.shape(ty)?,
+            self.accessed(f, inst, pointer.scalar(), ty, Access::Write)?,
+        );
         let (bits, old) = (shape.bits(), self.get(spot, &shape)?);
         let Op::AtomicRmw { operation, .. } = f.op(inst) else {
-            let same = self.compare(Predicate::Eq, Flags::NONE, bits, old.scalar(), given.scalar());
-            if !self.decisive(&same, 1, "what `cmpxchg` compares")?.is_zero() {
-                self.operand(f, f.operand(inst, 2)).and_then(|new| self.put(spot, &shape, &new))?;
+            let same = self.compare(
+                Predicate::Eq,
+                Flags::NONE,
+                bits,
+                old.scalar(),
+                given.scalar(),
+            );
+            if !self
+                .decisive(&same, 1, "what `cmpxchg` compares")?
+                .is_zero()
+            {
+                self.operand(f, f.operand(inst, 2))
+                    .and_then(|new| self.put(spot, &shape, &new))?;
             }
             return Ok(Val::List([old, same.into()].into()));
         };
@@ -175,7 +247,13 @@ impl Machine<'_> {
         };
         if operation == Nand {
             new = self
-                .binary(Opcode::Xor, Flags::NONE, bits, new.scalar(), &Scalar::new(super::word::Word::ones(bits)))?
+                .binary(
+                    Opcode::Xor,
+                    Flags::NONE,
+                    bits,
+                    new.scalar(),
+                    &Scalar::new(super::word::Word::ones(bits)),
+                )?
                 .into();
         }
         self.put(spot, &shape, &new).map(|()| old)
@@ -188,15 +266,30 @@ impl Machine<'_> {
         bits: u32,
         holds: impl FnOnce(&mut Self, &Scalar) -> Step<bool>,
     ) -> Step<Scalar> {
-        let value = if value.is_known() { value.clone() } else { self.settle(value, bits) };
+        let value = if value.is_known() {
+            value.clone()
+        } else {
+            self.settle(value, bits)
+        };
         let is_excused = self.mode == Mode::Run && value.state == State::Undef;
-        Ok(if is_excused || value.is_known() && holds(self, &value)? { value } else { Scalar::POISON })
+        Ok(if is_excused || value.is_known() && holds(self, &value)? {
+            value
+        } else {
+            Scalar::POISON
+        })
     }
 }
 
 fn with_member(whole: &Val, path: &[u32], member: &Val) -> Val {
-    let Some((&first, rest)) = path.split_first() else { return member.clone() };
-    let part =
-        |(at, part): (usize, &Val)| if at == first as usize { with_member(part, rest, member) } else { part.clone() };
+    let Some((&first, rest)) = path.split_first() else {
+        return member.clone();
+    };
+    let part = |(at, part): (usize, &Val)| {
+        if at == first as usize {
+            with_member(part, rest, member)
+        } else {
+            part.clone()
+        }
+    };
     Val::List(whole.parts().iter().enumerate().map(part).collect())
 }

@@ -15,7 +15,11 @@ impl Machine<'_> {
             return value.clone();
         }
         let known = self.memory.alignment(value.object).trailing_zeros();
-        Scalar::partly(value.bits.clone(), &Word::ones(bits) & &!&Word::ones(known), State::Arbitrary)
+        Scalar::partly(
+            value.bits.clone(),
+            &Word::ones(bits) & &!&Word::ones(known),
+            State::Arbitrary,
+        )
     }
 
     /// An operand for an operation that cannot track loose bits exactly. The new code picks values for them.
@@ -35,32 +39,51 @@ impl Machine<'_> {
             1 => Word::from(-1),
             _ => Word::from(self.random.next() as i64),
         };
-        Scalar::new(if value.is_poison() { filler.wrap(bits) } else { &value.bits | &(&filler & value.loose()) })
+        Scalar::new(if value.is_poison() {
+            filler.wrap(bits)
+        } else {
+            &value.bits | &(&filler & value.loose())
+        })
     }
 
     pub fn freeze(&mut self, value: &Scalar, bits: u32) -> Scalar {
         match (value.state, self.mode) {
             (State::Known, _) => value.clone(),
             (State::Poison, Mode::Before) => Scalar::wholly(bits, State::Arbitrary),
-            (_, Mode::Before) => Scalar::partly(value.bits.clone(), value.loose().clone(), State::Arbitrary),
+            (_, Mode::Before) => {
+                Scalar::partly(value.bits.clone(), value.loose().clone(), State::Arbitrary)
+            }
             _ => self.pick(value, bits),
         }
     }
 
     /// A result that LLVM leaves open in its `loose` bits. Only the old code has to allow for all the choices.
     pub fn open(&self, chosen: Word, loose: Word) -> Scalar {
-        if self.mode == Mode::Before { Scalar::partly(chosen, loose, State::Arbitrary) } else { Scalar::new(chosen) }
+        if self.mode == Mode::Before {
+            Scalar::partly(chosen, loose, State::Arbitrary)
+        } else {
+            Scalar::new(chosen)
+        }
     }
 
     #[inline]
-    pub fn binary(&mut self, opcode: Opcode, flags: Flags, bits: u32, a: &Scalar, b: &Scalar) -> Step<Scalar> {
+    pub fn binary(
+        &mut self,
+        opcode: Opcode,
+        flags: Flags,
+        bits: u32,
+        a: &Scalar,
+        b: &Scalar,
+    ) -> Step<Scalar> {
         use Opcode::*;
         // An address plus a number is an address in the same object, and two in one object are a known distance apart.
         let object = match opcode {
             Add if a.object == ObjectId::NONE => Some(b.object),
             Add | Sub if b.object == ObjectId::NONE => Some(a.object),
             Sub if a.object == b.object => Some(ObjectId::NONE),
-            _ => (a.object == ObjectId::NONE && b.object == ObjectId::NONE).then_some(ObjectId::NONE),
+            _ => {
+                (a.object == ObjectId::NONE && b.object == ObjectId::NONE).then_some(ObjectId::NONE)
+            }
         };
         if let Some(object) = object.filter(|_| a.is_known() && b.is_known()) {
             let result = exactly(opcode, flags, bits, &a.bits, &b.bits)?;
@@ -68,33 +91,60 @@ impl Machine<'_> {
         }
         let is_shift = matches!(opcode, Shl | LShr | AShr);
         let is_tracked = flags.is_empty() && (is_shift || matches!(opcode, And | Or | Xor));
-        let a = if is_tracked { self.observe(a, bits) } else { self.settle(a, bits) };
-        let b = if is_tracked && !is_shift { self.observe(b, bits) } else { self.settle(b, bits) };
+        let a = if is_tracked {
+            self.observe(a, bits)
+        } else {
+            self.settle(a, bits)
+        };
+        let b = if is_tracked && !is_shift {
+            self.observe(b, bits)
+        } else {
+            self.settle(b, bits)
+        };
         let state = a.state.max(b.state);
         if state == State::Known {
-            return Ok(exactly(opcode, flags, bits, &a.bits, &b.bits)?.map_or(Scalar::POISON, Scalar::new));
+            return Ok(
+                exactly(opcode, flags, bits, &a.bits, &b.bits)?.map_or(Scalar::POISON, Scalar::new)
+            );
         }
         if matches!(opcode, UDiv | URem | SDiv | SRem) {
-            let may_be_minus_one = (&b.bits | b.loose()) == Word::ones(bits) && matches!(opcode, SDiv | SRem);
-            if b.is_poison() || b.bits.is_zero() || may_be_minus_one && (self.mode != Mode::After || a.is_poison()) {
-                return Err(undefined("this division has an operand that is poison or undefined, and so may trap"));
+            let may_be_minus_one =
+                (&b.bits | b.loose()) == Word::ones(bits) && matches!(opcode, SDiv | SRem);
+            if b.is_poison()
+                || b.bits.is_zero()
+                || may_be_minus_one && (self.mode != Mode::After || a.is_poison())
+            {
+                return Err(undefined(
+                    "this division has an operand that is poison or undefined, and so may trap",
+                ));
             }
         }
-        if state == State::Poison || !flags.is_empty() || is_shift && (&b.bits | b.loose()) >= Word::from(bits) {
+        if state == State::Poison
+            || !flags.is_empty()
+            || is_shift && (&b.bits | b.loose()) >= Word::from(bits)
+        {
             return Ok(Scalar::POISON);
         }
         let either = a.loose() | b.loose();
         let (result, loose) = match opcode {
-            And => (&a.bits & &b.bits, &(&(&a.bits | a.loose()) & &(&b.bits | b.loose())) & &either),
+            And => (
+                &a.bits & &b.bits,
+                &(&(&a.bits | a.loose()) & &(&b.bits | b.loose())) & &either,
+            ),
             Or => (&a.bits | &b.bits, &either & &!&(&a.bits | &b.bits)),
             Xor => (&a.bits ^ &b.bits, either),
             Shl | LShr | AShr if b.is_known() => {
-                return Ok(a.rearranged(|word| shift(opcode, bits, word, b.bits.low() as u32).wrap(bits)));
+                return Ok(
+                    a.rearranged(|word| shift(opcode, bits, word, b.bits.low() as u32).wrap(bits))
+                );
             }
             // A carry only moves upwards.
             Add | Sub | Mul => {
                 let low = exactly(opcode, flags, bits, &a.bits, &b.bits)?.unwrap_or(Word::ZERO);
-                (low, (!&Word::ones(either.trailing_zeros().unwrap_or(0))).wrap(bits))
+                (
+                    low,
+                    (!&Word::ones(either.trailing_zeros().unwrap_or(0))).wrap(bits),
+                )
             }
             _ => (Word::ZERO, Word::ones(bits)),
         };
@@ -102,7 +152,14 @@ impl Machine<'_> {
     }
 
     #[inline]
-    pub fn compare(&mut self, predicate: Predicate, flags: Flags, bits: u32, a: &Scalar, b: &Scalar) -> Scalar {
+    pub fn compare(
+        &mut self,
+        predicate: Predicate,
+        flags: Flags,
+        bits: u32,
+        a: &Scalar,
+        b: &Scalar,
+    ) -> Scalar {
         use Predicate::*;
         let is_equality = matches!(predicate, Eq | Ne);
         let are_comparable = a.object == b.object || is_equality && self.memory.are_apart(a, b);
@@ -114,7 +171,8 @@ impl Machine<'_> {
         let state = a.state.max(b.state);
         if state == State::Poison
             || !flags.is_empty()
-                && (a.bits.bit(bits - 1) != b.bits.bit(bits - 1) || (a.loose() | b.loose()).bit(bits - 1))
+                && (a.bits.bit(bits - 1) != b.bits.bit(bits - 1)
+                    || (a.loose() | b.loose()).bit(bits - 1))
         {
             return Scalar::POISON;
         }
@@ -125,14 +183,22 @@ impl Machine<'_> {
         } else {
             // Flipping the sign bit turns the signed order into the unsigned one.
             let bias = Word::from(matches!(predicate, Sgt | Sge | Slt | Sle)).shl(bits - 1);
-            let range =
-                |value: &Scalar| (&(&value.bits ^ &bias) & &!value.loose(), &(&value.bits ^ &bias) | value.loose());
+            let range = |value: &Scalar| {
+                (
+                    &(&value.bits ^ &bias) & &!value.loose(),
+                    &(&value.bits ^ &bias) | value.loose(),
+                )
+            };
             let (low, high) = if matches!(predicate, Slt | Ult | Sge | Uge) {
                 (range(&a), range(&b))
             } else {
                 (range(&b), range(&a))
             };
-            let is_less = if low.1 < high.0 { Some(true) } else { (low.0 >= high.1).then_some(false) };
+            let is_less = if low.1 < high.0 {
+                Some(true)
+            } else {
+                (low.0 >= high.1).then_some(false)
+            };
             is_less.map(|is_less| is_less == matches!(predicate, Slt | Ult | Sgt | Ugt))
         };
         answer.map_or_else(|| Scalar::wholly(1, state), Scalar::new)
@@ -140,27 +206,58 @@ impl Machine<'_> {
 
     /// `trunc`, `zext` or `sext`.
     #[inline]
-    pub fn resize(&mut self, opcode: Opcode, flags: Flags, from: u32, to: u32, value: &Scalar) -> Scalar {
+    pub fn resize(
+        &mut self,
+        opcode: Opcode,
+        flags: Flags,
+        from: u32,
+        to: u32,
+        value: &Scalar,
+    ) -> Scalar {
         if from == to {
             return value.clone();
         }
-        let value = if flags.is_empty() { self.observe(value, from) } else { self.settle(value, from) };
-        let breaks = |flag, holds: &dyn Fn() -> bool| flags.contains(flag) && !(value.is_known() && holds());
+        let value = if flags.is_empty() {
+            self.observe(value, from)
+        } else {
+            self.settle(value, from)
+        };
+        let breaks =
+            |flag, holds: &dyn Fn() -> bool| flags.contains(flag) && !(value.is_known() && holds());
         if breaks(Flags::NUW, &|| value.bits.fits(to, false))
             || breaks(Flags::NSW, &|| value.bits.signed(from).fits(to, true))
             || breaks(Flags::NNEG, &|| !value.bits.bit(from - 1))
         {
             return Scalar::POISON;
         }
-        value.rearranged(|word| if opcode == Opcode::SExt { word.signed(from).wrap(to) } else { word.wrap(to) })
+        value.rearranged(|word| {
+            if opcode == Opcode::SExt {
+                word.signed(from).wrap(to)
+            } else {
+                word.wrap(to)
+            }
+        })
     }
 
-    pub fn select(&mut self, condition: &Scalar, bits: u32, if_true: &Scalar, if_false: &Scalar) -> Scalar {
+    pub fn select(
+        &mut self,
+        condition: &Scalar,
+        bits: u32,
+        if_true: &Scalar,
+        if_false: &Scalar,
+    ) -> Scalar {
         let condition = self.settle(condition, 1);
         match condition.state {
-            State::Known => (if condition.bits.is_zero() { if_false } else { if_true }).clone(),
+            State::Known => (if condition.bits.is_zero() {
+                if_false
+            } else {
+                if_true
+            })
+            .clone(),
             State::Poison => Scalar::POISON,
-            state => self.observe(if_true, bits).either(&self.observe(if_false, bits), state),
+            state => self
+                .observe(if_true, bits)
+                .either(&self.observe(if_false, bits), state),
         }
     }
 }
@@ -180,7 +277,8 @@ fn exactly(opcode: Opcode, flags: Flags, bits: u32, a: &Word, b: &Word) -> Step<
     let wrapping = |operation: fn(&Word, &Word) -> Word| {
         let result = operation(a, b);
         let overflows = flags.contains(Flags::NUW) && !result.fits(bits, false)
-            || flags.contains(Flags::NSW) && !operation(&a.signed(bits), &b.signed(bits)).fits(bits, true);
+            || flags.contains(Flags::NSW)
+                && !operation(&a.signed(bits), &b.signed(bits)).fits(bits, true);
         (!overflows).then_some(result)
     };
     let result = match opcode {
@@ -201,16 +299,22 @@ fn exactly(opcode: Opcode, flags: Flags, bits: u32, a: &Word, b: &Word) -> Step<
         _ if b.is_zero() => return Err(undefined("division by zero")),
         _ => {
             let is_signed = matches!(opcode, SDiv | SRem);
-            let (a, b) = if is_signed { (a.signed(bits), b.signed(bits)) } else { (a.clone(), b.clone()) };
+            let (a, b) = if is_signed {
+                (a.signed(bits), b.signed(bits))
+            } else {
+                (a.clone(), b.clone())
+            };
             let (quotient, remainder) = (&a / &b, &a % &b);
             if !quotient.fits(bits, is_signed) {
                 return Err(undefined(format!("{a} divided by -1 overflows i{bits}")));
             }
-            (!flags.contains(Flags::EXACT) || remainder.is_zero()).then_some(if matches!(opcode, UDiv | SDiv) {
-                quotient
-            } else {
-                remainder
-            })
+            (!flags.contains(Flags::EXACT) || remainder.is_zero()).then_some(
+                if matches!(opcode, UDiv | SDiv) {
+                    quotient
+                } else {
+                    remainder
+                },
+            )
         }
     };
     Ok(result.map(|result| result.wrap(bits)))
@@ -219,13 +323,26 @@ fn exactly(opcode: Opcode, flags: Flags, bits: u32, a: &Word, b: &Word) -> Step<
 /// An intrinsic on known integers of `bits` bits, by its name without `llvm.`. The outer option is none for a name
 /// that is not here, and the inner for poison. Of a `with.overflow` intrinsic this is the flag alone.
 pub(super) fn intrinsic(name: &str, bits: u32, operands: &[Word]) -> Option<Option<Word>> {
-    let (a, b) = (operands.first()?, operands.get(1).unwrap_or(const { &Word::ZERO }));
+    let (a, b) = (
+        operands.first()?,
+        operands.get(1).unwrap_or(const { &Word::ZERO }),
+    );
     let is_signed = name.starts_with('s');
-    let (x, y) = if is_signed { (a.signed(bits), b.signed(bits)) } else { (a.clone(), b.clone()) };
-    let (low, high) =
-        if is_signed { (!&Word::ones(bits - 1), Word::ones(bits - 1)) } else { (Word::ZERO, Word::ones(bits)) };
-    let regroup =
-        |size: u32| (0..bits / size).fold(Word::ZERO, |all, at| &all.shl(size) | &a.shr(at * size).wrap(size));
+    let (x, y) = if is_signed {
+        (a.signed(bits), b.signed(bits))
+    } else {
+        (a.clone(), b.clone())
+    };
+    let (low, high) = if is_signed {
+        (!&Word::ones(bits - 1), Word::ones(bits - 1))
+    } else {
+        (Word::ZERO, Word::ones(bits))
+    };
+    let regroup = |size: u32| {
+        (0..bits / size).fold(Word::ZERO, |all, at| {
+            &all.shl(size) | &a.shr(at * size).wrap(size)
+        })
+    };
     let result = match (name, name.get(1..)?) {
         ("abs", _) if !b.is_zero() && *a == Word::ONE.shl(bits - 1) => return Some(None),
         ("ctlz" | "cttz", _) if a.is_zero() && !b.is_zero() => return Some(None),

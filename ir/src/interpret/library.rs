@@ -77,7 +77,8 @@ const IN_PROGRAMS: &[(&str, &str)] = &[
 
 /// Beginnings and whole names of the other functions that LLVM knows the meaning of, and so rewrites or folds.
 const KNOWN_PREFIXES: &[&str] = &[
-    "__", "_Zn", "_Zd", "_ZSt", "??2", "??3", "??_U", "??_V", "mem", "str", "stp", "wcs", "objc_", "lgamma", "tgamma",
+    "__", "_Zn", "_Zd", "_ZSt", "??2", "??3", "??_U", "??_V", "mem", "str", "stp", "wcs", "objc_",
+    "lgamma", "tgamma",
 ];
 const KNOWN_STEMS: &str = "acos acosh asin asinh atan atan2 atanh atof ato atol bcopy bzero cabs cbrt ceil copysign cos cosh erf \
     exp exp10 exp2 expm1 fabs fdim floor fls fma fmax fmin fmod frexp ilogb isascii isdigit ldexp llrint llround log log10 log1p \
@@ -86,7 +87,10 @@ const KNOWN_STEMS: &str = "acos acosh asin asinh atan atan2 atanh atof ato atol 
 
 pub(super) fn is_known_to_llvm(name: &str) -> bool {
     static STEMS: std::sync::LazyLock<crate::Set<&str>> = std::sync::LazyLock::new(|| {
-        KNOWN_STEMS.split_whitespace().chain(EVERYWHERE.iter().chain(IN_PROGRAMS).map(|row| row.0)).collect()
+        KNOWN_STEMS
+            .split_whitespace()
+            .chain(EVERYWHERE.iter().chain(IN_PROGRAMS).map(|row| row.0))
+            .collect()
     });
     let name = name.strip_suffix("_unlocked").unwrap_or(name);
     let stems = [name, name.strip_suffix(['f', 'l']).unwrap_or(name)];
@@ -102,9 +106,14 @@ fn has_signature(call: &Call, signature: &str) -> bool {
         _ if ty.int_bits().is_some_and(|bits| (8..=64).contains(&bits)) => 'i',
         _ => '?',
     };
-    let given: String =
-        [call.result].into_iter().chain(call.arguments.iter().map(|argument| argument.0)).map(letter).collect();
-    signature.strip_suffix('.').map_or(given == signature, |fixed| given.starts_with(fixed))
+    let given: String = [call.result]
+        .into_iter()
+        .chain(call.arguments.iter().map(|argument| argument.0))
+        .map(letter)
+        .collect();
+    signature
+        .strip_suffix('.')
+        .map_or(given == signature, |fixed| given.starts_with(fixed))
 }
 
 impl Machine<'_> {
@@ -113,13 +122,21 @@ impl Machine<'_> {
         if let Some(result) = self.declared_allocator(call)? {
             return Ok(Some(result));
         }
-        let is_listed = |table: &[(&str, &str)]| table.iter().any(|row| row.0 == name && has_signature(call, row.1));
+        let is_listed = |table: &[(&str, &str)]| {
+            table
+                .iter()
+                .any(|row| row.0 == name && has_signature(call, row.1))
+        };
         let result = match () {
             () if is_listed(EVERYWHERE) => self.memory_function(name, call)?,
             () if self.mode != Mode::Run => return Ok(None),
             () if is_listed(IN_PROGRAMS) => self.program_function(name, call)?,
             () => {
-                let stem = if call.result == Type::FLOAT { name.strip_suffix('f').unwrap_or("") } else { name };
+                let stem = if call.result == Type::FLOAT {
+                    name.strip_suffix('f').unwrap_or("")
+                } else {
+                    name
+                };
                 let stem = [("fmod", "frem"), ("fmin", "minnum"), ("fmax", "maxnum")]
                     .iter()
                     .find(|row| row.0 == stem)
@@ -132,20 +149,35 @@ impl Machine<'_> {
             }
         };
         Ok(Some(match call.result.int_bits() {
-            Some(bits) if result.object == ObjectId::NONE => result.rearranged(|word| word.wrap(bits)).into(),
+            Some(bits) if result.object == ObjectId::NONE => {
+                result.rearranged(|word| word.wrap(bits)).into()
+            }
             _ => result.into(),
         }))
     }
 
     pub fn number(&mut self, call: &Call, at: usize) -> Step<u64> {
-        let (ty, value) = call.arguments.get(at).ok_or_else(|| undefined("an argument is missing"))?;
-        Ok(self.decisive(value.scalar(), ty.int_bits().unwrap_or(64), "an argument of this function")?.low() as u64)
+        let (ty, value) = call
+            .arguments
+            .get(at)
+            .ok_or_else(|| undefined("an argument is missing"))?;
+        Ok(self
+            .decisive(
+                value.scalar(),
+                ty.int_bits().unwrap_or(64),
+                "an argument of this function",
+            )?
+            .low() as u64)
     }
 
     fn allocate(&mut self, size: u64, align: u64, fill: Fill) -> Step<Scalar> {
         const LARGEST: u64 = 1 << 40;
         if size > LARGEST || !align.is_power_of_two() || align > 1 << 32 {
-            return if self.mode == Mode::Run { Ok(Scalar::new(0)) } else { Err(unknown(super::MEMORY_LIMIT)) };
+            return if self.mode == Mode::Run {
+                Ok(Scalar::new(0))
+            } else {
+                Err(unknown(super::MEMORY_LIMIT))
+            };
         }
         self.memory.allocate(size, align.max(16), Kind::Heap, fill)
     }
@@ -162,7 +194,10 @@ impl Machine<'_> {
             )));
         }
         let forbids = |frame: &super::machine::Frame| {
-            self.module.global(frame.function).attributes(Place::Function).has(AttributeKind::NoFree)
+            self.module
+                .global(frame.function)
+                .attributes(Place::Function)
+                .has(AttributeKind::NoFree)
         };
         if id.as_shared().is_some() && self.frames.iter().any(forbids) {
             return Err(undefined("a `nofree` function frees memory"));
@@ -185,15 +220,27 @@ impl Machine<'_> {
     /// A function that `allockind` describes. LLVM may drop its calls, so they are not compared.
     fn declared_allocator(&mut self, call: &Call) -> Step<Option<Val>> {
         let module = self.module;
-        let argument = |kind| call.get(module, Place::Function, kind).map(|attribute| &attribute.argument);
-        let Some(Argument::Text(kinds)) = argument(AttributeKind::AllocKind) else { return Ok(None) };
-        let is = |kind: &str| kinds.split(|&byte| byte == b',').any(|word| word == kind.as_bytes());
-        let marked = |kind| (0..call.arguments.len()).find(|&at| call.has(module, Place::Parameter(at), kind));
+        let argument = |kind| {
+            call.get(module, Place::Function, kind)
+                .map(|attribute| &attribute.argument)
+        };
+        let Some(Argument::Text(kinds)) = argument(AttributeKind::AllocKind) else {
+            return Ok(None);
+        };
+        let is = |kind: &str| {
+            kinds
+                .split(|&byte| byte == b',')
+                .any(|word| word == kind.as_bytes())
+        };
+        let marked = |kind| {
+            (0..call.arguments.len()).find(|&at| call.has(module, Place::Parameter(at), kind))
+        };
         let old = marked(AttributeKind::AllocatedPointer).map(|at| call.arguments[at].1.scalar());
         if let Some(old) = old.filter(|_| is("free")) {
             return self.free(old).map(|()| Some(Val::NOTHING));
         }
-        let (Some(&Argument::Pair(first, second)), Type::PTR) = (argument(AttributeKind::AllocSize), call.result)
+        let (Some(&Argument::Pair(first, second)), Type::PTR) =
+            (argument(AttributeKind::AllocSize), call.result)
         else {
             return Err(unknown("an allocator without a size"));
         };
@@ -203,20 +250,32 @@ impl Machine<'_> {
         let align = marked(AttributeKind::AllocAlign).map_or(Ok(1), |at| self.number(call, at))?;
         Ok(Some(Val::Scalar(match old {
             Some(old) => self.reallocate(old, size, align)?,
-            None => self.allocate(size, align, if is("zeroed") { Fill::Zero } else { Fill::Undef })?,
+            None => self.allocate(
+                size,
+                align,
+                if is("zeroed") {
+                    Fill::Zero
+                } else {
+                    Fill::Undef
+                },
+            )?,
         })))
     }
 
     fn byte_at(&mut self, pointer: &Scalar, offset: u64) -> Step<u8> {
         self.spend(1)?;
         let byte = self.load(&self.advanced(pointer, offset), &Shape::Int(8))?;
-        Ok(self.decisive(byte.scalar(), 8, "a byte that the C library reads")?.low() as u8)
+        Ok(self
+            .decisive(byte.scalar(), 8, "a byte that the C library reads")?
+            .low() as u8)
     }
 
     /// Up to `limit` bytes, as far as the first that is `last`, which is left out.
     pub fn bytes_until(&mut self, pointer: &Scalar, last: Option<u8>, limit: u64) -> Step<Vec<u8>> {
         let bytes = (0..limit).map(|offset| self.byte_at(pointer, offset));
-        bytes.take_while(|byte| byte.as_ref().ok().is_none_or(|&byte| Some(byte) != last)).collect()
+        bytes
+            .take_while(|byte| byte.as_ref().ok().is_none_or(|&byte| Some(byte) != last))
+            .collect()
     }
 
     pub fn string(&mut self, pointer: &Scalar) -> Step<Vec<u8>> {
@@ -226,41 +285,74 @@ impl Machine<'_> {
     /// Writes the text and a zero, and returns the address of the zero.
     fn put_string(&mut self, to: &Scalar, text: &[u8]) -> Step<Scalar> {
         let (id, offset) = self.spot(to, text.len() as u64 + 1, 1, Access::Write)?;
-        self.memory.write(id, offset, &text.iter().chain(&[0]).map(|&byte| Byte::known(byte)).collect::<Bytes>())?;
+        self.memory.write(
+            id,
+            offset,
+            &text
+                .iter()
+                .chain(&[0])
+                .map(|&byte| Byte::known(byte))
+                .collect::<Bytes>(),
+        )?;
         Ok(self.advanced(to, text.len() as u64))
     }
 
     fn memory_function(&mut self, name: &str, call: &Call) -> Step<Scalar> {
         let pointer = |at: usize| call.arguments[at].1.scalar();
         let first = pointer(0).clone();
-        let found =
-            |this: &Self, at: Option<usize>| at.map_or(Scalar::new(0), |at| this.advanced(pointer(0), at as u64));
+        let found = |this: &Self, at: Option<usize>| {
+            at.map_or(Scalar::new(0), |at| this.advanced(pointer(0), at as u64))
+        };
         let last = call.arguments.len() - 1;
-        let limit = if call.arguments[last].0.is_int() { self.number(call, last)? } else { u64::MAX };
+        let limit = if call.arguments[last].0.is_int() {
+            self.number(call, last)?
+        } else {
+            u64::MAX
+        };
         Ok(match name {
             "malloc" | "_Znwm" | "_Znam" => self.allocate(limit, 1, Fill::Undef)?,
-            "calloc" => {
-                self.number(call, 0).and_then(|count| self.allocate(count.saturating_mul(limit), 1, Fill::Zero))?
-            }
-            "aligned_alloc" => self.number(call, 0).and_then(|align| self.allocate(limit, align, Fill::Undef))?,
+            "calloc" => self
+                .number(call, 0)
+                .and_then(|count| self.allocate(count.saturating_mul(limit), 1, Fill::Zero))?,
+            "aligned_alloc" => self
+                .number(call, 0)
+                .and_then(|align| self.allocate(limit, align, Fill::Undef))?,
             "realloc" => self.reallocate(&first, limit, 1)?,
-            "memcpy" | "memmove" => self.copy_bytes(&first, pointer(1), limit, name == "memmove").map(|()| first)?,
-            "memset" => self.fill_bytes(&first, &pointer(1).rearranged(|word| word.wrap(8)), limit).map(|()| first)?,
-            "memcmp" | "bcmp" | "strcmp" | "strncmp" => self.order(name, &first, pointer(1), limit)?,
+            "memcpy" | "memmove" => self
+                .copy_bytes(&first, pointer(1), limit, name == "memmove")
+                .map(|()| first)?,
+            "memset" => self
+                .fill_bytes(&first, &pointer(1).rearranged(|word| word.wrap(8)), limit)
+                .map(|()| first)?,
+            "memcmp" | "bcmp" | "strcmp" | "strncmp" => {
+                self.order(name, &first, pointer(1), limit)?
+            }
             "memchr" => {
                 let wanted = self.number(call, 1)? as u8;
                 let length = self.bytes_until(&first, Some(wanted), limit)?.len();
                 found(self, Some(length).filter(|&length| (length as u64) < limit))
             }
-            "strlen" | "strnlen" => Scalar::new(self.bytes_until(&first, Some(0), limit)?.len() as u64),
+            "strlen" | "strnlen" => {
+                Scalar::new(self.bytes_until(&first, Some(0), limit)?.len() as u64)
+            }
             "strchr" | "strrchr" => {
                 let text = [self.string(&first)?, vec![0]].concat();
                 let mut places = memchr::memchr_iter(limit as u8, &text);
-                found(self, if name == "strchr" { places.next() } else { places.next_back() })
+                found(
+                    self,
+                    if name == "strchr" {
+                        places.next()
+                    } else {
+                        places.next_back()
+                    },
+                )
             }
             "strstr" | "strspn" | "strcspn" | "strpbrk" => {
                 let (text, other) = (self.string(&first)?, self.string(pointer(1))?);
-                let span = text.iter().take_while(|byte| other.contains(byte) == (name == "strspn")).count();
+                let span = text
+                    .iter()
+                    .take_while(|byte| other.contains(byte) == (name == "strspn"))
+                    .count();
                 match name {
                     "strstr" => found(self, memchr::memmem::find(&text, &other)),
                     "strpbrk" => found(self, Some(span).filter(|&span| span < text.len())),
@@ -279,9 +371,15 @@ impl Machine<'_> {
                 let text = self.bytes_until(pointer(1), Some(0), limit)?;
                 if name == "strncpy" {
                     self.fill_bytes(&first, &Scalar::new(0), limit)?;
-                    return self.copy(&first, pointer(1), text.len() as u64).map(|()| first);
+                    return self
+                        .copy(&first, pointer(1), text.len() as u64)
+                        .map(|()| first);
                 }
-                let start = if name.ends_with("cat") { self.string(&first)?.len() } else { 0 };
+                let start = if name.ends_with("cat") {
+                    self.string(&first)?.len()
+                } else {
+                    0
+                };
                 let end = self.put_string(&self.advanced(&first, start as u64), &text)?;
                 if name == "stpcpy" { end } else { first }
             }
@@ -291,7 +389,11 @@ impl Machine<'_> {
                     .flatten()
                     .map_or(Scalar::POISON, Scalar::new)
             }
-            "ffs" | "ffsl" | "ffsll" => Scalar::new(if limit == 0 { 0 } else { limit.trailing_zeros() + 1 }),
+            "ffs" | "ffsl" | "ffsll" => Scalar::new(if limit == 0 {
+                0
+            } else {
+                limit.trailing_zeros() + 1
+            }),
             _ => self.free(&first).map(|()| Scalar::POISON)?,
         })
     }
@@ -300,7 +402,8 @@ impl Machine<'_> {
     fn order(&mut self, name: &str, a: &Scalar, b: &Scalar, limit: u64) -> Step<Scalar> {
         let is_string = name.starts_with("str");
         if !is_string && limit > 0 {
-            self.spot(a, limit, 1, Access::Read).and_then(|_| self.spot(b, limit, 1, Access::Read))?;
+            self.spot(a, limit, 1, Access::Read)
+                .and_then(|_| self.spot(b, limit, 1, Access::Read))?;
         }
         for offset in 0..limit {
             let (x, y) = (self.byte_at(a, offset)?, self.byte_at(b, offset)?);
@@ -323,7 +426,11 @@ impl Machine<'_> {
                 return Ok(());
             }
         };
-        self.put((address.object, 0), &Shape::Pointer(self.pointer_bits), &Val::int(number))
+        self.put(
+            (address.object, 0),
+            &Shape::Pointer(self.pointer_bits),
+            &Val::int(number),
+        )
     }
 
     fn print(&mut self, file: u64, text: &[u8]) -> Step<Scalar> {
@@ -343,22 +450,32 @@ impl Machine<'_> {
         };
         match name {
             "printf" => self.format(call, 0).and_then(|text| self.print(1, &text)),
-            "fprintf" => {
-                self.format(call, 1).and_then(|text| self.number(call, 0).and_then(|file| self.print(file, &text)))
-            }
+            "fprintf" => self.format(call, 1).and_then(|text| {
+                self.number(call, 0)
+                    .and_then(|file| self.print(file, &text))
+            }),
             "sprintf" | "snprintf" => {
-                let room = if name == "snprintf" { self.number(call, 1)? } else { u64::MAX };
+                let room = if name == "snprintf" {
+                    self.number(call, 1)?
+                } else {
+                    u64::MAX
+                };
                 let text = self.format(call, if name == "snprintf" { 2 } else { 1 })?;
                 if let Some(room) = room.checked_sub(1) {
                     self.put_string(pointer(0), &text[..room.min(text.len() as u64) as usize])?;
                 }
                 Ok(Scalar::new(text.len() as u64))
             }
-            "puts" => self.string(pointer(0)).and_then(|text| self.print(1, &[&text[..], b"\n"].concat())),
-            "fputs" => self.string(pointer(0)).and_then(|text| self.print(file, &text)),
-            "putchar" | "fputc" | "putc" => {
-                self.number(call, 0).and_then(|byte| self.print(file, &[byte as u8]).map(|_| Scalar::new(byte as u8)))
-            }
+            "puts" => self
+                .string(pointer(0))
+                .and_then(|text| self.print(1, &[&text[..], b"\n"].concat())),
+            "fputs" => self
+                .string(pointer(0))
+                .and_then(|text| self.print(file, &text)),
+            "putchar" | "fputc" | "putc" => self.number(call, 0).and_then(|byte| {
+                self.print(file, &[byte as u8])
+                    .map(|_| Scalar::new(byte as u8))
+            }),
             "fwrite" => {
                 let (size, count) = (self.number(call, 1)?, self.number(call, 2)?);
                 let bytes = self.bytes_until(pointer(0), None, size.saturating_mul(count))?;
@@ -371,14 +488,21 @@ impl Machine<'_> {
                 let length = text
                     .iter()
                     .enumerate()
-                    .take_while(|(at, byte)| byte.is_ascii_digit() || *at == 0 && b"+-".contains(byte))
+                    .take_while(|(at, byte)| {
+                        byte.is_ascii_digit() || *at == 0 && b"+-".contains(byte)
+                    })
                     .count();
-                Ok(Scalar::new(String::from_utf8_lossy(&text[..length]).parse::<i64>().unwrap_or(0)))
+                Ok(Scalar::new(
+                    String::from_utf8_lossy(&text[..length])
+                        .parse::<i64>()
+                        .unwrap_or(0),
+                ))
             }
             "abort" => Err(Stop::Abort("`abort`".into())),
-            "__assert_fail" => {
-                Err(Stop::Abort(format!("the failed assertion `{}`", self.string(pointer(0))?.escape_ascii())))
-            }
+            "__assert_fail" => Err(Stop::Abort(format!(
+                "the failed assertion `{}`",
+                self.string(pointer(0))?.escape_ascii()
+            ))),
             _ => Err(Stop::Exit(self.number(call, 0)? as i32)),
         }
     }

@@ -8,7 +8,10 @@ use super::world::{Random, World};
 use super::{Step, undefined, unknown};
 use crate::handle::Tag;
 use crate::hash::HashMap;
-use crate::{AttributeKind, Block, Function, Global, Inst, Metadata, Module, Op, Opcode, Place, Set, Type, Value};
+use crate::{
+    AttributeKind, Block, Function, Global, Inst, Metadata, Module, Op, Opcode, Place, Set, Type,
+    Value,
+};
 use smallvec::SmallVec;
 use std::cell::RefCell;
 
@@ -101,9 +104,15 @@ pub(super) struct Machine<'m> {
 }
 
 impl<'m> Machine<'m> {
-    pub fn new(module: &'m Module, world: &'m RefCell<World>, scope: &'m Scope, mode: Mode) -> Self {
+    pub fn new(
+        module: &'m Module,
+        world: &'m RefCell<World>,
+        scope: &'m Scope,
+        mode: Mode,
+    ) -> Self {
         let pointer_bits = module.layout.pointer_bits(0);
-        let (frames, stack, argument_objects, exception, trace, output, globals, constants, shapes) = <_>::default();
+        let (frames, stack, argument_objects, exception, trace, output, globals, constants, shapes) =
+            <_>::default();
         Self {
             module,
             world,
@@ -132,7 +141,10 @@ impl<'m> Machine<'m> {
 
     /// Makes ready for a run that may take this many steps and bytes.
     pub fn reset(&mut self, steps: u64, bytes: usize, seed: u64) {
-        let (stack, shapes) = (std::mem::take(&mut self.stack), std::mem::take(&mut self.shapes));
+        let (stack, shapes) = (
+            std::mem::take(&mut self.stack),
+            std::mem::take(&mut self.shapes),
+        );
         let memory = Memory::new(self.pointer_bits, bytes);
         *self = Self {
             stack,
@@ -146,7 +158,10 @@ impl<'m> Machine<'m> {
 
     #[inline]
     pub fn spend(&mut self, steps: u64) -> Step<()> {
-        self.steps_left = self.steps_left.checked_sub(steps).ok_or_else(|| unknown(super::STEP_LIMIT))?;
+        self.steps_left = self
+            .steps_left
+            .checked_sub(steps)
+            .ok_or_else(|| unknown(super::STEP_LIMIT))?;
         Ok(())
     }
 
@@ -168,11 +183,15 @@ impl<'m> Machine<'m> {
 
     #[inline]
     pub fn frame(&self) -> &Frame {
-        self.frames.last().expect("a machine runs while it has a frame")
+        self.frames
+            .last()
+            .expect("a machine runs while it has a frame")
     }
 
     pub fn function(&self) -> Function<'m> {
-        self.module.function(self.frame().function).expect("a frame's function has a body")
+        self.module
+            .function(self.frame().function)
+            .expect("a frame's function has a body")
     }
 
     /// The instruction that the machine stands at.
@@ -181,11 +200,16 @@ impl<'m> Machine<'m> {
     }
 
     fn function_attributes(&self) -> Option<&'m crate::Attributes> {
-        self.frames.last().map(|frame| self.module.global(frame.function).attributes(Place::Function))
+        self.frames.last().map(|frame| {
+            self.module
+                .global(frame.function)
+                .attributes(Place::Function)
+        })
     }
 
     pub fn null_is_valid(&self) -> bool {
-        self.function_attributes().is_some_and(|attributes| attributes.has(AttributeKind::NullPointerIsValid))
+        self.function_attributes()
+            .is_some_and(|attributes| attributes.has(AttributeKind::NullPointerIsValid))
     }
 
     pub fn flushes_subnormals(&self) -> bool {
@@ -195,13 +219,20 @@ impl<'m> Machine<'m> {
                     key.starts_with(b"denormal-fp-math") && value != "ieee" && value != "ieee,ieee"
                 };
                 attributes.has(AttributeKind::DenormalFPEnv)
-                    || attributes.iter().filter_map(crate::Attribute::as_string).any(is_mode)
+                    || attributes
+                        .iter()
+                        .filter_map(crate::Attribute::as_string)
+                        .any(is_mode)
             })
     }
 
     pub fn note_comparison(&mut self, a: &Scalar, b: &Scalar, bits: u32) {
         let is_input = |value: &Scalar| value.is_known() && !value.object.is_local();
-        if self.mode == Mode::Before && self.trace.comparisons.len() < 200 && is_input(a) && is_input(b) {
+        if self.mode == Mode::Before
+            && self.trace.comparisons.len() < 200
+            && is_input(a)
+            && is_input(b)
+        {
             self.trace.comparisons.push((a.clone(), b.clone(), bits));
         }
     }
@@ -247,16 +278,25 @@ impl<'m> Machine<'m> {
                 return Err(unknown("invalid IR"));
             };
             let value = self.operand(function, value)?;
-            arrived.push((phi, self.passed_on(function.flags(phi), function.type_of(phi), value)?));
+            arrived.push((
+                phi,
+                self.passed_on(function.flags(phi), function.type_of(phi), value)?,
+            ));
         }
         let base = self.frame().base;
-        arrived.into_iter().for_each(|(phi, value)| self.stack[base + phi.index()] = value);
+        arrived
+            .into_iter()
+            .for_each(|(phi, value)| self.stack[base + phi.index()] = value);
         self.go_to(function.first_non_phi(target))
     }
 
     #[inline]
     pub fn go_to(&mut self, next: Option<Inst>) -> Step<()> {
-        let (frame, next) = self.frames.last_mut().zip(next).ok_or_else(|| unknown("invalid IR"))?;
+        let (frame, next) = self
+            .frames
+            .last_mut()
+            .zip(next)
+            .ok_or_else(|| unknown("invalid IR"))?;
         frame.at = next;
         Ok(())
     }
@@ -298,26 +338,42 @@ impl<'m> Machine<'m> {
                 self.apply_metadata(f, inst, &shape, value)?
             }
             Op::Store { value, pointer } => {
-                let (ty, value, pointer) = (f.type_of(value), self.operand(f, value)?, self.operand(f, pointer)?);
-                let (shape, spot) = (self.shape(ty)?, self.accessed(f, inst, pointer.scalar(), ty, Access::Write)?);
+                let (ty, value, pointer) = (
+                    f.type_of(value),
+                    self.operand(f, value)?,
+                    self.operand(f, pointer)?,
+                );
+                let (shape, spot) = (
+                    self.shape(ty)?,
+                    self.accessed(f, inst, pointer.scalar(), ty, Access::Write)?,
+                );
                 self.put(spot, &shape, &value).map(|()| Val::NOTHING)?
             }
             Op::Alloca { ty, count } => self.alloca(f, inst, ty, count)?.into(),
             Op::Br { target } => return self.jump(f, target).map(|()| None),
             Op::CondBr { .. } | Op::Switch { .. } | Op::IndirectBr { .. } => {
-                return self.chosen_target(f, inst).and_then(|target| self.jump(f, target)).map(|()| None);
+                return self
+                    .chosen_target(f, inst)
+                    .and_then(|target| self.jump(f, target))
+                    .map(|()| None);
             }
             Op::Call { .. } | Op::Invoke { .. } | Op::CallBr { .. } => return self.call(f, inst),
             Op::Ret { value } => {
                 let value = value.map_or(Ok(Val::NOTHING), |value| self.operand(f, value))?;
                 return self.leave(f, value);
             }
-            Op::Resume { value } => return self.operand(f, value).and_then(|exception| self.unwind(exception)),
+            Op::Resume { value } => {
+                return self
+                    .operand(f, value)
+                    .and_then(|exception| self.unwind(exception));
+            }
             Op::LandingPad { .. } => self.exception.take().ok_or_else(|| unknown("invalid IR"))?,
             Op::Unreachable => return Err(undefined("`unreachable` was reached")),
             Op::Fence { .. } => Val::NOTHING,
             Op::CmpXchg { .. } | Op::AtomicRmw { .. } => self.atomic(f, inst)?,
-            Op::VaArg { list, ty } => self.operand(f, list).and_then(|list| self.next_variadic(list.scalar(), ty))?,
+            Op::VaArg { list, ty } => self
+                .operand(f, list)
+                .and_then(|list| self.next_variadic(list.scalar(), ty))?,
             _ => {
                 let mut operands = SmallVec::<[(Type, Val); 3]>::new();
                 for operand in f.operands(inst) {
@@ -331,7 +387,10 @@ impl<'m> Machine<'m> {
 
     fn chosen_target(&mut self, f: &Function<'_>, inst: Inst) -> Step<Block> {
         let (operand, mut targets) = (f.operand(inst, 0), f.targets(inst));
-        let (bits, value) = (self.shape(f.type_of(operand))?.bits(), self.operand(f, operand)?);
+        let (bits, value) = (
+            self.shape(f.type_of(operand))?.bits(),
+            self.operand(f, operand)?,
+        );
         let number = self.decisive(value.scalar(), bits, "the value that is branched on")?;
         let target = match f.opcode(inst) {
             Opcode::Br => targets.nth(number.is_zero().into()),
@@ -340,11 +399,18 @@ impl<'m> Machine<'m> {
                 let cases: Vec<_> = f.cases(inst).collect();
                 self.spend(cases.len() as u64 / 16)?;
                 if let Some(&(case, _)) = self.random.pick(&cases) {
-                    self.operand(f, case).map(|case| self.note_comparison(value.scalar(), case.scalar(), bits))?;
+                    self.operand(f, case)
+                        .map(|case| self.note_comparison(value.scalar(), case.scalar(), bits))?;
                 }
-                let is_taken =
-                    |case: &&(Value, Block)| self.operand(f, case.0).is_ok_and(|case| case.scalar().bits == number);
-                cases.iter().find(is_taken).map(|case| case.1).or(targets.next())
+                let is_taken = |case: &&(Value, Block)| {
+                    self.operand(f, case.0)
+                        .is_ok_and(|case| case.scalar().bits == number)
+                };
+                cases
+                    .iter()
+                    .find(is_taken)
+                    .map(|case| case.1)
+                    .or(targets.next())
             }
         };
         target.ok_or_else(|| undefined("`indirectbr` goes to an address that it does not list"))

@@ -43,10 +43,20 @@ pub(super) struct Byte {
 }
 
 impl Byte {
-    pub const UNDEF: Self = Self { loose: 0xff, state: State::Undef, ..Self::known(0) };
+    pub const UNDEF: Self = Self {
+        loose: 0xff,
+        state: State::Undef,
+        ..Self::known(0)
+    };
 
     pub const fn known(value: u8) -> Self {
-        Self { value, loose: 0, state: State::Known, part: 0, object: ObjectId::NONE }
+        Self {
+            value,
+            loose: 0,
+            state: State::Known,
+            part: 0,
+            object: ObjectId::NONE,
+        }
     }
 }
 
@@ -93,7 +103,18 @@ pub(super) struct Object {
 impl Object {
     pub fn new(base: u64, size: Option<u64>, kind: Kind, fill: Fill) -> Self {
         let (dense, pages) = <_>::default();
-        Self { base, size, kind, fill, pending: None, is_live: true, is_constant: false, is_dirty: true, dense, pages }
+        Self {
+            base,
+            size,
+            kind,
+            fill,
+            pending: None,
+            is_live: true,
+            is_constant: false,
+            is_dirty: true,
+            dense,
+            pages,
+        }
     }
 
     fn is_dense(&self) -> bool {
@@ -105,7 +126,8 @@ impl Object {
     pub fn get(&self, offset: i64) -> Option<Byte> {
         match self.dense.get(offset as usize) {
             Some(byte) => *byte,
-            None => self.pages.get(&offset.div_euclid(PAGE as i64))?[offset.rem_euclid(PAGE as i64) as usize],
+            None => self.pages.get(&offset.div_euclid(PAGE as i64))?
+                [offset.rem_euclid(PAGE as i64) as usize],
         }
     }
 
@@ -116,10 +138,17 @@ impl Object {
         self.is_dirty = true;
         if self.is_dense() {
             self.dense.resize(self.size.unwrap_or(0) as usize, None);
-            self.dense.iter_mut().skip(offset as usize).zip(bytes).for_each(|(slot, byte)| *slot = Some(*byte));
+            self.dense
+                .iter_mut()
+                .skip(offset as usize)
+                .zip(bytes)
+                .for_each(|(slot, byte)| *slot = Some(*byte));
         } else {
             for (byte, offset) in bytes.iter().zip(offset..) {
-                let page = self.pages.entry(offset.div_euclid(PAGE as i64)).or_insert_with(|| Box::new([None; PAGE]));
+                let page = self
+                    .pages
+                    .entry(offset.div_euclid(PAGE as i64))
+                    .or_insert_with(|| Box::new([None; PAGE]));
                 page[offset.rem_euclid(PAGE as i64) as usize] = Some(*byte);
             }
         }
@@ -132,8 +161,16 @@ impl Object {
 
     /// The offsets that have been written, in no order.
     pub fn written(&self) -> impl Iterator<Item = i64> {
-        let paged = self.pages.iter().flat_map(|(page, bytes)| bytes.iter().zip(page * PAGE as i64..));
-        self.dense.iter().zip(0..).chain(paged).filter(|(byte, _)| byte.is_some()).map(|(_, offset)| offset)
+        let paged = self
+            .pages
+            .iter()
+            .flat_map(|(page, bytes)| bytes.iter().zip(page * PAGE as i64..));
+        self.dense
+            .iter()
+            .zip(0..)
+            .chain(paged)
+            .filter(|(byte, _)| byte.is_some())
+            .map(|(_, offset)| offset)
     }
 
     #[inline]
@@ -167,7 +204,10 @@ impl Memory {
 
     pub fn new(pointer_bits: u32, limit: usize) -> Self {
         let first = 1 << (pointer_bits.clamp(8, 48) - 2);
-        let nothing = Object { is_live: false, ..Object::new(0, Some(0), Kind::Heap, Fill::Undef) };
+        let nothing = Object {
+            is_live: false,
+            ..Object::new(0, Some(0), Kind::Heap, Fill::Undef)
+        };
         let last_address = u64::MAX >> (65 - pointer_bits.clamp(8, 64));
         Self {
             locals: vec![nothing],
@@ -191,13 +231,19 @@ impl Memory {
         }
         let object = Object::new(base, Some(size), kind, fill);
         let id = match self.graves.len() > Self::GRAVES {
-            true => self.graves.pop_front().inspect(|id| self.locals[id.0 as usize] = object),
+            true => self
+                .graves
+                .pop_front()
+                .inspect(|id| self.locals[id.0 as usize] = object),
             false => {
                 self.locals.push(object);
                 None
             }
         };
-        Ok(Scalar::pointer(base, id.unwrap_or(ObjectId(self.locals.len() as u32 - 1))))
+        Ok(Scalar::pointer(
+            base,
+            id.unwrap_or(ObjectId(self.locals.len() as u32 - 1)),
+        ))
     }
 
     pub fn share(&mut self, index: usize, object: Object) {
@@ -225,18 +271,30 @@ impl Memory {
     }
 
     pub fn shared_ids(&self) -> impl Iterator<Item = ObjectId> {
-        self.shared.iter().enumerate().filter(|(_, object)| object.is_some()).map(|(index, _)| ObjectId::shared(index))
+        self.shared
+            .iter()
+            .enumerate()
+            .filter(|(_, object)| object.is_some())
+            .map(|(index, _)| ObjectId::shared(index))
     }
 
     #[inline]
     pub fn write(&mut self, id: ObjectId, offset: i64, bytes: &[Byte]) -> Step<()> {
-        self.used += self.find_mut(id).map_or(0, |object| object.put(offset, bytes));
-        if self.used > self.limit { Err(unknown(super::MEMORY_LIMIT)) } else { Ok(()) }
+        self.used += self
+            .find_mut(id)
+            .map_or(0, |object| object.put(offset, bytes));
+        if self.used > self.limit {
+            Err(unknown(super::MEMORY_LIMIT))
+        } else {
+            Ok(())
+        }
     }
 
     /// Drops all that was written.
     pub fn refill(&mut self, id: ObjectId, fill: Fill) {
-        let Some(object) = self.find_mut(id) else { return };
+        let Some(object) = self.find_mut(id) else {
+            return;
+        };
         let freed = object.footprint();
         (object.dense, object.pages) = <_>::default();
         (object.fill, object.pending) = (fill, None);
@@ -246,7 +304,9 @@ impl Memory {
     /// Ends an object for good.
     pub fn release(&mut self, id: ObjectId) {
         self.refill(id, Fill::Undef);
-        self.find_mut(id).into_iter().for_each(|object| object.is_live = false);
+        self.find_mut(id)
+            .into_iter()
+            .for_each(|object| object.is_live = false);
         if id.is_local() {
             self.graves.push_back(id);
             self.used -= Self::OVERHEAD;
@@ -254,14 +314,20 @@ impl Memory {
     }
 
     pub fn alignment(&self, id: ObjectId) -> u64 {
-        self.find(id).map_or(1, |object| 1 << object.base.trailing_zeros().min(32))
+        self.find(id)
+            .map_or(1, |object| 1 << object.base.trailing_zeros().min(32))
     }
 
     /// The local object that an address lies in, or just past.
     pub fn local_at(&self, address: &Word) -> Option<ObjectId> {
-        let holds =
-            |object: &Object| object.is_live && (0..=object.size.unwrap_or(0).into()).contains(&object.offset(address));
-        self.locals.iter().rposition(holds).map(|at| ObjectId(at as u32))
+        let holds = |object: &Object| {
+            object.is_live
+                && (0..=object.size.unwrap_or(0).into()).contains(&object.offset(address))
+        };
+        self.locals
+            .iter()
+            .rposition(holds)
+            .map(|at| ObjectId(at as u32))
     }
 
     /// Whether two values differ wherever their objects are placed, so that comparing them for equality is safe.
@@ -270,7 +336,10 @@ impl Memory {
             _ if value.object == ObjectId::NONE => value.bits.is_zero(),
             Some(object) if value.object.is_local() => {
                 // No object ends at null, though one may end where another starts; and equal constants may be merged.
-                let (offset, size) = (object.offset(&value.bits), i128::from(object.size.unwrap_or(0)));
+                let (offset, size) = (
+                    object.offset(&value.bits),
+                    i128::from(object.size.unwrap_or(0)),
+                );
                 if other.object == ObjectId::NONE {
                     (0..=size).contains(&offset)
                 } else {

@@ -48,7 +48,9 @@ pub(super) fn class(kind: FloatKind, bits: &Word) -> Step<u32> {
 
 /// Everything of a quiet NaN but its exponent and its quiet bit.
 fn nan_freedom(kind: FloatKind) -> Step<Word> {
-    Ok(with_format!(kind, F => &Word::ones(F::PRECISION as u32 - 2) | &Word::ONE.shl(kind.bits() - 1)))
+    Ok(
+        with_format!(kind, F => &Word::ones(F::PRECISION as u32 - 2) | &Word::ONE.shl(kind.bits() - 1)),
+    )
 }
 
 /// Functions that the host's `f64` computes, so that the last digit may differ from what LLVM folds them to.
@@ -69,13 +71,22 @@ fn approximation(name: &str) -> Option<fn(f64, f64) -> f64> {
 
 /// The result of an instruction or intrinsic, by name; `None` if there is no such operation here.
 fn compute<F: Float>(name: &str, operands: &[Word]) -> Option<u128> {
-    let at = |at: usize| operands.get(at).map_or(F::ZERO, |bits| F::from_bits(bits.low()));
+    let at = |at: usize| {
+        operands
+            .get(at)
+            .map_or(F::ZERO, |bits| F::from_bits(bits.low()))
+    };
     let (a, b, c) = (at(0), at(1), at(2));
     let rounded = |mode| a.round_to_integral(mode).value;
     let extreme = |is_min: bool| {
-        let is_less =
-            a.partial_cmp(&b).map_or(b.is_nan(), |order| order.then(b.is_negative().cmp(&a.is_negative())).is_lt());
-        if a.is_nan() || !b.is_nan() && is_less != is_min { b } else { a }
+        let is_less = a.partial_cmp(&b).map_or(b.is_nan(), |order| {
+            order.then(b.is_negative().cmp(&a.is_negative())).is_lt()
+        });
+        if a.is_nan() || !b.is_nan() && is_less != is_min {
+            b
+        } else {
+            a
+        }
     };
     let result = match name {
         "fadd" => (a + b).value,
@@ -101,14 +112,30 @@ fn compute<F: Float>(name: &str, operands: &[Word]) -> Option<u128> {
 
 impl Machine<'_> {
     /// An operand's bits, or else the state of a result that depends on it. A NaN with any payload is still a NaN.
-    fn real_operand(&mut self, kind: FloatKind, flags: Flags, value: &Scalar) -> Step<Result<Word, State>> {
+    fn real_operand(
+        &mut self,
+        kind: FloatKind,
+        flags: Flags,
+        value: &Scalar,
+    ) -> Step<Result<Word, State>> {
         let value = self.settle(value, kind.bits());
         let class = class(kind, &value.bits)?;
-        if value.is_poison() || !(value.is_known() || class == 2 && (value.loose() & &!&nan_freedom(kind)?).is_zero()) {
-            return Ok(Err(if flags.intersects(Flags::NNAN | Flags::NINF) { State::Poison } else { value.state }));
+        if value.is_poison()
+            || !(value.is_known()
+                || class == 2 && (value.loose() & &!&nan_freedom(kind)?).is_zero())
+        {
+            return Ok(Err(if flags.intersects(Flags::NNAN | Flags::NINF) {
+                State::Poison
+            } else {
+                value.state
+            }));
         }
         self.check_class(class)?;
-        Ok(if breaks_promise(flags, class) { Err(State::Poison) } else { Ok(value.bits) })
+        Ok(if breaks_promise(flags, class) {
+            Err(State::Poison)
+        } else {
+            Ok(value.bits)
+        })
     }
 
     fn check_class(&self, class: u32) -> Step<()> {
@@ -121,9 +148,20 @@ impl Machine<'_> {
         }
     }
 
-    fn real_operands(&mut self, kind: FloatKind, flags: Flags, values: &[&Scalar]) -> Step<Result<Vec<Word>, State>> {
-        let operands = values.iter().map(|value| self.real_operand(kind, flags, value)).collect::<Step<Vec<_>>>()?;
-        let worst = operands.iter().filter_map(|operand| operand.clone().err()).max();
+    fn real_operands(
+        &mut self,
+        kind: FloatKind,
+        flags: Flags,
+        values: &[&Scalar],
+    ) -> Step<Result<Vec<Word>, State>> {
+        let operands = values
+            .iter()
+            .map(|value| self.real_operand(kind, flags, value))
+            .collect::<Step<Vec<_>>>()?;
+        let worst = operands
+            .iter()
+            .filter_map(|operand| operand.clone().err())
+            .max();
         Ok(worst.map_or_else(|| Ok(operands.into_iter().flatten().collect()), Err))
     }
 
@@ -135,7 +173,9 @@ impl Machine<'_> {
         }
         Ok(match self.real_operand(kind, flags, value)? {
             Err(state) => Scalar::wholly(kind.bits(), state),
-            Ok(bits) if flags.contains(Flags::NSZ) && class(kind, &bits)? & ZERO != 0 => self.open(bits, sign),
+            Ok(bits) if flags.contains(Flags::NSZ) && class(kind, &bits)? & ZERO != 0 => {
+                self.open(bits, sign)
+            }
             Ok(_) => value.clone(),
         })
     }
@@ -143,21 +183,42 @@ impl Machine<'_> {
     fn real_result(&mut self, kind: FloatKind, flags: Flags, bits: Word) -> Step<Scalar> {
         if flags.intersects(REWRITING) && self.mode == Mode::Before {
             let may_overflow = flags.intersects(Flags::NNAN | Flags::NINF);
-            return Ok(Scalar::wholly(kind.bits(), if may_overflow { State::Poison } else { State::Arbitrary }));
+            return Ok(Scalar::wholly(
+                kind.bits(),
+                if may_overflow {
+                    State::Poison
+                } else {
+                    State::Arbitrary
+                },
+            ));
         }
         let class = class(kind, &bits)?;
         self.check_class(class)?;
-        let result = if class & NAN != 0 { self.open(bits, nan_freedom(kind)?) } else { Scalar::new(bits) };
+        let result = if class & NAN != 0 {
+            self.open(bits, nan_freedom(kind)?)
+        } else {
+            Scalar::new(bits)
+        };
         self.under_flags(kind, flags, &result)
     }
 
     /// An instruction or intrinsic on floats of one kind, by its name without `llvm.`; `None` if it is not modelled.
-    pub fn real(&mut self, name: &str, flags: Flags, kind: FloatKind, values: &[&Scalar]) -> Step<Option<Scalar>> {
+    pub fn real(
+        &mut self,
+        name: &str,
+        flags: Flags,
+        kind: FloatKind,
+        values: &[&Scalar],
+    ) -> Step<Option<Scalar>> {
         let (width, sign) = (kind.bits(), Word::ONE.shl(kind.bits() - 1));
         if matches!(name, "fneg" | "fabs" | "copysign") && kind != FloatKind::PpcFp128 {
             use crate::Opcode::{And, Or, Xor};
             let value = self.under_flags(kind, flags, values[0])?;
-            let (opcode, mask) = if name == "fneg" { (Xor, sign.clone()) } else { (And, Word::ones(width - 1)) };
+            let (opcode, mask) = if name == "fneg" {
+                (Xor, sign.clone())
+            } else {
+                (And, Word::ones(width - 1))
+            };
             let mut result = self.binary(opcode, Flags::NONE, width, &value, &Scalar::new(mask))?;
             if let Some(source) = values.get(1) {
                 let source = self.under_flags(kind, flags, source)?;
@@ -167,10 +228,18 @@ impl Machine<'_> {
             return self.under_flags(kind, flags, &result).map(Some);
         }
         let is_narrow = matches!(kind, FloatKind::Float | FloatKind::Double);
-        let on_host = if name == "sqrt" { Some((|x, _| x.sqrt()) as fn(f64, f64) -> f64) } else { approximation(name) }
-            .filter(|_| is_narrow);
+        let on_host = if name == "sqrt" {
+            Some((|x, _| x.sqrt()) as fn(f64, f64) -> f64)
+        } else {
+            approximation(name)
+        }
+        .filter(|_| is_narrow);
         let evaluate = |name: &str, operands: &[Word]| -> Step<Option<u128>> {
-            let at = |at: usize| operands.get(at).map_or(0.0, |bits| float::to_f64(kind, bits.low()));
+            let at = |at: usize| {
+                operands
+                    .get(at)
+                    .map_or(0.0, |bits| float::to_f64(kind, bits.low()))
+            };
             Ok(on_host
                 .map(|function| float::from_f64(kind, function(at(0), at(1))))
                 .or(with_format!(kind, F => compute::<F>(name, operands))))
@@ -179,16 +248,30 @@ impl Machine<'_> {
             Ok(operands) => operands,
             Err(state) => return Ok(evaluate(name, &[])?.map(|_| Scalar::wholly(width, state))),
         };
-        let Some(result) = evaluate(name, &operands)? else { return Ok(None) };
+        let Some(result) = evaluate(name, &operands)? else {
+            return Ok(None);
+        };
         self.relied_on_library |= approximation(name).is_some();
-        let zeros = operands.iter().filter(|bits| (*bits & &!&sign).is_zero()).count();
+        let zeros = operands
+            .iter()
+            .filter(|bits| (*bits & &!&sign).is_zero())
+            .count();
         let is_open = match name {
             "fmuladd" => evaluate("fma", &operands)? != Some(result),
             "minnum" | "maxnum" if zeros == 2 => return Ok(Some(self.open(result.into(), sign))),
             // The sign of a zero operand shows in more than a zero result.
             _ => flags.contains(Flags::NSZ) && zeros > 0 && matches!(name, "fdiv" | "pow"),
         };
-        self.real_result(kind, if is_open { flags | Flags::CONTRACT } else { flags }, result.into()).map(Some)
+        self.real_result(
+            kind,
+            if is_open {
+                flags | Flags::CONTRACT
+            } else {
+                flags
+            },
+            result.into(),
+        )
+        .map(Some)
     }
 
     pub fn compare_reals(
@@ -205,24 +288,36 @@ impl Machine<'_> {
             Err(state) => return Ok(Scalar::wholly(1, state)),
         };
         self.note_comparison(a, b, kind.bits());
-        let order =
-            with_format!(kind, F => F::from_bits(operands[0].low()).partial_cmp(&F::from_bits(operands[1].low())));
+        let order = with_format!(kind, F => F::from_bits(operands[0].low()).partial_cmp(&F::from_bits(operands[1].low())));
         Ok(Scalar::new(match order {
             None => matches!(predicate, Ueq | Une | Ugt | Uge | Ult | Ule | Uno | True),
-            Some(Ordering::Less) => matches!(predicate, Olt | Ole | One | Ult | Ule | Une | Ord | True),
-            Some(Ordering::Equal) => matches!(predicate, Oeq | Ole | Oge | Ueq | Ule | Uge | Ord | True),
-            Some(Ordering::Greater) => matches!(predicate, Ogt | Oge | One | Ugt | Uge | Une | Ord | True),
+            Some(Ordering::Less) => {
+                matches!(predicate, Olt | Ole | One | Ult | Ule | Une | Ord | True)
+            }
+            Some(Ordering::Equal) => {
+                matches!(predicate, Oeq | Ole | Oge | Ueq | Ule | Uge | Ord | True)
+            }
+            Some(Ordering::Greater) => {
+                matches!(predicate, Ogt | Oge | One | Ugt | Uge | Une | Ord | True)
+            }
         }))
     }
 
-    pub fn convert_real(&mut self, flags: Flags, from: FloatKind, to: FloatKind, value: &Scalar) -> Step<Scalar> {
+    pub fn convert_real(
+        &mut self,
+        flags: Flags,
+        from: FloatKind,
+        to: FloatKind,
+        value: &Scalar,
+    ) -> Step<Scalar> {
         let bits = match self.real_operand(from, flags, value)? {
             Ok(bits) => bits.low(),
             Err(state) => return Ok(Scalar::wholly(to.bits(), state)),
         };
         // `fp128` holds every value of the other formats exactly.
         let wide: Quad = with_format!(from, F => F::from_bits(bits).convert(&mut false).value);
-        let result = with_format!(to, F => FloatConvert::<F>::convert(wide, &mut false).value.to_bits());
+        let result =
+            with_format!(to, F => FloatConvert::<F>::convert(wide, &mut false).value.to_bits());
         self.real_result(to, flags, result.into())
     }
 
@@ -236,9 +331,16 @@ impl Machine<'_> {
         value: &Scalar,
     ) -> Step<Scalar> {
         let operand = match self.real_operand(kind, Flags::NONE, value)? {
-            Ok(_) if bits > 128 => return Err(unknown("conversion of a float to more than 128 bits")),
+            Ok(_) if bits > 128 => {
+                return Err(unknown("conversion of a float to more than 128 bits"));
+            }
             Ok(operand) => operand.low(),
-            Err(state) => return Ok(Scalar::wholly(bits, if saturate { state } else { State::Poison })),
+            Err(state) => {
+                return Ok(Scalar::wholly(
+                    bits,
+                    if saturate { state } else { State::Poison },
+                ));
+            }
         };
         let result = with_format!(kind, F => {
             // Rounding first makes -0.5 a zero, which an unsigned type holds; and the sign of a zero does not matter.
@@ -268,10 +370,18 @@ impl Machine<'_> {
         if !value.is_known() {
             return Ok(Scalar::wholly(
                 kind.bits(),
-                if flags.intersects(Flags::FAST) { State::Poison } else { value.state },
+                if flags.intersects(Flags::FAST) {
+                    State::Poison
+                } else {
+                    value.state
+                },
             ));
         }
-        let number = if signed { value.bits.signed(bits) } else { value.bits };
+        let number = if signed {
+            value.bits.signed(bits)
+        } else {
+            value.bits
+        };
         let result = with_format!(kind, F => match number {
             Word::Small(number) => F::from_i128(number).value.to_bits(),
             Word::Big(number) => number.to_string().parse::<F>().map_or(0, Float::to_bits),
@@ -281,5 +391,6 @@ impl Machine<'_> {
 }
 
 fn breaks_promise(flags: Flags, class: u32) -> bool {
-    flags.contains(Flags::NNAN) && class & NAN != 0 || flags.contains(Flags::NINF) && class & INFINITE != 0
+    flags.contains(Flags::NNAN) && class & NAN != 0
+        || flags.contains(Flags::NINF) && class & INFINITE != 0
 }

@@ -63,7 +63,12 @@ impl Finished {
 
 impl Default for Run {
     fn default() -> Self {
-        Self { entry: "main".into(), arguments: Vec::new(), steps: 100_000_000, bytes: 256 << 20 }
+        Self {
+            entry: "main".into(),
+            arguments: Vec::new(),
+            steps: 100_000_000,
+            bytes: 256 << 20,
+        }
     }
 }
 
@@ -83,7 +88,9 @@ impl Session<'_, '_> {
             self.machine.pause_below = self.machine.steps_left.saturating_sub(SLICE);
             let outcome = self.machine.run();
             for (file, text) in self.files.iter_mut().zip(&mut self.machine.output) {
-                file.write_all(&std::mem::take(text)).and_then(|()| file.flush()).map_err(|_| Stop::Exit(0))?;
+                file.write_all(&std::mem::take(text))
+                    .and_then(|()| file.flush())
+                    .map_err(|_| Stop::Exit(0))?;
             }
             match outcome? {
                 Pause::Returned(value) => return Ok(value),
@@ -102,40 +109,61 @@ impl Session<'_, '_> {
             .into_iter()
             .flat_map(|list| module.constant_operands(list));
         let entry = |entry| match module.constant(entry)? {
-            Constant::Aggregate([priority, function, ..]) => {
-                Some((module.as_int(*priority)?, module.function(function.as_global()?)?))
-            }
+            Constant::Aggregate([priority, function, ..]) => Some((
+                module.as_int(*priority)?,
+                module.function(function.as_global()?)?,
+            )),
             _ => None,
         };
-        let mut functions: Vec<_> =
-            entries.filter_map(entry).filter(|(_, function)| function.arguments().len() == 0).collect();
-        functions.sort_by_key(|&(priority, _)| if list.ends_with("dtors") { -priority } else { priority });
-        functions.iter().try_for_each(|(_, function)| self.call(function, &[]).map(drop))
+        let mut functions: Vec<_> = entries
+            .filter_map(entry)
+            .filter(|(_, function)| function.arguments().len() == 0)
+            .collect();
+        functions.sort_by_key(|&(priority, _)| {
+            if list.ends_with("dtors") {
+                -priority
+            } else {
+                priority
+            }
+        });
+        functions
+            .iter()
+            .try_for_each(|(_, function)| self.call(function, &[]).map(drop))
     }
 }
 
 impl Machine<'_> {
     fn new_array(&mut self, shape: &Shape, items: &[Val]) -> Step<Val> {
-        let array = self.memory.allocate((items.len() as u64 + 1) * shape.size(), 16, Kind::Heap, Fill::Zero)?;
-        items
-            .iter()
-            .zip(0..)
-            .try_for_each(|(item, at)| self.store(&self.advanced(&array, at * shape.size()), shape, item))?;
+        let array = self.memory.allocate(
+            (items.len() as u64 + 1) * shape.size(),
+            16,
+            Kind::Heap,
+            Fill::Zero,
+        )?;
+        items.iter().zip(0..).try_for_each(|(item, at)| {
+            self.store(&self.advanced(&array, at * shape.size()), shape, item)
+        })?;
         Ok(array.into())
     }
 
     fn new_string(&mut self, text: &str) -> Step<Val> {
-        self.new_array(&Shape::Int(8), &text.bytes().map(Val::int).collect::<Vec<_>>())
+        self.new_array(
+            &Shape::Int(8),
+            &text.bytes().map(Val::int).collect::<Vec<_>>(),
+        )
     }
 
     /// An argument from its text: a number, `true`, `false` or `null`; for a pointer, any other text is a C string.
     fn argument(&mut self, ty: Type, text: &str) -> Option<Val> {
-        let (digits, radix) = text.strip_prefix("0x").map_or((text, 10), |digits| (digits, 16));
+        let (digits, radix) = text
+            .strip_prefix("0x")
+            .map_or((text, 10), |digits| (digits, 16));
         Some(match (self.shape(ty).ok()?, text) {
             (Shape::Int(1), "true" | "false") => Val::int(text == "true"),
             (Shape::Int(bits), _) => {
                 let number = Word::from(num_bigint::BigInt::parse_bytes(digits.as_bytes(), radix)?);
-                (number.fits(bits, true) || number.fits(bits, false)).then(|| Val::int(number.wrap(bits)))?
+                (number.fits(bits, true) || number.fits(bits, false))
+                    .then(|| Val::int(number.wrap(bits)))?
             }
             (Shape::Float(kind), _) => Val::int(float::from_f64(kind, text.parse().ok()?)),
             (Shape::Pointer(_), "null") => Val::int(0),
@@ -146,8 +174,12 @@ impl Machine<'_> {
 
     /// `argc`, `argv` and an empty environment.
     fn main_arguments(&mut self, arguments: &[String]) -> Step<[(Type, Val); 3]> {
-        let (name, pointer) =
-            (self.module.source().map_or("program", |source| source.name()), Shape::Pointer(self.pointer_bits));
+        let (name, pointer) = (
+            self.module
+                .source()
+                .map_or("program", |source| source.name()),
+            Shape::Pointer(self.pointer_bits),
+        );
         let strings = [name]
             .into_iter()
             .chain(arguments.iter().map(String::as_str))
@@ -168,17 +200,21 @@ impl Machine<'_> {
                 format!("undefined behaviour: {what}"),
                 "LLVM may do anything here; mend the code that led to this",
             ),
-            Stop::Abort(how) => {
-                (Code::Aborted, format!("the program ended through {how}"), "follow the calls to see why it gave up")
-            }
+            Stop::Abort(how) => (
+                Code::Aborted,
+                format!("the program ended through {how}"),
+                "follow the calls to see why it gave up",
+            ),
             Stop::Unknown(what) if what == STEP_LIMIT => (
                 Code::Limit,
                 format!("the program reached {what}"),
                 "raise it with --max-steps, if the program does end",
             ),
-            Stop::Unknown(what) if what == MEMORY_LIMIT => {
-                (Code::Limit, format!("the program reached {what}"), "raise it with --max-memory")
-            }
+            Stop::Unknown(what) if what == MEMORY_LIMIT => (
+                Code::Limit,
+                format!("the program reached {what}"),
+                "raise it with --max-memory",
+            ),
             Stop::Unknown(what) => (
                 Code::NotModelled,
                 format!("the interpreter stops at {what}"),
@@ -188,12 +224,20 @@ impl Machine<'_> {
         };
         let mut error = Diagnostic::error(code, message).help(help);
         if let Some((function, inst)) = self.place() {
-            error = error.in_function(self.module.display(function)).label(Site::Inst(inst), "");
+            error = error
+                .in_function(self.module.display(function))
+                .label(Site::Inst(inst), "");
         }
         if self.frames.len() > 1 {
             error = error.note(format!(
                 "called from {}",
-                super::show::join(self.frames.iter().rev().skip(1).map(|frame| self.module.display(frame.function)))
+                super::show::join(
+                    self.frames
+                        .iter()
+                        .rev()
+                        .skip(1)
+                        .map(|frame| self.module.display(frame.function))
+                )
             ));
         }
         self.module.locate(error)
@@ -209,14 +253,20 @@ impl Run {
     /// The function to call, without its `@`.
     #[must_use]
     pub fn entry(self, name: impl Into<String>) -> Self {
-        Self { entry: name.into(), ..self }
+        Self {
+            entry: name.into(),
+            ..self
+        }
     }
 
     /// For `main`, its `argv` after the program's name. For another function, one value for each parameter: a number,
     /// `true`, `false` or `null`; for a pointer, any other text is passed as a C string.
     #[must_use]
     pub fn arguments(self, arguments: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { arguments: arguments.into_iter().map(Into::into).collect(), ..self }
+        Self {
+            arguments: arguments.into_iter().map(Into::into).collect(),
+            ..self
+        }
     }
 
     /// About how many instructions may be run.
@@ -231,15 +281,25 @@ impl Run {
         Self { bytes, ..self }
     }
 
-    fn entry_arguments(&self, machine: &mut Machine<'_>, entry: &Function<'_>) -> Result<Vec<(Type, Val)>> {
-        let types: Vec<Type> = entry.arguments().map(|argument| entry.type_of(argument)).collect();
+    fn entry_arguments(
+        &self,
+        machine: &mut Machine<'_>,
+        entry: &Function<'_>,
+    ) -> Result<Vec<(Type, Val)>> {
+        let types: Vec<Type> = entry
+            .arguments()
+            .map(|argument| entry.type_of(argument))
+            .collect();
         if self.entry == "main" && [Type::I32, Type::PTR, Type::PTR].starts_with(&types) {
             return machine
                 .main_arguments(&self.arguments)
                 .map(|all| all[..types.len()].to_vec())
                 .map_err(|stop| machine.explain(stop));
         }
-        let values = types.iter().zip(&self.arguments).map(|(&ty, text)| Some((ty, machine.argument(ty, text)?)));
+        let values = types
+            .iter()
+            .zip(&self.arguments)
+            .map(|(&ty, text)| Some((ty, machine.argument(ty, text)?)));
         values.collect::<Option<_>>().filter(|_| types.len() == self.arguments.len()).ok_or_else(|| {
             let (name, wanted) =
                 (entry.display(entry.as_global()), super::show::join(types.iter().map(|&ty| entry.display_type(ty))));
@@ -253,12 +313,23 @@ impl Run {
 
     /// Runs the program, which prints to `stdout` and `stderr`. The error is its undefined behaviour, its `abort`, a limit,
     /// or something that the interpreter does not model. If a stream is closed, the program ends there with status 0.
-    pub fn run(&self, module: &Module, mut stdout: impl Write, mut stderr: impl Write) -> Result<Finished> {
-        let Some(entry) = module.find_global(&self.entry).and_then(|entry| module.function(entry)) else {
+    pub fn run(
+        &self,
+        module: &Module,
+        mut stdout: impl Write,
+        mut stderr: impl Write,
+    ) -> Result<Finished> {
+        let Some(entry) = module
+            .find_global(&self.entry)
+            .and_then(|entry| module.function(entry))
+        else {
             let defined = super::show::join(module.functions().map(|f| f.display(f.as_global())));
             let error = Diagnostic::error(
                 Code::UndefinedName,
-                format!("the module does not define {}", crate::print::spell_name('@', self.entry.as_bytes())),
+                format!(
+                    "the module does not define {}",
+                    crate::print::spell_name('@', self.entry.as_bytes())
+                ),
             );
             return Err(error.help(if defined.is_empty() {
                 "it defines no function at all".into()
@@ -266,12 +337,17 @@ impl Run {
                 format!("name one of these as the entry: {defined}")
             }));
         };
-        let (world, scope) =
-            (RefCell::new(World::new(Rc::new(Recipe::default()), 0, <_>::default())), Scope::default());
+        let (world, scope) = (
+            RefCell::new(World::new(Rc::new(Recipe::default()), 0, <_>::default())),
+            Scope::default(),
+        );
         let mut machine = Machine::new(module, &world, &scope, Mode::Run);
         machine.reset(self.steps, self.bytes, 0);
         let arguments = self.entry_arguments(&mut machine, &entry)?;
-        let mut session = Session { machine, files: [&mut stdout, &mut stderr] };
+        let mut session = Session {
+            machine,
+            files: [&mut stdout, &mut stderr],
+        };
         let ty = entry.return_type();
         let outcome = session
             .call_listed("llvm.global_ctors")
@@ -279,13 +355,22 @@ impl Run {
             .and_then(|value| {
                 let shape = session.machine.shape(ty)?;
                 let ending = match (self.entry.as_str(), ty.int_bits()) {
-                    ("main", Some(bits)) => {
-                        (session.machine.decisive(value.scalar(), bits, "the result of `main`")?.low() as i32, None)
-                    }
+                    ("main", Some(bits)) => (
+                        session
+                            .machine
+                            .decisive(value.scalar(), bits, "the result of `main`")?
+                            .low() as i32,
+                        None,
+                    ),
                     _ => (
                         0,
-                        (ty != Type::VOID)
-                            .then(|| format!("{} {}", module.display_type(ty), session.machine.show(&shape, &value))),
+                        (ty != Type::VOID).then(|| {
+                            format!(
+                                "{} {}",
+                                module.display_type(ty),
+                                session.machine.show(&shape, &value)
+                            )
+                        }),
                     ),
                 };
                 session.call_listed("llvm.global_dtors").map(|()| ending)
@@ -307,7 +392,17 @@ impl Run {
                     .help("access the member with `align 1`; some targets trap otherwise"),
             )
         };
-        let warnings = session.machine.misaligned.into_iter().map(warning).collect();
-        Ok(Finished { status, result, warnings, steps: self.steps - session.machine.steps_left })
+        let warnings = session
+            .machine
+            .misaligned
+            .into_iter()
+            .map(warning)
+            .collect();
+        Ok(Finished {
+            status,
+            result,
+            warnings,
+            steps: self.steps - session.machine.steps_left,
+        })
     }
 }

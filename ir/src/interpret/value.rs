@@ -29,7 +29,12 @@ pub(super) struct Scalar {
 }
 
 impl Scalar {
-    pub const POISON: Self = Self { bits: Word::ZERO, loose: None, state: State::Poison, object: ObjectId::NONE };
+    pub const POISON: Self = Self {
+        bits: Word::ZERO,
+        loose: None,
+        state: State::Poison,
+        object: ObjectId::NONE,
+    };
 
     #[inline]
     pub fn new(bits: impl Into<Word>) -> Self {
@@ -38,7 +43,12 @@ impl Scalar {
 
     #[inline]
     pub fn pointer(address: impl Into<Word>, object: ObjectId) -> Self {
-        Self { bits: address.into(), loose: None, state: State::Known, object }
+        Self {
+            bits: address.into(),
+            loose: None,
+            state: State::Known,
+            object,
+        }
     }
 
     /// A value whose `loose` bits are in `state`.
@@ -47,7 +57,12 @@ impl Scalar {
         match state {
             State::Poison => Self::POISON,
             _ if loose.is_zero() => Self::new(bits),
-            _ => Self { bits: &bits & &!&loose, loose: Some(Rc::new(loose)), state, object: ObjectId::NONE },
+            _ => Self {
+                bits: &bits & &!&loose,
+                loose: Some(Rc::new(loose)),
+                state,
+                object: ObjectId::NONE,
+            },
         }
     }
 
@@ -87,7 +102,11 @@ impl Scalar {
             return self.clone();
         }
         let loose = &(self.loose() | other.loose()) | &(&self.bits ^ &other.bits);
-        Self::partly(self.bits.clone(), loose, state.max(self.state).max(other.state))
+        Self::partly(
+            self.bits.clone(),
+            loose,
+            state.max(self.state).max(other.state),
+        )
     }
 }
 
@@ -169,14 +188,19 @@ impl Shape {
 
     pub fn of(module: &Module, ty: Type) -> Step<Self> {
         let mut budget = Self::MOST_PARTS;
-        Self::build(module, ty, 64, &mut budget).ok_or_else(|| unknown("a scalable, opaque or very large type"))
+        Self::build(module, ty, 64, &mut budget)
+            .ok_or_else(|| unknown("a scalable, opaque or very large type"))
     }
 
     fn build(module: &Module, ty: Type, depth: u32, budget: &mut u64) -> Option<Self> {
         let depth = depth.checked_sub(1)?;
         *budget = budget.checked_sub(1)?;
         let members: Option<Rc<[_]>> = match module.type_kind(ty) {
-            TypeKind::Vector { element, length, scalable: false } => {
+            TypeKind::Vector {
+                element,
+                length,
+                scalable: false,
+            } => {
                 *budget = budget.checked_sub(length.into())?;
                 let lane = Self::of_scalar(module, element)?;
                 return (lane.bits().checked_mul(length)? <= Self::LARGEST_BITS)
@@ -185,12 +209,21 @@ impl Shape {
             TypeKind::Array { element, length } => {
                 let stride = module.alloc_size(element)?;
                 (0..length)
-                    .map(|at| Some((at.checked_mul(stride)?, Self::build(module, element, depth, budget)?)))
+                    .map(|at| {
+                        Some((
+                            at.checked_mul(stride)?,
+                            Self::build(module, element, depth, budget)?,
+                        ))
+                    })
                     .collect()
             }
             TypeKind::Struct { fields, .. } => {
-                let member =
-                    |(at, &field)| Some((module.field_offset(ty, at)?, Self::build(module, field, depth, budget)?));
+                let member = |(at, &field)| {
+                    Some((
+                        module.field_offset(ty, at)?,
+                        Self::build(module, field, depth, budget)?,
+                    ))
+                };
                 fields.iter().enumerate().map(member).collect()
             }
             _ => return Self::of_scalar(module, ty),
@@ -212,32 +245,53 @@ impl Shape {
     /// The bytes that a store writes.
     #[inline]
     pub fn size(&self) -> u64 {
-        if let Self::Aggregate(size, _) = self { *size } else { self.bits().div_ceil(8).into() }
+        if let Self::Aggregate(size, _) = self {
+            *size
+        } else {
+            self.bits().div_ceil(8).into()
+        }
     }
 
     #[inline]
     pub fn lane(&self) -> &Self {
-        if let Self::Vector(lane, _) = self { lane } else { self }
+        if let Self::Vector(lane, _) = self {
+            lane
+        } else {
+            self
+        }
     }
 
     pub fn part(&self, at: usize) -> &Self {
-        if let Self::Aggregate(_, members) = self { &members[at].1 } else { self.lane() }
+        if let Self::Aggregate(_, members) = self {
+            &members[at].1
+        } else {
+            self.lane()
+        }
     }
 
     /// A value of this shape, from a function that makes each scalar.
     pub fn fill(&self, make: &mut dyn FnMut(&Self) -> Step<Scalar>) -> Step<Val> {
         match self {
             Self::Void => Ok(Val::NOTHING),
-            Self::Vector(lane, length) => (0..*length).map(|_| lane.fill(make)).collect::<Step<_>>().map(Val::List),
-            Self::Aggregate(_, members) => {
-                members.iter().map(|member| member.1.fill(make)).collect::<Step<_>>().map(Val::List)
-            }
+            Self::Vector(lane, length) => (0..*length)
+                .map(|_| lane.fill(make))
+                .collect::<Step<_>>()
+                .map(Val::List),
+            Self::Aggregate(_, members) => members
+                .iter()
+                .map(|member| member.1.fill(make))
+                .collect::<Step<_>>()
+                .map(Val::List),
             _ => make(self).map(Val::Scalar),
         }
     }
 
     /// Applies a function to each scalar of a value of this shape.
-    pub fn map(&self, value: &Val, change: &mut dyn FnMut(&Self, &Scalar) -> Step<Scalar>) -> Step<Val> {
+    pub fn map(
+        &self,
+        value: &Val,
+        change: &mut dyn FnMut(&Self, &Scalar) -> Step<Scalar>,
+    ) -> Step<Val> {
         match value {
             Val::Scalar(scalar) => change(self, scalar).map(Val::Scalar),
             Val::List(parts) => parts

@@ -27,7 +27,9 @@ from_integers!(bool, u8, i32, u32, i64, u64, i128);
 
 impl From<u128> for Word {
     fn from(value: u128) -> Self {
-        value.try_into().map_or_else(|_| BigInt::from(value).into(), Self::Small)
+        value
+            .try_into()
+            .map_or_else(|_| BigInt::from(value).into(), Self::Small)
     }
 }
 
@@ -114,13 +116,19 @@ impl Word {
     /// The number whose lowest `bits` bits are set.
     #[inline]
     pub fn ones(bits: u32) -> Self {
-        if bits < 127 { Self::Small((1 << bits) - 1) } else { &Self::ONE.shl(bits) - &Self::ONE }
+        if bits < 127 {
+            Self::Small((1 << bits) - 1)
+        } else {
+            &Self::ONE.shl(bits) - &Self::ONE
+        }
     }
 
     #[inline]
     pub fn shl(&self, by: u32) -> Self {
         match *self {
-            Self::Small(value) if by < 127 && value << by >> by == value => Self::Small(value << by),
+            Self::Small(value) if by < 127 && value << by >> by == value => {
+                Self::Small(value << by)
+            }
             _ => (self.big() << by).into(),
         }
     }
@@ -155,7 +163,12 @@ impl Word {
 
     #[inline]
     pub fn fits(&self, bits: u32, signed: bool) -> bool {
-        *self == if signed { self.signed(bits) } else { self.wrap(bits) }
+        *self
+            == if signed {
+                self.signed(bits)
+            } else {
+                self.wrap(bits)
+            }
     }
 
     #[inline]

@@ -112,7 +112,18 @@ impl World {
 
     pub fn new(recipe: Rc<Recipe>, seed: u64, inherited: Choices) -> Self {
         let (choices, inputs, values, objects, by_key, bytes) = <_>::default();
-        Self { recipe, seed, inherited, choices, inputs, values, objects, by_key, bytes, epoch: 0 }
+        Self {
+            recipe,
+            seed,
+            inherited,
+            choices,
+            inputs,
+            values,
+            objects,
+            by_key,
+            bytes,
+            epoch: 0,
+        }
     }
 
     /// Goes back to before the first call, keeping every answer.
@@ -123,10 +134,20 @@ impl World {
 
     /// Objects lie in the middle of regions of this size, below the machines' own.
     fn region(&self) -> u64 {
-        if self.recipe.pointer_bits >= 48 { 1 << 32 } else { 1 << 20 }
+        if self.recipe.pointer_bits >= 48 {
+            1 << 32
+        } else {
+            1 << 20
+        }
     }
 
-    fn add_object(&mut self, key: u64, name: Option<&[u8]>, skew: u64, wishes: Wishes) -> Step<usize> {
+    fn add_object(
+        &mut self,
+        key: u64,
+        name: Option<&[u8]>,
+        skew: u64,
+        wishes: Wishes,
+    ) -> Step<usize> {
         if let Some(&known) = self.by_key.get(&key) {
             return Ok(known);
         }
@@ -149,8 +170,15 @@ impl World {
 
     /// The object of the global with this name, which has at least `size` bytes.
     pub fn global(&mut self, name: &[u8], size: u64) -> Step<(usize, u64)> {
-        let index =
-            self.add_object(hash_of(&("global", name)), Some(name), 0, Wishes { is_apart: true, ..Wishes::default() })?;
+        let index = self.add_object(
+            hash_of(&("global", name)),
+            Some(name),
+            0,
+            Wishes {
+                is_apart: true,
+                ..Wishes::default()
+            },
+        )?;
         if self.reach(index, 0..size.into(), true) {
             Ok((index, self.objects[index].base))
         } else {
@@ -163,10 +191,18 @@ impl World {
     }
 
     pub fn name_of(&self, id: ObjectId) -> String {
-        let Some(index) = id.as_shared() else { return "a local".into() };
+        let Some(index) = id.as_shared() else {
+            return "a local".into();
+        };
         match &self.objects[index].name {
             Some(name) => crate::print::spell_name('@', name),
-            None => format!("mem{}", 1 + self.objects[..index].iter().filter(|object| object.name.is_none()).count()),
+            None => format!(
+                "mem{}",
+                1 + self.objects[..index]
+                    .iter()
+                    .filter(|object| object.name.is_none())
+                    .count()
+            ),
         }
     }
 
@@ -177,7 +213,10 @@ impl World {
 
     /// Whether the object covers these offsets, after growing to if it may.
     pub fn reach(&mut self, index: usize, range: Range<i128>, may_grow: bool) -> bool {
-        let (limit, extent) = (i128::from(self.region() / 4), &mut self.objects[index].extent);
+        let (limit, extent) = (
+            i128::from(self.region() / 4),
+            &mut self.objects[index].extent,
+        );
         if may_grow && -limit <= range.start && range.end <= limit {
             *extent = extent.start.min(range.start)..extent.end.max(range.end);
         }
@@ -196,35 +235,63 @@ impl World {
     }
 
     fn draw_integer(&self, bits: u32, random: &mut Random) -> Word {
-        let near = |random: &mut Random, value: &Word| value + &Word::from([0, 0, 0, 1, -1][random.below(5)]);
+        let near = |random: &mut Random, value: &Word| {
+            value + &Word::from([0, 0, 0, 1, -1][random.below(5)])
+        };
         let top = Word::ONE.shl(bits - 1);
         match random.below(20) {
             0..3 => Word::ZERO,
             3..5 => Word::ONE,
             5..10 => (random.below(12) as u32).into(),
-            10..15 if !self.recipe.integers.is_empty() => {
-                random.pick(&self.recipe.integers).cloned().map_or(Word::ZERO, |value| near(random, &value))
-            }
+            10..15 if !self.recipe.integers.is_empty() => random
+                .pick(&self.recipe.integers)
+                .cloned()
+                .map_or(Word::ZERO, |value| near(random, &value)),
             15 => (-1 - random.below(2) as i32).into(),
             16 => near(random, &top),
             17 => {
                 let power = Word::ONE.shl(random.below(bits as usize) as u32);
                 near(random, &power)
             }
-            18 => (0..bits.div_ceil(64)).fold(Word::ZERO, |all, _| &all.shl(64) | &random.next().into()),
+            18 => (0..bits.div_ceil(64))
+                .fold(Word::ZERO, |all, _| &all.shl(64) | &random.next().into()),
             _ => (random.below(256) as u32).into(),
         }
         .wrap(bits)
     }
 
     fn draw_real(&self, kind: FloatKind, random: &mut Random) -> Word {
-        const EDGES: [f64; 12] = [0.0, 0.0, 1.0, 0.5, 2.0, 0.1, f64::INFINITY, f64::NAN, 1e30, 1e300, 1e-40, 1e-310];
+        const EDGES: [f64; 12] = [
+            0.0,
+            0.0,
+            1.0,
+            0.5,
+            2.0,
+            0.1,
+            f64::INFINITY,
+            f64::NAN,
+            1e30,
+            1e300,
+            1e-40,
+            1e-310,
+        ];
         let magnitude = match random.below(4) {
             0 => random.below(2000) as f64 / 16.0,
-            1 => random.pick(&self.recipe.reals).copied().unwrap_or(random.next() as f64 / 3e11),
+            1 => random
+                .pick(&self.recipe.reals)
+                .copied()
+                .unwrap_or(random.next() as f64 / 3e11),
             _ => EDGES[random.below(EDGES.len())],
         };
-        float::from_f64(kind, if random.below(3) == 0 { -magnitude } else { magnitude }).into()
+        float::from_f64(
+            kind,
+            if random.below(3) == 0 {
+                -magnitude
+            } else {
+                magnitude
+            },
+        )
+        .into()
     }
 
     fn draw(&self, key: u64, shape: &Shape, wishes: Wishes) -> Choice {
@@ -236,9 +303,10 @@ impl World {
             (Shape::Pointer(_), 6..10) => Choice::Bits(Word::ZERO),
             (Shape::Pointer(_), 10..13) => Choice::Fresh(1 << random.below(6)),
             (Shape::Pointer(_), 20..26) if wishes.may_be_undefined => Choice::Fresh(1),
-            (Shape::Pointer(_), 13..20) if !self.objects.is_empty() => {
-                Choice::Alias(self.objects[random.below(self.objects.len())].key, [0, 0, 4, 16, 64][random.below(5)])
-            }
+            (Shape::Pointer(_), 13..20) if !self.objects.is_empty() => Choice::Alias(
+                self.objects[random.below(self.objects.len())].key,
+                [0, 0, 4, 16, 64][random.below(5)],
+            ),
             (Shape::Pointer(_), _) => Choice::Fresh(0),
             _ => Choice::Bits(self.draw_integer(shape.bits(), &mut random)),
         }
@@ -261,9 +329,15 @@ impl World {
             Choice::Fresh(_) | Choice::Alias(..) => is_pointer,
             Choice::Undef | Choice::Poison => wishes.may_be_undefined,
         };
-        let choice = self.inherited.get(&key).filter(fits).cloned().unwrap_or_else(|| self.draw(key, shape, wishes));
-        let may_share =
-            |other: &&usize| self.recipe.may_alias && !wishes.is_apart && !self.objects[**other].wishes.is_apart;
+        let choice = self
+            .inherited
+            .get(&key)
+            .filter(fits)
+            .cloned()
+            .unwrap_or_else(|| self.draw(key, shape, wishes));
+        let may_share = |other: &&usize| {
+            self.recipe.may_alias && !wishes.is_apart && !self.objects[**other].wishes.is_apart
+        };
         let (index, offset) = match choice {
             Choice::Fresh(_) | Choice::Alias(..) if shape.bits() != self.recipe.pointer_bits => {
                 return Err(unknown("pointers of several widths"));
@@ -286,7 +360,12 @@ impl World {
         };
         self.choices.insert(key, choice);
         self.values.insert(key, value.clone());
-        self.inputs.push(Input { place, key, shape: shape.clone(), value: value.clone() });
+        self.inputs.push(Input {
+            place,
+            key,
+            shape: shape.clone(),
+            value: value.clone(),
+        });
         Ok(value)
     }
 
@@ -300,7 +379,13 @@ impl World {
     fn source(&self, id: ObjectId, fill: Fill) -> (u64, bool) {
         match (fill, id.as_shared().map(|index| &self.objects[index])) {
             (Fill::World, Some(object)) => {
-                let epoch = object.epoch.max(if object.is_frozen || object.wishes.is_private { 0 } else { self.epoch });
+                let epoch = object
+                    .epoch
+                    .max(if object.is_frozen || object.wishes.is_private {
+                        0
+                    } else {
+                        self.epoch
+                    });
                 (hash_of(&(object.key, epoch)), epoch != 0)
             }
             (Fill::Input(key), _) => (key, true),
@@ -309,24 +394,43 @@ impl World {
     }
 
     /// Bytes that the machine has not written. Without a hint, each aligned word is a pointer or a number.
-    pub fn bytes(&mut self, id: ObjectId, fill: Fill, offset: i64, size: u64, hint: Option<&Shape>) -> Step<Bytes> {
-        let ((source, is_later), end, word) =
-            (self.source(id, fill), offset + size as i64, i64::from(self.recipe.pointer_bits / 8));
+    pub fn bytes(
+        &mut self,
+        id: ObjectId,
+        fill: Fill,
+        offset: i64,
+        size: u64,
+        hint: Option<&Shape>,
+    ) -> Step<Bytes> {
+        let ((source, is_later), end, word) = (
+            self.source(id, fill),
+            offset + size as i64,
+            i64::from(self.recipe.pointer_bits / 8),
+        );
         let mut bytes = Bytes::with_capacity(size as usize);
         for at in offset..end {
             if !self.bytes.contains_key(&(source, at)) {
                 let key = hash_of(&(source, at));
-                let gap =
-                    (at..end.min(at + 16)).take_while(|at| !self.bytes.contains_key(&(source, *at))).count() as i64;
+                let gap = (at..end.min(at + 16))
+                    .take_while(|at| !self.bytes.contains_key(&(source, *at)))
+                    .count() as i64;
                 let shape = match hint {
                     Some(hint) if at == offset && gap == (size as i64).min(16) => hint.clone(),
-                    None if gap >= word && at % word == 0 && size <= 256 && self.decide(key, 50) => {
+                    None if gap >= word
+                        && at % word == 0
+                        && size <= 256
+                        && self.decide(key, 50) =>
+                    {
                         Shape::Pointer(self.recipe.pointer_bits)
                     }
                     _ => Shape::Int(if gap >= 4 && at % 4 == 0 { 32 } else { 8 }),
                 };
-                let value = self.scalar(key, &shape, Wishes::default(), Some((id, at, is_later)))?;
-                for (byte, at) in encode(&value, shape.size() as u32, self.recipe.is_big_endian).into_iter().zip(at..) {
+                let value =
+                    self.scalar(key, &shape, Wishes::default(), Some((id, at, is_later)))?;
+                for (byte, at) in encode(&value, shape.size() as u32, self.recipe.is_big_endian)
+                    .into_iter()
+                    .zip(at..)
+                {
                     self.bytes.entry((source, at)).or_insert(byte);
                 }
             }
@@ -340,7 +444,10 @@ impl World {
         let object = &self.objects[pointer.object.as_shared()?];
         Some(Choice::Alias(
             object.key,
-            u64::try_from(pointer.bits.low()).ok()?.checked_sub(object.base).filter(|&offset| offset < 4096)?,
+            u64::try_from(pointer.bits.low())
+                .ok()?
+                .checked_sub(object.base)
+                .filter(|&offset| offset < 4096)?,
         ))
     }
 }

@@ -38,7 +38,8 @@ impl Intrinsic {
         loop {
             if let Some(row) = INDEX.find(name) {
                 let found = Self(row as u16);
-                return (name.len() == full.len() || found.signature().is_overloaded()).then_some(found);
+                return (name.len() == full.len() || found.signature().is_overloaded())
+                    .then_some(found);
             }
             name = &name[..name.iter().rposition(|&byte| byte == b'.')?];
         }
@@ -73,7 +74,10 @@ impl Intrinsic {
     pub fn is_removable_when_unused(self) -> bool {
         match self.name() {
             // These claim an effect only so that they are not moved or merged.
-            "stacksave" | "launder.invariant.group" | "allow.runtime.check" | "allow.ubsan.check" => true,
+            "stacksave"
+            | "launder.invariant.group"
+            | "allow.runtime.check"
+            | "allow.ubsan.check" => true,
             // These trap on a bad signature, which LLVM does not count as an effect to keep.
             "ptrauth.auth" | "ptrauth.resign" => true,
             name => !self.has(WRITES | UNWINDS | STALLS) && !name.starts_with("dbg."),
@@ -91,7 +95,9 @@ impl Intrinsic {
 
     /// The current signature, then those of earlier releases.
     pub(crate) fn signatures(self) -> impl Iterator<Item = Signature> {
-        let older = OLDER_SIGNATURES.iter().filter(move |row| row.0 == self.name());
+        let older = OLDER_SIGNATURES
+            .iter()
+            .filter(move |row| row.0 == self.name());
         std::iter::once(self.signature()).chain(older.map(|row| Signature::new(row.1)))
     }
 }
@@ -103,12 +109,20 @@ mod tests {
     #[test]
     fn every_row_is_found_and_reads() {
         assert!(INTRINSICS.is_sorted_by(|a, b| a.0 < b.0));
-        for name in INTRINSICS.iter().map(|row| row.0).chain(OLDER_SIGNATURES.iter().map(|row| row.0)) {
+        for name in INTRINSICS
+            .iter()
+            .map(|row| row.0)
+            .chain(OLDER_SIGNATURES.iter().map(|row| row.0))
+        {
             let intrinsic = Intrinsic::find(format!("llvm.{name}").as_bytes()).unwrap();
             assert_eq!(intrinsic.name(), name);
             for signature in intrinsic.signatures() {
                 let patterns = signature.results().count() + signature.parameters().count();
-                let words = signature.text().split(' ').filter(|word| !["<-", "..."].contains(word)).count();
+                let words = signature
+                    .text()
+                    .split(' ')
+                    .filter(|word| !["<-", "..."].contains(word))
+                    .count();
                 assert_eq!(patterns, words, "{name}");
             }
         }

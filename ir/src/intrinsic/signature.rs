@@ -58,7 +58,9 @@ impl Pattern {
                 Some(("i1x", number)) => Self::MaskOf(number.parse().ok()?),
                 Some(("pointerx", number)) => Self::PointersLike(number.parse().ok()?),
                 Some(("", rest)) => match rest.split_once('/') {
-                    Some((number, parts)) => Self::FractionOf(number.parse().ok()?, parts.parse().ok()?),
+                    Some((number, parts)) => {
+                        Self::FractionOf(number.parse().ok()?, parts.parse().ok()?)
+                    }
                     None => Self::Same(rest.parse().ok()?),
                 },
                 Some(_) => return None,
@@ -85,7 +87,10 @@ impl Signature {
     }
 
     pub(crate) fn results(self) -> impl Iterator<Item = Pattern> {
-        self.0.split(' ').take_while(|&word| word != "<-").filter_map(Pattern::read)
+        self.0
+            .split(' ')
+            .take_while(|&word| word != "<-")
+            .filter_map(Pattern::read)
     }
 
     /// Each parameter, and whether its argument must be a literal.
@@ -99,6 +104,8 @@ impl Signature {
     }
 
     pub(crate) fn is_overloaded(self) -> bool {
-        self.results().chain(self.parameters().map(|parameter| parameter.0)).any(Pattern::is_overloaded)
+        self.results()
+            .chain(self.parameters().map(|parameter| parameter.0))
+            .any(Pattern::is_overloaded)
     }
 }

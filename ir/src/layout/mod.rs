@@ -20,12 +20,18 @@ struct Measures {
 
 impl Measures {
     fn fixed(bits: u32, alignment: Alignment) -> Self {
-        Self { bits: Some(bits.into()), alignment, scalable: false }
+        Self {
+            bits: Some(bits.into()),
+            alignment,
+            scalable: false,
+        }
     }
 
     /// The distance between neighbours in an array.
     fn stride(self) -> Option<u64> {
-        self.bits?.div_ceil(8).checked_next_multiple_of(self.alignment.abi)
+        self.bits?
+            .div_ceil(8)
+            .checked_next_multiple_of(self.alignment.abi)
     }
 }
 
@@ -61,7 +67,9 @@ impl Module {
     /// Like the other sizes, it is `None` for a type that is unsized, scalable, or too large for 64 bits.
     #[track_caller]
     pub fn size_in_bits(&self, ty: Type) -> Option<u64> {
-        self.measures(ty).filter(|measures| !measures.scalable)?.bits
+        self.measures(ty)
+            .filter(|measures| !measures.scalable)?
+            .bits
     }
 
     /// The bytes that a store writes: 10 for `x86_fp80`.
@@ -84,7 +92,9 @@ impl Module {
     /// ```
     #[track_caller]
     pub fn alloc_size(&self, ty: Type) -> Option<u64> {
-        self.measures(ty).filter(|measures| !measures.scalable)?.stride()
+        self.measures(ty)
+            .filter(|measures| !measures.scalable)?
+            .stride()
     }
 
     /// The alignment in bytes that the target requires, which a load or store with no `align` has.
@@ -96,14 +106,20 @@ impl Module {
     /// The alignment in bytes that the target prefers, which an `alloca` with no `align` has.
     #[track_caller]
     pub fn preferred_align_of(&self, ty: Type) -> Option<u64> {
-        self.measures(ty).map(|measures| measures.alignment.preferred)
+        self.measures(ty)
+            .map(|measures| measures.alignment.preferred)
     }
 
     /// The bytes from the start of a struct to one of its fields.
     #[track_caller]
     pub fn field_offset(&self, ty: Type, field: usize) -> Option<u64> {
         self.size_in_bits(ty)?;
-        self.layouts.sized.get(ty.table_index()?)?.field_offsets.get(field).copied()
+        self.layouts
+            .sized
+            .get(ty.table_index()?)?
+            .field_offsets
+            .get(field)
+            .copied()
     }
 
     #[inline]
@@ -111,9 +127,15 @@ impl Module {
     fn measures(&self, ty: Type) -> Option<Measures> {
         let target = self.data_layout();
         Some(match self.type_kind(ty) {
-            TypeKind::Int(bits) | TypeKind::Byte(bits) => Measures::fixed(bits, target.integer_alignment(bits)),
-            TypeKind::Float(kind) => Measures::fixed(kind.bits(), target.float_alignment(kind.bits())),
-            TypeKind::Pointer(space) => Measures::fixed(target.pointer_bits(space), target.pointer_alignment(space)),
+            TypeKind::Int(bits) | TypeKind::Byte(bits) => {
+                Measures::fixed(bits, target.integer_alignment(bits))
+            }
+            TypeKind::Float(kind) => {
+                Measures::fixed(kind.bits(), target.float_alignment(kind.bits()))
+            }
+            TypeKind::Pointer(space) => {
+                Measures::fixed(target.pointer_bits(space), target.pointer_alignment(space))
+            }
             TypeKind::X86Mmx => Measures::fixed(64, target.vector_alignment(64)),
             TypeKind::X86Amx => Measures::fixed(8192, Alignment::exactly(64)),
             _ => match self.layouts.sized.get(ty.table_index()?) {
@@ -129,7 +151,9 @@ impl Module {
         let is_opaque = |ty: &Type| self.type_kind(*ty) == TypeKind::Opaque;
         let give_up = |open: &Set<Type>, culprit| {
             for index in open.iter().filter_map(|ty| ty.table_index()) {
-                self.layouts.without_size.get_or_insert_with(index, || culprit);
+                self.layouts
+                    .without_size
+                    .get_or_insert_with(index, || culprit);
             }
             None
         };
@@ -148,13 +172,20 @@ impl Module {
             };
             *next += 1;
             match part {
-                Some(part) if part.table_index().is_none_or(|index| self.layouts.sized.get(index).is_some()) => {}
+                Some(part)
+                    if part
+                        .table_index()
+                        .is_none_or(|index| self.layouts.sized.get(index).is_some()) => {}
                 Some(part) if open.insert(part) => next_parts.push(0),
                 // The struct contains itself.
                 Some(_) => return give_up(&open, None),
                 None => {
-                    let Some(layout) = self.lay_out(ty) else { return give_up(&open, Some(ty).filter(is_opaque)) };
-                    self.layouts.sized.get_or_insert_with(ty.table_index()?, || layout);
+                    let Some(layout) = self.lay_out(ty) else {
+                        return give_up(&open, Some(ty).filter(is_opaque));
+                    };
+                    self.layouts
+                        .sized
+                        .get_or_insert_with(ty.table_index()?, || layout);
                     open.pop();
                     next_parts.pop();
                 }
@@ -169,28 +200,41 @@ impl Module {
             TypeKind::Array { element, length } => {
                 let element = self.measures(element)?;
                 Measures {
-                    bits: element.stride().and_then(|stride| stride.checked_mul(length)?.checked_mul(8)),
+                    bits: element
+                        .stride()
+                        .and_then(|stride| stride.checked_mul(length)?.checked_mul(8)),
                     ..element
                 }
             }
-            TypeKind::Vector { element, length, scalable } => {
-                self.vector_measures(self.measures(element)?.bits? * u64::from(length), scalable)
-            }
+            TypeKind::Vector {
+                element,
+                length,
+                scalable,
+            } => self.vector_measures(self.measures(element)?.bits? * u64::from(length), scalable),
             TypeKind::Target { name, .. } => match &**name {
                 b"aarch64.svcount" => self.vector_measures(16, true),
                 b"riscv.vector.tuple" => self.vector_measures(64, true),
                 b"amdgcn.named.barrier" => self.vector_measures(128, false),
                 b"llvm.test.vectorelement" => self.measures(Type::I32)?,
-                _ if name.starts_with(b"spirv.") || name.starts_with(b"dx.") => self.measures(Type::PTR)?,
+                _ if name.starts_with(b"spirv.") || name.starts_with(b"dx.") => {
+                    self.measures(Type::PTR)?
+                }
                 _ => return None,
             },
             _ => return None,
         };
-        Some(Layout { measures, field_offsets: Box::default() })
+        Some(Layout {
+            measures,
+            field_offsets: Box::default(),
+        })
     }
 
     fn vector_measures(&self, bits: u64, scalable: bool) -> Measures {
-        Measures { bits: Some(bits), alignment: self.data_layout().vector_alignment(bits), scalable }
+        Measures {
+            bits: Some(bits),
+            alignment: self.data_layout().vector_alignment(bits),
+            scalable,
+        }
     }
 
     fn lay_out_struct(&self, fields: &[Type], packed: bool) -> Option<Layout> {
@@ -210,10 +254,19 @@ impl Module {
             return None;
         }
         let least = self.data_layout().aggregate_alignment();
-        let alignment =
-            Alignment { abi: if packed { 1 } else { widest.max(least.abi) }, preferred: widest.max(least.preferred) };
+        let alignment = Alignment {
+            abi: if packed { 1 } else { widest.max(least.abi) },
+            preferred: widest.max(least.preferred),
+        };
         let bits = end.and_then(|end| end.checked_next_multiple_of(widest)?.checked_mul(8));
-        Some(Layout { measures: Measures { bits, alignment, scalable }, field_offsets: field_offsets.into() })
+        Some(Layout {
+            measures: Measures {
+                bits,
+                alignment,
+                scalable,
+            },
+            field_offsets: field_offsets.into(),
+        })
     }
 }
 
@@ -224,9 +277,14 @@ mod tests {
     #[test]
     fn a_deep_nest_that_doubles_at_each_level_is_sized_and_too_large() {
         let module = Module::new();
-        let nest = (0..100_000).fold(Type::I8, |inner, _| module.struct_type(&[inner, inner]).unwrap());
+        let nest = (0..100_000).fold(Type::I8, |inner, _| {
+            module.struct_type(&[inner, inner]).unwrap()
+        });
         assert!(module.is_sized(nest));
-        assert_eq!((module.alloc_size(nest), module.align_of(nest)), (None, Some(1)));
+        assert_eq!(
+            (module.alloc_size(nest), module.align_of(nest)),
+            (None, Some(1))
+        );
     }
 
     #[test]
@@ -235,7 +293,12 @@ mod tests {
         let late = module.named_struct("late");
         let three = module.array_type(late, 3).unwrap();
         assert_eq!(module.alloc_size(three), None);
-        module.set_struct_body(late, &[Type::I8, Type::I32], true).unwrap();
-        assert_eq!((module.alloc_size(three), module.field_offset(late, 1)), (Some(15), Some(1)));
+        module
+            .set_struct_body(late, &[Type::I8, Type::I32], true)
+            .unwrap();
+        assert_eq!(
+            (module.alloc_size(three), module.field_offset(late, 1)),
+            (Some(15), Some(1))
+        );
     }
 }

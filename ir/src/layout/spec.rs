@@ -11,7 +11,10 @@ pub(crate) struct Alignment {
 
 impl Alignment {
     pub(crate) const fn exactly(bytes: u64) -> Self {
-        Self { abi: bytes, preferred: bytes }
+        Self {
+            abi: bytes,
+            preferred: bytes,
+        }
     }
 
     /// The smallest power of two that holds `bits`, which is what a width with no entry gets.
@@ -33,7 +36,10 @@ struct Entries<T>(Vec<(u32, T)>);
 
 impl<T: Copy> Entries<T> {
     fn get(&self, key: u32) -> Option<T> {
-        self.0.binary_search_by_key(&key, |entry| entry.0).ok().map(|at| self.0[at].1)
+        self.0
+            .binary_search_by_key(&key, |entry| entry.0)
+            .ok()
+            .map(|at| self.0[at].1)
     }
 
     fn set(&mut self, key: u32, value: T) {
@@ -71,9 +77,22 @@ pub struct DataLayout {
 /// The layout of a module that states neither a layout nor a triple.
 impl Default for DataLayout {
     fn default() -> Self {
-        let natural = |widths: &[u32]| Entries(widths.iter().map(|&w| (w, Alignment::natural(w.into()))).collect());
+        let natural = |widths: &[u32]| {
+            Entries(
+                widths
+                    .iter()
+                    .map(|&w| (w, Alignment::natural(w.into())))
+                    .collect(),
+            )
+        };
         let mut integers = natural(&[8, 16, 32]);
-        integers.set(64, Alignment { abi: 4, preferred: 8 });
+        integers.set(
+            64,
+            Alignment {
+                abi: 4,
+                preferred: 8,
+            },
+        );
         Self {
             big_endian: false,
             program_space: 0,
@@ -82,8 +101,18 @@ impl Default for DataLayout {
             integers,
             floats: natural(&[16, 32, 64, 128]),
             vectors: natural(&[64, 128]),
-            pointers: Entries(vec![(0, Pointer { bits: 64, index_bits: 64, alignment: Alignment::exactly(8) })]),
-            aggregate: Alignment { abi: 1, preferred: 8 },
+            pointers: Entries(vec![(
+                0,
+                Pointer {
+                    bits: 64,
+                    index_bits: 64,
+                    alignment: Alignment::exactly(8),
+                },
+            )]),
+            aggregate: Alignment {
+                abi: 1,
+                preferred: 8,
+            },
             space_names: Vec::new(),
         }
     }
@@ -95,7 +124,9 @@ impl DataLayout {
         let mut layout = Self::default();
         if !text.is_empty() {
             for part in text.split('-') {
-                layout.apply(part).map_err(|why| format!("`{part:.40}` in the data layout: {why}"))?;
+                layout
+                    .apply(part)
+                    .map_err(|why| format!("`{part:.40}` in the data layout: {why}"))?;
             }
         }
         Ok(layout)
@@ -142,22 +173,34 @@ impl DataLayout {
             "A" => Some(self.alloca_space),
             "G" => Some(self.globals_space),
             "P" => Some(self.program_space),
-            _ => self.space_names.iter().find(|entry| entry.0 == name).map(|entry| entry.1),
+            _ => self
+                .space_names
+                .iter()
+                .find(|entry| entry.0 == name)
+                .map(|entry| entry.1),
         }
     }
 
     /// An integer with no entry aligns as the next wider one that has one, or else as the widest.
     pub(crate) fn integer_alignment(&self, bits: u32) -> Alignment {
         let entries = &self.integers.0;
-        entries[entries.partition_point(|entry| entry.0 < bits).min(entries.len() - 1)].1
+        entries[entries
+            .partition_point(|entry| entry.0 < bits)
+            .min(entries.len() - 1)]
+        .1
     }
 
     pub(crate) fn float_alignment(&self, bits: u32) -> Alignment {
-        self.floats.get(bits).unwrap_or_else(|| Alignment::natural(bits.into()))
+        self.floats
+            .get(bits)
+            .unwrap_or_else(|| Alignment::natural(bits.into()))
     }
 
     pub(crate) fn vector_alignment(&self, bits: u64) -> Alignment {
-        u32::try_from(bits).ok().and_then(|bits| self.vectors.get(bits)).unwrap_or_else(|| Alignment::natural(bits))
+        u32::try_from(bits)
+            .ok()
+            .and_then(|bits| self.vectors.get(bits))
+            .unwrap_or_else(|| Alignment::natural(bits))
     }
 
     pub(crate) fn pointer_alignment(&self, space: u32) -> Alignment {
@@ -193,14 +236,18 @@ impl DataLayout {
                 }
             }
             ('n', widths) => widths.iter().try_for_each(|bits| width(bits).map(drop))?,
-            ('a', [size, abi, preferred @ ..]) if preferred.len() <= 1 && size.bytes().all(|digit| digit == b'0') => {
+            ('a', [size, abi, preferred @ ..])
+                if preferred.len() <= 1 && size.bytes().all(|digit| digit == b'0') =>
+            {
                 let abi = if number(abi) == Some(0) { "8" } else { abi };
                 self.aggregate = alignments(abi, preferred.first())?;
             }
             ('i' | 'f' | 'v', [bits, abi, preferred @ ..]) if preferred.len() <= 1 => {
                 let (bits, alignment) = (width(bits)?, alignments(abi, preferred.first())?);
                 match letter {
-                    'i' if bits == 8 && alignment.abi != 1 => return Err("i8 must be aligned to 8 bits".into()),
+                    'i' if bits == 8 && alignment.abi != 1 => {
+                        return Err("i8 must be aligned to 8 bits".into());
+                    }
                     'i' => self.integers.set(bits, alignment),
                     'f' => self.floats.set(bits, alignment),
                     _ => self.vectors.set(bits, alignment),
@@ -212,7 +259,14 @@ impl DataLayout {
                 if index_bits > bits {
                     return Err("the index is wider than the pointer".into());
                 }
-                self.pointers.set(space, Pointer { bits, index_bits, alignment: alignments(abi, optional.first())? });
+                self.pointers.set(
+                    space,
+                    Pointer {
+                        bits,
+                        index_bits,
+                        alignment: alignments(abi, optional.first())?,
+                    },
+                );
             }
             _ => return Err(expected_form(letter)),
         }
@@ -222,14 +276,27 @@ impl DataLayout {
     /// Reads the `[flags][space][(name)]` that follows a `p`.
     fn pointer_space(&mut self, text: &str) -> Result<u32, String> {
         let unflagged = text.trim_start_matches(['u', 'e']);
-        let (digits, name) = unflagged.split_once('(').map_or((unflagged, None), |(a, b)| (a, Some(b)));
-        let space = if digits.is_empty() { 0 } else { address_space(digits)? };
+        let (digits, name) = unflagged
+            .split_once('(')
+            .map_or((unflagged, None), |(a, b)| (a, Some(b)));
+        let space = if digits.is_empty() {
+            0
+        } else {
+            address_space(digits)?
+        };
         if unflagged.len() < text.len() {
             non_integral(space)?;
         }
         if let Some(name) = name {
-            let name = name.strip_suffix(')').filter(|name| !name.is_empty()).ok_or("expected `(name)`")?;
-            if matches!(name, "A" | "G" | "P") || self.named_address_space(name).is_some_and(|named| named != space) {
+            let name = name
+                .strip_suffix(')')
+                .filter(|name| !name.is_empty())
+                .ok_or("expected `(name)`")?;
+            if matches!(name, "A" | "G" | "P")
+                || self
+                    .named_address_space(name)
+                    .is_some_and(|named| named != space)
+            {
                 return Err("this address space name is taken".into());
             }
             self.space_names.push((name.into(), space));
@@ -239,7 +306,11 @@ impl DataLayout {
 }
 
 fn non_integral(space: u32) -> Result<(), &'static str> {
-    if space == 0 { Err("address space 0 cannot be non-integral") } else { Ok(()) }
+    if space == 0 {
+        Err("address space 0 cannot be non-integral")
+    } else {
+        Ok(())
+    }
 }
 
 fn expected_form(letter: char) -> String {
@@ -262,17 +333,22 @@ fn number(text: &str) -> Option<u32> {
 }
 
 fn address_space(text: &str) -> Result<u32, &'static str> {
-    number(text).filter(|&space| space < 1 << 24).ok_or("an address space is a number below 2^24")
+    number(text)
+        .filter(|&space| space < 1 << 24)
+        .ok_or("an address space is a number below 2^24")
 }
 
 fn width(text: &str) -> Result<u32, &'static str> {
-    number(text).filter(|bits| (1..1 << 24).contains(bits)).ok_or("a width is a number from 1 to 2^24 - 1")
+    number(text)
+        .filter(|bits| (1..1 << 24).contains(bits))
+        .ok_or("a width is a number from 1 to 2^24 - 1")
 }
 
 /// Reads an alignment in bits and returns it in bytes.
 fn alignment(text: &str) -> Result<u64, &'static str> {
     let bits = number(text).filter(|bits| bits.is_power_of_two() && (8..1 << 16).contains(bits));
-    bits.map(|bits| u64::from(bits / 8)).ok_or("an alignment is a power of two from 8 to 32768 bits")
+    bits.map(|bits| u64::from(bits / 8))
+        .ok_or("an alignment is a power of two from 8 to 32768 bits")
 }
 
 fn alignments(abi: &str, preferred: Option<&&str>) -> Result<Alignment, &'static str> {
@@ -306,7 +382,13 @@ mod tests {
     fn widths_without_an_entry() {
         let layout = DataLayout::default();
         assert_eq!(layout.integer_alignment(7).abi, 1);
-        assert_eq!(layout.integer_alignment(256), Alignment { abi: 4, preferred: 8 });
+        assert_eq!(
+            layout.integer_alignment(256),
+            Alignment {
+                abi: 4,
+                preferred: 8
+            }
+        );
         assert_eq!(layout.float_alignment(80).abi, 16);
         assert_eq!(layout.vector_alignment(96).abi, 16);
         assert_eq!(layout.pointer_bits(5), 64);
@@ -314,13 +396,37 @@ mod tests {
 
     #[test]
     fn triples_imply_layouts() {
-        assert_eq!(DataLayout::for_triple("x86_64-unknown-linux-gnu").integer_alignment(128).abi, 16);
-        assert_eq!(DataLayout::for_triple("i686-linux-gnu").float_alignment(64).abi, 4);
-        assert_eq!(DataLayout::for_triple("i686-pc-windows-msvc").float_alignment(64).abi, 8);
-        assert_eq!(DataLayout::for_triple("thumbv7m-none-eabi").pointer_bits(0), 32);
-        assert_eq!(DataLayout::for_triple("amdgcn-amd-amdhsa").alloca_address_space(), 5);
+        assert_eq!(
+            DataLayout::for_triple("x86_64-unknown-linux-gnu")
+                .integer_alignment(128)
+                .abi,
+            16
+        );
+        assert_eq!(
+            DataLayout::for_triple("i686-linux-gnu")
+                .float_alignment(64)
+                .abi,
+            4
+        );
+        assert_eq!(
+            DataLayout::for_triple("i686-pc-windows-msvc")
+                .float_alignment(64)
+                .abi,
+            8
+        );
+        assert_eq!(
+            DataLayout::for_triple("thumbv7m-none-eabi").pointer_bits(0),
+            32
+        );
+        assert_eq!(
+            DataLayout::for_triple("amdgcn-amd-amdhsa").alloca_address_space(),
+            5
+        );
         assert!(DataLayout::for_triple("powerpc64-linux").is_big_endian());
         assert!(!DataLayout::for_triple("powerpc64le-linux").is_big_endian());
-        assert_eq!(DataLayout::for_triple("unknown-unknown-unknown"), DataLayout::default());
+        assert_eq!(
+            DataLayout::for_triple("unknown-unknown-unknown"),
+            DataLayout::default()
+        );
     }
 }

@@ -13,26 +13,41 @@ pub(super) struct Slots<'a> {
 
 impl<'a> Slots<'a> {
     pub fn new(f: &'a Function<'a>, tree: &'a DominatorTree) -> Self {
-        Self { f, tree, surroundings: None }
+        Self {
+            f,
+            tree,
+            surroundings: None,
+        }
     }
 
     pub fn check(&mut self, alloca: Inst) -> Option<Diagnostic> {
         let (f, block) = (self.f, self.f.block_of(alloca));
         // A count, even a constant one, is how C's `alloca` and arrays of variable length are spelt.
-        if block == f.entry() || f.as_int(f.operand(alloca, 0)) != Some(1) || f.flags(alloca).contains(Flags::IN_ALLOCA)
+        if block == f.entry()
+            || f.as_int(f.operand(alloca, 0)) != Some(1)
+            || f.flags(alloca).contains(Flags::IN_ALLOCA)
         {
             return None;
         }
         let (loops, manages_stack) = self.surroundings.get_or_insert_with(|| {
-            let mut intrinsics =
-                f.instructions().filter_map(|call| Intrinsic::find(f.global(f.called_global(call)?).name()));
-            (Loops::new(self.tree), intrinsics.any(|intrinsic| intrinsic.name() == "stacksave"))
+            let mut intrinsics = f
+                .instructions()
+                .filter_map(|call| Intrinsic::find(f.global(f.called_global(call)?).name()));
+            (
+                Loops::new(self.tree),
+                intrinsics.any(|intrinsic| intrinsic.name() == "stacksave"),
+            )
         });
         if *manages_stack {
             return None;
         }
-        let (name, help) =
-            (f.display(alloca), format!("move the alloca to the top of the entry block, {}", f.display(f.entry())));
+        let (name, help) = (
+            f.display(alloca),
+            format!(
+                "move the alloca to the top of the entry block, {}",
+                f.display(f.entry())
+            ),
+        );
         Some(match loops.innermost(block) {
             Some(repeated) => {
                 let message = format!(

@@ -1,7 +1,9 @@
 //! Addresses that leave their object, which opaque pointers hide from the verifier.
 
 use crate::diagnostic::{Code, Diagnostic, Site};
-use crate::{Constant, Function, GlobalKind, Inst, Intrinsic, Linkage, Op, Opcode, Type, TypeKind, Value};
+use crate::{
+    Constant, Function, GlobalKind, Inst, Intrinsic, Linkage, Op, Opcode, Type, TypeKind, Value,
+};
 
 /// Chains of `getelementptr` are followed this far, which keeps the lint linear.
 const LONGEST_CHAIN: usize = 16;
@@ -17,11 +19,21 @@ impl Step {
     fn of(f: &Function<'_>, pointer: Value) -> Option<Self> {
         if let Some(Constant::Expression(expression)) = f.constant(pointer) {
             let (&base, indices) = expression.operands().split_first()?;
-            return Some(Self { source: expression.source_type()?, base, indices: indices.to_vec() });
+            return Some(Self {
+                source: expression.source_type()?,
+                base,
+                indices: indices.to_vec(),
+            });
         }
         let inst = pointer.as_inst()?;
-        let Op::GetElementPtr { source_type, base } = f.op(inst) else { return None };
-        Some(Self { source: source_type, base, indices: f.gep_indices(inst).collect() })
+        let Op::GetElementPtr { source_type, base } = f.op(inst) else {
+            return None;
+        };
+        Some(Self {
+            source: source_type,
+            base,
+            indices: f.gep_indices(inst).collect(),
+        })
     }
 
     /// The bytes that it adds, if every index is a constant.
@@ -36,7 +48,11 @@ impl Step {
                     i64::try_from(start).ok()?
                 }
                 _ => {
-                    ty = if depth > 0 { f.element_type(ty, 0)? } else { ty };
+                    ty = if depth > 0 {
+                        f.element_type(ty, 0)?
+                    } else {
+                        ty
+                    };
                     index.checked_mul(f.alloc_size(ty)?.try_into().ok()?)?
                 }
             };
@@ -47,24 +63,54 @@ impl Step {
 
     /// Whether it names the whole of its object as its type, and then steps over that.
     fn steps_over_object(&self, f: &Function<'_>) -> bool {
-        matches!(f.type_kind(self.source), TypeKind::Array { length: 2.., .. } | TypeKind::Struct { .. })
-            && self.indices.first().is_some_and(|&first| f.type_of(first).is_int() && f.as_int(first) != Some(0))
-            && Object::at(f, self.base).is_some_and(|object| object.ty == self.source && object.count == 1)
+        matches!(
+            f.type_kind(self.source),
+            TypeKind::Array { length: 2.., .. } | TypeKind::Struct { .. }
+        ) && self
+            .indices
+            .first()
+            .is_some_and(|&first| f.type_of(first).is_int() && f.as_int(first) != Some(0))
+            && Object::at(f, self.base)
+                .is_some_and(|object| object.ty == self.source && object.count == 1)
     }
 
     /// The warning for a step that [`steps_over_object`](Self::steps_over_object). `subject` names it.
     fn warning(&self, f: &Function<'_>, subject: String, site: Site) -> Option<Diagnostic> {
-        let (base, ty, first) = (f.display(self.base), f.display_type(self.source), self.indices[0]);
+        let (base, ty, first) = (
+            f.display(self.base),
+            f.display_type(self.source),
+            self.indices[0],
+        );
         let is_struct = matches!(f.type_kind(self.source), TypeKind::Struct { .. });
-        let (whole, part) = if is_struct { ("struct", "field") } else { ("array", "element") };
+        let (whole, part) = if is_struct {
+            ("struct", "field")
+        } else {
+            ("array", "element")
+        };
         let typed = |at: usize, &index: &Value| {
-            let ty = if is_struct && at == 0 { Type::I32 } else { f.type_of(index) };
+            let ty = if is_struct && at == 0 {
+                Type::I32
+            } else {
+                f.type_of(index)
+            };
             format!("{} {}", f.display_type(ty), f.display(index))
         };
-        let indices: Vec<_> = self.indices.iter().enumerate().map(|(at, index)| typed(at, index)).collect();
-        let zero = f.display_type(if is_struct { Type::I32 } else { f.type_of(first) });
-        let unless_zero =
-            if first.is_constant() { String::new() } else { format!(" unless {} is 0", f.display(first)) };
+        let indices: Vec<_> = self
+            .indices
+            .iter()
+            .enumerate()
+            .map(|(at, index)| typed(at, index))
+            .collect();
+        let zero = f.display_type(if is_struct {
+            Type::I32
+        } else {
+            f.type_of(first)
+        });
+        let unless_zero = if first.is_constant() {
+            String::new()
+        } else {
+            format!(" unless {} is 0", f.display(first))
+        };
         Some(
             Diagnostic::warning(
                 Code::GepLeadingZero,
@@ -92,15 +138,27 @@ impl Object {
         if let Some(global) = pointer.as_global() {
             let info = f.global(global);
             // The linker may pick a larger definition, and a section is often walked as one array.
-            let is_final =
-                !matches!(info.linkage(), Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::Appending)
-                    && info.text(crate::GlobalText::Section).is_none();
-            let is_certain = info.kind() == GlobalKind::Variable && info.initializer().is_some() && is_final;
-            return is_certain.then_some(Self { ty: info.value_type(), count: 1, site: Site::Global(global) });
+            let is_final = !matches!(
+                info.linkage(),
+                Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::Appending
+            ) && info.text(crate::GlobalText::Section).is_none();
+            let is_certain =
+                info.kind() == GlobalKind::Variable && info.initializer().is_some() && is_final;
+            return is_certain.then_some(Self {
+                ty: info.value_type(),
+                count: 1,
+                site: Site::Global(global),
+            });
         }
         let inst = pointer.as_inst()?;
-        let Op::Alloca { ty, count } = f.op(inst) else { return None };
-        Some(Self { ty, count: f.as_unsigned(count)?, site: Site::Inst(inst) })
+        let Op::Alloca { ty, count } = f.op(inst) else {
+            return None;
+        };
+        Some(Self {
+            ty,
+            count: f.as_unsigned(count)?,
+            site: Site::Inst(inst),
+        })
     }
 }
 
@@ -108,11 +166,18 @@ impl Object {
 ///
 /// A first index of 1 is the usual way to point past the end, so that is left for [`access`] to judge.
 pub(crate) fn leading_zero(f: &Function<'_>, gep: Inst) -> Option<Diagnostic> {
-    let Op::GetElementPtr { source_type, .. } = f.op(gep) else { return None };
-    let TypeKind::Array { element, .. } = f.type_kind(source_type) else { return None };
+    let Op::GetElementPtr { source_type, .. } = f.op(gep) else {
+        return None;
+    };
+    let TypeKind::Array { element, .. } = f.type_kind(source_type) else {
+        return None;
+    };
     let step = Step::of(f, gep.into()).filter(|step| step.steps_over_object(f))?;
     // `[N x i8]` is also how a stride of N bytes is spelt, so there it takes an access of one byte to tell.
-    let is_bytewise = || f.uses(gep).any(|found| accessed(f, found.user()) == Some((found.position(), Type::I8)));
+    let is_bytewise = || {
+        f.uses(gep)
+            .any(|found| accessed(f, found.user()) == Some((found.position(), Type::I8)))
+    };
     match f.as_int(step.indices[0]) {
         Some(1) => None,
         None if element == Type::I8 && !is_bytewise() => None,
@@ -134,7 +199,11 @@ fn accessed(f: &Function<'_>, inst: Inst) -> Option<(usize, Type)> {
 pub(super) fn access(f: &Function<'_>, inst: Inst) -> Option<Diagnostic> {
     let (position, ty) = accessed(f, inst)?;
     let what = || match f.opcode(inst) {
-        Opcode::Store => format!("storing the {} {}", f.display_type(ty), f.display(f.operand(inst, 0))),
+        Opcode::Store => format!(
+            "storing the {} {}",
+            f.display_type(ty),
+            f.display(f.operand(inst, 0))
+        ),
         opcode => format!("the `{opcode}` of {}", f.display_type(ty)),
     };
     out_of_bounds(f, inst, position, f.store_size(ty)?, what)
@@ -148,8 +217,12 @@ pub(super) fn transfer(f: &Function<'_>, call: Inst) -> Option<Diagnostic> {
         "memset" | "memset.inline" => 1..=1,
         _ => return None,
     };
-    let bytes = f.as_unsigned(f.call_arguments(call).nth(2)?).filter(|&bytes| bytes > 0)?;
-    addresses.into_iter().find_map(|position| out_of_bounds(f, call, position, bytes, || format!("the `{name}`")))
+    let bytes = f
+        .as_unsigned(f.call_arguments(call).nth(2)?)
+        .filter(|&bytes| bytes > 0)?;
+    addresses
+        .into_iter()
+        .find_map(|position| out_of_bounds(f, call, position, bytes, || format!("the `{name}`")))
 }
 
 fn out_of_bounds(
@@ -161,12 +234,17 @@ fn out_of_bounds(
 ) -> Option<Diagnostic> {
     let (mut pointer, mut offset, mut first_step) = (f.operand(inst, position), 0i64, None);
     for _ in 0..LONGEST_CHAIN {
-        let Some(step) = Step::of(f, pointer) else { break };
+        let Some(step) = Step::of(f, pointer) else {
+            break;
+        };
         offset = offset.checked_add(step.offset(f)?)?;
         (pointer, first_step) = (step.base, Some((pointer, step)));
     }
     let object = Object::at(f, pointer)?;
-    let size = f.alloc_size(object.ty)?.checked_mul(object.count).filter(|&size| size > 0)?;
+    let size = f
+        .alloc_size(object.ty)?
+        .checked_mul(object.count)
+        .filter(|&size| size > 0)?;
     let end = i128::from(offset) + i128::from(bytes);
     if offset >= 0 && end <= size.into() {
         return None;
@@ -179,7 +257,10 @@ fn out_of_bounds(
         };
     }
     let (name, plural) = (f.display(pointer), if size == 1 { "" } else { "s" });
-    let message = format!("{} reaches outside {name}, which holds {size} byte{plural}", what());
+    let message = format!(
+        "{} reaches outside {name}, which holds {size} byte{plural}",
+        what()
+    );
     let help = match offset {
         0 => format!(
             "access {name} as the {} that it holds, converting the value if need be, or give it a type of {bytes} bytes",
@@ -189,7 +270,10 @@ fn out_of_bounds(
     };
     Some(
         Diagnostic::warning(Code::OutOfBounds, message)
-            .label(Site::Operand(inst, position), format!("this touches bytes {offset} to {}", end - 1))
+            .label(
+                Site::Operand(inst, position),
+                format!("this touches bytes {offset} to {}", end - 1),
+            )
             .label(object.site, format!("this has bytes 0 to {}", size - 1))
             .help(help),
     )

@@ -25,7 +25,10 @@ impl Module {
     /// ```
     pub fn lint(&self) -> Vec<Diagnostic> {
         let functions: Vec<_> = self.functions().collect();
-        parallel::map(&functions, self.is_large(), Function::lint).into_iter().flatten().collect()
+        parallel::map(&functions, self.is_large(), Function::lint)
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 
@@ -37,22 +40,36 @@ impl Function<'_> {
         let mut previous = None;
         for block in self.blocks() {
             if tree.is_reachable(block) {
-                warnings.extend(self.instructions_in(block).filter_map(|inst| match self.opcode(inst) {
-                    Opcode::Alloca => slots.check(inst),
-                    Opcode::GetElementPtr => leading_zero(self, inst),
-                    Opcode::Load | Opcode::Store | Opcode::AtomicRmw | Opcode::CmpXchg => memory::access(self, inst),
-                    Opcode::Call | Opcode::Invoke => calls::check(self, inst).or_else(|| memory::transfer(self, inst)),
-                    _ => None,
+                warnings.extend(self.instructions_in(block).filter_map(|inst| {
+                    match self.opcode(inst) {
+                        Opcode::Alloca => slots.check(inst),
+                        Opcode::GetElementPtr => leading_zero(self, inst),
+                        Opcode::Load | Opcode::Store | Opcode::AtomicRmw | Opcode::CmpXchg => {
+                            memory::access(self, inst)
+                        }
+                        Opcode::Call | Opcode::Invoke => {
+                            calls::check(self, inst).or_else(|| memory::transfer(self, inst))
+                        }
+                        _ => None,
+                    }
                 }));
-            } else if !self.block_data(block).labelled && tree.cfg().predecessors(block).len() == 0 {
+            } else if !self.block_data(block).labelled && tree.cfg().predecessors(block).len() == 0
+            {
                 // A run of such blocks has one cause.
-                warnings.extend(previous.take().and_then(|previous| after_terminator(self, previous, block)));
+                warnings.extend(
+                    previous
+                        .take()
+                        .and_then(|previous| after_terminator(self, previous, block)),
+                );
                 continue;
             }
             previous = Some(block);
         }
         let locator = Locator::new(self);
-        warnings.into_iter().map(|warning| locator.locate_with_authors(warning)).collect()
+        warnings
+            .into_iter()
+            .map(|warning| locator.locate_with_authors(warning))
+            .collect()
     }
 }
 

@@ -9,9 +9,12 @@ use crate::{Metadata, Module, Type};
 fn keyword(word: &str) -> Result<FieldValue> {
     match DebugKeyword::from_keyword(word) {
         Some(keyword) => Ok(keyword.into()),
-        None => Err(Diagnostic::error(Code::InvalidMetadata, format!("`{word}` is not a name that DWARF has"))
-            .help("spell it as IR does, as in `DW_LANG_C` or `DW_ATE_signed`")
-            .called_here()),
+        None => Err(Diagnostic::error(
+            Code::InvalidMetadata,
+            format!("`{word}` is not a name that DWARF has"),
+        )
+        .help("spell it as IR does, as in `DW_LANG_C` or `DW_ATE_signed`")
+        .called_here()),
     }
 }
 
@@ -24,7 +27,10 @@ impl Module {
     #[track_caller]
     fn file_field(&self, scope: Metadata) -> Result<FieldValue> {
         self.check_attachment(b"dbg", scope)?;
-        Ok(self.as_node(scope).and_then(|scope| scope.reference(Field::File)).into())
+        Ok(self
+            .as_node(scope)
+            .and_then(|scope| scope.reference(Field::File))
+            .into())
     }
 
     /// Starts the debug info of one source file, in a `language` such as `DW_LANG_C`. The unit is listed in
@@ -61,7 +67,10 @@ impl Module {
         const VERSION_FLAG: &str = "Debug Info Version";
         let file = self.node(
             NodeKind::File,
-            &[(Field::Filename, self.text_field(file)), (Field::Directory, self.text_field(directory))],
+            &[
+                (Field::Filename, self.text_field(file)),
+                (Field::Directory, self.text_field(directory)),
+            ],
         )?;
         let fields = [
             (Field::Language, keyword(language)?),
@@ -70,12 +79,20 @@ impl Module {
             (Field::EmissionKind, keyword("FullDebug")?),
         ];
         let unit = self.distinct_node(NodeKind::CompileUnit, &fields)?;
-        self.set_named_metadata("llvm.dbg.cu", &[self.named_metadata("llvm.dbg.cu"), &[unit]].concat())?;
+        self.set_named_metadata(
+            "llvm.dbg.cu",
+            &[self.named_metadata("llvm.dbg.cu"), &[unit]].concat(),
+        )?;
 
         let flags = self.named_metadata("llvm.module.flags");
         let key = Some(self.metadata_string(VERSION_FLAG));
-        if !flags.iter().filter_map(|&flag| self.as_node(flag)).any(|flag| flag.element(1) == key) {
-            let [warn_on_conflict, version] = [2, 3].map(|number| self.wrap_constant(self.int(Type::I32, number).raw));
+        if !flags
+            .iter()
+            .filter_map(|&flag| self.as_node(flag))
+            .any(|flag| flag.element(1) == key)
+        {
+            let [warn_on_conflict, version] =
+                [2, 3].map(|number| self.wrap_constant(self.int(Type::I32, number).raw));
             let flag = self.tuple(&[warn_on_conflict.into(), key.into(), version.into()])?;
             self.set_named_metadata("llvm.module.flags", &[flags, &[flag]].concat())?;
         }
@@ -86,8 +103,13 @@ impl Module {
     /// and use it as the scope of the function's locations and variables.
     #[track_caller]
     pub fn debug_subprogram(&self, unit: Metadata, name: &str, line: u32) -> Result<Metadata> {
-        let (file, ty) =
-            (self.file_field(unit)?, self.node(NodeKind::SubroutineType, &[(Field::Types, self.tuple(&[])?.into())])?);
+        let (file, ty) = (
+            self.file_field(unit)?,
+            self.node(
+                NodeKind::SubroutineType,
+                &[(Field::Types, self.tuple(&[])?.into())],
+            )?,
+        );
         let fields = [
             (Field::Name, self.text_field(name)),
             (Field::Scope, file),
@@ -104,14 +126,23 @@ impl Module {
     /// A `!DIBasicType` of this many bits, with an `encoding` such as `DW_ATE_signed` or `DW_ATE_float`.
     #[track_caller]
     pub fn debug_basic_type(&self, name: &str, bits: u64, encoding: &str) -> Result<Metadata> {
-        let fields =
-            [(Field::Name, self.text_field(name)), (Field::Size, bits.into()), (Field::Encoding, keyword(encoding)?)];
+        let fields = [
+            (Field::Name, self.text_field(name)),
+            (Field::Size, bits.into()),
+            (Field::Encoding, keyword(encoding)?),
+        ];
         self.node(NodeKind::BasicType, &fields)
     }
 
     /// A `!DILocalVariable` that is declared at this line of a subprogram or lexical block.
     #[track_caller]
-    pub fn debug_variable(&self, scope: Metadata, name: &str, line: u32, ty: Metadata) -> Result<Metadata> {
+    pub fn debug_variable(
+        &self,
+        scope: Metadata,
+        name: &str,
+        line: u32,
+        ty: Metadata,
+    ) -> Result<Metadata> {
         let fields = [
             (Field::Name, self.text_field(name)),
             (Field::Scope, scope.into()),

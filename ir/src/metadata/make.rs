@@ -10,7 +10,11 @@ impl NodeData {
     #[inline]
     pub(crate) fn new(kind: NodeKind, distinct: bool, entries: &[Entry]) -> Self {
         if kind != NodeKind::Location || entries.iter().any(|entry| entry.rank() > 3) {
-            return Self::General { distinct, kind, entries: entries.into() };
+            return Self::General {
+                distinct,
+                kind,
+                entries: entries.into(),
+            };
         }
         let mut fields = [0; 4];
         for entry in entries {
@@ -41,7 +45,9 @@ impl FieldType {
             | (Self::Bool, V::Bool(_))
             | (Self::AnyInt, V::Int(_) | V::WideInt(_)) => return None,
             (Self::Text, _) if is_string => return None,
-            (Self::Keyword(family, _) | Self::Flags(family), V::Keyword(word)) if word.family() == family => {
+            (Self::Keyword(family, _) | Self::Flags(family), V::Keyword(word))
+                if word.family() == family =>
+            {
                 return None;
             }
             (Self::Unsigned(largest) | Self::Keyword(_, largest), V::Int(number)) => {
@@ -53,7 +59,10 @@ impl FieldType {
                 return within(number, i64::MIN.into(), i64::MAX.into());
             }
             (Self::Keyword(family, _) | Self::Flags(family), _) => {
-                return family.keywords().next().map(|example| format!("a name such as {}", example.keyword()));
+                return family
+                    .keywords()
+                    .next()
+                    .map(|example| format!("a name such as {}", example.keyword()));
             }
             (Self::Ref | Self::NonNull | Self::List, _) => "metadata",
             (Self::Text, _) => "a string",
@@ -72,20 +81,32 @@ fn invalid(message: String) -> Diagnostic {
 
 impl Module {
     pub(crate) fn add_node(&self, data: NodeData) -> MetadataId {
-        let distinct =
-            matches!(data, NodeData::Location { distinct: true, .. } | NodeData::General { distinct: true, .. });
-        let index = if distinct { self.metadata.made.push(data) } else { self.metadata.made.intern(data) };
+        let distinct = matches!(
+            data,
+            NodeData::Location { distinct: true, .. } | NodeData::General { distinct: true, .. }
+        );
+        let index = if distinct {
+            self.metadata.made.push(data)
+        } else {
+            self.metadata.made.intern(data)
+        };
         MetadataId::new(MetadataId::MADE, index)
     }
 
     fn made(&self, data: NodeData) -> Metadata {
-        Metadata { owner: self.stamp, id: self.add_node(data).0 }
+        Metadata {
+            owner: self.stamp,
+            id: self.add_node(data).0,
+        }
     }
 
     /// `!"text"`
     pub fn metadata_string(&self, text: impl AsRef<[u8]>) -> Metadata {
         let id = MetadataId::new(MetadataId::STRING, self.strings.intern_slice(text.as_ref()));
-        Metadata { owner: self.stamp, id: id.0 }
+        Metadata {
+            owner: self.stamp,
+            id: id.0,
+        }
     }
 
     pub(crate) fn wrap_constant(&self, constant: Raw) -> Metadata {
@@ -96,7 +117,8 @@ impl Module {
     #[track_caller]
     pub fn metadata_value(&self, constant: impl Into<Value>) -> Result<Metadata> {
         let constant = constant.into();
-        self.check_constant(constant).map(|()| self.wrap_constant(constant.raw))
+        self.check_constant(constant)
+            .map(|()| self.wrap_constant(constant.raw))
     }
 
     #[track_caller]
@@ -105,7 +127,9 @@ impl Module {
             FieldValue::Metadata(metadata) => self.check_module_value(metadata.into())?,
             FieldValue::WideInt(constant) => {
                 self.check_constant(constant)?;
-                if !self.type_of(constant).is_int() || self.constant_operands(constant).next().is_some() {
+                if !self.type_of(constant).is_int()
+                    || self.constant_operands(constant).next().is_some()
+                {
                     return Err(invalid("a wide number must be an integer constant".into()));
                 }
             }
@@ -118,14 +142,20 @@ impl Module {
     fn list(&self, kind: NodeKind, distinct: bool, elements: &[FieldValue]) -> Result<NodeData> {
         let mut entries = Vec::with_capacity(elements.len());
         for &element in elements {
-            let is_number = matches!(element, FieldValue::Keyword(_) | FieldValue::Int(0..=0xffff_ffff_ffff_ffff));
+            let is_number = matches!(
+                element,
+                FieldValue::Keyword(_) | FieldValue::Int(0..=0xffff_ffff_ffff_ffff)
+            );
             let is_reference = matches!(element, FieldValue::Null | FieldValue::Metadata(_));
             match kind {
                 NodeKind::Expression if !is_number => {
-                    return Err(invalid("a DIExpression holds operations and unsigned numbers".into()));
+                    return Err(invalid(
+                        "a DIExpression holds operations and unsigned numbers".into(),
+                    ));
                 }
                 NodeKind::Tuple if !is_reference => {
-                    return Err(invalid("a tuple holds metadata and null".into()).help("wrap it with `metadata_value`"));
+                    return Err(invalid("a tuple holds metadata and null".into())
+                        .help("wrap it with `metadata_value`"));
                 }
                 _ => entries.push(self.checked_entry(element)?),
             }
@@ -153,26 +183,51 @@ impl Module {
 
     /// `!DILocation(...)`. As in LLVM, a column that does not fit in 16 bits is unknown.
     #[track_caller]
-    pub fn location(&self, line: u32, column: u32, scope: Metadata, inlined_at: Option<Metadata>) -> Result<Metadata> {
+    pub fn location(
+        &self,
+        line: u32,
+        column: u32,
+        scope: Metadata,
+        inlined_at: Option<Metadata>,
+    ) -> Result<Metadata> {
         for metadata in inlined_at.into_iter().chain([scope]) {
             self.check_module_value(metadata.into())?;
         }
-        let (scope, inlined_at) = (scope.stored(), inlined_at.map_or(MetadataId::NULL, Metadata::stored));
+        let (scope, inlined_at) = (
+            scope.stored(),
+            inlined_at.map_or(MetadataId::NULL, Metadata::stored),
+        );
         let column = column.try_into().unwrap_or(0);
-        Ok(self.made(NodeData::Location { distinct: false, line, column, scope, inlined_at }))
+        Ok(self.made(NodeData::Location {
+            distinct: false,
+            line,
+            column,
+            scope,
+            inlined_at,
+        }))
     }
 
     #[track_caller]
-    fn fields(&self, kind: NodeKind, distinct: bool, fields: &[(Field, FieldValue)]) -> Result<NodeData> {
+    fn fields(
+        &self,
+        kind: NodeKind,
+        distinct: bool,
+        fields: &[(Field, FieldValue)],
+    ) -> Result<NodeData> {
         if kind.is_list() {
-            return Err(invalid(format!("!{kind} has elements, not fields")).help("use `tuple` or `debug_expression`"));
+            return Err(invalid(format!("!{kind} has elements, not fields"))
+                .help("use `tuple` or `debug_expression`"));
         }
         let mut entries: Vec<Entry> = Vec::with_capacity(fields.len());
         for &(field, mut value) in fields {
-            let Some(rank) = kind.rank(field) else { return Err(invalid(format!("!{kind} has no field `{field}`"))) };
+            let Some(rank) = kind.rank(field) else {
+                return Err(invalid(format!("!{kind} has no field `{field}`")));
+            };
             let ty = kind.rows()[rank].ty;
             self.checked_entry(value)?;
-            let is_string = value.as_metadata().is_some_and(|metadata| self.as_string(metadata).is_some());
+            let is_string = value
+                .as_metadata()
+                .is_some_and(|metadata| self.as_string(metadata).is_some());
             if let Some(wanted) = ty.refuses(value, is_string) {
                 return Err(invalid(format!("`{field}` of !{kind} must be {wanted}")));
             }
@@ -185,7 +240,11 @@ impl Module {
                 None => entries.push(entry),
             }
         }
-        match kind.rows().iter().find(|row| row.required && fields.iter().all(|given| given.0 != row.field)) {
+        match kind
+            .rows()
+            .iter()
+            .find(|row| row.required && fields.iter().all(|given| given.0 != row.field))
+        {
             Some(row) => Err(invalid(format!("!{kind} needs the field `{}`", row.field))),
             None => Ok(NodeData::new(kind, distinct, &entries)),
         }
@@ -209,7 +268,11 @@ impl Module {
 
     /// A `distinct` debug-info node, which is equal to no other and may be changed later.
     #[track_caller]
-    pub fn distinct_node(&self, kind: NodeKind, fields: &[(Field, FieldValue)]) -> Result<Metadata> {
+    pub fn distinct_node(
+        &self,
+        kind: NodeKind,
+        fields: &[(Field, FieldValue)],
+    ) -> Result<Metadata> {
         Ok(self.made(self.fields(kind, true, fields)?))
     }
 
@@ -218,7 +281,9 @@ impl Module {
         self.check_module_value(metadata.into())?;
         match self.as_node(metadata) {
             Some(node) => Ok(node),
-            None => Err(invalid("only a node can be changed, not a string or constant".into())),
+            None => Err(invalid(
+                "only a node can be changed, not a string or constant".into(),
+            )),
         }
     }
 
@@ -233,9 +298,17 @@ impl Module {
 
     /// Sets a field of a debug-info node, or leaves it out, for everything that refers to the node.
     #[track_caller]
-    pub fn set_field(&mut self, node: Metadata, field: Field, value: Option<FieldValue>) -> Result<()> {
+    pub fn set_field(
+        &mut self,
+        node: Metadata,
+        field: Field,
+        value: Option<FieldValue>,
+    ) -> Result<()> {
         let old = self.node_to_change(node)?;
-        let mut fields: Vec<_> = old.fields().filter(|given| value.is_some() || given.0 != field).collect();
+        let mut fields: Vec<_> = old
+            .fields()
+            .filter(|given| value.is_some() || given.0 != field)
+            .collect();
         fields.extend(value.map(|value| (field, value)));
         let data = self.fields(old.kind(), old.is_distinct(), &fields)?;
         self.overwrite(node, data);
@@ -273,9 +346,14 @@ impl Module {
     pub(crate) fn check_attachment(&self, name: &[u8], node: Metadata) -> Result<()> {
         self.check_module_value(node.into())?;
         match self.as_node(node) {
-            _ if name.is_empty() => Err(invalid("metadata cannot be attached under an empty name".into())),
-            None => Err(invalid(format!("!{} takes nodes, not a string or constant", bstr::BStr::new(name)))
-                .help("wrap it in a tuple")),
+            _ if name.is_empty() => Err(invalid(
+                "metadata cannot be attached under an empty name".into(),
+            )),
+            None => Err(invalid(format!(
+                "!{} takes nodes, not a string or constant",
+                bstr::BStr::new(name)
+            ))
+            .help("wrap it in a tuple")),
             Some(_) => Ok(()),
         }
     }

@@ -32,7 +32,10 @@ impl MetadataId {
 
     #[inline]
     fn new(class: u32, index: u32) -> Self {
-        assert!(index >> Self::INDEX_BITS == 0, "a module holds at most 134,217,728 metadata nodes or strings");
+        assert!(
+            index >> Self::INDEX_BITS == 0,
+            "a module holds at most 134,217,728 metadata nodes or strings"
+        );
         Self(class << Self::INDEX_BITS | index)
     }
 
@@ -108,7 +111,11 @@ impl FieldValue {
     /// The node, string or constant.
     #[inline]
     pub fn as_metadata(self) -> Option<Metadata> {
-        if let Self::Metadata(metadata) = self { Some(metadata) } else { None }
+        if let Self::Metadata(metadata) = self {
+            Some(metadata)
+        } else {
+            None
+        }
     }
 
     /// The number, also where it was written as a name or as `true`.
@@ -186,7 +193,11 @@ impl Entry {
     /// The metadata that it refers to; `NULL` for anything else.
     #[inline]
     pub fn reference(self) -> MetadataId {
-        MetadataId(if self.is_metadata() { (self.0 >> 8) as u32 } else { 0 })
+        MetadataId(if self.is_metadata() {
+            (self.0 >> 8) as u32
+        } else {
+            0
+        })
     }
 }
 
@@ -241,25 +252,42 @@ impl<'m> Node<'m> {
     /// Whether it is `distinct`, and so equal to no other node.
     #[inline]
     pub fn is_distinct(self) -> bool {
-        matches!(self.data, NodeData::Location { distinct: true, .. } | NodeData::General { distinct: true, .. })
+        matches!(
+            self.data,
+            NodeData::Location { distinct: true, .. } | NodeData::General { distinct: true, .. }
+        )
     }
 
     /// The stored fields or elements; none for a packed location.
     #[inline]
     pub(crate) fn entries(self) -> &'m [Entry] {
-        if let NodeData::General { entries, .. } = self.data { entries } else { &[] }
+        if let NodeData::General { entries, .. } = self.data {
+            entries
+        } else {
+            &[]
+        }
     }
 
     #[inline]
     fn entry(self, field: Field) -> Option<Entry> {
         let rank = self.kind().rank(field)?;
-        self.entries().iter().copied().find(|entry| entry.rank() == rank)
+        self.entries()
+            .iter()
+            .copied()
+            .find(|entry| entry.rank() == rank)
     }
 
     /// The value of a field, unless it was left out.
     #[inline(always)]
     pub fn field(self, field: Field) -> Option<FieldValue> {
-        let NodeData::Location { line, column, scope, inlined_at, .. } = *self.data else {
+        let NodeData::Location {
+            line,
+            column,
+            scope,
+            inlined_at,
+            ..
+        } = *self.data
+        else {
             return self.entry(field).map(|entry| self.module.unpack(entry));
         };
         match field {
@@ -295,40 +323,65 @@ impl<'m> Node<'m> {
     /// The named fields, in the order in which they are printed.
     pub fn fields(self) -> impl Iterator<Item = (Field, FieldValue)> + 'm {
         let rows = self.kind().rows();
-        let packed = if matches!(self.data, NodeData::Location { .. }) { rows } else { &[] };
-        let stored = self
-            .entries()
+        let packed = if matches!(self.data, NodeData::Location { .. }) {
+            rows
+        } else {
+            &[]
+        };
+        let stored = self.entries().iter().filter_map(move |&entry| {
+            Some((rows.get(entry.rank())?.field, self.module.unpack(entry)))
+        });
+        packed
             .iter()
-            .filter_map(move |&entry| Some((rows.get(entry.rank())?.field, self.module.unpack(entry))));
-        packed.iter().filter_map(move |row| Some((row.field, self.field(row.field)?))).chain(stored)
+            .filter_map(move |row| Some((row.field, self.field(row.field)?)))
+            .chain(stored)
     }
 
     /// The elements of a tuple, `DIExpression` or `DIArgList`.
-    pub fn elements(self) -> impl ExactSizeIterator<Item = FieldValue> + DoubleEndedIterator + Clone + 'm {
-        let entries = if self.kind().is_list() { self.entries() } else { &[] };
+    pub fn elements(
+        self,
+    ) -> impl ExactSizeIterator<Item = FieldValue> + DoubleEndedIterator + Clone + 'm {
+        let entries = if self.kind().is_list() {
+            self.entries()
+        } else {
+            &[]
+        };
         entries.iter().map(move |&entry| self.module.unpack(entry))
     }
 
     /// The metadata at this position of a tuple.
     pub fn element(self, at: usize) -> Option<Metadata> {
-        self.module.metadata(self.entries().get(at).filter(|_| self.kind().is_list())?.reference())
+        self.module.metadata(
+            self.entries()
+                .get(at)
+                .filter(|_| self.kind().is_list())?
+                .reference(),
+        )
     }
 
     /// All the metadata that it refers to directly.
     pub fn references(self) -> impl Iterator<Item = Metadata> + 'm {
         let packed = match *self.data {
-            NodeData::Location { scope, inlined_at, .. } => [scope, inlined_at],
+            NodeData::Location {
+                scope, inlined_at, ..
+            } => [scope, inlined_at],
             _ => [MetadataId::NULL; 2],
         };
         let stored = self.entries().iter().map(|entry| entry.reference());
-        packed.into_iter().chain(stored).filter_map(move |id| self.module.metadata(id))
+        packed
+            .into_iter()
+            .chain(stored)
+            .filter_map(move |id| self.module.metadata(id))
     }
 }
 
 impl Module {
     #[inline]
     pub(crate) fn metadata(&self, id: MetadataId) -> Option<Metadata> {
-        (id != MetadataId::NULL).then_some(Metadata { owner: self.stamp, id: id.0 })
+        (id != MetadataId::NULL).then_some(Metadata {
+            owner: self.stamp,
+            id: id.0,
+        })
     }
 
     #[inline(always)]
@@ -371,7 +424,10 @@ impl Module {
     #[inline]
     #[track_caller]
     pub fn metadata_kind(&self, metadata: Metadata) -> MetadataKind<'_> {
-        assert!(metadata.owner == self.stamp, "this metadata belongs to another module");
+        assert!(
+            metadata.owner == self.stamp,
+            "this metadata belongs to another module"
+        );
         match self.node_data(metadata.stored()) {
             Some(&NodeData::Value(raw)) => MetadataKind::Value(self.value(raw)),
             Some(data) => MetadataKind::Node(Node { module: self, data }),
@@ -383,8 +439,13 @@ impl Module {
     #[inline(always)]
     #[track_caller]
     pub fn as_node(&self, metadata: Metadata) -> Option<Node<'_>> {
-        assert!(metadata.owner == self.stamp, "this metadata belongs to another module");
-        let data = self.node_data(metadata.stored()).filter(|data| !matches!(data, NodeData::Value(_)))?;
+        assert!(
+            metadata.owner == self.stamp,
+            "this metadata belongs to another module"
+        );
+        let data = self
+            .node_data(metadata.stored())
+            .filter(|data| !matches!(data, NodeData::Value(_)))?;
         Some(Node { module: self, data })
     }
 
@@ -392,19 +453,30 @@ impl Module {
     #[inline]
     #[track_caller]
     pub fn as_string(&self, metadata: Metadata) -> Option<&BStr> {
-        if let MetadataKind::String(text) = self.metadata_kind(metadata) { Some(text) } else { None }
+        if let MetadataKind::String(text) = self.metadata_kind(metadata) {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     /// The constant that the metadata wraps, if it wraps one.
     #[inline]
     #[track_caller]
     pub fn as_value(&self, metadata: Metadata) -> Option<Value> {
-        if let MetadataKind::Value(value) = self.metadata_kind(metadata) { Some(value) } else { None }
+        if let MetadataKind::Value(value) = self.metadata_kind(metadata) {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     /// The nodes of `!name = !{...}`; none where there is no such list.
     pub fn named_metadata(&self, name: impl AsRef<[u8]>) -> &[Metadata] {
-        self.metadata.named.get(name.as_ref()).map_or(&[], |nodes| nodes)
+        self.metadata
+            .named
+            .get(name.as_ref())
+            .map_or(&[], |nodes| nodes)
     }
 
     /// The names of all such lists.
@@ -427,9 +499,11 @@ impl Module {
     fn unpack_constant(&self, constant: Value) -> FieldValue {
         match self.constant(constant) {
             Some(crate::Constant::Int(value)) => FieldValue::Int(value.into()),
-            Some(crate::Constant::WideInt(bytes)) => num_bigint::BigInt::from_signed_bytes_le(bytes)
-                .try_into()
-                .map_or(FieldValue::WideInt(constant), FieldValue::Int),
+            Some(crate::Constant::WideInt(bytes)) => {
+                num_bigint::BigInt::from_signed_bytes_le(bytes)
+                    .try_into()
+                    .map_or(FieldValue::WideInt(constant), FieldValue::Int)
+            }
             _ => unreachable!("only integers are packed as constants"),
         }
     }
@@ -441,10 +515,13 @@ impl Module {
             FieldValue::Metadata(metadata) => Entry::metadata(metadata.stored()),
             FieldValue::Bool(value) => Entry::new(Entry::BOOL, value.into()),
             FieldValue::Keyword(keyword) => Entry::new(Entry::KEYWORD, keyword.0.into()),
-            FieldValue::Int(value) if value.unsigned_abs() >> 55 == 0 => Entry::new(Entry::INT, value as u64),
-            FieldValue::Int(value) => {
-                Entry::new(Entry::CONSTANT, self.big_int(crate::Type::I128, value.into()).raw.0.into())
+            FieldValue::Int(value) if value.unsigned_abs() >> 55 == 0 => {
+                Entry::new(Entry::INT, value as u64)
             }
+            FieldValue::Int(value) => Entry::new(
+                Entry::CONSTANT,
+                self.big_int(crate::Type::I128, value.into()).raw.0.into(),
+            ),
             FieldValue::WideInt(constant) => Entry::new(Entry::CONSTANT, constant.raw.0.into()),
         }
     }

@@ -69,7 +69,9 @@ pub(crate) enum FieldType {
 /// The short names that the table uses.
 #[allow(non_upper_case_globals)]
 mod short {
-    pub(crate) use super::FieldType::{AnyInt, Bool, List, NonNull, Ref, Signed, SignedOrRef, Text, UnsignedOrRef};
+    pub(crate) use super::FieldType::{
+        AnyInt, Bool, List, NonNull, Ref, Signed, SignedOrRef, Text, UnsignedOrRef,
+    };
     use super::{Family, FieldType};
 
     pub const U8: FieldType = FieldType::Unsigned(u8::MAX as u64);

@@ -12,8 +12,8 @@ use crate::hash::{HashMap, hash_of};
 use crate::intern::lock;
 use crate::limits::{MAX_ADDRESS_SPACE, MAX_ALIGNMENT};
 use crate::{
-    Function, FunctionEditor, Global, GlobalInfo, GlobalKind, GlobalText, Linkage, Module, Set, Type, UnnamedAddr,
-    Value,
+    Function, FunctionEditor, Global, GlobalInfo, GlobalKind, GlobalText, Linkage, Module, Set,
+    Type, UnnamedAddr, Value,
 };
 use hashbrown::HashTable;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -116,7 +116,9 @@ impl Clone for Globals {
 impl Globals {
     #[inline]
     pub fn slot(&self, id: u32) -> &GlobalSlot {
-        self.parsed.get(id as usize).unwrap_or_else(|| &self.added[id as usize - self.parsed.len()])
+        self.parsed
+            .get(id as usize)
+            .unwrap_or_else(|| &self.added[id as usize - self.parsed.len()])
     }
 
     pub fn slot_mut(&mut self, id: u32) -> &mut GlobalSlot {
@@ -127,8 +129,16 @@ impl Globals {
     }
 
     /// Makes a slot, which is not yet in the module's order.
-    pub fn add(&self, info: GlobalInfo, declared_at: Option<&'static std::panic::Location<'static>>) -> u32 {
-        (self.parsed.len() + self.added.push(GlobalSlot { declared_at, ..GlobalSlot::new(info) })) as u32
+    pub fn add(
+        &self,
+        info: GlobalInfo,
+        declared_at: Option<&'static std::panic::Location<'static>>,
+    ) -> u32 {
+        (self.parsed.len()
+            + self.added.push(GlobalSlot {
+                declared_at,
+                ..GlobalSlot::new(info)
+            })) as u32
     }
 
     /// Above every global's id.
@@ -157,7 +167,11 @@ impl Globals {
             self.order.iter().for_each(|&id| self.enter(&mut table, id));
             table
         });
-        table.find(hash_of(name), |&id| *self.slot(id).info.name == *name && !self.slot(id).removed).copied()
+        table
+            .find(hash_of(name), |&id| {
+                *self.slot(id).info.name == *name && !self.slot(id).removed
+            })
+            .copied()
     }
 
     fn pending_in_order(&self) -> Vec<u32> {
@@ -170,14 +184,22 @@ impl Globals {
 impl Module {
     #[inline]
     pub(crate) fn global_handle(&self, id: u32) -> Global {
-        Global { owner: self.stamp, id }
+        Global {
+            owner: self.stamp,
+            id,
+        }
     }
 
     /// Every function, variable, alias and ifunc, in the order of their definitions.
     pub fn globals(&self) -> impl Iterator<Item = Global> + '_ {
-        let pending = if self.globals.isolated { Vec::new() } else { self.globals.pending_in_order() };
+        let pending = if self.globals.isolated {
+            Vec::new()
+        } else {
+            self.globals.pending_in_order()
+        };
         let ids = self.globals.order.iter().copied().chain(pending);
-        ids.filter(|&id| !self.globals.slot(id).removed).map(|id| self.global_handle(id))
+        ids.filter(|&id| !self.globals.slot(id).removed)
+            .map(|id| self.global_handle(id))
     }
 
     /// The description of a global.
@@ -193,15 +215,27 @@ impl Module {
     #[inline]
     #[track_caller]
     pub(crate) fn slot(&self, global: Global) -> &GlobalSlot {
-        assert!(global.owner == self.stamp, "this global belongs to another module");
+        assert!(
+            global.owner == self.stamp,
+            "this global belongs to another module"
+        );
         self.globals.slot(global.id)
     }
 
     /// The global with this name, which is given without its `@`.
     pub fn find_global(&self, name: impl AsRef<[u8]>) -> Option<Global> {
         let name = name.as_ref();
-        let pending = || lock(&self.globals.pending).by_name.get(name).copied().filter(|_| !self.globals.isolated);
-        self.globals.find_committed(name).or_else(pending).map(|id| self.global_handle(id))
+        let pending = || {
+            lock(&self.globals.pending)
+                .by_name
+                .get(name)
+                .copied()
+                .filter(|_| !self.globals.isolated)
+        };
+        self.globals
+            .find_committed(name)
+            .or_else(pending)
+            .map(|id| self.global_handle(id))
     }
 
     /// Whether the global has neither a body nor an initializer here.
@@ -215,7 +249,11 @@ impl Module {
     /// bodies of all other functions are out of sight.
     #[track_caller]
     pub fn function(&self, global: Global) -> Option<Function<'_>> {
-        let body = self.slot(global).body.get().filter(|_| !self.globals.isolated)?;
+        let body = self
+            .slot(global)
+            .body
+            .get()
+            .filter(|_| !self.globals.isolated)?;
         Some(Function::shared(self, global, body))
     }
 
@@ -230,7 +268,9 @@ impl Module {
         let slot = self.globals.slot(id);
         if slot.removed {
             let message = format!("@{} was removed from the module", slot.info.name());
-            return Err(Diagnostic::error(Code::ErasedValue, message).help("declare it again").called_here());
+            return Err(Diagnostic::error(Code::ErasedValue, message)
+                .help("declare it again")
+                .called_here());
         }
         Ok(())
     }
@@ -248,31 +288,54 @@ impl Module {
         for (name, node) in info.attachments() {
             self.check_attachment(name, node)?;
         }
-        let (ty, is_function) = (self.display_type(info.value_type), self.signature(info.value_type).is_some());
-        let initializer = info.initializer.map(|initializer| self.type_of(initializer));
+        let (ty, is_function) = (
+            self.display_type(info.value_type),
+            self.signature(info.value_type).is_some(),
+        );
+        let initializer = info
+            .initializer
+            .map(|initializer| self.type_of(initializer));
         let problem = match (info.kind, initializer) {
             _ if info.name.contains(&0) => "has a zero byte in its name".into(),
-            _ if info.address_space > MAX_ADDRESS_SPACE => "has an address space of more than 24 bits".into(),
-            _ if info.align.is_some_and(|align| !align.is_power_of_two() || align > MAX_ALIGNMENT) => {
+            _ if info.address_space > MAX_ADDRESS_SPACE => {
+                "has an address space of more than 24 bits".into()
+            }
+            _ if info
+                .align
+                .is_some_and(|align| !align.is_power_of_two() || align > MAX_ALIGNMENT) =>
+            {
                 "needs an alignment that is a power of two up to 4294967296".into()
             }
-            _ if info.text(GlobalText::Comdat).is_some_and(|name| !self.preamble.comdats.contains_key(&**name)) => {
+            _ if info
+                .text(GlobalText::Comdat)
+                .is_some_and(|name| !self.preamble.comdats.contains_key(&**name)) =>
+            {
                 "names a comdat that the module does not define".into()
             }
-            (GlobalKind::Function | GlobalKind::IFunc, _) if !is_function => format!("needs a function type, not {ty}"),
+            (GlobalKind::Function | GlobalKind::IFunc, _) if !is_function => {
+                format!("needs a function type, not {ty}")
+            }
             (GlobalKind::Function, Some(_)) => "is a function, and takes no initializer".into(),
             (GlobalKind::Variable, _) if !crate::typing::is_storable(self, info.value_type) => {
                 format!("is a variable, and cannot hold a {ty}")
             }
             (GlobalKind::Variable, Some(given)) if given != info.value_type => {
-                format!("holds a {ty}, but its initializer is a {}", self.display_type(given))
+                format!(
+                    "holds a {ty}, but its initializer is a {}",
+                    self.display_type(given)
+                )
             }
-            (GlobalKind::Alias | GlobalKind::IFunc, _) if initializer != Some(Type::pointer(info.address_space)) => {
+            (GlobalKind::Alias | GlobalKind::IFunc, _)
+                if initializer != Some(Type::pointer(info.address_space)) =>
+            {
                 "needs a pointer into its own address space as its target".into()
             }
             _ => return Ok(()),
         };
-        Err(Diagnostic::error(Code::InvalidGlobal, format!("@{} {problem}", info.name())).called_here())
+        Err(
+            Diagnostic::error(Code::InvalidGlobal, format!("@{} {problem}", info.name()))
+                .called_here(),
+        )
     }
 
     /// Adds a global. Where one of that name, kind and type exists already, it is returned as it is.
@@ -282,13 +345,19 @@ impl Module {
     }
 
     #[track_caller]
-    pub(crate) fn declare_in_order(&self, info: &GlobalInfo, order: Option<DeclarationOrder>) -> Result<Global> {
+    pub(crate) fn declare_in_order(
+        &self,
+        info: &GlobalInfo,
+        order: Option<DeclarationOrder>,
+    ) -> Result<Global> {
         self.check_info(info)?;
         let id = self.globals.find_committed(&info.name).unwrap_or_else({
             let declared_at = Some(std::panic::Location::caller());
             move || {
                 let mut pending = lock(&self.globals.pending);
-                let order = order.filter(|_| self.globals.isolated).unwrap_or((u32::MAX, pending.order.len() as u32));
+                let order = order
+                    .filter(|_| self.globals.isolated)
+                    .unwrap_or((u32::MAX, pending.order.len() as u32));
                 let id = pending
                     .by_name
                     .get(&info.name)
@@ -297,14 +366,21 @@ impl Module {
                 if !info.name.is_empty() {
                     pending.by_name.insert(info.name.clone(), id);
                 }
-                pending.order.entry(id).and_modify(|first| *first = order.min(*first)).or_insert(order);
+                pending
+                    .order
+                    .entry(id)
+                    .and_modify(|first| *first = order.min(*first))
+                    .or_insert(order);
                 id
             }
         });
         let known = &self.globals.slot(id).info;
         if (known.kind, known.value_type) != (info.kind, info.value_type) {
             let [old, new] = [known, info].map(|info| self.display_type(info.value_type));
-            let message = format!("@{} exists already with the type {old}, not {new}", info.name());
+            let message = format!(
+                "@{} exists already with the type {old}, not {new}",
+                info.name()
+            );
             return Err(Diagnostic::error(Code::Redefinition, message)
                 .help("use another name, or that type")
                 .called_here());
@@ -314,14 +390,27 @@ impl Module {
 
     /// Declares `result @name(parameters)`, or returns the function that is already there.
     #[track_caller]
-    pub fn declare_function(&self, name: impl AsRef<[u8]>, result: Type, parameters: &[Type]) -> Result<Global> {
+    pub fn declare_function(
+        &self,
+        name: impl AsRef<[u8]>,
+        result: Type,
+        parameters: &[Type],
+    ) -> Result<Global> {
         self.declare(&self.function_info(name.as_ref(), result, parameters)?)
     }
 
     #[track_caller]
-    pub(crate) fn function_info(&self, name: &[u8], result: Type, parameters: &[Type]) -> Result<GlobalInfo> {
+    pub(crate) fn function_info(
+        &self,
+        name: &[u8],
+        result: Type,
+        parameters: &[Type],
+    ) -> Result<GlobalInfo> {
         let address_space = self.layout.program_address_space();
-        Ok(GlobalInfo { address_space, ..GlobalInfo::function(name, self.function_type(result, parameters)?) })
+        Ok(GlobalInfo {
+            address_space,
+            ..GlobalInfo::function(name, self.function_type(result, parameters)?)
+        })
     }
 
     /// Adds a private constant that holds `text` and a zero byte, as a C string literal does.
@@ -354,7 +443,11 @@ impl Module {
     /// Where a defined function gets other parameters, each argument that is in use must keep its place and type. Calls
     /// are not changed.
     #[track_caller]
-    pub fn update_global<R>(&mut self, global: Global, change: impl FnOnce(&mut GlobalInfo) -> R) -> Result<()> {
+    pub fn update_global<R>(
+        &mut self,
+        global: Global,
+        change: impl FnOnce(&mut GlobalInfo) -> R,
+    ) -> Result<()> {
         self.check_module_value(global.into())?;
         self.commit_declarations();
         let mut info = self.global(global).clone();
@@ -363,7 +456,9 @@ impl Module {
         let old = self.global(global);
         let (renamed, retyped) = (info.name != old.name, info.value_type != old.value_type);
         let problem = match () {
-            () if renamed && self.find_global(&info.name).is_some() => "is the name of another global",
+            () if renamed && self.find_global(&info.name).is_some() => {
+                "is the name of another global"
+            }
             () if info.kind != old.kind => "cannot become another kind of global",
             () if info.address_space != old.address_space && self.is_used(global) => {
                 "cannot move to another address space while it is in use"
@@ -371,7 +466,11 @@ impl Module {
             () => "",
         };
         if !problem.is_empty() {
-            return Err(Diagnostic::error(Code::InvalidGlobal, format!("@{} {problem}", info.name())).called_here());
+            return Err(Diagnostic::error(
+                Code::InvalidGlobal,
+                format!("@{} {problem}", info.name()),
+            )
+            .called_here());
         }
         if retyped && self.function(global).is_some() {
             self.edit(global)?.retype_arguments(info.value_type)?;
@@ -396,12 +495,14 @@ impl Module {
     /// A global outside `wanted` that refers to one inside, and that one.
     fn first_use_among(&self, wanted: &Set<Global>) -> Option<(Global, Global)> {
         let mut seen = Set::default();
-        self.globals().filter(|user| !wanted.contains(user)).find_map(|user| {
-            self.walk_references(user, &mut seen)
-                .into_iter()
-                .find(|used| wanted.contains(used))
-                .map(|used| (user, used))
-        })
+        self.globals()
+            .filter(|user| !wanted.contains(user))
+            .find_map(|user| {
+                self.walk_references(user, &mut seen)
+                    .into_iter()
+                    .find(|used| wanted.contains(used))
+                    .map(|used| (user, used))
+            })
     }
 
     /// The globals that the description and instructions of `user` refer to, also through constants, each once.
@@ -415,7 +516,9 @@ impl Module {
         let start = seen.len();
         seen.extend(self.global(user).constants());
         if let Some(function) = self.function(user) {
-            let operands = function.instructions().flat_map(|inst| function.raw_operands(inst.id));
+            let operands = function
+                .instructions()
+                .flat_map(|inst| function.raw_operands(inst.id));
             let may_refer = |raw: &&Raw| matches!(raw.tag(), Tag::Global | Tag::Constant);
             seen.extend(operands.filter(may_refer).map(|&raw| self.value(raw)));
         }
@@ -424,7 +527,10 @@ impl Module {
             next += 1;
             seen.extend(self.constant_operands(constant));
         }
-        seen[start..].iter().filter_map(|value| value.as_global()).collect()
+        seen[start..]
+            .iter()
+            .filter_map(|value| value.as_global())
+            .collect()
     }
 
     /// Removes globals, which may refer to one another but must not be used by any that stays. Where metadata or a
@@ -436,8 +542,14 @@ impl Module {
         }
         self.commit_declarations();
         if let Some((user, used)) = self.first_use_among(&globals.iter().copied().collect()) {
-            let message = format!("cannot remove {}: {} still uses it", self.display(used), self.display(user));
-            return Err(Diagnostic::error(Code::StillInUse, message).help("replace the uses first").called_here());
+            let message = format!(
+                "cannot remove {}: {} still uses it",
+                self.display(used),
+                self.display(user)
+            );
+            return Err(Diagnostic::error(Code::StillInUse, message)
+                .help("replace the uses first")
+                .called_here());
         }
         for &global in globals {
             self.remove_body(global)?;
@@ -463,18 +575,31 @@ impl Module {
     pub fn define(&self, function: Global) -> Result<FunctionEditor<'_>> {
         self.check_module_value(function.into())?;
         let slot = self.slot(function);
-        let problem = match self.signature(slot.info.value_type).filter(|_| slot.info.kind == GlobalKind::Function) {
+        let problem = match self
+            .signature(slot.info.value_type)
+            .filter(|_| slot.info.kind == GlobalKind::Function)
+        {
             None => "is not a function",
-            Some(_) if self.globals.isolated => "cannot be given a body by a function pass; use a module pass",
+            Some(_) if self.globals.isolated => {
+                "cannot be given a body by a function pass; use a module pass"
+            }
             Some((_, parameters, _)) => {
                 let body = Body::with_parameters(parameters);
-                if slot.body_stamp.compare_exchange(0, body.stamp.0, Ordering::Relaxed, Ordering::Relaxed).is_ok() {
+                if slot
+                    .body_stamp
+                    .compare_exchange(0, body.stamp.0, Ordering::Relaxed, Ordering::Relaxed)
+                    .is_ok()
+                {
                     return Ok(FunctionEditor::new(self, function, Box::new(body), true));
                 }
                 "has a body already"
             }
         };
-        Err(Diagnostic::error(Code::InvalidGlobal, format!("{} {problem}", self.display(function))).called_here())
+        Err(Diagnostic::error(
+            Code::InvalidGlobal,
+            format!("{} {problem}", self.display(function)),
+        )
+        .called_here())
     }
 
     /// An editor for the body of one function.
@@ -482,9 +607,13 @@ impl Module {
     pub fn edit(&mut self, function: Global) -> Result<FunctionEditor<'_>> {
         self.check_module_value(function.into())?;
         let Some(body) = self.globals.slot_mut(function.id).body.take() else {
-            let error =
-                Diagnostic::error(Code::InvalidGlobal, format!("{} has no body to edit", self.display(function)));
-            return Err(error.help("`define` gives a declared function its body").called_here());
+            let error = Diagnostic::error(
+                Code::InvalidGlobal,
+                format!("{} has no body to edit", self.display(function)),
+            );
+            return Err(error
+                .help("`define` gives a declared function its body")
+                .called_here());
         };
         Ok(FunctionEditor::new(self, function, body, false))
     }
@@ -505,15 +634,19 @@ impl Module {
 
         self.commit_declarations();
         let order = self.globals.order.clone();
-        let bodies: Vec<_> =
-            order.into_iter().filter_map(|id| Some((id, self.globals.slot_mut(id).body.take()?))).collect();
+        let bodies: Vec<_> = order
+            .into_iter()
+            .filter_map(|id| Some((id, self.globals.slot_mut(id).body.take()?)))
+            .collect();
         self.globals.isolated = true;
         let isolation = Isolation(self);
         let module = &*isolation.0;
         work(
             bodies
                 .into_iter()
-                .map(|(id, body)| FunctionEditor::new(module, module.global_handle(id), body, false))
+                .map(|(id, body)| {
+                    FunctionEditor::new(module, module.global_handle(id), body, false)
+                })
                 .collect(),
         )
     }

@@ -25,7 +25,10 @@ pub struct Source {
 impl Source {
     /// `name` is what messages call the text, usually its path.
     pub fn new(name: impl Into<String>, text: impl Into<Vec<u8>>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), text: text.into() })
+        Arc::new(Self {
+            name: name.into(),
+            text: text.into(),
+        })
     }
 
     /// What messages call the text.
@@ -224,7 +227,12 @@ impl Module {
     /// Sets [`triple`](Self::triple), and with it the data layout where none is stated.
     pub fn set_triple(&mut self, triple: &str) {
         self.preamble.triple = Some(triple.as_bytes().into());
-        if self.preamble.layout_text.as_ref().is_none_or(|text| text.is_empty()) {
+        if self
+            .preamble
+            .layout_text
+            .as_ref()
+            .is_none_or(|text| text.is_empty())
+        {
             (self.layout, self.layouts) = (DataLayout::for_triple(triple), <_>::default());
         }
         self.revision += 1;
@@ -240,7 +248,9 @@ impl Module {
     pub fn set_data_layout(&mut self, text: &str) -> Result<()> {
         match DataLayout::parse(text) {
             Ok(layout) => (self.layout, self.layouts) = (layout, <_>::default()),
-            Err(problem) => return Err(Diagnostic::error(Code::InvalidDataLayout, problem).called_here()),
+            Err(problem) => {
+                return Err(Diagnostic::error(Code::InvalidDataLayout, problem).called_here());
+            }
         }
         self.preamble.layout_text = Some(text.as_bytes().into());
         self.revision += 1;
@@ -249,18 +259,30 @@ impl Module {
 
     /// The lines of `module asm`.
     pub fn assembly(&self) -> impl Iterator<Item = &BStr> {
-        self.preamble.assembly.iter().flat_map(|block| &block.lines).map(BStr::new)
+        self.preamble
+            .assembly
+            .iter()
+            .flat_map(|block| &block.lines)
+            .map(BStr::new)
     }
 
     /// Replaces the lines of `module asm`.
     pub fn set_assembly(&mut self, text: impl AsRef<[u8]>) {
-        let lines = bstr::ByteSlice::lines(text.as_ref()).map(Box::from).collect();
-        self.preamble.assembly = vec![AssemblyBlock { properties: Vec::new(), lines }];
+        let lines = bstr::ByteSlice::lines(text.as_ref())
+            .map(Box::from)
+            .collect();
+        self.preamble.assembly = vec![AssemblyBlock {
+            properties: Vec::new(),
+            lines,
+        }];
     }
 
     /// Every `$name = comdat kind`.
     pub fn comdats(&self) -> impl Iterator<Item = (&BStr, ComdatKind)> {
-        self.preamble.comdats.iter().map(|(name, kind)| (BStr::new(name), *kind))
+        self.preamble
+            .comdats
+            .iter()
+            .map(|(name, kind)| (BStr::new(name), *kind))
     }
 
     /// Defines or redefines `$name = comdat kind`.
@@ -275,10 +297,14 @@ impl Module {
         self.commit_declarations();
         self.metadata.unreferenced.clear();
         self.preamble.summary.clear();
-        let used: crate::Set<_> =
-            self.globals().filter_map(|global| self.global(global).text(crate::GlobalText::Comdat)).collect();
+        let used: crate::Set<_> = self
+            .globals()
+            .filter_map(|global| self.global(global).text(crate::GlobalText::Comdat))
+            .collect();
         let comdats = self.comdats().filter(|(name, _)| used.contains(name));
-        self.preamble.comdats = comdats.map(|(name, kind)| (name.to_vec().into(), kind)).collect();
+        self.preamble.comdats = comdats
+            .map(|(name, kind)| (name.to_vec().into(), kind))
+            .collect();
         let used = crate::print::used_structs(self);
         let mut structs = lock(&self.named_structs);
         structs.order.retain(|ty| used.contains(ty));
@@ -288,9 +314,12 @@ impl Module {
     #[cold]
     #[track_caller]
     pub(crate) fn foreign(&self, what: &str) -> Diagnostic {
-        Diagnostic::error(Code::ForeignValue, format!("this {what} belongs to another module"))
-            .help(format!("make the {what} in the module that uses it"))
-            .called_here()
+        Diagnostic::error(
+            Code::ForeignValue,
+            format!("this {what} belongs to another module"),
+        )
+        .help(format!("make the {what} in the module that uses it"))
+        .called_here()
     }
 
     /// Checks a constant, global or piece of metadata.

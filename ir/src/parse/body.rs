@@ -58,7 +58,15 @@ impl<'a> DerefMut for BodyReader<'a> {
 impl<'a> BodyReader<'a> {
     pub fn new(reader: Reader<'a>) -> Self {
         let (draft, scope, forwards, reported) = <_>::default();
-        Self { reader, draft, scope, forwards, comma_taken: false, is_variadic: false, reported }
+        Self {
+            reader,
+            draft,
+            scope,
+            forwards,
+            comma_taken: false,
+            is_variadic: false,
+            reported,
+        }
     }
 
     /// The name or number at `start`, and its end.
@@ -82,23 +90,31 @@ impl<'a> BodyReader<'a> {
     /// Enters a definition. One without a name takes the next number.
     #[inline(always)]
     pub fn define(&mut self, mention: &Mention<'a>, local: Local) -> Result<Name> {
-        self.scope.define(mention, local, &mut self.draft.names).ok_or_else(|| self.taken(mention, local))
+        self.scope
+            .define(mention, local, &mut self.draft.names)
+            .ok_or_else(|| self.taken(mention, local))
     }
 
     #[cold]
     fn taken(&self, mention: &Mention<'a>, local: Local) -> Diagnostic {
         match (mention.key(), self.scope.find(mention, &self.draft.names)) {
             (Key::Number(number), _) => self.number_taken(number, local),
-            (key, first) => {
-                self.defined_twice(&key.spell('%'), first.unwrap_or(local).start as usize, local.start as usize)
-            }
+            (key, first) => self.defined_twice(
+                &key.spell('%'),
+                first.unwrap_or(local).start as usize,
+                local.start as usize,
+            ),
         }
     }
 
     /// An operand of this type.
     #[inline(always)]
     pub fn value(&mut self, ty: Type) -> Result<Raw> {
-        if self.peek() == b'%' { self.local(ty) } else { self.constant(ty) }
+        if self.peek() == b'%' {
+            self.local(ty)
+        } else {
+            self.constant(ty)
+        }
     }
 
     /// The value of this type that is defined already under the short name or number that `text` starts with, and the
@@ -106,7 +122,9 @@ impl<'a> BodyReader<'a> {
     #[inline(always)]
     pub fn known(&self, text: &[u8], ty: Type) -> Option<(Raw, usize)> {
         let (local, length) = if text.first()?.is_ascii_digit() {
-            let (number, count @ ..8) = scan::digits(text, 0) else { return None };
+            let (number, count @ ..8) = scan::digits(text, 0) else {
+                return None;
+            };
             (self.scope.find_number(number)?, count)
         } else {
             let (name, length) = Short::name_at(text, 0)?;
@@ -139,14 +157,22 @@ impl<'a> BodyReader<'a> {
     /// A use that is settled when the whole body has been read.
     #[inline(always)]
     pub fn defer(&mut self, mention: Mention<'a>, ty: Type, start: usize) -> Raw {
-        self.forwards.push(Forward { mention, ty: ty.id, start: start as u32 });
+        self.forwards.push(Forward {
+            mention,
+            ty: ty.id,
+            start: start as u32,
+        });
         Raw::new(Tag::Inst, FORWARD | (self.forwards.len() as u32 - 1))
     }
 
     #[inline(always)]
     pub fn typed(&mut self) -> Result<Typed> {
         let (ty, start) = (self.ty()?, self.at);
-        Ok(Typed { raw: self.value(ty)?, ty, start })
+        Ok(Typed {
+            raw: self.value(ty)?,
+            ty,
+            start,
+        })
     }
 
     /// Takes `name:` or `7:`, if that is next.
@@ -173,11 +199,20 @@ impl<'a> BodyReader<'a> {
         if let Some(previous) = self.draft.blocks.last_mut() {
             previous.next = id;
         }
-        let block =
-            BlockData { previous: id.wrapping_sub(1), offset: start as u32, labelled, ..BlockData::new(Name::NONE) };
+        let block = BlockData {
+            previous: id.wrapping_sub(1),
+            offset: start as u32,
+            labelled,
+            ..BlockData::new(Name::NONE)
+        };
         self.draft.blocks.push(block);
-        let local = Local { raw: Raw::new(Tag::Block, id), ty: Type::LABEL.id, start: start as u32 };
-        self.draft.blocks[id as usize].name = self.define(&label.unwrap_or(Mention::Nothing), local)?;
+        let local = Local {
+            raw: Raw::new(Tag::Block, id),
+            ty: Type::LABEL.id,
+            start: start as u32,
+        };
+        self.draft.blocks[id as usize].name =
+            self.define(&label.unwrap_or(Mention::Nothing), local)?;
         Ok(())
     }
 
@@ -188,14 +223,26 @@ impl<'a> BodyReader<'a> {
         self.forwards.clear();
         self.reported.clear();
         let errors = self.log.error_count();
-        let (_, parameters, variadic) = self.module.signature(function_type).expect("a function has a function type");
+        let (_, parameters, variadic) = self
+            .module
+            .signature(function_type)
+            .expect("a function has a function type");
         (self.is_variadic, self.comma_taken) = (variadic, false);
-        for ((key, start), (parameter, id)) in start.arguments.iter().zip(parameters.iter().zip(0..)) {
+        for ((key, start), (parameter, id)) in
+            start.arguments.iter().zip(parameters.iter().zip(0..))
+        {
             let name = self.define(
                 &key.clone().map_or(Mention::Nothing, Mention::from),
-                Local { raw: Raw::new(Tag::Argument, id), ty: parameter.id, start: *start as u32 },
+                Local {
+                    raw: Raw::new(Tag::Argument, id),
+                    ty: parameter.id,
+                    start: *start as u32,
+                },
             )?;
-            self.draft.arguments.push(ArgumentData { ty: parameter.id, name });
+            self.draft.arguments.push(ArgumentData {
+                ty: parameter.id,
+                name,
+            });
         }
 
         self.expect(b'{')?;
@@ -203,16 +250,20 @@ impl<'a> BodyReader<'a> {
         loop {
             // Most lines are neither a label nor the end.
             while is_open
-                && matches!(self.rest(), [b'%', ..] | [b's', b't', b'o', b'r', b'e', b' ', ..] | [b'b', b'r', b' ', ..])
+                && matches!(
+                    self.rest(),
+                    [b'%', ..] | [b's', b't', b'o', b'r', b'e', b' ', ..] | [b'b', b'r', b' ', ..]
+                )
             {
                 is_open = !self.row()?.is_terminator();
             }
             let start = self.at;
             let label = self.label()?;
-            let is_end =
-                label.is_none() && (matches!(self.peek(), b'}' | 0) || !is_open && self.at_word("uselistorder"));
+            let is_end = label.is_none()
+                && (matches!(self.peek(), b'}' | 0) || !is_open && self.at_word("uselistorder"));
             if is_open && (is_end || label.is_some()) && (self.peek() != 0 || label.is_some()) {
-                let error = self.missing_terminator(label.as_ref().map(Mention::key).as_ref(), start);
+                let error =
+                    self.missing_terminator(label.as_ref().map(Mention::key).as_ref(), start);
                 self.log.errors.push(error);
             }
             if is_end {
@@ -231,7 +282,11 @@ impl<'a> BodyReader<'a> {
         let mut orders = Vec::new();
         while self.eat_word("uselistorder") {
             let value = self.typed()?.raw;
-            orders.push(UseListOrder { value, of_block: false, indexes: self.use_list_indexes()? });
+            orders.push(UseListOrder {
+                value,
+                of_block: false,
+                indexes: self.use_list_indexes()?,
+            });
         }
         if self.draft.blocks.is_empty() && self.peek() == b'}' {
             return Err(self
@@ -246,23 +301,37 @@ impl<'a> BodyReader<'a> {
         if self.draft.instructions.len() > 1 << 16 {
             (self.scope, self.forwards) = <_>::default();
         }
-        Ok((self.log.error_count() == errors).then(|| Body { use_list_orders: orders, ..Body::new(&self.draft) }))
+        Ok((self.log.error_count() == errors).then(|| Body {
+            use_list_orders: orders,
+            ..Body::new(&self.draft)
+        }))
     }
 
     fn patch_forwards(&mut self, orders: &mut [UseListOrder]) {
         let forwards = std::mem::take(&mut self.forwards);
-        let resolve = |forward: &Forward<'a>| match self.scope.find(&forward.mention, &self.draft.names) {
-            Some(local) if local.ty == forward.ty && (local.ty != Type::LABEL.id || local.raw.tag() != Tag::Inst) => {
-                local.raw
-            }
-            found => {
-                self.report_use(forward, found);
-                Raw(NONE)
-            }
-        };
+        let resolve =
+            |forward: &Forward<'a>| match self.scope.find(&forward.mention, &self.draft.names) {
+                Some(local)
+                    if local.ty == forward.ty
+                        && (local.ty != Type::LABEL.id || local.raw.tag() != Tag::Inst) =>
+                {
+                    local.raw
+                }
+                found => {
+                    self.report_use(forward, found);
+                    Raw(NONE)
+                }
+            };
         let resolved: Vec<Raw> = forwards.iter().map(resolve).collect();
-        for operand in self.draft.operands.iter_mut().chain(orders.iter_mut().map(|order| &mut order.value)) {
-            if let Some(&value) = resolved.get((operand.0 ^ Raw::new(Tag::Inst, FORWARD).0) as usize) {
+        for operand in self
+            .draft
+            .operands
+            .iter_mut()
+            .chain(orders.iter_mut().map(|order| &mut order.value))
+        {
+            if let Some(&value) =
+                resolved.get((operand.0 ^ Raw::new(Tag::Inst, FORWARD).0) as usize)
+            {
                 *operand = value;
             }
         }

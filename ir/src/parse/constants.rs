@@ -23,18 +23,33 @@ pub(super) struct Typed {
 impl<'a> Reader<'a> {
     pub fn typed_constant(&mut self) -> Result<Typed> {
         let (ty, start) = (self.ty()?, self.at);
-        Ok(Typed { raw: self.constant(ty)?, ty, start })
+        Ok(Typed {
+            raw: self.constant(ty)?,
+            ty,
+            start,
+        })
     }
 
     #[inline(always)]
     pub fn constant(&mut self, ty: Type) -> Result<Raw> {
         let negative = self.peek() == b'-';
         if ty.is_int()
-            && let Some((magnitude @ ..=0x7fff_ffff_ffff_ffff, end)) = self.digits(self.at + usize::from(negative))
+            && let Some((magnitude @ ..=0x7fff_ffff_ffff_ffff, end)) =
+                self.digits(self.at + usize::from(negative))
             && !is_name_byte(self.byte(end))
         {
             self.finish(end);
-            return Ok(self.module.int(ty, if negative { -(magnitude as i64) } else { magnitude as i64 }).raw);
+            return Ok(self
+                .module
+                .int(
+                    ty,
+                    if negative {
+                        -(magnitude as i64)
+                    } else {
+                        magnitude as i64
+                    },
+                )
+                .raw);
         }
         self.other_constant(ty).map(|value| value.raw)
     }
@@ -56,7 +71,8 @@ impl<'a> Reader<'a> {
             _ => {}
         }
         let word = self.word();
-        let is_value = || ty != Type::LABEL && ty != Type::METADATA && typing::is_first_class(module, ty);
+        let is_value =
+            || ty != Type::LABEL && ty != Type::METADATA && typing::is_first_class(module, ty);
         let (value, fits) = match word {
             b"null" => (module.zero(ty), ty.is_pointer()),
             b"true" | b"false" => (module.bool(word == b"true"), ty == Type::I1),
@@ -80,8 +96,12 @@ impl<'a> Reader<'a> {
         let help = match self.module.type_kind(ty) {
             TypeKind::Float(_) => "write it with a decimal point, as in `1.0`",
             TypeKind::Int(_) => "write a whole number",
-            TypeKind::Pointer(_) => "the null pointer is `null`; make other addresses with `inttoptr`",
-            TypeKind::Vector { .. } => "give every lane, or write `splat (...)` or `zeroinitializer`",
+            TypeKind::Pointer(_) => {
+                "the null pointer is `null`; make other addresses with `inttoptr`"
+            }
+            TypeKind::Vector { .. } => {
+                "give every lane, or write `splat (...)` or `zeroinitializer`"
+            }
             TypeKind::Array { .. } | TypeKind::Struct { .. } => {
                 "list the elements with their types, or write `zeroinitializer`"
             }
@@ -89,7 +109,12 @@ impl<'a> Reader<'a> {
             TypeKind::Function { .. } => "a function is referred to by a `ptr`",
             _ => "change the value or the type",
         };
-        self.error(Code::InvalidConstant, start, format!("`{token}` is not a value of type {shown}")).help(help)
+        self.error(
+            Code::InvalidConstant,
+            start,
+            format!("`{token}` is not a value of type {shown}"),
+        )
+        .help(help)
     }
 
     fn of_type(&self, value: Value, actual: Type, wanted: Type, start: usize) -> Result<Value> {
@@ -99,7 +124,12 @@ impl<'a> Reader<'a> {
         let [actual, wanted] = [actual, wanted].map(|ty| self.module.display_type(ty));
         let message = format!("this constant is {actual}, but is written with the type {wanted}");
         Err(self
-            .error_in(Code::TypeMismatch, self.since(start), message, format!("this is {actual}"))
+            .error_in(
+                Code::TypeMismatch,
+                self.since(start),
+                message,
+                format!("this is {actual}"),
+            )
             .help(format!("write its type as {actual}")))
     }
 
@@ -107,7 +137,9 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn global(&mut self, ty: Type) -> Result<Global> {
         let (start, key) = (self.at, self.key(b'@')?);
-        let Some(&id) = self.directory.globals.get(&key) else { return Err(self.undefined_global(&key, start)) };
+        let Some(&id) = self.directory.globals.get(&key) else {
+            return Err(self.undefined_global(&key, start));
+        };
         match self.module.globals.parsed.get(id as usize) {
             Some(_) => self.check_global_type(id, ty, start)?,
             None => self.log.global_uses.push((id, ty, start)),
@@ -118,7 +150,11 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn check_global_type(&self, id: u32, ty: Type, start: usize) -> Result<()> {
         let actual = Type::pointer(self.module.globals.slot(id).info.address_space);
-        if actual == ty { Ok(()) } else { Err(self.global_of_other_type(id, actual, ty, start)) }
+        if actual == ty {
+            Ok(())
+        } else {
+            Err(self.global_of_other_type(id, actual, ty, start))
+        }
     }
 
     fn literal(&mut self, ty: Type) -> Result<Value> {
@@ -136,8 +172,11 @@ impl<'a> Reader<'a> {
             end = (name_end(self.text, end + 1) + 1).min(self.text.len());
         }
         let token = &self.text[start..end];
-        let Some(kind) = ty.float_kind().filter(|_| !token.iter().all(|&byte| byte.is_ascii_digit() || byte == b'-'))
-        else {
+        let Some(kind) = ty.float_kind().filter(|_| {
+            !token
+                .iter()
+                .all(|&byte| byte.is_ascii_digit() || byte == b'-')
+        }) else {
             return Err(self.not_of_type(start, ty));
         };
         if token.len() > crate::limits::MAX_DIGITS {
@@ -145,14 +184,23 @@ impl<'a> Reader<'a> {
         }
         let (bits, spelling) = float::parse(kind, token).map_err(|problem| {
             self.error_in(Code::InvalidConstant, start..end, problem, "")
-                .help(format!("write a `{}` as in `1.5`, or as LLVM prints it", kind.keyword()))
+                .help(format!(
+                    "write a `{}` as in `1.5`, or as LLVM prints it",
+                    kind.keyword()
+                ))
         })?;
         match spelling {
             Spelling::Classic => {}
-            Spelling::Rounded => {
-                self.log.clues.add("a decimal that its type cannot hold exactly", Clue::Needs(23), start)
-            }
-            Spelling::New => self.log.clues.add("this spelling of a floating-point number", Clue::Since(23), start),
+            Spelling::Rounded => self.log.clues.add(
+                "a decimal that its type cannot hold exactly",
+                Clue::Needs(23),
+                start,
+            ),
+            Spelling::New => self.log.clues.add(
+                "this spelling of a floating-point number",
+                Clue::Since(23),
+                start,
+            ),
         }
         self.finish(end);
         Ok(self.module.float_from_bits(ty, bits))
@@ -162,14 +210,19 @@ impl<'a> Reader<'a> {
         let (module, start, is_struct) = (self.module, self.at, self.at_struct());
         let (in_angles, kind) = (self.eat(b'<'), module.type_kind(ty));
         let (fits, close) = match (is_struct, in_angles) {
-            (true, _) => (matches!(kind, TypeKind::Struct { packed, .. } if packed == in_angles), b'}'),
+            (true, _) => (
+                matches!(kind, TypeKind::Struct { packed, .. } if packed == in_angles),
+                b'}',
+            ),
             (false, true) => (matches!(kind, TypeKind::Vector { .. }), b'>'),
             (false, false) => (matches!(kind, TypeKind::Array { .. }), b']'),
         };
         if !fits {
-            let message = format!("a constant of type {} does not start like this", module.display_type(ty));
-            let help =
-                "an array is written in `[ ]`, a vector in `< >`, a struct in `{ }` and a packed struct in `<{ }>`";
+            let message = format!(
+                "a constant of type {} does not start like this",
+                module.display_type(ty)
+            );
+            let help = "an array is written in `[ ]`, a vector in `< >`, a struct in `{ }` and a packed struct in `<{ }>`";
             return Err(self.error(Code::InvalidConstant, start, message).help(help));
         }
         if close != b'>' {
@@ -186,10 +239,12 @@ impl<'a> Reader<'a> {
             self.expect(b'>')?;
         }
         match typing::aggregate_fault(module, ty, types.into_iter()) {
-            Some(fault) => {
-                Err(self.error(Code::TypeMismatch, start, fault).help("make the type and the elements agree"))
-            }
-            None => Ok(module.intern_constant(ty, ConstantData::Aggregate(elements.into_boxed_slice()))),
+            Some(fault) => Err(self
+                .error(Code::TypeMismatch, start, fault)
+                .help("make the type and the elements agree")),
+            None => Ok(
+                module.intern_constant(ty, ConstantData::Aggregate(elements.into_boxed_slice()))
+            ),
         }
     }
 
@@ -224,41 +279,61 @@ impl<'a> Reader<'a> {
     fn pointer_authentication(&mut self, ty: Type, start: usize) -> Result<ConstantData> {
         let mut operands = Vec::new();
         self.expect(b'(')?;
-        self.list(b')', |this| this.typed_constant().map(|operand| operands.push(operand)))?;
-        let is_number = |operand: &Typed| self.module.as_int(self.module.value(operand.raw)).is_some();
+        self.list(b')', |this| {
+            this.typed_constant().map(|operand| operands.push(operand))
+        })?;
+        let is_number =
+            |operand: &Typed| self.module.as_int(self.module.value(operand.raw)).is_some();
         let fits = |(at, operand): (usize, &Typed)| match at {
             0 => operand.ty == ty && ty.is_pointer(),
             1 | 2 => operand.ty == [Type::I32, Type::I64][at - 1] && is_number(operand),
             _ => operand.ty.is_pointer(),
         };
         if !(2..=5).contains(&operands.len()) || !operands.iter().enumerate().all(fits) {
-            let error =
-                self.error_in(Code::InvalidConstant, self.since(start), "these are not the operands of `ptrauth`", "");
+            let error = self.error_in(
+                Code::InvalidConstant,
+                self.since(start),
+                "these are not the operands of `ptrauth`",
+                "",
+            );
             return Err(
                 error.help("give the pointer and an i32 key, then optionally an i64 discriminator and two pointers")
             );
         }
-        Ok(ConstantData::PtrAuth(operands.iter().map(|operand| self.module.value(operand.raw)).collect()))
+        Ok(ConstantData::PtrAuth(
+            operands
+                .iter()
+                .map(|operand| self.module.value(operand.raw))
+                .collect(),
+        ))
     }
 
     /// `@function, %block`. Which block that is, is settled when all bodies have been read.
     pub fn block_address(&mut self, ty: Option<Type>) -> Result<Value> {
-        let function = self.global(ty.unwrap_or(Type::pointer(self.module.layout.program_address_space())))?;
+        let function =
+            self.global(ty.unwrap_or(Type::pointer(self.module.layout.program_address_space())))?;
         self.expect(b',')?;
         let start = self.at;
         let name = match self.key(b'%')? {
             Key::Text(text) => WrittenName::Text(text.into()),
             Key::Number(number) => WrittenName::Number(number),
         };
-        let address =
-            self.module.intern_constant(ty.unwrap_or(Type::PTR), ConstantData::BlockAddress(function, Box::new(name)));
+        let address = self.module.intern_constant(
+            ty.unwrap_or(Type::PTR),
+            ConstantData::BlockAddress(function, Box::new(name)),
+        );
         self.log.block_addresses.push((address.raw, start));
         Ok(address)
     }
 
     /// What follows `asm`.
     pub fn inline_asm(&mut self) -> Result<Value> {
-        let all = [Flags::SIDE_EFFECT, Flags::ALIGN_STACK, Flags::INTEL_DIALECT, Flags::UNWIND];
+        let all = [
+            Flags::SIDE_EFFECT,
+            Flags::ALIGN_STACK,
+            Flags::INTEL_DIALECT,
+            Flags::UNWIND,
+        ];
         let flags = self.flag_words(all.into_iter().fold(Flags::NONE, |all, flag| all | flag));
         let text = self.string()?;
         self.expect(b',')?;
@@ -271,8 +346,9 @@ impl<'a> Reader<'a> {
         // No flag starts with a `p` or has a digit, as the commonest types do.
         while self.peek() != b'p'
             && !self.byte(self.at + 1).is_ascii_digit()
-            && let Some(flag) =
-                self.eat_keyword(|word| Flags::from_keyword(word).filter(|&flag| allowed.contains(flag)))
+            && let Some(flag) = self.eat_keyword(|word| {
+                Flags::from_keyword(word).filter(|&flag| allowed.contains(flag))
+            })
         {
             flags = flags | flag;
         }
@@ -283,7 +359,11 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     pub fn flags(&mut self, opcode: Opcode) -> Flags {
         let (start, allowed) = (self.at, opcode.allowed_flags());
-        let flags = if allowed.is_empty() { Flags::NONE } else { self.flag_words(allowed) };
+        let flags = if allowed.is_empty() {
+            Flags::NONE
+        } else {
+            self.flag_words(allowed)
+        };
         if !flags.is_empty() {
             self.note_flags(opcode, flags, start);
         }
@@ -296,7 +376,8 @@ impl<'a> Reader<'a> {
         } else {
             "a predicate such as `oeq` or `olt`"
         };
-        self.expect_keyword(wanted, Predicate::from_keyword).map(|predicate| predicate as u8)
+        self.expect_keyword(wanted, Predicate::from_keyword)
+            .map(|predicate| predicate as u8)
     }
 
     /// A constant expression, and its type.
@@ -306,13 +387,20 @@ impl<'a> Reader<'a> {
         match opcode.last_release_as_constant() {
             None => return Err(self.not_an_expression(opcode, start)),
             Some(u32::MAX) => {}
-            Some(last) => self.log.clues.add("this constant expression", Clue::Until(last), start),
+            Some(last) => self
+                .log
+                .clues
+                .add("this constant expression", Clue::Until(last), start),
         }
-        let mut header = Header { flags: self.flags(opcode), ..Header::new(opcode, Type::VOID) };
+        let mut header = Header {
+            flags: self.flags(opcode),
+            ..Header::new(opcode, Type::VOID)
+        };
         if matches!(opcode, Opcode::ICmp | Opcode::FCmp) {
             header.variant = self.predicate(opcode)?;
         }
-        let (is_gep, mut in_range, mut source_type) = (opcode == Opcode::GetElementPtr, InRange::Absent, None);
+        let (is_gep, mut in_range, mut source_type) =
+            (opcode == Opcode::GetElementPtr, InRange::Absent, None);
         if is_gep && self.eat_word("inrange") {
             let (low, high) = self.byte_range()?;
             if low >= high {
@@ -332,8 +420,14 @@ impl<'a> Reader<'a> {
         }
         let mut operands = SmallVec::<[Typed; 4]>::new();
         while operands.is_empty() || self.eat(b',') {
-            if is_gep && !operands.is_empty() && in_range == InRange::Absent && self.eat_word("inrange") {
-                self.log.clues.add("`inrange` on an index", Clue::Until(18), start);
+            if is_gep
+                && !operands.is_empty()
+                && in_range == InRange::Absent
+                && self.eat_word("inrange")
+            {
+                self.log
+                    .clues
+                    .add("`inrange` on an index", Clue::Until(18), start);
                 in_range = InRange::Operand(operands.len());
             }
             operands.push(self.typed_constant()?);
@@ -350,23 +444,38 @@ impl<'a> Reader<'a> {
         };
         if operands.len() != count {
             let message = format!("`{opcode}` has {count} operands, not {}", operands.len());
-            return Err(self.error(Code::InvalidConstant, start, message).help("give each operand with its type"));
+            return Err(self
+                .error(Code::InvalidConstant, start, message)
+                .help("give each operand with its type"));
         }
         self.expect(b')')?;
         let ty = self.result_type(&header, &operands, start)?;
         header.ty = ty.id;
-        let operands = operands.iter().map(|operand| module.value(operand.raw)).collect();
-        let expression = Expression { header, source_type, operands, in_range };
-        Ok((module.intern_constant(ty, ConstantData::Expression(Box::new(expression))), ty))
+        let operands = operands
+            .iter()
+            .map(|operand| module.value(operand.raw))
+            .collect();
+        let expression = Expression {
+            header,
+            source_type,
+            operands,
+            in_range,
+        };
+        Ok((
+            module.intern_constant(ty, ConstantData::Expression(Box::new(expression))),
+            ty,
+        ))
     }
 
     /// Applies the typing rules to what starts at `start`, using the types that its operands were written with.
     pub fn result_type(&self, header: &Header, operands: &[Typed], start: usize) -> Result<Type> {
         let raw: SmallVec<[Raw; 8]> = operands.iter().map(|operand| operand.raw).collect();
-        typing::result_type(self.module, header, &raw, |at| operands[at].ty, Type::VOID).map_err(|mismatch| {
-            let place = self.token(mismatch.operand.map_or(start, |at| operands[at].start));
-            let error = mismatch.diagnostic(header.opcode, |_| self.quote(place.clone()));
-            error.label(crate::Site::Source(place), "")
-        })
+        typing::result_type(self.module, header, &raw, |at| operands[at].ty, Type::VOID).map_err(
+            |mismatch| {
+                let place = self.token(mismatch.operand.map_or(start, |at| operands[at].start));
+                let error = mismatch.diagnostic(header.opcode, |_| self.quote(place.clone()));
+                error.label(crate::Site::Source(place), "")
+            },
+        )
     }
 }

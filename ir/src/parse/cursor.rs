@@ -26,7 +26,11 @@ impl Key<'_> {
     }
 
     pub fn text(&self) -> &[u8] {
-        if let Self::Text(text) = self { text } else { &[] }
+        if let Self::Text(text) = self {
+            text
+        } else {
+            &[]
+        }
     }
 }
 
@@ -47,11 +51,16 @@ pub(super) fn skip_trivia(text: &[u8], mut at: usize) -> usize {
         match text.get(at) {
             Some(b' ') => at = Class::Space.end(text, at),
             Some(b'\n' | b'\t' | b'\r' | 0) => at += 1,
-            Some(b';') => at = memchr::memchr2(b'\n', b'\r', &text[at..]).map_or(text.len(), |length| at + length),
-            Some(b'/') if text.get(at + 1) == Some(&b'*') => match memchr::memmem::find(&text[at + 2..], b"*/") {
-                Some(length) => at += length + 4,
-                None => return at,
-            },
+            Some(b';') => {
+                at = memchr::memchr2(b'\n', b'\r', &text[at..])
+                    .map_or(text.len(), |length| at + length)
+            }
+            Some(b'/') if text.get(at + 1) == Some(&b'*') => {
+                match memchr::memmem::find(&text[at + 2..], b"*/") {
+                    Some(length) => at += length + 4,
+                    None => return at,
+                }
+            }
             _ => return at,
         }
     }
@@ -59,23 +68,37 @@ pub(super) fn skip_trivia(text: &[u8], mut at: usize) -> usize {
 
 /// The end of the token that starts at `at`, whatever it is.
 pub(super) fn token_end(text: &[u8], at: usize) -> usize {
-    let string_end =
-        |start: usize| memchr::memchr(b'"', &text[start..]).map_or(text.len(), |length| start + length + 1);
+    let string_end = |start: usize| {
+        memchr::memchr(b'"', &text[start..]).map_or(text.len(), |length| start + length + 1)
+    };
     match text[at.min(text.len())..] {
         [] => text.len(),
         [b'"', ..] => string_end(at + 1),
         [b'%' | b'@' | b'$' | b'!', b'"', ..] => string_end(at + 2),
         [b'/', b'*', ..] => text.len(),
-        [b'!', ..] => at + 1 + text[at + 1..].iter().take_while(|&&byte| is_name_byte(byte) || byte == b'\\').count(),
+        [b'!', ..] => {
+            at + 1
+                + text[at + 1..]
+                    .iter()
+                    .take_while(|&&byte| is_name_byte(byte) || byte == b'\\')
+                    .count()
+        }
         [b'%' | b'@' | b'#' | b'^' | b'+', ..] => name_end(text, at + 1),
-        [0x80..=0xff, ..] => at + text[at..].iter().take_while(|byte| !byte.is_ascii()).count(),
+        [0x80..=0xff, ..] => {
+            at + text[at..]
+                .iter()
+                .take_while(|byte| !byte.is_ascii())
+                .count()
+        }
         _ => name_end(text, at).max(at + 1),
     }
 }
 
 #[inline(never)]
 fn long_number(text: &[u8], start: usize) -> Option<(u64, usize)> {
-    let digits = text[start..].iter().take_while(|byte| byte.is_ascii_digit());
+    let digits = text[start..]
+        .iter()
+        .take_while(|byte| byte.is_ascii_digit());
     let add = |value: u64, digit: &u8| value.checked_mul(10)?.checked_add((digit - b'0').into());
     Some((digits.clone().try_fold(0, add)?, start + digits.count()))
 }
@@ -91,9 +114,9 @@ pub(super) fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
     while let Some(&first) = rest.first() {
         let (byte, length) = match *rest {
             [b'\\', b'\\', ..] => (b'\\', 2),
-            [b'\\', high, low, ..] => {
-                digit(high).zip(digit(low)).map_or((first, 1), |(high, low)| ((high * 16 + low) as u8, 3))
-            }
+            [b'\\', high, low, ..] => digit(high)
+                .zip(digit(low))
+                .map_or((first, 1), |(high, low)| ((high * 16 + low) as u8, 3)),
             _ => (first, 1),
         };
         out.push(byte);
@@ -153,7 +176,11 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub fn expect(&mut self, punctuation: u8) -> Result<()> {
-        if self.eat(punctuation) { Ok(()) } else { Err(self.expected_punctuation(punctuation)) }
+        if self.eat(punctuation) {
+            Ok(())
+        } else {
+            Err(self.expected_punctuation(punctuation))
+        }
     }
 
     #[cold]
@@ -168,13 +195,19 @@ impl<'a> Reader<'a> {
             return &[];
         }
         let end = name_end(self.shared.text, self.at + 1);
-        if self.byte(end) == b':' { &[] } else { &self.text[self.at..end] }
+        if self.byte(end) == b':' {
+            &[]
+        } else {
+            &self.text[self.at..end]
+        }
     }
 
     #[inline(always)]
     pub fn at_word(&self, word: &str) -> bool {
         let after = || self.byte(self.at + word.len());
-        self.rest().get(..word.len()).is_some_and(|next| same_bytes(next, word.as_bytes()))
+        self.rest()
+            .get(..word.len())
+            .is_some_and(|next| same_bytes(next, word.as_bytes()))
             && !is_name_byte(after())
             && after() != b':'
     }
@@ -190,7 +223,11 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub fn expect_word(&mut self, word: &str) -> Result<()> {
-        if self.eat_word(word) { Ok(()) } else { Err(self.expected(&format!("`{word}`"))) }
+        if self.eat_word(word) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("`{word}`")))
+        }
     }
 
     /// Takes the next word if `find` knows it.
@@ -205,7 +242,11 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    pub fn expect_keyword<T>(&mut self, what: &str, find: impl FnOnce(&'a [u8]) -> Option<T>) -> Result<T> {
+    pub fn expect_keyword<T>(
+        &mut self,
+        what: &str,
+        find: impl FnOnce(&'a [u8]) -> Option<T>,
+    ) -> Result<T> {
         self.eat_keyword(find).ok_or_else(|| self.expected(what))
     }
 
@@ -213,7 +254,11 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     pub fn eat_field_name(&mut self) -> Option<&'a [u8]> {
         let (start, end) = (self.at, name_end(self.shared.text, self.at));
-        let colon = if self.byte(end) == b':' { end } else { skip_trivia(self.text, end) };
+        let colon = if self.byte(end) == b':' {
+            end
+        } else {
+            skip_trivia(self.text, end)
+        };
         (end > start && self.byte(colon) == b':').then(|| {
             self.finish(colon + 1);
             &self.text[start..end]
@@ -240,7 +285,10 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     pub fn number<T: TryFrom<u64>>(&mut self) -> Result<T> {
         // As in LLVM, a word may follow without a space: `[4x i8]`.
-        let (value, end) = match self.digits(self.at).filter(|&(_, end)| self.byte(end) != b'.') {
+        let (value, end) = match self
+            .digits(self.at)
+            .filter(|&(_, end)| self.byte(end) != b'.')
+        {
             Some(found) => found,
             None => self.unusual_number()?,
         };
@@ -265,12 +313,16 @@ impl<'a> Reader<'a> {
     /// A signed number that fits in 64 bits.
     pub fn signed_number(&mut self) -> Result<i64> {
         let start = self.at;
-        self.big_integer()?.ok_or_else(|| self.expected("a number"))?.try_into().map_err(|_| self.too_large(start))
+        self.big_integer()?
+            .ok_or_else(|| self.expected("a number"))?
+            .try_into()
+            .map_err(|_| self.too_large(start))
     }
 
     #[cold]
     pub fn too_large(&self, start: usize) -> Diagnostic {
-        self.error(Code::Limit, start, "this number is too large here").help("use a smaller number")
+        self.error(Code::Limit, start, "this number is too large here")
+            .help("use a smaller number")
     }
 
     /// Any integer literal: decimal, `u0x...` or `s0x...`.
@@ -281,12 +333,21 @@ impl<'a> Reader<'a> {
             [b'u' | b's', b'0', b'x', digits @ ..] => (digits, 16),
             [b'-', digits @ ..] | digits => (digits, 10),
         };
-        if digits.is_empty() || !digits.iter().all(|&digit| char::from(digit).is_digit(radix)) {
+        if digits.is_empty()
+            || !digits
+                .iter()
+                .all(|&digit| char::from(digit).is_digit(radix))
+        {
             return Ok(None);
         }
         if digits.len() > crate::limits::MAX_DIGITS {
-            let message = format!("this number has more than {} digits", crate::limits::MAX_DIGITS);
-            return Err(self.error(Code::Limit, self.at, message).help("build so large a value from parts"));
+            let message = format!(
+                "this number has more than {} digits",
+                crate::limits::MAX_DIGITS
+            );
+            return Err(self
+                .error(Code::Limit, self.at, message)
+                .help("build so large a value from parts"));
         }
         let value = BigInt::parse_bytes(digits, radix).unwrap_or_default();
         self.finish(self.at + token.len());
@@ -304,7 +365,12 @@ impl<'a> Reader<'a> {
         match memchr::memchr(b'"', &self.text[quote + 1..]) {
             Some(length) => Ok((&self.text[quote + 1..][..length], quote + length + 2)),
             None => Err(self
-                .error_in(Code::Syntax, quote..quote + 1, "this string is never closed", "it starts here")
+                .error_in(
+                    Code::Syntax,
+                    quote..quote + 1,
+                    "this string is never closed",
+                    "it starts here",
+                )
                 .help("end it with `\"`; a quote inside a string is written `\\22`")),
         }
     }
@@ -322,8 +388,12 @@ impl<'a> Reader<'a> {
     #[inline]
     fn unescaped_at(&self, quote: usize) -> Result<(Cow<'a, [u8]>, usize)> {
         match Class::Printable.end(self.shared.text, quote + 1) {
-            end if self.byte(end) == b'"' => Ok((Cow::Borrowed(&self.text[quote + 1..end]), end + 1)),
-            _ => self.string_at(quote).map(|(contents, end)| (unescape(contents), end)),
+            end if self.byte(end) == b'"' => {
+                Ok((Cow::Borrowed(&self.text[quote + 1..end]), end + 1))
+            }
+            _ => self
+                .string_at(quote)
+                .map(|(contents, end)| (unescape(contents), end)),
         }
     }
 
@@ -414,8 +484,13 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn nested<T>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth == crate::limits::MAX_NESTING {
-            let message = format!("this is nested more than {} deep", crate::limits::MAX_NESTING);
-            return Err(self.error(Code::Limit, self.at, message).help("give inner parts names of their own"));
+            let message = format!(
+                "this is nested more than {} deep",
+                crate::limits::MAX_NESTING
+            );
+            return Err(self
+                .error(Code::Limit, self.at, message)
+                .help("give inner parts names of their own"));
         }
         self.depth += 1;
         let result = inner(self);
@@ -444,9 +519,17 @@ impl<'a> Reader<'a> {
     pub fn quote(&self, range: Range<usize>) -> String {
         const LONGEST: usize = 60;
         let text = &self.shared.text[range];
-        let line = text.split(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or(text);
-        let shown = String::from_utf8_lossy(&line[..line.len().min(LONGEST)]).replace(char::is_control, "\u{fffd}");
-        if text.len() > line.len().min(LONGEST) { shown + "..." } else { shown }
+        let line = text
+            .split(|byte| matches!(byte, b'\n' | b'\r'))
+            .next()
+            .unwrap_or(text);
+        let shown = String::from_utf8_lossy(&line[..line.len().min(LONGEST)])
+            .replace(char::is_control, "\u{fffd}");
+        if text.len() > line.len().min(LONGEST) {
+            shown + "..."
+        } else {
+            shown
+        }
     }
 
     #[cold]
@@ -472,9 +555,9 @@ impl Key<'_> {
     pub fn detach(self, text: &[u8]) -> Key<'_> {
         match self {
             Self::Number(number) => Key::Number(number),
-            Self::Text(Cow::Borrowed(name)) => {
-                Key::Text(Cow::Borrowed(&text[name.as_ptr().addr() - text.as_ptr().addr()..][..name.len()]))
-            }
+            Self::Text(Cow::Borrowed(name)) => Key::Text(Cow::Borrowed(
+                &text[name.as_ptr().addr() - text.as_ptr().addr()..][..name.len()],
+            )),
             Self::Text(Cow::Owned(name)) => Key::Text(Cow::Owned(name)),
         }
     }

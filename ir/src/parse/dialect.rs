@@ -31,18 +31,28 @@ pub(super) const DEBUG_CALLS: &str = "a call of `llvm.dbg.*`";
 impl Clues {
     #[inline]
     pub fn add(&mut self, what: &'static str, clue: Clue, at: usize) {
-        match self.0.iter_mut().find(|known| known.1 == clue && (std::ptr::eq(known.0, what) || known.0 == what)) {
+        match self
+            .0
+            .iter_mut()
+            .find(|known| known.1 == clue && (std::ptr::eq(known.0, what) || known.0 == what))
+        {
             Some(known) => known.2 = known.2.min(at),
             None => self.0.push((what, clue, at)),
         }
     }
 
     pub fn merge(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(what, clue, at)| self.add(what, clue, at));
+        other
+            .0
+            .into_iter()
+            .for_each(|(what, clue, at)| self.add(what, clue, at));
     }
 
     pub fn first(&self, what: &str) -> Option<usize> {
-        self.0.iter().find(|known| known.0 == what).map(|known| known.2)
+        self.0
+            .iter()
+            .find(|known| known.0 == what)
+            .map(|known| known.2)
     }
 
     /// The producer's release, or else the default, moved as little as the spellings demand.
@@ -57,7 +67,10 @@ impl Clues {
                 Clue::WrittenUntil(_) | Clue::Needs(_) => {}
             }
         }
-        producer.unwrap_or(Module::DEFAULT_RELEASE).min(high).max(low)
+        producer
+            .unwrap_or(Module::DEFAULT_RELEASE)
+            .min(high)
+            .max(low)
     }
 
     /// One warning for each spelling that this release cannot read.
@@ -66,13 +79,25 @@ impl Clues {
         clues.sort_by_key(|clue| clue.2);
         let warning = |(what, clue, at): (&str, Clue, usize)| {
             let (readers, other) = match clue {
-                Clue::Since(first) | Clue::Needs(first) if release < first => (format!("from {first} on"), first),
+                Clue::Since(first) | Clue::Needs(first) if release < first => {
+                    (format!("from {first} on"), first)
+                }
                 Clue::Until(last) if release > last => (format!("up to {last}"), last),
                 _ => return None,
             };
-            let what = if what.contains(' ') { what.into() } else { format!("`{what}` in this place") };
-            let warning = Diagnostic::warning(Code::ReleaseMismatch, format!("LLVM {release} cannot read {what}"))
-                .label(Site::Source(at..token_end(text, at)), format!("only releases {readers} read this"));
+            let what = if what.contains(' ') {
+                what.into()
+            } else {
+                format!("`{what}` in this place")
+            };
+            let warning = Diagnostic::warning(
+                Code::ReleaseMismatch,
+                format!("LLVM {release} cannot read {what}"),
+            )
+            .label(
+                Site::Source(at..token_end(text, at)),
+                format!("only releases {readers} read this"),
+            );
             Some(match clue {
                 Clue::Needs(_) => warning.note("it is rounded to the nearest value of its type, and printed exactly").help(format!(
                     "write the exact value, as irpipe prints it; or, if the file is for LLVM {other}, pass -llvm-version={other}"
@@ -85,25 +110,50 @@ impl Clues {
 }
 
 /// The first minor version of Rust 1 that came with each release of LLVM.
-const RUST_VERSIONS: [(u32, u32); 7] = [(70, 16), (73, 17), (78, 18), (82, 19), (87, 20), (91, 21), (95, 22)];
+const RUST_VERSIONS: [(u32, u32); 7] = [
+    (70, 16),
+    (73, 17),
+    (78, 18),
+    (82, 19),
+    (87, 20),
+    (91, 21),
+    (95, 22),
+];
 
 fn release_in(producer: &[u8]) -> Option<u32> {
     let number_after = |prefix: &str| -> Option<u32> {
         let rest = producer.split_once_str(prefix)?.1;
-        rest[..rest.iter().take_while(|byte| byte.is_ascii_digit()).count()].to_str().ok()?.parse().ok()
+        rest[..rest.iter().take_while(|byte| byte.is_ascii_digit()).count()]
+            .to_str()
+            .ok()?
+            .parse()
+            .ok()
     };
     if let Some(minor) = number_after("rustc version 1.") {
-        return Some(RUST_VERSIONS.iter().rfind(|row| row.0 <= minor).map_or(OLDEST, |row| row.1));
+        return Some(
+            RUST_VERSIONS
+                .iter()
+                .rfind(|row| row.0 <= minor)
+                .map_or(OLDEST, |row| row.1),
+        );
     }
     // Apple numbers its compilers in its own way.
     number_after("lang version ").filter(|_| !producer.starts_with(b"Apple"))
 }
 
 fn producer_release(module: &Module) -> Option<u32> {
-    let nodes = |name| module.named_metadata(name).iter().filter_map(|&node| module.as_node(node));
+    let nodes = |name| {
+        module
+            .named_metadata(name)
+            .iter()
+            .filter_map(|&node| module.as_node(node))
+    };
     let idents = nodes("llvm.ident").filter_map(|node| module.as_string(node.element(0)?));
     let producers = nodes("llvm.dbg.cu").filter_map(|unit| unit.string(Field::Producer));
-    idents.chain(producers).filter_map(|producer| release_in(producer)).max()
+    idents
+        .chain(producers)
+        .filter_map(|producer| release_in(producer))
+        .max()
 }
 
 impl Reader<'_> {
@@ -118,14 +168,18 @@ impl Reader<'_> {
             Opcode::UIToFP | Opcode::SIToFP => 23,
             _ => return,
         };
-        self.log.clues.add("this flag on this instruction", Clue::Since(since), at);
+        self.log
+            .clues
+            .add("this flag on this instruction", Clue::Since(since), at);
     }
 
     pub fn note_attribute(&mut self, kind: AttributeKind, place: Place, at: usize) {
         use AttributeKind::*;
         let clue = match kind {
             ReadNone | ReadOnly | WriteOnly if place == Place::Function => Clue::WrittenUntil(15),
-            ArgMemOnly | InaccessibleMemOnly | InaccessibleMemOrArgMemOnly => Clue::WrittenUntil(15),
+            ArgMemOnly | InaccessibleMemOnly | InaccessibleMemOrArgMemOnly => {
+                Clue::WrittenUntil(15)
+            }
             NoCapture => Clue::WrittenUntil(20),
             Memory | SkipProfile => Clue::Since(16),
             NoFPClass => Clue::Since(17),
@@ -143,8 +197,14 @@ impl Reader<'_> {
     /// Release 22 dropped the size argument of the lifetime markers.
     pub fn note_declaration(&mut self, name: &[u8], parameters: usize, at: usize) {
         if name.starts_with(b"llvm.lifetime.") {
-            let clue = if parameters == 1 { Clue::Since(22) } else { Clue::WrittenUntil(21) };
-            self.log.clues.add("a lifetime marker without a size", clue, at);
+            let clue = if parameters == 1 {
+                Clue::Since(22)
+            } else {
+                Clue::WrittenUntil(21)
+            };
+            self.log
+                .clues
+                .add("a lifetime marker without a size", clue, at);
         }
     }
 }

@@ -15,11 +15,21 @@ pub(super) const SUGGESTIONS: usize = 20;
 /// The candidate that is so like `name` that a slip is likely.
 fn nearest<'c>(name: &[u8], candidates: impl Iterator<Item = &'c [u8]>) -> Option<&'c [u8]> {
     let allowed = (name.len() / 3).clamp(1, 4);
-    let close = candidates.filter(|other| name.len() < 200 && other.len().abs_diff(name.len()) <= allowed);
+    let close =
+        candidates.filter(|other| name.len() < 200 && other.len().abs_diff(name.len()) <= allowed);
     let ranked = close.map(|other| {
-        (strsim::generic_damerau_levenshtein(&name.to_ascii_lowercase(), &other.to_ascii_lowercase()), other)
+        (
+            strsim::generic_damerau_levenshtein(
+                &name.to_ascii_lowercase(),
+                &other.to_ascii_lowercase(),
+            ),
+            other,
+        )
     });
-    ranked.filter(|&(distance, _)| distance <= allowed && distance < name.len()).min().map(|(_, other)| other)
+    ranked
+        .filter(|&(distance, _)| distance <= allowed && distance < name.len())
+        .min()
+        .map(|(_, other)| other)
 }
 
 /// Words that LLVM no longer has, and what took their place.
@@ -44,7 +54,10 @@ pub(super) struct Undefined {
 
 impl Undefined {
     pub fn explain(self, module: &Module, rank: usize) -> Diagnostic {
-        let functions = (rank < SUGGESTIONS).then(|| module.functions()).into_iter().flatten();
+        let functions = (rank < SUGGESTIONS)
+            .then(|| module.functions())
+            .into_iter()
+            .flatten();
         let homes = functions.filter(|f| f.find(&self.name).is_some());
         let homes: Vec<String> = homes.take(4).map(|f| f.display(f.as_global())).collect();
         let name = crate::print::local_name(&self.name);
@@ -61,7 +74,8 @@ impl Undefined {
 impl Reader<'_> {
     /// Whether the error at this offset is worth a search through all the names that might have been meant.
     fn suggests(&self, at: usize) -> bool {
-        self.log.error_count() < SUGGESTIONS && (!self.module.is_large() || self.shared.first_errors.contains(&at))
+        self.log.error_count() < SUGGESTIONS
+            && (!self.module.is_large() || self.shared.first_errors.contains(&at))
     }
 
     fn suggest<'c>(
@@ -71,7 +85,11 @@ impl Reader<'_> {
         candidates: impl Iterator<Item = &'c str>,
         otherwise: impl Into<String>,
     ) -> Diagnostic {
-        match self.suggests(super::offset_of(&error)).then(|| nearest(word, candidates.map(str::as_bytes))).flatten() {
+        match self
+            .suggests(super::offset_of(&error))
+            .then(|| nearest(word, candidates.map(str::as_bytes)))
+            .flatten()
+        {
             Some(other) => error.help(format!("did you mean `{}`?", other.escape_ascii())),
             None => error.help(otherwise),
         }
@@ -90,8 +108,9 @@ impl Reader<'_> {
     pub fn expected(&self, what: &str) -> Diagnostic {
         let (text, at) = (self.shared.text, self.at);
         let (token, rest) = (self.token(at), &text[at.min(text.len())..]);
-        if let Some(marker) =
-            ["<badref>", "<null operand!>"].into_iter().find(|marker| rest.starts_with(marker.as_bytes()))
+        if let Some(marker) = ["<badref>", "<null operand!>"]
+            .into_iter()
+            .find(|marker| rest.starts_with(marker.as_bytes()))
         {
             return self
                 .error_in(Code::BadRef, at..at + marker.len(), format!("{} has {marker} in place of a value", self.subject()), "not a value")
@@ -100,19 +119,34 @@ impl Reader<'_> {
         }
         let word = self.word();
         if let Some((word, help)) = RETIRED.iter().find(|row| row.0.as_bytes() == word) {
-            return self.error(Code::OldSyntax, at, format!("`{word}` was removed from LLVM long ago")).help(*help);
+            return self
+                .error(
+                    Code::OldSyntax,
+                    at,
+                    format!("`{word}` was removed from LLVM long ago"),
+                )
+                .help(*help);
         }
         let found = match rest {
             [] => "the end of the file".into(),
             [b'/', b'*', ..] => {
                 return self
-                    .error_in(Code::Syntax, at..at + 2, "this comment is never closed", "it starts here")
+                    .error_in(
+                        Code::Syntax,
+                        at..at + 2,
+                        "this comment is never closed",
+                        "it starts here",
+                    )
                     .help("end it with `*/`");
             }
             _ => format!("`{}`", self.quote(token.clone())),
         };
-        let error =
-            self.error_in(Code::Syntax, token, format!("expected {what}, found {found}"), format!("expected {what}"));
+        let error = self.error_in(
+            Code::Syntax,
+            token,
+            format!("expected {what}, found {found}"),
+            format!("expected {what}"),
+        );
         let next = skip_trivia(text, token_end(text, at));
         let help: String = match (what, rest) {
             (_, []) => "the file stops short; if a program wrote it, let it flush and close the file".into(),
@@ -169,7 +203,11 @@ impl Reader<'_> {
             return Ok(ty);
         }
         let (start, ty) = (self.at, self.ty()?);
-        if self.eat(b',') { Ok(ty) } else { Err(self.no_source_type(opcode, ty, start)) }
+        if self.eat(b',') {
+            Ok(ty)
+        } else {
+            Err(self.no_source_type(opcode, ty, start))
+        }
     }
 
     #[cold]
@@ -178,16 +216,31 @@ impl Reader<'_> {
             return self.expected("`,`");
         }
         let written = self.quote(self.since(start));
-        let (pointee, pointer) = (written.strip_suffix('*').unwrap_or("<type>"), self.quote(self.token(self.at)));
-        let message = format!("the `{opcode}` of {} has the syntax from before LLVM 3.7", self.subject());
-        self.error_in(Code::OldSyntax, self.since(start), message, "the type that is pointed to must come first")
-            .help(format!("write `{opcode} {pointee}, ptr {pointer}`"))
+        let (pointee, pointer) = (
+            written.strip_suffix('*').unwrap_or("<type>"),
+            self.quote(self.token(self.at)),
+        );
+        let message = format!(
+            "the `{opcode}` of {} has the syntax from before LLVM 3.7",
+            self.subject()
+        );
+        self.error_in(
+            Code::OldSyntax,
+            self.since(start),
+            message,
+            "the type that is pointed to must come first",
+        )
+        .help(format!("write `{opcode} {pointee}, ptr {pointer}`"))
     }
 
     #[cold]
     pub fn old_metadata_syntax(&self) -> Diagnostic {
-        self.error(Code::OldSyntax, self.at, "`metadata` here is the syntax from before LLVM 3.6")
-            .help("leave the word out, as in `!0 = !{!\"text\", !1}`")
+        self.error(
+            Code::OldSyntax,
+            self.at,
+            "`metadata` here is the syntax from before LLVM 3.6",
+        )
+        .help("leave the word out, as in `!0 = !{!\"text\", !1}`")
     }
 
     #[cold]
@@ -211,22 +264,39 @@ impl Reader<'_> {
                 error
             };
         }
-        let error =
-            self.error(Code::Syntax, self.at, format!("`{}` is not an instruction", self.quote(self.token(self.at))));
+        let error = self.error(
+            Code::Syntax,
+            self.at,
+            format!(
+                "`{}` is not an instruction",
+                self.quote(self.token(self.at))
+            ),
+        );
         let otherwise = match word {
             [b'i', b'0'..=b'9', ..] | b"ptr" | b"float" | b"double" => {
                 "there is no assignment or copy; use the value itself where it is needed"
             }
-            _ => "a label is followed by `:` with no space, and an instruction starts with an opcode such as `add`",
+            _ => {
+                "a label is followed by `:` with no space, and an instruction starts with an opcode such as `add`"
+            }
         };
-        self.suggest(error, word, Opcode::ALL.iter().map(|opcode| opcode.keyword()), otherwise)
+        self.suggest(
+            error,
+            word,
+            Opcode::ALL.iter().map(|opcode| opcode.keyword()),
+            otherwise,
+        )
     }
 
     #[cold]
     pub fn named_void(&self, opcode: Opcode, start: usize) -> Diagnostic {
         let name = self.quote(self.token(start));
-        self.error(Code::TypeMismatch, start, format!("this `{opcode}` has no result to call {name}"))
-            .help(format!("drop `{name} =`"))
+        self.error(
+            Code::TypeMismatch,
+            start,
+            format!("this `{opcode}` has no result to call {name}"),
+        )
+        .help(format!("drop `{name} =`"))
     }
 
     #[cold]
@@ -254,8 +324,13 @@ impl Reader<'_> {
         sigil: char,
         start: usize,
     ) -> Option<String> {
-        let other = self.suggests(start).then(|| nearest(key.text(), keys.map(Key::text)))??;
-        Some(format!("did you mean {}?", crate::print::spell_name(sigil, other)))
+        let other = self
+            .suggests(start)
+            .then(|| nearest(key.text(), keys.map(Key::text)))??;
+        Some(format!(
+            "did you mean {}?",
+            crate::print::spell_name(sigil, other)
+        ))
     }
 
     #[cold]
@@ -277,19 +352,39 @@ impl Reader<'_> {
         } else {
             format!("define it, or declare it as in `{name} = external global i32`")
         };
-        let help = self.nearest_key(key, self.directory.globals.keys(), '@', start).unwrap_or(otherwise);
-        self.error(Code::UndefinedName, start, format!("{name} is not defined or declared")).help(help)
+        let help = self
+            .nearest_key(key, self.directory.globals.keys(), '@', start)
+            .unwrap_or(otherwise);
+        self.error(
+            Code::UndefinedName,
+            start,
+            format!("{name} is not defined or declared"),
+        )
+        .help(help)
     }
 
     #[cold]
-    pub fn global_of_other_type(&self, id: u32, actual: Type, written: Type, start: usize) -> Diagnostic {
+    pub fn global_of_other_type(
+        &self,
+        id: u32,
+        actual: Type,
+        written: Type,
+        start: usize,
+    ) -> Diagnostic {
         let name = self.module.display(self.module.global_handle(id));
         let [actual, shown] = [actual, written].map(|ty| self.module.display_type(ty));
         let help = match written.is_pointer() {
-            true => format!("write its type as {actual}, and convert it with `addrspacecast` if need be"),
+            true => format!(
+                "write its type as {actual}, and convert it with `addrspacecast` if need be"
+            ),
             false => format!("a global's name stands for its address; `load` the {shown} from it"),
         };
-        self.error(Code::TypeMismatch, start, format!("{name} is {actual}, but is used as {shown}")).help(help)
+        self.error(
+            Code::TypeMismatch,
+            start,
+            format!("{name} is {actual}, but is used as {shown}"),
+        )
+        .help(help)
     }
 
     #[cold]
@@ -298,7 +393,10 @@ impl Reader<'_> {
         let error = self.error(
             Code::InvalidMetadata,
             start,
-            format!("expected a metadata node, found `{}`", self.quote(token.clone())),
+            format!(
+                "expected a metadata node, found `{}`",
+                self.quote(token.clone())
+            ),
         );
         let kinds = NodeKind::ALL.iter().map(|kind| kind.keyword());
         self.suggest(
@@ -317,7 +415,12 @@ impl Reader<'_> {
             start,
             format!("!{kind} has no field `{}`", self.quote(self.token(start))),
         );
-        self.suggest(error, name, fields.iter().copied(), format!("its fields are: {}", fields.join(", ")))
+        self.suggest(
+            error,
+            name,
+            fields.iter().copied(),
+            format!("its fields are: {}", fields.join(", ")),
+        )
     }
 
     #[cold]
@@ -328,9 +431,17 @@ impl Reader<'_> {
         let error = self.error(
             Code::InvalidMetadata,
             self.at,
-            format!("`{}` is not a name that this field takes", self.quote(self.token(self.at))),
+            format!(
+                "`{}` is not a name that this field takes",
+                self.quote(self.token(self.at))
+            ),
         );
-        self.suggest(error, self.word(), family.keywords().map(|keyword| keyword.keyword()), "give its number instead")
+        self.suggest(
+            error,
+            self.word(),
+            family.keywords().map(|keyword| keyword.keyword()),
+            "give its number instead",
+        )
     }
 }
 
@@ -348,7 +459,11 @@ impl<'a> BodyReader<'a> {
     pub fn missing_terminator(&self, next: Option<&Key<'_>>, end: usize) -> Diagnostic {
         let id = self.draft.blocks.len() - 1;
         let (block, name) = (self.draft.blocks[id], self.block_name(id));
-        let last = self.draft.instructions.get(block.last as usize).map_or(block.offset, |last| last.offset) as usize;
+        let last = self
+            .draft
+            .instructions
+            .get(block.last as usize)
+            .map_or(block.offset, |last| last.offset) as usize;
         let help = match next {
             Some(next) => format!(
                 "blocks never fall through: end {name} with `br label {}`, or with `ret` or `unreachable`",
@@ -364,7 +479,11 @@ impl<'a> BodyReader<'a> {
         )
         .label(
             Site::Source(self.token(end)),
-            if next.is_some() { "the next block starts here" } else { "the function ends here" },
+            if next.is_some() {
+                "the next block starts here"
+            } else {
+                "the function ends here"
+            },
         )
         .llvm("Basic Block does not have terminator!")
         .help(help)
@@ -380,7 +499,8 @@ impl<'a> BodyReader<'a> {
             "",
         );
         let Some(holder) = self.scope.find_number(number) else {
-            return error.help("numbers may skip, but never go down; renumber, or give the values names");
+            return error
+                .help("numbers may skip, but never go down; renumber, or give the values names");
         };
         let place = Site::Source(self.token(holder.start as usize));
         let hidden_block = self
@@ -418,31 +538,52 @@ impl<'a> BodyReader<'a> {
                 .named()
                 .filter(|entry| is_like(&entry.1))
                 .filter_map(|entry| Some(entry.0.read(&self.draft.names)?.0));
-            let close = self.suggests(place.start).then(|| nearest(key.text(), names)).flatten();
+            let close = self
+                .suggests(place.start)
+                .then(|| nearest(key.text(), names))
+                .flatten();
             let otherwise = match close {
                 Some(other) => format!("did you mean {}?", crate::print::local_name(other)),
                 None if self.directory.globals.contains_key(&key) && !key.text().is_empty() => {
                     format!("did you mean the global {}?", key.spell('@'))
                 }
                 None if wanted == Type::LABEL => {
-                    format!("add the block {name}; a front end must put each block that it makes into the function")
+                    format!(
+                        "add the block {name}; a front end must put each block that it makes into the function"
+                    )
                 }
                 None => {
-                    format!("define {name} before it is used; a pass must replace a value's uses before it removes it")
+                    format!(
+                        "define {name} before it is used; a pass must replace a value's uses before it removes it"
+                    )
                 }
             };
-            let what = if wanted == Type::LABEL { "no block" } else { "no value" };
+            let what = if wanted == Type::LABEL {
+                "no block"
+            } else {
+                "no value"
+            };
             let error = self.error_in(
                 Code::UndefinedName,
                 place,
                 format!("{name} is not defined in this function"),
                 format!("{what} has this name"),
             );
-            self.log.undefined.push(Undefined { error, name: key.text().into(), otherwise });
+            self.log.undefined.push(Undefined {
+                error,
+                name: key.text().into(),
+                otherwise,
+            });
             return;
         };
         let actual = module.ty(local.ty);
-        let describe = |ty| if ty == Type::LABEL { "a block".into() } else { module.display_type(ty) };
+        let describe = |ty| {
+            if ty == Type::LABEL {
+                "a block".into()
+            } else {
+                module.display_type(ty)
+            }
+        };
         let help = match local.raw.tag() {
             Tag::Block if !self.draft.blocks[local.raw.payload() as usize].labelled => {
                 format!(
@@ -458,10 +599,22 @@ impl<'a> BodyReader<'a> {
                 describe(actual)
             ),
         };
-        let message = format!("{name} is {}, but is used as {}", describe(actual), describe(wanted));
-        let error = self.error_in(Code::TypeMismatch, place, message, format!("used as {}", describe(wanted)));
+        let message = format!(
+            "{name} is {}, but is used as {}",
+            describe(actual),
+            describe(wanted)
+        );
+        let error = self.error_in(
+            Code::TypeMismatch,
+            place,
+            message,
+            format!("used as {}", describe(wanted)),
+        );
         let error = error
-            .label(Site::Source(self.token(local.start as usize)), format!("defined as {}", describe(actual)))
+            .label(
+                Site::Source(self.token(local.start as usize)),
+                format!("defined as {}", describe(actual)),
+            )
             .help(help);
         self.log.errors.push(error);
     }

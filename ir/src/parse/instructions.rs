@@ -35,13 +35,21 @@ impl BodyReader<'_> {
             None if self.peek() == b'#' => self.record()?,
             None => (self.instruction()?, self.attachments()?),
         };
-        let (id, block) = (self.draft.instructions.len() as u32, self.draft.blocks.len() - 1);
+        let (id, block) = (
+            self.draft.instructions.len() as u32,
+            self.draft.blocks.len() - 1,
+        );
         let name = match header.ty == Type::VOID.id {
             true if is_assigned => return Err(self.named_void(header.opcode, start)),
             true => Name::NONE,
-            false => {
-                self.define(&mention, Local { raw: Raw::new(Tag::Inst, id), ty: header.ty, start: start as u32 })?
-            }
+            false => self.define(
+                &mention,
+                Local {
+                    raw: Raw::new(Tag::Inst, id),
+                    ty: header.ty,
+                    start: start as u32,
+                },
+            )?,
         };
         let draft = &mut self.draft;
         let previous = std::mem::replace(&mut draft.blocks[block].last, id);
@@ -49,7 +57,11 @@ impl BodyReader<'_> {
             Some(previous) => previous.next = id,
             None => draft.blocks[block].first = id,
         }
-        let (block, operand_count, offset) = (block as u32, draft.operands.len() as u32 - first_operand, start as u32);
+        let (block, operand_count, offset) = (
+            block as u32,
+            draft.operands.len() as u32 - first_operand,
+            start as u32,
+        );
         draft.instructions.push(InstData {
             header,
             block,
@@ -170,10 +182,19 @@ impl BodyReader<'_> {
 
     fn orderings(&mut self, header: &mut Header) -> Result<()> {
         if self.eat_word("syncscope") {
-            header.detail = self.module.strings.intern_slice(&self.parenthesised(|this| this.string())?);
+            header.detail = self
+                .module
+                .strings
+                .intern_slice(&self.parenthesised(|this| this.string())?);
         }
-        let mut ordering = || self.expect_keyword("an ordering such as `seq_cst`", Ordering::from_keyword);
-        header.set_orderings(ordering()?, (header.opcode == Opcode::CmpXchg).then(ordering).transpose()?);
+        let mut ordering =
+            || self.expect_keyword("an ordering such as `seq_cst`", Ordering::from_keyword);
+        header.set_orderings(
+            ordering()?,
+            (header.opcode == Opcode::CmpXchg)
+                .then(ordering)
+                .transpose()?,
+        );
         Ok(())
     }
 
@@ -182,7 +203,9 @@ impl BodyReader<'_> {
         let start = self.at;
         let word = self.word();
         let Some(opcode) = Opcode::from_keyword(word) else {
-            let tail = self.eat_keyword(TailKind::from_keyword).ok_or_else(|| self.unknown_instruction())?;
+            let tail = self
+                .eat_keyword(TailKind::from_keyword)
+                .ok_or_else(|| self.unknown_instruction())?;
             self.expect_word("call")?;
             return self.call(Opcode::Call, Some(tail));
         };
@@ -195,7 +218,9 @@ impl BodyReader<'_> {
                 let ty = if opcode == Opcode::Load {
                     self.source_type(opcode)?
                 } else {
-                    self.push_typed().and_then(|_| self.expect(b',')).map(|()| Type::VOID)?
+                    self.push_typed()
+                        .and_then(|_| self.expect(b','))
+                        .map(|()| Type::VOID)?
                 };
                 self.push_typed()?;
                 if is_atomic {
@@ -252,7 +277,11 @@ impl BodyReader<'_> {
                 let ty = self.push_typed()?;
                 self.expect(b',')?;
                 self.push_value(ty)?;
-                if opcode.is_binary() { ty } else { self.module.shaped(Type::I1, self.module.vector_shape(ty)) }
+                if opcode.is_binary() {
+                    ty
+                } else {
+                    self.module.shaped(Type::I1, self.module.vector_shape(ty))
+                }
             }
             _ if opcode.is_cast() => {
                 header.flags = self.flags(opcode);
@@ -301,7 +330,9 @@ impl BodyReader<'_> {
             Opcode::FNeg | Opcode::Freeze => return self.push_typed(),
             Opcode::Select => {
                 self.push_typed()?;
-                return self.comma_typed().and_then(|ty| self.comma_typed().map(|_| ty));
+                return self
+                    .comma_typed()
+                    .and_then(|ty| self.comma_typed().map(|_| ty));
             }
             Opcode::VaArg => {
                 self.push_typed()?;
@@ -325,7 +356,9 @@ impl BodyReader<'_> {
             }
             Opcode::Fence => self.orderings(header)?,
             Opcode::LandingPad => return self.landing_pad(header),
-            Opcode::CatchSwitch | Opcode::CatchPad | Opcode::CleanupPad => return self.funclet_pad(header),
+            Opcode::CatchSwitch | Opcode::CatchPad | Opcode::CleanupPad => {
+                return self.funclet_pad(header);
+            }
             Opcode::CatchRet | Opcode::CleanupRet => {
                 self.expect_word("from")?;
                 self.push_value(Type::TOKEN)?;
@@ -345,8 +378,10 @@ impl BodyReader<'_> {
     fn derived(&mut self, header: &mut Header, start: usize) -> Result<Type> {
         let opcode = header.opcode;
         if opcode == Opcode::AtomicRmw {
-            header.variant =
-                self.expect_keyword("an operation such as `add` or `xchg`", RmwOperation::from_keyword)? as u8;
+            header.variant = self.expect_keyword(
+                "an operation such as `add` or `xchg`",
+                RmwOperation::from_keyword,
+            )? as u8;
         }
         let count = match opcode {
             Opcode::ExtractValue => 1,
@@ -360,7 +395,9 @@ impl BodyReader<'_> {
             }
             operands.push(self.typed()?);
         }
-        self.draft.operands.extend(operands.iter().map(|operand| operand.raw));
+        self.draft
+            .operands
+            .extend(operands.iter().map(|operand| operand.raw));
         if matches!(opcode, Opcode::ExtractValue | Opcode::InsertValue) {
             let mut indices = SmallVec::<[u32; 4]>::new();
             while self.more() {
@@ -377,13 +414,17 @@ impl BodyReader<'_> {
     fn landing_pad(&mut self, header: &mut Header) -> Result<Type> {
         let ty = self.ty()?;
         header.flags = self.flag_words(Flags::CLEANUP);
-        while let Some(is_filter) =
-            self.eat_keyword(|word| [&b"catch"[..], b"filter"].iter().position(|known| *known == word))
-        {
+        while let Some(is_filter) = self.eat_keyword(|word| {
+            [&b"catch"[..], b"filter"]
+                .iter()
+                .position(|known| *known == word)
+        }) {
             let (start, clause) = (self.at, self.push_typed()?);
             if matches!(self.module.type_kind(clause), TypeKind::Array { .. }) != (is_filter == 1) {
                 let error = self.error(Code::TypeMismatch, start, "this clause has the wrong type");
-                return Err(error.help("`filter` takes an array of type infos, and `catch` takes one"));
+                return Err(
+                    error.help("`filter` takes an array of type infos, and `catch` takes one")
+                );
             }
         }
         Ok(ty)
@@ -392,7 +433,11 @@ impl BodyReader<'_> {
     /// `unwind to caller` or `unwind label %target`. Returns whether there is a target.
     fn unwind_target(&mut self) -> Result<bool> {
         self.expect_word("unwind")?;
-        if self.eat_word("to") { self.expect_word("caller").map(|()| false) } else { self.push_target().map(|()| true) }
+        if self.eat_word("to") {
+            self.expect_word("caller").map(|()| false)
+        } else {
+            self.push_target().map(|()| true)
+        }
     }
 
     fn funclet_pad(&mut self, header: &mut Header) -> Result<Type> {
@@ -404,7 +449,11 @@ impl BodyReader<'_> {
         if header.opcode != Opcode::CatchSwitch {
             self.expect(b'[')?;
             self.each(b']', |this| {
-                let argument = if this.eat_word("metadata") { this.metadata()?.raw() } else { this.typed()?.raw };
+                let argument = if this.eat_word("metadata") {
+                    this.metadata()?.raw()
+                } else {
+                    this.typed()?.raw
+                };
                 this.draft.operands.push(argument);
                 Ok(())
             })?;
@@ -414,7 +463,11 @@ impl BodyReader<'_> {
         self.push_targets()?;
         if self.draft.operands.len() == handlers {
             return Err(self
-                .error(Code::Syntax, self.instruction_start, "this `catchswitch` has no handler")
+                .error(
+                    Code::Syntax,
+                    self.instruction_start,
+                    "this `catchswitch` has no handler",
+                )
                 .help("list at least one"));
         }
         if self.unwind_target()? {
@@ -427,7 +480,11 @@ impl BodyReader<'_> {
 
 /// An attachment replaces an earlier one of the same name.
 fn keep_last_of_each_name(attachments: &mut SmallVec<[[u32; 2]; 4]>) {
-    let is_repeat = |at: usize| attachments[..at].iter().any(|earlier| earlier[0] == attachments[at][0]);
+    let is_repeat = |at: usize| {
+        attachments[..at]
+            .iter()
+            .any(|earlier| earlier[0] == attachments[at][0])
+    };
     if attachments.spilled() || (1..attachments.len()).any(is_repeat) {
         let mut seen = crate::Set::default();
         attachments.reverse();

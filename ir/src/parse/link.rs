@@ -43,7 +43,12 @@ struct Run<'t> {
 
 fn read_run<'t>(reader: &mut Reader<'_>, text: &'t [u8], pieces: &[Piece]) -> Run<'t> {
     let mut run = Run::default();
-    run.nodes.reserve_exact(pieces.iter().filter(|piece| piece.kind == Kind::Node).count());
+    run.nodes.reserve_exact(
+        pieces
+            .iter()
+            .filter(|piece| piece.kind == Kind::Node)
+            .count(),
+    );
     for piece in pieces {
         match piece.kind {
             Kind::Node => run.nodes.extend(reader.read(piece, |reader| {
@@ -57,26 +62,46 @@ fn read_run<'t>(reader: &mut Reader<'_>, text: &'t [u8], pieces: &[Piece]) -> Ru
                     _ => reader.function_header(),
                 });
                 // A stand-in keeps the bodies readable, so that their errors are reported too.
-                let (info, body) = read.unwrap_or_else(|| (GlobalInfo::variable("", Type::I8), None));
-                run.globals.push((info, body.map(|body| (body.detach(text), piece.end))));
+                let (info, body) =
+                    read.unwrap_or_else(|| (GlobalInfo::variable("", Type::I8), None));
+                run.globals
+                    .push((info, body.map(|body| (body.detach(text), piece.end))));
             }
             Kind::NamedMetadata => run.named.extend(reader.read(piece, |reader| {
                 let (name, mut nodes) = (reader.metadata_name()?.into(), Vec::new());
-                b"=!{".iter().try_for_each(|&punctuation| reader.expect(punctuation))?;
-                reader.list(b'}', |reader| reader.node_handle().map(|node| nodes.push(node))).map(|()| (name, nodes))
+                b"=!{"
+                    .iter()
+                    .try_for_each(|&punctuation| reader.expect(punctuation))?;
+                reader
+                    .list(b'}', |reader| {
+                        reader.node_handle().map(|node| nodes.push(node))
+                    })
+                    .map(|()| (name, nodes))
             })),
             Kind::UseListOrder => run.use_list_orders.extend(reader.read(piece, |reader| {
                 let of_block = reader.eat_word("uselistorder_bb");
                 let value = match of_block {
                     true => reader.block_address(None)?.raw,
-                    false => reader.expect_word("uselistorder").and_then(|()| reader.typed_constant())?.raw,
+                    false => {
+                        reader
+                            .expect_word("uselistorder")
+                            .and_then(|()| reader.typed_constant())?
+                            .raw
+                    }
                 };
-                Ok(UseListOrder { value, of_block, indexes: reader.use_list_indexes()? })
+                Ok(UseListOrder {
+                    value,
+                    of_block,
+                    indexes: reader.use_list_indexes()?,
+                })
             })),
             _ => {}
         }
     }
-    Run { log: std::mem::take(&mut reader.log), ..run }
+    Run {
+        log: std::mem::take(&mut reader.log),
+        ..run
+    }
 }
 
 pub(super) fn read(
@@ -85,19 +110,35 @@ pub(super) fn read(
     release: Option<u32>,
     first_errors: &[usize],
 ) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
-    let shared = Shared { text: source.text(), intrinsics: <_>::default(), first_errors };
-    let (mut module, mut directory, mut log) = (Module::new(), Directory::default(), Log::default());
+    let shared = Shared {
+        text: source.text(),
+        intrinsics: <_>::default(),
+        first_errors,
+    };
+    let (mut module, mut directory, mut log) =
+        (Module::new(), Directory::default(), Log::default());
     module.source = Some(source.clone());
     let is_large = module.is_large();
     directives::read_preamble(&shared, &mut module, pieces, &mut log);
     directives::read_types(&shared, &module, pieces, &mut directory, &mut log);
-    if log.errors.iter().any(|error| error.code() == Code::InvalidType) {
+    if log
+        .errors
+        .iter()
+        .any(|error| error.code() == Code::InvalidType)
+    {
         return Err(failure(&module, &directory, pieces, log));
     }
-    let [global_origins, node_origins] = directives::read_names(&shared, &module, pieces, &mut directory, &mut log);
+    let [global_origins, node_origins] =
+        directives::read_names(&shared, &module, pieces, &mut directory, &mut log);
 
     let read = parallel::map_with(
-        &runs(pieces, |piece| if piece.kind == Kind::Function { 200 } else { piece.end - piece.start }),
+        &runs(pieces, |piece| {
+            if piece.kind == Kind::Function {
+                200
+            } else {
+                piece.end - piece.start
+            }
+        }),
         is_large,
         || Reader::new(&shared, &module, &directory),
         |reader, pieces| read_run(reader, shared.text, pieces),
@@ -109,10 +150,15 @@ pub(super) fn read(
         for (info, body) in run.globals {
             let id = module.globals.parsed.len();
             bodies.extend(body.map(|(start, end)| (id as u32, start, end)));
-            module.globals.parsed.push(GlobalSlot { origin: Some(global_origins[id]), ..GlobalSlot::new(info) });
+            module.globals.parsed.push(GlobalSlot {
+                origin: Some(global_origins[id]),
+                ..GlobalSlot::new(info)
+            });
         }
         module.metadata.parsed.extend(run.nodes);
-        run.named.into_iter().for_each(|(name, nodes)| module.metadata.named.entry(name).or_default().extend(nodes));
+        run.named
+            .into_iter()
+            .for_each(|(name, nodes)| module.metadata.named.entry(name).or_default().extend(nodes));
         module.preamble.use_list_orders.extend(run.use_list_orders);
         log.merge(run.log);
     }
@@ -125,8 +171,13 @@ pub(super) fn read(
         for (id, start, end) in *bodies {
             let slot = module.globals.slot(*id);
             reader.seek(start.brace, *end);
-            match reader.body(start, slot.info.value_type).and_then(|body| reader.expect_end().map(|()| body)) {
-                Ok(body) => body.into_iter().for_each(|body| slot.put_body(Box::new(body))),
+            match reader
+                .body(start, slot.info.value_type)
+                .and_then(|body| reader.expect_end().map(|()| body))
+            {
+                Ok(body) => body
+                    .into_iter()
+                    .for_each(|body| slot.put_body(Box::new(body))),
                 Err(error) => reader.log.errors.push(error),
             }
         }
@@ -136,7 +187,9 @@ pub(super) fn read(
     if log.error_count() == 0 {
         let reader = Reader::new(&shared, &module, &directory);
         log.errors.extend(
-            log.global_uses.iter().filter_map(|&(id, ty, start)| reader.check_global_type(id, ty, start).err()),
+            log.global_uses
+                .iter()
+                .filter_map(|&(id, ty, start)| reader.check_global_type(id, ty, start).err()),
         );
         resolve_block_addresses(&mut module, shared.text, &mut log);
         log.errors.extend(mixed_debug_forms(&log, shared.text));
@@ -146,32 +199,57 @@ pub(super) fn read(
     }
 
     order_intrinsics(&mut module, &shared);
-    let is_unreferenced = |&place: &u32| !directory.nodes.referenced[place as usize].load(Ordering::Relaxed);
-    module.metadata.unreferenced =
-        (0..module.metadata.parsed.len() as u32).filter(is_unreferenced).map(MetadataId::parsed).collect();
-    module.debug_calls = log.clues.first(DEBUG_CALLS).map(|_| true).or(log.clues.first(RECORDS).map(|_| false));
+    let is_unreferenced =
+        |&place: &u32| !directory.nodes.referenced[place as usize].load(Ordering::Relaxed);
+    module.metadata.unreferenced = (0..module.metadata.parsed.len() as u32)
+        .filter(is_unreferenced)
+        .map(MetadataId::parsed)
+        .collect();
+    module.debug_calls = log
+        .clues
+        .first(DEBUG_CALLS)
+        .map(|_| true)
+        .or(log.clues.first(RECORDS).map(|_| false));
     module.release = release.unwrap_or_else(|| log.clues.release(&module));
     let warnings = log.clues.warnings(module.release, shared.text);
     Ok((module, warnings))
 }
 
 /// The errors in the order of the source, each with its function, and with one message for each undefined name.
-fn failure(module: &Module, directory: &Directory<'_>, pieces: &[Piece], mut log: Log) -> Vec<Diagnostic> {
-    log.errors.extend(log.undefined.into_iter().enumerate().map(|(rank, undefined)| undefined.explain(module, rank)));
+fn failure(
+    module: &Module,
+    directory: &Directory<'_>,
+    pieces: &[Piece],
+    mut log: Log,
+) -> Vec<Diagnostic> {
+    log.errors.extend(
+        log.undefined
+            .into_iter()
+            .enumerate()
+            .map(|(rank, undefined)| undefined.explain(module, rank)),
+    );
     log.errors.sort_by_key(offset_of);
-    log.errors.dedup_by_key(|error| (offset_of(error), error.code()));
+    log.errors
+        .dedup_by_key(|error| (offset_of(error), error.code()));
     let mut seen = crate::Set::default();
     log.errors.retain(|error| {
         error.code() != Code::UndefinedName
             || error.message().starts_with('%')
             || seen.insert(error.message().to_owned())
     });
-    let globals: Vec<&Piece> =
-        pieces.iter().filter(|piece| matches!(piece.kind, Kind::Variable | Kind::Function)).collect();
-    let names: HashMap<u32, &Key<'_>> = directory.globals.iter().map(|(key, &id)| (id, key)).collect();
+    let globals: Vec<&Piece> = pieces
+        .iter()
+        .filter(|piece| matches!(piece.kind, Kind::Variable | Kind::Function))
+        .collect();
+    let names: HashMap<u32, &Key<'_>> = directory
+        .globals
+        .iter()
+        .map(|(key, &id)| (id, key))
+        .collect();
     let in_function = |error: Diagnostic| {
         // An error at the start of the next definition is about the one that stopped short there.
-        let offset = offset_of(&error) as u32 - u32::from(error.code() == Code::Syntax && offset_of(&error) > 0);
+        let offset = offset_of(&error) as u32
+            - u32::from(error.code() == Code::Syntax && offset_of(&error) > 0);
         let id = globals.partition_point(|piece| piece.end <= offset);
         match globals
             .get(id)
@@ -186,31 +264,54 @@ fn failure(module: &Module, directory: &Directory<'_>, pieces: &[Piece], mut log
 }
 
 fn mixed_debug_forms(log: &Log, text: &[u8]) -> Option<Diagnostic> {
-    let [record, call] =
-        [log.clues.first(RECORDS)?, log.clues.first(DEBUG_CALLS)?].map(|at| Site::Source(at..token_end(text, at)));
-    let error = Diagnostic::error(Code::Syntax, "this module has both debug records and calls of `llvm.dbg.*`");
-    Some(error.label(record, "a record").label(call, "a call").help("use records from LLVM 19 on, and calls before"))
+    let [record, call] = [log.clues.first(RECORDS)?, log.clues.first(DEBUG_CALLS)?]
+        .map(|at| Site::Source(at..token_end(text, at)));
+    let error = Diagnostic::error(
+        Code::Syntax,
+        "this module has both debug records and calls of `llvm.dbg.*`",
+    );
+    Some(
+        error
+            .label(record, "a record")
+            .label(call, "a call")
+            .help("use records from LLVM 19 on, and calls before"),
+    )
 }
 
 fn resolve_block_addresses(module: &mut Module, text: &[u8], log: &mut Log) {
     let mut blocks: HashMap<u32, HashMap<WrittenName, u32>> = HashMap::default();
     for &(address, start) in &log.block_addresses {
-        let ConstantData::BlockAddress(function, name) = module.constants[Raw::payload(address)].1.clone() else {
+        let ConstantData::BlockAddress(function, name) =
+            module.constants[Raw::payload(address)].1.clone()
+        else {
             continue;
         };
-        let found = module.globals.slot_mut(function.id).body.get_mut().and_then(|body| {
-            let names = blocks.entry(function.id).or_insert_with(|| {
-                let name = |name: crate::function::Name| {
-                    name.source_number()
-                        .map_or_else(|| WrittenName::Text(body.text_of(name).into()), WrittenName::Number)
-                };
-                body.block_rows().map(|(id, block)| (name(block.name), id)).collect()
+        let found = module
+            .globals
+            .slot_mut(function.id)
+            .body
+            .get_mut()
+            .and_then(|body| {
+                let names = blocks.entry(function.id).or_insert_with(|| {
+                    let name = |name: crate::function::Name| {
+                        name.source_number().map_or_else(
+                            || WrittenName::Text(body.text_of(name).into()),
+                            WrittenName::Number,
+                        )
+                    };
+                    body.block_rows()
+                        .map(|(id, block)| (name(block.name), id))
+                        .collect()
+                });
+                names
+                    .get(&*name)
+                    .map(|&block| body.addresses.insert(address, block))
             });
-            names.get(&*name).map(|&block| body.addresses.insert(address, block))
-        });
         if found.is_none() {
-            let error =
-                Diagnostic::error(Code::UndefinedName, format!("{} has no such block", module.display(function)));
+            let error = Diagnostic::error(
+                Code::UndefinedName,
+                format!("{} has no such block", module.display(function)),
+            );
             log.errors.push(
                 error
                     .label(Site::Source(start..token_end(text, start)), "")
@@ -222,8 +323,10 @@ fn resolve_block_addresses(module: &mut Module, text: &[u8], log: &mut Log) {
 
 /// Gives the intrinsics that were declared by being called their place, which must not depend on scheduling.
 fn order_intrinsics(module: &mut Module, shared: &Shared<'_>) {
-    let mut declared: Vec<_> =
-        lock(&shared.intrinsics).drain(..).map(|((name, ty), id)| (name, module.display_type(ty), id)).collect();
+    let mut declared: Vec<_> = lock(&shared.intrinsics)
+        .drain(..)
+        .map(|((name, ty), id)| (name, module.display_type(ty), id))
+        .collect();
     declared.sort();
     for overloads in declared.chunk_by(|a, b| a.0 == b.0) {
         for &(_, _, id) in overloads {

@@ -23,7 +23,11 @@ pub(super) struct NodeIndex {
 impl NodeIndex {
     #[inline]
     pub fn get(&self, number: u32) -> Option<u32> {
-        if number < self.in_sequence { Some(number) } else { self.others.get(&number).copied() }
+        if number < self.in_sequence {
+            Some(number)
+        } else {
+            self.others.get(&number).copied()
+        }
     }
 
     /// As [`get`](Self::get), for a reference to the node.
@@ -55,8 +59,10 @@ impl Reader<'_> {
     /// The number of `!7`, or of `! 7`.
     #[inline(always)]
     pub fn node_number(&mut self) -> Result<u32> {
-        if let (b'!', (number, count @ 1..8)) = (self.peek(), crate::scan::digits(self.shared.text, self.at + 1))
-            && self.byte(self.at + 1 + count) != b'.'
+        if let (b'!', (number, count @ 1..8)) = (
+            self.peek(),
+            crate::scan::digits(self.shared.text, self.at + 1),
+        ) && self.byte(self.at + 1 + count) != b'.'
         {
             self.finish(self.at + 1 + count);
             return Ok(number);
@@ -68,13 +74,20 @@ impl Reader<'_> {
     #[inline(always)]
     fn numbered_node(&mut self) -> Result<MetadataId> {
         let (start, number) = (self.at, self.node_number()?);
-        self.directory.nodes.refer_to(number).ok_or_else(|| self.undefined_node(number, start))
+        self.directory
+            .nodes
+            .refer_to(number)
+            .ok_or_else(|| self.undefined_node(number, start))
     }
 
     /// A node: by number, or written in place.
     #[inline(always)]
     pub fn node(&mut self) -> Result<MetadataId> {
-        if self.byte(self.at + 1).is_ascii_digit() { self.numbered_node() } else { self.unusual_node() }
+        if self.byte(self.at + 1).is_ascii_digit() {
+            self.numbered_node()
+        } else {
+            self.unusual_node()
+        }
     }
 
     fn after_mark(&self) -> u8 {
@@ -85,11 +98,15 @@ impl Reader<'_> {
         if self.peek() == b'!' && self.after_mark().is_ascii_digit() {
             return self.numbered_node();
         }
-        self.nested(|this| this.node_contents(false)).map(|data| self.module.add_node(data))
+        self.nested(|this| this.node_contents(false))
+            .map(|data| self.module.add_node(data))
     }
 
     pub fn node_handle(&mut self) -> Result<Metadata> {
-        self.node().map(|id| Metadata { owner: self.module.stamp, id: id.0 })
+        self.node().map(|id| Metadata {
+            owner: self.module.stamp,
+            id: id.0,
+        })
     }
 
     /// A node, a string or a constant.
@@ -107,11 +124,15 @@ impl Reader<'_> {
             if self.at_word("metadata") {
                 return Err(self.old_metadata_syntax());
             }
-            return self.typed_constant().map(|constant| self.module.wrap_constant(constant.raw).stored());
+            return self
+                .typed_constant()
+                .map(|constant| self.module.wrap_constant(constant.raw).stored());
         }
         if self.after_mark() == b'"' {
             self.finish(self.at + 1);
-            return self.string().map(|text| self.module.metadata_string(text).stored());
+            return self
+                .string()
+                .map(|text| self.module.metadata_string(text).stored());
         }
         self.unusual_node()
     }
@@ -131,21 +152,41 @@ impl Reader<'_> {
     fn plain_location(&mut self, distinct: bool) -> Option<NodeData> {
         let mut at = self.at;
         let line = self.plain_field(&mut at, b"!DILocation(line: ")?;
-        let column = self.plain_field(&mut at, b", column: ").unwrap_or(0).try_into().ok()?;
-        let (scope, inlined_at) =
-            (self.plain_field(&mut at, b", scope: !")?, self.plain_field(&mut at, b", inlinedAt: !"));
+        let column = self
+            .plain_field(&mut at, b", column: ")
+            .unwrap_or(0)
+            .try_into()
+            .ok()?;
+        let (scope, inlined_at) = (
+            self.plain_field(&mut at, b", scope: !")?,
+            self.plain_field(&mut at, b", inlinedAt: !"),
+        );
         let node = |number| self.directory.nodes.refer_to(number);
-        let (scope, inlined_at) = (node(scope)?, inlined_at.map_or(Some(MetadataId::NULL), node)?);
+        let (scope, inlined_at) = (
+            node(scope)?,
+            inlined_at.map_or(Some(MetadataId::NULL), node)?,
+        );
         (self.byte(at) == b')').then(|| {
             self.finish(at + 1);
-            NodeData::Location { distinct, column, line, scope, inlined_at }
+            NodeData::Location {
+                distinct,
+                column,
+                line,
+                scope,
+                inlined_at,
+            }
         })
     }
 
     #[inline(always)]
     fn plain_field<const N: usize>(&self, at: &mut usize, prefix: &[u8; N]) -> Option<u32> {
-        self.text.get(*at..)?.first_chunk().filter(|&next| next == prefix)?;
-        let (number, count @ 1..8) = crate::scan::digits(self.shared.text, *at + N) else { return None };
+        self.text
+            .get(*at..)?
+            .first_chunk()
+            .filter(|&next| next == prefix)?;
+        let (number, count @ 1..8) = crate::scan::digits(self.shared.text, *at + N) else {
+            return None;
+        };
         *at += N + count;
         Some(number)
     }
@@ -164,24 +205,30 @@ impl Reader<'_> {
             return self.tuple(distinct);
         }
         let end = name_end(self.text, start + 1);
-        let kind = NodeKind::from_keyword(&self.text[start + 1..end]).ok_or_else(|| self.unknown_node_kind(start))?;
+        let kind = NodeKind::from_keyword(&self.text[start + 1..end])
+            .ok_or_else(|| self.unknown_node_kind(start))?;
         self.finish(end);
         self.expect(b'(')?;
         let mut seen = 0u32;
         self.list(b')', |this| {
             entries.push(match kind {
                 NodeKind::Expression => this.expression_element()?,
-                NodeKind::ArgList => {
-                    Entry::metadata(this.typed_constant().map(|value| this.module.wrap_constant(value.raw).stored())?)
-                }
+                NodeKind::ArgList => Entry::metadata(
+                    this.typed_constant()
+                        .map(|value| this.module.wrap_constant(value.raw).stored())?,
+                ),
                 _ => this.field(kind, &mut seen)?,
             });
             Ok(())
         })?;
         match self.node_fault(kind, distinct, &entries, seen) {
-            Some((problem, help)) => {
-                Err(self.error(Code::InvalidMetadata, start, format!("this !{kind} {problem}")).help(help))
-            }
+            Some((problem, help)) => Err(self
+                .error(
+                    Code::InvalidMetadata,
+                    start,
+                    format!("this !{kind} {problem}"),
+                )
+                .help(help)),
             None => Ok(NodeData::new(kind, distinct, &entries)),
         }
     }
@@ -190,20 +237,34 @@ impl Reader<'_> {
     fn tuple(&mut self, distinct: bool) -> Result<NodeData> {
         let mut entries = Entries::new();
         self.expect(b'{')?;
-        self.list(b'}', |this| this.metadata_or_null().map(|id| entries.push(Entry::metadata(id))))?;
-        Ok(NodeData::General { distinct, kind: NodeKind::Tuple, entries: entries.into_boxed_slice() })
+        self.list(b'}', |this| {
+            this.metadata_or_null()
+                .map(|id| entries.push(Entry::metadata(id)))
+        })?;
+        Ok(NodeData::General {
+            distinct,
+            kind: NodeKind::Tuple,
+            entries: entries.into_boxed_slice(),
+        })
     }
 
     #[inline]
     fn metadata_or_null(&mut self) -> Result<MetadataId> {
-        if self.eat_word("null") { Ok(MetadataId::NULL) } else { self.metadata() }
+        if self.eat_word("null") {
+            Ok(MetadataId::NULL)
+        } else {
+            self.metadata()
+        }
     }
 
     fn expression_element(&mut self) -> Result<Entry> {
-        let is_element = |word: &DebugKeyword| matches!(word.family(), Family::Operation | Family::Encoding);
+        let is_element =
+            |word: &DebugKeyword| matches!(word.family(), Family::Operation | Family::Encoding);
         let value = match self.peek() {
             b'D' => self
-                .expect_keyword("a DWARF operation", |word| DebugKeyword::from_keyword(word).filter(is_element))?
+                .expect_keyword("a DWARF operation", |word| {
+                    DebugKeyword::from_keyword(word).filter(is_element)
+                })?
                 .into(),
             _ => self.number::<u64>()?.into(),
         };
@@ -213,30 +274,47 @@ impl Reader<'_> {
     #[inline]
     fn field(&mut self, kind: NodeKind, seen: &mut u32) -> Result<Entry> {
         let start = self.at;
-        let name = self.eat_field_name().ok_or_else(|| self.expected("a field, as in `name:`"))?;
+        let name = self
+            .eat_field_name()
+            .ok_or_else(|| self.expected("a field, as in `name:`"))?;
         let rank = Field::from_keyword(name)
             .and_then(|field| kind.rank(field))
             .ok_or_else(|| self.unknown_field(kind, name, start))?;
         let FieldRow { field, ty, .. } = kind.rows()[rank];
         if *seen >> rank & 1 != 0 {
-            return Err(self.error(Code::InvalidMetadata, start, format!("`{field}` is given twice")).help("keep one"));
+            return Err(self
+                .error(
+                    Code::InvalidMetadata,
+                    start,
+                    format!("`{field}` is given twice"),
+                )
+                .help("keep one"));
         }
         *seen |= 1 << rank;
         match (self.peek(), ty) {
-            (b'!', FieldType::Ref | FieldType::NonNull) => return Ok(Entry::metadata(self.metadata()?).ranked(rank)),
+            (b'!', FieldType::Ref | FieldType::NonNull) => {
+                return Ok(Entry::metadata(self.metadata()?).ranked(rank));
+            }
             (b'"', FieldType::Text) => {
-                return Ok(Entry::metadata(self.module.metadata_string(self.string()?).stored()).ranked(rank));
+                return Ok(
+                    Entry::metadata(self.module.metadata_string(self.string()?).stored())
+                        .ranked(rank),
+                );
             }
             _ => {}
         }
         let (start, is_string) = (self.at, self.peek() == b'"');
         let value = self.field_value(ty)?;
-        match ty
-            .refuses(value, is_string)
-            .or_else(|| (is_string && ty != FieldType::Text).then(|| "metadata; a string is written `!\"...\"`".into()))
-        {
+        match ty.refuses(value, is_string).or_else(|| {
+            (is_string && ty != FieldType::Text)
+                .then(|| "metadata; a string is written `!\"...\"`".into())
+        }) {
             Some(wanted) => Err(self
-                .error(Code::InvalidMetadata, start, format!("`{field}` of !{kind} cannot have this value"))
+                .error(
+                    Code::InvalidMetadata,
+                    start,
+                    format!("`{field}` of !{kind} cannot have this value"),
+                )
                 .help(format!("it must be {wanted}"))),
             None => Ok(self.module.pack(value).ranked(rank)),
         }
@@ -252,9 +330,9 @@ impl Reader<'_> {
             b'!' if ty != FieldType::List => module.metadata(self.metadata()?).into(),
             b'"' => module.metadata_string(self.string()?).into(),
             b'0'..=b'9' | b'-' => self.field_number()?,
-            b'{' if ty == FieldType::List => {
-                module.metadata(module.add_node(self.nested(|this| this.tuple(false))?)).into()
-            }
+            b'{' if ty == FieldType::List => module
+                .metadata(module.add_node(self.nested(|this| this.tuple(false))?))
+                .into(),
             b'A'..=b'Z' => self.debug_keyword(ty)?.into(),
             _ if self.eat_word("true") => true.into(),
             _ if self.eat_word("false") => false.into(),
@@ -266,20 +344,29 @@ impl Reader<'_> {
 
     #[inline]
     fn field_number(&mut self) -> Result<FieldValue> {
-        if let Some((number, end)) = self.digits(self.at).filter(|&(_, end)| !is_name_byte(self.byte(end))) {
+        if let Some((number, end)) = self
+            .digits(self.at)
+            .filter(|&(_, end)| !is_name_byte(self.byte(end)))
+        {
             self.finish(end);
             return Ok(number.into());
         }
-        let number = self.big_integer()?.ok_or_else(|| self.expected("a number"))?;
+        let number = self
+            .big_integer()?
+            .ok_or_else(|| self.expected("a number"))?;
         Ok(match i128::try_from(&number) {
             Ok(number) => FieldValue::Int(number),
-            Err(_) => FieldValue::WideInt(self.module.big_int(Type::int(number.bits() as u32 + 1), number)),
+            Err(_) => FieldValue::WideInt(
+                self.module
+                    .big_int(Type::int(number.bits() as u32 + 1), number),
+            ),
         })
     }
 
     #[inline]
     fn debug_keyword(&mut self, ty: FieldType) -> Result<DebugKeyword> {
-        self.eat_keyword(DebugKeyword::from_keyword).ok_or_else(|| self.unknown_debug_keyword(ty))
+        self.eat_keyword(DebugKeyword::from_keyword)
+            .ok_or_else(|| self.unknown_debug_keyword(ty))
     }
 
     fn debug_flags(&mut self, family: Family) -> Result<FieldValue> {
@@ -292,7 +379,11 @@ impl Reader<'_> {
                     flag if flag.family() == family => flag.number(),
                     _ => {
                         return Err(self
-                            .error(Code::InvalidMetadata, start, "this is not a flag of this field")
+                            .error(
+                                Code::InvalidMetadata,
+                                start,
+                                "this is not a flag of this field",
+                            )
                             .help("`flags` takes DIFlag names, and `spFlags` DISPFlag names"));
                     }
                 },
@@ -311,36 +402,58 @@ impl Reader<'_> {
         entries: &[Entry],
         seen: u32,
     ) -> Option<(String, &'static str)> {
-        if let Some((_, row)) = kind.rows().iter().enumerate().find(|(rank, row)| row.required && seen >> rank & 1 == 0)
+        if let Some((_, row)) = kind
+            .rows()
+            .iter()
+            .enumerate()
+            .find(|(rank, row)| row.required && seen >> rank & 1 == 0)
         {
             return Some((format!("lacks the field `{}`", row.field), "add it"));
         }
         let value = |field| {
             let rank = kind.rank(field)?;
-            entries.iter().find(|entry| entry.rank() == rank).map(|&entry| self.module.unpack(entry))
+            entries
+                .iter()
+                .find(|entry| entry.rank() == rank)
+                .map(|&entry| self.module.unpack(entry))
         };
-        let (has, number) = (|field| value(field).is_some(), |field| value(field)?.as_int());
-        let is_definition =
-            || number(Field::SpFlags).map_or(number(Field::IsDefinition) != Some(0), |flags| flags & 8 != 0);
+        let (has, number) = (
+            |field| value(field).is_some(),
+            |field| value(field)?.as_int(),
+        );
+        let is_definition = || {
+            number(Field::SpFlags).map_or(number(Field::IsDefinition) != Some(0), |flags| {
+                flags & 8 != 0
+            })
+        };
         let (problem, help) = match kind {
             NodeKind::CompileUnit | NodeKind::AssignId if !distinct => {
                 ("must be distinct", "write `distinct` before it")
             }
-            NodeKind::Subprogram if !distinct && is_definition() => {
-                ("is a definition, and so must be distinct", "write `distinct` before it")
-            }
-            NodeKind::CompileUnit if has(Field::Language) == has(Field::SourceLanguageName) => {
-                ("needs one language", "give either `language` or `sourceLanguageName`")
-            }
-            NodeKind::File if has(Field::ChecksumKind) != has(Field::Checksum) => {
-                ("has half a checksum", "give both `checksumkind` and `checksum`, or neither")
-            }
+            NodeKind::Subprogram if !distinct && is_definition() => (
+                "is a definition, and so must be distinct",
+                "write `distinct` before it",
+            ),
+            NodeKind::CompileUnit if has(Field::Language) == has(Field::SourceLanguageName) => (
+                "needs one language",
+                "give either `language` or `sourceLanguageName`",
+            ),
+            NodeKind::File if has(Field::ChecksumKind) != has(Field::Checksum) => (
+                "has half a checksum",
+                "give both `checksumkind` and `checksum`, or neither",
+            ),
             NodeKind::Enumerator
-                if number(Field::IsUnsigned) == Some(1) && number(Field::Value).is_some_and(|value| value < 0) =>
+                if number(Field::IsUnsigned) == Some(1)
+                    && number(Field::Value).is_some_and(|value| value < 0) =>
             {
-                ("is unsigned, but negative", "change the value, or drop `isUnsigned`")
+                (
+                    "is unsigned, but negative",
+                    "change the value, or drop `isUnsigned`",
+                )
             }
-            NodeKind::GlobalVariable if value(Field::Name) == Some(self.module.metadata_string("").into()) => {
+            NodeKind::GlobalVariable
+                if value(Field::Name) == Some(self.module.metadata_string("").into()) =>
+            {
                 ("has an empty name", "leave `name` out")
             }
             _ => return None,

@@ -128,27 +128,43 @@ impl<'a> Reader<'a> {
 
     /// Reads the start of a piece, and logs any error.
     #[inline]
-    fn read_start<T>(&mut self, piece: &Piece, parse: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
+    fn read_start<T>(
+        &mut self,
+        piece: &Piece,
+        parse: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Option<T> {
         self.seek(piece.start as usize, piece.end);
-        parse(self).map_err(|error| self.log.errors.push(error)).ok()
+        parse(self)
+            .map_err(|error| self.log.errors.push(error))
+            .ok()
     }
 
     /// Reads all of a piece, and logs any error.
     #[inline]
     fn read<T>(&mut self, piece: &Piece, parse: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
-        self.read_start(piece, |this| parse(this).and_then(|result| this.expect_end().map(|()| result)))
+        self.read_start(piece, |this| {
+            parse(this).and_then(|result| this.expect_end().map(|()| result))
+        })
     }
 
     #[inline]
     fn expect_end(&self) -> Result<()> {
-        if self.at >= self.text.len() { Ok(()) } else { Err(self.stray()) }
+        if self.at >= self.text.len() {
+            Ok(())
+        } else {
+            Err(self.stray())
+        }
     }
 
     #[cold]
     fn stray(&self) -> Diagnostic {
         let error = self.expected("a definition such as `define`, `declare` or `@name =`");
         let is_code = self.peek() == b'%' || crate::Opcode::from_keyword(self.word()).is_some();
-        if is_code { error.note("instructions stand between the braces of a `define`") } else { error }
+        if is_code {
+            error.note("instructions stand between the braces of a `define`")
+        } else {
+            error
+        }
     }
 }
 
@@ -158,19 +174,31 @@ impl Module {
     /// `release` is the release of LLVM that the module is for; by default, what its producer string and its spellings
     /// show, or else 22. On failure, the errors are in the order of the source: at most one of syntax for each
     /// definition, and every undefined name. The module is not yet verified.
-    pub fn parse(source: Arc<Source>, release: Option<u32>) -> Result<(Self, Vec<Diagnostic>), Vec<Diagnostic>> {
+    pub fn parse(
+        source: Arc<Source>,
+        release: Option<u32>,
+    ) -> Result<(Self, Vec<Diagnostic>), Vec<Diagnostic>> {
         let text = source.text();
         if text.len() > crate::limits::MAX_SOURCE_BYTES {
             return Err(vec![
-                Diagnostic::error(Code::Limit, "the input is larger than 2 GiB").help("split the module"),
+                Diagnostic::error(Code::Limit, "the input is larger than 2 GiB")
+                    .help("split the module"),
             ]);
         }
         let again = |errors: Vec<Diagnostic>| {
-            let first_errors =
-                Vec::from_iter(errors.into_iter().take(explain::SUGGESTIONS).map(|error| offset_of(&error)));
+            let first_errors = Vec::from_iter(
+                errors
+                    .into_iter()
+                    .take(explain::SUGGESTIONS)
+                    .map(|error| offset_of(&error)),
+            );
             link::read(&source, &split::by_tokens(text), release, &first_errors)
         };
-        let locate = |all: Vec<Diagnostic>| all.into_iter().map(|diagnostic| diagnostic.locate_in(&source)).collect();
+        let locate = |all: Vec<Diagnostic>| {
+            all.into_iter()
+                .map(|diagnostic| diagnostic.locate_in(&source))
+                .collect()
+        };
         match link::read(&source, &split::by_lines(text), release, &[]).or_else(again) {
             Ok((module, warnings)) => Ok((module, locate(warnings))),
             Err(errors) => Err(locate(errors)),
@@ -180,21 +208,33 @@ impl Module {
     /// Reads attributes as IR spells them at one place, such as `nounwind memory(read)` or `noundef align 8`. Named
     /// types are this module's.
     pub fn parse_attributes(&self, text: &str, place: Place) -> Result<Attributes> {
-        let shared = Shared { text: text.as_bytes(), intrinsics: Mutex::default(), first_errors: &[] };
+        let shared = Shared {
+            text: text.as_bytes(),
+            intrinsics: Mutex::default(),
+            first_errors: &[],
+        };
         let structs = crate::intern::lock(&self.named_structs).by_name.clone();
-        let types = structs.into_iter().map(|(name, ty)| (Key::Text(name.into_vec().into()), Some(ty))).collect();
-        let directory = Directory { types, ..Directory::default() };
+        let types = structs
+            .into_iter()
+            .map(|(name, ty)| (Key::Text(name.into_vec().into()), Some(ty)))
+            .collect();
+        let directory = Directory {
+            types,
+            ..Directory::default()
+        };
         let (mut reader, mut list) = (Reader::new(&shared, self, &directory), Vec::new());
         reader.finish(0);
         let mut result = reader.attribute_list(place, false, &mut list);
         if result.is_ok() && reader.at < text.len() {
             result = Err(reader.expected("an attribute"));
         }
-        result.map(|()| list.into_iter().collect()).map_err(|mut error| {
-            // The labels point into `text`, which is no module's source.
-            error.0.labels.clear();
-            error
-        })
+        result
+            .map(|()| list.into_iter().collect())
+            .map_err(|mut error| {
+                // The labels point into `text`, which is no module's source.
+                error.0.labels.clear();
+                error
+            })
     }
 }
 
@@ -205,12 +245,20 @@ impl std::str::FromStr for Module {
     fn from_str(text: &str) -> Result<Self> {
         match Self::parse(Source::new("<string>", text), None) {
             Ok((module, _)) => Ok(module),
-            Err(errors) => Err(Diagnostic::first_error(errors).expect_err("parsing fails with an error")),
+            Err(errors) => {
+                Err(Diagnostic::first_error(errors).expect_err("parsing fails with an error"))
+            }
         }
     }
 }
 
 /// Where an error points in the source.
 fn offset_of(error: &Diagnostic) -> usize {
-    error.0.labels.first().map_or(0, |label| if let Site::Source(range) = label.site() { range.start } else { 0 })
+    error.0.labels.first().map_or(0, |label| {
+        if let Site::Source(range) = label.site() {
+            range.start
+        } else {
+            0
+        }
+    })
 }

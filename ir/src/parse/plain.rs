@@ -19,7 +19,11 @@ struct Line<'r, 'a> {
 impl Line<'_, '_> {
     #[inline(always)]
     fn take<const N: usize>(&mut self, text: &[u8; N]) -> Option<()> {
-        self.rest = self.rest.split_first_chunk().filter(|(next, _)| *next == text)?.1;
+        self.rest = self
+            .rest
+            .split_first_chunk()
+            .filter(|(next, _)| *next == text)?
+            .1;
         Some(())
     }
 
@@ -95,7 +99,10 @@ impl Line<'_, '_> {
             return self.local(ty);
         }
         let number = self.take(b" ").and_then(|()| self.number())?;
-        self.reader.draft.operands.push(Raw::small(ty, number.into())?);
+        self.reader
+            .draft
+            .operands
+            .push(Raw::small(ty, number.into())?);
         Some(())
     }
 
@@ -108,7 +115,9 @@ impl Line<'_, '_> {
 
     #[inline(always)]
     fn number(&mut self) -> Option<u32> {
-        let (number, count @ 1..8) = scan::digits(self.rest, 0) else { return None };
+        let (number, count @ 1..8) = scan::digits(self.rest, 0) else {
+            return None;
+        };
         self.skip(count).map(|()| number)
     }
 
@@ -126,7 +135,9 @@ impl Line<'_, '_> {
     #[inline(always)]
     fn aligned(&mut self, mut header: Header) -> Option<Header> {
         self.take(b", align ")?;
-        let [digit @ (b'1' | b'2' | b'4' | b'8'), ..] = *self.rest else { return None };
+        let [digit @ (b'1' | b'2' | b'4' | b'8'), ..] = *self.rest else {
+            return None;
+        };
         header.set_align(Some((digit - b'0').into()));
         self.skip(1).map(|()| header)
     }
@@ -143,7 +154,11 @@ impl Line<'_, '_> {
         if !flags.is_empty() {
             self.reader.note_flags(Opcode::GetElementPtr, flags, start);
         }
-        Some(Header { flags, detail: source.id.0, ..Header::new(Opcode::GetElementPtr, Type::PTR) })
+        Some(Header {
+            flags,
+            detail: source.id.0,
+            ..Header::new(Opcode::GetElementPtr, Type::PTR)
+        })
     }
 
     /// Arithmetic, a comparison or a cast.
@@ -151,7 +166,9 @@ impl Line<'_, '_> {
     fn computation(&mut self) -> Option<Header> {
         let mut header = Header::new(self.keyword(|word| Opcode::from_keyword(word))?, Type::I1);
         match header.opcode {
-            Opcode::ICmp => header.variant = self.keyword(|word| Predicate::from_keyword(word))? as u8,
+            Opcode::ICmp => {
+                header.variant = self.keyword(|word| Predicate::from_keyword(word))? as u8
+            }
             Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl => {
                 header.flags = self.flag(b"nuw ", Flags::NUW) | self.flag(b"nsw ", Flags::NSW);
             }
@@ -163,7 +180,11 @@ impl Line<'_, '_> {
             header.ty = self.take(b" to ").and_then(|()| self.ty())?.id;
         } else {
             self.take(b",").and_then(|()| self.operand(ty))?;
-            header.ty = if header.opcode == Opcode::ICmp { header.ty } else { ty.id };
+            header.ty = if header.opcode == Opcode::ICmp {
+                header.ty
+            } else {
+                ty.id
+            };
         }
         Some(header)
     }
@@ -175,11 +196,14 @@ impl Line<'_, '_> {
             self.take(b", ptr %").and_then(|()| self.local(Type::PTR))?;
             self.aligned(Header::new(Opcode::Load, ty))?
         } else if self.take(b"store ").is_some() {
-            self.typed().and_then(|_| self.take(b", ptr %")).and_then(|()| self.local(Type::PTR))?;
+            self.typed()
+                .and_then(|_| self.take(b", ptr %"))
+                .and_then(|()| self.local(Type::PTR))?;
             self.aligned(Header::new(Opcode::Store, Type::VOID))?
         } else if self.take(b"br ").is_some() {
             if self.take(b"i1 %").is_some() {
-                self.local(Type::I1).and_then(|()| self.take(b", label %"))?;
+                self.local(Type::I1)
+                    .and_then(|()| self.take(b", label %"))?;
                 self.target().and_then(|()| self.take(b", "))?;
             }
             self.take(b"label %").and_then(|()| self.target())?;
@@ -189,7 +213,10 @@ impl Line<'_, '_> {
         } else if self.take(b"alloca ").is_some() {
             let detail = self.stored_type()?.id.0;
             self.reader.draft.operands.push(Raw::small(Type::I32, 1)?);
-            self.aligned(Header { detail, ..Header::new(Opcode::Alloca, Type::PTR) })?
+            self.aligned(Header {
+                detail,
+                ..Header::new(Opcode::Alloca, Type::PTR)
+            })?
         } else if self.take(b"call ").is_none() {
             self.computation()?
         } else {
@@ -201,8 +228,9 @@ impl Line<'_, '_> {
             [b'\n' | b'\r', ..] => {
                 // The next line might go on with the instruction, or with a type as `addrspace` does.
                 let next = self.reader.past_line(self.at());
-                (header.opcode == Opcode::Br || !matches!(self.reader.byte(next), b',' | b'*' | b'(' | b'a'))
-                    .then_some(next)?
+                (header.opcode == Opcode::Br
+                    || !matches!(self.reader.byte(next), b',' | b'*' | b'(' | b'a'))
+                .then_some(next)?
             }
             _ => return None,
         };
@@ -213,7 +241,8 @@ impl Line<'_, '_> {
 impl BodyReader<'_> {
     #[inline(always)]
     pub fn plain_instruction(&mut self) -> Option<Header> {
-        let (operands, forwards, rest) = (self.draft.operands.len(), self.forwards.len(), self.rest());
+        let (operands, forwards, rest) =
+            (self.draft.operands.len(), self.forwards.len(), self.rest());
         let header = Line { reader: self, rest }.instruction();
         if header.is_none() {
             self.draft.operands.truncate(operands);

@@ -94,8 +94,10 @@ impl Scope {
             true => Short(key).split_last(),
             false => (key, 0),
         };
-        let product = u128::from(stem as u64 ^ 0x243f_6a88_85a3_08d3) * ((stem >> 64) ^ 0x9e37_79b9_7f4a_7c15);
-        let mut slot = (product as u64 ^ (product >> 64) as u64).rotate_left(32) as usize ^ usize::from(last);
+        let product = u128::from(stem as u64 ^ 0x243f_6a88_85a3_08d3)
+            * ((stem >> 64) ^ 0x9e37_79b9_7f4a_7c15);
+        let mut slot =
+            (product as u64 ^ (product >> 64) as u64).rotate_left(32) as usize ^ usize::from(last);
         loop {
             slot &= self.slots.len() - 1;
             match self.named.get(self.slots[slot] as usize) {
@@ -116,12 +118,18 @@ impl Scope {
         match self.numbered.get(number as usize) {
             Some(&(found, local)) if found == number => Some(local),
             _ if number >= self.next_number() => None,
-            _ => self.numbered.binary_search_by_key(&number, |entry| entry.0).ok().map(|at| self.numbered[at].1),
+            _ => self
+                .numbered
+                .binary_search_by_key(&number, |entry| entry.0)
+                .ok()
+                .map(|at| self.numbered[at].1),
         }
     }
 
     fn search_long(&self, key: u128, text: &[u8], names: &[u8]) -> Result<Local, usize> {
-        self.search(key, |name| name.read(names).is_some_and(|other| other.0 == text))
+        self.search(key, |name| {
+            name.read(names).is_some_and(|other| other.0 == text)
+        })
     }
 
     /// `names` is the body's table of names.
@@ -137,14 +145,25 @@ impl Scope {
 
     #[inline(always)]
     pub fn next_number(&self) -> u32 {
-        self.numbered.last().map_or(0, |last| last.0.saturating_add(1))
+        self.numbered
+            .last()
+            .map_or(0, |last| last.0.saturating_add(1))
     }
 
     /// Enters a definition, unless its name or number is taken. One that has neither takes the next number.
     #[inline(always)]
-    pub fn define(&mut self, mention: &Mention<'_>, local: Local, names: &mut Vec<u8>) -> Option<Name> {
+    pub fn define(
+        &mut self,
+        mention: &Mention<'_>,
+        local: Local,
+        names: &mut Vec<u8>,
+    ) -> Option<Name> {
         let (key, slot, name) = match mention {
-            Mention::Short(short) => (short.0, self.search(short.0, |_| true).err()?, Name::store_short(*short, names)),
+            Mention::Short(short) => (
+                short.0,
+                self.search(short.0, |_| true).err()?,
+                Name::store_short(*short, names),
+            ),
             Mention::Long(text) => {
                 let key = long_key(text);
                 let slot = self.search_long(key, text, names).err()?;
@@ -156,7 +175,11 @@ impl Scope {
             }
             &Mention::Number(number) if number < self.next_number() => return None,
             Mention::Number(_) | Mention::Nothing => {
-                let number = if let Mention::Number(number) = *mention { number } else { self.next_number() };
+                let number = if let Mention::Number(number) = *mention {
+                    number
+                } else {
+                    self.next_number()
+                };
                 self.numbered.push((number, local));
                 return Some(Name::numbered(number));
             }

@@ -61,7 +61,14 @@ struct Pieces(Vec<Piece>, u32);
 impl Pieces {
     /// Text before the first definition becomes a piece too, so that it is reported.
     fn new(text: &[u8]) -> Self {
-        Self(vec![Piece { kind: Kind::Directive, start: 0, end: text.len() as u32 }], text.len() as u32)
+        Self(
+            vec![Piece {
+                kind: Kind::Directive,
+                start: 0,
+                end: text.len() as u32,
+            }],
+            text.len() as u32,
+        )
     }
 
     #[inline]
@@ -69,14 +76,23 @@ impl Pieces {
         if let Some(last) = self.0.last_mut() {
             last.end = at as u32;
         }
-        self.0.push(Piece { kind, start: at as u32, end: self.1 });
+        self.0.push(Piece {
+            kind,
+            start: at as u32,
+            end: self.1,
+        });
     }
 }
 
 pub(super) fn by_lines(text: &[u8]) -> Vec<Piece> {
-    let next_line = |at: usize| memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |length| at + length + 1);
+    let next_line =
+        |at: usize| memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |length| at + length + 1);
     let body_end = Finder::new(b"\n}");
-    let past_body = |at: usize, end: usize| body_end.find(&text[at..end]).map_or(end - 1, |length| at + length + 1);
+    let past_body = |at: usize, end: usize| {
+        body_end
+            .find(&text[at..end])
+            .map_or(end - 1, |length| at + length + 1)
+    };
     // No line of a body starts as a function or a node does, so the text is cut there for threads to share.
     let mut starts = vec![0];
     while let mut at = starts[starts.len() - 1] + PART_BYTES
@@ -84,11 +100,20 @@ pub(super) fn by_lines(text: &[u8]) -> Vec<Piece> {
     {
         at = next_line(at);
         while at < text.len() && !matches!(kind_at(text, at), Some(Kind::Function | Kind::Node)) {
-            at = next_line(if text[at] == b' ' { past_body(at, text.len()) } else { at });
+            at = next_line(if text[at] == b' ' {
+                past_body(at, text.len())
+            } else {
+                at
+            });
         }
         starts.push(at);
     }
-    let parts = Vec::from_iter(starts.iter().copied().zip(starts.iter().copied().skip(1).chain([text.len()])));
+    let parts = Vec::from_iter(
+        starts
+            .iter()
+            .copied()
+            .zip(starts.iter().copied().skip(1).chain([text.len()])),
+    );
     let found = parallel::map(&parts, parts.len() > 1, |&(start, end)| {
         let (mut found, mut at) = (Vec::new(), start);
         while at < end {
@@ -104,7 +129,10 @@ pub(super) fn by_lines(text: &[u8]) -> Vec<Piece> {
     });
     let mut pieces = Pieces::new(text);
     pieces.0.reserve_exact(found.iter().map(Vec::len).sum());
-    found.into_iter().flatten().for_each(|(kind, at)| pieces.start(kind, at as usize));
+    found
+        .into_iter()
+        .flatten()
+        .for_each(|(kind, at)| pieces.start(kind, at as usize));
     pieces.0
 }
 
@@ -125,7 +153,9 @@ pub(super) fn by_tokens(text: &[u8]) -> Vec<Piece> {
         let starts = match kind {
             None => false,
             Some(Kind::Function | Kind::Group) => true,
-            Some(Kind::Directive) => is_assigned || matches!(word_at(next), b"triple" | b"datalayout" | b"asm"),
+            Some(Kind::Directive) => {
+                is_assigned || matches!(word_at(next), b"triple" | b"datalayout" | b"asm")
+            }
             Some(Kind::Type) => is_assigned && word_at(skip_trivia(text, next + 1)) == b"type",
             Some(Kind::UseListOrder) => braces <= 0,
             Some(_) => is_assigned,

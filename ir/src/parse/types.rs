@@ -38,8 +38,12 @@ impl<'a> Reader<'a> {
 
     #[cold]
     fn void_value(&self, start: usize) -> crate::Diagnostic {
-        self.error(Code::InvalidType, start, "`void` is only the result of a function; no value has it")
-            .help("use the type of the value, or leave the operand out")
+        self.error(
+            Code::InvalidType,
+            start,
+            "`void` is only the result of a function; no value has it",
+        )
+        .help("use the type of the value, or leave the operand out")
     }
 
     #[inline(always)]
@@ -61,7 +65,11 @@ impl<'a> Reader<'a> {
             }
             None => (self.at, self.base_type()?),
         };
-        if matches!(self.peek(), b'*' | b'(' | b'a') { self.suffixes(ty, start) } else { Ok(ty) }
+        if matches!(self.peek(), b'*' | b'(' | b'a') {
+            self.suffixes(ty, start)
+        } else {
+            Ok(ty)
+        }
     }
 
     #[inline(never)]
@@ -71,8 +79,11 @@ impl<'a> Reader<'a> {
             letter @ (b'i' | b'b') if self.byte(start + 1).is_ascii_digit() => {
                 let (bits, end) = self.digits(start + 1).unwrap_or((0, start));
                 if !(1..=MAX_INT_BITS.into()).contains(&bits) {
-                    let error =
-                        self.error(Code::InvalidType, start, format!("an integer has from 1 to {MAX_INT_BITS} bits"));
+                    let error = self.error(
+                        Code::InvalidType,
+                        start,
+                        format!("an integer has from 1 to {MAX_INT_BITS} bits"),
+                    );
                     return Err(error.help("use a width in that range"));
                 }
                 self.finish(end);
@@ -88,7 +99,9 @@ impl<'a> Reader<'a> {
             _ => {
                 const WORDS: [&str; Type::WORDS.len()] = column_of_words!(Type::WORDS);
                 static INDEX: Index<128> = Index::new(&WORDS);
-                self.expect_keyword("a type", |word| INDEX.find(word).map(|row| Type::WORDS[row].1))
+                self.expect_keyword("a type", |word| {
+                    INDEX.find(word).map(|row| Type::WORDS[row].1)
+                })
             }
         }
     }
@@ -101,7 +114,10 @@ impl<'a> Reader<'a> {
                 .error(
                     Code::InvalidType,
                     start,
-                    format!("{} is used before its definition, and is not a struct", key.spell('%')),
+                    format!(
+                        "{} is used before its definition, and is not a struct",
+                        key.spell('%')
+                    ),
                 )
                 .help("define it earlier, or write out the type that it stands for")),
             None => Err(self.undefined_type(&key, start)),
@@ -110,14 +126,20 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub fn intern_checked(&self, kind: TypeKind<'_>, start: usize) -> Result<Type> {
-        self.check_parts(kind, start).map(|()| self.module.intern_type(kind))
+        self.check_parts(kind, start)
+            .map(|()| self.module.intern_type(kind))
     }
 
     #[inline]
     fn check_parts(&self, kind: TypeKind<'_>, start: usize) -> Result<()> {
         if self.module.types.len() >= crate::limits::MAX_TYPES {
-            let message = format!("a module has at most {} different types", crate::limits::MAX_TYPES);
-            return Err(self.error(Code::Limit, start, message).help("split the module"));
+            let message = format!(
+                "a module has at most {} different types",
+                crate::limits::MAX_TYPES
+            );
+            return Err(self
+                .error(Code::Limit, start, message)
+                .help("split the module"));
         }
         match self.module.type_fault(kind) {
             Some(fault) => Err(self
@@ -130,7 +152,8 @@ impl<'a> Reader<'a> {
     /// Whether `{` or `<{` is next.
     pub fn at_struct(&self) -> bool {
         self.peek() == b'{'
-            || self.peek() == b'<' && self.byte(super::cursor::skip_trivia(self.text, self.at + 1)) == b'{'
+            || self.peek() == b'<'
+                && self.byte(super::cursor::skip_trivia(self.text, self.at + 1)) == b'{'
     }
 
     /// The fields, and whether they are packed.
@@ -141,18 +164,29 @@ impl<'a> Reader<'a> {
         if packed {
             self.expect(b'>')?;
         }
-        self.check_parts(TypeKind::Struct { fields: &fields, packed }, start).map(|()| (fields, packed))
+        self.check_parts(
+            TypeKind::Struct {
+                fields: &fields,
+                packed,
+            },
+            start,
+        )
+        .map(|()| (fields, packed))
     }
 
     fn compound_type(&mut self) -> Result<Type> {
         let start = self.at;
         if self.at_struct() {
             let (fields, packed) = self.struct_body()?;
-            return Ok(self.module.intern_type(TypeKind::Struct { fields: &fields, packed }));
+            return Ok(self.module.intern_type(TypeKind::Struct {
+                fields: &fields,
+                packed,
+            }));
         }
         let kind = if self.eat(b'[') {
             let (length, element) = (self.number()?, self.times_type()?);
-            self.expect(b']').map(|()| TypeKind::Array { element, length })?
+            self.expect(b']')
+                .map(|()| TypeKind::Array { element, length })?
         } else {
             self.expect(b'<')?;
             let scalable = self.eat_word("vscale");
@@ -160,7 +194,11 @@ impl<'a> Reader<'a> {
                 self.expect_word("x")?;
             }
             let (length, element) = (self.number()?, self.times_type()?);
-            self.expect(b'>').map(|()| TypeKind::Vector { element, length, scalable })?
+            self.expect(b'>').map(|()| TypeKind::Vector {
+                element,
+                length,
+                scalable,
+            })?
         };
         self.intern_checked(kind, start)
     }
@@ -181,7 +219,14 @@ impl<'a> Reader<'a> {
             }
         }
         self.expect(b')')?;
-        self.intern_checked(TypeKind::Target { name: BStr::new(&*name), types: &types, integers: &integers }, start)
+        self.intern_checked(
+            TypeKind::Target {
+                name: BStr::new(&*name),
+                types: &types,
+                integers: &integers,
+            },
+            start,
+        )
     }
 
     /// `addrspace(N)`, if it is next.
@@ -197,7 +242,9 @@ impl<'a> Reader<'a> {
                     b"A" => Some(layout.alloca_address_space()),
                     b"G" => Some(layout.globals_address_space()),
                     b"P" => Some(layout.program_address_space()),
-                    name => std::str::from_utf8(name).ok().and_then(|name| layout.named_address_space(name)),
+                    name => std::str::from_utf8(name)
+                        .ok()
+                        .and_then(|name| layout.named_address_space(name)),
                 },
                 _ => Some(this.number()?).filter(|&space| space <= MAX_ADDRESS_SPACE),
             };
@@ -223,11 +270,19 @@ impl<'a> Reader<'a> {
             let (at, space) = (self.at, self.address_space()?);
             if space.is_some() || self.peek() == b'*' {
                 self.expect(b'*')?;
-                if matches!(ty, Type::VOID | Type::LABEL | Type::METADATA | Type::TOKEN | Type::X86_AMX) {
-                    let message = format!("there are no pointers to {}", self.module.display_type(ty));
-                    return Err(self.error(Code::InvalidType, at, message).help("write `ptr`"));
+                if matches!(
+                    ty,
+                    Type::VOID | Type::LABEL | Type::METADATA | Type::TOKEN | Type::X86_AMX
+                ) {
+                    let message =
+                        format!("there are no pointers to {}", self.module.display_type(ty));
+                    return Err(self
+                        .error(Code::InvalidType, at, message)
+                        .help("write `ptr`"));
                 }
-                self.log.clues.add("a typed pointer", Clue::WrittenUntil(16), at);
+                self.log
+                    .clues
+                    .add("a typed pointer", Clue::WrittenUntil(16), at);
                 ty = Type::pointer(space.unwrap_or(0));
             } else if self.peek() == b'(' {
                 ty = self.nested(|this| this.function_type(ty, start))?;
@@ -245,9 +300,20 @@ impl<'a> Reader<'a> {
                 return Err(this.expected("`)` after `...`"));
             }
             variadic = this.eat_ellipsis();
-            if variadic { Ok(()) } else { this.ty().map(|parameter| parameters.push(parameter)) }
+            if variadic {
+                Ok(())
+            } else {
+                this.ty().map(|parameter| parameters.push(parameter))
+            }
         })?;
-        self.intern_checked(TypeKind::Function { result, parameters: &parameters, variadic }, start)
+        self.intern_checked(
+            TypeKind::Function {
+                result,
+                parameters: &parameters,
+                variadic,
+            },
+            start,
+        )
     }
 
     /// What follows `%name = type`, where that is no struct. The limits hold for it as it will be written out.
@@ -256,20 +322,25 @@ impl<'a> Reader<'a> {
         let (mut room, mut pending) = (MAX_ALIAS_PARTS.max(self.at - start), vec![(ty, 0)]);
         while let Some((part, depth)) = pending.pop() {
             if room == 0 || depth > MAX_NESTING {
-                let message = "with the names in it written out, this type is too large or too deeply nested";
-                return Err(self.error(Code::Limit, start, message).help("make some of its parts named structs"));
+                let message =
+                    "with the names in it written out, this type is too large or too deeply nested";
+                return Err(self
+                    .error(Code::Limit, start, message)
+                    .help("make some of its parts named structs"));
             }
             room -= 1;
             let inner = |&ty: &Type| (ty, depth + 1);
             match self.module.type_kind(part) {
                 _ if self.module.named_struct_data(part).is_some() => {}
-                TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => pending.push(inner(&element)),
+                TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => {
+                    pending.push(inner(&element))
+                }
                 TypeKind::Struct { fields: parts, .. } | TypeKind::Target { types: parts, .. } => {
                     pending.extend(parts.iter().map(inner))
                 }
-                TypeKind::Function { result, parameters, .. } => {
-                    pending.extend(parameters.iter().chain([&result]).map(inner))
-                }
+                TypeKind::Function {
+                    result, parameters, ..
+                } => pending.extend(parameters.iter().chain([&result]).map(inner)),
                 _ => {}
             }
         }

@@ -6,7 +6,8 @@ use crate::handle::{Raw, Tag};
 use crate::metadata::MetadataId;
 use crate::types::TypeId;
 use crate::{
-    CallingConvention, Flags, FunctionData, Global, GlobalText, Opcode, Place, RecordKind, TailKind, Type, TypeKind,
+    CallingConvention, Flags, FunctionData, Global, GlobalText, Opcode, Place, RecordKind,
+    TailKind, Type, TypeKind,
 };
 
 /// Each block's predecessors for the `; preds` comment, latest mention first, as LLVM lists them.
@@ -19,13 +20,24 @@ struct Predecessors {
 impl Predecessors {
     fn new(body: &Body) -> Self {
         let count = body.arena.blocks().len();
-        let mut found = Self { first: vec![NONE; count], entries: Vec::with_capacity(2 * count) };
+        let mut found = Self {
+            first: vec![NONE; count],
+            entries: Vec::with_capacity(2 * count),
+        };
         for (id, block) in body.block_rows() {
-            let last = body.rows_back_from(block.last).next().filter(|row| row.1.header.opcode.is_terminator());
-            for target in
-                last.map_or(&[][..], |row| body.operands_of(row.1)).iter().filter(|raw| raw.tag() == Tag::Block)
+            let last = body
+                .rows_back_from(block.last)
+                .next()
+                .filter(|row| row.1.header.opcode.is_terminator());
+            for target in last
+                .map_or(&[][..], |row| body.operands_of(row.1))
+                .iter()
+                .filter(|raw| raw.tag() == Tag::Block)
             {
-                let next = std::mem::replace(&mut found.first[target.payload() as usize], found.entries.len() as u32);
+                let next = std::mem::replace(
+                    &mut found.first[target.payload() as usize],
+                    found.entries.len() as u32,
+                );
                 found.entries.push((id, next));
             }
         }
@@ -34,28 +46,46 @@ impl Predecessors {
 
     fn of(&self, block: u32) -> impl Iterator<Item = u32> {
         let entry = |at: u32| self.entries.get(at as usize);
-        std::iter::successors(entry(self.first[block as usize]), move |&&(_, next)| entry(next)).map(|entry| entry.0)
+        std::iter::successors(entry(self.first[block as usize]), move |&&(_, next)| {
+            entry(next)
+        })
+        .map(|entry| entry.0)
     }
 }
 
 impl<'a> Printer<'a> {
     pub(super) fn function(&mut self, global: Global, body: Option<(&'a Body, &'a Numbering)>) {
         let (module, info) = (self.module, self.module.global(global));
-        let (result, parameters, variadic) = module.signature(info.value_type).expect("a function has a function type");
+        let (result, parameters, variadic) = module
+            .signature(info.value_type)
+            .expect("a function has a function type");
         let attributes = &info.attributes;
         self.is_variadic = variadic;
         let as_in_source = |body: &Body| self.numbers.is_none() && body.revision == 0;
-        self.locals = body.map(|(body, numbering)| Locals { body, numbering, as_in_source: as_in_source(body) });
-        let mut named = attributes.function.iter().filter(|attribute| attribute.kind.is_some()).peekable();
+        self.locals = body.map(|(body, numbering)| Locals {
+            body,
+            numbering,
+            as_in_source: as_in_source(body),
+        });
+        let mut named = attributes
+            .function
+            .iter()
+            .filter(|attribute| attribute.kind.is_some())
+            .peekable();
         if self.numbers.is_some() && named.peek().is_some() {
             self.text("; Function Attrs:");
-            self.phrase(Topic::Heading, attributes.function.as_slice().as_ptr().addr() as u64, |this| {
-                named.for_each(|attribute| this.attribute(attribute, false));
-            });
+            self.phrase(
+                Topic::Heading,
+                attributes.function.as_slice().as_ptr().addr() as u64,
+                |this| {
+                    named.for_each(|attribute| this.attribute(attribute, false));
+                },
+            );
             self.text("\n");
         }
         // A message shows a definition without its body.
-        let is_definition = body.is_some() || self.numbers.is_none() && !module.is_declaration(global);
+        let is_definition =
+            body.is_some() || self.numbers.is_none() && !module.is_declaration(global);
         self.text(if is_definition { "define" } else { "declare" });
         if !is_definition {
             self.global_attachments(info, " ");
@@ -77,17 +107,31 @@ impl<'a> Printer<'a> {
             }
         });
         self.close_parameters(parameters.len(), variadic);
-        info.unnamed_addr.inspect(|unnamed| self.word(unnamed.keyword()));
+        info.unnamed_addr
+            .inspect(|unnamed| self.word(unnamed.keyword()));
         self.program_address_space(info.address_space);
-        self.group(&attributes.function, |numbers| numbers.groups.get_index_of(&attributes.function));
-        for which in [GlobalText::Section, GlobalText::Partition, GlobalText::Comdat] {
+        self.group(&attributes.function, |numbers| {
+            numbers.groups.get_index_of(&attributes.function)
+        });
+        for which in [
+            GlobalText::Section,
+            GlobalText::Partition,
+            GlobalText::Comdat,
+        ] {
             self.global_text(info, "", which);
         }
         self.align(" align ", info.align);
         self.align(" prefalign(", info.preferred_align);
-        self.text(if info.preferred_align.is_some() { ")" } else { "" });
+        self.text(if info.preferred_align.is_some() {
+            ")"
+        } else {
+            ""
+        });
         self.global_text(info, "", GlobalText::Gc);
-        for (which, constant) in FunctionData::ALL.iter().filter_map(|&which| Some((which, info.data(which)?))) {
+        for (which, constant) in FunctionData::ALL
+            .iter()
+            .filter_map(|&which| Some((which, info.data(which)?)))
+        {
             self.word(which.keyword());
             self.text(" ");
             self.typed(constant.raw);
@@ -115,7 +159,10 @@ impl<'a> Printer<'a> {
 
     #[inline]
     fn program_address_space(&mut self, space: u32) {
-        self.address_space(space, space != 0 || self.module.layout.program_address_space() != 0);
+        self.address_space(
+            space,
+            space != 0 || self.module.layout.program_address_space() != 0,
+        );
     }
 
     #[inline]
@@ -138,13 +185,17 @@ impl<'a> Printer<'a> {
                 self.mark(label, start);
                 self.text(":");
                 if !is_entry {
-                    let gap = (start + COMMENT_COLUMN).saturating_sub(self.out.len()).max(1);
+                    let gap = (start + COMMENT_COLUMN)
+                        .saturating_sub(self.out.len())
+                        .max(1);
                     first_of(&mut self.out, &[b' '; COMMENT_COLUMN], gap);
                     match predecessors.of(id).next() {
                         Some(_) => self.text("; preds = "),
                         None => self.text("; No predecessors!"),
                     }
-                    self.list(predecessors.of(id), |this, from| this.value(Raw::new(Tag::Block, from)));
+                    self.list(predecessors.of(id), |this, from| {
+                        this.value(Raw::new(Tag::Block, from))
+                    });
                 }
                 self.text("\n");
             }
@@ -172,7 +223,11 @@ impl<'a> Printer<'a> {
     /// An instruction or debug record, without indentation.
     #[inline(always)]
     pub(super) fn row(&mut self, id: u32, data: &InstData) {
-        let body = self.locals.as_ref().expect("an instruction is printed with its body").body;
+        let body = self
+            .locals
+            .as_ref()
+            .expect("an instruction is printed with its body")
+            .body;
         let (header, operands) = (&data.header, body.operands_of(data));
         let (location, attachments) = body.attachments_of(data);
         if header.ty != Type::VOID.id {
@@ -223,7 +278,9 @@ impl<'a> Printer<'a> {
                 self.text(")");
             }
             self.word(ordering.keyword());
-            header.failure_ordering().inspect(|failure| self.word(failure.keyword()));
+            header
+                .failure_ordering()
+                .inspect(|failure| self.word(failure.keyword()));
         }
         self.align(", align ", header.align());
     }
@@ -232,24 +289,32 @@ impl<'a> Printer<'a> {
     #[inline(always)]
     fn opening(&mut self, header: &Header) {
         let kind = u32::from_le_bytes([header.opcode as u8, header.variant, header.modes, 0]);
-        self.phrase(Topic::Opcode, u64::from(kind) << 32 | u64::from(header.flags.0), |this| {
-            if let Some(tail) = header.opcode.is_call().then(|| header.tail()).flatten() {
-                this.text(tail.keyword());
+        self.phrase(
+            Topic::Opcode,
+            u64::from(kind) << 32 | u64::from(header.flags.0),
+            |this| {
+                if let Some(tail) = header.opcode.is_call().then(|| header.tail()).flatten() {
+                    this.text(tail.keyword());
+                    this.text(" ");
+                }
+                this.text(header.opcode.keyword());
+                if header.modes != 0 && matches!(header.opcode, Opcode::Load | Opcode::Store) {
+                    this.text(" atomic");
+                }
+                this.flags(header.flags - Flags::CLEANUP - Flags::UNWIND);
+                match header.opcode {
+                    Opcode::Unreachable
+                    | Opcode::Fence
+                    | Opcode::Call
+                    | Opcode::Invoke
+                    | Opcode::CallBr => return,
+                    Opcode::AtomicRmw => this.word(header.rmw_operation().keyword()),
+                    Opcode::ICmp | Opcode::FCmp => this.word(header.predicate().keyword()),
+                    _ => {}
+                }
                 this.text(" ");
-            }
-            this.text(header.opcode.keyword());
-            if header.modes != 0 && matches!(header.opcode, Opcode::Load | Opcode::Store) {
-                this.text(" atomic");
-            }
-            this.flags(header.flags - Flags::CLEANUP - Flags::UNWIND);
-            match header.opcode {
-                Opcode::Unreachable | Opcode::Fence | Opcode::Call | Opcode::Invoke | Opcode::CallBr => return,
-                Opcode::AtomicRmw => this.word(header.rmw_operation().keyword()),
-                Opcode::ICmp | Opcode::FCmp => this.word(header.predicate().keyword()),
-                _ => {}
-            }
-            this.text(" ");
-        });
+            },
+        );
     }
 
     #[inline(always)]
@@ -338,15 +403,27 @@ impl<'a> Printer<'a> {
             }
             Opcode::LandingPad => {
                 self.ty(module.ty(header.ty));
-                self.text(if header.flags.contains(Flags::CLEANUP) { "\n          cleanup" } else { "" });
+                self.text(if header.flags.contains(Flags::CLEANUP) {
+                    "\n          cleanup"
+                } else {
+                    ""
+                });
                 for &clause in operands {
-                    let is_filter = matches!(module.type_kind(self.type_of(clause)), TypeKind::Array { .. });
-                    self.text(if is_filter { "\n          filter " } else { "\n          catch " });
+                    let is_filter = matches!(
+                        module.type_kind(self.type_of(clause)),
+                        TypeKind::Array { .. }
+                    );
+                    self.text(if is_filter {
+                        "\n          filter "
+                    } else {
+                        "\n          catch "
+                    });
                     self.typed(clause);
                 }
             }
             Opcode::CatchSwitch | Opcode::CatchPad | Opcode::CleanupPad => {
-                let (unwind, listed) = operands[1..].split_at(header.flags.contains(Flags::UNWIND).into());
+                let (unwind, listed) =
+                    operands[1..].split_at(header.flags.contains(Flags::UNWIND).into());
                 self.text("within ");
                 self.value(operands[0]);
                 self.bracketed(" [", listed);
@@ -367,14 +444,21 @@ impl<'a> Printer<'a> {
                 self.typed_operands(operands);
                 if matches!(opcode, Opcode::ExtractValue | Opcode::InsertValue) {
                     self.text(", ");
-                    self.list(module.index_lists[header.detail].iter().copied(), Self::number);
+                    self.list(
+                        module.index_lists[header.detail].iter().copied(),
+                        Self::number,
+                    );
                 }
             }
         }
     }
 
     fn unwind_target(&mut self, target: &[Raw]) {
-        self.text(if target.is_empty() { " unwind to caller" } else { " unwind " });
+        self.text(if target.is_empty() {
+            " unwind to caller"
+        } else {
+            " unwind "
+        });
         self.typed_operands(target);
     }
 
@@ -398,7 +482,9 @@ impl<'a> Printer<'a> {
     #[inline(never)]
     fn call(&mut self, header: &Header, operands: &[Raw]) {
         let (module, site) = (self.module, &self.module.call_sites[header.detail]);
-        let (result, parameters, variadic) = module.signature(site.function_type).expect("a call has a function type");
+        let (result, parameters, variadic) = module
+            .signature(site.function_type)
+            .expect("a call has a function type");
         self.call_start(header, Some(site));
         self.program_address_space(self.type_of(operands[0]).address_space().unwrap_or(0));
         self.text(" ");
@@ -433,22 +519,36 @@ impl<'a> Printer<'a> {
         if let [normal, others @ ..] = rest {
             self.text("\n          to ");
             self.typed(*normal);
-            if header.opcode == Opcode::Invoke { self.unwind_target(others) } else { self.bracketed(" [", others) }
+            if header.opcode == Opcode::Invoke {
+                self.unwind_target(others)
+            } else {
+                self.bracketed(" [", others)
+            }
         }
     }
 
     /// A value that stands as metadata: with its type, unless it is metadata already.
     fn wrapped(&mut self, operand: Raw) {
-        if operand.tag() == Tag::Metadata { self.value(operand) } else { self.typed(operand) }
+        if operand.tag() == Tag::Metadata {
+            self.value(operand)
+        } else {
+            self.typed(operand)
+        }
     }
 
     /// Returns whether it was spelt as a call, whose location is then still to be printed.
     #[inline(never)]
     fn record(&mut self, header: &Header, operands: &[Raw], location: MetadataId) -> bool {
         let (module, kind) = (self.module, header.record_kind());
-        let intrinsic = kind.intrinsic().filter(|_| module.spells_records_as_calls());
+        let intrinsic = kind
+            .intrinsic()
+            .filter(|_| module.spells_records_as_calls());
         let site = (header.detail != NONE).then(|| &module.call_sites[header.detail]);
-        let (first, separator) = if intrinsic.is_some() { ("(metadata ", ", metadata ") } else { ("(", ", ") };
+        let (first, separator) = if intrinsic.is_some() {
+            ("(metadata ", ", metadata ")
+        } else {
+            ("(", ", ")
+        };
         match intrinsic {
             Some(name) => {
                 self.call_start(header, site);
@@ -456,7 +556,9 @@ impl<'a> Printer<'a> {
                 self.text(" void @");
                 self.text(name);
             }
-            None => ["#", kind.keyword()].into_iter().for_each(|part| self.text(part)),
+            None => ["#", kind.keyword()]
+                .into_iter()
+                .for_each(|part| self.text(part)),
         }
         self.text(first);
         let (fixed, values) = operands.split_at(header.record_prefix());
@@ -481,7 +583,8 @@ impl<'a> Printer<'a> {
             self.metadata(location);
         }
         self.text(")");
-        site.filter(|_| intrinsic.is_some()).inspect(|site| self.site_group(header, site));
+        site.filter(|_| intrinsic.is_some())
+            .inspect(|site| self.site_group(header, site));
         intrinsic.is_some()
     }
 }

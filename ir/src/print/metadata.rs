@@ -10,14 +10,21 @@ impl Printer<'_> {
         self.out.push(b'!');
         for (at, &byte) in name.iter().enumerate() {
             let is_plain = NAME_BYTES[usize::from(byte)] && (at > 0 || !byte.is_ascii_digit());
-            if is_plain { self.out.push(byte) } else { escape(&mut self.out, byte) }
+            if is_plain {
+                self.out.push(byte)
+            } else {
+                escape(&mut self.out, byte)
+            }
         }
     }
 
     /// Metadata as an operand.
     #[inline(always)]
     pub(super) fn metadata(&mut self, id: MetadataId) {
-        match self.numbers.and_then(|numbers| numbers.node(self.module, id)) {
+        match self
+            .numbers
+            .and_then(|numbers| numbers.node(self.module, id))
+        {
             Some(number) => {
                 self.out.push(b'!');
                 self.small_number(number);
@@ -28,14 +35,18 @@ impl Printer<'_> {
 
     fn unnumbered_metadata(&mut self, id: MetadataId) {
         let module = self.module;
-        let Some(metadata) = module.metadata(id) else { return self.text("null") };
+        let Some(metadata) = module.metadata(id) else {
+            return self.text("null");
+        };
         let Some(data) = module.node_data(id) else {
             self.out.push(b'!');
             return self.quoted(module.as_string(metadata).map_or(&[], |text| text));
         };
         match (data, module.node_origin(metadata)) {
             (NodeData::Value(constant), _) => self.typed(*constant),
-            (NodeData::General { kind, .. }, _) if kind.is_inline() && self.depth < 64 => self.node(data),
+            (NodeData::General { kind, .. }, _) if kind.is_inline() && self.depth < 64 => {
+                self.node(data)
+            }
             (_, Some((number, _))) => {
                 self.out.push(b'!');
                 self.number(number);
@@ -59,7 +70,13 @@ impl Printer<'_> {
     pub(super) fn node(&mut self, data: &NodeData) {
         self.depth += 1;
         match *data {
-            NodeData::Location { distinct, line, column, scope, inlined_at } => {
+            NodeData::Location {
+                distinct,
+                line,
+                column,
+                scope,
+                inlined_at,
+            } => {
                 if distinct {
                     self.text("distinct ");
                 }
@@ -77,25 +94,43 @@ impl Printer<'_> {
                 }
                 self.text(")");
             }
-            NodeData::General { distinct, kind: NodeKind::Tuple, ref entries } => {
+            NodeData::General {
+                distinct,
+                kind: NodeKind::Tuple,
+                ref entries,
+            } => {
                 self.text(if distinct { "distinct !" } else { "!" });
                 self.elements(entries);
             }
-            NodeData::General { distinct, kind, ref entries } => {
-                self.phrase(Topic::NodeKind, (kind as u64) << 1 | u64::from(distinct), |this| {
-                    this.text(if distinct && !kind.is_inline() { "distinct !" } else { "!" });
-                    this.text(kind.keyword());
-                    this.text("(");
-                });
-                self.list(entries, |this, &entry| match kind.rows().get(entry.rank()) {
-                    Some(row) => {
-                        this.phrase(Topic::Field, row.field as u64, |this| {
-                            this.text(row.field.keyword());
-                            this.text(": ");
+            NodeData::General {
+                distinct,
+                kind,
+                ref entries,
+            } => {
+                self.phrase(
+                    Topic::NodeKind,
+                    (kind as u64) << 1 | u64::from(distinct),
+                    |this| {
+                        this.text(if distinct && !kind.is_inline() {
+                            "distinct !"
+                        } else {
+                            "!"
                         });
-                        this.field(entry, row.ty);
+                        this.text(kind.keyword());
+                        this.text("(");
+                    },
+                );
+                self.list(entries, |this, &entry| {
+                    match kind.rows().get(entry.rank()) {
+                        Some(row) => {
+                            this.phrase(Topic::Field, row.field as u64, |this| {
+                                this.text(row.field.keyword());
+                                this.text(": ");
+                            });
+                            this.field(entry, row.ty);
+                        }
+                        None => this.field(entry, FieldType::Ref),
                     }
-                    None => this.field(entry, FieldType::Ref),
                 });
                 self.text(")");
             }
@@ -123,7 +158,9 @@ impl Printer<'_> {
             (FieldValue::Null | FieldValue::Metadata(_), _) => self.metadata(entry.reference()),
             (FieldValue::Int(bits), FieldType::Flags(family)) => {
                 let subject = (family as u64) << 32 | u64::from(bits as u32);
-                self.phrase(Topic::DebugFlags, subject, |this| this.debug_flags(bits as u32, family));
+                self.phrase(Topic::DebugFlags, subject, |this| {
+                    this.debug_flags(bits as u32, family)
+                });
             }
             (FieldValue::Int(number), _) => match u32::try_from(number) {
                 Ok(number) => self.small_number(number),
@@ -138,7 +175,11 @@ impl Printer<'_> {
     fn debug_flags(&mut self, mut bits: u32, family: Family) {
         // Access, inheritance and "indirect virtual base" take two bits each, and come first.
         const PAIRS: [u32; 3] = [3, 3 << 16, 1 << 2 | 1 << 5];
-        let pairs = if family == Family::Flag { &PAIRS[..] } else { &[] };
+        let pairs = if family == Family::Flag {
+            &PAIRS[..]
+        } else {
+            &[]
+        };
         let mut separator = "";
         let mut take = |this: &mut Self, bits: &mut u32, value: u32| {
             if let Some(flag) = family.keywords().find(|flag| flag.number() == value) {

@@ -52,7 +52,8 @@ pub(crate) const NAME_BYTES: [bool; 256] = {
     let mut table = [false; 256];
     let mut byte = 0;
     while byte < 256 {
-        table[byte] = (byte as u8).is_ascii_alphanumeric() || matches!(byte as u8, b'-' | b'.' | b'_' | b'$');
+        table[byte] =
+            (byte as u8).is_ascii_alphanumeric() || matches!(byte as u8, b'-' | b'.' | b'_' | b'$');
         byte += 1;
     }
     table
@@ -74,12 +75,20 @@ fn first_of<const N: usize>(out: &mut Vec<u8>, bytes: &[u8; N], count: usize) {
 
 fn escape(out: &mut Vec<u8>, byte: u8) {
     const DIGITS: &[u8; 16] = b"0123456789ABCDEF";
-    out.extend_from_slice(&[b'\\', DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]]);
+    out.extend_from_slice(&[
+        b'\\',
+        DIGITS[usize::from(byte >> 4)],
+        DIGITS[usize::from(byte & 15)],
+    ]);
 }
 
 fn quote(out: &mut Vec<u8>, text: &[u8]) {
     out.push(b'"');
-    let mut at = if Class::Printable.covers(text) { text.len() } else { 0 };
+    let mut at = if Class::Printable.covers(text) {
+        text.len()
+    } else {
+        0
+    };
     out.extend_from_slice(&text[..at]);
     while at < text.len() {
         let end = Class::Printable.end(text, at);
@@ -115,15 +124,31 @@ fn into_text(out: Vec<u8>) -> String {
 
 impl<'a> Printer<'a> {
     fn new(module: &'a Module, numbers: Option<&'a Numbers>, out: Vec<u8>) -> Self {
-        Self { module, numbers, locals: None, is_variadic: false, depth: 0, marks: None, phrases: None, out }
+        Self {
+            module,
+            numbers,
+            locals: None,
+            is_variadic: false,
+            depth: 0,
+            marks: None,
+            phrases: None,
+            out,
+        }
     }
 
     /// A piece for a message. A huge one is cut short.
-    fn fragment(module: &'a Module, body: Option<&'a Body>, print: impl FnOnce(&mut Self)) -> String {
+    fn fragment(
+        module: &'a Module,
+        body: Option<&'a Body>,
+        print: impl FnOnce(&mut Self),
+    ) -> String {
         const LONGEST: usize = 400;
         let mut printer = Self::new(module, None, Vec::new());
-        printer.locals =
-            body.map(|body| Locals { body, numbering: body.numbering(), as_in_source: body.revision == 0 });
+        printer.locals = body.map(|body| Locals {
+            body,
+            numbering: body.numbering(),
+            as_in_source: body.revision == 0,
+        });
         print(&mut printer);
         if printer.out.len() > LONGEST {
             printer.out.truncate(LONGEST);
@@ -165,7 +190,11 @@ impl<'a> Printer<'a> {
 
     #[inline]
     fn name(&mut self, name: &[u8], quoted: bool) {
-        if quoted { self.quoted(name) } else { self.out.extend_from_slice(name) }
+        if quoted {
+            self.quoted(name)
+        } else {
+            self.out.extend_from_slice(name)
+        }
     }
 
     fn sigil_name(&mut self, sigil: u8, name: &[u8]) {
@@ -188,7 +217,10 @@ impl Module {
     /// A type as IR spells it.
     #[track_caller]
     pub fn display_type(&self, ty: Type) -> String {
-        assert!(self.check_type(ty).is_ok(), "this type belongs to another module");
+        assert!(
+            self.check_type(ty).is_ok(),
+            "this type belongs to another module"
+        );
         Printer::fragment(self, None, |printer| printer.ty(ty))
     }
 
@@ -197,7 +229,10 @@ impl Module {
     #[track_caller]
     pub fn display(&self, value: impl Into<Value>) -> String {
         let value = value.into();
-        assert!(value.owner == self.stamp, "this value belongs to a function, or to another module");
+        assert!(
+            value.owner == self.stamp,
+            "this value belongs to a function, or to another module"
+        );
         Printer::fragment(self, None, |printer| printer.value(value.raw))
     }
 
@@ -211,7 +246,9 @@ impl Module {
 
     /// Attributes as IR spells them.
     pub fn display_attributes(&self, attributes: &Attributes) -> String {
-        Printer::fragment(self, None, |printer| printer.attributes(attributes, false)).trim_start().into()
+        Printer::fragment(self, None, |printer| printer.attributes(attributes, false))
+            .trim_start()
+            .into()
     }
 }
 
@@ -220,14 +257,20 @@ impl Function<'_> {
     #[track_caller]
     pub fn display(&self, value: impl Into<Value>) -> String {
         let raw = self.own(value);
-        Printer::fragment(self.module, raw.is_local().then(|| self.body()), |printer| printer.value(raw))
+        Printer::fragment(
+            self.module,
+            raw.is_local().then(|| self.body()),
+            |printer| printer.value(raw),
+        )
     }
 
     /// An instruction as one line of IR, for messages.
     #[track_caller]
     pub fn display_inst(&self, inst: Inst) -> String {
         let data = self.data(inst);
-        let text = Printer::fragment(self.module, Some(self.body()), |printer| printer.row(inst.id, data));
+        let text = Printer::fragment(self.module, Some(self.body()), |printer| {
+            printer.row(inst.id, data)
+        });
         text.lines().map(str::trim).collect::<Vec<_>>().join(" ")
     }
 
@@ -239,7 +282,10 @@ impl Function<'_> {
 
     /// The text that `Display` gives, and where in it each instruction, record and label stands.
     pub(crate) fn print_marked(&self) -> (String, Vec<(Raw, Range<usize>)>) {
-        let mut printer = Printer { marks: Some(Vec::new()), ..Printer::new(self.module, None, Vec::new()) };
+        let mut printer = Printer {
+            marks: Some(Vec::new()),
+            ..Printer::new(self.module, None, Vec::new())
+        };
         printer.function(self.global, Some((self.body(), self.body().numbering())));
         (into_text(printer.out), printer.marks.unwrap_or_default())
     }

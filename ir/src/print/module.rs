@@ -5,7 +5,8 @@ use crate::function::{Numbering, UseListOrder};
 use crate::intern::lock;
 use crate::module::SummaryItem;
 use crate::{
-    Attributes, Global, GlobalInfo, GlobalKind, GlobalText, Linkage, Module, Sanitizer, ThreadLocal, Visibility,
+    Attributes, Global, GlobalInfo, GlobalKind, GlobalText, Linkage, Module, Sanitizer,
+    ThreadLocal, Visibility,
 };
 use std::collections::BTreeMap;
 use std::io;
@@ -30,8 +31,9 @@ fn batches(module: &Module, numbers: &Numbers) -> Vec<Batch> {
     let mut batches = vec![Batch::Preamble];
     let (mut start, mut lines) = (0, 0);
     for (at, &global) in numbers.order.iter().enumerate() {
-        lines +=
-            3 + module.slot(global).body.get().map_or(0, |body| body.arena.instructions().len() - body.erased as usize);
+        lines += 3 + module.slot(global).body.get().map_or(0, |body| {
+            body.arena.instructions().len() - body.erased as usize
+        });
         if lines >= BATCH_LINES || at + 1 == numbers.order.len() {
             batches.push(Batch::Globals(start..at + 1));
             (start, lines) = (at + 1, 0);
@@ -39,7 +41,11 @@ fn batches(module: &Module, numbers: &Numbers) -> Vec<Batch> {
     }
     batches.push(Batch::Lists);
     let count = numbers.nodes.len();
-    batches.extend((0..count).step_by(BATCH_LINES).map(|start| Batch::Nodes(start..count.min(start + BATCH_LINES))));
+    batches.extend(
+        (0..count)
+            .step_by(BATCH_LINES)
+            .map(|start| Batch::Nodes(start..count.min(start + BATCH_LINES))),
+    );
     batches.push(Batch::Summary);
     batches
 }
@@ -53,7 +59,10 @@ impl Module {
         let print_next = |phrases: &mut Phrases| {
             let at = taken.fetch_add(1, Ordering::Relaxed);
             let out = lock(&spare).pop().unwrap_or_default();
-            let mut printer = Printer { phrases: Some(phrases), ..Printer::new(self, Some(&numbers), out) };
+            let mut printer = Printer {
+                phrases: Some(phrases),
+                ..Printer::new(self, Some(&numbers), out)
+            };
             printer.batch(batches.get(at)?, &numbers);
             Some((at, printer.out))
         };
@@ -61,13 +70,18 @@ impl Module {
         // This thread prints too, and between batches writes all that is ready. It only waits for batches that another
         // thread has begun, so it finishes even if the pool never runs a helper.
         let mut write_all = || {
-            let (mut ready, mut written, mut is_empty, mut phrases) = (BTreeMap::new(), 0, true, Phrases::new());
+            let (mut ready, mut written, mut is_empty, mut phrases) =
+                (BTreeMap::new(), 0, true, Phrases::new());
             while written < batches.len() {
                 ready.extend(print_next(&mut phrases).or_else(|| receiver.recv().ok()));
                 ready.extend(receiver.try_iter());
                 while let Some(mut text) = ready.remove(&written) {
                     // Each section starts with an empty line, which the first does without.
-                    out.write_all(text.strip_prefix(b"\n").filter(|_| is_empty).unwrap_or(&text))?;
+                    out.write_all(
+                        text.strip_prefix(b"\n")
+                            .filter(|_| is_empty)
+                            .unwrap_or(&text),
+                    )?;
                     is_empty &= text.is_empty();
                     text.clear();
                     lock(&spare).push(text);
@@ -83,7 +97,8 @@ impl Module {
             for _ in 1..rayon::current_num_threads() {
                 scope.spawn(|_| {
                     let mut phrases = Phrases::new();
-                    std::iter::from_fn(|| print_next(&mut phrases)).for_each(|batch| drop(sender.send(batch)));
+                    std::iter::from_fn(|| print_next(&mut phrases))
+                        .for_each(|batch| drop(sender.send(batch)));
                 });
             }
             write_all().inspect_err(|_| taken.store(batches.len(), Ordering::Relaxed))
@@ -107,7 +122,10 @@ impl Printer<'_> {
                 let mut numbering = Numbering::default();
                 for at in range.clone() {
                     let (global, kind) = (numbers.order[at], |global| module.global(global).kind);
-                    if kind(global) == GlobalKind::Function || at == 0 || kind(numbers.order[at - 1]) != kind(global) {
+                    if kind(global) == GlobalKind::Function
+                        || at == 0
+                        || kind(numbers.order[at - 1]) != kind(global)
+                    {
                         self.text("\n");
                     }
                     if kind(global) != GlobalKind::Function {
@@ -116,7 +134,8 @@ impl Printer<'_> {
                     }
                     let body = module.slot(global).body.get();
                     body.inspect(|body| numbering.compute(body));
-                    let mut printer = Printer::new(module, self.numbers, std::mem::take(&mut self.out));
+                    let mut printer =
+                        Printer::new(module, self.numbers, std::mem::take(&mut self.out));
                     printer.phrases = self.phrases.as_deref_mut();
                     printer.function(global, body.map(|body| (&**body, &numbering)));
                     self.out = printer.out;
@@ -126,13 +145,16 @@ impl Printer<'_> {
                 if !module.preamble.use_list_orders.is_empty() && module.is_as_read() {
                     self.section(&module.preamble.use_list_orders, Self::use_list_order);
                 }
-                self.section(numbers.groups.iter().enumerate(), |this, (number, attributes)| {
-                    this.text("attributes #");
-                    this.number(number);
-                    this.text(" = {");
-                    this.attributes(attributes, true);
-                    this.text(" }");
-                });
+                self.section(
+                    numbers.groups.iter().enumerate(),
+                    |this, (number, attributes)| {
+                        this.text("attributes #");
+                        this.number(number);
+                        this.text(" = {");
+                        this.attributes(attributes, true);
+                        this.text(" }");
+                    },
+                );
                 self.section(&module.metadata.named, |this, (name, nodes)| {
                     this.metadata_name(name);
                     this.text(" = !{");
@@ -146,7 +168,11 @@ impl Printer<'_> {
                     self.text("!");
                     self.small_number(number as u32);
                     self.text(" = ");
-                    self.node(module.node_data(numbers.nodes[number]).expect("only nodes are numbered"));
+                    self.node(
+                        module
+                            .node_data(numbers.nodes[number])
+                            .expect("only nodes are numbered"),
+                    );
                     self.text("\n");
                 }
             }
@@ -160,7 +186,11 @@ impl Printer<'_> {
     }
 
     /// An empty line and then a line for each item, unless there are none.
-    fn section<T>(&mut self, items: impl IntoIterator<Item = T>, mut print: impl FnMut(&mut Self, T)) {
+    fn section<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        mut print: impl FnMut(&mut Self, T),
+    ) {
         for (at, item) in items.into_iter().enumerate() {
             self.text(if at == 0 { "\n" } else { "" });
             print(self, item);
@@ -190,7 +220,11 @@ impl Printer<'_> {
         for block in &preamble.assembly {
             let is_plain = block.properties.is_empty() && module.release < 23;
             if !is_plain {
-                self.text(if block.properties.is_empty() { "\nmodule asm" } else { "\nmodule asm(" });
+                self.text(if block.properties.is_empty() {
+                    "\nmodule asm"
+                } else {
+                    "\nmodule asm("
+                });
                 self.list(&block.properties, |this, (name, value)| {
                     this.text(name);
                     this.text(": ");
@@ -206,9 +240,13 @@ impl Printer<'_> {
         // Function passes may have made structs in any order, so those that the source lacks are sorted.
         let mut structs = lock(&module.named_structs).order.clone();
         structs.sort_by_key(|&ty| {
-            module
-                .named_struct_data(ty)
-                .map(|named| (!named.name.is_empty(), named.offset.unwrap_or(u32::MAX), &named.name))
+            module.named_struct_data(ty).map(|named| {
+                (
+                    !named.name.is_empty(),
+                    named.offset.unwrap_or(u32::MAX),
+                    &named.name,
+                )
+            })
         });
         self.section(structs, |this, ty| {
             this.ty(ty);
@@ -261,7 +299,11 @@ impl Printer<'_> {
     }
 
     /// ` #N`; in a fragment, the attributes themselves.
-    pub(super) fn group(&mut self, attributes: &Attributes, number: impl FnOnce(&Numbers) -> Option<usize>) {
+    pub(super) fn group(
+        &mut self,
+        attributes: &Attributes,
+        number: impl FnOnce(&Numbers) -> Option<usize>,
+    ) {
         if !attributes.is_empty() {
             match self.numbers.and_then(number) {
                 Some(number) => {
@@ -285,33 +327,57 @@ impl Printer<'_> {
         if let Some(model) = info.thread_local {
             self.word("thread_local");
             if model != ThreadLocal::GeneralDynamic {
-                ["(", model.keyword(), ")"].into_iter().for_each(|part| self.text(part));
+                ["(", model.keyword(), ")"]
+                    .into_iter()
+                    .for_each(|part| self.text(part));
             }
         }
-        info.unnamed_addr.inspect(|unnamed| self.word(unnamed.keyword()));
+        info.unnamed_addr
+            .inspect(|unnamed| self.word(unnamed.keyword()));
         let is_variable = info.kind == GlobalKind::Variable;
         self.address_space(info.address_space, is_variable && info.address_space != 0);
-        self.text(if info.is_externally_initialized { " externally_initialized" } else { "" });
-        self.word(if info.is_constant { "constant" } else { info.kind.keyword() });
+        self.text(if info.is_externally_initialized {
+            " externally_initialized"
+        } else {
+            ""
+        });
+        self.word(if info.is_constant {
+            "constant"
+        } else {
+            info.kind.keyword()
+        });
         self.text(" ");
         self.ty(info.value_type);
         if let Some(initializer) = info.initializer {
             self.text(if is_variable { " " } else { ", " });
             // LLVM reads these targets only without their type.
             let is_bare = matches!(self.module.constant(initializer), Some(crate::Constant::Expression(expression)) if crate::parse::is_untyped_target(expression.opcode()));
-            if is_variable || is_bare { self.value(initializer.raw) } else { self.typed(initializer.raw) }
+            if is_variable || is_bare {
+                self.value(initializer.raw)
+            } else {
+                self.typed(initializer.raw)
+            }
         }
-        for which in [GlobalText::Section, GlobalText::Partition, GlobalText::CodeModel] {
+        for which in [
+            GlobalText::Section,
+            GlobalText::Partition,
+            GlobalText::CodeModel,
+        ] {
             self.global_text(info, ",", which);
         }
-        for sanitizer in Sanitizer::ALL.iter().filter(|&&sanitizer| info.has_sanitizer(sanitizer)) {
+        for sanitizer in Sanitizer::ALL
+            .iter()
+            .filter(|&&sanitizer| info.has_sanitizer(sanitizer))
+        {
             self.text(",");
             self.word(sanitizer.keyword());
         }
         self.global_text(info, ",", GlobalText::Comdat);
         self.align(", align ", info.align);
         self.global_attachments(info, ", ");
-        self.group(&info.attributes.function, |numbers| numbers.groups.get_index_of(&info.attributes.function));
+        self.group(&info.attributes.function, |numbers| {
+            numbers.groups.get_index_of(&info.attributes.function)
+        });
         self.text("\n");
     }
 
@@ -319,12 +385,20 @@ impl Printer<'_> {
     pub(super) fn align(&mut self, start: &str, align: Option<u64>) {
         if let Some(bytes) = align {
             self.text(start);
-            if bytes < 10 { self.out.push(b'0' + bytes as u8) } else { self.number(bytes) }
+            if bytes < 10 {
+                self.out.push(b'0' + bytes as u8)
+            } else {
+                self.number(bytes)
+            }
         }
     }
 
     pub(super) fn use_list_order(&mut self, order: &UseListOrder) {
-        self.text(if order.of_block { "uselistorder_bb " } else { "uselistorder " });
+        self.text(if order.of_block {
+            "uselistorder_bb "
+        } else {
+            "uselistorder "
+        });
         if order.of_block {
             self.function_and_block(order.value)
         } else {
@@ -337,11 +411,18 @@ impl Printer<'_> {
 
     fn summary_items(&mut self, items: &[SummaryItem]) {
         for (at, item) in items.iter().enumerate() {
-            let follows_word = at > 0 && matches!(items[at - 1], SummaryItem::Word(_) | SummaryItem::Number(_));
-            self.text(if follows_word && !matches!(item, SummaryItem::Comma) { " " } else { "" });
+            let follows_word =
+                at > 0 && matches!(items[at - 1], SummaryItem::Word(_) | SummaryItem::Number(_));
+            self.text(if follows_word && !matches!(item, SummaryItem::Comma) {
+                " "
+            } else {
+                ""
+            });
             match item {
                 SummaryItem::Word(word) => self.text(word),
-                SummaryItem::Label(word) => [word, ": "].into_iter().for_each(|part| self.text(part)),
+                SummaryItem::Label(word) => {
+                    [word, ": "].into_iter().for_each(|part| self.text(part))
+                }
                 SummaryItem::Number(number) => self.number(*number),
                 SummaryItem::String(text) => self.quoted(text),
                 SummaryItem::Comma => self.text(", "),
@@ -350,7 +431,11 @@ impl Printer<'_> {
                     self.number(*number);
                 }
                 SummaryItem::Parentheses(inner) | SummaryItem::Brackets(inner) => {
-                    let brackets = if matches!(item, SummaryItem::Brackets(_)) { b"[]" } else { b"()" };
+                    let brackets = if matches!(item, SummaryItem::Brackets(_)) {
+                        b"[]"
+                    } else {
+                        b"()"
+                    };
                     self.out.push(brackets[0]);
                     self.summary_items(inner);
                     self.out.push(brackets[1]);

@@ -36,7 +36,14 @@ fn slot(key: u64) -> usize {
 
 impl Phrases {
     pub fn new() -> Self {
-        let phrases = vec![Phrase { key: 0, length: 0, text: [0; _] }; 1 << SLOT_BITS];
+        let phrases = vec![
+            Phrase {
+                key: 0,
+                length: 0,
+                text: [0; _]
+            };
+            1 << SLOT_BITS
+        ];
         Self(phrases.try_into().ok().expect("it has this length"))
     }
 }
@@ -47,7 +54,9 @@ impl Printer<'_> {
     pub(super) fn phrase(&mut self, topic: Topic, subject: u64, print: impl FnOnce(&mut Self)) {
         let key = subject << 4 | topic as u64;
         match self.phrases.as_deref().map(|phrases| &phrases.0[slot(key)]) {
-            Some(phrase) if phrase.key == key => super::first_of(&mut self.out, &phrase.text, phrase.length.into()),
+            Some(phrase) if phrase.key == key => {
+                super::first_of(&mut self.out, &phrase.text, phrase.length.into())
+            }
             _ => self.new_phrase(key, print),
         }
     }

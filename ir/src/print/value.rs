@@ -7,7 +7,8 @@ use crate::function::Numbering;
 use crate::handle::{Raw, Tag};
 use crate::metadata::MetadataId;
 use crate::{
-    Attribute, AttributeKind, Attributes, Constant, Expression, Flags, Global, Opcode, Type, TypeKind, Value, float,
+    Attribute, AttributeKind, Attributes, Constant, Expression, Flags, Global, Opcode, Type,
+    TypeKind, Value, float,
 };
 
 impl Printer<'_> {
@@ -20,7 +21,11 @@ impl Printer<'_> {
         match self.module.named_struct_data(ty) {
             Some(named) if named.name.is_empty() => {
                 self.out.push(b'%');
-                self.number(self.numbers.and_then(|numbers| numbers.structs.get(&ty).copied()).unwrap_or(named.number));
+                self.number(
+                    self.numbers
+                        .and_then(|numbers| numbers.structs.get(&ty).copied())
+                        .unwrap_or(named.number),
+                );
             }
             Some(named) => self.sigil_name(b'%', &named.name),
             None => self.type_contents(ty),
@@ -31,7 +36,11 @@ impl Printer<'_> {
     pub(super) fn type_contents(&mut self, ty: Type) {
         match self.module.type_kind(ty) {
             kind @ (TypeKind::Int(bits) | TypeKind::Byte(bits)) => {
-                self.out.push(if kind == TypeKind::Int(bits) { b'i' } else { b'b' });
+                self.out.push(if kind == TypeKind::Int(bits) {
+                    b'i'
+                } else {
+                    b'b'
+                });
                 self.number(bits);
             }
             TypeKind::Pointer(space) => {
@@ -39,18 +48,37 @@ impl Printer<'_> {
                 self.address_space(space, space != 0);
             }
             TypeKind::Array { element, length } => self.sequence("[", length, element, "]"),
-            TypeKind::Vector { element, length, scalable } => {
-                self.sequence(if scalable { "<vscale x " } else { "<" }, length.into(), element, ">");
+            TypeKind::Vector {
+                element,
+                length,
+                scalable,
+            } => {
+                self.sequence(
+                    if scalable { "<vscale x " } else { "<" },
+                    length.into(),
+                    element,
+                    ">",
+                );
             }
-            TypeKind::Struct { fields, packed } => self.braces(fields, packed, |this, &field| this.ty(field)),
+            TypeKind::Struct { fields, packed } => {
+                self.braces(fields, packed, |this, &field| this.ty(field))
+            }
             TypeKind::Opaque => self.text("opaque"),
-            TypeKind::Function { result, parameters, variadic } => {
+            TypeKind::Function {
+                result,
+                parameters,
+                variadic,
+            } => {
                 self.ty(result);
                 self.text(" (");
                 self.list(parameters, |this, &parameter| this.ty(parameter));
                 self.close_parameters(parameters.len(), variadic);
             }
-            TypeKind::Target { name, types, integers } => {
+            TypeKind::Target {
+                name,
+                types,
+                integers,
+            } => {
                 self.text("target(");
                 self.quoted(name);
                 for &parameter in types {
@@ -63,7 +91,12 @@ impl Printer<'_> {
                 }
                 self.text(")");
             }
-            _ => self.text(Type::WORDS.iter().find(|row| row.1 == ty).map_or("", |row| row.0)),
+            _ => self.text(
+                Type::WORDS
+                    .iter()
+                    .find(|row| row.1 == ty)
+                    .map_or("", |row| row.0),
+            ),
         }
     }
 
@@ -108,7 +141,9 @@ impl Printer<'_> {
             // The module keeps the set alive, and so its address is its own.
             let subject = attributes.as_slice().as_ptr().addr() as u64 | u64::from(in_group);
             self.phrase(Topic::Attributes, subject, |this| {
-                attributes.iter().for_each(|attribute| this.attribute(attribute, in_group));
+                attributes
+                    .iter()
+                    .for_each(|attribute| this.attribute(attribute, in_group));
             });
         }
     }
@@ -164,7 +199,11 @@ impl Printer<'_> {
                     }
                     let label = term.label.map_or(["", ""], |label| [label, ": "]);
                     let second = term.second.map_or(["", ""], |second| ["|", second]);
-                    label.into_iter().chain([term.word]).chain(second).for_each(|part| self.text(part));
+                    label
+                        .into_iter()
+                        .chain([term.word])
+                        .chain(second)
+                        .for_each(|part| self.text(part));
                 }
             }
             Argument::None | Argument::KeyValue(..) => {}
@@ -176,7 +215,9 @@ impl Printer<'_> {
     pub(super) fn integer(&mut self, value: Value) {
         match self.module.constant(value) {
             Some(Constant::Int(number)) => self.number(number),
-            Some(Constant::WideInt(bytes)) => self.text(&num_bigint::BigInt::from_signed_bytes_le(bytes).to_string()),
+            Some(Constant::WideInt(bytes)) => {
+                self.text(&num_bigint::BigInt::from_signed_bytes_le(bytes).to_string())
+            }
             _ => unreachable!("not an integer constant"),
         }
     }
@@ -184,8 +225,14 @@ impl Printer<'_> {
     #[inline]
     pub(super) fn flags(&mut self, flags: Flags) {
         if flags.intersects(Flags::PUBLIC) {
-            let implied = if flags.contains(Flags::IN_BOUNDS) { Flags::NUSW } else { Flags::NONE };
-            ((flags & Flags::PUBLIC) - implied).words().for_each(|word| self.word(word));
+            let implied = if flags.contains(Flags::IN_BOUNDS) {
+                Flags::NUSW
+            } else {
+                Flags::NONE
+            };
+            ((flags & Flags::PUBLIC) - implied)
+                .words()
+                .for_each(|word| self.word(word));
         }
     }
 
@@ -211,24 +258,38 @@ impl Printer<'_> {
 
     #[inline(always)]
     pub(super) fn value(&mut self, raw: Raw) {
-        if raw.is_local() { self.local(raw) } else { self.module_value(raw) }
+        if raw.is_local() {
+            self.local(raw)
+        } else {
+            self.module_value(raw)
+        }
     }
 
     #[inline(always)]
     pub(super) fn local(&mut self, raw: Raw) {
-        let locals = self.locals.as_ref().expect("a local value is printed with its body");
+        let locals = self
+            .locals
+            .as_ref()
+            .expect("a local value is printed with its body");
         let name = locals.body.name_of(raw);
         let (text, length) = if name.is_text() {
-            let Some((text, length)) = name.read_short(locals.body.arena.names()) else { return self.rare_local(raw) };
+            let Some((text, length)) = name.read_short(locals.body.arena.names()) else {
+                return self.rare_local(raw);
+            };
             (text, length)
         } else {
-            let (number @ ..100_000_000, false) = (locals.numbering.of(raw), locals.as_in_source) else {
+            let (number @ ..100_000_000, false) = (locals.numbering.of(raw), locals.as_in_source)
+            else {
                 return self.rare_local(raw);
             };
             let (digits, count) = crate::scan::spell(number);
             (digits.into(), count)
         };
-        first_of(&mut self.out, &(text << 8 | u128::from(b'%')).to_le_bytes(), length + 1);
+        first_of(
+            &mut self.out,
+            &(text << 8 | u128::from(b'%')).to_le_bytes(),
+            length + 1,
+        );
     }
 
     #[inline(never)]
@@ -238,7 +299,11 @@ impl Printer<'_> {
         self.out.push(b'%');
         match name.read(locals.body.arena.names()) {
             Some((text, quoted)) => self.name(text, quoted),
-            None => match name.source_number().filter(|_| locals.as_in_source).unwrap_or(locals.numbering.of(raw)) {
+            None => match name
+                .source_number()
+                .filter(|_| locals.as_in_source)
+                .unwrap_or(locals.numbering.of(raw))
+            {
                 Numbering::DETACHED => self.text("<erased>"),
                 number => self.number(number),
             },
@@ -259,13 +324,15 @@ impl Printer<'_> {
                 let (ty, data) = &module.constants[raw.payload()];
                 self.constant(module.value(raw), module.ty(*ty), data);
             }
-            _ => self.text(match (module.constant(module.value(raw)), module.type_of_raw(raw)) {
-                (Some(Constant::Undef), _) => "undef",
-                (Some(Constant::Poison), _) => "poison",
-                (_, Type::TOKEN) => "none",
-                (_, ty) if ty.is_pointer() => "null",
-                _ => "zeroinitializer",
-            }),
+            _ => self.text(
+                match (module.constant(module.value(raw)), module.type_of_raw(raw)) {
+                    (Some(Constant::Undef), _) => "undef",
+                    (Some(Constant::Poison), _) => "poison",
+                    (_, Type::TOKEN) => "none",
+                    (_, ty) if ty.is_pointer() => "null",
+                    _ => "zeroinitializer",
+                },
+            ),
         }
     }
 
@@ -276,12 +343,21 @@ impl Printer<'_> {
         }
         self.out.push(b'@');
         match (self.numbers, slot.origin) {
-            (Some(numbers), _) if slot.info.name.is_empty() => self.number(numbers.globals[global.id as usize]),
-            (Some(numbers), _) => self.name(&slot.info.name, numbers.globals[global.id as usize] != 0),
-            _ if !slot.info.name.is_empty() => self.name(&slot.info.name, needs_quotes(&slot.info.name)),
+            (Some(numbers), _) if slot.info.name.is_empty() => {
+                self.number(numbers.globals[global.id as usize])
+            }
+            (Some(numbers), _) => {
+                self.name(&slot.info.name, numbers.globals[global.id as usize] != 0)
+            }
+            _ if !slot.info.name.is_empty() => {
+                self.name(&slot.info.name, needs_quotes(&slot.info.name))
+            }
             (None, Some((_, number))) => self.number(number),
             (None, None) => {
-                let unnamed = self.module.globals().filter(|&other| self.module.global(other).name.is_empty());
+                let unnamed = self
+                    .module
+                    .globals()
+                    .filter(|&other| self.module.global(other).name.is_empty());
                 self.number(unnamed.take_while(|&other| other != global).count());
             }
         }
@@ -298,10 +374,17 @@ impl Printer<'_> {
             ConstantData::Int(_) | ConstantData::WideInt(_) => self.integer(value),
             ConstantData::Float(low, high) => {
                 let kind = ty.float_kind().expect("a float constant has a float type");
-                float::print(kind, u128::from(*high) << 64 | u128::from(*low), self.module.release, &mut self.out);
+                float::print(
+                    kind,
+                    u128::from(*high) << 64 | u128::from(*low),
+                    self.module.release,
+                    &mut self.out,
+                );
             }
             ConstantData::Aggregate(elements) => match self.module.type_kind(ty) {
-                TypeKind::Struct { packed, .. } => self.braces(elements, packed, |this, field| this.typed(field.raw)),
+                TypeKind::Struct { packed, .. } => {
+                    self.braces(elements, packed, |this, field| this.typed(field.raw))
+                }
                 TypeKind::Array { .. } => self.typed_list("[", elements, "]"),
                 _ => self.typed_list("<", elements, ">"),
             },
@@ -318,29 +401,49 @@ impl Printer<'_> {
                 self.text(")");
             }
             ConstantData::DsoLocalEquivalent(global) | ConstantData::NoCfi(global) => {
-                self.text(if matches!(data, ConstantData::NoCfi(_)) { "no_cfi " } else { "dso_local_equivalent " });
+                self.text(if matches!(data, ConstantData::NoCfi(_)) {
+                    "no_cfi "
+                } else {
+                    "dso_local_equivalent "
+                });
                 self.global_name(*global);
             }
             ConstantData::InlineAsm(asm) => {
                 self.text("asm");
                 self.flags(asm.flags);
                 self.text(" ");
-                self.list([&asm.text, &asm.constraints], |this, text| this.quoted(text));
+                self.list([&asm.text, &asm.constraints], |this, text| {
+                    this.quoted(text)
+                });
             }
         }
     }
 
     /// The two operands of a `blockaddress`.
     pub(super) fn function_and_block(&mut self, address: Raw) {
-        let ConstantData::BlockAddress(function, written) = &self.module.constants[address.payload()].1 else { return };
+        let ConstantData::BlockAddress(function, written) =
+            &self.module.constants[address.payload()].1
+        else {
+            return;
+        };
         self.global_name(*function);
         self.text(", ");
-        let own = self.locals.map(|locals| locals.body).filter(|body| body.addresses.contains_key(&address));
+        let own = self
+            .locals
+            .map(|locals| locals.body)
+            .filter(|body| body.addresses.contains_key(&address));
         let body = own.or_else(|| self.module.slot(*function).body.get().map(|body| &**body));
-        match (body.and_then(|body| Some((body, *body.addresses.get(&address)?))), &**written) {
+        match (
+            body.and_then(|body| Some((body, *body.addresses.get(&address)?))),
+            &**written,
+        ) {
             (Some((body, block)), _) => {
                 let as_in_source = self.numbers.is_none() && body.revision == 0;
-                let outer = self.locals.replace(super::Locals { body, numbering: body.numbering(), as_in_source });
+                let outer = self.locals.replace(super::Locals {
+                    body,
+                    numbering: body.numbering(),
+                    as_in_source,
+                });
                 self.value(Raw::new(Tag::Block, block));
                 self.locals = outer;
             }
@@ -364,14 +467,24 @@ impl Printer<'_> {
             self.text(")");
         }
         self.text(" (");
-        if let Some(source) = expression.source_type.filter(|_| expression.opcode() == Opcode::GetElementPtr) {
+        if let Some(source) = expression
+            .source_type
+            .filter(|_| expression.opcode() == Opcode::GetElementPtr)
+        {
             self.ty(source);
             self.text(", ");
         }
-        self.list(expression.operands.iter().enumerate(), |this, (at, operand)| {
-            this.text(if expression.in_range == InRange::Operand(at) { "inrange " } else { "" });
-            this.typed(operand.raw);
-        });
+        self.list(
+            expression.operands.iter().enumerate(),
+            |this, (at, operand)| {
+                this.text(if expression.in_range == InRange::Operand(at) {
+                    "inrange "
+                } else {
+                    ""
+                });
+                this.typed(operand.raw);
+            },
+        );
         if expression.opcode().is_cast() {
             self.text(" to ");
             self.ty(ty);

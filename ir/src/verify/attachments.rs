@@ -14,11 +14,16 @@ const CALLS: &[Opcode] = &[Call, Invoke, CallBr];
 /// `name` is the number of an interned string.
 pub(super) fn check(scene: &Scene<'_>, inst: Inst, name: u32, attached: Metadata) -> Result<()> {
     let (module, text) = (scene.f.module, &*scene.f.strings[name]);
-    let Some(node) = module.as_node(attached) else { return Ok(()) };
+    let Some(node) = module.as_node(attached) else {
+        return Ok(());
+    };
     check_carrier(scene.f, inst, text, node)?;
     if scene.facts.attached_as.get(module, attached) != name {
-        check_content(module, text, attached, node)
-            .map_err(|fault| fault.label(Site::Inst(inst), "").label(Site::Metadata(attached), ""))?;
+        check_content(module, text, attached, node).map_err(|fault| {
+            fault
+                .label(Site::Inst(inst), "")
+                .label(Site::Metadata(attached), "")
+        })?;
         scene.facts.attached_as.set(module, attached, name);
     }
     Ok(())
@@ -27,7 +32,11 @@ pub(super) fn check(scene: &Scene<'_>, inst: Inst, name: u32, attached: Metadata
 /// Checks that an attachment suits its instruction.
 fn check_carrier(f: &Function<'_>, inst: Inst, name: &[u8], node: Node<'_>) -> Result<()> {
     let (module, opcode) = (f.module, f.opcode(inst));
-    let ty = if opcode == Store { f.type_of(f.operand(inst, 0)) } else { f.type_of(inst) };
+    let ty = if opcode == Store {
+        f.type_of(f.operand(inst, 0))
+    } else {
+        f.type_of(inst)
+    };
     let (opcodes, needs_pointer): (&[Opcode], bool) = match name {
         b"tbaa" => (&[Load, Store, Call, AtomicRmw, CmpXchg, VaArg], false),
         b"nonnull" | b"align" => (&[Load], true),
@@ -38,7 +47,10 @@ fn check_carrier(f: &Function<'_>, inst: Inst, name: &[u8], node: Node<'_>) -> R
         b"invariant.group" => (&[Load, Store], false),
         b"noalias.addrspace" => (MEMORY, false),
         b"memprof" | b"callsite" | b"callee_type" | b"alloc_token" => (CALLS, false),
-        b"mmra" => (&[Load, Store, Call, Invoke, AtomicRmw, CmpXchg, Fence], false),
+        b"mmra" => (
+            &[Load, Store, Call, Invoke, AtomicRmw, CmpXchg, Fence],
+            false,
+        ),
         b"DIAssignID" => {
             require!(
                 matches!(opcode, Alloca | Store | Call) && node.kind() == NodeKind::AssignId,
@@ -66,7 +78,11 @@ fn check_carrier(f: &Function<'_>, inst: Inst, name: &[u8], node: Node<'_>) -> R
         InvalidMetadata,
         "!{name} cannot stand on `{opcode}`",
         "remove it; it is for: {opcodes}",
-        opcodes = opcodes.iter().map(|opcode| opcode.keyword()).collect::<Vec<_>>().join(", ")
+        opcodes = opcodes
+            .iter()
+            .map(|opcode| opcode.keyword())
+            .collect::<Vec<_>>()
+            .join(", ")
     );
     require!(
         !needs_pointer || ty.is_pointer(),
@@ -77,7 +93,10 @@ fn check_carrier(f: &Function<'_>, inst: Inst, name: &[u8], node: Node<'_>) -> R
     );
     let scalar = module.scalar_type(ty);
     require!(
-        name != "range" || module.integer_in(node.element(0)).is_none_or(|bound| bound.0 == scalar),
+        name != "range"
+            || module
+                .integer_in(node.element(0))
+                .is_none_or(|bound| bound.0 == scalar),
         InvalidMetadata,
         "the bounds of !range are not of the type of the value, {scalar}",
         "give the bounds that type",
@@ -98,21 +117,34 @@ fn check_profile(module: &Module, node: Node<'_>, opcode: Opcode, successors: us
     let are_integers = |skipped| after(skipped).all(|number| module.integer_in(number).is_some());
     let (fits, help) = match module.string_in(node.element(0)).map(|kind| &**kind) {
         Some(b"branch_weights") => {
-            let skipped = 1 + usize::from(module.string_in(node.element(1)).is_some_and(|origin| origin == "expected"));
-            let fits = *weights.end() > 0 && weights.contains(&after(skipped).len()) && are_integers(skipped);
+            let skipped = 1 + usize::from(
+                module
+                    .string_in(node.element(1))
+                    .is_some_and(|origin| origin == "expected"),
+            );
+            let fits = *weights.end() > 0
+                && weights.contains(&after(skipped).len())
+                && are_integers(skipped);
             (fits, "give one integer weight for each way that it can go")
         }
         Some(b"unknown") => {
-            let names_pass =
-                after(1).len() == 1 && module.string_in(node.element(1)).is_some_and(|pass| !pass.is_empty());
+            let names_pass = after(1).len() == 1
+                && module
+                    .string_in(node.element(1))
+                    .is_some_and(|pass| !pass.is_empty());
             (
                 *weights.end() > 0 && names_pass,
                 "follow \"unknown\" with the name of a pass, on an instruction that can have weights",
             )
         }
         Some(b"VP") => {
-            let is_on_call = opcode.is_call() || module.integer_in(node.element(1)).is_some_and(|kind| kind.1 == 2);
-            let has_kind = module.integer_in(node.element(1)).is_some_and(|kind| (0..=2).contains(&kind.1));
+            let is_on_call = opcode.is_call()
+                || module
+                    .integer_in(node.element(1))
+                    .is_some_and(|kind| kind.1 == 2);
+            let has_kind = module
+                .integer_in(node.element(1))
+                .is_some_and(|kind| (0..=2).contains(&kind.1));
             (
                 has_kind && is_on_call && after(1).len() >= 4 && after(1).len() % 2 == 0,
                 "follow \"VP\" with a kind, a total, and pairs of value and count",
@@ -120,7 +152,12 @@ fn check_profile(module: &Module, node: Node<'_>, opcode: Opcode, successors: us
         }
         _ => (false, "start it with \"branch_weights\" or \"VP\""),
     };
-    require!(fits, InvalidMetadata, "the !prof does not suit this `{opcode}`", "{help}");
+    require!(
+        fits,
+        InvalidMetadata,
+        "the !prof does not suit this `{opcode}`",
+        "{help}"
+    );
     Ok(())
 }
 
@@ -130,36 +167,52 @@ fn check_content(module: &Module, name: &[u8], attached: Metadata, node: Node<'_
     let all = |node: Node<'_>, fits: &dyn Fn(Option<Metadata>) -> bool| elements(node).all(fits);
     let is_string = |element| module.string_in(element).is_some();
     let is_integer = |element| module.integer_in(element).is_some();
-    let tuple_where = |element, fits: &dyn Fn(Node<'_>) -> bool| module.tuple_in(element).is_some_and(fits);
+    let tuple_where =
+        |element, fits: &dyn Fn(Node<'_>) -> bool| module.tuple_in(element).is_some_and(fits);
     let is_stack = |stack: Node<'_>| stack.elements().len() > 0 && all(stack, &is_integer);
     let is_group = |group: Node<'_>| group.is_distinct() && group.elements().len() == 0;
     let is_string_pair = |pair: Node<'_>| pair.elements().len() == 2 && all(pair, &is_string);
-    let only_i64 =
-        module.integer_in(first).filter(|number| count == 1 && number.0 == Type::I64).map(|number| number.1 as u64);
+    let only_i64 = module
+        .integer_in(first)
+        .filter(|number| count == 1 && number.0 == Type::I64)
+        .map(|number| number.1 as u64);
     let (fits, wanted) = match name {
         b"tbaa" => return tbaa::check_tag(module, node),
         b"range" | b"noalias.addrspace" => {
             let stated = module.integer_in(first).filter(|_| name == b"range");
-            return check_ranges(module, node, stated.map_or(Type::I32, |bound| bound.0), false);
+            return check_ranges(
+                module,
+                node,
+                stated.map_or(Type::I32, |bound| bound.0),
+                false,
+            );
         }
         b"alias.scope" | b"noalias" => return check_scope_list(module, node),
         b"nonnull" | b"nofree" => (count == 0, "the empty node `!{}`"),
-        b"align" => {
-            (only_i64.is_some_and(|bytes| super::check_alignment(bytes).is_ok()), "one i64 that is a power of two")
-        }
+        b"align" => (
+            only_i64.is_some_and(|bytes| super::check_alignment(bytes).is_ok()),
+            "one i64 that is a power of two",
+        ),
         b"dereferenceable" | b"dereferenceable_or_null" => (only_i64.is_some(), "one i64"),
         b"fpmath" => {
-            let accuracy =
-                first.and_then(|first| module.as_value(first)).filter(|&value| module.type_of(value) == Type::FLOAT);
+            let accuracy = first
+                .and_then(|first| module.as_value(first))
+                .filter(|&value| module.type_of(value) == Type::FLOAT);
             let accuracy = accuracy.and_then(|value| module.as_float(value));
-            (count == 1 && accuracy.is_some_and(|ulps| ulps > 0.0 && ulps.is_finite()), "one positive float")
+            (
+                count == 1 && accuracy.is_some_and(|ulps| ulps > 0.0 && ulps.is_finite()),
+                "one positive float",
+            )
         }
-        b"llvm.access.group" => {
-            (is_group(node) || all(node, &|group| tuple_where(group, &is_group)), "a `distinct !{}`, or a list of them")
-        }
+        b"llvm.access.group" => (
+            is_group(node) || all(node, &|group| tuple_where(group, &is_group)),
+            "a `distinct !{}`, or a list of them",
+        ),
         b"callsite" => (is_stack(node), "one or more integers"),
         b"memprof" => {
-            let is_block = |block: Node<'_>| tuple_where(block.element(0), &is_stack) && is_string(block.element(1));
+            let is_block = |block: Node<'_>| {
+                tuple_where(block.element(0), &is_stack) && is_string(block.element(1))
+            };
             (
                 count > 0 && all(node, &|block| tuple_where(block, &is_block)),
                 "one or more pairs of a call stack and a string",
@@ -167,29 +220,52 @@ fn check_content(module: &Module, name: &[u8], attached: Metadata, node: Node<'_
         }
         b"callee_type" => {
             let is_generalized = |ty: Node<'_>| {
-                matches!((ty.elements().len(), module.integer_in(ty.element(0))), (2, Some((_, 0))))
-                    && module.string_in(ty.element(1)).is_some_and(|name| name.ends_with(b".generalized"))
+                matches!(
+                    (ty.elements().len(), module.integer_in(ty.element(0))),
+                    (2, Some((_, 0)))
+                ) && module
+                    .string_in(ty.element(1))
+                    .is_some_and(|name| name.ends_with(b".generalized"))
             };
-            (all(node, &|ty| tuple_where(ty, &is_generalized)), "a list of `!{i64 0, !\"name.generalized\"}`")
+            (
+                all(node, &|ty| tuple_where(ty, &is_generalized)),
+                "a list of `!{i64 0, !\"name.generalized\"}`",
+            )
         }
         b"annotation" => {
-            let is_note = |note| is_string(note) || tuple_where(note, &|words| all(words, &is_string));
-            (count > 0 && all(node, &is_note), "one or more strings, or tuples of strings")
+            let is_note =
+                |note| is_string(note) || tuple_where(note, &|words| all(words, &is_string));
+            (
+                count > 0 && all(node, &is_note),
+                "one or more strings, or tuples of strings",
+            )
         }
         b"mmra" => {
             let fits = is_string_pair(node) || all(node, &|tag| tuple_where(tag, &is_string_pair));
-            (node.kind() == NodeKind::Tuple && fits, "a pair of strings, or a list of such pairs")
+            (
+                node.kind() == NodeKind::Tuple && fits,
+                "a pair of strings, or a list of such pairs",
+            )
         }
         b"captures" => {
             let is_component = |word: &bstr::BStr| {
-                matches!(&**word, b"address" | b"address_is_null" | b"provenance" | b"read_provenance")
+                matches!(
+                    &**word,
+                    b"address" | b"address_is_null" | b"provenance" | b"read_provenance"
+                )
             };
             (
-                count > 0 && all(node, &|word| module.string_in(word).is_some_and(is_component)),
+                count > 0
+                    && all(node, &|word| {
+                        module.string_in(word).is_some_and(is_component)
+                    }),
                 "strings such as \"address\" and \"provenance\"",
             )
         }
-        b"alloc_token" => (count == 2 && is_string(first) && is_integer(node.element(1)), "a string and an integer"),
+        b"alloc_token" => (
+            count == 2 && is_string(first) && is_integer(node.element(1)),
+            "a string and an integer",
+        ),
         _ => return Ok(()),
     };
     require!(
@@ -209,11 +285,14 @@ pub(super) fn check_scope_list(module: &Module, list: Node<'_>) -> Result<()> {
         module.tuple_in(metadata).filter(|node| {
             let count = node.elements().len();
             (node.element(0) == metadata || module.string_in(node.element(0)).is_some())
-                && (count == fixed || count == fixed + 1 && module.string_in(node.element(fixed)).is_some())
+                && (count == fixed
+                    || count == fixed + 1 && module.string_in(node.element(fixed)).is_some())
         })
     };
     require!(
-        elements(list).all(|scope| part(scope, 2).and_then(|scope| part(scope.element(1), 1)).is_some()),
+        elements(list).all(|scope| part(scope, 2)
+            .and_then(|scope| part(scope.element(1), 1))
+            .is_some()),
         InvalidMetadata,
         "a list of alias scopes is malformed",
         "list scopes of the form `!1 = distinct !{{!1, !0}}`, each in a domain `!0 = distinct !{{!0}}`"
@@ -222,10 +301,17 @@ pub(super) fn check_scope_list(module: &Module, list: Node<'_>) -> Result<()> {
 }
 
 /// Checks pairs of bounds. Each pair is the first value inside and the first outside, and may wrap round.
-pub(super) fn check_ranges(module: &Module, node: Node<'_>, ty: Type, may_be_full: bool) -> Result<()> {
-    let bound = |element: Option<Metadata>| match module
-        .constant(module.as_value(element?).filter(|&value| module.type_of(value) == ty)?)?
-    {
+pub(super) fn check_ranges(
+    module: &Module,
+    node: Node<'_>,
+    ty: Type,
+    may_be_full: bool,
+) -> Result<()> {
+    let bound = |element: Option<Metadata>| match module.constant(
+        module
+            .as_value(element?)
+            .filter(|&value| module.type_of(value) == ty)?,
+    )? {
         Constant::Int(number) => Some(BigInt::from(number)),
         Constant::WideInt(bytes) => Some(BigInt::from_signed_bytes_le(bytes)),
         _ => None,
@@ -237,7 +323,9 @@ pub(super) fn check_ranges(module: &Module, node: Node<'_>, ty: Type, may_be_ful
         ty = module.display_type(ty)
     );
     require!(
-        ranges.iter().all(|[low, high]| low != high || may_be_full && *low == BigInt::from(-1)),
+        ranges
+            .iter()
+            .all(|[low, high]| low != high || may_be_full && *low == BigInt::from(-1)),
         InvalidMetadata,
         "a range has equal bounds",
         "remove it; the upper bound is the first value outside"
@@ -245,7 +333,10 @@ pub(super) fn check_ranges(module: &Module, node: Node<'_>, ty: Type, may_be_ful
     // Only the last range can wrap round, and then it must stop short of the first.
     let are_apart = |pair: &[[BigInt; 2]]| pair[0][0] < pair[0][1] && pair[0][1] < pair[1][0];
     require!(
-        ranges.windows(2).all(are_apart) && ranges[1..].last().is_none_or(|[low, high]| low < high || *high < first[0]),
+        ranges.windows(2).all(are_apart)
+            && ranges[1..]
+                .last()
+                .is_none_or(|[low, high]| low < high || *high < first[0]),
         InvalidMetadata,
         "ranges overlap, touch or are out of order",
         "sort them by signed lower bound, and merge neighbours"

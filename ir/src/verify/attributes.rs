@@ -35,7 +35,8 @@ const EXCLUSIVE_KEYS: &[&str] = &[
 ];
 
 /// At most one parameter may have each of these.
-const ON_ONE_PARAMETER: [AttributeKind; 6] = [Nest, Returned, StructRet, SwiftSelf, SwiftAsync, SwiftError];
+const ON_ONE_PARAMETER: [AttributeKind; 6] =
+    [Nest, Returned, StructRet, SwiftSelf, SwiftAsync, SwiftError];
 
 fn describe(place: Place) -> String {
     match place {
@@ -46,15 +47,29 @@ fn describe(place: Place) -> String {
 }
 
 /// Checks the attributes of a function or call that has these types.
-pub(super) fn check_list(module: &Module, list: &AttributeList, result: Type, parameters: &[Type]) -> Result<()> {
+pub(super) fn check_list(
+    module: &Module,
+    list: &AttributeList,
+    result: Type,
+    parameters: &[Type],
+) -> Result<()> {
     check_on_value(module, &list.result, Place::Result, result)?;
     let mut seen = [false; ON_ONE_PARAMETER.len()];
-    for (at, set) in list.parameters.iter().enumerate().filter(|(_, set)| !set.is_empty()) {
+    for (at, set) in list
+        .parameters
+        .iter()
+        .enumerate()
+        .filter(|(_, set)| !set.is_empty())
+    {
         let number = at + 1;
         // The rest are a call's variadic arguments.
         let Some(&ty) = parameters.get(at) else { break };
         check_on_value(module, set, Place::Parameter(at), ty)?;
-        for (kind, seen) in ON_ONE_PARAMETER.into_iter().zip(&mut seen).filter(|(kind, _)| set.has(*kind)) {
+        for (kind, seen) in ON_ONE_PARAMETER
+            .into_iter()
+            .zip(&mut seen)
+            .filter(|(kind, _)| set.has(*kind))
+        {
             require!(
                 !std::mem::replace(seen, true),
                 InvalidAttribute,
@@ -89,7 +104,11 @@ pub(super) fn check_list(module: &Module, list: &AttributeList, result: Type, pa
             "remove `writable`, or allow `argmem: write`"
         );
     }
-    if list.function.is_empty() { Ok(()) } else { check_on_function(&list.function, parameters) }
+    if list.function.is_empty() {
+        Ok(())
+    } else {
+        check_on_function(&list.function, parameters)
+    }
 }
 
 fn is_same_bits(module: &Module, from: Type, to: Type) -> bool {
@@ -123,7 +142,12 @@ fn check_place(set: &Attributes, place: Place, exclusive: &[&[AttributeKind]]) -
     Ok(())
 }
 
-pub(super) fn check_on_value(module: &Module, set: &Attributes, place: Place, ty: Type) -> Result<()> {
+pub(super) fn check_on_value(
+    module: &Module,
+    set: &Attributes,
+    place: Place,
+    ty: Type,
+) -> Result<()> {
     if set.is_empty() {
         return Ok(());
     }
@@ -134,7 +158,10 @@ pub(super) fn check_on_value(module: &Module, set: &Attributes, place: Place, ty
         "`immarg` is combined with other attributes",
         "keep only `immarg` and `range`"
     );
-    for (attribute, kind) in set.iter().filter_map(|attribute| Some((attribute, attribute.kind()?))) {
+    for (attribute, kind) in set
+        .iter()
+        .filter_map(|attribute| Some((attribute, attribute.kind()?)))
+    {
         if let Some(wanted) = unmet_type(module, attribute, kind, ty) {
             fail!(
                 InvalidAttribute,
@@ -150,7 +177,12 @@ pub(super) fn check_on_value(module: &Module, set: &Attributes, place: Place, ty
 }
 
 /// What an attribute needs its value to be, if `ty` is not that.
-fn unmet_type(module: &Module, attribute: &Attribute, kind: AttributeKind, ty: Type) -> Option<&'static str> {
+fn unmet_type(
+    module: &Module,
+    attribute: &Attribute,
+    kind: AttributeKind,
+    ty: Type,
+) -> Option<&'static str> {
     let (fits, wanted) = match kind {
         AllocAlign | SExt | ZExt => (ty.is_int() || ty.byte_bits().is_some(), "an integer"),
         NoAlias
@@ -174,10 +206,16 @@ fn unmet_type(module: &Module, attribute: &Attribute, kind: AttributeKind, ty: T
         | ByRef
         | ElementType
         | AllocatedPointer => (ty.is_pointer(), "a pointer"),
-        Alignment => (module.scalar_type(ty).is_pointer(), "a pointer or a vector of them"),
+        Alignment => (
+            module.scalar_type(ty).is_pointer(),
+            "a pointer or a vector of them",
+        ),
         NoFPClass => (holds_only_floats(module, ty), "a floating-point type"),
         NoUndef => (ty != Type::VOID, "a value"),
-        Range => (module.type_of(attribute.as_range()?.0) == module.scalar_type(ty), "integers of its own width"),
+        Range => (
+            module.type_of(attribute.as_range()?.0) == module.scalar_type(ty),
+            "integers of its own width",
+        ),
         _ => return None,
     };
     (!fits).then_some(wanted)
@@ -202,7 +240,11 @@ fn check_argument(module: &Module, attribute: &Attribute, kind: AttributeKind) -
         }
         (Alignment | StackAlignment, &Argument::Int(bytes)) => super::check_alignment(bytes)?,
         (Initializes, Argument::Ranges(ranges)) => require!(
-            !ranges.is_empty() && ranges.iter().flat_map(|&(low, high)| [low, high]).is_sorted_by(|a, b| a < b),
+            !ranges.is_empty()
+                && ranges
+                    .iter()
+                    .flat_map(|&(low, high)| [low, high])
+                    .is_sorted_by(|a, b| a < b),
             InvalidAttribute,
             "the ranges of `initializes` are empty, out of order or touching",
             "list them in rising order, and merge neighbours"
@@ -231,7 +273,9 @@ fn check_on_function(set: &Attributes, parameters: &[Type]) -> Result<()> {
             (Some(AllocSize), &Argument::Pair(size, count)) => {
                 for position in count.into_iter().chain([size]) {
                     require!(
-                        parameters.get(position as usize).is_some_and(|ty| ty.is_int()),
+                        parameters
+                            .get(position as usize)
+                            .is_some_and(|ty| ty.is_int()),
                         InvalidAttribute,
                         "`allocsize` names position {position}, where there is no integer parameter",
                         "count the parameters from 0"
@@ -248,7 +292,9 @@ fn check_on_function(set: &Attributes, parameters: &[Type]) -> Result<()> {
                 );
             }
             (Some(AllocKind), Argument::Text(words)) => check_allocation_kind(words)?,
-            (None, Argument::KeyValue(key, value)) => check_string(set, key.as_bstr(), value.as_bstr())?,
+            (None, Argument::KeyValue(key, value)) => {
+                check_string(set, key.as_bstr(), value.as_bstr())?
+            }
             _ => {}
         }
     }
@@ -259,7 +305,12 @@ fn check_allocation_kind(words: &[u8]) -> Result<()> {
     const ACTIONS: [&str; 3] = ["alloc", "realloc", "free"];
     const MODIFIERS: [&str; 3] = ["uninitialized", "zeroed", "aligned"];
     let has = |word: &&str| words.split_str(",").any(|given| given == word.as_bytes());
-    let known = words.split_str(",").all(|given| ACTIONS.iter().chain(&MODIFIERS).any(|word| given == word.as_bytes()));
+    let known = words.split_str(",").all(|given| {
+        ACTIONS
+            .iter()
+            .chain(&MODIFIERS)
+            .any(|word| given == word.as_bytes())
+    });
     require!(
         known && ACTIONS.into_iter().filter(has).count() == 1,
         InvalidAttribute,
@@ -301,28 +352,56 @@ fn check_string(set: &Attributes, key: &BStr, value: &BStr) -> Result<()> {
             one_of("true, false")
         }
         b"patchable-function-prefix" | b"patchable-function-entry" | b"warn-stack-size" => {
-            let is_number = value.to_str().is_ok_and(|text| !text.starts_with('+') && text.parse::<u32>().is_ok());
+            let is_number = value
+                .to_str()
+                .is_ok_and(|text| !text.starts_with('+') && text.parse::<u32>().is_ok());
             (is_number, "an unsigned 32-bit number")
         }
-        b"patchable-function-entry-section" | b"alloc-variant-zeroed" => (!value.is_empty(), "a name"),
+        b"patchable-function-entry-section" | b"alloc-variant-zeroed" => {
+            (!value.is_empty(), "a name")
+        }
         b"denormal-fp-math" | b"denormal-fp-math-f32" => {
-            let is_mode =
-                |mode: &[u8]| matches!(mode, b"" | b"ieee" | b"preserve-sign" | b"positive-zero" | b"dynamic");
-            (value.splitn_str(2, ",").all(is_mode), "one or two of ieee, preserve-sign, positive-zero, dynamic")
+            let is_mode = |mode: &[u8]| {
+                matches!(
+                    mode,
+                    b"" | b"ieee" | b"preserve-sign" | b"positive-zero" | b"dynamic"
+                )
+            };
+            (
+                value.splitn_str(2, ",").all(is_mode),
+                "one or two of ieee, preserve-sign, positive-zero, dynamic",
+            )
         }
         b"target-features" if !value.is_empty() => {
             let is_signed = |feature: &[u8]| matches!(feature, [b'+' | b'-', ..]);
-            (value.split_str(",").all(is_signed), "features that each start with + or -")
+            (
+                value.split_str(",").all(is_signed),
+                "features that each start with + or -",
+            )
         }
         b"modular-format" => (value.split_str(",").count() >= 5, "at least five fields"),
-        b"vector-function-abi-variant" => (value.starts_with(b"_ZGV"), "names that start with _ZGV"),
+        b"vector-function-abi-variant" => {
+            (value.starts_with(b"_ZGV"), "names that start with _ZGV")
+        }
         _ if key.starts_with(b"aarch64_") => {
-            let rivals = EXCLUSIVE_KEYS.iter().filter(|group| group.split(' ').any(|member| member == key));
-            let mut rivals = rivals.flat_map(|group| group.split(' ')).filter(|rival| rival != key);
-            (rivals.all(|rival| set.string(rival).is_none()), "to be the only attribute about that state")
+            let rivals = EXCLUSIVE_KEYS
+                .iter()
+                .filter(|group| group.split(' ').any(|member| member == key));
+            let mut rivals = rivals
+                .flat_map(|group| group.split(' '))
+                .filter(|rival| rival != key);
+            (
+                rivals.all(|rival| set.string(rival).is_none()),
+                "to be the only attribute about that state",
+            )
         }
         _ => return Ok(()),
     };
-    require!(fits, InvalidAttribute, "\"{key}\"=\"{value}\" is not allowed", "\"{key}\" needs: {wanted}");
+    require!(
+        fits,
+        InvalidAttribute,
+        "\"{key}\"=\"{value}\" is not allowed",
+        "\"{key}\" needs: {wanted}"
+    );
     Ok(())
 }

@@ -27,7 +27,11 @@ impl Scene<'_> {
     #[inline(always)]
     pub fn type_of(&self, operand: Raw) -> Type {
         let module = self.f.module;
-        if operand.is_local() { module.ty(self.body.local_type(operand)) } else { module.type_of_raw(operand) }
+        if operand.is_local() {
+            module.ty(self.body.local_type(operand))
+        } else {
+            module.type_of_raw(operand)
+        }
     }
 
     #[inline]
@@ -53,7 +57,13 @@ struct Walk<'a> {
 pub(super) fn check(f: &Function<'_>) -> Vec<Diagnostic> {
     let (body, facts) = (f.body(), f.facts());
     let subprogram = f.info().attachment("dbg");
-    let scene = Scene { f, body, facts: &facts, returns: f.return_type(), subprogram };
+    let scene = Scene {
+        f,
+        body,
+        facts: &facts,
+        returns: f.return_type(),
+        subprogram,
+    };
     let faults = missing_terminators(f);
     let mut walk = Walk {
         scene: &scene,
@@ -66,21 +76,41 @@ pub(super) fn check(f: &Function<'_>) -> Vec<Diagnostic> {
         exceptional: Vec::new(),
     };
     Shapes::with(&facts, |shapes| walk.blocks(shapes));
-    let Walk { mut faults, misuses, debug, exceptional, has_edges, .. } = walk;
+    let Walk {
+        mut faults,
+        misuses,
+        debug,
+        exceptional,
+        has_edges,
+        ..
+    } = walk;
     misuses.explain(&scene, &mut faults);
     debug.finish(&mut faults);
     faults.extend(instructions::check_arguments(f).err());
-    if body.addresses.values().any(|&block| block == body.first_block) {
-        let fault = Diagnostic::error(Code::BranchToEntry, "a `blockaddress` is taken of the entry block");
-        faults.push(fault.label(Site::Block(f.entry()), "the entry block").help("take the address of a later block"));
+    if body
+        .addresses
+        .values()
+        .any(|&block| block == body.first_block)
+    {
+        let fault = Diagnostic::error(
+            Code::BranchToEntry,
+            "a `blockaddress` is taken of the entry block",
+        );
+        faults.push(
+            fault
+                .label(Site::Block(f.entry()), "the entry block")
+                .help("take the address of a later block"),
+        );
     }
     if has_edges && !exceptional.is_empty() {
         exceptions::check(&scene, &exceptional, &mut faults);
     }
-    faults.sort_by_key(|fault| match fault.labels().first().map(|label| label.site()) {
-        Some(&(Site::Inst(inst) | Site::Operand(inst, _))) => body.positions()[inst.index()],
-        _ => 0,
-    });
+    faults.sort_by_key(
+        |fault| match fault.labels().first().map(|label| label.site()) {
+            Some(&(Site::Inst(inst) | Site::Operand(inst, _))) => body.positions()[inst.index()],
+            _ => 0,
+        },
+    );
     faults
 }
 
@@ -90,32 +120,55 @@ fn missing_terminators(f: &Function<'_>) -> Vec<Diagnostic> {
             Code::MissingTerminator,
             format!("{} is defined, but has no blocks", f.display(f.global)),
         );
-        return vec![fault.label(Site::Global(f.global), "").help("add an entry block, or only declare the function")];
+        return vec![
+            fault
+                .label(Site::Global(f.global), "")
+                .help("add an entry block, or only declare the function"),
+        ];
     }
-    let is_closed = |last| f.body().rows_back_from(last).next().is_some_and(|row| row.1.header.opcode.is_terminator());
-    let open = f.body().block_rows().filter(|row| !is_closed(row.1.last)).map(|row| f.block_handle(row.0));
+    let is_closed = |last| {
+        f.body()
+            .rows_back_from(last)
+            .next()
+            .is_some_and(|row| row.1.header.opcode.is_terminator())
+    };
+    let open = f
+        .body()
+        .block_rows()
+        .filter(|row| !is_closed(row.1.last))
+        .map(|row| f.block_handle(row.0));
     // The terminator that each block lost last.
     let lost = std::cell::LazyCell::new(|| {
         let all = (0..f.instruction_capacity() as u32).map(|id| f.inst_handle(id));
-        let erased = all.filter(|&inst| f.is_erased(inst) && f.data(inst).header.opcode.is_terminator());
+        let erased =
+            all.filter(|&inst| f.is_erased(inst) && f.data(inst).header.opcode.is_terminator());
         crate::Map::from_iter(erased.map(|inst| (f.data(inst).block, inst)))
     });
     open.map(|block| {
         let name = f.display(block);
         let fault = match f.instructions_in(block).last() {
-            Some(last) => Diagnostic::error(Code::MissingTerminator, format!("{name} has no terminator"))
-                .label(Site::Inst(last), "the block ends here")
-                .label(Site::Block(block), ""),
-            None => {
-                Diagnostic::error(Code::MissingTerminator, format!("{name} is empty")).label(Site::Block(block), "")
+            Some(last) => {
+                Diagnostic::error(Code::MissingTerminator, format!("{name} has no terminator"))
+                    .label(Site::Inst(last), "the block ends here")
+                    .label(Site::Block(block), "")
             }
+            None => Diagnostic::error(Code::MissingTerminator, format!("{name} is empty"))
+                .label(Site::Block(block), ""),
         };
-        let erasure = lost
-            .get(&block.id)
-            .and_then(|&inst| Some(format!("its `{}` was erased {}", f.data(inst).header.opcode, f.changed_by(inst)?)));
+        let erasure = lost.get(&block.id).and_then(|&inst| {
+            Some(format!(
+                "its `{}` was erased {}",
+                f.data(inst).header.opcode,
+                f.changed_by(inst)?
+            ))
+        });
         let fault = erasure.into_iter().fold(fault, Diagnostic::note);
-        let help = format!("end {name} with `br`, `ret` or `unreachable`; a block never falls through to the next");
-        fault.llvm("Basic Block does not have terminator!").help(help)
+        let help = format!(
+            "end {name} with `br`, `ret` or `unreachable`; a block never falls through to the next"
+        );
+        fault
+            .llvm("Basic Block does not have terminator!")
+            .help(help)
     })
     .collect()
 }
@@ -140,11 +193,20 @@ impl Walk<'_> {
     #[inline(always)]
     fn block(&mut self, block: Block, first: u32, shapes: &mut Shapes) {
         let Scene { f, body, .. } = *self.scene;
-        let (rows, all_operands, is_entry) =
-            (body.arena.instructions(), body.arena.operands(), block.id == body.first_block);
+        let (rows, all_operands, is_entry) = (
+            body.arena.instructions(),
+            body.arena.operands(),
+            block.id == body.first_block,
+        );
         // The first instruction that is not a phi.
-        let is_opener = |data: &InstData| data.header.opcode != Opcode::Phi && !data.header.is_record();
-        let (mut id, opener) = (first, body.rows_from(first).find(|row| is_opener(row.1)).map_or(NONE, |row| row.0));
+        let is_opener =
+            |data: &InstData| data.header.opcode != Opcode::Phi && !data.header.is_record();
+        let (mut id, opener) = (
+            first,
+            body.rows_from(first)
+                .find(|row| is_opener(row.1))
+                .map_or(NONE, |row| row.0),
+        );
         while let Some(data) = rows.get(id as usize) {
             let (inst, opcode) = (f.inst_handle(id), data.header.opcode);
             if !is_opener(data) {
@@ -152,7 +214,8 @@ impl Walk<'_> {
                 id = data.next;
                 continue;
             }
-            let operands = &all_operands[data.first_operand as usize..][..data.operand_count as usize];
+            let operands =
+                &all_operands[data.first_operand as usize..][..data.operand_count as usize];
             let mut words = Shape::NO_OPERANDS;
             for (position, &operand) in operands.iter().enumerate() {
                 let word = if operand.tag() == Tag::Inst {
@@ -181,7 +244,9 @@ impl Walk<'_> {
                 // Whether such a call may lack a location depends on the callee's body.
                 has_shape &= body.attachments_of(data).0 != MetadataId::NULL;
             }
-            shapes.check(has_shape.then(|| Shape::new(&data.header, words)), || self.alone(inst, data, operands));
+            shapes.check(has_shape.then(|| Shape::new(&data.header, words)), || {
+                self.alone(inst, data, operands)
+            });
             if opcode.is_terminator() || opcode.is_pad() {
                 self.boundary(inst, data, operands, opener);
             }
@@ -197,7 +262,13 @@ impl Walk<'_> {
     #[inline(never)]
     fn distant_use(&mut self, user: Inst, position: usize, definition: Raw, block: Block) {
         if self.has_edges {
-            self.misuses.check(self.scene, user, position, self.scene.f.inst_handle(definition.payload()), block);
+            self.misuses.check(
+                self.scene,
+                user,
+                position,
+                self.scene.f.inst_handle(definition.payload()),
+                block,
+            );
         }
     }
 
@@ -205,26 +276,44 @@ impl Walk<'_> {
     fn phi_or_record(&mut self, inst: Inst, data: &InstData, opener: u32, shapes: &mut Shapes) {
         let Scene { f, body, .. } = *self.scene;
         if data.header.is_record() {
-            let result = self.debug.record(self.scene, inst, data, body.operands_of(data), body.attachments_of(data).0);
+            let result = self.debug.record(
+                self.scene,
+                inst,
+                data,
+                body.operands_of(data),
+                body.attachments_of(data).0,
+            );
             return self.report(inst, result);
         }
         let is_late = self.passed.get(opener as usize) == Some(&true);
-        self.phi(inst, data, f.block_handle(data.block), if is_late { opener } else { NONE });
+        self.phi(
+            inst,
+            data,
+            f.block_handle(data.block),
+            if is_late { opener } else { NONE },
+        );
         self.attachments(inst, data, shapes);
         self.passed[inst.index()] = true;
     }
 
     #[inline(always)]
     fn attachments(&mut self, inst: Inst, data: &InstData, shapes: &mut Shapes) {
-        let (scene, opcode, (location, attached)) =
-            (self.scene, data.header.opcode, self.scene.body.attachments_of(data));
+        let (scene, opcode, (location, attached)) = (
+            self.scene,
+            data.header.opcode,
+            self.scene.body.attachments_of(data),
+        );
         self.debug.location(scene, inst, location);
         for &attachment in attached {
             let operands = scene.body.operands_of(data);
-            let ty = if opcode == Opcode::Store { scene.type_of(operands[0]).id } else { data.header.ty };
+            let ty = if opcode == Opcode::Store {
+                scene.type_of(operands[0]).id
+            } else {
+                data.header.ty
+            };
             // A profile has a weight for each target, and the operands of a `callbr` do not tell how many those are.
-            let shape =
-                (opcode != Opcode::CallBr).then(|| Shape::of_attachment(opcode, ty, operands.len(), attachment));
+            let shape = (opcode != Opcode::CallBr)
+                .then(|| Shape::of_attachment(opcode, ty, operands.len(), attachment));
             shapes.check(shape, || self.attachment(inst, attachment));
         }
     }
@@ -232,17 +321,26 @@ impl Walk<'_> {
     /// Checks an instruction apart from its place. Returns whether that shows all of the same shape to be valid.
     #[inline(never)]
     fn alone(&mut self, inst: Inst, data: &InstData, operands: &[Raw]) -> bool {
-        let (scene, earlier, is_call) = (self.scene, self.faults.len(), data.header.opcode.is_call());
+        let (scene, earlier, is_call) =
+            (self.scene, self.faults.len(), data.header.opcode.is_call());
         self.report(inst, instructions::check(scene, inst, data, operands));
-        let (is_typed, mut speaks_for_all) =
-            (self.faults.len() == earlier, !data.header.flags.contains(Flags::SWIFT_ERROR));
+        let (is_typed, mut speaks_for_all) = (
+            self.faults.len() == earlier,
+            !data.header.flags.contains(Flags::SWIFT_ERROR),
+        );
         for (position, &operand) in operands.iter().enumerate().skip(is_call.into()) {
             if matches!(operand.tag(), Tag::Global | Tag::Constant) {
-                self.report(inst, instructions::check_constant_operand(scene, inst, position, operand));
+                self.report(
+                    inst,
+                    instructions::check_constant_operand(scene, inst, position, operand),
+                );
             }
         }
         if is_typed && is_call {
-            self.report(inst, calls::check(scene, inst, data, operands).map(|is_plain| speaks_for_all = is_plain));
+            self.report(
+                inst,
+                calls::check(scene, inst, data, operands).map(|is_plain| speaks_for_all = is_plain),
+            );
         }
         speaks_for_all && self.faults.len() == earlier
     }
@@ -250,7 +348,15 @@ impl Walk<'_> {
     /// Returns whether it is valid.
     #[inline(never)]
     fn attachment(&mut self, inst: Inst, [name, node]: [u32; 2]) -> bool {
-        let result = attachments::check(self.scene, inst, name, Metadata { owner: self.scene.f.stamp, id: node });
+        let result = attachments::check(
+            self.scene,
+            inst,
+            name,
+            Metadata {
+                owner: self.scene.f.stamp,
+                id: node,
+            },
+        );
         let is_valid = result.is_ok();
         self.report(inst, result);
         is_valid
@@ -270,7 +376,10 @@ impl Walk<'_> {
                     .label(Site::Inst(phi), "a phi")
                     .label(Site::Inst(other), "this is no phi, and stands above it")
                     .llvm("PHI nodes not grouped at top of basic block!")
-                    .help(format!("move {} below the last phi of the block", f.mention(other))),
+                    .help(format!(
+                        "move {} below the last phi of the block",
+                        f.mention(other)
+                    )),
             );
         }
         if !self.has_edges {
@@ -281,9 +390,12 @@ impl Walk<'_> {
         }
         for (entry, &[value, from]) in operands.as_chunks().0.iter().enumerate() {
             match value.tag() {
-                Tag::Inst => self.distant_use(phi, 2 * entry, value, f.block_handle(from.payload())),
+                Tag::Inst => {
+                    self.distant_use(phi, 2 * entry, value, f.block_handle(from.payload()))
+                }
                 Tag::Global | Tag::Constant => {
-                    let result = instructions::check_constant_operand(self.scene, phi, 2 * entry, value);
+                    let result =
+                        instructions::check_constant_operand(self.scene, phi, 2 * entry, value);
                     self.report(phi, result);
                 }
                 _ => {}
@@ -294,7 +406,11 @@ impl Walk<'_> {
     /// A terminator must be last and keep clear of the entry, and a pad must be first.
     #[inline(always)]
     fn boundary(&mut self, inst: Inst, data: &InstData, operands: &[Raw], opener: u32) {
-        let (f, opcode, entry) = (self.scene.f, data.header.opcode, Raw::new(Tag::Block, self.scene.body.first_block));
+        let (f, opcode, entry) = (
+            self.scene.f,
+            data.header.opcode,
+            Raw::new(Tag::Block, self.scene.body.first_block),
+        );
         for (position, &operand) in operands.iter().enumerate() {
             if operand == entry && opcode.is_terminator() {
                 self.faults.push(branch_to_entry(f, inst, position));
@@ -306,7 +422,11 @@ impl Walk<'_> {
         if opcode.is_pad() && opener != inst.id {
             self.faults.push(late_pad(f, inst, f.inst_handle(opener)));
         }
-        if opcode.is_pad() || matches!(opcode, Opcode::Invoke | Opcode::Resume | Opcode::CatchRet | Opcode::CleanupRet)
+        if opcode.is_pad()
+            || matches!(
+                opcode,
+                Opcode::Invoke | Opcode::Resume | Opcode::CatchRet | Opcode::CleanupRet
+            )
         {
             self.exceptional.push(inst);
         }
@@ -316,16 +436,28 @@ impl Walk<'_> {
 #[cold]
 fn branch_to_entry(f: &Function<'_>, branch: Inst, position: usize) -> Diagnostic {
     let (entry, from) = (f.display(f.entry()), f.display(f.block_of(branch)));
-    Diagnostic::error(Code::BranchToEntry, format!("{from} branches to {entry}, which is the entry block"))
-        .label(Site::Operand(branch, position), "")
-        .label(Site::Block(f.entry()), "a function's first block runs once, and has no predecessors")
-        .llvm("Entry block to function must not have predecessors!")
-        .help(format!("add a new first block that only branches to {entry}, and keep the allocas there"))
+    Diagnostic::error(
+        Code::BranchToEntry,
+        format!("{from} branches to {entry}, which is the entry block"),
+    )
+    .label(Site::Operand(branch, position), "")
+    .label(
+        Site::Block(f.entry()),
+        "a function's first block runs once, and has no predecessors",
+    )
+    .llvm("Entry block to function must not have predecessors!")
+    .help(format!(
+        "add a new first block that only branches to {entry}, and keep the allocas there"
+    ))
 }
 
 #[cold]
 fn after_terminator(f: &Function<'_>, inst: Inst) -> Diagnostic {
-    let message = format!("{} goes on after its `{}`", f.display(f.block_of(inst)), f.opcode(inst));
+    let message = format!(
+        "{} goes on after its `{}`",
+        f.display(f.block_of(inst)),
+        f.opcode(inst)
+    );
     Diagnostic::error(Code::AfterTerminator, message)
         .label(Site::Inst(inst), "this ends the block")
         .llvm("Terminator found in the middle of a basic block!")
@@ -335,9 +467,12 @@ fn after_terminator(f: &Function<'_>, inst: Inst) -> Diagnostic {
 #[cold]
 fn late_pad(f: &Function<'_>, pad: Inst, other: Inst) -> Diagnostic {
     let (name, block) = (f.display(pad), f.display(f.block_of(pad)));
-    Diagnostic::error(Code::PadPosition, format!("the `{}` {name} is not first in {block}", f.opcode(pad)))
-        .label(Site::Inst(pad), "only phis may stand above this")
-        .label(Site::Inst(other), "but this does")
-        .llvm("LandingPadInst not the first non-PHI instruction in the block.")
-        .help(format!("move {} below {name}", f.mention(other)))
+    Diagnostic::error(
+        Code::PadPosition,
+        format!("the `{}` {name} is not first in {block}", f.opcode(pad)),
+    )
+    .label(Site::Inst(pad), "only phis may stand above this")
+    .label(Site::Inst(other), "but this does")
+    .llvm("LandingPadInst not the first non-PHI instruction in the block.")
+    .help(format!("move {} below {name}", f.mention(other)))
 }

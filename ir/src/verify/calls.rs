@@ -7,8 +7,8 @@ use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::function::{CallSite, InstData};
 use crate::handle::{Raw, Tag};
 use crate::{
-    Attribute, Attributes, Constant, Flags, Function, Global, GlobalKind, Inst, Intrinsic, Module, Op, Opcode, Place,
-    TailKind, Type, Value,
+    Attribute, Attributes, Constant, Flags, Function, Global, GlobalKind, Inst, Intrinsic, Module,
+    Op, Opcode, Place, TailKind, Type, Value,
 };
 
 /// What kind of function a global is.
@@ -34,7 +34,11 @@ impl Callee {
                 Some(known) => match intrinsic::signature::resolve(scene.f, known, info) {
                     Some(signature) => Self::Known(
                         known,
-                        signature.parameters().zip(0..).map(|((_, literal), at)| u32::from(literal) << at).sum(),
+                        signature
+                            .parameters()
+                            .zip(0..)
+                            .map(|((_, literal), at)| u32::from(literal) << at)
+                            .sum(),
                     ),
                     None => Self::Misdeclared(known),
                 },
@@ -53,15 +57,29 @@ pub(super) struct SiteFacts {
 
 impl SiteFacts {
     fn new(module: &Module, site: &CallSite) -> Self {
-        const RARE: [AttributeKind; 6] = [ImmArg, ElementType, InAlloca, SwiftError, Preallocated, Speculatable];
-        let (result, parameters, _) = module.signature(site.function_type).unwrap_or((Type::VOID, &[], false));
+        const RARE: [AttributeKind; 6] = [
+            ImmArg,
+            ElementType,
+            InAlloca,
+            SwiftError,
+            Preallocated,
+            Speculatable,
+        ];
+        let (result, parameters, _) =
+            module
+                .signature(site.function_type)
+                .unwrap_or((Type::VOID, &[], false));
         let is_reserved = |ty: &Type| matches!(*ty, Type::METADATA | Type::TOKEN | Type::X86_AMX);
         Self {
-            verdict: check_convention(site)
-                .and_then(|()| attributes::check_list(module, &site.attributes, result, parameters)),
+            verdict: check_convention(site).and_then(|()| {
+                attributes::check_list(module, &site.attributes, result, parameters)
+            }),
             is_unusual: !site.bundles.is_empty()
                 || parameters.iter().chain([&result]).any(is_reserved)
-                || site.attributes.sets().any(|set| RARE.iter().any(|&kind| set.has(kind))),
+                || site
+                    .attributes
+                    .sets()
+                    .any(|set| RARE.iter().any(|&kind| set.has(kind))),
         }
     }
 }
@@ -106,39 +124,76 @@ impl Call<'_> {
 
     /// The operands of each bundle with this tag.
     pub fn bundles(&self, tag: &str) -> impl Iterator<Item = &[Raw]> {
-        self.function.bundles(self.inst).filter(move |bundle| bundle.0 == tag).map(|bundle| &self.operands[bundle.1])
+        self.function
+            .bundles(self.inst)
+            .filter(move |bundle| bundle.0 == tag)
+            .map(|bundle| &self.operands[bundle.1])
     }
 }
 
 /// Returns whether the call is plain: no rule has looked at the instructions around it, or at where its arguments come from.
-pub(super) fn check(scene: &Scene<'_>, inst: Inst, data: &InstData, operands: &[Raw]) -> Result<bool> {
+pub(super) fn check(
+    scene: &Scene<'_>,
+    inst: Inst,
+    data: &InstData,
+    operands: &[Raw],
+) -> Result<bool> {
     let (f, header) = (scene.f, &data.header);
-    let (module, site, named) = (f.module, &f.module.call_sites[header.detail], f.value(operands[0]).as_global());
+    let (module, site, named) = (
+        f.module,
+        &f.module.call_sites[header.detail],
+        f.value(operands[0]).as_global(),
+    );
     let is_direct = |&global: &Global| {
         let info = module.global(global);
         info.value_type == site.function_type && info.kind == GlobalKind::Function
     };
     let (result, count) = (module.ty(header.ty), site.argument_count as usize);
-    let call = Call { module, function: f, inst, site, operands, result, count, target: named.filter(is_direct) };
+    let call = Call {
+        module,
+        function: f,
+        inst,
+        site,
+        operands,
+        result,
+        count,
+        target: named.filter(is_direct),
+    };
     let callee = named.map_or(Callee::Ordinary, |global| Callee::of(scene, global.id));
     let assembly = match operands[0].tag() {
-        Tag::Constant if let Some(Constant::InlineAsm(assembly)) = module.constant(f.value(operands[0])) => {
+        Tag::Constant
+            if let Some(Constant::InlineAsm(assembly)) = module.constant(f.value(operands[0])) =>
+        {
             Some(assembly)
         }
         _ => None,
     };
-    let facts = scene.facts.sites.get_or_insert_with(header.detail, || SiteFacts::new(module, site));
-    if let (Some(global), Callee::Reserved | Callee::Known(..) | Callee::Misdeclared(_)) = (named, callee) {
+    let facts = scene
+        .facts
+        .sites
+        .get_or_insert_with(header.detail, || SiteFacts::new(module, site));
+    if let (Some(global), Callee::Reserved | Callee::Known(..) | Callee::Misdeclared(_)) =
+        (named, callee)
+    {
         check_intrinsic(&call, global, callee)?;
     }
     facts.verdict.clone()?;
-    let is_variadic = module.signature(site.function_type).is_some_and(|signature| signature.1.len() < count);
+    let is_variadic = module
+        .signature(site.function_type)
+        .is_some_and(|signature| signature.1.len() < count);
     if is_variadic {
         check_variadic_arguments(&call, matches!(callee, Callee::Ordinary))?;
     }
-    let is_unusual = facts.is_unusual || call.target.is_some_and(|target| has_unusual_parameters(module, target));
+    let is_unusual = facts.is_unusual
+        || call
+            .target
+            .is_some_and(|target| has_unusual_parameters(module, target));
     if is_unusual {
-        check_unusual(&call, !matches!(callee, Callee::Ordinary), assembly.is_some())?;
+        check_unusual(
+            &call,
+            !matches!(callee, Callee::Ordinary),
+            assembly.is_some(),
+        )?;
         check_bundles(&call)?;
     }
     match assembly {
@@ -152,11 +207,17 @@ pub(super) fn check(scene: &Scene<'_>, inst: Inst, data: &InstData, operands: &[
     }
     let must_tail = header.opcode == Opcode::Call && header.tail() == Some(TailKind::MustTail);
     if must_tail {
-        require!(assembly.is_none(), MustTail, "inline assembly cannot be called with `musttail`", "remove `musttail`");
+        require!(
+            assembly.is_none(),
+            MustTail,
+            "inline assembly cannot be called with `musttail`",
+            "remove `musttail`"
+        );
         check_must_tail(&call)?;
     }
     if let (Some(_), Some(target), None) = (scene.subprogram, call.target, f.location_of(inst)) {
-        let is_inlinable = !module.is_declaration(target) && !globals::is_interposable(module, module.global(target));
+        let is_inlinable = !module.is_declaration(target)
+            && !globals::is_interposable(module, module.global(target));
         require!(
             !is_inlinable || module.global(target).attachment("dbg").is_none(),
             DebugInfo,
@@ -180,8 +241,12 @@ fn has_unusual_parameters(module: &Module, function: Global) -> bool {
 
 /// LLVM folds an expression over literals to a literal as it reads it.
 fn is_literal(module: &Module, value: Value) -> bool {
-    let is_number =
-        |value| matches!(module.constant(value), Some(Constant::Int(_) | Constant::WideInt(_) | Constant::Float(_)));
+    let is_number = |value| {
+        matches!(
+            module.constant(value),
+            Some(Constant::Int(_) | Constant::WideInt(_) | Constant::Float(_))
+        )
+    };
     is_number(value)
         || matches!(module.constant(value), Some(Constant::Expression(folded)) if folded.operands().iter().all(|&part| is_number(part) || module.constant(part) == Some(Constant::Zero)))
 }
@@ -189,7 +254,9 @@ fn is_literal(module: &Module, value: Value) -> bool {
 fn check_intrinsic(call: &Call<'_>, global: Global, callee: Callee) -> Result<()> {
     let (f, info) = (call.function, call.module.global(global));
     let declared = |fault: Diagnostic| {
-        fault.label(Site::Operand(call.inst, 0), "called here").label(Site::Global(global), "declared here")
+        fault
+            .label(Site::Operand(call.inst, 0), "called here")
+            .label(Site::Global(global), "declared here")
     };
     if let Callee::Misdeclared(known) = callee
         && f.release() <= Module::DEFAULT_RELEASE
@@ -197,8 +264,11 @@ fn check_intrinsic(call: &Call<'_>, global: Global, callee: Callee) -> Result<()
         return Err(declared(intrinsic::signature::explain(f, known, global)));
     }
     if call.target.is_none() {
-        let [name, given, wanted] =
-            [f.display(global), f.display_type(call.site.function_type), f.display_type(info.value_type)];
+        let [name, given, wanted] = [
+            f.display(global),
+            f.display_type(call.site.function_type),
+            f.display_type(info.value_type),
+        ];
         let fault = Diagnostic::error(
             Code::InvalidCall,
             format!("the intrinsic {name} is `{wanted}`, but is called as `{given}`"),
@@ -226,7 +296,9 @@ fn check_intrinsic(call: &Call<'_>, global: Global, callee: Callee) -> Result<()
                 .help("write a number there; to choose at run time, branch between two calls"));
         }
         require!(
-            wants_literal || call.attribute(at, ImmArg).is_none() || info.attributes(Place::Parameter(at)).has(ImmArg),
+            wants_literal
+                || call.attribute(at, ImmArg).is_none()
+                || info.attributes(Place::Parameter(at)).has(ImmArg),
             InvalidAttribute,
             "`immarg` is on an argument whose parameter does not have it",
             "remove it from the call"
@@ -238,12 +310,27 @@ fn check_intrinsic(call: &Call<'_>, global: Global, callee: Callee) -> Result<()
             "load or compute the tile"
         );
     }
-    if let Callee::Known(known, _) = callee { intrinsic::check(call, known, global) } else { Ok(()) }
+    if let Callee::Known(known, _) = callee {
+        intrinsic::check(call, known, global)
+    } else {
+        Ok(())
+    }
 }
 
 fn check_variadic_arguments(call: &Call<'_>, is_ordinary: bool) -> Result<()> {
-    let fixed = call.module.signature(call.site.function_type).map_or(0, |signature| signature.1.len());
-    for (at, set) in call.site.attributes.parameters.iter().enumerate().take(call.count).skip(fixed) {
+    let fixed = call
+        .module
+        .signature(call.site.function_type)
+        .map_or(0, |signature| signature.1.len());
+    for (at, set) in call
+        .site
+        .attributes
+        .parameters
+        .iter()
+        .enumerate()
+        .take(call.count)
+        .skip(fixed)
+    {
         attributes::check_on_value(call.module, set, Place::Parameter(at), call.ty(at))?;
         require!(
             !(set.has(StructRet) && is_ordinary || set.has(InAlloca) && at + 1 < call.count),
@@ -259,10 +346,14 @@ fn check_variadic_arguments(call: &Call<'_>, is_ordinary: bool) -> Result<()> {
 #[inline(never)]
 fn check_unusual(call: &Call<'_>, is_intrinsic: bool, is_assembly: bool) -> Result<()> {
     let (f, attributes) = (call.function, &call.site.attributes);
-    let parameters = f.signature(call.site.function_type).map_or(&[][..], |signature| signature.1);
+    let parameters = f
+        .signature(call.site.function_type)
+        .map_or(&[][..], |signature| signature.1);
     if !is_intrinsic {
         require!(
-            !parameters.iter().any(|&ty| matches!(ty, Type::METADATA | Type::TOKEN))
+            !parameters
+                .iter()
+                .any(|&ty| matches!(ty, Type::METADATA | Type::TOKEN))
                 && (call.target.is_some() || !matches!(call.result, Type::TOKEN | Type::X86_AMX)),
             InvalidCall,
             "this call passes or returns metadata, a token or x86_amx, but calls no intrinsic",
@@ -294,25 +385,42 @@ fn check_unusual(call: &Call<'_>, is_intrinsic: bool, is_assembly: bool) -> Resu
         "put it on exactly those calls"
     );
     for at in 0..call.count {
-        let (has, argument) = (|kind| f.call_has(call.inst, Place::Parameter(at), kind), call.argument(at));
-        let slot = argument.as_inst().filter(|&slot| f.opcode(slot) == Opcode::Alloca).map(|slot| f.flags(slot));
+        let (has, argument) = (
+            |kind| f.call_has(call.inst, Place::Parameter(at), kind),
+            call.argument(at),
+        );
+        let slot = argument
+            .as_inst()
+            .filter(|&slot| f.opcode(slot) == Opcode::Alloca)
+            .map(|slot| f.flags(slot));
         let is_error_slot = match argument.as_argument() {
-            Some(position) => f.info().attributes(Place::Parameter(position)).has(SwiftError),
+            Some(position) => f
+                .info()
+                .attributes(Place::Parameter(position))
+                .has(SwiftError),
             None => slot.is_some_and(|flags| flags.contains(Flags::SWIFT_ERROR)),
         };
-        let is_prepared =
-            (call.bundles("preallocated").count() > 0) != (f.tail_kind(call.inst) == Some(TailKind::MustTail));
+        let is_prepared = (call.bundles("preallocated").count() > 0)
+            != (f.tail_kind(call.inst) == Some(TailKind::MustTail));
         let (kind, source) = match () {
-            () if has(SwiftError) && !is_error_slot => (SwiftError, "pass a `swifterror` alloca or parameter"),
+            () if has(SwiftError) && !is_error_slot => {
+                (SwiftError, "pass a `swifterror` alloca or parameter")
+            }
             () if has(InAlloca) && slot.is_some_and(|flags| !flags.contains(Flags::IN_ALLOCA)) => {
                 (InAlloca, "mark the alloca `inalloca`")
             }
-            () if has(Preallocated) && !is_prepared => {
-                (Preallocated, "give the call either a \"preallocated\" bundle or `musttail`")
-            }
+            () if has(Preallocated) && !is_prepared => (
+                Preallocated,
+                "give the call either a \"preallocated\" bundle or `musttail`",
+            ),
             () => continue,
         };
-        fail!(InvalidCall, "{argument} cannot be passed as `{kind}`", "{source}", argument = f.display(argument));
+        fail!(
+            InvalidCall,
+            "{argument} cannot be passed as `{kind}`",
+            "{source}",
+            argument = f.display(argument)
+        );
     }
     Ok(())
 }
@@ -322,11 +430,19 @@ fn check_bundles(call: &Call<'_>) -> Result<()> {
     let opcode = |raw: Raw| f.value(raw).as_inst().map(|inst| f.opcode(inst));
     let is_i32 = |raw: Raw| f.type_of_raw(raw) == Type::I32 && f.as_int(f.value(raw)).is_some();
     let is_runtime_call = |raw: Raw| {
-        let name = f.value(raw).as_global().map_or(&[][..], |global| &f.global(global).name);
-        let name = name.strip_prefix(b"llvm.objc.").or(name.strip_prefix(b"objc_")).unwrap_or_default();
+        let name = f
+            .value(raw)
+            .as_global()
+            .map_or(&[][..], |global| &f.global(global).name);
+        let name = name
+            .strip_prefix(b"llvm.objc.")
+            .or(name.strip_prefix(b"objc_"))
+            .unwrap_or_default();
         matches!(
             name,
-            b"retainAutoreleasedReturnValue" | b"claimAutoreleasedReturnValue" | b"unsafeClaimAutoreleasedReturnValue"
+            b"retainAutoreleasedReturnValue"
+                | b"claimAutoreleasedReturnValue"
+                | b"unsafeClaimAutoreleasedReturnValue"
         )
     };
     for (tag, range) in f.bundles(call.inst) {
@@ -337,7 +453,10 @@ fn check_bundles(call: &Call<'_>) -> Result<()> {
                 "one `catchpad` or `cleanuppad`",
             ),
             (b"cfguardtarget", operands) => (operands.len() == 1, "one operand"),
-            (b"kcfi", operands) => (matches!(operands, &[hash] if is_i32(hash)), "one i32 constant"),
+            (b"kcfi", operands) => (
+                matches!(operands, &[hash] if is_i32(hash)),
+                "one i32 constant",
+            ),
             (b"ptrauth", operands) => (
                 call.target.is_none()
                     && matches!(operands, &[key, salt] if is_i32(key) && f.type_of_raw(salt) == Type::I64),
@@ -350,46 +469,76 @@ fn check_bundles(call: &Call<'_>) -> Result<()> {
             (b"convergencectrl", operands) => (
                 matches!(operands, &[token] if ["entry", "anchor", "loop"].iter().any(|kind| intrinsic::is_call_of(f, f.value(token), &format!("experimental.convergence.{kind}"))))
                     && (f.call_has(call.inst, Place::Function, Convergent)
-                        || call.target.is_some_and(|target| globals::is_intrinsic(f.global(target)))),
+                        || call
+                            .target
+                            .is_some_and(|target| globals::is_intrinsic(f.global(target)))),
                 "the token of one convergence intrinsic, on a `convergent` call",
             ),
             (b"clang.arc.attachedcall", operands) => (
                 matches!(operands, &[function] if is_runtime_call(function))
                     && (call.result.is_pointer()
-                        || call.result == Type::VOID && f.call_has(call.inst, Place::Function, NoReturn)),
+                        || call.result == Type::VOID
+                            && f.call_has(call.inst, Place::Function, NoReturn)),
                 "one of the Objective-C functions that retain or claim a result, on a call that returns a pointer",
             ),
             _ => continue,
         };
         require!(
-            f.bundles(call.inst).filter(|other| other.0 == tag).nth(1).is_none(),
+            f.bundles(call.inst)
+                .filter(|other| other.0 == tag)
+                .nth(1)
+                .is_none(),
             InvalidCall,
             "the call has more than one \"{tag}\" bundle",
             "keep one"
         );
-        require!(fits, InvalidCall, "the \"{tag}\" bundle is malformed", "it takes {wanted}");
+        require!(
+            fits,
+            InvalidCall,
+            "the \"{tag}\" bundle is malformed",
+            "it takes {wanted}"
+        );
     }
     Ok(())
 }
 
 /// The attributes that change how an argument is passed.
 fn passing(set: &Attributes) -> impl Iterator<Item = Option<&Attribute>> {
-    const KINDS: [AttributeKind; 10] =
-        [StructRet, ByVal, InAlloca, InReg, StackAlignment, SwiftSelf, SwiftAsync, SwiftError, Preallocated, ByRef];
-    KINDS.into_iter().map(|kind| set.get(kind)).chain([set.get(Alignment).filter(|_| set.has(ByVal) || set.has(ByRef))])
+    const KINDS: [AttributeKind; 10] = [
+        StructRet,
+        ByVal,
+        InAlloca,
+        InReg,
+        StackAlignment,
+        SwiftSelf,
+        SwiftAsync,
+        SwiftError,
+        Preallocated,
+        ByRef,
+    ];
+    KINDS.into_iter().map(|kind| set.get(kind)).chain([set
+        .get(Alignment)
+        .filter(|_| set.has(ByVal) || set.has(ByRef))])
 }
 
 #[inline(never)]
 fn check_must_tail(call: &Call<'_>) -> Result<()> {
     let (f, caller, site) = (call.function, call.function.info(), call.site);
-    let (Some(own), Some(other)) = (f.signature(caller.value_type), f.signature(site.function_type)) else {
+    let (Some(own), Some(other)) = (
+        f.signature(caller.value_type),
+        f.signature(site.function_type),
+    ) else {
         return Ok(());
     };
     let (mut next, mut returned) = (f.next(call.inst), Value::from(call.inst));
-    if let Some(cast) = next.filter(|&cast| f.opcode(cast) == Opcode::BitCast && f.operand(cast, 0) == returned) {
+    if let Some(cast) =
+        next.filter(|&cast| f.opcode(cast) == Opcode::BitCast && f.operand(cast, 0) == returned)
+    {
         (next, returned) = (f.next(cast), cast.into());
     }
-    let is_result = |value| value == returned || matches!(f.constant(value), Some(Constant::Undef | Constant::Poison));
+    let is_result = |value| {
+        value == returned || matches!(f.constant(value), Some(Constant::Undef | Constant::Poison))
+    };
     require!(
         matches!(next.map(|next| f.op(next)), Some(Op::Ret { value, .. }) if value.is_none_or(is_result)),
         MustTail,
@@ -398,9 +547,13 @@ fn check_must_tail(call: &Call<'_>) -> Result<()> {
     );
     // These conventions let the callee pop its own arguments, so the parameters may differ.
     let pops = matches!(site.convention.keyword(), Some("tailcc" | "swifttailcc"));
-    let is_intrinsic = call.target.is_some_and(|target| globals::is_intrinsic(f.global(target)));
-    let is_passed_alike =
-        |at| passing(caller.attributes(Place::Parameter(at))).eq(passing(site.attributes.get(Place::Parameter(at))));
+    let is_intrinsic = call
+        .target
+        .is_some_and(|target| globals::is_intrinsic(f.global(target)));
+    let is_passed_alike = |at| {
+        passing(caller.attributes(Place::Parameter(at)))
+            .eq(passing(site.attributes.get(Place::Parameter(at))))
+    };
     let difference = match () {
         () if own.2 != other.2 => Some("being variadic"),
         () if own.0 != other.0 => Some("their result types"),
@@ -418,7 +571,11 @@ fn check_must_tail(call: &Call<'_>) -> Result<()> {
             "make them agree, or write `tail`"
         );
     }
-    let mut sets = caller.attributes.parameters.iter().chain(&site.attributes.parameters);
+    let mut sets = caller
+        .attributes
+        .parameters
+        .iter()
+        .chain(&site.attributes.parameters);
     require!(
         !pops
             || !own.2

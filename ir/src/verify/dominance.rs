@@ -26,14 +26,25 @@ impl Misuses {
     /// Checks an operand that is an instruction's result, and that no earlier instruction of the user's block computes,
     /// unless the user is a phi.
     #[inline(always)]
-    pub fn check(&mut self, scene: &Scene<'_>, user: Inst, position: usize, definition: Inst, block: Block) {
+    pub fn check(
+        &mut self,
+        scene: &Scene<'_>,
+        user: Inst,
+        position: usize,
+        definition: Inst,
+        block: Block,
+    ) {
         let (f, tree, user_data) = (scene.f, scene.tree(), scene.body.inst(user.id));
-        let (data, is_phi) = (scene.body.inst(definition.id), user_data.header.opcode == Opcode::Phi);
+        let (data, is_phi) = (
+            scene.body.inst(definition.id),
+            user_data.header.opcode == Opcode::Phi,
+        );
         let home = f.block_handle(data.block);
         let is_available = match data.header.opcode {
             Opcode::Invoke => match normal_target(f, definition) {
                 Some(normal) => {
-                    is_phi && block == home && user_data.block == normal.id || tree.edge_dominates(home, normal, block)
+                    is_phi && block == home && user_data.block == normal.id
+                        || tree.edge_dominates(home, normal, block)
                 }
                 None => true,
             },
@@ -41,7 +52,11 @@ impl Misuses {
             _ => tree.dominates(home, block),
         };
         if !is_available && !is_metadata(f, user, position) {
-            self.0.entry(definition).or_default().push(Misuse { user, position, block });
+            self.0.entry(definition).or_default().push(Misuse {
+                user,
+                position,
+                block,
+            });
         }
     }
 
@@ -64,8 +79,12 @@ impl Misuses {
 /// `metadata i32 %x` mentions a value without using it.
 #[cold]
 fn is_metadata(f: &Function<'_>, user: Inst, position: usize) -> bool {
-    let parameters = f.call_site(user).and_then(|site| f.signature(site.function_type)).map(|signature| signature.1);
-    parameters.and_then(|parameters| parameters.get(position.checked_sub(1)?)) == Some(&crate::Type::METADATA)
+    let parameters = f
+        .call_site(user)
+        .and_then(|site| f.signature(site.function_type))
+        .map(|signature| signature.1);
+    parameters.and_then(|parameters| parameters.get(position.checked_sub(1)?))
+        == Some(&crate::Type::METADATA)
 }
 
 /// Where an invoke goes when it returns. If it unwinds there too, that is the fault to report.
@@ -85,7 +104,15 @@ fn explain(
     wants_path: bool,
 ) -> Diagnostic {
     const LLVM: &str = "Instruction does not dominate all uses!";
-    let (f, tree, Misuse { user, position, block }) = (scene.f, scene.tree(), misuse);
+    let (
+        f,
+        tree,
+        Misuse {
+            user,
+            position,
+            block,
+        },
+    ) = (scene.f, scene.tree(), misuse);
     let (home, is_phi) = (f.block_of(definition), f.opcode(user) == Opcode::Phi);
     let (name, there, here) = (f.display(definition), f.display(home), f.display(block));
     let error = |message: String, used: String, defined: String| {
@@ -106,25 +133,46 @@ fn explain(
             format!("computed only here, further down {here}"),
         )
         .llvm(LLVM)
-        .help(format!("move {} below {name}, or {name} above it", f.mention(user)));
+        .help(format!(
+            "move {} below {name}, or {name} above it",
+            f.mention(user)
+        ));
     }
     let normal = normal_target(f, definition);
-    let used = if is_phi { format!("read at the end of {here}") } else { format!("used in {here}") };
+    let used = if is_phi {
+        format!("read at the end of {here}")
+    } else {
+        format!("used in {here}")
+    };
     let defined = format!("defined in {there}");
     let not_computed = format!("{name} is used where it has not been computed");
     let by_slot = "or keep the value in an entry-block alloca, which `mem2reg` turns into phis";
     let (fault, help) = if let Some(normal) = normal.filter(|_| tree.dominates(home, block)) {
-        let (normal, message) =
-            (f.display(normal), format!("{name} is used in {here}, which is reached when its `invoke` throws"));
+        let (normal, message) = (
+            f.display(normal),
+            format!("{name} is used in {here}, which is reached when its `invoke` throws"),
+        );
         let help = format!(
             "use {name} only from {normal} on; if {here} needs it, store it in {normal} to a slot that is initialised before the `invoke`"
         );
-        (error(message, used, format!("this has a result only on the edge to {normal}")), help)
+        (
+            error(
+                message,
+                used,
+                format!("this has a result only on the edge to {normal}"),
+            ),
+            help,
+        )
     } else if is_phi {
-        let message =
-            format!("{name} has no value on the edge from {here}, where the phi {} reads it", f.display(user));
+        let message = format!(
+            "{name} has no value on the edge from {here}, where the phi {} reads it",
+            f.display(user)
+        );
         let is_sibling = f.opcode(definition) == Opcode::Phi && home == f.block_of(user);
-        let help = match f.incoming(definition).find(|entry| entry.1 == block && entry.0 != definition) {
+        let help = match f
+            .incoming(definition)
+            .find(|entry| entry.1 == block && entry.0 != definition)
+        {
             Some((value, _)) if is_sibling => {
                 format!(
                     "the phis of a block all read before any is set; write {}, which {name} takes on that edge",
@@ -135,7 +183,8 @@ fn explain(
         };
         (error(message, used, defined), help)
     } else if f.opcode(definition) == Opcode::Alloca {
-        let message = format!("the slot {name} is allocated in {there}, and used where that has not run");
+        let message =
+            format!("the slot {name} is allocated in {there}, and used where that has not run");
         (
             error(message, used, defined),
             format!(
@@ -145,38 +194,60 @@ fn explain(
         )
     } else if !tree.is_reachable(home) {
         let fault = error(not_computed, used, defined).note(format!("no path reaches {there}"));
-        (fault, format!("add the missing branch to {there}, or compute {name} in a block that runs"))
+        (
+            fault,
+            format!("add the missing branch to {there}, or compute {name} in a block that runs"),
+        )
     } else if tree.dominates(block, home) {
-        let fault = error(not_computed, used, defined).note(format!("{here} runs before {there} on every path"));
+        let fault = error(not_computed, used, defined)
+            .note(format!("{here} runs before {there} on every path"));
         let carry = if loops.innermost(block).is_some() {
             ", or carry the previous trip's value round the loop with a phi"
         } else {
             ""
         };
-        (fault, format!("move {} after the definition, in {there}{carry}", f.mention(user)))
+        (
+            fault,
+            format!(
+                "move {} after the definition, in {there}{carry}",
+                f.mention(user)
+            ),
+        )
     } else if let Some(skipped) = loops.innermost(home).filter(|found| !found.contains(block)) {
-        let (header, message) =
-            (f.display(skipped.header()), format!("{name} is used after a loop that may not have computed it"));
+        let (header, message) = (
+            f.display(skipped.header()),
+            format!("{name} is used after a loop that may not have computed it"),
+        );
         (
             error(message, used, defined),
-            format!("carry it in a phi in {header}, with a value for when {there} never runs; {by_slot}"),
+            format!(
+                "carry it in a phi in {header}, with a value for when {there} never runs; {by_slot}"
+            ),
         )
     } else {
-        let message = format!("{name} is computed in {there}, but {here} can be reached without it");
-        let join = std::iter::successors(Some(block), |&below| tree.immediate_dominator(below)).take(if wants_path {
-            1000
-        } else {
-            1
-        });
-        let join = join.take_while(|&above| !tree.dominates(above, home)).last().unwrap_or(block);
+        let message =
+            format!("{name} is computed in {there}, but {here} can be reached without it");
+        let join = std::iter::successors(Some(block), |&below| tree.immediate_dominator(below))
+            .take(if wants_path { 1000 } else { 1 });
+        let join = join
+            .take_while(|&above| !tree.dominates(above, home))
+            .last()
+            .unwrap_or(block);
         let help = match tree.cfg().predecessors(join).len() {
-            2.. => format!("merge it with a phi in {} that has a value for each way in; {by_slot}", f.display(join)),
+            2.. => format!(
+                "merge it with a phi in {} that has a value for each way in; {by_slot}",
+                f.display(join)
+            ),
             _ => format!("compute it before the paths to {there} and {here} part"),
         };
         (error(message, used, defined), help)
     };
     let is_open = |from, to| from != home || normal.is_some_and(|normal| to != normal);
-    let path = if wants_path { tree.cfg().shortest_path(block, is_open) } else { Vec::new() };
+    let path = if wants_path {
+        tree.cfg().shortest_path(block, is_open)
+    } else {
+        Vec::new()
+    };
     describe_path(f, fault, &path, &name).llvm(LLVM).help(help)
 }
 
@@ -185,15 +256,30 @@ fn describe_path(f: &Function<'_>, fault: Diagnostic, path: &[Block], name: &str
     if path.len() < 2 {
         return fault;
     }
-    let show = |blocks: &[Block]| blocks.iter().map(|&block| f.display(block)).collect::<Vec<_>>().join(" -> ");
+    let show = |blocks: &[Block]| {
+        blocks
+            .iter()
+            .map(|&block| f.display(block))
+            .collect::<Vec<_>>()
+            .join(" -> ")
+    };
     let route = match path.len().saturating_sub(2 * ENDS) {
         0 | 1 => show(path),
-        skipped => format!("{} -> ({skipped} more) -> {}", show(&path[..ENDS]), show(&path[ENDS + skipped..])),
+        skipped => format!(
+            "{} -> ({skipped} more) -> {}",
+            show(&path[..ENDS]),
+            show(&path[ENDS + skipped..])
+        ),
     };
     let fault = fault.note(format!("the path {route} does not compute {name}"));
     let edges: crate::Set<&[Block]> = path.windows(2).collect();
-    match f.new_edges().rfind(|&(from, to, author)| author.pass().is_some() && edges.contains(&[from, to][..])) {
-        Some((from, to, author)) => fault.note(format!("the edge {} was added {author}", show(&[from, to]))),
+    match f
+        .new_edges()
+        .rfind(|&(from, to, author)| author.pass().is_some() && edges.contains(&[from, to][..]))
+    {
+        Some((from, to, author)) => {
+            fault.note(format!("the edge {} was added {author}", show(&[from, to])))
+        }
         None => fault,
     }
 }

@@ -3,16 +3,21 @@
 use super::body::Scene;
 use super::{at, fail, require};
 use crate::diagnostic::{Diagnostic, Result, Site};
-use crate::{Block, Constant, Flags, Function, FunctionData, Inst, Map, Op, Opcode, Set, Type, TypeKind, Value};
+use crate::{
+    Block, Constant, Flags, Function, FunctionData, Inst, Map, Op, Opcode, Set, Type, TypeKind,
+    Value,
+};
 use std::iter::successors;
 
 /// `instructions` are the function's pads, and those that unwind or leave a pad.
 pub(super) fn check(scene: &Scene<'_>, instructions: &[Inst], faults: &mut Vec<Diagnostic>) {
     let f = scene.f;
-    let needs_personality = |&&inst: &&Inst| f.opcode(inst).is_pad() || f.opcode(inst) == Opcode::Resume;
-    if let (None, Some(&first)) =
-        (f.info().data(FunctionData::Personality), instructions.iter().find(needs_personality))
-    {
+    let needs_personality =
+        |&&inst: &&Inst| f.opcode(inst).is_pad() || f.opcode(inst) == Opcode::Resume;
+    if let (None, Some(&first)) = (
+        f.info().data(FunctionData::Personality),
+        instructions.iter().find(needs_personality),
+    ) {
         let missing = || -> Result<()> {
             fail!(
                 ExceptionHandling,
@@ -23,17 +28,37 @@ pub(super) fn check(scene: &Scene<'_>, instructions: &[Inst], faults: &mut Vec<D
         };
         faults.extend(missing().err().map(|fault| at(fault, Site::Inst(first))));
     }
-    let pads = instructions.iter().filter(|&&inst| f.opcode(inst).is_pad()).map(|&pad| (f.block_of(pad), pad));
-    let mut checker = Checker { scene, f, pads: pads.collect(), exception: None, exits: Map::default() };
+    let pads = instructions
+        .iter()
+        .filter(|&&inst| f.opcode(inst).is_pad())
+        .map(|&pad| (f.block_of(pad), pad));
+    let mut checker = Checker {
+        scene,
+        f,
+        pads: pads.collect(),
+        exception: None,
+        exits: Map::default(),
+    };
     let sound = faults.len();
     for &inst in instructions {
-        faults.extend(checker.instruction(inst).err().map(|fault| at(fault, Site::Inst(inst))));
+        faults.extend(
+            checker
+                .instruction(inst)
+                .err()
+                .map(|fault| at(fault, Site::Inst(inst))),
+        );
     }
     // The rules of nesting follow parents and unwind edges, which must first be known to be pads.
-    let has_funclets = checker.pads.values().any(|&pad| f.opcode(pad) != Opcode::LandingPad);
+    let has_funclets = checker
+        .pads
+        .values()
+        .any(|&pad| f.opcode(pad) != Opcode::LandingPad);
     if has_funclets && faults.len() == sound {
-        let mut results =
-            instructions.iter().map(|&inst| checker.edge(inst).map_err(|fault| at(fault, Site::Inst(inst))));
+        let mut results = instructions.iter().map(|&inst| {
+            checker
+                .edge(inst)
+                .map_err(|fault| at(fault, Site::Inst(inst)))
+        });
         let first = results.find_map(Result::err);
         faults.extend(first.or_else(|| checker.siblings().err()));
     }
@@ -56,13 +81,19 @@ impl Checker<'_> {
 
     /// The pad that a funclet's pad, or the funclet that a `catchret` or `cleanupret` leaves, is nested in.
     fn parent(&self, inst: Inst) -> Option<Inst> {
-        self.f.operands(inst).next()?.as_inst().filter(|&parent| self.f.opcode(parent).is_pad())
+        self.f
+            .operands(inst)
+            .next()?
+            .as_inst()
+            .filter(|&parent| self.f.opcode(parent).is_pad())
     }
 
     fn unwind_target(&self, inst: Inst) -> Option<Block> {
         match self.f.opcode(inst) {
             Opcode::Invoke | Opcode::CleanupRet => self.f.targets(inst).next_back(),
-            Opcode::CatchSwitch if self.f.flags(inst).contains(Flags::UNWIND) => self.f.targets(inst).next(),
+            Opcode::CatchSwitch if self.f.flags(inst).contains(Flags::UNWIND) => {
+                self.f.targets(inst).next()
+            }
             _ => None,
         }
     }
@@ -72,8 +103,14 @@ impl Checker<'_> {
         if let Some(target) = self.unwind_target(inst) {
             let pad = self.pads.get(&target).map(|&pad| f.opcode(pad));
             let (fits, wanted) = match opcode {
-                Opcode::Invoke => (pad.is_some_and(|pad| pad != Opcode::CatchPad), "a `landingpad`"),
-                _ => (matches!(pad, Some(Opcode::CatchSwitch | Opcode::CleanupPad)), "a `catchswitch` or `cleanuppad`"),
+                Opcode::Invoke => (
+                    pad.is_some_and(|pad| pad != Opcode::CatchPad),
+                    "a `landingpad`",
+                ),
+                _ => (
+                    matches!(pad, Some(Opcode::CatchSwitch | Opcode::CleanupPad)),
+                    "a `catchswitch` or `cleanuppad`",
+                ),
             };
             require!(
                 fits,
@@ -91,18 +128,27 @@ impl Checker<'_> {
             Opcode::CatchRet => (within == Some(Opcode::CatchPad), "a `catchpad`"),
             Opcode::CleanupRet => (within == Some(Opcode::CleanupPad), "a `cleanuppad`"),
             Opcode::CatchPad => (within == Some(Opcode::CatchSwitch), "its `catchswitch`"),
-            Opcode::CatchSwitch | Opcode::CleanupPad => (is_nested, "`none`, a `catchpad` or a `cleanuppad`"),
+            Opcode::CatchSwitch | Opcode::CleanupPad => {
+                (is_nested, "`none`, a `catchpad` or a `cleanuppad`")
+            }
             _ => (true, ""),
         };
-        require!(fits, ExceptionHandling, "this `{opcode}` names the wrong kind of pad", "name {wanted}");
+        require!(
+            fits,
+            ExceptionHandling,
+            "this `{opcode}` names the wrong kind of pad",
+            "name {wanted}"
+        );
         match opcode {
             Opcode::Resume => self.exception_type(f.type_of(f.operand(inst, 0)))?,
             Opcode::LandingPad => {
                 let is_clause = |clause| {
-                    f.type_of(clause).is_pointer() || matches!(f.type_kind(f.type_of(clause)), TypeKind::Array { .. })
+                    f.type_of(clause).is_pointer()
+                        || matches!(f.type_kind(f.type_of(clause)), TypeKind::Array { .. })
                 };
                 require!(
-                    f.operands(inst).all(is_clause) && (first.is_some() || f.flags(inst).contains(Flags::CLEANUP)),
+                    f.operands(inst).all(is_clause)
+                        && (first.is_some() || f.flags(inst).contains(Flags::CLEANUP)),
                     ExceptionHandling,
                     "the `landingpad` has no valid clause",
                     "add `cleanup`, `catch` with a pointer, or `filter` with an array"
@@ -110,8 +156,15 @@ impl Checker<'_> {
                 self.exception_type(f.type_of(inst))?;
             }
             Opcode::CatchSwitch => {
-                let mut handlers = f.targets(inst).skip(self.unwind_target(inst).iter().len()).peekable();
-                let is_catch = |handler| self.pads.get(&handler).is_some_and(|&pad| f.opcode(pad) == Opcode::CatchPad);
+                let mut handlers = f
+                    .targets(inst)
+                    .skip(self.unwind_target(inst).iter().len())
+                    .peekable();
+                let is_catch = |handler| {
+                    self.pads
+                        .get(&handler)
+                        .is_some_and(|&pad| f.opcode(pad) == Opcode::CatchPad)
+                };
                 require!(
                     handlers.peek().is_some() && handlers.all(is_catch),
                     ExceptionHandling,
@@ -121,7 +174,11 @@ impl Checker<'_> {
             }
             _ => {}
         }
-        if opcode.is_pad() { self.entrances(inst) } else { Ok(()) }
+        if opcode.is_pad() {
+            self.entrances(inst)
+        } else {
+            Ok(())
+        }
     }
 
     fn exception_type(&mut self, ty: Type) -> Result<()> {
@@ -146,7 +203,13 @@ impl Checker<'_> {
             "a `{opcode}` is in the entry block",
             "give it a block that an `invoke` unwinds to"
         );
-        for branch in self.scene.tree().cfg().predecessors(block).filter_map(|from| f.terminator(from)) {
+        for branch in self
+            .scene
+            .tree()
+            .cfg()
+            .predecessors(block)
+            .filter_map(|from| f.terminator(from))
+        {
             let is_unwinding = match f.op(branch) {
                 _ if opcode == Opcode::CatchPad => self.parent(pad) == Some(branch),
                 Op::Invoke { normal, .. } => normal != block,
@@ -164,7 +227,9 @@ impl Checker<'_> {
                 Ok(())
             };
             entered().map_err(|fault| {
-                fault.label(Site::Inst(branch), "").label(Site::Inst(pad), "only an exception may arrive here")
+                fault
+                    .label(Site::Inst(branch), "")
+                    .label(Site::Inst(pad), "only an exception may arrive here")
             })?;
         }
         Ok(())
@@ -173,7 +238,9 @@ impl Checker<'_> {
     /// An unwind edge leaves some funclets, enters exactly one pad, and agrees with the other edges that leave them.
     fn edge(&mut self, inst: Inst) -> Result<()> {
         let (f, opcode) = (self.f, self.f.opcode(inst));
-        let target = self.unwind_target(inst).and_then(|block| self.pads.get(&block).copied());
+        let target = self
+            .unwind_target(inst)
+            .and_then(|block| self.pads.get(&block).copied());
         let innermost = match opcode {
             Opcode::Invoke => f
                 .bundles(inst)
@@ -227,9 +294,16 @@ impl Checker<'_> {
 
     /// Pads are not nested in themselves, and do not pass an exception round in a circle.
     fn siblings(&self) -> Result<()> {
-        let funclets = self.pads.values().copied().filter(|&pad| self.f.opcode(pad) != Opcode::LandingPad);
+        let funclets = self
+            .pads
+            .values()
+            .copied()
+            .filter(|&pad| self.f.opcode(pad) != Opcode::LandingPad);
         let nested = first_cycle(funclets.clone(), |pad| self.parent(pad));
-        let Some(pad) = nested.or_else(|| first_cycle(funclets, |pad| *self.exits.get(&pad)?)) else { return Ok(()) };
+        let Some(pad) = nested.or_else(|| first_cycle(funclets, |pad| *self.exits.get(&pad)?))
+        else {
+            return Ok(());
+        };
         let circular = || -> Result<()> {
             fail!(
                 ExceptionHandling,

@@ -36,7 +36,11 @@ impl Module {
         let (mut facts, version) = (lock(&self.verified.0), (self.revision, self.release));
         if facts.version != version {
             static NEXT: AtomicU64 = AtomicU64::new(1);
-            *facts = Arc::new(Facts { version, id: NEXT.fetch_add(1, Relaxed), ..Facts::default() });
+            *facts = Arc::new(Facts {
+                version,
+                id: NEXT.fetch_add(1, Relaxed),
+                ..Facts::default()
+            });
         }
         Arc::clone(&facts)
     }
@@ -60,21 +64,28 @@ impl NodeWords {
 
     #[inline]
     pub fn set(&self, module: &Module, node: Metadata, word: u32) {
-        self.word(module, node).inspect(|place| place.store(word, Relaxed));
+        self.word(module, node)
+            .inspect(|place| place.store(word, Relaxed));
     }
 
     #[inline(always)]
     fn word(&self, module: &Module, node: Metadata) -> Option<&AtomicU32> {
-        let (index, count) = (module.node_index(node.stored())?, module.metadata.parsed.len());
+        let (index, count) = (
+            module.node_index(node.stored())?,
+            module.metadata.parsed.len(),
+        );
         Some(match index.checked_sub(count) {
-            None => &self.parsed.get_or_init(|| (0..count).map(|_| AtomicU32::new(0)).collect())[index],
+            None => &self
+                .parsed
+                .get_or_init(|| (0..count).map(|_| AtomicU32::new(0)).collect())[index],
             Some(index) => self.made_word(index),
         })
     }
 
     #[inline(never)]
     fn made_word(&self, index: usize) -> &AtomicU32 {
-        &self.made.get_or_insert_with((index / PAGE) as u32, || Box::new([const { AtomicU32::new(0) }; PAGE]))
-            [index % PAGE]
+        &self.made.get_or_insert_with((index / PAGE) as u32, || {
+            Box::new([const { AtomicU32::new(0) }; PAGE])
+        })[index % PAGE]
     }
 }

@@ -6,8 +6,8 @@ use crate::AttributeKind::*;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::handle::Tag;
 use crate::{
-    Constant, DllStorage, FunctionData, Global, GlobalInfo, GlobalKind, GlobalText, Intrinsic, Linkage, Module, Opcode,
-    Place, Set, Type, TypeKind, Value, Visibility,
+    Constant, DllStorage, FunctionData, Global, GlobalInfo, GlobalKind, GlobalText, Intrinsic,
+    Linkage, Module, Opcode, Place, Set, Type, TypeKind, Value, Visibility,
 };
 
 /// Whether a function has a name that is reserved for intrinsics, known to irpipe or not.
@@ -19,7 +19,10 @@ pub(super) fn is_intrinsic(info: &GlobalInfo) -> bool {
 pub(super) fn strip_casts(module: &Module, mut value: Value) -> Value {
     while let Some(Constant::Expression(expression)) = module.constant(value)
         && let [base, indices @ ..] = expression.operands()
-        && matches!(expression.opcode(), Opcode::BitCast | Opcode::AddrSpaceCast | Opcode::GetElementPtr)
+        && matches!(
+            expression.opcode(),
+            Opcode::BitCast | Opcode::AddrSpaceCast | Opcode::GetElementPtr
+        )
         && indices.iter().all(|&index| module.as_int(index) == Some(0))
     {
         value = *base;
@@ -31,8 +34,10 @@ pub(super) fn check(module: &Module, global: Global) -> Result<()> {
     let info = module.global(global);
     check_linkage(module, global, info)?;
     // The lists that keep globals alive are the one place where an intrinsic may be named without being called.
-    let mut mentioned =
-        info.constants().filter(|_| !info.name.starts_with(b"llvm.")).flat_map(|constant| globals_in(module, constant));
+    let mut mentioned = info
+        .constants()
+        .filter(|_| !info.name.starts_with(b"llvm."))
+        .flat_map(|constant| globals_in(module, constant));
     if let Some(found) = mentioned.find(|&other| is_intrinsic(module.global(other))) {
         return Err(instructions::no_address(module, found.into()));
     }
@@ -92,7 +97,9 @@ fn check_linkage(module: &Module, global: Global, info: &GlobalInfo) -> Result<(
     );
     match info.dll_storage {
         Some(DllStorage::Import) => require!(
-            is_defined_elsewhere(module, global) && info.visibility == Visibility::Default && !info.is_dso_local,
+            is_defined_elsewhere(module, global)
+                && info.visibility == Visibility::Default
+                && !info.is_dso_local,
             InvalidGlobal,
             "{name} is `dllimport`, but is defined here, hidden, protected or `dso_local`",
             "remove `dllimport`, or make it a plain declaration",
@@ -123,9 +130,15 @@ fn check_linkage(module: &Module, global: Global, info: &GlobalInfo) -> Result<(
             name = name()
         );
     }
-    let is_coff = || module.triple().is_some_and(|triple| bstr::ByteSlice::contains_str(&**triple, "-windows"));
+    let is_coff = || {
+        module
+            .triple()
+            .is_some_and(|triple| bstr::ByteSlice::contains_str(&**triple, "-windows"))
+    };
     require!(
-        !(linkage == Linkage::Private && module.preamble.comdats.contains_key(&info.name) && is_coff()),
+        !(linkage == Linkage::Private
+            && module.preamble.comdats.contains_key(&info.name)
+            && is_coff()),
         InvalidGlobal,
         "{name} names a comdat, so on Windows it cannot be `private`",
         "make it `internal`",
@@ -136,7 +149,10 @@ fn check_linkage(module: &Module, global: Global, info: &GlobalInfo) -> Result<(
 
 fn check_variable(module: &Module, global: Global, info: &GlobalInfo) -> Result<()> {
     let (name, ty) = (|| module.display(global), info.value_type);
-    let holds_nothing = matches!(ty, Type::VOID | Type::LABEL | Type::METADATA | Type::TOKEN | Type::X86_AMX);
+    let holds_nothing = matches!(
+        ty,
+        Type::VOID | Type::LABEL | Type::METADATA | Type::TOKEN | Type::X86_AMX
+    );
     require!(
         !holds_nothing && module.signature(ty).is_none() && !module.is_scalable(ty),
         InvalidGlobal,
@@ -145,7 +161,9 @@ fn check_variable(module: &Module, global: Global, info: &GlobalInfo) -> Result<
         name = name(),
         ty = module.display_type(ty)
     );
-    let Some(initializer) = info.initializer else { return Ok(()) };
+    let Some(initializer) = info.initializer else {
+        return Ok(());
+    };
     require!(
         module.type_of(initializer) == ty,
         TypeMismatch,
@@ -183,21 +201,31 @@ fn is_zero(module: &Module, value: Value) -> bool {
     match module.constant(value) {
         Some(Constant::Zero | Constant::Int(0) | Constant::Float(0)) => true,
         Some(Constant::Bytes(bytes)) => bytes.iter().all(|&byte| byte == 0),
-        Some(Constant::Aggregate(_) | Constant::Splat(_)) => {
-            module.constant_operands(value).all(|element| is_zero(module, element))
-        }
+        Some(Constant::Aggregate(_) | Constant::Splat(_)) => module
+            .constant_operands(value)
+            .all(|element| is_zero(module, element)),
         _ => false,
     }
 }
 
 fn check_reserved_list(module: &Module, info: &GlobalInfo, initializer: Value) -> Result<()> {
     let name = info.name();
-    require!(info.linkage == Linkage::Appending, InvalidGlobal, "@{name} is not `appending`", "make it `appending`");
-    let TypeKind::Array { element, .. } = module.type_kind(info.value_type) else { return Ok(()) };
+    require!(
+        info.linkage == Linkage::Appending,
+        InvalidGlobal,
+        "@{name} is not `appending`",
+        "make it `appending`"
+    );
+    let TypeKind::Array { element, .. } = module.type_kind(info.value_type) else {
+        return Ok(());
+    };
     if name.ends_with(b"tors") {
         let function = Type::pointer(module.data_layout().program_address_space());
         let fits = match module.type_kind(element) {
-            TypeKind::Struct { fields: [Type::I32, callee, data], .. } => *callee == function && data.is_pointer(),
+            TypeKind::Struct {
+                fields: [Type::I32, callee, data],
+                ..
+            } => *callee == function && data.is_pointer(),
             _ => false,
         };
         require!(
@@ -209,11 +237,17 @@ fn check_reserved_list(module: &Module, info: &GlobalInfo, initializer: Value) -
         );
         return Ok(());
     }
-    let is_named_global =
-        |member| strip_casts(module, member).as_global().is_some_and(|member| !module.global(member).name.is_empty());
+    let is_named_global = |member| {
+        strip_casts(module, member)
+            .as_global()
+            .is_some_and(|member| !module.global(member).name.is_empty())
+    };
     require!(
         element.is_pointer()
-            && matches!(module.constant(initializer), Some(Constant::Aggregate([_, ..])))
+            && matches!(
+                module.constant(initializer),
+                Some(Constant::Aggregate([_, ..]))
+            )
             && module.constant_operands(initializer).all(is_named_global),
         InvalidGlobal,
         "@{name} is not a list of named globals",
@@ -223,9 +257,13 @@ fn check_reserved_list(module: &Module, info: &GlobalInfo, initializer: Value) -
 }
 
 pub(super) fn is_interposable(module: &Module, info: &GlobalInfo) -> bool {
-    let is_preemptible = || !info.is_dso_local && !info.linkage.is_local() && info.visibility == Visibility::Default;
-    matches!(info.linkage, Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::ExternWeak)
-        || is_preemptible() && super::module_metadata::flag(module, "SemanticInterposition").is_some_and(|on| on != 0)
+    let is_preemptible =
+        || !info.is_dso_local && !info.linkage.is_local() && info.visibility == Visibility::Default;
+    matches!(
+        info.linkage,
+        Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::ExternWeak
+    ) || is_preemptible()
+        && super::module_metadata::flag(module, "SemanticInterposition").is_some_and(|on| on != 0)
 }
 
 fn check_alias(module: &Module, alias: Global, info: &GlobalInfo) -> Result<()> {
@@ -242,9 +280,15 @@ fn check_alias(module: &Module, alias: Global, info: &GlobalInfo) -> Result<()> 
     for global in globals_in(module, target) {
         let pointee = module.global(global);
         let problem = match pointee.kind {
-            _ if is_elsewhere && pointee.linkage != Linkage::AvailableExternally => "is not `available_externally` too",
-            _ if !is_elsewhere && is_defined_elsewhere(module, global) => "is not defined in this module",
-            GlobalKind::Alias if is_interposable(module, pointee) => "is an alias that the linker may replace",
+            _ if is_elsewhere && pointee.linkage != Linkage::AvailableExternally => {
+                "is not `available_externally` too"
+            }
+            _ if !is_elsewhere && is_defined_elsewhere(module, global) => {
+                "is not defined in this module"
+            }
+            GlobalKind::Alias if is_interposable(module, pointee) => {
+                "is an alias that the linker may replace"
+            }
             _ => continue,
         };
         fail!(
@@ -261,15 +305,25 @@ fn check_alias(module: &Module, alias: Global, info: &GlobalInfo) -> Result<()> 
 pub(super) fn check_alias_cycles(module: &Module, faults: &mut Vec<Diagnostic>) {
     let alias_in = |mut value: Value| loop {
         match value.as_global() {
-            Some(global) => return (module.global(global).kind == GlobalKind::Alias).then_some(global),
+            Some(global) => {
+                return (module.global(global).kind == GlobalKind::Alias).then_some(global);
+            }
             None => value = module.constant_operands(value).next()?,
         }
     };
-    let aliases = module.globals().filter_map(|global| alias_in(global.into()));
+    let aliases = module
+        .globals()
+        .filter_map(|global| alias_in(global.into()));
     if let Some(alias) = first_cycle(aliases, |alias| alias_in(module.global(alias).initializer?)) {
-        let fault =
-            Diagnostic::error(Code::InvalidGlobal, format!("the alias {} leads back to itself", module.display(alias)));
-        faults.push(fault.label(Site::Global(alias), "").help("point it to a function or variable"));
+        let fault = Diagnostic::error(
+            Code::InvalidGlobal,
+            format!("the alias {} leads back to itself", module.display(alias)),
+        );
+        faults.push(
+            fault
+                .label(Site::Global(alias), "")
+                .help("point it to a function or variable"),
+        );
     }
 }
 
@@ -283,7 +337,9 @@ fn globals_in(module: &Module, constant: Value) -> impl Iterator<Item = Global> 
             match part.as_global() {
                 Some(global) => return Some(global),
                 None => parts.extend(
-                    module.constant_operands(part).filter(|part| matches!(part.raw.tag(), Tag::Global | Tag::Constant)),
+                    module
+                        .constant_operands(part)
+                        .filter(|part| matches!(part.raw.tag(), Tag::Global | Tag::Constant)),
                 ),
             }
         }
@@ -302,14 +358,21 @@ fn check_ifunc(module: &Module, ifunc: Global, info: &GlobalInfo) -> Result<()> 
     let behind = |value| strip_casts(module, value).as_global();
     let aliased = |&global: &Global| {
         let info = module.global(global);
-        behind(info.initializer.filter(|_| info.kind == GlobalKind::Alias)?)
+        behind(
+            info.initializer
+                .filter(|_| info.kind == GlobalKind::Alias)?,
+        )
     };
-    let resolver = std::iter::successors(info.initializer.and_then(behind), aliased).take(1000).last();
+    let resolver = std::iter::successors(info.initializer.and_then(behind), aliased)
+        .take(1000)
+        .last();
     let is_resolver = |resolver: Global| {
         let info = module.global(resolver);
         info.kind == GlobalKind::Function
             && !is_defined_elsewhere(module, resolver)
-            && module.signature(info.value_type).is_some_and(|(result, ..)| result.is_pointer())
+            && module
+                .signature(info.value_type)
+                .is_some_and(|(result, ..)| result.is_pointer())
     };
     require!(
         resolver.is_some_and(is_resolver),
@@ -338,7 +401,8 @@ fn check_function(module: &Module, function: Global, info: &GlobalInfo) -> Resul
             name = name()
         );
         // LLVM replaces the attributes of an intrinsic that it knows, and checks its signature at each call.
-        if Intrinsic::find(&info.name).is_some_and(|known| intrinsic::signature::resolve(module, known, info).is_some())
+        if Intrinsic::find(&info.name)
+            .is_some_and(|known| intrinsic::signature::resolve(module, known, info).is_some())
         {
             return Ok(());
         }
@@ -372,14 +436,20 @@ fn check_function(module: &Module, function: Global, info: &GlobalInfo) -> Resul
         );
     }
     require!(
-        result == Type::VOID || !info.attributes.parameters.iter().any(|set| set.has(StructRet)),
+        result == Type::VOID
+            || !info
+                .attributes
+                .parameters
+                .iter()
+                .any(|set| set.has(StructRet)),
         InvalidAttribute,
         "{name} returns through an `sret` parameter, and has a result too",
         "make it return void",
         name = name()
     );
     require!(
-        !info.attributes.function.has(JumpTable) || info.unnamed_addr == Some(crate::UnnamedAddr::Everywhere),
+        !info.attributes.function.has(JumpTable)
+            || info.unnamed_addr == Some(crate::UnnamedAddr::Everywhere),
         InvalidAttribute,
         "`jumptable` needs `unnamed_addr`",
         "add `unnamed_addr` to {name}",
@@ -396,18 +466,32 @@ fn check_function(module: &Module, function: Global, info: &GlobalInfo) -> Resul
 }
 
 fn check_convention(module: &Module, info: &GlobalInfo) -> Result<()> {
-    let Some((result, parameters, is_variadic)) = module.signature(info.value_type) else { return Ok(()) };
+    let Some((result, parameters, is_variadic)) = module.signature(info.value_type) else {
+        return Ok(());
+    };
     let convention = info.calling_convention;
     if convention == crate::CallingConvention::C {
         return Ok(());
     }
     let word = convention.keyword().unwrap_or_default();
-    let is_kernel = matches!(word, "amdgpu_kernel" | "spir_kernel" | "amdgpu_cs_chain" | "amdgpu_cs_chain_preserve");
-    let is_shader = is_kernel || matches!(word, "amdgpu_vs" | "amdgpu_hs" | "amdgpu_gs" | "amdgpu_ps" | "amdgpu_cs");
+    let is_kernel = matches!(
+        word,
+        "amdgpu_kernel" | "spir_kernel" | "amdgpu_cs_chain" | "amdgpu_cs_chain_preserve"
+    );
+    let is_shader = is_kernel
+        || matches!(
+            word,
+            "amdgpu_vs" | "amdgpu_hs" | "amdgpu_gs" | "amdgpu_ps" | "amdgpu_cs"
+        );
     let is_fixed = is_shader
         || matches!(
             word,
-            "fastcc" | "coldcc" | "intel_ocl_bicc" | "ptx_kernel" | "ptx_device" | "amdgpu_gfx_whole_wave"
+            "fastcc"
+                | "coldcc"
+                | "intel_ocl_bicc"
+                | "ptx_kernel"
+                | "ptx_device"
+                | "amdgpu_gfx_whole_wave"
         );
     let has = |kind| info.attributes.parameters.iter().any(|set| set.has(kind));
     let first = info.attributes(Place::Parameter(0));
@@ -416,12 +500,20 @@ fn check_convention(module: &Module, info: &GlobalInfo) -> Result<()> {
         _ if is_kernel && result != Type::VOID => "must return void",
         _ if is_shader && has(StructRet) => "cannot have an `sret` parameter",
         "spir_kernel" => return Ok(()),
-        _ if is_shader && [ByVal, Preallocated, InAlloca].into_iter().any(has) => "cannot take arguments on the stack",
-        "x86_intrcc" if !parameters.is_empty() && !first.has(ByVal) => "needs `byval` on its first parameter",
+        _ if is_shader && [ByVal, Preallocated, InAlloca].into_iter().any(has) => {
+            "cannot take arguments on the stack"
+        }
+        "x86_intrcc" if !parameters.is_empty() && !first.has(ByVal) => {
+            "needs `byval` on its first parameter"
+        }
         "amdgpu_gfx_whole_wave" if parameters.first() != Some(&Type::I1) || first.has(InReg) => {
             "needs a first parameter of i1 that is not `inreg`"
         }
         _ => return Ok(()),
     };
-    fail!(InvalidGlobal, "a `{convention}` function {problem}", "change the signature or the convention")
+    fail!(
+        InvalidGlobal,
+        "a `{convention}` function {problem}",
+        "change the signature or the convention"
+    )
 }

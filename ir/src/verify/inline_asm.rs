@@ -18,12 +18,16 @@ enum Role {
 /// The role of a constraint, and whether it passes an address.
 fn read(constraint: &[u8], earlier: &[(Role, bool)]) -> Option<(Role, bool)> {
     let (role, rest) = match constraint {
-        [b'~', rest @ ..] => (Role::Clobber, Some(rest).filter(|rest| rest.starts_with(b"{"))?),
+        [b'~', rest @ ..] => (
+            Role::Clobber,
+            Some(rest).filter(|rest| rest.starts_with(b"{"))?,
+        ),
         [b'=', rest @ ..] => (Role::Output, rest),
         [b'!', rest @ ..] => (Role::Label, rest),
         _ => (Role::Input, constraint),
     };
-    let (modifiers, mut codes) = rest.split_at(rest.iter().position(|byte| !b"*&%".contains(byte))?);
+    let (modifiers, mut codes) =
+        rest.split_at(rest.iter().position(|byte| !b"*&%".contains(byte))?);
     if modifiers.contains(&b'&') && role != Role::Output || codes.starts_with(b"#") {
         return None;
     }
@@ -33,7 +37,12 @@ fn read(constraint: &[u8], earlier: &[(Role, bool)]) -> Option<(Role, bool)> {
             b'^' => rest.get(2..)?,
             b'@' => rest.get(1 + usize::from(rest.first()?.checked_sub(b'0')?)..)?,
             b'0'..=b'9' => {
-                let (digits, rest) = codes.split_at(codes.iter().take_while(|byte| byte.is_ascii_digit()).count());
+                let (digits, rest) = codes.split_at(
+                    codes
+                        .iter()
+                        .take_while(|byte| byte.is_ascii_digit())
+                        .count(),
+                );
                 let tied = earlier.get(digits.to_str().ok()?.parse::<usize>().ok()?)?;
                 (tied.0 == Role::Output && role == Role::Input).then_some(rest)?
             }
@@ -46,7 +55,11 @@ fn read(constraint: &[u8], earlier: &[(Role, bool)]) -> Option<(Role, bool)> {
 pub(super) fn check(call: &Call<'_>, assembly: &InlineAsm) -> Result<()> {
     let (f, mut constraints) = (call.function, Vec::new());
     let (mut has_inputs, mut has_clobbers) = (false, false);
-    for text in assembly.constraints().split_str(",").filter(|_| !assembly.constraints().is_empty()) {
+    for text in assembly
+        .constraints()
+        .split_str(",")
+        .filter(|_| !assembly.constraints().is_empty())
+    {
         let text = text.as_bstr();
         require!(
             let Some((role, is_indirect)) = read(text, &constraints),
@@ -67,7 +80,10 @@ pub(super) fn check(call: &Call<'_>, assembly: &InlineAsm) -> Result<()> {
         TypeKind::Struct { fields, .. } => Some(fields.len()).filter(|&count| count > 1),
         _ => Some(1),
     };
-    let outputs = constraints.iter().filter(|&&constraint| constraint == (Role::Output, false)).count();
+    let outputs = constraints
+        .iter()
+        .filter(|&&constraint| constraint == (Role::Output, false))
+        .count();
     require!(
         results == Some(outputs) || (results, outputs) == (Some(0), 1),
         InlineAsm,
@@ -75,11 +91,13 @@ pub(super) fn check(call: &Call<'_>, assembly: &InlineAsm) -> Result<()> {
         "return void for none, the value for one, and a struct for more",
         result = f.display_type(call.result)
     );
-    let inputs =
-        constraints.iter().filter(|&&constraint| constraint.0 == Role::Input || constraint == (Role::Output, true));
+    let inputs = constraints
+        .iter()
+        .filter(|&&constraint| constraint.0 == Role::Input || constraint == (Role::Output, true));
     require!(
         inputs.clone().count() == call.count
-            && f.signature(call.site.function_type).is_some_and(|signature| !signature.2),
+            && f.signature(call.site.function_type)
+                .is_some_and(|signature| !signature.2),
         InlineAsm,
         "the assembly takes {wanted} arguments, but the call has {given}",
         "pass one for each input and each indirect output, with no `...`",
@@ -97,10 +115,17 @@ pub(super) fn check(call: &Call<'_>, assembly: &InlineAsm) -> Result<()> {
         );
     }
     let (labels, is_goto) = (
-        constraints.iter().filter(|constraint| constraint.0 == Role::Label).count(),
+        constraints
+            .iter()
+            .filter(|constraint| constraint.0 == Role::Label)
+            .count(),
         f.opcode(call.inst) == Opcode::CallBr,
     );
-    let targets = if is_goto { f.targets(call.inst).count() - 1 } else { 0 };
+    let targets = if is_goto {
+        f.targets(call.inst).count() - 1
+    } else {
+        0
+    };
     require!(
         labels == targets,
         InlineAsm,
@@ -108,7 +133,11 @@ pub(super) fn check(call: &Call<'_>, assembly: &InlineAsm) -> Result<()> {
         "call it with `callbr`, and give one `!i` for each block in brackets"
     );
     if is_goto && assembly.flags().contains(Flags::UNWIND) {
-        fail!(InlineAsm, "the assembly of a `callbr` cannot unwind", "remove `unwind`");
+        fail!(
+            InlineAsm,
+            "the assembly of a `callbr` cannot unwind",
+            "remove `unwind`"
+        );
     }
     Ok(())
 }

@@ -7,10 +7,18 @@ use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::function::InstData;
 use crate::handle::{Raw, Tag};
 use crate::types::TypeId;
-use crate::{AttributeKind, Constant, Flags, Function, Inst, Map, Opcode, Place, Type, TypeKind, Value, typing};
+use crate::{
+    AttributeKind, Constant, Flags, Function, Inst, Map, Opcode, Place, Type, TypeKind, Value,
+    typing,
+};
 
 #[inline]
-pub(super) fn check(scene: &Scene<'_>, inst: Inst, data: &InstData, operands: &[Raw]) -> Result<()> {
+pub(super) fn check(
+    scene: &Scene<'_>,
+    inst: Inst,
+    data: &InstData,
+    operands: &[Raw],
+) -> Result<()> {
     let (f, header) = (scene.f, &data.header);
     let module = f.module;
     let type_at = |at: usize| scene.type_of(operands[at]);
@@ -68,9 +76,15 @@ pub(super) fn check(scene: &Scene<'_>, inst: Inst, data: &InstData, operands: &[
 #[cold]
 fn mistyped(f: &Function<'_>, inst: Inst, mismatch: &typing::Mismatch) -> Diagnostic {
     let fault = mismatch.diagnostic(f.opcode(inst), |at| f.mention(f.operand(inst, at)));
-    let Some(at) = mismatch.operand else { return fault };
+    let Some(at) = mismatch.operand else {
+        return fault;
+    };
     let fault = fault.label(Site::Operand(inst, at), "");
-    match f.operand(inst, at).as_inst().filter(|&definition| definition != inst) {
+    match f
+        .operand(inst, at)
+        .as_inst()
+        .filter(|&definition| definition != inst)
+    {
         Some(definition) => fault.label(Site::Inst(definition), "defined here"),
         None => fault,
     }
@@ -90,7 +104,9 @@ fn check_sized(f: &Function<'_>, opcode: Opcode, ty: Type) -> Result<()> {
 
 fn check_atomic(f: &Function<'_>, opcode: Opcode, ty: Type) -> Result<()> {
     require!(
-        f.scalar_type(ty).is_scalar() && f.size_in_bits(ty).is_some_and(|bits| bits >= 8 && bits.is_power_of_two()),
+        f.scalar_type(ty).is_scalar()
+            && f.size_in_bits(ty)
+                .is_some_and(|bits| bits >= 8 && bits.is_power_of_two()),
         InvalidAtomic,
         "an atomic `{opcode}` cannot work on {ty}",
         "use an integer, float, pointer or vector whose size is a power of two of bytes",
@@ -102,7 +118,9 @@ fn check_atomic(f: &Function<'_>, opcode: Opcode, ty: Type) -> Result<()> {
 fn check_cases(f: &Function<'_>, switch: Inst) -> Result<()> {
     let cases = f.cases(switch).map(|case| case.0);
     // Front ends mostly list cases in order, which shows them to differ without a table.
-    if cases.clone().is_sorted_by(|&first, &second| f.as_int(first).is_some() && f.as_int(first) < f.as_int(second)) {
+    if cases.clone().is_sorted_by(|&first, &second| {
+        f.as_int(first).is_some() && f.as_int(first) < f.as_int(second)
+    }) {
         return Ok(());
     }
     let mut seen = Map::with_capacity_and_hasher(cases.len(), <_>::default());
@@ -123,14 +141,21 @@ fn check_cases(f: &Function<'_>, switch: Inst) -> Result<()> {
 
 /// Intrinsics and inline assembly have no address: they can only be called.
 #[inline]
-pub(super) fn check_constant_operand(scene: &Scene<'_>, inst: Inst, position: usize, operand: Raw) -> Result<()> {
+pub(super) fn check_constant_operand(
+    scene: &Scene<'_>,
+    inst: Inst,
+    position: usize,
+    operand: Raw,
+) -> Result<()> {
     let (f, value) = (scene.f, scene.f.value(operand));
     let has_no_address = match operand.tag() {
         Tag::Global => !matches!(Callee::of(scene, operand.payload()), Callee::Ordinary),
         _ => matches!(f.constant(value), Some(Constant::InlineAsm(_))),
     };
     if has_no_address
-        && !f.bundles(inst).any(|(tag, range)| tag == "clang.arc.attachedcall" && range.contains(&position))
+        && !f
+            .bundles(inst)
+            .any(|(tag, range)| tag == "clang.arc.attachedcall" && range.contains(&position))
     {
         return Err(no_address(f, value).label(Site::Operand(inst, position), ""));
     }
@@ -155,11 +180,17 @@ pub(super) fn check_arguments(f: &Function<'_>) -> Result<()> {
     let info = f.info();
     let is_naked = info.attributes(Place::Function).has(AttributeKind::Naked);
     for (position, argument) in f.arguments().enumerate() {
-        if info.attributes(Place::Parameter(position)).has(AttributeKind::SwiftError) {
+        if info
+            .attributes(Place::Parameter(position))
+            .has(AttributeKind::SwiftError)
+        {
             check_swift_error(f, argument)?;
         }
         if is_naked && let Some(found) = f.uses(argument).last() {
-            let message = format!("{} is used, but the function is `naked`", f.display(argument));
+            let message = format!(
+                "{} is used, but the function is `naked`",
+                f.display(argument)
+            );
             return Err(Diagnostic::error(Code::InvalidOperand, message)
                 .label(Site::Operand(found.user(), found.position()), "")
                 .help("read the argument's register in inline assembly, or remove `naked`"));
@@ -175,7 +206,12 @@ fn check_swift_error(f: &Function<'_>, slot: Value) -> Result<()> {
             Opcode::Load => Ok(()),
             Opcode::Store if position == 1 => Ok(()),
             Opcode::Call | Opcode::Invoke
-                if position == 0 || f.call_has(user, Place::Parameter(position - 1), AttributeKind::SwiftError) =>
+                if position == 0
+                    || f.call_has(
+                        user,
+                        Place::Parameter(position - 1),
+                        AttributeKind::SwiftError,
+                    ) =>
             {
                 Ok(())
             }
@@ -188,6 +224,7 @@ fn check_swift_error(f: &Function<'_>, slot: Value) -> Result<()> {
         }
     };
     f.uses(slot).try_for_each(|found| {
-        misuse(found).map_err(|fault| fault.label(Site::Operand(found.user(), found.position()), ""))
+        misuse(found)
+            .map_err(|fault| fault.label(Site::Operand(found.user(), found.position()), ""))
     })
 }

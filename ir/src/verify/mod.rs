@@ -52,15 +52,27 @@ use {fail, require};
 /// LLVM drops invalid debug info and goes on, so that alone is a warning.
 #[cold]
 #[inline(never)]
-fn fault(code: Code, message: std::fmt::Arguments<'_>, help: std::fmt::Arguments<'_>) -> Diagnostic {
-    let severity = if code == Code::DebugInfo { Severity::Warning } else { Severity::Error };
+fn fault(
+    code: Code,
+    message: std::fmt::Arguments<'_>,
+    help: std::fmt::Arguments<'_>,
+) -> Diagnostic {
+    let severity = if code == Code::DebugInfo {
+        Severity::Warning
+    } else {
+        Severity::Error
+    };
     Diagnostic::new(severity, code, message.to_string()).help(help.to_string())
 }
 
 /// Puts a label on `site`, unless the rule has pointed at something itself.
 #[cold]
 fn at(fault: Diagnostic, site: Site) -> Diagnostic {
-    if fault.labels().is_empty() { fault.label(site, "") } else { fault }
+    if fault.labels().is_empty() {
+        fault.label(site, "")
+    } else {
+        fault
+    }
 }
 
 fn check_alignment(bytes: u64) -> Result<()> {
@@ -93,10 +105,15 @@ impl Module {
         // A wrong declaration is one cause, however many functions call it.
         let mut declarations = Set::default();
         let is_new = |fault: &Diagnostic| {
-            fault.code() != Code::IntrinsicSignature || declarations.insert(fault.message().to_owned())
+            fault.code() != Code::IntrinsicSignature
+                || declarations.insert(fault.message().to_owned())
         };
-        faults
-            .extend(parallel::map(&functions, self.is_large(), Function::verify).into_iter().flatten().filter(is_new));
+        faults.extend(
+            parallel::map(&functions, self.is_large(), Function::verify)
+                .into_iter()
+                .flatten()
+                .filter(is_new),
+        );
         faults
     }
 
@@ -110,9 +127,16 @@ impl Module {
                 .err()?;
             let fault = at(fault, Site::Global(global));
             let is_function = self.global(global).kind() == crate::GlobalKind::Function;
-            Some(if is_function { fault.in_function(self.display(global)) } else { fault })
+            Some(if is_function {
+                fault.in_function(self.display(global))
+            } else {
+                fault
+            })
         };
-        let mut faults: Vec<_> = parallel::map(&all, self.is_large(), check).into_iter().flatten().collect();
+        let mut faults: Vec<_> = parallel::map(&all, self.is_large(), check)
+            .into_iter()
+            .flatten()
+            .collect();
         globals::check_alias_cycles(self, &mut faults);
         module_metadata::check_named(self, |node, result| {
             faults.extend(result.err().map(|fault| at(fault, Site::Metadata(node))))
@@ -126,6 +150,9 @@ impl Function<'_> {
     /// The faults in this body, with its debug locations and records, in the order of its instructions.
     pub fn verify(&self) -> Vec<Diagnostic> {
         let locator = Locator::new(self);
-        body::check(self).into_iter().map(|fault| locator.locate_with_authors(fault)).collect()
+        body::check(self)
+            .into_iter()
+            .map(|fault| locator.locate_with_authors(fault))
+            .collect()
     }
 }

@@ -17,17 +17,30 @@ pub(super) struct PhiChecker {
 }
 
 impl PhiChecker {
-    pub fn check(&mut self, scene: &Scene<'_>, phi: Inst, block: Block, operands: &[Raw]) -> Result<()> {
-        let (entries, predecessors) = (operands.as_chunks().0, scene.tree().cfg().predecessors(block));
+    pub fn check(
+        &mut self,
+        scene: &Scene<'_>,
+        phi: Inst,
+        block: Block,
+        operands: &[Raw],
+    ) -> Result<()> {
+        let (entries, predecessors) = (
+            operands.as_chunks().0,
+            scene.tree().cfg().predecessors(block),
+        );
         if entries.len() == predecessors.len() {
             self.unmatched.resize(scene.f.block_capacity(), (0, None));
-            predecessors.clone().for_each(|from| self.unmatched[from.index()].0 += 1);
-            let agrees = entries.iter().all(|&[value, from]| match self.unmatched.get_mut(from.payload() as usize) {
-                Some((edges @ 1.., earlier)) => {
-                    *edges -= 1;
-                    *earlier.get_or_insert(value) == value
+            predecessors
+                .clone()
+                .for_each(|from| self.unmatched[from.index()].0 += 1);
+            let agrees = entries.iter().all(|&[value, from]| {
+                match self.unmatched.get_mut(from.payload() as usize) {
+                    Some((edges @ 1.., earlier)) => {
+                        *edges -= 1;
+                        *earlier.get_or_insert(value) == value
+                    }
+                    _ => false,
                 }
-                _ => false,
             });
             predecessors.for_each(|from| self.unmatched[from.index()] = (0, None));
             if agrees {
@@ -41,8 +54,14 @@ impl PhiChecker {
 
 /// "%a", "%a and %b", "%a, %b and 7 more".
 fn list(f: &Function<'_>, blocks: &[Block]) -> String {
-    let mut names: Vec<_> = blocks.iter().take(MOST_LISTED).map(|&block| f.display(block)).collect();
-    names.extend((blocks.len() > MOST_LISTED).then(|| format!("{} more", blocks.len() - MOST_LISTED)));
+    let mut names: Vec<_> = blocks
+        .iter()
+        .take(MOST_LISTED)
+        .map(|&block| f.display(block))
+        .collect();
+    names.extend(
+        (blocks.len() > MOST_LISTED).then(|| format!("{} more", blocks.len() - MOST_LISTED)),
+    );
     match &names[..] {
         [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
         _ => names.concat(),
@@ -52,8 +71,14 @@ fn list(f: &Function<'_>, blocks: &[Block]) -> String {
 #[cold]
 fn explain(scene: &Scene<'_>, phi: Inst, block: Block, in_full: bool) -> Diagnostic {
     let (f, tree) = (scene.f, scene.tree());
-    let (name, here, predecessors) = (f.display(phi), f.display(block), tree.cfg().predecessors(block));
-    let error = |problem: String| Diagnostic::error(Code::PhiPredecessors, format!("the phi {name} {problem}"));
+    let (name, here, predecessors) = (
+        f.display(phi),
+        f.display(block),
+        tree.cfg().predecessors(block),
+    );
+    let error = |problem: String| {
+        Diagnostic::error(Code::PhiPredecessors, format!("the phi {name} {problem}"))
+    };
     if !in_full {
         return error(format!("does not match the edges into {here}"))
             .label(Site::Inst(phi), "")
@@ -61,25 +86,62 @@ fn explain(scene: &Scene<'_>, phi: Inst, block: Block, in_full: bool) -> Diagnos
     }
     // For each block: its edges to here, and the numbers of its entries.
     let mut tally = Map::<Block, (usize, Vec<usize>)>::default();
-    predecessors.clone().for_each(|from| tally.entry(from).or_default().0 += 1);
-    f.incoming(phi).enumerate().for_each(|(entry, (_, from))| tally.entry(from).or_default().1.push(entry));
+    predecessors
+        .clone()
+        .for_each(|from| tally.entry(from).or_default().0 += 1);
+    f.incoming(phi)
+        .enumerate()
+        .for_each(|(entry, (_, from))| tally.entry(from).or_default().1.push(entry));
     let blocks = |keep: fn(usize, usize) -> bool| -> Vec<Block> {
-        tally.iter().filter(|(_, (edges, entries))| keep(*edges, entries.len())).map(|row| *row.0).collect()
+        tally
+            .iter()
+            .filter(|(_, (edges, entries))| keep(*edges, entries.len()))
+            .map(|row| *row.0)
+            .collect()
     };
-    let (missing, short) = (blocks(|_, entries| entries == 0), blocks(|edges, entries| (1..edges).contains(&entries)));
-    let (extra, repeated) = (blocks(|edges, _| edges == 0), blocks(|edges, entries| (1..entries).contains(&edges)));
+    let (missing, short) = (
+        blocks(|_, entries| entries == 0),
+        blocks(|edges, entries| (1..edges).contains(&entries)),
+    );
+    let (extra, repeated) = (
+        blocks(|edges, _| edges == 0),
+        blocks(|edges, entries| (1..entries).contains(&edges)),
+    );
     let kinds = [
         (&missing, "has no entry for", "add an entry for", ""),
-        (&extra, "has an entry for", "remove the entry for", ", from where no edge comes"),
-        (&short, "has fewer entries than there are edges from", "repeat the entry, once for each edge, for", ""),
-        (&repeated, "has more entries than there are edges from", "remove the repeated entry for", ""),
+        (
+            &extra,
+            "has an entry for",
+            "remove the entry for",
+            ", from where no edge comes",
+        ),
+        (
+            &short,
+            "has fewer entries than there are edges from",
+            "repeat the entry, once for each edge, for",
+            "",
+        ),
+        (
+            &repeated,
+            "has more entries than there are edges from",
+            "remove the repeated entry for",
+            "",
+        ),
     ];
     let kinds = kinds.iter().filter(|kind| !kind.0.is_empty());
-    let problems: Vec<_> =
-        kinds.clone().map(|(blocks, problem, _, tail)| format!("{problem} {}{tail}", list(f, blocks))).collect();
+    let problems: Vec<_> = kinds
+        .clone()
+        .map(|(blocks, problem, _, tail)| format!("{problem} {}{tail}", list(f, blocks)))
+        .collect();
     let value = |entry: usize| f.operand(phi, 2 * entry);
     let conflict = tally.iter().find_map(|(&from, (_, entries))| {
-        Some((from, *entries.first()?, *entries.iter().find(|&&other| value(other) != value(entries[0]))?))
+        Some((
+            from,
+            *entries.first()?,
+            *entries
+                .iter()
+                .find(|&&other| value(other) != value(entries[0]))?,
+        ))
     });
     if let Some((from, first, second)) = conflict.filter(|_| problems.is_empty()) {
         let from = f.display(from);
@@ -95,12 +157,24 @@ fn explain(scene: &Scene<'_>, phi: Inst, block: Block, in_full: bool) -> Diagnos
     let mut fault = error(problems.join(", and "));
     for from in extra.iter().chain(&repeated).take(MOST_LISTED) {
         let (edges, entries) = &tally[from];
-        let text = if *edges == 0 { format!("this does not branch to {here}") } else { "one entry too many".into() };
+        let text = if *edges == 0 {
+            format!("this does not branch to {here}")
+        } else {
+            "one entry too many".into()
+        };
         fault = fault.label(Site::Operand(phi, 2 * entries[*edges] + 1), text);
     }
     fault = super::at(fault, Site::Inst(phi));
-    for branch in missing.iter().chain(&short).take(MOST_LISTED).filter_map(|&from| f.terminator(from)) {
-        fault = fault.label(Site::Inst(branch), format!("{} goes to {here} here", f.display(f.block_of(branch))));
+    for branch in missing
+        .iter()
+        .chain(&short)
+        .take(MOST_LISTED)
+        .filter_map(|&from| f.terminator(from))
+    {
+        fault = fault.label(
+            Site::Inst(branch),
+            format!("{} goes to {here} here", f.display(f.block_of(branch))),
+        );
     }
     let help = match (&missing[..], &extra[..]) {
         (&[new], &[old]) if tree.dominates(old, new) => format!(
@@ -108,7 +182,10 @@ fn explain(scene: &Scene<'_>, phi: Inst, block: Block, in_full: bool) -> Diagnos
             f.display(new),
             f.display(old)
         ),
-        _ => kinds.map(|(blocks, _, cure, _)| format!("{cure} {}", list(f, blocks))).collect::<Vec<_>>().join(", and "),
+        _ => kinds
+            .map(|(blocks, _, cure, _)| format!("{cure} {}", list(f, blocks)))
+            .collect::<Vec<_>>()
+            .join(", and "),
     };
     let llvm = match f.incoming(phi).len() == predecessors.len() {
         true => "PHI node entries do not match predecessors!",

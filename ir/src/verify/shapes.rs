@@ -26,13 +26,28 @@ impl Shape {
     #[inline(always)]
     pub fn new(header: &Header, operands: u128) -> Self {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        let kind = u32::from_le_bytes([header.variant, header.align, header.modes, header.opcode as u8]);
-        Self([pair(header.flags.0, header.ty.0), pair(header.detail, kind), operands as u64, (operands >> 64) as u64])
+        let kind = u32::from_le_bytes([
+            header.variant,
+            header.align,
+            header.modes,
+            header.opcode as u8,
+        ]);
+        Self([
+            pair(header.flags.0, header.ty.0),
+            pair(header.detail, kind),
+            operands as u64,
+            (operands >> 64) as u64,
+        ])
     }
 
     /// An attachment, with all of its instruction that decides whether it may stand there.
     #[inline(always)]
-    pub fn of_attachment(opcode: Opcode, ty: TypeId, operand_count: usize, [name, node]: [u32; 2]) -> Self {
+    pub fn of_attachment(
+        opcode: Opcode,
+        ty: TypeId,
+        operand_count: usize,
+        [name, node]: [u32; 2],
+    ) -> Self {
         // No instruction has all flags.
         Self([
             u64::from(ty.0) << 32 | u64::from(u32::MAX),
@@ -45,7 +60,13 @@ impl Shape {
     /// Word by word, since a vector compare would wait for the words to go through memory.
     #[inline(always)]
     fn is(self, other: &Self) -> bool {
-        self.0.iter().zip(other.0).fold(0, |differences, (ours, theirs)| differences | (ours ^ theirs)) == 0
+        self.0
+            .iter()
+            .zip(other.0)
+            .fold(0, |differences, (ours, theirs)| {
+                differences | (ours ^ theirs)
+            })
+            == 0
     }
 }
 
@@ -79,7 +100,10 @@ impl Shapes {
         const NONE: Shape = Shape([u64::MAX; 4]);
         let mut shapes = SHAPES.take().unwrap_or_else(|| Self {
             facts: facts.id,
-            valid: vec![NONE; 1 << SLOT_BITS].try_into().ok().expect("it has this length"),
+            valid: vec![NONE; 1 << SLOT_BITS]
+                .try_into()
+                .ok()
+                .expect("it has this length"),
         });
         if std::mem::replace(&mut shapes.facts, facts.id) != facts.id {
             shapes.valid.fill(NONE);
@@ -104,7 +128,8 @@ impl Shapes {
     #[inline(always)]
     fn slot(&mut self, shape: Shape) -> &mut Shape {
         let [a, b, c, d] = shape.0;
-        let hash = (a ^ b.rotate_left(11) ^ c.rotate_left(23) ^ d.rotate_left(41)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let hash = (a ^ b.rotate_left(11) ^ c.rotate_left(23) ^ d.rotate_left(41))
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15);
         &mut self.valid[(hash >> (64 - SLOT_BITS)) as usize]
     }
 }

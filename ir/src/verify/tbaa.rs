@@ -22,8 +22,12 @@ pub(super) fn check_tag(module: &Module, tag: Node<'_>) -> Result<()> {
     let fixed = 3 + usize::from(has_sizes);
     require!(
         (fixed..=fixed + 1).contains(&count)
-            && elements(tag).skip(3).all(|number| module.integer_in(number).is_some())
-            && module.integer_in(tag.element(fixed)).is_none_or(|(_, constant)| matches!(constant, 0 | 1)),
+            && elements(tag)
+                .skip(3)
+                .all(|number| module.integer_in(number).is_some())
+            && module
+                .integer_in(tag.element(fixed))
+                .is_none_or(|(_, constant)| matches!(constant, 0 | 1)),
         InvalidMetadata,
         "a !tbaa tag has the wrong operands after its offset",
         "end it there, or add `i64 1` for constant memory"
@@ -36,8 +40,16 @@ pub(super) fn check_tag(module: &Module, tag: Node<'_>) -> Result<()> {
     );
     let (mut current, mut offset) = (tag.element(0), offset);
     let (mut path, mut met_access) = (Set::default(), false);
-    while let Some(node) = module.tuple_in(current).filter(|&node| !is_root(module, node)) {
-        require!(path.insert(current), InvalidMetadata, "a !tbaa type contains itself", "break the cycle");
+    while let Some(node) = module
+        .tuple_in(current)
+        .filter(|&node| !is_root(module, node))
+    {
+        require!(
+            path.insert(current),
+            InvalidMetadata,
+            "a !tbaa type contains itself",
+            "break the cycle"
+        );
         require!(
             let Some(fields) = fields(module, current, has_sizes),
             InvalidMetadata, "a type in a !tbaa tag is malformed",
@@ -55,7 +67,13 @@ pub(super) fn check_tag(module: &Module, tag: Node<'_>) -> Result<()> {
             break;
         }
         let parent = (fields.is_empty()).then(|| (node.element(usize::from(!has_sizes)), 0));
-        let Some((field, start)) = fields.into_iter().rfind(|field| field.1 <= offset).or(parent) else { break };
+        let Some((field, start)) = fields
+            .into_iter()
+            .rfind(|field| field.1 <= offset)
+            .or(parent)
+        else {
+            break;
+        };
         (current, offset) = (field, offset.wrapping_sub(start));
     }
     require!(
@@ -79,7 +97,8 @@ fn is_scalar_type(module: &Module, mut current: Option<Metadata>) -> bool {
         if count < 2 {
             return seen.len() > 1;
         }
-        let is_at_zero = count == 2 || count == 3 && matches!(module.integer_in(node.element(2)), Some((_, 0)));
+        let is_at_zero =
+            count == 2 || count == 3 && matches!(module.integer_in(node.element(2)), Some((_, 0)));
         if !is_at_zero || module.string_in(node.element(0)).is_none() {
             break;
         }
@@ -89,7 +108,11 @@ fn is_scalar_type(module: &Module, mut current: Option<Metadata>) -> bool {
 }
 
 /// The type and offset of each field of a well-formed type.
-fn fields(module: &Module, ty: Option<Metadata>, has_sizes: bool) -> Option<Vec<(Option<Metadata>, i64)>> {
+fn fields(
+    module: &Module,
+    ty: Option<Metadata>,
+    has_sizes: bool,
+) -> Option<Vec<(Option<Metadata>, i64)>> {
     let node = module.tuple_in(ty)?;
     let count = node.elements().len();
     if count == 2 {
@@ -106,6 +129,9 @@ fn fields(module: &Module, ty: Option<Metadata>, has_sizes: bool) -> Option<Vec<
         module.integer_in(node.element(at + step - 1))?;
         Some((node.element(at), module.integer_in(node.element(at + 1))?.1))
     };
-    let fields: Vec<_> = (first..count).step_by(step).map(field).collect::<Option<_>>()?;
+    let fields: Vec<_> = (first..count)
+        .step_by(step)
+        .map(field)
+        .collect::<Option<_>>()?;
     (has_head && fields.is_sorted_by_key(|field| field.1 as u64)).then_some(fields)
 }

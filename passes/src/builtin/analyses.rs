@@ -53,13 +53,23 @@ analysis!(
 const INDENT_LIMIT: usize = 1000;
 
 fn print_dominators(tree: &DominatorTree, f: &Function, context: &mut PassContext) {
-    let nodes = tree.preorder().map(|block| (tree.depth(block), f.display(block)));
+    let nodes = tree
+        .preorder()
+        .map(|block| (tree.depth(block), f.display(block)));
     print_tree("", nodes, [f.entry()].into_iter(), f, context);
 }
 
 fn print_post_dominators(tree: &PostDominatorTree, f: &Function, context: &mut PassContext) {
-    let nodes = tree.preorder().map(|block| (tree.depth(block) + 1, f.display(block)));
-    print_tree("Post", [(0, " <<exit node>>".to_owned())].into_iter().chain(nodes), tree.exits(), f, context);
+    let nodes = tree
+        .preorder()
+        .map(|block| (tree.depth(block) + 1, f.display(block)));
+    print_tree(
+        "Post",
+        [(0, " <<exit node>>".to_owned())].into_iter().chain(nodes),
+        tree.exits(),
+        f,
+        context,
+    );
 }
 
 fn print_tree(
@@ -71,29 +81,61 @@ fn print_tree(
 ) {
     writeln!(context, "{prefix}DominatorTree for function: {}", f.name());
     writeln!(context, "{:=<29}{:-<32}", "", "");
-    writeln!(context, "Inorder {prefix}Dominator Tree: DFSNumbers invalid: 0 slow queries.");
+    writeln!(
+        context,
+        "Inorder {prefix}Dominator Tree: DFSNumbers invalid: 0 slow queries."
+    );
     for (depth, name) in nodes {
         // The pair is what `opt` shows for numbers that it has not computed. Scripts match on it.
         let indent = INDENT_LIMIT.min(2 * depth + 2);
-        writeln!(context, "{:indent$}[{}] {name} {{{none},{none}}} [{depth}]", "", depth + 1, none = u32::MAX);
+        writeln!(
+            context,
+            "{:indent$}[{}] {name} {{{none},{none}}} [{depth}]",
+            "",
+            depth + 1,
+            none = u32::MAX
+        );
     }
-    writeln!(context, "Roots: {}", roots.map(|root| f.display(root) + " ").collect::<String>());
+    writeln!(
+        context,
+        "Roots: {}",
+        roots.map(|root| f.display(root) + " ").collect::<String>()
+    );
 }
 
 fn print_frontiers(frontiers: &DominanceFrontiers, f: &Function, context: &mut PassContext) {
     let tree = context.analysis::<DominatorTree>(f);
     writeln!(context, "DominanceFrontier for function: {}", f.name());
     for block in f.blocks().filter(|&block| tree.is_reachable(block)) {
-        let members: String = frontiers.of(block).map(|member| format!(" {}", f.display(member))).collect();
-        writeln!(context, "  DomFrontier for BB {} is:\t{members}", f.display(block));
+        let members: String = frontiers
+            .of(block)
+            .map(|member| format!(" {}", f.display(member)))
+            .collect();
+        writeln!(
+            context,
+            "  DomFrontier for BB {} is:\t{members}",
+            f.display(block)
+        );
     }
 }
 
 fn print_loops(loops: &Loops, f: &Function, context: &mut PassContext) {
-    let order: Map<Block, usize> = context.analysis::<Cfg>(f).reverse_postorder().into_iter().zip(0..).collect();
+    let order: Map<Block, usize> = context
+        .analysis::<Cfg>(f)
+        .reverse_postorder()
+        .into_iter()
+        .zip(0..)
+        .collect();
     let mut inside: Map<Option<Block>, Vec<Loop>> = Map::default();
-    for found in order.keys().filter_map(|&block| loops.innermost(block).filter(|found| found.header() == block)) {
-        inside.entry(found.parent().map(Loop::header)).or_default().push(found);
+    for found in order.keys().filter_map(|&block| {
+        loops
+            .innermost(block)
+            .filter(|found| found.header() == block)
+    }) {
+        inside
+            .entry(found.parent().map(Loop::header))
+            .or_default()
+            .push(found);
     }
     writeln!(context, "Loop info for function '{}':", f.name());
     // `opt` lists the outermost loops last first, and inner ones in order.
@@ -107,15 +149,27 @@ fn print_loops(loops: &Loops, f: &Function, context: &mut PassContext) {
                 (found.is_latch(block), "<latch>"),
                 (found.is_exiting(block), "<exiting>"),
             ];
-            roles.iter().filter(|role| role.0).fold(f.display(block), |text, role| text + role.1)
+            roles
+                .iter()
+                .filter(|role| role.0)
+                .fold(f.display(block), |text, role| text + role.1)
         };
-        let (depth, blocks) = (found.depth(), blocks.iter().map(describe).collect::<Vec<_>>().join(","));
+        let (depth, blocks) = (
+            found.depth(),
+            blocks.iter().map(describe).collect::<Vec<_>>().join(","),
+        );
         writeln!(
             context,
             "{:indent$}Loop at depth {depth} containing: {blocks}",
             "",
             indent = INDENT_LIMIT.min(4 * depth - 4)
         );
-        pending.extend(inside.swap_remove(&Some(found.header())).into_iter().flatten().rev());
+        pending.extend(
+            inside
+                .swap_remove(&Some(found.header()))
+                .into_iter()
+                .flatten()
+                .rev(),
+        );
     }
 }

@@ -12,8 +12,11 @@ crate::function_pass!("mem2reg", "Promotes stack slots to SSA values", mem2reg);
 
 fn mem2reg(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
     let (entry, mut promoter) = (f.entry(), Promoter::default());
-    let mut candidates: Vec<Inst> =
-        f.view().instructions_in(entry).filter(|&inst| f.opcode(inst) == Opcode::Alloca).collect();
+    let mut candidates: Vec<Inst> = f
+        .view()
+        .instructions_in(entry)
+        .filter(|&inst| f.opcode(inst) == Opcode::Alloca)
+        .collect();
     loop {
         candidates.retain(|&alloca| is_promotable(f, alloca));
         if candidates.is_empty() {
@@ -21,8 +24,12 @@ fn mem2reg(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
         }
         // A slot whose address was kept in a promoted one may be promotable now. No other has changed.
         let released = promoter.promote(f, context, candidates)?;
-        let bases = released.into_iter().filter_map(|pointer| base_of(f, pointer).as_inst());
-        candidates = bases.filter(|&inst| f.opcode(inst) == Opcode::Alloca && f.block_of(inst) == entry).collect();
+        let bases = released
+            .into_iter()
+            .filter_map(|pointer| base_of(f, pointer).as_inst());
+        candidates = bases
+            .filter(|&inst| f.opcode(inst) == Opcode::Alloca && f.block_of(inst) == entry)
+            .collect();
         candidates.retain(|&alloca| !f.is_erased(alloca));
         candidates.sort_unstable_by(|&first, &second| order_in_block(f, first, second));
         candidates.dedup();

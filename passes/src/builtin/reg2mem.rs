@@ -8,15 +8,27 @@ use crate::utilities::demote::{can_be_stored, demote_uses};
 use crate::utilities::demote_phis;
 use crate::utilities::points::{Point, Starts, is_dispatch};
 
-crate::function_pass!("reg2mem", "Demotes phis, and values that leave their block, to stack slots", reg2mem);
+crate::function_pass!(
+    "reg2mem",
+    "Demotes phis, and values that leave their block, to stack slots",
+    reg2mem
+);
 
 fn reg2mem(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
     break_critical_edges(f, context)?;
     // LLVM leaves this marker below the new slots, and tools that read its output look for it.
     let zero = f.int(Type::I32, 0);
-    Point::below_entry_allocas(f).builder(f).named("reg2mem alloca point").located(None).bitcast(zero, Type::I32)?;
+    Point::below_entry_allocas(f)
+        .builder(f)
+        .named("reg2mem alloca point")
+        .located(None)
+        .bitcast(zero, Type::I32)?;
 
-    let escaping: Vec<Inst> = f.view().instructions().filter(|&inst| leaves_its_block(f, inst)).collect();
+    let escaping: Vec<Inst> = f
+        .view()
+        .instructions()
+        .filter(|&inst| leaves_its_block(f, inst))
+        .collect();
     let mut starts = Starts::default();
     for &inst in escaping.iter().rev() {
         let uses: Vec<_> = f.uses(inst).collect();
@@ -24,8 +36,12 @@ fn reg2mem(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
     }
     context.count("values demoted", escaping.len());
 
-    let phis: Vec<Inst> =
-        f.blocks().rev().flat_map(|block| f.phis(block).rev()).filter(|&phi| can_be_stored(f, phi.into())).collect();
+    let phis: Vec<Inst> = f
+        .blocks()
+        .rev()
+        .flat_map(|block| f.phis(block).rev())
+        .filter(|&phi| can_be_stored(f, phi.into()))
+        .collect();
     context.count("phis demoted", phis.len());
     demote_phis(f, context, &phis)
 }
@@ -39,6 +55,7 @@ fn leaves_its_block(f: &Function, inst: Inst) -> bool {
         _ => false,
     };
     !is_exempt
-        && f.uses(inst).any(|found| f.block_of(found.user()) != block || f.opcode(found.user()) == Opcode::Phi)
+        && f.uses(inst)
+            .any(|found| f.block_of(found.user()) != block || f.opcode(found.user()) == Opcode::Phi)
         && can_be_stored(f, inst.into())
 }

@@ -8,7 +8,9 @@ crate::module_pass!("verify", "Checks that the module is valid", verify);
 
 fn verify(module: &Module, context: &mut PassContext) -> Result<()> {
     if !context.is_verified() {
-        Diagnostic::first_error(module.verify())?.into_iter().for_each(|warning| context.emit(warning));
+        Diagnostic::first_error(module.verify())?
+            .into_iter()
+            .for_each(|warning| context.emit(warning));
     }
     Ok(())
 }

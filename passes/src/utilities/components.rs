@@ -13,7 +13,8 @@ pub(crate) struct Components {
 }
 
 impl Analysis for Components {
-    const DEFINITION: Definition<Self> = Definition::new(|f, context| Self::new(f, &context.analysis(f)));
+    const DEFINITION: Definition<Self> =
+        Definition::new(|f, context| Self::new(f, &context.analysis(f)));
 }
 
 impl Components {
@@ -22,14 +23,23 @@ impl Components {
         let order = cfg.reverse_postorder();
         let mut ranks = vec![None; f.block_capacity()];
         // A `longjmp` can lead from anywhere back to a `setjmp`, along no edge of the graph.
-        let returns_twice =
-            |inst| f.opcode(inst).is_call() && f.call_has(inst, Place::Function, AttributeKind::ReturnsTwice);
+        let returns_twice = |inst| {
+            f.opcode(inst).is_call()
+                && f.call_has(inst, Place::Function, AttributeKind::ReturnsTwice)
+        };
         if f.instructions().any(returns_twice) {
-            order.iter().for_each(|block| ranks[block.index()] = Some(0));
-            return Self { ranks, is_cyclic: vec![true] };
+            order
+                .iter()
+                .for_each(|block| ranks[block.index()] = Some(0));
+            return Self {
+                ranks,
+                is_cyclic: vec![true],
+            };
         }
         let mut is_waiting = vec![false; f.block_capacity()];
-        order.iter().for_each(|block| is_waiting[block.index()] = true);
+        order
+            .iter()
+            .for_each(|block| is_waiting[block.index()] = true);
         let (mut is_cyclic, mut pending) = (Vec::new(), Vec::new());
         for root in order {
             if !std::mem::take(&mut is_waiting[root.index()]) {
@@ -40,8 +50,10 @@ impl Components {
             while let Some(block) = pending.pop() {
                 ranks[block.index()] = rank;
                 returns |= cfg.predecessors(block).any(|source| source == root);
-                pending
-                    .extend(cfg.predecessors(block).filter(|source| std::mem::take(&mut is_waiting[source.index()])));
+                pending.extend(
+                    cfg.predecessors(block)
+                        .filter(|source| std::mem::take(&mut is_waiting[source.index()])),
+                );
             }
             is_cyclic.push(returns);
         }
@@ -54,6 +66,7 @@ impl Components {
 
     /// Whether the block can run more than once in one call of the function.
     pub(crate) fn can_repeat(&self, block: Block) -> bool {
-        self.rank(block).is_some_and(|rank| self.is_cyclic[rank as usize])
+        self.rank(block)
+            .is_some_and(|rank| self.is_cyclic[rank as usize])
     }
 }

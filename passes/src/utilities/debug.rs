@@ -1,8 +1,8 @@
 //! Keeps debug info true when a variable moves from memory to values.
 
 use irpipe_ir::{
-    Builder, DebugKeyword, Field, FieldValue, Function, FunctionEditor, Inst, Map, Metadata, Module, NodeKind, Op,
-    Record, RecordKind, Result, Value,
+    Builder, DebugKeyword, Field, FieldValue, Function, FunctionEditor, Inst, Map, Metadata,
+    Module, NodeKind, Op, Record, RecordKind, Result, Value,
 };
 
 /// How far a chain of types, scopes or inlined calls is followed. Invalid debug info may hold a cycle.
@@ -10,17 +10,25 @@ const CHAIN_LIMIT: usize = 4096;
 
 /// The elements of a `!DIExpression`.
 pub(super) fn elements(module: &Module, expression: Option<Metadata>) -> Vec<FieldValue> {
-    expression.and_then(|expression| module.as_node(expression)).map_or(Vec::new(), |node| node.elements().collect())
+    expression
+        .and_then(|expression| module.as_node(expression))
+        .map_or(Vec::new(), |node| node.elements().collect())
 }
 
 /// The element that is spelt so.
 pub(super) fn keyword(word: &str) -> FieldValue {
-    DebugKeyword::from_keyword(word).expect("callers name only DWARF's own words").into()
+    DebugKeyword::from_keyword(word)
+        .expect("callers name only DWARF's own words")
+        .into()
 }
 
 /// How an element is spelt, unless it is a number.
 pub(super) fn spelling(element: &FieldValue) -> &'static str {
-    if let FieldValue::Keyword(keyword) = element { keyword.keyword() } else { "" }
+    if let FieldValue::Keyword(keyword) = element {
+        keyword.keyword()
+    } else {
+        ""
+    }
 }
 
 fn reference(module: &Module, node: Metadata, field: Field) -> Option<Metadata> {
@@ -28,7 +36,10 @@ fn reference(module: &Module, node: Metadata, field: Field) -> Option<Metadata> 
 }
 
 fn number(module: &Module, node: Metadata, field: Field) -> u32 {
-    module.as_node(node).and_then(|node| node.int(field)).unwrap_or(0) as u32
+    module
+        .as_node(node)
+        .and_then(|node| node.int(field))
+        .unwrap_or(0) as u32
 }
 
 fn kind(module: &Module, node: Metadata) -> Option<NodeKind> {
@@ -58,27 +69,49 @@ pub(super) struct Resident {
 impl Resident {
     /// The variable that `record` finds in the alloca `slot`, if it reads the slot and does not just hold its address.
     pub(super) fn of(f: &Function, record: Record, slot: Inst) -> Option<Self> {
-        let Op::Alloca { ty, count, .. } = f.op(slot) else { return None };
+        let Op::Alloca { ty, count, .. } = f.op(slot) else {
+            return None;
+        };
         let (variable, mut expression) = (f.record_variable(record)?, f.record_expression(record)?);
         let operations = elements(f, Some(expression));
-        let dereferences = operations.first().is_some_and(|first| spelling(first) == "DW_OP_deref");
-        let is_tracked = f.record_assignment(record).is_some_and(|assignment| assignment.address == slot);
+        let dereferences = operations
+            .first()
+            .is_some_and(|first| spelling(first) == "DW_OP_deref");
+        let is_tracked = f
+            .record_assignment(record)
+            .is_some_and(|assignment| assignment.address == slot);
         let is_home = is_tracked || f.record_kind(record) == RecordKind::Declare;
         let is_described = if !is_home {
-            expression = f.debug_expression(operations.get(1..).filter(|_| dereferences)?).ok()?;
+            expression = f
+                .debug_expression(operations.get(1..).filter(|_| dereferences)?)
+                .ok()?;
             true
         } else if dereferences {
             operations.len() == 1
         } else {
             let bits = f.alloc_size(ty).map(|bytes| i128::from(bytes) * 8);
-            described_bits(f, variable, &operations).map_or(f.as_int(count) == Some(1), |needed| bits >= Some(needed))
+            described_bits(f, variable, &operations)
+                .map_or(f.as_int(count) == Some(1), |needed| bits >= Some(needed))
         };
         let declared = f.record_location(record)?;
-        let location =
-            f.location(0, 0, reference(f, declared, Field::Scope)?, reference(f, declared, Field::InlinedAt)).ok()?;
-        let is_well_formed =
-            (kind(f, variable), kind(f, expression)) == (Some(NodeKind::LocalVariable), Some(NodeKind::Expression));
-        is_well_formed.then_some(Self { variable, expression, location, is_described, is_home, is_tracked })
+        let location = f
+            .location(
+                0,
+                0,
+                reference(f, declared, Field::Scope)?,
+                reference(f, declared, Field::InlinedAt),
+            )
+            .ok()?;
+        let is_well_formed = (kind(f, variable), kind(f, expression))
+            == (Some(NodeKind::LocalVariable), Some(NodeKind::Expression));
+        is_well_formed.then_some(Self {
+            variable,
+            expression,
+            location,
+            is_described,
+            is_home,
+            is_tracked,
+        })
     }
 
     /// Says before `store` that the variable gets its value.
@@ -88,8 +121,14 @@ impl Resident {
         if is_tracked_here || self.is_home && stored == f.undef(f.type_of(stored)) {
             return Ok(());
         }
-        let value = if self.is_described { stored } else { f.poison(f.type_of(stored)) };
-        f.before(store).debug_value(value, self.variable, self.expression, self.location).map(drop)
+        let value = if self.is_described {
+            stored
+        } else {
+            f.poison(f.type_of(stored))
+        };
+        f.before(store)
+            .debug_value(value, self.variable, self.expression, self.location)
+            .map(drop)
     }
 
     /// Says that the variable has the value of a phi.
@@ -102,14 +141,17 @@ impl Resident {
 
     /// Removes the record, whose slot is about to go. A `#dbg_assign` also gives a value, and that part stays.
     pub(super) fn retire(self, f: &mut FunctionEditor, record: Record, slot: Inst) -> Result<()> {
-        let marks_the_slot =
-            f.record_assignment(record).map(|assignment| assignment.id) == f.attachment(slot, "DIAssignID");
+        let marks_the_slot = f.record_assignment(record).map(|assignment| assignment.id)
+            == f.attachment(slot, "DIAssignID");
         let values: Vec<Value> = f.record_values(record).collect();
-        if let (true, [value], Some(next)) =
-            (self.is_tracked && !marks_the_slot, &values[..], f.record_position(record))
-        {
+        if let (true, [value], Some(next)) = (
+            self.is_tracked && !marks_the_slot,
+            &values[..],
+            f.record_position(record),
+        ) {
             let location = f.record_location(record).unwrap_or(self.location);
-            f.before(next).debug_value(*value, self.variable, self.expression, location)?;
+            f.before(next)
+                .debug_value(*value, self.variable, self.expression, location)?;
         }
         f.erase_record(record)
     }
@@ -117,38 +159,76 @@ impl Resident {
 
 /// How many bits of a variable an expression speaks of, if that is known.
 fn described_bits(module: &Module, variable: Metadata, operations: &[FieldValue]) -> Option<i128> {
-    let size = |ty| module.as_node(ty)?.int(Field::Size).filter(|&bits| bits != 0);
-    let mut types = chain(module, reference(module, variable, Field::Type), Field::BaseType);
-    let whole = types.find(|&ty| size(ty).is_some() || kind(module, ty) != Some(NodeKind::DerivedType)).and_then(size);
+    let size = |ty| {
+        module
+            .as_node(ty)?
+            .int(Field::Size)
+            .filter(|&bits| bits != 0)
+    };
+    let mut types = chain(
+        module,
+        reference(module, variable, Field::Type),
+        Field::BaseType,
+    );
+    let whole = types
+        .find(|&ty| size(ty).is_some() || kind(module, ty) != Some(NodeKind::DerivedType))
+        .and_then(size);
     match operations {
-        [.., last, _, bits] if spelling(last) == "DW_OP_LLVM_fragment" => whole.into_iter().chain(bits.as_int()).min(),
+        [.., last, _, bits] if spelling(last) == "DW_OP_LLVM_fragment" => {
+            whole.into_iter().chain(bits.as_int()).min()
+        }
         _ => whole,
     }
 }
 
 /// The location of an instruction that stands for two: as much as they have in common.
-pub(super) fn merge_locations(module: &Module, first: Metadata, second: Metadata) -> Option<Metadata> {
+pub(super) fn merge_locations(
+    module: &Module,
+    first: Metadata,
+    second: Metadata,
+) -> Option<Metadata> {
     if first == second {
         return Some(first);
     }
     // Both are paths of inlined calls. From the function itself inwards, they agree while they are in the same callee.
-    let frames = |location| chain(module, Some(location), Field::InlinedAt).collect::<Vec<_>>().into_iter().rev();
+    let frames = |location| {
+        chain(module, Some(location), Field::InlinedAt)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .rev()
+    };
     let mut merged = None;
     for (first, second) in frames(first).zip(frames(second)) {
-        let Some(frame) = merge_frames(module, first, second, merged) else { break };
+        let Some(frame) = merge_frames(module, first, second, merged) else {
+            break;
+        };
         merged = Some(frame);
     }
     merged
 }
 
-fn merge_frames(module: &Module, first: Metadata, second: Metadata, inlined_at: Option<Metadata>) -> Option<Metadata> {
-    let position = |node| (number(module, node, Field::Line), number(module, node, Field::Column));
+fn merge_frames(
+    module: &Module,
+    first: Metadata,
+    second: Metadata,
+    inlined_at: Option<Metadata>,
+) -> Option<Metadata> {
+    let position = |node| {
+        (
+            number(module, node, Field::Line),
+            number(module, node, Field::Column),
+        )
+    };
     let file = |scope| reference(module, scope, Field::File);
     // Each scope round a location, with its file and where it starts. In the innermost, that is the location itself.
     let surroundings = |location| {
         let mut scopes = Map::default();
         let mut at = position(location);
-        for scope in chain(module, reference(module, location, Field::Scope), Field::Scope) {
+        for scope in chain(
+            module,
+            reference(module, location, Field::Scope),
+            Field::Scope,
+        ) {
             if !scopes.is_empty() && kind(module, scope) != Some(NodeKind::LexicalBlockFile) {
                 at = position(scope);
             }
@@ -161,7 +241,8 @@ fn merge_frames(module: &Module, first: Metadata, second: Metadata, inlined_at: 
     };
     let (ours, theirs) = (surroundings(first), surroundings(second));
     let mut scope = *theirs.keys().find(|scope| ours.contains_key(*scope))?;
-    let ((our_file, (line, column)), (their_file, (their_line, their_column))) = (ours[0], theirs[0]);
+    let ((our_file, (line, column)), (their_file, (their_line, their_column))) =
+        (ours[0], theirs[0]);
     let mut common = match (line == their_line, column == their_column) {
         (true, true) => (line, column),
         (true, false) => (line, 0),
@@ -169,28 +250,59 @@ fn merge_frames(module: &Module, first: Metadata, second: Metadata, inlined_at: 
     };
     // A line means something only in its own file, and macros and includes put one scope's code in several.
     if file(scope) != our_file || our_file != their_file {
-        let shared = theirs.values().find(|place| ours.values().any(|own| own == *place));
+        let shared = theirs
+            .values()
+            .find(|place| ours.values().any(|own| own == *place));
         let (shared_file, start) = shared.copied().unwrap_or((file(scope), (0, 0)));
         if shared_file != our_file || our_file != their_file {
             common = start;
         }
         if shared_file != file(scope) {
-            let fields =
-                [(Field::Scope, scope.into()), (Field::File, shared_file.into()), (Field::Discriminator, 0.into())];
+            let fields = [
+                (Field::Scope, scope.into()),
+                (Field::File, shared_file.into()),
+                (Field::Discriminator, 0.into()),
+            ];
             scope = module.node(NodeKind::LexicalBlockFile, &fields).ok()?;
         }
     }
     // Of two key instructions on one line, a debugger should still stop at the one that ranks higher.
-    let atom = |node| (number(module, node, Field::AtomRank), number(module, node, Field::AtomGroup));
-    let keeps_atom = |&node: &Metadata| line == their_line && reference(module, node, Field::InlinedAt) == inlined_at;
-    let Some((rank, group)) = [first, second].into_iter().filter(keeps_atom).map(atom).filter(|atom| atom.1 != 0).min()
+    let atom = |node| {
+        (
+            number(module, node, Field::AtomRank),
+            number(module, node, Field::AtomGroup),
+        )
+    };
+    let keeps_atom = |&node: &Metadata| {
+        line == their_line && reference(module, node, Field::InlinedAt) == inlined_at
+    };
+    let Some((rank, group)) = [first, second]
+        .into_iter()
+        .filter(keeps_atom)
+        .map(atom)
+        .filter(|atom| atom.1 != 0)
+        .min()
     else {
         return module.location(common.0, common.1, scope, inlined_at).ok();
     };
-    let numbers =
-        [(Field::Line, common.0), (Field::Column, common.1), (Field::AtomGroup, group), (Field::AtomRank, rank)];
-    let numbers = numbers.into_iter().filter(|field| field.1 != 0).map(|(field, number)| (field, number.into()));
+    let numbers = [
+        (Field::Line, common.0),
+        (Field::Column, common.1),
+        (Field::AtomGroup, group),
+        (Field::AtomRank, rank),
+    ];
+    let numbers = numbers
+        .into_iter()
+        .filter(|field| field.1 != 0)
+        .map(|(field, number)| (field, number.into()));
     let references = [(Field::Scope, Some(scope)), (Field::InlinedAt, inlined_at)];
-    let references = references.into_iter().filter_map(|(field, node)| Some((field, node?.into())));
-    module.node(NodeKind::Location, &numbers.chain(references).collect::<Vec<_>>()).ok()
+    let references = references
+        .into_iter()
+        .filter_map(|(field, node)| Some((field, node?.into())));
+    module
+        .node(
+            NodeKind::Location,
+            &numbers.chain(references).collect::<Vec<_>>(),
+        )
+        .ok()
 }

@@ -1,8 +1,8 @@
 //! Moves SSA values to stack slots.
 
 use irpipe_ir::{
-    AttributeKind, Block, Code, Diagnostic, Flags, Function, FunctionEditor, Inst, Map, Opcode, Place, Result, Set,
-    TailKind, Type, Use, Value,
+    AttributeKind, Block, Code, Diagnostic, Flags, Function, FunctionEditor, Inst, Map, Opcode,
+    Place, Result, Set, TailKind, Type, Use, Value,
 };
 
 use super::effects::{has_result, intrinsic_name, is_lifetime_marker};
@@ -14,16 +14,24 @@ pub(crate) fn can_be_stored(f: &Function, value: Value) -> bool {
     // Only a `ret` may follow these, with at most a cast in between.
     let ends_function = |inst| {
         f.opcode(inst) == Opcode::Call
-            && (f.tail_kind(inst) == Some(TailKind::MustTail) || intrinsic_name(f, inst) == "experimental.deoptimize")
+            && (f.tail_kind(inst) == Some(TailKind::MustTail)
+                || intrinsic_name(f, inst) == "experimental.deoptimize")
     };
     let is_restricted = match value.as_inst() {
-        Some(inst) if f.opcode(inst) == Opcode::BitCast => f.previous(inst).is_some_and(ends_function),
+        Some(inst) if f.opcode(inst) == Opcode::BitCast => {
+            f.previous(inst).is_some_and(ends_function)
+        }
         Some(inst) => ends_function(inst) || f.flags(inst).contains(Flags::SWIFT_ERROR),
-        None => value
-            .as_argument()
-            .is_none_or(|at| f.info().attributes(Place::Parameter(at)).has(AttributeKind::SwiftError)),
+        None => value.as_argument().is_none_or(|at| {
+            f.info()
+                .attributes(Place::Parameter(at))
+                .has(AttributeKind::SwiftError)
+        }),
     };
-    !is_restricted && has_result(f, value) && f.is_sized(f.type_of(value)) && f.type_of(value) != Type::X86_AMX
+    !is_restricted
+        && has_result(f, value)
+        && f.is_sized(f.type_of(value))
+        && f.type_of(value) != Type::X86_AMX
 }
 
 /// Gives a result a slot in the entry block, stores it there, and loads it for each use. Returns the slot.
@@ -43,10 +51,19 @@ pub(crate) fn can_be_stored(f: &Function, value: Value) -> bool {
 /// assert!(f.to_string().contains("ret i32 %y.reload"));
 /// # Ok::<(), irpipe_ir::Diagnostic>(())
 /// ```
-pub fn demote_value(f: &mut FunctionEditor, context: &mut PassContext, inst: Inst) -> Result<Value> {
+pub fn demote_value(
+    f: &mut FunctionEditor,
+    context: &mut PassContext,
+    inst: Inst,
+) -> Result<Value> {
     if !can_be_stored(f, inst.into()) {
-        let error = Diagnostic::error(Code::InvalidEdit, format!("cannot demote `{}`", f.display_inst(inst)));
-        return Err(error.help("skip tokens, `swifterror` slots, `musttail` calls and instructions without a result"));
+        let error = Diagnostic::error(
+            Code::InvalidEdit,
+            format!("cannot demote `{}`", f.display_inst(inst)),
+        );
+        return Err(error.help(
+            "skip tokens, `swifterror` slots, `musttail` calls and instructions without a result",
+        ));
     }
     let uses: Vec<Use> = f.uses(inst).collect();
     demote_uses(f, context, &mut Starts::default(), inst, &uses, ".reg2mem")
@@ -72,7 +89,11 @@ pub(crate) fn demote_uses(
 
 /// Makes uses of `inst` read `slot`, with one load for each user, or for a phi one for each incoming block.
 fn reload(f: &mut FunctionEditor, inst: Inst, slot: Value, uses: &[Use]) -> Result<()> {
-    let (ty, name, mut loads) = (f.type_of(inst), suffixed(f, inst, ".reload"), Map::default());
+    let (ty, name, mut loads) = (
+        f.type_of(inst),
+        suffixed(f, inst, ".reload"),
+        Map::default(),
+    );
     for found in uses {
         let (user, position) = (found.user(), found.position());
         let edge = incoming_block(f, user, position);
@@ -112,13 +133,27 @@ fn reload(f: &mut FunctionEditor, inst: Inst, slot: Value, uses: &[Use]) -> Resu
 /// # Ok::<(), irpipe_ir::Diagnostic>(())
 /// ```
 pub fn demote_phis(f: &mut FunctionEditor, context: &mut PassContext, phis: &[Inst]) -> Result<()> {
-    if let Some(&refused) = phis.iter().find(|&&phi| f.opcode(phi) != Opcode::Phi || !can_be_stored(f, phi.into())) {
-        let error = Diagnostic::error(Code::InvalidEdit, format!("cannot demote `{}`", f.display_inst(refused)));
+    if let Some(&refused) = phis
+        .iter()
+        .find(|&&phi| f.opcode(phi) != Opcode::Phi || !can_be_stored(f, phi.into()))
+    {
+        let error = Diagnostic::error(
+            Code::InvalidEdit,
+            format!("cannot demote `{}`", f.display_inst(refused)),
+        );
         return Err(error.help("pass only phis whose type has a size"));
     }
     // All stores come first, since those for an edge from a `catchswitch` are found through the phis of its block.
-    let (doomed, mut slots, mut starts) = (Set::from_iter(phis.iter().copied()), Vec::new(), Starts::default());
-    for &phi in doomed.iter().filter(|&&phi| f.is_used(phi)).collect::<Vec<_>>() {
+    let (doomed, mut slots, mut starts) = (
+        Set::from_iter(phis.iter().copied()),
+        Vec::new(),
+        Starts::default(),
+    );
+    for &phi in doomed
+        .iter()
+        .filter(|&&phi| f.is_used(phi))
+        .collect::<Vec<_>>()
+    {
         let slot = f.entry_alloca(f.type_of(phi), suffixed(f, phi, ".reg2mem"))?;
         store_incoming(f, context, &mut starts, phi, slot)?;
         slots.push((phi, slot));
@@ -127,15 +162,23 @@ pub fn demote_phis(f: &mut FunctionEditor, context: &mut PassContext, phis: &[In
         let block = f.block_of(phi);
         if is_dispatch(f, block) {
             // An `invoke` stores to the slot also when it does not throw, so the value is moved on to a second one.
-            let lasting =
-                |f: &FunctionEditor| f.uses(phi).filter(|found| !doomed.contains(&found.user())).collect::<Vec<_>>();
+            let lasting = |f: &FunctionEditor| {
+                f.uses(phi)
+                    .filter(|found| !doomed.contains(&found.user()))
+                    .collect::<Vec<_>>()
+            };
             let uses = lasting(f);
             demote_uses(f, context, &mut starts, phi, &uses, ".reg2mem")?;
             let stores = lasting(f);
             reload(f, phi, slot, &stores)?;
         } else {
             let (ty, name) = (f.type_of(phi), suffixed(f, phi, ".reload"));
-            let load = starts.of(f, block).builder(f).named(name).located(None).load(ty, slot)?;
+            let load = starts
+                .of(f, block)
+                .builder(f)
+                .named(name)
+                .located(None)
+                .load(ty, slot)?;
             f.replace_uses(phi, load)?;
         }
     }
@@ -152,8 +195,14 @@ fn store_incoming(
     let count = f.incoming(phi).len();
     for entry in 0..count {
         // A result that arrives straight from its `invoke` exists only on the edge, which so needs a block.
-        let (value, from) = (f.operand(phi, 2 * entry), f.operand(phi, 2 * entry + 1).as_block());
-        if let Some(call) = value.as_inst().filter(|&inst| from.and_then(|from| f.terminator(from)) == Some(inst)) {
+        let (value, from) = (
+            f.operand(phi, 2 * entry),
+            f.operand(phi, 2 * entry + 1).as_block(),
+        );
+        if let Some(call) = value
+            .as_inst()
+            .filter(|&inst| from.and_then(|from| f.terminator(from)) == Some(inst))
+        {
             starts.after_definition(f, context, call)?;
         }
     }

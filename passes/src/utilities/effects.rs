@@ -1,6 +1,9 @@
 //! What an instruction does besides giving a result.
 
-use irpipe_ir::{AttributeKind, Constant, Flags, Function, Inst, Intrinsic, Op, Opcode, Ordering, Place, Type, Value};
+use irpipe_ir::{
+    AttributeKind, Constant, Flags, Function, Inst, Intrinsic, Op, Opcode, Ordering, Place, Type,
+    Value,
+};
 
 /// The target-independent intrinsic that an instruction calls.
 pub(crate) fn intrinsic(f: &Function, inst: Inst) -> Option<Intrinsic> {
@@ -13,14 +16,16 @@ pub(crate) fn intrinsic_name(f: &Function, inst: Inst) -> &'static str {
 }
 
 pub(crate) fn is_lifetime_marker(f: &Function, inst: Inst) -> bool {
-    f.called_global(inst).is_some_and(|callee| f.global(callee).name().starts_with(b"llvm.lifetime."))
+    f.called_global(inst)
+        .is_some_and(|callee| f.global(callee).name().starts_with(b"llvm.lifetime."))
 }
 
 /// Whether a value can be named and used. The `i1` that `llvm.coro.end` once returned cannot, since LLVM 22 reads that
 /// call as one without a result.
 pub(crate) fn has_result(f: &Function, value: Value) -> bool {
     let ends_coroutine = |inst| intrinsic_name(f, inst).starts_with("coro.end");
-    f.type_of(value) != Type::VOID && !(f.type_of(value) == Type::I1 && value.as_inst().is_some_and(ends_coroutine))
+    f.type_of(value) != Type::VOID
+        && !(f.type_of(value) == Type::I1 && value.as_inst().is_some_and(ends_coroutine))
 }
 
 pub(crate) fn is_undef_or_poison(f: &Function, value: Value) -> bool {
@@ -39,16 +44,24 @@ pub(crate) fn may_write(f: &Function, inst: Inst) -> bool {
         Store | Fence | CmpXchg | AtomicRmw | VaArg | CatchPad | CatchRet => true,
         Load => {
             f.flags(inst).contains(Flags::VOLATILE)
-                || f.ordering(inst).is_some_and(|order| order != Ordering::Unordered)
+                || f.ordering(inst)
+                    .is_some_and(|order| order != Ordering::Unordered)
         }
         Call | Invoke | CallBr => {
-            let is_inert =
-                |tag: &[u8]| matches!(tag, b"funclet" | b"deopt" | b"ptrauth" | b"kcfi" | b"convergencectrl");
+            let is_inert = |tag: &[u8]| {
+                matches!(
+                    tag,
+                    b"funclet" | b"deopt" | b"ptrauth" | b"kcfi" | b"convergencectrl"
+                )
+            };
             let callee_writes = match intrinsic(f, inst) {
                 Some(intrinsic) => intrinsic.may_write_memory(),
-                None => f
-                    .called_global(inst)
-                    .is_none_or(|callee| f.global(callee).attributes(Place::Function).memory().writes()),
+                None => f.called_global(inst).is_none_or(|callee| {
+                    f.global(callee)
+                        .attributes(Place::Function)
+                        .memory()
+                        .writes()
+                }),
             };
             f.call_attributes(inst, Place::Function).memory().writes()
                 && (callee_writes || f.bundles(inst).any(|(tag, _)| !is_inert(tag)))
@@ -88,7 +101,10 @@ pub fn is_trivially_dead(f: &Function, inst: Inst) -> bool {
     }
     match f.op(inst) {
         Op::Load { pointer, .. } if !f.flags(inst).contains(Flags::VOLATILE) => {
-            !may_write(f, inst) || pointer.as_global().is_some_and(|global| f.global(global).is_constant())
+            !may_write(f, inst)
+                || pointer
+                    .as_global()
+                    .is_some_and(|global| f.global(global).is_constant())
         }
         Op::Call { .. } => !has_side_effects(f, inst) || is_needless_call(f, inst),
         _ => !has_side_effects(f, inst),
@@ -98,19 +114,29 @@ pub fn is_trivially_dead(f: &Function, inst: Inst) -> bool {
 /// Calls that have an effect on paper, which nothing can observe.
 fn is_needless_call(f: &Function, call: Inst) -> bool {
     let last = f.call_arguments(call).next_back();
-    let is_true = |value: Option<Value>| value.and_then(|value| f.as_int(value)).is_some_and(|value| value != 0);
-    let Some(intrinsic) = intrinsic(f, call) else { return is_needless_allocation(f, call) };
+    let is_true = |value: Option<Value>| {
+        value
+            .and_then(|value| f.as_int(value))
+            .is_some_and(|value| value != 0)
+    };
+    let Some(intrinsic) = intrinsic(f, call) else {
+        return is_needless_allocation(f, call);
+    };
     match intrinsic.name() {
         "lifetime.start" | "lifetime.end" => last.is_some_and(|pointer| {
-            let is_alloca = pointer.as_inst().is_some_and(|inst| f.opcode(inst) == Opcode::Alloca);
+            let is_alloca = pointer
+                .as_inst()
+                .is_some_and(|inst| f.opcode(inst) == Opcode::Alloca);
             is_undef_or_poison(f, pointer)
-                || is_alloca && f.uses(pointer).all(|found| is_lifetime_marker(f, found.user()))
+                || is_alloca
+                    && f.uses(pointer)
+                        .all(|found| is_lifetime_marker(f, found.user()))
         }),
         "assume" => is_true(last) && f.bundles(call).all(|(tag, _)| tag == "ignore"),
         "experimental.guard" => is_true(f.call_arguments(call).next()),
-        name if name.starts_with("experimental.constrained.") => {
-            last.and_then(|mode| f.as_string(mode.as_metadata()?)).is_some_and(|mode| mode != "fpexcept.strict")
-        }
+        name if name.starts_with("experimental.constrained.") => last
+            .and_then(|mode| f.as_string(mode.as_metadata()?))
+            .is_some_and(|mode| mode != "fpexcept.strict"),
         _ => intrinsic.is_removable_when_unused(),
     }
 }
@@ -118,20 +144,27 @@ fn is_needless_call(f: &Function, call: Inst) -> bool {
 /// An allocation whose result is unused, or the release of a null pointer.
 fn is_needless_allocation(f: &Function, call: Inst) -> bool {
     let has = |kind| f.call_has(call, Place::Function, kind);
-    let is_nothing = |pointer: Value| is_undef_or_poison(f, pointer) || f.constant(pointer) == Some(Constant::Zero);
+    let is_nothing = |pointer: Value| {
+        is_undef_or_poison(f, pointer) || f.constant(pointer) == Some(Constant::Zero)
+    };
     let mut arguments = f.call_arguments(call).enumerate();
     if has(AttributeKind::AllocKind) {
-        let released =
-            arguments.find(|&(at, _)| f.call_has(call, Place::Parameter(at), AttributeKind::AllocatedPointer));
-        return released.is_none_or(|(_, pointer)| !f.type_of(call).is_pointer() && is_nothing(pointer));
+        let released = arguments.find(|&(at, _)| {
+            f.call_has(call, Place::Parameter(at), AttributeKind::AllocatedPointer)
+        });
+        return released
+            .is_none_or(|(_, pointer)| !f.type_of(call).is_pointer() && is_nothing(pointer));
     }
     let is_library = !has(AttributeKind::NoBuiltin) || has(AttributeKind::Builtin);
     is_library
-        && f.called_global(call).is_some_and(|callee| match &**f.global(callee).name() {
-            b"_Znwm" | b"_Znam" | b"_Znwj" | b"_Znaj" | b"strdup" | b"strndup" => f.type_of(call).is_pointer(),
-            b"_ZdlPv" | b"_ZdaPv" | b"_ZdlPvm" | b"_ZdaPvm" => {
-                arguments.next().is_some_and(|first| is_nothing(first.1))
-            }
-            _ => false,
-        })
+        && f.called_global(call)
+            .is_some_and(|callee| match &**f.global(callee).name() {
+                b"_Znwm" | b"_Znam" | b"_Znwj" | b"_Znaj" | b"strdup" | b"strndup" => {
+                    f.type_of(call).is_pointer()
+                }
+                b"_ZdlPv" | b"_ZdaPv" | b"_ZdlPvm" | b"_ZdaPvm" => {
+                    arguments.next().is_some_and(|first| is_nothing(first.1))
+                }
+                _ => false,
+            })
 }

@@ -5,8 +5,8 @@
 
 use irpipe_ir::analysis::DominatorTree;
 use irpipe_ir::{
-    AttributeKind, Attributes, Block, Constant, Flags, Function, GlobalKind, Inst, Linkage, Op, Opcode, Place,
-    Predicate, Value,
+    AttributeKind, Attributes, Block, Constant, Flags, Function, GlobalKind, Inst, Linkage, Op,
+    Opcode, Place, Predicate, Value,
 };
 
 use super::effects::{always_continues, intrinsic_name};
@@ -29,8 +29,11 @@ const TOTAL: &str = "bitreverse bswap ctpop fshl fshr sadd.sat sadd.with.overflo
     ptrmask sqrt sin cos pow powi exp exp2 log log2 log10 floor ceil trunc rint nearbyint round roundeven fabs copysign \
     fma fmuladd minnum maxnum minimum maximum canonicalize is.fpclass fptoui.sat fptosi.sat";
 
-const DEFINED: [AttributeKind; 3] =
-    [AttributeKind::NoUndef, AttributeKind::Dereferenceable, AttributeKind::DereferenceableOrNull];
+const DEFINED: [AttributeKind; 3] = [
+    AttributeKind::NoUndef,
+    AttributeKind::Dereferenceable,
+    AttributeKind::DereferenceableOrNull,
+];
 const NON_NULL: [AttributeKind; 2] = [AttributeKind::NonNull, AttributeKind::Dereferenceable];
 
 #[derive(Clone, Copy)]
@@ -54,21 +57,31 @@ impl Facts<'_> {
             return match constant {
                 Constant::Poison => false,
                 Constant::Global(global) => {
-                    matches!(f.global(global).kind(), GlobalKind::Variable | GlobalKind::Function)
+                    matches!(
+                        f.global(global).kind(),
+                        GlobalKind::Variable | GlobalKind::Function
+                    )
                 }
                 Constant::Expression(expression) => {
                     let is_zero = |&index: &Value| f.as_int(index) == Some(0);
-                    let is_same_address =
-                        expression.source_type().is_some() && expression.operands()[1..].iter().all(is_zero);
+                    let is_same_address = expression.source_type().is_some()
+                        && expression.operands()[1..].iter().all(is_zero);
                     (is_same_address || expression.flags().is_empty())
-                        && expression.operands().iter().all(|&operand| self.never_poison(operand, block, depth + 1))
+                        && expression
+                            .operands()
+                            .iter()
+                            .all(|&operand| self.never_poison(operand, block, depth + 1))
                 }
-                _ => f.constant_operands(value).all(|element| self.never_poison(element, block, depth + 1)),
+                _ => f
+                    .constant_operands(value)
+                    .all(|element| self.never_poison(element, block, depth + 1)),
             };
         }
         let is_defined = match value.as_inst() {
             Some(inst) => self.is_defined_by_construction(inst, block, depth),
-            None => self.argument_attributes(value).is_some_and(|set| DEFINED.iter().any(|&kind| set.has(kind))),
+            None => self
+                .argument_attributes(value)
+                .is_some_and(|set| DEFINED.iter().any(|&kind| set.has(kind))),
         };
         is_defined
             || self.poison_would_be_undefined(value)
@@ -76,23 +89,35 @@ impl Facts<'_> {
     }
 
     fn argument_attributes(&self, value: Value) -> Option<&Attributes> {
-        value.as_argument().map(|at| self.f.info().attributes(Place::Parameter(at)))
+        value
+            .as_argument()
+            .map(|at| self.f.info().attributes(Place::Parameter(at)))
     }
 
     fn is_defined_by_construction(self, inst: Inst, block: Option<Block>, depth: u32) -> bool {
         let f = self.f;
-        let all_defined =
-            |skip| f.operands(inst).skip(skip).all(|operand| self.never_poison(operand, block, depth + 1));
+        let all_defined = |skip| {
+            f.operands(inst)
+                .skip(skip)
+                .all(|operand| self.never_poison(operand, block, depth + 1))
+        };
         match f.op(inst) {
             Op::Alloca { .. } | Op::Freeze { .. } => true,
             Op::GetElementPtr { .. } if self.is_address_of_object(inst.into()) => true,
             Op::Load { .. } => ["noundef", "dereferenceable", "dereferenceable_or_null"]
                 .iter()
                 .any(|name| f.attachment(inst, name).is_some()),
-            _ if DEFINED.iter().any(|&kind| f.call_has(inst, Place::Result, kind)) => true,
+            _ if DEFINED
+                .iter()
+                .any(|&kind| f.call_has(inst, Place::Result, kind)) =>
+            {
+                true
+            }
             _ if self.can_create_poison(inst) => false,
             Op::Phi { .. } => f.incoming(inst).all(|(value, from)| {
-                value == inst || !self.tree.is_reachable(from) || self.never_poison(value, Some(from), depth + 1)
+                value == inst
+                    || !self.tree.is_reachable(from)
+                    || self.never_poison(value, Some(from), depth + 1)
             }),
             _ => all_defined(usize::from(f.opcode(inst).is_call())),
         }
@@ -103,7 +128,8 @@ impl Facts<'_> {
         let f = self.f;
         let base = |value: &Value| match f.op(value.as_inst()?) {
             Op::GetElementPtr { base, .. }
-                if f.gep_indices(value.as_inst()?).all(|index| f.as_int(index) == Some(0)) =>
+                if f.gep_indices(value.as_inst()?)
+                    .all(|index| f.as_int(index) == Some(0)) =>
             {
                 Some(base)
             }
@@ -111,7 +137,10 @@ impl Facts<'_> {
         };
         let mut chain = std::iter::successors(Some(value), base).take(DEPTH_LIMIT as usize);
         chain.any(|value| {
-            value.as_global().is_some() || value.as_inst().is_some_and(|inst| f.opcode(inst) == Opcode::Alloca)
+            value.as_global().is_some()
+                || value
+                    .as_inst()
+                    .is_some_and(|inst| f.opcode(inst) == Opcode::Alloca)
         })
     }
 
@@ -120,7 +149,9 @@ impl Facts<'_> {
         let f = self.f;
         let harmless = Flags::FAST - Flags::NNAN - Flags::NINF;
         let is_below = |operand: Value, limit: Option<u32>| {
-            f.as_unsigned(operand).zip(limit).is_some_and(|(value, limit)| value < limit.into())
+            f.as_unsigned(operand)
+                .zip(limit)
+                .is_some_and(|(value, limit)| value < limit.into())
         };
         let has_lane = |at| {
             f.as_unsigned(f.operand(inst, at))
@@ -138,7 +169,8 @@ impl Facts<'_> {
                     "abs" | "ctlz" | "cttz" => f.as_int(f.operand(inst, 2)) != Some(0),
                     name => !TOTAL.split(' ').any(|total| total == name),
                 },
-                FNeg | Phi | Select | ExtractValue | InsertValue | ICmp | FCmp | GetElementPtr | ShuffleVector => false,
+                FNeg | Phi | Select | ExtractValue | InsertValue | ICmp | FCmp | GetElementPtr
+                | ShuffleVector => false,
                 opcode => !opcode.is_binary() && !opcode.is_cast(),
             }
     }
@@ -148,7 +180,9 @@ impl Facts<'_> {
         match self.f.opcode(inst) {
             Select => position == 0,
             ICmp | FCmp | GetElementPtr | FNeg => true,
-            Call => PROPAGATING.split(' ').any(|name| name == intrinsic_name(self.f, inst)),
+            Call => PROPAGATING
+                .split(' ')
+                .any(|name| name == intrinsic_name(self.f, inst)),
             opcode => opcode.is_binary() || opcode.is_cast(),
         }
     }
@@ -159,9 +193,15 @@ impl Facts<'_> {
         match f.opcode(inst) {
             Load | CmpXchg | AtomicRmw | Br | Switch => position == 0,
             Store | UDiv | SDiv | URem | SRem => position == 1,
-            Ret => f.info().attributes(Place::Result).has(AttributeKind::NoUndef),
+            Ret => f
+                .info()
+                .attributes(Place::Result)
+                .has(AttributeKind::NoUndef),
             Call | Invoke => {
-                position == 0 || DEFINED.iter().any(|&kind| f.call_has(inst, Place::Parameter(position - 1), kind))
+                position == 0
+                    || DEFINED
+                        .iter()
+                        .any(|&kind| f.call_has(inst, Place::Parameter(position - 1), kind))
             }
             _ => false,
         }
@@ -171,20 +211,28 @@ impl Facts<'_> {
     fn poison_would_be_undefined(self, value: Value) -> bool {
         let f = self.f;
         let start = value.as_inst().map_or(f.entry(), |inst| f.block_of(inst));
-        let mut next = value.as_inst().map_or(f.first_non_phi(start), |inst| f.next(inst));
+        let mut next = value
+            .as_inst()
+            .map_or(f.first_non_phi(start), |inst| f.next(inst));
         let (mut poisoned, mut visited) = (vec![value], vec![start]);
         for _ in 0..SCAN_LIMIT {
             let Some(inst) = next else { break };
             let is_poisoned = |position: &usize| poisoned.contains(&f.operand(inst, *position));
             let mut positions = (0..f.operands(inst).len()).filter(is_poisoned);
-            if positions.clone().any(|position| self.must_be_defined(inst, position)) {
+            if positions
+                .clone()
+                .any(|position| self.must_be_defined(inst, position))
+            {
                 return true;
             }
             if !always_continues(f, inst) {
                 break;
             }
-            let is_select_of_poison = f.opcode(inst) == Opcode::Select && [1, 2].iter().all(is_poisoned);
-            if is_select_of_poison || positions.any(|position| self.propagates_poison(inst, position)) {
+            let is_select_of_poison =
+                f.opcode(inst) == Opcode::Select && [1, 2].iter().all(is_poisoned);
+            if is_select_of_poison
+                || positions.any(|position| self.propagates_poison(inst, position))
+            {
                 poisoned.push(inst.into());
             }
             next = match f.op(inst) {
@@ -202,9 +250,15 @@ impl Facts<'_> {
     fn was_branched_on(self, value: Value, block: Block) -> bool {
         let f = self.f;
         let above = |block: &Block| self.tree.immediate_dominator(*block);
-        std::iter::successors(above(&block), above).take(DOMINATOR_LIMIT).filter_map(|block| f.terminator(block)).any(
-            |branch| {
-                let (Op::CondBr { condition, .. } | Op::Switch { value: condition, .. }) = f.op(branch) else {
+        std::iter::successors(above(&block), above)
+            .take(DOMINATOR_LIMIT)
+            .filter_map(|block| f.terminator(block))
+            .any(|branch| {
+                let (Op::CondBr { condition, .. }
+                | Op::Switch {
+                    value: condition, ..
+                }) = f.op(branch)
+                else {
                     return false;
                 };
                 let is_fed = |inst| {
@@ -213,8 +267,7 @@ impl Facts<'_> {
                         .any(|(at, operand)| operand == value && self.propagates_poison(inst, at))
                 };
                 condition == value || condition.as_inst().is_some_and(is_fed)
-            },
-        )
+            })
     }
 
     /// Whether the pointer is not null, or else poison, when `at` runs.
@@ -225,39 +278,67 @@ impl Facts<'_> {
     fn never_null(self, pointer: Value, at: Inst, depth: u32) -> bool {
         let f = self.f;
         let null_is_invalid = f.type_of(pointer).address_space() == Some(0)
-            && !f.info().attributes(Place::Function).has(AttributeKind::NullPointerIsValid);
-        let is_promised = |has: &dyn Fn(AttributeKind) -> bool| has(NON_NULL[0]) || null_is_invalid && has(NON_NULL[1]);
+            && !f
+                .info()
+                .attributes(Place::Function)
+                .has(AttributeKind::NullPointerIsValid);
+        let is_promised = |has: &dyn Fn(AttributeKind) -> bool| {
+            has(NON_NULL[0]) || null_is_invalid && has(NON_NULL[1])
+        };
         let inner = |pointer| depth < DEPTH_LIMIT && self.never_null(pointer, at, depth + 1);
         if let Some(constant) = f.constant(pointer) {
             return match constant {
-                Constant::Global(global) => null_is_invalid && f.global(global).linkage() != Linkage::ExternWeak,
-                Constant::Expression(gep) if gep.flags().contains(Flags::IN_BOUNDS) => inner(gep.operands()[0]),
+                Constant::Global(global) => {
+                    null_is_invalid && f.global(global).linkage() != Linkage::ExternWeak
+                }
+                Constant::Expression(gep) if gep.flags().contains(Flags::IN_BOUNDS) => {
+                    inner(gep.operands()[0])
+                }
                 _ => false,
             };
         }
         let by_definition = match pointer.as_inst().map(|inst| (inst, f.op(inst))) {
-            None => self.argument_attributes(pointer).is_some_and(|set| is_promised(&|kind| set.has(kind))),
+            None => self
+                .argument_attributes(pointer)
+                .is_some_and(|set| is_promised(&|kind| set.has(kind))),
             Some((_, Op::Alloca { .. })) => null_is_invalid,
             Some((inst, Op::Load { .. })) => f.attachment(inst, "nonnull").is_some(),
             Some((inst, Op::GetElementPtr { base, .. })) => {
-                let moves = || f.gep_indices(inst).any(|index| f.as_int(index).is_some_and(|index| index != 0));
-                null_is_invalid && f.flags(inst).intersects(Flags::IN_BOUNDS | Flags::NUW) && (inner(base) || moves())
+                let moves = || {
+                    f.gep_indices(inst)
+                        .any(|index| f.as_int(index).is_some_and(|index| index != 0))
+                };
+                null_is_invalid
+                    && f.flags(inst).intersects(Flags::IN_BOUNDS | Flags::NUW)
+                    && (inner(base) || moves())
             }
-            Some((_, Op::Select { if_true, if_false, .. })) => inner(if_true) && inner(if_false),
+            Some((
+                _,
+                Op::Select {
+                    if_true, if_false, ..
+                },
+            )) => inner(if_true) && inner(if_false),
             Some((inst, _)) => is_promised(&|kind| f.call_has(inst, Place::Result, kind)),
         };
         by_definition
             || f.uses(pointer).take(USE_LIMIT).any(|found| {
                 let (user, position) = (found.user(), found.position());
-                let has = |kind| position > 0 && f.call_has(user, Place::Parameter(position - 1), kind);
+                let has =
+                    |kind| position > 0 && f.call_has(user, Place::Parameter(position - 1), kind);
                 match f.op(user) {
                     Op::Load { .. } | Op::Store { .. } => {
-                        null_is_invalid && self.must_be_defined(user, position) && self.has_run(user, at)
+                        null_is_invalid
+                            && self.must_be_defined(user, position)
+                            && self.has_run(user, at)
                     }
                     Op::ICmp { predicate, rhs, .. } if f.constant(rhs) == Some(Constant::Zero) => {
                         self.rules_out_null(user, predicate, at)
                     }
-                    _ => is_promised(&has) && self.must_be_defined(user, position) && self.has_run(user, at),
+                    _ => {
+                        is_promised(&has)
+                            && self.must_be_defined(user, position)
+                            && self.has_run(user, at)
+                    }
                 }
             })
     }
@@ -269,17 +350,33 @@ impl Facts<'_> {
     /// Whether a comparison with null is assumed, or branched on, so that the pointer cannot be null at `at`.
     fn rules_out_null(self, comparison: Inst, predicate: Predicate, at: Inst) -> bool {
         let f = self.f;
-        f.uses(comparison).take(USE_LIMIT).any(|found| match (f.op(found.user()), predicate) {
-            (Op::CondBr { if_true: target, .. }, Predicate::Ne)
-            | (Op::CondBr { if_false: target, .. }, Predicate::Eq) => {
-                self.tree.edge_dominates(f.block_of(found.user()), target, f.block_of(at))
-            }
-            (Op::Call { .. }, Predicate::Ne) if intrinsic_name(f, found.user()) == "assume" => {
-                let onward =
-                    std::iter::successors(Some(at), |&inst| f.next(inst).filter(|_| always_continues(f, inst)));
-                self.has_run(found.user(), at) || onward.take(SCAN_LIMIT / 2 + 1).any(|inst| inst == found.user())
-            }
-            _ => false,
-        })
+        f.uses(comparison)
+            .take(USE_LIMIT)
+            .any(|found| match (f.op(found.user()), predicate) {
+                (
+                    Op::CondBr {
+                        if_true: target, ..
+                    },
+                    Predicate::Ne,
+                )
+                | (
+                    Op::CondBr {
+                        if_false: target, ..
+                    },
+                    Predicate::Eq,
+                ) => self
+                    .tree
+                    .edge_dominates(f.block_of(found.user()), target, f.block_of(at)),
+                (Op::Call { .. }, Predicate::Ne) if intrinsic_name(f, found.user()) == "assume" => {
+                    let onward = std::iter::successors(Some(at), |&inst| {
+                        f.next(inst).filter(|_| always_continues(f, inst))
+                    });
+                    self.has_run(found.user(), at)
+                        || onward
+                            .take(SCAN_LIMIT / 2 + 1)
+                            .any(|inst| inst == found.user())
+                }
+                _ => false,
+            })
     }
 }

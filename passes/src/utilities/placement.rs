@@ -68,10 +68,18 @@ impl Placement {
         let mut entries = Vec::new();
         for (&phi, (block, edges)) in phis.iter().zip(&self.phis) {
             entries.clear();
-            entries.extend(self.incoming[edges.clone()].iter().map(|edge| (value_of(edge.origin), edge.block)));
+            entries.extend(
+                self.incoming[edges.clone()]
+                    .iter()
+                    .map(|edge| (value_of(edge.origin), edge.block)),
+            );
             let sources = tree.cfg().predecessors(*block);
             if sources.len() > entries.len() {
-                entries.extend(sources.filter(|&source| !tree.is_reachable(source)).map(|source| (poison, source)));
+                entries.extend(
+                    sources
+                        .filter(|&source| !tree.is_reachable(source))
+                        .map(|source| (poison, source)),
+                );
             }
             f.extend_incoming(phi, &entries)?;
         }
@@ -107,7 +115,11 @@ pub(crate) struct Placer {
 
 impl Placer {
     pub(crate) fn new(f: &Function, context: &mut PassContext) -> Self {
-        let (walk, tree, frontiers) = (context.analysis(f), context.analysis(f), context.analysis(f));
+        let (walk, tree, frontiers) = (
+            context.analysis(f),
+            context.analysis(f),
+            context.analysis(f),
+        );
         Self {
             walk,
             tree,
@@ -123,27 +135,46 @@ impl Placer {
     pub(crate) fn place(&mut self, definitions: &[Block], uses: &[Block]) -> Placement {
         self.find_sites(definitions, uses);
         let joins = self.sites.iter().filter(|site| site.is_join).count();
-        let mut placement =
-            Placement { at_uses: Vec::new(), phis: Vec::with_capacity(joins), incoming: Vec::with_capacity(2 * joins) };
-        placement.at_uses.extend(uses.iter().map(|&block| self.at_entry(block)));
+        let mut placement = Placement {
+            at_uses: Vec::new(),
+            phis: Vec::with_capacity(joins),
+            incoming: Vec::with_capacity(2 * joins),
+        };
+        placement
+            .at_uses
+            .extend(uses.iter().map(|&block| self.at_entry(block)));
         while let Some(&site) = self.kept.get(placement.phis.len()) {
             let (block, start) = (self.sites[site].block, placement.incoming.len());
             for edge in self.walk.arrivals[block.index()].clone() {
                 let source = self.walk.sources[edge as usize];
                 let site = self.site_at(source);
                 let last_definition = site.and_then(|site| self.sites[site].last_definition);
-                placement.incoming.push(Incoming { block: source, origin: self.at_exit(site), last_definition });
+                placement.incoming.push(Incoming {
+                    block: source,
+                    origin: self.at_exit(site),
+                    last_definition,
+                });
             }
-            placement.phis.push((block, start..placement.incoming.len()));
+            placement
+                .phis
+                .push((block, start..placement.incoming.len()));
         }
 
         // The phis were numbered as they were found.
-        placement.phis.sort_unstable_by_key(|&(block, _)| self.walk.mentions[block.index()]);
+        placement
+            .phis
+            .sort_unstable_by_key(|&(block, _)| self.walk.mentions[block.index()]);
         let number_of = |site: usize| {
             let position = self.walk.mentions[self.sites[site].block.index()];
-            placement.phis.partition_point(|&(block, _)| self.walk.mentions[block.index()] < position)
+            placement
+                .phis
+                .partition_point(|&(block, _)| self.walk.mentions[block.index()] < position)
         };
-        for origin in placement.at_uses.iter_mut().chain(placement.incoming.iter_mut().map(|edge| &mut edge.origin)) {
+        for origin in placement
+            .at_uses
+            .iter_mut()
+            .chain(placement.incoming.iter_mut().map(|edge| &mut edge.origin))
+        {
             if let Origin::Phi(found) = origin {
                 *found = number_of(self.kept[*found]);
             }
@@ -154,7 +185,9 @@ impl Placer {
     /// The blocks on the path that is looked along, from a reachable block back to the entry.
     pub(crate) fn path_back_from(&self, block: Block) -> impl Iterator<Item = Block> {
         let first_arrival = |block: &Block| self.walk.arrivals[block.index()].clone().next();
-        std::iter::successors(Some(block), move |block| Some(self.walk.sources[first_arrival(block)? as usize]))
+        std::iter::successors(Some(block), move |block| {
+            Some(self.walk.sources[first_arrival(block)? as usize])
+        })
     }
 
     /// The joins that need a phi, if the variable is live along only a few edges.
@@ -172,16 +205,32 @@ impl Placer {
         let (mut joins, mut pending) = (Set::default(), definitions.to_vec());
         while let Some(site) = pending.pop() {
             let ends_dominance = |&&(source, join): &&(Block, Block)| {
-                self.tree.dominates(site, source) && (site == join || !self.tree.dominates(site, join))
+                self.tree.dominates(site, source)
+                    && (site == join || !self.tree.dominates(site, join))
             };
-            pending.extend(edges.iter().filter(ends_dominance).map(|edge| edge.1).filter(|&join| joins.insert(join)));
+            pending.extend(
+                edges
+                    .iter()
+                    .filter(ends_dominance)
+                    .map(|edge| edge.1)
+                    .filter(|&join| joins.insert(join)),
+            );
         }
         Some(joins.into_iter().collect())
     }
 
     fn find_sites(&mut self, definitions: &[Block], uses: &[Block]) {
-        let live_joins = self.has_long_frontiers.then(|| self.live_joins(definitions, uses)).flatten();
-        let Self { walk, sites, timeline, kept, .. } = self;
+        let live_joins = self
+            .has_long_frontiers
+            .then(|| self.live_joins(definitions, uses))
+            .flatten();
+        let Self {
+            walk,
+            sites,
+            timeline,
+            kept,
+            ..
+        } = self;
         let site = |block, definition: Option<usize>| Site {
             block,
             definition,
@@ -192,11 +241,19 @@ impl Placer {
         };
         kept.clear();
         sites.clear();
-        sites.extend((0..).zip(definitions).map(|(index, &block)| site(block, Some(index))));
+        sites.extend(
+            (0..)
+                .zip(definitions)
+                .map(|(index, &block)| site(block, Some(index))),
+        );
         sites.retain(|site| !walk.interval(site.block).is_empty());
         match live_joins {
             Some(joins) => sites.extend(joins.into_iter().map(|block| site(block, None))),
-            None => sites.extend(self.frontiers.iterated(definitions.iter().copied()).map(|block| site(block, None))),
+            None => sites.extend(
+                self.frontiers
+                    .iterated(definitions.iter().copied())
+                    .map(|block| site(block, None)),
+            ),
         }
         self.has_long_frontiers |= sites.len() > definitions.len() + SHORT;
         sites.sort_unstable_by_key(|site| (walk.interval(site.block).start, site.is_join));
@@ -208,8 +265,13 @@ impl Placer {
         timeline.clear();
         let mut open: Option<usize> = None;
         for index in 0..=sites.len() {
-            let now = sites.get(index).map_or(u32::MAX, |site| walk.interval(site.block).start);
-            while let Some(site) = open.map(|open| sites[open]).filter(|site| walk.interval(site.block).end <= now) {
+            let now = sites
+                .get(index)
+                .map_or(u32::MAX, |site| walk.interval(site.block).start);
+            while let Some(site) = open
+                .map(|open| sites[open])
+                .filter(|site| walk.interval(site.block).end <= now)
+            {
                 open = site.outer;
                 timeline.push((walk.interval(site.block).end, open));
             }
@@ -225,20 +287,28 @@ impl Placer {
     /// The block's own site, or else the nearest above it.
     fn site_at(&self, block: Block) -> Option<usize> {
         let time = self.walk.interval(block).start;
-        self.timeline[..self.timeline.partition_point(|&(from, _)| from <= time)].last()?.1
+        self.timeline[..self.timeline.partition_point(|&(from, _)| from <= time)]
+            .last()?
+            .1
     }
 
     fn at_entry(&mut self, block: Block) -> Origin {
         match self.site_at(block) {
-            Some(own) if self.sites[own].block == block && self.sites[own].is_join => self.keep_phi(own),
+            Some(own) if self.sites[own].block == block && self.sites[own].is_join => {
+                self.keep_phi(own)
+            }
             Some(own) if self.sites[own].block == block => self.at_exit(self.sites[own].outer),
             above => self.at_exit(above),
         }
     }
 
     fn at_exit(&mut self, site: Option<usize>) -> Origin {
-        let Some(site) = site else { return Origin::Undefined };
-        self.sites[site].definition.map_or_else(|| self.keep_phi(site), Origin::Definition)
+        let Some(site) = site else {
+            return Origin::Undefined;
+        };
+        self.sites[site]
+            .definition
+            .map_or_else(|| self.keep_phi(site), Origin::Definition)
     }
 
     fn keep_phi(&mut self, site: usize) -> Origin {
@@ -297,11 +367,18 @@ impl Walk {
                 time += 1;
                 edges.extend(cfg.successors(block));
                 if edges.len() > 2 {
-                    (0..).zip(&edges).for_each(|(edge, target)| last_edge[target.index()] = edge);
+                    (0..)
+                        .zip(&edges)
+                        .for_each(|(edge, target)| last_edge[target.index()] = edge);
                     edges.sort_unstable_by_key(|target| last_edge[target.index()]);
                 }
                 steps.push(Step::Leave(block));
-                steps.extend(edges.drain(..).rev().map(|target| Step::Edge(block, target)));
+                steps.extend(
+                    edges
+                        .drain(..)
+                        .rev()
+                        .map(|target| Step::Edge(block, target)),
+                );
             }
             match steps.pop() {
                 None => return walk,

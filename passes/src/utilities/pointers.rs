@@ -29,19 +29,29 @@ pub(crate) struct Trace {
 impl Trace {
     /// Gives up on an alloca with more than `limit` uses.
     pub(crate) fn new(f: &Function, alloca: Inst, limit: usize) -> Option<Self> {
-        let (mut trace, mut pending) = (Self { accesses: Vec::new(), is_fixed: true }, vec![alloca]);
+        let (mut trace, mut pending) = (
+            Self {
+                accesses: Vec::new(),
+                is_fixed: true,
+            },
+            vec![alloca],
+        );
         let mut budget = limit;
         while let Some(pointer) = pending.pop() {
             for found in f.uses(pointer) {
                 budget = budget.checked_sub(1)?;
                 let user = found.user();
                 // Each of these has one base, so none is reached twice.
-                if matches!(f.opcode(user), Opcode::GetElementPtr | Opcode::BitCast) && f.type_of(user).is_pointer() {
+                if matches!(f.opcode(user), Opcode::GetElementPtr | Opcode::BitCast)
+                    && f.type_of(user).is_pointer()
+                {
                     trace.is_fixed &= f.gep_indices(user).all(Value::is_constant);
                     pending.push(user);
                 } else {
                     trace.is_fixed &= f.call_arguments(user).nth(2).is_none_or(Value::is_constant);
-                    trace.accesses.push((user, classify(f, user, found.position())));
+                    trace
+                        .accesses
+                        .push((user, classify(f, user, found.position())));
                 }
             }
         }
@@ -54,7 +64,10 @@ impl Trace {
 
     /// The instructions apart from lifetime markers and `except`.
     pub(crate) fn others(&self, except: Inst) -> impl Iterator<Item = (Inst, Access)> + Clone {
-        self.accesses.iter().copied().filter(move |&(inst, access)| inst != except && access != Access::Marker)
+        self.accesses
+            .iter()
+            .copied()
+            .filter(move |&(inst, access)| inst != except && access != Access::Marker)
     }
 }
 
@@ -62,20 +75,27 @@ impl Trace {
 pub(crate) fn is_plain_transfer(f: &Function, inst: Inst) -> bool {
     matches!(intrinsic_name(f, inst), "memcpy" | "memmove" | "memset")
         && f.opcode(inst) == Opcode::Call
-        && f.call_arguments(inst).next_back().and_then(|volatile| f.as_int(volatile)) == Some(0)
+        && f.call_arguments(inst)
+            .next_back()
+            .and_then(|volatile| f.as_int(volatile))
+            == Some(0)
 }
 
 fn classify(f: &Function, user: Inst, position: usize) -> Access {
     match (f.opcode(user), position) {
         (Opcode::Load, 0) if is_plain_access(f, user) => Access::Read,
         (Opcode::Store, 1) if is_plain_access(f, user) => Access::Write,
-        (Opcode::Load | Opcode::CmpXchg | Opcode::AtomicRmw, 0) | (Opcode::Store, 1) => Access::Other,
+        (Opcode::Load | Opcode::CmpXchg | Opcode::AtomicRmw, 0) | (Opcode::Store, 1) => {
+            Access::Other
+        }
         (Opcode::Call | Opcode::Invoke, 1..) if position <= f.call_arguments(user).len() => {
             let place = Place::Parameter(position - 1);
             let promises = |callee| f.global(callee).attributes(place).captures_nothing();
             match intrinsic_name(f, user) {
                 "lifetime.start" | "lifetime.end" => Access::Marker,
-                _ if is_plain_transfer(f, user) => [Access::Write, Access::Read][usize::from(position > 1)],
+                _ if is_plain_transfer(f, user) => {
+                    [Access::Write, Access::Read][usize::from(position > 1)]
+                }
                 _ if f.call_has(user, place, AttributeKind::ByVal) => Access::Other,
                 _ if f.call_attributes(user, place).captures_nothing() => Access::Other,
                 _ if f.called_global(user).is_some_and(promises) => Access::Other,
@@ -92,11 +112,18 @@ pub(crate) fn base_of(f: &Function, pointer: Value) -> Value {
         Op::GetElementPtr { base, .. } => Some(base),
         _ => None,
     };
-    std::iter::successors(Some(pointer), step).take(8).last().unwrap_or(pointer)
+    std::iter::successors(Some(pointer), step)
+        .take(8)
+        .last()
+        .unwrap_or(pointer)
 }
 
 /// The size in bytes of an alloca whose size is a constant, and that is no special argument area.
 pub(crate) fn fixed_size(f: &Function, inst: Inst) -> Option<u64> {
-    let Op::Alloca { ty, count, .. } = f.op(inst) else { return None };
-    f.alloc_size(ty).filter(|_| f.flags(inst).is_empty() && !f.is_scalable(ty))?.checked_mul(f.as_unsigned(count)?)
+    let Op::Alloca { ty, count, .. } = f.op(inst) else {
+        return None;
+    };
+    f.alloc_size(ty)
+        .filter(|_| f.flags(inst).is_empty() && !f.is_scalable(ty))?
+        .checked_mul(f.as_unsigned(count)?)
 }

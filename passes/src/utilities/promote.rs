@@ -6,8 +6,8 @@
 
 use irpipe_ir::analysis::DominatorTree;
 use irpipe_ir::{
-    Block, Code, Diagnostic, Flags, Function, FunctionEditor, Inst, Op, Opcode, Place, Predicate, Record, Result, Set,
-    Type, Use, Value,
+    Block, Code, Diagnostic, Flags, Function, FunctionEditor, Inst, Op, Opcode, Place, Predicate,
+    Record, Result, Set, Type, Use, Value,
 };
 
 use super::debug::{Resident, merge_locations};
@@ -20,19 +20,28 @@ use crate::PassContext;
 
 /// Whether an instruction is an alloca that is only loaded and stored whole, apart from hints that can be dropped.
 pub fn is_promotable(f: &Function, alloca: Inst) -> bool {
-    let Op::Alloca { ty, .. } = f.op(alloca) else { return false };
-    let is_hint = |found: Use| is_lifetime_marker(f, found.user()) || intrinsic_name(f, found.user()) == "assume";
+    let Op::Alloca { ty, .. } = f.op(alloca) else {
+        return false;
+    };
+    let is_hint = |found: Use| {
+        is_lifetime_marker(f, found.user()) || intrinsic_name(f, found.user()) == "assume"
+    };
     f.uses(alloca).all(|found| {
         let user = found.user();
         let is_plain = !f.flags(user).contains(Flags::VOLATILE);
         match f.opcode(user) {
             Opcode::Load => is_plain && f.type_of(user) == ty,
-            Opcode::Store => is_plain && found.position() == 1 && f.type_of(f.operand(user, 0)) == ty,
+            Opcode::Store => {
+                is_plain && found.position() == 1 && f.type_of(f.operand(user, 0)) == ty
+            }
             Opcode::Call => is_hint(found) || intrinsic_name(f, user) == "fake.use",
             Opcode::BitCast | Opcode::GetElementPtr => {
-                f.gep_indices(user).all(|index| f.as_int(index) == Some(0)) && f.uses(user).all(is_hint)
+                f.gep_indices(user).all(|index| f.as_int(index) == Some(0))
+                    && f.uses(user).all(is_hint)
             }
-            Opcode::AddrSpaceCast => f.uses(user).all(|found| is_lifetime_marker(f, found.user())),
+            Opcode::AddrSpaceCast => f
+                .uses(user)
+                .all(|found| is_lifetime_marker(f, found.user())),
             _ => false,
         }
     })
@@ -60,13 +69,22 @@ pub fn is_promotable(f: &Function, alloca: Inst) -> bool {
 /// assert!(f.to_string().contains("ret i32 7"));
 /// # Ok::<(), irpipe_ir::Diagnostic>(())
 /// ```
-pub fn promote_allocas(f: &mut FunctionEditor, context: &mut PassContext, allocas: &[Inst]) -> Result<()> {
+pub fn promote_allocas(
+    f: &mut FunctionEditor,
+    context: &mut PassContext,
+    allocas: &[Inst],
+) -> Result<()> {
     if let Some(&refused) = allocas.iter().find(|&&alloca| !is_promotable(f, alloca)) {
-        let error = Diagnostic::error(Code::InvalidEdit, format!("cannot promote {}", f.display(refused)));
+        let error = Diagnostic::error(
+            Code::InvalidEdit,
+            format!("cannot promote {}", f.display(refused)),
+        );
         return Err(error.help("pass only the allocas that `is_promotable` accepts"));
     }
     let distinct = Set::from_iter(allocas.iter().copied());
-    Promoter::default().promote(f, context, distinct.into_iter().collect()).map(drop)
+    Promoter::default()
+        .promote(f, context, distinct.into_iter().collect())
+        .map(drop)
 }
 
 /// One entry for each block that accesses a slot. Most slots have few.
@@ -144,31 +162,55 @@ impl Promoter {
             }
         }
 
-        let released = std::mem::take(&mut self.released).into_iter().map(|value| self.resolve(value)).collect();
+        let released = std::mem::take(&mut self.released)
+            .into_iter()
+            .map(|value| self.resolve(value))
+            .collect();
         let loads = std::mem::take(&mut self.loads);
-        f.replace_all(&Vec::from_iter(loads.into_iter().map(|load| (load, self.resolve(load.into())))))?;
+        f.replace_all(&Vec::from_iter(
+            loads
+                .into_iter()
+                .map(|load| (load, self.resolve(load.into()))),
+        ))?;
         f.erase_all(&std::mem::take(&mut self.leftovers))?;
         if !self.phis.is_empty() {
             let tree = context.analysis::<DominatorTree>(f);
-            context.count("phis inserted", remove_trivial_phis(f, &tree, &std::mem::take(&mut self.phis))?);
+            context.count(
+                "phis inserted",
+                remove_trivial_phis(f, &tree, &std::mem::take(&mut self.phis))?,
+            );
         }
         Ok(released)
     }
 
     /// Handles a slot with one store or one block, and returns whether that settled all its loads.
-    fn promote_simple(&mut self, f: &mut FunctionEditor, context: &mut PassContext, slot: &mut Slot) -> Result<bool> {
+    fn promote_simple(
+        &mut self,
+        f: &mut FunctionEditor,
+        context: &mut PassContext,
+        slot: &mut Slot,
+    ) -> Result<bool> {
         let (Some(first), Some(last)) = (slot.accesses.first(), slot.accesses.last()) else {
             self.leftovers.push(slot.alloca);
             return Ok(true);
         };
         let (is_local, settled) = (first.block == last.block, self.loads.len());
-        let mut stores = slot.accesses.iter().filter_map(|access| Some((*access, access.stored?)));
+        let mut stores = slot
+            .accesses
+            .iter()
+            .filter_map(|access| Some((*access, access.stored?)));
         let (first_store, store_count) = (stores.next(), stores.count());
         let is_single = first_store.is_some() && store_count == 0;
         match first_store {
             Some((store, value)) if is_single => {
-                let tree = (!is_local || first.stored.is_none()).then(|| context.analysis::<DominatorTree>(f));
-                for load in slot.accesses.iter().rev().filter(|access| access.stored.is_none()) {
+                let tree = (!is_local || first.stored.is_none())
+                    .then(|| context.analysis::<DominatorTree>(f));
+                for load in slot
+                    .accesses
+                    .iter()
+                    .rev()
+                    .filter(|access| access.stored.is_none())
+                {
                     // A load that may run first reads `undef`, for which a value that is always there will do.
                     let value = self.resolve(value);
                     let sees_store = tree.as_ref().is_none_or(|tree| {
@@ -176,7 +218,9 @@ impl Promoter {
                             true => f.comes_before(store.inst, load.inst),
                             false => tree.dominates(store.block, load.block),
                         };
-                        is_after || value.as_inst().is_none() && Facts { f, tree }.is_never_poison(value, None)
+                        is_after
+                            || value.as_inst().is_none()
+                                && Facts { f, tree }.is_never_poison(value, None)
                     });
                     if sees_store {
                         self.forward(f, context, load.inst, value)?;
@@ -195,7 +239,9 @@ impl Promoter {
             _ => return Ok(false),
         }
         if self.loads.len() > settled {
-            slot.accesses.retain(|access| access.stored.is_some() || self.replacements[access.inst.index()].is_none());
+            slot.accesses.retain(|access| {
+                access.stored.is_some() || self.replacements[access.inst.index()].is_none()
+            });
         }
         if slot.accesses.iter().any(|access| access.stored.is_none()) {
             return Ok(false);
@@ -206,28 +252,59 @@ impl Promoter {
         self.retire_slot(f, slot).map(|()| true)
     }
 
-    fn promote_general(&mut self, f: &mut FunctionEditor, context: &mut PassContext, slot: &Slot) -> Result<()> {
+    fn promote_general(
+        &mut self,
+        f: &mut FunctionEditor,
+        context: &mut PassContext,
+        slot: &Slot,
+    ) -> Result<()> {
         let tree = context.analysis::<DominatorTree>(f);
-        let blocks = || slot.accesses.chunk_by(|first, second| first.block == second.block);
-        let last_stores: Few<Access> =
-            blocks().filter_map(|block| block.iter().rfind(|access| access.stored.is_some())).copied().collect();
+        let blocks = || {
+            slot.accesses
+                .chunk_by(|first, second| first.block == second.block)
+        };
+        let last_stores: Few<Access> = blocks()
+            .filter_map(|block| block.iter().rfind(|access| access.stored.is_some()))
+            .copied()
+            .collect();
         let defining: Few<Block> = last_stores.iter().map(|store| store.block).collect();
-        let reading: Few<Block> =
-            blocks().filter(|block| block[0].stored.is_none()).map(|block| block[0].block).collect();
-        let placement = self.placer.get_or_insert_with(|| Placer::new(f, context)).place(&defining, &reading);
+        let reading: Few<Block> = blocks()
+            .filter(|block| block[0].stored.is_none())
+            .map(|block| block[0].block)
+            .collect();
+        let placement = self
+            .placer
+            .get_or_insert_with(|| Placer::new(f, context))
+            .place(&defining, &reading);
 
         let first_phi = self.phis.len();
         for (version, (block, edges)) in placement.phis.iter().enumerate() {
             let store_location = |last: Option<usize>| f.location_of(last_stores[last?].inst);
-            let locations = placement.incoming[edges.clone()].iter().map(|edge| store_location(edge.last_definition));
-            let location = locations.reduce(|merged, next| merge_locations(f, merged?, next?)).flatten();
-            let (name, flags) = (suffixed(f, slot.alloca, &format!(".{version}")), phi_flags(f, slot.ty));
-            let phi = f.at_top(*block).named(name).with_flags(flags).located(location).phi(slot.ty, &[])?;
+            let locations = placement.incoming[edges.clone()]
+                .iter()
+                .map(|edge| store_location(edge.last_definition));
+            let location = locations
+                .reduce(|merged, next| merge_locations(f, merged?, next?))
+                .flatten();
+            let (name, flags) = (
+                suffixed(f, slot.alloca, &format!(".{version}")),
+                phi_flags(f, slot.ty),
+            );
+            let phi = f
+                .at_top(*block)
+                .named(name)
+                .with_flags(flags)
+                .located(location)
+                .phi(slot.ty, &[])?;
             self.phis.push(phi);
-            self.described.extend(slot.residents().map(|resident| (phi, resident)));
+            self.described
+                .extend(slot.residents().map(|resident| (phi, resident)));
         }
 
-        let stored: Few<Value> = last_stores.iter().filter_map(|store| store.stored).collect();
+        let stored: Few<Value> = last_stores
+            .iter()
+            .filter_map(|store| store.stored)
+            .collect();
         let at_entry = placement.connect(f, &tree, slot.ty, &self.phis[first_phi..], &stored)?;
 
         let mut at_entry = at_entry.into_iter();
@@ -253,72 +330,125 @@ impl Promoter {
 
     /// What a value will be once the loads are gone. The path to it is shortened for the next time.
     fn resolve(&mut self, value: Value) -> Value {
-        let next = |replacements: &[Option<Value>], value: Value| *replacements.get(value.as_inst()?.index())?;
+        let next = |replacements: &[Option<Value>], value: Value| {
+            *replacements.get(value.as_inst()?.index())?
+        };
         let mut last = value;
         while let Some(replacement) = next(&self.replacements, last) {
             last = replacement;
         }
         let mut step = value;
         while let Some(load) = step.as_inst().filter(|_| step != last) {
-            step = self.replacements[load.index()].replace(last).unwrap_or(last);
+            step = self.replacements[load.index()]
+                .replace(last)
+                .unwrap_or(last);
         }
         last
     }
 
-    fn forward(&mut self, f: &mut FunctionEditor, context: &mut PassContext, load: Inst, value: Value) -> Result<()> {
+    fn forward(
+        &mut self,
+        f: &mut FunctionEditor,
+        context: &mut PassContext,
+        load: Inst,
+        value: Value,
+    ) -> Result<()> {
         // Only in unreachable code can a load read what it gave itself.
-        let value =
-            Some(self.resolve(value)).filter(|&value| value != load).unwrap_or_else(|| f.poison(f.type_of(load)));
+        let value = Some(self.resolve(value))
+            .filter(|&value| value != load)
+            .unwrap_or_else(|| f.poison(f.type_of(load)));
         self.replacements[load.index()] = Some(value);
         self.loads.push(load);
-        if f.attachment(load, "noundef").is_some() { keep_promises(f, context, load, value) } else { Ok(()) }
+        if f.attachment(load, "noundef").is_some() {
+            keep_promises(f, context, load, value)
+        } else {
+            Ok(())
+        }
     }
 
-    fn retire_store(&mut self, f: &mut FunctionEditor, slot: &Slot, store: Access, is_only: bool) -> Result<()> {
-        for resident in slot.residents().filter(|resident| resident.is_home || is_only) {
+    fn retire_store(
+        &mut self,
+        f: &mut FunctionEditor,
+        slot: &Slot,
+        store: Access,
+        is_only: bool,
+    ) -> Result<()> {
+        for resident in slot
+            .residents()
+            .filter(|resident| resident.is_home || is_only)
+        {
             resident.describe_store(f, store.inst)?;
         }
-        self.released.extend(store.stored.filter(|value| slot.ty.is_pointer() && value.as_inst().is_some()));
+        self.released.extend(
+            store
+                .stored
+                .filter(|value| slot.ty.is_pointer() && value.as_inst().is_some()),
+        );
         self.leftovers.push(store.inst);
         Ok(())
     }
 
     fn retire_slot(&mut self, f: &mut FunctionEditor, slot: &Slot) -> Result<()> {
         self.leftovers.push(slot.alloca);
-        slot.records.iter().try_for_each(|&(record, resident)| resident.retire(f, record, slot.alloca))
+        slot.records
+            .iter()
+            .try_for_each(|&(record, resident)| resident.retire(f, record, slot.alloca))
     }
 }
 
 impl Slot {
     /// Drops the hints among the uses of an alloca, and collects the rest. `accesses` lends its memory.
     fn gather(f: &mut FunctionEditor, alloca: Inst, mut accesses: Vec<Access>) -> Result<Self> {
-        let Op::Alloca { ty, .. } = f.op(alloca) else { unreachable!("only allocas are promotable") };
+        let Op::Alloca { ty, .. } = f.op(alloca) else {
+            unreachable!("only allocas are promotable")
+        };
         let mut hints = Vec::new();
         accesses.clear();
         for inst in f.view().uses(alloca).map(Use::user) {
             match f.opcode(inst) {
-                Opcode::Load => accesses.push(Access { inst, block: f.block_of(inst), stored: None }),
-                Opcode::Store => {
-                    accesses.push(Access { inst, block: f.block_of(inst), stored: Some(f.operand(inst, 0)) })
-                }
+                Opcode::Load => accesses.push(Access {
+                    inst,
+                    block: f.block_of(inst),
+                    stored: None,
+                }),
+                Opcode::Store => accesses.push(Access {
+                    inst,
+                    block: f.block_of(inst),
+                    stored: Some(f.operand(inst, 0)),
+                }),
                 _ => hints.push(inst),
             }
         }
-        hints.into_iter().try_for_each(|hint| drop_hint(f, hint, alloca))?;
+        hints
+            .into_iter()
+            .try_for_each(|hint| drop_hint(f, hint, alloca))?;
         // Uses come newest first, so this leaves little to sort.
         accesses.reverse();
         accesses.sort_unstable_by(|first, second| {
-            first.block.index().cmp(&second.block.index()).then_with(|| order_in_block(f, first.inst, second.inst))
+            first
+                .block
+                .index()
+                .cmp(&second.block.index())
+                .then_with(|| order_in_block(f, first.inst, second.inst))
         });
-        let mut records: Vec<_> =
-            f.debug_uses(alloca).filter_map(|record| Some((record, Resident::of(f, record, alloca)?))).collect();
+        let mut records: Vec<_> = f
+            .debug_uses(alloca)
+            .filter_map(|record| Some((record, Resident::of(f, record, alloca)?)))
+            .collect();
         records.dedup();
-        Ok(Self { alloca, ty, accesses, records })
+        Ok(Self {
+            alloca,
+            ty,
+            accesses,
+            records,
+        })
     }
 
     /// The variables that live here. Records that say the same thing in a row count once.
     fn residents(&self) -> impl Iterator<Item = Resident> {
-        self.records.chunk_by(|first, second| first.1 == second.1).map(|same| same[0].1)
+        self.records
+            .chunk_by(|first, second| first.1 == second.1)
+            .map(|same| same[0].1)
     }
 }
 
@@ -328,29 +458,60 @@ fn drop_hint(f: &mut FunctionEditor, hint: Inst, pointer: Inst) -> Result<()> {
         return Ok(());
     }
     if intrinsic_name(f, hint) != "assume" {
-        f.uses(hint).try_for_each(|found| drop_hint(f, found.user(), hint))?;
+        f.uses(hint)
+            .try_for_each(|found| drop_hint(f, found.user(), hint))?;
         return f.erase(hint);
     }
     let nowhere = f.poison(f.type_of(pointer));
     let rewrite = |(tag, positions): (&irpipe_ir::BStr, std::ops::Range<usize>)| {
         let values = positions.map(|position| f.operand(hint, position));
-        let tag = if values.clone().any(|value| value == pointer) { b"ignore".to_vec() } else { tag.to_vec() };
-        (tag, values.map(|value| if value == pointer { nowhere } else { value }).collect::<Vec<_>>())
+        let tag = if values.clone().any(|value| value == pointer) {
+            b"ignore".to_vec()
+        } else {
+            tag.to_vec()
+        };
+        (
+            tag,
+            values
+                .map(|value| if value == pointer { nowhere } else { value })
+                .collect::<Vec<_>>(),
+        )
     };
     let bundles: Vec<_> = f.bundles(hint).map(rewrite).collect();
-    f.set_bundles(hint, &bundles.iter().map(|(tag, values)| (&tag[..], &values[..])).collect::<Vec<_>>())
+    f.set_bundles(
+        hint,
+        &bundles
+            .iter()
+            .map(|(tag, values)| (&tag[..], &values[..]))
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// Keeps what a `!noundef` load promised about the value that it gives way to.
-fn keep_promises(f: &mut FunctionEditor, context: &mut PassContext, load: Inst, value: Value) -> Result<()> {
+fn keep_promises(
+    f: &mut FunctionEditor,
+    context: &mut PassContext,
+    load: Inst,
+    value: Value,
+) -> Result<()> {
     if is_undef_or_poison(f, value) {
         // This is how LLVM says "unreachable" in the middle of a block.
         let (truth, nowhere) = (f.bool(true), f.poison(Type::PTR));
-        f.before(load).aligned(1).located(None).store(truth, nowhere)?;
+        f.before(load)
+            .aligned(1)
+            .located(None)
+            .store(truth, nowhere)?;
     } else if f.attachment(load, "nonnull").is_some()
-        && !(Facts { f, tree: &context.analysis(f) }).is_never_null(value, load)
+        && !(Facts {
+            f,
+            tree: &context.analysis(f),
+        })
+        .is_never_null(value, load)
     {
-        let (assume, null) = (f.declare_function("llvm.assume", Type::VOID, &[Type::I1])?, f.zero(f.type_of(load)));
+        let (assume, null) = (
+            f.declare_function("llvm.assume", Type::VOID, &[Type::I1])?,
+            f.zero(f.type_of(load)),
+        );
         let mut builder = f.after(load);
         let is_valid = builder.located(None).icmp(Predicate::Ne, value, null)?;
         builder.located(None).call(assume, &[is_valid])?;
@@ -360,7 +521,15 @@ fn keep_promises(f: &mut FunctionEditor, context: &mut PassContext, load: Inst, 
 
 /// A function's promise that the sign of zero does not matter would be lost on a phi without the flag.
 fn phi_flags(f: &Function, ty: Type) -> Flags {
-    let ignores_sign =
-        || f.info().attributes(Place::Function).string("no-signed-zeros-fp-math").is_some_and(|text| text == "true");
-    if f.scalar_type(ty).is_float() && ignores_sign() { Flags::NSZ } else { Flags::NONE }
+    let ignores_sign = || {
+        f.info()
+            .attributes(Place::Function)
+            .string("no-signed-zeros-fp-math")
+            .is_some_and(|text| text == "true")
+    };
+    if f.scalar_type(ty).is_float() && ignores_sign() {
+        Flags::NSZ
+    } else {
+        Flags::NONE
+    }
 }

@@ -1,7 +1,8 @@
 //! Lets debug records outlive an instruction by computing its result in their expression.
 
 use irpipe_ir::{
-    FieldValue, Function, FunctionEditor, Inst, Op, Opcode, Predicate, RecordKind, Result, Set, Type, TypeKind, Value,
+    FieldValue, Function, FunctionEditor, Inst, Op, Opcode, Predicate, RecordKind, Result, Set,
+    Type, TypeKind, Value,
 };
 
 use super::debug::{elements, keyword, spelling};
@@ -21,13 +22,28 @@ pub fn salvage_debug_info(f: &mut FunctionEditor, inst: Inst) -> Result<()> {
             if values[position] != inst {
                 continue;
             }
-            let is_variadic = expression.iter().any(|element| spelling(element) == "DW_OP_LLVM_arg");
-            let mut recipe = Recipe { operations: Vec::new(), values: &mut values, is_variadic };
-            let Some(base) = recipe.describe(f, inst) else { return Ok(()) };
-            expression = splice(&expression, recipe.operations, is_variadic.then_some(position), !is_address);
+            let is_variadic = expression
+                .iter()
+                .any(|element| spelling(element) == "DW_OP_LLVM_arg");
+            let mut recipe = Recipe {
+                operations: Vec::new(),
+                values: &mut values,
+                is_variadic,
+            };
+            let Some(base) = recipe.describe(f, inst) else {
+                return Ok(());
+            };
+            expression = splice(
+                &expression,
+                recipe.operations,
+                is_variadic.then_some(position),
+                !is_address,
+            );
             values[position] = base;
         }
-        if expression.len() <= ELEMENT_LIMIT && values.len() <= if is_address { count } else { VALUE_LIMIT } {
+        if expression.len() <= ELEMENT_LIMIT
+            && values.len() <= if is_address { count } else { VALUE_LIMIT }
+        {
             let expression = f.debug_expression(&expression)?;
             f.set_record_values(record, &values, expression)?;
         }
@@ -42,7 +58,11 @@ fn splice(
     argument: Option<usize>,
     is_value: bool,
 ) -> Vec<FieldValue> {
-    let mut result = if argument.is_none() { operations.clone() } else { Vec::new() };
+    let mut result = if argument.is_none() {
+        operations.clone()
+    } else {
+        Vec::new()
+    };
     for (at, &element) in expression.iter().enumerate() {
         result.push(element);
         let follows_argument = at > 0 && spelling(&expression[at - 1]) == "DW_OP_LLVM_arg";
@@ -50,8 +70,16 @@ fn splice(
             result.extend(&operations);
         }
     }
-    if is_value && !operations.is_empty() && !result.iter().any(|element| spelling(element) == "DW_OP_stack_value") {
-        let end = result.iter().position(|element| spelling(element) == "DW_OP_LLVM_fragment").unwrap_or(result.len());
+    if is_value
+        && !operations.is_empty()
+        && !result
+            .iter()
+            .any(|element| spelling(element) == "DW_OP_stack_value")
+    {
+        let end = result
+            .iter()
+            .position(|element| spelling(element) == "DW_OP_LLVM_fragment")
+            .unwrap_or(result.len());
         result.insert(end, keyword("DW_OP_stack_value"));
     }
     result
@@ -68,21 +96,40 @@ impl Recipe<'_> {
     /// Returns the operand that takes the place of the result.
     fn describe(&mut self, f: &Function, inst: Inst) -> Option<Value> {
         let first = f.operands(inst).next()?;
-        let bits = |ty: Type| ty.int_bits().or_else(|| Some(f.data_layout().pointer_bits(ty.address_space()?)));
+        let bits = |ty: Type| {
+            ty.int_bits()
+                .or_else(|| Some(f.data_layout().pointer_bits(ty.address_space()?)))
+        };
         match f.op(inst) {
-            Op::Cast { opcode: Opcode::BitCast, .. } => {}
+            Op::Cast {
+                opcode: Opcode::BitCast,
+                ..
+            } => {}
             Op::Cast { opcode, to, .. } if opcode != Opcode::AddrSpaceCast => {
                 let widths = [bits(f.type_of(first))?, bits(to)?];
-                let encoding = keyword(if opcode == Opcode::SExt { "DW_ATE_signed" } else { "DW_ATE_unsigned" });
+                let encoding = keyword(if opcode == Opcode::SExt {
+                    "DW_ATE_signed"
+                } else {
+                    "DW_ATE_unsigned"
+                });
                 for width in widths.into_iter().filter(|_| widths[0] != widths[1]) {
-                    self.operations.extend([keyword("DW_OP_LLVM_convert"), width.into(), encoding]);
+                    self.operations
+                        .extend([keyword("DW_OP_LLVM_convert"), width.into(), encoding]);
                 }
             }
             Op::GetElementPtr { source_type, .. } => self.describe_address(f, inst, source_type)?,
             Op::ICmp { predicate, rhs, .. } => {
                 use Predicate::*;
                 let is_signed = matches!(predicate, Sgt | Sge | Slt | Sle);
-                self.push_operand(f, rhs, if is_signed { "DW_OP_consts" } else { "DW_OP_constu" })?;
+                self.push_operand(
+                    f,
+                    rhs,
+                    if is_signed {
+                        "DW_OP_consts"
+                    } else {
+                        "DW_OP_constu"
+                    },
+                )?;
                 self.operations.push(keyword(match predicate {
                     Eq => "DW_OP_eq",
                     Ne => "DW_OP_ne",
@@ -127,12 +174,18 @@ impl Recipe<'_> {
                 ty = f.element_type(ty, if is_field { f.as_unsigned(index)? } else { 0 })?;
             }
             match f.as_int(index) {
-                Some(field) if is_field => offset = offset.wrapping_add(f.field_offset(outer, field as usize)? as i64),
-                Some(count) => offset = offset.wrapping_add(count.wrapping_mul(f.alloc_size(ty)? as i64)),
+                Some(field) if is_field => {
+                    offset = offset.wrapping_add(f.field_offset(outer, field as usize)? as i64)
+                }
+                Some(count) => {
+                    offset = offset.wrapping_add(count.wrapping_mul(f.alloc_size(ty)? as i64))
+                }
                 None => {
                     self.push_operand(f, index, "DW_OP_constu")?;
-                    self.operations.extend([keyword("DW_OP_constu"), f.alloc_size(ty)?.into()]);
-                    self.operations.extend(["DW_OP_mul", "DW_OP_plus"].map(keyword));
+                    self.operations
+                        .extend([keyword("DW_OP_constu"), f.alloc_size(ty)?.into()]);
+                    self.operations
+                        .extend(["DW_OP_mul", "DW_OP_plus"].map(keyword));
                 }
             }
         }
@@ -143,10 +196,14 @@ impl Recipe<'_> {
     fn push_offset(&mut self, offset: i64) {
         match offset {
             0 => {}
-            1.. => self.operations.extend([keyword("DW_OP_plus_uconst"), offset.into()]),
-            _ => {
-                self.operations.extend([keyword("DW_OP_constu"), offset.unsigned_abs().into(), keyword("DW_OP_minus")])
-            }
+            1.. => self
+                .operations
+                .extend([keyword("DW_OP_plus_uconst"), offset.into()]),
+            _ => self.operations.extend([
+                keyword("DW_OP_constu"),
+                offset.unsigned_abs().into(),
+                keyword("DW_OP_minus"),
+            ]),
         }
     }
 
@@ -154,13 +211,16 @@ impl Recipe<'_> {
         let ty = f.type_of(operand);
         (ty.is_pointer() || ty.int_bits()? <= 64).then_some(())?;
         if let Some(number) = f.as_int(operand) {
-            self.operations.extend([keyword(constant), (number as u64).into()]);
+            self.operations
+                .extend([keyword(constant), (number as u64).into()]);
             return Some(());
         }
         if !std::mem::replace(&mut self.is_variadic, true) {
-            self.operations.splice(..0, [keyword("DW_OP_LLVM_arg"), 0.into()]);
+            self.operations
+                .splice(..0, [keyword("DW_OP_LLVM_arg"), 0.into()]);
         }
-        self.operations.extend([keyword("DW_OP_LLVM_arg"), (self.values.len() as u64).into()]);
+        self.operations
+            .extend([keyword("DW_OP_LLVM_arg"), (self.values.len() as u64).into()]);
         self.values.push(operand);
         Some(())
     }

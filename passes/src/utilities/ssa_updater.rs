@@ -44,7 +44,11 @@ pub struct SsaUpdater {
 impl SsaUpdater {
     /// For a value of type `ty`. Its phis are named `name`.
     pub fn new(ty: Type, name: impl AsRef<[u8]>) -> Self {
-        Self { ty, name: name.as_ref().to_vec(), definitions: Map::default() }
+        Self {
+            ty,
+            name: name.as_ref().to_vec(),
+            definitions: Map::default(),
+        }
     }
 
     /// Says that it is `value` at the end of `block`, and already after `value` if that is an instruction of the block.
@@ -66,8 +70,12 @@ impl SsaUpdater {
             let (user, position) = (found.user(), found.position());
             let edge = incoming_block(f, user, position);
             let block = edge.unwrap_or(f.block_of(user));
-            let is_earlier =
-                |value: &&Value| edge.is_some() || value.as_inst().is_some_and(|inst| f.comes_before(inst, user));
+            let is_earlier = |value: &&Value| {
+                edge.is_some()
+                    || value
+                        .as_inst()
+                        .is_some_and(|inst| f.comes_before(inst, user))
+            };
             match self.definitions.get(&block).filter(is_earlier) {
                 Some(&value) => f.set_operand(user, position, value)?,
                 None => {
@@ -78,13 +86,19 @@ impl SsaUpdater {
         }
 
         let tree = context.analysis::<DominatorTree>(f);
-        let placement = Placer::new(f, context).place(&Vec::from_iter(self.definitions.keys().copied()), &reading);
+        let placement = Placer::new(f, context)
+            .place(&Vec::from_iter(self.definitions.keys().copied()), &reading);
         let mut phis = Vec::<Inst>::new();
         for (block, _) in &placement.phis {
             phis.push(f.at_top(*block).named(&self.name).phi(self.ty, &[])?);
         }
-        let values =
-            placement.connect(f, &tree, self.ty, &phis, &Vec::from_iter(self.definitions.values().copied()))?;
+        let values = placement.connect(
+            f,
+            &tree,
+            self.ty,
+            &phis,
+            &Vec::from_iter(self.definitions.values().copied()),
+        )?;
         for (found, value) in open.iter().zip(values) {
             f.set_operand(found.user(), found.position(), value)?;
         }

@@ -8,7 +8,11 @@ use irpipe_ir::{Constant, FunctionEditor, Inst, Opcode, Result, Set, Value};
 use super::facts::Facts;
 
 /// Replaces those of `phis` that are trivial, or become so, and returns how many are left.
-pub(super) fn remove_trivial_phis(f: &mut FunctionEditor, tree: &DominatorTree, phis: &[Inst]) -> Result<usize> {
+pub(super) fn remove_trivial_phis(
+    f: &mut FunctionEditor,
+    tree: &DominatorTree,
+    phis: &[Inst],
+) -> Result<usize> {
     let is_trivial = |&phi: &Inst| only_value(Facts { f, tree }, phi).is_some();
     let mut pending: VecDeque<Inst> = phis.iter().copied().filter(is_trivial).collect();
     if pending.is_empty() {
@@ -16,9 +20,20 @@ pub(super) fn remove_trivial_phis(f: &mut FunctionEditor, tree: &DominatorTree, 
     }
     let mut left = Set::from_iter(phis.iter().copied());
     while let Some(phi) = pending.pop_front() {
-        let Some(value) = left.contains(&phi).then(|| only_value(Facts { f, tree }, phi)).flatten() else { continue };
+        let Some(value) = left
+            .contains(&phi)
+            .then(|| only_value(Facts { f, tree }, phi))
+            .flatten()
+        else {
+            continue;
+        };
         left.swap_remove(&phi);
-        pending.extend(f.view().uses(phi).map(|found| found.user()).filter(|&user| f.opcode(user) == Opcode::Phi));
+        pending.extend(
+            f.view()
+                .uses(phi)
+                .map(|found| found.user())
+                .filter(|&user| f.opcode(user) == Opcode::Phi),
+        );
         f.replace_all(&[(phi, value)])?;
     }
     Ok(left.len())
@@ -37,10 +52,15 @@ fn only_value(facts: Facts, phi: Inst) -> Option<Value> {
             _ => {}
         }
     }
-    let Some(common) = common else { return Some(undef.unwrap_or(f.poison(f.type_of(phi)))) };
+    let Some(common) = common else {
+        return Some(undef.unwrap_or(f.poison(f.type_of(phi))));
+    };
     let block = f.block_of(phi);
-    let is_above =
-        || common.as_inst().is_none_or(|inst| f.block_of(inst) != block && tree.is_available_before(f, inst, phi));
+    let is_above = || {
+        common
+            .as_inst()
+            .is_none_or(|inst| f.block_of(inst) != block && tree.is_available_before(f, inst, phi))
+    };
     let is_safe = match undef {
         Some(_) => is_above() && facts.is_never_poison(common, Some(block)),
         None => !has_poison || is_above(),

@@ -30,10 +30,16 @@ fn main() -> ExitCode {
 fn compile(text: &str) -> Compiled<Module> {
     let program = syntax::parse(text)?;
     let mut module = Module::new();
-    let mut main = Compiler::begin(&module, &GlobalInfo::function("main", module.function_type(Type::I32, &[])?))?;
+    let mut main = Compiler::begin(
+        &module,
+        &GlobalInfo::function("main", module.function_type(Type::I32, &[])?),
+    )?;
     main.sequence(&program)?;
     main.finish(module.int(Type::I32, 0))?;
-    "mem2reg".parse::<Pipeline>()?.run(&mut module).into_result()?;
+    "mem2reg"
+        .parse::<Pipeline>()?
+        .run(&mut module)
+        .into_result()?;
     Ok(module)
 }
 
@@ -51,7 +57,12 @@ impl<'m> Compiler<'m> {
     fn begin(module: &'m Module, info: &GlobalInfo) -> Compiled<Self> {
         let mut f = module.define(module.declare(info)?)?;
         let block = f.add_block("entry");
-        Ok(Self { module, f, block, variables: Map::default() })
+        Ok(Self {
+            module,
+            f,
+            block,
+            variables: Map::default(),
+        })
     }
 
     fn here(&mut self) -> Builder<'_, 'm> {
@@ -75,12 +86,17 @@ impl<'m> Compiler<'m> {
     }
 
     fn slot(&self, name: &str) -> Compiled<Value> {
-        Ok(*self.variables.get(name).ok_or(format!("`{name}` is not defined"))?)
+        Ok(*self
+            .variables
+            .get(name)
+            .ok_or(format!("`{name}` is not defined"))?)
     }
 
     /// The value of the last expression, or 0.
     fn sequence(&mut self, items: &[Expression]) -> Compiled<Value> {
-        items.iter().try_fold(self.module.zero(WORD), |_, item| self.expression(item))
+        items
+            .iter()
+            .try_fold(self.module.zero(WORD), |_, item| self.expression(item))
     }
 
     fn expression(&mut self, expression: &Expression) -> Compiled<Value> {
@@ -93,14 +109,25 @@ impl<'m> Compiler<'m> {
             List(items) => items,
         };
         let (head, rest) = items.split_first().ok_or("`()` means nothing")?;
-        match (if let Name(word) = head { word.as_str() } else { "" }, rest) {
-            ("let", [Name(name), value]) => self.expression(value).and_then(|value| self.bind(name, value)),
+        match (
+            if let Name(word) = head {
+                word.as_str()
+            } else {
+                ""
+            },
+            rest,
+        ) {
+            ("let", [Name(name), value]) => self
+                .expression(value)
+                .and_then(|value| self.bind(name, value)),
             ("set", [Name(name), value]) => {
                 let (value, slot) = (self.expression(value)?, self.slot(name)?);
                 self.here().store(value, slot)?;
                 Ok(value)
             }
-            (operator @ ("+" | "-" | "*" | "<"), [left, right]) => self.arithmetic(operator, left, right),
+            (operator @ ("+" | "-" | "*" | "<"), [left, right]) => {
+                self.arithmetic(operator, left, right)
+            }
             ("if", [test, then, otherwise]) => self.choice(test, then, otherwise),
             ("while", [test, body @ ..]) => self.repeat(test, body),
             ("fn", [List(parameters), body @ ..]) => self.closure(parameters, body),
@@ -109,7 +136,12 @@ impl<'m> Compiler<'m> {
         }
     }
 
-    fn arithmetic(&mut self, operator: &str, left: &Expression, right: &Expression) -> Compiled<Value> {
+    fn arithmetic(
+        &mut self,
+        operator: &str,
+        left: &Expression,
+        right: &Expression,
+    ) -> Compiled<Value> {
         let (left, right) = (self.expression(left)?, self.expression(right)?);
         let mut b = self.here();
         Ok(match operator {
@@ -130,7 +162,12 @@ impl<'m> Compiler<'m> {
         Ok(())
     }
 
-    fn choice(&mut self, test: &Expression, then: &Expression, otherwise: &Expression) -> Compiled<Value> {
+    fn choice(
+        &mut self,
+        test: &Expression,
+        then: &Expression,
+        otherwise: &Expression,
+    ) -> Compiled<Value> {
         let [yes, no, join] = ["then", "else", "join"].map(|name| self.f.add_block(name));
         self.branch(test, yes, no)?;
         let mut incoming = Vec::new();
@@ -180,7 +217,9 @@ impl<'m> Compiler<'m> {
             inner.variables.insert(name.clone(), address);
         }
         for (index, parameter) in parameters.iter().enumerate() {
-            let Name(name) = parameter else { return Err("a parameter must be a name".into()) };
+            let Name(name) = parameter else {
+                return Err("a parameter must be a name".into());
+            };
             inner.bind(name, inner.f.argument(1 + index))?;
         }
         let result = inner.sequence(body)?;
@@ -203,14 +242,21 @@ impl<'m> Compiler<'m> {
         for argument in arguments {
             values.push(self.expression(argument)?);
         }
-        let (code, ty) = (self.here().load(Type::PTR, values[0])?, self.closure_type(arguments.len())?);
+        let (code, ty) = (
+            self.here().load(Type::PTR, values[0])?,
+            self.closure_type(arguments.len())?,
+        );
         Ok(self.here().call_indirect(ty, code, &values)?)
     }
 
     fn print(&mut self, value: Value) -> Compiled<Value> {
-        let ty = self.module.variadic_function_type(Type::I32, &[Type::PTR])?;
-        let (printf, format) =
-            (self.module.declare(&GlobalInfo::function("printf", ty))?, self.module.c_string("%lld\n")?);
+        let ty = self
+            .module
+            .variadic_function_type(Type::I32, &[Type::PTR])?;
+        let (printf, format) = (
+            self.module.declare(&GlobalInfo::function("printf", ty))?,
+            self.module.c_string("%lld\n")?,
+        );
         self.here().call(printf, &[format.into(), value])?;
         Ok(value)
     }

@@ -11,14 +11,21 @@ pub enum Expression {
 
 /// Reads a whole program. A `;` starts a comment.
 pub fn parse(text: &str) -> Result<Vec<Expression>, String> {
-    let code: Vec<_> = text.lines().map(|line| line.split(';').next().unwrap_or(line)).collect();
+    let code: Vec<_> = text
+        .lines()
+        .map(|line| line.split(';').next().unwrap_or(line))
+        .collect();
     let spaced = code.join(" ").replace('(', " ( ").replace(')', " ) ");
     let mut tokens = spaced.split_whitespace().peekable();
     let program = sequence(&mut tokens)?;
-    tokens.next().map_or(Ok(program), |_| Err("a `)` closes nothing".into()))
+    tokens
+        .next()
+        .map_or(Ok(program), |_| Err("a `)` closes nothing".into()))
 }
 
-fn sequence<'a>(tokens: &mut Peekable<impl Iterator<Item = &'a str>>) -> Result<Vec<Expression>, String> {
+fn sequence<'a>(
+    tokens: &mut Peekable<impl Iterator<Item = &'a str>>,
+) -> Result<Vec<Expression>, String> {
     let mut items = Vec::new();
     while let Some(token) = tokens.next_if(|&token| token != ")") {
         items.push(match token {
@@ -27,7 +34,9 @@ fn sequence<'a>(tokens: &mut Peekable<impl Iterator<Item = &'a str>>) -> Result<
                 tokens.next().ok_or("a `(` is never closed")?;
                 Expression::List(inner)
             }
-            _ => token.parse().map_or_else(|_| Expression::Name(token.into()), Expression::Number),
+            _ => token
+                .parse()
+                .map_or_else(|_| Expression::Name(token.into()), Expression::Number),
         });
     }
     Ok(items)

@@ -28,7 +28,10 @@ pub fn exercise(text: &[u8]) -> bool {
             module
         }
         Err(errors) => {
-            assert!(errors.iter().any(Diagnostic::is_error), "parsing failed without an error");
+            assert!(
+                errors.iter().any(Diagnostic::is_error),
+                "parsing failed without an error"
+            );
             show(&errors);
             return false;
         }
@@ -37,11 +40,20 @@ pub fn exercise(text: &[u8]) -> bool {
     show(&faults);
     if faults.iter().any(Diagnostic::is_error) {
         let report = PIPELINES[5].run(&mut module.clone());
-        assert!(report.failure().is_none_or(|failure| failure.blame().is_none()), "{report}");
+        assert!(
+            report
+                .failure()
+                .is_none_or(|failure| failure.blame().is_none()),
+            "{report}"
+        );
         return false;
     }
     show(&module.lint());
-    assert_eq!(read_valid(&printed, module.release()).to_string(), printed, "printing has no fixed point");
+    assert_eq!(
+        read_valid(&printed, module.release()).to_string(),
+        printed,
+        "printing has no fixed point"
+    );
 
     // The length picks the pipeline, so that an input stays plain IR and a find can be given to the binary.
     let mut after = module.clone();
@@ -50,7 +62,11 @@ pub fn exercise(text: &[u8]) -> bool {
     read_valid(&after.to_string(), after.release());
     if text.len().is_multiple_of(8 * PIPELINES.len()) {
         let comparison = Compare::new().run(&module, &after);
-        assert!(comparison.differences().is_empty(), "mem2reg differs: {}", comparison.differences()[0]);
+        assert!(
+            comparison.differences().is_empty(),
+            "mem2reg differs: {}",
+            comparison.differences()[0]
+        );
     }
     true
 }
@@ -63,11 +79,22 @@ fn check_layout(text: &[u8], module: Option<&Module>) {
     let mut is_quoted = false;
     let respell = |&byte: &u8| {
         is_quoted ^= byte == b'"';
-        if byte == b' ' && !is_quoted { b'\t' } else { byte }
+        if byte == b' ' && !is_quoted {
+            b'\t'
+        } else {
+            byte
+        }
     };
-    let tabbed = Module::parse(Source::new("input.ll", Vec::from_iter(text.iter().map(respell))), None);
+    let tabbed = Module::parse(
+        Source::new("input.ll", Vec::from_iter(text.iter().map(respell))),
+        None,
+    );
     let outcome = |module: &Module| (module.to_string(), module.release());
-    assert_eq!(tabbed.ok().map(|parsed| outcome(&parsed.0)), module.map(outcome), "the layout changes the result");
+    assert_eq!(
+        tabbed.ok().map(|parsed| outcome(&parsed.0)),
+        module.map(outcome),
+        "the layout changes the result"
+    );
 }
 
 fn read_valid(printed: &str, release: u32) -> Module {
@@ -83,7 +110,11 @@ fn read_valid(printed: &str, release: u32) -> Module {
 
 /// Rendering is slow beside the rest, so only the first and the last are rendered.
 fn show(diagnostics: &[Diagnostic]) {
-    for diagnostic in diagnostics.iter().take(1).chain(diagnostics.iter().skip(1).last()) {
+    for diagnostic in diagnostics
+        .iter()
+        .take(1)
+        .chain(diagnostics.iter().skip(1).last())
+    {
         assert!(!render([diagnostic], DiagnosticFormat::Text).is_empty());
     }
 }

@@ -48,17 +48,34 @@ const VALUES: &[(&str, &str, &str)] = &[
 /// A module whose `@f` runs these instructions and returns the last one's result.
 fn returning(code: &str, ty: &str) -> Module {
     let line = |(at, text): (usize, &str)| {
-        if text.starts_with("store") { format!("{text}\n") } else { format!("%v{at} = {text}\n") }
+        if text.starts_with("store") {
+            format!("{text}\n")
+        } else {
+            format!("%v{at} = {text}\n")
+        }
     };
     let lines: Vec<String> = code.split("; ").enumerate().map(line).collect();
-    format!("define {ty} @f() {{\n{}ret {ty} %v{}\n}}", lines.concat(), lines.len() - 1).parse().unwrap()
+    format!(
+        "define {ty} @f() {{\n{}ret {ty} %v{}\n}}",
+        lines.concat(),
+        lines.len() - 1
+    )
+    .parse()
+    .unwrap()
 }
 
 #[test]
 fn instructions_give_the_values_that_llvm_defines() {
     for (code, ty, value) in VALUES {
-        let finished = Run::new().entry("f").run(&returning(code, ty), std::io::sink(), std::io::sink());
-        assert_eq!(finished.unwrap().result(), Some(&*format!("{ty} {value}")), "{code}");
+        let finished =
+            Run::new()
+                .entry("f")
+                .run(&returning(code, ty), std::io::sink(), std::io::sink());
+        assert_eq!(
+            finished.unwrap().result(),
+            Some(&*format!("{ty} {value}")),
+            "{code}"
+        );
     }
 }
 
@@ -72,7 +89,13 @@ fn llvm_folds_those_instructions_to_the_same_values() {
             before.to_string(),
         )
         .success();
-        assert_eq!(Compare::new().run(&before, &after.parse().unwrap()).differences(), [], "{code}");
+        assert_eq!(
+            Compare::new()
+                .run(&before, &after.parse().unwrap())
+                .differences(),
+            [],
+            "{code}"
+        );
     }
 }
 
@@ -92,8 +115,11 @@ fn a_program_stops_at_undefined_behaviour() {
         define ptr @dangling() {\n  %local = alloca i8\n  ret ptr %local\n}\n\
         define void @needs_pointer(ptr noundef nonnull %p) {\n  ret void\n}";
     let report = |body| {
-        irpipe(&["run", "--max-steps=1000"], format!("define i32 @main() {{\n  {body}\n  ret i32 0\n}}\n{rest}"))
-            .failure(1)
+        irpipe(
+            &["run", "--max-steps=1000"],
+            format!("define i32 @main() {{\n  {body}\n  ret i32 0\n}}\n{rest}"),
+        )
+        .failure(1)
     };
     insta::assert_snapshot!(bodies.map(report).concat());
 }
@@ -117,17 +143,32 @@ define double @half(i8 %n) {
 }"#;
     let outcome = irpipe(&["run", "-", "hi"], program);
     assert_eq!((outcome.status, &*outcome.stdout), (7, "2    hi 0.50\n"));
-    assert_eq!(irpipe(&["run", "--entry", "half", "-", "-5"], program).success(), "double -2.5\n");
-    assert!(irpipe(&["run", "--entry", "half", "-", "300"], program).failure(1).contains("@half takes (i8)"));
+    assert_eq!(
+        irpipe(&["run", "--entry", "half", "-", "-5"], program).success(),
+        "double -2.5\n"
+    );
+    assert!(
+        irpipe(&["run", "--entry", "half", "-", "300"], program)
+            .failure(1)
+            .contains("@half takes (i8)")
+    );
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
 fn a_c_program_prints_what_it_does_under_lli() {
     let mut clang = Command::new("clang-22");
-    let ir =
-        run(clang.args(["-S", "-emit-llvm", "-o", "-"]).arg(root().join("testsuite/programs/library.c")), "").success();
-    assert_eq!(irpipe(&["run"], &ir).success(), run(&mut Command::new("lli-22"), &ir).success());
+    let ir = run(
+        clang
+            .args(["-S", "-emit-llvm", "-o", "-"])
+            .arg(root().join("testsuite/programs/library.c")),
+        "",
+    )
+    .success();
+    assert_eq!(
+        irpipe(&["run"], &ir).success(),
+        run(&mut Command::new("lli-22"), &ir).success()
+    );
 }
 
 fn compare(before: &str, after: &str) -> Comparison {
@@ -138,7 +179,9 @@ fn compare(before: &str, after: &str) -> Comparison {
             define i32 @seven() {{\n  ret i32 7\n}}\ndefine i32 @f(i32 %x, ptr %p, ptr %q) {{\n  {}\n}}",
             body.replace("; ", "\n  ")
         );
-        text.parse::<Module>().inspect(|module| assert_eq!(module.verify(), [])).unwrap()
+        text.parse::<Module>()
+            .inspect(|module| assert_eq!(module.verify(), []))
+            .unwrap()
     };
     Compare::new().run(&module(before), &module(after))
 }
@@ -184,7 +227,11 @@ fn right_transformations_pass_conclusively() {
     for (before, after) in REFINEMENTS.iter().chain(EQUIVALENTS) {
         let comparison = compare(before, after);
         assert_eq!(
-            (comparison.differences(), comparison.functions(), comparison.inconclusive()),
+            (
+                comparison.differences(),
+                comparison.functions(),
+                comparison.inconclusive()
+            ),
             (&[][..], 1, vec![]),
             "{before}"
         );
@@ -194,34 +241,65 @@ fn right_transformations_pass_conclusively() {
 #[test]
 fn a_refinement_is_wrong_backwards() {
     for (before, after) in REFINEMENTS {
-        assert_eq!(compare(after, before).differences().len(), 1, "{after} to {before}");
+        assert_eq!(
+            compare(after, before).differences().len(),
+            1,
+            "{after} to {before}"
+        );
     }
 }
 
 #[test]
 fn a_miscompile_is_shown_with_its_inputs_and_outcomes() {
-    let report =
-        |(before, after): &(&str, &str)| irpipe::render(&compare(before, after).differences()[..1], <_>::default());
+    let report = |(before, after): &(&str, &str)| {
+        irpipe::render(&compare(before, after).differences()[..1], <_>::default())
+    };
     insta::assert_snapshot!(MISCOMPILES.iter().map(report).collect::<String>());
 }
 
 #[test]
 fn what_is_not_modelled_is_inconclusive() {
     let comparison = compare("%v = call i32 @llvm.vscale.i32(); ret i32 %v", "ret i32 1");
-    assert_eq!((comparison.differences(), comparison.inconclusive()), (&[][..], vec![("@llvm.vscale", 1)]));
+    assert_eq!(
+        (comparison.differences(), comparison.inconclusive()),
+        (&[][..], vec![("@llvm.vscale", 1)])
+    );
 }
 
 #[test]
 fn compare_exits_with_two_on_a_difference_and_says_the_same_at_any_thread_count() {
     let folder = tempfile::tempdir().unwrap();
     for (name, operands) in [("old.ll", "%a, %b"), ("new.ll", "%b, %a")] {
-        let function = |at| format!("define i8 @f{at}(i8 %a, i8 %b) {{\n  %d = sub i8 {operands}\n  ret i8 %d\n}}\n");
-        std::fs::write(folder.path().join(name), (0..4).map(function).collect::<String>()).unwrap();
+        let function = |at| {
+            format!(
+                "define i8 @f{at}(i8 %a, i8 %b) {{\n  %d = sub i8 {operands}\n  ret i8 %d\n}}\n"
+            )
+        };
+        std::fs::write(
+            folder.path().join(name),
+            (0..4).map(function).collect::<String>(),
+        )
+        .unwrap();
     }
-    let compare = |arguments: &[&str]| run(irpipe_command().current_dir(&folder).arg("compare").args(arguments), "");
+    let compare = |arguments: &[&str]| {
+        run(
+            irpipe_command()
+                .current_dir(&folder)
+                .arg("compare")
+                .args(arguments),
+            "",
+        )
+    };
     let report = compare(&["old.ll", "new.ll", "-j1"]).failure(2);
-    assert!(report.contains("tested 4 changed functions: 4 different, 0 inconclusive"), "{report}");
+    assert!(
+        report.contains("tested 4 changed functions: 4 different, 0 inconclusive"),
+        "{report}"
+    );
     assert_eq!(compare(&["old.ll", "new.ll", "-j4"]).failure(2), report);
     assert_eq!(compare(&["old.ll", "old.ll"]).status, 0);
-    assert!(compare(&["old.ll", "absent.ll"]).failure(1).contains("absent.ll"));
+    assert!(
+        compare(&["old.ll", "absent.ll"])
+            .failure(1)
+            .contains("absent.ll")
+    );
 }

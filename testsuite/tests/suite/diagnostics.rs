@@ -7,30 +7,58 @@ use crate::support::{irpipe, irpipe_command, root, run};
 /// The text of a case, with its header blanked so that a message cannot quote it.
 fn without_header(bytes: &[u8]) -> Vec<u8> {
     let lines = bytes.split_inclusive(|&byte| byte == b'\n');
-    lines.flat_map(|line| if line.starts_with(b"; mentions:") { &b";\n"[..] } else { line }).copied().collect()
+    lines
+        .flat_map(|line| {
+            if line.starts_with(b"; mentions:") {
+                &b";\n"[..]
+            } else {
+                line
+            }
+        })
+        .copied()
+        .collect()
 }
 
 #[test]
 fn faults_from_bug_reports() {
-    let mut paths: Vec<_> =
-        root().join("testsuite/cases").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<_> = root()
+        .join("testsuite/cases")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     paths.sort();
     let mut all = String::new();
     for path in paths {
         let bytes = std::fs::read(&path).unwrap();
         let text = String::from_utf8_lossy(&bytes).replace('\0', "");
-        let header = |key: &str| text.lines().find_map(|line| Some(line.split_once(key)?.1)).unwrap_or_default();
-        let (expected, outcome) = (header("; expect: "), irpipe(&["check"], without_header(&bytes)));
+        let header = |key: &str| {
+            text.lines()
+                .find_map(|line| Some(line.split_once(key)?.1))
+                .unwrap_or_default()
+        };
+        let (expected, outcome) = (
+            header("; expect: "),
+            irpipe(&["check"], without_header(&bytes)),
+        );
         assert_eq!(
             (outcome.status == 1, outcome.stderr.is_empty()),
             (expected == "invalid", expected == "valid"),
             "{path:?}"
         );
         for name in header("; mentions: ").split_whitespace() {
-            assert!(outcome.stderr.contains(name), "{name} is not in {}", outcome.stderr);
+            assert!(
+                outcome.stderr.contains(name),
+                "{name} is not in {}",
+                outcome.stderr
+            );
         }
         if expected != "valid" {
-            all += &format!("=== {}\n{}", path.file_name().unwrap().display(), outcome.stderr);
+            all += &format!(
+                "=== {}\n{}",
+                path.file_name().unwrap().display(),
+                outcome.stderr
+            );
         }
     }
     insta::assert_snapshot!(all);
@@ -75,8 +103,11 @@ fn logs_in_each_wording_above_and_below_the_dump() {
         "$ ./toyc demo.toy\nLLVM ERROR: Broken function found, compilation aborted!\n",
     ];
     let explain = |complaint| {
-        let [above, below] = [format!("{complaint}{THREE_FUNCTIONS}"), format!("{THREE_FUNCTIONS}{complaint}")]
-            .map(|log| irpipe(&["check"], log).failure(1));
+        let [above, below] = [
+            format!("{complaint}{THREE_FUNCTIONS}"),
+            format!("{THREE_FUNCTIONS}{complaint}"),
+        ]
+        .map(|log| irpipe(&["check"], log).failure(1));
         assert_eq!(above.lines().next(), below.lines().next());
         below
     };
@@ -91,7 +122,8 @@ fn warnings_fail_only_when_denied_and_every_file_is_checked() {
     assert_eq!(irpipe(&["check", "--deny-warnings"], WARNING).status, 1);
     let messages = irpipe(&["check", "no such file", "-"], WARNING).failure(1);
     assert!(
-        messages.contains("cannot read `no such file`") && messages.contains("warning[out-of-bounds]"),
+        messages.contains("cannot read `no such file`")
+            && messages.contains("warning[out-of-bounds]"),
         "{messages}"
     );
 }
@@ -109,7 +141,10 @@ fn json_has_the_documented_keys() {
         .filter_map(|before| before.rsplit_once('"'))
         .map(|parts| parts.1)
     {
-        assert!(page.contains(&format!("`{key}`")), "{key} is not documented");
+        assert!(
+            page.contains(&format!("`{key}`")),
+            "{key} is not documented"
+        );
     }
 }
 
@@ -117,7 +152,11 @@ fn json_has_the_documented_keys() {
 fn colour_is_used_only_where_it_is_wanted() {
     let is_coloured = |variables: &[(&str, &str)]| {
         let mut command = irpipe_command();
-        command.arg("check").env_remove("NO_COLOR").env_remove("CLICOLOR_FORCE").envs(variables.iter().copied());
+        command
+            .arg("check")
+            .env_remove("NO_COLOR")
+            .env_remove("CLICOLOR_FORCE")
+            .envs(variables.iter().copied());
         run(&mut command, WARNING).stderr.contains('\x1b')
     };
     assert!(!is_coloured(&[]));
@@ -127,10 +166,19 @@ fn colour_is_used_only_where_it_is_wanted() {
 
 #[test]
 fn a_flood_ends_in_a_count() {
-    let body: String = (0..5000).map(|number| format!("  %v{number} = add i8 %v{number}, 1\n")).collect();
-    let messages = irpipe(&["check"], format!("define void @f() {{\n{body}  ret void\n}}")).failure(1);
+    let body: String = (0..5000)
+        .map(|number| format!("  %v{number} = add i8 %v{number}, 1\n"))
+        .collect();
+    let messages = irpipe(
+        &["check"],
+        format!("define void @f() {{\n{body}  ret void\n}}"),
+    )
+    .failure(1);
     assert_eq!(messages.matches("error[dominance]").count(), 50);
-    assert!(messages.ends_with("note: 4950 more errors are not shown\n"), "{messages}");
+    assert!(
+        messages.ends_with("note: 4950 more errors are not shown\n"),
+        "{messages}"
+    );
 }
 
 #[test]
@@ -141,15 +189,24 @@ fn a_huge_line_and_control_characters_are_not_passed_on() {
     );
     let messages = irpipe(&["check"], ir).failure(1);
     assert!(
-        messages.len() < 2000 && messages.contains("%x = add i8 %x, 1") && !messages.contains('\x1b'),
+        messages.len() < 2000
+            && messages.contains("%x = add i8 %x, 1")
+            && !messages.contains('\x1b'),
         "{messages}"
     );
 }
 
 /// Runs one side of a `diff` example, leaving out the lines that start with `other`.
 fn run_example(diff: &str, other: char) -> String {
-    let lines: Vec<_> = diff.lines().filter(|line| !line.starts_with(other)).map(|line| &line[1..]).collect();
-    let arguments = lines.first().and_then(|first| first.strip_prefix("; irpipe ")).unwrap_or("check");
+    let lines: Vec<_> = diff
+        .lines()
+        .filter(|line| !line.starts_with(other))
+        .map(|line| &line[1..])
+        .collect();
+    let arguments = lines
+        .first()
+        .and_then(|first| first.strip_prefix("; irpipe "))
+        .unwrap_or("check");
     irpipe(&Vec::from_iter(arguments.split(' ')), lines.join("\n")).stderr
 }
 
@@ -157,24 +214,37 @@ fn run_example(diff: &str, other: char) -> String {
 #[test]
 fn the_page_lists_every_code_with_an_example_and_its_fix() {
     let page = std::fs::read_to_string(root().join("docs/diagnostics.md")).unwrap();
-    let sections: Vec<_> = page.split("\n### `").skip(1).map(|section| section.split_once('`').unwrap()).collect();
+    let sections: Vec<_> = page
+        .split("\n### `")
+        .skip(1)
+        .map(|section| section.split_once('`').unwrap())
+        .collect();
     assert_eq!(sections.len(), Code::ALL.len());
     for code in Code::ALL {
         let (_, text) = sections
             .iter()
             .find(|section| section.0 == code.keyword())
             .unwrap_or_else(|| panic!("{code} is not listed"));
-        match text.split_once("```diff\n").and_then(|parts| parts.1.split_once("```")) {
+        match text
+            .split_once("```diff\n")
+            .and_then(|parts| parts.1.split_once("```"))
+        {
             Some((diff, _)) => {
                 let faulty = run_example(diff, '+');
                 assert!(
-                    faulty.lines().next().is_some_and(|first| first.contains(&format!("[{code}]"))),
+                    faulty
+                        .lines()
+                        .next()
+                        .is_some_and(|first| first.contains(&format!("[{code}]"))),
                     "{code}: {faulty}"
                 );
                 assert_eq!(run_example(diff, '-'), "", "{code}");
             }
             None => {
-                assert!(text.contains("```rust") && text.contains(&format!("Code::{code:?}")), "{code} has no example")
+                assert!(
+                    text.contains("```rust") && text.contains(&format!("Code::{code:?}")),
+                    "{code} has no example"
+                )
             }
         }
     }

@@ -10,13 +10,19 @@ use crate::support::{binaries, irpipe, root, run};
 #[test]
 fn finishing_names_the_lines_of_the_definition_and_the_use() -> Result<()> {
     let module = Module::new();
-    let mut f = module.define(module.declare_function("price", Type::I32, &[Type::I32, Type::I1])?)?;
+    let mut f =
+        module.define(module.declare_function("price", Type::I32, &[Type::I32, Type::I1])?)?;
     let [entry, member, done] = ["entry", "member", "done"].map(|name| f.add_block(name));
     let (base, has_card) = (f.argument(0), f.argument(1));
     f.at_end(entry).cond_br(has_card, member, done)?;
-    let reduced = f.at_end(member).named("reduced").sub(base, module.int(Type::I32, 15))?;
+    let reduced = f
+        .at_end(member)
+        .named("reduced")
+        .sub(base, module.int(Type::I32, 15))?;
     f.at_end(member).br(done)?;
-    f.at_end(done).named("fee").phi(Type::I32, &[(base, entry)])?;
+    f.at_end(done)
+        .named("fee")
+        .phi(Type::I32, &[(base, entry)])?;
     f.at_end(done).ret(reduced)?;
     insta::assert_snapshot!(render([&f.finish().unwrap_err()], DiagnosticFormat::Text));
     Ok(())
@@ -39,8 +45,10 @@ fn read(path: &str) -> String {
 }
 
 fn compile_sample() -> String {
-    let outcome =
-        run(&mut Command::new(binaries().join("examples/tally")), read("testsuite/examples/tally/sample.tally"));
+    let outcome = run(
+        &mut Command::new(binaries().join("examples/tally")),
+        read("testsuite/examples/tally/sample.tally"),
+    );
     assert_eq!(outcome.stderr, "");
     outcome.success()
 }
@@ -55,16 +63,29 @@ fn tally_compiles_its_sample_to_clean_ssa() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn tally_output_runs_under_lli() {
-    assert_eq!(run(&mut Command::new("lli-22"), compile_sample()).success(), "2\n4\n6\n10\n");
+    assert_eq!(
+        run(&mut Command::new("lli-22"), compile_sample()).success(),
+        "2\n4\n6\n10\n"
+    );
 }
 
 #[test]
 fn the_tutorial_quotes_the_compiler() {
     let bare = |code: &str| code.split_whitespace().collect::<String>();
-    let (page, source) = (read("docs/front-end-tutorial.md"), bare(&read("testsuite/examples/tally/main.rs")));
-    let quotes: Vec<_> = page.split("```rust").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    let (page, source) = (
+        read("docs/front-end-tutorial.md"),
+        bare(&read("testsuite/examples/tally/main.rs")),
+    );
+    let quotes: Vec<_> = page
+        .split("```rust")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap())
+        .collect();
     assert!(!quotes.is_empty());
     for quote in quotes {
-        assert!(source.contains(&bare(quote)), "not in the compiler: {quote}");
+        assert!(
+            source.contains(&bare(quote)),
+            "not in the compiler: {quote}"
+        );
     }
 }

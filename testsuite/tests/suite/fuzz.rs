@@ -37,16 +37,34 @@ const EXTREMES: &[&str] = &[
 fn seeds() -> Vec<String> {
     let mut paths = Vec::new();
     for folder in ["testsuite/language", "testsuite/cases", "lit/passes"] {
-        paths.extend(root().join(folder).read_dir().unwrap().map(|entry| entry.unwrap().path()));
+        paths.extend(
+            root()
+                .join(folder)
+                .read_dir()
+                .unwrap()
+                .map(|entry| entry.unwrap().path()),
+        );
     }
     paths.sort();
-    let texts = paths.iter().filter_map(|path| std::fs::read_to_string(path).ok());
-    texts.map(|text| text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with(';')).collect()).collect()
+    let texts = paths
+        .iter()
+        .filter_map(|path| std::fs::read_to_string(path).ok());
+    texts
+        .map(|text| {
+            text.split_inclusive('\n')
+                .filter(|line| !line.trim_start().starts_with(';'))
+                .collect()
+        })
+        .collect()
 }
 
 /// Drops, copies, swaps or replaces one line or word, or cuts the text there.
 fn mutate(text: &str, random: &mut fastrand::Rng) -> String {
-    let separators: &[char] = if random.bool() { &['\n'] } else { &['\n', ' ', ',', '(', ')'] };
+    let separators: &[char] = if random.bool() {
+        &['\n']
+    } else {
+        &['\n', ' ', ',', '(', ')']
+    };
     let mut parts: Vec<&str> = text.split_inclusive(separators).chain([""]).collect();
     let [here, there] = [(); 2].map(|()| random.usize(..parts.len()));
     match random.u8(..10) {
@@ -67,7 +85,9 @@ fn mutants_are_refused_or_survive_printing_and_passes() {
     let (mut random, mut valid) = (fastrand::Rng::with_seed(0), 0);
     for seed in seeds().iter().cycle().take(6000) {
         let text = (0..random.u8(1..3)).fold(seed.clone(), |text, _| mutate(&text, &mut random));
-        valid += usize::from(catch_unwind(|| exercise(text.as_bytes())).unwrap_or_else(|_| panic!("on:\n{text}")));
+        valid += usize::from(
+            catch_unwind(|| exercise(text.as_bytes())).unwrap_or_else(|_| panic!("on:\n{text}")),
+        );
     }
     assert!((200..5000).contains(&valid), "{valid} mutants were valid");
 }
@@ -87,13 +107,32 @@ fn near_misses_of_plain_instructions_are_read_as_in_any_layout() {
         "br i1 %c, label %next, label %7\n\n7:\n  br label %next\n\nnext:",
     ];
     let mut valid = 0;
-    for (line, at) in lines.into_iter().flat_map(|line| (0..=line.len()).map(move |at| (line, at))) {
-        for insert in ["", "0", "a", "*", ",", "$", "\"", "\n  ", "\r\n", "\n  addrspace(1)", "\n  , align 2"] {
+    for (line, at) in lines
+        .into_iter()
+        .flat_map(|line| (0..=line.len()).map(move |at| (line, at)))
+    {
+        for insert in [
+            "",
+            "0",
+            "a",
+            "*",
+            ",",
+            "$",
+            "\"",
+            "\n  ",
+            "\r\n",
+            "\n  addrspace(1)",
+            "\n  , align 2",
+        ] {
             for rest in [&line[at..], line.get(at + 1..).unwrap_or("")] {
                 let start = "%s = type [1 x i8]\n!0 = !{}\ndefine ptr @f(ptr %p, i64 %n, ptr %0, i1 %c) {\n  ";
                 let text = format!("{start}{}{insert}{rest}\n  ret ptr %p\n}}\n", &line[..at]);
-                let is_valid = catch_unwind(|| exercise(text.as_bytes())).unwrap_or_else(|_| panic!("on:\n{text}"));
-                assert!(is_valid || !insert.is_empty() || rest.len() + at < line.len(), "{text}");
+                let is_valid = catch_unwind(|| exercise(text.as_bytes()))
+                    .unwrap_or_else(|_| panic!("on:\n{text}"));
+                assert!(
+                    is_valid || !insert.is_empty() || rest.len() + at < line.len(),
+                    "{text}"
+                );
                 valid += usize::from(is_valid);
             }
         }
@@ -109,7 +148,8 @@ fn earlier_finds_stay_mended() {
         // The length picks the pipeline.
         for padding in 0..6 {
             let text = format!("{ir}{:padding$}", "");
-            let is_valid = catch_unwind(|| exercise(text.as_bytes())).unwrap_or_else(|_| panic!("on:\n{text}"));
+            let is_valid = catch_unwind(|| exercise(text.as_bytes()))
+                .unwrap_or_else(|_| panic!("on:\n{text}"));
             assert_eq!(is_valid, verdict == "valid", "{ir}");
         }
     }

@@ -10,14 +10,18 @@ const MANY: usize = 20_000;
 
 fn capped(arguments: &[&str], input: &str) -> Outcome {
     let mut command = Command::new("sh");
-    command.args(["-c", "ulimit -v 1500000; ulimit -t 30; exec \"$@\"", "sh"]).arg(irpipe_command().get_program());
+    command
+        .args(["-c", "ulimit -v 1500000; ulimit -t 30; exec \"$@\"", "sh"])
+        .arg(irpipe_command().get_program());
     let outcome = run(command.args(arguments).env("RAYON_NUM_THREADS", "2"), input);
     assert!(outcome.stderr.len() < 100_000 && outcome.stderr.lines().all(|line| line.len() < 2000));
     outcome
 }
 
 fn lines(count: usize, line: impl Fn(usize, usize) -> String) -> String {
-    (0..count).map(|number| line(number, number + 1) + "\n").collect()
+    (0..count)
+        .map(|number| line(number, number + 1) + "\n")
+        .collect()
 }
 
 fn nest(depth: usize, open: &str, inside: &str, close: &str) -> String {
@@ -30,22 +34,31 @@ fn main_with(code: &str) -> String {
 
 fn nested(depth: usize) -> [String; 4] {
     [
-        format!("@array = global {} zeroinitializer\n", nest(depth, "[1 x ", "i8", "]")),
+        format!(
+            "@array = global {} zeroinitializer\n",
+            nest(depth, "[1 x ", "i8", "]")
+        ),
         main_with(&format!("%slot = alloca {}", nest(depth, "{", "i8", "}"))),
-        format!("@sum = global i64 {}\n", nest(depth, "add (i64 1, i64 ", "ptrtoint (ptr @sum to i64)", ")")),
+        format!(
+            "@sum = global i64 {}\n",
+            nest(depth, "add (i64 1, i64 ", "ptrtoint (ptr @sum to i64)", ")")
+        ),
         format!("!name = !{{!0}}\n!0 = {}\n", nest(depth, "!{", "", "}")),
     ]
 }
 
 #[test]
 fn past_a_limit_the_refusal_is_short() {
-    let aliases = |count, line: fn(usize, usize) -> String| format!("%t0 = type i8\n{}", lines(count, line));
+    let aliases =
+        |count, line: fn(usize, usize) -> String| format!("%t0 = type i8\n{}", lines(count, line));
     let others = [
         format!("@g = global i8388608 {}", "9".repeat(1 << 20)),
         format!("@g = global double 1.{}", "9".repeat(1 << 20)),
         format!("^0 = gv: {}", nest(MANY, "(", "", ")")),
         aliases(MANY, |this, next| format!("%t{next} = type [1 x %t{this}]")),
-        aliases(60, |this, next| format!("%t{next} = type [1 x {{ %t{this}, %t{this} }}]")),
+        aliases(60, |this, next| {
+            format!("%t{next} = type [1 x {{ %t{this}, %t{this} }}]")
+        }),
         main_with("%99999999999 = add i8 1, 1"),
         "!99999999999 = !{}".into(),
     ];
@@ -54,7 +67,11 @@ fn past_a_limit_the_refusal_is_short() {
         assert!(message.starts_with("error[limit]"), "{message}");
     }
     for ty in ["i8388609", "ptr addrspace(16777216)"] {
-        assert!(capped(&[], &format!("@g = external global {ty}")).failure(1).starts_with("error[invalid-type]"));
+        assert!(
+            capped(&[], &format!("@g = external global {ty}"))
+                .failure(1)
+                .starts_with("error[invalid-type]")
+        );
     }
 }
 
@@ -64,12 +81,20 @@ fn large_numbers_allocate_nothing_to_match() {
                  @lanes = global <4000000000 x i8> splat (i8 1)\n@wide = global i8388608 -1\n"
         .to_owned()
         + &main_with("%4000000000 = alloca <4000000000 x i8>\n%v = load <4000000000 x i8>, ptr %4000000000");
-    assert!(capped(&["-passes=lint,mem2reg"], &input).success().contains("@0 = global [4000000000 x i8]"));
+    assert!(
+        capped(&["-passes=lint,mem2reg"], &input)
+            .success()
+            .contains("@0 = global [4000000000 x i8]")
+    );
 }
 
 #[test]
 fn depth_overflows_no_stack() {
-    let load = |ty| main_with(&format!("%slot = alloca {ty}\n%v = load {ty}, ptr @g0\nstore {ty} %v, ptr %slot"));
+    let load = |ty| {
+        main_with(&format!(
+            "%slot = alloca {ty}\n%v = load {ty}, ptr @g0\nstore {ty} %v, ptr %slot"
+        ))
+    };
     let chains = [
         // The comments make the module large enough to be read on worker threads, whose stacks are smaller.
         nested(250)
@@ -81,21 +106,34 @@ fn depth_overflows_no_stack() {
                 )
             })
             .concat(),
-        lines(MANY, |this, next| format!("%s{this} = type {{ [1 x %s{next}] }}"))
-            + &format!("%s{MANY} = type {{ i8 }}\n@g0 = global %s0 zeroinitializer\n{}", load("%s0")),
-        lines(MANY, |this, next| format!("@g{this} = alias i8, getelementptr (i8, ptr @g{next}, i32 0)"))
-            + &format!("@g{MANY} = global i8 0\n{}", load("i8")),
+        lines(MANY, |this, next| {
+            format!("%s{this} = type {{ [1 x %s{next}] }}")
+        }) + &format!(
+            "%s{MANY} = type {{ i8 }}\n@g0 = global %s0 zeroinitializer\n{}",
+            load("%s0")
+        ),
+        lines(MANY, |this, next| {
+            format!("@g{this} = alias i8, getelementptr (i8, ptr @g{next}, i32 0)")
+        }) + &format!("@g{MANY} = global i8 0\n{}", load("i8")),
         lines(MANY, |this, next| format!("@g{this} = global ptr @g{next}"))
             + &format!("@g{MANY} = global i8 0\n{}", load("ptr")),
         lines(MANY, |this, next| format!("!{this} = !{{!{next}}}"))
             + &format!("!{MANY} = !{{}}\n!name = !{{!0}}\n{}", main_with("")),
     ];
     for input in chains {
-        assert!(capped(&["-passes=lint,mem2reg"], &input).success().contains("@main"));
+        assert!(
+            capped(&["-passes=lint,mem2reg"], &input)
+                .success()
+                .contains("@main")
+        );
         capped(&["check", "-"], &input).success();
         // The interpreter may decline what is too deep, but with a message.
         let outcome = capped(&["run", "-"], &input);
-        assert!(outcome.status == 0 || outcome.stderr.starts_with("error[not-modelled]"), "{}", outcome.stderr);
+        assert!(
+            outcome.status == 0 || outcome.stderr.starts_with("error[not-modelled]"),
+            "{}",
+            outcome.stderr
+        );
     }
 }
 
@@ -103,58 +141,108 @@ fn depth_overflows_no_stack() {
 #[test]
 fn huge_bodies_come_back_as_they_were() {
     let function = |name| {
-        let sums = lines(5 * MANY, |this, next| format!("  %{name}{next} = add i32 %{name}{this}, {next}"));
+        let sums = lines(5 * MANY, |this, next| {
+            format!("  %{name}{next} = add i32 %{name}{this}, {next}")
+        });
         format!("define i32 @{name}(i32 %{name}0) {{\n{sums}  ret i32 %{name}{MANY}\n}}\n")
     };
     let input = ["v", "a.name.too.long.to.pack."].map(function).join("\n");
     assert!(capped(&[], &input).success() == input);
     // A line in a string only looks like the start of a definition.
-    let decoy = format!("@text = constant [{} x i8] c\"{}\"\n", 160 * MANY, "\ndeclare".repeat(20 * MANY));
+    let decoy = format!(
+        "@text = constant [{} x i8] c\"{}\"\n",
+        160 * MANY,
+        "\ndeclare".repeat(20 * MANY)
+    );
     assert!(capped(&[], &decoy).success() == decoy.replace("\ndeclare", "\\0Adeclare"));
 }
 
 #[test]
 fn many_edges_between_two_blocks_are_split() {
     const EDGES: usize = 10 * MANY;
-    let cases = lines(EDGES, |this, _| format!("i32 {this}, label %{}", ["even", "odd"][this % 2]));
-    let phi = |count| format!("phi i8 {}\nunreachable", vec!["[ 1, %entry ]"; count].join(", "));
+    let cases = lines(EDGES, |this, _| {
+        format!("i32 {this}, label %{}", ["even", "odd"][this % 2])
+    });
+    let phi = |count| {
+        format!(
+            "phi i8 {}\nunreachable",
+            vec!["[ 1, %entry ]"; count].join(", ")
+        )
+    };
     let (even, odd) = (phi(EDGES / 2 + 1), phi(EDGES / 2));
-    let input = main_with(&format!("entry:\nswitch i32 0, label %even [{cases}]\neven:\n{even}\nodd:\n{odd}"));
-    assert_eq!(capped(&["-passes=break-crit-edges"], &input).success().matches("[ 1, %entry.").count(), EDGES + 1);
+    let input = main_with(&format!(
+        "entry:\nswitch i32 0, label %even [{cases}]\neven:\n{even}\nodd:\n{odd}"
+    ));
+    assert_eq!(
+        capped(&["-passes=break-crit-edges"], &input)
+            .success()
+            .matches("[ 1, %entry.")
+            .count(),
+        EDGES + 1
+    );
 }
 
 #[test]
 fn a_flood_of_errors_ends_in_a_count() {
     for input in [
         lines(MANY, |this, _| format!("@g{this} = global oops")),
-        lines(MANY, |this, _| format!("@value{this} = global ptr @valve{this}")),
-        lines(MANY, |this, _| format!("%value{this} = type {{ %valve{this} }}")),
-        lines(MANY, |this, next| format!("define i8 @f{this}() {{\n%v{this} = add i8 1, 1\nret i8 %v{next}\n}}")),
-        lines(MANY, |this, _| format!("define i8 @f{this}() {{\n%v = add i8 %v, 1\nret i8 %v\n}}")),
+        lines(MANY, |this, _| {
+            format!("@value{this} = global ptr @valve{this}")
+        }),
+        lines(MANY, |this, _| {
+            format!("%value{this} = type {{ %valve{this} }}")
+        }),
+        lines(MANY, |this, next| {
+            format!("define i8 @f{this}() {{\n%v{this} = add i8 1, 1\nret i8 %v{next}\n}}")
+        }),
+        lines(MANY, |this, _| {
+            format!("define i8 @f{this}() {{\n%v = add i8 %v, 1\nret i8 %v\n}}")
+        }),
     ] {
-        assert!(capped(&[], &input).failure(1).ends_with(&format!("{} more errors are not shown\n", MANY - 50)));
+        assert!(
+            capped(&[], &input)
+                .failure(1)
+                .ends_with(&format!("{} more errors are not shown\n", MANY - 50))
+        );
     }
 }
 
 #[test]
 fn the_first_errors_of_a_large_module_get_suggestions() {
-    let input = lines(MANY, |this, _| format!("@g{this} = global i8 0")) + "@counter = global ptr @conuter";
-    assert!(capped(&[], &input).failure(1).contains("did you mean @counter?"));
+    let input =
+        lines(MANY, |this, _| format!("@g{this} = global i8 0")) + "@counter = global ptr @conuter";
+    assert!(
+        capped(&[], &input)
+            .failure(1)
+            .contains("did you mean @counter?")
+    );
 }
 
 #[test]
 fn long_lines_and_names_are_quoted_in_part() {
-    let start = format!("@g = global [{MANY} x i8] [{}i8 ", "i8 1, ".repeat(MANY - 1));
+    let start = format!(
+        "@g = global [{MANY} x i8] [{}i8 ",
+        "i8 1, ".repeat(MANY - 1)
+    );
     let message = capped(&[], &format!("{start}oops]")).failure(1);
-    assert!(message.contains(&format!("<stdin>:1:{}\n", start.len() + 1)), "{message}");
+    assert!(
+        message.contains(&format!("<stdin>:1:{}\n", start.len() + 1)),
+        "{message}"
+    );
     let name = "n".repeat(1 << 20);
-    for code in [format!("load i8, ptr %{name}"), format!("%{name} = add i8 %{name}, 1")] {
+    for code in [
+        format!("load i8, ptr %{name}"),
+        format!("%{name} = add i8 %{name}, 1"),
+    ] {
         assert!(capped(&[], &main_with(&code)).failure(1).len() < 3000);
     }
 }
 
 #[test]
 fn an_instruction_may_have_many_attachments() {
-    let input = main_with(&format!("add i8 1, 1{}", lines(MANY, |this, _| format!(", !k{this} !0")))) + "!0 = !{}";
+    let input = main_with(&format!(
+        "add i8 1, 1{}",
+        lines(MANY, |this, _| format!(", !k{this} !0"))
+    )) + "!0 = !{}";
     assert_eq!(capped(&[], &input).success().matches(", !k").count(), MANY);
 }

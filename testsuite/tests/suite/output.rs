@@ -26,20 +26,46 @@ fn a_pipe_is_written_through() {
 
 #[test]
 fn a_device_is_written_through() {
-    assert!(irpipe(&["-o", "/dev/stdout"], MODULE).success().ends_with(MODULE));
-    assert!(irpipe(&["-o", "/dev/full"], MODULE).failure(1).contains("No space left"));
-    assert!(fs::metadata("/dev/full").unwrap().file_type().is_char_device());
+    assert!(
+        irpipe(&["-o", "/dev/stdout"], MODULE)
+            .success()
+            .ends_with(MODULE)
+    );
+    assert!(
+        irpipe(&["-o", "/dev/full"], MODULE)
+            .failure(1)
+            .contains("No space left")
+    );
+    assert!(
+        fs::metadata("/dev/full")
+            .unwrap()
+            .file_type()
+            .is_char_device()
+    );
 }
 
 #[test]
 fn a_kill_in_mid_write_leaves_the_old_file() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("module.ll");
-    let text: String = (0..5000).map(|number| format!("@g{number} = global i8 0\n")).collect();
+    let text: String = (0..5000)
+        .map(|number| format!("@g{number} = global i8 0\n"))
+        .collect();
     fs::write(&path, &text).unwrap();
     // Writing past the limit raises a signal that ends the process on the spot.
     let mut limited = Command::new("sh");
-    limited.args(["-c", "ulimit -c 0; ulimit -f 8; exec \"$@\"", "sh"]).arg(irpipe_command().get_program());
-    assert!(limited.arg(&path).arg("-o").arg(&path).status().unwrap().signal().is_some());
+    limited
+        .args(["-c", "ulimit -c 0; ulimit -f 8; exec \"$@\"", "sh"])
+        .arg(irpipe_command().get_program());
+    assert!(
+        limited
+            .arg(&path)
+            .arg("-o")
+            .arg(&path)
+            .status()
+            .unwrap()
+            .signal()
+            .is_some()
+    );
     assert_eq!(fs::read_to_string(&path).unwrap(), text);
 }

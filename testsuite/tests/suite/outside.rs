@@ -12,21 +12,46 @@ use crate::support::{irpipe, root, run};
 fn blame(pass: &str, flags: &[&str]) -> String {
     let pipeline = format!("-passes=mem2reg,{pass},dce");
     let report = irpipe(&[flags, &[&pipeline, "-no-failure-dir"]].concat(), GALLERY).failure(2);
-    assert!(report.lines().next().unwrap().contains(&format!("pass `{pass}` (2 of 3)")), "{report}");
+    assert!(
+        report
+            .lines()
+            .next()
+            .unwrap()
+            .contains(&format!("pass `{pass}` (2 of 3)")),
+        "{report}"
+    );
     if report.contains("timed out") {
         return report;
     }
-    let reduced = irpipe(&[&["reduce", &pipeline, "-o", "-"], flags].concat(), GALLERY).success();
+    let reduced = irpipe(
+        &[&["reduce", &pipeline, "-o", "-"], flags].concat(),
+        GALLERY,
+    )
+    .success();
     format!("{report}=== reduced.ll\n{reduced}\n")
 }
 
 #[test]
 fn a_script_is_a_pass_and_no_shell_reads_its_arguments() {
-    let renamed = irpipe(&["-passes=mem2reg,exec<sed 's/@next/@\"a>b, $HOME; *\"/'>,exec<cat>"], GALLERY).success();
-    assert!(renamed.contains("define i32 @\"a>b, $HOME; *\"(") && !renamed.contains("alloca"), "{renamed}");
-    assert_eq!(irpipe(&["-passes=exec<sh -c 'cat; echo hello >&2'>"], GALLERY).stderr, "hello\n");
+    let renamed = irpipe(
+        &["-passes=mem2reg,exec<sed 's/@next/@\"a>b, $HOME; *\"/'>,exec<cat>"],
+        GALLERY,
+    )
+    .success();
+    assert!(
+        renamed.contains("define i32 @\"a>b, $HOME; *\"(") && !renamed.contains("alloca"),
+        "{renamed}"
+    );
     assert_eq!(
-        irpipe(&["-passes=opt<a,b<c,d>,f(g,h)>", "-print-pipeline-passes"], "").success(),
+        irpipe(&["-passes=exec<sh -c 'cat; echo hello >&2'>"], GALLERY).stderr,
+        "hello\n"
+    );
+    assert_eq!(
+        irpipe(
+            &["-passes=opt<a,b<c,d>,f(g,h)>", "-print-pipeline-passes"],
+            ""
+        )
+        .success(),
         "opt<a>,opt<b<c,d>>,opt<f(g,h)>\n"
     );
 }
@@ -37,8 +62,14 @@ fn faulty_scripts() {
         blame("exec<sed '/= mul/s/%[0-9]*,/%10,/'>", &[]),
         blame("exec<sed s/lshr/rshift/>", &[]),
         blame("exec<sed s/lshr/ashr/>", &["-check-behavior"]),
-        blame("exec<sh -c 'if grep -q lshr; then echo no shifts >&2; exit 3; fi'>", &[]),
-        blame("exec<sh -c 'echo thinking >&2; exec sleep 60'>", &["-pass-timeout=1"]),
+        blame(
+            "exec<sh -c 'if grep -q lshr; then echo no shifts >&2; exit 3; fi'>",
+            &[],
+        ),
+        blame(
+            "exec<sh -c 'echo thinking >&2; exec sleep 60'>",
+            &["-pass-timeout=1"],
+        ),
     ];
     insta::assert_snapshot!(reports.concat());
     assert!(blame("exec<sh -c 'kill -KILL $$'>", &[]).contains("`sh` ended with signal: 9"));
@@ -48,10 +79,16 @@ fn faulty_scripts() {
 #[test]
 fn a_program_that_cannot_start_is_no_pass_at_fault() {
     for (flags, words) in [
-        (["-passes=exec<./no-such-program>", "-S"], "cannot start `./no-such-program`"),
+        (
+            ["-passes=exec<./no-such-program>", "-S"],
+            "cannot start `./no-such-program`",
+        ),
         (["-passes=exec<>", "-S"], "`exec` needs a command"),
         (["-passes=opt", "-S"], "`opt` needs passes"),
-        (["-passes=opt<gvn>", "-opt-path=./no-such-opt"], "cannot start `./no-such-opt`"),
+        (
+            ["-passes=opt<gvn>", "-opt-path=./no-such-opt"],
+            "cannot start `./no-such-opt`",
+        ),
     ] {
         let message = irpipe(&flags, GALLERY).failure(1);
         assert!(message.contains(words), "{message}");
@@ -61,30 +98,69 @@ fn a_program_that_cannot_start_is_no_pass_at_fault() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn llvm_passes_run_one_at_a_time() {
-    let flags = ["-passes=opt<sroa,instcombine<no-verify-fixpoint>>,dce", "-debug-pass-manager", "-check-behavior"];
+    let flags = [
+        "-passes=opt<sroa,instcombine<no-verify-fixpoint>>,dce",
+        "-debug-pass-manager",
+        "-check-behavior",
+    ];
     let outcome = irpipe(&flags, GALLERY);
     let start = "Running pass: opt<sroa> on [module]\nRunning pass: opt<instcombine<no-verify-fixpoint>> on [module]\n";
-    assert!(outcome.stderr.starts_with(start) && outcome.stderr.contains("0 different"), "{outcome:?}");
+    assert!(
+        outcome.stderr.starts_with(start) && outcome.stderr.contains("0 different"),
+        "{outcome:?}"
+    );
     assert!(!outcome.success().contains("alloca"));
-    assert!(irpipe(&["-passes=opt<sroa,typo>"], GALLERY).failure(1).contains("unknown pass name 'typo'"));
+    assert!(
+        irpipe(&["-passes=opt<sroa,typo>"], GALLERY)
+            .failure(1)
+            .contains("unknown pass name 'typo'")
+    );
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
 fn faulty_cpp_passes() {
     let folder = tempfile::tempdir().unwrap();
-    let (source, plugin) = (root().join("testsuite/programs/faulty_plugin.cpp"), folder.path().join("faulty.so"));
+    let (source, plugin) = (
+        root().join("testsuite/programs/faulty_plugin.cpp"),
+        folder.path().join("faulty.so"),
+    );
     let flags = run(Command::new("llvm-config-22").arg("--cxxflags"), "").success();
     let mut compile = Command::new("clang++-22");
-    run(compile.args(flags.split_whitespace()).args(["-shared", "-fPIC", "-o"]).args([&plugin, &source]), "").success();
+    run(
+        compile
+            .args(flags.split_whitespace())
+            .args(["-shared", "-fPIC", "-o"])
+            .args([&plugin, &source]),
+        "",
+    )
+    .success();
     let load = format!("-load-pass-plugin={}", plugin.display());
-    let blame = |pass| blame(&format!("opt<{pass}>"), &[&load, "-opt-path=opt-22", "-check-behavior"]);
-    insta::assert_snapshot!(["copy-early", "detach-used", "commute-sub"].map(blame).concat());
+    let blame = |pass| {
+        blame(
+            &format!("opt<{pass}>"),
+            &[&load, "-opt-path=opt-22", "-check-behavior"],
+        )
+    };
+    insta::assert_snapshot!(
+        ["copy-early", "detach-used", "commute-sub"]
+            .map(blame)
+            .concat()
+    );
     let crash = blame("give-up");
-    assert!(crash.contains("gave no result for @total") && crash.contains("sums are not handled"), "{crash}");
     assert!(
-        crash.ends_with("=== reduced.ll\ndefine i32 @total() {\n  %1 = add i32 0, 1\n  ret i32 0\n}\n\n"),
+        crash.contains("gave no result for @total") && crash.contains("sums are not handled"),
         "{crash}"
     );
-    assert!(irpipe(&[&load, "-passes=give-up"], GALLERY).failure(1).contains("inside `opt<...>`"));
+    assert!(
+        crash.ends_with(
+            "=== reduced.ll\ndefine i32 @total() {\n  %1 = add i32 0, 1\n  ret i32 0\n}\n\n"
+        ),
+        "{crash}"
+    );
+    assert!(
+        irpipe(&[&load, "-passes=give-up"], GALLERY)
+            .failure(1)
+            .contains("inside `opt<...>`")
+    );
 }

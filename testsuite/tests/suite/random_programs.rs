@@ -24,14 +24,22 @@ fn generate(seed: u64, is_broken: bool) -> String {
     text += "  br label %b0\n";
     for block in 0..blocks {
         let [from, to, copied, target] = [(); 4].map(|()| random.usize(..SLOTS));
-        let addend = if is_broken { format!("%sum{}", random.usize(..blocks)) } else { random.u8(1..).to_string() };
+        let addend = if is_broken {
+            format!("%sum{}", random.usize(..blocks))
+        } else {
+            random.u8(1..).to_string()
+        };
         writeln!(
             text,
             "b{block}:\n  %old{block} = load i32, ptr %s{from}\n  %sum{block} = add i32 %old{block}, {}",
             random.u8(1..)
         )
         .unwrap();
-        writeln!(text, "  call void @print(i32 {addend})\n  call void @print(i32 %sum{block})").unwrap();
+        writeln!(
+            text,
+            "  call void @print(i32 {addend})\n  call void @print(i32 %sum{block})"
+        )
+        .unwrap();
         match random.u8(..4) {
             0 => writeln!(text, "  %copy{block} = load i32, ptr %s{copied}\n  store i32 %copy{block}, ptr %s{target}"),
             1 => writeln!(text, "  %local{block} = alloca i32\n  store i32 %sum{block}, ptr %local{block}"),
@@ -56,10 +64,15 @@ fn generate(seed: u64, is_broken: bool) -> String {
 /// instruction last computed, which also gives a meaning to a use that it does not dominate.
 fn evaluate(module: &Module, input: i64) -> Vec<Option<i64>> {
     let f = module.functions().next().unwrap();
-    let (mut values, mut memory) = (Map::from_iter([(f.argument(0), Some(input))]), Vec::<Option<i64>>::new());
+    let (mut values, mut memory) = (
+        Map::from_iter([(f.argument(0), Some(input))]),
+        Vec::<Option<i64>>::new(),
+    );
     let (mut printed, mut block, mut steps) = (Vec::new(), f.entry(), 0);
     while printed.len() < OUTPUTS && steps < STEPS {
-        let get = |values: &Map<Value, Option<i64>>, value| f.as_int(value).or_else(|| *values.get(&value)?);
+        let get = |values: &Map<Value, Option<i64>>, value| {
+            f.as_int(value).or_else(|| *values.get(&value)?)
+        };
         let mut next: Option<Block> = None;
         for inst in f.instructions_in(block) {
             steps += 1;
@@ -91,8 +104,15 @@ fn evaluate(module: &Module, input: i64) -> Vec<Option<i64>> {
             values.insert(inst.into(), result);
         }
         let Some(next) = next else { break };
-        let incoming =
-            |phi: Inst| (phi.into(), get(&values, f.incoming(phi).find(|entry| entry.1 == block).unwrap().0));
+        let incoming = |phi: Inst| {
+            (
+                phi.into(),
+                get(
+                    &values,
+                    f.incoming(phi).find(|entry| entry.1 == block).unwrap().0,
+                ),
+            )
+        };
         let arrived: Vec<(Value, _)> = f.phis(next).map(incoming).collect();
         values.extend(arrived);
         block = next;
@@ -107,13 +127,22 @@ fn check(pipeline: &str, is_broken: bool) {
         let before: Module = generate(seed, is_broken).parse().unwrap();
         let mut after = before.clone();
         let report = parsed.run(&mut after);
-        assert!(report.failure().is_none(), "{pipeline}, seed {seed}:\n{before}\n{report}");
+        assert!(
+            report.failure().is_none(),
+            "{pipeline}, seed {seed}:\n{before}\n{report}"
+        );
         changed += usize::from(before.to_string() != after.to_string());
         for input in 0..4 {
             let (expected, found) = (evaluate(&before, input), evaluate(&after, input));
             let agrees = expected.len() <= found.len()
-                && expected.iter().zip(&found).all(|(old, new)| old.is_none() || old == new);
-            assert!(agrees, "{pipeline}, seed {seed}, input {input}: {expected:?} became {found:?}\n{before}\n{after}");
+                && expected
+                    .iter()
+                    .zip(&found)
+                    .all(|(old, new)| old.is_none() || old == new);
+            assert!(
+                agrees,
+                "{pipeline}, seed {seed}, input {input}: {expected:?} became {found:?}\n{before}\n{after}"
+            );
         }
     }
     assert!(changed >= 20, "{pipeline} changed only {changed} functions");
@@ -146,9 +175,15 @@ irpipe::function_pass!(
 );
 
 fn update_ssa(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
-    for inst in f.instructions().filter(|&inst| f.opcode(inst) == Opcode::Add).collect::<Vec<_>>() {
+    for inst in f
+        .instructions()
+        .filter(|&inst| f.opcode(inst) == Opcode::Add)
+        .collect::<Vec<_>>()
+    {
         let uses = f.uses(inst);
-        SsaUpdater::new(Type::I32, "merged").define(f.block_of(inst), inst).rewrite(f, context, uses)?;
+        SsaUpdater::new(Type::I32, "merged")
+            .define(f.block_of(inst), inst)
+            .rewrite(f, context, uses)?;
     }
     Ok(())
 }
@@ -162,8 +197,15 @@ fn the_updater_finds_the_last_definition() {
 #[test]
 fn a_deep_nest_of_loops_gets_its_phis_back() {
     const DEPTH: usize = 200;
-    let headers: String = (0..DEPTH).map(|level| format!("h{level}:\n  br label %h{}\n", level + 1)).collect();
-    let latch = |level| format!("x{}:\n  br i1 %again, label %h{level}, label %x{level}\n", level + 1);
+    let headers: String = (0..DEPTH)
+        .map(|level| format!("h{level}:\n  br label %h{}\n", level + 1))
+        .collect();
+    let latch = |level| {
+        format!(
+            "x{}:\n  br i1 %again, label %h{level}, label %x{level}\n",
+            level + 1
+        )
+    };
     let latches: String = (0..DEPTH).rev().map(latch).collect();
     let ir = format!(
         "define i32 @f(i1 %again) {{\n  %v = alloca i32\n  store i32 0, ptr %v\n  br label %h0\n{headers}\
@@ -171,7 +213,14 @@ fn a_deep_nest_of_loops_gets_its_phis_back() {
          {latches}x0:\n  ret i32 %new\n}}"
     );
     let after = irpipe::testing::output("mem2reg,reg2mem,mem2reg", &ir);
-    let phis: Vec<&str> = after.lines().filter(|line| line.contains(" = phi ")).collect();
+    let phis: Vec<&str> = after
+        .lines()
+        .filter(|line| line.contains(" = phi "))
+        .collect();
     assert_eq!(phis.len(), DEPTH);
-    assert!(phis.iter().all(|phi| phi.contains("[ %new, ") && !phi.contains("undef")), "{after}");
+    assert!(
+        phis.iter()
+            .all(|phi| phi.contains("[ %new, ") && !phi.contains("undef")),
+        "{after}"
+    );
 }

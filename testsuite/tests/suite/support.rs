@@ -15,9 +15,16 @@ pub fn root() -> &'static Path {
 /// Cargo builds for a test only the binaries of its own package, so this asks for the rest.
 pub fn binaries() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-        let folder = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+        let folder = std::env::current_exe()
+            .unwrap()
+            .ancestors()
+            .nth(2)
+            .unwrap()
+            .to_owned();
         let mut build = Command::new(env!("CARGO"));
-        build.current_dir(root()).args(["build", "--workspace", "--bins", "--examples"]);
+        build
+            .current_dir(root())
+            .args(["build", "--workspace", "--bins", "--examples"]);
         build.args(folder.ends_with("release").then_some("--release"));
         run(build.arg("--target-dir").arg(folder.parent().unwrap()), "").success();
         folder
@@ -44,7 +51,12 @@ impl Outcome {
     /// The stderr of a run that must have ended with `status`, and written no output.
     #[track_caller]
     pub fn failure(self, status: i32) -> String {
-        assert_eq!((self.status, self.stdout.as_str()), (status, ""), "{}", self.stderr);
+        assert_eq!(
+            (self.status, self.stdout.as_str()),
+            (status, ""),
+            "{}",
+            self.stderr
+        );
         self.stderr
     }
 }
@@ -52,7 +64,11 @@ impl Outcome {
 /// Runs a command with `input` on its stdin.
 #[track_caller]
 pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Outcome {
-    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn();
     let mut child = child.unwrap_or_else(|error| panic!("{command:?} did not start: {error}"));
     let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
     let output = std::thread::scope(|scope| {
@@ -60,8 +76,15 @@ pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Outcome {
         child.wait_with_output().unwrap()
     });
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    let status = output.status.code().unwrap_or_else(|| panic!("{command:?} was killed: {}", text(&output.stderr)));
-    Outcome { status, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    let status = output
+        .status
+        .code()
+        .unwrap_or_else(|| panic!("{command:?} was killed: {}", text(&output.stderr)));
+    Outcome {
+        status,
+        stdout: text(&output.stdout),
+        stderr: text(&output.stderr),
+    }
 }
 
 /// The stock binary, to be given arguments.

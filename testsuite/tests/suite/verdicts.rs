@@ -24,10 +24,17 @@ fn modules() -> Vec<(Option<Code>, String)> {
     let mut all = Vec::new();
     for entry in root().join("testsuite/verdicts").read_dir().unwrap() {
         let path = entry.unwrap().path();
-        let shared = if path.ends_with("debug-info.txt") { DEBUG_INFO } else { "" };
+        let shared = if path.ends_with("debug-info.txt") {
+            DEBUG_INFO
+        } else {
+            ""
+        };
         for line in std::fs::read_to_string(path).unwrap().lines() {
             let (word, ir) = line.split_once(": ").unwrap();
-            all.push(((word != "valid").then(|| Code::from_keyword(word).unwrap()), format!("{ir}{shared}")));
+            all.push((
+                (word != "valid").then(|| Code::from_keyword(word).unwrap()),
+                format!("{ir}{shared}"),
+            ));
         }
     }
     assert!(all.len() > 200);
@@ -37,11 +44,23 @@ fn modules() -> Vec<(Option<Code>, String)> {
 #[test]
 fn irpipe_gives_each_its_code_with_a_place_and_a_help() {
     for (code, ir) in modules() {
-        let faults = ir.parse::<Module>().map_or_else(|error| vec![error], |module| module.verify());
-        assert_eq!(faults.first().map(|fault| fault.code()), code, "{ir}\n{faults:?}");
+        let faults = ir
+            .parse::<Module>()
+            .map_or_else(|error| vec![error], |module| module.verify());
+        assert_eq!(
+            faults.first().map(|fault| fault.code()),
+            code,
+            "{ir}\n{faults:?}"
+        );
         for fault in faults {
             assert_eq!(fault.is_error(), fault.code() != Code::DebugInfo, "{fault}");
-            assert!(fault.labels().first().is_some_and(|label| label.span().is_some()), "{ir}\n{fault}");
+            assert!(
+                fault
+                    .labels()
+                    .first()
+                    .is_some_and(|label| label.span().is_some()),
+                "{ir}\n{fault}"
+            );
             assert!(!fault.helps().is_empty(), "{fault}");
         }
     }
@@ -52,7 +71,15 @@ fn irpipe_gives_each_its_code_with_a_place_and_a_help() {
 fn llvm_agrees() {
     for (code, ir) in modules() {
         let outcome = run(Command::new("opt-22").arg("-disable-output"), &ir);
-        let expected = (i32::from(code.is_some_and(|code| code != Code::DebugInfo)), code.is_some());
-        assert_eq!((outcome.status, !outcome.stderr.is_empty()), expected, "{ir}\n{}", outcome.stderr);
+        let expected = (
+            i32::from(code.is_some_and(|code| code != Code::DebugInfo)),
+            code.is_some(),
+        );
+        assert_eq!(
+            (outcome.status, !outcome.stderr.is_empty()),
+            expected,
+            "{ir}\n{}",
+            outcome.stderr
+        );
     }
 }

@@ -32,7 +32,11 @@ define i8 @"../</script><img src=x>\22&"(i8 %"<b>") {
 #[test]
 fn flags() {
     let cases: [&[&str]; 8] = [
-        &["-print-before=dce", "-print-after=dce", "-filter-print-funcs=f"],
+        &[
+            "-print-before=dce",
+            "-print-after=dce",
+            "-filter-print-funcs=f",
+        ],
         &["-print-after-all", "-print-module-scope"],
         &["-print-changed", "-filter-print-funcs=f"],
         &["-print-changed=quiet"],
@@ -43,37 +47,73 @@ fn flags() {
     ];
     let show = |flags: &[&str]| {
         let outcome = irpipe(&[&["-passes=mem2reg,dce"], flags].concat(), SMALL);
-        assert_eq!((outcome.status, outcome.stdout.contains("add")), (0, flags == ["-opt-bisect-limit=1"]));
+        assert_eq!(
+            (outcome.status, outcome.stdout.contains("add")),
+            (0, flags == ["-opt-bisect-limit=1"])
+        );
         format!("=== {}\n{}", flags.join(" "), outcome.stderr)
     };
     insta::assert_snapshot!(cases.map(show).concat());
 
     let times = irpipe(&["-passes=mem2reg,dce", "-time-passes"], SMALL).stderr;
-    assert!(["%)  mem2reg\n", "%)  dce\n", "(100.0%)  Total\n"].iter().all(|row| times.contains(row)), "{times}");
-    assert!(irpipe(&["-print-after=mem2rag"], SMALL).failure(1).contains("did you mean `mem2reg`?"));
+    assert!(
+        ["%)  mem2reg\n", "%)  dce\n", "(100.0%)  Total\n"]
+            .iter()
+            .all(|row| times.contains(row)),
+        "{times}"
+    );
+    assert!(
+        irpipe(&["-print-after=mem2rag"], SMALL)
+            .failure(1)
+            .contains("did you mean `mem2reg`?")
+    );
 }
 
 #[test]
 fn the_order_is_the_same_at_any_thread_count() {
-    let large: String =
-        (0..2000).map(|copy| SMALL.replace("@f", &format!("@f{copy}")).replace("@g", &format!("@g{copy}"))).collect();
+    let large: String = (0..2000)
+        .map(|copy| {
+            SMALL
+                .replace("@f", &format!("@f{copy}"))
+                .replace("@g", &format!("@g{copy}"))
+        })
+        .collect();
     for flag in ["-print-changed=diff", "-opt-bisect-limit=3001"] {
-        let [one, four] =
-            ["-j1", "-j4"].map(|jobs| irpipe(&["-passes=dce,instnamer", "-debug-pass-manager", flag, jobs], &large));
-        assert!(one.stderr.contains("instnamer on g1999") && one.stderr == four.stderr && one.stdout == four.stdout);
+        let [one, four] = ["-j1", "-j4"].map(|jobs| {
+            irpipe(
+                &["-passes=dce,instnamer", "-debug-pass-manager", flag, jobs],
+                &large,
+            )
+        });
+        assert!(
+            one.stderr.contains("instnamer on g1999")
+                && one.stderr == four.stderr
+                && one.stdout == four.stdout
+        );
     }
 }
 
 #[test]
 fn names_stay_text_in_files() {
     let folder = tempfile::tempdir().unwrap();
-    let flags =
-        ["-passes=dce,dot-cfg", "-print-before-all", "-print-after=dce", "-ir-dump-directory=dumps", "-report=a.html"];
+    let flags = [
+        "-passes=dce,dot-cfg",
+        "-print-before-all",
+        "-print-after=dce",
+        "-ir-dump-directory=dumps",
+        "-report=a.html",
+    ];
     irpipe_in(folder.path(), &flags, AWKWARD).success();
     let name = "..%2F%3C%2Fscript%3E%3Cimg%20src%3Dx%3E%22%26";
-    assert_eq!(file_names(folder.path()), [&format!(".{name}.dot"), "a.html", "dumps"]);
+    assert_eq!(
+        file_names(folder.path()),
+        [&format!(".{name}.dot"), "a.html", "dumps"]
+    );
     let dumps = ["after", "before"].map(|when| format!("1-dce-function-{name}-{when}.ll"));
-    assert_eq!(file_names(&folder.path().join("dumps")), [&dumps[0], &dumps[1], "2-dot-cfg-module-before.ll"]);
+    assert_eq!(
+        file_names(&folder.path().join("dumps")),
+        [&dumps[0], &dumps[1], "2-dot-cfg-module-before.ll"]
+    );
     assert!(!read(folder.path(), "a.html").contains("<img"));
     insta::assert_snapshot!(read(folder.path(), &format!(".{name}.dot")));
 }
@@ -81,22 +121,46 @@ fn names_stay_text_in_files() {
 /// What `probe.js` sees of a page.
 fn probe(arguments: &[&str], input: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
-    irpipe_in(folder.path(), &[arguments, &["-report=page.html"]].concat(), input);
+    irpipe_in(
+        folder.path(),
+        &[arguments, &["-report=page.html"]].concat(),
+        input,
+    );
     let (page, script) = (read(folder.path(), "page.html"), include_str!("probe.js"));
-    fs::write(folder.path().join("page.html"), format!("{page}<script>{script}</script>")).unwrap();
+    fs::write(
+        folder.path().join("page.html"),
+        format!("{page}<script>{script}</script>"),
+    )
+    .unwrap();
     let is_root = run(Command::new("id").arg("-u"), "").success() == "0\n";
     let mut browser = Command::new("chromium");
     browser
-        .args(["--headless", "--disable-background-networking", "--dump-dom"])
+        .args([
+            "--headless",
+            "--disable-background-networking",
+            "--dump-dom",
+        ])
         .args(is_root.then_some("--no-sandbox"));
-    browser.arg(format!("--user-data-dir={}/profile", folder.path().display())).arg(folder.path().join("page.html"));
+    browser
+        .arg(format!(
+            "--user-data-dir={}/profile",
+            folder.path().display()
+        ))
+        .arg(folder.path().join("page.html"));
     let dom = run(&mut browser, "").success();
-    dom.rsplit_once("<output>").and_then(|parts| parts.1.split_once("</output>")).expect("the page ran").0.into()
+    dom.rsplit_once("<output>")
+        .and_then(|parts| parts.1.split_once("</output>"))
+        .expect("the page ran")
+        .0
+        .into()
 }
 
 #[test]
 #[ignore = "needs Chromium"]
 fn the_page_follows_a_value_and_draws_the_path() {
-    let failed = probe(&[&load("faulty"), "-passes=mem2reg,dce,thread-jumps"], GALLERY);
+    let failed = probe(
+        &[&load("faulty"), "-passes=mem2reg,dce,thread-jumps"],
+        GALLERY,
+    );
     insta::assert_snapshot!(failed + &probe(&["-passes=dce"], AWKWARD));
 }

@@ -24,7 +24,10 @@ pub(super) struct Dump<'m> {
 
 /// An instruction without what a dump and a message may spell differently: alignment, attributes and metadata.
 fn gist(line: &str) -> &str {
-    let cut = [", align ", ", !", ") "].iter().filter_map(|tail| line.find(tail)).min();
+    let cut = [", align ", ", !", ") "]
+        .iter()
+        .filter_map(|tail| line.find(tail))
+        .min();
     line[..cut.unwrap_or(line.len())].trim_end_matches(')')
 }
 
@@ -52,30 +55,43 @@ struct Suspect {
 
 impl<'m> Dump<'m> {
     pub(super) fn new(module: &'m Module, log: &'m Arc<Source>) -> Self {
-        Self { module, log, functions: module.functions().collect(), lines: OnceCell::new() }
+        Self {
+            module,
+            log,
+            functions: module.functions().collect(),
+            lines: OnceCell::new(),
+        }
     }
 
     fn written_as(&self, line: &str) -> &[(usize, Inst)] {
         let lines = self.lines.get_or_init(|| {
             let mut lines = Map::<String, Vec<_>>::default();
             for (index, f) in self.functions.iter().enumerate() {
-                f.instructions()
-                    .for_each(|inst| lines.entry(gist(&f.display_inst(inst)).into()).or_default().push((index, inst)));
+                f.instructions().for_each(|inst| {
+                    lines
+                        .entry(gist(&f.display_inst(inst)).into())
+                        .or_default()
+                        .push((index, inst))
+                });
             }
             lines
         });
         // Reading the line as IR would need its whole function, but old releases differ only in their pointer types.
-        let modern = line.split(' ').map(|word| match word.trim_end_matches(',').ends_with('*') {
-            true => {
-                if word.ends_with(',') {
-                    "ptr,"
-                } else {
-                    "ptr"
+        let modern = line
+            .split(' ')
+            .map(|word| match word.trim_end_matches(',').ends_with('*') {
+                true => {
+                    if word.ends_with(',') {
+                        "ptr,"
+                    } else {
+                        "ptr"
+                    }
                 }
-            }
-            false => word,
-        });
-        lines.get(gist(&modern.collect::<Vec<_>>().join(" "))).map_or(&[], Vec::as_slice)
+                false => word,
+            });
+        lines
+            .get(gist(&modern.collect::<Vec<_>>().join(" ")))
+            .map_or(&[], Vec::as_slice)
     }
 
     fn name(&self, function: usize) -> String {
@@ -93,15 +109,24 @@ impl<'m> Dump<'m> {
             _ => value.as_inst().is_some(),
         };
         // An instruction of several lines is quoted over several, and only the first is kept.
-        let joined = complaint.quoted.get(usize::from(definition.is_some())..).unwrap_or_default().join(" ");
+        let joined = complaint
+            .quoted
+            .get(usize::from(definition.is_some())..)
+            .unwrap_or_default()
+            .join(" ");
         let users = user.map_or(&[][..], |user| {
-            Some(self.written_as(user)).filter(|found| !found.is_empty()).unwrap_or(self.written_as(&joined))
+            Some(self.written_as(user))
+                .filter(|found| !found.is_empty())
+                .unwrap_or(self.written_as(&joined))
         });
         let mut suspects = Vec::new();
         for &(function, user) in users.iter().take(MOST_LISTED * MOST_LISTED) {
             let f = &self.functions[function];
-            for (position, operand) in
-                f.operands(user).enumerate().filter(|&(_, operand)| is_of_topic(operand)).take(MOST_LISTED)
+            for (position, operand) in f
+                .operands(user)
+                .enumerate()
+                .filter(|&(_, operand)| is_of_topic(operand))
+                .take(MOST_LISTED)
             {
                 let name = f.display(operand);
                 let namesake = |(index, other): (usize, &Function<'_>)| {
@@ -110,25 +135,40 @@ impl<'m> Dump<'m> {
                         .chain(other.blocks().map(Value::from))
                         .chain(other.instructions().map(Value::from));
                     let found = match f.name_of(operand) {
-                        bare if bare.is_empty() => {
-                            locals.filter(|&local| is_of_topic(local)).find(|&local| other.display(local) == name)
-                        }
+                        bare if bare.is_empty() => locals
+                            .filter(|&local| is_of_topic(local))
+                            .find(|&local| other.display(local) == name),
                         bare => other.find(bare),
                     };
                     found
-                        .filter(|&found| is_of_topic(found) && other.type_of(found) == f.type_of(operand))
+                        .filter(|&found| {
+                            is_of_topic(found) && other.type_of(found) == f.type_of(operand)
+                        })
                         .map(|found| (index, found))
                 };
                 let mut homes: Vec<_> = match definition {
-                    Some(line) if line.starts_with(&format!("{name} = ")) => {
-                        self.written_as(line).iter().map(|&(index, inst)| (index, inst.into())).collect()
-                    }
+                    Some(line) if line.starts_with(&format!("{name} = ")) => self
+                        .written_as(line)
+                        .iter()
+                        .map(|&(index, inst)| (index, inst.into()))
+                        .collect(),
                     Some(_) => Vec::new(),
-                    None => self.functions.iter().enumerate().filter_map(namesake).collect(),
+                    None => self
+                        .functions
+                        .iter()
+                        .enumerate()
+                        .filter_map(namesake)
+                        .collect(),
                 };
                 homes.retain(|home| home.0 != function);
                 if !homes.is_empty() {
-                    suspects.push(Suspect { function, user, position, name, homes });
+                    suspects.push(Suspect {
+                        function,
+                        user,
+                        position,
+                        name,
+                        homes,
+                    });
                 }
             }
         }
@@ -137,8 +177,10 @@ impl<'m> Dump<'m> {
 
     /// One error for each different explanation. Only the first complaints are traced, as each takes a search.
     pub(super) fn explain(&self, complaints: &[Complaint]) -> Vec<Diagnostic> {
-        let errors =
-            complaints.iter().enumerate().map(|(rank, complaint)| self.explain_one(complaint, rank < MOST_TRACED));
+        let errors = complaints
+            .iter()
+            .enumerate()
+            .map(|(rank, complaint)| self.explain_one(complaint, rank < MOST_TRACED));
         let mut distinct = Map::default();
         errors.for_each(|error| _ = distinct.entry(error.message().to_owned()).or_insert(error));
         distinct.into_values().collect()
@@ -147,7 +189,9 @@ impl<'m> Dump<'m> {
     fn explain_one(&self, complaint: &Complaint, is_traced: bool) -> Diagnostic {
         let suspects = match complaint.topic {
             _ if !is_traced => Vec::new(),
-            Topic::Dominance | Topic::Instruction | Topic::Argument | Topic::Block => self.suspects(complaint),
+            Topic::Dominance | Topic::Instruction | Topic::Argument | Topic::Block => {
+                self.suspects(complaint)
+            }
             _ => Vec::new(),
         };
         let error = if suspects.is_empty() {
@@ -155,24 +199,40 @@ impl<'m> Dump<'m> {
         } else {
             self.across_functions(complaint.topic, &suspects)
         };
-        self.module.locate(error.note(format!("LLVM said: \"{}\"", complaint.wording)))
+        self.module
+            .locate(error.note(format!("LLVM said: \"{}\"", complaint.wording)))
     }
 
     fn across_functions(&self, topic: Topic, suspects: &[Suspect]) -> Diagnostic {
-        let all =
-            |names: &mut dyn Iterator<Item = String>| either(irpipe_ir::Set::from_iter(names).into_iter().collect());
+        let all = |names: &mut dyn Iterator<Item = String>| {
+            either(irpipe_ir::Set::from_iter(names).into_iter().collect())
+        };
         let users = all(&mut suspects.iter().map(|suspect| self.name(suspect.function)));
         let names = all(&mut suspects.iter().map(|suspect| suspect.name.clone()));
-        let homes = all(&mut suspects.iter().flat_map(|suspect| &suspect.homes).map(|home| self.name(home.0)));
+        let homes = all(&mut suspects
+            .iter()
+            .flat_map(|suspect| &suspect.homes)
+            .map(|home| self.name(home.0)));
         let is_certain = matches!(suspects, [only] if only.homes.len() == 1);
-        let message = match suspects.iter().all(|suspect| suspect.function == suspects[0].function) {
+        let message = match suspects
+            .iter()
+            .all(|suspect| suspect.function == suspects[0].function)
+        {
             true => format!("{users} uses the {names} of {homes}, not its own"),
             false => format!("one of {users} uses the {names} of another function, not its own"),
         };
         let mut error = Diagnostic::error(Code::BrokenInMemory, message);
-        for Suspect { function, user, position, name, .. } in suspects.iter().take(MOST_LISTED) {
+        for Suspect {
+            function,
+            user,
+            position,
+            name,
+            ..
+        } in suspects.iter().take(MOST_LISTED)
+        {
             let text = format!("{name} is used here in {}", self.name(*function));
-            error = self.functions[*function].locate(error.label(Site::Operand(*user, *position), text));
+            error = self.functions[*function]
+                .locate(error.label(Site::Operand(*user, *position), text));
         }
         for &(function, value) in suspects[0].homes.iter().take(MOST_LISTED) {
             let f = &self.functions[function];
@@ -181,7 +241,10 @@ impl<'m> Dump<'m> {
                 .map(Site::Inst)
                 .or(value.as_block().map(Site::Block))
                 .unwrap_or(Site::Global(f.as_global()));
-            error = f.locate(error.label(site, format!("the {} of {}", suspects[0].name, self.name(function))));
+            error = f.locate(error.label(
+                site,
+                format!("the {} of {}", suspects[0].name, self.name(function)),
+            ));
         }
         error = error.note(format!(
             "the dump is valid as text, so the fault was in memory: the operand pointed to the {names} of {homes}, which prints alike"
@@ -216,10 +279,20 @@ impl<'m> Dump<'m> {
             ),
         };
         let mut error = Diagnostic::error(Code::BrokenInMemory, message);
-        for &(function, inst) in complaint.quoted.iter().flat_map(|line| self.written_as(line)).take(MOST_LISTED) {
-            error = self.functions[function]
-                .locate(error.label(Site::Inst(inst), format!("LLVM quotes this line of {}", self.name(function))));
+        for &(function, inst) in complaint
+            .quoted
+            .iter()
+            .flat_map(|line| self.written_as(line))
+            .take(MOST_LISTED)
+        {
+            error = self.functions[function].locate(error.label(
+                Site::Inst(inst),
+                format!("LLVM quotes this line of {}", self.name(function)),
+            ));
         }
-        error.label(Site::Source(complaint.range.clone()), "LLVM's message").locate_in(self.log).help(help)
+        error
+            .label(Site::Source(complaint.range.clone()), "LLVM's message")
+            .locate_in(self.log)
+            .help(help)
     }
 }

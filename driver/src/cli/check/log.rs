@@ -29,7 +29,11 @@ const WORDINGS: [(&str, Topic); 9] = [
 ];
 
 /// How a run of the verifier ends. These say that something is wrong, but not what.
-const EPILOGUES: [&str; 3] = ["Broken module found", "Broken function found", "input module is broken"];
+const EPILOGUES: [&str; 3] = [
+    "Broken module found",
+    "Broken function found",
+    "input module is broken",
+];
 
 /// One message of LLVM's verifier.
 pub(super) struct Complaint {
@@ -75,39 +79,63 @@ fn is_top_level(line: &str) -> bool {
 
 /// Splits a text in which LLVM's verifier speaks. Any other text gives `None`.
 pub(super) fn split(text: &[u8]) -> Option<Log> {
-    let mut log = Log { module: text.to_vec(), complaints: Vec::new() };
+    let mut log = Log {
+        module: text.to_vec(),
+        complaints: Vec::new(),
+    };
     let (mut start, mut in_function, mut in_message, mut epilogue) = (0, false, false, None);
     for bytes in text.split_inclusive(|&byte| byte == b'\n') {
-        let (whole, range) = (String::from_utf8_lossy(bytes), start..start + bytes.trim_ascii_end().len());
+        let (whole, range) = (
+            String::from_utf8_lossy(bytes),
+            start..start + bytes.trim_ascii_end().len(),
+        );
         start += bytes.len();
         let line = whole.trim();
         // A message quotes metadata and instructions, so only a blank line or the start of a dump ends it.
-        in_message &=
-            !line.is_empty() && !opens_dump(line) || line.starts_with("; ModuleID = ") && quotes_modules(&log);
+        in_message &= !line.is_empty() && !opens_dump(line)
+            || line.starts_with("; ModuleID = ") && quotes_modules(&log);
         if in_function || line.is_empty() || !in_message && is_top_level(line) {
             in_function = (in_function || line.starts_with("define ")) && !closes_function(line);
             continue;
         }
         log.module[range.clone()].fill(b' ');
-        let known = WORDINGS.iter().find(|wording| line.contains(wording.0)).map(|wording| wording.1);
-        let complaint = |topic| Complaint { topic, wording: line.into(), range: range.clone(), quoted: Vec::new() };
+        let known = WORDINGS
+            .iter()
+            .find(|wording| line.contains(wording.0))
+            .map(|wording| wording.1);
+        let complaint = |topic| Complaint {
+            topic,
+            wording: line.into(),
+            range: range.clone(),
+            quoted: Vec::new(),
+        };
         if EPILOGUES.iter().any(|words| line.contains(words)) {
             (in_message, epilogue) = (false, Some(complaint(Topic::Unknown)));
-        } else if known.is_some() || line.ends_with('!') && line.starts_with(|first: char| first.is_ascii_uppercase()) {
-            log.complaints.push(complaint(known.unwrap_or(Topic::Unknown)));
+        } else if known.is_some()
+            || line.ends_with('!') && line.starts_with(|first: char| first.is_ascii_uppercase())
+        {
+            log.complaints
+                .push(complaint(known.unwrap_or(Topic::Unknown)));
             in_message = true;
         } else if let Some(last) = log.complaints.last_mut().filter(|_| in_message) {
             last.quoted.push(line.into());
         }
     }
-    log.complaints.extend(epilogue.filter(|_| log.complaints.is_empty()));
+    log.complaints
+        .extend(epilogue.filter(|_| log.complaints.is_empty()));
     (!log.complaints.is_empty()).then_some(log)
 }
 
 /// A complaint about two modules names each by its first line.
 fn quotes_modules(log: &Log) -> bool {
     log.complaints.last().is_some_and(|last| {
-        last.topic == Topic::OtherModule && last.quoted.iter().filter(|line| line.starts_with("; ModuleID")).count() < 2
+        last.topic == Topic::OtherModule
+            && last
+                .quoted
+                .iter()
+                .filter(|line| line.starts_with("; ModuleID"))
+                .count()
+                < 2
     })
 }
 

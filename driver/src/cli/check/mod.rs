@@ -35,8 +35,9 @@ pub(crate) struct Check {
 impl Check {
     /// Goes through all the files, whatever the earlier ones held.
     pub(crate) fn run(&self) -> ExitCode {
-        let is_fatal =
-            |found: &Diagnostic| found.is_error() || self.deny_warnings && found.severity() == Severity::Warning;
+        let is_fatal = |found: &Diagnostic| {
+            found.is_error() || self.deny_warnings && found.severity() == Severity::Warning
+        };
         let mut has_failed = false;
         for path in &self.files {
             match self.diagnose(path) {
@@ -62,13 +63,17 @@ impl Check {
         let Some(log) = log::split(source.text()) else {
             return input::refuse_other_format(&source).map(|()| errors);
         };
-        let (module, warnings) = match Module::parse(Source::new(source.name(), log.module), self.llvm_version) {
-            Ok(parsed) => parsed,
-            Err(errors) => return Ok(errors),
-        };
+        let (module, warnings) =
+            match Module::parse(Source::new(source.name(), log.module), self.llvm_version) {
+                Ok(parsed) => parsed,
+                Err(errors) => return Ok(errors),
+            };
         let mut found = examine(&module, warnings);
         if !found.iter().any(Diagnostic::is_error) {
-            found.splice(..0, explain::Dump::new(&module, &source).explain(&log.complaints));
+            found.splice(
+                ..0,
+                explain::Dump::new(&module, &source).explain(&log.complaints),
+            );
         }
         Ok(found)
     }

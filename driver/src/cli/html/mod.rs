@@ -83,19 +83,38 @@ impl Graph {
                 .blocks()
                 .map(|from| Vec::from_iter(Set::from_iter(cfg.successors(from).map(position))))
                 .collect(),
-            dominators: f.blocks().map(|block| tree.immediate_dominator(block).map(position)).collect(),
-            bypass: is_broken.then(|| first_bypass(f, tree)).flatten().map(bypass),
+            dominators: f
+                .blocks()
+                .map(|block| tree.immediate_dominator(block).map(position))
+                .collect(),
+            bypass: is_broken
+                .then(|| first_bypass(f, tree))
+                .flatten()
+                .map(bypass),
         })
     }
 }
 
 /// The first value that is used where it may not have been computed, and the path that shows it.
 fn first_bypass(f: &Function, tree: &DominatorTree) -> Option<(irpipe_ir::Inst, Vec<Block>)> {
-    let mut uses = f.instructions().flat_map(|user| f.operands(user).enumerate().map(move |operand| (user, operand)));
+    let mut uses = f.instructions().flat_map(|user| {
+        f.operands(user)
+            .enumerate()
+            .map(move |operand| (user, operand))
+    });
     uses.find_map(|(user, (position, value))| {
-        let definition = value.as_inst().filter(|_| !tree.dominates_use(f, value, user, position))?;
-        let block = f.incoming(user).nth(position / 2).map_or(f.block_of(user), |entry| entry.1);
-        Some((definition, tree.cfg().shortest_path(block, |from, _| from != f.block_of(definition))))
+        let definition = value
+            .as_inst()
+            .filter(|_| !tree.dominates_use(f, value, user, position))?;
+        let block = f
+            .incoming(user)
+            .nth(position / 2)
+            .map_or(f.block_of(user), |entry| entry.1);
+        Some((
+            definition,
+            tree.cfg()
+                .shortest_path(block, |from, _| from != f.block_of(definition)),
+        ))
     })
 }
 
@@ -112,23 +131,53 @@ fn columns<'t>(name: &str, stages: &[Option<Stage<'t>>]) -> Vec<Option<Column>> 
     let column = |stage: &Option<Stage<'t>>| -> Option<Column> {
         let stage = stage.as_ref()?;
         let lines = stage.listing.lines(name);
-        let Alignment { numbers, lines: pairs } = Alignment::new(previous.as_deref().unwrap_or(&lines), &lines);
-        let added: Vec<usize> = pairs.iter().filter(|pair| pair.0.is_none()).flat_map(|pair| pair.1).collect();
-        let removed: Vec<usize> = pairs.iter().filter(|pair| pair.1.is_none()).flat_map(|pair| pair.0).collect();
+        let Alignment {
+            numbers,
+            lines: pairs,
+        } = Alignment::new(previous.as_deref().unwrap_or(&lines), &lines);
+        let added: Vec<usize> = pairs
+            .iter()
+            .filter(|pair| pair.0.is_none())
+            .flat_map(|pair| pair.1)
+            .collect();
+        let removed: Vec<usize> = pairs
+            .iter()
+            .filter(|pair| pair.1.is_none())
+            .flat_map(|pair| pair.0)
+            .collect();
         if previous.is_some() && added.is_empty() && removed.is_empty() {
             return None;
         }
-        let origins = numbers.into_iter().filter(|_| previous.is_some()).map(|(old, new)| (new, old)).collect();
-        let text = lines.iter().map(|line| line.text).collect::<Vec<_>>().join("\n");
+        let origins = numbers
+            .into_iter()
+            .filter(|_| previous.is_some())
+            .map(|(old, new)| (new, old))
+            .collect();
+        let text = lines
+            .iter()
+            .map(|line| line.text)
+            .collect::<Vec<_>>()
+            .join("\n");
         previous = Some(lines);
-        let graph = stage.functions.get(name).and_then(|f| Graph::new(f, stage.is_broken));
-        Some(Column { text, added, removed, origins, graph })
+        let graph = stage
+            .functions
+            .get(name)
+            .and_then(|f| Graph::new(f, stage.is_broken));
+        Some(Column {
+            text,
+            added,
+            removed,
+            origins,
+            graph,
+        })
     };
     stages.iter().map(column).collect()
 }
 
 fn data_block(data: &impl Serialize) -> String {
-    let json = serde_json::to_string(data).expect("the page's data is plain").replace('<', "\\u003c");
+    let json = serde_json::to_string(data)
+        .expect("the page's data is plain")
+        .replace('<', "\\u003c");
     format!("<script type=\"application/json\">{json}</script>\n")
 }
 
@@ -136,51 +185,97 @@ impl Recorder {
     pub(super) fn new(input: &Module) -> Self {
         Self {
             release: input.release(),
-            stages: Mutex::new(vec![("input".into(), Some(Source::new("", input.to_string())))]),
+            stages: Mutex::new(vec![(
+                "input".into(),
+                Some(Source::new("", input.to_string())),
+            )]),
         }
     }
 
-    pub(super) fn write(self, path: &Path, input: &str, postmortem: Option<&Postmortem>) -> Result<(), UsageError> {
-        let mut recorded = self.stages.into_inner().unwrap_or_else(PoisonError::into_inner);
+    pub(super) fn write(
+        self,
+        path: &Path,
+        input: &str,
+        postmortem: Option<&Postmortem>,
+    ) -> Result<(), UsageError> {
+        let mut recorded = self
+            .stages
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner);
         let sound = recorded.len();
         if let Some(postmortem) = postmortem {
             recorded.push((
                 postmortem.blame().pass().into(),
-                postmortem.after().map(|after| Source::new("", after.text())),
+                postmortem
+                    .after()
+                    .map(|after| Source::new("", after.text())),
             ));
         }
-        let read =
-            |source: &Arc<Source>| Module::parse(source.clone(), Some(self.release)).ok().map(|(module, _)| module);
-        let texts =
-            Vec::from_iter(recorded.iter().map(|(_, source)| {
-                source.as_ref().map(|source| (String::from_utf8_lossy(source.text()), read(source)))
-            }));
+        let read = |source: &Arc<Source>| {
+            Module::parse(source.clone(), Some(self.release))
+                .ok()
+                .map(|(module, _)| module)
+        };
+        let texts = Vec::from_iter(recorded.iter().map(|(_, source)| {
+            source
+                .as_ref()
+                .map(|source| (String::from_utf8_lossy(source.text()), read(source)))
+        }));
         let stages = Vec::from_iter(texts.iter().enumerate().map(|(position, text)| {
             let (text, module) = text.as_ref()?;
-            let functions = module.iter().flat_map(Module::functions).map(|f| (f.display(f.as_global()), f)).collect();
-            Some(Stage { listing: Listing::new(text), functions, is_broken: position >= sound })
+            let functions = module
+                .iter()
+                .flat_map(Module::functions)
+                .map(|f| (f.display(f.as_global()), f))
+                .collect();
+            Some(Stage {
+                listing: Listing::new(text),
+                functions,
+                is_broken: position >= sound,
+            })
         }));
 
-        let globals = stages.iter().flatten().flat_map(|stage| &stage.listing.globals);
+        let globals = stages
+            .iter()
+            .flatten()
+            .flat_map(|stage| &stage.listing.globals);
         let names = Vec::from_iter(Set::from_iter(
-            globals.filter(|(_, text)| text.starts_with("define")).map(|(&name, _)| name),
+            globals
+                .filter(|(_, text)| text.starts_with("define"))
+                .map(|(&name, _)| name),
         ));
         let describe = |name: &&str| {
             let columns = columns(name, &stages);
-            (data_block(&columns), columns.iter().skip(1).any(Option::is_some))
+            (
+                data_block(&columns),
+                columns.iter().skip(1).any(Option::is_some),
+            )
         };
         let (blocks, changed): (Vec<String>, Vec<bool>) = names.par_iter().map(describe).unzip();
         let index = Index {
             input,
             titles: recorded.iter().map(|(title, _)| title.as_str()).collect(),
             functions: names.into_iter().zip(changed).collect(),
-            failure: postmortem.map(|found| (found.blame().function(), found.render(DiagnosticFormat::Text))),
+            failure: postmortem.map(|found| {
+                (
+                    found.blame().function(),
+                    found.render(DiagnosticFormat::Text),
+                )
+            }),
         };
         output::write(path, |file| {
             let mut file = BufWriter::new(file);
-            write!(file, "{PAGE}<style>\n{STYLE}</style>\n{}", data_block(&index))?;
-            blocks.iter().try_for_each(|block| file.write_all(block.as_bytes()))?;
-            SCRIPTS.iter().try_for_each(|script| write!(file, "<script>\n{script}</script>\n"))?;
+            write!(
+                file,
+                "{PAGE}<style>\n{STYLE}</style>\n{}",
+                data_block(&index)
+            )?;
+            blocks
+                .iter()
+                .try_for_each(|block| file.write_all(block.as_bytes()))?;
+            SCRIPTS
+                .iter()
+                .try_for_each(|script| write!(file, "<script>\n{script}</script>\n"))?;
             file.flush()
         })
     }
@@ -194,7 +289,10 @@ impl Observer for Recorder {
     fn after(&self, step: &Step, unit: Unit, changed: bool, _: &mut PassContext) -> Result<()> {
         if let (Unit::Module(module), false) = (unit, step.pass().is_read_only()) {
             let text = changed.then(|| Source::new("", module.to_string()));
-            self.stages.lock().unwrap_or_else(PoisonError::into_inner).push((step.to_string(), text));
+            self.stages
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push((step.to_string(), text));
         }
         Ok(())
     }

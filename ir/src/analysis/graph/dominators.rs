@@ -15,7 +15,12 @@ struct Place {
     depth: u32,
 }
 
-const UNREACHABLE: Place = Place { parent: NONE, enter: NONE, size: 0, depth: 0 };
+const UNREACHABLE: Place = Place {
+    parent: NONE,
+    enter: NONE,
+    size: 0,
+    depth: 0,
+};
 
 /// The dominator tree of the nodes that the entry reaches.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,7 +48,10 @@ impl Dominators {
     pub(crate) fn new(graph: &Graph) -> Self {
         let mut places = vec![UNREACHABLE; graph.len()];
         if places.is_empty() {
-            return Self { places, preorder: Vec::new() };
+            return Self {
+                places,
+                preorder: Vec::new(),
+            };
         }
 
         // Until the tree is known, `enter` holds the depth-first number.
@@ -53,7 +61,11 @@ impl Dominators {
             if is_new {
                 let number = vertices.len() as u32;
                 let ancestor = places.get(parent as usize).map_or(0, |place| place.enter);
-                places[node as usize] = Place { enter: number, size: 1, ..UNREACHABLE };
+                places[node as usize] = Place {
+                    enter: number,
+                    size: 1,
+                    ..UNREACHABLE
+                };
                 vertices.push(Vertex {
                     node,
                     ancestor,
@@ -73,9 +85,16 @@ impl Dominators {
         // A dominator is numbered before what it dominates, so two sweeps lay the tree out without another walk.
         // The first leaves in `enter` the distance from the end of the parent's range.
         for vertex in vertices[1..].iter().rev() {
-            let (node, parent) = (vertex.node as usize, vertices[vertex.dominator as usize].node);
+            let (node, parent) = (
+                vertex.node as usize,
+                vertices[vertex.dominator as usize].node,
+            );
             places[parent as usize].size += places[node].size;
-            places[node] = Place { parent, enter: places[parent as usize].size - 1, ..places[node] };
+            places[node] = Place {
+                parent,
+                enter: places[parent as usize].size - 1,
+                ..places[node]
+            };
         }
         let mut preorder = vec![0; vertices.len()];
         for vertex in &vertices[1..] {
@@ -125,7 +144,8 @@ impl Dominators {
 
     pub(crate) fn children(&self, node: u32) -> impl Iterator<Item = u32> {
         let subtree = self.subtree(node);
-        let child_at = move |position: u32| (position < subtree.end).then(|| self.preorder[position as usize]);
+        let child_at =
+            move |position: u32| (position < subtree.end).then(|| self.preorder[position as usize]);
         std::iter::successors(child_at(subtree.start.saturating_add(1)), move |&child| {
             child_at(self.subtree(child).end)
         })
@@ -133,7 +153,8 @@ impl Dominators {
 
     /// The deepest node that dominates both, if both are reachable.
     pub(crate) fn common_ancestor(&self, first: u32, second: u32) -> Option<u32> {
-        std::iter::successors(Some(first), |&node| self.parent(node)).find(|&node| self.contains(node, second))
+        std::iter::successors(Some(first), |&node| self.parent(node))
+            .find(|&node| self.contains(node, second))
     }
 }
 
@@ -150,12 +171,19 @@ fn find_dominators(graph: &Graph, places: &[Place], vertices: &mut [Vertex]) {
         if number == 0 {
             break;
         }
-        let Vertex { node, ancestor: parent, mut semidominator, .. } = vertices[number as usize];
+        let Vertex {
+            node,
+            ancestor: parent,
+            mut semidominator,
+            ..
+        } = vertices[number as usize];
         for &source in graph.predecessors(node) {
             let candidate = match places[source as usize].enter {
                 NONE => continue,
                 source if source <= number => source,
-                source => vertices[evaluate(vertices, source, number, &mut path) as usize].semidominator,
+                source => {
+                    vertices[evaluate(vertices, source, number, &mut path) as usize].semidominator
+                }
             };
             semidominator = semidominator.min(candidate);
         }
@@ -168,7 +196,11 @@ fn find_dominators(graph: &Graph, places: &[Place], vertices: &mut [Vertex]) {
         }
     }
     for number in 1..vertices.len() {
-        let Vertex { dominator, semidominator, .. } = vertices[number];
+        let Vertex {
+            dominator,
+            semidominator,
+            ..
+        } = vertices[number];
         if dominator != semidominator {
             vertices[number].dominator = vertices[dominator as usize].dominator;
         }
@@ -183,7 +215,11 @@ fn evaluate(vertices: &mut [Vertex], start: u32, done: u32, path: &mut SmallVec<
         path.push(top);
         top = vertices[top as usize].ancestor;
     }
-    let Vertex { ancestor: root, mut best, .. } = vertices[top as usize];
+    let Vertex {
+        ancestor: root,
+        mut best,
+        ..
+    } = vertices[top as usize];
     while let Some(below) = path.pop() {
         let own = vertices[below as usize].best;
         if vertices[own as usize].semidominator <= vertices[best as usize].semidominator {

@@ -27,7 +27,10 @@ pub(crate) struct Frontiers {
 impl Frontiers {
     pub(crate) fn new(graph: &Graph, tree: &Dominators) -> Self {
         let mut first_stem = Vec::with_capacity(tree.preorder().len() + 1);
-        let (mut joins, mut depths) = (Vec::with_capacity(graph.len()), Vec::with_capacity(graph.len()));
+        let (mut joins, mut depths) = (
+            Vec::with_capacity(graph.len()),
+            Vec::with_capacity(graph.len()),
+        );
         // For each join, the position of the last predecessor seen.
         let mut last_foot = vec![NONE; graph.len()];
         // The positions of the current node's ancestors, by depth.
@@ -60,14 +63,22 @@ impl Frontiers {
         for slot in (1..joins.len()).rev() {
             tops[slot] = tops[2 * slot].min(tops[2 * slot + 1]);
         }
-        Self { first_stem, joins, tops, highest }
+        Self {
+            first_stem,
+            joins,
+            tops,
+            highest,
+        }
     }
 
     /// The frontier of `node`, each member once.
     pub(crate) fn of(&self, tree: &Dominators, node: u32) -> Vec<u32> {
         let mut stems = Vec::new();
         self.stems_through(tree, node, &mut stems);
-        stems.iter().map(|&stem| self.joins[stem as usize]).collect()
+        stems
+            .iter()
+            .map(|&stem| self.joins[stem as usize])
+            .collect()
     }
 
     /// Replaces `nodes` by their iterated frontier, in ascending order. `self` is as before on return.

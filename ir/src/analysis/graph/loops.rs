@@ -28,7 +28,12 @@ impl LoopForest {
         let mut outermost = Vec::new();
         let mut pending = Vec::new();
         for &header in tree.preorder().iter().rev() {
-            pending.extend(graph.predecessors(header).iter().filter(|&&latch| tree.contains(header, latch)));
+            pending.extend(
+                graph
+                    .predecessors(header)
+                    .iter()
+                    .filter(|&&latch| tree.contains(header, latch)),
+            );
             if pending.is_empty() {
                 continue;
             }
@@ -51,17 +56,35 @@ impl LoopForest {
                     size += inner.size;
                     node = inner.header;
                 }
-                pending.extend(graph.predecessors(node).iter().filter(|&&source| tree.is_reachable(source)));
+                pending.extend(
+                    graph
+                        .predecessors(node)
+                        .iter()
+                        .filter(|&&source| tree.is_reachable(source)),
+                );
             }
-            loops.push(Loop { header, parent: NONE, depth: 1, start: 0, size });
+            loops.push(Loop {
+                header,
+                parent: NONE,
+                depth: 1,
+                start: 0,
+                size,
+            });
         }
 
         // Each loop is given a range inside its parent's when its header comes up, which is before its other members.
         let mut members = Vec::new();
         let mut next_free = vec![0; loops.len()];
         for &node in tree.preorder() {
-            let Some(index) = present(innermost[node as usize]).map(|index| index as usize) else { continue };
-            let Loop { header, parent, size, .. } = loops[index];
+            let Some(index) = present(innermost[node as usize]).map(|index| index as usize) else {
+                continue;
+            };
+            let Loop {
+                header,
+                parent,
+                size,
+                ..
+            } = loops[index];
             if header == node {
                 if parent == NONE {
                     next_free[index] = members.len() as u32;
@@ -76,7 +99,11 @@ impl LoopForest {
             members[next_free[index] as usize] = node;
             next_free[index] += 1;
         }
-        Self { loops, innermost, members }
+        Self {
+            loops,
+            innermost,
+            members,
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -108,7 +135,8 @@ impl LoopForest {
 
     pub(crate) fn contains(&self, index: u32, node: u32) -> bool {
         let Loop { start, size, .. } = self.loops[index as usize];
-        self.innermost(node).is_some_and(|inner| self.loops[inner as usize].start.wrapping_sub(start) < size)
+        self.innermost(node)
+            .is_some_and(|inner| self.loops[inner as usize].start.wrapping_sub(start) < size)
     }
 }
 

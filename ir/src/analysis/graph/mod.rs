@@ -78,7 +78,11 @@ impl Adjacency {
 
     /// Appends, in postorder, the nodes that `root` reaches without passing through a seen one.
     fn extend_postorder(&self, root: u32, seen: &mut [bool], order: &mut Vec<u32>) {
-        self.walk(root, |node, _| !std::mem::replace(&mut seen[node as usize], true), |node| order.push(node));
+        self.walk(
+            root,
+            |node, _| !std::mem::replace(&mut seen[node as usize], true),
+            |node| order.push(node),
+        );
     }
 }
 
@@ -101,7 +105,10 @@ impl Graph {
             starts.push(targets.len() as u32);
         }
         let successors = Adjacency { starts, targets };
-        Self { predecessors: successors.reversed(), successors }
+        Self {
+            predecessors: successors.reversed(),
+            successors,
+        }
     }
 
     #[inline]
@@ -124,7 +131,8 @@ impl Graph {
     pub(crate) fn postorder(&self) -> Vec<u32> {
         let mut order = Vec::with_capacity(self.len());
         if self.len() > 0 {
-            self.successors.extend_postorder(0, &mut vec![false; self.len()], &mut order);
+            self.successors
+                .extend_postorder(0, &mut vec![false; self.len()], &mut order);
         }
         order
     }
@@ -134,24 +142,34 @@ impl Graph {
     pub(crate) fn reversed_from_exits(&self) -> Self {
         Self::new(self.len() + 1, |node, targets| match node.checked_sub(1) {
             None => targets.extend(self.exits().iter().map(|exit| exit + 1)),
-            Some(node) => targets.extend(self.predecessors(node).iter().rev().map(|source| source + 1)),
+            Some(node) => targets.extend(
+                self.predecessors(node)
+                    .iter()
+                    .rev()
+                    .map(|source| source + 1),
+            ),
         })
     }
 
     /// The nodes without a successor, then one node of each cycle that can never be left.
     fn exits(&self) -> Vec<u32> {
         let nodes = 0..self.len() as u32;
-        let mut exits: Vec<u32> = nodes.clone().filter(|&node| self.successors(node).is_empty()).collect();
+        let mut exits: Vec<u32> = nodes
+            .clone()
+            .filter(|&node| self.successors(node).is_empty())
+            .collect();
         let mut reaches_exit = vec![false; self.len()];
         let mut scratch = Vec::new();
         for &exit in &exits {
-            self.predecessors.extend_postorder(exit, &mut reaches_exit, &mut scratch);
+            self.predecessors
+                .extend_postorder(exit, &mut reaches_exit, &mut scratch);
         }
 
         // As in Kosaraju's algorithm, the node that a backward walk finishes last is in a closed component.
         let (mut seen, mut stuck) = (reaches_exit.clone(), Vec::new());
         for node in nodes {
-            self.predecessors.extend_postorder(node, &mut seen, &mut stuck);
+            self.predecessors
+                .extend_postorder(node, &mut seen, &mut stuck);
         }
         let returning = exits.len();
         seen.fill(false);
@@ -165,7 +183,8 @@ impl Graph {
                     is_new
                 };
                 self.successors.walk(node, enter, |_| ());
-                self.predecessors.extend_postorder(furthest, &mut reaches_exit, &mut scratch);
+                self.predecessors
+                    .extend_postorder(furthest, &mut reaches_exit, &mut scratch);
                 exits.push(furthest);
             }
         }

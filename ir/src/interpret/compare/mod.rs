@@ -55,7 +55,10 @@ impl<'p> Compare<'p> {
     /// Is told, from any thread, how many functions are done and how many there are.
     #[must_use]
     pub fn progress(self, progress: &'p (dyn Fn(usize, usize) + Sync)) -> Self {
-        Self { progress: Some(progress), ..self }
+        Self {
+            progress: Some(progress),
+            ..self
+        }
     }
 
     /// Tests each function that both modules define under one name and with different text. Both must be valid.
@@ -63,21 +66,35 @@ impl<'p> Compare<'p> {
         let plan::Plan { scope, subjects } = plan::plan(before, after, before.is_large());
         // Few functions get more runs each. The first runs are the same, so what is found among many is found alone too.
         let effort = (400 / subjects.len().max(1)).clamp(1, 40);
-        let (search, done) =
-            (search::Search { modules: [before, after], scope: &scope, seed: self.seed, effort }, AtomicUsize::new(0));
+        let (search, done) = (
+            search::Search {
+                modules: [before, after],
+                scope: &scope,
+                seed: self.seed,
+                effort,
+            },
+            AtomicUsize::new(0),
+        );
         let findings = parallel::map(&subjects, subjects.len() > 1, |subject| {
             let finding = search.test(subject);
-            self.progress.inspect(|progress| progress(done.fetch_add(1, Ordering::Relaxed) + 1, subjects.len()));
+            self.progress.inspect(|progress| {
+                progress(done.fetch_add(1, Ordering::Relaxed) + 1, subjects.len())
+            });
             finding
         });
-        let mut comparison = Comparison { functions: subjects.len(), ..Comparison::default() };
+        let mut comparison = Comparison {
+            functions: subjects.len(),
+            ..Comparison::default()
+        };
         for (subject, finding) in subjects.iter().zip(findings) {
             comparison.differences.extend(finding.difference);
             finding
                 .obstacle
                 .into_iter()
                 .for_each(|obstacle| *comparison.inconclusive.entry(obstacle).or_default() += 1);
-            comparison.blocks += before.function(subject.before).map_or(0, |f| f.blocks().count());
+            comparison.blocks += before
+                .function(subject.before)
+                .map_or(0, |f| f.blocks().count());
             comparison.blocks_run += finding.blocks_run;
         }
         comparison
@@ -97,7 +114,11 @@ impl Comparison {
 
     /// Of how many of those no run told anything, by the reason, commonest first.
     pub fn inconclusive(&self) -> Vec<(&str, usize)> {
-        let mut reasons: Vec<_> = self.inconclusive.iter().map(|(reason, count)| (reason.as_str(), *count)).collect();
+        let mut reasons: Vec<_> = self
+            .inconclusive
+            .iter()
+            .map(|(reason, count)| (reason.as_str(), *count))
+            .collect();
         reasons.sort_by_key(|&(reason, count)| (std::cmp::Reverse(count), reason));
         reasons
     }
@@ -114,8 +135,11 @@ impl Comparison {
             .inconclusive
             .into_iter()
             .for_each(|(reason, count)| *self.inconclusive.entry(reason).or_default() += count);
-        (self.functions, self.blocks, self.blocks_run) =
-            (self.functions + other.functions, self.blocks + other.blocks, self.blocks_run + other.blocks_run);
+        (self.functions, self.blocks, self.blocks_run) = (
+            self.functions + other.functions,
+            self.blocks + other.blocks,
+            self.blocks_run + other.blocks_run,
+        );
     }
 }
 
@@ -124,8 +148,10 @@ impl fmt::Display for Comparison {
         if self.functions == 0 {
             return formatter.write_str("no function changed, so none was tested");
         }
-        let (plural, inconclusive) =
-            (if self.functions == 1 { "" } else { "s" }, self.inconclusive.values().sum::<usize>());
+        let (plural, inconclusive) = (
+            if self.functions == 1 { "" } else { "s" },
+            self.inconclusive.values().sum::<usize>(),
+        );
         write!(
             formatter,
             "tested {} changed function{plural}: {} different, {inconclusive} inconclusive",
@@ -143,6 +169,11 @@ impl fmt::Display for Comparison {
                     .join("; ")
             )?;
         }
-        write!(formatter, "; {}% of their {} blocks ran", 100 * self.blocks_run / self.blocks.max(1), self.blocks)
+        write!(
+            formatter,
+            "; {}% of their {} blocks ran",
+            100 * self.blocks_run / self.blocks.max(1),
+            self.blocks
+        )
     }
 }

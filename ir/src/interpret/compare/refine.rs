@@ -21,20 +21,37 @@ pub(super) struct Mismatch {
 
 fn bits_refine(old: (&Scalar, bool), new: &Scalar) -> bool {
     let (old, is_undef) = old;
-    let is_loose_enough = if is_undef { (new.loose() & &!old.loose()).is_zero() } else { new.is_known() };
-    old.is_poison() || !new.is_poison() && is_loose_enough && (&(&old.bits ^ &new.bits) & &!old.loose()).is_zero()
+    let is_loose_enough = if is_undef {
+        (new.loose() & &!old.loose()).is_zero()
+    } else {
+        new.is_known()
+    };
+    old.is_poison()
+        || !new.is_poison()
+            && is_loose_enough
+            && (&(&old.bits ^ &new.bits) & &!old.loose()).is_zero()
 }
 
 fn byte_refines(old: Byte, new: Byte) -> bool {
-    let may_be_loose = if old.state == State::Undef { old.loose } else { 0 };
+    let may_be_loose = if old.state == State::Undef {
+        old.loose
+    } else {
+        0
+    };
     old.state == State::Poison
         || old.object.is_local()
-        || new.state != State::Poison && new.loose & !may_be_loose == 0 && (old.value ^ new.value) & !old.loose == 0
+        || new.state != State::Poison
+            && new.loose & !may_be_loose == 0
+            && (old.value ^ new.value) & !old.loose == 0
 }
 
 impl<'m> Pairing {
     pub fn counterpart(&self, id: ObjectId) -> Option<ObjectId> {
-        if id.is_local() { self.locals.get(&id).copied() } else { Some(id) }
+        if id.is_local() {
+            self.locals.get(&id).copied()
+        } else {
+            Some(id)
+        }
     }
 
     /// `is_lent` is set for an argument that the callee does not keep, where a copy of the memory would do as well.
@@ -46,8 +63,11 @@ impl<'m> Pairing {
         new: &Scalar,
         is_lent: bool,
     ) -> Step<bool> {
-        let new =
-            &if new.object == ObjectId::NONE && old.object.is_local() { after.to_pointer(new) } else { new.clone() };
+        let new = &if new.object == ObjectId::NONE && old.object.is_local() {
+            after.to_pointer(new)
+        } else {
+            new.clone()
+        };
         if !old.object.is_local() || !new.is_known() {
             let is_redirected = is_lent && old.object != ObjectId::NONE && new.object.is_local();
             return if is_redirected {
@@ -72,7 +92,8 @@ impl<'m> Pairing {
         if earlier != Some(new.object) {
             before.object(old.object)?.is_dirty = true;
         }
-        Ok(is_same_place && (is_lent || is_constant || earlier.is_none_or(|earlier| earlier == new.object)))
+        Ok(is_same_place
+            && (is_lent || is_constant || earlier.is_none_or(|earlier| earlier == new.object)))
     }
 
     pub fn value(
@@ -89,7 +110,9 @@ impl<'m> Pairing {
         old.parts()
             .iter()
             .zip(new.parts())
-            .try_fold(true, |all, (old, new)| Ok(all && self.value(before, after, old, new, is_lent)?))
+            .try_fold(true, |all, (old, new)| {
+                Ok(all && self.value(before, after, old, new, is_lent)?)
+            })
     }
 
     /// Compares the bytes at these offsets from a place in each machine.
@@ -103,10 +126,17 @@ impl<'m> Pairing {
         let pointer = Shape::Pointer(before.pointer_bits);
         for &offset in offsets {
             let [old_spot, new_spot] = starts.map(|(id, start)| (id, start + offset));
-            let (old, new) = (before.read(old_spot, 1, None)?[0], after.read(new_spot, 1, None)?[0]);
+            let (old, new) = (
+                before.read(old_spot, 1, None)?[0],
+                after.read(new_spot, 1, None)?[0],
+            );
             let is_fine = if old.object.is_local() && old.part == 0 {
-                let (old, new) = (before.get(old_spot, &pointer)?, after.get(new_spot, &pointer)?);
-                !old.scalar().object.is_local() || self.scalar(before, after, old.scalar(), new.scalar(), false)?
+                let (old, new) = (
+                    before.get(old_spot, &pointer)?,
+                    after.get(new_spot, &pointer)?,
+                );
+                !old.scalar().object.is_local()
+                    || self.scalar(before, after, old.scalar(), new.scalar(), false)?
             } else {
                 byte_refines(old, new)
             };
@@ -115,12 +145,18 @@ impl<'m> Pairing {
                 let stored = [(&*before, old_spot), (&*after, new_spot)]
                     .into_iter()
                     .find_map(|(machine, spot)| machine.last_store(spot));
-                let (back, shape) = stored.map_or((0, Shape::Int(8)), |(back, shape, _)| (back, shape));
+                let (back, shape) =
+                    stored.map_or((0, Shape::Int(8)), |(back, shape, _)| (back, shape));
                 let spots = [old_spot, new_spot].map(|(id, offset)| (id, offset - back));
                 let show = |machine: &mut Machine<'m>, spot| {
-                    machine.get(spot, &shape).map(|value| machine.show(&shape, &value))
+                    machine
+                        .get(spot, &shape)
+                        .map(|value| machine.show(&shape, &value))
                 };
-                return Ok(Some(Mismatch { spots, shown: [show(before, spots[0])?, show(after, spots[1])?] }));
+                return Ok(Some(Mismatch {
+                    spots,
+                    shown: [show(before, spots[0])?, show(after, spots[1])?],
+                }));
             }
         }
         Ok(None)
@@ -133,7 +169,9 @@ impl<'m> Pairing {
         after: &mut Machine<'m>,
         id: ObjectId,
     ) -> Step<Option<Mismatch>> {
-        let other = self.counterpart(id).ok_or_else(|| unknown("memory that cannot be matched up"))?;
+        let other = self
+            .counterpart(id)
+            .ok_or_else(|| unknown("memory that cannot be matched up"))?;
         for (machine, id) in [(&mut *before, id), (&mut *after, other)] {
             // A constant's contents are compared only where it has no name to go by.
             let object = machine.object(id)?;
@@ -172,7 +210,9 @@ impl Machine<'_> {
         (0..16).find_map(|back| {
             let &(function, store) = self.trace.stores.get(&(id, offset - back))?;
             let f = self.module.function(function)?;
-            let stored = f.operands(store).nth(usize::from(f.opcode(store) != crate::Opcode::Store))?;
+            let stored = f
+                .operands(store)
+                .nth(usize::from(f.opcode(store) != crate::Opcode::Store))?;
             Shape::of(self.module, f.type_of(stored))
                 .ok()
                 .filter(|shape| shape.size() > back as u64)

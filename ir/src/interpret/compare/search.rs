@@ -37,10 +37,15 @@ struct Parent {
 fn recipe(functions: [&Function<'_>; 2]) -> Recipe {
     let (mut integers, mut reals, mut may_alias) = (Set::default(), Vec::new(), true);
     for f in functions {
-        for inst in f.instructions().filter(|&inst| f.opcode(inst) != crate::Opcode::Alloca) {
+        for inst in f
+            .instructions()
+            .filter(|&inst| f.opcode(inst) != crate::Opcode::Alloca)
+        {
             may_alias &= f.attachment(inst, "noalias").is_none() && !relies_on_memory(f, inst);
             let constants = f.operands(inst).filter(|operand| operand.is_constant());
-            for constant in constants.flat_map(|constant| f.constant_operands(constant).take(16).chain([constant])) {
+            for constant in constants
+                .flat_map(|constant| f.constant_operands(constant).take(16).chain([constant]))
+            {
                 integers.extend(f.as_int(constant).map(Word::from));
                 reals.extend(f.as_float(constant));
             }
@@ -57,7 +62,8 @@ fn recipe(functions: [&Function<'_>; 2]) -> Recipe {
 }
 
 fn relies_on_memory(f: &Function<'_>, inst: crate::Inst) -> bool {
-    f.attachments(inst).any(|(name, _)| name.starts_with(b"invariant.") || name == "noalias")
+    f.attachments(inst)
+        .any(|(name, _)| name.starts_with(b"invariant.") || name == "noalias")
 }
 
 /// For each comparison, the inputs that equal one side, set to the other side or to a neighbour of it.
@@ -70,11 +76,19 @@ fn hints(machine: &Machine<'_>, random: &mut Random) -> Vec<(u64, Choice)> {
                 input.value.is_known() && input.value.bits.wrap(width) == seen.bits.wrap(width)
             };
             for input in world.inputs.iter().rev().filter(is_seen).take(2) {
-                let nudge = if seen == wanted { [1, -1][random.below(2)] } else { [0, 0, 0, 1, -1][random.below(5)] };
+                let nudge = if seen == wanted {
+                    [1, -1][random.below(2)]
+                } else {
+                    [0, 0, 0, 1, -1][random.below(5)]
+                };
                 hints.extend(
                     match wanted.object {
-                        ObjectId::NONE if input.value.object != ObjectId::NONE => Some(Choice::Bits(Word::ZERO)),
-                        ObjectId::NONE => Some(Choice::Bits(&wanted.bits.signed(*bits) + &nudge.into())),
+                        ObjectId::NONE if input.value.object != ObjectId::NONE => {
+                            Some(Choice::Bits(Word::ZERO))
+                        }
+                        ObjectId::NONE => {
+                            Some(Choice::Bits(&wanted.bits.signed(*bits) + &nudge.into()))
+                        }
                         _ => world.alias_of(wanted),
                     }
                     .map(|choice| (input.key, choice)),
@@ -90,7 +104,11 @@ fn vary(parent: &Parent, random: &mut Random) -> Choices {
     for _ in 0..1 + random.below(2) * random.below(4) {
         let count = choices.len();
         // A run that ends badly usually does so because of one of its last inputs.
-        let at = if random.below(2) == 0 { random.below(count) } else { count.saturating_sub(1 + random.below(4)) };
+        let at = if random.below(2) == 0 {
+            random.below(count)
+        } else {
+            count.saturating_sub(1 + random.below(4))
+        };
         match random.pick(&parent.hints).filter(|_| random.below(2) == 0) {
             Some((key, choice)) => drop(choices.insert(*key, choice.clone())),
             None => drop(choices.swap_remove_index(at)),
@@ -109,25 +127,37 @@ pub(super) struct Search<'s> {
 
 impl Search<'_> {
     pub fn test(&self, subject: &Subject) -> Finding {
-        let (Some(old), Some(new)) =
-            (self.modules[0].function(subject.before), self.modules[1].function(subject.after))
-        else {
+        let (Some(old), Some(new)) = (
+            self.modules[0].function(subject.before),
+            self.modules[1].function(subject.after),
+        ) else {
             return Finding::default();
         };
         if let Some(obstacle) = subject.obstacle {
-            return Finding { obstacle: Some(obstacle.into()), ..Finding::default() };
+            return Finding {
+                obstacle: Some(obstacle.into()),
+                ..Finding::default()
+            };
         }
         let (functions, recipe) = ([&old, &new], Rc::new(recipe([&old, &new])));
-        let is_quiet = functions.iter().any(|f| f.instructions().any(|inst| relies_on_memory(f, inst)));
+        let is_quiet = functions
+            .iter()
+            .any(|f| f.instructions().any(|inst| relies_on_memory(f, inst)));
         let world = RefCell::new(World::new(recipe.clone(), 0, Choices::default()));
         let mut before = Machine::new(self.modules[0], &world, self.scope, Mode::Before);
         let mut after = Machine::new(self.modules[1], &world, self.scope, Mode::After);
         let mut random = Random(hash_of(&(self.seed, old.name())));
-        let (mut parents, mut edges, mut blocks, mut reasons) =
-            (Vec::<Parent>::new(), Set::default(), Set::default(), Map::<String, usize>::default());
+        let (mut parents, mut edges, mut blocks, mut reasons) = (
+            Vec::<Parent>::new(),
+            Set::default(),
+            Set::default(),
+            Map::<String, usize>::default(),
+        );
         let patience = self.effort * (12 + old.blocks().count().min(60));
         let (mut idle, mut steps) = (0, 0);
-        while idle < patience && steps < self.effort as u64 * (10 + old.blocks().count() as u64).min(60) * STEPS / 2 {
+        while idle < patience
+            && steps < self.effort as u64 * (10 + old.blocks().count() as u64).min(60) * STEPS / 2
+        {
             idle += 1;
             let seed = random.next();
             // Later parents have got further.
@@ -139,7 +169,9 @@ impl Search<'_> {
             world.replace(World::new(
                 recipe.clone(),
                 seed,
-                parent.map(|parent| vary(parent, &mut random)).unwrap_or_default(),
+                parent
+                    .map(|parent| vary(parent, &mut random))
+                    .unwrap_or_default(),
             ));
 
             let attempt = |before: &mut _, mut after: Option<&mut _>, last_call, is_reported| {
@@ -169,8 +201,14 @@ impl Search<'_> {
             steps += STEPS - before.steps_left + 50;
             let known = edges.len();
             edges.extend(before.trace.edges.iter().map(|&edge| (edge, false)));
-            edges.insert(((u32::MAX, before.place().map_or(0, |place| place.1.id)), alone.is_none()));
-            let mut parent = Parent { choices: world.borrow().choices.clone(), hints: Vec::new() };
+            edges.insert((
+                (u32::MAX, before.place().map_or(0, |place| place.1.id)),
+                alone.is_none(),
+            ));
+            let mut parent = Parent {
+                choices: world.borrow().choices.clone(),
+                hints: Vec::new(),
+            };
             // What the old code does after a call cannot excuse the new code before it, since the call need not return.
             let last_call = may_end_at.filter(|_| alone.is_some());
             let ending = if alone.is_none() || last_call.is_some() {
@@ -178,18 +216,31 @@ impl Search<'_> {
             } else {
                 alone
             };
-            let is_excused = subject.has_library_rewrites && (before.relied_on_library || after.relied_on_library);
+            let is_excused = subject.has_library_rewrites
+                && (before.relied_on_library || after.relied_on_library);
             let reason = match ending {
                 None => None,
-                Some(Ending::Differs(_)) if is_excused => Some("a library call that LLVM may have rewritten".into()),
+                Some(Ending::Differs(_)) if is_excused => {
+                    Some("a library call that LLVM may have rewritten".into())
+                }
                 Some(Ending::Differs(_)) => {
                     let (Some(Ending::Differs(difference)), _, arguments, history) =
                         attempt(&mut before, Some(&mut after), last_call, true)
                     else {
                         continue;
                     };
-                    let difference = Some(report(&difference, functions, [&before, &after], &arguments, history));
-                    return Finding { difference, obstacle: None, blocks_run: blocks.len() };
+                    let difference = Some(report(
+                        &difference,
+                        functions,
+                        [&before, &after],
+                        &arguments,
+                        history,
+                    ));
+                    return Finding {
+                        difference,
+                        obstacle: None,
+                        blocks_run: blocks.len(),
+                    };
                 }
                 Some(Ending::Inconclusive(Stop::Unknown(what))) => Some(what.into_owned()),
                 Some(Ending::Inconclusive(_)) => Some("undefined behaviour in the old code".into()),
@@ -197,7 +248,14 @@ impl Search<'_> {
             match reason {
                 Some(reason) => *reasons.entry(reason).or_default() += 1,
                 None => {
-                    blocks.extend(before.trace.edges.iter().map(|edge| edge.1).chain([old.entry().id]));
+                    blocks.extend(
+                        before
+                            .trace
+                            .edges
+                            .iter()
+                            .map(|edge| edge.1)
+                            .chain([old.entry().id]),
+                    );
                     edges.extend(before.trace.edges.iter().map(|&edge| (edge, true)));
                 }
             }
@@ -207,9 +265,16 @@ impl Search<'_> {
                 idle = 0;
             }
         }
-        let obstacle =
-            reasons.into_iter().max_by_key(|reason| reason.1).map(|reason| reason.0).filter(|_| blocks.is_empty());
-        Finding { difference: None, obstacle, blocks_run: blocks.len() }
+        let obstacle = reasons
+            .into_iter()
+            .max_by_key(|reason| reason.1)
+            .map(|reason| reason.0)
+            .filter(|_| blocks.is_empty());
+        Finding {
+            difference: None,
+            obstacle,
+            blocks_run: blocks.len(),
+        }
     }
 }
 
@@ -223,25 +288,40 @@ fn report(
 ) -> Diagnostic {
     let ([old, new], [before, after]) = (functions, machines);
     let name = new.display(new.as_global());
-    let mut error = Diagnostic::error(Code::Behavior, format!("{name} {}", difference.kind)).in_function(name);
+    let mut error =
+        Diagnostic::error(Code::Behavior, format!("{name} {}", difference.kind)).in_function(name);
     for (side, word) in [(1, "after"), (0, "before")] {
-        let (text, module) = (format!("{word}: {}", difference.outcomes[side]), machines[side].module);
-        let labelled =
-            difference.places[side].map(|(_, inst)| module.locate(error.clone().label(Site::Inst(inst), &text)));
+        let (text, module) = (
+            format!("{word}: {}", difference.outcomes[side]),
+            machines[side].module,
+        );
+        let labelled = difference.places[side]
+            .map(|(_, inst)| module.locate(error.clone().label(Site::Inst(inst), &text)));
         // Lines of two texts that have one name would be shown as neighbours.
-        let is_clear =
-            |labelled: &Diagnostic| match Vec::from_iter(labelled.labels().iter().filter_map(|label| label.span()))[..]
-            {
-                [first, second] => first.source().name() != second.source().name(),
-                _ => true,
-            };
-        let at = difference.places[side]
-            .and_then(|(function, inst)| Some(format!(", in `{}`", module.function(function)?.display_inst(inst))));
-        error = labelled.filter(is_clear).unwrap_or_else(|| error.note(text + &at.unwrap_or_default()));
+        let is_clear = |labelled: &Diagnostic| match Vec::from_iter(
+            labelled.labels().iter().filter_map(|label| label.span()),
+        )[..]
+        {
+            [first, second] => first.source().name() != second.source().name(),
+            _ => true,
+        };
+        let at = difference.places[side].and_then(|(function, inst)| {
+            Some(format!(
+                ", in `{}`",
+                module.function(function)?.display_inst(inst)
+            ))
+        });
+        error = labelled
+            .filter(is_clear)
+            .unwrap_or_else(|| error.note(text + &at.unwrap_or_default()));
     }
     let argument = |(parameter, value)| {
         let shape = crate::interpret::value::Shape::of(old, old.type_of(parameter)).ok()?;
-        Some(format!("{} = {}", old.display(parameter), before.show(&shape, value)))
+        Some(format!(
+            "{} = {}",
+            old.display(parameter),
+            before.show(&shape, value)
+        ))
     };
     let world = before.world.borrow();
     let contents = world.inputs.iter().filter_map(|input| {
@@ -254,7 +334,10 @@ fn report(
         ))
     });
     let facts = [
-        ("arguments", show::join(old.arguments().zip(arguments).filter_map(argument))),
+        (
+            "arguments",
+            show::join(old.arguments().zip(arguments).filter_map(argument)),
+        ),
         ("memory", show::join(contents)),
         ("unknown functions", show::join(history)),
     ];
@@ -268,10 +351,18 @@ fn report(
             .map(|id| f.display(f.block_handle(id)))
             .collect::<Vec<_>>()
     });
-    let common = paths[0].iter().zip(&paths[1]).take_while(|(a, b)| a == b).count();
+    let common = paths[0]
+        .iter()
+        .zip(&paths[1])
+        .take_while(|(a, b)| a == b)
+        .count();
     let has_same_blocks = old.blocks().count() == new.blocks().count();
     let tail = |path: &[String]| {
-        format!("{}{}", if path.len() > 8 { "... -> " } else { "" }, path[path.len().saturating_sub(8)..].join(" -> "))
+        format!(
+            "{}{}",
+            if path.len() > 8 { "... -> " } else { "" },
+            path[path.len().saturating_sub(8)..].join(" -> ")
+        )
     };
     error = match (paths[0].get(common), paths[1].get(common)) {
         (None, None) if common == 1 => error,
@@ -280,7 +371,11 @@ fn report(
             "they part after {}: the old code goes to {first}, the new code to {second}",
             tail(&paths[0][..common])
         )),
-        _ => error.note(format!("the old code takes the path {}, the new code {}", tail(&paths[0]), tail(&paths[1]))),
+        _ => error.note(format!(
+            "the old code takes the path {}, the new code {}",
+            tail(&paths[0]),
+            tail(&paths[1])
+        )),
     };
     error.help("the old code is well defined on this input, so the new code must do the same; follow both on it")
 }

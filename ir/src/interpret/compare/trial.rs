@@ -66,13 +66,24 @@ pub(super) struct Trial<'t, 'm> {
 }
 
 fn parameter_has(functions: [&Function<'_>; 2], at: usize, kinds: &[AttributeKind]) -> bool {
-    functions.iter().any(|f| kinds.iter().any(|&kind| f.info().attributes(Place::Parameter(at)).has(kind)))
+    functions.iter().any(|f| {
+        kinds
+            .iter()
+            .any(|&kind| f.info().attributes(Place::Parameter(at)).has(kind))
+    })
 }
 
 impl<'m> Trial<'_, 'm> {
     fn differ(&self, kind: &'static str, outcomes: [String; 2]) -> Ending {
-        let places = [self.before.place(), self.after.as_ref().and_then(|after| after.place())];
-        Ending::Differs(Box::new(Difference { kind, outcomes, places }))
+        let places = [
+            self.before.place(),
+            self.after.as_ref().and_then(|after| after.place()),
+        ];
+        Ending::Differs(Box::new(Difference {
+            kind,
+            outcomes,
+            places,
+        }))
     }
 
     /// Does something on the new side, if it is there. Its undefined behaviour is a difference.
@@ -84,7 +95,10 @@ impl<'m> Trial<'_, 'm> {
         match self.after.as_mut().map(|after| act(after)).transpose() {
             Err(Stop::Undefined(what)) => Err(self.differ(
                 "has undefined behaviour that it did not have",
-                [old_outcome(self.before), format!("undefined behaviour: {what}")],
+                [
+                    old_outcome(self.before),
+                    format!("undefined behaviour: {what}"),
+                ],
             )),
             other => Ok(other?),
         }
@@ -119,37 +133,65 @@ impl<'m> Trial<'_, 'm> {
                         StructRet,
                     ],
                 );
-            let wishes = Wishes { may_be_undefined: !parameter_has([old; 2], at, &[NoUndef]), is_private, is_apart };
-            let mut value = world.borrow_mut().value(hash_of(&("argument", at)), &shape, wishes)?;
+            let wishes = Wishes {
+                may_be_undefined: !parameter_has([old; 2], at, &[NoUndef]),
+                is_private,
+                is_apart,
+            };
+            let mut value = world
+                .borrow_mut()
+                .value(hash_of(&("argument", at)), &shape, wishes)?;
             if let pinned @ [_, ..] = self.subject.pinned[at].as_slice() {
-                let pick = world.borrow_mut().value(hash_of(&("caller", at)), &Shape::Int(32), Wishes::default())?;
-                value = self.before.constant(pinned[pick.scalar().bits.low() as usize % pinned.len()])?;
-                if value.parts().iter().any(|part| part.scalar().object.is_local()) {
+                let pick = world.borrow_mut().value(
+                    hash_of(&("caller", at)),
+                    &Shape::Int(32),
+                    Wishes::default(),
+                )?;
+                value = self
+                    .before
+                    .constant(pinned[pick.scalar().bits.low() as usize % pinned.len()])?;
+                if value
+                    .parts()
+                    .iter()
+                    .any(|part| part.scalar().object.is_local())
+                {
                     return Err(unknown("an argument that every caller gives the same").into());
                 }
             }
-            if let Some(index) =
-                value.scalar().object.as_shared().filter(|_| parameter_has([old; 2], at, &[ReadOnly, ReadNone]))
+            if let Some(index) = value
+                .scalar()
+                .object
+                .as_shared()
+                .filter(|_| parameter_has([old; 2], at, &[ReadOnly, ReadNone]))
             {
                 world.borrow_mut().objects[index].is_frozen = true;
             }
             self.arguments.push(value);
         }
         let typed = |f: &Function<'_>| -> Vec<(Type, Val)> {
-            f.arguments().map(|argument| f.type_of(argument)).zip(self.arguments.iter().cloned()).collect()
+            f.arguments()
+                .map(|argument| f.type_of(argument))
+                .zip(self.arguments.iter().cloned())
+                .collect()
         };
         let (old_arguments, new_arguments) = (typed(old), typed(new));
         self.before.enter(old, &old_arguments)?;
-        self.on_new(|_| "accepts these arguments".into(), |after| after.enter(new, &new_arguments)).map(drop)
+        self.on_new(
+            |_| "accepts these arguments".into(),
+            |after| after.enter(new, &new_arguments),
+        )
+        .map(drop)
     }
 
     fn outcome(machine: &Machine<'_>, pause: &Pause) -> String {
         match pause {
             Pause::Call(call) => format!("calls {}", machine.show_call(call)),
-            Pause::Returned(value) => match Shape::of(machine.module, machine.function().return_type()) {
-                Ok(Shape::Void) | Err(_) => "returns".into(),
-                Ok(shape) => format!("returns {}", machine.show(&shape, value)),
-            },
+            Pause::Returned(value) => {
+                match Shape::of(machine.module, machine.function().return_type()) {
+                    Ok(Shape::Void) | Err(_) => "returns".into(),
+                    Ok(shape) => format!("returns {}", machine.show(&shape, value)),
+                }
+            }
             Pause::Unwound(_) | Pause::Slice => "unwinds".into(),
         }
     }
@@ -167,7 +209,10 @@ impl<'m> Trial<'_, 'm> {
             // A call that only fills in its arguments may be moved or dropped, and one that only writes may be merged.
             let is_loose = |pause: Option<&Pause>, module| matches!(pause, Some(Pause::Call(call)) if call.may_be_rearranged(module));
             let is_excused = is_loose(Some(&old), self.before.module)
-                || self.after.as_ref().is_some_and(|after| is_loose(new.as_ref(), after.module));
+                || self
+                    .after
+                    .as_ref()
+                    .is_some_and(|after| is_loose(new.as_ref(), after.module));
             let part = |this: &Self, kind, outcomes| {
                 if is_excused {
                     unknown("a call that may be moved or merged").into()
@@ -187,8 +232,16 @@ impl<'m> Trial<'_, 'm> {
             };
             match (&old, &new) {
                 (Pause::Call(call), None | Some(Pause::Call(_))) => {
-                    let other = if let Some(Pause::Call(other)) = &new { Some(other) } else { None };
-                    if let Some(kind) = other.map(|other| self.compare_calls(call, other)).transpose()?.flatten() {
+                    let other = if let Some(Pause::Call(other)) = &new {
+                        Some(other)
+                    } else {
+                        None
+                    };
+                    if let Some(kind) = other
+                        .map(|other| self.compare_calls(call, other))
+                        .transpose()?
+                        .flatten()
+                    {
                         return Err(part(self, kind, outcomes(self)));
                     }
                     match self.respond(count, call, other)? {
@@ -198,8 +251,11 @@ impl<'m> Trial<'_, 'm> {
                 }
                 (Pause::Returned(value), None | Some(Pause::Returned(_)))
                 | (Pause::Unwound(value), None | Some(Pause::Unwound(_))) => {
-                    if let (Some(after), Some(Pause::Returned(other) | Pause::Unwound(other))) = (&mut self.after, &new)
-                        && !self.pairing.value(self.before, after, value, other, false)?
+                    if let (Some(after), Some(Pause::Returned(other) | Pause::Unwound(other))) =
+                        (&mut self.after, &new)
+                        && !self
+                            .pairing
+                            .value(self.before, after, value, other, false)?
                     {
                         return Err(self.differ("returns another value", outcomes(self)));
                     }
@@ -217,7 +273,9 @@ impl<'m> Trial<'_, 'm> {
 
     /// How the new call differs from the old one, if it does.
     fn compare_calls(&mut self, old: &Call, new: &Call) -> Result<Option<&'static str>, Ending> {
-        let (Some(after), module) = (&mut self.after, self.before.module) else { return Ok(None) };
+        let (Some(after), module) = (&mut self.after, self.before.module) else {
+            return Ok(None);
+        };
         let is_same = match (&old.callee, &new.callee) {
             (Callee::Address(old), Callee::Address(new)) => old.bits == new.bits,
             (old, new) => old == new,
@@ -229,14 +287,21 @@ impl<'m> Trial<'_, 'm> {
             old.function.and_then(|callee| module.function(callee)),
             std::str::from_utf8(old.name(module)).is_ok_and(library::is_known_to_llvm),
         );
-        for (at, ((old_type, first), (new_type, second))) in old.arguments.iter().zip(&new.arguments).enumerate() {
-            let is_ignored = callee
-                .as_ref()
-                .is_some_and(|callee| callee.arguments().nth(at).is_some_and(|parameter| !callee.is_used(parameter)));
+        for (at, ((old_type, first), (new_type, second))) in
+            old.arguments.iter().zip(&new.arguments).enumerate()
+        {
+            let is_ignored = callee.as_ref().is_some_and(|callee| {
+                callee
+                    .arguments()
+                    .nth(at)
+                    .is_some_and(|parameter| !callee.is_used(parameter))
+            });
             if self.before.shape(*old_type)? != after.shape(*new_type)? {
                 return Err(unknown("a call with other types").into());
             }
-            let is_fine = match old.get(module, Place::Parameter(at), AttributeKind::ByVal).and_then(Attribute::as_type)
+            let is_fine = match old
+                .get(module, Place::Parameter(at), AttributeKind::ByVal)
+                .and_then(Attribute::as_type)
             {
                 _ if is_ignored => true,
                 Some(ty) => {
@@ -246,15 +311,27 @@ impl<'m> Trial<'_, 'm> {
                         self.before.spot(first.scalar(), size, 1, Access::Promise)?,
                         after.spot(second.scalar(), size, 1, Access::Promise)?,
                     ];
-                    self.pairing.bytes(self.before, after, starts, &Vec::from_iter(0..size as i64))?.is_none()
+                    self.pairing
+                        .bytes(self.before, after, starts, &Vec::from_iter(0..size as i64))?
+                        .is_none()
                 }
-                None => self.pairing.value(self.before, after, first, second, !old.may_capture(module, at))?,
+                None => self.pairing.value(
+                    self.before,
+                    after,
+                    first,
+                    second,
+                    !old.may_capture(module, at),
+                )?,
             };
             if !is_fine {
                 return Ok(Some("passes another argument"));
             }
             let is_newly_lent = old.may_capture(module, at) && !new.may_capture(after.module, at);
-            if is_newly_lent && callee.is_none() && !is_library && first.scalar().object != ObjectId::NONE {
+            if is_newly_lent
+                && callee.is_none()
+                && !is_library
+                && first.scalar().object != ObjectId::NONE
+            {
                 return Ok(Some("promises that a callee does not keep a pointer"));
             }
         }
@@ -266,14 +343,23 @@ impl<'m> Trial<'_, 'm> {
         let world = self.before.world.borrow();
         let is_own = |index: usize| {
             world.objects[index].wishes.is_private
-                || world.identify(index).1.is_some_and(|name| self.before.scope.private.contains(&*name))
+                || world
+                    .identify(index)
+                    .1
+                    .is_some_and(|name| self.before.scope.private.contains(&*name))
         };
         self.captured.contains(&id) || id.as_shared().is_some_and(|index| !is_own(index))
     }
 
     fn exposed(&self) -> Set<ObjectId> {
-        let met = self.before.memory.shared_ids().chain(self.after.iter().flat_map(|after| after.memory.shared_ids()));
-        met.filter(|&id| self.is_exposed(id)).chain(self.captured.iter().copied()).collect()
+        let met = self.before.memory.shared_ids().chain(
+            self.after
+                .iter()
+                .flat_map(|after| after.memory.shared_ids()),
+        );
+        met.filter(|&id| self.is_exposed(id))
+            .chain(self.captured.iter().copied())
+            .collect()
     }
 
     /// Compares these objects and, if `follow` is set, all that the old code has linked to them.
@@ -286,13 +372,22 @@ impl<'m> Trial<'_, 'm> {
         let mut next = 0;
         while let Some(&id) = visible.get_index(next) {
             next += 1;
-            if let Some(object) = self.before.memory.find(id).filter(|object| follow && !object.is_constant) {
+            if let Some(object) = self
+                .before
+                .memory
+                .find(id)
+                .filter(|object| follow && !object.is_constant)
+            {
                 let mut offsets: Vec<i64> = object.written().collect();
                 offsets.sort_unstable();
                 let whole = |&offset: &i64| {
-                    let (first, last) =
-                        (object.get(offset)?, object.get(offset + i64::from(self.before.pointer_bits / 8) - 1)?);
-                    (first.part == 0 && first.object != ObjectId::NONE && last.object == first.object)
+                    let (first, last) = (
+                        object.get(offset)?,
+                        object.get(offset + i64::from(self.before.pointer_bits / 8) - 1)?,
+                    );
+                    (first.part == 0
+                        && first.object != ObjectId::NONE
+                        && last.object == first.object)
                         .then_some(first.object)
                 };
                 for linked in offsets.iter().filter_map(whole).collect::<Vec<_>>() {
@@ -301,12 +396,22 @@ impl<'m> Trial<'_, 'm> {
                 }
                 self.before.spend(offsets.len() as u64 / 64)?;
             }
-            let is_live = self.before.memory.find(id).is_none_or(|object| object.is_live);
+            let is_live = self
+                .before
+                .memory
+                .find(id)
+                .is_none_or(|object| object.is_live);
             if let Some(after) = self.after.as_mut().filter(|_| is_live)
-                && let Some(Mismatch { spots, shown }) = self.pairing.object(self.before, after, id)?
+                && let Some(Mismatch { spots, shown }) =
+                    self.pairing.object(self.before, after, id)?
             {
-                let places = [(&*self.before, spots[0]), (&**after, spots[1])]
-                    .map(|(machine, spot)| machine.last_store(spot).map(|store| store.2).or(machine.place()));
+                let places =
+                    [(&*self.before, spots[0]), (&**after, spots[1])].map(|(machine, spot)| {
+                        machine
+                            .last_store(spot)
+                            .map(|store| store.2)
+                            .or(machine.place())
+                    });
                 let (spot, when) = (self.before.show_spot(id, spots[0].1.into()), when(self));
                 let outcomes = shown.map(|value| format!("{spot} is {value} {when}"));
                 return Err(Ending::Differs(Box::new(Difference {
@@ -320,8 +425,16 @@ impl<'m> Trial<'_, 'm> {
     }
 
     fn overwrite(&mut self, id: ObjectId, count: usize) -> Step<()> {
-        let is_frozen = id.as_shared().is_some_and(|index| self.before.world.borrow().objects[index].is_frozen);
-        if is_frozen || self.before.memory.find(id).is_some_and(|object| object.is_constant || !object.is_live) {
+        let is_frozen = id
+            .as_shared()
+            .is_some_and(|index| self.before.world.borrow().objects[index].is_frozen);
+        if is_frozen
+            || self
+                .before
+                .memory
+                .find(id)
+                .is_some_and(|object| object.is_constant || !object.is_live)
+        {
             return Ok(());
         }
         let fill = match id.as_shared() {
@@ -333,29 +446,48 @@ impl<'m> Trial<'_, 'm> {
         };
         self.before.memory.refill(id, fill);
         if let Some(after) = &mut self.after {
-            after
-                .memory
-                .refill(self.pairing.counterpart(id).ok_or_else(|| unknown("memory that cannot be matched up"))?, fill);
+            after.memory.refill(
+                self.pairing
+                    .counterpart(id)
+                    .ok_or_else(|| unknown("memory that cannot be matched up"))?,
+                fill,
+            );
         }
         Ok(())
     }
 
     /// Plays the unknown function, on both sides. Returns what each does at once as a result, or nothing if the call does
     /// not return.
-    fn respond(&mut self, count: usize, call: &Call, other: Option<&Call>) -> Result<Option<Pending>, Ending> {
+    fn respond(
+        &mut self,
+        count: usize,
+        call: &Call,
+        other: Option<&Call>,
+    ) -> Result<Option<Pending>, Ending> {
         use AttributeKind::*;
         let (module, world) = (self.before.module, self.before.world);
-        let subject = module.global(self.subject.before).attributes(Place::Function);
-        let ((reads_arguments, writes_arguments), (reads_rest, writes_rest)) =
-            (call.may_access(module, Some("argmem")), call.may_access(module, Some("")));
+        let subject = module
+            .global(self.subject.before)
+            .attributes(Place::Function);
+        let ((reads_arguments, writes_arguments), (reads_rest, writes_rest)) = (
+            call.may_access(module, Some("argmem")),
+            call.may_access(module, Some("")),
+        );
         let key = hash_of(&(call.name(module), count));
         let (mut visible, mut written) = (Set::default(), Vec::new());
         let callee = call.function.and_then(|callee| module.function(callee));
         for (at, (_, value)) in call.arguments.iter().enumerate() {
-            let has = |kinds: &[AttributeKind]| kinds.iter().any(|&kind| call.has(module, Place::Parameter(at), kind));
-            let is_ignored = callee
-                .as_ref()
-                .is_some_and(|callee| callee.arguments().nth(at).is_some_and(|parameter| !callee.is_used(parameter)));
+            let has = |kinds: &[AttributeKind]| {
+                kinds
+                    .iter()
+                    .any(|&kind| call.has(module, Place::Parameter(at), kind))
+            };
+            let is_ignored = callee.as_ref().is_some_and(|callee| {
+                callee
+                    .arguments()
+                    .nth(at)
+                    .is_some_and(|parameter| !callee.is_used(parameter))
+            });
             let id = value.scalar().object;
             if id == ObjectId::NONE || has(&[ByVal]) || is_ignored {
                 continue;
@@ -373,75 +505,108 @@ impl<'m> Trial<'_, 'm> {
             }
         }
         if reads_rest {
-            visible
-                .extend(self.exposed().into_iter().filter(|id| !written.iter().any(|entry| entry.0 == *id && entry.1)));
+            visible.extend(
+                self.exposed()
+                    .into_iter()
+                    .filter(|id| !written.iter().any(|entry| entry.0 == *id && entry.1)),
+            );
         }
-        self.compare_memory(visible, reads_rest, |this| format!("at the call of {}", this.before.show_callee(call)))?;
+        self.compare_memory(visible, reads_rest, |this| {
+            format!("at the call of {}", this.before.show_callee(call))
+        })?;
 
         let must_return = call.has(module, Place::Function, WillReturn)
-            || self
-                .before
-                .frames
-                .iter()
-                .any(|frame| module.global(frame.function).attributes(Place::Function).has(WillReturn));
+            || self.before.frames.iter().any(|frame| {
+                module
+                    .global(frame.function)
+                    .attributes(Place::Function)
+                    .has(WillReturn)
+            });
         if !must_return {
             self.may_end_at = Some(count);
-            if call.has(module, Place::Function, NoReturn) || count > MOST_CALLS || self.last_call == Some(count) {
+            if call.has(module, Place::Function, NoReturn)
+                || count > MOST_CALLS
+                || self.last_call == Some(count)
+            {
                 return Ok(None);
             }
         }
         for (at, (id, is_output, percent)) in written.into_iter().enumerate() {
-            let is_allowed = id.is_local() || subject.memory_at("argmem").writes() && subject.memory_at("").writes();
+            let is_allowed = id.is_local()
+                || subject.memory_at("argmem").writes() && subject.memory_at("").writes();
             if is_output && (!is_allowed || self.is_quiet && !id.is_local()) {
                 return Err(unknown("a callee that must write what the function may not").into());
             }
-            if is_output || is_allowed && !self.is_quiet && world.borrow_mut().decide(hash_of(&(key, at)), percent) {
+            if is_output
+                || is_allowed
+                    && !self.is_quiet
+                    && world.borrow_mut().decide(hash_of(&(key, at)), percent)
+            {
                 self.overwrite(id, count)?;
             }
         }
-        let may_write_all =
-            writes_rest && !self.is_quiet && subject.memory_at("").writes() && subject.memory_at("argmem").writes();
+        let may_write_all = writes_rest
+            && !self.is_quiet
+            && subject.memory_at("").writes()
+            && subject.memory_at("argmem").writes();
         if may_write_all && world.borrow_mut().decide(hash_of(&(key, "all")), 15) {
             world.borrow_mut().epoch = count as u64;
-            self.exposed().into_iter().try_for_each(|id| self.overwrite(id, count))?;
+            self.exposed()
+                .into_iter()
+                .try_for_each(|id| self.overwrite(id, count))?;
         }
 
         let f = self.before.function();
         let pad = if let Op::Invoke { unwind, .. } = f.op(call.place.1) {
-            f.first_non_phi(unwind).filter(|&pad| f.opcode(pad) == Opcode::LandingPad)
+            f.first_non_phi(unwind)
+                .filter(|&pad| f.opcode(pad) == Opcode::LandingPad)
         } else {
             None
         };
         let pad = pad.filter(|_| {
-            !call.has(module, Place::Function, NoUnwind) && world.borrow_mut().decide(hash_of(&(key, "unwind")), 25)
+            !call.has(module, Place::Function, NoUnwind)
+                && world.borrow_mut().decide(hash_of(&(key, "unwind")), 25)
         });
         let value = match pad {
-            Some(pad) => self
-                .before
-                .shape(f.type_of(pad))
-                .and_then(|shape| world.borrow_mut().value(hash_of(&(key, "exception")), &shape, Wishes::default()))?,
+            Some(pad) => self.before.shape(f.type_of(pad)).and_then(|shape| {
+                world
+                    .borrow_mut()
+                    .value(hash_of(&(key, "exception")), &shape, Wishes::default())
+            })?,
             None => self.before.unknown_result(call, key, true)?,
         };
         if self.is_reported && (pad.is_some() || call.result != Type::VOID) {
             let how = if pad.is_some() {
                 "unwinds".into()
             } else {
-                format!("returns {}", self.before.shape(call.result).map(|shape| self.before.show(&shape, &value))?)
+                format!(
+                    "returns {}",
+                    self.before
+                        .shape(call.result)
+                        .map(|shape| self.before.show(&shape, &value))?
+                )
             };
-            self.history.push(format!("{} {how}", self.before.show_callee(call)));
+            self.history
+                .push(format!("{} {how}", self.before.show_callee(call)));
         }
         let resume = |machine: &mut Machine<'m>, call: &Call, value: Val| {
-            if pad.is_some() { machine.unwind(value) } else { machine.answer(call, value).map(|()| None) }
+            if pad.is_some() {
+                machine.unwind(value)
+            } else {
+                machine.answer(call, value).map(|()| None)
+            }
         };
-        let returned = call
-            .arguments
-            .iter()
-            .position(|argument| pad.is_none() && argument.1 == value && value.scalar().object.is_local());
+        let returned = call.arguments.iter().position(|argument| {
+            pad.is_none() && argument.1 == value && value.scalar().object.is_local()
+        });
         let old = resume(self.before, call, value.clone())?;
         let new = match other {
             Some(other)
                 if self.before.shape(call.result).ok()
-                    != self.after.as_mut().and_then(|after| after.shape(other.result).ok()) =>
+                    != self
+                        .after
+                        .as_mut()
+                        .and_then(|after| after.shape(other.result).ok()) =>
             {
                 return Err(unknown("a call with other types").into());
             }
@@ -459,20 +624,38 @@ impl<'m> Trial<'_, 'm> {
     }
 
     /// Compares what the caller can see once the function has returned or unwound.
-    fn finish(&mut self, [old, new]: [&Function<'m>; 2], result: &Val, has_unwound: bool) -> Result<(), Ending> {
+    fn finish(
+        &mut self,
+        [old, new]: [&Function<'m>; 2],
+        result: &Val,
+        has_unwound: bool,
+    ) -> Result<(), Ending> {
         use AttributeKind::*;
         fn objects_in(value: &Val, found: &mut Set<ObjectId>) {
             match value {
-                Val::Scalar(scalar) => found.extend(Some(scalar.object).filter(|&id| id != ObjectId::NONE)),
+                Val::Scalar(scalar) => {
+                    found.extend(Some(scalar.object).filter(|&id| id != ObjectId::NONE))
+                }
                 Val::List(parts) => parts.iter().for_each(|part| objects_in(part, found)),
             }
         }
         objects_in(result, &mut self.captured);
         let mut visible = self.exposed();
-        let hiding: &[_] =
-            if has_unwound { &[ByVal, DeadOnReturn, DeadOnUnwind, StructRet] } else { &[ByVal, DeadOnReturn] };
-        let arguments: Vec<ObjectId> = self.arguments.iter().map(|argument| argument.scalar().object).collect();
-        for (at, &id) in arguments.iter().enumerate().filter(|(_, id)| **id != ObjectId::NONE) {
+        let hiding: &[_] = if has_unwound {
+            &[ByVal, DeadOnReturn, DeadOnUnwind, StructRet]
+        } else {
+            &[ByVal, DeadOnReturn]
+        };
+        let arguments: Vec<ObjectId> = self
+            .arguments
+            .iter()
+            .map(|argument| argument.scalar().object)
+            .collect();
+        for (at, &id) in arguments
+            .iter()
+            .enumerate()
+            .filter(|(_, id)| **id != ObjectId::NONE)
+        {
             if parameter_has([old; 2], at, hiding) {
                 visible.shift_remove(&id)
             } else {
@@ -480,21 +663,29 @@ impl<'m> Trial<'_, 'm> {
             };
         }
         self.compare_memory(visible, true, |_| "at the end".into())?;
-        let Some(after) = &self.after else { return Ok(()) };
+        let Some(after) = &self.after else {
+            return Ok(());
+        };
         for (at, id) in arguments.iter().enumerate() {
-            let is_lent = |f: &Function<'_>| f.info().attributes(Place::Parameter(at)).captures_nothing();
+            let is_lent =
+                |f: &Function<'_>| f.info().attributes(Place::Parameter(at)).captures_nothing();
             let is_stored = |object: ObjectId| {
                 self.before.memory.find(object).is_some_and(|object| {
-                    object.written().any(|offset| object.get(offset).is_some_and(|byte| byte.object == *id))
+                    object
+                        .written()
+                        .any(|offset| object.get(offset).is_some_and(|byte| byte.object == *id))
                 })
             };
-            let is_kept =
-                *id != ObjectId::NONE && (result.scalar().object == *id || self.exposed().into_iter().any(is_stored));
+            let is_kept = *id != ObjectId::NONE
+                && (result.scalar().object == *id || self.exposed().into_iter().any(is_stored));
             if is_lent(new) && !is_lent(old) && is_kept {
                 let name = old.display(old.argument(at));
                 return Err(self.differ(
                     "promises not to keep a pointer that it keeps",
-                    [format!("keeps {name}"), format!("marks {name} as not captured")],
+                    [
+                        format!("keeps {name}"),
+                        format!("marks {name} as not captured"),
+                    ],
                 ));
             }
         }
@@ -507,7 +698,10 @@ impl<'m> Trial<'_, 'm> {
         match dropped.filter(|_| !new.info().attributes(Place::Function).has(WillReturn)) {
             Some((_, &(_, place))) => Err(Ending::Differs(Box::new(Difference {
                 kind: "leaves out a call that may not return",
-                outcomes: ["makes this call".into(), "does not make it with these arguments".into()],
+                outcomes: [
+                    "makes this call".into(),
+                    "does not make it with these arguments".into(),
+                ],
                 places: [Some(place), after.place()],
             }))),
             None => Ok(()),

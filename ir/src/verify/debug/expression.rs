@@ -19,18 +19,33 @@ fn argument_count(operation: u64) -> Option<usize> {
         ENTRY_VALUE | ARGUMENT | 0x1002 | 0x10 | 0x11 | 0x23 | 0x70..=0x90 | 0x94 => 1,
         // implicit_pointer, deref, dup, drop, over, swap to plus, the shifts and xor, the comparisons, lit0 to reg31,
         // push_object_address
-        STACK_VALUE | 0x1004 | 0x06 | 0x12..=0x14 | SWAP..=0x22 | 0x24..=0x27 | 0x29..=0x2e | 0x30..=0x6f | 0x97 => 0,
+        STACK_VALUE
+        | 0x1004
+        | 0x06
+        | 0x12..=0x14
+        | SWAP..=0x22
+        | 0x24..=0x27
+        | 0x29..=0x2e
+        | 0x30..=0x6f
+        | 0x97 => 0,
         _ => return None,
     })
 }
 
 fn number(expression: Node<'_>, at: usize) -> Option<u64> {
-    expression.elements().nth(at)?.as_int().map(|number| number as u64)
+    expression
+        .elements()
+        .nth(at)?
+        .as_int()
+        .map(|number| number as u64)
 }
 
 /// The position and code of each operation, up to and including the first that is not known.
 pub(super) fn operations(expression: Node<'_>) -> impl Iterator<Item = (usize, u64)> {
-    let mut numbers = expression.elements().map(|element| element.as_int().unwrap_or(0) as u64).enumerate();
+    let mut numbers = expression
+        .elements()
+        .map(|element| element.as_int().unwrap_or(0) as u64)
+        .enumerate();
     let mut arguments = Some(0);
     std::iter::from_fn(move || {
         let operation = numbers.nth(arguments?)?;
@@ -67,23 +82,39 @@ pub(super) fn check(expression: Node<'_>) -> Result<()> {
 }
 
 /// Checks that a fragment is a proper part of its variable.
-pub(super) fn check_fragment(module: &Module, variable: Metadata, expression: Metadata) -> Result<()> {
-    let (Some(variable), Some(expression)) = (module.as_node(variable), module.as_node(expression)) else {
+pub(super) fn check_fragment(
+    module: &Module,
+    variable: Metadata,
+    expression: Metadata,
+) -> Result<()> {
+    let (Some(variable), Some(expression)) = (module.as_node(variable), module.as_node(expression))
+    else {
         return Ok(());
     };
-    let Some((at, _)) = operations(expression).find(|operation| operation.1 == FRAGMENT) else { return Ok(()) };
-    let (Some(start), Some(bits)) = (number(expression, at + 1), number(expression, at + 2)) else { return Ok(()) };
+    let Some((at, _)) = operations(expression).find(|operation| operation.1 == FRAGMENT) else {
+        return Ok(());
+    };
+    let (Some(start), Some(bits)) = (number(expression, at + 1), number(expression, at + 2)) else {
+        return Ok(());
+    };
     const ARTIFICIAL: i128 = 0x40;
-    if variable.int(Field::Flags).is_some_and(|flags| flags & ARTIFICIAL != 0) {
+    if variable
+        .int(Field::Flags)
+        .is_some_and(|flags| flags & ARTIFICIAL != 0)
+    {
         return Ok(());
     }
     // A typedef or qualifier has the size of what it wraps. The bound on steps stands in for a test for cycles.
     let ty = |node: Node<'_>, field| node.reference(field);
     let first = ty(variable, Field::Type).and_then(|ty| module.as_node(ty));
     let types = std::iter::successors(first, |&outer| {
-        module.as_node(ty(outer, Field::BaseType).filter(|_| outer.kind() == NodeKind::DerivedType)?)
+        module
+            .as_node(ty(outer, Field::BaseType).filter(|_| outer.kind() == NodeKind::DerivedType)?)
     });
-    let Some(size) = types.take(100).find_map(|ty| ty.int(Field::Size).filter(|&size| size != 0)) else {
+    let Some(size) = types
+        .take(100)
+        .find_map(|ty| ty.int(Field::Size).filter(|&size| size != 0))
+    else {
         return Ok(());
     };
     require!(

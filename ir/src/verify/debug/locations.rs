@@ -20,8 +20,17 @@ pub(in crate::verify) struct BodyDebugInfo {
     arguments: Vec<Option<Metadata>>,
 }
 
-fn node_of_kind(module: &Module, metadata: Option<Metadata>, kind: NodeKind) -> Option<(Metadata, Node<'_>)> {
-    Some((metadata?, module.as_node(metadata?).filter(|node| node.kind() == kind)?))
+fn node_of_kind(
+    module: &Module,
+    metadata: Option<Metadata>,
+    kind: NodeKind,
+) -> Option<(Metadata, Node<'_>)> {
+    Some((
+        metadata?,
+        module
+            .as_node(metadata?)
+            .filter(|node| node.kind() == kind)?,
+    ))
 }
 
 impl BodyDebugInfo {
@@ -29,8 +38,17 @@ impl BodyDebugInfo {
     pub fn location(&mut self, scene: &Scene<'_>, inst: Inst, location: MetadataId) {
         match scene.f.node_data(location) {
             None if location == MetadataId::NULL => {}
-            Some(&NodeData::Location { scope, inlined_at, .. }) if self.last_own == Some((scope, inlined_at)) => {}
-            _ => self.new_scope(scene, inst, Metadata { owner: scene.f.stamp, id: location.0 }),
+            Some(&NodeData::Location {
+                scope, inlined_at, ..
+            }) if self.last_own == Some((scope, inlined_at)) => {}
+            _ => self.new_scope(
+                scene,
+                inst,
+                Metadata {
+                    owner: scene.f.stamp,
+                    id: location.0,
+                },
+            ),
         }
     }
 
@@ -39,8 +57,13 @@ impl BodyDebugInfo {
         let module = scene.f.module;
         let (key, result) = match node_of_kind(module, Some(location), NodeKind::Location) {
             Some((_, node)) => {
-                let (scope, inlined_at) = (node.reference(Field::Scope), node.reference(Field::InlinedAt));
-                let owner = inlined_at.or(scope).and_then(|above| subprogram_of(module, scene.facts, above));
+                let (scope, inlined_at) = (
+                    node.reference(Field::Scope),
+                    node.reference(Field::InlinedAt),
+                );
+                let owner = inlined_at
+                    .or(scope)
+                    .and_then(|above| subprogram_of(module, scene.facts, above));
                 let id = |node: Option<Metadata>| node.map_or(MetadataId::NULL, Metadata::stored);
                 let result = check_made_nodes(module, scene.facts, location);
                 if result.is_ok() && (owner == scene.subprogram || scene.subprogram.is_none()) {
@@ -51,7 +74,17 @@ impl BodyDebugInfo {
             }
             None => (Some(location), Ok(())),
         };
-        let explain = || (at(result.err().unwrap_or_else(|| stray(scene, inst, location, key)), Site::Inst(inst)), 0);
+        let explain = || {
+            (
+                at(
+                    result
+                        .err()
+                        .unwrap_or_else(|| stray(scene, inst, location, key)),
+                    Site::Inst(inst),
+                ),
+                0,
+            )
+        };
         self.strays.entry(key).or_insert_with(explain).1 += 1;
     }
 
@@ -65,17 +98,25 @@ impl BodyDebugInfo {
     ) -> Result<()> {
         let (f, module, kind) = (scene.f, scene.f.module, data.header.record_kind());
         let operand = |at: usize, wanted| {
-            node_of_kind(module, operands.get(at).and_then(|&raw| f.value(raw).as_metadata()), wanted)
+            node_of_kind(
+                module,
+                operands.get(at).and_then(|&raw| f.value(raw).as_metadata()),
+                wanted,
+            )
         };
-        let wanted = if kind == RecordKind::Label { NodeKind::Label } else { NodeKind::LocalVariable };
+        let wanted = if kind == RecordKind::Label {
+            NodeKind::Label
+        } else {
+            NodeKind::LocalVariable
+        };
         require!(
             let (Some((variable, described)), Some((_, place))) = (operand(0, wanted), node_of_kind(module, module.metadata(location), NodeKind::Location)),
             DebugInfo, "a `#{kind}` lacks its !{wanted} or its !DILocation", "give it both"
         );
         self.location(scene, row, location);
         check_made_nodes(module, scene.facts, variable)?;
-        let owners =
-            [Some(variable), place.reference(Field::Scope)].map(|node| subprogram_of(module, scene.facts, node?));
+        let owners = [Some(variable), place.reference(Field::Scope)]
+            .map(|node| subprogram_of(module, scene.facts, node?));
         require!(
             owners[0] == owners[1] || owners.contains(&None),
             DebugInfo,
@@ -107,11 +148,15 @@ impl BodyDebugInfo {
             expression::check(operations)?;
             expression::check_fragment(module, variable, expression)?;
             let is_async = |raw: &Raw| match f.value(*raw).as_argument() {
-                Some(at) => f.info().attributes(Place::Parameter(at)).has(AttributeKind::SwiftAsync),
+                Some(at) => f
+                    .info()
+                    .attributes(Place::Parameter(at))
+                    .has(AttributeKind::SwiftAsync),
                 None => raw.tag() == Tag::Uniform,
             };
             require!(
-                expression::operations(operations).all(|operation| operation.1 != expression::ENTRY_VALUE)
+                expression::operations(operations)
+                    .all(|operation| operation.1 != expression::ENTRY_VALUE)
                     || values.iter().all(is_async),
                 DebugInfo,
                 "DW_OP_LLVM_entry_value is applied to what is not a `swiftasync` argument",
@@ -125,11 +170,17 @@ impl BodyDebugInfo {
     }
 
     fn argument(&mut self, module: &Module, variable: Metadata, node: Node<'_>) -> Result<()> {
-        let Some(number @ 1..) = node.int(Field::Arg).map(|number| number as usize) else { return Ok(()) };
-        self.arguments.resize(self.arguments.len().max(number), None);
+        let Some(number @ 1..) = node.int(Field::Arg).map(|number| number as usize) else {
+            return Ok(());
+        };
+        self.arguments
+            .resize(self.arguments.len().max(number), None);
         let earlier = *self.arguments[number - 1].get_or_insert(variable);
         require!(
-            earlier == variable || module.as_node(earlier).is_some_and(|earlier| earlier.data == node.data),
+            earlier == variable
+                || module
+                    .as_node(earlier)
+                    .is_some_and(|earlier| earlier.data == node.data),
             DebugInfo,
             "{earlier} and {variable} both describe argument {number}",
             "give each argument one variable",
@@ -143,7 +194,9 @@ impl BodyDebugInfo {
     pub fn finish(self, faults: &mut Vec<Diagnostic>) {
         faults.extend(self.strays.into_values().map(|(fault, count)| match count {
             1 => fault,
-            _ => fault.note(format!("{count} locations of this function have the same fault")),
+            _ => fault.note(format!(
+                "{count} locations of this function have the same fault"
+            )),
         }));
     }
 }
@@ -154,12 +207,29 @@ fn stray(scene: &Scene<'_>, inst: Inst, location: Metadata, owner: Option<Metada
     let (f, name) = (scene.f, scene.f.display(location));
     let here = f.display(f.global);
     let Some(owner) = owner.filter(|&owner| owner != location) else {
-        return Diagnostic::warning(Code::DebugInfo, format!("the !dbg {name} is not a location in any subprogram"))
-            .help(format!("attach a !DILocation whose scope is the subprogram of {here}, or a block inside it"));
+        return Diagnostic::warning(
+            Code::DebugInfo,
+            format!("the !dbg {name} is not a location in any subprogram"),
+        )
+        .help(format!(
+            "attach a !DILocation whose scope is the subprogram of {here}, or a block inside it"
+        ));
     };
-    let described = || f.globals().filter_map(|global| Some((f.global(global).attachment("dbg")?, global))).collect();
-    let function = scene.facts.described.get_or_init(described).get(&owner).copied();
-    let there = function.map_or_else(|| format!("the subprogram {}", f.display(owner)), |function| f.display(function));
+    let described = || {
+        f.globals()
+            .filter_map(|global| Some((f.global(global).attachment("dbg")?, global)))
+            .collect()
+    };
+    let function = scene
+        .facts
+        .described
+        .get_or_init(described)
+        .get(&owner)
+        .copied();
+    let there = function.map_or_else(
+        || format!("the subprogram {}", f.display(owner)),
+        |function| f.display(function),
+    );
     Diagnostic::warning(Code::DebugInfo, format!("the location {name} belongs to {there}, but is used in {here}"))
         .label(Site::Inst(inst), "")
         .label(Site::Metadata(location), format!("its scope is in {there}"))

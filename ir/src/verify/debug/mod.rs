@@ -23,7 +23,11 @@ const VERSION: i64 = 3;
 /// Checks the `!dbg` attachments of a global.
 pub(super) fn check_global(module: &Module, global: Global) -> Result<()> {
     let info = module.global(global);
-    for (count, (_, attached)) in info.attachments().filter(|attachment| attachment.0 == "dbg").enumerate() {
+    for (count, (_, attached)) in info
+        .attachments()
+        .filter(|attachment| attachment.0 == "dbg")
+        .enumerate()
+    {
         let node = module.as_node(attached);
         let is = |kind| node.is_some_and(|node| node.kind() == kind);
         let is_distinct = node.is_some_and(|node| node.is_distinct());
@@ -31,10 +35,14 @@ pub(super) fn check_global(module: &Module, global: Global) -> Result<()> {
             GlobalKind::Function if module.is_declaration(global) => {
                 (!is_distinct, "a !DISubprogram that is not `distinct`")
             }
-            GlobalKind::Function => {
-                (count == 0 && is(NodeKind::Subprogram) && is_distinct, "one `distinct` !DISubprogram")
-            }
-            _ => (is(NodeKind::GlobalVariableExpression), "a !DIGlobalVariableExpression"),
+            GlobalKind::Function => (
+                count == 0 && is(NodeKind::Subprogram) && is_distinct,
+                "one `distinct` !DISubprogram",
+            ),
+            _ => (
+                is(NodeKind::GlobalVariableExpression),
+                "a !DIGlobalVariableExpression",
+            ),
         };
         require!(
             fits,
@@ -54,9 +62,9 @@ pub(super) fn check_module(module: &Module, facts: &Facts, faults: &mut Vec<Diag
         // Three nodes in four are locations, and one is as valid as the last if it has the same scope.
         let mut last = None;
         let differs = |&index: &u32| match module.metadata.parsed[index as usize] {
-            NodeData::Location { scope, inlined_at, .. } => {
-                last.replace((scope, inlined_at)) != Some((scope, inlined_at))
-            }
+            NodeData::Location {
+                scope, inlined_at, ..
+            } => last.replace((scope, inlined_at)) != Some((scope, inlined_at)),
             _ => true,
         };
         let nodes = (start..count.min(start + CHUNK))
@@ -64,21 +72,37 @@ pub(super) fn check_module(module: &Module, facts: &Facts, faults: &mut Vec<Diag
             .filter_map(|index| module.metadata(MetadataId::parsed(index)));
         nodes
             .filter_map(|node| {
-                check_parsed_node(module, facts, node).err().map(|fault| at(fault, Site::Metadata(node)))
+                check_parsed_node(module, facts, node)
+                    .err()
+                    .map(|fault| at(fault, Site::Metadata(node)))
             })
             .collect()
     };
     let starts: Vec<u32> = (0..count).step_by(CHUNK as usize).collect();
-    let mut found: Vec<_> = parallel::map(&starts, module.is_large(), check_chunk).into_iter().flatten().collect();
+    let mut found: Vec<_> = parallel::map(&starts, module.is_large(), check_chunk)
+        .into_iter()
+        .flatten()
+        .collect();
     if !found.is_empty() {
         weigh(module, &mut found);
     }
     faults.append(&mut found);
 
-    let attached =
-        module.globals().flat_map(|global| module.global(global).attachments().map(|attachment| attachment.1));
+    let attached = module.globals().flat_map(|global| {
+        module
+            .global(global)
+            .attachments()
+            .map(|attachment| attachment.1)
+    });
     let mut reported = Set::default();
-    for root in module.metadata.named.values().flatten().copied().chain(attached) {
+    for root in module
+        .metadata
+        .named
+        .values()
+        .flatten()
+        .copied()
+        .chain(attached)
+    {
         faults.extend(
             check_made_nodes(module, facts, root)
                 .err()
@@ -87,7 +111,11 @@ pub(super) fn check_module(module: &Module, facts: &Facts, faults: &mut Vec<Diag
         );
     }
     for &unit in module.named_metadata("llvm.dbg.cu") {
-        faults.extend(check_unit(module, unit).err().map(|fault| at(fault, Site::Metadata(unit))));
+        faults.extend(
+            check_unit(module, unit)
+                .err()
+                .map(|fault| at(fault, Site::Metadata(unit))),
+        );
     }
     check_subprograms(module, faults);
 }
@@ -96,38 +124,73 @@ pub(super) fn check_module(module: &Module, facts: &Facts, faults: &mut Vec<Diag
 /// drop either, because a list other than `!llvm.dbg.cu` holds on to them.
 #[cold]
 fn weigh(module: &Module, faults: &mut Vec<Diagnostic>) {
-    let lists = module.metadata.named.iter().filter(|list| !list.0.starts_with(b"llvm.dbg."));
-    let held = reachable(module, lists.flat_map(|list| list.1).copied().collect(), |_| true);
-    let unused: Set<_> = module.metadata.unreferenced.iter().filter_map(|&id| module.metadata(id)).collect();
+    let lists = module
+        .metadata
+        .named
+        .iter()
+        .filter(|list| !list.0.starts_with(b"llvm.dbg."));
+    let held = reachable(
+        module,
+        lists.flat_map(|list| list.1).copied().collect(),
+        |_| true,
+    );
+    let unused: Set<_> = module
+        .metadata
+        .unreferenced
+        .iter()
+        .filter_map(|&id| module.metadata(id))
+        .collect();
     faults.retain_mut(|fault| {
-        let &Site::Metadata(node) = fault.labels()[0].site() else { return true };
+        let &Site::Metadata(node) = fault.labels()[0].site() else {
+            return true;
+        };
         if held.contains(&node) {
             fault.0.severity = Severity::Error;
-            fault.0.notes.push("a named list keeps this node, so LLVM cannot drop it and refuses the module".into());
+            fault.0.notes.push(
+                "a named list keeps this node, so LLVM cannot drop it and refuses the module"
+                    .into(),
+            );
         }
         !unused.contains(&node)
     });
 }
 
 /// `found`, and all that it leads to through nodes that `follow` accepts.
-fn reachable(module: &Module, mut found: Set<Metadata>, follow: impl Fn(&Metadata) -> bool) -> Set<Metadata> {
+fn reachable(
+    module: &Module,
+    mut found: Set<Metadata>,
+    follow: impl Fn(&Metadata) -> bool,
+) -> Set<Metadata> {
     close(&mut found, |metadata, found| {
-        found.extend(module.as_node(metadata).into_iter().flat_map(|node| node.references()).filter(&follow));
+        found.extend(
+            module
+                .as_node(metadata)
+                .into_iter()
+                .flat_map(|node| node.references())
+                .filter(&follow),
+        );
     });
     found
 }
 
 /// Checks a numbered node of the source, with the nodes that are written inside it.
 fn check_parsed_node(module: &Module, facts: &Facts, metadata: Metadata) -> Result<()> {
-    let Some(node) = module.as_node(metadata) else { return Ok(()) };
+    let Some(node) = module.as_node(metadata) else {
+        return Ok(());
+    };
     nodes::check(module, facts, metadata, node)?;
-    node.references().try_for_each(|inner| check_made_nodes(module, facts, inner))
+    node.references()
+        .try_for_each(|inner| check_made_nodes(module, facts, inner))
 }
 
 /// Checks `root` and all that it leads to, as far as they were not read from the source.
 #[inline(always)]
 fn check_made_nodes(module: &Module, facts: &Facts, root: Metadata) -> Result<()> {
-    if is_new(module, facts, root) { check_new_nodes(module, facts, root) } else { Ok(()) }
+    if is_new(module, facts, root) {
+        check_new_nodes(module, facts, root)
+    } else {
+        Ok(())
+    }
 }
 
 #[inline(always)]
@@ -137,22 +200,38 @@ fn is_new(module: &Module, facts: &Facts, node: Metadata) -> bool {
 
 fn check_new_nodes(module: &Module, facts: &Facts, root: Metadata) -> Result<()> {
     let check = |metadata| {
-        let checked = module.as_node(metadata).map_or(Ok(()), |node| nodes::check(module, facts, metadata, node));
+        let checked = module
+            .as_node(metadata)
+            .map_or(Ok(()), |node| nodes::check(module, facts, metadata, node));
         checked.map_err(|fault| fault.note(format!("the node is {}", module.display(metadata))))
     };
     // Most lead to nothing else that is new.
-    if module.as_node(root).is_none_or(|node| !node.references().any(|inner| is_new(module, facts, inner))) {
+    if module
+        .as_node(root)
+        .is_none_or(|node| !node.references().any(|inner| is_new(module, facts, inner)))
+    {
         return check(root).map(|()| facts.sound.set(module, root, 1));
     }
-    let found = reachable(module, Set::from_iter([root]), |&node| is_new(module, facts, node));
+    let found = reachable(module, Set::from_iter([root]), |&node| {
+        is_new(module, facts, node)
+    });
     found.iter().copied().try_for_each(check)?;
-    found.into_iter().for_each(|node| facts.sound.set(module, node, 1));
+    found
+        .into_iter()
+        .for_each(|node| facts.sound.set(module, node, 1));
     Ok(())
 }
 
 fn check_unit(module: &Module, unit: Metadata) -> Result<()> {
-    if module.as_node(unit).is_none_or(|node| node.kind() != NodeKind::CompileUnit) {
-        fail!(DebugInfo, "!llvm.dbg.cu lists something that is no !DICompileUnit", "remove it from the list");
+    if module
+        .as_node(unit)
+        .is_none_or(|node| node.kind() != NodeKind::CompileUnit)
+    {
+        fail!(
+            DebugInfo,
+            "!llvm.dbg.cu lists something that is no !DICompileUnit",
+            "remove it from the list"
+        );
     }
     require!(
         module.named_metadata("llvm.dbg.cu").first() != Some(&unit)
@@ -167,23 +246,41 @@ fn check_unit(module: &Module, unit: Metadata) -> Result<()> {
 /// A subprogram describes one function, and its unit is listed.
 fn check_subprograms(module: &Module, faults: &mut Vec<Diagnostic>) {
     let mut described = Map::default();
-    let mut units: Set<_> = module.named_metadata("llvm.dbg.cu").iter().copied().collect();
+    let mut units: Set<_> = module
+        .named_metadata("llvm.dbg.cu")
+        .iter()
+        .copied()
+        .collect();
     for function in module.functions() {
-        let Some(subprogram) = function.info().attachment("dbg") else { continue };
-        if let Some(unit) = module.as_node(subprogram).and_then(|node| node.reference(Field::Unit))
+        let Some(subprogram) = function.info().attachment("dbg") else {
+            continue;
+        };
+        if let Some(unit) = module
+            .as_node(subprogram)
+            .and_then(|node| node.reference(Field::Unit))
             && units.insert(unit)
         {
-            let warning = Diagnostic::warning(Code::DebugInfo, "a !DICompileUnit is not listed in !llvm.dbg.cu");
-            faults.push(warning.label(Site::Metadata(unit), "").help("add it to !llvm.dbg.cu"));
+            let warning = Diagnostic::warning(
+                Code::DebugInfo,
+                "a !DICompileUnit is not listed in !llvm.dbg.cu",
+            );
+            faults.push(
+                warning
+                    .label(Site::Metadata(unit), "")
+                    .help("add it to !llvm.dbg.cu"),
+            );
         }
         if let Some(earlier) = described.insert(subprogram, function.global) {
             let [first, second] = [earlier, function.global].map(|global| module.display(global));
             faults.push(
-                Diagnostic::warning(Code::DebugInfo, format!("{first} and {second} have the same !DISubprogram"))
-                    .label(Site::Global(function.global), "")
-                    .label(Site::Global(earlier), "first attached here")
-                    .llvm("DISubprogram attached to more than one function")
-                    .help("make a `distinct` subprogram for each function, also for a copy"),
+                Diagnostic::warning(
+                    Code::DebugInfo,
+                    format!("{first} and {second} have the same !DISubprogram"),
+                )
+                .label(Site::Global(function.global), "")
+                .label(Site::Global(earlier), "first attached here")
+                .llvm("DISubprogram attached to more than one function")
+                .help("make a `distinct` subprogram for each function, also for a copy"),
             );
         }
     }

@@ -15,7 +15,9 @@ pub(super) fn subprogram_of(module: &Module, facts: &Facts, node: Metadata) -> O
         0 => climb(module, facts, node),
         known => known,
     };
-    module.metadata(MetadataId(word)).filter(|_| word != NOWHERE)
+    module
+        .metadata(MetadataId(word))
+        .filter(|_| word != NOWHERE)
 }
 
 #[inline(never)]
@@ -25,21 +27,28 @@ fn climb(module: &Module, facts: &Facts, start: Metadata) -> u32 {
     // A path that is longer than there are nodes has gone round a cycle.
     let word = loop {
         let known = facts.owners.get(module, current);
-        let Some(node) = module.as_node(current).filter(|_| known == 0 && path.len() <= module.node_capacity()) else {
+        let Some(node) = module
+            .as_node(current)
+            .filter(|_| known == 0 && path.len() <= module.node_capacity())
+        else {
             break if known == 0 { NOWHERE } else { known };
         };
         path.push(current);
         let above = match node.kind() {
             NodeKind::Subprogram => break current.id,
-            NodeKind::Location => node.reference(Field::InlinedAt).or(node.reference(Field::Scope)),
-            NodeKind::LexicalBlock | NodeKind::LexicalBlockFile | NodeKind::LocalVariable | NodeKind::Label => {
-                node.reference(Field::Scope)
-            }
+            NodeKind::Location => node
+                .reference(Field::InlinedAt)
+                .or(node.reference(Field::Scope)),
+            NodeKind::LexicalBlock
+            | NodeKind::LexicalBlockFile
+            | NodeKind::LocalVariable
+            | NodeKind::Label => node.reference(Field::Scope),
             _ => None,
         };
         let Some(above) = above else { break NOWHERE };
         current = above;
     };
-    path.into_iter().for_each(|node| facts.owners.set(module, node, word));
+    path.into_iter()
+        .for_each(|node| facts.owners.set(module, node, word));
     word
 }

@@ -19,7 +19,9 @@ fn unless(holds: bool, needed: &'static str) -> Broken {
 /// Whether a value is the result of the intrinsic with this name.
 pub(super) fn is_call_of(f: &Function<'_>, value: Value, name: &str) -> bool {
     let callee = value.as_inst().and_then(|inst| f.called_global(inst));
-    callee.and_then(|callee| Intrinsic::find(f.global(callee).name())).is_some_and(|known| known.name() == name)
+    callee
+        .and_then(|callee| Intrinsic::find(f.global(callee).name()))
+        .is_some_and(|known| known.name() == name)
 }
 
 /// The call has one of the intrinsic's signatures, and literals where it must.

@@ -6,9 +6,14 @@ use crate::{Global, GlobalInfo, Intrinsic, Module, Type, TypeKind};
 use smallvec::SmallVec;
 
 /// The signature that a declaration has, of the current one and those of earlier releases.
-pub(in crate::verify) fn resolve(module: &Module, intrinsic: Intrinsic, info: &GlobalInfo) -> Option<Signature> {
+pub(in crate::verify) fn resolve(
+    module: &Module,
+    intrinsic: Intrinsic,
+    info: &GlobalInfo,
+) -> Option<Signature> {
     intrinsic.signatures().find(|&signature| {
-        Match::new(module, signature, info.value_type).is_some_and(|matched| matched.first_misfit().is_none())
+        Match::new(module, signature, info.value_type)
+            .is_some_and(|matched| matched.first_misfit().is_none())
     })
 }
 
@@ -29,18 +34,33 @@ impl<'m> Match<'m> {
             (count @ 2.., TypeKind::Struct { fields, .. }) if fields.len() == count => fields,
             _ => return None,
         };
-        if parameters.len() != signature.parameters().count() || is_variadic != signature.is_variadic() {
+        if parameters.len() != signature.parameters().count()
+            || is_variadic != signature.is_variadic()
+        {
             return None;
         }
-        let patterns = signature.results().chain(signature.parameters().map(|parameter| parameter.0));
-        let pairs: SmallVec<_> = patterns.zip(results.iter().chain(parameters).copied()).collect();
-        let overloads =
-            pairs.iter().filter(|pair: &&(Pattern, Type)| pair.0.is_overloaded()).map(|pair| pair.1).collect();
-        Some(Self { module, pairs, overloads })
+        let patterns = signature
+            .results()
+            .chain(signature.parameters().map(|parameter| parameter.0));
+        let pairs: SmallVec<_> = patterns
+            .zip(results.iter().chain(parameters).copied())
+            .collect();
+        let overloads = pairs
+            .iter()
+            .filter(|pair: &&(Pattern, Type)| pair.0.is_overloaded())
+            .map(|pair| pair.1)
+            .collect();
+        Some(Self {
+            module,
+            pairs,
+            overloads,
+        })
     }
 
     fn first_misfit(&self) -> Option<usize> {
-        self.pairs.iter().position(|&(pattern, ty)| !self.fits(pattern, ty))
+        self.pairs
+            .iter()
+            .position(|&(pattern, ty)| !self.fits(pattern, ty))
     }
 
     fn fits(&self, pattern: Pattern, ty: Type) -> bool {
@@ -61,8 +81,12 @@ impl<'m> Match<'m> {
     /// The one type that fits a pattern which is not overloaded.
     fn only_type(&self, pattern: Pattern) -> Option<Type> {
         let module = self.module;
-        let parts =
-            |other: usize| (module.scalar_type(self.overloads[other]), module.vector_shape(self.overloads[other]));
+        let parts = |other: usize| {
+            (
+                module.scalar_type(self.overloads[other]),
+                module.vector_shape(self.overloads[other]),
+            )
+        };
         match pattern {
             Pattern::Same(other) => Some(self.overloads[other]),
             Pattern::ElementOf(other) => parts(other).1.map(|_| parts(other).0),
@@ -103,47 +127,81 @@ fn describe(module: &Module, signature: Signature) -> String {
             Pattern::Overloaded(Class::Float) => "a floating-point type or a vector of one",
             Pattern::Overloaded(Class::Vector) => "a vector type",
             Pattern::Overloaded(Class::Pointer) => "a pointer type",
-            _ => return fixed_type(pattern).map(|ty| module.display_type(ty).to_string()).unwrap_or_default(),
+            _ => {
+                return fixed_type(pattern)
+                    .map(|ty| module.display_type(ty).to_string())
+                    .unwrap_or_default();
+            }
         };
         let name = letter(conditions.len());
         conditions.push(format!("{name} is {class}"));
         name.to_string()
     };
     let results: Vec<String> = signature.results().map(&mut word).collect();
-    let mut parameters: Vec<String> = signature.parameters().map(|parameter| word(parameter.0)).collect();
+    let mut parameters: Vec<String> = signature
+        .parameters()
+        .map(|parameter| word(parameter.0))
+        .collect();
     parameters.extend(signature.is_variadic().then(|| "...".into()));
     let result = match &results[..] {
         [] => "void".into(),
         [only] => only.clone(),
         _ => format!("{{ {} }}", results.join(", ")),
     };
-    let conditions =
-        if conditions.is_empty() { String::new() } else { format!(", where {}", conditions.join(" and ")) };
+    let conditions = if conditions.is_empty() {
+        String::new()
+    } else {
+        format!(", where {}", conditions.join(" and "))
+    };
     format!("`{result} ({})`{conditions}", parameters.join(", "))
 }
 
 /// Says how a declaration that [`resolve`] refused differs from the intrinsic.
 #[cold]
-pub(in crate::verify) fn explain(module: &Module, intrinsic: Intrinsic, function: Global) -> Diagnostic {
+pub(in crate::verify) fn explain(
+    module: &Module,
+    intrinsic: Intrinsic,
+    function: Global,
+) -> Diagnostic {
     let (name, ty) = (module.display(function), module.global(function).value_type);
-    let nearest = intrinsic.signatures().find_map(|signature| Some((signature, Match::new(module, signature, ty)?)));
-    let signature = nearest.as_ref().map_or(intrinsic.signature(), |nearest| nearest.0);
+    let nearest = intrinsic
+        .signatures()
+        .find_map(|signature| Some((signature, Match::new(module, signature, ty)?)));
+    let signature = nearest
+        .as_ref()
+        .map_or(intrinsic.signature(), |nearest| nearest.0);
     let results = signature.results().count();
     let misfit = nearest.and_then(|(_, matched)| {
         let at = matched.first_misfit()?;
         let (pattern, found) = matched.pairs[at];
-        let place = at.checked_sub(results).map_or("the result".into(), |at| format!("parameter {}", at + 1));
-        let wanted = matched.only_type(pattern).map_or("another type".into(), |ty| module.display_type(ty).to_string());
+        let place = at
+            .checked_sub(results)
+            .map_or("the result".into(), |at| format!("parameter {}", at + 1));
+        let wanted = matched
+            .only_type(pattern)
+            .map_or("another type".into(), |ty| {
+                module.display_type(ty).to_string()
+            });
         let llvm = if at < results { "return" } else { "argument" };
-        let message = format!("{place} of {name} is declared {}, but must be {wanted}", module.display_type(found));
+        let message = format!(
+            "{place} of {name} is declared {}, but must be {wanted}",
+            module.display_type(found)
+        );
         Some(
-            Diagnostic::error(Code::IntrinsicSignature, message).llvm(&format!("Intrinsic has incorrect {llvm} type!")),
+            Diagnostic::error(Code::IntrinsicSignature, message)
+                .llvm(&format!("Intrinsic has incorrect {llvm} type!")),
         )
     });
     misfit
         .unwrap_or_else(|| {
-            let message = format!("{name} is declared `{}`, which is not its signature", module.display_type(ty));
+            let message = format!(
+                "{name} is declared `{}`, which is not its signature",
+                module.display_type(ty)
+            );
             Diagnostic::error(Code::IntrinsicSignature, message)
         })
-        .help(format!("declare and call it as {}", describe(module, signature)))
+        .help(format!(
+            "declare and call it as {}",
+            describe(module, signature)
+        ))
 }

@@ -4,7 +4,8 @@ use super::{Broken, unless};
 use crate::verify::calls::Call;
 use crate::{AttributeKind, Opcode, Predicate, Type};
 
-const ROUNDING_MODES: &str = "round.tonearest round.downward round.upward round.towardzero round.tonearestaway";
+const ROUNDING_MODES: &str =
+    "round.tonearest round.downward round.upward round.towardzero round.tonearestaway";
 const EXCEPTION_MODES: &str = "fpexcept.ignore fpexcept.maytrap fpexcept.strict";
 
 impl Call<'_> {
@@ -34,79 +35,123 @@ impl Call<'_> {
     }
 
     fn is_word_of(&self, at: usize, words: &str) -> bool {
-        self.word(at).is_some_and(|given| words.split(' ').any(|word| word == given))
+        self.word(at)
+            .is_some_and(|given| words.split(' ').any(|word| word == given))
     }
 
     fn is_predicate(&self, at: usize, opcode: Opcode) -> bool {
         let predicate = self.word(at).and_then(Predicate::from_keyword);
-        predicate.is_some_and(|given| given.suits(opcode) && !matches!(given, Predicate::True | Predicate::False))
+        predicate.is_some_and(|given| {
+            given.suits(opcode) && !matches!(given, Predicate::True | Predicate::False)
+        })
     }
 
     fn alignment(&self, at: usize) -> u64 {
-        self.attribute(at, AttributeKind::Alignment).and_then(crate::Attribute::as_int).unwrap_or(0)
+        self.attribute(at, AttributeKind::Alignment)
+            .and_then(crate::Attribute::as_int)
+            .unwrap_or(0)
     }
 }
 
 pub(super) fn check(call: &Call<'_>, name: &str) -> Broken {
     let (module, result, release) = (call.module, call.result, call.module.release());
-    let first = if call.count > 0 { call.ty(0) } else { Type::VOID };
+    let first = if call.count > 0 {
+        call.ty(0)
+    } else {
+        Type::VOID
+    };
     let keeps_shape = || call.shape(first) == call.shape(result);
     let is_within = |at, highest| (0..=highest).contains(&call.literal(at));
     match name {
-        "bswap" => unless(call.lane_bits(result) % 16 == 0, "a width that is a multiple of 16 bits"),
-        "scmp" | "ucmp" => {
-            unless(call.lane_bits(result) >= 2 && keeps_shape(), "a result of 2 bits or more for each lane")
-        }
-        "lrint" | "llrint" | "lround" | "llround" => {
-            unless(keeps_shape(), "as many lanes in its result as in its argument")
-        }
+        "bswap" => unless(
+            call.lane_bits(result) % 16 == 0,
+            "a width that is a multiple of 16 bits",
+        ),
+        "scmp" | "ucmp" => unless(
+            call.lane_bits(result) >= 2 && keeps_shape(),
+            "a result of 2 bits or more for each lane",
+        ),
+        "lrint" | "llrint" | "lround" | "llround" => unless(
+            keeps_shape(),
+            "as many lanes in its result as in its argument",
+        ),
         "is.fpclass" | "vp.is.fpclass" => unless(is_within(1, 1023), "a mask from 0 to 1023"),
-        "fptrunc.round" => {
-            unless(call.is_word_of(1, ROUNDING_MODES), "a fixed rounding mode, such as !\"round.upward\"")
-        }
+        "fptrunc.round" => unless(
+            call.is_word_of(1, ROUNDING_MODES),
+            "a fixed rounding mode, such as !\"round.upward\"",
+        ),
         "prefetch" => unless(
             is_within(1, 1) && is_within(2, 3) && is_within(3, 1),
             "0 or 1 for read or write, a locality from 0 to 3, and 0 or 1 for the cache",
         ),
         "invariant.start" => unless(call.literal(0) >= -1, "a size that is -1 or more"),
         "reloc.none" => unless(call.word(0).is_some(), "a metadata string"),
-        "smul.fix" | "smul.fix.sat" | "sdiv.fix" | "sdiv.fix.sat" => {
-            unless(is_within(2, call.lane_bits(result) - 1), "a scale below the width of its operands")
-        }
-        "umul.fix" | "umul.fix.sat" | "udiv.fix" | "udiv.fix.sat" => {
-            unless(is_within(2, call.lane_bits(result)), "a scale no larger than the width of its operands")
-        }
-        "memcpy.element.unordered.atomic" | "memmove.element.unordered.atomic" | "memset.element.unordered.atomic" => {
+        "smul.fix" | "smul.fix.sat" | "sdiv.fix" | "sdiv.fix.sat" => unless(
+            is_within(2, call.lane_bits(result) - 1),
+            "a scale below the width of its operands",
+        ),
+        "umul.fix" | "umul.fix.sat" | "udiv.fix" | "udiv.fix.sat" => unless(
+            is_within(2, call.lane_bits(result)),
+            "a scale no larger than the width of its operands",
+        ),
+        "memcpy.element.unordered.atomic"
+        | "memmove.element.unordered.atomic"
+        | "memset.element.unordered.atomic" => {
             let size = call.literal(3) as u64;
-            let are_aligned = (0..2).all(|at| !call.ty(at).is_pointer() || call.alignment(at) >= size);
+            let are_aligned =
+                (0..2).all(|at| !call.ty(at).is_pointer() || call.alignment(at) >= size);
             unless(
                 size.is_power_of_two() && are_aligned,
                 "an element size that is a power of two, and pointers with at least that `align`",
             )
         }
-        "experimental.memset.pattern" => unless(module.is_sized(call.ty(1)), "a pattern that has a size"),
+        "experimental.memset.pattern" => {
+            unless(module.is_sized(call.ty(1)), "a pattern that has a size")
+        }
         "masked.load" | "masked.store" | "masked.gather" | "masked.scatter" if call.count == 4 => {
             let alignment = call.literal(if result == Type::VOID { 2 } else { 1 }) as u64;
-            unless(alignment == 0 || alignment.is_power_of_two(), "an alignment that is a power of two")
+            unless(
+                alignment == 0 || alignment.is_power_of_two(),
+                "an alignment that is a power of two",
+            )
         }
-        "preserve.array.access.index" | "preserve.struct.access.index" => {
-            unless(call.attribute(0, AttributeKind::ElementType).is_some(), "`elementtype` on its first argument")
-        }
+        "preserve.array.access.index" | "preserve.struct.access.index" => unless(
+            call.attribute(0, AttributeKind::ElementType).is_some(),
+            "`elementtype` on its first argument",
+        ),
         "ptrmask" => {
-            let index_bits = call.lane(first).address_space().map(|space| module.data_layout().index_bits(space));
-            let fits = index_bits
-                .is_some_and(|bits| release < 18 || call.ty(1) == module.shaped(Type::int(bits), call.shape(first)));
-            unless(fits, "a pointer, and a mask as wide as that pointer's index")
+            let index_bits = call
+                .lane(first)
+                .address_space()
+                .map(|space| module.data_layout().index_bits(space));
+            let fits = index_bits.is_some_and(|bits| {
+                release < 18 || call.ty(1) == module.shaped(Type::int(bits), call.shape(first))
+            });
+            unless(
+                fits,
+                "a pointer, and a mask as wide as that pointer's index",
+            )
         }
         "get.dynamic.area.offset" if release >= 21 => {
-            let bits = module.data_layout().pointer_bits(module.data_layout().alloca_address_space());
-            unless(result.int_bits() == Some(bits), "a result as wide as a pointer to the stack")
+            let bits = module
+                .data_layout()
+                .pointer_bits(module.data_layout().alloca_address_space());
+            unless(
+                result.int_bits() == Some(bits),
+                "a result as wide as a pointer to the stack",
+            )
         }
-        "get.active.lane.mask" => unless(call.lane(result) == Type::I1, "a vector of i1 as its result"),
-        "experimental.get.vector.length" => unless(call.literal(1) > 0, "a positive vectorization factor"),
-        "stepvector" | "experimental.stepvector" => {
-            unless(call.lane(result).int_bits() >= Some(8), "a result whose lanes are integers of 8 bits or more")
+        "get.active.lane.mask" => unless(
+            call.lane(result) == Type::I1,
+            "a vector of i1 as its result",
+        ),
+        "experimental.get.vector.length" => {
+            unless(call.literal(1) > 0, "a positive vectorization factor")
         }
+        "stepvector" | "experimental.stepvector" => unless(
+            call.lane(result).int_bits() >= Some(8),
+            "a result whose lanes are integers of 8 bits or more",
+        ),
         "experimental.vector.match" => {
             let is_fixed = call.shape(call.ty(1)).is_some_and(|shape| !shape.1);
             unless(
@@ -114,7 +159,11 @@ pub(super) fn check(call: &Call<'_>, name: &str) -> Broken {
                 "two vectors of one integer type, the second of fixed length",
             )
         }
-        _ => match name.strip_prefix("experimental.").unwrap_or(name).split_once('.') {
+        _ => match name
+            .strip_prefix("experimental.")
+            .unwrap_or(name)
+            .split_once('.')
+        {
             Some(("vector", operation)) => check_vector(call, operation),
             Some(("matrix", operation)) => check_matrix(call, operation),
             Some(("vp", operation)) => check_predicated(call, operation),
@@ -128,10 +177,19 @@ fn check_vector(call: &Call<'_>, operation: &str) -> Broken {
     let result = call.result;
     let is_scalable = |ty| call.shape(ty).is_some_and(|shape| shape.1);
     let part = |whole: Type, part: Type, index: i64| {
-        unless(call.lane(whole) == call.lane(part), "vectors of one element type")?;
-        unless(index % call.lanes(part) == 0, "an index that is a multiple of the shorter vector's length")?;
+        unless(
+            call.lane(whole) == call.lane(part),
+            "vectors of one element type",
+        )?;
+        unless(
+            index % call.lanes(part) == 0,
+            "an index that is a multiple of the shorter vector's length",
+        )?;
         let is_inside = index >= 0 && index <= call.lanes(whole) - call.lanes(part);
-        unless(is_inside || is_scalable(whole) != is_scalable(part), "a part that lies inside the longer vector")
+        unless(
+            is_inside || is_scalable(whole) != is_scalable(part),
+            "a part that lies inside the longer vector",
+        )
     };
     match operation {
         "insert" => part(result, call.ty(1), call.literal(2)),
@@ -149,19 +207,35 @@ fn check_vector(call: &Call<'_>, operation: &str) -> Broken {
 
 /// The index runs from `lowest` times the length to the length less `spare`.
 fn check_splice(call: &Call<'_>, lowest: i64, spare: i64) -> Broken {
-    let range = call.function.info().attributes(crate::Place::Function).get(AttributeKind::VScaleRange);
+    let range = call
+        .function
+        .info()
+        .attributes(crate::Place::Function)
+        .get(AttributeKind::VScaleRange);
     let scale = match range.map(|range| &range.argument) {
-        Some(&crate::attribute::Argument::Pair(least, _)) if call.module.is_scalable(call.result) => least.into(),
+        Some(&crate::attribute::Argument::Pair(least, _))
+            if call.module.is_scalable(call.result) =>
+        {
+            least.into()
+        }
         _ => 1,
     };
     let length = call.lanes(call.result).saturating_mul(scale);
-    unless((lowest * length..=length - spare).contains(&call.literal(2)), "an index within the length of its vectors")
+    unless(
+        (lowest * length..=length - spare).contains(&call.literal(2)),
+        "an index within the length of its vectors",
+    )
 }
 
 fn check_matrix(call: &Call<'_>, operation: &str) -> Broken {
-    let has_shape = |ty, rows, columns| call.literal(rows).checked_mul(call.literal(columns)) == Some(call.lanes(ty));
-    let has_stride =
-        |at, rows| call.module.as_unsigned(call.argument(at)).is_none_or(|stride| stride >= call.literal(rows) as u64);
+    let has_shape = |ty, rows, columns| {
+        call.literal(rows).checked_mul(call.literal(columns)) == Some(call.lanes(ty))
+    };
+    let has_stride = |at, rows| {
+        call.module
+            .as_unsigned(call.argument(at))
+            .is_none_or(|stride| stride >= call.literal(rows) as u64)
+    };
     let (matrix, fits, stride) = match operation {
         "multiply" => {
             let (left, right) = (call.ty(0), call.ty(1));
@@ -169,21 +243,35 @@ fn check_matrix(call: &Call<'_>, operation: &str) -> Broken {
                 [left, right].map(|ty| call.lane(ty)) == [call.lane(call.result); 2],
                 "matrices of one element type",
             )?;
-            (call.result, has_shape(left, 2, 3) && has_shape(right, 3, 4) && has_shape(call.result, 2, 4), true)
+            (
+                call.result,
+                has_shape(left, 2, 3) && has_shape(right, 3, 4) && has_shape(call.result, 2, 4),
+                true,
+            )
         }
         "transpose" => (call.result, has_shape(call.result, 1, 2), true),
         "column.major.load" => (call.result, has_shape(call.result, 3, 4), has_stride(1, 3)),
         _ => (call.ty(0), has_shape(call.ty(0), 4, 5), has_stride(2, 4)),
     };
-    unless(call.lane(matrix).is_int() || call.lane(matrix).is_float(), "integer or floating-point elements")?;
-    unless(fits, "vectors whose lengths are their rows times their columns")?;
+    unless(
+        call.lane(matrix).is_int() || call.lane(matrix).is_float(),
+        "integer or floating-point elements",
+    )?;
+    unless(
+        fits,
+        "vectors whose lengths are their rows times their columns",
+    )?;
     unless(stride, "a stride of at least the number of rows")
 }
 
 /// The rules of the cast that a predicated or constrained intrinsic stands for.
 fn check_cast(call: &Call<'_>, operation: &str) -> Broken {
     let (from, to) = (call.ty(0), call.result);
-    let (from_lane, to_lane, order) = (call.lane(from), call.lane(to), call.lane_bits(from).cmp(&call.lane_bits(to)));
+    let (from_lane, to_lane, order) = (
+        call.lane(from),
+        call.lane(to),
+        call.lane_bits(from).cmp(&call.lane_bits(to)),
+    );
     let fits = match operation {
         "trunc" => from_lane.is_int() && to_lane.is_int() && order.is_gt(),
         "zext" | "sext" => from_lane.is_int() && to_lane.is_int() && order.is_lt(),
@@ -203,8 +291,14 @@ fn check_cast(call: &Call<'_>, operation: &str) -> Broken {
 
 fn check_predicated(call: &Call<'_>, operation: &str) -> Broken {
     match operation {
-        "icmp" => unless(call.is_predicate(2, Opcode::ICmp), "an integer predicate, such as !\"slt\""),
-        "fcmp" => unless(call.is_predicate(2, Opcode::FCmp), "a floating-point predicate, such as !\"olt\""),
+        "icmp" => unless(
+            call.is_predicate(2, Opcode::ICmp),
+            "an integer predicate, such as !\"slt\"",
+        ),
+        "fcmp" => unless(
+            call.is_predicate(2, Opcode::FCmp),
+            "a floating-point predicate, such as !\"olt\"",
+        ),
         "splice" => check_splice(call, -1, 1),
         _ => check_cast(call, operation),
     }
@@ -212,16 +306,27 @@ fn check_predicated(call: &Call<'_>, operation: &str) -> Broken {
 
 fn check_constrained(call: &Call<'_>, operation: &str) -> Broken {
     let before_last = call.count - 2;
-    unless(call.is_word_of(call.count - 1, EXCEPTION_MODES), "an exception mode, such as !\"fpexcept.strict\", last")?;
+    unless(
+        call.is_word_of(call.count - 1, EXCEPTION_MODES),
+        "an exception mode, such as !\"fpexcept.strict\", last",
+    )?;
     if matches!(operation, "fcmp" | "fcmps") {
-        return unless(call.is_predicate(2, Opcode::FCmp), "a floating-point predicate, such as !\"olt\"");
+        return unless(
+            call.is_predicate(2, Opcode::FCmp),
+            "a floating-point predicate, such as !\"olt\"",
+        );
     }
-    let has_rounding = call.is_word_of(before_last, ROUNDING_MODES) || call.is_word_of(before_last, "round.dynamic");
-    unless(has_rounding || call.ty(before_last) != Type::METADATA, "a rounding mode, such as !\"round.dynamic\"")?;
+    let has_rounding = call.is_word_of(before_last, ROUNDING_MODES)
+        || call.is_word_of(before_last, "round.dynamic");
+    unless(
+        has_rounding || call.ty(before_last) != Type::METADATA,
+        "a rounding mode, such as !\"round.dynamic\"",
+    )?;
     match operation {
-        "lrint" | "llrint" | "lround" | "llround" => {
-            unless(call.shape(call.ty(0)).or(call.shape(call.result)).is_none(), "scalars, not vectors")
-        }
+        "lrint" | "llrint" | "lround" | "llround" => unless(
+            call.shape(call.ty(0)).or(call.shape(call.result)).is_none(),
+            "scalars, not vectors",
+        ),
         // This one rounds a float; it is no cast.
         "trunc" => Ok(()),
         _ => check_cast(call, operation),
