@@ -4,52 +4,33 @@
 //! instructions. Most programs depend on the `irpipe` crate, which re-exports all of this.
 
 pub mod analysis;
-mod attribute;
-mod constant;
 mod diagnostic;
 mod edit;
-mod float;
-mod function;
-mod global;
-mod handle;
-mod hash;
-mod instruction;
-mod intern;
 pub mod interpret;
-mod intrinsic;
-mod keyword;
-mod layout;
-mod limits;
 mod lint;
-mod memo;
-mod metadata;
-mod module;
-mod parallel;
-mod parse;
-mod print;
-mod scan;
-mod types;
-mod typing;
+mod model;
+mod support;
+mod text;
 mod verify;
 
-pub use attribute::{Attribute, AttributeKind, Attributes, MemoryAccess, Place};
 pub use bstr::BStr;
-pub use constant::{Constant, Expression, InlineAsm};
 pub use diagnostic::{Code, Diagnostic, Label, Result, Severity, Site, Span};
 pub use edit::{Builder, FunctionEditor};
-pub use float::FloatKind;
-pub use function::{Assignment, Author, Function, Op, Use};
-pub use global::{
+pub use model::attribute::{Attribute, AttributeKind, Attributes, MemoryAccess, Place};
+pub use model::constant::{Constant, Expression, InlineAsm};
+pub use model::float::FloatKind;
+pub use model::function::{Assignment, Author, Function, Op, Use};
+pub use model::global::{
     ComdatKind, DllStorage, FunctionData, GlobalInfo, GlobalKind, GlobalText, Linkage, Sanitizer,
     ThreadLocal, UnnamedAddr, Visibility,
 };
-pub use handle::{Block, Global, Inst, Metadata, Record, Value};
-pub use hash::{FoldedHasher, Map, Set};
-pub use instruction::{
+pub use model::handle::{Block, Global, Inst, Metadata, Record, Value};
+pub use model::instruction::{
     CallingConvention, Flags, Opcode, Ordering, Predicate, RecordKind, RmwOperation, TailKind,
 };
-pub use intrinsic::Intrinsic;
-pub use layout::DataLayout;
-pub use metadata::{DebugKeyword, Field, FieldValue, MetadataKind, Node, NodeKind};
-pub use module::{Module, Source};
-pub use types::{Type, TypeKind};
+pub use model::intrinsic::Intrinsic;
+pub use model::layout::DataLayout;
+pub use model::metadata::{DebugKeyword, Field, FieldValue, MetadataKind, Node, NodeKind};
+pub use model::module::{Module, Source};
+pub use model::types::{Type, TypeKind};
+pub use support::hash::{FoldedHasher, Map, Set};

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::graph::{Graph, NONE};
-use crate::handle::Stamp;
+use crate::model::handle::Stamp;
 use crate::{Block, Function};
 
 /// The blocks of a function and the edges between them. A clone shares the data.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::Cfg;
 use super::graph::{Dominators, Frontiers};
-use crate::intern::lock;
+use crate::support::intern::lock;
 use crate::{Block, Function, Inst, Op, Opcode, Type, Value};
 
 /// Which blocks lie on every path from the entry to which others. Whether one does is answered in constant time.

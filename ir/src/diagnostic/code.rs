@@ -1,6 +1,6 @@
 //! The stable code of each kind of diagnostic.
 
-use crate::keyword::keywords;
+use crate::support::keyword::keywords;
 
 keywords! {
     /// What kind of fault a [`Diagnostic`](crate::Diagnostic) reports. The spellings are stable.

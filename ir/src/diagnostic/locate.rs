@@ -4,10 +4,10 @@
 //! Only the start of each instruction is stored, so an operand is found by its spelling.
 
 use super::{Diagnostic, Site, Span};
-use crate::function::NONE;
-use crate::handle::Raw;
-use crate::hash::HashMap;
-use crate::print::NAME_BYTES;
+use crate::model::function::NONE;
+use crate::model::handle::Raw;
+use crate::support::hash::HashMap;
+use crate::text::print::NAME_BYTES;
 use crate::{Function, Global, Inst, Module, Source, Value};
 use bstr::ByteSlice;
 use std::cell::OnceCell;

@@ -1,10 +1,10 @@
 //! Adding, splitting and erasing blocks.
 
 use super::FunctionEditor;
-use crate::constant::{ConstantData, WrittenName};
 use crate::diagnostic::{Code, Result};
-use crate::function::{BlockData, Deed, NONE, Name};
-use crate::handle::{Raw, Tag};
+use crate::model::constant::{ConstantData, WrittenName};
+use crate::model::function::{BlockData, Deed, NONE, Name};
+use crate::model::handle::{Raw, Tag};
 use crate::{Block, Inst, Map, Opcode, Set, Type, Use, Value};
 
 /// Where phis name the block whose edge was split last. It may have many more edges to the same target.

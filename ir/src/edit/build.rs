@@ -4,7 +4,7 @@
 
 use super::Builder;
 use crate::diagnostic::{Code, Result};
-use crate::function::{CallSite, Header};
+use crate::model::function::{CallSite, Header};
 use crate::{
     Block, CallingConvention, Flags, Global, GlobalKind, Inst, Opcode, Ordering, Predicate,
     RmwOperation, Type, Value,

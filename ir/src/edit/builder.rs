@@ -2,9 +2,9 @@
 
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Result};
-use crate::function::{Attachments, Header, InstData, NONE, Name};
-use crate::handle::{Raw, Tag};
-use crate::metadata::MetadataId;
+use crate::model::function::{Attachments, Header, InstData, NONE, Name};
+use crate::model::handle::{Raw, Tag};
+use crate::model::metadata::MetadataId;
 use crate::{
     Block, Flags, Inst, Metadata, NodeKind, Op, Opcode, Ordering, Record, RecordKind, Type, Value,
 };

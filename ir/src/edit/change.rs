@@ -2,10 +2,10 @@
 
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Result};
-use crate::function::{Attachments, CallSite, Header};
-use crate::handle::Raw;
-use crate::limits::MAX_ALIGNMENT;
-use crate::metadata::MetadataId;
+use crate::model::function::{Attachments, CallSite, Header};
+use crate::model::handle::Raw;
+use crate::model::metadata::MetadataId;
+use crate::support::limits::MAX_ALIGNMENT;
 use crate::{
     Attributes, Block, CallingConvention, Flags, Inst, Metadata, Opcode, Place, Record, TailKind,
     Value,

@@ -2,10 +2,11 @@
 
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
-use crate::function::{Header, NONE};
-use crate::handle::{Raw, Tag};
-use crate::intern::lock;
-use crate::{Author, Block, Function, Opcode, Type, Value, typing};
+use crate::model::function::{Header, NONE};
+use crate::model::handle::{Raw, Tag};
+use crate::model::typing;
+use crate::support::intern::lock;
+use crate::{Author, Block, Function, Opcode, Type, Value};
 use std::sync::atomic::Ordering;
 
 /// A value that a builder made, as another builder needs to know it while the body is out of reach.
@@ -57,7 +58,7 @@ impl Function<'_> {
                 .rfind(|birth| birth.value == value.raw)
             {
                 Some(birth) if !birth.name.is_empty() => {
-                    (crate::print::local_name(&birth.name), birth.author)
+                    (crate::text::print::local_name(&birth.name), birth.author)
                 }
                 birth => (format!("this {noun}"), birth.and_then(|birth| birth.author)),
             },
@@ -279,8 +280,9 @@ impl FunctionEditor<'_> {
         let opcode = header.opcode;
         // Among a block's phis there are no records, so where a record is the neighbour, no phi lies beyond it.
         let neighbour = |mut rows: std::iter::Take<_>| -> Option<(u32, Opcode)> {
-            rows.find(|&(id, _)| id != moved)
-                .map(|(id, data): (u32, &crate::function::InstData)| (id, data.header.opcode))
+            rows.find(|&(id, _)| id != moved).map(
+                |(id, data): (u32, &crate::model::function::InstData)| (id, data.header.opcode),
+            )
         };
         let before = neighbour(body.rows_back_from(previous).take(2));
         let after = body

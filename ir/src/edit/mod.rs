@@ -14,8 +14,8 @@ mod replace;
 mod rows;
 
 use crate::diagnostic::Result;
-use crate::function::{ArgumentData, AuthorId, Body, Holder, Name};
-use crate::handle::Raw;
+use crate::model::function::{ArgumentData, AuthorId, Body, Holder, Name};
+use crate::model::handle::Raw;
 use crate::{
     Author, Block, Function, Global, GlobalInfo, Inst, Metadata, Module, Record, Type, Use, Value,
 };
@@ -78,7 +78,7 @@ impl Drop for FunctionEditor<'_> {
             std::mem::replace(&mut self.function.holder, Holder::Shared(&NOTHING))
         {
             let slot = self.function.module.slot(self.function.global);
-            *crate::intern::lock(&slot.births) = Vec::new();
+            *crate::support::intern::lock(&slot.births) = Vec::new();
             slot.put_body(body);
         }
     }

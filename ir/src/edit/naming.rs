@@ -2,9 +2,9 @@
 
 use super::{Birth, FunctionEditor};
 use crate::diagnostic::{Code, Result};
-use crate::function::{Body, Name};
-use crate::handle::{Raw, Tag};
-use crate::hash::{hash_of, widen};
+use crate::model::function::{Body, Name};
+use crate::model::handle::{Raw, Tag};
+use crate::support::hash::{hash_of, widen};
 use crate::{Flags, Type, Value};
 use hashbrown::HashTable;
 
@@ -131,7 +131,7 @@ impl FunctionEditor<'_> {
                 name: text[..].into(),
                 author: self.made_by(self.value(value)),
             };
-            crate::intern::lock(&self.slot(self.global).births).push(birth);
+            crate::support::intern::lock(&self.slot(self.global).births).push(birth);
         }
     }
 }

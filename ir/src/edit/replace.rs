@@ -2,8 +2,8 @@
 
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Result};
-use crate::function::{AuthorId, NONE};
-use crate::handle::{Raw, Tag};
+use crate::model::function::{AuthorId, NONE};
+use crate::model::handle::{Raw, Tag};
 use crate::{Inst, Opcode, Record, Value};
 
 impl FunctionEditor<'_> {

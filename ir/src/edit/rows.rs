@@ -1,8 +1,8 @@
 //! The unchecked primitives under the editor. They alone write to a body, and keep its use lists, positions, counters
 //! and history current.
 
-use crate::function::{AuthorId, Body, Deed, InstData, NONE};
-use crate::handle::{Raw, Tag};
+use crate::model::function::{AuthorId, Body, Deed, InstData, NONE};
+use crate::model::handle::{Raw, Tag};
 use crate::{Flags, Opcode};
 
 impl Body {

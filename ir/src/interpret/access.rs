@@ -152,7 +152,7 @@ impl Machine<'_> {
             Some(Kind::Global(global)) => Some(module.global(global).value_type),
             Some(Kind::Stack(Some((function, inst)))) => module
                 .function(function)
-                .map(|f| module.ty(crate::types::TypeId(f.data(inst).header.detail))),
+                .map(|f| module.ty(crate::model::types::TypeId(f.data(inst).header.detail))),
             _ => None,
         };
         let is_packed = |ty| matches!(module.type_kind(ty), TypeKind::Struct { packed: true, .. });

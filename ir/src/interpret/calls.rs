@@ -6,7 +6,7 @@ use super::memory::Kind;
 use super::value::{Scalar, Shape, State, Val};
 use super::world::Wishes;
 use super::{Step, library, undefined, unknown};
-use crate::hash::hash_of;
+use crate::support::hash::hash_of;
 use crate::{
     Attribute, AttributeKind, Attributes, Constant, Function, Global, GlobalKind, Inst, Intrinsic,
     MemoryAccess, Module, Place, Type,

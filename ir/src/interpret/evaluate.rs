@@ -4,8 +4,8 @@ use super::access::Access;
 use super::machine::{Machine, Mode};
 use super::value::{Scalar, Shape, State, Val};
 use super::{Step, unknown};
-use crate::function::Header;
-use crate::types::TypeId;
+use crate::model::function::Header;
+use crate::model::types::TypeId;
 use crate::{Flags, Function, Inst, Op, Opcode, Predicate, RmwOperation, Type};
 use smallvec::SmallVec;
 

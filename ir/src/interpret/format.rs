@@ -4,7 +4,7 @@ use super::calls::Call;
 use super::machine::Machine;
 use super::word::Word;
 use super::{Step, undefined, unknown};
-use crate::float;
+use crate::model::float;
 
 /// What stands between a `%` and its conversion.
 #[derive(Default)]

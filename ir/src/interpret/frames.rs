@@ -5,7 +5,7 @@ use super::machine::{Frame, Machine, Mode, Pause};
 use super::memory::{Fill, Kind};
 use super::value::{Scalar, State, Val};
 use super::{Step, undefined, unknown};
-use crate::function::NONE;
+use crate::model::function::NONE;
 use crate::{AttributeKind, Function, Global, Inst, Op, Place, Type, Value};
 
 impl<'m> Machine<'m> {

@@ -8,7 +8,7 @@ use super::promises::Promise;
 use super::value::{Scalar, Shape, State, Val};
 use super::word::Word;
 use super::{Step, Stop, integer, real, undefined, unknown};
-use crate::function::Header;
+use crate::model::function::Header;
 use crate::{Flags, Function, Opcode, Type};
 
 /// Those that only inform an optimiser or a debugger.

@@ -7,7 +7,7 @@ use super::memory::{Byte, Fill, Kind, ObjectId};
 use super::value::{Scalar, Shape, Val};
 use super::word::Word;
 use super::{Step, Stop, undefined, unknown};
-use crate::attribute::Argument;
+use crate::model::attribute::Argument;
 use crate::{AttributeKind, Flags, Global, Place, Type};
 
 /// Each modelled function with its result and parameters: `i` an integer, `p` a pointer, `f` a float, `v` nothing, and

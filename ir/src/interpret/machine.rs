@@ -6,8 +6,8 @@ use super::value::{Scalar, Shape, State, Val};
 use super::word::Word;
 use super::world::{Random, World};
 use super::{Step, undefined, unknown};
-use crate::handle::Tag;
-use crate::hash::HashMap;
+use crate::model::handle::Tag;
+use crate::support::hash::HashMap;
 use crate::{
     AttributeKind, Block, Function, Global, Inst, Metadata, Module, Op, Opcode, Place, Set, Type,
     Value,

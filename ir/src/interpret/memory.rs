@@ -3,7 +3,7 @@
 use super::value::{Scalar, State};
 use super::word::Word;
 use super::{Step, unknown};
-use crate::hash::HashMap;
+use crate::support::hash::HashMap;
 use crate::{Global, Inst, Value};
 use std::collections::VecDeque;
 use std::ops::Range;

@@ -6,7 +6,7 @@ use super::memory::ObjectId;
 use super::value::{Scalar, Shape, State, Val};
 use super::word::Word;
 use super::{Step, real, undefined, unknown};
-use crate::attribute::Syntax;
+use crate::model::attribute::Syntax;
 use crate::{Attribute, AttributeKind, Attributes, Function, Inst, Place, Type};
 
 /// One promise, however it was written.

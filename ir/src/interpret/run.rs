@@ -7,7 +7,8 @@ use super::word::Word;
 use super::world::{Recipe, World};
 use super::{MEMORY_LIMIT, STEP_LIMIT, Step, Stop, unknown};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
-use crate::{Constant, Function, Module, Type, float};
+use crate::model::float;
+use crate::{Constant, Function, Module, Type};
 use std::cell::RefCell;
 use std::io::Write;
 use std::rc::Rc;
@@ -328,7 +329,7 @@ impl Run {
                 Code::UndefinedName,
                 format!(
                     "the module does not define {}",
-                    crate::print::spell_name('@', self.entry.as_bytes())
+                    crate::text::print::spell_name('@', self.entry.as_bytes())
                 ),
             );
             return Err(error.help(if defined.is_empty() {

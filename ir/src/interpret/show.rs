@@ -4,7 +4,7 @@ use super::calls::{Call, Callee};
 use super::machine::Machine;
 use super::memory::ObjectId;
 use super::value::{Scalar, Shape, State, Val};
-use crate::float;
+use crate::model::float;
 
 /// At most this many items of a list are shown.
 const MOST: usize = 16;

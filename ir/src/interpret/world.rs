@@ -9,8 +9,9 @@ use super::memory::{Byte, Fill, ObjectId};
 use super::value::{Scalar, Shape, State, Val};
 use super::word::Word;
 use super::{Step, unknown};
-use crate::hash::{HashMap, hash_of};
-use crate::{FloatKind, Map, float};
+use crate::model::float;
+use crate::support::hash::{HashMap, hash_of};
+use crate::{FloatKind, Map};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -195,7 +196,7 @@ impl World {
             return "a local".into();
         };
         match &self.objects[index].name {
-            Some(name) => crate::print::spell_name('@', name),
+            Some(name) => crate::text::print::spell_name('@', name),
             None => format!(
                 "mem{}",
                 1 + self.objects[..index]

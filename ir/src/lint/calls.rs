@@ -1,7 +1,8 @@
 //! A direct call that disagrees with its callee is valid, and undefined behaviour when it runs.
 
 use crate::diagnostic::{Code, Diagnostic, Site};
-use crate::{Function, GlobalKind, Inst, typing};
+use crate::model::typing;
+use crate::{Function, GlobalKind, Inst};
 
 pub(super) fn check(f: &Function<'_>, call: Inst) -> Option<Diagnostic> {
     let (callee, site) = (f.called_global(call)?, f.call_site(call)?);

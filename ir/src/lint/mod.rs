@@ -8,7 +8,8 @@ mod calls;
 mod memory;
 
 use crate::diagnostic::{Code, Diagnostic, Locator, Site};
-use crate::{Block, Function, Module, Opcode, parallel};
+use crate::support::parallel;
+use crate::{Block, Function, Module, Opcode};
 
 pub(crate) use memory::leading_zero;
 

@@ -63,7 +63,7 @@ fn check_carrier(f: &Function<'_>, inst: Inst, name: &[u8], node: Node<'_>) -> R
         b"prof" => return check_profile(module, node, opcode, f.targets(inst).count()),
         b"fpmath" => {
             require!(
-                crate::typing::holds_only_floats(module, ty) && opcode != Store,
+                crate::model::typing::holds_only_floats(module, ty) && opcode != Store,
                 InvalidMetadata,
                 "!fpmath is on a `{opcode}` with no floating-point result",
                 "remove it"

@@ -2,9 +2,9 @@
 
 use super::{fail, require};
 use crate::AttributeKind::{self, *};
-use crate::attribute::{Argument, AttributeList};
 use crate::diagnostic::Result;
-use crate::typing::holds_only_floats;
+use crate::model::attribute::{Argument, AttributeList};
+use crate::model::typing::holds_only_floats;
 use crate::{Attribute, Attributes, Module, Place, Type};
 use bstr::{BStr, ByteSlice};
 

@@ -8,9 +8,9 @@ use super::shapes::{self, Shape, Shapes};
 use super::{at, attachments, calls, exceptions, instructions};
 use crate::analysis::DominatorTree;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
-use crate::function::{Attachments, Body, InstData, NONE};
-use crate::handle::{Raw, Tag};
-use crate::metadata::MetadataId;
+use crate::model::function::{Attachments, Body, InstData, NONE};
+use crate::model::handle::{Raw, Tag};
+use crate::model::metadata::MetadataId;
 use crate::{Block, Flags, Function, Inst, Metadata, Opcode, Type};
 
 /// What the rules for one body share.

@@ -4,8 +4,8 @@ use super::body::Scene;
 use super::{attributes, fail, globals, inline_asm, intrinsic, require};
 use crate::AttributeKind::{self, *};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
-use crate::function::{CallSite, InstData};
-use crate::handle::{Raw, Tag};
+use crate::model::function::{CallSite, InstData};
+use crate::model::handle::{Raw, Tag};
 use crate::{
     Attribute, Attributes, Constant, Flags, Function, Global, GlobalKind, Inst, Intrinsic, Module,
     Op, Opcode, Place, TailKind, Type, Value,

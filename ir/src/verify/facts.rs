@@ -1,8 +1,8 @@
 //! What the verifier remembers from one function, and one pass, to the next.
 
 use super::calls::{Callee, SiteFacts};
-use crate::intern::lock;
-use crate::memo::Memo;
+use crate::support::intern::lock;
+use crate::support::memo::Memo;
 use crate::{Global, Map, Metadata, Module};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};

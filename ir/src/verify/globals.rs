@@ -4,7 +4,7 @@ use super::exceptions::first_cycle;
 use super::{attributes, fail, instructions, intrinsic, require};
 use crate::AttributeKind::*;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
-use crate::handle::Tag;
+use crate::model::handle::Tag;
 use crate::{
     Constant, DllStorage, FunctionData, Global, GlobalInfo, GlobalKind, GlobalText, Intrinsic,
     Linkage, Module, Opcode, Place, Set, Type, TypeKind, Value, Visibility,

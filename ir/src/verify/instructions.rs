@@ -4,12 +4,12 @@ use super::body::Scene;
 use super::calls::Callee;
 use super::{fail, require};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
-use crate::function::InstData;
-use crate::handle::{Raw, Tag};
-use crate::types::TypeId;
+use crate::model::function::InstData;
+use crate::model::handle::{Raw, Tag};
+use crate::model::types::TypeId;
+use crate::model::typing;
 use crate::{
     AttributeKind, Constant, Flags, Function, Inst, Map, Opcode, Place, Type, TypeKind, Value,
-    typing,
 };
 
 #[inline]

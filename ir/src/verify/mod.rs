@@ -24,7 +24,8 @@ mod shapes;
 mod tbaa;
 
 use crate::diagnostic::{Code, Diagnostic, Locator, Result, Severity, Site};
-use crate::{Function, Module, Set, parallel};
+use crate::support::parallel;
+use crate::{Function, Module, Set};
 
 pub(crate) use facts::SharedFacts;
 
@@ -77,7 +78,7 @@ fn at(fault: Diagnostic, site: Site) -> Diagnostic {
 
 fn check_alignment(bytes: u64) -> Result<()> {
     require!(
-        bytes.is_power_of_two() && bytes <= crate::limits::MAX_ALIGNMENT,
+        bytes.is_power_of_two() && bytes <= crate::support::limits::MAX_ALIGNMENT,
         InvalidAttribute,
         "{bytes} is not a valid alignment",
         "give a power of two, up to 2^32"

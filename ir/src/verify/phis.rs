@@ -2,7 +2,7 @@
 
 use super::body::Scene;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
-use crate::handle::Raw;
+use crate::model::handle::Raw;
 use crate::{Block, Function, Inst, Map};
 
 /// Comparing a phi with its block's edges in full is for this many faults of one function.

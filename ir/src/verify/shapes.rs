@@ -5,9 +5,9 @@
 //! other instruction costs one look-up. A shape is compared in full, never by its hash alone.
 
 use super::facts::Facts;
-use crate::function::{Body, Header};
-use crate::handle::{Raw, Tag};
-use crate::types::TypeId;
+use crate::model::function::{Body, Header};
+use crate::model::handle::{Raw, Tag};
+use crate::model::types::TypeId;
 use crate::{Opcode, Type};
 use std::cell::Cell;
 

@@ -8,7 +8,8 @@ mod refine;
 mod search;
 mod trial;
 
-use crate::{Diagnostic, Map, Module, parallel};
+use crate::support::parallel;
+use crate::{Diagnostic, Map, Module};
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 

@@ -4,9 +4,9 @@
 //! functions may rightly rely on what a callee does or on what all callers pass. So the two modules are searched for
 //! traces of that, and as much of the module as they point to is run for real.
 
-use crate::hash::{HashMap, hash_of};
 use crate::interpret::library::is_known_to_llvm;
 use crate::interpret::machine::Scope;
+use crate::support::hash::{HashMap, hash_of};
 use crate::{Function, Global, GlobalInfo, GlobalKind, Module, Op, Place, Set, Value};
 
 /// One function to test.
@@ -131,7 +131,7 @@ fn survey(module: &Module) -> (Set<Global>, HashMap<Global, Vec<Vec<Value>>>) {
             }
         }
     }
-    crate::hash::close(&mut exposed, |constant, exposed| {
+    crate::support::hash::close(&mut exposed, |constant, exposed| {
         exposed.extend(module.constant_operands(constant))
     });
     (
@@ -149,7 +149,7 @@ pub(super) fn plan(before: &Module, after: &Module, is_large: bool) -> Plan {
         .globals()
         .filter(|&global| !before.is_declaration(global) && !before.global(global).name.is_empty())
         .collect();
-    let changed = crate::parallel::map(&defined, is_large, |&global| {
+    let changed = crate::support::parallel::map(&defined, is_large, |&global| {
         let (old, new) = (
             before.function(global)?,
             after.function(counterpart(global)?)?,

@@ -1,11 +1,11 @@
 //! Whether what the new code shows is something that the old code could have shown.
 
-use crate::hash::HashMap;
 use crate::interpret::access::Access;
 use crate::interpret::machine::Machine;
 use crate::interpret::memory::{Byte, Kind, ObjectId};
 use crate::interpret::value::{Scalar, Shape, State, Val};
 use crate::interpret::{Step, unknown};
+use crate::support::hash::HashMap;
 
 /// The new code's counterpart of each local object that the old code has shown to the outside.
 #[derive(Default)]

@@ -5,12 +5,12 @@
 
 use super::plan::Subject;
 use super::trial::{Difference, Ending, Trial};
-use crate::hash::hash_of;
 use crate::interpret::machine::{Machine, Mode, Scope};
 use crate::interpret::memory::ObjectId;
 use crate::interpret::word::Word;
 use crate::interpret::world::{Choice, Choices, Random, Recipe, World};
 use crate::interpret::{Stop, show};
+use crate::support::hash::hash_of;
 use crate::{Code, Diagnostic, Function, Map, Module, Set, Site};
 use std::cell::RefCell;
 use std::rc::Rc;

@@ -6,7 +6,6 @@
 
 use super::plan::Subject;
 use super::refine::{Mismatch, Pairing};
-use crate::hash::hash_of;
 use crate::interpret::access::Access;
 use crate::interpret::calls::{Call, Callee};
 use crate::interpret::machine::{Machine, Pause};
@@ -14,6 +13,7 @@ use crate::interpret::memory::{Fill, ObjectId};
 use crate::interpret::value::{Shape, Val};
 use crate::interpret::world::Wishes;
 use crate::interpret::{Step, Stop, library, unknown};
+use crate::support::hash::hash_of;
 use crate::{Attribute, AttributeKind, Function, Global, Inst, Op, Opcode, Place, Set, Type};
 
 /// After this many calls with effects, the next is taken never to return.

@@ -3,9 +3,9 @@
 use super::scopes::subprogram_of;
 use super::{check_made_nodes, expression};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
-use crate::function::InstData;
-use crate::handle::{Raw, Tag};
-use crate::metadata::{MetadataId, NodeData};
+use crate::model::function::InstData;
+use crate::model::handle::{Raw, Tag};
+use crate::model::metadata::{MetadataId, NodeData};
 use crate::verify::body::Scene;
 use crate::verify::{at, require};
 use crate::{AttributeKind, Field, Inst, Map, Metadata, Module, Node, NodeKind, Place, RecordKind};

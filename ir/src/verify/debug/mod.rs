@@ -11,9 +11,10 @@ mod scopes;
 use super::facts::Facts;
 use super::{at, fail, module_metadata, require};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, Site};
-use crate::hash::close;
-use crate::metadata::{MetadataId, NodeData};
-use crate::{Field, Global, GlobalKind, Map, Metadata, Module, NodeKind, Set, parallel};
+use crate::model::metadata::{MetadataId, NodeData};
+use crate::support::hash::close;
+use crate::support::parallel;
+use crate::{Field, Global, GlobalKind, Map, Metadata, Module, NodeKind, Set};
 
 pub(super) use locations::BodyDebugInfo;
 

@@ -4,7 +4,7 @@ use super::expression;
 use crate::Field::{self, *};
 use crate::NodeKind::{self as Kind};
 use crate::diagnostic::Result;
-use crate::keyword::same_bytes;
+use crate::support::keyword::same_bytes;
 use crate::verify::facts::Facts;
 use crate::verify::{fail, require};
 use crate::{FieldValue, Metadata, Module, Node};
@@ -201,7 +201,7 @@ fn tags(kind: Kind) -> Option<&'static [&'static str]> {
 fn tag(node: Node<'_>) -> Option<&'static str> {
     let keyword = match node.field(Tag)? {
         FieldValue::Keyword(keyword) => Some(keyword),
-        other => crate::metadata::Family::Tag
+        other => crate::model::metadata::Family::Tag
             .keywords()
             .find(|tag| other.as_int() == Some(tag.number().into())),
     };

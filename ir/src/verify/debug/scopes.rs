@@ -1,6 +1,6 @@
 //! The subprogram that a scope, variable or location belongs to.
 
-use crate::metadata::MetadataId;
+use crate::model::metadata::MetadataId;
 use crate::verify::facts::Facts;
 use crate::{Field, Metadata, Module, NodeKind};
 use smallvec::SmallVec;

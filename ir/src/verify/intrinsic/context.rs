@@ -293,7 +293,7 @@ fn check_assumptions(call: &Call<'_>) -> Broken {
             }
             (_, Some(kind)) => {
                 let fits = match kind.syntax() {
-                    crate::attribute::Syntax::Int => {
+                    crate::model::attribute::Syntax::Int => {
                         matches!(operands, [_, number] if f.as_int(f.value(*number)).is_some())
                     }
                     _ => operands.len() == usize::from(kind.applies_to(crate::Place::Parameter(0))),

@@ -1,7 +1,7 @@
 //! Matches the declaration of an intrinsic against the signatures that LLVM has had for it.
 
 use crate::diagnostic::{Code, Diagnostic};
-use crate::intrinsic::signature::{Class, Pattern, Signature};
+use crate::model::intrinsic::signature::{Class, Pattern, Signature};
 use crate::{Global, GlobalInfo, Intrinsic, Module, Type, TypeKind};
 use smallvec::SmallVec;
 

@@ -213,7 +213,7 @@ fn check_splice(call: &Call<'_>, lowest: i64, spare: i64) -> Broken {
         .attributes(crate::Place::Function)
         .get(AttributeKind::VScaleRange);
     let scale = match range.map(|range| &range.argument) {
-        Some(&crate::attribute::Argument::Pair(least, _))
+        Some(&crate::model::attribute::Argument::Pair(least, _))
             if call.module.is_scalable(call.result) =>
         {
             least.into()

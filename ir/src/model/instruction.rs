@@ -1,0 +1,363 @@
+//! The vocabulary of instructions: opcodes, flags, predicates, orderings and calling conventions.
+
+use crate::support::keyword::keywords;
+use std::fmt;
+use std::ops::{BitAnd, BitOr, Sub};
+
+keywords! {
+    /// What an instruction or constant expression does.
+    pub enum Opcode {
+        Ret = "ret", Br = "br", Switch = "switch", IndirectBr = "indirectbr", Invoke = "invoke", CallBr = "callbr",
+        Resume = "resume", CatchRet = "catchret", CleanupRet = "cleanupret", Unreachable = "unreachable",
+        CatchSwitch = "catchswitch",
+        LandingPad = "landingpad", CatchPad = "catchpad", CleanupPad = "cleanuppad",
+        Add = "add", Sub = "sub", Mul = "mul", UDiv = "udiv", SDiv = "sdiv", URem = "urem", SRem = "srem",
+        Shl = "shl", LShr = "lshr", AShr = "ashr", And = "and", Or = "or", Xor = "xor",
+        FAdd = "fadd", FSub = "fsub", FMul = "fmul", FDiv = "fdiv", FRem = "frem",
+        Trunc = "trunc", ZExt = "zext", SExt = "sext", FPTrunc = "fptrunc", FPExt = "fpext", FPToUI = "fptoui",
+        FPToSI = "fptosi", UIToFP = "uitofp", SIToFP = "sitofp", PtrToInt = "ptrtoint", PtrToAddr = "ptrtoaddr",
+        IntToPtr = "inttoptr", BitCast = "bitcast", AddrSpaceCast = "addrspacecast",
+        FNeg = "fneg", ICmp = "icmp", FCmp = "fcmp", Phi = "phi", Select = "select", Freeze = "freeze",
+        Call = "call", VaArg = "va_arg", Alloca = "alloca", Load = "load", Store = "store", Fence = "fence",
+        CmpXchg = "cmpxchg", AtomicRmw = "atomicrmw", GetElementPtr = "getelementptr",
+        ExtractElement = "extractelement", InsertElement = "insertelement", ShuffleVector = "shufflevector",
+        ExtractValue = "extractvalue", InsertValue = "insertvalue",
+    }
+}
+
+impl Opcode {
+    /// The families are runs of the listing above.
+    #[inline]
+    fn within(self, first: Self, last: Self) -> bool {
+        (first as u8..=last as u8).contains(&(self as u8))
+    }
+
+    /// Whether it ends a block.
+    #[inline]
+    pub fn is_terminator(self) -> bool {
+        self.within(Self::Ret, Self::CatchSwitch)
+    }
+
+    /// Whether it receives an exception: `landingpad`, `catchswitch`, `catchpad` or `cleanuppad`.
+    #[inline]
+    pub fn is_pad(self) -> bool {
+        self.within(Self::CatchSwitch, Self::CleanupPad)
+    }
+
+    /// Whether it is integer or floating-point arithmetic on two operands.
+    #[inline]
+    pub fn is_binary(self) -> bool {
+        self.within(Self::Add, Self::FRem)
+    }
+
+    #[inline]
+    pub(crate) fn is_float_binary(self) -> bool {
+        self.within(Self::FAdd, Self::FRem)
+    }
+
+    /// Whether it converts one value to another type.
+    #[inline]
+    pub fn is_cast(self) -> bool {
+        self.within(Self::Trunc, Self::AddrSpaceCast)
+    }
+
+    /// Whether it is `call`, `invoke` or `callbr`.
+    #[inline]
+    pub fn is_call(self) -> bool {
+        matches!(self, Self::Call | Self::Invoke | Self::CallBr)
+    }
+
+    /// The flags that it may carry.
+    #[inline]
+    pub(crate) fn allowed_flags(self) -> Flags {
+        use Opcode::*;
+        match self {
+            Add | Sub | Mul | Shl | Trunc => Flags::NUW | Flags::NSW,
+            UDiv | SDiv | LShr | AShr => Flags::EXACT,
+            Or => Flags::DISJOINT,
+            ZExt => Flags::NNEG,
+            UIToFP => Flags::NNEG | Flags::FAST,
+            ICmp => Flags::SAME_SIGN,
+            GetElementPtr => Flags::IN_BOUNDS | Flags::NUSW | Flags::NUW,
+            FAdd | FSub | FMul | FDiv | FRem | FNeg | FCmp | FPTrunc | FPExt | SIToFP | Phi
+            | Select | Call => Flags::FAST,
+            Load | Store => Flags::VOLATILE,
+            AtomicRmw => Flags::VOLATILE | Flags::ELEMENTWISE,
+            CmpXchg => Flags::WEAK | Flags::VOLATILE,
+            Alloca => Flags::IN_ALLOCA | Flags::SWIFT_ERROR,
+            LandingPad => Flags::CLEANUP,
+            CatchSwitch => Flags::UNWIND,
+            _ => Flags::NONE,
+        }
+    }
+
+    /// The last release of LLVM that has this operation as a constant expression, if any from 15 on has.
+    pub(crate) fn last_release_as_constant(self) -> Option<u32> {
+        use Opcode::*;
+        Some(match self {
+            FNeg => 15,
+            Select => 16,
+            And | Or | LShr | AShr | ZExt | SExt | FPTrunc | FPExt | FPToUI | FPToSI | UIToFP
+            | SIToFP => 17,
+            ICmp | FCmp | Shl => 18,
+            Mul => 20,
+            Add | Sub | Xor | Trunc | PtrToInt | PtrToAddr | IntToPtr | BitCast | AddrSpaceCast
+            | GetElementPtr | ExtractElement | InsertElement | ShuffleVector => u32::MAX,
+            _ => return None,
+        })
+    }
+}
+
+/// A set of the words that refine an instruction, such as `nsw`, `inbounds`, `fast` and `volatile`.
+///
+/// ```
+/// use irpipe_ir::Flags;
+///
+/// let flags = Flags::NUW | Flags::NSW;
+/// assert!(flags.contains(Flags::NSW));
+/// assert_eq!((flags - Flags::NSW).to_string(), "nuw");
+/// ```
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Flags(pub(crate) u32);
+
+macro_rules! flags {
+    ($($name:ident = $word:literal $bits:expr,)*) => {
+        impl Flags {
+            $(#[doc = concat!("`", $word, "`")] pub const $name: Self = Self($bits);)*
+
+            /// In the order in which they are printed.
+            const WORDS: &'static [(&'static str, Self)] = &[$(($word, Self::$name)),*];
+
+            #[inline]
+            pub(crate) fn from_keyword(word: &[u8]) -> Option<Self> {
+                static INDEX: crate::support::keyword::Index<128> = crate::support::keyword::Index::new(&[$($word),*]);
+                INDEX.find(word).map(|row| Self::WORDS[row].1)
+            }
+        }
+    };
+}
+
+flags! {
+    IN_BOUNDS = "inbounds" 1 << 0, NUSW = "nusw" 1 << 1, NUW = "nuw" 1 << 2, NSW = "nsw" 1 << 3,
+    EXACT = "exact" 1 << 4, DISJOINT = "disjoint" 1 << 5, SAME_SIGN = "samesign" 1 << 6,
+    FAST = "fast" 0x7f << 7, REASSOC = "reassoc" 1 << 7, NNAN = "nnan" 1 << 8, NINF = "ninf" 1 << 9,
+    NSZ = "nsz" 1 << 10, ARCP = "arcp" 1 << 11, CONTRACT = "contract" 1 << 12, AFN = "afn" 1 << 13,
+    NNEG = "nneg" 1 << 14, WEAK = "weak" 1 << 15, VOLATILE = "volatile" 1 << 16, ELEMENTWISE = "elementwise" 1 << 17,
+    IN_ALLOCA = "inalloca" 1 << 18, SWIFT_ERROR = "swifterror" 1 << 19, CLEANUP = "cleanup" 1 << 20,
+    SIDE_EFFECT = "sideeffect" 1 << 21, ALIGN_STACK = "alignstack" 1 << 22, INTEL_DIALECT = "inteldialect" 1 << 23,
+    UNWIND = "unwind" 1 << 24,
+}
+
+impl Flags {
+    /// No flag.
+    pub const NONE: Self = Self(0);
+
+    /// Whether all of `other` are set.
+    #[inline]
+    pub fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+
+    /// Whether any of `other` is set.
+    #[inline]
+    pub fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    /// Whether none is set.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    #[inline]
+    pub(crate) fn words(mut self) -> impl Iterator<Item = &'static str> {
+        let mut rows = Self::WORDS.iter();
+        std::iter::from_fn(move || {
+            if self.is_empty() {
+                return None;
+            }
+            let &(word, flag) = rows.find(|(_, flag)| self.contains(*flag))?;
+            self = self - flag;
+            Some(word)
+        })
+    }
+}
+
+macro_rules! set_operators {
+    ($($operator:ident $method:ident $combine:expr;)*) => {$(
+        impl $operator for Flags {
+            type Output = Self;
+
+            #[inline]
+            fn $method(self, other: Self) -> Self {
+                Self($combine(self.0, other.0))
+            }
+        }
+    )*};
+}
+
+set_operators! {
+    BitOr bitor u32::bitor;
+    BitAnd bitand u32::bitand;
+    Sub sub |kept: u32, removed: u32| kept & !removed;
+}
+
+impl fmt::Display for Flags {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.words().collect::<Vec<_>>().join(" "))
+    }
+}
+
+impl fmt::Debug for Flags {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Flags({self})")
+    }
+}
+
+keywords! {
+    /// The condition of an `icmp` or `fcmp`. `ugt`, `uge`, `ult` and `ule` serve both: for integers the `u` means
+    /// unsigned, for floats unordered.
+    pub enum Predicate {
+        Eq = "eq", Ne = "ne", Sgt = "sgt", Sge = "sge", Slt = "slt", Sle = "sle",
+        Ugt = "ugt", Uge = "uge", Ult = "ult", Ule = "ule",
+        Ueq = "ueq", Une = "une", Uno = "uno", Oeq = "oeq", One = "one", Ogt = "ogt", Oge = "oge", Olt = "olt",
+        Ole = "ole", Ord = "ord", False = "false", True = "true",
+    }
+}
+
+impl Predicate {
+    pub(crate) fn suits(self, opcode: Opcode) -> bool {
+        if opcode == Opcode::ICmp {
+            self as u8 <= Self::Ule as u8
+        } else {
+            self as u8 >= Self::Ugt as u8
+        }
+    }
+}
+
+keywords! {
+    /// The memory ordering of an atomic instruction.
+    pub enum Ordering {
+        Unordered = "unordered", Monotonic = "monotonic", Acquire = "acquire", Release = "release",
+        AcquireRelease = "acq_rel", SequentiallyConsistent = "seq_cst",
+    }
+}
+
+keywords! {
+    /// What an `atomicrmw` does to memory.
+    pub enum RmwOperation {
+        Xchg = "xchg", Add = "add", Sub = "sub", And = "and", Nand = "nand", Or = "or", Xor = "xor", Max = "max",
+        Min = "min", UMax = "umax", UMin = "umin", UIncWrap = "uinc_wrap", UDecWrap = "udec_wrap",
+        USubCond = "usub_cond", USubSat = "usub_sat",
+        FAdd = "fadd", FSub = "fsub", FMax = "fmax", FMin = "fmin", FMaximum = "fmaximum", FMinimum = "fminimum",
+        FMaximumNum = "fmaximumnum", FMinimumNum = "fminimumnum",
+    }
+}
+
+impl RmwOperation {
+    pub(crate) fn is_float(self) -> bool {
+        self as u8 >= Self::FAdd as u8
+    }
+}
+
+keywords! {
+    /// The marker before a `call`.
+    pub enum TailKind { Tail = "tail", MustTail = "musttail", NoTail = "notail" }
+}
+
+keywords! {
+    /// What a debug record says.
+    pub enum RecordKind {
+        Value = "dbg_value", Declare = "dbg_declare", Assign = "dbg_assign", Label = "dbg_label",
+        DeclareValue = "dbg_declare_value",
+    }
+}
+
+impl RecordKind {
+    /// The function that releases before 19 call instead.
+    pub(crate) fn intrinsic(self) -> Option<&'static str> {
+        [
+            "llvm.dbg.value",
+            "llvm.dbg.declare",
+            "llvm.dbg.assign",
+            "llvm.dbg.label",
+        ]
+        .get(self as usize)
+        .copied()
+    }
+}
+
+/// A calling convention, by LLVM's number for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct CallingConvention(pub(crate) u32);
+
+#[rustfmt::skip]
+const CONVENTIONS: &[(&str, u32)] = &[
+    ("ccc", 0), ("fastcc", 8), ("coldcc", 9), ("ghccc", 10), ("webkit_jscc", 12), ("anyregcc", 13),
+    ("preserve_mostcc", 14), ("preserve_allcc", 15), ("swiftcc", 16), ("cxx_fast_tlscc", 17), ("tailcc", 18),
+    ("cfguard_checkcc", 19), ("swifttailcc", 20), ("preserve_nonecc", 21), ("x86_stdcallcc", 64),
+    ("x86_fastcallcc", 65), ("arm_apcscc", 66), ("arm_aapcscc", 67), ("arm_aapcs_vfpcc", 68), ("msp430_intrcc", 69),
+    ("x86_thiscallcc", 70), ("ptx_kernel", 71), ("ptx_device", 72), ("spir_func", 75), ("spir_kernel", 76),
+    ("intel_ocl_bicc", 77), ("x86_64_sysvcc", 78), ("win64cc", 79), ("x86_vectorcallcc", 80), ("hhvmcc", 81),
+    ("hhvm_ccc", 82), ("x86_intrcc", 83), ("avr_intrcc", 84), ("avr_signalcc", 85), ("amdgpu_vs", 87),
+    ("amdgpu_gs", 88), ("amdgpu_ps", 89), ("amdgpu_cs", 90), ("amdgpu_kernel", 91), ("x86_regcallcc", 92),
+    ("amdgpu_hs", 93), ("amdgpu_ls", 95), ("amdgpu_es", 96), ("aarch64_vector_pcs", 97),
+    ("aarch64_sve_vector_pcs", 98), ("amdgpu_gfx", 100), ("aarch64_sme_preservemost_from_x0", 102),
+    ("aarch64_sme_preservemost_from_x2", 103), ("amdgpu_cs_chain", 104), ("amdgpu_cs_chain_preserve", 105),
+    ("m68k_rtdcc", 106), ("graalcc", 107), ("riscv_vector_cc", 110), ("aarch64_sme_preservemost_from_x1", 111),
+    ("riscv_vls_cc(32)", 112), ("riscv_vls_cc(64)", 113), ("riscv_vls_cc(128)", 114), ("riscv_vls_cc(256)", 115),
+    ("riscv_vls_cc(512)", 116), ("riscv_vls_cc(1024)", 117), ("riscv_vls_cc(2048)", 118), ("riscv_vls_cc(4096)", 119),
+    ("riscv_vls_cc(8192)", 120), ("riscv_vls_cc(16384)", 121), ("riscv_vls_cc(32768)", 122),
+    ("riscv_vls_cc(65536)", 123), ("amdgpu_gfx_whole_wave", 124), ("cheriot_compartmentcallcc", 125),
+    ("cheriot_compartmentcalleecc", 126), ("cheriot_librarycallcc", 127),
+];
+
+impl CallingConvention {
+    /// `ccc`, the default.
+    pub const C: Self = Self(0);
+    /// `fastcc`
+    pub const FAST: Self = Self(8);
+    /// `coldcc`
+    pub const COLD: Self = Self(9);
+    /// `tailcc`
+    pub const TAIL: Self = Self(18);
+
+    /// The convention that `cc N` stands for.
+    pub const fn from_number(number: u32) -> Self {
+        Self(number)
+    }
+
+    /// LLVM's number for it.
+    pub const fn number(self) -> u32 {
+        self.0
+    }
+
+    /// The convention with this spelling.
+    pub fn from_keyword(word: impl AsRef<[u8]>) -> Option<Self> {
+        const WORDS: [&str; CONVENTIONS.len()] =
+            crate::support::keyword::column_of_words!(CONVENTIONS);
+        static INDEX: crate::support::keyword::Index<512> =
+            crate::support::keyword::Index::new(&WORDS);
+        INDEX
+            .find(word.as_ref())
+            .map(|row| Self(CONVENTIONS[row].1))
+    }
+
+    /// How it is spelt, if it has a name.
+    pub fn keyword(self) -> Option<&'static str> {
+        CONVENTIONS
+            .iter()
+            .find(|row| row.1 == self.0)
+            .map(|row| row.0)
+    }
+}
+
+impl fmt::Display for CallingConvention {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.keyword() {
+            Some(word) => formatter.write_str(word),
+            None => write!(formatter, "cc{}", self.0),
+        }
+    }
+}

@@ -1,0 +1,528 @@
+//! Metadata and debug info.
+//!
+//! Numbered nodes of the source sit in one dense table and are not merged, since LLVM has already merged what it
+//! prints. Nodes that are written inline or made later are interned, through `&self`. No number is stored: the printer
+//! numbers nodes as it reaches them, as LLVM does, so scheduling cannot show.
+
+mod debug;
+mod dwarf;
+mod make;
+mod schema;
+
+use crate::model::handle::{Raw, Tag};
+use crate::support::intern::Interner;
+use crate::{Metadata, Module, Value};
+use bstr::BStr;
+
+pub use dwarf::DebugKeyword;
+pub(crate) use dwarf::Family;
+pub use schema::{Field, NodeKind};
+pub(crate) use schema::{FieldRow, FieldType};
+
+/// Metadata as it is stored: a two-bit class above an index. All zeros is `null`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct MetadataId(pub u32);
+
+impl MetadataId {
+    pub const NULL: Self = Self(0);
+    pub const INDEX_BITS: u32 = 27;
+    const PARSED: u32 = 1;
+    const MADE: u32 = 2;
+    const STRING: u32 = 3;
+
+    #[inline]
+    fn new(class: u32, index: u32) -> Self {
+        assert!(
+            index >> Self::INDEX_BITS == 0,
+            "a module holds at most 134,217,728 metadata nodes or strings"
+        );
+        Self(class << Self::INDEX_BITS | index)
+    }
+
+    #[inline]
+    pub fn parsed(index: u32) -> Self {
+        Self::new(Self::PARSED, index)
+    }
+
+    #[inline]
+    fn class(self) -> u32 {
+        self.0 >> Self::INDEX_BITS
+    }
+
+    #[inline]
+    fn index(self) -> u32 {
+        self.0 & ((1 << Self::INDEX_BITS) - 1)
+    }
+
+    #[inline]
+    pub fn as_parsed(self) -> Option<u32> {
+        (self.class() == Self::PARSED).then_some(self.index())
+    }
+
+    #[inline]
+    pub fn is_made(self) -> bool {
+        self.class() == Self::MADE
+    }
+
+    #[inline]
+    pub fn raw(self) -> Raw {
+        Raw::new(Tag::Metadata, self.0)
+    }
+}
+
+impl Metadata {
+    #[inline]
+    pub(crate) fn stored(self) -> MetadataId {
+        MetadataId(self.id)
+    }
+}
+
+/// What a piece of metadata is.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum MetadataKind<'m> {
+    /// `!"text"`
+    String(&'m BStr),
+    /// A constant, such as `i32 7` or `ptr @f`.
+    Value(Value),
+    /// A tuple or a debug-info node.
+    Node(Node<'m>),
+}
+
+/// A field or element of a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FieldValue {
+    /// `null`
+    Null,
+    /// A node, string or constant.
+    Metadata(Metadata),
+    /// `true` or `false`
+    Bool(bool),
+    /// A number, or the bits of a set of flags.
+    Int(i128),
+    /// A number of more than 128 bits, as an integer constant.
+    WideInt(Value),
+    /// A named number.
+    Keyword(DebugKeyword),
+}
+
+impl FieldValue {
+    /// The node, string or constant.
+    #[inline]
+    pub fn as_metadata(self) -> Option<Metadata> {
+        if let Self::Metadata(metadata) = self {
+            Some(metadata)
+        } else {
+            None
+        }
+    }
+
+    /// The number, also where it was written as a name or as `true`.
+    #[inline]
+    pub fn as_int(self) -> Option<i128> {
+        match self {
+            Self::Bool(value) => Some(value.into()),
+            Self::Int(value) => Some(value),
+            Self::Keyword(keyword) => Some(keyword.number().into()),
+            _ => None,
+        }
+    }
+}
+
+macro_rules! field_values {
+    ($($source:ty => $variant:ident),*) => {$(
+        impl From<$source> for FieldValue {
+            fn from(value: $source) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*};
+}
+
+field_values!(Metadata => Metadata, bool => Bool, DebugKeyword => Keyword, i32 => Int, u32 => Int, i64 => Int, u64 => Int);
+
+impl From<Option<Metadata>> for FieldValue {
+    fn from(metadata: Option<Metadata>) -> Self {
+        metadata.map_or(Self::Null, Self::Metadata)
+    }
+}
+
+/// One field in eight bytes: its rank in the node's schema, a class, and 56 bits of payload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Entry(u64);
+
+impl Entry {
+    const METADATA: u64 = 0;
+    const BOOL: u64 = 1;
+    const INT: u64 = 2;
+    /// An integer constant, for a number that does not fit.
+    const CONSTANT: u64 = 3;
+    const KEYWORD: u64 = 4;
+
+    #[inline]
+    fn new(class: u64, payload: u64) -> Self {
+        Self(payload << 8 | class << 5)
+    }
+
+    #[inline]
+    pub fn metadata(id: MetadataId) -> Self {
+        Self::new(Self::METADATA, id.0.into())
+    }
+
+    #[inline]
+    pub fn ranked(self, rank: usize) -> Self {
+        Self(self.0 | rank as u64)
+    }
+
+    #[inline]
+    pub fn rank(self) -> usize {
+        (self.0 & 31) as usize
+    }
+
+    #[inline]
+    fn class(self) -> u64 {
+        self.0 >> 5 & 7
+    }
+
+    #[inline]
+    pub fn is_metadata(self) -> bool {
+        self.class() == Self::METADATA
+    }
+
+    /// The metadata that it refers to; `NULL` for anything else.
+    #[inline]
+    pub fn reference(self) -> MetadataId {
+        MetadataId(if self.is_metadata() {
+            (self.0 >> 8) as u32
+        } else {
+            0
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum NodeData {
+    /// A `DILocation` with only the usual fields. Three nodes in four are one.
+    Location {
+        distinct: bool,
+        column: u16,
+        line: u32,
+        scope: MetadataId,
+        inlined_at: MetadataId,
+    },
+    General {
+        distinct: bool,
+        kind: NodeKind,
+        entries: Box<[Entry]>,
+    },
+    /// No node, but a constant used as metadata.
+    Value(Raw),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct MetadataStore {
+    pub parsed: Vec<NodeData>,
+    /// The number and source offset of each parsed node.
+    pub origins: Vec<(u32, u32)>,
+    /// Parsed nodes that nothing in the source led to. They are printed all the same.
+    pub unreferenced: Vec<MetadataId>,
+    pub made: Interner<NodeData>,
+    /// `!name = !{...}`
+    pub named: crate::Map<Box<[u8]>, Vec<Metadata>>,
+}
+
+/// A view of a tuple or debug-info node.
+#[derive(Clone, Copy)]
+pub struct Node<'m> {
+    module: &'m Module,
+    pub(crate) data: &'m NodeData,
+}
+
+impl<'m> Node<'m> {
+    /// What kind of node it is.
+    #[inline]
+    pub fn kind(self) -> NodeKind {
+        match self.data {
+            NodeData::General { kind, .. } => *kind,
+            _ => NodeKind::Location,
+        }
+    }
+
+    /// Whether it is `distinct`, and so equal to no other node.
+    #[inline]
+    pub fn is_distinct(self) -> bool {
+        matches!(
+            self.data,
+            NodeData::Location { distinct: true, .. } | NodeData::General { distinct: true, .. }
+        )
+    }
+
+    /// The stored fields or elements; none for a packed location.
+    #[inline]
+    pub(crate) fn entries(self) -> &'m [Entry] {
+        if let NodeData::General { entries, .. } = self.data {
+            entries
+        } else {
+            &[]
+        }
+    }
+
+    #[inline]
+    fn entry(self, field: Field) -> Option<Entry> {
+        let rank = self.kind().rank(field)?;
+        self.entries()
+            .iter()
+            .copied()
+            .find(|entry| entry.rank() == rank)
+    }
+
+    /// The value of a field, unless it was left out.
+    #[inline(always)]
+    pub fn field(self, field: Field) -> Option<FieldValue> {
+        let NodeData::Location {
+            line,
+            column,
+            scope,
+            inlined_at,
+            ..
+        } = *self.data
+        else {
+            return self.entry(field).map(|entry| self.module.unpack(entry));
+        };
+        match field {
+            Field::Line => Some(line.into()),
+            Field::Column => (column != 0).then(|| u32::from(column).into()),
+            Field::Scope => self.module.metadata(scope).map(FieldValue::Metadata),
+            Field::InlinedAt => self.module.metadata(inlined_at).map(FieldValue::Metadata),
+            _ => None,
+        }
+    }
+
+    /// The metadata that a field refers to.
+    #[inline(always)]
+    pub fn reference(self, field: Field) -> Option<Metadata> {
+        self.module.metadata(match (self.data, field) {
+            (NodeData::Location { scope, .. }, Field::Scope) => *scope,
+            (NodeData::Location { inlined_at, .. }, Field::InlinedAt) => *inlined_at,
+            _ => self.entry(field)?.reference(),
+        })
+    }
+
+    /// The number in a field.
+    #[inline]
+    pub fn int(self, field: Field) -> Option<i128> {
+        self.field(field)?.as_int()
+    }
+
+    /// The string in a field.
+    pub fn string(self, field: Field) -> Option<&'m BStr> {
+        self.module.as_string(self.reference(field)?)
+    }
+
+    /// The named fields, in the order in which they are printed.
+    pub fn fields(self) -> impl Iterator<Item = (Field, FieldValue)> + 'm {
+        let rows = self.kind().rows();
+        let packed = if matches!(self.data, NodeData::Location { .. }) {
+            rows
+        } else {
+            &[]
+        };
+        let stored = self.entries().iter().filter_map(move |&entry| {
+            Some((rows.get(entry.rank())?.field, self.module.unpack(entry)))
+        });
+        packed
+            .iter()
+            .filter_map(move |row| Some((row.field, self.field(row.field)?)))
+            .chain(stored)
+    }
+
+    /// The elements of a tuple, `DIExpression` or `DIArgList`.
+    pub fn elements(
+        self,
+    ) -> impl ExactSizeIterator<Item = FieldValue> + DoubleEndedIterator + Clone + 'm {
+        let entries = if self.kind().is_list() {
+            self.entries()
+        } else {
+            &[]
+        };
+        entries.iter().map(move |&entry| self.module.unpack(entry))
+    }
+
+    /// The metadata at this position of a tuple.
+    pub fn element(self, at: usize) -> Option<Metadata> {
+        self.module.metadata(
+            self.entries()
+                .get(at)
+                .filter(|_| self.kind().is_list())?
+                .reference(),
+        )
+    }
+
+    /// All the metadata that it refers to directly.
+    pub fn references(self) -> impl Iterator<Item = Metadata> + 'm {
+        let packed = match *self.data {
+            NodeData::Location {
+                scope, inlined_at, ..
+            } => [scope, inlined_at],
+            _ => [MetadataId::NULL; 2],
+        };
+        let stored = self.entries().iter().map(|entry| entry.reference());
+        packed
+            .into_iter()
+            .chain(stored)
+            .filter_map(move |id| self.module.metadata(id))
+    }
+}
+
+impl Module {
+    #[inline]
+    pub(crate) fn metadata(&self, id: MetadataId) -> Option<Metadata> {
+        (id != MetadataId::NULL).then_some(Metadata {
+            owner: self.stamp,
+            id: id.0,
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn node_data(&self, id: MetadataId) -> Option<&NodeData> {
+        match id.class() {
+            MetadataId::PARSED => Some(&self.metadata.parsed[id.index() as usize]),
+            MetadataId::MADE => Some(self.made_node(id)),
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn made_node(&self, id: MetadataId) -> &NodeData {
+        &self.metadata.made[id.index()]
+    }
+
+    /// A key for dense side tables, below [`node_capacity`](Self::node_capacity), unless `id` is null or a string.
+    #[inline]
+    pub(crate) fn node_index(&self, id: MetadataId) -> Option<usize> {
+        match id.class() {
+            MetadataId::PARSED => Some(id.index() as usize),
+            MetadataId::MADE => Some(self.metadata.parsed.len() + id.index() as usize),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn node_capacity(&self) -> usize {
+        self.metadata.parsed.len() + self.metadata.made.len()
+    }
+
+    /// The number that a node had in the source, and the offset of its definition.
+    pub(crate) fn node_origin(&self, metadata: Metadata) -> Option<(u32, u32)> {
+        Some(self.metadata.origins[metadata.stored().as_parsed()? as usize])
+    }
+
+    /// What a piece of metadata is.
+    ///
+    /// # Panics
+    /// If it belongs to another module.
+    #[inline]
+    #[track_caller]
+    pub fn metadata_kind(&self, metadata: Metadata) -> MetadataKind<'_> {
+        assert!(
+            metadata.owner == self.stamp,
+            "this metadata belongs to another module"
+        );
+        match self.node_data(metadata.stored()) {
+            Some(&NodeData::Value(raw)) => MetadataKind::Value(self.value(raw)),
+            Some(data) => MetadataKind::Node(Node { module: self, data }),
+            None => MetadataKind::String(BStr::new(&self.strings[metadata.stored().index()])),
+        }
+    }
+
+    /// The metadata as a node, if it is one.
+    #[inline(always)]
+    #[track_caller]
+    pub fn as_node(&self, metadata: Metadata) -> Option<Node<'_>> {
+        assert!(
+            metadata.owner == self.stamp,
+            "this metadata belongs to another module"
+        );
+        let data = self
+            .node_data(metadata.stored())
+            .filter(|data| !matches!(data, NodeData::Value(_)))?;
+        Some(Node { module: self, data })
+    }
+
+    /// The metadata as a string, if it is one.
+    #[inline]
+    #[track_caller]
+    pub fn as_string(&self, metadata: Metadata) -> Option<&BStr> {
+        if let MetadataKind::String(text) = self.metadata_kind(metadata) {
+            Some(text)
+        } else {
+            None
+        }
+    }
+
+    /// The constant that the metadata wraps, if it wraps one.
+    #[inline]
+    #[track_caller]
+    pub fn as_value(&self, metadata: Metadata) -> Option<Value> {
+        if let MetadataKind::Value(value) = self.metadata_kind(metadata) {
+            Some(value)
+        } else {
+            None
+        }
+    }
+
+    /// The nodes of `!name = !{...}`; none where there is no such list.
+    pub fn named_metadata(&self, name: impl AsRef<[u8]>) -> &[Metadata] {
+        self.metadata
+            .named
+            .get(name.as_ref())
+            .map_or(&[], |nodes| nodes)
+    }
+
+    /// The names of all such lists.
+    pub fn metadata_names(&self) -> impl Iterator<Item = &BStr> {
+        self.metadata.named.keys().map(BStr::new)
+    }
+
+    #[inline]
+    pub(crate) fn unpack(&self, entry: Entry) -> FieldValue {
+        let payload = entry.0 as i64 >> 8;
+        match entry.class() {
+            Entry::METADATA => self.metadata(entry.reference()).into(),
+            Entry::BOOL => FieldValue::Bool(payload != 0),
+            Entry::INT => FieldValue::Int(payload.into()),
+            Entry::KEYWORD => FieldValue::Keyword(DebugKeyword(payload as u16)),
+            _ => self.unpack_constant(self.value(Raw(payload as u32))),
+        }
+    }
+
+    fn unpack_constant(&self, constant: Value) -> FieldValue {
+        match self.constant(constant) {
+            Some(crate::Constant::Int(value)) => FieldValue::Int(value.into()),
+            Some(crate::Constant::WideInt(bytes)) => {
+                num_bigint::BigInt::from_signed_bytes_le(bytes)
+                    .try_into()
+                    .map_or(FieldValue::WideInt(constant), FieldValue::Int)
+            }
+            _ => unreachable!("only integers are packed as constants"),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn pack(&self, value: FieldValue) -> Entry {
+        match value {
+            FieldValue::Null => Entry::metadata(MetadataId::NULL),
+            FieldValue::Metadata(metadata) => Entry::metadata(metadata.stored()),
+            FieldValue::Bool(value) => Entry::new(Entry::BOOL, value.into()),
+            FieldValue::Keyword(keyword) => Entry::new(Entry::KEYWORD, keyword.0.into()),
+            FieldValue::Int(value) if value.unsigned_abs() >> 55 == 0 => {
+                Entry::new(Entry::INT, value as u64)
+            }
+            FieldValue::Int(value) => Entry::new(
+                Entry::CONSTANT,
+                self.big_int(crate::Type::I128, value.into()).raw.0.into(),
+            ),
+            FieldValue::WideInt(constant) => Entry::new(Entry::CONSTANT, constant.raw.0.into()),
+        }
+    }
+}

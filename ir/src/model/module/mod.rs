@@ -1,0 +1,350 @@
+//! The module: interning tables, globals, and the bodies of its functions.
+
+mod globals;
+
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::model::attribute::Attributes;
+use crate::model::constant::ConstantData;
+use crate::model::function::{CallSite, UseListOrder};
+use crate::model::handle::{Stamp, Tag};
+use crate::model::metadata::MetadataStore;
+use crate::model::types::{NamedStructs, TypeData, TypeId};
+use crate::support::intern::{Interner, lock};
+use crate::{ComdatKind, DataLayout, Map, Value};
+use bstr::BStr;
+use std::sync::{Arc, Mutex};
+
+pub(crate) use globals::{GlobalSlot, Globals};
+
+/// The text that a module was read from, kept so that a diagnostic can quote it.
+pub struct Source {
+    pub(crate) name: String,
+    pub(crate) text: Vec<u8>,
+}
+
+impl Source {
+    /// `name` is what messages call the text, usually its path.
+    pub fn new(name: impl Into<String>, text: impl Into<Vec<u8>>) -> Arc<Self> {
+        Arc::new(Self {
+            name: name.into(),
+            text: text.into(),
+        })
+    }
+
+    /// What messages call the text.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The bytes, which need not be UTF-8.
+    pub fn text(&self) -> &[u8] {
+        &self.text
+    }
+}
+
+/// One item of a ThinLTO summary entry, such as `^0 = module: (path: "a.o", hash: (0, 0))`.
+#[derive(Clone, Debug)]
+pub(crate) enum SummaryItem {
+    Word(Box<str>),
+    Label(Box<str>),
+    Number(i128),
+    String(Box<[u8]>),
+    Entry(u32),
+    Comma,
+    Parentheses(Box<[SummaryItem]>),
+    Brackets(Box<[SummaryItem]>),
+}
+
+/// The parts of a module that stand alone at the top level.
+#[derive(Clone, Default)]
+pub(crate) struct Preamble {
+    /// What follows `; ModuleID = ` on the first line.
+    pub identifier: Option<Box<str>>,
+    pub source_filename: Option<Box<[u8]>>,
+    pub triple: Option<Box<[u8]>>,
+    pub layout_text: Option<Box<[u8]>>,
+    pub assembly: Vec<AssemblyBlock>,
+    pub comdats: Map<Box<[u8]>, ComdatKind>,
+    pub summary: Vec<(u32, Box<[SummaryItem]>)>,
+    /// Each counts the uses of a value, so they are printed only while nothing has changed.
+    pub use_list_orders: Vec<UseListOrder>,
+}
+
+/// Lines of `module asm`. From release 23 they may carry properties, such as the target features.
+#[derive(Clone, Default)]
+pub(crate) struct AssemblyBlock {
+    pub properties: Vec<(Box<str>, Box<[u8]>)>,
+    pub lines: Vec<Box<[u8]>>,
+}
+
+/// A translation unit of LLVM IR.
+///
+/// Types, constants and metadata are made, and globals declared, through `&self`: nested calls compile, and passes
+/// that run in parallel can make them.
+///
+/// ```
+/// use irpipe_ir::Module;
+///
+/// let module: Module = "define i32 @answer() {\n  ret i32 42\n}".parse()?;
+/// let answer = module.functions().next().unwrap();
+/// assert_eq!(answer.name(), "answer");
+/// assert_eq!(answer.instructions().count(), 1);
+/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// ```
+pub struct Module {
+    pub(crate) stamp: Stamp,
+    pub(crate) source: Option<Arc<Source>>,
+    pub(crate) release: u32,
+    /// Whether debug records are spelt as calls, if the source showed it.
+    pub(crate) debug_calls: Option<bool>,
+    /// Counts the changes made through `&mut self` to anything but bodies.
+    pub(crate) revision: u64,
+    pub(crate) preamble: Preamble,
+    pub(crate) layout: DataLayout,
+    /// Sizes and offsets under `layout`, by type.
+    pub(crate) layouts: crate::model::layout::Layouts,
+    pub(crate) verified: crate::verify::SharedFacts,
+    pub(crate) globals: Globals,
+    pub(crate) named_structs: Mutex<NamedStructs>,
+    pub(crate) metadata: MetadataStore,
+    pub(crate) types: Interner<TypeData>,
+    pub(crate) constants: Interner<(TypeId, ConstantData)>,
+    pub(crate) strings: Interner<Box<[u8]>>,
+    pub(crate) index_lists: Interner<Box<[u32]>>,
+    pub(crate) call_sites: Interner<CallSite>,
+    /// Makes the equal sets of a source share one allocation, so that comparing them compares addresses.
+    pub(crate) attribute_sets: Interner<Attributes>,
+}
+
+impl Default for Module {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Clone for Module {
+    /// Types, constants, metadata and globals made so far mean the same in both modules. The clone's bodies are its own:
+    /// they refuse the original's instructions and blocks, but have the same [`index`](crate::Inst::index) for each.
+    fn clone(&self) -> Self {
+        Self {
+            source: self.source.clone(),
+            preamble: self.preamble.clone(),
+            layout: self.layout.clone(),
+            layouts: <_>::default(),
+            verified: <_>::default(),
+            globals: self.globals.clone(),
+            named_structs: Mutex::new(lock(&self.named_structs).clone()),
+            metadata: self.metadata.clone(),
+            types: self.types.clone(),
+            constants: self.constants.clone(),
+            strings: self.strings.clone(),
+            index_lists: self.index_lists.clone(),
+            call_sites: self.call_sites.clone(),
+            attribute_sets: Interner::default(),
+            ..*self
+        }
+    }
+}
+
+impl std::fmt::Debug for Module {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, formatter)
+    }
+}
+
+impl Module {
+    /// The release of LLVM that a module is written for where nothing says otherwise.
+    pub(crate) const DEFAULT_RELEASE: u32 = 22;
+
+    /// An empty module.
+    pub fn new() -> Self {
+        let module = Self {
+            stamp: Stamp::fresh(),
+            source: None,
+            release: Self::DEFAULT_RELEASE,
+            debug_calls: None,
+            revision: 0,
+            preamble: Preamble::default(),
+            layout: DataLayout::default(),
+            layouts: <_>::default(),
+            verified: <_>::default(),
+            globals: Globals::default(),
+            named_structs: Mutex::default(),
+            metadata: MetadataStore::default(),
+            types: Interner::default(),
+            constants: Interner::default(),
+            strings: Interner::default(),
+            index_lists: Interner::default(),
+            call_sites: Interner::default(),
+            attribute_sets: Interner::default(),
+        };
+        // String 0 is empty, so that an instruction's zeroed detail names the default sync scope.
+        module.strings.intern_slice(b"");
+        module
+    }
+
+    /// The text that the module was read from.
+    pub fn source(&self) -> Option<&Arc<Source>> {
+        self.source.as_ref()
+    }
+
+    /// The release of LLVM that is to read this module. It decides how new code is spelt.
+    pub fn release(&self) -> u32 {
+        self.release
+    }
+
+    /// Sets [`release`](Self::release). What the module already holds is not converted.
+    pub fn set_release(&mut self, release: u32) {
+        self.release = release;
+    }
+
+    /// Whether debug records are spelt as calls of `llvm.dbg.*`. LLVM refuses a mixture.
+    pub(crate) fn spells_records_as_calls(&self) -> bool {
+        self.debug_calls.unwrap_or(self.release < 19)
+    }
+
+    /// A counter that rises with each change that can bear on code which was not itself edited: to a global's
+    /// description, to metadata, to the data layout. Editing a body or declaring a new global does not count.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// `source_filename = "..."`
+    pub fn source_filename(&self) -> Option<&BStr> {
+        self.preamble.source_filename.as_ref().map(BStr::new)
+    }
+
+    /// Sets [`source_filename`](Self::source_filename).
+    pub fn set_source_filename(&mut self, name: impl AsRef<[u8]>) {
+        self.preamble.source_filename = Some(name.as_ref().into());
+    }
+
+    /// `target triple = "..."`
+    pub fn triple(&self) -> Option<&BStr> {
+        self.preamble.triple.as_ref().map(BStr::new)
+    }
+
+    /// Sets [`triple`](Self::triple), and with it the data layout where none is stated.
+    pub fn set_triple(&mut self, triple: &str) {
+        self.preamble.triple = Some(triple.as_bytes().into());
+        if self
+            .preamble
+            .layout_text
+            .as_ref()
+            .is_none_or(|text| text.is_empty())
+        {
+            (self.layout, self.layouts) = (DataLayout::for_triple(triple), <_>::default());
+        }
+        self.revision += 1;
+    }
+
+    /// The data layout: the stated one, or else the usual one for the triple.
+    pub fn data_layout(&self) -> &DataLayout {
+        &self.layout
+    }
+
+    /// Sets `target datalayout = "..."`.
+    #[track_caller]
+    pub fn set_data_layout(&mut self, text: &str) -> Result<()> {
+        match DataLayout::parse(text) {
+            Ok(layout) => (self.layout, self.layouts) = (layout, <_>::default()),
+            Err(problem) => {
+                return Err(Diagnostic::error(Code::InvalidDataLayout, problem).called_here());
+            }
+        }
+        self.preamble.layout_text = Some(text.as_bytes().into());
+        self.revision += 1;
+        Ok(())
+    }
+
+    /// The lines of `module asm`.
+    pub fn assembly(&self) -> impl Iterator<Item = &BStr> {
+        self.preamble
+            .assembly
+            .iter()
+            .flat_map(|block| &block.lines)
+            .map(BStr::new)
+    }
+
+    /// Replaces the lines of `module asm`.
+    pub fn set_assembly(&mut self, text: impl AsRef<[u8]>) {
+        let lines = bstr::ByteSlice::lines(text.as_ref())
+            .map(Box::from)
+            .collect();
+        self.preamble.assembly = vec![AssemblyBlock {
+            properties: Vec::new(),
+            lines,
+        }];
+    }
+
+    /// Every `$name = comdat kind`.
+    pub fn comdats(&self) -> impl Iterator<Item = (&BStr, ComdatKind)> {
+        self.preamble
+            .comdats
+            .iter()
+            .map(|(name, kind)| (BStr::new(name), *kind))
+    }
+
+    /// Defines or redefines `$name = comdat kind`.
+    pub fn set_comdat(&mut self, name: impl AsRef<[u8]>, kind: ComdatKind) {
+        self.preamble.comdats.insert(name.as_ref().into(), kind);
+        self.revision += 1;
+    }
+
+    /// Drops the named structs, comdats and numbered metadata that nothing uses, and any summary. Without this they are
+    /// printed as they were read.
+    pub fn remove_unused_definitions(&mut self) {
+        self.commit_declarations();
+        self.metadata.unreferenced.clear();
+        self.preamble.summary.clear();
+        let used: crate::Set<_> = self
+            .globals()
+            .filter_map(|global| self.global(global).text(crate::GlobalText::Comdat))
+            .collect();
+        let comdats = self.comdats().filter(|(name, _)| used.contains(name));
+        self.preamble.comdats = comdats
+            .map(|(name, kind)| (name.to_vec().into(), kind))
+            .collect();
+        let used = crate::text::print::used_structs(self);
+        let mut structs = lock(&self.named_structs);
+        structs.order.retain(|ty| used.contains(ty));
+        structs.by_name.retain(|_, ty| used.contains(ty));
+    }
+
+    #[cold]
+    #[track_caller]
+    pub(crate) fn foreign(&self, what: &str) -> Diagnostic {
+        Diagnostic::error(
+            Code::ForeignValue,
+            format!("this {what} belongs to another module"),
+        )
+        .help(format!("make the {what} in the module that uses it"))
+        .called_here()
+    }
+
+    /// Checks a constant, global or piece of metadata.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn check_module_value(&self, value: Value) -> Result<()> {
+        match value.raw.tag() {
+            Tag::Global if value.owner == self.stamp => self.check_global(value.raw.payload()),
+            _ if value.owner == self.stamp => Ok(()),
+            Tag::Global => Err(self.foreign("global")),
+            Tag::Metadata => Err(self.foreign("metadata")),
+            _ => Err(self.foreign("constant")),
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn check_attributes(&self, attributes: &Attributes) -> Result<()> {
+        for attribute in attributes.iter() {
+            if let Some(ty) = attribute.as_type() {
+                self.check_type(ty)?;
+            }
+            if let Some((low, _)) = attribute.as_range() {
+                self.check_module_value(low)?;
+            }
+        }
+        Ok(())
+    }
+}

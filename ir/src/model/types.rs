@@ -1,0 +1,706 @@
+//! Types.
+//!
+//! Primitives, integers and pointers are encoded in the handle itself, so the questions that are asked of nearly every
+//! operand need no table. Everything else is interned in the module.
+
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::model::handle::Stamp;
+use crate::support::hash::{close, hash_of};
+use crate::support::intern::lock;
+use crate::support::limits::{MAX_ADDRESS_SPACE, MAX_INT_BITS};
+use crate::{FloatKind, Module};
+use bstr::BStr;
+use std::hash::{Hash, Hasher};
+use std::sync::OnceLock;
+
+/// A type as an instruction stores it: a three-bit class above a 24-bit payload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct TypeId(pub u32);
+
+const PAYLOAD_BITS: u32 = 24;
+const PRIMITIVE: u32 = 0;
+const FLOAT: u32 = 1;
+const INT: u32 = 2;
+const POINTER: u32 = 3;
+const BYTE: u32 = 4;
+const INTERNED: u32 = 5;
+
+/// A type. Equal types are equal handles; [`Module::type_kind`] tells what one is made of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Type {
+    pub(crate) owner: Stamp,
+    pub(crate) id: TypeId,
+}
+
+impl Hash for Type {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.id.hash(hasher);
+    }
+}
+
+impl std::fmt::Debug for Type {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.simple_kind() {
+            Some(kind) => kind.fmt(formatter),
+            None => write!(formatter, "Type({})", self.payload()),
+        }
+    }
+}
+
+/// What a type is made of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(
+    missing_docs,
+    reason = "the fields are named as in the language reference"
+)]
+pub enum TypeKind<'m> {
+    /// `void`
+    Void,
+    /// `label`
+    Label,
+    /// `metadata`
+    Metadata,
+    /// `token`
+    Token,
+    /// `x86_amx`
+    X86Amx,
+    /// `x86_mmx`, which releases before 20 have.
+    X86Mmx,
+    /// An integer of this many bits.
+    Int(u32),
+    /// Raw memory of this many bits, such as `b8`, which releases from 23 have.
+    Byte(u32),
+    /// A floating-point type.
+    Float(FloatKind),
+    /// A pointer into this address space.
+    Pointer(u32),
+    /// `[length x element]`
+    Array { element: Type, length: u64 },
+    /// `<length x element>` or `<vscale x length x element>`
+    Vector {
+        element: Type,
+        length: u32,
+        scalable: bool,
+    },
+    /// A literal struct, or a named one that has a body.
+    Struct { fields: &'m [Type], packed: bool },
+    /// A named struct without a body.
+    Opaque,
+    /// `result (parameters)`
+    Function {
+        result: Type,
+        parameters: &'m [Type],
+        variadic: bool,
+    },
+    /// `target("name", types, integers)`
+    Target {
+        name: &'m BStr,
+        types: &'m [Type],
+        integers: &'m [u32],
+    },
+}
+
+const PRIMITIVES: [TypeKind<'static>; 6] = [
+    TypeKind::Void,
+    TypeKind::Label,
+    TypeKind::Metadata,
+    TypeKind::Token,
+    TypeKind::X86Amx,
+    TypeKind::X86Mmx,
+];
+const FLOATS: [FloatKind; 7] = [
+    FloatKind::Half,
+    FloatKind::BFloat,
+    FloatKind::Float,
+    FloatKind::Double,
+    FloatKind::X86Fp80,
+    FloatKind::Fp128,
+    FloatKind::PpcFp128,
+];
+
+macro_rules! simple_types {
+    ($($name:ident $spelling:literal $class:ident $payload:literal,)*) => {
+        impl Type {
+            $(#[doc = concat!("`", $spelling, "`")] pub const $name: Self = Self::simple($class, $payload);)*
+
+            /// The types that are spelt as one fixed word.
+            pub(crate) const WORDS: &'static [(&'static str, Self)] = &[$(($spelling, Self::$name)),*];
+        }
+    };
+}
+
+simple_types! {
+    PTR "ptr" POINTER 0, I1 "i1" INT 1, I8 "i8" INT 8, I16 "i16" INT 16, I32 "i32" INT 32, I64 "i64" INT 64,
+    I128 "i128" INT 128, VOID "void" PRIMITIVE 0, LABEL "label" PRIMITIVE 1, METADATA "metadata" PRIMITIVE 2,
+    DOUBLE "double" FLOAT 3, FLOAT "float" FLOAT 2, HALF "half" FLOAT 0, BFLOAT "bfloat" FLOAT 1,
+    X86_FP80 "x86_fp80" FLOAT 4, FP128 "fp128" FLOAT 5, PPC_FP128 "ppc_fp128" FLOAT 6, TOKEN "token" PRIMITIVE 3,
+    X86_AMX "x86_amx" PRIMITIVE 4, X86_MMX "x86_mmx" PRIMITIVE 5,
+}
+
+impl Type {
+    const fn simple(class: u32, payload: u32) -> Self {
+        Self {
+            owner: Stamp::ANY,
+            id: TypeId(class << PAYLOAD_BITS | payload),
+        }
+    }
+
+    /// The integer type of this width.
+    ///
+    /// # Panics
+    /// If `bits` is zero or above 2<sup>23</sup>.
+    #[track_caller]
+    pub const fn int(bits: u32) -> Self {
+        assert!(
+            bits >= 1 && bits <= MAX_INT_BITS,
+            "an integer type has from 1 to 8388608 bits"
+        );
+        Self::simple(INT, bits)
+    }
+
+    /// The pointer type of this address space.
+    ///
+    /// # Panics
+    /// If `address_space` does not fit in 24 bits.
+    #[track_caller]
+    pub const fn pointer(address_space: u32) -> Self {
+        assert!(
+            address_space <= MAX_ADDRESS_SPACE,
+            "an address space is a 24-bit number"
+        );
+        Self::simple(POINTER, address_space)
+    }
+
+    pub(crate) const fn byte(bits: u32) -> Self {
+        Self::simple(BYTE, bits)
+    }
+
+    #[inline]
+    fn class(self) -> u32 {
+        self.id.0 >> PAYLOAD_BITS
+    }
+
+    #[inline]
+    fn payload(self) -> u32 {
+        self.id.0 & ((1 << PAYLOAD_BITS) - 1)
+    }
+
+    /// The width, if this is an integer type.
+    #[inline]
+    pub fn int_bits(self) -> Option<u32> {
+        self.is_int().then_some(self.payload())
+    }
+
+    /// The format, if this is a floating-point type.
+    #[inline]
+    pub fn float_kind(self) -> Option<FloatKind> {
+        self.is_float().then(|| FLOATS[self.payload() as usize])
+    }
+
+    /// The address space, if this is a pointer type.
+    #[inline]
+    pub fn address_space(self) -> Option<u32> {
+        self.is_pointer().then_some(self.payload())
+    }
+
+    /// Whether this is an integer type, and not a vector of them.
+    #[inline]
+    pub fn is_int(self) -> bool {
+        self.class() == INT
+    }
+
+    /// Whether this is a floating-point type, and not a vector of them.
+    #[inline]
+    pub fn is_float(self) -> bool {
+        self.class() == FLOAT
+    }
+
+    /// Whether this is a pointer type, and not a vector of them.
+    #[inline]
+    pub fn is_pointer(self) -> bool {
+        self.class() == POINTER
+    }
+
+    /// The width, if this is a byte type.
+    #[inline]
+    pub(crate) fn byte_bits(self) -> Option<u32> {
+        (self.class() == BYTE).then_some(self.payload())
+    }
+
+    /// Whether this is an integer, byte, floating-point or pointer type.
+    #[inline]
+    pub(crate) fn is_scalar(self) -> bool {
+        (FLOAT..=BYTE).contains(&self.class())
+    }
+
+    /// A dense key below `Module::types.len()`, for the types that the module interns.
+    #[inline]
+    pub(crate) fn table_index(self) -> Option<u32> {
+        (self.class() == INTERNED).then_some(self.payload())
+    }
+
+    #[inline(always)]
+    fn simple_kind(self) -> Option<TypeKind<'static>> {
+        Some(match self.class() {
+            PRIMITIVE => PRIMITIVES[self.payload() as usize],
+            FLOAT => TypeKind::Float(FLOATS[self.payload() as usize]),
+            INT => TypeKind::Int(self.payload()),
+            POINTER => TypeKind::Pointer(self.payload()),
+            BYTE => TypeKind::Byte(self.payload()),
+            _ => return None,
+        })
+    }
+}
+
+/// The owning form of the kinds that are interned.
+#[derive(Clone)]
+pub(crate) enum TypeData {
+    Sequence(TypeKind<'static>),
+    Struct(Box<[Type]>, bool),
+    Function(Type, Box<[Type]>, bool),
+    Target(Box<[u8]>, Box<[Type]>, Box<[u32]>),
+    Named(NamedStruct),
+}
+
+#[derive(Clone)]
+pub(crate) struct NamedStruct {
+    /// Empty for `%0 = type ...`, which is known by `number`.
+    pub name: Box<[u8]>,
+    pub number: u32,
+    /// Where the definition starts in the source.
+    pub offset: Option<u32>,
+    pub body: OnceLock<(Box<[Type]>, bool)>,
+}
+
+impl TypeData {
+    #[inline]
+    fn kind(&self) -> TypeKind<'_> {
+        match self {
+            Self::Sequence(kind) => *kind,
+            Self::Struct(fields, packed) => TypeKind::Struct {
+                fields,
+                packed: *packed,
+            },
+            Self::Function(result, parameters, variadic) => TypeKind::Function {
+                result: *result,
+                parameters,
+                variadic: *variadic,
+            },
+            Self::Target(name, types, integers) => TypeKind::Target {
+                name: BStr::new(name),
+                types,
+                integers,
+            },
+            Self::Named(named) => match named.body.get() {
+                Some((fields, packed)) => TypeKind::Struct {
+                    fields,
+                    packed: *packed,
+                },
+                None => TypeKind::Opaque,
+            },
+        }
+    }
+
+    fn own(kind: TypeKind<'_>) -> Self {
+        match kind {
+            TypeKind::Array { element, length } => {
+                Self::Sequence(TypeKind::Array { element, length })
+            }
+            TypeKind::Vector {
+                element,
+                length,
+                scalable,
+            } => Self::Sequence(TypeKind::Vector {
+                element,
+                length,
+                scalable,
+            }),
+            TypeKind::Struct { fields, packed } => Self::Struct(fields.into(), packed),
+            TypeKind::Function {
+                result,
+                parameters,
+                variadic,
+            } => Self::Function(result, parameters.into(), variadic),
+            TypeKind::Target {
+                name,
+                types,
+                integers,
+            } => Self::Target(name.to_vec().into(), types.into(), integers.into()),
+            _ => unreachable!("{kind:?} is not interned"),
+        }
+    }
+}
+
+impl Module {
+    #[inline(always)]
+    pub(crate) fn ty(&self, id: TypeId) -> Type {
+        Type {
+            owner: if id.0 >> PAYLOAD_BITS == INTERNED {
+                self.stamp
+            } else {
+                Stamp::ANY
+            },
+            id,
+        }
+    }
+
+    fn table_type(&self, index: u32) -> Type {
+        assert!(
+            index >> PAYLOAD_BITS == 0,
+            "a module holds at most 16,777,216 types"
+        );
+        Type {
+            owner: self.stamp,
+            id: TypeId(INTERNED << PAYLOAD_BITS | index),
+        }
+    }
+
+    /// What `ty` is made of.
+    ///
+    /// # Panics
+    /// If the type was made by another module.
+    #[inline]
+    #[track_caller]
+    pub fn type_kind(&self, ty: Type) -> TypeKind<'_> {
+        match ty.simple_kind() {
+            Some(kind) => kind,
+            None => {
+                assert!(
+                    ty.owner == self.stamp,
+                    "this type belongs to another module"
+                );
+                self.types[ty.payload()].kind()
+            }
+        }
+    }
+
+    /// Interns an array, vector, literal struct, function or target type whose parts are known to be valid.
+    #[inline]
+    pub(crate) fn intern_type(&self, kind: TypeKind<'_>) -> Type {
+        let matches = |data: &TypeData| !matches!(data, TypeData::Named(_)) && data.kind() == kind;
+        self.table_type(
+            self.types
+                .intern_with(hash_of(&kind), matches, || TypeData::own(kind)),
+        )
+    }
+
+    /// Why no type can be made of these parts, if none can.
+    pub(crate) fn type_fault(&self, kind: TypeKind<'_>) -> Option<String> {
+        let is_function = |ty: Type| !ty.is_scalar() && self.signature(ty).is_some();
+        let has_no_storage =
+            |ty: Type| matches!(ty, Type::VOID | Type::LABEL | Type::METADATA) || is_function(ty);
+        let (part, role) = match kind {
+            TypeKind::Vector { length: 0, .. } => {
+                return Some("a vector needs at least one element".into());
+            }
+            TypeKind::Vector { element, .. } => {
+                let allowed = element.is_scalar()
+                    || matches!(self.type_kind(element), TypeKind::Target { .. });
+                ((!allowed).then_some(element)?, "the element of a vector")
+            }
+            TypeKind::Array { element, .. } => {
+                let refused =
+                    has_no_storage(element) || matches!(element, Type::TOKEN | Type::X86_AMX);
+                (refused.then_some(element)?, "the element of an array")
+            }
+            TypeKind::Struct { fields, .. } => (
+                *fields
+                    .iter()
+                    .find(|&&field| has_no_storage(field) || field == Type::TOKEN)?,
+                "a field of a struct",
+            ),
+            TypeKind::Function { result, .. } if result != Type::VOID && has_no_storage(result) => {
+                (result, "the result of a function")
+            }
+            TypeKind::Function { parameters, .. } => {
+                let refused =
+                    |&&ty: &&Type| matches!(ty, Type::VOID | Type::LABEL) || is_function(ty);
+                (
+                    *parameters.iter().find(refused)?,
+                    "a parameter of a function",
+                )
+            }
+            _ => return None,
+        };
+        Some(format!("{} cannot be {role}", self.display_type(part)))
+    }
+
+    #[track_caller]
+    fn check_parts<'a>(
+        &self,
+        kind: TypeKind<'_>,
+        parts: impl IntoIterator<Item = &'a Type>,
+    ) -> Result<()> {
+        for &part in parts {
+            self.check_type(part)?;
+        }
+        match self.type_fault(kind) {
+            Some(fault) => Err(Diagnostic::error(Code::InvalidType, fault).called_here()),
+            None => Ok(()),
+        }
+    }
+
+    #[track_caller]
+    fn checked_type<'a>(
+        &self,
+        kind: TypeKind<'_>,
+        parts: impl IntoIterator<Item = &'a Type>,
+    ) -> Result<Type> {
+        self.check_parts(kind, parts)
+            .map(|()| self.intern_type(kind))
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn check_type(&self, ty: Type) -> Result<()> {
+        if ty.owner == Stamp::ANY || ty.owner == self.stamp {
+            Ok(())
+        } else {
+            Err(self.foreign("type"))
+        }
+    }
+
+    /// `[length x element]`
+    #[track_caller]
+    pub fn array_type(&self, element: Type, length: u64) -> Result<Type> {
+        self.checked_type(TypeKind::Array { element, length }, [&element])
+    }
+
+    /// `<length x element>`
+    #[track_caller]
+    pub fn vector_type(&self, element: Type, length: u32) -> Result<Type> {
+        self.checked_type(
+            TypeKind::Vector {
+                element,
+                length,
+                scalable: false,
+            },
+            [&element],
+        )
+    }
+
+    /// `<vscale x length x element>`
+    #[track_caller]
+    pub fn scalable_vector_type(&self, element: Type, length: u32) -> Result<Type> {
+        self.checked_type(
+            TypeKind::Vector {
+                element,
+                length,
+                scalable: true,
+            },
+            [&element],
+        )
+    }
+
+    /// `{ fields }`
+    #[track_caller]
+    pub fn struct_type(&self, fields: &[Type]) -> Result<Type> {
+        self.checked_type(
+            TypeKind::Struct {
+                fields,
+                packed: false,
+            },
+            fields,
+        )
+    }
+
+    /// `<{ fields }>`
+    #[track_caller]
+    pub fn packed_struct_type(&self, fields: &[Type]) -> Result<Type> {
+        self.checked_type(
+            TypeKind::Struct {
+                fields,
+                packed: true,
+            },
+            fields,
+        )
+    }
+
+    /// `result (parameters)`
+    #[track_caller]
+    pub fn function_type(&self, result: Type, parameters: &[Type]) -> Result<Type> {
+        let kind = TypeKind::Function {
+            result,
+            parameters,
+            variadic: false,
+        };
+        self.checked_type(kind, parameters.iter().chain([&result]))
+    }
+
+    /// `result (parameters, ...)`
+    #[track_caller]
+    pub fn variadic_function_type(&self, result: Type, parameters: &[Type]) -> Result<Type> {
+        let kind = TypeKind::Function {
+            result,
+            parameters,
+            variadic: true,
+        };
+        self.checked_type(kind, parameters.iter().chain([&result]))
+    }
+
+    /// `target("name", types, integers)`
+    #[track_caller]
+    pub fn target_type(
+        &self,
+        name: impl AsRef<[u8]>,
+        types: &[Type],
+        integers: &[u32],
+    ) -> Result<Type> {
+        self.checked_type(
+            TypeKind::Target {
+                name: BStr::new(name.as_ref()),
+                types,
+                integers,
+            },
+            types,
+        )
+    }
+
+    /// The struct type `%name`. A new one is opaque until [`set_struct_body`](Self::set_struct_body) is called.
+    pub fn named_struct(&self, name: impl AsRef<[u8]>) -> Type {
+        let name = name.as_ref();
+        let mut structs = lock(&self.named_structs);
+        if let Some(&known) = structs.by_name.get(name) {
+            return known;
+        }
+        let number = structs.order.len() as u32;
+        self.add_named_struct(
+            &mut structs,
+            NamedStruct {
+                name: name.into(),
+                number,
+                offset: None,
+                body: <_>::default(),
+            },
+        )
+    }
+
+    pub(crate) fn add_named_struct(&self, structs: &mut NamedStructs, named: NamedStruct) -> Type {
+        let name = named.name.clone();
+        let ty = self.table_type(self.types.push(TypeData::Named(named)));
+        structs.order.push(ty);
+        if !name.is_empty() {
+            structs.by_name.insert(name, ty);
+        }
+        ty
+    }
+
+    /// Gives a named struct its fields. Giving it the same fields again is allowed.
+    #[track_caller]
+    pub fn set_struct_body(&self, ty: Type, fields: &[Type], packed: bool) -> Result<()> {
+        self.check_type(ty)?;
+        self.check_parts(TypeKind::Struct { fields, packed }, fields)?;
+        let problem = match self.named_struct_data(ty) {
+            None => "is not a named struct",
+            Some(_) if self.parts_of(fields.iter().copied()).contains(&ty) => {
+                "cannot contain itself, only a pointer"
+            }
+            Some(named) => match named.body.get_or_init(|| (fields.into(), packed)) {
+                (known, known_packed) if **known == *fields && *known_packed == packed => {
+                    return Ok(());
+                }
+                _ => "already has other fields",
+            },
+        };
+        Err(Diagnostic::error(
+            Code::InvalidType,
+            format!("{} {problem}", self.display_type(ty)),
+        )
+        .called_here())
+    }
+
+    /// These types, and all that they hold as fields and array elements at any depth.
+    pub(crate) fn parts_of(&self, roots: impl IntoIterator<Item = Type>) -> crate::Set<Type> {
+        let mut parts = roots.into_iter().collect();
+        close(&mut parts, |ty, parts| match self.type_kind(ty) {
+            TypeKind::Struct { fields, .. } => parts.extend(fields),
+            TypeKind::Array { element, .. } => parts.extend([element]),
+            _ => {}
+        });
+        parts
+    }
+
+    #[inline]
+    pub(crate) fn named_struct_data(&self, ty: Type) -> Option<&NamedStruct> {
+        match &self.types[ty.table_index()?] {
+            TypeData::Named(named) => Some(named),
+            _ => None,
+        }
+    }
+
+    /// The name of a named struct; it is empty for one that is known by a number.
+    pub fn struct_name(&self, ty: Type) -> Option<&BStr> {
+        self.check_type(ty).ok()?;
+        self.named_struct_data(ty)
+            .map(|named| BStr::new(&named.name))
+    }
+
+    /// The element type of a vector, or `ty` itself.
+    #[inline(always)]
+    #[track_caller]
+    pub fn scalar_type(&self, ty: Type) -> Type {
+        match ty.table_index().map(|_| self.type_kind(ty)) {
+            Some(TypeKind::Vector { element, .. }) => element,
+            _ => ty,
+        }
+    }
+
+    /// The length of a vector type, and whether it is scalable.
+    #[inline(always)]
+    pub(crate) fn vector_shape(&self, ty: Type) -> Option<(u32, bool)> {
+        match ty.table_index().map(|_| self.type_kind(ty)) {
+            Some(TypeKind::Vector {
+                length, scalable, ..
+            }) => Some((length, scalable)),
+            _ => None,
+        }
+    }
+
+    /// `element`, or a vector of it where there is a shape.
+    #[inline(always)]
+    pub(crate) fn shaped(&self, element: Type, shape: Option<(u32, bool)>) -> Type {
+        shape.map_or(element, |(length, scalable)| {
+            self.intern_type(TypeKind::Vector {
+                element,
+                length,
+                scalable,
+            })
+        })
+    }
+
+    /// The type of the field or element at `index` of a struct, array or vector, if there is one.
+    #[track_caller]
+    pub fn element_type(&self, ty: Type, index: u64) -> Option<Type> {
+        match self.type_kind(ty) {
+            TypeKind::Struct { fields, .. } => fields.get(usize::try_from(index).ok()?).copied(),
+            TypeKind::Array { element, length } => (index < length).then_some(element),
+            TypeKind::Vector {
+                element, length, ..
+            } => (index < length.into()).then_some(element),
+            _ => None,
+        }
+    }
+
+    /// The result and parameters of a function type, and whether it is variadic.
+    #[inline]
+    #[track_caller]
+    pub fn signature(&self, ty: Type) -> Option<(Type, &[Type], bool)> {
+        match self.type_kind(ty) {
+            TypeKind::Function {
+                result,
+                parameters,
+                variadic,
+            } => Some((result, parameters, variadic)),
+            _ => None,
+        }
+    }
+}
+
+/// A module's named structs, in the order of their definitions.
+#[derive(Clone, Default)]
+pub(crate) struct NamedStructs {
+    pub order: Vec<Type>,
+    pub by_name: crate::support::hash::HashMap<Box<[u8]>, Type>,
+}

@@ -1,0 +1,150 @@
+//! An append-only table that gives equal items one number, from many threads at once.
+
+use crate::support::hash::{hash_of, widen};
+use hashbrown::HashTable;
+use std::hash::Hash;
+use std::ops::Index;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+const SHARDS: usize = 16;
+const RECENT: usize = 1024;
+
+/// Numbers depend on scheduling, so nothing may be ordered by them.
+pub(crate) struct Interner<T> {
+    items: boxcar::Vec<T>,
+    /// The last item seen for each of a few hash classes. A hit takes no lock and writes nothing, so the handful of
+    /// items that every function mentions do not make cores fight over a cache line.
+    recent: Box<[AtomicU32; RECENT]>,
+    shards: Box<[Shard; SHARDS]>,
+}
+
+/// Pairs of half a hash and an item's number.
+#[derive(Default)]
+#[repr(align(64))]
+struct Shard(Mutex<HashTable<(u32, u32)>>);
+
+/// Locks a mutex whose contents stay consistent even if a pass panicked while it was held.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
+        let recent = Box::new([const { AtomicU32::new(u32::MAX) }; RECENT]);
+        Self {
+            items: boxcar::Vec::new(),
+            recent,
+            shards: Box::default(),
+        }
+    }
+}
+
+impl<T: Clone> Clone for Interner<T> {
+    fn clone(&self) -> Self {
+        let shards = Box::new(std::array::from_fn(|at| {
+            Shard(Mutex::new(lock(&self.shards[at].0).clone()))
+        }));
+        Self {
+            items: self.items.clone(),
+            shards,
+            ..Self::default()
+        }
+    }
+}
+
+impl<T> Interner<T> {
+    /// The number of the item with this hash that `matches`, which is added by `make` where there is none.
+    #[inline]
+    pub fn intern_with(
+        &self,
+        hash: u64,
+        matches: impl Fn(&T) -> bool,
+        make: impl FnOnce() -> T,
+    ) -> u32 {
+        let recent = &self.recent[hash as usize % RECENT];
+        let guess = recent.load(Ordering::Relaxed);
+        if self.items.get(guess as usize).is_some_and(&matches) {
+            return guess;
+        }
+        let short = (hash >> 32) as u32;
+
+        let mut shard = lock(&self.shards[hash as usize / RECENT % SHARDS].0);
+        if let Some(&(_, id)) = shard.find(widen(short), |&(other, id)| {
+            other == short && matches(&self[id])
+        }) {
+            recent.store(id, Ordering::Relaxed);
+            return id;
+        }
+        let id = self.push(make());
+        shard.insert_unique(widen(short), (short, id), |&(short, _)| widen(short));
+        id
+    }
+
+    pub fn intern(&self, item: T) -> u32
+    where
+        T: Hash + Eq,
+    {
+        let hash = hash_of(&item);
+        let item = std::cell::RefCell::new(Some(item));
+        self.intern_with(
+            hash,
+            |other| item.borrow().as_ref() == Some(other),
+            || item.take().expect("made once"),
+        )
+    }
+
+    /// Adds an item that is equal to no other.
+    pub fn push(&self, item: T) -> u32 {
+        self.items.push(item) as u32
+    }
+
+    pub fn len(&self) -> usize {
+        self.items.count()
+    }
+
+    /// A changed item keeps its number, and is simply no longer found by content.
+    pub fn get_mut(&mut self, id: u32) -> &mut T {
+        self.items
+            .get_mut(id as usize)
+            .expect("numbers come from this table")
+    }
+}
+
+impl<E: Hash + Eq + Clone> Interner<Box<[E]>> {
+    #[inline]
+    pub fn intern_slice(&self, slice: &[E]) -> u32 {
+        self.intern_with(hash_of(slice), |other| **other == *slice, || slice.into())
+    }
+}
+
+impl<T> Index<u32> for Interner<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, id: u32) -> &T {
+        &self.items[id as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Interner;
+
+    #[test]
+    fn threads_agree_on_the_number_of_each_item() {
+        let table = Interner::default();
+        let run = || {
+            (0..5000u32)
+                .map(|item| table.intern(item % 2500))
+                .collect::<Vec<_>>()
+        };
+        let (first, second) = std::thread::scope(|scope| {
+            let other = scope.spawn(run);
+            (run(), other.join().unwrap())
+        });
+        assert_eq!(first, second);
+        assert_eq!(table.len(), 2500);
+        assert_eq!(table[first[2600]], 100);
+    }
+}

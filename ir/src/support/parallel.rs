@@ -1,0 +1,71 @@
+//! Spreading work over the current `rayon` pool, which is left alone for a small job: starting its threads would take
+//! longer than the job.
+//!
+//! Each thread takes the next few items until none are left. A parallel iterator would deal them out in a few large
+//! parts, and leave a thread idle while the last one finishes.
+
+use crate::support::intern::lock;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// The size of source from which threads pay.
+pub(crate) const LARGE_SOURCE: usize = 64 << 10;
+
+impl crate::Module {
+    /// Whether work on the whole module is worth spreading.
+    pub(crate) fn is_large(&self) -> bool {
+        self.source
+            .as_ref()
+            .is_some_and(|source| source.text.len() >= LARGE_SOURCE)
+            || self.globals.capacity() > 1000
+    }
+}
+
+/// The results, in the order of the items.
+pub(crate) fn map<'i, T: Sync, R: Send>(
+    items: &'i [T],
+    is_large: bool,
+    work: impl Fn(&'i T) -> R + Sync,
+) -> Vec<R> {
+    map_with(items, is_large, || (), |(), item| work(item))
+}
+
+/// As [`map`], where each thread has a state of its own and meets its items in rising order.
+pub(crate) fn map_with<'i, T: Sync, S, R: Send>(
+    items: &'i [T],
+    is_large: bool,
+    start: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, &'i T) -> R + Sync,
+) -> Vec<R> {
+    let threads = if is_large {
+        rayon::current_num_threads().min(items.len())
+    } else {
+        1
+    };
+    if threads <= 1 {
+        let mut state = start();
+        return items.iter().map(|item| work(&mut state, item)).collect();
+    }
+    let size = (items.len() / (threads * 64)).max(1);
+    let (taken, parts) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let share = || {
+        let mut state = start();
+        while let at = taken.fetch_add(1, Ordering::Relaxed)
+            && let Some(part) = items.chunks(size).nth(at)
+        {
+            let results: Vec<R> = part.iter().map(|item| work(&mut state, item)).collect();
+            lock(&parts).push((at, results));
+        }
+    };
+    rayon::in_place_scope(|scope| {
+        (1..threads).for_each(|_| scope.spawn(|_| share()));
+        share();
+    });
+    let (mut parts, mut results) = (
+        std::mem::take(&mut *lock(&parts)),
+        Vec::with_capacity(items.len()),
+    );
+    parts.sort_unstable_by_key(|part| part.0);
+    parts.into_iter().for_each(|part| results.extend(part.1));
+    results
+}

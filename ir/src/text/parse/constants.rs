@@ -1,0 +1,482 @@
+//! Reading constants.
+
+use super::Reader;
+use super::cursor::{Key, is_name_byte, name_end};
+use super::dialect::Clue;
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::model::constant::{ConstantData, InRange, WrittenName};
+use crate::model::float::{self, Spelling};
+use crate::model::function::Header;
+use crate::model::handle::Raw;
+use crate::model::typing;
+use crate::{Expression, Flags, Global, Opcode, Predicate, Type, TypeKind, Value};
+use smallvec::SmallVec;
+
+/// An operand with the type that it was written with.
+#[derive(Clone, Copy)]
+pub(super) struct Typed {
+    pub raw: Raw,
+    pub ty: Type,
+    /// Where the value starts, after the type.
+    pub start: usize,
+}
+
+impl<'a> Reader<'a> {
+    pub fn typed_constant(&mut self) -> Result<Typed> {
+        let (ty, start) = (self.ty()?, self.at);
+        Ok(Typed {
+            raw: self.constant(ty)?,
+            ty,
+            start,
+        })
+    }
+
+    #[inline(always)]
+    pub fn constant(&mut self, ty: Type) -> Result<Raw> {
+        let negative = self.peek() == b'-';
+        if ty.is_int()
+            && let Some((magnitude @ ..=0x7fff_ffff_ffff_ffff, end)) =
+                self.digits(self.at + usize::from(negative))
+            && !is_name_byte(self.byte(end))
+        {
+            self.finish(end);
+            return Ok(self
+                .module
+                .int(
+                    ty,
+                    if negative {
+                        -(magnitude as i64)
+                    } else {
+                        magnitude as i64
+                    },
+                )
+                .raw);
+        }
+        self.other_constant(ty).map(|value| value.raw)
+    }
+
+    #[inline(never)]
+    fn other_constant(&mut self, ty: Type) -> Result<Value> {
+        let (module, start) = (self.module, self.at);
+        match self.peek() {
+            b'@' => return self.global(ty).map(Value::from),
+            b'0'..=b'9' | b'-' | b'+' => return self.literal(ty),
+            b'[' | b'<' | b'{' if !self.rest().starts_with(b"<badref>") => {
+                return self.nested(|this| this.aggregate(ty));
+            }
+            b'c' if self.byte(super::cursor::skip_trivia(self.text, start + 1)) == b'"' => {
+                self.finish(start + 1);
+                let bytes = module.bytes(self.string()?);
+                return self.of_type(bytes, module.type_of(bytes), ty, start);
+            }
+            _ => {}
+        }
+        let word = self.word();
+        let is_value =
+            || ty != Type::LABEL && ty != Type::METADATA && typing::is_first_class(module, ty);
+        let (value, fits) = match word {
+            b"null" => (module.zero(ty), ty.is_pointer()),
+            b"true" | b"false" => (module.bool(word == b"true"), ty == Type::I1),
+            b"zeroinitializer" => (module.zero(ty), is_value()),
+            b"undef" => (module.undef(ty), is_value()),
+            b"poison" => (module.poison(ty), is_value()),
+            b"none" => (module.zero(ty), ty == Type::TOKEN),
+            [b'u' | b's' | b'f', b'0', b'x', ..] => return self.literal(ty),
+            _ => return self.nested(|this| this.worded_constant(ty)),
+        };
+        if !fits {
+            return Err(self.not_of_type(start, ty));
+        }
+        self.finish(start + word.len());
+        Ok(value)
+    }
+
+    #[cold]
+    fn not_of_type(&self, start: usize, ty: Type) -> Diagnostic {
+        let (token, shown) = (self.quote(self.token(start)), self.module.display_type(ty));
+        let help = match self.module.type_kind(ty) {
+            TypeKind::Float(_) => "write it with a decimal point, as in `1.0`",
+            TypeKind::Int(_) => "write a whole number",
+            TypeKind::Pointer(_) => {
+                "the null pointer is `null`; make other addresses with `inttoptr`"
+            }
+            TypeKind::Vector { .. } => {
+                "give every lane, or write `splat (...)` or `zeroinitializer`"
+            }
+            TypeKind::Array { .. } | TypeKind::Struct { .. } => {
+                "list the elements with their types, or write `zeroinitializer`"
+            }
+            TypeKind::Label => "name a block, as in `%done`",
+            TypeKind::Function { .. } => "a function is referred to by a `ptr`",
+            _ => "change the value or the type",
+        };
+        self.error(
+            Code::InvalidConstant,
+            start,
+            format!("`{token}` is not a value of type {shown}"),
+        )
+        .help(help)
+    }
+
+    fn of_type(&self, value: Value, actual: Type, wanted: Type, start: usize) -> Result<Value> {
+        if actual == wanted {
+            return Ok(value);
+        }
+        let [actual, wanted] = [actual, wanted].map(|ty| self.module.display_type(ty));
+        let message = format!("this constant is {actual}, but is written with the type {wanted}");
+        Err(self
+            .error_in(
+                Code::TypeMismatch,
+                self.since(start),
+                message,
+                format!("this is {actual}"),
+            )
+            .help(format!("write its type as {actual}")))
+    }
+
+    /// A reference to a global, written with the type `ty`.
+    #[inline]
+    pub fn global(&mut self, ty: Type) -> Result<Global> {
+        let (start, key) = (self.at, self.key(b'@')?);
+        let Some(&id) = self.directory.globals.get(&key) else {
+            return Err(self.undefined_global(&key, start));
+        };
+        match self.module.globals.parsed.get(id as usize) {
+            Some(_) => self.check_global_type(id, ty, start)?,
+            None => self.log.global_uses.push((id, ty, start)),
+        }
+        Ok(self.module.global_handle(id))
+    }
+
+    #[inline]
+    pub fn check_global_type(&self, id: u32, ty: Type, start: usize) -> Result<()> {
+        let actual = Type::pointer(self.module.globals.slot(id).info.address_space);
+        if actual == ty {
+            Ok(())
+        } else {
+            Err(self.global_of_other_type(id, actual, ty, start))
+        }
+    }
+
+    fn literal(&mut self, ty: Type) -> Result<Value> {
+        let start = self.at;
+        if ty.is_int() || ty.byte_bits().is_some() {
+            return self
+                .big_integer()?
+                .map(|number| self.module.big_int(ty, number))
+                .ok_or_else(|| self.not_of_type(start, ty));
+        }
+        let mut end = name_end(self.text, start + 1);
+        if self.byte(end) == b'+' && matches!(self.byte(end - 1), b'e' | b'E' | b'p' | b'P') {
+            end = name_end(self.text, end + 1);
+        } else if self.byte(end) == b'(' && self.text[..end].ends_with(b"nan") {
+            end = (name_end(self.text, end + 1) + 1).min(self.text.len());
+        }
+        let token = &self.text[start..end];
+        let Some(kind) = ty.float_kind().filter(|_| {
+            !token
+                .iter()
+                .all(|&byte| byte.is_ascii_digit() || byte == b'-')
+        }) else {
+            return Err(self.not_of_type(start, ty));
+        };
+        if token.len() > crate::support::limits::MAX_DIGITS {
+            return Err(self.too_large(start));
+        }
+        let (bits, spelling) = float::parse(kind, token).map_err(|problem| {
+            self.error_in(Code::InvalidConstant, start..end, problem, "")
+                .help(format!(
+                    "write a `{}` as in `1.5`, or as LLVM prints it",
+                    kind.keyword()
+                ))
+        })?;
+        match spelling {
+            Spelling::Classic => {}
+            Spelling::Rounded => self.log.clues.add(
+                "a decimal that its type cannot hold exactly",
+                Clue::Needs(23),
+                start,
+            ),
+            Spelling::New => self.log.clues.add(
+                "this spelling of a floating-point number",
+                Clue::Since(23),
+                start,
+            ),
+        }
+        self.finish(end);
+        Ok(self.module.float_from_bits(ty, bits))
+    }
+
+    fn aggregate(&mut self, ty: Type) -> Result<Value> {
+        let (module, start, is_struct) = (self.module, self.at, self.at_struct());
+        let (in_angles, kind) = (self.eat(b'<'), module.type_kind(ty));
+        let (fits, close) = match (is_struct, in_angles) {
+            (true, _) => (
+                matches!(kind, TypeKind::Struct { packed, .. } if packed == in_angles),
+                b'}',
+            ),
+            (false, true) => (matches!(kind, TypeKind::Vector { .. }), b'>'),
+            (false, false) => (matches!(kind, TypeKind::Array { .. }), b']'),
+        };
+        if !fits {
+            let message = format!(
+                "a constant of type {} does not start like this",
+                module.display_type(ty)
+            );
+            let help = "an array is written in `[ ]`, a vector in `< >`, a struct in `{ }` and a packed struct in `<{ }>`";
+            return Err(self.error(Code::InvalidConstant, start, message).help(help));
+        }
+        if close != b'>' {
+            self.finish(self.at + 1);
+        }
+        let (mut elements, mut types) = (SmallVec::<[Value; 8]>::new(), super::types::Types::new());
+        self.list(close, |this| {
+            let element = this.typed_constant()?;
+            elements.push(module.value(element.raw));
+            types.push(element.ty);
+            Ok(())
+        })?;
+        if is_struct && in_angles {
+            self.expect(b'>')?;
+        }
+        match typing::aggregate_fault(module, ty, types.into_iter()) {
+            Some(fault) => Err(self
+                .error(Code::TypeMismatch, start, fault)
+                .help("make the type and the elements agree")),
+            None => Ok(
+                module.intern_constant(ty, ConstantData::Aggregate(elements.into_boxed_slice()))
+            ),
+        }
+    }
+
+    fn worded_constant(&mut self, ty: Type) -> Result<Value> {
+        let (module, start, word) = (self.module, self.at, self.word());
+        if Opcode::from_keyword(word).is_some() {
+            let (value, actual) = self.expression()?;
+            return self.of_type(value, actual, ty, start);
+        }
+        self.finish(start + word.len());
+        let data = match word {
+            b"splat" => {
+                let element = self.parenthesised(Self::typed_constant)?;
+                if module.vector_shape(ty).is_none() || module.scalar_type(ty) != element.ty {
+                    return Err(self.not_of_type(start, ty));
+                }
+                self.log.clues.add("splat", Clue::Since(18), start);
+                ConstantData::Splat(module.value(element.raw))
+            }
+            b"blockaddress" => return self.parenthesised(|this| this.block_address(Some(ty))),
+            b"dso_local_equivalent" => ConstantData::DsoLocalEquivalent(self.global(ty)?),
+            b"no_cfi" => ConstantData::NoCfi(self.global(ty)?),
+            b"ptrauth" => self.pointer_authentication(ty, start)?,
+            _ => {
+                self.at = start;
+                return Err(self.expected("a value"));
+            }
+        };
+        Ok(module.intern_constant(ty, data))
+    }
+
+    fn pointer_authentication(&mut self, ty: Type, start: usize) -> Result<ConstantData> {
+        let mut operands = Vec::new();
+        self.expect(b'(')?;
+        self.list(b')', |this| {
+            this.typed_constant().map(|operand| operands.push(operand))
+        })?;
+        let is_number =
+            |operand: &Typed| self.module.as_int(self.module.value(operand.raw)).is_some();
+        let fits = |(at, operand): (usize, &Typed)| match at {
+            0 => operand.ty == ty && ty.is_pointer(),
+            1 | 2 => operand.ty == [Type::I32, Type::I64][at - 1] && is_number(operand),
+            _ => operand.ty.is_pointer(),
+        };
+        if !(2..=5).contains(&operands.len()) || !operands.iter().enumerate().all(fits) {
+            let error = self.error_in(
+                Code::InvalidConstant,
+                self.since(start),
+                "these are not the operands of `ptrauth`",
+                "",
+            );
+            return Err(
+                error.help("give the pointer and an i32 key, then optionally an i64 discriminator and two pointers")
+            );
+        }
+        Ok(ConstantData::PtrAuth(
+            operands
+                .iter()
+                .map(|operand| self.module.value(operand.raw))
+                .collect(),
+        ))
+    }
+
+    /// `@function, %block`. Which block that is, is settled when all bodies have been read.
+    pub fn block_address(&mut self, ty: Option<Type>) -> Result<Value> {
+        let function =
+            self.global(ty.unwrap_or(Type::pointer(self.module.layout.program_address_space())))?;
+        self.expect(b',')?;
+        let start = self.at;
+        let name = match self.key(b'%')? {
+            Key::Text(text) => WrittenName::Text(text.into()),
+            Key::Number(number) => WrittenName::Number(number),
+        };
+        let address = self.module.intern_constant(
+            ty.unwrap_or(Type::PTR),
+            ConstantData::BlockAddress(function, Box::new(name)),
+        );
+        self.log.block_addresses.push((address.raw, start));
+        Ok(address)
+    }
+
+    /// What follows `asm`.
+    pub fn inline_asm(&mut self) -> Result<Value> {
+        let all = [
+            Flags::SIDE_EFFECT,
+            Flags::ALIGN_STACK,
+            Flags::INTEL_DIALECT,
+            Flags::UNWIND,
+        ];
+        let flags = self.flag_words(all.into_iter().fold(Flags::NONE, |all, flag| all | flag));
+        let text = self.string()?;
+        self.expect(b',')?;
+        Ok(self.module.inline_asm(text, self.string()?, flags))
+    }
+
+    #[inline(always)]
+    pub fn flag_words(&mut self, allowed: Flags) -> Flags {
+        let mut flags = Flags::NONE;
+        // No flag starts with a `p` or has a digit, as the commonest types do.
+        while self.peek() != b'p'
+            && !self.byte(self.at + 1).is_ascii_digit()
+            && let Some(flag) = self.eat_keyword(|word| {
+                Flags::from_keyword(word).filter(|&flag| allowed.contains(flag))
+            })
+        {
+            flags = flags | flag;
+        }
+        flags
+    }
+
+    /// The flags after an opcode.
+    #[inline(always)]
+    pub fn flags(&mut self, opcode: Opcode) -> Flags {
+        let (start, allowed) = (self.at, opcode.allowed_flags());
+        let flags = if allowed.is_empty() {
+            Flags::NONE
+        } else {
+            self.flag_words(allowed)
+        };
+        if !flags.is_empty() {
+            self.note_flags(opcode, flags, start);
+        }
+        flags
+    }
+
+    pub fn predicate(&mut self, opcode: Opcode) -> Result<u8> {
+        let wanted = if opcode == Opcode::ICmp {
+            "a predicate such as `eq` or `slt`"
+        } else {
+            "a predicate such as `oeq` or `olt`"
+        };
+        self.expect_keyword(wanted, Predicate::from_keyword)
+            .map(|predicate| predicate as u8)
+    }
+
+    /// A constant expression, and its type.
+    pub fn expression(&mut self) -> Result<(Value, Type)> {
+        let (module, start) = (self.module, self.at);
+        let opcode = self.expect_keyword("a value", Opcode::from_keyword)?;
+        match opcode.last_release_as_constant() {
+            None => return Err(self.not_an_expression(opcode, start)),
+            Some(u32::MAX) => {}
+            Some(last) => self
+                .log
+                .clues
+                .add("this constant expression", Clue::Until(last), start),
+        }
+        let mut header = Header {
+            flags: self.flags(opcode),
+            ..Header::new(opcode, Type::VOID)
+        };
+        if matches!(opcode, Opcode::ICmp | Opcode::FCmp) {
+            header.variant = self.predicate(opcode)?;
+        }
+        let (is_gep, mut in_range, mut source_type) =
+            (opcode == Opcode::GetElementPtr, InRange::Absent, None);
+        if is_gep && self.eat_word("inrange") {
+            let (low, high) = self.byte_range()?;
+            if low >= high {
+                return Err(self
+                    .error(Code::InvalidConstant, start, "`inrange` is empty")
+                    .help("give an end above the start"));
+            }
+            in_range = InRange::Bytes(low, high);
+        }
+        if self.peek() != b'(' {
+            return Err(self.not_an_expression(opcode, start));
+        }
+        self.expect(b'(')?;
+        if is_gep {
+            let source = self.source_type(opcode)?;
+            (source_type, header.detail) = (Some(source), source.id.0);
+        }
+        let mut operands = SmallVec::<[Typed; 4]>::new();
+        while operands.is_empty() || self.eat(b',') {
+            if is_gep
+                && !operands.is_empty()
+                && in_range == InRange::Absent
+                && self.eat_word("inrange")
+            {
+                self.log
+                    .clues
+                    .add("`inrange` on an index", Clue::Until(18), start);
+                in_range = InRange::Operand(operands.len());
+            }
+            operands.push(self.typed_constant()?);
+        }
+        if opcode.is_cast() {
+            self.expect_word("to")?;
+            header.ty = self.ty()?.id;
+        }
+        let count = match opcode {
+            Opcode::GetElementPtr => operands.len(),
+            Opcode::Select | Opcode::InsertElement | Opcode::ShuffleVector => 3,
+            _ if opcode.is_cast() || opcode == Opcode::FNeg => 1,
+            _ => 2,
+        };
+        if operands.len() != count {
+            let message = format!("`{opcode}` has {count} operands, not {}", operands.len());
+            return Err(self
+                .error(Code::InvalidConstant, start, message)
+                .help("give each operand with its type"));
+        }
+        self.expect(b')')?;
+        let ty = self.result_type(&header, &operands, start)?;
+        header.ty = ty.id;
+        let operands = operands
+            .iter()
+            .map(|operand| module.value(operand.raw))
+            .collect();
+        let expression = Expression {
+            header,
+            source_type,
+            operands,
+            in_range,
+        };
+        Ok((
+            module.intern_constant(ty, ConstantData::Expression(Box::new(expression))),
+            ty,
+        ))
+    }
+
+    /// Applies the typing rules to what starts at `start`, using the types that its operands were written with.
+    pub fn result_type(&self, header: &Header, operands: &[Typed], start: usize) -> Result<Type> {
+        let raw: SmallVec<[Raw; 8]> = operands.iter().map(|operand| operand.raw).collect();
+        typing::result_type(self.module, header, &raw, |at| operands[at].ty, Type::VOID).map_err(
+            |mismatch| {
+                let place = self.token(mismatch.operand.map_or(start, |at| operands[at].start));
+                let error = mismatch.diagnostic(header.opcode, |_| self.quote(place.clone()));
+                error.label(crate::Site::Source(place), "")
+            },
+        )
+    }
+}

@@ -1,0 +1,470 @@
+//! Reading metadata.
+
+use super::Reader;
+use super::cursor::{is_name_byte, name_end};
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::model::metadata::{Entry, Family, FieldRow, FieldType, MetadataId, NodeData};
+use crate::support::hash::HashMap;
+use crate::{DebugKeyword, Field, FieldValue, Metadata, NodeKind, Type};
+use smallvec::SmallVec;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+type Entries = SmallVec<[Entry; 16]>;
+
+/// From the numbers of the source's nodes to their places in the module's table.
+#[derive(Default)]
+pub(super) struct NodeIndex {
+    /// The nodes up to here are numbered 0, 1, 2 and so on, as LLVM numbers all.
+    in_sequence: u32,
+    others: HashMap<u32, u32>,
+    pub referenced: Vec<AtomicBool>,
+}
+
+impl NodeIndex {
+    #[inline]
+    pub fn get(&self, number: u32) -> Option<u32> {
+        if number < self.in_sequence {
+            Some(number)
+        } else {
+            self.others.get(&number).copied()
+        }
+    }
+
+    /// As [`get`](Self::get), for a reference to the node.
+    #[inline(always)]
+    fn refer_to(&self, number: u32) -> Option<MetadataId> {
+        let place = self.get(number)?;
+        // Every thread refers to the same few scopes and files, and a store would take their line from the others.
+        if !self.referenced[place as usize].load(Ordering::Relaxed) {
+            self.referenced[place as usize].store(true, Ordering::Relaxed);
+        }
+        Some(MetadataId::parsed(place))
+    }
+
+    /// Adds the next node, unless its number is taken by the one returned.
+    #[inline]
+    pub fn add(&mut self, number: u32) -> Option<u32> {
+        let (place, taken) = (self.referenced.len() as u32, self.get(number));
+        self.referenced.push(AtomicBool::new(false));
+        if number == place && place == self.in_sequence {
+            self.in_sequence += 1;
+        } else if taken.is_none() {
+            self.others.insert(number, place);
+        }
+        taken
+    }
+}
+
+impl Reader<'_> {
+    /// The number of `!7`, or of `! 7`.
+    #[inline(always)]
+    pub fn node_number(&mut self) -> Result<u32> {
+        if let (b'!', (number, count @ 1..8)) = (
+            self.peek(),
+            crate::support::scan::digits(self.shared.text, self.at + 1),
+        ) && self.byte(self.at + 1 + count) != b'.'
+        {
+            self.finish(self.at + 1 + count);
+            return Ok(number);
+        }
+        self.expect(b'!')?;
+        self.number()
+    }
+
+    #[inline(always)]
+    fn numbered_node(&mut self) -> Result<MetadataId> {
+        let (start, number) = (self.at, self.node_number()?);
+        self.directory
+            .nodes
+            .refer_to(number)
+            .ok_or_else(|| self.undefined_node(number, start))
+    }
+
+    /// A node: by number, or written in place.
+    #[inline(always)]
+    pub fn node(&mut self) -> Result<MetadataId> {
+        if self.byte(self.at + 1).is_ascii_digit() {
+            self.numbered_node()
+        } else {
+            self.unusual_node()
+        }
+    }
+
+    fn after_mark(&self) -> u8 {
+        self.byte(super::cursor::skip_trivia(self.text, self.at + 1))
+    }
+
+    fn unusual_node(&mut self) -> Result<MetadataId> {
+        if self.peek() == b'!' && self.after_mark().is_ascii_digit() {
+            return self.numbered_node();
+        }
+        self.nested(|this| this.node_contents(false))
+            .map(|data| self.module.add_node(data))
+    }
+
+    pub fn node_handle(&mut self) -> Result<Metadata> {
+        self.node().map(|id| Metadata {
+            owner: self.module.stamp,
+            id: id.0,
+        })
+    }
+
+    /// A node, a string or a constant.
+    #[inline(always)]
+    pub fn metadata(&mut self) -> Result<MetadataId> {
+        if self.peek() == b'!' && self.byte(self.at + 1).is_ascii_digit() {
+            self.numbered_node()
+        } else {
+            self.other_metadata()
+        }
+    }
+
+    fn other_metadata(&mut self) -> Result<MetadataId> {
+        if self.peek() != b'!' {
+            if self.at_word("metadata") {
+                return Err(self.old_metadata_syntax());
+            }
+            return self
+                .typed_constant()
+                .map(|constant| self.module.wrap_constant(constant.raw).stored());
+        }
+        if self.after_mark() == b'"' {
+            self.finish(self.at + 1);
+            return self
+                .string()
+                .map(|text| self.module.metadata_string(text).stored());
+        }
+        self.unusual_node()
+    }
+
+    /// What follows `!7 =`.
+    #[inline]
+    pub fn node_definition(&mut self) -> Result<NodeData> {
+        let distinct = self.eat_word("distinct");
+        match self.plain_location(distinct) {
+            Some(location) => Ok(location),
+            None => self.node_contents(distinct),
+        }
+    }
+
+    /// A location exactly as LLVM prints it. Anything else is left to the general path, its errors too.
+    #[inline]
+    fn plain_location(&mut self, distinct: bool) -> Option<NodeData> {
+        let mut at = self.at;
+        let line = self.plain_field(&mut at, b"!DILocation(line: ")?;
+        let column = self
+            .plain_field(&mut at, b", column: ")
+            .unwrap_or(0)
+            .try_into()
+            .ok()?;
+        let (scope, inlined_at) = (
+            self.plain_field(&mut at, b", scope: !")?,
+            self.plain_field(&mut at, b", inlinedAt: !"),
+        );
+        let node = |number| self.directory.nodes.refer_to(number);
+        let (scope, inlined_at) = (
+            node(scope)?,
+            inlined_at.map_or(Some(MetadataId::NULL), node)?,
+        );
+        (self.byte(at) == b')').then(|| {
+            self.finish(at + 1);
+            NodeData::Location {
+                distinct,
+                column,
+                line,
+                scope,
+                inlined_at,
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn plain_field<const N: usize>(&self, at: &mut usize, prefix: &[u8; N]) -> Option<u32> {
+        self.text
+            .get(*at..)?
+            .first_chunk()
+            .filter(|&next| next == prefix)?;
+        let (number, count @ 1..8) = crate::support::scan::digits(self.shared.text, *at + N) else {
+            return None;
+        };
+        *at += N + count;
+        Some(number)
+    }
+
+    fn node_contents(&mut self, distinct: bool) -> Result<NodeData> {
+        let (start, mut entries) = (self.at, Entries::new());
+        if self.peek() != b'!' {
+            return Err(if self.at_word("metadata") {
+                self.old_metadata_syntax()
+            } else {
+                self.expected("a metadata node")
+            });
+        }
+        if self.after_mark() == b'{' {
+            self.finish(start + 1);
+            return self.tuple(distinct);
+        }
+        let end = name_end(self.text, start + 1);
+        let kind = NodeKind::from_keyword(&self.text[start + 1..end])
+            .ok_or_else(|| self.unknown_node_kind(start))?;
+        self.finish(end);
+        self.expect(b'(')?;
+        let mut seen = 0u32;
+        self.list(b')', |this| {
+            entries.push(match kind {
+                NodeKind::Expression => this.expression_element()?,
+                NodeKind::ArgList => Entry::metadata(
+                    this.typed_constant()
+                        .map(|value| this.module.wrap_constant(value.raw).stored())?,
+                ),
+                _ => this.field(kind, &mut seen)?,
+            });
+            Ok(())
+        })?;
+        match self.node_fault(kind, distinct, &entries, seen) {
+            Some((problem, help)) => Err(self
+                .error(
+                    Code::InvalidMetadata,
+                    start,
+                    format!("this !{kind} {problem}"),
+                )
+                .help(help)),
+            None => Ok(NodeData::new(kind, distinct, &entries)),
+        }
+    }
+
+    /// `{elements}`
+    fn tuple(&mut self, distinct: bool) -> Result<NodeData> {
+        let mut entries = Entries::new();
+        self.expect(b'{')?;
+        self.list(b'}', |this| {
+            this.metadata_or_null()
+                .map(|id| entries.push(Entry::metadata(id)))
+        })?;
+        Ok(NodeData::General {
+            distinct,
+            kind: NodeKind::Tuple,
+            entries: entries.into_boxed_slice(),
+        })
+    }
+
+    #[inline]
+    fn metadata_or_null(&mut self) -> Result<MetadataId> {
+        if self.eat_word("null") {
+            Ok(MetadataId::NULL)
+        } else {
+            self.metadata()
+        }
+    }
+
+    fn expression_element(&mut self) -> Result<Entry> {
+        let is_element =
+            |word: &DebugKeyword| matches!(word.family(), Family::Operation | Family::Encoding);
+        let value = match self.peek() {
+            b'D' => self
+                .expect_keyword("a DWARF operation", |word| {
+                    DebugKeyword::from_keyword(word).filter(is_element)
+                })?
+                .into(),
+            _ => self.number::<u64>()?.into(),
+        };
+        Ok(self.module.pack(value))
+    }
+
+    #[inline]
+    fn field(&mut self, kind: NodeKind, seen: &mut u32) -> Result<Entry> {
+        let start = self.at;
+        let name = self
+            .eat_field_name()
+            .ok_or_else(|| self.expected("a field, as in `name:`"))?;
+        let rank = Field::from_keyword(name)
+            .and_then(|field| kind.rank(field))
+            .ok_or_else(|| self.unknown_field(kind, name, start))?;
+        let FieldRow { field, ty, .. } = kind.rows()[rank];
+        if *seen >> rank & 1 != 0 {
+            return Err(self
+                .error(
+                    Code::InvalidMetadata,
+                    start,
+                    format!("`{field}` is given twice"),
+                )
+                .help("keep one"));
+        }
+        *seen |= 1 << rank;
+        match (self.peek(), ty) {
+            (b'!', FieldType::Ref | FieldType::NonNull) => {
+                return Ok(Entry::metadata(self.metadata()?).ranked(rank));
+            }
+            (b'"', FieldType::Text) => {
+                return Ok(
+                    Entry::metadata(self.module.metadata_string(self.string()?).stored())
+                        .ranked(rank),
+                );
+            }
+            _ => {}
+        }
+        let (start, is_string) = (self.at, self.peek() == b'"');
+        let value = self.field_value(ty)?;
+        match ty.refuses(value, is_string).or_else(|| {
+            (is_string && ty != FieldType::Text)
+                .then(|| "metadata; a string is written `!\"...\"`".into())
+        }) {
+            Some(wanted) => Err(self
+                .error(
+                    Code::InvalidMetadata,
+                    start,
+                    format!("`{field}` of !{kind} cannot have this value"),
+                )
+                .help(format!("it must be {wanted}"))),
+            None => Ok(self.module.pack(value).ranked(rank)),
+        }
+    }
+
+    #[inline]
+    fn field_value(&mut self, ty: FieldType) -> Result<FieldValue> {
+        let module = self.module;
+        if let FieldType::Flags(family) = ty {
+            return self.debug_flags(family);
+        }
+        Ok(match self.peek() {
+            b'!' if ty != FieldType::List => module.metadata(self.metadata()?).into(),
+            b'"' => module.metadata_string(self.string()?).into(),
+            b'0'..=b'9' | b'-' => self.field_number()?,
+            b'{' if ty == FieldType::List => module
+                .metadata(module.add_node(self.nested(|this| this.tuple(false))?))
+                .into(),
+            b'A'..=b'Z' => self.debug_keyword(ty)?.into(),
+            _ if self.eat_word("true") => true.into(),
+            _ if self.eat_word("false") => false.into(),
+            b'u' | b's' if self.byte(self.at + 1) == b'0' => self.field_number()?,
+            _ if ty == FieldType::List => return Err(self.expected("`{`")),
+            _ => module.metadata(self.metadata_or_null()?).into(),
+        })
+    }
+
+    #[inline]
+    fn field_number(&mut self) -> Result<FieldValue> {
+        if let Some((number, end)) = self
+            .digits(self.at)
+            .filter(|&(_, end)| !is_name_byte(self.byte(end)))
+        {
+            self.finish(end);
+            return Ok(number.into());
+        }
+        let number = self
+            .big_integer()?
+            .ok_or_else(|| self.expected("a number"))?;
+        Ok(match i128::try_from(&number) {
+            Ok(number) => FieldValue::Int(number),
+            Err(_) => FieldValue::WideInt(
+                self.module
+                    .big_int(Type::int(number.bits() as u32 + 1), number),
+            ),
+        })
+    }
+
+    #[inline]
+    fn debug_keyword(&mut self, ty: FieldType) -> Result<DebugKeyword> {
+        self.eat_keyword(DebugKeyword::from_keyword)
+            .ok_or_else(|| self.unknown_debug_keyword(ty))
+    }
+
+    fn debug_flags(&mut self, family: Family) -> Result<FieldValue> {
+        let mut bits = 0u32;
+        loop {
+            let start = self.at;
+            bits |= match self.peek() {
+                b'0'..=b'9' => self.number()?,
+                _ => match self.debug_keyword(FieldType::Flags(family))? {
+                    flag if flag.family() == family => flag.number(),
+                    _ => {
+                        return Err(self
+                            .error(
+                                Code::InvalidMetadata,
+                                start,
+                                "this is not a flag of this field",
+                            )
+                            .help("`flags` takes DIFlag names, and `spFlags` DISPFlag names"));
+                    }
+                },
+            };
+            if !self.eat(b'|') {
+                return Ok(bits.into());
+            }
+        }
+    }
+
+    /// What is wrong with a node whose fields are each right, and the cure.
+    fn node_fault(
+        &self,
+        kind: NodeKind,
+        distinct: bool,
+        entries: &[Entry],
+        seen: u32,
+    ) -> Option<(String, &'static str)> {
+        if let Some((_, row)) = kind
+            .rows()
+            .iter()
+            .enumerate()
+            .find(|(rank, row)| row.required && seen >> rank & 1 == 0)
+        {
+            return Some((format!("lacks the field `{}`", row.field), "add it"));
+        }
+        let value = |field| {
+            let rank = kind.rank(field)?;
+            entries
+                .iter()
+                .find(|entry| entry.rank() == rank)
+                .map(|&entry| self.module.unpack(entry))
+        };
+        let (has, number) = (
+            |field| value(field).is_some(),
+            |field| value(field)?.as_int(),
+        );
+        let is_definition = || {
+            number(Field::SpFlags).map_or(number(Field::IsDefinition) != Some(0), |flags| {
+                flags & 8 != 0
+            })
+        };
+        let (problem, help) = match kind {
+            NodeKind::CompileUnit | NodeKind::AssignId if !distinct => {
+                ("must be distinct", "write `distinct` before it")
+            }
+            NodeKind::Subprogram if !distinct && is_definition() => (
+                "is a definition, and so must be distinct",
+                "write `distinct` before it",
+            ),
+            NodeKind::CompileUnit if has(Field::Language) == has(Field::SourceLanguageName) => (
+                "needs one language",
+                "give either `language` or `sourceLanguageName`",
+            ),
+            NodeKind::File if has(Field::ChecksumKind) != has(Field::Checksum) => (
+                "has half a checksum",
+                "give both `checksumkind` and `checksum`, or neither",
+            ),
+            NodeKind::Enumerator
+                if number(Field::IsUnsigned) == Some(1)
+                    && number(Field::Value).is_some_and(|value| value < 0) =>
+            {
+                (
+                    "is unsigned, but negative",
+                    "change the value, or drop `isUnsigned`",
+                )
+            }
+            NodeKind::GlobalVariable
+                if value(Field::Name) == Some(self.module.metadata_string("").into()) =>
+            {
+                ("has an empty name", "leave `name` out")
+            }
+            _ => return None,
+        };
+        Some((problem.into(), help))
+    }
+
+    #[cold]
+    fn undefined_node(&self, number: u32, start: usize) -> Diagnostic {
+        self.error(Code::UndefinedName, start, format!("!{number} is not defined")).help(format!(
+            "add `!{number} = ...`; a function copied from another module needs the metadata at that module's end"
+        ))
+    }
+}

@@ -1,0 +1,307 @@
+//! Printing IR as LLVM does.
+//!
+//! Text is appended to byte buffers without `fmt`. A module is printed in batches on all cores and written in order.
+//! Any IR that the editor can produce is printable, valid or not, since failure reports show broken functions.
+
+mod function;
+mod metadata;
+mod module;
+mod numbers;
+mod phrases;
+mod value;
+
+use crate::model::function::{Body, Numbering};
+use crate::model::handle::Raw;
+use crate::support::scan::{self, Class};
+use crate::{Attributes, Function, Inst, Module, Record, Type, Value};
+use numbers::Numbers;
+use phrases::{Phrases, Topic};
+use std::fmt;
+use std::ops::Range;
+
+pub(crate) use numbers::used_structs;
+
+/// How local values without a name are numbered.
+#[derive(Clone, Copy)]
+struct Locals<'a> {
+    body: &'a Body,
+    numbering: &'a Numbering,
+    /// Use the source's numbers, which may have gaps.
+    as_in_source: bool,
+}
+
+struct Printer<'a> {
+    module: &'a Module,
+    /// Absent for a fragment. It shows attributes in place of their groups, nodes of the source under the numbers that
+    /// they had there, and newer nodes inline; so it needs no walk of the module, and two fragments compare well.
+    numbers: Option<&'a Numbers>,
+    locals: Option<Locals<'a>>,
+    /// Whether the function being printed is variadic, so that a `musttail` call in it ends in `...`.
+    is_variadic: bool,
+    /// How deep inside inline nodes the printer is.
+    depth: u32,
+    /// Where each instruction and label was printed, if that is wanted.
+    marks: Option<Vec<(Raw, Range<usize>)>>,
+    /// Absent for a fragment.
+    phrases: Option<&'a mut Phrases>,
+    out: Vec<u8>,
+}
+
+/// For each byte, whether it may stand in a name without quotes.
+pub(crate) const NAME_BYTES: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        table[byte] =
+            (byte as u8).is_ascii_alphanumeric() || matches!(byte as u8, b'-' | b'.' | b'_' | b'$');
+        byte += 1;
+    }
+    table
+};
+
+/// LLVM reads a `$` without quotes, but prints it with them.
+#[inline]
+pub(crate) fn needs_quotes(name: &[u8]) -> bool {
+    name.first().is_none_or(u8::is_ascii_digit) || !Class::Plain.covers(name)
+}
+
+/// Appends a fixed size and takes back the rest, which is cheaper than a copy of unknown length.
+#[inline(always)]
+fn first_of<const N: usize>(out: &mut Vec<u8>, bytes: &[u8; N], count: usize) {
+    let end = out.len() + count;
+    out.extend_from_slice(bytes);
+    out.truncate(end);
+}
+
+fn escape(out: &mut Vec<u8>, byte: u8) {
+    const DIGITS: &[u8; 16] = b"0123456789ABCDEF";
+    out.extend_from_slice(&[
+        b'\\',
+        DIGITS[usize::from(byte >> 4)],
+        DIGITS[usize::from(byte & 15)],
+    ]);
+}
+
+fn quote(out: &mut Vec<u8>, text: &[u8]) {
+    out.push(b'"');
+    let mut at = if Class::Printable.covers(text) {
+        text.len()
+    } else {
+        0
+    };
+    out.extend_from_slice(&text[..at]);
+    while at < text.len() {
+        let end = Class::Printable.end(text, at);
+        out.extend_from_slice(&text[at..end]);
+        match text.get(end) {
+            Some(b'\\') => out.extend_from_slice(b"\\\\"),
+            Some(&byte) => escape(out, byte),
+            None => {}
+        }
+        at = end + 1;
+    }
+    out.push(b'"');
+}
+
+/// `%name` or `@name`, with quotes where it needs them.
+pub(crate) fn spell_name(sigil: char, name: &[u8]) -> String {
+    let mut out = vec![sigil as u8];
+    if needs_quotes(name) {
+        quote(&mut out, name)
+    } else {
+        out.extend_from_slice(name)
+    }
+    into_text(out)
+}
+
+pub(crate) fn local_name(name: &[u8]) -> String {
+    spell_name('%', name)
+}
+
+fn into_text(out: Vec<u8>) -> String {
+    String::from_utf8(out).expect("the printer escapes what is not UTF-8")
+}
+
+impl<'a> Printer<'a> {
+    fn new(module: &'a Module, numbers: Option<&'a Numbers>, out: Vec<u8>) -> Self {
+        Self {
+            module,
+            numbers,
+            locals: None,
+            is_variadic: false,
+            depth: 0,
+            marks: None,
+            phrases: None,
+            out,
+        }
+    }
+
+    /// A piece for a message. A huge one is cut short.
+    fn fragment(
+        module: &'a Module,
+        body: Option<&'a Body>,
+        print: impl FnOnce(&mut Self),
+    ) -> String {
+        const LONGEST: usize = 400;
+        let mut printer = Self::new(module, None, Vec::new());
+        printer.locals = body.map(|body| Locals {
+            body,
+            numbering: body.numbering(),
+            as_in_source: body.revision == 0,
+        });
+        print(&mut printer);
+        if printer.out.len() > LONGEST {
+            printer.out.truncate(LONGEST);
+            printer.text("...");
+        }
+        into_text(printer.out)
+    }
+
+    #[inline(always)]
+    fn text(&mut self, text: &str) {
+        self.out.extend_from_slice(text.as_bytes());
+    }
+
+    /// A space and a word.
+    #[inline(always)]
+    fn word(&mut self, word: &str) {
+        self.out.push(b' ');
+        self.text(word);
+    }
+
+    #[inline]
+    fn number(&mut self, number: impl itoa::Integer) {
+        self.text(itoa::Buffer::new().format(number));
+    }
+
+    /// As [`number`](Self::number), for the numbers that fill a module.
+    #[inline(always)]
+    fn small_number(&mut self, number: u32) {
+        if number >= 100_000_000 {
+            return self.number(number);
+        }
+        let (digits, count) = scan::spell(number);
+        first_of(&mut self.out, &digits.to_le_bytes(), count);
+    }
+
+    fn quoted(&mut self, text: &[u8]) {
+        quote(&mut self.out, text);
+    }
+
+    #[inline]
+    fn name(&mut self, name: &[u8], quoted: bool) {
+        if quoted {
+            self.quoted(name)
+        } else {
+            self.out.extend_from_slice(name)
+        }
+    }
+
+    fn sigil_name(&mut self, sigil: u8, name: &[u8]) {
+        self.out.push(sigil);
+        self.name(name, needs_quotes(name));
+    }
+
+    #[inline]
+    fn list<T>(&mut self, items: impl IntoIterator<Item = T>, mut print: impl FnMut(&mut Self, T)) {
+        for (at, item) in items.into_iter().enumerate() {
+            if at > 0 {
+                self.text(", ");
+            }
+            print(self, item);
+        }
+    }
+}
+
+impl Module {
+    /// A type as IR spells it.
+    #[track_caller]
+    pub fn display_type(&self, ty: Type) -> String {
+        assert!(
+            self.check_type(ty).is_ok(),
+            "this type belongs to another module"
+        );
+        Printer::fragment(self, None, |printer| printer.ty(ty))
+    }
+
+    /// A constant, global or piece of metadata as an operand spells it, without its type. This is for messages, and cuts
+    /// a huge one short.
+    #[track_caller]
+    pub fn display(&self, value: impl Into<Value>) -> String {
+        let value = value.into();
+        assert!(
+            value.owner == self.stamp,
+            "this value belongs to a function, or to another module"
+        );
+        Printer::fragment(self, None, |printer| printer.value(value.raw))
+    }
+
+    /// A global's line of IR, without any body.
+    pub(crate) fn display_definition(&self, global: crate::Global) -> String {
+        Printer::fragment(self, None, |printer| match self.global(global).kind {
+            crate::GlobalKind::Function => printer.function(global, None),
+            _ => printer.variable(global),
+        })
+    }
+
+    /// Attributes as IR spells them.
+    pub fn display_attributes(&self, attributes: &Attributes) -> String {
+        Printer::fragment(self, None, |printer| printer.attributes(attributes, false))
+            .trim_start()
+            .into()
+    }
+}
+
+impl Function<'_> {
+    /// Any value as an operand spells it, without its type: `%x`, `%7`, `@f`, `42`.
+    #[track_caller]
+    pub fn display(&self, value: impl Into<Value>) -> String {
+        let raw = self.own(value);
+        Printer::fragment(
+            self.module,
+            raw.is_local().then(|| self.body()),
+            |printer| printer.value(raw),
+        )
+    }
+
+    /// An instruction as one line of IR, for messages.
+    #[track_caller]
+    pub fn display_inst(&self, inst: Inst) -> String {
+        let data = self.data(inst);
+        let text = Printer::fragment(self.module, Some(self.body()), |printer| {
+            printer.row(inst.id, data)
+        });
+        text.lines().map(str::trim).collect::<Vec<_>>().join(" ")
+    }
+
+    /// A debug record as one line of IR, for messages.
+    #[track_caller]
+    pub fn display_record(&self, record: Record) -> String {
+        self.display_inst(record.row())
+    }
+
+    /// The text that `Display` gives, and where in it each instruction, record and label stands.
+    pub(crate) fn print_marked(&self) -> (String, Vec<(Raw, Range<usize>)>) {
+        let mut printer = Printer {
+            marks: Some(Vec::new()),
+            ..Printer::new(self.module, None, Vec::new())
+        };
+        printer.function(self.global, Some((self.body(), self.body().numbering())));
+        (into_text(printer.out), printer.marks.unwrap_or_default())
+    }
+}
+
+impl fmt::Display for Function<'_> {
+    /// The definition alone. Attributes stand in place of their groups, and metadata has the numbers of the source.
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.print_marked().0)
+    }
+}
+
+impl fmt::Display for Module {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut out = Vec::new();
+        self.write_to(&mut out).map_err(|_| fmt::Error)?;
+        formatter.write_str(&into_text(out))
+    }
+}

@@ -1,0 +1,495 @@
+//! Printing types, attributes, constants and operands.
+
+use super::{Printer, Topic, first_of, needs_quotes};
+use crate::model::attribute::{Argument, Syntax};
+use crate::model::constant::{ConstantData, InRange, WrittenName};
+use crate::model::float;
+use crate::model::function::Numbering;
+use crate::model::handle::{Raw, Tag};
+use crate::model::metadata::MetadataId;
+use crate::{
+    Attribute, AttributeKind, Attributes, Constant, Expression, Flags, Global, Opcode, Type,
+    TypeKind, Value,
+};
+
+impl Printer<'_> {
+    #[inline(always)]
+    pub(super) fn ty(&mut self, ty: Type) {
+        self.phrase(Topic::Type, ty.id.0.into(), |this| this.spell_type(ty));
+    }
+
+    fn spell_type(&mut self, ty: Type) {
+        match self.module.named_struct_data(ty) {
+            Some(named) if named.name.is_empty() => {
+                self.out.push(b'%');
+                self.number(
+                    self.numbers
+                        .and_then(|numbers| numbers.structs.get(&ty).copied())
+                        .unwrap_or(named.number),
+                );
+            }
+            Some(named) => self.sigil_name(b'%', &named.name),
+            None => self.type_contents(ty),
+        }
+    }
+
+    /// For a named struct, its body.
+    pub(super) fn type_contents(&mut self, ty: Type) {
+        match self.module.type_kind(ty) {
+            kind @ (TypeKind::Int(bits) | TypeKind::Byte(bits)) => {
+                self.out.push(if kind == TypeKind::Int(bits) {
+                    b'i'
+                } else {
+                    b'b'
+                });
+                self.number(bits);
+            }
+            TypeKind::Pointer(space) => {
+                self.text("ptr");
+                self.address_space(space, space != 0);
+            }
+            TypeKind::Array { element, length } => self.sequence("[", length, element, "]"),
+            TypeKind::Vector {
+                element,
+                length,
+                scalable,
+            } => {
+                self.sequence(
+                    if scalable { "<vscale x " } else { "<" },
+                    length.into(),
+                    element,
+                    ">",
+                );
+            }
+            TypeKind::Struct { fields, packed } => {
+                self.braces(fields, packed, |this, &field| this.ty(field))
+            }
+            TypeKind::Opaque => self.text("opaque"),
+            TypeKind::Function {
+                result,
+                parameters,
+                variadic,
+            } => {
+                self.ty(result);
+                self.text(" (");
+                self.list(parameters, |this, &parameter| this.ty(parameter));
+                self.close_parameters(parameters.len(), variadic);
+            }
+            TypeKind::Target {
+                name,
+                types,
+                integers,
+            } => {
+                self.text("target(");
+                self.quoted(name);
+                for &parameter in types {
+                    self.text(", ");
+                    self.ty(parameter);
+                }
+                for &parameter in integers {
+                    self.text(", ");
+                    self.number(parameter);
+                }
+                self.text(")");
+            }
+            _ => self.text(
+                Type::WORDS
+                    .iter()
+                    .find(|row| row.1 == ty)
+                    .map_or("", |row| row.0),
+            ),
+        }
+    }
+
+    pub(super) fn close_parameters(&mut self, count: usize, variadic: bool) {
+        self.text(match (count, variadic) {
+            (_, false) => ")",
+            (0, true) => "...)",
+            (_, true) => ", ...)",
+        });
+    }
+
+    #[inline]
+    pub(super) fn address_space(&mut self, space: u32, stated: bool) {
+        if stated {
+            self.text(" addrspace(");
+            self.number(space);
+            self.text(")");
+        }
+    }
+
+    fn sequence(&mut self, open: &str, length: u64, element: Type, close: &str) {
+        self.text(open);
+        self.number(length);
+        self.text(" x ");
+        self.ty(element);
+        self.text(close);
+    }
+
+    fn braces<T>(&mut self, items: &[T], packed: bool, print: impl FnMut(&mut Self, &T)) {
+        let pad = if items.is_empty() { "" } else { " " };
+        self.text(if packed { "<{" } else { "{" });
+        self.text(pad);
+        self.list(items, print);
+        self.text(pad);
+        self.text(if packed { "}>" } else { "}" });
+    }
+
+    /// Each attribute after a space.
+    #[inline]
+    pub(super) fn attributes(&mut self, attributes: &Attributes, in_group: bool) {
+        if !attributes.is_empty() {
+            // The module keeps the set alive, and so its address is its own.
+            let subject = attributes.as_slice().as_ptr().addr() as u64 | u64::from(in_group);
+            self.phrase(Topic::Attributes, subject, |this| {
+                attributes
+                    .iter()
+                    .for_each(|attribute| this.attribute(attribute, in_group));
+            });
+        }
+    }
+
+    pub(super) fn attribute(&mut self, attribute: &Attribute, in_group: bool) {
+        self.word(attribute.kind.map_or("", AttributeKind::keyword));
+        let syntax = attribute.kind.map(AttributeKind::syntax);
+        match &attribute.argument {
+            Argument::None => return,
+            Argument::KeyValue(key, value) => {
+                self.quoted(key);
+                if !value.is_empty() {
+                    self.text("=");
+                    self.quoted(value);
+                }
+                return;
+            }
+            Argument::Int(bytes) if matches!(syntax, Some(Syntax::Alignment)) && in_group => {
+                self.text("=");
+                return self.number(*bytes);
+            }
+            Argument::Int(bytes) if attribute.kind == Some(AttributeKind::Alignment) => {
+                self.text(" ");
+                return self.number(*bytes);
+            }
+            _ => self.text("("),
+        }
+        match &attribute.argument {
+            Argument::Int(number) => self.number(*number),
+            Argument::Pair(first, second) => {
+                self.number(*first);
+                if let Some(second) = second {
+                    self.text(",");
+                    self.number(*second);
+                }
+            }
+            Argument::Type(ty) => self.ty(*ty),
+            Argument::Text(text) => self.quoted(text),
+            Argument::Range(low, high) => {
+                self.ty(self.module.type_of(*low));
+                self.text(" ");
+                self.list([*low, *high], Self::integer);
+            }
+            Argument::Ranges(ranges) => self.list(ranges, |this, &(start, end)| {
+                this.text("(");
+                this.list([start, end], Self::number);
+                this.text(")");
+            }),
+            Argument::Terms(terms) => {
+                for (at, term) in terms.iter().enumerate() {
+                    if let (1.., Some(Syntax::Terms(vocabulary))) = (at, syntax) {
+                        self.text(vocabulary.separator);
+                    }
+                    let label = term.label.map_or(["", ""], |label| [label, ": "]);
+                    let second = term.second.map_or(["", ""], |second| ["|", second]);
+                    label
+                        .into_iter()
+                        .chain([term.word])
+                        .chain(second)
+                        .for_each(|part| self.text(part));
+                }
+            }
+            Argument::None | Argument::KeyValue(..) => {}
+        }
+        self.text(")");
+    }
+
+    /// An integer constant as a number, even an `i1`.
+    pub(super) fn integer(&mut self, value: Value) {
+        match self.module.constant(value) {
+            Some(Constant::Int(number)) => self.number(number),
+            Some(Constant::WideInt(bytes)) => {
+                self.text(&num_bigint::BigInt::from_signed_bytes_le(bytes).to_string())
+            }
+            _ => unreachable!("not an integer constant"),
+        }
+    }
+
+    #[inline]
+    pub(super) fn flags(&mut self, flags: Flags) {
+        if flags.intersects(Flags::PUBLIC) {
+            let implied = if flags.contains(Flags::IN_BOUNDS) {
+                Flags::NUSW
+            } else {
+                Flags::NONE
+            };
+            ((flags & Flags::PUBLIC) - implied)
+                .words()
+                .for_each(|word| self.word(word));
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn type_of(&self, raw: Raw) -> Type {
+        match &self.locals {
+            Some(locals) if raw.is_local() => self.module.ty(locals.body.local_type(raw)),
+            _ => self.module.type_of_raw(raw),
+        }
+    }
+
+    #[inline]
+    pub(super) fn typed(&mut self, raw: Raw) {
+        match self.type_of(raw) {
+            Type::PTR => self.text("ptr "),
+            ty => {
+                self.ty(ty);
+                self.out.push(b' ');
+            }
+        }
+        self.value(raw);
+    }
+
+    #[inline(always)]
+    pub(super) fn value(&mut self, raw: Raw) {
+        if raw.is_local() {
+            self.local(raw)
+        } else {
+            self.module_value(raw)
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn local(&mut self, raw: Raw) {
+        let locals = self
+            .locals
+            .as_ref()
+            .expect("a local value is printed with its body");
+        let name = locals.body.name_of(raw);
+        let (text, length) = if name.is_text() {
+            let Some((text, length)) = name.read_short(locals.body.arena.names()) else {
+                return self.rare_local(raw);
+            };
+            (text, length)
+        } else {
+            let (number @ ..100_000_000, false) = (locals.numbering.of(raw), locals.as_in_source)
+            else {
+                return self.rare_local(raw);
+            };
+            let (digits, count) = crate::support::scan::spell(number);
+            (digits.into(), count)
+        };
+        first_of(
+            &mut self.out,
+            &(text << 8 | u128::from(b'%')).to_le_bytes(),
+            length + 1,
+        );
+    }
+
+    #[inline(never)]
+    fn rare_local(&mut self, raw: Raw) {
+        let locals = self.locals.expect("a local value is printed with its body");
+        let name = locals.body.name_of(raw);
+        self.out.push(b'%');
+        match name.read(locals.body.arena.names()) {
+            Some((text, quoted)) => self.name(text, quoted),
+            None => match name
+                .source_number()
+                .filter(|_| locals.as_in_source)
+                .unwrap_or(locals.numbering.of(raw))
+            {
+                Numbering::DETACHED => self.text("<erased>"),
+                number => self.number(number),
+            },
+        }
+    }
+
+    fn module_value(&mut self, raw: Raw) {
+        let module = self.module;
+        match raw.tag() {
+            Tag::SmallInt => match raw.small_int() {
+                (Type::I1, value) => self.text(if value == 0 { "false" } else { "true" }),
+                (_, value @ 0..) => self.small_number(value as u32),
+                (_, value) => self.number(value as i32),
+            },
+            Tag::Global => self.global_name(module.global_handle(raw.payload())),
+            Tag::Metadata => self.metadata(MetadataId(raw.payload())),
+            Tag::Constant => {
+                let (ty, data) = &module.constants[raw.payload()];
+                self.constant(module.value(raw), module.ty(*ty), data);
+            }
+            _ => self.text(
+                match (module.constant(module.value(raw)), module.type_of_raw(raw)) {
+                    (Some(Constant::Undef), _) => "undef",
+                    (Some(Constant::Poison), _) => "poison",
+                    (_, Type::TOKEN) => "none",
+                    (_, ty) if ty.is_pointer() => "null",
+                    _ => "zeroinitializer",
+                },
+            ),
+        }
+    }
+
+    pub(super) fn global_name(&mut self, global: Global) {
+        let slot = self.module.slot(global);
+        if slot.removed && self.numbers.is_some() {
+            return self.text("poison");
+        }
+        self.out.push(b'@');
+        match (self.numbers, slot.origin) {
+            (Some(numbers), _) if slot.info.name.is_empty() => {
+                self.number(numbers.globals[global.id as usize])
+            }
+            (Some(numbers), _) => {
+                self.name(&slot.info.name, numbers.globals[global.id as usize] != 0)
+            }
+            _ if !slot.info.name.is_empty() => {
+                self.name(&slot.info.name, needs_quotes(&slot.info.name))
+            }
+            (None, Some((_, number))) => self.number(number),
+            (None, None) => {
+                let unnamed = self
+                    .module
+                    .globals()
+                    .filter(|&other| self.module.global(other).name.is_empty());
+                self.number(unnamed.take_while(|&other| other != global).count());
+            }
+        }
+    }
+
+    fn typed_list(&mut self, open: &str, values: &[Value], close: &str) {
+        self.text(open);
+        self.list(values, |this, value| this.typed(value.raw));
+        self.text(close);
+    }
+
+    fn constant(&mut self, value: Value, ty: Type, data: &ConstantData) {
+        match data {
+            ConstantData::Int(_) | ConstantData::WideInt(_) => self.integer(value),
+            ConstantData::Float(low, high) => {
+                let kind = ty.float_kind().expect("a float constant has a float type");
+                float::print(
+                    kind,
+                    u128::from(*high) << 64 | u128::from(*low),
+                    self.module.release,
+                    &mut self.out,
+                );
+            }
+            ConstantData::Aggregate(elements) => match self.module.type_kind(ty) {
+                TypeKind::Struct { packed, .. } => {
+                    self.braces(elements, packed, |this, field| this.typed(field.raw))
+                }
+                TypeKind::Array { .. } => self.typed_list("[", elements, "]"),
+                _ => self.typed_list("<", elements, ">"),
+            },
+            ConstantData::Bytes(bytes) => {
+                self.text("c");
+                self.quoted(bytes);
+            }
+            ConstantData::Splat(element) => self.typed_list("splat (", &[*element], ")"),
+            ConstantData::PtrAuth(operands) => self.typed_list("ptrauth (", operands, ")"),
+            ConstantData::Expression(expression) => self.expression(expression, ty),
+            ConstantData::BlockAddress(..) => {
+                self.text("blockaddress(");
+                self.function_and_block(value.raw);
+                self.text(")");
+            }
+            ConstantData::DsoLocalEquivalent(global) | ConstantData::NoCfi(global) => {
+                self.text(if matches!(data, ConstantData::NoCfi(_)) {
+                    "no_cfi "
+                } else {
+                    "dso_local_equivalent "
+                });
+                self.global_name(*global);
+            }
+            ConstantData::InlineAsm(asm) => {
+                self.text("asm");
+                self.flags(asm.flags);
+                self.text(" ");
+                self.list([&asm.text, &asm.constraints], |this, text| {
+                    this.quoted(text)
+                });
+            }
+        }
+    }
+
+    /// The two operands of a `blockaddress`.
+    pub(super) fn function_and_block(&mut self, address: Raw) {
+        let ConstantData::BlockAddress(function, written) =
+            &self.module.constants[address.payload()].1
+        else {
+            return;
+        };
+        self.global_name(*function);
+        self.text(", ");
+        let own = self
+            .locals
+            .map(|locals| locals.body)
+            .filter(|body| body.addresses.contains_key(&address));
+        let body = own.or_else(|| self.module.slot(*function).body.get().map(|body| &**body));
+        match (
+            body.and_then(|body| Some((body, *body.addresses.get(&address)?))),
+            &**written,
+        ) {
+            (Some((body, block)), _) => {
+                let as_in_source = self.numbers.is_none() && body.revision == 0;
+                let outer = self.locals.replace(super::Locals {
+                    body,
+                    numbering: body.numbering(),
+                    as_in_source,
+                });
+                self.value(Raw::new(Tag::Block, block));
+                self.locals = outer;
+            }
+            (None, WrittenName::Text(name)) => self.sigil_name(b'%', name),
+            (None, WrittenName::Number(number)) => {
+                self.text("%");
+                self.number(*number);
+            }
+        }
+    }
+
+    fn expression(&mut self, expression: &Expression, ty: Type) {
+        self.text(expression.opcode().keyword());
+        self.flags(expression.flags());
+        if let Some(predicate) = expression.predicate() {
+            self.word(predicate.keyword());
+        }
+        if let InRange::Bytes(start, end) = expression.in_range {
+            self.text(" inrange(");
+            self.list([start, end], Self::number);
+            self.text(")");
+        }
+        self.text(" (");
+        if let Some(source) = expression
+            .source_type
+            .filter(|_| expression.opcode() == Opcode::GetElementPtr)
+        {
+            self.ty(source);
+            self.text(", ");
+        }
+        self.list(
+            expression.operands.iter().enumerate(),
+            |this, (at, operand)| {
+                this.text(if expression.in_range == InRange::Operand(at) {
+                    "inrange "
+                } else {
+                    ""
+                });
+                this.typed(operand.raw);
+            },
+        );
+        if expression.opcode().is_cast() {
+            self.text(" to ");
+            self.ty(ty);
+        }
+        self.text(")");
+    }
+}
