@@ -53,7 +53,8 @@ pub struct Postmortem {
 /// Whether a second failure has the same cause, as far as can be told without regard to names.
 fn is_alike(first: &Failure, second: &Failure) -> bool {
     fn cause(failure: &Failure) -> Option<impl PartialEq> {
-        let (blame, fault) = (failure.blame()?, failure.diagnostics().first()?);
+        let blame = failure.blame()?;
+        let fault = failure.diagnostics().first()?;
         // All that is known of a crash is how the process ended.
         let ending = (blame.fault() == Fault::Crashed).then(|| fault.message());
         Some((blame.fault(), blame.rust_location(), fault.code(), ending))
@@ -110,7 +111,8 @@ impl Postmortem {
                 None => recurs = false,
             }
         }
-        let (options, diff) = (options.clone(), String::new());
+        let options = options.clone();
+        let diff = String::new();
         let postmortem = Self {
             failure,
             blame,
@@ -133,7 +135,8 @@ impl Postmortem {
         const MOST_GLOBALS: usize = 3;
         let texts = [self.before.source()?, self.after.as_ref()?]
             .map(|source| String::from_utf8_lossy(source.text()));
-        let (before, after) = (Listing::new(&texts[0]), Listing::new(&texts[1]));
+        let before = Listing::new(&texts[0]);
+        let after = Listing::new(&texts[1]);
         let quoted = self
             .failure
             .diagnostics()
@@ -289,13 +292,11 @@ pub(crate) fn failure_messages(failure: &Failure, input: &str) -> Vec<Message> {
         // A plugin's output was read back as a whole, where a linked pass's function is printed by itself.
         if quote.file == from_plugin && span.source().name() == from_plugin {
             let lines = span.source().text()[..span.range().end].rsplit(|&byte| byte == b'\n');
-            (quote.line, quote.printed) = (
-                lines
-                    .take_while(|line| !line.starts_with(b"define "))
-                    .count()
-                    + 1,
-                true,
-            );
+            quote.line = lines
+                .take_while(|line| !line.starts_with(b"define "))
+                .count()
+                + 1;
+            quote.printed = true;
         }
         if quote.printed {
             quote.file = format!("{input}, after {}", blame.pass());

@@ -194,7 +194,8 @@ impl<'a> Parser<'a> {
 
     fn parameters(&mut self) -> Result<Word<'a>, PipelineError> {
         let start = self.position;
-        let (mut depth, mut quote) = (0usize, None);
+        let mut depth = 0usize;
+        let mut quote = None;
         let mut bytes = self.text.bytes().enumerate().skip(start);
         while let Some((position, byte)) = bytes.next() {
             match (byte, quote) {

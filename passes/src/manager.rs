@@ -240,7 +240,9 @@ impl Manager<'_> {
         module: &mut Module,
         report: &mut Report,
     ) -> Result<(), Failure> {
-        let (first, last, mut context) = (stage.start, stage.end - 1, PassContext::new(&self.run));
+        let first = stage.start;
+        let last = stage.end - 1;
+        let mut context = PassContext::new(&self.run);
         context.place = (first, 0);
         let is_wanted = self.before(first, Unit::Module(module), &mut context);
         self.collect([&mut context].into_iter(), last, report);
@@ -495,7 +497,8 @@ fn batches(
     large.sort_by_key(|(_, f)| Reverse(f.instruction_capacity()));
     let mut editors = large.into_iter().chain(editors);
     std::iter::from_fn(move || {
-        let (mut batch, mut size) = (Vec::new(), 0);
+        let mut batch = Vec::new();
+        let mut size = 0;
         while size < BATCH
             && let Some(next) = editors.next()
         {

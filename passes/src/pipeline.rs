@@ -107,7 +107,8 @@ impl Pipeline {
     /// The pipeline as the part of a longer one, of `length` steps, that starts at `position`. Reports count so.
     pub fn placed_at(mut self, position: usize, length: usize) -> Self {
         for (step, position) in self.steps.iter_mut().zip(position..) {
-            (step.position, step.pipeline_length) = (position, length);
+            step.position = position;
+            step.pipeline_length = length;
         }
         self
     }

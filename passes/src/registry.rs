@@ -225,7 +225,9 @@ impl Registry {
 
     fn add(&mut self, entry: Entry) -> Result<()> {
         if let Some(first) = self.entries.get(&entry.info.name) {
-            let (name, first, second) = (&entry.info.name, first.source(), entry.source());
+            let name = &entry.info.name;
+            let first = first.source();
+            let second = entry.source();
             let message =
                 format!("two passes are named `{name}`: one from {first}, and one from {second}");
             return Err(Diagnostic::error(Kind::InvalidPass, message).help("rename one of them"));

@@ -15,7 +15,8 @@ type Fault = (
 );
 
 fn swap(f: &mut FunctionEditor, inst: Inst, first: usize, second: usize) -> Result<()> {
-    let (a, b) = (f.operand(inst, first), f.operand(inst, second));
+    let a = f.operand(inst, first);
+    let b = f.operand(inst, second);
     f.set_operand(inst, first, b)
         .and_then(|()| f.set_operand(inst, second, a))
 }

@@ -65,14 +65,15 @@ fn phases(file: &Path) -> [f64; 5] {
             .as_secs_f64()
             * 1e3
     };
-    let (source, read) = (Source::new("", std::fs::read(file).unwrap()), lap());
-    let (mut module, parse) = (Module::parse(source, None).unwrap().0, lap());
-    let (_, verify) = (module.verify(), lap());
+    let source = Source::new("", std::fs::read(file).unwrap());
+    let read = lap();
+    let mut module = Module::parse(source, None).unwrap().0;
+    let parse = lap();
+    let _ = module.verify();
+    let verify = lap();
     let pipeline: Pipeline = "mem2reg".parse().unwrap();
-    let (_, pass) = (
-        pipeline.run_with(&mut module, &Options::default().verify(false), &[]),
-        lap(),
-    );
+    let _ = pipeline.run_with(&mut module, &Options::default().verify(false), &[]);
+    let pass = lap();
     module.write_to(std::io::sink()).unwrap();
     [read, parse, verify, pass, lap()]
 }
@@ -144,10 +145,8 @@ fn chart(rows: &[(String, f64, f64)]) -> String {
 fn main() {
     let irpipe = format!("{ROOT}/target/release/irpipe");
     // opt verifies its input and output anyway, and its `verify` pass is slow on debug info, so this is its best case.
-    let (theirs, ours) = (
-        ["opt-22", "-S", "-passes=mem2reg"],
-        [&*irpipe, "-passes=mem2reg,verify"],
-    );
+    let theirs = ["opt-22", "-S", "-passes=mem2reg"];
+    let ours = [&*irpipe, "-passes=mem2reg,verify"];
     let corpus = irpipe_testsuite::corpus();
     let mut files: Vec<PathBuf> = corpus
         .read_dir()
@@ -165,7 +164,9 @@ fn main() {
         "| File | MB | opt, ms | irpipe, ms | Speed | With `-j1` | Memory | Cost of verifying |"
     );
     println!("| --- | --: | --: | --: | --: | --: | --: | --: |");
-    let (mut rows, mut memory, mut overheads) = (Vec::new(), Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut memory = Vec::new();
+    let mut overheads = Vec::new();
     for file in &files {
         let commands = [
             &theirs[..],
@@ -175,12 +176,10 @@ fn main() {
             &[&irpipe, LONG_PIPELINE, "-disable-verify"],
         ];
         let [opt, all, one, checked, unchecked] = best(commands, file, ROUNDS);
-        let (speed, alone, share, overhead) = (
-            opt.0 / all.0,
-            opt.0 / one.0,
-            all.1 / opt.1,
-            checked.0 / unchecked.0,
-        );
+        let speed = opt.0 / all.0;
+        let alone = opt.0 / one.0;
+        let share = all.1 / opt.1;
+        let overhead = checked.0 / unchecked.0;
         println!(
             "| {} | {:.1} | {:.0} | {:.0} | {speed:.1}x | {alone:.1}x | {share:.2} | {:+.0}% |",
             name(file),

@@ -11,7 +11,8 @@ irpipe::module_pass!(
 
 fn count_calls(module: &mut Module) -> Result<()> {
     let functions: Vec<Global> = module.functions().map(|f| f.as_global()).collect();
-    let (zero, one) = (module.int(Type::I64, 0), module.int(Type::I64, 1));
+    let zero = module.int(Type::I64, 0);
+    let one = module.int(Type::I64, 1);
     let mut counters = Vec::new();
     for function in functions {
         let mut counter = GlobalInfo::variable("", Type::I64);

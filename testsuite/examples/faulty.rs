@@ -33,7 +33,8 @@ irpipe::function_pass!(
 
 fn use_erased(f: &mut FunctionEditor) -> Result<()> {
     for sum in sums(f) {
-        let (first, block) = (f.operand(sum, 0), f.block_of(sum));
+        let first = f.operand(sum, 0);
+        let block = f.block_of(sum);
         f.replace(sum, first)?;
         f.at_start(block).freeze(sum)?;
     }

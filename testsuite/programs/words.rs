@@ -10,7 +10,8 @@ pub enum Token {
 
 pub fn tally(text: &str) -> Result<BTreeMap<String, i64>, Token> {
     let token = |piece: &str| piece.parse().map_or_else(|_| Token::Word(piece.to_lowercase()), Token::Number);
-    let (mut totals, mut current) = (BTreeMap::new(), None);
+    let mut totals = BTreeMap::new();
+    let mut current = None;
     for token in text.split_whitespace().map(token) {
         match (token, current.clone()) {
             (Token::Word(word), _) => current = Some(word),

@@ -98,10 +98,8 @@ fn store() -> MutexGuard<'static, Store> {
 
 /// Zeroed memory in whole huge pages, or null.
 fn map(size: usize) -> *mut u8 {
-    let (size, access) = (
-        size.next_multiple_of(HUGE_PAGE),
-        libc::PROT_READ | libc::PROT_WRITE,
-    );
+    let size = size.next_multiple_of(HUGE_PAGE);
+    let access = libc::PROT_READ | libc::PROT_WRITE;
     // SAFETY: a new anonymous mapping overlaps nothing, and the advice does not change its contents.
     unsafe {
         let start = libc::mmap(
@@ -377,7 +375,8 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             for round in 0..3000 {
                 let bits = random.u32(..if round % 50 == 0 { 25 } else { 13 });
-                let (size, byte) = (random.usize(1..=1 << bits), random.u8(..));
+                let size = random.usize(1..=1 << bits);
+                let byte = random.u8(..);
                 let old = shared.lock().unwrap().swap_remove(random.usize(..190));
                 let alignment = 1 << random.u32(..8);
                 let new = if random.bool() {

@@ -186,7 +186,8 @@ pub(crate) fn respell(
     words: &[OsString],
     is_pass: impl Fn(&str) -> bool,
 ) -> Result<Vec<OsString>, UsageError> {
-    let (mut respelt, mut old_passes) = (words.to_vec(), Vec::new());
+    let mut respelt = words.to_vec();
+    let mut old_passes = Vec::new();
     let mut positions = 1..words.len();
     while let Some(position) = positions.next() {
         let word = words[position].to_string_lossy();

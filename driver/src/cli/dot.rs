@@ -37,7 +37,8 @@ fn graph(f: &Function) -> String {
         let code = f
             .instructions_in(block)
             .map(|inst| format!("  {}\\l", escaped(&f.display_inst(inst))));
-        let (from, name) = (block.index(), escaped(&f.display(block)[1..]));
+        let from = block.index();
+        let name = escaped(&f.display(block)[1..]);
         text += &format!(
             "  b{from} [label=\"{name}:\\l{}\"];\n",
             code.collect::<String>()

@@ -74,7 +74,8 @@ impl FailureFolder {
 
     /// Writes the script, and returns its command.
     fn put_script(&self, words: impl Iterator<Item = String>) -> io::Result<String> {
-        let (command, folder) = (shell_command(words), std::env::current_dir()?);
+        let command = shell_command(words);
+        let folder = std::env::current_dir()?;
         let folder = shell_command([folder.display().to_string()].into_iter());
         self.put(
             SCRIPT,
@@ -88,7 +89,8 @@ impl FailureFolder {
         let (true, Some(before)) = (!self.no_failure_dir, postmortem.before().source()) else {
             return;
         };
-        let (format, folder) = (job.arguments.diagnostics_format, self.failure_dir.display());
+        let format = job.arguments.diagnostics_format;
+        let folder = self.failure_dir.display();
         let path = |name| {
             let path = self.failure_dir.join(name).display().to_string();
             if path.starts_with('-') {

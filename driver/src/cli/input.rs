@@ -93,7 +93,8 @@ pub(super) fn refuse_other_format(source: &Source) -> Result<(), UsageError> {
         b"\0asm",
         b"!<arch>\n",
     ];
-    let (name, text) = (source.name(), source.text());
+    let name = source.name();
+    let text = source.text();
     let extension = Path::new(name)
         .extension()
         .and_then(|extension| extension.to_str());

@@ -48,10 +48,8 @@ impl<'a> Job<'a> {
                 false => crate::plugin::load(path, threads, &mut registry)?,
             }
         }
-        let (has_llvm_plugin, timeout) = (
-            !llvm_plugins.is_empty(),
-            arguments.pass_timeout.unwrap_or(DEFAULT_TIMEOUT),
-        );
+        let has_llvm_plugin = !llvm_plugins.is_empty();
+        let timeout = arguments.pass_timeout.unwrap_or(DEFAULT_TIMEOUT);
         Outside {
             opt_path: arguments.opt_path.clone(),
             llvm_plugins,

@@ -64,7 +64,8 @@ fn testing_bar() -> ProgressBar {
 
 /// Sets `format` as soon as the command line has been read.
 fn dispatch(format: &mut DiagnosticFormat) -> Result<ExitCode, UsageError> {
-    let (mut definition, registry) = (Arguments::command(), Registry::linked()?);
+    let mut definition = Arguments::command();
+    let registry = Registry::linked()?;
     let words = arguments::respell(&definition, &Vec::from_iter(std::env::args_os()), |name| {
         registry.contains(name)
     })?;

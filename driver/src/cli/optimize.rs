@@ -15,10 +15,8 @@ use super::{PASS_AT_FAULT, UsageError, bitcode, output};
 use crate::transcript::{Entry, transcript};
 
 pub(super) fn run(arguments: &Optimize, registry: Registry) -> Result<ExitCode, UsageError> {
-    let (mut job, format) = (
-        Job::new(&arguments.job, registry)?,
-        arguments.job.diagnostics_format,
-    );
+    let mut job = Job::new(&arguments.job, registry)?;
+    let format = arguments.job.diagnostics_format;
     if arguments.print_passes {
         return output::print(list_passes(&job.registry)).map(|()| ExitCode::SUCCESS);
     }
@@ -29,10 +27,8 @@ pub(super) fn run(arguments: &Optimize, registry: Registry) -> Result<ExitCode, 
         return output::print(format!("{pipeline}\n")).map(|()| ExitCode::SUCCESS);
     }
     job.options = options(job.options, arguments, &pipeline);
-    let (watcher, order) = (
-        arguments.watch.watcher(&pipeline, &job.registry)?,
-        arguments.watch.order(),
-    );
+    let watcher = arguments.watch.watcher(&pipeline, &job.registry)?;
+    let order = arguments.watch.order();
     let Some((source, module)) = job.read()? else {
         return Ok(ExitCode::FAILURE);
     };

@@ -115,7 +115,8 @@ impl Outside {
         module: &mut Module,
         options: &Options,
     ) -> Result<String, Failure> {
-        let (input, argument) = (module.to_string(), step.argument().unwrap_or_default());
+        let input = module.to_string();
+        let argument = step.argument().unwrap_or_default();
         let (
             program,
             Finished {

@@ -45,15 +45,15 @@ pub(super) fn filter(
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()?;
-    let (stdout, stderr) = (
-        collect(child.stdout.take(), SIZE_LIMIT)?,
-        collect(child.stderr.take(), MOST_STDERR)?,
-    );
-    let (stdin, input) = (child.stdin.take(), input.to_vec());
+    let stdout = collect(child.stdout.take(), SIZE_LIMIT)?;
+    let stderr = collect(child.stderr.take(), MOST_STDERR)?;
+    let stdin = child.stdin.take();
+    let input = input.to_vec();
     // A child that stops reading says why in its status, so a failed write adds nothing.
     std::thread::Builder::new().spawn(move || stdin.map(|mut stdin| stdin.write_all(&input)))?;
 
-    let (stdout, mut pause) = (stdout.recv_timeout(left()).ok(), Duration::from_micros(50));
+    let stdout = stdout.recv_timeout(left()).ok();
+    let mut pause = Duration::from_micros(50);
     let status = loop {
         match child.try_wait()? {
             Some(status) if stdout.is_some() => break Some(status),

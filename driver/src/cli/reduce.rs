@@ -63,11 +63,9 @@ impl Reduce {
                 _ = output::print(progress.best.text());
                 return 1;
             }
-            let (from, to, tests) = (
-                count_lines(&source),
-                count_lines(&progress.best),
-                progress.tests,
-            );
+            let from = count_lines(&source);
+            let to = count_lines(&progress.best);
+            let tests = progress.tests;
             let verb = if progress.is_cut_short {
                 "interrupted: went"
             } else {
@@ -169,7 +167,8 @@ fn reduce_failure(
             error.with_help("use `--test` with a script that runs the pipeline several times")
         );
     };
-    let (blame, format) = (postmortem.blame(), job.arguments.diagnostics_format);
+    let blame = postmortem.blame();
+    let format = job.arguments.diagnostics_format;
     Message::plain(
         Severity::Note,
         format!("{blame}; reducing the input of that pass"),

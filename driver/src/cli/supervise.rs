@@ -37,7 +37,8 @@ pub(super) fn supervise(
     search: impl FnOnce(&mut dyn FnMut(&Module) -> ControlFlow<(), bool>) -> Module,
     conclude: impl Fn(&Progress) -> u8 + Sync,
 ) -> u8 {
-    let (began, is_interrupted) = (Instant::now(), Arc::new(AtomicBool::new(false)));
+    let began = Instant::now();
+    let is_interrupted = Arc::new(AtomicBool::new(false));
     for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
         // Without the handler the search still runs, and Ctrl-C ends it as it ends any program.
         _ = signal_hook::flag::register(signal, is_interrupted.clone());
@@ -52,10 +53,13 @@ pub(super) fn supervise(
     let (searching, ticks) = mpsc::channel::<()>();
 
     std::thread::scope(|scope| {
-        let (conclude, must_stop, progress) = (&conclude, &must_stop, &progress);
+        let conclude = &conclude;
+        let must_stop = &must_stop;
+        let progress = &progress;
         scope.spawn(move || {
             // The line draws itself only on a terminal.
-            let (line, mut asked) = (ProgressBar::new_spinner(), None);
+            let line = ProgressBar::new_spinner();
+            let mut asked = None;
             while ticks.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                 let now = progress().clone();
                 if must_stop() && asked.get_or_insert_with(Instant::now).elapsed() >= GRACE {
@@ -84,10 +88,8 @@ pub(super) fn supervise(
                 .then(|| test(candidate))
                 .filter(|_| !is_interrupted.load(Ordering::Relaxed));
             let mut progress = progress();
-            (progress.tests, progress.is_cut_short) = (
-                progress.tests + usize::from(verdict.is_some()),
-                verdict.is_none(),
-            );
+            progress.tests = progress.tests + usize::from(verdict.is_some());
+            progress.is_cut_short = verdict.is_none();
             if let (Some(true), Some(source)) = (verdict, candidate.source()) {
                 progress.best = source.clone();
             }

@@ -224,7 +224,8 @@ fn diff(unit: Unit, before: &str, after: &str) -> String {
         )
         .unwrap_or_default();
     }
-    let (before, after) = (Listing::new(before), Listing::new(after));
+    let before = Listing::new(before);
+    let after = Listing::new(after);
     let names: Set<&str> = before
         .globals
         .keys()
@@ -268,11 +269,10 @@ impl Watcher<'_> {
         let Some(folder) = &self.flags.ir_dump_directory else {
             return write!(context, "{text}");
         };
-        let (position, width) = (step.position(), step.pipeline_length().to_string().len());
-        let (pass, when) = (
-            output::file_name(step.pass().name().as_bytes()),
-            when.to_lowercase(),
-        );
+        let position = step.position();
+        let width = step.pipeline_length().to_string().len();
+        let pass = output::file_name(step.pass().name().as_bytes());
+        let when = when.to_lowercase();
         let unit = function_of(unit).map_or("module".into(), |f| {
             format!("function-{}", output::file_name_of(f))
         });
@@ -372,11 +372,9 @@ impl Observer for Watcher<'_> {
     }
 
     fn after(&self, step: &Step, unit: Unit, _: bool, context: &mut PassContext) -> Result<()> {
-        let (flags, now, key) = (
-            self.flags,
-            Instant::now(),
-            function_of(unit).map(Function::as_global),
-        );
+        let flags = self.flags;
+        let now = Instant::now();
+        let key = function_of(unit).map(Function::as_global);
         let Some((start, before)) = self.state().running.swap_remove(&key) else {
             return Ok(());
         };

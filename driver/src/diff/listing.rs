@@ -29,7 +29,9 @@ pub(crate) struct Numbered<'t>(Map<(u8, u32), &'t str>);
 
 /// The code of a line, and the numbers in it.
 fn scan(line: &str) -> (&str, Vec<Number>) {
-    let (bytes, mut numbers, mut in_string) = (line.as_bytes(), Vec::new(), false);
+    let bytes = line.as_bytes();
+    let mut numbers = Vec::new();
+    let mut in_string = false;
     let number = |sigil, start: usize| {
         let digits = start
             ..start
@@ -149,7 +151,9 @@ pub(crate) struct Listing<'t> {
 
 impl<'t> Listing<'t> {
     pub(crate) fn new(text: &'t str) -> Self {
-        let (mut listing, mut open, mut end) = (Self::default(), None, 0);
+        let mut listing = Self::default();
+        let mut open = None;
+        let mut end = 0;
         for line in text.split_inclusive('\n') {
             let start = end;
             end += line.len();

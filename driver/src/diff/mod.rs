@@ -36,10 +36,8 @@ pub(crate) fn align<T: Eq + Hash>(
     input.update_after(after);
     let mut diff = Diff::compute(Algorithm::Myers, &input);
     diff.postprocess_no_heuristic(&input);
-    let (mut old, mut new) = (
-        (0..input.before.len()).peekable(),
-        (0..input.after.len()).peekable(),
-    );
+    let mut old = (0..input.before.len()).peekable();
+    let mut new = (0..input.after.len()).peekable();
     let next = || match old.next_if(|&at| diff.is_removed(at as u32)) {
         Some(removed) => Some((Some(removed), None)),
         None => match new.next_if(|&at| diff.is_added(at as u32)) {
@@ -87,10 +85,8 @@ impl Alignment {
         // A line that was changed in place still defines the same value.
         let gaps = pairs.split(|(old, new)| old.is_some() && new.is_some());
         let changed = gaps.filter(|gap| gap.len() > 1).flat_map(|gap| {
-            let (old, new) = (
-                Vec::from_iter(gap.iter().flat_map(|at| at.0)),
-                Vec::from_iter(gap.iter().flat_map(|at| at.1)),
-            );
+            let old = Vec::from_iter(gap.iter().flat_map(|at| at.0));
+            let new = Vec::from_iter(gap.iter().flat_map(|at| at.1));
             if old.len() == new.len()
                 && old
                     .iter()
@@ -156,7 +152,8 @@ fn pair_anchors(before: &[Line], after: &[Line]) -> Map<u32, u32> {
                 .map(|pair| (pair, usize::MAX / 2)),
         );
     }
-    let (old_blocks, new_blocks) = (blocks(before), blocks(after));
+    let old_blocks = blocks(before);
+    let new_blocks = blocks(after);
     for (old, new) in matches(&align(keys(before, |_| None), keys(after, |_| None))) {
         // A block is where its code is, even if a branch to it was flipped or redirected. Labels and branches all look
         // alike, and say less.
@@ -181,7 +178,8 @@ fn pair_anchors(before: &[Line], after: &[Line]) -> Map<u32, u32> {
         }
     }
     votes.sort_by_key(|_, &weight| Reverse(weight));
-    let (mut numbers, mut taken) = (Map::default(), Set::default());
+    let mut numbers = Map::default();
+    let mut taken = Set::default();
     for (old, new) in votes.into_keys() {
         if !numbers.contains_key(&old) && taken.insert(new) {
             numbers.insert(old, new);
@@ -226,7 +224,8 @@ pub(crate) fn excerpt(rows: &[Row], focus: Option<usize>) -> String {
         .count();
     shown.sort_unstable();
 
-    let (mut text, mut next) = (String::new(), 0);
+    let mut text = String::new();
+    let mut next = 0;
     for at in shown {
         let (sign, line) = &rows[at];
         let cut = line.floor_char_boundary(WIDEST);

@@ -113,7 +113,8 @@ impl Plugin {
                 format!("{self} failed: {cause}"),
             )]
         };
-        let (first, last) = (&steps[0], &steps[steps.len() - 1]);
+        let first = &steps[0];
+        let last = &steps[steps.len() - 1];
         let input = match module.source() {
             // Nothing has run yet, so messages can point into the user's own file.
             Some(source) if first.position() == 1 => source.clone(),

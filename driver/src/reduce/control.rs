@@ -30,7 +30,8 @@ fn cut(f: &mut FunctionEditor, block: Block, is_cut: impl Fn(usize, Block) -> bo
     ) {
         (Op::Switch { default, .. }, Some(first)) if kept.len() > 1 => {
             // Where the default goes, the first case that stays takes its place.
-            let (mut edge, mut is_promoted) = (0, is_cut(0, default));
+            let mut edge = 0;
+            let mut is_promoted = is_cut(0, default);
             f.retain_cases(terminator, |_, to| {
                 edge += 1;
                 !is_cut(edge, to) && !std::mem::take(&mut is_promoted)

@@ -108,7 +108,8 @@ fn change_parameters(
     else {
         return Ok(());
     };
-    let (mut parameters, old_count) = (old.to_vec(), old.len());
+    let mut parameters = old.to_vec();
+    let old_count = old.len();
     change(&mut parameters);
     let make = if is_variadic {
         Module::variadic_function_type
@@ -128,10 +129,8 @@ pub(super) fn turn_into_arguments(module: &mut Module, choice: &mut Choice) -> R
     for function in uncalled_functions(module) {
         let f = module.edit(function)?;
         let is_data = |&inst: &Inst| f.is_used(inst) && f.type_of(inst) != Type::TOKEN;
-        let (chosen, first) = (
-            choice.among(removable(&f).into_iter().filter(is_data)),
-            f.arguments().len(),
-        );
+        let chosen = choice.among(removable(&f).into_iter().filter(is_data));
+        let first = f.arguments().len();
         let types: Vec<Type> = chosen.iter().map(|&inst| f.type_of(inst)).collect();
         drop(f);
         if !chosen.is_empty() {
@@ -166,7 +165,8 @@ pub(super) fn remove_arguments(module: &mut Module, choice: &mut Choice) -> Resu
                 );
             })?;
             let mut f = module.edit(function)?;
-            let (old, new) = (f.argument(from), f.argument(to));
+            let old = f.argument(from);
+            let new = f.argument(to);
             let name = f.name_of(old).to_vec();
             f.replace_uses(old, new)?;
             f.set_name(old, "")?;

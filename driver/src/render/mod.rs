@@ -75,7 +75,8 @@ pub(crate) fn first_messages<'a>(
         .map(|&diagnostic| Message::from(diagnostic))
         .collect();
     if all.len() > shown.len() {
-        let (hidden, errors) = (all.len() - shown.len(), errors.saturating_sub(most));
+        let hidden = all.len() - shown.len();
+        let errors = errors.saturating_sub(most);
         let count = match hidden {
             1 => "1 more message is not shown".into(),
             _ if errors == hidden => format!("{hidden} more errors are not shown"),

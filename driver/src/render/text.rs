@@ -120,7 +120,8 @@ fn with_true_column(text: String, quote: &Quote) -> String {
 /// Rebuilds the source around some labels. Lines that are not known stay empty, and are folded away: the renderer
 /// shows a line without a label only where it alone parts two labelled ones.
 fn snippet<'a>(passage: &[&'a Quote], primary: &Quote) -> Snippet<'a, Annotation<'a>> {
-    let (mut source, mut annotations) = (String::new(), Vec::new());
+    let mut source = String::new();
+    let mut annotations = Vec::new();
     let mut lines = passage
         .chunk_by(|first, second| first.line == second.line)
         .peekable();

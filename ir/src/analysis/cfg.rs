@@ -52,7 +52,8 @@ impl Cfg {
     /// A shortest path from the entry to `end` over the edges that `is_open` accepts; just `end` if there is none.
     #[track_caller]
     pub fn shortest_path(&self, end: Block, is_open: impl Fn(Block, Block) -> bool) -> Vec<Block> {
-        let (start, mut came_from) = (self.block(0), vec![None; self.0.block_of_node.len()]);
+        let start = self.block(0);
+        let mut came_from = vec![None; self.0.block_of_node.len()];
         let mut queue = VecDeque::from([start]);
         while let Some(from) = queue.pop_front().filter(|&from| from != end) {
             for to in self

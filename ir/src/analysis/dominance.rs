@@ -108,7 +108,8 @@ impl DominatorTree {
     /// Whether every path to `block` takes the edge from `from` to `to`. One of two parallel edges dominates nothing.
     #[track_caller]
     pub fn edge_dominates(&self, from: Block, to: Block, block: Block) -> bool {
-        let (graph, to) = (self.cfg.graph(), self.cfg.node(to));
+        let graph = self.cfg.graph();
+        let to = self.cfg.node(to);
         let ways_in = |node| {
             graph
                 .predecessors(node)

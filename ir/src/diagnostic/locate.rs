@@ -196,7 +196,8 @@ impl<'f, 'm> Locator<'f, 'm> {
             .filter_map(|label| local_of(&label.site))
             .collect();
         for (at, &local) in locals.iter().enumerate() {
-            let (made, changed) = (f.made_by(local), f.changed_by(local));
+            let made = f.made_by(local);
+            let changed = f.changed_by(local);
             for (verb, author) in [
                 ("created", made),
                 ("changed", changed.filter(|_| changed != made)),

@@ -17,7 +17,8 @@ pub(super) struct SplitEntries {
 impl FunctionEditor<'_> {
     #[track_caller]
     fn new_block(&mut self, previous: u32, name: &[u8]) -> Block {
-        let (author, body) = (self.author(), self.body_mut());
+        let author = self.author();
+        let body = self.body_mut();
         let id = body.arena.add_blocks(&[BlockData::new(Name::NONE)]);
         body.link_block(id, previous);
         body.history
@@ -47,7 +48,8 @@ impl FunctionEditor<'_> {
             self.live(after)?;
         }
         if after != Some(block) {
-            let (author, body) = (self.author(), self.body_mut());
+            let author = self.author();
+            let body = self.body_mut();
             body.unlink_block(block.id);
             body.link_block(block.id, after.map_or(NONE, |after| after.id));
             body.history.note(raw, Deed::Changed, author);
@@ -105,7 +107,8 @@ impl FunctionEditor<'_> {
             self.retain_incoming(phi, |_, from| !doomed.contains(&from.id))?;
         }
         self.erase_rows(rows.into_iter());
-        let (author, body) = (self.author(), self.body_mut());
+        let author = self.author();
+        let body = self.body_mut();
         for id in doomed {
             body.unlink_block(id);
             body.block_mut(id).erased = true;
@@ -119,7 +122,8 @@ impl FunctionEditor<'_> {
     #[track_caller]
     pub fn split_block(&mut self, at: Inst, name: impl AsRef<[u8]>) -> Result<Block> {
         self.live(at)?;
-        let (old, opcode) = (self.block_of(at), self.opcode(at));
+        let old = self.block_of(at);
+        let opcode = self.opcode(at);
         if opcode == Opcode::Phi || opcode.is_pad() {
             let code = if opcode == Opcode::Phi {
                 Code::PhiPosition
@@ -143,7 +147,8 @@ impl FunctionEditor<'_> {
             .filter(|found| self.opcode(found.user()) == Opcode::Phi)
             .collect();
         let new = self.new_block(old.id, name.as_ref());
-        let (author, body) = (self.author(), self.body_mut());
+        let author = self.author();
+        let body = self.body_mut();
         for id in moved {
             body.unlink_row(id);
             body.link_row(id, new.id, NONE, author);
@@ -160,7 +165,8 @@ impl FunctionEditor<'_> {
     #[track_caller]
     fn target_position(&self, terminator: Inst, edge: usize) -> Result<usize> {
         self.live(terminator)?;
-        let (data, operands) = (self.data(terminator), self.raw_operands(terminator.id));
+        let data = self.data(terminator);
+        let operands = self.raw_operands(terminator.id);
         let position = match data.header.opcode {
             Opcode::Switch => edge.saturating_mul(2).saturating_add(1),
             Opcode::Br if operands.len() == 1 => edge,
@@ -213,10 +219,8 @@ impl FunctionEditor<'_> {
         name: impl AsRef<[u8]>,
     ) -> Result<Block> {
         let position = self.target_position(terminator, edge)?;
-        let (from, to) = (
-            self.block_of(terminator),
-            self.block_handle(self.raw_operands(terminator.id)[position].payload()),
-        );
+        let from = self.block_of(terminator);
+        let to = self.block_handle(self.raw_operands(terminator.id)[position].payload());
         if !self.can_split_edge(terminator, edge) {
             let message = format!(
                 "cannot split the edge from {} to {}",
@@ -262,7 +266,8 @@ impl FunctionEditor<'_> {
     /// They are looked for from whichever side has less to read, so that neither a switch with many cases nor a block
     /// with many predecessors makes splitting all its edges quadratic.
     fn find_entries(&self, from: Block, to: Block, entries: &mut Map<Inst, Vec<usize>>) {
-        let (f, known) = (self.view(), entries.len());
+        let f = self.view();
+        let known = entries.len();
         entries.extend(f.phis(to).map(|phi| (phi, Vec::new())));
         if f.uses(from)
             .nth(f.phis(to).map(|phi| f.incoming(phi).len()).sum())

@@ -220,7 +220,8 @@ impl<'m> FunctionEditor<'m> {
 impl Builder<'_, '_> {
     /// Goes on at the end of another block.
     pub fn switch_to(&mut self, block: Block) {
-        (self.place, self.model) = (Place::End(block), None);
+        self.place = Place::End(block);
+        self.model = None;
     }
 
     /// The block that instructions go into. A phi's entry for the code just built names this one.
@@ -386,7 +387,8 @@ impl Builder<'_, '_> {
             attachments,
             offset: NONE,
         };
-        let (author, body) = (self.editor.author(), self.editor.body_mut());
+        let author = self.editor.author();
+        let body = self.editor.body_mut();
         let id = body.add_row(data, &raw, author);
         body.link_row(id, block.id, next, author);
         if header.ty != Type::VOID.id && (self.is_new || !options.name.is_empty()) {
@@ -403,7 +405,8 @@ impl Builder<'_, '_> {
     #[track_caller]
     pub fn copy(&mut self, inst: Inst) -> Result<Inst> {
         self.live(inst)?;
-        let (data, operands) = (*self.data(inst), Vec::from_iter(self.operands(inst)));
+        let data = *self.data(inst);
+        let operands = Vec::from_iter(self.operands(inst));
         let location = self.options.location.replace(None);
         let copy = self.insert(data.header, operands)?;
         self.editor.body_mut().inst_mut(copy.id).attachments = data.attachments;
@@ -420,7 +423,8 @@ impl Builder<'_, '_> {
         let (block, next) = self.resolve()?;
         if next != inst.id {
             self.check_position(&self.data(inst).header, block, next, inst.id)?;
-            let (author, body) = (self.editor.author(), self.editor.body_mut());
+            let author = self.editor.author();
+            let body = self.editor.body_mut();
             body.unlink_row(inst.id);
             body.link_row(inst.id, block.id, next, author);
             body.changed(inst.id, author);

@@ -21,12 +21,11 @@ impl FunctionEditor<'_> {
         position: usize,
         value: impl Into<Value>,
     ) -> Result<()> {
-        let (_, value) = (self.live(inst)?, self.live(value)?);
+        let _ = self.live(inst)?;
+        let value = self.live(value)?;
         self.check_operand(inst.id, position, value)?;
-        let (slot, author) = (
-            self.data(inst).first_operand + position as u32,
-            self.author(),
-        );
+        let slot = self.data(inst).first_operand + position as u32;
+        let author = self.author();
         self.body_mut().write_slot(inst.id, slot, value, author);
         Ok(())
     }
@@ -86,7 +85,8 @@ impl FunctionEditor<'_> {
         for &value in values {
             operands.push(self.live(value)?);
         }
-        let (author, body) = (self.author(), self.body_mut());
+        let author = self.author();
+        let body = self.body_mut();
         body.truncate_operands(record.id, 1);
         body.push_operands(record.id, &operands, author);
         if values.len() != 1 {
@@ -112,7 +112,8 @@ impl FunctionEditor<'_> {
     fn set_header(&mut self, inst: Inst, header: Header) -> Result<()> {
         self.check_types(&header, self.raw_operands(inst.id))?;
         if header != self.data(inst).header {
-            let (author, body) = (self.author(), self.body_mut());
+            let author = self.author();
+            let body = self.body_mut();
             body.inst_mut(inst.id).header = header;
             body.changed(inst.id, author);
         }
@@ -239,7 +240,8 @@ impl FunctionEditor<'_> {
             ..site.clone()
         });
         self.check_types(&header, &operands)?;
-        let (author, body) = (self.author(), self.body_mut());
+        let author = self.author();
+        let body = self.body_mut();
         body.inst_mut(call.id).header = header;
         body.truncate_operands(call.id, 0);
         body.push_operands(call.id, &operands, author);
@@ -271,7 +273,8 @@ impl FunctionEditor<'_> {
             others.retain(|entry| entry[0] != name);
             others.extend(node.map(|node| [name, node.id]));
         }
-        let (author, body) = (self.author(), self.body_mut());
+        let author = self.author();
+        let body = self.body_mut();
         body.inst_mut(inst.id).attachments =
             Attachments::new(location, &others, |words| body.arena.add_attachments(words));
         body.changed(inst.id, author);
@@ -366,7 +369,8 @@ impl FunctionEditor<'_> {
         if count == data.operand_count {
             return;
         }
-        let (author, body) = (self.author(), self.body_mut());
+        let author = self.author();
+        let body = self.body_mut();
         // These edges are not new, whatever slot they land in.
         let edges = body.history.edges.len();
         kept.into_iter()

@@ -155,7 +155,8 @@ impl FunctionEditor<'_> {
         let Some(first) = uses.next() else {
             return Ok(());
         };
-        let (name, user) = (self.display(self.value(value)), first.user());
+        let name = self.display(self.value(value));
+        let user = first.user();
         let more = match uses.count() {
             0 => String::new(),
             1 => ", and has 1 more use".into(),
@@ -231,7 +232,8 @@ impl FunctionEditor<'_> {
     #[cold]
     #[track_caller]
     fn other_type(&self, old: Raw, new: Raw) -> Result<()> {
-        let (wanted, given) = (self.type_of_raw(old), self.type_of_raw(new));
+        let wanted = self.type_of_raw(old);
+        let given = self.type_of_raw(new);
         let [old, new] = [old, new].map(|raw| self.describe(self.value(raw)));
         let types = [given, wanted].map(|ty| self.display_type(ty));
         let message = format!(

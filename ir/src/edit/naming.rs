@@ -46,7 +46,8 @@ fn enter(table: &mut HashTable<(u32, Raw)>, text: &[u8], value: Raw) {
 }
 
 fn table_of(body: &Body, wanted: usize) -> HashTable<(u32, Raw)> {
-    let (mut table, arena) = (HashTable::new(), &body.arena);
+    let mut table = HashTable::new();
+    let arena = &body.arena;
     let mut add = |tag, id, name: Name| match name.read(arena.names()) {
         Some((text, _)) if family(text) == wanted => enter(&mut table, text, Raw::new(tag, id)),
         _ => {}
@@ -86,7 +87,8 @@ impl FunctionEditor<'_> {
     /// value to be numbered.
     #[track_caller]
     pub fn set_name(&mut self, value: impl Into<Value>, name: impl AsRef<[u8]>) -> Result<()> {
-        let (value, name) = (self.live(value)?, name.as_ref());
+        let value = self.live(value)?;
+        let name = name.as_ref();
         let problem = match () {
             () if !value.is_local() => "only instructions, arguments and blocks are named here",
             () if self.type_of_raw(value) == Type::VOID && !name.is_empty() => {

@@ -12,7 +12,8 @@ impl FunctionEditor<'_> {
     /// Where `new` is itself computed from `old`, as in `freeze old`, that one use stays.
     #[track_caller]
     pub fn replace_uses(&mut self, old: impl Into<Value>, new: impl Into<Value>) -> Result<()> {
-        let (old, new) = (self.live(old)?, self.live(new)?);
+        let old = self.live(old)?;
+        let new = self.live(new)?;
         self.check_same_type(old, new)?;
         let body = self.body();
         let is_spared =
@@ -40,7 +41,8 @@ impl FunctionEditor<'_> {
         {
             self.check_operand(user, (slot - body.inst(user).first_operand) as usize, new)?;
         }
-        let (author, body) = (self.author(), self.body_mut());
+        let author = self.author();
+        let body = self.body_mut();
         slots
             .iter()
             .for_each(|&(user, slot)| body.write_slot(user, slot, new, author));
@@ -50,13 +52,15 @@ impl FunctionEditor<'_> {
     /// Replaces every use of an instruction and erases it. An instruction without a name takes over the old one's.
     #[track_caller]
     pub fn replace(&mut self, inst: Inst, new: impl Into<Value>) -> Result<()> {
-        let (old, new) = (self.live(inst)?, self.live(new)?);
+        let old = self.live(inst)?;
+        let new = self.live(new)?;
         let replacement = self.value(new).as_inst();
         if replacement.is_some_and(|new| {
             new == inst
                 || self.opcode(new) != Opcode::Phi && self.raw_operands(new.id).contains(&old)
         }) {
-            let (old, new) = (self.describe(inst.into()), self.describe(self.value(new)));
+            let old = self.describe(inst.into());
+            let new = self.describe(self.value(new));
             let error = self.refusal(
                 Code::StillInUse,
                 format!("cannot replace {old} by {new}, which needs it"),
@@ -125,7 +129,8 @@ impl FunctionEditor<'_> {
             self.check_replacement(old, new)
                 .inspect_err(|_| self.reprieve(replaced.clone()))?;
         }
-        let (author, body) = (self.author(), self.body_mut());
+        let author = self.author();
+        let body = self.body_mut();
         for &(old, new) in replacements {
             body.redirect_uses(Value::from(old).raw, new.raw, NONE, author);
             body.erase_row(old.id, author);
@@ -141,7 +146,8 @@ impl FunctionEditor<'_> {
             .as_inst()
             .is_some_and(|new| self.body().is_doomed(new.id))
         {
-            let (old, new) = (self.describe(old.into()), self.describe(new));
+            let old = self.describe(old.into());
+            let new = self.describe(new);
             let error = self.refusal(
                 Code::InvalidEdit,
                 format!("cannot replace {old} by {new}, which goes too"),

@@ -46,8 +46,8 @@ impl Body {
         operands: &[Raw],
         author: AuthorId,
     ) -> u32 {
-        (data.first_operand, data.operand_count) =
-            (self.arena.add_operands(operands), operands.len() as u32);
+        data.first_operand = self.arena.add_operands(operands);
+        data.operand_count = operands.len() as u32;
         data.header.flags = data.header.flags - Flags::ROOMY;
         let id = self.arena.add_instructions(&[data]);
         assert!(id < 1 << 29, "a function body is too large");
@@ -73,11 +73,11 @@ impl Body {
             _ => self.inst_mut(previous).next = id,
         }
         let data = self.inst_mut(id);
-        (data.block, data.previous, data.next) = (block, previous, next);
-        let (opcode, operands) = (
-            data.header.opcode,
-            data.first_operand..data.first_operand + data.operand_count,
-        );
+        data.block = block;
+        data.previous = previous;
+        data.next = next;
+        let opcode = data.header.opcode;
+        let operands = data.first_operand..data.first_operand + data.operand_count;
         if opcode.is_terminator() {
             self.touch_cfg();
         }
@@ -92,10 +92,8 @@ impl Body {
         let Some(positions) = self.positions.get_mut() else {
             return;
         };
-        let (low, high) = (
-            positions.get(previous as usize).copied(),
-            positions.get(next as usize).copied(),
-        );
+        let low = positions.get(previous as usize).copied();
+        let high = positions.get(next as usize).copied();
         let position = match (low, high) {
             (Some(low), Some(high)) => (high - low > 1).then(|| low + STEP.min((high - low) / 2)),
             (Some(low), None) => low.checked_add(Self::POSITION_GAP),
@@ -114,11 +112,10 @@ impl Body {
     #[inline(always)]
     pub(super) fn unlink_row(&mut self, id: u32) {
         let data = self.inst_mut(id);
-        let (block, opcode) = (data.block, data.header.opcode);
-        let (previous, next) = (
-            std::mem::replace(&mut data.previous, NONE),
-            std::mem::replace(&mut data.next, NONE),
-        );
+        let block = data.block;
+        let opcode = data.header.opcode;
+        let previous = std::mem::replace(&mut data.previous, NONE);
+        let next = std::mem::replace(&mut data.next, NONE);
         match previous {
             NONE => self.block_mut(block).first = next,
             _ => self.inst_mut(previous).next = next,
@@ -136,10 +133,8 @@ impl Body {
     #[inline(always)]
     pub(super) fn truncate_operands(&mut self, id: u32, count: u32) {
         let data = self.inst_mut(id);
-        let (first, old) = (
-            data.first_operand,
-            std::mem::replace(&mut data.operand_count, count),
-        );
+        let first = data.first_operand;
+        let old = std::mem::replace(&mut data.operand_count, count);
         if let Some(uses) = self.uses.get_mut() {
             (first + count..first + old)
                 .for_each(|slot| uses.unlink(self.arena.operands()[slot as usize], slot));
@@ -215,7 +210,8 @@ impl Body {
     pub(super) fn push_operands(&mut self, id: u32, extra: &[Raw], author: AuthorId) {
         const FILLER: Raw = Raw::new(Tag::SmallInt, 0);
         let data = *self.inst(id);
-        let (count, needed) = (data.operand_count, data.operand_count + extra.len() as u32);
+        let count = data.operand_count;
+        let needed = data.operand_count + extra.len() as u32;
         let room = |count: u32| count.next_power_of_two().max(4);
         if !data.header.flags.contains(Flags::ROOMY) || needed > room(count) {
             let mut moved = smallvec::SmallVec::<[Raw; 16]>::from_slice(self.operands_of(&data));
@@ -250,17 +246,16 @@ impl Body {
             _ => self.block_mut(next).previous = id,
         }
         let data = self.block_mut(id);
-        (data.previous, data.next) = (previous, next);
+        data.previous = previous;
+        data.next = next;
         self.touch_cfg();
         self.touch();
     }
 
     pub(super) fn unlink_block(&mut self, id: u32) {
         let data = self.block_mut(id);
-        let (previous, next) = (
-            std::mem::replace(&mut data.previous, NONE),
-            std::mem::replace(&mut data.next, NONE),
-        );
+        let previous = std::mem::replace(&mut data.previous, NONE);
+        let next = std::mem::replace(&mut data.next, NONE);
         match previous {
             NONE => self.first_block = next,
             _ => self.block_mut(previous).next = next,
@@ -289,10 +284,8 @@ impl Body {
                     next: row(data.next),
                     ..*data
                 };
-                (copy.first_operand, copy.header.flags) = (
-                    draft.operands.len() as u32,
-                    data.header.flags - Flags::ROOMY,
-                );
+                copy.first_operand = draft.operands.len() as u32;
+                copy.header.flags = data.header.flags - Flags::ROOMY;
                 draft.instructions.push(copy);
                 let operand = |&raw: &Raw| {
                     if raw.tag() == Tag::Inst {
@@ -312,8 +305,9 @@ impl Body {
         });
         body.history
             .keep_instructions(self.rows().map(|(id, _)| id));
-        (body.erased, body.revision, body.cfg_revision) =
-            (0, self.revision + 1, self.cfg_revision + 1);
+        body.erased = 0;
+        body.revision = self.revision + 1;
+        body.cfg_revision = self.cfg_revision + 1;
         body
     }
 }

@@ -100,11 +100,9 @@ impl Machine<'_> {
             return Err(self.invalid_pointer(pointer));
         }
         let object = self.object(id)?;
-        let (offset, is_live, is_constant) = (
-            object.offset(&pointer.bits),
-            object.is_live,
-            object.is_constant,
-        );
+        let offset = object.offset(&pointer.bits);
+        let is_live = object.is_live;
+        let is_constant = object.is_constant;
         if let Some(initializer) = object.pending.take() {
             self.initialize((id, 0), initializer, 0)?;
         }
@@ -117,10 +115,8 @@ impl Machine<'_> {
             }
             return Ok((id, offset as i64));
         }
-        let (name, verb) = (
-            self.describe_object(id),
-            ["read", "write", "promised access"][access as usize],
-        );
+        let name = self.describe_object(id);
+        let verb = ["read", "write", "promised access"][access as usize];
         Err(undefined(match self.object(id)?.size {
             _ if !is_live => format!("{verb} of {name}, whose lifetime has ended or not begun"),
             Some(length) if !is_inside => {
@@ -180,7 +176,8 @@ impl Machine<'_> {
 
     /// Writes a constant into a fresh object, whose other bytes are zero.
     fn initialize(&mut self, (id, offset): Spot, constant: Value, depth: u32) -> Step<()> {
-        let (module, ty) = (self.module, self.module.type_of(constant));
+        let module = self.module;
+        let ty = self.module.type_of(constant);
         self.spend(1)?;
         match (module.constant(constant), module.type_kind(ty)) {
             (Some(Constant::Zero), _) => Ok(()),
@@ -205,7 +202,8 @@ impl Machine<'_> {
                 self.initialize((id, offset + start.unwrap_or(0) as i64), member, depth + 1)
             }),
             _ => {
-                let (shape, value) = (self.shape(ty)?, self.constant(constant)?);
+                let shape = self.shape(ty)?;
+                let value = self.constant(constant)?;
                 self.put((id, offset), &shape, &value)
             }
         }
@@ -215,7 +213,8 @@ impl Machine<'_> {
     #[inline]
     pub fn read(&mut self, (id, offset): Spot, size: u64, hint: Option<&Shape>) -> Step<Bytes> {
         let object = &*self.object(id)?;
-        let (fill, offsets) = (object.fill, offset..offset + size as i64);
+        let fill = object.fill;
+        let offsets = offset..offset + size as i64;
         if let Some(bytes) = offsets.clone().map(|offset| object.get(offset)).collect() {
             return Ok(bytes);
         }
@@ -366,7 +365,8 @@ impl Machine<'_> {
                     .and_then(|value| self.put((id, offset), &whole, &value))
             }
             _ => {
-                let (bits, mut value) = (shape.bits(), value.scalar().clone());
+                let bits = shape.bits();
+                let mut value = value.scalar().clone();
                 if bits % 8 != 0 && self.mode == Mode::Before {
                     let spare = &Word::ones(bits.next_multiple_of(8)) ^ &Word::ones(bits);
                     value = Scalar::partly(
@@ -410,7 +410,9 @@ impl Machine<'_> {
 
     /// Regroups the bits of a scalar or vector. Poison spreads to each lane that it overlaps.
     pub fn bitcast(&mut self, from: &Shape, to: &Shape, value: &Val) -> Step<Val> {
-        let (source, target, lanes) = (from.lane().bits(), to.lane().bits(), value.parts());
+        let source = from.lane().bits();
+        let target = to.lane().bits();
+        let lanes = value.parts();
         let count = lanes.len() as u32;
         let mut next = 0;
         to.fill(&mut |shape| {
@@ -430,7 +432,9 @@ impl Machine<'_> {
             } else {
                 at * target
             };
-            let (mut bits, mut loose, mut state) = (Word::ZERO, Word::ZERO, State::Known);
+            let mut bits = Word::ZERO;
+            let mut loose = Word::ZERO;
+            let mut state = State::Known;
             for position in (low / source..=(low + target - 1) / source).rev() {
                 let lane = lanes[(if self.is_big_endian {
                     count - 1 - position
@@ -439,11 +443,9 @@ impl Machine<'_> {
                 }) as usize]
                     .scalar();
                 let lane = self.observe(lane, source);
-                (bits, loose, state) = (
-                    &bits.shl(source) | &lane.bits,
-                    &loose.shl(source) | lane.loose(),
-                    state.max(lane.state),
-                );
+                bits = &bits.shl(source) | &lane.bits;
+                loose = &loose.shl(source) | lane.loose();
+                state = state.max(lane.state);
             }
             Ok(Scalar::partly(bits, loose, state)
                 .rearranged(|word| word.shr(low % source).wrap(target)))
@@ -471,15 +473,18 @@ impl Machine<'_> {
         base: &Scalar,
         indices: &[(u32, &Scalar)],
     ) -> Step<Scalar> {
-        let (module, width) = (self.module, self.module.layout.index_bits(space));
+        let module = self.module;
+        let width = self.module.layout.index_bits(space);
         let is_signed = flags.intersects(Flags::IN_BOUNDS | Flags::NUSW);
         let base = if base.is_known() {
             base.clone()
         } else {
             self.settle(base, width)
         };
-        let (mut ty, mut address, mut total, mut state) =
-            (None, base.bits.wrap(width), Word::ZERO, base.state);
+        let mut ty = None;
+        let mut address = base.bits.wrap(width);
+        let mut total = Word::ZERO;
+        let mut state = base.state;
         for &(bits, index) in indices {
             let index = self.settle(index, bits);
             let truncation = if bits <= width {
@@ -503,8 +508,11 @@ impl Machine<'_> {
                     .filter(|_| !module.is_scalable(next))
                     .ok_or_else(|| unknown("a scalable vector"))?,
             );
-            let (step, unsigned_step) = (&count.signed(width) * &stride, &count * &stride);
-            (ty, state, total) = (Some(next), state.max(index.state), &total + &step);
+            let step = &count.signed(width) * &stride;
+            let unsigned_step = &count * &stride;
+            ty = Some(next);
+            state = state.max(index.state);
+            total = &total + &step;
             let wraps = is_signed
                 && !(step.fits(width, true)
                     && total.fits(width, true)
@@ -553,10 +561,8 @@ impl Machine<'_> {
 pub(super) fn encode(value: &Scalar, size: u32, is_big_endian: bool) -> Bytes {
     let byte = |part: u32| {
         let shift = 8 * if is_big_endian { size - 1 - part } else { part };
-        let (bits, loose) = (
-            value.bits.shr(shift).low() as u8,
-            value.loose().shr(shift).low() as u8,
-        );
+        let bits = value.bits.shr(shift).low() as u8;
+        let loose = value.loose().shr(shift).low() as u8;
         let state = if loose == 0 && !value.is_poison() {
             State::Known
         } else {

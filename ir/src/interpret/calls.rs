@@ -112,7 +112,8 @@ impl Call {
 
 impl<'m> Machine<'m> {
     fn prepare(&mut self, f: &Function<'m>, inst: Inst) -> Step<Call> {
-        let (module, operand) = (self.module, f.operand(inst, 0));
+        let module = self.module;
+        let operand = f.operand(inst, 0);
         let (callee, function) = match module.constant(operand) {
             Some(Constant::InlineAsm(asm)) => (Callee::Assembly(asm.clone()), None),
             Some(Constant::Global(global)) if module.global(global).name.starts_with(b"llvm.") => (
@@ -157,7 +158,8 @@ impl<'m> Machine<'m> {
             }
         }
         for (position, argument) in f.call_arguments(inst).enumerate() {
-            let (ty, mut value) = (f.type_of(argument), self.operand(f, argument)?);
+            let ty = f.type_of(argument);
+            let mut value = self.operand(f, argument)?;
             let [own, callees] = call.attributes(module, Place::Parameter(position));
             value = self.apply_attributes(own, ty, value)?;
             if !self.enters(function) {
@@ -180,7 +182,8 @@ impl<'m> Machine<'m> {
     }
 
     pub fn call(&mut self, f: &Function<'m>, inst: Inst) -> Step<Option<Pause>> {
-        let (module, call) = (self.module, self.prepare(f, inst)?);
+        let module = self.module;
+        let call = self.prepare(f, inst)?;
         if let Some(callee) = call
             .function
             .filter(|_| self.enters(call.function))
@@ -296,14 +299,12 @@ impl<'m> Machine<'m> {
             return Ok(argument.clone());
         }
         let is_private = has_effects && call.has(module, Place::Result, AttributeKind::NoAlias);
-        let (shape, wishes) = (
-            self.shape(call.result)?,
-            Wishes {
-                may_be_undefined: false,
-                is_private,
-                is_apart: is_private,
-            },
-        );
+        let shape = self.shape(call.result)?;
+        let wishes = Wishes {
+            may_be_undefined: false,
+            is_private,
+            is_apart: is_private,
+        };
         self.world.borrow_mut().value(key, &shape, wishes)
     }
 
@@ -321,7 +322,8 @@ impl<'m> Machine<'m> {
     }
 
     pub fn finish_call(&mut self, result: Val) -> Step<()> {
-        let (f, inst) = (self.function(), self.frame().at);
+        let f = self.function();
+        let inst = self.frame().at;
         let ty = f.type_of(inst);
         if f.call_attributes(inst, Place::Function)
             .has(AttributeKind::NoReturn)
@@ -386,7 +388,8 @@ impl<'m> Machine<'m> {
                     .as_type()
             })
         };
-        let (mut starts, mut size) = (Vec::new(), 0);
+        let mut starts = Vec::new();
+        let mut size = 0;
         for (at, (ty, _)) in arguments.iter().enumerate() {
             let (start, end) = self.variadic_slot(size, pointee(at).unwrap_or(*ty));
             starts.push(start);
@@ -459,10 +462,8 @@ impl<'m> Machine<'m> {
     }
 
     pub fn next_variadic(&mut self, list: &Scalar, ty: Type) -> Step<Val> {
-        let (field, pointer) = (
-            self.advanced(list, self.variadic_list_layout().1),
-            Shape::Pointer(self.pointer_bits),
-        );
+        let field = self.advanced(list, self.variadic_list_layout().1);
+        let pointer = Shape::Pointer(self.pointer_bits);
         let next = self.load(&field, &pointer)?.scalar().clone();
         if next.state != State::Known {
             return Err(undefined("`va_arg` on a list that was not started"));
@@ -474,7 +475,8 @@ impl<'m> Machine<'m> {
             &pointer,
             &self.advanced(&next, end - address).into(),
         )?;
-        let (shape, slot) = (self.shape(ty)?, self.advanced(&next, start - address));
+        let shape = self.shape(ty)?;
+        let slot = self.advanced(&next, start - address);
         self.spot(&slot, shape.size(), 1, Access::Read)
             .and_then(|spot| self.get(spot, &shape))
     }

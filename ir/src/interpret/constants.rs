@@ -12,7 +12,8 @@ impl Machine<'_> {
         if let Some(known) = self.globals.get(&global) {
             return Ok(known.clone());
         }
-        let (module, info) = (self.module, self.module.global(global));
+        let module = self.module;
+        let info = self.module.global(global);
         if let (GlobalKind::Alias, Some(target)) = (info.kind, info.initializer) {
             return self.constant(target).map(|target| target.scalar().clone());
         }
@@ -75,10 +76,8 @@ impl Machine<'_> {
             .find_mut(address.object)
             .filter(|_| address.object != ObjectId::NONE)
         {
-            (object.pending, object.is_constant) = (
-                pending,
-                info.is_constant || info.kind != GlobalKind::Variable,
-            );
+            object.pending = pending;
+            object.is_constant = info.is_constant || info.kind != GlobalKind::Variable;
         }
         self.globals.insert(global, address.clone());
         if self.mode == Mode::Run
@@ -106,7 +105,8 @@ impl Machine<'_> {
     }
 
     fn new_constant(&mut self, value: Value) -> Step<Val> {
-        let (module, ty) = (self.module, self.module.type_of(value));
+        let module = self.module;
+        let ty = self.module.type_of(value);
         let Some(constant) = module.constant(value).filter(|_| ty != Type::TOKEN) else {
             return Ok(Val::NOTHING);
         };

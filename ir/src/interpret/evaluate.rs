@@ -54,16 +54,16 @@ impl Machine<'_> {
 
     #[inline]
     pub fn evaluate(&mut self, header: &Header, operands: &[(Type, Val)]) -> Step<Val> {
-        let (opcode, flags, ty) = (
-            header.opcode,
-            header.flags & Flags::PUBLIC,
-            self.module.ty(header.ty),
-        );
+        let opcode = header.opcode;
+        let flags = header.flags & Flags::PUBLIC;
+        let ty = self.module.ty(header.ty);
         if opcode.is_pad() || opcode.is_terminator() {
             return Err(unknown("Windows exception handling"));
         }
-        let (from, to) = (self.shape(operands[0].0)?, self.shape(ty)?);
-        let (bits, value) = (from.lane().bits(), |at: usize| &operands[at].1);
+        let from = self.shape(operands[0].0)?;
+        let to = self.shape(ty)?;
+        let bits = from.lane().bits();
+        let value = |at: usize| &operands[at].1;
         match (opcode, from.lane()) {
             (Opcode::ICmp, _) => self.lanes(operands, |this, x| {
                 Ok(this.compare(header.predicate(), flags, bits, x[0], x[1]))
@@ -85,10 +85,8 @@ impl Machine<'_> {
                 this.convert(opcode, flags, from.lane(), to.lane(), x[0])
             }),
             (Opcode::GetElementPtr, _) => {
-                let (source, space) = (
-                    self.module.ty(TypeId(header.detail)),
-                    self.module.scalar_type(ty).address_space().unwrap_or(0),
-                );
+                let source = self.module.ty(TypeId(header.detail));
+                let space = self.module.scalar_type(ty).address_space().unwrap_or(0);
                 let widths = operands[1..]
                     .iter()
                     .map(|(ty, _)| self.shape(*ty).map(|shape| shape.lane().bits()));
@@ -197,17 +195,14 @@ impl Machine<'_> {
 
     /// `cmpxchg` or `atomicrmw`. There is one thread, so they are a load and a store.
     pub fn atomic(&mut self, f: &Function<'_>, inst: Inst) -> Step<Val> {
-        let (pointer, ty, given) = (
-            self.operand(f, f.operand(inst, 0))?,
-            f.type_of(f.operand(inst, 1)),
-            self.operand(f, f.operand(inst, 1))?,
-        );
+        let pointer = self.operand(f, f.operand(inst, 0))?;
+        let ty = f.type_of(f.operand(inst, 1));
+        let given = self.operand(f, f.operand(inst, 1))?;
         self.accessed(f, inst, pointer.scalar(), ty, Access::Read)?;
-        let (shape, spot) = (
-            self.shape(ty)?,
-            self.accessed(f, inst, pointer.scalar(), ty, Access::Write)?,
-        );
-        let (bits, old) = (shape.bits(), self.get(spot, &shape)?);
+        let shape = self.shape(ty)?;
+        let spot = self.accessed(f, inst, pointer.scalar(), ty, Access::Write)?;
+        let bits = shape.bits();
+        let old = self.get(spot, &shape)?;
         let Op::AtomicRmw { operation, .. } = f.op(inst) else {
             let same = self.compare(
                 Predicate::Eq,

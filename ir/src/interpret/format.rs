@@ -78,7 +78,8 @@ impl Spec {
     }
 
     fn real(&self, conversion: u8, value: f64) -> Vec<u8> {
-        let (magnitude, precision) = (value.abs(), self.precision.unwrap_or(6));
+        let magnitude = value.abs();
+        let precision = self.precision.unwrap_or(6);
         let scientific = |precision: usize| {
             let text = format!("{magnitude:.precision$e}");
             let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
@@ -133,8 +134,9 @@ impl Machine<'_> {
     pub fn format(&mut self, call: &Call, first: usize) -> Step<Vec<u8>> {
         const WIDEST: usize = 4096;
         let format = self.string(call.arguments[first].1.scalar())?;
-        let (mut bytes, mut positions, mut out) =
-            (format.into_iter().peekable(), first + 1.., Vec::new());
+        let mut bytes = format.into_iter().peekable();
+        let mut positions = first + 1..;
+        let mut out = Vec::new();
         while let Some(byte) = bytes.next() {
             if byte != b'%' || bytes.next_if_eq(&b'%').is_some() {
                 out.push(byte);
@@ -166,7 +168,8 @@ impl Machine<'_> {
                 .filter(|&byte| byte == b'h')
                 .count();
             spec.bits = (halves > 0).then_some(32 >> halves.min(2));
-            let (conversion, at) = (bytes.next().unwrap_or(0), positions.next().unwrap_or(0));
+            let conversion = bytes.next().unwrap_or(0);
+            let at = positions.next().unwrap_or(0);
             if spec.width > WIDEST || conversion != b's' && spec.precision > Some(WIDEST) {
                 return Err(unknown("a `printf` field of more than 4096 characters"));
             }

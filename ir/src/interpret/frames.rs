@@ -10,10 +10,8 @@ use crate::{AttributeKind, Function, Global, Inst, Op, Place, Type, Value};
 
 impl<'m> Machine<'m> {
     pub fn alloca(&mut self, f: &Function<'_>, inst: Inst, ty: Type, count: Value) -> Step<Scalar> {
-        let (bits, count) = (
-            self.shape(f.type_of(count))?.bits(),
-            self.operand(f, count)?,
-        );
+        let bits = self.shape(f.type_of(count))?.bits();
+        let count = self.operand(f, count)?;
         let count = self.decisive(count.scalar(), bits, "the size of this alloca")?;
         let each = self
             .module
@@ -65,12 +63,11 @@ impl<'m> Machine<'m> {
         ty: Type,
         access: Access,
     ) -> Step<super::access::Spot> {
-        let (size, align) = (
-            self.shape(ty)?.size(),
-            f.align(inst)
-                .or_else(|| self.module.align_of(ty))
-                .unwrap_or(1),
-        );
+        let size = self.shape(ty)?.size();
+        let align = f
+            .align(inst)
+            .or_else(|| self.module.align_of(ty))
+            .unwrap_or(1);
         let spot = self.spot(pointer, size, align, access)?;
         if self.mode != Mode::Run && access == Access::Write && !spot.0.is_local() {
             self.trace.stores.insert(spot, (f.as_global(), inst));
@@ -99,10 +96,8 @@ impl<'m> Machine<'m> {
     pub fn enter(&mut self, function: &Function<'_>, arguments: &[(Type, Val)]) -> Step<()> {
         const DEEPEST: usize = 100_000;
         const MOST_VALUES: usize = 1 << 24;
-        let (base, info) = (
-            self.frames.last().map_or(0, |frame| frame.end),
-            function.info(),
-        );
+        let base = self.frames.last().map_or(0, |frame| frame.end);
+        let info = function.info();
         let first_argument = base + function.instruction_capacity();
         let end = first_argument + function.arguments().len();
         if self.frames.len() == DEEPEST || end > MOST_VALUES {
@@ -180,7 +175,8 @@ impl<'m> Machine<'m> {
             info.attributes(Place::Parameter(argument.raw.payload() as usize))
                 .has(AttributeKind::Returned)
         }) {
-            let (promised, given) = (self.operand(f, argument)?, &value);
+            let promised = self.operand(f, argument)?;
+            let given = &value;
             let differs = given.state() == State::Known
                 && promised.state() == State::Known
                 && promised.scalar().bits != given.scalar().bits;
@@ -198,7 +194,8 @@ impl<'m> Machine<'m> {
     /// Raises an exception at the current instruction.
     pub fn unwind(&mut self, exception: Val) -> Step<Option<Pause>> {
         loop {
-            let (f, inst) = (self.function(), self.frame().at);
+            let f = self.function();
+            let inst = self.frame().at;
             if f.call_attributes(inst, Place::Function)
                 .has(AttributeKind::NoUnwind)
             {

@@ -290,7 +290,8 @@ fn exactly(opcode: Opcode, flags: Flags, bits: u32, a: &Word, b: &Word) -> Step<
         Xor => Some(a ^ b),
         Shl | LShr | AShr if *b >= Word::from(bits) => None,
         Shl | LShr | AShr => {
-            let (by, result) = (b.low() as u32, shift(opcode, bits, a, b.low() as u32));
+            let by = b.low() as u32;
+            let result = shift(opcode, bits, a, b.low() as u32);
             let loses_bits = flags.contains(Flags::NUW) && !result.fits(bits, false)
                 || flags.contains(Flags::NSW) && !a.signed(bits).shl(by).fits(bits, true)
                 || flags.contains(Flags::EXACT) && !a.wrap(by).is_zero();
@@ -304,7 +305,8 @@ fn exactly(opcode: Opcode, flags: Flags, bits: u32, a: &Word, b: &Word) -> Step<
             } else {
                 (a.clone(), b.clone())
             };
-            let (quotient, remainder) = (&a / &b, &a % &b);
+            let quotient = &a / &b;
+            let remainder = &a % &b;
             if !quotient.fits(bits, is_signed) {
                 return Err(undefined(format!("{a} divided by -1 overflows i{bits}")));
             }
@@ -323,10 +325,8 @@ fn exactly(opcode: Opcode, flags: Flags, bits: u32, a: &Word, b: &Word) -> Step<
 /// An intrinsic on known integers of `bits` bits, by its name without `llvm.`. The outer option is none for a name
 /// that is not here, and the inner for poison. Of a `with.overflow` intrinsic this is the flag alone.
 pub(super) fn intrinsic(name: &str, bits: u32, operands: &[Word]) -> Option<Option<Word>> {
-    let (a, b) = (
-        operands.first()?,
-        operands.get(1).unwrap_or(const { &Word::ZERO }),
-    );
+    let a = operands.first()?;
+    let b = operands.get(1).unwrap_or(const { &Word::ZERO });
     let is_signed = name.starts_with('s');
     let (x, y) = if is_signed {
         (a.signed(bits), b.signed(bits))

@@ -71,7 +71,8 @@ impl Machine<'_> {
                 let is_whole = matches!(object.kind, Kind::Stack(Some(_)))
                     && object.offset(&pointer.bits) == 0;
                 if is_whole {
-                    (object.is_live, object.is_dirty) = (name == "lifetime.start", true);
+                    object.is_live = name == "lifetime.start";
+                    object.is_dirty = true;
                     self.memory.refill(pointer.object, Fill::Undef);
                 } else if self.mode == Mode::Before && !pointer.is_poison() {
                     return Err(unknown("a lifetime marker on what is not a whole alloca"));
@@ -204,13 +205,15 @@ impl Machine<'_> {
     }
 
     fn masked(&mut self, name: &str, call: &Call) -> Step<Val> {
-        let (arguments, is_read) = (call.arguments.as_slice(), call.result != Type::VOID);
+        let arguments = call.arguments.as_slice();
+        let is_read = call.result != Type::VOID;
         let ((ty, data), mask) = match arguments {
             [.., mask, passed] if is_read => (passed, mask),
             [data, .., mask] => (data, mask),
             _ => return Err(unknown("invalid IR")),
         };
-        let (pointers, shape) = (&arguments[usize::from(!is_read)].1, self.shape(*ty)?);
+        let pointers = &arguments[usize::from(!is_read)].1;
+        let shape = self.shape(*ty)?;
         if shape.lane().bits() % 8 != 0 {
             return Err(unknown("a masked access of less than a byte"));
         }
@@ -252,8 +255,10 @@ impl Machine<'_> {
         if let Some(operation) = name.strip_prefix("vector.reduce.") {
             return self.reduce(operation, flags, result, arguments);
         }
-        let (from, to) = (self.shape(*first)?, self.shape(result)?);
-        let (bits, mut is_modelled) = (from.lane().bits(), true);
+        let from = self.shape(*first)?;
+        let to = self.shape(result)?;
+        let bits = from.lane().bits();
+        let mut is_modelled = true;
         let is_uniform = arguments.iter().all(|argument| argument.0 == *first) && result == *first;
         let value = self.lanes(arguments, |this, x| {
             let computed = match (name, from.lane()) {

@@ -348,7 +348,8 @@ impl Machine<'_> {
                 )
             }
             "strstr" | "strspn" | "strcspn" | "strpbrk" => {
-                let (text, other) = (self.string(&first)?, self.string(pointer(1))?);
+                let text = self.string(&first)?;
+                let other = self.string(pointer(1))?;
                 let span = text
                     .iter()
                     .take_while(|byte| other.contains(byte) == (name == "strspn"))
@@ -406,7 +407,8 @@ impl Machine<'_> {
                 .and_then(|_| self.spot(b, limit, 1, Access::Read))?;
         }
         for offset in 0..limit {
-            let (x, y) = (self.byte_at(a, offset)?, self.byte_at(b, offset)?);
+            let x = self.byte_at(a, offset)?;
+            let y = self.byte_at(b, offset)?;
             self.note_comparison(&Scalar::new(x), &Scalar::new(y), 8);
             if x != y || is_string && x == 0 {
                 self.relied_on_library |= x != y;
@@ -477,7 +479,8 @@ impl Machine<'_> {
                     .map(|_| Scalar::new(byte as u8))
             }),
             "fwrite" => {
-                let (size, count) = (self.number(call, 1)?, self.number(call, 2)?);
+                let size = self.number(call, 1)?;
+                let count = self.number(call, 2)?;
                 let bytes = self.bytes_until(pointer(0), None, size.saturating_mul(count))?;
                 self.print(file, &bytes).map(|_| Scalar::new(count))
             }

@@ -141,10 +141,8 @@ impl<'m> Machine<'m> {
 
     /// Makes ready for a run that may take this many steps and bytes.
     pub fn reset(&mut self, steps: u64, bytes: usize, seed: u64) {
-        let (stack, shapes) = (
-            std::mem::take(&mut self.stack),
-            std::mem::take(&mut self.shapes),
-        );
+        let stack = std::mem::take(&mut self.stack);
+        let shapes = std::mem::take(&mut self.shapes);
         let memory = Memory::new(self.pointer_bits, bytes);
         *self = Self {
             stack,
@@ -239,7 +237,8 @@ impl<'m> Machine<'m> {
 
     #[inline]
     pub fn operand(&mut self, function: &Function<'_>, value: Value) -> Step<Val> {
-        let (base, index) = (self.frame().base, value.raw.payload() as usize);
+        let base = self.frame().base;
+        let index = value.raw.payload() as usize;
         Ok(match value.raw.tag() {
             Tag::Inst => self.stack[base + index].clone(),
             Tag::Argument => self.stack[base + function.instruction_capacity() + index].clone(),
@@ -304,7 +303,8 @@ impl<'m> Machine<'m> {
     /// Gives the current instruction its result, and moves on.
     #[inline]
     pub fn complete(&mut self, function: &Function<'_>, result: Val) -> Step<()> {
-        let (inst, base) = (self.frame().at, self.frame().base);
+        let inst = self.frame().at;
+        let base = self.frame().base;
         self.stack[base + inst.index()] = result;
         match function.targets(inst).next() {
             Some(normal) => self.jump(function, normal),
@@ -315,7 +315,8 @@ impl<'m> Machine<'m> {
     /// Runs until something happens that the caller has to see. On a stop, the frames show where.
     pub fn run(&mut self) -> Step<Pause> {
         loop {
-            let (function, depth) = (self.function(), self.frames.len());
+            let function = self.function();
+            let depth = self.frames.len();
             while self.frames.len() == depth {
                 if self.steps_left < self.pause_below {
                     return Ok(Pause::Slice);
@@ -332,21 +333,18 @@ impl<'m> Machine<'m> {
     fn step(&mut self, f: &Function<'m>, inst: Inst) -> Step<Option<Pause>> {
         let result = match f.op(inst) {
             Op::Load { ty, pointer } => {
-                let (shape, pointer) = (self.shape(ty)?, self.operand(f, pointer)?);
+                let shape = self.shape(ty)?;
+                let pointer = self.operand(f, pointer)?;
                 let spot = self.accessed(f, inst, pointer.scalar(), ty, Access::Read)?;
                 let value = self.get(spot, &shape)?;
                 self.apply_metadata(f, inst, &shape, value)?
             }
             Op::Store { value, pointer } => {
-                let (ty, value, pointer) = (
-                    f.type_of(value),
-                    self.operand(f, value)?,
-                    self.operand(f, pointer)?,
-                );
-                let (shape, spot) = (
-                    self.shape(ty)?,
-                    self.accessed(f, inst, pointer.scalar(), ty, Access::Write)?,
-                );
+                let ty = f.type_of(value);
+                let value = self.operand(f, value)?;
+                let pointer = self.operand(f, pointer)?;
+                let shape = self.shape(ty)?;
+                let spot = self.accessed(f, inst, pointer.scalar(), ty, Access::Write)?;
                 self.put(spot, &shape, &value).map(|()| Val::NOTHING)?
             }
             Op::Alloca { ty, count } => self.alloca(f, inst, ty, count)?.into(),
@@ -386,11 +384,10 @@ impl<'m> Machine<'m> {
     }
 
     fn chosen_target(&mut self, f: &Function<'_>, inst: Inst) -> Step<Block> {
-        let (operand, mut targets) = (f.operand(inst, 0), f.targets(inst));
-        let (bits, value) = (
-            self.shape(f.type_of(operand))?.bits(),
-            self.operand(f, operand)?,
-        );
+        let operand = f.operand(inst, 0);
+        let mut targets = f.targets(inst);
+        let bits = self.shape(f.type_of(operand))?.bits();
+        let value = self.operand(f, operand)?;
         let number = self.decisive(value.scalar(), bits, "the value that is branched on")?;
         let target = match f.opcode(inst) {
             Opcode::Br => targets.nth(number.is_zero().into()),

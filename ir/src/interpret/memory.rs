@@ -297,7 +297,8 @@ impl Memory {
         };
         let freed = object.footprint();
         (object.dense, object.pages) = <_>::default();
-        (object.fill, object.pending) = (fill, None);
+        object.fill = fill;
+        object.pending = None;
         self.used -= freed;
     }
 
@@ -336,10 +337,8 @@ impl Memory {
             _ if value.object == ObjectId::NONE => value.bits.is_zero(),
             Some(object) if value.object.is_local() => {
                 // No object ends at null, though one may end where another starts; and equal constants may be merged.
-                let (offset, size) = (
-                    object.offset(&value.bits),
-                    i128::from(object.size.unwrap_or(0)),
-                );
+                let offset = object.offset(&value.bits);
+                let size = i128::from(object.size.unwrap_or(0));
                 if other.object == ObjectId::NONE {
                     (0..=size).contains(&offset)
                 } else {

@@ -63,7 +63,8 @@ impl Machine<'_> {
                 .spot(scalar, *size, 1, Access::Promise)
                 .map(|_| scalar.clone()),
             _ => self.poison_unless(scalar, lane.bits(), |this, value| {
-                let (bits, number) = (lane.bits(), &value.bits);
+                let bits = lane.bits();
+                let number = &value.bits;
                 Ok(match (promise, lane) {
                     (Promise::NonNull, _) => !number.is_zero(),
                     (Promise::Aligned(align), _) => number.low() as u64 & (align - 1) == 0,
@@ -223,10 +224,8 @@ impl Machine<'_> {
         {
             return Ok(());
         }
-        let (verb, name) = (
-            if is_write { "writes" } else { "reads" },
-            self.describe_object(id),
-        );
+        let verb = if is_write { "writes" } else { "reads" };
+        let name = self.describe_object(id);
         Err(undefined(format!(
             "the function {verb} {name}, which its attributes rule out"
         )))

@@ -77,7 +77,9 @@ fn compute<F: Float>(name: &str, operands: &[Word]) -> Option<u128> {
             .get(at)
             .map_or(F::ZERO, |bits| F::from_bits(bits.low()))
     };
-    let (a, b, c) = (at(0), at(1), at(2));
+    let a = at(0);
+    let b = at(1);
+    let c = at(2);
     let rounded = |mode| a.round_to_integral(mode).value;
     let extreme = |is_min: bool| {
         let is_less = a.partial_cmp(&b).map_or(b.is_nan(), |order| {
@@ -211,7 +213,8 @@ impl Machine<'_> {
         kind: FloatKind,
         values: &[&Scalar],
     ) -> Step<Option<Scalar>> {
-        let (width, sign) = (kind.bits(), Word::ONE.shl(kind.bits() - 1));
+        let width = kind.bits();
+        let sign = Word::ONE.shl(kind.bits() - 1);
         if matches!(name, "fneg" | "fabs" | "copysign") && kind != FloatKind::PpcFp128 {
             use crate::Opcode::{And, Or, Xor};
             let value = self.under_flags(kind, flags, values[0])?;

@@ -175,12 +175,11 @@ impl Machine<'_> {
 
     /// `argc`, `argv` and an empty environment.
     fn main_arguments(&mut self, arguments: &[String]) -> Step<[(Type, Val); 3]> {
-        let (name, pointer) = (
-            self.module
-                .source()
-                .map_or("program", |source| source.name()),
-            Shape::Pointer(self.pointer_bits),
-        );
+        let name = self
+            .module
+            .source()
+            .map_or("program", |source| source.name());
+        let pointer = Shape::Pointer(self.pointer_bits);
         let strings = [name]
             .into_iter()
             .chain(arguments.iter().map(String::as_str))
@@ -302,8 +301,8 @@ impl Run {
             .zip(&self.arguments)
             .map(|(&ty, text)| Some((ty, machine.argument(ty, text)?)));
         values.collect::<Option<_>>().filter(|_| types.len() == self.arguments.len()).ok_or_else(|| {
-            let (name, wanted) =
-                (entry.display(entry.as_global()), super::show::join(types.iter().map(|&ty| entry.display_type(ty))));
+            let name = entry.display(entry.as_global());
+            let wanted = super::show::join(types.iter().map(|&ty| entry.display_type(ty)));
             Diagnostic::error(
                 Code::TypeMismatch,
                 format!("{name} takes ({wanted}), and cannot be given ({})", self.arguments.join(", ")),
@@ -338,10 +337,8 @@ impl Run {
                 format!("name one of these as the entry: {defined}")
             }));
         };
-        let (world, scope) = (
-            RefCell::new(World::new(Rc::new(Recipe::default()), 0, <_>::default())),
-            Scope::default(),
-        );
+        let world = RefCell::new(World::new(Rc::new(Recipe::default()), 0, <_>::default()));
+        let scope = Scope::default();
         let mut machine = Machine::new(module, &world, &scope, Mode::Run);
         machine.reset(self.steps, self.bytes, 0);
         let arguments = self.entry_arguments(&mut machine, &entry)?;

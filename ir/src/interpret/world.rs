@@ -214,10 +214,8 @@ impl World {
 
     /// Whether the object covers these offsets, after growing to if it may.
     pub fn reach(&mut self, index: usize, range: Range<i128>, may_grow: bool) -> bool {
-        let (limit, extent) = (
-            i128::from(self.region() / 4),
-            &mut self.objects[index].extent,
-        );
+        let limit = i128::from(self.region() / 4);
+        let extent = &mut self.objects[index].extent;
         if may_grow && -limit <= range.start && range.end <= limit {
             *extent = extent.start.min(range.start)..extent.end.max(range.end);
         }

@@ -21,7 +21,8 @@ impl<'a> Slots<'a> {
     }
 
     pub fn check(&mut self, alloca: Inst) -> Option<Diagnostic> {
-        let (f, block) = (self.f, self.f.block_of(alloca));
+        let f = self.f;
+        let block = self.f.block_of(alloca);
         // A count, even a constant one, is how C's `alloca` and arrays of variable length are spelt.
         if block == f.entry()
             || f.as_int(f.operand(alloca, 0)) != Some(1)
@@ -41,12 +42,10 @@ impl<'a> Slots<'a> {
         if *manages_stack {
             return None;
         }
-        let (name, help) = (
-            f.display(alloca),
-            format!(
-                "move the alloca to the top of the entry block, {}",
-                f.display(f.entry())
-            ),
+        let name = f.display(alloca);
+        let help = format!(
+            "move the alloca to the top of the entry block, {}",
+            f.display(f.entry())
         );
         Some(match loops.innermost(block) {
             Some(repeated) => {

@@ -5,7 +5,8 @@ use crate::model::typing;
 use crate::{Function, GlobalKind, Inst};
 
 pub(super) fn check(f: &Function<'_>, call: Inst) -> Option<Diagnostic> {
-    let (callee, site) = (f.called_global(call)?, f.call_site(call)?);
+    let callee = f.called_global(call)?;
+    let site = f.call_site(call)?;
     let info = f.global(callee);
     let agrees =
         info.value_type() == site.function_type && info.calling_convention() == site.convention;
@@ -16,17 +17,16 @@ pub(super) fn check(f: &Function<'_>, call: Inst) -> Option<Diagnostic> {
         f.signature(info.value_type())?,
         f.signature(site.function_type)?,
     );
-    let (name, show, count) = (
-        f.display(callee),
-        |ty| f.display_type(ty),
-        f.call_arguments(call).len(),
-    );
+    let name = f.display(callee);
+    let show = |ty| f.display_type(ty);
+    let count = f.call_arguments(call).len();
     let differing = f
         .call_arguments(call)
         .zip(parameters)
         .position(|(argument, &ty)| f.type_of(argument) != ty);
     let (position, message, help) = if info.calling_convention() != site.convention {
-        let (wanted, given) = (info.calling_convention(), site.convention);
+        let wanted = info.calling_convention();
+        let given = site.convention;
         (
             0,
             format!("{name} is `{wanted}`, but is called as `{given}`"),
@@ -36,7 +36,8 @@ pub(super) fn check(f: &Function<'_>, call: Inst) -> Option<Diagnostic> {
         // `(...)` is how C declares a function without saying what it takes.
         return None;
     } else if let Some(at) = differing {
-        let (argument, wanted) = (f.operand(call, at + 1), parameters[at]);
+        let argument = f.operand(call, at + 1);
+        let wanted = parameters[at];
         let given = f.type_of(argument);
         let message = format!(
             "{} is {}, but parameter {} of {name} is {}",

@@ -38,7 +38,8 @@ impl Step {
 
     /// The bytes that it adds, if every index is a constant.
     fn offset(&self, f: &Function<'_>) -> Option<i64> {
-        let (mut ty, mut offset) = (self.source, 0i64);
+        let mut ty = self.source;
+        let mut offset = 0i64;
         for (depth, &index) in self.indices.iter().enumerate() {
             let index = f.as_int(index)?;
             let step = match f.type_kind(ty) {
@@ -76,11 +77,9 @@ impl Step {
 
     /// The warning for a step that [`steps_over_object`](Self::steps_over_object). `subject` names it.
     fn warning(&self, f: &Function<'_>, subject: String, site: Site) -> Option<Diagnostic> {
-        let (base, ty, first) = (
-            f.display(self.base),
-            f.display_type(self.source),
-            self.indices[0],
-        );
+        let base = f.display(self.base);
+        let ty = f.display_type(self.source);
+        let first = self.indices[0];
         let is_struct = matches!(f.type_kind(self.source), TypeKind::Struct { .. });
         let (whole, part) = if is_struct {
             ("struct", "field")
@@ -232,7 +231,9 @@ fn out_of_bounds(
     bytes: u64,
     what: impl Fn() -> String,
 ) -> Option<Diagnostic> {
-    let (mut pointer, mut offset, mut first_step) = (f.operand(inst, position), 0i64, None);
+    let mut pointer = f.operand(inst, position);
+    let mut offset = 0i64;
+    let mut first_step = None;
     for _ in 0..LONGEST_CHAIN {
         let Some(step) = Step::of(f, pointer) else {
             break;
@@ -256,7 +257,8 @@ fn out_of_bounds(
             None => step.warning(f, "this constant `getelementptr`".into(), Site::Inst(inst)),
         };
     }
-    let (name, plural) = (f.display(pointer), if size == 1 { "" } else { "s" });
+    let name = f.display(pointer);
+    let plural = if size == 1 { "" } else { "s" };
     let message = format!(
         "{} reaches outside {name}, which holds {size} byte{plural}",
         what()

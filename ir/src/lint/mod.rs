@@ -37,7 +37,8 @@ impl Function<'_> {
     /// The warnings of every lint for this body, in the order of its instructions.
     pub fn lint(&self) -> Vec<Diagnostic> {
         let tree = self.dominator_tree();
-        let (mut slots, mut warnings) = (allocas::Slots::new(self, tree), Vec::new());
+        let mut slots = allocas::Slots::new(self, tree);
+        let mut warnings = Vec::new();
         let mut previous = None;
         for block in self.blocks() {
             if tree.is_reachable(block) {
@@ -76,8 +77,10 @@ impl Function<'_> {
 
 /// In text, an instruction after a terminator silently opens a block that nothing can reach.
 fn after_terminator(f: &Function<'_>, previous: Block, hidden: Block) -> Option<Diagnostic> {
-    let (terminator, first) = (f.terminator(previous)?, f.instructions_in(hidden).next()?);
-    let (opcode, name) = (f.opcode(terminator), f.display(previous));
+    let terminator = f.terminator(previous)?;
+    let first = f.instructions_in(hidden).next()?;
+    let opcode = f.opcode(terminator);
+    let name = f.display(previous);
     Some(
         Diagnostic::warning(
             Code::CodeAfterTerminator,

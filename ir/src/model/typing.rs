@@ -223,7 +223,8 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
 
     #[cold]
     fn unsuitable(&self, at: usize, given: Type, wanted: &str) -> Checked<Type> {
-        let (opcode, scalar) = (self.header.opcode, self.module.scalar_type(given));
+        let opcode = self.header.opcode;
+        let scalar = self.module.scalar_type(given);
         let help = match opcode {
             Opcode::ICmp if scalar.is_float() => "compare floats with `fcmp`".into(),
             Opcode::FCmp => "compare integers and pointers with `icmp`".into(),
@@ -297,11 +298,9 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
 
     #[inline(always)]
     fn result(&self, returns: Type) -> Checked<Type> {
-        let (module, count, stated) = (
-            self.module,
-            self.operands.len(),
-            self.module.ty(self.header.ty),
-        );
+        let module = self.module;
+        let count = self.operands.len();
+        let stated = self.module.ty(self.header.ty);
         let is_value = |ty| is_first_class(module, ty);
         let ty = match self.header.opcode {
             Opcode::Load => {
@@ -357,7 +356,8 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
 
     #[inline(never)]
     fn rare(&self, stated: Type) -> Checked<Type> {
-        let (module, count) = (self.module, self.operands.len());
+        let module = self.module;
+        let count = self.operands.len();
         let is_value = |ty| is_first_class(module, ty);
         let vector = |at| self.such(at, |ty| module.vector_shape(ty).is_some(), "a vector");
         let index = |at| self.such(at, Type::is_int, "an integer index");
@@ -498,7 +498,8 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
 
     #[inline]
     fn compare(&self) -> Checked<Type> {
-        let (opcode, predicate) = (self.header.opcode, self.header.predicate());
+        let opcode = self.header.opcode;
+        let predicate = self.header.predicate();
         let ty = match opcode {
             Opcode::ICmp => self.lanes(
                 0,
@@ -525,7 +526,9 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
 
     fn cast(&self, to: Type) -> Checked<Type> {
         use TypeKind::{Float, Int, Pointer};
-        let (module, opcode, from) = (self.module, self.header.opcode, (self.type_at)(0));
+        let module = self.module;
+        let opcode = self.header.opcode;
+        let from = (self.type_at)(0);
         let same_shape = module.vector_shape(from) == module.vector_shape(to);
         let lanes = (
             module.type_kind(module.scalar_type(from)),
@@ -651,7 +654,9 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
 
     #[inline]
     fn field(&self, at: usize, parent: Type, fields: &[Type]) -> Checked<Type> {
-        let (module, raw, ty) = (self.module, self.operands[at], (self.type_at)(at));
+        let module = self.module;
+        let raw = self.operands[at];
+        let ty = (self.type_at)(at);
         let number = match raw.tag() {
             Tag::SmallInt => Some(raw.small_int().1),
             _ if module
@@ -701,7 +706,8 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
     }
 
     fn member(&self) -> Checked<Type> {
-        let (module, indices) = (self.module, &self.module.index_lists[self.header.detail]);
+        let module = self.module;
+        let indices = &self.module.index_lists[self.header.detail];
         if indices.is_empty() {
             return fault(
                 None,
@@ -722,7 +728,8 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
     }
 
     fn shuffle(&self, input: Type) -> Checked<Type> {
-        let (module, mask) = (self.module, (self.type_at)(2));
+        let module = self.module;
+        let mask = (self.type_at)(2);
         let (length, scalable) = module.vector_shape(input).unwrap_or_default();
         let lane_fits = |lane| match module.constant(lane) {
             Some(Constant::Int(0) | Constant::Undef | Constant::Poison) => true,
@@ -761,12 +768,11 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
             );
         };
         self.pointer(0)?;
-        let (given, wanted) = (site.argument_count as usize, parameters.len());
+        let given = site.argument_count as usize;
+        let wanted = parameters.len();
         if given < wanted || given > wanted && !variadic {
-            let (ty, least) = (
-                self.show(site.function_type),
-                if variadic { "at least " } else { "" },
-            );
+            let ty = self.show(site.function_type);
+            let least = if variadic { "at least " } else { "" };
             let problem = format!(
                 "is called with {given} arguments, but its type {ty} takes {least}{wanted}"
             );
@@ -786,7 +792,8 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
 
     fn orderings(&self) -> Checked<()> {
         use Ordering::*;
-        let (opcode, failure) = (self.header.opcode, self.header.failure_ordering());
+        let opcode = self.header.opcode;
+        let failure = self.header.failure_ordering();
         let refused: &[Ordering] = match opcode {
             Opcode::Load => &[Release, AcquireRelease],
             Opcode::Store => &[Acquire, AcquireRelease],
@@ -824,7 +831,8 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
 
     #[inline]
     fn flags(&self, result: Type) -> Checked<()> {
-        let (opcode, flags) = (self.header.opcode, self.header.flags & Flags::PUBLIC);
+        let opcode = self.header.opcode;
+        let flags = self.header.flags & Flags::PUBLIC;
         let extra = flags - opcode.allowed_flags();
         if !extra.is_empty() {
             return fault(

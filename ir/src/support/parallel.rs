@@ -47,7 +47,8 @@ pub(crate) fn map_with<'i, T: Sync, S, R: Send>(
         return items.iter().map(|item| work(&mut state, item)).collect();
     }
     let size = (items.len() / (threads * 64)).max(1);
-    let (taken, parts) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let taken = AtomicUsize::new(0);
+    let parts = Mutex::new(Vec::new());
     let share = || {
         let mut state = start();
         while let at = taken.fetch_add(1, Ordering::Relaxed)
@@ -61,10 +62,8 @@ pub(crate) fn map_with<'i, T: Sync, S, R: Send>(
         (1..threads).for_each(|_| scope.spawn(|_| share()));
         share();
     });
-    let (mut parts, mut results) = (
-        std::mem::take(&mut *lock(&parts)),
-        Vec::with_capacity(items.len()),
-    );
+    let mut parts = std::mem::take(&mut *lock(&parts));
+    let mut results = Vec::with_capacity(items.len());
     parts.sort_unstable_by_key(|part| part.0);
     parts.into_iter().for_each(|part| results.extend(part.1));
     results

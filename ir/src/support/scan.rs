@@ -121,7 +121,8 @@ impl Short {
     #[inline(always)]
     pub fn name_at(text: &[u8], at: usize) -> Option<(Self, usize)> {
         const MASKS: [u128; WIDTH] = {
-            let (mut masks, mut length) = ([0; WIDTH], 0);
+            let mut masks = [0; WIDTH];
+            let mut length = 0;
             while length < WIDTH {
                 masks[length] = (1 << (8 * length)) - 1;
                 length += 1;
@@ -182,7 +183,8 @@ pub(crate) fn digits(text: &[u8], at: usize) -> (u32, usize) {
 pub(crate) fn spell(number: u32) -> (u64, usize) {
     /// Four digits each, as values.
     static FOURS: [u32; 10_000] = {
-        let (mut fours, mut at) = ([0; _], 0);
+        let mut fours = [0; _];
+        let mut at = 0;
         while at < 10_000 {
             fours[at as usize] =
                 (at / 1000) | (at / 100 % 10) << 8 | (at / 10 % 10) << 16 | (at % 10) << 24;

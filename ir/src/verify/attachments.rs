@@ -13,7 +13,8 @@ const CALLS: &[Opcode] = &[Call, Invoke, CallBr];
 
 /// `name` is the number of an interned string.
 pub(super) fn check(scene: &Scene<'_>, inst: Inst, name: u32, attached: Metadata) -> Result<()> {
-    let (module, text) = (scene.f.module, &*scene.f.strings[name]);
+    let module = scene.f.module;
+    let text = &*scene.f.strings[name];
     let Some(node) = module.as_node(attached) else {
         return Ok(());
     };
@@ -31,7 +32,8 @@ pub(super) fn check(scene: &Scene<'_>, inst: Inst, name: u32, attached: Metadata
 
 /// Checks that an attachment suits its instruction.
 fn check_carrier(f: &Function<'_>, inst: Inst, name: &[u8], node: Node<'_>) -> Result<()> {
-    let (module, opcode) = (f.module, f.opcode(inst));
+    let module = f.module;
+    let opcode = f.opcode(inst);
     let ty = if opcode == Store {
         f.type_of(f.operand(inst, 0))
     } else {
@@ -163,7 +165,8 @@ fn check_profile(module: &Module, node: Node<'_>, opcode: Opcode, successors: us
 
 /// Checks what an attached node holds. The answer depends on nothing but the name and the node.
 fn check_content(module: &Module, name: &[u8], attached: Metadata, node: Node<'_>) -> Result<()> {
-    let (count, first) = (node.elements().len(), node.element(0));
+    let count = node.elements().len();
+    let first = node.element(0);
     let all = |node: Node<'_>, fits: &dyn Fn(Option<Metadata>) -> bool| elements(node).all(fits);
     let is_string = |element| module.string_in(element).is_some();
     let is_integer = |element| module.integer_in(element).is_some();

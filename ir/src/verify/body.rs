@@ -55,7 +55,8 @@ struct Walk<'a> {
 }
 
 pub(super) fn check(f: &Function<'_>) -> Vec<Diagnostic> {
-    let (body, facts) = (f.body(), f.facts());
+    let body = f.body();
+    let facts = f.facts();
     let subprogram = f.info().attachment("dbg");
     let scene = Scene {
         f,
@@ -193,22 +194,20 @@ impl Walk<'_> {
     #[inline(always)]
     fn block(&mut self, block: Block, first: u32, shapes: &mut Shapes) {
         let Scene { f, body, .. } = *self.scene;
-        let (rows, all_operands, is_entry) = (
-            body.arena.instructions(),
-            body.arena.operands(),
-            block.id == body.first_block,
-        );
+        let rows = body.arena.instructions();
+        let all_operands = body.arena.operands();
+        let is_entry = block.id == body.first_block;
         // The first instruction that is not a phi.
         let is_opener =
             |data: &InstData| data.header.opcode != Opcode::Phi && !data.header.is_record();
-        let (mut id, opener) = (
-            first,
-            body.rows_from(first)
-                .find(|row| is_opener(row.1))
-                .map_or(NONE, |row| row.0),
-        );
+        let mut id = first;
+        let opener = body
+            .rows_from(first)
+            .find(|row| is_opener(row.1))
+            .map_or(NONE, |row| row.0);
         while let Some(data) = rows.get(id as usize) {
-            let (inst, opcode) = (f.inst_handle(id), data.header.opcode);
+            let inst = f.inst_handle(id);
+            let opcode = data.header.opcode;
             if !is_opener(data) {
                 self.phi_or_record(inst, data, opener, shapes);
                 id = data.next;
@@ -321,13 +320,12 @@ impl Walk<'_> {
     /// Checks an instruction apart from its place. Returns whether that shows all of the same shape to be valid.
     #[inline(never)]
     fn alone(&mut self, inst: Inst, data: &InstData, operands: &[Raw]) -> bool {
-        let (scene, earlier, is_call) =
-            (self.scene, self.faults.len(), data.header.opcode.is_call());
+        let scene = self.scene;
+        let earlier = self.faults.len();
+        let is_call = data.header.opcode.is_call();
         self.report(inst, instructions::check(scene, inst, data, operands));
-        let (is_typed, mut speaks_for_all) = (
-            self.faults.len() == earlier,
-            !data.header.flags.contains(Flags::SWIFT_ERROR),
-        );
+        let is_typed = self.faults.len() == earlier;
+        let mut speaks_for_all = !data.header.flags.contains(Flags::SWIFT_ERROR);
         for (position, &operand) in operands.iter().enumerate().skip(is_call.into()) {
             if matches!(operand.tag(), Tag::Global | Tag::Constant) {
                 self.report(
@@ -363,10 +361,12 @@ impl Walk<'_> {
     }
 
     fn phi(&mut self, phi: Inst, data: &InstData, block: Block, opener: u32) {
-        let (f, operands) = (self.scene.f, self.scene.body.operands_of(data));
+        let f = self.scene.f;
+        let operands = self.scene.body.operands_of(data);
         self.report(phi, instructions::check(self.scene, phi, data, operands));
         if opener != NONE {
-            let (name, other) = (f.display(phi), f.inst_handle(opener));
+            let name = f.display(phi);
+            let other = f.inst_handle(opener);
             let fault = Diagnostic::error(
                 Code::PhiPosition,
                 format!("the phi {name} is not at the top of {}", f.display(block)),
@@ -406,11 +406,9 @@ impl Walk<'_> {
     /// A terminator must be last and keep clear of the entry, and a pad must be first.
     #[inline(always)]
     fn boundary(&mut self, inst: Inst, data: &InstData, operands: &[Raw], opener: u32) {
-        let (f, opcode, entry) = (
-            self.scene.f,
-            data.header.opcode,
-            Raw::new(Tag::Block, self.scene.body.first_block),
-        );
+        let f = self.scene.f;
+        let opcode = data.header.opcode;
+        let entry = Raw::new(Tag::Block, self.scene.body.first_block);
         for (position, &operand) in operands.iter().enumerate() {
             if operand == entry && opcode.is_terminator() {
                 self.faults.push(branch_to_entry(f, inst, position));
@@ -435,7 +433,8 @@ impl Walk<'_> {
 
 #[cold]
 fn branch_to_entry(f: &Function<'_>, branch: Inst, position: usize) -> Diagnostic {
-    let (entry, from) = (f.display(f.entry()), f.display(f.block_of(branch)));
+    let entry = f.display(f.entry());
+    let from = f.display(f.block_of(branch));
     Diagnostic::error(
         Code::BranchToEntry,
         format!("{from} branches to {entry}, which is the entry block"),
@@ -466,7 +465,8 @@ fn after_terminator(f: &Function<'_>, inst: Inst) -> Diagnostic {
 
 #[cold]
 fn late_pad(f: &Function<'_>, pad: Inst, other: Inst) -> Diagnostic {
-    let (name, block) = (f.display(pad), f.display(f.block_of(pad)));
+    let name = f.display(pad);
+    let block = f.display(f.block_of(pad));
     Diagnostic::error(
         Code::PadPosition,
         format!("the `{}` {name} is not first in {block}", f.opcode(pad)),

@@ -138,17 +138,17 @@ pub(super) fn check(
     data: &InstData,
     operands: &[Raw],
 ) -> Result<bool> {
-    let (f, header) = (scene.f, &data.header);
-    let (module, site, named) = (
-        f.module,
-        &f.module.call_sites[header.detail],
-        f.value(operands[0]).as_global(),
-    );
+    let f = scene.f;
+    let header = &data.header;
+    let module = f.module;
+    let site = &f.module.call_sites[header.detail];
+    let named = f.value(operands[0]).as_global();
     let is_direct = |&global: &Global| {
         let info = module.global(global);
         info.value_type == site.function_type && info.kind == GlobalKind::Function
     };
-    let (result, count) = (module.ty(header.ty), site.argument_count as usize);
+    let result = module.ty(header.ty);
+    let count = site.argument_count as usize;
     let call = Call {
         module,
         function: f,
@@ -252,7 +252,8 @@ fn is_literal(module: &Module, value: Value) -> bool {
 }
 
 fn check_intrinsic(call: &Call<'_>, global: Global, callee: Callee) -> Result<()> {
-    let (f, info) = (call.function, call.module.global(global));
+    let f = call.function;
+    let info = call.module.global(global);
     let declared = |fault: Diagnostic| {
         fault
             .label(Site::Operand(call.inst, 0), "called here")
@@ -345,7 +346,8 @@ fn check_variadic_arguments(call: &Call<'_>, is_ordinary: bool) -> Result<()> {
 
 #[inline(never)]
 fn check_unusual(call: &Call<'_>, is_intrinsic: bool, is_assembly: bool) -> Result<()> {
-    let (f, attributes) = (call.function, &call.site.attributes);
+    let f = call.function;
+    let attributes = &call.site.attributes;
     let parameters = f
         .signature(call.site.function_type)
         .map_or(&[][..], |signature| signature.1);
@@ -385,10 +387,8 @@ fn check_unusual(call: &Call<'_>, is_intrinsic: bool, is_assembly: bool) -> Resu
         "put it on exactly those calls"
     );
     for at in 0..call.count {
-        let (has, argument) = (
-            |kind| f.call_has(call.inst, Place::Parameter(at), kind),
-            call.argument(at),
-        );
+        let has = |kind| f.call_has(call.inst, Place::Parameter(at), kind);
+        let argument = call.argument(at);
         let slot = argument
             .as_inst()
             .filter(|&slot| f.opcode(slot) == Opcode::Alloca)
@@ -523,18 +523,22 @@ fn passing(set: &Attributes) -> impl Iterator<Item = Option<&Attribute>> {
 
 #[inline(never)]
 fn check_must_tail(call: &Call<'_>) -> Result<()> {
-    let (f, caller, site) = (call.function, call.function.info(), call.site);
+    let f = call.function;
+    let caller = call.function.info();
+    let site = call.site;
     let (Some(own), Some(other)) = (
         f.signature(caller.value_type),
         f.signature(site.function_type),
     ) else {
         return Ok(());
     };
-    let (mut next, mut returned) = (f.next(call.inst), Value::from(call.inst));
+    let mut next = f.next(call.inst);
+    let mut returned = Value::from(call.inst);
     if let Some(cast) =
         next.filter(|&cast| f.opcode(cast) == Opcode::BitCast && f.operand(cast, 0) == returned)
     {
-        (next, returned) = (f.next(cast), cast.into());
+        next = f.next(cast);
+        returned = cast.into();
     }
     let is_result = |value| {
         value == returned || matches!(f.constant(value), Some(Constant::Undef | Constant::Poison))

@@ -34,11 +34,11 @@ impl Misuses {
         definition: Inst,
         block: Block,
     ) {
-        let (f, tree, user_data) = (scene.f, scene.tree(), scene.body.inst(user.id));
-        let (data, is_phi) = (
-            scene.body.inst(definition.id),
-            user_data.header.opcode == Opcode::Phi,
-        );
+        let f = scene.f;
+        let tree = scene.tree();
+        let user_data = scene.body.inst(user.id);
+        let data = scene.body.inst(definition.id);
+        let is_phi = user_data.header.opcode == Opcode::Phi;
         let home = f.block_handle(data.block);
         let is_available = match data.header.opcode {
             Opcode::Invoke => match normal_target(f, definition) {
@@ -113,8 +113,11 @@ fn explain(
             block,
         },
     ) = (scene.f, scene.tree(), misuse);
-    let (home, is_phi) = (f.block_of(definition), f.opcode(user) == Opcode::Phi);
-    let (name, there, here) = (f.display(definition), f.display(home), f.display(block));
+    let home = f.block_of(definition);
+    let is_phi = f.opcode(user) == Opcode::Phi;
+    let name = f.display(definition);
+    let there = f.display(home);
+    let here = f.display(block);
     let error = |message: String, used: String, defined: String| {
         Diagnostic::error(Code::Dominance, message)
             .label(Site::Operand(user, position), used)
@@ -148,10 +151,9 @@ fn explain(
     let not_computed = format!("{name} is used where it has not been computed");
     let by_slot = "or keep the value in an entry-block alloca, which `mem2reg` turns into phis";
     let (fault, help) = if let Some(normal) = normal.filter(|_| tree.dominates(home, block)) {
-        let (normal, message) = (
-            f.display(normal),
-            format!("{name} is used in {here}, which is reached when its `invoke` throws"),
-        );
+        let normal = f.display(normal);
+        let message =
+            format!("{name} is used in {here}, which is reached when its `invoke` throws");
         let help = format!(
             "use {name} only from {normal} on; if {here} needs it, store it in {normal} to a slot that is initialised before the `invoke`"
         );
@@ -214,10 +216,8 @@ fn explain(
             ),
         )
     } else if let Some(skipped) = loops.innermost(home).filter(|found| !found.contains(block)) {
-        let (header, message) = (
-            f.display(skipped.header()),
-            format!("{name} is used after a loop that may not have computed it"),
-        );
+        let header = f.display(skipped.header());
+        let message = format!("{name} is used after a loop that may not have computed it");
         (
             error(message, used, defined),
             format!(

@@ -99,7 +99,8 @@ impl Checker<'_> {
     }
 
     fn instruction(&mut self, inst: Inst) -> Result<()> {
-        let (f, opcode) = (self.f, self.f.opcode(inst));
+        let f = self.f;
+        let opcode = self.f.opcode(inst);
         if let Some(target) = self.unwind_target(inst) {
             let pad = self.pads.get(&target).map(|&pad| f.opcode(pad));
             let (fits, wanted) = match opcode {
@@ -196,7 +197,9 @@ impl Checker<'_> {
 
     /// Only an exception may enter a pad's block.
     fn entrances(&self, pad: Inst) -> Result<()> {
-        let (f, block, opcode) = (self.f, self.f.block_of(pad), self.f.opcode(pad));
+        let f = self.f;
+        let block = self.f.block_of(pad);
+        let opcode = self.f.opcode(pad);
         require!(
             block != f.entry(),
             ExceptionHandling,
@@ -237,7 +240,8 @@ impl Checker<'_> {
 
     /// An unwind edge leaves some funclets, enters exactly one pad, and agrees with the other edges that leave them.
     fn edge(&mut self, inst: Inst) -> Result<()> {
-        let (f, opcode) = (self.f, self.f.opcode(inst));
+        let f = self.f;
+        let opcode = self.f.opcode(inst);
         let target = self
             .unwind_target(inst)
             .and_then(|block| self.pads.get(&block).copied());

@@ -33,7 +33,8 @@ pub(crate) struct SharedFacts(Mutex<Arc<Facts>>);
 
 impl Module {
     pub(super) fn facts(&self) -> Arc<Facts> {
-        let (mut facts, version) = (lock(&self.verified.0), (self.revision, self.release));
+        let mut facts = lock(&self.verified.0);
+        let version = (self.revision, self.release);
         if facts.version != version {
             static NEXT: AtomicU64 = AtomicU64::new(1);
             *facts = Arc::new(Facts {
@@ -70,10 +71,8 @@ impl NodeWords {
 
     #[inline(always)]
     fn word(&self, module: &Module, node: Metadata) -> Option<&AtomicU32> {
-        let (index, count) = (
-            module.node_index(node.stored())?,
-            module.metadata.parsed.len(),
-        );
+        let index = module.node_index(node.stored())?;
+        let count = module.metadata.parsed.len();
         Some(match index.checked_sub(count) {
             None => &self
                 .parsed

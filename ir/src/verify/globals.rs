@@ -55,7 +55,8 @@ fn is_defined_elsewhere(module: &Module, global: Global) -> bool {
 }
 
 fn check_linkage(module: &Module, global: Global, info: &GlobalInfo) -> Result<()> {
-    let (name, linkage) = (|| module.display(global), info.linkage);
+    let name = || module.display(global);
+    let linkage = info.linkage;
     if module.is_declaration(global) {
         require!(
             matches!(linkage, Linkage::External | Linkage::ExternWeak),
@@ -148,7 +149,8 @@ fn check_linkage(module: &Module, global: Global, info: &GlobalInfo) -> Result<(
 }
 
 fn check_variable(module: &Module, global: Global, info: &GlobalInfo) -> Result<()> {
-    let (name, ty) = (|| module.display(global), info.value_type);
+    let name = || module.display(global);
+    let ty = info.value_type;
     let holds_nothing = matches!(
         ty,
         Type::VOID | Type::LABEL | Type::METADATA | Type::TOKEN | Type::X86_AMX
@@ -329,7 +331,8 @@ pub(super) fn check_alias_cycles(module: &Module, faults: &mut Vec<Diagnostic>) 
 
 /// The globals that a constant mentions, without looking into them.
 fn globals_in(module: &Module, constant: Value) -> impl Iterator<Item = Global> {
-    let (mut parts, mut next) = (Set::from_iter([constant]), 0);
+    let mut parts = Set::from_iter([constant]);
+    let mut next = 0;
     std::iter::from_fn(move || {
         loop {
             let part = *parts.get_index(next)?;

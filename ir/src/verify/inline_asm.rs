@@ -53,8 +53,10 @@ fn read(constraint: &[u8], earlier: &[(Role, bool)]) -> Option<(Role, bool)> {
 }
 
 pub(super) fn check(call: &Call<'_>, assembly: &InlineAsm) -> Result<()> {
-    let (f, mut constraints) = (call.function, Vec::new());
-    let (mut has_inputs, mut has_clobbers) = (false, false);
+    let f = call.function;
+    let mut constraints = Vec::new();
+    let mut has_inputs = false;
+    let mut has_clobbers = false;
     for text in assembly
         .constraints()
         .split_str(",")
@@ -114,13 +116,11 @@ pub(super) fn check(call: &Call<'_>, assembly: &InlineAsm) -> Result<()> {
             number = at + 1
         );
     }
-    let (labels, is_goto) = (
-        constraints
-            .iter()
-            .filter(|constraint| constraint.0 == Role::Label)
-            .count(),
-        f.opcode(call.inst) == Opcode::CallBr,
-    );
+    let labels = constraints
+        .iter()
+        .filter(|constraint| constraint.0 == Role::Label)
+        .count();
+    let is_goto = f.opcode(call.inst) == Opcode::CallBr;
     let targets = if is_goto {
         f.targets(call.inst).count() - 1
     } else {

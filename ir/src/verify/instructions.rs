@@ -19,7 +19,8 @@ pub(super) fn check(
     data: &InstData,
     operands: &[Raw],
 ) -> Result<()> {
-    let (f, header) = (scene.f, &data.header);
+    let f = scene.f;
+    let header = &data.header;
     let module = f.module;
     let type_at = |at: usize| scene.type_of(operands[at]);
     let ty = typing::result_type(module, header, operands, type_at, scene.returns)
@@ -147,7 +148,8 @@ pub(super) fn check_constant_operand(
     position: usize,
     operand: Raw,
 ) -> Result<()> {
-    let (f, value) = (scene.f, scene.f.value(operand));
+    let f = scene.f;
+    let value = scene.f.value(operand);
     let has_no_address = match operand.tag() {
         Tag::Global => !matches!(Callee::of(scene, operand.payload()), Callee::Ordinary),
         _ => matches!(f.constant(value), Some(Constant::InlineAsm(_))),
@@ -201,7 +203,8 @@ pub(super) fn check_arguments(f: &Function<'_>) -> Result<()> {
 
 fn check_swift_error(f: &Function<'_>, slot: Value) -> Result<()> {
     let misuse = |found: crate::Use| -> Result<()> {
-        let (user, position) = (found.user(), found.position());
+        let user = found.user();
+        let position = found.position();
         match f.opcode(user) {
             Opcode::Load => Ok(()),
             Opcode::Store if position == 1 => Ok(()),

@@ -120,7 +120,8 @@ impl Module {
 
     /// The faults outside function bodies: in globals, module flags and metadata nodes.
     pub fn verify_interface(&self) -> Vec<Diagnostic> {
-        let (facts, all) = (self.facts(), Vec::from_iter(self.globals()));
+        let facts = self.facts();
+        let all = Vec::from_iter(self.globals());
         let check = |&global: &_| {
             let fault = globals::check(self, global)
                 .and_then(|()| module_metadata::check_attached(self, global))

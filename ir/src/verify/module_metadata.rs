@@ -98,7 +98,8 @@ fn check_flag<'m>(
         let Some((behaviour @ 1..=8, key, value)) = parts,
         ModuleFlag, "a module flag is malformed", "write it as `!{{i32 behaviour, !\"name\", value}}`, with a behaviour from 1 to 8"
     );
-    let (integer, tuple) = (module.integer_in(value), module.tuple_in(value));
+    let integer = module.integer_in(value);
+    let tuple = module.tuple_in(value);
     let is_requirement =
         |pair: Node<'_>| pair.elements().len() == 2 && module.string_in(pair.element(0)).is_some();
     let is_function = |element: Option<Metadata>| {
@@ -210,7 +211,8 @@ pub(super) fn check_attached(module: &Module, global: Global) -> Result<()> {
         let Some(node) = module.as_node(attached) else {
             continue;
         };
-        let (count, first) = (node.elements().len(), node.element(0));
+        let count = node.elements().len();
+        let first = node.element(0);
         let is_only = || info.attachments().filter(|other| other.0 == name).count() == 1;
         let (fits, wanted) = match &**name {
             b"associated" | b"implicit.ref" => {

@@ -24,10 +24,8 @@ impl PhiChecker {
         block: Block,
         operands: &[Raw],
     ) -> Result<()> {
-        let (entries, predecessors) = (
-            operands.as_chunks().0,
-            scene.tree().cfg().predecessors(block),
-        );
+        let entries = operands.as_chunks().0;
+        let predecessors = scene.tree().cfg().predecessors(block);
         if entries.len() == predecessors.len() {
             self.unmatched.resize(scene.f.block_capacity(), (0, None));
             predecessors
@@ -70,12 +68,11 @@ fn list(f: &Function<'_>, blocks: &[Block]) -> String {
 
 #[cold]
 fn explain(scene: &Scene<'_>, phi: Inst, block: Block, in_full: bool) -> Diagnostic {
-    let (f, tree) = (scene.f, scene.tree());
-    let (name, here, predecessors) = (
-        f.display(phi),
-        f.display(block),
-        tree.cfg().predecessors(block),
-    );
+    let f = scene.f;
+    let tree = scene.tree();
+    let name = f.display(phi);
+    let here = f.display(block);
+    let predecessors = tree.cfg().predecessors(block);
     let error = |problem: String| {
         Diagnostic::error(Code::PhiPredecessors, format!("the phi {name} {problem}"))
     };
@@ -99,14 +96,10 @@ fn explain(scene: &Scene<'_>, phi: Inst, block: Block, in_full: bool) -> Diagnos
             .map(|row| *row.0)
             .collect()
     };
-    let (missing, short) = (
-        blocks(|_, entries| entries == 0),
-        blocks(|edges, entries| (1..edges).contains(&entries)),
-    );
-    let (extra, repeated) = (
-        blocks(|edges, _| edges == 0),
-        blocks(|edges, entries| (1..entries).contains(&edges)),
-    );
+    let missing = blocks(|_, entries| entries == 0);
+    let short = blocks(|edges, entries| (1..edges).contains(&entries));
+    let extra = blocks(|edges, _| edges == 0);
+    let repeated = blocks(|edges, entries| (1..entries).contains(&edges));
     let kinds = [
         (&missing, "has no entry for", "add an entry for", ""),
         (

@@ -38,8 +38,10 @@ pub(super) fn check_tag(module: &Module, tag: Node<'_>) -> Result<()> {
         "the access type of a !tbaa tag is not a scalar type",
         "write it as `!{{!\"name\", parent, i64 0}}`, with parents that lead to a root"
     );
-    let (mut current, mut offset) = (tag.element(0), offset);
-    let (mut path, mut met_access) = (Set::default(), false);
+    let mut current = tag.element(0);
+    let mut offset = offset;
+    let mut path = Set::default();
+    let mut met_access = false;
     while let Some(node) = module
         .tuple_in(current)
         .filter(|&node| !is_root(module, node))
@@ -74,7 +76,8 @@ pub(super) fn check_tag(module: &Module, tag: Node<'_>) -> Result<()> {
         else {
             break;
         };
-        (current, offset) = (field, offset.wrapping_sub(start));
+        current = field;
+        offset = offset.wrapping_sub(start);
     }
     require!(
         met_access,

@@ -58,7 +58,8 @@ fn alloca_copy(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> 
     context.count("values copied", slots.len());
 
     // The stores are made last first, so that those which share a place end up in order.
-    let (mut starts, below_allocas) = (Starts::default(), Point::below_entry_allocas(f));
+    let mut starts = Starts::default();
+    let below_allocas = Point::below_entry_allocas(f);
     let is_leading = |f: &Function, inst| matches!(below_allocas, Point::After(last) if f.comes_before(inst, last));
     let leading: Vec<bool> = copies
         .iter()
@@ -90,10 +91,8 @@ fn all_copies(f: &Function) -> Vec<(Value, Moment)> {
 
 /// What a loop computes is stored as it is computed, and what it finds ready is stored at its header.
 fn copies_in_loops(f: &Function, context: &mut PassContext) -> Vec<(Value, Moment)> {
-    let (tree, loops) = (
-        context.analysis::<DominatorTree>(f),
-        context.analysis::<Loops>(f),
-    );
+    let tree = context.analysis::<DominatorTree>(f);
+    let loops = context.analysis::<Loops>(f);
     let mut copies = Vec::new();
     // What is available in the current block, each with the position in the walk at which it stops being so.
     let mut available: Vec<_> = f

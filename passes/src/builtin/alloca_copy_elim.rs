@@ -47,7 +47,8 @@ fn alloca_copy_elim(f: &mut FunctionEditor, context: &mut PassContext) -> Result
             tree: context.analysis(f),
             components: context.analysis(f),
         });
-        let (source, destination) = (&copy.source, &copy.destination);
+        let source = &copy.source;
+        let destination = &copy.destination;
         let (gone, kept) = if copy.can_forward_source(f, flow) {
             (destination, source)
         } else if copy.can_build_in_place(f, flow) || copy.hands_over(f, flow) {
@@ -323,9 +324,8 @@ impl Copy {
         else {
             return false;
         };
-        let (block, rank) = (f.block_of(self.write), |inst| {
-            flow.components.rank(f.block_of(inst))
-        });
+        let block = f.block_of(self.write);
+        let rank = |inst| flow.components.rank(f.block_of(inst));
         let precedes = |first, second| rank(first) < rank(second) || f.comes_before(first, second);
         self.destination.whole.is_some()
             && self.destination.can_stand_for(f, flow, alloca)

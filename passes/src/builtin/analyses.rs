@@ -154,10 +154,8 @@ fn print_loops(loops: &Loops, f: &Function, context: &mut PassContext) {
                 .filter(|role| role.0)
                 .fold(f.display(block), |text, role| text + role.1)
         };
-        let (depth, blocks) = (
-            found.depth(),
-            blocks.iter().map(describe).collect::<Vec<_>>().join(","),
-        );
+        let depth = found.depth();
+        let blocks = blocks.iter().map(describe).collect::<Vec<_>>().join(",");
         writeln!(
             context,
             "{:indent$}Loop at depth {depth} containing: {blocks}",

@@ -11,7 +11,8 @@ use crate::utilities::promote::Promoter;
 crate::function_pass!("mem2reg", "Promotes stack slots to SSA values", mem2reg);
 
 fn mem2reg(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
-    let (entry, mut promoter) = (f.entry(), Promoter::default());
+    let entry = f.entry();
+    let mut promoter = Promoter::default();
     let mut candidates: Vec<Inst> = f
         .view()
         .instructions_in(entry)

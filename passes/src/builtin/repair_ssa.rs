@@ -53,7 +53,8 @@ fn repair_ssa(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
         .filter(|&(inst, _)| can_be_stored(f, inst.into()))
         .collect();
     // The result of an `invoke` exists only on its normal edge, which may have to become a block first.
-    let (mut starts, mut homes) = (Starts::default(), Vec::new());
+    let mut starts = Starts::default();
+    let mut homes = Vec::new();
     for &(inst, _) in &values {
         let points = starts.after_definition(f, context, inst)?;
         homes.push(
@@ -77,7 +78,8 @@ fn repair_ssa(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
         .try_for_each(|(alloca, _)| top.move_here(alloca))?;
 
     context.count("values repaired", values.len());
-    let (mut starts, mut slots) = (Starts::default(), Vec::new());
+    let mut starts = Starts::default();
+    let mut slots = Vec::new();
     for (inst, uses) in values {
         slots.extend(demote_uses(f, context, &mut starts, inst, &uses, ".repaired")?.as_inst());
     }
@@ -102,7 +104,8 @@ fn undefined_paths(
     let placement = placer.place(homes, &reading);
 
     // Each end of a path is reported once, with the first use that it leads to.
-    let (mut seen, mut ends) = (Set::default(), Map::default());
+    let mut seen = Set::default();
+    let mut ends = Map::default();
     for ((found, &block), &origin) in uses.iter().zip(&reading).zip(&placement.at_uses).rev() {
         let mut pending = vec![(origin, block, None)];
         while let Some((origin, last, next)) = pending.pop() {

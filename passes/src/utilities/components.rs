@@ -40,12 +40,14 @@ impl Components {
         order
             .iter()
             .for_each(|block| is_waiting[block.index()] = true);
-        let (mut is_cyclic, mut pending) = (Vec::new(), Vec::new());
+        let mut is_cyclic = Vec::new();
+        let mut pending = Vec::new();
         for root in order {
             if !std::mem::take(&mut is_waiting[root.index()]) {
                 continue;
             }
-            let (rank, mut returns) = (Some(is_cyclic.len() as u32), false);
+            let rank = Some(is_cyclic.len() as u32);
+            let mut returns = false;
             pending.push(root);
             while let Some(block) = pending.pop() {
                 ranks[block.index()] = rank;

@@ -72,7 +72,8 @@ impl Resident {
         let Op::Alloca { ty, count, .. } = f.op(slot) else {
             return None;
         };
-        let (variable, mut expression) = (f.record_variable(record)?, f.record_expression(record)?);
+        let variable = f.record_variable(record)?;
+        let mut expression = f.record_expression(record)?;
         let operations = elements(f, Some(expression));
         let dereferences = operations
             .first()
@@ -239,7 +240,8 @@ fn merge_frames(
         }
         scopes
     };
-    let (ours, theirs) = (surroundings(first), surroundings(second));
+    let ours = surroundings(first);
+    let theirs = surroundings(second);
     let mut scope = *theirs.keys().find(|scope| ours.contains_key(*scope))?;
     let ((our_file, (line, column)), (their_file, (their_line, their_column))) =
         (ours[0], theirs[0]);

@@ -89,13 +89,12 @@ pub(crate) fn demote_uses(
 
 /// Makes uses of `inst` read `slot`, with one load for each user, or for a phi one for each incoming block.
 fn reload(f: &mut FunctionEditor, inst: Inst, slot: Value, uses: &[Use]) -> Result<()> {
-    let (ty, name, mut loads) = (
-        f.type_of(inst),
-        suffixed(f, inst, ".reload"),
-        Map::default(),
-    );
+    let ty = f.type_of(inst);
+    let name = suffixed(f, inst, ".reload");
+    let mut loads = Map::default();
     for found in uses {
-        let (user, position) = (found.user(), found.position());
+        let user = found.user();
+        let position = found.position();
         let edge = incoming_block(f, user, position);
         let reader = edge.and_then(|block| f.terminator(block)).unwrap_or(user);
         if f.opcode(reader).is_pad() || is_lifetime_marker(f, user) {
@@ -144,11 +143,9 @@ pub fn demote_phis(f: &mut FunctionEditor, context: &mut PassContext, phis: &[In
         return Err(error.help("pass only phis whose type has a size"));
     }
     // All stores come first, since those for an edge from a `catchswitch` are found through the phis of its block.
-    let (doomed, mut slots, mut starts) = (
-        Set::from_iter(phis.iter().copied()),
-        Vec::new(),
-        Starts::default(),
-    );
+    let doomed = Set::from_iter(phis.iter().copied());
+    let mut slots = Vec::new();
+    let mut starts = Starts::default();
     for &phi in doomed
         .iter()
         .filter(|&&phi| f.is_used(phi))
@@ -172,7 +169,8 @@ pub fn demote_phis(f: &mut FunctionEditor, context: &mut PassContext, phis: &[In
             let stores = lasting(f);
             reload(f, phi, slot, &stores)?;
         } else {
-            let (ty, name) = (f.type_of(phi), suffixed(f, phi, ".reload"));
+            let ty = f.type_of(phi);
+            let name = suffixed(f, phi, ".reload");
             let load = starts
                 .of(f, block)
                 .builder(f)
@@ -195,10 +193,8 @@ fn store_incoming(
     let count = f.incoming(phi).len();
     for entry in 0..count {
         // A result that arrives straight from its `invoke` exists only on the edge, which so needs a block.
-        let (value, from) = (
-            f.operand(phi, 2 * entry),
-            f.operand(phi, 2 * entry + 1).as_block(),
-        );
+        let value = f.operand(phi, 2 * entry);
+        let from = f.operand(phi, 2 * entry + 1).as_block();
         if let Some(call) = value
             .as_inst()
             .filter(|&inst| from.and_then(|from| f.terminator(from)) == Some(inst))

@@ -214,7 +214,8 @@ impl Facts<'_> {
         let mut next = value
             .as_inst()
             .map_or(f.first_non_phi(start), |inst| f.next(inst));
-        let (mut poisoned, mut visited) = (vec![value], vec![start]);
+        let mut poisoned = vec![value];
+        let mut visited = vec![start];
         for _ in 0..SCAN_LIMIT {
             let Some(inst) = next else { break };
             let is_poisoned = |position: &usize| poisoned.contains(&f.operand(inst, *position));
@@ -322,7 +323,8 @@ impl Facts<'_> {
         };
         by_definition
             || f.uses(pointer).take(USE_LIMIT).any(|found| {
-                let (user, position) = (found.user(), found.position());
+                let user = found.user();
+                let position = found.position();
                 let has =
                     |kind| position > 0 && f.call_has(user, Place::Parameter(position - 1), kind);
                 match f.op(user) {

@@ -59,7 +59,8 @@ impl Placement {
         phis: &[Inst],
         definitions: &[Value],
     ) -> Result<Vec<Value>> {
-        let (undef, poison) = (f.undef(ty), f.poison(ty));
+        let undef = f.undef(ty);
+        let poison = f.poison(ty);
         let value_of = |origin| match origin {
             Origin::Undefined => undef,
             Origin::Definition(index) => definitions[index],
@@ -115,11 +116,9 @@ pub(crate) struct Placer {
 
 impl Placer {
     pub(crate) fn new(f: &Function, context: &mut PassContext) -> Self {
-        let (walk, tree, frontiers) = (
-            context.analysis(f),
-            context.analysis(f),
-            context.analysis(f),
-        );
+        let walk = context.analysis(f);
+        let tree = context.analysis(f);
+        let frontiers = context.analysis(f);
         Self {
             walk,
             tree,
@@ -144,7 +143,8 @@ impl Placer {
             .at_uses
             .extend(uses.iter().map(|&block| self.at_entry(block)));
         while let Some(&site) = self.kept.get(placement.phis.len()) {
-            let (block, start) = (self.sites[site].block, placement.incoming.len());
+            let block = self.sites[site].block;
+            let start = placement.incoming.len();
             for edge in self.walk.arrivals[block.index()].clone() {
                 let source = self.walk.sources[edge as usize];
                 let site = self.site_at(source);
@@ -193,7 +193,9 @@ impl Placer {
     /// The joins that need a phi, if the variable is live along only a few edges.
     fn live_joins(&self, definitions: &[Block], uses: &[Block]) -> Option<Vec<Block>> {
         (definitions.len() + uses.len() <= SHORT).then_some(())?;
-        let (mut live, mut next, mut edges) = (Set::from_iter(uses.iter().copied()), 0, Vec::new());
+        let mut live = Set::from_iter(uses.iter().copied());
+        let mut next = 0;
+        let mut edges = Vec::new();
         while let Some(&block) = live.get_index(next) {
             next += 1;
             for source in self.tree.cfg().predecessors(block) {
@@ -202,7 +204,8 @@ impl Placer {
             }
         }
         edges.retain(|&(source, _)| self.tree.is_reachable(source));
-        let (mut joins, mut pending) = (Set::default(), definitions.to_vec());
+        let mut joins = Set::default();
+        let mut pending = definitions.to_vec();
         while let Some(site) = pending.pop() {
             let ends_dominance = |&&(source, join): &&(Block, Block)| {
                 self.tree.dominates(site, source)
@@ -357,7 +360,9 @@ impl Walk {
             walk.sources.extend(cfg.predecessors(block));
         }
 
-        let (mut steps, mut time, mut entering) = (Vec::with_capacity(64), 1, f.blocks().next());
+        let mut steps = Vec::with_capacity(64);
+        let mut time = 1;
+        let mut entering = f.blocks().next();
         // Parallel edges are taken together, at the place of the last of them.
         let mut last_edge = vec![0; f.block_capacity()];
         let mut edges = Vec::new();
@@ -399,7 +404,8 @@ impl Walk {
 }
 
 fn first_mentions(f: &Function, cfg: &Cfg) -> Vec<u32> {
-    let (mut mentions, mut count) = (vec![0; f.block_capacity()], 0);
+    let mut mentions = vec![0; f.block_capacity()];
+    let mut count = 0;
     for block in f.blocks() {
         for mentioned in [block].into_iter().chain(cfg.successors(block)) {
             if mentions[mentioned.index()] == 0 {

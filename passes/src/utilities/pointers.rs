@@ -29,13 +29,11 @@ pub(crate) struct Trace {
 impl Trace {
     /// Gives up on an alloca with more than `limit` uses.
     pub(crate) fn new(f: &Function, alloca: Inst, limit: usize) -> Option<Self> {
-        let (mut trace, mut pending) = (
-            Self {
-                accesses: Vec::new(),
-                is_fixed: true,
-            },
-            vec![alloca],
-        );
+        let mut trace = Self {
+            accesses: Vec::new(),
+            is_fixed: true,
+        };
+        let mut pending = vec![alloca];
         let mut budget = limit;
         while let Some(pointer) = pending.pop() {
             for found in f.uses(pointer) {

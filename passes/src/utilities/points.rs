@@ -100,7 +100,9 @@ impl Starts {
 
     /// The first blocks with room for code that only `dispatch` leads to.
     fn past_dispatch(&mut self, f: &Function, tree: &DominatorTree, dispatch: Block) -> Vec<Point> {
-        let (mut blocks, mut next, mut points) = (Set::from_iter([dispatch]), 0, Vec::new());
+        let mut blocks = Set::from_iter([dispatch]);
+        let mut next = 0;
+        let mut points = Vec::new();
         while let Some(&block) = blocks.get_index(next) {
             next += 1;
             if is_dispatch(f, block) {

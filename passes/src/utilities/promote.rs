@@ -138,7 +138,8 @@ impl Promoter {
         self.leftovers.reserve(3 * allocas.len());
 
         // The slots that need no phis go first. The order that this leaves the others in is that of LLVM's phis.
-        let (mut general, mut spare) = (Vec::new(), Vec::new());
+        let mut general = Vec::new();
+        let mut spare = Vec::new();
         while general.len() < allocas.len() {
             let mut slot = Slot::gather(f, allocas[general.len()], std::mem::take(&mut spare))?;
             if self.promote_simple(f, context, &mut slot)? {
@@ -194,12 +195,14 @@ impl Promoter {
             self.leftovers.push(slot.alloca);
             return Ok(true);
         };
-        let (is_local, settled) = (first.block == last.block, self.loads.len());
+        let is_local = first.block == last.block;
+        let settled = self.loads.len();
         let mut stores = slot
             .accesses
             .iter()
             .filter_map(|access| Some((*access, access.stored?)));
-        let (first_store, store_count) = (stores.next(), stores.count());
+        let first_store = stores.next();
+        let store_count = stores.count();
         let is_single = first_store.is_some() && store_count == 0;
         match first_store {
             Some((store, value)) if is_single => {
@@ -286,10 +289,8 @@ impl Promoter {
             let location = locations
                 .reduce(|merged, next| merge_locations(f, merged?, next?))
                 .flatten();
-            let (name, flags) = (
-                suffixed(f, slot.alloca, &format!(".{version}")),
-                phi_flags(f, slot.ty),
-            );
+            let name = suffixed(f, slot.alloca, &format!(".{version}"));
+            let flags = phi_flags(f, slot.ty);
             let phi = f
                 .at_top(*block)
                 .named(name)
@@ -496,7 +497,8 @@ fn keep_promises(
 ) -> Result<()> {
     if is_undef_or_poison(f, value) {
         // This is how LLVM says "unreachable" in the middle of a block.
-        let (truth, nowhere) = (f.bool(true), f.poison(Type::PTR));
+        let truth = f.bool(true);
+        let nowhere = f.poison(Type::PTR);
         f.before(load)
             .aligned(1)
             .located(None)
@@ -508,10 +510,8 @@ fn keep_promises(
         })
         .is_never_null(value, load)
     {
-        let (assume, null) = (
-            f.declare_function("llvm.assume", Type::VOID, &[Type::I1])?,
-            f.zero(f.type_of(load)),
-        );
+        let assume = f.declare_function("llvm.assume", Type::VOID, &[Type::I1])?;
+        let null = f.zero(f.type_of(load));
         let mut builder = f.after(load);
         let is_valid = builder.located(None).icmp(Predicate::Ne, value, null)?;
         builder.located(None).call(assume, &[is_valid])?;

@@ -17,7 +17,8 @@ pub fn salvage_debug_info(f: &mut FunctionEditor, inst: Inst) -> Result<()> {
     for record in Set::from_iter(f.debug_uses(inst)) {
         let mut values: Vec<Value> = f.record_values(record).collect();
         let mut expression = elements(f, f.record_expression(record));
-        let (is_address, count) = (f.record_kind(record) == RecordKind::Declare, values.len());
+        let is_address = f.record_kind(record) == RecordKind::Declare;
+        let count = values.len();
         for position in 0..count {
             if values[position] != inst {
                 continue;

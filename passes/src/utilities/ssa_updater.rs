@@ -65,9 +65,11 @@ impl SsaUpdater {
         context: &mut PassContext,
         uses: impl IntoIterator<Item = Use>,
     ) -> Result<()> {
-        let (mut open, mut reading) = (Vec::new(), Vec::new());
+        let mut open = Vec::new();
+        let mut reading = Vec::new();
         for found in uses {
-            let (user, position) = (found.user(), found.position());
+            let user = found.user();
+            let position = found.position();
             let edge = incoming_block(f, user, position);
             let block = edge.unwrap_or(f.block_of(user));
             let is_earlier = |value: &&Value| {

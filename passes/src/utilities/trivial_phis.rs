@@ -42,7 +42,9 @@ pub(super) fn remove_trivial_phis(
 /// An undefined entry may be taken for any value that exists at the phi, but `undef` must not become poison.
 fn only_value(facts: Facts, phi: Inst) -> Option<Value> {
     let Facts { f, tree } = facts;
-    let (mut common, mut undef, mut has_poison) = (None, None, false);
+    let mut common = None;
+    let mut undef = None;
+    let mut has_poison = false;
     for (value, from) in f.incoming(phi) {
         match f.constant(value) {
             _ if value == phi => {}

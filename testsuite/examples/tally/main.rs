@@ -121,7 +121,8 @@ impl<'m> Compiler<'m> {
                 .expression(value)
                 .and_then(|value| self.bind(name, value)),
             ("set", [Name(name), value]) => {
-                let (value, slot) = (self.expression(value)?, self.slot(name)?);
+                let value = self.expression(value)?;
+                let slot = self.slot(name)?;
                 self.here().store(value, slot)?;
                 Ok(value)
             }
@@ -142,7 +143,8 @@ impl<'m> Compiler<'m> {
         left: &Expression,
         right: &Expression,
     ) -> Compiled<Value> {
-        let (left, right) = (self.expression(left)?, self.expression(right)?);
+        let left = self.expression(left)?;
+        let right = self.expression(right)?;
         let mut b = self.here();
         Ok(match operator {
             "+" => b.add(left, right)?,
@@ -156,7 +158,8 @@ impl<'m> Compiler<'m> {
     }
 
     fn branch(&mut self, test: &Expression, if_true: Block, if_false: Block) -> Compiled<()> {
-        let (value, zero) = (self.expression(test)?, self.module.zero(WORD));
+        let value = self.expression(test)?;
+        let zero = self.module.zero(WORD);
         let condition = self.here().icmp(Predicate::Ne, value, zero)?;
         self.here().cond_br(condition, if_true, if_false)?;
         Ok(())
@@ -230,7 +233,8 @@ impl<'m> Compiler<'m> {
         let record = self.here().named("closure").call(malloc, &[size])?;
         self.here().store(code, record)?;
         for (index, name) in captured.into_iter().enumerate() {
-            let (value, address) = (self.expression(&Name(name))?, self.word(record, 1 + index)?);
+            let value = self.expression(&Name(name))?;
+            let address = self.word(record, 1 + index)?;
             self.here().store(value, address)?;
         }
         Ok(self.here().ptrtoint(record, WORD)?)
@@ -242,10 +246,8 @@ impl<'m> Compiler<'m> {
         for argument in arguments {
             values.push(self.expression(argument)?);
         }
-        let (code, ty) = (
-            self.here().load(Type::PTR, values[0])?,
-            self.closure_type(arguments.len())?,
-        );
+        let code = self.here().load(Type::PTR, values[0])?;
+        let ty = self.closure_type(arguments.len())?;
         Ok(self.here().call_indirect(ty, code, &values)?)
     }
 
@@ -253,10 +255,8 @@ impl<'m> Compiler<'m> {
         let ty = self
             .module
             .variadic_function_type(Type::I32, &[Type::PTR])?;
-        let (printf, format) = (
-            self.module.declare(&GlobalInfo::function("printf", ty))?,
-            self.module.c_string("%lld\n")?,
-        );
+        let printf = self.module.declare(&GlobalInfo::function("printf", ty))?;
+        let format = self.module.c_string("%lld\n")?;
         self.here().call(printf, &[format.into(), value])?;
         Ok(value)
     }

@@ -36,7 +36,8 @@ pub fn exercise(text: &[u8]) -> bool {
             return false;
         }
     };
-    let (faults, printed) = (module.verify(), module.to_string());
+    let faults = module.verify();
+    let printed = module.to_string();
     show(&faults);
     if faults.iter().any(Diagnostic::is_error) {
         let report = PIPELINES[5].run(&mut module.clone());

@@ -98,7 +98,8 @@ fn describes_itself() {
 #[test]
 fn the_manual_names_every_flag_and_pass() {
     let page = |name| fs::read_to_string(crate::support::root().join("docs").join(name)).unwrap();
-    let (cli, help) = (page("cli.md"), irpipe(&["-help"], "").success());
+    let cli = page("cli.md");
+    let help = irpipe(&["-help"], "").success();
     for flag in help
         .lines()
         .filter(|line| line.trim_start().starts_with('-'))
@@ -134,7 +135,8 @@ fn output_is_the_same_at_every_thread_count() {
             many_functions(),
         )
     };
-    let (one, eight) = (outcome("-j1"), outcome("-j8"));
+    let one = outcome("-j1");
+    let eight = outcome("-j8");
     assert!(one.stderr == eight.stderr && one.success() == eight.success());
 }
 

@@ -37,10 +37,8 @@ fn faults_from_bug_reports() {
                 .find_map(|line| Some(line.split_once(key)?.1))
                 .unwrap_or_default()
         };
-        let (expected, outcome) = (
-            header("; expect: "),
-            irpipe(&["check"], without_header(&bytes)),
-        );
+        let expected = header("; expect: ");
+        let outcome = irpipe(&["check"], without_header(&bytes));
         assert_eq!(
             (outcome.status == 1, outcome.stderr.is_empty()),
             (expected == "invalid", expected == "valid"),

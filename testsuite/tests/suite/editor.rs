@@ -30,7 +30,8 @@ fn pick<T: Copy>(random: &mut Rng, items: &[T]) -> T {
 
 /// One edit, which need not be sensible. Returns which kind it was.
 fn edit(f: &mut FunctionEditor, random: &mut Rng) -> Result<u8> {
-    let (instructions, blocks) = (Vec::from_iter(f.instructions()), Vec::from_iter(f.blocks()));
+    let instructions = Vec::from_iter(f.instructions());
+    let blocks = Vec::from_iter(f.blocks());
     let mut numbers = vec![f.argument(0), f.int(Type::I32, random.i64(0..50))];
     let constant = numbers[1];
     numbers.extend(
@@ -39,16 +40,12 @@ fn edit(f: &mut FunctionEditor, random: &mut Rng) -> Result<u8> {
             .map(|&inst| Value::from(inst))
             .filter(|&value| f.type_of(value) == Type::I32),
     );
-    let (inst, other, block) = (
-        pick(random, &instructions),
-        pick(random, &instructions),
-        pick(random, &blocks),
-    );
-    let (value, second, kind) = (
-        pick(random, &numbers),
-        pick(random, &numbers),
-        random.u8(..KINDS),
-    );
+    let inst = pick(random, &instructions);
+    let other = pick(random, &instructions);
+    let block = pick(random, &blocks);
+    let value = pick(random, &numbers);
+    let second = pick(random, &numbers);
+    let kind = random.u8(..KINDS);
     let name = pick(random, &["", "a", "a1", "loop"]);
     match kind {
         0 => _ = f.before(inst).named(name).add(value, second)?,
@@ -192,7 +189,8 @@ fn check_analyses(f: &FunctionEditor, tree: &DominatorTree) {
 fn random_edits_keep_uses_order_and_analyses_current() {
     let mut done = BTreeSet::new();
     for seed in 0..60 {
-        let (mut random, mut module) = (Rng::with_seed(seed), START.parse::<Module>().unwrap());
+        let mut random = Rng::with_seed(seed);
+        let mut module = START.parse::<Module>().unwrap();
         let mut f = module.edit(module.find_global("f").unwrap()).unwrap();
         let mut tree = DominatorTree::new(&Cfg::new(&f));
         for _ in 0..150 {
@@ -224,7 +222,8 @@ fn random_edits_keep_uses_order_and_analyses_current() {
             }
         }
         drop(f);
-        let (printed, is_valid) = (module.to_string(), module.verify().is_empty());
+        let printed = module.to_string();
+        let is_valid = module.verify().is_empty();
         let again = printed.parse::<Module>().ok();
         assert_eq!(
             again
@@ -328,7 +327,8 @@ fn a_refused_edit_has_its_code_and_caller_and_changes_nothing() {
             .find("a")
             .unwrap()
     };
-    let (of_another_function, of_a_clone) = (a_in(&module, "g"), a_in(&clone, "f"));
+    let of_another_function = a_in(&module, "g");
+    let of_a_clone = a_in(&clone, "f");
     let foreign_type = START
         .parse::<Module>()
         .unwrap()
@@ -368,7 +368,8 @@ fn a_refused_edit_has_its_code_and_caller_and_changes_nothing() {
 fn handles_from_before_compaction_are_refused() {
     let mut module: Module = START.parse().unwrap();
     let mut f = module.edit(module.find_global("f").unwrap()).unwrap();
-    let (first, before) = (f.instructions().next().unwrap(), f.to_string());
+    let first = f.instructions().next().unwrap();
+    let before = f.to_string();
     let copies = Vec::from_iter((0..1000).map(|_| f.before(first).copy(first).unwrap()));
     f.erase_all(&copies).unwrap();
     assert!(f.compact() && f.instruction_capacity() == f.instructions().len());

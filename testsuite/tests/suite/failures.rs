@@ -97,7 +97,8 @@ fn gallery() {
 #[test]
 fn the_folder_reproduces_the_failure_and_spares_other_files() {
     let temporary = tempfile::tempdir().unwrap();
-    let (home, folder) = (temporary.path(), temporary.path().join("it's here"));
+    let home = temporary.path();
+    let folder = temporary.path().join("it's here");
     let fail = |flags: &[&str]| {
         irpipe_in(
             home,
@@ -182,7 +183,8 @@ irpipe::function_pass!(
                 ..
             } = f.op(branch)
             {
-                let (block, zero) = (f.block_of(branch), f.int(Type::I8, 0));
+                let block = f.block_of(branch);
+                let zero = f.int(Type::I8, 0);
                 f.at_start(block).freeze(zero)?;
                 f.erase(branch)?;
                 f.at_end(block).cond_br(condition, if_false, if_true)?;

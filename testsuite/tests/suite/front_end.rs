@@ -13,7 +13,8 @@ fn finishing_names_the_lines_of_the_definition_and_the_use() -> Result<()> {
     let mut f =
         module.define(module.declare_function("price", Type::I32, &[Type::I32, Type::I1])?)?;
     let [entry, member, done] = ["entry", "member", "done"].map(|name| f.add_block(name));
-    let (base, has_card) = (f.argument(0), f.argument(1));
+    let base = f.argument(0);
+    let has_card = f.argument(1);
     f.at_end(entry).cond_br(has_card, member, done)?;
     let reduced = f
         .at_end(member)
@@ -32,7 +33,9 @@ fn finishing_names_the_lines_of_the_definition_and_the_use() -> Result<()> {
 fn finishing_reports_an_open_block_and_nothing_that_follows_from_it() -> Result<()> {
     let module = Module::new();
     let mut f = module.define(module.declare_function("open", Type::I32, &[Type::I32])?)?;
-    let (entry, done, x) = (f.add_block("entry"), f.add_block("done"), f.argument(0));
+    let entry = f.add_block("entry");
+    let done = f.add_block("done");
+    let x = f.argument(0);
     let sum = f.at_end(entry).named("sum").add(x, x)?;
     let merged = f.at_end(done).phi(Type::I32, &[(sum, entry)])?;
     f.at_end(done).ret(merged)?;
@@ -72,10 +75,8 @@ fn tally_output_runs_under_lli() {
 #[test]
 fn the_tutorial_quotes_the_compiler() {
     let bare = |code: &str| code.split_whitespace().collect::<String>();
-    let (page, source) = (
-        read("docs/front-end-tutorial.md"),
-        bare(&read("testsuite/examples/tally/main.rs")),
-    );
+    let page = read("docs/front-end-tutorial.md");
+    let source = bare(&read("testsuite/examples/tally/main.rs"));
     let quotes: Vec<_> = page
         .split("```rust")
         .skip(1)

@@ -82,7 +82,8 @@ fn mutate(text: &str, random: &mut fastrand::Rng) -> String {
 
 #[test]
 fn mutants_are_refused_or_survive_printing_and_passes() {
-    let (mut random, mut valid) = (fastrand::Rng::with_seed(0), 0);
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut valid = 0;
     for seed in seeds().iter().cycle().take(6000) {
         let text = (0..random.u8(1..3)).fold(seed.clone(), |text, _| mutate(&text, &mut random));
         valid += usize::from(

@@ -26,7 +26,9 @@ pub fn samples() -> Vec<String> {
 
 /// Without comments, and with a blank or a block comment wherever there was a blank outside quotes.
 fn scramble(text: &str, random: &mut fastrand::Rng) -> String {
-    let (mut scrambled, mut is_quoted, mut is_comment) = (String::new(), false, false);
+    let mut scrambled = String::new();
+    let mut is_quoted = false;
+    let mut is_comment = false;
     for letter in text.chars() {
         is_quoted ^= letter == '"' && !is_comment;
         is_comment = letter != '\n' && (is_comment || letter == ';' && !is_quoted);
@@ -308,11 +310,9 @@ fn random_floats_keep_their_bits_in_both_spellings() {
     let mut globals = |number| {
         // Few digits make the numbers that are printed in decimal.
         let double = random.u64(..) & u64::MAX << random.u32(..64);
-        let (float, short, long) = (
-            f64::from(f32::from_bits(random.u32(..))).to_bits(),
-            random.u16(..),
-            random.u128(..) & !(0x7FFF << 48) | 0x3FFF << 48,
-        );
+        let float = f64::from(f32::from_bits(random.u32(..))).to_bits();
+        let short = random.u16(..);
+        let long = random.u128(..) & !(0x7FFF << 48) | 0x3FFF << 48;
         format!(
             "@g{number} = global {{ double, float, half, bfloat, fp128 }} {{ double 0x{double:016X}, \
              float 0x{float:016X}, half 0xH{short:04X}, bfloat 0xR{short:04X}, fp128 0xL{long:032X} }}\n"
@@ -325,7 +325,8 @@ fn random_floats_keep_their_bits_in_both_spellings() {
             .to_string()
     };
     let text: String = (0..200).map(&mut globals).collect();
-    let (classic, new) = (print(&text, 22), print(&text, 23));
+    let classic = print(&text, 22);
+    let new = print(&text, 23);
     assert_ne!(classic, new);
     assert_eq!((print(&new, 22), print(&classic, 23)), (classic, new));
 }

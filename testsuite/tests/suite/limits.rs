@@ -169,7 +169,8 @@ fn many_edges_between_two_blocks_are_split() {
             vec!["[ 1, %entry ]"; count].join(", ")
         )
     };
-    let (even, odd) = (phi(EDGES / 2 + 1), phi(EDGES / 2));
+    let even = phi(EDGES / 2 + 1);
+    let odd = phi(EDGES / 2);
     let input = main_with(&format!(
         "entry:\nswitch i32 0, label %even [{cases}]\neven:\n{even}\nodd:\n{odd}"
     ));

@@ -155,13 +155,12 @@ irpipe::analysis!("size", "The number of instructions", Size, |f, _| Size(
 fn an_analysis_lasts_exactly_as_long_as_what_it_reads() -> Result<()> {
     let (mut module, context): (Module, _) = (TOTAL.parse()?, &mut PassContext::default());
     let mut f = module.edit(module.find_global("total").unwrap())?;
-    let (tree, size) = (
-        context.analysis::<DominatorTree>(&f),
-        context.analysis::<Size>(&f),
-    );
+    let tree = context.analysis::<DominatorTree>(&f);
+    let size = context.analysis::<Size>(&f);
     assert!(Arc::ptr_eq(&size, &context.analysis(&f)));
 
-    let (limit, last) = (f.argument(0), f.instructions().last().unwrap());
+    let limit = f.argument(0);
+    let last = f.instructions().last().unwrap();
     f.before(last).freeze(limit)?;
     assert_eq!(context.analysis::<Size>(&f).0, size.0 + 1);
     assert!(Arc::ptr_eq(&tree, &context.analysis(&f)));
@@ -205,10 +204,8 @@ fn verifying_an_analysis_finds_a_false_claim() {
 fn values_are_available_where_they_dominate() {
     let module: Module = TOTAL.parse().unwrap();
     let f = module.functions().last().unwrap();
-    let (tree, more) = (
-        DominatorTree::new(&Cfg::new(&f)),
-        f.find("more").unwrap().as_inst().unwrap(),
-    );
+    let tree = DominatorTree::new(&Cfg::new(&f));
+    let more = f.find("more").unwrap().as_inst().unwrap();
     let names = |inst| {
         tree.values_available_before(&f, inst)
             .iter()

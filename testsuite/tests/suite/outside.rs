@@ -121,10 +121,8 @@ fn llvm_passes_run_one_at_a_time() {
 #[ignore = "needs LLVM 22"]
 fn faulty_cpp_passes() {
     let folder = tempfile::tempdir().unwrap();
-    let (source, plugin) = (
-        root().join("testsuite/programs/faulty_plugin.cpp"),
-        folder.path().join("faulty.so"),
-    );
+    let source = root().join("testsuite/programs/faulty_plugin.cpp");
+    let plugin = folder.path().join("faulty.so");
     let flags = run(Command::new("llvm-config-22").arg("--cxxflags"), "").success();
     let mut compile = Command::new("clang++-22");
     run(

@@ -180,7 +180,8 @@ fn has_critical_edge(f: &Function, inst: Inst) -> bool {
 fn is_hoistable(f: &Function, inst: Inst) -> bool {
     let block = f.block_of(inst);
     let can_repeat = || {
-        let (mut reached, mut next) = (Set::from_iter(f.successors(block)), 0);
+        let mut reached = Set::from_iter(f.successors(block));
+        let mut next = 0;
         while let Some(&from) = reached.get_index(next) {
             reached.extend(f.successors(from));
             next += 1;
@@ -338,10 +339,8 @@ fn passes_with_llvms_names_print_what_llvm_prints() {
             ("break-crit-edges", "verify"),
         ];
         for (pipeline, last) in renamed {
-            let (ours, theirs) = (
-                through_opt(last, &program.after(pipeline).to_string()),
-                through_opt(&format!("function({pipeline}),{last}"), &program.ir),
-            );
+            let ours = through_opt(last, &program.after(pipeline).to_string());
+            let theirs = through_opt(&format!("function({pipeline}),{last}"), &program.ir);
             let difference = ours
                 .iter()
                 .zip(&theirs)

@@ -64,11 +64,11 @@ fn generate(seed: u64, is_broken: bool) -> String {
 /// instruction last computed, which also gives a meaning to a use that it does not dominate.
 fn evaluate(module: &Module, input: i64) -> Vec<Option<i64>> {
     let f = module.functions().next().unwrap();
-    let (mut values, mut memory) = (
-        Map::from_iter([(f.argument(0), Some(input))]),
-        Vec::<Option<i64>>::new(),
-    );
-    let (mut printed, mut block, mut steps) = (Vec::new(), f.entry(), 0);
+    let mut values = Map::from_iter([(f.argument(0), Some(input))]);
+    let mut memory = Vec::<Option<i64>>::new();
+    let mut printed = Vec::new();
+    let mut block = f.entry();
+    let mut steps = 0;
     while printed.len() < OUTPUTS && steps < STEPS {
         let get = |values: &Map<Value, Option<i64>>, value| {
             f.as_int(value).or_else(|| *values.get(&value)?)
@@ -122,7 +122,8 @@ fn evaluate(module: &Module, input: i64) -> Vec<Option<i64>> {
 }
 
 fn check(pipeline: &str, is_broken: bool) {
-    let (parsed, mut changed) = (pipeline.parse::<Pipeline>().unwrap(), 0);
+    let parsed = pipeline.parse::<Pipeline>().unwrap();
+    let mut changed = 0;
     for seed in 0..800 {
         let before: Module = generate(seed, is_broken).parse().unwrap();
         let mut after = before.clone();
@@ -133,7 +134,8 @@ fn check(pipeline: &str, is_broken: bool) {
         );
         changed += usize::from(before.to_string() != after.to_string());
         for input in 0..4 {
-            let (expected, found) = (evaluate(&before, input), evaluate(&after, input));
+            let expected = evaluate(&before, input);
+            let found = evaluate(&after, input);
             let agrees = expected.len() <= found.len()
                 && expected
                     .iter()

@@ -89,7 +89,9 @@ fn a_gep_into_a_global_array_lacks_its_leading_zero() -> Result<()> {
         .declare(GlobalInfo::variable("values", stack).set_initializer(Some(module.zero(stack))))?;
     let mut f =
         module.define(module.declare_function("push", Type::VOID, &[Type::I64, Type::I32])?)?;
-    let (entry, top, item) = (f.add_block("entry"), f.argument(0), f.argument(1));
+    let entry = f.add_block("entry");
+    let top = f.argument(0);
+    let item = f.argument(1);
     f.set_name(top, "top")?;
 
     let cell = f.at_end(entry).named("cell").gep(stack, values, &[top])?;

@@ -126,7 +126,8 @@ fn probe(arguments: &[&str], input: &str) -> String {
         &[arguments, &["-report=page.html"]].concat(),
         input,
     );
-    let (page, script) = (read(folder.path(), "page.html"), include_str!("probe.js"));
+    let page = read(folder.path(), "page.html");
+    let script = include_str!("probe.js");
     fs::write(
         folder.path().join("page.html"),
         format!("{page}<script>{script}</script>"),

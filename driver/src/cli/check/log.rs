@@ -83,12 +83,13 @@ pub(super) fn split(text: &[u8]) -> Option<Log> {
         module: text.to_vec(),
         complaints: Vec::new(),
     };
-    let (mut start, mut in_function, mut in_message, mut epilogue) = (0, false, false, None);
+    let mut start = 0;
+    let mut in_function = false;
+    let mut in_message = false;
+    let mut epilogue = None;
     for bytes in text.split_inclusive(|&byte| byte == b'\n') {
-        let (whole, range) = (
-            String::from_utf8_lossy(bytes),
-            start..start + bytes.trim_ascii_end().len(),
-        );
+        let whole = String::from_utf8_lossy(bytes);
+        let range = start..start + bytes.trim_ascii_end().len();
         start += bytes.len();
         let line = whole.trim();
         // A message quotes metadata and instructions, so only a blank line or the start of a dump ends it.
@@ -110,7 +111,8 @@ pub(super) fn split(text: &[u8]) -> Option<Log> {
             quoted: Vec::new(),
         };
         if EPILOGUES.iter().any(|words| line.contains(words)) {
-            (in_message, epilogue) = (false, Some(complaint(Topic::Unknown)));
+            in_message = false;
+            epilogue = Some(complaint(Topic::Unknown));
         } else if known.is_some()
             || line.ends_with('!') && line.starts_with(|first: char| first.is_ascii_uppercase())
         {

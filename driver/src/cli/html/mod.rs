@@ -70,7 +70,8 @@ struct Bypass {
 
 impl Graph {
     fn new(f: &Function, is_broken: bool) -> Option<Self> {
-        let (tree, cfg) = (f.dominator_tree(), f.dominator_tree().cfg());
+        let tree = f.dominator_tree();
+        let cfg = f.dominator_tree().cfg();
         let position = |block: Block| cfg.position(block);
         let bypass = |(value, path): (_, Vec<Block>)| Bypass {
             value: f.display(value),

@@ -85,10 +85,8 @@ impl Dominators {
         // A dominator is numbered before what it dominates, so two sweeps lay the tree out without another walk.
         // The first leaves in `enter` the distance from the end of the parent's range.
         for vertex in vertices[1..].iter().rev() {
-            let (node, parent) = (
-                vertex.node as usize,
-                vertices[vertex.dominator as usize].node,
-            );
+            let node = vertex.node as usize;
+            let parent = vertices[vertex.dominator as usize].node;
             places[parent as usize].size += places[node].size;
             places[node] = Place {
                 parent,

@@ -27,10 +27,8 @@ pub(crate) struct Frontiers {
 impl Frontiers {
     pub(crate) fn new(graph: &Graph, tree: &Dominators) -> Self {
         let mut first_stem = Vec::with_capacity(tree.preorder().len() + 1);
-        let (mut joins, mut depths) = (
-            Vec::with_capacity(graph.len()),
-            Vec::with_capacity(graph.len()),
-        );
+        let mut joins = Vec::with_capacity(graph.len());
+        let mut depths = Vec::with_capacity(graph.len());
         // For each join, the position of the last predecessor seen.
         let mut last_foot = vec![NONE; graph.len()];
         // The positions of the current node's ancestors, by depth.
@@ -105,7 +103,9 @@ impl Frontiers {
         if self.highest[node as usize] > tree.depth(node) {
             return;
         }
-        let (count, subtree, depth) = (self.joins.len(), tree.subtree(node), tree.depth(node));
+        let count = self.joins.len();
+        let subtree = tree.subtree(node);
+        let depth = tree.depth(node);
         let mut low = count + self.first_stem[subtree.start as usize] as usize;
         let mut high = count + self.first_stem[subtree.end as usize] as usize;
         let mut slots = SmallVec::<[usize; 32]>::new();
@@ -121,7 +121,8 @@ impl Frontiers {
             if high % 2 == 1 {
                 consider(high - 1, &mut slots);
             }
-            (low, high) = (low.div_ceil(2), high / 2);
+            low = low.div_ceil(2);
+            high = high / 2;
         }
         while let Some(slot) = slots.pop() {
             if slot >= count {

@@ -166,7 +166,8 @@ impl Graph {
         }
 
         // As in Kosaraju's algorithm, the node that a backward walk finishes last is in a closed component.
-        let (mut seen, mut stuck) = (reaches_exit.clone(), Vec::new());
+        let mut seen = reaches_exit.clone();
+        let mut stuck = Vec::new();
         for node in nodes {
             self.predecessors
                 .extend_postorder(node, &mut seen, &mut stuck);

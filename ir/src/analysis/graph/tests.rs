@@ -31,7 +31,8 @@ fn nodes(graph: &Graph) -> std::ops::Range<u32> {
 }
 
 fn reached(graph: &Graph, from: u32, avoiding: u32) -> BTreeSet<u32> {
-    let (mut seen, mut pending) = (BTreeSet::new(), vec![from]);
+    let mut seen = BTreeSet::new();
+    let mut pending = vec![from];
     while let Some(node) = pending.pop() {
         if node != avoiding && seen.insert(node) {
             pending.extend(graph.successors(node));
@@ -140,7 +141,8 @@ fn frontiers_match_their_definition() {
             );
 
             let mut found = vec![node, node / 2];
-            let (mut closure, mut pending) = (BTreeSet::new(), found.clone());
+            let mut closure = BTreeSet::new();
+            let mut pending = found.clone();
             while let Some(next) = pending.pop() {
                 pending.extend(
                     expected[next as usize]

@@ -67,15 +67,13 @@ impl<'p> Compare<'p> {
         let plan::Plan { scope, subjects } = plan::plan(before, after, before.is_large());
         // Few functions get more runs each. The first runs are the same, so what is found among many is found alone too.
         let effort = (400 / subjects.len().max(1)).clamp(1, 40);
-        let (search, done) = (
-            search::Search {
-                modules: [before, after],
-                scope: &scope,
-                seed: self.seed,
-                effort,
-            },
-            AtomicUsize::new(0),
-        );
+        let search = search::Search {
+            modules: [before, after],
+            scope: &scope,
+            seed: self.seed,
+            effort,
+        };
+        let done = AtomicUsize::new(0);
         let findings = parallel::map(&subjects, subjects.len() > 1, |subject| {
             let finding = search.test(subject);
             self.progress.inspect(|progress| {
@@ -149,10 +147,8 @@ impl fmt::Display for Comparison {
         if self.functions == 0 {
             return formatter.write_str("no function changed, so none was tested");
         }
-        let (plural, inconclusive) = (
-            if self.functions == 1 { "" } else { "s" },
-            self.inconclusive.values().sum::<usize>(),
-        );
+        let plural = if self.functions == 1 { "" } else { "s" };
+        let inconclusive = self.inconclusive.values().sum::<usize>();
         write!(
             formatter,
             "tested {} changed function{plural}: {} different, {inconclusive} inconclusive",

@@ -150,10 +150,8 @@ pub(super) fn plan(before: &Module, after: &Module, is_large: bool) -> Plan {
         .filter(|&global| !before.is_declaration(global) && !before.global(global).name.is_empty())
         .collect();
     let changed = crate::support::parallel::map(&defined, is_large, |&global| {
-        let (old, new) = (
-            before.function(global)?,
-            after.function(counterpart(global)?)?,
-        );
+        let old = before.function(global)?;
+        let new = after.function(counterpart(global)?)?;
         let (old_calls, new_calls) =
             (text(&old) != text(&new)).then(|| (calls(&old), calls(&new)))?;
         // A callee with fewer calls may have been inlined, and one with fewer used results may have been evaluated.
@@ -226,7 +224,8 @@ pub(super) fn plan(before: &Module, after: &Module, is_large: bool) -> Plan {
         })
     };
     let subject = |&(old, new, _, _, loses_argument): &(Global, Global, _, _, bool)| {
-        let (info, other) = (before.global(old), after.global(new));
+        let info = before.global(old);
+        let other = after.global(new);
         let obstacle = match () {
             () if before.display_type(info.value_type) != after.display_type(other.value_type) => {
                 Some("a changed signature")

@@ -76,7 +76,8 @@ impl<'m> Pairing {
                 Ok(bits_refine((old, old.state == State::Undef), new))
             };
         }
-        let (first, second) = (&*before.object(old.object)?, &*after.object(new.object)?);
+        let first = &*before.object(old.object)?;
+        let second = &*after.object(new.object)?;
         let is_constant = first.is_constant && second.is_constant;
         if !first.is_live {
             return Ok(true);
@@ -126,15 +127,11 @@ impl<'m> Pairing {
         let pointer = Shape::Pointer(before.pointer_bits);
         for &offset in offsets {
             let [old_spot, new_spot] = starts.map(|(id, start)| (id, start + offset));
-            let (old, new) = (
-                before.read(old_spot, 1, None)?[0],
-                after.read(new_spot, 1, None)?[0],
-            );
+            let old = before.read(old_spot, 1, None)?[0];
+            let new = after.read(new_spot, 1, None)?[0];
             let is_fine = if old.object.is_local() && old.part == 0 {
-                let (old, new) = (
-                    before.get(old_spot, &pointer)?,
-                    after.get(new_spot, &pointer)?,
-                );
+                let old = before.get(old_spot, &pointer)?;
+                let new = after.get(new_spot, &pointer)?;
                 !old.scalar().object.is_local()
                     || self.scalar(before, after, old.scalar(), new.scalar(), false)?
             } else {
@@ -180,7 +177,8 @@ impl<'m> Pairing {
                 machine.spot(&start, 0, 1, Access::Promise)?;
             }
         }
-        let (old, new) = (before.object(id)?, after.object(other)?);
+        let old = before.object(id)?;
+        let new = after.object(other)?;
         let was_written = std::mem::take(&mut old.is_dirty) | std::mem::take(&mut new.is_dirty);
         if old.is_live && !new.is_live && matches!(old.kind, Kind::Input | Kind::Heap) {
             return Ok(Some(Mismatch {

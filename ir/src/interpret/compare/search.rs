@@ -35,7 +35,9 @@ struct Parent {
 }
 
 fn recipe(functions: [&Function<'_>; 2]) -> Recipe {
-    let (mut integers, mut reals, mut may_alias) = (Set::default(), Vec::new(), true);
+    let mut integers = Set::default();
+    let mut reals = Vec::new();
+    let mut may_alias = true;
     for f in functions {
         for inst in f
             .instructions()
@@ -68,7 +70,8 @@ fn relies_on_memory(f: &Function<'_>, inst: crate::Inst) -> bool {
 
 /// For each comparison, the inputs that equal one side, set to the other side or to a neighbour of it.
 fn hints(machine: &Machine<'_>, random: &mut Random) -> Vec<(u64, Choice)> {
-    let (world, mut hints) = (machine.world.borrow(), Vec::new());
+    let world = machine.world.borrow();
+    let mut hints = Vec::new();
     for (a, b, bits) in machine.trace.comparisons.iter().rev().take(48) {
         for (seen, wanted) in [(a, b), (b, a)] {
             let is_seen = |input: &&crate::interpret::world::Input| {
@@ -139,7 +142,8 @@ impl Search<'_> {
                 ..Finding::default()
             };
         }
-        let (functions, recipe) = ([&old, &new], Rc::new(recipe([&old, &new])));
+        let functions = [&old, &new];
+        let recipe = Rc::new(recipe([&old, &new]));
         let is_quiet = functions
             .iter()
             .any(|f| f.instructions().any(|inst| relies_on_memory(f, inst)));
@@ -154,7 +158,8 @@ impl Search<'_> {
             Map::<String, usize>::default(),
         );
         let patience = self.effort * (12 + old.blocks().count().min(60));
-        let (mut idle, mut steps) = (0, 0);
+        let mut idle = 0;
+        let mut steps = 0;
         while idle < patience
             && steps < self.effort as u64 * (10 + old.blocks().count() as u64).min(60) * STEPS / 2
         {
@@ -291,10 +296,8 @@ fn report(
     let mut error =
         Diagnostic::error(Code::Behavior, format!("{name} {}", difference.kind)).in_function(name);
     for (side, word) in [(1, "after"), (0, "before")] {
-        let (text, module) = (
-            format!("{word}: {}", difference.outcomes[side]),
-            machines[side].module,
-        );
+        let text = format!("{word}: {}", difference.outcomes[side]);
+        let module = machines[side].module;
         let labelled = difference.places[side]
             .map(|(_, inst)| module.locate(error.clone().label(Site::Inst(inst), &text)));
         // Lines of two texts that have one name would be shown as neighbours.

@@ -114,7 +114,8 @@ impl<'m> Trial<'_, 'm> {
                 .any(|allowed| !allowed.reads() || !allowed.writes())
         });
         for (at, argument) in old.arguments().enumerate() {
-            let (shape, world) = (self.before.shape(old.type_of(argument))?, self.before.world);
+            let shape = self.before.shape(old.type_of(argument))?;
+            let world = self.before.world;
             let is_private = parameter_has([old; 2], at, &[NoAlias, ByVal]);
             let is_apart = is_limited
                 || parameter_has(
@@ -174,7 +175,8 @@ impl<'m> Trial<'_, 'm> {
                 .zip(self.arguments.iter().cloned())
                 .collect()
         };
-        let (old_arguments, new_arguments) = (typed(old), typed(new));
+        let old_arguments = typed(old);
+        let new_arguments = typed(new);
         self.before.enter(old, &old_arguments)?;
         self.on_new(
             |_| "accepts these arguments".into(),
@@ -283,10 +285,8 @@ impl<'m> Trial<'_, 'm> {
         if !is_same || old.arguments.len() != new.arguments.len() {
             return Ok(Some("makes another call"));
         }
-        let (callee, is_library) = (
-            old.function.and_then(|callee| module.function(callee)),
-            std::str::from_utf8(old.name(module)).is_ok_and(library::is_known_to_llvm),
-        );
+        let callee = old.function.and_then(|callee| module.function(callee));
+        let is_library = std::str::from_utf8(old.name(module)).is_ok_and(library::is_known_to_llvm);
         for (at, ((old_type, first), (new_type, second))) in
             old.arguments.iter().zip(&new.arguments).enumerate()
         {
@@ -381,10 +381,8 @@ impl<'m> Trial<'_, 'm> {
                 let mut offsets: Vec<i64> = object.written().collect();
                 offsets.sort_unstable();
                 let whole = |&offset: &i64| {
-                    let (first, last) = (
-                        object.get(offset)?,
-                        object.get(offset + i64::from(self.before.pointer_bits / 8) - 1)?,
-                    );
+                    let first = object.get(offset)?;
+                    let last = object.get(offset + i64::from(self.before.pointer_bits / 8) - 1)?;
                     (first.part == 0
                         && first.object != ObjectId::NONE
                         && last.object == first.object)
@@ -412,7 +410,8 @@ impl<'m> Trial<'_, 'm> {
                             .map(|store| store.2)
                             .or(machine.place())
                     });
-                let (spot, when) = (self.before.show_spot(id, spots[0].1.into()), when(self));
+                let spot = self.before.show_spot(id, spots[0].1.into());
+                let when = when(self);
                 let outcomes = shown.map(|value| format!("{spot} is {value} {when}"));
                 return Err(Ending::Differs(Box::new(Difference {
                     kind: "leaves other values in memory",
@@ -465,7 +464,8 @@ impl<'m> Trial<'_, 'm> {
         other: Option<&Call>,
     ) -> Result<Option<Pending>, Ending> {
         use AttributeKind::*;
-        let (module, world) = (self.before.module, self.before.world);
+        let module = self.before.module;
+        let world = self.before.world;
         let subject = module
             .global(self.subject.before)
             .attributes(Place::Function);
@@ -474,7 +474,8 @@ impl<'m> Trial<'_, 'm> {
             call.may_access(module, Some("")),
         );
         let key = hash_of(&(call.name(module), count));
-        let (mut visible, mut written) = (Set::default(), Vec::new());
+        let mut visible = Set::default();
+        let mut written = Vec::new();
         let callee = call.function.and_then(|callee| module.function(callee));
         for (at, (_, value)) in call.arguments.iter().enumerate() {
             let has = |kinds: &[AttributeKind]| {

@@ -358,7 +358,8 @@ impl Attributes {
                 .or(term(None))
                 .map_or(MemoryAccess::NONE, MemoryAccess::of);
         }
-        let (argument, inaccessible) = (location == "argmem", location == "inaccessiblemem");
+        let argument = location == "argmem";
+        let inaccessible = location == "inaccessiblemem";
         let excluded = self.has(ReadNone)
             || self.has(ArgMemOnly) && !argument
             || self.has(InaccessibleMemOnly) && !inaccessible

@@ -176,7 +176,8 @@ mod tests {
             names: vec![7; 3],
             ..Draft::default()
         });
-        let (mut names, mut operands) = (vec![7; 3], Vec::new());
+        let mut names = vec![7; 3];
+        let mut operands = Vec::new();
         for round in 0..3000u32 {
             let bytes = vec![round as u8; round as usize % 9];
             assert_eq!(arena.add_names(&bytes) as usize, names.len());

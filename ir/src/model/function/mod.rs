@@ -433,7 +433,8 @@ impl<'m> Function<'m> {
 
     /// The instruction, argument or block with this name, which is given without its `%`. This scans the function.
     pub fn find(&self, name: impl AsRef<[u8]>) -> Option<Value> {
-        let (body, name) = (self.body(), name.as_ref());
+        let body = self.body();
+        let name = name.as_ref();
         body.locals()
             .find(|&raw| !name.is_empty() && body.text_of(body.name_of(raw)) == name)
             .map(|raw| self.value(raw))

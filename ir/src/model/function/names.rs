@@ -41,7 +41,8 @@ impl Name {
 
     #[inline(always)]
     pub fn store_short(text: Short, table: &mut Vec<u8>) -> Self {
-        let (start, length) = (table.len(), text.len());
+        let start = table.len();
+        let length = text.len();
         let is_quoted = !text.is_all(Class::Plain) | text.starts_with_digit();
         let entry = text.0 << 8 | (length as u128) << 1 | u128::from(is_quoted);
         table.extend_from_slice(&entry.to_le_bytes());

@@ -113,7 +113,8 @@ impl Function<'_> {
     #[track_caller]
     pub fn op(&self, inst: Inst) -> Op {
         let data = self.data(inst);
-        let (header, operands) = (&data.header, self.body().operands_of(data));
+        let header = &data.header;
+        let operands = self.body().operands_of(data);
         if header.flags.contains(Flags::ERASED) {
             return Op::Erased;
         }
@@ -122,7 +123,8 @@ impl Function<'_> {
         let function_type = || self.call_sites[header.detail].function_type;
         let ordering =
             |ordering: Option<Ordering>| ordering.unwrap_or(Ordering::SequentiallyConsistent);
-        let (ty, count) = (self.ty(header.ty), operands.len());
+        let ty = self.ty(header.ty);
+        let count = operands.len();
         match header.opcode {
             Opcode::Load => Op::Load { ty, pointer: at(0) },
             Opcode::Store => Op::Store {
@@ -208,10 +210,8 @@ impl Function<'_> {
                 ordering: ordering(header.ordering()),
             },
             Opcode::CmpXchg => {
-                let (success, failure) = (
-                    ordering(header.ordering()),
-                    ordering(header.failure_ordering()),
-                );
+                let success = ordering(header.ordering());
+                let failure = ordering(header.failure_ordering());
                 Op::CmpXchg {
                     pointer: at(0),
                     expected: at(1),
@@ -221,7 +221,8 @@ impl Function<'_> {
                 }
             }
             Opcode::AtomicRmw => {
-                let (operation, ordering) = (header.rmw_operation(), ordering(header.ordering()));
+                let operation = header.rmw_operation();
+                let ordering = ordering(header.ordering());
                 Op::AtomicRmw {
                     operation,
                     pointer: at(0),

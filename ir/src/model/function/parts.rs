@@ -85,7 +85,8 @@ impl Function<'_> {
         &'a self,
         operands: &'a [Raw],
     ) -> impl ExactSizeIterator<Item = Value> + DoubleEndedIterator + Clone + 'a {
-        let (local, shared) = (self.body().stamp, self.stamp);
+        let local = self.body().stamp;
+        let shared = self.stamp;
         operands.iter().map(move |&raw| Value {
             owner: if raw.is_local() { local } else { shared },
             raw,
@@ -139,7 +140,8 @@ impl Function<'_> {
     #[inline]
     #[track_caller]
     pub fn is_used(&self, value: impl Into<Value>) -> bool {
-        let (value, body) = (self.own(value), self.body());
+        let value = self.own(value);
+        let body = self.body();
         let is_instruction = |(user, _)| !body.inst(user).header.is_record();
         if value.is_local() {
             body.uses().of(value).any(is_instruction)
@@ -439,10 +441,8 @@ impl Function<'_> {
     #[track_caller]
     pub fn record_assignment(&self, record: Record) -> Option<Assignment> {
         (self.record_kind(record) == RecordKind::Assign).then_some(())?;
-        let (id, address_expression) = (
-            self.record_metadata(record, 2)?,
-            self.record_metadata(record, 3)?,
-        );
+        let id = self.record_metadata(record, 2)?;
+        let address_expression = self.record_metadata(record, 3)?;
         Some(Assignment {
             id,
             address_expression,

@@ -47,10 +47,8 @@ impl Uses {
             arena.arguments().len(),
             arena.blocks().len(),
         ];
-        let (mut heads, mut links) = (
-            sizes.map(|size| vec![NONE; size]),
-            vec![UNLINKED; arena.operands().len() + 1],
-        );
+        let mut heads = sizes.map(|size| vec![NONE; size]);
+        let mut links = vec![UNLINKED; arena.operands().len() + 1];
         // Whether an operand is local is too hard to predict, so the others go on a list that is thrown away. Likewise,
         // the last link stands in for the end of a list.
         let ([instructions, arguments, blocks], end) = (&mut heads, links.len() - 1);

@@ -238,7 +238,9 @@ impl Module {
     }
 
     fn lay_out_struct(&self, fields: &[Type], packed: bool) -> Option<Layout> {
-        let (mut end, mut widest, mut scalable) = (Some(0u64), 1, false);
+        let mut end = Some(0u64);
+        let mut widest = 1;
+        let mut scalable = false;
         let mut field_offsets = Vec::with_capacity(fields.len());
         for &ty in fields {
             let field = self.measures(ty)?;

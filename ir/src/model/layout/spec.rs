@@ -243,7 +243,8 @@ impl DataLayout {
                 self.aggregate = alignments(abi, preferred.first())?;
             }
             ('i' | 'f' | 'v', [bits, abi, preferred @ ..]) if preferred.len() <= 1 => {
-                let (bits, alignment) = (width(bits)?, alignments(abi, preferred.first())?);
+                let bits = width(bits)?;
+                let alignment = alignments(abi, preferred.first())?;
                 match letter {
                     'i' if bits == 8 && alignment.abi != 1 => {
                         return Err("i8 must be aligned to 8 bits".into());
@@ -254,7 +255,8 @@ impl DataLayout {
                 }
             }
             ('p', [space, bits, abi, optional @ ..]) if optional.len() <= 2 => {
-                let (space, bits) = (self.pointer_space(space)?, width(bits)?);
+                let space = self.pointer_space(space)?;
+                let bits = width(bits)?;
                 let index_bits = optional.get(1).map_or(Ok(bits), |index| width(index))?;
                 if index_bits > bits {
                     return Err("the index is wider than the pointer".into());

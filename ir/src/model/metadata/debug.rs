@@ -103,13 +103,11 @@ impl Module {
     /// and use it as the scope of the function's locations and variables.
     #[track_caller]
     pub fn debug_subprogram(&self, unit: Metadata, name: &str, line: u32) -> Result<Metadata> {
-        let (file, ty) = (
-            self.file_field(unit)?,
-            self.node(
-                NodeKind::SubroutineType,
-                &[(Field::Types, self.tuple(&[])?.into())],
-            )?,
-        );
+        let file = self.file_field(unit)?;
+        let ty = self.node(
+            NodeKind::SubroutineType,
+            &[(Field::Types, self.tuple(&[])?.into())],
+        )?;
         let fields = [
             (Field::Name, self.text_field(name)),
             (Field::Scope, file),

@@ -45,10 +45,8 @@ impl fmt::Debug for DebugKeyword {
 impl Family {
     /// The members, in the order of the table.
     pub fn keywords(self) -> impl DoubleEndedIterator<Item = DebugKeyword> {
-        let (start, end) = (
-            ROWS.partition_point(|row| row.1 < self),
-            ROWS.partition_point(|row| row.1 <= self),
-        );
+        let start = ROWS.partition_point(|row| row.1 < self);
+        let end = ROWS.partition_point(|row| row.1 <= self);
         (start..end).map(|row| DebugKeyword(row as u16))
     }
 }

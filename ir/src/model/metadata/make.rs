@@ -193,10 +193,8 @@ impl Module {
         for metadata in inlined_at.into_iter().chain([scope]) {
             self.check_module_value(metadata.into())?;
         }
-        let (scope, inlined_at) = (
-            scope.stored(),
-            inlined_at.map_or(MetadataId::NULL, Metadata::stored),
-        );
+        let scope = scope.stored();
+        let inlined_at = inlined_at.map_or(MetadataId::NULL, Metadata::stored);
         let column = column.try_into().unwrap_or(0);
         Ok(self.made(NodeData::Location {
             distinct: false,

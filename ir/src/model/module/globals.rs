@@ -288,10 +288,8 @@ impl Module {
         for (name, node) in info.attachments() {
             self.check_attachment(name, node)?;
         }
-        let (ty, is_function) = (
-            self.display_type(info.value_type),
-            self.signature(info.value_type).is_some(),
-        );
+        let ty = self.display_type(info.value_type);
+        let is_function = self.signature(info.value_type).is_some();
         let initializer = info
             .initializer
             .map(|initializer| self.type_of(initializer));
@@ -456,7 +454,8 @@ impl Module {
         change(&mut info);
         self.check_info(&info)?;
         let old = self.global(global);
-        let (renamed, retyped) = (info.name != old.name, info.value_type != old.value_type);
+        let renamed = info.name != old.name;
+        let retyped = info.value_type != old.value_type;
         let problem = match () {
             () if renamed && self.find_global(&info.name).is_some() => {
                 "is the name of another global"
@@ -481,7 +480,8 @@ impl Module {
         slot.info = info;
         if retyped {
             // Its line in the source is no longer true.
-            (slot.retyped_at, slot.origin) = (Some(std::panic::Location::caller()), None);
+            slot.retyped_at = Some(std::panic::Location::caller());
+            slot.origin = None;
         }
         if renamed {
             self.globals.index(global.id);

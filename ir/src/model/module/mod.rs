@@ -233,7 +233,8 @@ impl Module {
             .as_ref()
             .is_none_or(|text| text.is_empty())
         {
-            (self.layout, self.layouts) = (DataLayout::for_triple(triple), <_>::default());
+            self.layout = DataLayout::for_triple(triple);
+            self.layouts = <_>::default();
         }
         self.revision += 1;
     }

@@ -40,14 +40,10 @@ impl<'a> Reader<'a> {
         // Compilers print the same few lists over and over. Where one ends before the next operand or comma, the text up
         // to there is all that decides it.
         let text = &self.text[..self.text.len().min(start + 256)];
-        let (end, place_kind) = (
-            Class::BeforeOperand.end(text, start),
-            std::mem::discriminant(&place),
-        );
-        let (spelling, is_whole) = (
-            (&text[start..end], place_kind),
-            matches!(self.byte(end), b'%' | b'@' | b','),
-        );
+        let end = Class::BeforeOperand.end(text, start);
+        let place_kind = std::mem::discriminant(&place);
+        let spelling = (&text[start..end], place_kind);
+        let is_whole = matches!(self.byte(end), b'%' | b'@' | b',');
         if is_whole && let Some(&(set, length)) = self.attribute_cache.get(&spelling) {
             self.at += length;
             return Ok(set);
@@ -146,7 +142,8 @@ impl<'a> Reader<'a> {
             .iter()
             .find(|row| std::mem::discriminant(&row.0) == std::mem::discriminant(&place));
         let there = places.iter().find(|row| kind.applies_to(row.0));
-        let (here, there) = (here.unwrap_or(&places[0]), there.unwrap_or(&places[0]));
+        let here = here.unwrap_or(&places[0]);
+        let there = there.unwrap_or(&places[0]);
         self.error(
             Code::InvalidAttribute,
             start,
@@ -272,7 +269,8 @@ impl<'a> Reader<'a> {
     }
 
     fn range(&mut self) -> Result<Argument> {
-        let (start, ty) = (self.at, self.ty()?);
+        let start = self.at;
+        let ty = self.ty()?;
         let Some(bits) = ty.int_bits() else {
             return Err(self
                 .error(Code::InvalidAttribute, start, "a range is of integers")
@@ -355,7 +353,8 @@ impl<'a> Reader<'a> {
                     .help(format!("its parts are: {}", vocabulary.labels.join(", ")))
                 })
             });
-            let (label, first) = (label.transpose()?, word(self)?);
+            let label = label.transpose()?;
+            let first = word(self)?;
             let second = (kind == AttributeKind::DenormalFPEnv && self.eat(b'|'))
                 .then(|| word(self))
                 .transpose()?;
@@ -416,7 +415,8 @@ impl<'a> Reader<'a> {
 impl Module {
     /// The one set that all equal lists of the source share.
     pub(super) fn shared_attributes(&self, list: &[Attribute]) -> &Attributes {
-        let (sets, make) = (&self.attribute_sets, || list.iter().cloned().collect());
+        let sets = &self.attribute_sets;
+        let make = || list.iter().cloned().collect();
         if list.is_empty() {
             Attributes::EMPTY
         } else {

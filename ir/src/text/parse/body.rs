@@ -167,7 +167,8 @@ impl<'a> BodyReader<'a> {
 
     #[inline(always)]
     pub fn typed(&mut self) -> Result<Typed> {
-        let (ty, start) = (self.ty()?, self.at);
+        let ty = self.ty()?;
+        let start = self.at;
         Ok(Typed {
             raw: self.value(ty)?,
             ty,
@@ -195,7 +196,8 @@ impl<'a> BodyReader<'a> {
     }
 
     fn open_block(&mut self, label: Option<Mention<'a>>, start: usize) -> Result<()> {
-        let (id, labelled) = (self.draft.blocks.len() as u32, label.is_some());
+        let id = self.draft.blocks.len() as u32;
+        let labelled = label.is_some();
         if let Some(previous) = self.draft.blocks.last_mut() {
             previous.next = id;
         }
@@ -227,7 +229,8 @@ impl<'a> BodyReader<'a> {
             .module
             .signature(function_type)
             .expect("a function has a function type");
-        (self.is_variadic, self.comma_taken) = (variadic, false);
+        self.is_variadic = variadic;
+        self.comma_taken = false;
         for ((key, start), (parameter, id)) in
             start.arguments.iter().zip(parameters.iter().zip(0..))
         {

@@ -51,21 +51,22 @@ fn is_intrinsic(name: &[u8]) -> bool {
 impl<'a> BodyReader<'a> {
     /// What follows `call`, `invoke` or `callbr`.
     pub fn call(&mut self, opcode: Opcode, tail: Option<TailKind>) -> Result<Header> {
-        let (module, first) = (self.module, self.draft.operands.len());
+        let module = self.module;
+        let first = self.draft.operands.len();
         let mut header = Header::new(opcode, Type::VOID);
         header.set_tail(tail);
-        let (mut convention, mut result_attributes, mut space) =
-            (<_>::default(), Attributes::EMPTY, None);
+        let mut convention = <_>::default();
+        let mut result_attributes = Attributes::EMPTY;
+        let mut space = None;
         if !self.at_word("void") && !self.at_word("ptr") && !self.at_word("i32") {
             header.flags = self.flags(opcode);
-            (convention, result_attributes, space) = (
-                self.calling_convention()?,
-                self.attributes(Place::Result)?,
-                self.address_space()?,
-            );
+            convention = self.calling_convention()?;
+            result_attributes = self.attributes(Place::Result)?;
+            space = self.address_space()?;
         }
         let callee_type = Type::pointer(space.unwrap_or(module.layout.program_address_space()));
-        let (type_start, stated) = (self.at, self.any_type()?);
+        let type_start = self.at;
+        let stated = self.any_type()?;
         let callee_start = self.at;
         let mut intrinsic = None;
         if self.rest().starts_with(b"@llvm.") || self.rest().starts_with(b"@\"llvm.") {
@@ -81,8 +82,8 @@ impl<'a> BodyReader<'a> {
         };
         self.draft.operands.push(callee);
 
-        let (mut types, mut argument_attributes) =
-            (Types::new(), SmallVec::<[&Attributes; 8]>::new());
+        let mut types = Types::new();
+        let mut argument_attributes = SmallVec::<[&Attributes; 8]>::new();
         let is_debug_call = |kind: &&RecordKind| {
             kind.intrinsic().map(str::as_bytes) == intrinsic.as_ref().map(Key::text)
         };
@@ -95,7 +96,8 @@ impl<'a> BodyReader<'a> {
                 record.record_prefix() + usize::from(record.record_kind() != RecordKind::Label),
                 Type::METADATA,
             );
-            (header.variant, header.flags) = (record.variant, record.flags);
+            header.variant = record.variant;
+            header.flags = record.flags;
             self.log
                 .clues
                 .add(DEBUG_CALLS, Clue::WrittenUntil(18), callee_start);
@@ -224,7 +226,8 @@ impl<'a> BodyReader<'a> {
             .table_index()
             .and_then(|_| self.module.signature(stated))
             .map(|signature| signature.1);
-        let (start, mut forwards) = (self.at, false);
+        let start = self.at;
+        let mut forwards = false;
         self.expect(b'(')?;
         self.each(b')', |this| {
             if forwards {
@@ -234,7 +237,8 @@ impl<'a> BodyReader<'a> {
                 forwards = true;
                 return Ok(());
             }
-            let (start, ty) = (this.at, this.ty()?);
+            let start = this.at;
+            let ty = this.ty()?;
             let parameter =
                 parameters.map_or(Some(ty), |parameters| parameters.get(types.len()).copied());
             if parameter
@@ -295,7 +299,8 @@ impl<'a> BodyReader<'a> {
             return Err(self.expected("an operand bundle"));
         }
         self.each(b']', |this| {
-            let (tag, first) = (this.string()?, this.draft.operands.len());
+            let tag = this.string()?;
+            let first = this.draft.operands.len();
             this.expect(b'(')?;
             this.each(b')', |this| {
                 let operand = if this.eat_word("metadata") {
@@ -332,7 +337,8 @@ impl<'a> BodyReader<'a> {
 
     /// The operands of a record, each after `prefix`, in the order in which they are stored.
     fn record_operands(&mut self, kind: RecordKind, prefix: Option<&str>) -> Result<Header> {
-        let (mut header, first) = (Header::record(kind), self.draft.operands.len());
+        let mut header = Header::record(kind);
+        let first = self.draft.operands.len();
         let begin = |this: &mut Self, comma: bool| {
             if comma {
                 this.expect(b',')?;

@@ -23,7 +23,8 @@ pub(super) struct Typed {
 
 impl<'a> Reader<'a> {
     pub fn typed_constant(&mut self) -> Result<Typed> {
-        let (ty, start) = (self.ty()?, self.at);
+        let ty = self.ty()?;
+        let start = self.at;
         Ok(Typed {
             raw: self.constant(ty)?,
             ty,
@@ -57,7 +58,8 @@ impl<'a> Reader<'a> {
 
     #[inline(never)]
     fn other_constant(&mut self, ty: Type) -> Result<Value> {
-        let (module, start) = (self.module, self.at);
+        let module = self.module;
+        let start = self.at;
         match self.peek() {
             b'@' => return self.global(ty).map(Value::from),
             b'0'..=b'9' | b'-' | b'+' => return self.literal(ty),
@@ -93,7 +95,8 @@ impl<'a> Reader<'a> {
 
     #[cold]
     fn not_of_type(&self, start: usize, ty: Type) -> Diagnostic {
-        let (token, shown) = (self.quote(self.token(start)), self.module.display_type(ty));
+        let token = self.quote(self.token(start));
+        let shown = self.module.display_type(ty);
         let help = match self.module.type_kind(ty) {
             TypeKind::Float(_) => "write it with a decimal point, as in `1.0`",
             TypeKind::Int(_) => "write a whole number",
@@ -137,7 +140,8 @@ impl<'a> Reader<'a> {
     /// A reference to a global, written with the type `ty`.
     #[inline]
     pub fn global(&mut self, ty: Type) -> Result<Global> {
-        let (start, key) = (self.at, self.key(b'@')?);
+        let start = self.at;
+        let key = self.key(b'@')?;
         let Some(&id) = self.directory.globals.get(&key) else {
             return Err(self.undefined_global(&key, start));
         };
@@ -208,8 +212,11 @@ impl<'a> Reader<'a> {
     }
 
     fn aggregate(&mut self, ty: Type) -> Result<Value> {
-        let (module, start, is_struct) = (self.module, self.at, self.at_struct());
-        let (in_angles, kind) = (self.eat(b'<'), module.type_kind(ty));
+        let module = self.module;
+        let start = self.at;
+        let is_struct = self.at_struct();
+        let in_angles = self.eat(b'<');
+        let kind = module.type_kind(ty);
         let (fits, close) = match (is_struct, in_angles) {
             (true, _) => (
                 matches!(kind, TypeKind::Struct { packed, .. } if packed == in_angles),
@@ -229,7 +236,8 @@ impl<'a> Reader<'a> {
         if close != b'>' {
             self.finish(self.at + 1);
         }
-        let (mut elements, mut types) = (SmallVec::<[Value; 8]>::new(), super::types::Types::new());
+        let mut elements = SmallVec::<[Value; 8]>::new();
+        let mut types = super::types::Types::new();
         self.list(close, |this| {
             let element = this.typed_constant()?;
             elements.push(module.value(element.raw));
@@ -250,7 +258,9 @@ impl<'a> Reader<'a> {
     }
 
     fn worded_constant(&mut self, ty: Type) -> Result<Value> {
-        let (module, start, word) = (self.module, self.at, self.word());
+        let module = self.module;
+        let start = self.at;
+        let word = self.word();
         if Opcode::from_keyword(word).is_some() {
             let (value, actual) = self.expression()?;
             return self.of_type(value, actual, ty, start);
@@ -359,7 +369,8 @@ impl<'a> Reader<'a> {
     /// The flags after an opcode.
     #[inline(always)]
     pub fn flags(&mut self, opcode: Opcode) -> Flags {
-        let (start, allowed) = (self.at, opcode.allowed_flags());
+        let start = self.at;
+        let allowed = opcode.allowed_flags();
         let flags = if allowed.is_empty() {
             Flags::NONE
         } else {
@@ -383,7 +394,8 @@ impl<'a> Reader<'a> {
 
     /// A constant expression, and its type.
     pub fn expression(&mut self) -> Result<(Value, Type)> {
-        let (module, start) = (self.module, self.at);
+        let module = self.module;
+        let start = self.at;
         let opcode = self.expect_keyword("a value", Opcode::from_keyword)?;
         match opcode.last_release_as_constant() {
             None => return Err(self.not_an_expression(opcode, start)),
@@ -400,8 +412,9 @@ impl<'a> Reader<'a> {
         if matches!(opcode, Opcode::ICmp | Opcode::FCmp) {
             header.variant = self.predicate(opcode)?;
         }
-        let (is_gep, mut in_range, mut source_type) =
-            (opcode == Opcode::GetElementPtr, InRange::Absent, None);
+        let is_gep = opcode == Opcode::GetElementPtr;
+        let mut in_range = InRange::Absent;
+        let mut source_type = None;
         if is_gep && self.eat_word("inrange") {
             let (low, high) = self.byte_range()?;
             if low >= high {
@@ -417,7 +430,8 @@ impl<'a> Reader<'a> {
         self.expect(b'(')?;
         if is_gep {
             let source = self.source_type(opcode)?;
-            (source_type, header.detail) = (Some(source), source.id.0);
+            source_type = Some(source);
+            header.detail = source.id.0;
         }
         let mut operands = SmallVec::<[Typed; 4]>::new();
         while operands.is_empty() || self.eat(b',') {

@@ -110,7 +110,8 @@ pub(super) fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
         return Cow::Borrowed(text);
     }
     let digit = |byte: u8| char::from(byte).to_digit(16);
-    let (mut out, mut rest) = (Vec::with_capacity(text.len()), text);
+    let mut out = Vec::with_capacity(text.len());
+    let mut rest = text;
     while let Some(&first) = rest.first() {
         let (byte, length) = match *rest {
             [b'\\', b'\\', ..] => (b'\\', 2),
@@ -253,7 +254,8 @@ impl<'a> Reader<'a> {
     /// Takes `word:` and returns the word.
     #[inline(always)]
     pub fn eat_field_name(&mut self) -> Option<&'a [u8]> {
-        let (start, end) = (self.at, name_end(self.shared.text, self.at));
+        let start = self.at;
+        let end = name_end(self.shared.text, self.at);
         let colon = if self.byte(end) == b':' {
             end
         } else {
@@ -299,7 +301,8 @@ impl<'a> Reader<'a> {
 
     #[cold]
     fn unusual_number(&mut self) -> Result<(u64, usize)> {
-        let (start, end) = (self.at, token_end(self.text, self.at));
+        let start = self.at;
+        let end = token_end(self.text, self.at);
         let value = self.big_integer()?;
         self.at = start;
         match value {
@@ -443,7 +446,8 @@ impl<'a> Reader<'a> {
     /// Takes `!name`.
     #[inline]
     pub fn metadata_name(&mut self) -> Result<Cow<'a, [u8]>> {
-        let (start, end) = (self.at + 1, name_end(self.text, self.at + 1));
+        let start = self.at + 1;
+        let end = name_end(self.text, self.at + 1);
         if self.peek() == b'!' && self.byte(start).is_ascii_alphabetic() && self.byte(end) == b' ' {
             self.finish(end);
             return Ok(Cow::Borrowed(&self.text[start..end]));

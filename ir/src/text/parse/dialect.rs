@@ -57,7 +57,8 @@ impl Clues {
 
     /// The producer's release, or else the default, moved as little as the spellings demand.
     pub fn release(&self, module: &Module) -> u32 {
-        let (mut low, mut high) = (OLDEST, u32::MAX);
+        let mut low = OLDEST;
+        let mut high = u32::MAX;
         let producer = producer_release(module);
         for &(_, clue, _) in &self.0 {
             match clue {

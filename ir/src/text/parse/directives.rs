@@ -38,7 +38,8 @@ impl<'a> Reader<'a> {
 
     /// What follows `module`.
     fn assembly(&mut self, preamble: &mut Preamble) -> Result<()> {
-        let (start, mut properties) = (self.at, Vec::new());
+        let start = self.at;
+        let mut properties = Vec::new();
         self.expect_word("asm")?;
         if self.eat(b'(') {
             self.log
@@ -79,7 +80,8 @@ impl<'a> Reader<'a> {
     }
 
     fn comdat(&mut self, preamble: &mut Preamble) -> Result<()> {
-        let (start, name) = (self.at, self.comdat_name()?);
+        let start = self.at;
+        let name = self.comdat_name()?;
         self.expect(b'=')?;
         self.expect_word("comdat")?;
         let kind =
@@ -151,7 +153,8 @@ impl<'a> Reader<'a> {
     /// `, { indexes }`
     pub fn use_list_indexes(&mut self) -> Result<Box<[u32]>> {
         self.expect(b',')?;
-        let (start, mut indexes) = (self.at, Vec::<u32>::new());
+        let start = self.at;
+        let mut indexes = Vec::<u32>::new();
         self.expect(b'{')?;
         self.list(b'}', |this| this.number().map(|index| indexes.push(index)))?;
         let mut sorted = indexes.clone();
@@ -193,7 +196,9 @@ pub(super) fn read_preamble(
     pieces: &[Piece],
     log: &mut Log,
 ) {
-    let (mut preamble, mut layout_at, directory) = (Preamble::default(), 0, Directory::default());
+    let mut preamble = Preamble::default();
+    let mut layout_at = 0;
+    let directory = Directory::default();
     let mut reader = Reader::new(shared, module, &directory);
     for piece in pieces {
         match piece.kind {
@@ -229,7 +234,8 @@ pub(super) fn read_preamble(
             DataLayout::default()
         });
     log.merge(reader.log);
-    (module.preamble, module.layout) = (preamble, layout);
+    module.preamble = preamble;
+    module.layout = layout;
 }
 
 /// Enters every named type, and then reads their definitions.
@@ -240,7 +246,8 @@ pub(super) fn read_types<'t>(
     directory: &mut Directory<'t>,
     log: &mut Log,
 ) {
-    let (mut definitions, mut starts) = (Vec::new(), crate::support::hash::HashMap::default());
+    let mut definitions = Vec::new();
+    let mut starts = crate::support::hash::HashMap::default();
     for piece in pieces.iter().filter(|piece| piece.kind == Kind::Type) {
         let mut reader = Reader::new(shared, module, directory);
         let head = reader.read_start(piece, |reader| {
@@ -382,8 +389,10 @@ pub(super) fn read_names<'t>(
         super::metadata::NodeIndex::default(),
     );
     let mut globals = crate::support::hash::HashMap::default();
-    let (mut global_origins, mut node_origins, mut name_starts, mut next_number) =
-        (Vec::new(), Vec::<(u32, u32)>::new(), Vec::new(), 0);
+    let mut global_origins = Vec::new();
+    let mut node_origins = Vec::<(u32, u32)>::new();
+    let mut name_starts = Vec::new();
+    let mut next_number = 0;
     globals.reserve(
         pieces
             .iter()
@@ -426,14 +435,12 @@ pub(super) fn read_names<'t>(
                 } else {
                     key.detach(shared.text)
                 };
-                let (id, number) = (
-                    global_origins.len() as u32,
-                    if let Key::Number(number) = key {
-                        number
-                    } else {
-                        0
-                    },
-                );
+                let id = global_origins.len() as u32;
+                let number = if let Key::Number(number) = key {
+                    number
+                } else {
+                    0
+                };
                 global_origins.push((piece.start, number));
                 name_starts.push(start);
                 if let Some(&first) = globals.get(&key) {
@@ -465,6 +472,7 @@ pub(super) fn read_names<'t>(
         .into_iter()
         .map(|(number, list)| (number, list.into_iter().collect()))
         .collect();
-    (directory.globals, directory.nodes) = (globals, nodes);
+    directory.globals = globals;
+    directory.nodes = nodes;
     [global_origins, node_origins]
 }

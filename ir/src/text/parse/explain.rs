@@ -107,8 +107,10 @@ impl Reader<'_> {
     /// The error for whatever is next, where `what` should be.
     #[cold]
     pub fn expected(&self, what: &str) -> Diagnostic {
-        let (text, at) = (self.shared.text, self.at);
-        let (token, rest) = (self.token(at), &text[at.min(text.len())..]);
+        let text = self.shared.text;
+        let at = self.at;
+        let token = self.token(at);
+        let rest = &text[at.min(text.len())..];
         if let Some(marker) = ["<badref>", "<null operand!>"]
             .into_iter()
             .find(|marker| rest.starts_with(marker.as_bytes()))
@@ -203,7 +205,8 @@ impl Reader<'_> {
             self.finish(self.at + "ptr,".len());
             return Ok(ty);
         }
-        let (start, ty) = (self.at, self.ty()?);
+        let start = self.at;
+        let ty = self.ty()?;
         if self.eat(b',') {
             Ok(ty)
         } else {
@@ -217,10 +220,8 @@ impl Reader<'_> {
             return self.expected("`,`");
         }
         let written = self.quote(self.since(start));
-        let (pointee, pointer) = (
-            written.strip_suffix('*').unwrap_or("<type>"),
-            self.quote(self.token(self.at)),
-        );
+        let pointee = written.strip_suffix('*').unwrap_or("<type>");
+        let pointer = self.quote(self.token(self.at));
         let message = format!(
             "the `{opcode}` of {} has the syntax from before LLVM 3.7",
             self.subject()
@@ -347,7 +348,8 @@ impl Reader<'_> {
 
     #[cold]
     pub fn undefined_global(&self, key: &Key<'_>, start: usize) -> Diagnostic {
-        let (name, is_called) = (key.spell('@'), self.peek() == b'(');
+        let name = key.spell('@');
+        let is_called = self.peek() == b'(';
         let otherwise = if is_called {
             format!("add a `declare` or `define` for {name}")
         } else {
@@ -459,7 +461,8 @@ impl<'a> BodyReader<'a> {
     #[cold]
     pub fn missing_terminator(&self, next: Option<&Key<'_>>, end: usize) -> Diagnostic {
         let id = self.draft.blocks.len() - 1;
-        let (block, name) = (self.draft.blocks[id], self.block_name(id));
+        let block = self.draft.blocks[id];
+        let name = self.block_name(id);
         let last = self
             .draft
             .instructions
@@ -492,7 +495,8 @@ impl<'a> BodyReader<'a> {
 
     #[cold]
     pub fn number_taken(&self, number: u32, local: Local) -> Diagnostic {
-        let (next, here) = (self.scope.next_number(), self.token(local.start as usize));
+        let next = self.scope.next_number();
+        let here = self.token(local.start as usize);
         let error = self.error_in(
             Code::ValueNumber,
             here,
@@ -530,7 +534,9 @@ impl<'a> BodyReader<'a> {
         if !self.reported.insert(key.clone()) {
             return;
         }
-        let (module, name, place) = (self.module, key.spell('%'), self.token(used.start as usize));
+        let module = self.module;
+        let name = key.spell('%');
+        let place = self.token(used.start as usize);
         let wanted = module.ty(used.ty);
         let Some(local) = found else {
             let is_like = |local: &Local| (local.ty == Type::LABEL.id) == (wanted == Type::LABEL);

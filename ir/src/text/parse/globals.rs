@@ -184,7 +184,8 @@ impl<'a> Reader<'a> {
                 .error_in(Code::InvalidGlobal, self.since(start), message, "")
                 .help("write it as in `ptr @target`"));
         };
-        (info.initializer, info.address_space) = (Some(target), address_space);
+        info.initializer = Some(target);
+        info.address_space = address_space;
         while self.eat(b',') {
             if self.peek() == b'!' && info.kind == GlobalKind::IFunc {
                 self.global_attachment(&mut info)?;
@@ -208,12 +209,15 @@ impl<'a> Reader<'a> {
         self.linkage(&mut info);
         info.calling_convention = self.calling_convention()?;
         let result_attributes = self.attributes(Place::Result)?.clone();
-        let (type_start, result) = (self.at, self.any_type()?);
+        let type_start = self.at;
+        let result = self.any_type()?;
         let name_start = self.at;
         info.name = self.key(b'@')?.text().into();
 
-        let (mut parameters, mut attributes, mut arguments, mut variadic) =
-            (Types::new(), Vec::new(), Vec::new(), false);
+        let mut parameters = Types::new();
+        let mut attributes = Vec::new();
+        let mut arguments = Vec::new();
+        let mut variadic = false;
         self.expect(b'(')?;
         self.list(b')', |this| {
             if variadic {
@@ -245,7 +249,8 @@ impl<'a> Reader<'a> {
             .unwrap_or(self.module.layout.program_address_space());
         let mut function = self.attributes(Place::Function)?.clone();
         if let Some(align) = function.get(AttributeKind::Alignment) {
-            (info.align, function) = (align.as_int(), function.without(AttributeKind::Alignment));
+            info.align = align.as_int();
+            function = function.without(AttributeKind::Alignment);
         }
         attributes.truncate(
             attributes
@@ -305,7 +310,8 @@ impl<'a> Reader<'a> {
 
     /// The names in a declaration are dropped, but must be such that a definition could have them.
     fn check_declared_arguments(&self, arguments: &[(Option<Key<'_>>, usize)]) -> Result<()> {
-        let (mut seen, mut next) = (crate::Set::default(), 0);
+        let mut seen = crate::Set::default();
+        let mut next = 0;
         for (key, start) in arguments {
             let is_new = match key {
                 Some(Key::Text(text)) => text.is_empty() || seen.insert(text),

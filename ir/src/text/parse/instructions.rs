@@ -17,8 +17,10 @@ impl BodyReader<'_> {
     /// Reads one instruction or debug record into the last block, and returns its opcode.
     #[inline(never)]
     pub fn row(&mut self) -> Result<Opcode> {
-        let (start, first_operand) = (self.at, self.draft.operands.len() as u32);
-        let (mut mention, is_assigned) = (Mention::Nothing, self.peek() == b'%');
+        let start = self.at;
+        let first_operand = self.draft.operands.len() as u32;
+        let mut mention = Mention::Nothing;
+        let is_assigned = self.peek() == b'%';
         if is_assigned {
             let end;
             (mention, end) = self.mention_at(start + 1)?;
@@ -35,10 +37,8 @@ impl BodyReader<'_> {
             None if self.peek() == b'#' => self.record()?,
             None => (self.instruction()?, self.attachments()?),
         };
-        let (id, block) = (
-            self.draft.instructions.len() as u32,
-            self.draft.blocks.len() - 1,
-        );
+        let id = self.draft.instructions.len() as u32;
+        let block = self.draft.blocks.len() - 1;
         let name = match header.ty == Type::VOID.id {
             true if is_assigned => return Err(self.named_void(header.opcode, start)),
             true => Name::NONE,
@@ -57,11 +57,9 @@ impl BodyReader<'_> {
             Some(previous) => previous.next = id,
             None => draft.blocks[block].first = id,
         }
-        let (block, operand_count, offset) = (
-            block as u32,
-            draft.operands.len() as u32 - first_operand,
-            start as u32,
-        );
+        let block = block as u32;
+        let operand_count = draft.operands.len() as u32 - first_operand;
+        let offset = start as u32;
         draft.instructions.push(InstData {
             header,
             block,
@@ -96,7 +94,8 @@ impl BodyReader<'_> {
     }
 
     fn some_attachments(&mut self) -> Result<Attachments> {
-        let (mut location, mut others) = (MetadataId::NULL, SmallVec::<[[u32; 2]; 4]>::new());
+        let mut location = MetadataId::NULL;
+        let mut others = SmallVec::<[[u32; 2]; 4]>::new();
         loop {
             if self.rest().starts_with(b"!dbg !") {
                 self.at += "!dbg ".len();
@@ -299,7 +298,8 @@ impl BodyReader<'_> {
     fn alloca(&mut self, header: &mut Header) -> Result<Type> {
         header.flags = self.flags(Opcode::Alloca);
         header.detail = self.ty()?.id.0;
-        let (mut count, mut space) = (None, None);
+        let mut count = None;
+        let mut space = None;
         while space.is_none() && self.more() {
             if header.align().is_none() && self.eat_word("align") {
                 header.set_align(Some(self.alignment()?));
@@ -419,7 +419,8 @@ impl BodyReader<'_> {
                 .iter()
                 .position(|known| *known == word)
         }) {
-            let (start, clause) = (self.at, self.push_typed()?);
+            let start = self.at;
+            let clause = self.push_typed()?;
             if matches!(self.module.type_kind(clause), TypeKind::Array { .. }) != (is_filter == 1) {
                 let error = self.error(Code::TypeMismatch, start, "this clause has the wrong type");
                 return Err(

@@ -69,7 +69,8 @@ fn read_run<'t>(reader: &mut Reader<'_>, text: &'t [u8], pieces: &[Piece]) -> Ru
                     .push((info, body.map(|body| (body.detach(text), piece.end))));
             }
             Kind::NamedMetadata => run.named.extend(reader.read(piece, |reader| {
-                let (name, mut nodes) = (reader.metadata_name()?.into(), Vec::new());
+                let name = reader.metadata_name()?.into();
+                let mut nodes = Vec::new();
                 b"=!{"
                     .iter()
                     .try_for_each(|&punctuation| reader.expect(punctuation))?;
@@ -116,8 +117,9 @@ pub(super) fn read(
         intrinsics: <_>::default(),
         first_errors,
     };
-    let (mut module, mut directory, mut log) =
-        (Module::new(), Directory::default(), Log::default());
+    let mut module = Module::new();
+    let mut directory = Directory::default();
+    let mut log = Log::default();
     module.source = Some(source.clone());
     let is_large = module.is_large();
     directives::read_preamble(&shared, &mut module, pieces, &mut log);

@@ -44,7 +44,8 @@ impl NodeIndex {
     /// Adds the next node, unless its number is taken by the one returned.
     #[inline]
     pub fn add(&mut self, number: u32) -> Option<u32> {
-        let (place, taken) = (self.referenced.len() as u32, self.get(number));
+        let place = self.referenced.len() as u32;
+        let taken = self.get(number);
         self.referenced.push(AtomicBool::new(false));
         if number == place && place == self.in_sequence {
             self.in_sequence += 1;
@@ -73,7 +74,8 @@ impl Reader<'_> {
 
     #[inline(always)]
     fn numbered_node(&mut self) -> Result<MetadataId> {
-        let (start, number) = (self.at, self.node_number()?);
+        let start = self.at;
+        let number = self.node_number()?;
         self.directory
             .nodes
             .refer_to(number)
@@ -157,15 +159,11 @@ impl Reader<'_> {
             .unwrap_or(0)
             .try_into()
             .ok()?;
-        let (scope, inlined_at) = (
-            self.plain_field(&mut at, b", scope: !")?,
-            self.plain_field(&mut at, b", inlinedAt: !"),
-        );
+        let scope = self.plain_field(&mut at, b", scope: !")?;
+        let inlined_at = self.plain_field(&mut at, b", inlinedAt: !");
         let node = |number| self.directory.nodes.refer_to(number);
-        let (scope, inlined_at) = (
-            node(scope)?,
-            inlined_at.map_or(Some(MetadataId::NULL), node)?,
-        );
+        let scope = node(scope)?;
+        let inlined_at = inlined_at.map_or(Some(MetadataId::NULL), node)?;
         (self.byte(at) == b')').then(|| {
             self.finish(at + 1);
             NodeData::Location {
@@ -192,7 +190,8 @@ impl Reader<'_> {
     }
 
     fn node_contents(&mut self, distinct: bool) -> Result<NodeData> {
-        let (start, mut entries) = (self.at, Entries::new());
+        let start = self.at;
+        let mut entries = Entries::new();
         if self.peek() != b'!' {
             return Err(if self.at_word("metadata") {
                 self.old_metadata_syntax()
@@ -303,7 +302,8 @@ impl Reader<'_> {
             }
             _ => {}
         }
-        let (start, is_string) = (self.at, self.peek() == b'"');
+        let start = self.at;
+        let is_string = self.peek() == b'"';
         let value = self.field_value(ty)?;
         match ty.refuses(value, is_string).or_else(|| {
             (is_string && ty != FieldType::Text)
@@ -417,10 +417,8 @@ impl Reader<'_> {
                 .find(|entry| entry.rank() == rank)
                 .map(|&entry| self.module.unpack(entry))
         };
-        let (has, number) = (
-            |field| value(field).is_some(),
-            |field| value(field)?.as_int(),
-        );
+        let has = |field| value(field).is_some();
+        let number = |field| value(field)?.as_int();
         let is_definition = || {
             number(Field::SpFlags).map_or(number(Field::IsDefinition) != Some(0), |flags| {
                 flags & 8 != 0

@@ -104,7 +104,8 @@ impl<'a> Reader<'a> {
     fn new(shared: &'a Shared<'a>, module: &'a Module, directory: &'a Directory<'a>) -> Self {
         let (log, attribute_cache, attribute_scratch) = <_>::default();
         let noundef = module.shared_attributes(&[crate::AttributeKind::NoUndef.into()]);
-        let (text, instruction_start) = (shared.text, usize::MAX);
+        let text = shared.text;
+        let instruction_start = usize::MAX;
         Self {
             shared,
             module,
@@ -122,7 +123,8 @@ impl<'a> Reader<'a> {
 
     #[inline]
     fn seek(&mut self, start: usize, end: u32) {
-        (self.text, self.instruction_start) = (&self.shared.text[..end as usize], usize::MAX);
+        self.text = &self.shared.text[..end as usize];
+        self.instruction_start = usize::MAX;
         self.finish(start);
     }
 
@@ -224,7 +226,8 @@ impl Module {
             types,
             ..Directory::default()
         };
-        let (mut reader, mut list) = (Reader::new(&shared, self, &directory), Vec::new());
+        let mut reader = Reader::new(&shared, self, &directory);
+        let mut list = Vec::new();
         reader.finish(0);
         let mut result = reader.attribute_list(place, false, &mut list);
         if result.is_ok() && reader.at < text.len() {

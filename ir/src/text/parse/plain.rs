@@ -42,7 +42,8 @@ impl Line<'_, '_> {
     #[inline(always)]
     fn keyword<T>(&mut self, find: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
         let (word, rest) = self.rest.split_at_checked(name_end(self.rest, 0))?;
-        let (found, rest) = (find(word)?, rest.strip_prefix(b" ")?);
+        let found = find(word)?;
+        let rest = rest.strip_prefix(b" ")?;
         self.rest = rest;
         Some(found)
     }
@@ -241,8 +242,9 @@ impl Line<'_, '_> {
 impl BodyReader<'_> {
     #[inline(always)]
     pub fn plain_instruction(&mut self) -> Option<Header> {
-        let (operands, forwards, rest) =
-            (self.draft.operands.len(), self.forwards.len(), self.rest());
+        let operands = self.draft.operands.len();
+        let forwards = self.forwards.len();
+        let rest = self.rest();
         let header = Line { reader: self, rest }.instruction();
         if header.is_none() {
             self.draft.operands.truncate(operands);

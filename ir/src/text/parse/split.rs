@@ -115,7 +115,8 @@ pub(super) fn by_lines(text: &[u8]) -> Vec<Piece> {
             .zip(starts.iter().copied().skip(1).chain([text.len()])),
     );
     let found = parallel::map(&parts, parts.len() > 1, |&(start, end)| {
-        let (mut found, mut at) = (Vec::new(), start);
+        let mut found = Vec::new();
+        let mut at = start;
         while at < end {
             if let Some(kind) = kind_at(text, at) {
                 found.push((kind, at as u32));
@@ -137,7 +138,9 @@ pub(super) fn by_lines(text: &[u8]) -> Vec<Piece> {
 }
 
 pub(super) fn by_tokens(text: &[u8]) -> Vec<Piece> {
-    let (mut pieces, mut at, mut braces) = (Pieces::new(text), skip_trivia(text, 0), 0);
+    let mut pieces = Pieces::new(text);
+    let mut at = skip_trivia(text, 0);
+    let mut braces = 0;
     let word_at = |at: usize| &text[at.min(text.len())..name_end(text, at)];
     while at < text.len() {
         let mut next = skip_trivia(text, token_end(text, at));

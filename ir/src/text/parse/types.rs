@@ -107,7 +107,8 @@ impl<'a> Reader<'a> {
     }
 
     fn named_type(&mut self) -> Result<Type> {
-        let (start, key) = (self.at, self.key(b'%')?);
+        let start = self.at;
+        let key = self.key(b'%')?;
         match self.directory.types.get(&key) {
             Some(Some(ty)) => Ok(*ty),
             Some(None) => Err(self
@@ -158,7 +159,9 @@ impl<'a> Reader<'a> {
 
     /// The fields, and whether they are packed.
     pub fn struct_body(&mut self) -> Result<(Types, bool)> {
-        let (start, packed, mut fields) = (self.at, self.eat(b'<'), Types::new());
+        let start = self.at;
+        let packed = self.eat(b'<');
+        let mut fields = Types::new();
         self.expect(b'{')?;
         self.list(b'}', |this| this.ty().map(|field| fields.push(field)))?;
         if packed {
@@ -184,7 +187,8 @@ impl<'a> Reader<'a> {
             }));
         }
         let kind = if self.eat(b'[') {
-            let (length, element) = (self.number()?, self.times_type()?);
+            let length = self.number()?;
+            let element = self.times_type()?;
             self.expect(b']')
                 .map(|()| TypeKind::Array { element, length })?
         } else {
@@ -193,7 +197,8 @@ impl<'a> Reader<'a> {
             if scalable {
                 self.expect_word("x")?;
             }
-            let (length, element) = (self.number()?, self.times_type()?);
+            let length = self.number()?;
+            let element = self.times_type()?;
             self.expect(b'>').map(|()| TypeKind::Vector {
                 element,
                 length,
@@ -210,7 +215,9 @@ impl<'a> Reader<'a> {
     fn target_type(&mut self) -> Result<Type> {
         let start = self.at;
         self.expect(b'(')?;
-        let (name, mut types, mut integers) = (self.string()?, Types::new(), Vec::new());
+        let name = self.string()?;
+        let mut types = Types::new();
+        let mut integers = Vec::new();
         while self.eat(b',') {
             if self.peek().is_ascii_digit() || !integers.is_empty() {
                 integers.push(self.number()?);
@@ -236,7 +243,8 @@ impl<'a> Reader<'a> {
             return Ok(None);
         }
         self.parenthesised(|this| {
-            let (start, layout) = (this.at, &this.module.layout);
+            let start = this.at;
+            let layout = &this.module.layout;
             let space = match this.peek() {
                 b'"' => match &*this.string()? {
                     b"A" => Some(layout.alloca_address_space()),
@@ -267,7 +275,8 @@ impl<'a> Reader<'a> {
             }
         }
         loop {
-            let (at, space) = (self.at, self.address_space()?);
+            let at = self.at;
+            let space = self.address_space()?;
             if space.is_some() || self.peek() == b'*' {
                 self.expect(b'*')?;
                 if matches!(
@@ -293,7 +302,8 @@ impl<'a> Reader<'a> {
     }
 
     fn function_type(&mut self, result: Type, start: usize) -> Result<Type> {
-        let (mut parameters, mut variadic) = (Types::new(), false);
+        let mut parameters = Types::new();
+        let mut variadic = false;
         self.expect(b'(')?;
         self.list(b')', |this| {
             if variadic {
@@ -318,8 +328,10 @@ impl<'a> Reader<'a> {
 
     /// What follows `%name = type`, where that is no struct. The limits hold for it as it will be written out.
     pub fn alias(&mut self) -> Result<Type> {
-        let (start, ty) = (self.at, self.ty()?);
-        let (mut room, mut pending) = (MAX_ALIAS_PARTS.max(self.at - start), vec![(ty, 0)]);
+        let start = self.at;
+        let ty = self.ty()?;
+        let mut room = MAX_ALIAS_PARTS.max(self.at - start);
+        let mut pending = vec![(ty, 0)];
         while let Some((part, depth)) = pending.pop() {
             if room == 0 || depth > MAX_NESTING {
                 let message =

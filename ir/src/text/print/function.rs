@@ -55,7 +55,8 @@ impl Predecessors {
 
 impl<'a> Printer<'a> {
     pub(super) fn function(&mut self, global: Global, body: Option<(&'a Body, &'a Numbering)>) {
-        let (module, info) = (self.module, self.module.global(global));
+        let module = self.module;
+        let info = self.module.global(global);
         let (result, parameters, variadic) = module
             .signature(info.value_type)
             .expect("a function has a function type");
@@ -176,7 +177,8 @@ impl<'a> Printer<'a> {
         const COMMENT_COLUMN: usize = 50;
         let predecessors = Predecessors::new(body);
         for (id, block) in body.block_rows() {
-            let (label, is_entry) = (Raw::new(Tag::Block, id), id == body.first_block);
+            let label = Raw::new(Tag::Block, id);
+            let is_entry = id == body.first_block;
             self.text("\n");
             if block.name.is_text() || !is_entry || predecessors.of(id).next().is_some() {
                 let start = self.out.len();
@@ -228,7 +230,8 @@ impl<'a> Printer<'a> {
             .as_ref()
             .expect("an instruction is printed with its body")
             .body;
-        let (header, operands) = (&data.header, body.operands_of(data));
+        let header = &data.header;
+        let operands = body.operands_of(data);
         let (location, attachments) = body.attachments_of(data);
         if header.ty != Type::VOID.id {
             self.value(Raw::new(Tag::Inst, id));
@@ -319,7 +322,8 @@ impl<'a> Printer<'a> {
 
     #[inline(always)]
     fn instruction(&mut self, header: &Header, operands: &[Raw]) {
-        let (module, opcode) = (self.module, header.opcode);
+        let module = self.module;
+        let opcode = header.opcode;
         let ty = module.ty(header.ty);
         if opcode.is_call() {
             return self.call(header, operands);
@@ -481,7 +485,8 @@ impl<'a> Printer<'a> {
 
     #[inline(never)]
     fn call(&mut self, header: &Header, operands: &[Raw]) {
-        let (module, site) = (self.module, &self.module.call_sites[header.detail]);
+        let module = self.module;
+        let site = &self.module.call_sites[header.detail];
         let (result, parameters, variadic) = module
             .signature(site.function_type)
             .expect("a call has a function type");
@@ -539,7 +544,8 @@ impl<'a> Printer<'a> {
     /// Returns whether it was spelt as a call, whose location is then still to be printed.
     #[inline(never)]
     fn record(&mut self, header: &Header, operands: &[Raw], location: MetadataId) -> bool {
-        let (module, kind) = (self.module, header.record_kind());
+        let module = self.module;
+        let kind = header.record_kind();
         let intrinsic = kind
             .intrinsic()
             .filter(|_| module.spells_records_as_calls());

@@ -29,14 +29,16 @@ const BATCH_LINES: usize = 1500;
 
 fn batches(module: &Module, numbers: &Numbers) -> Vec<Batch> {
     let mut batches = vec![Batch::Preamble];
-    let (mut start, mut lines) = (0, 0);
+    let mut start = 0;
+    let mut lines = 0;
     for (at, &global) in numbers.order.iter().enumerate() {
         lines += 3 + module.slot(global).body.get().map_or(0, |body| {
             body.arena.instructions().len() - body.erased as usize
         });
         if lines >= BATCH_LINES || at + 1 == numbers.order.len() {
             batches.push(Batch::Globals(start..at + 1));
-            (start, lines) = (at + 1, 0);
+            start = at + 1;
+            lines = 0;
         }
     }
     batches.push(Batch::Lists);
@@ -55,7 +57,8 @@ impl Module {
     pub fn write_to(&self, mut out: impl io::Write) -> io::Result<()> {
         let numbers = Numbers::new(self);
         let batches = batches(self, &numbers);
-        let (taken, spare) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+        let taken = AtomicUsize::new(0);
+        let spare = Mutex::new(Vec::new());
         let print_next = |phrases: &mut Phrases| {
             let at = taken.fetch_add(1, Ordering::Relaxed);
             let out = lock(&spare).pop().unwrap_or_default();
@@ -70,8 +73,10 @@ impl Module {
         // This thread prints too, and between batches writes all that is ready. It only waits for batches that another
         // thread has begun, so it finishes even if the pool never runs a helper.
         let mut write_all = || {
-            let (mut ready, mut written, mut is_empty, mut phrases) =
-                (BTreeMap::new(), 0, true, Phrases::new());
+            let mut ready = BTreeMap::new();
+            let mut written = 0;
+            let mut is_empty = true;
+            let mut phrases = Phrases::new();
             while written < batches.len() {
                 ready.extend(print_next(&mut phrases).or_else(|| receiver.recv().ok()));
                 ready.extend(receiver.try_iter());
@@ -199,7 +204,8 @@ impl Printer<'_> {
     }
 
     fn preamble(&mut self) {
-        let (module, preamble) = (self.module, &self.module.preamble);
+        let module = self.module;
+        let preamble = &self.module.preamble;
         if let Some(identifier) = &preamble.identifier {
             self.text("; ModuleID = ");
             self.text(identifier);

@@ -200,7 +200,8 @@ fn push_children(module: &Module, data: &NodeData, stack: &mut Vec<MetadataId>) 
             stack.extend(entries.iter().rev().map(|entry| entry.reference()))
         }
         NodeData::General { kind, entries, .. } => {
-            let (mut by_rank, mut ranks) = ([MetadataId::NULL; 32], 0u32);
+            let mut by_rank = [MetadataId::NULL; 32];
+            let mut ranks = 0u32;
             for entry in entries
                 .iter()
                 .filter(|entry| module.node_index(entry.reference()).is_some())
@@ -229,7 +230,8 @@ fn push_children(module: &Module, data: &NodeData, stack: &mut Vec<MetadataId>) 
 /// Every type that printing the module would mention, and all that those are made of.
 pub(crate) fn used_structs(module: &Module) -> Set<Type> {
     let numbers = Numbers::new(module);
-    let (mut types, mut constants) = (Set::<Type>::default(), Set::<Value>::default());
+    let mut types = Set::<Type>::default();
+    let mut constants = Set::<Value>::default();
     let typed_attributes = |sets: &mut dyn Iterator<Item = &Attributes>| {
         Vec::from_iter(
             sets.flat_map(Attributes::iter)

@@ -70,7 +70,8 @@ impl Printer<'_> {
             && let Some(room) = phrase.text.get_mut(..text.len())
         {
             room.copy_from_slice(text);
-            (phrase.key, phrase.length) = (key, text.len() as u8);
+            phrase.key = key;
+            phrase.length = text.len() as u8;
         }
     }
 }

@@ -57,10 +57,8 @@ impl BodyDebugInfo {
         let module = scene.f.module;
         let (key, result) = match node_of_kind(module, Some(location), NodeKind::Location) {
             Some((_, node)) => {
-                let (scope, inlined_at) = (
-                    node.reference(Field::Scope),
-                    node.reference(Field::InlinedAt),
-                );
+                let scope = node.reference(Field::Scope);
+                let inlined_at = node.reference(Field::InlinedAt);
                 let owner = inlined_at
                     .or(scope)
                     .and_then(|above| subprogram_of(module, scene.facts, above));
@@ -96,7 +94,9 @@ impl BodyDebugInfo {
         operands: &[Raw],
         location: MetadataId,
     ) -> Result<()> {
-        let (f, module, kind) = (scene.f, scene.f.module, data.header.record_kind());
+        let f = scene.f;
+        let module = scene.f.module;
+        let kind = data.header.record_kind();
         let operand = |at: usize, wanted| {
             node_of_kind(
                 module,
@@ -204,7 +204,8 @@ impl BodyDebugInfo {
 /// `owner` is the subprogram that the location leads to, or the attachment itself where that is no location.
 #[cold]
 fn stray(scene: &Scene<'_>, inst: Inst, location: Metadata, owner: Option<Metadata>) -> Diagnostic {
-    let (f, name) = (scene.f, scene.f.display(location));
+    let f = scene.f;
+    let name = scene.f.display(location);
     let here = f.display(f.global);
     let Some(owner) = owner.filter(|&owner| owner != location) else {
         return Diagnostic::warning(

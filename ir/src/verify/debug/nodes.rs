@@ -278,9 +278,11 @@ fn check_reference(
     const OTHER: u32 = 63;
     /// For each field of each kind, the kinds of target that are right without a closer look.
     static PLAINLY_RIGHT: [[u64; Field::ALL.len()]; Kind::ALL.len()] = {
-        let (mut table, mut at) = ([[0; _]; _], 0);
+        let mut table = [[0; _]; _];
+        let mut at = 0;
         while at < Kind::ALL.len() * Field::ALL.len() {
-            let (kind, field) = (at / Field::ALL.len(), at % Field::ALL.len());
+            let kind = at / Field::ALL.len();
+            let field = at % Field::ALL.len();
             table[kind][field] = match rule(Kind::ALL[kind], Field::ALL[field]) {
                 None => u64::MAX,
                 Some(Rule::Maybe(wanted) | Rule::Always(wanted)) => wanted.0 & !(1 << OTHER),

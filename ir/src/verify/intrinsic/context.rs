@@ -67,7 +67,8 @@ impl Call<'_> {
 }
 
 pub(super) fn check(call: &Call<'_>, name: &str) -> Broken {
-    let (f, release) = (call.function, call.module.release());
+    let f = call.function;
+    let release = call.module.release();
     let is_invoked = f.opcode(call.inst) == Opcode::Invoke;
     unless(
         !is_invoked || INVOKABLE.iter().any(|prefix| name.starts_with(prefix)),
@@ -266,10 +267,8 @@ fn check_assumptions(call: &Call<'_>) -> Broken {
     let f = call.function;
     for (tag, range) in f.bundles(call.inst) {
         let operands = &call.operands[range];
-        let (is_pointer, is_integer) = (
-            |raw: &_| f.type_of_raw(*raw).is_pointer(),
-            |raw: &_| f.type_of_raw(*raw).is_int(),
-        );
+        let is_pointer = |raw: &_| f.type_of_raw(*raw).is_pointer();
+        let is_integer = |raw: &_| f.type_of_raw(*raw).is_int();
         unless(
             f.release() < 22 || f.as_int(call.argument(0)) == Some(-1),
             "`i1 true` where it has bundles",

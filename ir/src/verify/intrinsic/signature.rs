@@ -64,7 +64,8 @@ impl<'m> Match<'m> {
     }
 
     fn fits(&self, pattern: Pattern, ty: Type) -> bool {
-        let (scalar, shape) = (self.module.scalar_type(ty), self.module.vector_shape(ty));
+        let scalar = self.module.scalar_type(ty);
+        let shape = self.module.vector_shape(ty);
         match pattern {
             Pattern::Overloaded(Class::Any) => true,
             Pattern::Overloaded(Class::Integer) => scalar.is_int(),
@@ -163,7 +164,8 @@ pub(in crate::verify) fn explain(
     intrinsic: Intrinsic,
     function: Global,
 ) -> Diagnostic {
-    let (name, ty) = (module.display(function), module.global(function).value_type);
+    let name = module.display(function);
+    let ty = module.global(function).value_type;
     let nearest = intrinsic
         .signatures()
         .find_map(|signature| Some((signature, Match::new(module, signature, ty)?)));

@@ -54,7 +54,9 @@ impl Call<'_> {
 }
 
 pub(super) fn check(call: &Call<'_>, name: &str) -> Broken {
-    let (module, result, release) = (call.module, call.result, call.module.release());
+    let module = call.module;
+    let result = call.result;
+    let release = call.module.release();
     let first = if call.count > 0 {
         call.ty(0)
     } else {
@@ -238,7 +240,8 @@ fn check_matrix(call: &Call<'_>, operation: &str) -> Broken {
     };
     let (matrix, fits, stride) = match operation {
         "multiply" => {
-            let (left, right) = (call.ty(0), call.ty(1));
+            let left = call.ty(0);
+            let right = call.ty(1);
             unless(
                 [left, right].map(|ty| call.lane(ty)) == [call.lane(call.result); 2],
                 "matrices of one element type",
@@ -266,12 +269,11 @@ fn check_matrix(call: &Call<'_>, operation: &str) -> Broken {
 
 /// The rules of the cast that a predicated or constrained intrinsic stands for.
 fn check_cast(call: &Call<'_>, operation: &str) -> Broken {
-    let (from, to) = (call.ty(0), call.result);
-    let (from_lane, to_lane, order) = (
-        call.lane(from),
-        call.lane(to),
-        call.lane_bits(from).cmp(&call.lane_bits(to)),
-    );
+    let from = call.ty(0);
+    let to = call.result;
+    let from_lane = call.lane(from);
+    let to_lane = call.lane(to);
+    let order = call.lane_bits(from).cmp(&call.lane_bits(to));
     let fits = match operation {
         "trunc" => from_lane.is_int() && to_lane.is_int() && order.is_gt(),
         "zext" | "sext" => from_lane.is_int() && to_lane.is_int() && order.is_lt(),
