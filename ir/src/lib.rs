@@ -16,7 +16,9 @@ mod verify;
 pub use bstr::BStr;
 pub use diagnostic::{Code, Diagnostic, Label, Result, Severity, Site, Span};
 pub use edit::{Builder, FunctionEditor};
-pub use model::attribute::{Attribute, AttributeKind, Attributes, MemoryAccess, Place};
+pub use model::attribute::{
+    Attribute, AttributeKind, Attributes, Captures, IntRange, MemoryAccess, MemoryLocation, Place,
+};
 pub use model::constant::{Constant, Expression, InlineAsm};
 pub use model::float::FloatKind;
 pub use model::function::{Assignment, Author, Function, Op, Use};
@@ -28,7 +30,7 @@ pub use model::handle::{Block, Global, Inst, Metadata, Record, Value};
 pub use model::instruction::{
     CallingConvention, Flags, Opcode, Ordering, Predicate, RecordKind, RmwOperation, TailKind,
 };
-pub use model::intrinsic::Intrinsic;
+pub use model::intrinsic::{Intrinsic, IntrinsicKind};
 pub use model::layout::DataLayout;
 pub use model::metadata::{DebugKeyword, Field, FieldValue, MetadataKind, Node, NodeKind};
 pub use model::module::{Module, Source};

@@ -9,7 +9,7 @@ use super::{Step, library, undefined, unknown};
 use crate::support::hash::hash_of;
 use crate::{
     Attribute, AttributeKind, Attributes, Constant, Function, Global, GlobalKind, Inst, Intrinsic,
-    MemoryAccess, Module, Place, Type,
+    MemoryAccess, MemoryLocation, Module, Place, Type,
 };
 
 /// What is called.
@@ -79,7 +79,7 @@ impl Call {
     }
 
     /// Whether it may read, and whether it may write, at a location of `memory(...)`.
-    pub fn may_access(&self, module: &Module, location: Option<&str>) -> (bool, bool) {
+    pub fn may_access(&self, module: &Module, location: Option<MemoryLocation>) -> (bool, bool) {
         let limits = self.attributes(module, Place::Function).map(|attributes| {
             location.map_or(attributes.memory(), |location| {
                 attributes.memory_at(location)
@@ -93,8 +93,12 @@ impl Call {
 
     /// Whether a pass may drop it, or move it past another call, although it writes memory.
     pub fn may_be_rearranged(&self, module: &Module) -> bool {
-        let [arguments, hidden, rest] = ["argmem", "inaccessiblemem", ""]
-            .map(|location| self.may_access(module, Some(location)));
+        let [arguments, hidden, rest] = [
+            MemoryLocation::Argument,
+            MemoryLocation::Inaccessible,
+            MemoryLocation::Other,
+        ]
+        .map(|location| self.may_access(module, Some(location)));
         let only_fills_arguments =
             !hidden.1 && !rest.1 && self.has(module, Place::Function, AttributeKind::WillReturn);
         let is_idempotent = [arguments, hidden, rest]

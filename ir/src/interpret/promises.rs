@@ -7,7 +7,7 @@ use super::value::{Scalar, Shape, State, Val};
 use super::word::Word;
 use super::{Step, real, undefined, unknown};
 use crate::model::attribute::Syntax;
-use crate::{Attribute, AttributeKind, Attributes, Function, Inst, Place, Type};
+use crate::{Attribute, AttributeKind, Attributes, Function, Inst, MemoryLocation, Place, Type};
 
 /// One promise, however it was written.
 pub(super) enum Promise {
@@ -202,7 +202,11 @@ impl Machine<'_> {
         let is_write = access == Access::Write;
         let allowed = info
             .attributes(Place::Function)
-            .memory_at(if position.is_some() { "argmem" } else { "" });
+            .memory_at(if position.is_some() {
+                MemoryLocation::Argument
+            } else {
+                MemoryLocation::Other
+            });
         let parameter = position.map_or(Attributes::EMPTY, |position| {
             info.attributes(Place::Parameter(position))
         });

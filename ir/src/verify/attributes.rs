@@ -5,7 +5,7 @@ use crate::AttributeKind::{self, *};
 use crate::diagnostic::Result;
 use crate::model::attribute::{Argument, AttributeList};
 use crate::model::typing::holds_only_floats;
-use crate::{Attribute, Attributes, Module, Place, Type};
+use crate::{Attribute, Attributes, MemoryLocation, Module, Place, Type};
 use bstr::{BStr, ByteSlice};
 
 /// At most one attribute of each group may stand on a parameter or result.
@@ -98,7 +98,7 @@ pub(super) fn check_list(
             "make it the last parameter"
         );
         require!(
-            !set.has(Writable) || list.function.memory_at("argmem").writes(),
+            !set.has(Writable) || list.function.memory_at(MemoryLocation::Argument).writes(),
             InvalidAttribute,
             "parameter {number} is `writable`, but the function may not write through its arguments",
             "remove `writable`, or allow `argmem: write`"

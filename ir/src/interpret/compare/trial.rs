@@ -14,7 +14,9 @@ use crate::interpret::value::{Shape, Val};
 use crate::interpret::world::Wishes;
 use crate::interpret::{Step, Stop, library, unknown};
 use crate::support::hash::hash_of;
-use crate::{Attribute, AttributeKind, Function, Global, Inst, Op, Opcode, Place, Set, Type};
+use crate::{
+    Attribute, AttributeKind, Function, Global, Inst, MemoryLocation, Op, Opcode, Place, Set, Type,
+};
 
 /// After this many calls with effects, the next is taken never to return.
 const MOST_CALLS: usize = 48;
@@ -108,9 +110,9 @@ impl<'m> Trial<'_, 'm> {
         use AttributeKind::*;
         let [old, new] = functions;
         let is_limited = functions.iter().any(|f| {
-            ["", "argmem"]
+            [MemoryLocation::Other, MemoryLocation::Argument]
                 .iter()
-                .map(|location| f.info().attributes(Place::Function).memory_at(location))
+                .map(|&location| f.info().attributes(Place::Function).memory_at(location))
                 .any(|allowed| !allowed.reads() || !allowed.writes())
         });
         for (at, argument) in old.arguments().enumerate() {
@@ -470,8 +472,8 @@ impl<'m> Trial<'_, 'm> {
             .global(self.subject.before)
             .attributes(Place::Function);
         let ((reads_arguments, writes_arguments), (reads_rest, writes_rest)) = (
-            call.may_access(module, Some("argmem")),
-            call.may_access(module, Some("")),
+            call.may_access(module, Some(MemoryLocation::Argument)),
+            call.may_access(module, Some(MemoryLocation::Other)),
         );
         let key = hash_of(&(call.name(module), count));
         let mut visible = Set::default();
@@ -534,7 +536,8 @@ impl<'m> Trial<'_, 'm> {
         }
         for (at, (id, is_output, percent)) in written.into_iter().enumerate() {
             let is_allowed = id.is_local()
-                || subject.memory_at("argmem").writes() && subject.memory_at("").writes();
+                || subject.memory_at(MemoryLocation::Argument).writes()
+                    && subject.memory_at(MemoryLocation::Other).writes();
             if is_output && (!is_allowed || self.is_quiet && !id.is_local()) {
                 return Err(unknown("a callee that must write what the function may not").into());
             }
@@ -548,8 +551,8 @@ impl<'m> Trial<'_, 'm> {
         }
         let may_write_all = writes_rest
             && !self.is_quiet
-            && subject.memory_at("").writes()
-            && subject.memory_at("argmem").writes();
+            && subject.memory_at(MemoryLocation::Other).writes()
+            && subject.memory_at(MemoryLocation::Argument).writes();
         if may_write_all && world.borrow_mut().decide(hash_of(&(key, "all")), 15) {
             world.borrow_mut().epoch = count as u64;
             self.exposed()

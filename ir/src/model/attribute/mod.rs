@@ -3,6 +3,9 @@
 //! A set is an immutable, shared value that needs no module. Attributes keep the spelling and order that they were read
 //! in, so that `readnone` and `nocapture` go back to the release that wrote them.
 
+mod captures;
+mod memory;
+mod range;
 mod table;
 
 use crate::Type;
@@ -12,6 +15,9 @@ use bstr::BStr;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+pub use captures::Captures;
+pub use memory::{MemoryAccess, MemoryLocation};
+pub use range::IntRange;
 pub use table::AttributeKind;
 pub(crate) use table::{Syntax, Vocabulary};
 
@@ -220,37 +226,6 @@ impl FromIterator<Attribute> for Attributes {
     }
 }
 
-/// What a call may do to one part of memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct MemoryAccess {
-    reads: bool,
-    writes: bool,
-}
-
-impl MemoryAccess {
-    pub(crate) const NONE: Self = Self {
-        reads: false,
-        writes: false,
-    };
-
-    /// Whether it may be read.
-    pub fn reads(self) -> bool {
-        self.reads
-    }
-
-    /// Whether it may be written.
-    pub fn writes(self) -> bool {
-        self.writes
-    }
-
-    fn of(term: &Term) -> Self {
-        Self {
-            reads: term.word.starts_with("read"),
-            writes: term.word.ends_with("write"),
-        }
-    }
-}
-
 impl Attributes {
     pub(crate) const EMPTY: &'static Self = &Self(None);
 
@@ -328,54 +303,6 @@ impl Attributes {
             .filter(|attribute| keep(attribute))
             .cloned()
             .collect()
-    }
-
-    /// What these function attributes allow in any memory at all, under the spellings of every release.
-    pub fn memory(&self) -> MemoryAccess {
-        [
-            "argmem",
-            "inaccessiblemem",
-            "errnomem",
-            "target_mem",
-            "target_mem0",
-            "target_mem1",
-            "",
-        ]
-        .map(|location| self.memory_at(location))
-        .into_iter()
-        .fold(MemoryAccess::NONE, |a, b| MemoryAccess {
-            reads: a.reads || b.reads,
-            writes: a.writes || b.writes,
-        })
-    }
-
-    /// What these function attributes allow at a location of `memory(...)`; the empty name is all other memory.
-    pub(crate) fn memory_at(&self, location: &str) -> MemoryAccess {
-        use AttributeKind::*;
-        if let Some(memory) = self.get(Memory) {
-            let term = |label| memory.terms().iter().rfind(|term| term.label == label);
-            return term(Some(location))
-                .or(term(None))
-                .map_or(MemoryAccess::NONE, MemoryAccess::of);
-        }
-        let argument = location == "argmem";
-        let inaccessible = location == "inaccessiblemem";
-        let excluded = self.has(ReadNone)
-            || self.has(ArgMemOnly) && !argument
-            || self.has(InaccessibleMemOnly) && !inaccessible
-            || self.has(InaccessibleMemOrArgMemOnly) && !argument && !inaccessible;
-        MemoryAccess {
-            reads: !excluded && !self.has(WriteOnly),
-            writes: !excluded && !self.has(ReadOnly),
-        }
-    }
-
-    /// Whether these parameter attributes promise that the pointer is not captured, under either spelling.
-    pub fn captures_nothing(&self) -> bool {
-        self.has(AttributeKind::NoCapture)
-            || self
-                .get(AttributeKind::Captures)
-                .is_some_and(|captures| captures.terms().iter().all(|term| term.word == "none"))
     }
 }
 

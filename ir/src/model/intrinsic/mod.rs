@@ -3,9 +3,10 @@
 pub(crate) mod signature;
 mod table;
 
-use crate::support::keyword::{Index, column_of_words};
 use signature::Signature;
-use table::{INTRINSICS, OLDER_SIGNATURES};
+use table::{EFFECTS, OLDER_SIGNATURES, SIGNATURES};
+
+pub use table::IntrinsicKind;
 
 const PURE: u8 = 0;
 const READS: u8 = 1;
@@ -18,36 +19,41 @@ const STALLS: u8 = 8;
 /// A target-independent intrinsic, whatever types it is overloaded on.
 ///
 /// ```
-/// use irpipe_ir::Intrinsic;
+/// use irpipe_ir::{Intrinsic, IntrinsicKind};
 ///
 /// let count = Intrinsic::find(b"llvm.ctpop.i32").unwrap();
 /// assert_eq!(count.name(), "ctpop");
+/// assert_eq!(count.kind(), IntrinsicKind::Ctpop);
 /// assert!(count.is_removable_when_unused());
 /// assert!(Intrinsic::find(b"llvm.x86.sse2.pause").is_none());
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Intrinsic(u16);
+pub struct Intrinsic(IntrinsicKind);
 
 impl Intrinsic {
     /// The intrinsic that a function's name (without the `@`) stands for.
     pub fn find(function_name: &[u8]) -> Option<Self> {
-        const NAMES: [&str; INTRINSICS.len()] = column_of_words!(INTRINSICS);
-        static INDEX: Index<4096> = Index::new(&NAMES);
-        let full = function_name.strip_prefix(b"llvm.")?;
-        let mut name = full;
+        let full_name = function_name.strip_prefix(b"llvm.")?;
+        let mut name = full_name;
+        // Type suffixes are dropped one by one, so that `memcpy.inline.p0` is not taken for `memcpy`.
         loop {
-            if let Some(row) = INDEX.find(name) {
-                let found = Self(row as u16);
-                return (name.len() == full.len() || found.signature().is_overloaded())
-                    .then_some(found);
+            if let Some(found) = IntrinsicKind::from_keyword(name).map(Self) {
+                let has_suffix = name.len() < full_name.len();
+                return (!has_suffix || found.signature().is_overloaded()).then_some(found);
             }
-            name = &name[..name.iter().rposition(|&byte| byte == b'.')?];
+            let last_dot = name.iter().rposition(|&byte| byte == b'.')?;
+            name = &name[..last_dot];
         }
+    }
+
+    /// Which intrinsic this is, for `match`.
+    pub fn kind(self) -> IntrinsicKind {
+        self.0
     }
 
     /// The name without `llvm.` and without type suffixes, such as `memcpy` or `lifetime.start`.
     pub fn name(self) -> &'static str {
-        INTRINSICS[usize::from(self.0)].0
+        self.0.keyword()
     }
 
     /// Whether a call may read memory.
@@ -72,33 +78,33 @@ impl Intrinsic {
 
     /// Whether a call whose result is unused can be deleted, whatever its arguments are.
     pub fn is_removable_when_unused(self) -> bool {
-        match self.name() {
+        use IntrinsicKind::*;
+        match self.0 {
             // These claim an effect only so that they are not moved or merged.
-            "stacksave"
-            | "launder.invariant.group"
-            | "allow.runtime.check"
-            | "allow.ubsan.check" => true,
+            Stacksave | LaunderInvariantGroup | AllowRuntimeCheck | AllowUbsanCheck => true,
             // These trap on a bad signature, which LLVM does not count as an effect to keep.
-            "ptrauth.auth" | "ptrauth.resign" => true,
-            name => !self.has(WRITES | UNWINDS | STALLS) && !name.starts_with("dbg."),
+            PtrauthAuth | PtrauthResign => true,
+            // These have no effect, but a debugger needs them.
+            DbgAddr | DbgAssign | DbgDeclare | DbgLabel | DbgValue => false,
+            _ => !self.has(WRITES | UNWINDS | STALLS),
         }
     }
 
     fn has(self, effects: u8) -> bool {
-        INTRINSICS[usize::from(self.0)].2 & effects != 0
+        EFFECTS[self.0 as usize] & effects != 0
     }
 
     /// The signature in the newest release that has this name.
     pub(crate) fn signature(self) -> Signature {
-        Signature::new(INTRINSICS[usize::from(self.0)].1)
+        Signature::new(SIGNATURES[self.0 as usize])
     }
 
     /// The current signature, then those of earlier releases.
     pub(crate) fn signatures(self) -> impl Iterator<Item = Signature> {
         let older = OLDER_SIGNATURES
             .iter()
-            .filter(move |row| row.0 == self.name());
-        std::iter::once(self.signature()).chain(older.map(|row| Signature::new(row.1)))
+            .filter(move |(kind, _)| *kind == self.0);
+        std::iter::once(self.signature()).chain(older.map(|(_, text)| Signature::new(text)))
     }
 }
 
@@ -108,12 +114,7 @@ mod tests {
 
     #[test]
     fn every_row_is_found_and_reads() {
-        assert!(INTRINSICS.is_sorted_by(|a, b| a.0 < b.0));
-        for name in INTRINSICS
-            .iter()
-            .map(|row| row.0)
-            .chain(OLDER_SIGNATURES.iter().map(|row| row.0))
-        {
+        for name in IntrinsicKind::ALL.iter().map(|kind| kind.keyword()) {
             let intrinsic = Intrinsic::find(format!("llvm.{name}").as_bytes()).unwrap();
             assert_eq!(intrinsic.name(), name);
             for signature in intrinsic.signatures() {

@@ -1,1023 +1,580 @@
 //! The target-independent intrinsics of LLVM 22, and the names and signatures of earlier releases.
 
 use super::{PURE, READS, STALLS, UNWINDS, WRITES};
+use crate::support::keyword::keywords;
 
-/// Rows of (name after `llvm.`, [signature](super::signature), effects), sorted by name.
-pub(super) static INTRINSICS: &[(&str, &str, u8)] = &[
-    ("abs", "int <- $0 i1!", PURE),
-    ("acos", "float <- $0", PURE),
-    ("addressofreturnaddress", "pointer <-", PURE),
-    ("adjust.trampoline", "ptr <- ptr", READS),
-    ("alloc.token.id", "int <- metadata", PURE),
-    ("allow.runtime.check", "i1 <- metadata", WRITES),
-    ("allow.sanitize.address", "i1 <-", WRITES),
-    ("allow.sanitize.hwaddress", "i1 <-", WRITES),
-    ("allow.sanitize.memory", "i1 <-", WRITES),
-    ("allow.sanitize.thread", "i1 <-", WRITES),
-    ("allow.ubsan.check", "i1 <- i8!", WRITES),
-    ("annotation", "int <- $0 pointer $1 i32", WRITES),
-    ("arithmetic.fence", "float <- $0", PURE),
-    ("asan.check.memaccess", "<- ptr i32!", WRITES | STALLS),
-    ("asin", "float <- $0", PURE),
-    ("assume", "<- i1", WRITES),
-    ("atan", "float <- $0", PURE),
-    ("atan2", "float <- $0 $0", PURE),
-    ("bitreverse", "int <- $0", PURE),
-    ("bswap", "int <- $0", PURE),
-    ("call.preallocated.arg", "ptr <- token i32!", WRITES),
-    ("call.preallocated.setup", "token <- i32!", WRITES),
-    ("call.preallocated.teardown", "<- token", WRITES),
-    ("callbr.landingpad", "any <- $0", WRITES | STALLS),
-    ("canonicalize", "float <- $0", PURE),
-    ("ceil", "float <- $0", PURE),
-    ("clear_cache", "<- ptr ptr", WRITES | STALLS),
-    ("clmul", "int <- $0 $0", PURE),
-    ("codeview.annotation", "<- metadata", WRITES),
-    ("convert.from.fp16", "float <- i16", PURE),
-    ("convert.to.fp16", "i16 <- float", PURE),
-    ("copysign", "float <- $0 $0", PURE),
-    ("coro.align", "int <-", STALLS),
-    ("coro.alloc", "i1 <- token", WRITES | STALLS),
-    ("coro.alloca.alloc", "token <- int i32", WRITES | STALLS),
-    ("coro.alloca.free", "<- token", WRITES | STALLS),
-    ("coro.alloca.get", "ptr <- token", WRITES | STALLS),
-    (
-        "coro.async.context.alloc",
-        "ptr <- ptr ptr",
-        WRITES | STALLS,
-    ),
-    ("coro.async.context.dealloc", "<- ptr", WRITES | STALLS),
-    ("coro.async.resume", "ptr <-", WRITES | STALLS),
-    ("coro.async.size.replace", "<- ptr ptr", WRITES | STALLS),
-    (
-        "coro.await.suspend.bool",
-        "i1 <- ptr ptr ptr",
-        WRITES | UNWINDS | STALLS,
-    ),
-    (
-        "coro.await.suspend.handle",
-        "<- ptr ptr ptr",
-        WRITES | UNWINDS | STALLS,
-    ),
-    (
-        "coro.await.suspend.void",
-        "<- ptr ptr ptr",
-        WRITES | UNWINDS | STALLS,
-    ),
-    ("coro.begin", "ptr <- token ptr", WRITES | STALLS),
-    (
-        "coro.begin.custom.abi",
-        "ptr <- token ptr i32",
-        WRITES | STALLS,
-    ),
-    ("coro.destroy", "<- ptr", WRITES | UNWINDS | STALLS),
-    ("coro.done", "i1 <- ptr", WRITES | STALLS),
-    ("coro.end", "<- ptr i1 token", WRITES | STALLS),
-    ("coro.end.async", "<- ptr i1 ...", WRITES | STALLS),
-    ("coro.end.results", "token <- ...", WRITES | STALLS),
-    ("coro.frame", "ptr <-", STALLS),
-    ("coro.free", "ptr <- token ptr", READS | STALLS),
-    ("coro.id", "token <- i32 ptr ptr ptr", READS),
-    ("coro.id.async", "token <- i32 i32 i32 ptr", WRITES | STALLS),
-    (
-        "coro.id.retcon",
-        "token <- i32 i32 ptr ptr ptr ptr",
-        WRITES | STALLS,
-    ),
-    (
-        "coro.id.retcon.once",
-        "token <- i32 i32 ptr ptr ptr ptr",
-        WRITES | STALLS,
-    ),
-    ("coro.is_in_ramp", "i1 <-", STALLS),
-    ("coro.noop", "ptr <-", STALLS),
-    ("coro.prepare.async", "ptr <- ptr", STALLS),
-    ("coro.prepare.retcon", "ptr <- ptr", STALLS),
-    ("coro.promise", "ptr <- ptr i32 i1", STALLS),
-    ("coro.resume", "<- ptr", WRITES | UNWINDS | STALLS),
-    ("coro.save", "token <- ptr", WRITES | STALLS),
-    ("coro.size", "int <-", STALLS),
-    ("coro.subfn.addr", "ptr <- ptr i8", READS),
-    ("coro.suspend", "i8 <- token i1", WRITES | STALLS),
-    (
-        "coro.suspend.async",
-        "any <- i32 ptr ptr ...",
-        WRITES | STALLS,
-    ),
-    ("coro.suspend.retcon", "any <- ...", WRITES | STALLS),
-    ("cos", "float <- $0", PURE),
-    ("cosh", "float <- $0", PURE),
-    ("ctlz", "int <- $0 i1!", PURE),
-    ("ctpop", "int <- $0", PURE),
-    ("cttz", "int <- $0 i1!", PURE),
-    ("dbg.addr", "<- metadata metadata metadata", PURE),
-    (
-        "dbg.assign",
-        "<- metadata metadata metadata metadata metadata metadata",
-        PURE,
-    ),
-    ("dbg.declare", "<- metadata metadata metadata", PURE),
-    ("dbg.label", "<- metadata", PURE),
-    ("dbg.value", "<- metadata metadata metadata", PURE),
-    ("debugtrap", "<-", WRITES | STALLS),
-    ("donothing", "<-", PURE),
-    ("eh.dwarf.cfa", "ptr <- i32", WRITES | STALLS),
-    ("eh.exceptioncode", "i32 <- token", STALLS),
-    ("eh.exceptionpointer", "pointer <- token", STALLS),
-    ("eh.recoverfp", "ptr <- ptr ptr", PURE),
-    ("eh.return.i32", "<- i32 ptr", WRITES | STALLS),
-    ("eh.return.i64", "<- i64 ptr", WRITES | STALLS),
-    ("eh.sjlj.callsite", "<- i32!", STALLS),
-    ("eh.sjlj.functioncontext", "<- ptr", WRITES | STALLS),
-    ("eh.sjlj.longjmp", "<- ptr", WRITES | STALLS),
-    ("eh.sjlj.lsda", "ptr <-", STALLS),
-    ("eh.sjlj.setjmp", "i32 <- ptr", WRITES | STALLS),
-    ("eh.sjlj.setup.dispatch", "<-", WRITES | STALLS),
-    ("eh.typeid.for", "i32 <- pointer", STALLS),
-    ("eh.unwind.init", "<-", WRITES | STALLS),
-    ("exp", "float <- $0", PURE),
-    ("exp10", "float <- $0", PURE),
-    ("exp2", "float <- $0", PURE),
-    ("expect", "int <- $0 $0", PURE),
-    ("expect.with.probability", "int <- $0 $0 double!", PURE),
-    (
-        "experimental.constrained.acos",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.asin",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.atan",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.atan2",
-        "float <- $0 $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.ceil",
-        "float <- $0 metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.cos",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.cosh",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.exp",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.exp2",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.fadd",
-        "float <- $0 $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.fcmp",
-        "i1x$0 <- float $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.fcmps",
-        "i1x$0 <- float $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.fdiv",
-        "float <- $0 $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.floor",
-        "float <- $0 metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.fma",
-        "float <- $0 $0 $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.fmul",
-        "float <- $0 $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.fmuladd",
-        "float <- $0 $0 $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.fpext",
-        "float <- float metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.fptosi",
-        "int <- float metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.fptoui",
-        "int <- float metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.fptrunc",
-        "float <- float metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.frem",
-        "float <- $0 $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.fsub",
-        "float <- $0 $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.ldexp",
-        "float <- $0 int metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.llrint",
-        "int <- float metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.llround",
-        "int <- float metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.log",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.log10",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.log2",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.lrint",
-        "int <- float metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.lround",
-        "int <- float metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.maximum",
-        "float <- $0 $0 metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.maxnum",
-        "float <- $0 $0 metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.minimum",
-        "float <- $0 $0 metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.minnum",
-        "float <- $0 $0 metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.nearbyint",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.pow",
-        "float <- $0 $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.powi",
-        "float <- $0 i32 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.rint",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.round",
-        "float <- $0 metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.roundeven",
-        "float <- $0 metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.sin",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.sinh",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.sitofp",
-        "float <- int metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.sqrt",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.tan",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.tanh",
-        "float <- $0 metadata metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.trunc",
-        "float <- $0 metadata",
-        WRITES,
-    ),
-    (
-        "experimental.constrained.uitofp",
-        "float <- int metadata metadata",
-        WRITES,
-    ),
-    ("experimental.convergence.anchor", "token <-", PURE),
-    ("experimental.convergence.entry", "token <-", PURE),
-    ("experimental.convergence.loop", "token <-", PURE),
-    ("experimental.cttz.elts", "int <- vector i1!", PURE),
-    (
-        "experimental.deoptimize",
-        "any <- ...",
-        WRITES | UNWINDS | STALLS,
-    ),
-    (
-        "experimental.gc.get.pointer.base",
-        "pointer <- pointer",
-        PURE,
-    ),
-    ("experimental.gc.get.pointer.offset", "i64 <- pointer", PURE),
-    ("experimental.gc.relocate", "any <- token i32! i32!", PURE),
-    ("experimental.gc.result", "any <- token", PURE),
-    (
-        "experimental.gc.statepoint",
-        "token <- i64! i32! pointer i32! i32! ...",
-        WRITES | UNWINDS | STALLS,
-    ),
-    (
-        "experimental.get.vector.length",
-        "i32 <- int i32! i1!",
-        PURE,
-    ),
-    ("experimental.guard", "<- i1 ...", WRITES | UNWINDS | STALLS),
-    (
-        "experimental.memset.pattern",
-        "<- pointer any int i1!",
-        WRITES,
-    ),
-    ("experimental.noalias.scope.decl", "<- metadata", WRITES),
-    (
-        "experimental.patchpoint",
-        "any <- i64! i32! ptr i32! ...",
-        WRITES | UNWINDS | STALLS,
-    ),
-    (
-        "experimental.patchpoint.void",
-        "<- i64! i32! ptr i32! ...",
-        WRITES | UNWINDS | STALLS,
-    ),
-    (
-        "experimental.stackmap",
-        "<- i64! i32! ...",
-        WRITES | UNWINDS,
-    ),
-    ("experimental.stepvector", "vector <-", PURE),
-    (
-        "experimental.vector.compress",
-        "vector <- $0 i1x$0 $0",
-        PURE,
-    ),
-    (
-        "experimental.vector.deinterleave2",
-        "$0/2 $0/2 <- vector",
-        PURE,
-    ),
-    ("experimental.vector.extract", "vector <- vector i64!", PURE),
-    (
-        "experimental.vector.extract.last.active",
-        "*$0 <- vector i1x$0 *$0",
-        PURE,
-    ),
-    (
-        "experimental.vector.histogram.add",
-        "<- vector int i1x$0",
-        WRITES,
-    ),
-    (
-        "experimental.vector.histogram.uadd.sat",
-        "<- vector int i1x$0",
-        WRITES,
-    ),
-    (
-        "experimental.vector.histogram.umax",
-        "<- vector int i1x$0",
-        WRITES,
-    ),
-    (
-        "experimental.vector.histogram.umin",
-        "<- vector int i1x$0",
-        WRITES,
-    ),
-    (
-        "experimental.vector.insert",
-        "vector <- $0 vector i64!",
-        PURE,
-    ),
-    (
-        "experimental.vector.interleave2",
-        "vector <- $0/2 $0/2",
-        PURE,
-    ),
-    (
-        "experimental.vector.match",
-        "i1x$0 <- vector vector i1x$0",
-        PURE,
-    ),
-    (
-        "experimental.vector.partial.reduce.add",
-        "$0 <- vector vector",
-        PURE,
-    ),
-    ("experimental.vector.reverse", "vector <- $0", PURE),
-    ("experimental.vector.splice", "vector <- $0 $0 i32!", PURE),
-    ("experimental.vp.reverse", "vector <- $0 i1x$0 i32", PURE),
-    (
-        "experimental.vp.splice",
-        "vector <- $0 $0 i32! i1x$0 i32 i32",
-        PURE,
-    ),
-    (
-        "experimental.vp.strided.load",
-        "vector <- pointer int i1x$0 i32",
-        READS,
-    ),
-    (
-        "experimental.vp.strided.store",
-        "<- vector pointer int i1x$0 i32",
-        WRITES,
-    ),
-    ("experimental.widenable.condition", "i1 <-", WRITES),
-    ("fabs", "float <- $0", PURE),
-    ("fake.use", "<- ...", WRITES),
-    ("floor", "float <- $0", PURE),
-    ("flt.rounds", "i32 <-", WRITES),
-    ("fma", "float <- $0 $0 $0", PURE),
-    ("fmuladd", "float <- $0 $0 $0", PURE),
-    ("fptosi.sat", "int <- float", PURE),
-    ("fptoui.sat", "int <- float", PURE),
-    ("fptrunc.round", "float <- float metadata", PURE),
-    ("frameaddress", "pointer <- i32!", PURE),
-    ("frexp", "float int <- $0", PURE),
-    ("fshl", "int <- $0 $0 $0", PURE),
-    ("fshr", "int <- $0 $0 $0", PURE),
-    ("gcread", "ptr <- ptr ptr", READS | STALLS),
-    ("gcroot", "<- ptr ptr", WRITES | STALLS),
-    ("gcwrite", "<- ptr ptr ptr", WRITES | STALLS),
-    ("get.active.lane.mask", "vector <- int $1", PURE),
-    ("get.dynamic.area.offset", "int <-", WRITES),
-    ("get.fpenv", "int <-", WRITES),
-    ("get.fpmode", "int <-", WRITES),
-    ("get.rounding", "i32 <-", WRITES),
-    ("hwasan.check.memaccess", "<- ptr ptr i32!", WRITES | STALLS),
-    (
-        "hwasan.check.memaccess.fixedshadow",
-        "<- ptr i32! i64!",
-        WRITES | STALLS,
-    ),
-    (
-        "hwasan.check.memaccess.shortgranules",
-        "<- ptr ptr i32!",
-        WRITES | STALLS,
-    ),
-    (
-        "hwasan.check.memaccess.shortgranules.fixedshadow",
-        "<- ptr i32! i64!",
-        WRITES | STALLS,
-    ),
-    ("icall.branch.funnel", "<- ...", WRITES),
-    ("init.trampoline", "<- ptr ptr ptr", WRITES),
-    (
-        "instrprof.callsite",
-        "<- ptr i64 i32 i32 ptr",
-        WRITES | STALLS,
-    ),
-    ("instrprof.cover", "<- ptr i64 i32 i32", WRITES | STALLS),
-    ("instrprof.increment", "<- ptr i64 i32 i32", WRITES | STALLS),
-    (
-        "instrprof.increment.step",
-        "<- ptr i64 i32 i32 i64",
-        WRITES | STALLS,
-    ),
-    (
-        "instrprof.mcdc.parameters",
-        "<- ptr i64 i32",
-        WRITES | STALLS,
-    ),
-    (
-        "instrprof.mcdc.tvbitmap.update",
-        "<- ptr i64 i32 ptr",
-        WRITES | STALLS,
-    ),
-    ("instrprof.timestamp", "<- ptr i64 i32 i32", WRITES | STALLS),
-    (
-        "instrprof.value.profile",
-        "<- ptr i64 i64 i32 i32",
-        WRITES | STALLS,
-    ),
-    ("invariant.end", "<- ptr i64! pointer", WRITES),
-    ("invariant.start", "ptr <- i64! pointer", WRITES),
-    ("is.constant", "i1 <- any", PURE),
-    ("is.fpclass", "i1x$0 <- float i32!", PURE),
-    ("launder.invariant.group", "pointer <- $0", WRITES),
-    ("ldexp", "float <- $0 int", PURE),
-    ("lifetime.end", "<- pointer", WRITES),
-    ("lifetime.start", "<- pointer", WRITES),
-    ("llrint", "int <- float", PURE),
-    ("llround", "int <- float", PURE),
-    ("load.relative", "ptr <- ptr int", READS),
-    ("localaddress", "ptr <-", PURE),
-    ("localescape", "<- ...", WRITES),
-    ("localrecover", "ptr <- ptr ptr i32!", PURE),
-    ("log", "float <- $0", PURE),
-    ("log10", "float <- $0", PURE),
-    ("log2", "float <- $0", PURE),
-    ("loop.decrement", "i1 <- int", WRITES),
-    ("loop.decrement.reg", "int <- $0 $0", WRITES),
-    ("loop.dependence.raw.mask", "vector <- ptr ptr i64!", PURE),
-    ("loop.dependence.war.mask", "vector <- ptr ptr i64!", PURE),
-    ("lrint", "int <- float", PURE),
-    ("lround", "int <- float", PURE),
-    ("masked.compressstore", "<- vector ptr i1x$0", WRITES),
-    ("masked.expandload", "vector <- ptr i1x$0 $0", READS),
-    ("masked.gather", "vector <- pointerx$0 i1x$0 $0", READS),
-    ("masked.load", "vector <- pointer i1x$0 $0", READS),
-    ("masked.scatter", "<- vector pointerx$0 i1x$0", WRITES),
-    ("masked.store", "<- vector pointer i1x$0", WRITES),
-    (
-        "matrix.column.major.load",
-        "vector <- ptr int i1! i32! i32!",
-        READS,
-    ),
-    (
-        "matrix.column.major.store",
-        "<- vector ptr int i1! i32! i32!",
-        WRITES,
-    ),
-    (
-        "matrix.multiply",
-        "vector <- vector vector i32! i32! i32!",
-        PURE,
-    ),
-    ("matrix.transpose", "vector <- $0 i32! i32!", PURE),
-    ("maximum", "float <- $0 $0", PURE),
-    ("maximumnum", "float <- $0 $0", PURE),
-    ("maxnum", "float <- $0 $0", PURE),
-    ("memcpy", "<- pointer pointer int i1!", WRITES),
-    (
-        "memcpy.element.unordered.atomic",
-        "<- pointer pointer int i32!",
-        WRITES,
-    ),
-    ("memcpy.inline", "<- pointer pointer int i1!", WRITES),
-    ("memmove", "<- pointer pointer int i1!", WRITES),
-    (
-        "memmove.element.unordered.atomic",
-        "<- pointer pointer int i32!",
-        WRITES,
-    ),
-    ("memset", "<- pointer i8 int i1!", WRITES),
-    (
-        "memset.element.unordered.atomic",
-        "<- pointer i8 int i32!",
-        WRITES,
-    ),
-    ("memset.inline", "<- pointer i8 int i1!", WRITES),
-    ("minimum", "float <- $0 $0", PURE),
-    ("minimumnum", "float <- $0 $0", PURE),
-    ("minnum", "float <- $0 $0", PURE),
-    ("modf", "$0 $0 <- float", PURE),
-    ("nearbyint", "float <- $0", PURE),
-    (
-        "objc.arc.annotation.bottomup.bbend",
-        "<- ptr ptr",
-        WRITES | STALLS,
-    ),
-    (
-        "objc.arc.annotation.bottomup.bbstart",
-        "<- ptr ptr",
-        WRITES | STALLS,
-    ),
-    (
-        "objc.arc.annotation.topdown.bbend",
-        "<- ptr ptr",
-        WRITES | STALLS,
-    ),
-    (
-        "objc.arc.annotation.topdown.bbstart",
-        "<- ptr ptr",
-        WRITES | STALLS,
-    ),
-    ("objc.autorelease", "ptr <- ptr", WRITES | STALLS),
-    ("objc.autoreleasePoolPop", "<- ptr", WRITES | STALLS),
-    ("objc.autoreleasePoolPush", "ptr <-", WRITES | STALLS),
-    ("objc.autoreleaseReturnValue", "ptr <- ptr", WRITES | STALLS),
-    (
-        "objc.claimAutoreleasedReturnValue",
-        "ptr <- ptr",
-        WRITES | STALLS,
-    ),
-    ("objc.clang.arc.noop.use", "<- ...", WRITES),
-    ("objc.clang.arc.use", "<- ...", WRITES | STALLS),
-    ("objc.copyWeak", "<- ptr ptr", WRITES | STALLS),
-    ("objc.destroyWeak", "<- ptr", WRITES | STALLS),
-    ("objc.initWeak", "ptr <- ptr ptr", WRITES | STALLS),
-    ("objc.loadWeak", "ptr <- ptr", WRITES | STALLS),
-    ("objc.loadWeakRetained", "ptr <- ptr", WRITES | STALLS),
-    ("objc.moveWeak", "<- ptr ptr", WRITES | STALLS),
-    ("objc.release", "<- ptr", WRITES | STALLS),
-    ("objc.retain", "ptr <- ptr", WRITES | STALLS),
-    ("objc.retain.autorelease", "ptr <- ptr", WRITES | STALLS),
-    ("objc.retainAutorelease", "ptr <- ptr", WRITES | STALLS),
-    (
-        "objc.retainAutoreleaseReturnValue",
-        "ptr <- ptr",
-        WRITES | STALLS,
-    ),
-    (
-        "objc.retainAutoreleasedReturnValue",
-        "ptr <- ptr",
-        WRITES | STALLS,
-    ),
-    ("objc.retainBlock", "ptr <- ptr", WRITES | STALLS),
-    ("objc.retainedObject", "ptr <- ptr", WRITES | STALLS),
-    ("objc.storeStrong", "<- ptr ptr", WRITES | STALLS),
-    ("objc.storeWeak", "ptr <- ptr ptr", WRITES | STALLS),
-    ("objc.sync.enter", "i32 <- ptr", WRITES | STALLS),
-    ("objc.sync.exit", "i32 <- ptr", WRITES | STALLS),
-    ("objc.unretainedObject", "ptr <- ptr", WRITES | STALLS),
-    ("objc.unretainedPointer", "ptr <- ptr", WRITES | STALLS),
-    (
-        "objc.unsafeClaimAutoreleasedReturnValue",
-        "ptr <- ptr",
-        WRITES | STALLS,
-    ),
-    ("objectsize", "int <- pointer i1! i1! i1!", PURE),
-    ("pcmarker", "<- i32", WRITES),
-    ("pow", "float <- $0 $0", PURE),
-    ("powi", "float <- $0 int", PURE),
-    ("prefetch", "<- pointer i32! i32! i32!", WRITES),
-    (
-        "preserve.array.access.index",
-        "pointer <- pointer i32! i32!",
-        PURE,
-    ),
-    ("preserve.static.offset", "ptr <- ptr", PURE),
-    (
-        "preserve.struct.access.index",
-        "pointer <- pointer i32! i32!",
-        PURE,
-    ),
-    (
-        "preserve.union.access.index",
-        "pointer <- pointer i32!",
-        PURE,
-    ),
-    ("protected.field.ptr", "pointer <- $0 i64 i1!", PURE),
-    ("pseudoprobe", "<- i64 i64 i32 i64", WRITES),
-    ("ptr.annotation", "pointer <- $0 pointer $1 i32 $1", WRITES),
-    ("ptrauth.auth", "i64 <- i64 i32! i64", STALLS),
-    ("ptrauth.blend", "i64 <- i64 i64", PURE),
-    ("ptrauth.resign", "i64 <- i64 i32! i64 i32! i64", STALLS),
-    ("ptrauth.sign", "i64 <- i64 i32! i64", PURE),
-    ("ptrauth.sign.generic", "i64 <- i64 i64", PURE),
-    ("ptrauth.strip", "i64 <- i64 i32!", PURE),
-    ("ptrmask", "any <- $0 int", PURE),
-    ("public.type.test", "i1 <- ptr metadata", PURE),
-    ("read_register", "int <- metadata", READS),
-    ("read_volatile_register", "int <- metadata", WRITES | STALLS),
-    ("readcyclecounter", "i64 <-", WRITES),
-    ("readsteadycounter", "i64 <-", WRITES),
-    ("reloc.none", "<- metadata", WRITES),
-    ("reset.fpenv", "<-", WRITES),
-    ("reset.fpmode", "<-", WRITES),
-    ("returnaddress", "ptr <- i32!", PURE),
-    ("rint", "float <- $0", PURE),
-    ("round", "float <- $0", PURE),
-    ("roundeven", "float <- $0", PURE),
-    ("sadd.sat", "int <- $0 $0", PURE),
-    ("sadd.with.overflow", "int i1x$0 <- $0 $0", PURE),
-    ("scmp", "int <- int $1", PURE),
-    ("sdiv.fix", "int <- $0 $0 i32!", PURE),
-    ("sdiv.fix.sat", "int <- $0 $0 i32!", PURE),
-    ("seh.scope.begin", "<-", STALLS),
-    ("seh.scope.end", "<-", STALLS),
-    ("seh.try.begin", "<-", WRITES),
-    ("seh.try.end", "<-", WRITES),
-    ("set.fpenv", "<- int", WRITES),
-    ("set.fpmode", "<- int", WRITES),
-    ("set.loop.iterations", "<- int", WRITES),
-    ("set.rounding", "<- i32", WRITES),
-    ("sideeffect", "<-", WRITES),
-    ("sin", "float <- $0", PURE),
-    ("sincos", "$0 $0 <- float", PURE),
-    ("sincospi", "$0 $0 <- float", PURE),
-    ("sinh", "float <- $0", PURE),
-    ("smax", "int <- $0 $0", PURE),
-    ("smin", "int <- $0 $0", PURE),
-    ("smul.fix", "int <- $0 $0 i32!", PURE),
-    ("smul.fix.sat", "int <- $0 $0 i32!", PURE),
-    ("smul.with.overflow", "int i1x$0 <- $0 $0", PURE),
-    ("sponentry", "pointer <-", PURE),
-    ("sqrt", "float <- $0", PURE),
-    ("ssa.copy", "any <- $0", PURE),
-    ("sshl.sat", "int <- $0 $0", PURE),
-    ("ssub.sat", "int <- $0 $0", PURE),
-    ("ssub.with.overflow", "int i1x$0 <- $0 $0", PURE),
-    ("stackaddress", "pointer <-", WRITES),
-    ("stackguard", "ptr <-", WRITES),
-    ("stackprotector", "<- ptr ptr", WRITES),
-    ("stackrestore", "<- pointer", WRITES),
-    ("stacksave", "pointer <-", WRITES),
-    ("start.loop.iterations", "int <- $0", WRITES),
-    ("stepvector", "vector <-", PURE),
-    ("strip.invariant.group", "pointer <- $0", PURE),
-    ("swift.async.context.addr", "ptr <-", WRITES | STALLS),
-    ("tan", "float <- $0", PURE),
-    ("tanh", "float <- $0", PURE),
-    ("test.set.loop.iterations", "i1 <- int", WRITES),
-    ("test.start.loop.iterations", "int i1 <- $0", WRITES),
-    ("thread.pointer", "pointer <-", PURE),
-    ("threadlocal.address", "pointer <- $0", PURE),
-    ("trap", "<-", WRITES | STALLS),
-    ("trunc", "float <- $0", PURE),
-    ("type.checked.load", "ptr i1 <- ptr i32 metadata", PURE),
-    (
-        "type.checked.load.relative",
-        "ptr i1 <- ptr i32 metadata",
-        PURE,
-    ),
-    ("type.test", "i1 <- ptr metadata", PURE),
-    ("uadd.sat", "int <- $0 $0", PURE),
-    ("uadd.with.overflow", "int i1x$0 <- $0 $0", PURE),
-    ("ubsantrap", "<- i8!", WRITES | STALLS),
-    ("ucmp", "int <- int $1", PURE),
-    ("udiv.fix", "int <- $0 $0 i32!", PURE),
-    ("udiv.fix.sat", "int <- $0 $0 i32!", PURE),
-    ("umax", "int <- $0 $0", PURE),
-    ("umin", "int <- $0 $0", PURE),
-    ("umul.fix", "int <- $0 $0 i32!", PURE),
-    ("umul.fix.sat", "int <- $0 $0 i32!", PURE),
-    ("umul.with.overflow", "int i1x$0 <- $0 $0", PURE),
-    ("ushl.sat", "int <- $0 $0", PURE),
-    ("usub.sat", "int <- $0 $0", PURE),
-    ("usub.with.overflow", "int i1x$0 <- $0 $0", PURE),
-    ("va_copy", "<- pointer $0", WRITES),
-    ("va_end", "<- pointer", WRITES),
-    ("va_start", "<- pointer", WRITES),
-    ("var.annotation", "<- pointer pointer $1 i32 $1", WRITES),
-    ("vector.deinterleave2", "$0/2 $0/2 <- vector", PURE),
-    ("vector.deinterleave3", "$0/3 $0/3 $0/3 <- vector", PURE),
-    (
-        "vector.deinterleave4",
-        "$0/4 $0/4 $0/4 $0/4 <- vector",
-        PURE,
-    ),
-    (
-        "vector.deinterleave5",
-        "$0/5 $0/5 $0/5 $0/5 $0/5 <- vector",
-        PURE,
-    ),
-    (
-        "vector.deinterleave6",
-        "$0/6 $0/6 $0/6 $0/6 $0/6 $0/6 <- vector",
-        PURE,
-    ),
-    (
-        "vector.deinterleave7",
-        "$0/7 $0/7 $0/7 $0/7 $0/7 $0/7 $0/7 <- vector",
-        PURE,
-    ),
-    (
-        "vector.deinterleave8",
-        "$0/8 $0/8 $0/8 $0/8 $0/8 $0/8 $0/8 $0/8 <- vector",
-        PURE,
-    ),
-    ("vector.extract", "vector <- vector i64!", PURE),
-    ("vector.insert", "vector <- $0 vector i64!", PURE),
-    ("vector.interleave2", "vector <- $0/2 $0/2", PURE),
-    ("vector.interleave3", "vector <- $0/3 $0/3 $0/3", PURE),
-    ("vector.interleave4", "vector <- $0/4 $0/4 $0/4 $0/4", PURE),
-    (
-        "vector.interleave5",
-        "vector <- $0/5 $0/5 $0/5 $0/5 $0/5",
-        PURE,
-    ),
-    (
-        "vector.interleave6",
-        "vector <- $0/6 $0/6 $0/6 $0/6 $0/6 $0/6",
-        PURE,
-    ),
-    (
-        "vector.interleave7",
-        "vector <- $0/7 $0/7 $0/7 $0/7 $0/7 $0/7 $0/7",
-        PURE,
-    ),
-    (
-        "vector.interleave8",
-        "vector <- $0/8 $0/8 $0/8 $0/8 $0/8 $0/8 $0/8 $0/8",
-        PURE,
-    ),
-    ("vector.partial.reduce.add", "$0 <- vector vector", PURE),
-    ("vector.partial.reduce.fadd", "$0 <- float float", PURE),
-    ("vector.reduce.add", "*$0 <- vector", PURE),
-    ("vector.reduce.and", "*$0 <- vector", PURE),
-    ("vector.reduce.fadd", "*$0 <- *$0 vector", PURE),
-    ("vector.reduce.fmax", "*$0 <- vector", PURE),
-    ("vector.reduce.fmaximum", "*$0 <- vector", PURE),
-    ("vector.reduce.fmin", "*$0 <- vector", PURE),
-    ("vector.reduce.fminimum", "*$0 <- vector", PURE),
-    ("vector.reduce.fmul", "*$0 <- *$0 vector", PURE),
-    ("vector.reduce.mul", "*$0 <- vector", PURE),
-    ("vector.reduce.or", "*$0 <- vector", PURE),
-    ("vector.reduce.smax", "*$0 <- vector", PURE),
-    ("vector.reduce.smin", "*$0 <- vector", PURE),
-    ("vector.reduce.umax", "*$0 <- vector", PURE),
-    ("vector.reduce.umin", "*$0 <- vector", PURE),
-    ("vector.reduce.xor", "*$0 <- vector", PURE),
-    ("vector.reverse", "vector <- $0", PURE),
-    ("vector.splice", "vector <- $0 $0 i32!", PURE),
-    ("vector.splice.left", "vector <- $0 $0 i32!", PURE),
-    ("vector.splice.right", "vector <- $0 $0 i32!", PURE),
-    ("vp.abs", "vector <- $0 i1 i1x$0 i32", PURE),
-    ("vp.add", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.and", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.ashr", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.bitreverse", "vector <- $0 i1x$0 i32", PURE),
-    ("vp.bswap", "vector <- $0 i1x$0 i32", PURE),
-    ("vp.ceil", "vector <- $0 i1x$0 i32", PURE),
-    ("vp.copysign", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.ctlz", "vector <- $0 i1! i1x$0 i32", PURE),
-    ("vp.ctpop", "vector <- $0 i1x$0 i32", PURE),
-    ("vp.cttz", "vector <- $0 i1! i1x$0 i32", PURE),
-    ("vp.cttz.elts", "int <- vector i1! i1x$1 i32", PURE),
-    ("vp.fabs", "vector <- $0 i1x$0 i32", PURE),
-    ("vp.fadd", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.fcmp", "i1x$0 <- vector $0 metadata i1x$0 i32", PURE),
-    ("vp.fdiv", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.floor", "vector <- $0 i1x$0 i32", PURE),
-    ("vp.fma", "vector <- $0 $0 $0 i1x$0 i32", PURE),
-    ("vp.fmul", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.fmuladd", "vector <- $0 $0 $0 i1x$0 i32", PURE),
-    ("vp.fneg", "vector <- $0 i1x$0 i32", PURE),
-    ("vp.fpext", "vector <- vector i1x$0 i32", PURE),
-    ("vp.fptosi", "vector <- vector i1x$0 i32", PURE),
-    ("vp.fptoui", "vector <- vector i1x$0 i32", PURE),
-    ("vp.fptrunc", "vector <- vector i1x$0 i32", PURE),
-    ("vp.frem", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.fshl", "vector <- $0 $0 $0 i1x$0 i32", PURE),
-    ("vp.fshr", "vector <- $0 $0 $0 i1x$0 i32", PURE),
-    ("vp.fsub", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.gather", "vector <- pointerx$0 i1x$0 i32", READS),
-    ("vp.icmp", "i1x$0 <- vector $0 metadata i1x$0 i32", PURE),
-    ("vp.inttoptr", "vector <- vector i1x$0 i32", PURE),
-    ("vp.is.fpclass", "i1x$0 <- vector i32! i1x$0 i32", PURE),
-    ("vp.llrint", "vector <- vector i1x$0 i32", PURE),
-    ("vp.load", "vector <- pointer i1x$0 i32", READS),
-    ("vp.load.ff", "vector i32 <- pointer i1x$0 i32", READS),
-    ("vp.lrint", "vector <- vector i1x$0 i32", PURE),
-    ("vp.lshr", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.maximum", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.maxnum", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.merge", "vector <- i1x$0 $0 $0 i32", PURE),
-    ("vp.minimum", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.minnum", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.mul", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.nearbyint", "vector <- $0 i1x$0 i32", PURE),
-    ("vp.or", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.ptrtoint", "vector <- vector i1x$0 i32", PURE),
-    ("vp.reduce.add", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.reduce.and", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.reduce.fadd", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.reduce.fmax", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.reduce.fmaximum", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.reduce.fmin", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.reduce.fminimum", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.reduce.fmul", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.reduce.mul", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.reduce.or", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.reduce.smax", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.reduce.smin", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.reduce.umax", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.reduce.umin", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.reduce.xor", "*$0 <- *$0 vector i1x$0 i32", PURE),
-    ("vp.rint", "vector <- $0 i1x$0 i32", PURE),
-    ("vp.round", "vector <- $0 i1x$0 i32", PURE),
-    ("vp.roundeven", "vector <- $0 i1x$0 i32", PURE),
-    ("vp.roundtozero", "vector <- $0 i1x$0 i32", PURE),
-    ("vp.sadd.sat", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.scatter", "<- vector pointerx$0 i1x$0 i32", WRITES),
-    ("vp.sdiv", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.select", "vector <- i1x$0 $0 $0 i32", PURE),
-    ("vp.sext", "vector <- vector i1x$0 i32", PURE),
-    ("vp.shl", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.sitofp", "vector <- vector i1x$0 i32", PURE),
-    ("vp.smax", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.smin", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.sqrt", "vector <- $0 i1x$0 i32", PURE),
-    ("vp.srem", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.ssub.sat", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.store", "<- vector pointer i1x$0 i32", WRITES),
-    ("vp.sub", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.trunc", "vector <- vector i1x$0 i32", PURE),
-    ("vp.uadd.sat", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.udiv", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.uitofp", "vector <- vector i1x$0 i32", PURE),
-    ("vp.umax", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.umin", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.urem", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.usub.sat", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.xor", "vector <- $0 $0 i1x$0 i32", PURE),
-    ("vp.zext", "vector <- vector i1x$0 i32", PURE),
-    ("vscale", "int <-", PURE),
-    ("write_register", "<- metadata int", WRITES | STALLS),
-    ("xray.customevent", "<- ptr i64", WRITES | STALLS),
-    ("xray.typedevent", "<- i64 ptr i64", WRITES | STALLS),
-];
+/// Defines [`IntrinsicKind`] from rows of `Variant = "name after llvm.", "signature", effects;`. The
+/// notation of signatures is in [`super::signature`].
+macro_rules! intrinsics {
+    ($($variant:ident = $name:literal, $signature:literal, $effects:expr;)*) => {
+        keywords! {
+            /// Which intrinsic an [`Intrinsic`](crate::Intrinsic) is, for `match`. A variant is the
+            /// name in camel case: `llvm.lifetime.start` is `LifetimeStart`.
+            pub enum IntrinsicKind { $($variant = $name),* }
+        }
+
+        pub(super) static SIGNATURES: &[&str] = &[$($signature),*];
+        pub(super) static EFFECTS: &[u8] = &[$($effects),*];
+    };
+}
+
+// A new row goes at the end, since the numbers of the variants are public.
+intrinsics! {
+    Abs = "abs", "int <- $0 i1!", PURE;
+    Acos = "acos", "float <- $0", PURE;
+    Addressofreturnaddress = "addressofreturnaddress", "pointer <-", PURE;
+    AdjustTrampoline = "adjust.trampoline", "ptr <- ptr", READS;
+    AllocTokenId = "alloc.token.id", "int <- metadata", PURE;
+    AllowRuntimeCheck = "allow.runtime.check", "i1 <- metadata", WRITES;
+    AllowSanitizeAddress = "allow.sanitize.address", "i1 <-", WRITES;
+    AllowSanitizeHwaddress = "allow.sanitize.hwaddress", "i1 <-", WRITES;
+    AllowSanitizeMemory = "allow.sanitize.memory", "i1 <-", WRITES;
+    AllowSanitizeThread = "allow.sanitize.thread", "i1 <-", WRITES;
+    AllowUbsanCheck = "allow.ubsan.check", "i1 <- i8!", WRITES;
+    Annotation = "annotation", "int <- $0 pointer $1 i32", WRITES;
+    ArithmeticFence = "arithmetic.fence", "float <- $0", PURE;
+    AsanCheckMemaccess = "asan.check.memaccess", "<- ptr i32!", WRITES | STALLS;
+    Asin = "asin", "float <- $0", PURE;
+    Assume = "assume", "<- i1", WRITES;
+    Atan = "atan", "float <- $0", PURE;
+    Atan2 = "atan2", "float <- $0 $0", PURE;
+    Bitreverse = "bitreverse", "int <- $0", PURE;
+    Bswap = "bswap", "int <- $0", PURE;
+    CallPreallocatedArg = "call.preallocated.arg", "ptr <- token i32!", WRITES;
+    CallPreallocatedSetup = "call.preallocated.setup", "token <- i32!", WRITES;
+    CallPreallocatedTeardown = "call.preallocated.teardown", "<- token", WRITES;
+    CallbrLandingpad = "callbr.landingpad", "any <- $0", WRITES | STALLS;
+    Canonicalize = "canonicalize", "float <- $0", PURE;
+    Ceil = "ceil", "float <- $0", PURE;
+    ClearCache = "clear_cache", "<- ptr ptr", WRITES | STALLS;
+    Clmul = "clmul", "int <- $0 $0", PURE;
+    CodeviewAnnotation = "codeview.annotation", "<- metadata", WRITES;
+    ConvertFromFp16 = "convert.from.fp16", "float <- i16", PURE;
+    ConvertToFp16 = "convert.to.fp16", "i16 <- float", PURE;
+    Copysign = "copysign", "float <- $0 $0", PURE;
+    CoroAlign = "coro.align", "int <-", STALLS;
+    CoroAlloc = "coro.alloc", "i1 <- token", WRITES | STALLS;
+    CoroAllocaAlloc = "coro.alloca.alloc", "token <- int i32", WRITES | STALLS;
+    CoroAllocaFree = "coro.alloca.free", "<- token", WRITES | STALLS;
+    CoroAllocaGet = "coro.alloca.get", "ptr <- token", WRITES | STALLS;
+    CoroAsyncContextAlloc = "coro.async.context.alloc", "ptr <- ptr ptr", WRITES | STALLS;
+    CoroAsyncContextDealloc = "coro.async.context.dealloc", "<- ptr", WRITES | STALLS;
+    CoroAsyncResume = "coro.async.resume", "ptr <-", WRITES | STALLS;
+    CoroAsyncSizeReplace = "coro.async.size.replace", "<- ptr ptr", WRITES | STALLS;
+    CoroAwaitSuspendBool = "coro.await.suspend.bool", "i1 <- ptr ptr ptr", WRITES | UNWINDS | STALLS;
+    CoroAwaitSuspendHandle = "coro.await.suspend.handle", "<- ptr ptr ptr", WRITES | UNWINDS | STALLS;
+    CoroAwaitSuspendVoid = "coro.await.suspend.void", "<- ptr ptr ptr", WRITES | UNWINDS | STALLS;
+    CoroBegin = "coro.begin", "ptr <- token ptr", WRITES | STALLS;
+    CoroBeginCustomAbi = "coro.begin.custom.abi", "ptr <- token ptr i32", WRITES | STALLS;
+    CoroDestroy = "coro.destroy", "<- ptr", WRITES | UNWINDS | STALLS;
+    CoroDone = "coro.done", "i1 <- ptr", WRITES | STALLS;
+    CoroEnd = "coro.end", "<- ptr i1 token", WRITES | STALLS;
+    CoroEndAsync = "coro.end.async", "<- ptr i1 ...", WRITES | STALLS;
+    CoroEndResults = "coro.end.results", "token <- ...", WRITES | STALLS;
+    CoroFrame = "coro.frame", "ptr <-", STALLS;
+    CoroFree = "coro.free", "ptr <- token ptr", READS | STALLS;
+    CoroId = "coro.id", "token <- i32 ptr ptr ptr", READS;
+    CoroIdAsync = "coro.id.async", "token <- i32 i32 i32 ptr", WRITES | STALLS;
+    CoroIdRetcon = "coro.id.retcon", "token <- i32 i32 ptr ptr ptr ptr", WRITES | STALLS;
+    CoroIdRetconOnce = "coro.id.retcon.once", "token <- i32 i32 ptr ptr ptr ptr", WRITES | STALLS;
+    CoroIsInRamp = "coro.is_in_ramp", "i1 <-", STALLS;
+    CoroNoop = "coro.noop", "ptr <-", STALLS;
+    CoroPrepareAsync = "coro.prepare.async", "ptr <- ptr", STALLS;
+    CoroPrepareRetcon = "coro.prepare.retcon", "ptr <- ptr", STALLS;
+    CoroPromise = "coro.promise", "ptr <- ptr i32 i1", STALLS;
+    CoroResume = "coro.resume", "<- ptr", WRITES | UNWINDS | STALLS;
+    CoroSave = "coro.save", "token <- ptr", WRITES | STALLS;
+    CoroSize = "coro.size", "int <-", STALLS;
+    CoroSubfnAddr = "coro.subfn.addr", "ptr <- ptr i8", READS;
+    CoroSuspend = "coro.suspend", "i8 <- token i1", WRITES | STALLS;
+    CoroSuspendAsync = "coro.suspend.async", "any <- i32 ptr ptr ...", WRITES | STALLS;
+    CoroSuspendRetcon = "coro.suspend.retcon", "any <- ...", WRITES | STALLS;
+    Cos = "cos", "float <- $0", PURE;
+    Cosh = "cosh", "float <- $0", PURE;
+    Ctlz = "ctlz", "int <- $0 i1!", PURE;
+    Ctpop = "ctpop", "int <- $0", PURE;
+    Cttz = "cttz", "int <- $0 i1!", PURE;
+    DbgAddr = "dbg.addr", "<- metadata metadata metadata", PURE;
+    DbgAssign = "dbg.assign", "<- metadata metadata metadata metadata metadata metadata", PURE;
+    DbgDeclare = "dbg.declare", "<- metadata metadata metadata", PURE;
+    DbgLabel = "dbg.label", "<- metadata", PURE;
+    DbgValue = "dbg.value", "<- metadata metadata metadata", PURE;
+    Debugtrap = "debugtrap", "<-", WRITES | STALLS;
+    Donothing = "donothing", "<-", PURE;
+    EhDwarfCfa = "eh.dwarf.cfa", "ptr <- i32", WRITES | STALLS;
+    EhExceptioncode = "eh.exceptioncode", "i32 <- token", STALLS;
+    EhExceptionpointer = "eh.exceptionpointer", "pointer <- token", STALLS;
+    EhRecoverfp = "eh.recoverfp", "ptr <- ptr ptr", PURE;
+    EhReturnI32 = "eh.return.i32", "<- i32 ptr", WRITES | STALLS;
+    EhReturnI64 = "eh.return.i64", "<- i64 ptr", WRITES | STALLS;
+    EhSjljCallsite = "eh.sjlj.callsite", "<- i32!", STALLS;
+    EhSjljFunctioncontext = "eh.sjlj.functioncontext", "<- ptr", WRITES | STALLS;
+    EhSjljLongjmp = "eh.sjlj.longjmp", "<- ptr", WRITES | STALLS;
+    EhSjljLsda = "eh.sjlj.lsda", "ptr <-", STALLS;
+    EhSjljSetjmp = "eh.sjlj.setjmp", "i32 <- ptr", WRITES | STALLS;
+    EhSjljSetupDispatch = "eh.sjlj.setup.dispatch", "<-", WRITES | STALLS;
+    EhTypeidFor = "eh.typeid.for", "i32 <- pointer", STALLS;
+    EhUnwindInit = "eh.unwind.init", "<-", WRITES | STALLS;
+    Exp = "exp", "float <- $0", PURE;
+    Exp10 = "exp10", "float <- $0", PURE;
+    Exp2 = "exp2", "float <- $0", PURE;
+    Expect = "expect", "int <- $0 $0", PURE;
+    ExpectWithProbability = "expect.with.probability", "int <- $0 $0 double!", PURE;
+    ExperimentalConstrainedAcos = "experimental.constrained.acos", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedAsin = "experimental.constrained.asin", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedAtan = "experimental.constrained.atan", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedAtan2 = "experimental.constrained.atan2", "float <- $0 $0 metadata metadata", WRITES;
+    ExperimentalConstrainedCeil = "experimental.constrained.ceil", "float <- $0 metadata", WRITES;
+    ExperimentalConstrainedCos = "experimental.constrained.cos", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedCosh = "experimental.constrained.cosh", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedExp = "experimental.constrained.exp", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedExp2 = "experimental.constrained.exp2", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedFadd = "experimental.constrained.fadd", "float <- $0 $0 metadata metadata", WRITES;
+    ExperimentalConstrainedFcmp = "experimental.constrained.fcmp", "i1x$0 <- float $0 metadata metadata", WRITES;
+    ExperimentalConstrainedFcmps = "experimental.constrained.fcmps", "i1x$0 <- float $0 metadata metadata", WRITES;
+    ExperimentalConstrainedFdiv = "experimental.constrained.fdiv", "float <- $0 $0 metadata metadata", WRITES;
+    ExperimentalConstrainedFloor = "experimental.constrained.floor", "float <- $0 metadata", WRITES;
+    ExperimentalConstrainedFma = "experimental.constrained.fma", "float <- $0 $0 $0 metadata metadata", WRITES;
+    ExperimentalConstrainedFmul = "experimental.constrained.fmul", "float <- $0 $0 metadata metadata", WRITES;
+    ExperimentalConstrainedFmuladd = "experimental.constrained.fmuladd", "float <- $0 $0 $0 metadata metadata", WRITES;
+    ExperimentalConstrainedFpext = "experimental.constrained.fpext", "float <- float metadata", WRITES;
+    ExperimentalConstrainedFptosi = "experimental.constrained.fptosi", "int <- float metadata", WRITES;
+    ExperimentalConstrainedFptoui = "experimental.constrained.fptoui", "int <- float metadata", WRITES;
+    ExperimentalConstrainedFptrunc = "experimental.constrained.fptrunc", "float <- float metadata metadata", WRITES;
+    ExperimentalConstrainedFrem = "experimental.constrained.frem", "float <- $0 $0 metadata metadata", WRITES;
+    ExperimentalConstrainedFsub = "experimental.constrained.fsub", "float <- $0 $0 metadata metadata", WRITES;
+    ExperimentalConstrainedLdexp = "experimental.constrained.ldexp", "float <- $0 int metadata metadata", WRITES;
+    ExperimentalConstrainedLlrint = "experimental.constrained.llrint", "int <- float metadata metadata", WRITES;
+    ExperimentalConstrainedLlround = "experimental.constrained.llround", "int <- float metadata", WRITES;
+    ExperimentalConstrainedLog = "experimental.constrained.log", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedLog10 = "experimental.constrained.log10", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedLog2 = "experimental.constrained.log2", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedLrint = "experimental.constrained.lrint", "int <- float metadata metadata", WRITES;
+    ExperimentalConstrainedLround = "experimental.constrained.lround", "int <- float metadata", WRITES;
+    ExperimentalConstrainedMaximum = "experimental.constrained.maximum", "float <- $0 $0 metadata", WRITES;
+    ExperimentalConstrainedMaxnum = "experimental.constrained.maxnum", "float <- $0 $0 metadata", WRITES;
+    ExperimentalConstrainedMinimum = "experimental.constrained.minimum", "float <- $0 $0 metadata", WRITES;
+    ExperimentalConstrainedMinnum = "experimental.constrained.minnum", "float <- $0 $0 metadata", WRITES;
+    ExperimentalConstrainedNearbyint = "experimental.constrained.nearbyint", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedPow = "experimental.constrained.pow", "float <- $0 $0 metadata metadata", WRITES;
+    ExperimentalConstrainedPowi = "experimental.constrained.powi", "float <- $0 i32 metadata metadata", WRITES;
+    ExperimentalConstrainedRint = "experimental.constrained.rint", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedRound = "experimental.constrained.round", "float <- $0 metadata", WRITES;
+    ExperimentalConstrainedRoundeven = "experimental.constrained.roundeven", "float <- $0 metadata", WRITES;
+    ExperimentalConstrainedSin = "experimental.constrained.sin", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedSinh = "experimental.constrained.sinh", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedSitofp = "experimental.constrained.sitofp", "float <- int metadata metadata", WRITES;
+    ExperimentalConstrainedSqrt = "experimental.constrained.sqrt", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedTan = "experimental.constrained.tan", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedTanh = "experimental.constrained.tanh", "float <- $0 metadata metadata", WRITES;
+    ExperimentalConstrainedTrunc = "experimental.constrained.trunc", "float <- $0 metadata", WRITES;
+    ExperimentalConstrainedUitofp = "experimental.constrained.uitofp", "float <- int metadata metadata", WRITES;
+    ExperimentalConvergenceAnchor = "experimental.convergence.anchor", "token <-", PURE;
+    ExperimentalConvergenceEntry = "experimental.convergence.entry", "token <-", PURE;
+    ExperimentalConvergenceLoop = "experimental.convergence.loop", "token <-", PURE;
+    ExperimentalCttzElts = "experimental.cttz.elts", "int <- vector i1!", PURE;
+    ExperimentalDeoptimize = "experimental.deoptimize", "any <- ...", WRITES | UNWINDS | STALLS;
+    ExperimentalGcGetPointerBase = "experimental.gc.get.pointer.base", "pointer <- pointer", PURE;
+    ExperimentalGcGetPointerOffset = "experimental.gc.get.pointer.offset", "i64 <- pointer", PURE;
+    ExperimentalGcRelocate = "experimental.gc.relocate", "any <- token i32! i32!", PURE;
+    ExperimentalGcResult = "experimental.gc.result", "any <- token", PURE;
+    ExperimentalGcStatepoint = "experimental.gc.statepoint", "token <- i64! i32! pointer i32! i32! ...", WRITES | UNWINDS | STALLS;
+    ExperimentalGetVectorLength = "experimental.get.vector.length", "i32 <- int i32! i1!", PURE;
+    ExperimentalGuard = "experimental.guard", "<- i1 ...", WRITES | UNWINDS | STALLS;
+    ExperimentalMemsetPattern = "experimental.memset.pattern", "<- pointer any int i1!", WRITES;
+    ExperimentalNoaliasScopeDecl = "experimental.noalias.scope.decl", "<- metadata", WRITES;
+    ExperimentalPatchpoint = "experimental.patchpoint", "any <- i64! i32! ptr i32! ...", WRITES | UNWINDS | STALLS;
+    ExperimentalPatchpointVoid = "experimental.patchpoint.void", "<- i64! i32! ptr i32! ...", WRITES | UNWINDS | STALLS;
+    ExperimentalStackmap = "experimental.stackmap", "<- i64! i32! ...", WRITES | UNWINDS;
+    ExperimentalStepvector = "experimental.stepvector", "vector <-", PURE;
+    ExperimentalVectorCompress = "experimental.vector.compress", "vector <- $0 i1x$0 $0", PURE;
+    ExperimentalVectorDeinterleave2 = "experimental.vector.deinterleave2", "$0/2 $0/2 <- vector", PURE;
+    ExperimentalVectorExtract = "experimental.vector.extract", "vector <- vector i64!", PURE;
+    ExperimentalVectorExtractLastActive = "experimental.vector.extract.last.active", "*$0 <- vector i1x$0 *$0", PURE;
+    ExperimentalVectorHistogramAdd = "experimental.vector.histogram.add", "<- vector int i1x$0", WRITES;
+    ExperimentalVectorHistogramUaddSat = "experimental.vector.histogram.uadd.sat", "<- vector int i1x$0", WRITES;
+    ExperimentalVectorHistogramUmax = "experimental.vector.histogram.umax", "<- vector int i1x$0", WRITES;
+    ExperimentalVectorHistogramUmin = "experimental.vector.histogram.umin", "<- vector int i1x$0", WRITES;
+    ExperimentalVectorInsert = "experimental.vector.insert", "vector <- $0 vector i64!", PURE;
+    ExperimentalVectorInterleave2 = "experimental.vector.interleave2", "vector <- $0/2 $0/2", PURE;
+    ExperimentalVectorMatch = "experimental.vector.match", "i1x$0 <- vector vector i1x$0", PURE;
+    ExperimentalVectorPartialReduceAdd = "experimental.vector.partial.reduce.add", "$0 <- vector vector", PURE;
+    ExperimentalVectorReverse = "experimental.vector.reverse", "vector <- $0", PURE;
+    ExperimentalVectorSplice = "experimental.vector.splice", "vector <- $0 $0 i32!", PURE;
+    ExperimentalVpReverse = "experimental.vp.reverse", "vector <- $0 i1x$0 i32", PURE;
+    ExperimentalVpSplice = "experimental.vp.splice", "vector <- $0 $0 i32! i1x$0 i32 i32", PURE;
+    ExperimentalVpStridedLoad = "experimental.vp.strided.load", "vector <- pointer int i1x$0 i32", READS;
+    ExperimentalVpStridedStore = "experimental.vp.strided.store", "<- vector pointer int i1x$0 i32", WRITES;
+    ExperimentalWidenableCondition = "experimental.widenable.condition", "i1 <-", WRITES;
+    Fabs = "fabs", "float <- $0", PURE;
+    FakeUse = "fake.use", "<- ...", WRITES;
+    Floor = "floor", "float <- $0", PURE;
+    FltRounds = "flt.rounds", "i32 <-", WRITES;
+    Fma = "fma", "float <- $0 $0 $0", PURE;
+    Fmuladd = "fmuladd", "float <- $0 $0 $0", PURE;
+    FptosiSat = "fptosi.sat", "int <- float", PURE;
+    FptouiSat = "fptoui.sat", "int <- float", PURE;
+    FptruncRound = "fptrunc.round", "float <- float metadata", PURE;
+    Frameaddress = "frameaddress", "pointer <- i32!", PURE;
+    Frexp = "frexp", "float int <- $0", PURE;
+    Fshl = "fshl", "int <- $0 $0 $0", PURE;
+    Fshr = "fshr", "int <- $0 $0 $0", PURE;
+    Gcread = "gcread", "ptr <- ptr ptr", READS | STALLS;
+    Gcroot = "gcroot", "<- ptr ptr", WRITES | STALLS;
+    Gcwrite = "gcwrite", "<- ptr ptr ptr", WRITES | STALLS;
+    GetActiveLaneMask = "get.active.lane.mask", "vector <- int $1", PURE;
+    GetDynamicAreaOffset = "get.dynamic.area.offset", "int <-", WRITES;
+    GetFpenv = "get.fpenv", "int <-", WRITES;
+    GetFpmode = "get.fpmode", "int <-", WRITES;
+    GetRounding = "get.rounding", "i32 <-", WRITES;
+    HwasanCheckMemaccess = "hwasan.check.memaccess", "<- ptr ptr i32!", WRITES | STALLS;
+    HwasanCheckMemaccessFixedshadow = "hwasan.check.memaccess.fixedshadow", "<- ptr i32! i64!", WRITES | STALLS;
+    HwasanCheckMemaccessShortgranules = "hwasan.check.memaccess.shortgranules", "<- ptr ptr i32!", WRITES | STALLS;
+    HwasanCheckMemaccessShortgranulesFixedshadow = "hwasan.check.memaccess.shortgranules.fixedshadow", "<- ptr i32! i64!", WRITES | STALLS;
+    IcallBranchFunnel = "icall.branch.funnel", "<- ...", WRITES;
+    InitTrampoline = "init.trampoline", "<- ptr ptr ptr", WRITES;
+    InstrprofCallsite = "instrprof.callsite", "<- ptr i64 i32 i32 ptr", WRITES | STALLS;
+    InstrprofCover = "instrprof.cover", "<- ptr i64 i32 i32", WRITES | STALLS;
+    InstrprofIncrement = "instrprof.increment", "<- ptr i64 i32 i32", WRITES | STALLS;
+    InstrprofIncrementStep = "instrprof.increment.step", "<- ptr i64 i32 i32 i64", WRITES | STALLS;
+    InstrprofMcdcParameters = "instrprof.mcdc.parameters", "<- ptr i64 i32", WRITES | STALLS;
+    InstrprofMcdcTvbitmapUpdate = "instrprof.mcdc.tvbitmap.update", "<- ptr i64 i32 ptr", WRITES | STALLS;
+    InstrprofTimestamp = "instrprof.timestamp", "<- ptr i64 i32 i32", WRITES | STALLS;
+    InstrprofValueProfile = "instrprof.value.profile", "<- ptr i64 i64 i32 i32", WRITES | STALLS;
+    InvariantEnd = "invariant.end", "<- ptr i64! pointer", WRITES;
+    InvariantStart = "invariant.start", "ptr <- i64! pointer", WRITES;
+    IsConstant = "is.constant", "i1 <- any", PURE;
+    IsFpclass = "is.fpclass", "i1x$0 <- float i32!", PURE;
+    LaunderInvariantGroup = "launder.invariant.group", "pointer <- $0", WRITES;
+    Ldexp = "ldexp", "float <- $0 int", PURE;
+    LifetimeEnd = "lifetime.end", "<- pointer", WRITES;
+    LifetimeStart = "lifetime.start", "<- pointer", WRITES;
+    Llrint = "llrint", "int <- float", PURE;
+    Llround = "llround", "int <- float", PURE;
+    LoadRelative = "load.relative", "ptr <- ptr int", READS;
+    Localaddress = "localaddress", "ptr <-", PURE;
+    Localescape = "localescape", "<- ...", WRITES;
+    Localrecover = "localrecover", "ptr <- ptr ptr i32!", PURE;
+    Log = "log", "float <- $0", PURE;
+    Log10 = "log10", "float <- $0", PURE;
+    Log2 = "log2", "float <- $0", PURE;
+    LoopDecrement = "loop.decrement", "i1 <- int", WRITES;
+    LoopDecrementReg = "loop.decrement.reg", "int <- $0 $0", WRITES;
+    LoopDependenceRawMask = "loop.dependence.raw.mask", "vector <- ptr ptr i64!", PURE;
+    LoopDependenceWarMask = "loop.dependence.war.mask", "vector <- ptr ptr i64!", PURE;
+    Lrint = "lrint", "int <- float", PURE;
+    Lround = "lround", "int <- float", PURE;
+    MaskedCompressstore = "masked.compressstore", "<- vector ptr i1x$0", WRITES;
+    MaskedExpandload = "masked.expandload", "vector <- ptr i1x$0 $0", READS;
+    MaskedGather = "masked.gather", "vector <- pointerx$0 i1x$0 $0", READS;
+    MaskedLoad = "masked.load", "vector <- pointer i1x$0 $0", READS;
+    MaskedScatter = "masked.scatter", "<- vector pointerx$0 i1x$0", WRITES;
+    MaskedStore = "masked.store", "<- vector pointer i1x$0", WRITES;
+    MatrixColumnMajorLoad = "matrix.column.major.load", "vector <- ptr int i1! i32! i32!", READS;
+    MatrixColumnMajorStore = "matrix.column.major.store", "<- vector ptr int i1! i32! i32!", WRITES;
+    MatrixMultiply = "matrix.multiply", "vector <- vector vector i32! i32! i32!", PURE;
+    MatrixTranspose = "matrix.transpose", "vector <- $0 i32! i32!", PURE;
+    Maximum = "maximum", "float <- $0 $0", PURE;
+    Maximumnum = "maximumnum", "float <- $0 $0", PURE;
+    Maxnum = "maxnum", "float <- $0 $0", PURE;
+    Memcpy = "memcpy", "<- pointer pointer int i1!", WRITES;
+    MemcpyElementUnorderedAtomic = "memcpy.element.unordered.atomic", "<- pointer pointer int i32!", WRITES;
+    MemcpyInline = "memcpy.inline", "<- pointer pointer int i1!", WRITES;
+    Memmove = "memmove", "<- pointer pointer int i1!", WRITES;
+    MemmoveElementUnorderedAtomic = "memmove.element.unordered.atomic", "<- pointer pointer int i32!", WRITES;
+    Memset = "memset", "<- pointer i8 int i1!", WRITES;
+    MemsetElementUnorderedAtomic = "memset.element.unordered.atomic", "<- pointer i8 int i32!", WRITES;
+    MemsetInline = "memset.inline", "<- pointer i8 int i1!", WRITES;
+    Minimum = "minimum", "float <- $0 $0", PURE;
+    Minimumnum = "minimumnum", "float <- $0 $0", PURE;
+    Minnum = "minnum", "float <- $0 $0", PURE;
+    Modf = "modf", "$0 $0 <- float", PURE;
+    Nearbyint = "nearbyint", "float <- $0", PURE;
+    ObjcArcAnnotationBottomupBbend = "objc.arc.annotation.bottomup.bbend", "<- ptr ptr", WRITES | STALLS;
+    ObjcArcAnnotationBottomupBbstart = "objc.arc.annotation.bottomup.bbstart", "<- ptr ptr", WRITES | STALLS;
+    ObjcArcAnnotationTopdownBbend = "objc.arc.annotation.topdown.bbend", "<- ptr ptr", WRITES | STALLS;
+    ObjcArcAnnotationTopdownBbstart = "objc.arc.annotation.topdown.bbstart", "<- ptr ptr", WRITES | STALLS;
+    ObjcAutorelease = "objc.autorelease", "ptr <- ptr", WRITES | STALLS;
+    ObjcAutoreleasePoolPop = "objc.autoreleasePoolPop", "<- ptr", WRITES | STALLS;
+    ObjcAutoreleasePoolPush = "objc.autoreleasePoolPush", "ptr <-", WRITES | STALLS;
+    ObjcAutoreleaseReturnValue = "objc.autoreleaseReturnValue", "ptr <- ptr", WRITES | STALLS;
+    ObjcClaimAutoreleasedReturnValue = "objc.claimAutoreleasedReturnValue", "ptr <- ptr", WRITES | STALLS;
+    ObjcClangArcNoopUse = "objc.clang.arc.noop.use", "<- ...", WRITES;
+    ObjcClangArcUse = "objc.clang.arc.use", "<- ...", WRITES | STALLS;
+    ObjcCopyWeak = "objc.copyWeak", "<- ptr ptr", WRITES | STALLS;
+    ObjcDestroyWeak = "objc.destroyWeak", "<- ptr", WRITES | STALLS;
+    ObjcInitWeak = "objc.initWeak", "ptr <- ptr ptr", WRITES | STALLS;
+    ObjcLoadWeak = "objc.loadWeak", "ptr <- ptr", WRITES | STALLS;
+    ObjcLoadWeakRetained = "objc.loadWeakRetained", "ptr <- ptr", WRITES | STALLS;
+    ObjcMoveWeak = "objc.moveWeak", "<- ptr ptr", WRITES | STALLS;
+    ObjcRelease = "objc.release", "<- ptr", WRITES | STALLS;
+    ObjcRetain = "objc.retain", "ptr <- ptr", WRITES | STALLS;
+    ObjcRetainAutorelease = "objc.retain.autorelease", "ptr <- ptr", WRITES | STALLS;
+    ObjcRetainAutoreleaseFused = "objc.retainAutorelease", "ptr <- ptr", WRITES | STALLS;
+    ObjcRetainAutoreleaseReturnValue = "objc.retainAutoreleaseReturnValue", "ptr <- ptr", WRITES | STALLS;
+    ObjcRetainAutoreleasedReturnValue = "objc.retainAutoreleasedReturnValue", "ptr <- ptr", WRITES | STALLS;
+    ObjcRetainBlock = "objc.retainBlock", "ptr <- ptr", WRITES | STALLS;
+    ObjcRetainedObject = "objc.retainedObject", "ptr <- ptr", WRITES | STALLS;
+    ObjcStoreStrong = "objc.storeStrong", "<- ptr ptr", WRITES | STALLS;
+    ObjcStoreWeak = "objc.storeWeak", "ptr <- ptr ptr", WRITES | STALLS;
+    ObjcSyncEnter = "objc.sync.enter", "i32 <- ptr", WRITES | STALLS;
+    ObjcSyncExit = "objc.sync.exit", "i32 <- ptr", WRITES | STALLS;
+    ObjcUnretainedObject = "objc.unretainedObject", "ptr <- ptr", WRITES | STALLS;
+    ObjcUnretainedPointer = "objc.unretainedPointer", "ptr <- ptr", WRITES | STALLS;
+    ObjcUnsafeClaimAutoreleasedReturnValue = "objc.unsafeClaimAutoreleasedReturnValue", "ptr <- ptr", WRITES | STALLS;
+    Objectsize = "objectsize", "int <- pointer i1! i1! i1!", PURE;
+    Pcmarker = "pcmarker", "<- i32", WRITES;
+    Pow = "pow", "float <- $0 $0", PURE;
+    Powi = "powi", "float <- $0 int", PURE;
+    Prefetch = "prefetch", "<- pointer i32! i32! i32!", WRITES;
+    PreserveArrayAccessIndex = "preserve.array.access.index", "pointer <- pointer i32! i32!", PURE;
+    PreserveStaticOffset = "preserve.static.offset", "ptr <- ptr", PURE;
+    PreserveStructAccessIndex = "preserve.struct.access.index", "pointer <- pointer i32! i32!", PURE;
+    PreserveUnionAccessIndex = "preserve.union.access.index", "pointer <- pointer i32!", PURE;
+    ProtectedFieldPtr = "protected.field.ptr", "pointer <- $0 i64 i1!", PURE;
+    Pseudoprobe = "pseudoprobe", "<- i64 i64 i32 i64", WRITES;
+    PtrAnnotation = "ptr.annotation", "pointer <- $0 pointer $1 i32 $1", WRITES;
+    PtrauthAuth = "ptrauth.auth", "i64 <- i64 i32! i64", STALLS;
+    PtrauthBlend = "ptrauth.blend", "i64 <- i64 i64", PURE;
+    PtrauthResign = "ptrauth.resign", "i64 <- i64 i32! i64 i32! i64", STALLS;
+    PtrauthSign = "ptrauth.sign", "i64 <- i64 i32! i64", PURE;
+    PtrauthSignGeneric = "ptrauth.sign.generic", "i64 <- i64 i64", PURE;
+    PtrauthStrip = "ptrauth.strip", "i64 <- i64 i32!", PURE;
+    Ptrmask = "ptrmask", "any <- $0 int", PURE;
+    PublicTypeTest = "public.type.test", "i1 <- ptr metadata", PURE;
+    ReadRegister = "read_register", "int <- metadata", READS;
+    ReadVolatileRegister = "read_volatile_register", "int <- metadata", WRITES | STALLS;
+    Readcyclecounter = "readcyclecounter", "i64 <-", WRITES;
+    Readsteadycounter = "readsteadycounter", "i64 <-", WRITES;
+    RelocNone = "reloc.none", "<- metadata", WRITES;
+    ResetFpenv = "reset.fpenv", "<-", WRITES;
+    ResetFpmode = "reset.fpmode", "<-", WRITES;
+    Returnaddress = "returnaddress", "ptr <- i32!", PURE;
+    Rint = "rint", "float <- $0", PURE;
+    Round = "round", "float <- $0", PURE;
+    Roundeven = "roundeven", "float <- $0", PURE;
+    SaddSat = "sadd.sat", "int <- $0 $0", PURE;
+    SaddWithOverflow = "sadd.with.overflow", "int i1x$0 <- $0 $0", PURE;
+    Scmp = "scmp", "int <- int $1", PURE;
+    SdivFix = "sdiv.fix", "int <- $0 $0 i32!", PURE;
+    SdivFixSat = "sdiv.fix.sat", "int <- $0 $0 i32!", PURE;
+    SehScopeBegin = "seh.scope.begin", "<-", STALLS;
+    SehScopeEnd = "seh.scope.end", "<-", STALLS;
+    SehTryBegin = "seh.try.begin", "<-", WRITES;
+    SehTryEnd = "seh.try.end", "<-", WRITES;
+    SetFpenv = "set.fpenv", "<- int", WRITES;
+    SetFpmode = "set.fpmode", "<- int", WRITES;
+    SetLoopIterations = "set.loop.iterations", "<- int", WRITES;
+    SetRounding = "set.rounding", "<- i32", WRITES;
+    Sideeffect = "sideeffect", "<-", WRITES;
+    Sin = "sin", "float <- $0", PURE;
+    Sincos = "sincos", "$0 $0 <- float", PURE;
+    Sincospi = "sincospi", "$0 $0 <- float", PURE;
+    Sinh = "sinh", "float <- $0", PURE;
+    Smax = "smax", "int <- $0 $0", PURE;
+    Smin = "smin", "int <- $0 $0", PURE;
+    SmulFix = "smul.fix", "int <- $0 $0 i32!", PURE;
+    SmulFixSat = "smul.fix.sat", "int <- $0 $0 i32!", PURE;
+    SmulWithOverflow = "smul.with.overflow", "int i1x$0 <- $0 $0", PURE;
+    Sponentry = "sponentry", "pointer <-", PURE;
+    Sqrt = "sqrt", "float <- $0", PURE;
+    SsaCopy = "ssa.copy", "any <- $0", PURE;
+    SshlSat = "sshl.sat", "int <- $0 $0", PURE;
+    SsubSat = "ssub.sat", "int <- $0 $0", PURE;
+    SsubWithOverflow = "ssub.with.overflow", "int i1x$0 <- $0 $0", PURE;
+    Stackaddress = "stackaddress", "pointer <-", WRITES;
+    Stackguard = "stackguard", "ptr <-", WRITES;
+    Stackprotector = "stackprotector", "<- ptr ptr", WRITES;
+    Stackrestore = "stackrestore", "<- pointer", WRITES;
+    Stacksave = "stacksave", "pointer <-", WRITES;
+    StartLoopIterations = "start.loop.iterations", "int <- $0", WRITES;
+    Stepvector = "stepvector", "vector <-", PURE;
+    StripInvariantGroup = "strip.invariant.group", "pointer <- $0", PURE;
+    SwiftAsyncContextAddr = "swift.async.context.addr", "ptr <-", WRITES | STALLS;
+    Tan = "tan", "float <- $0", PURE;
+    Tanh = "tanh", "float <- $0", PURE;
+    TestSetLoopIterations = "test.set.loop.iterations", "i1 <- int", WRITES;
+    TestStartLoopIterations = "test.start.loop.iterations", "int i1 <- $0", WRITES;
+    ThreadPointer = "thread.pointer", "pointer <-", PURE;
+    ThreadlocalAddress = "threadlocal.address", "pointer <- $0", PURE;
+    Trap = "trap", "<-", WRITES | STALLS;
+    Trunc = "trunc", "float <- $0", PURE;
+    TypeCheckedLoad = "type.checked.load", "ptr i1 <- ptr i32 metadata", PURE;
+    TypeCheckedLoadRelative = "type.checked.load.relative", "ptr i1 <- ptr i32 metadata", PURE;
+    TypeTest = "type.test", "i1 <- ptr metadata", PURE;
+    UaddSat = "uadd.sat", "int <- $0 $0", PURE;
+    UaddWithOverflow = "uadd.with.overflow", "int i1x$0 <- $0 $0", PURE;
+    Ubsantrap = "ubsantrap", "<- i8!", WRITES | STALLS;
+    Ucmp = "ucmp", "int <- int $1", PURE;
+    UdivFix = "udiv.fix", "int <- $0 $0 i32!", PURE;
+    UdivFixSat = "udiv.fix.sat", "int <- $0 $0 i32!", PURE;
+    Umax = "umax", "int <- $0 $0", PURE;
+    Umin = "umin", "int <- $0 $0", PURE;
+    UmulFix = "umul.fix", "int <- $0 $0 i32!", PURE;
+    UmulFixSat = "umul.fix.sat", "int <- $0 $0 i32!", PURE;
+    UmulWithOverflow = "umul.with.overflow", "int i1x$0 <- $0 $0", PURE;
+    UshlSat = "ushl.sat", "int <- $0 $0", PURE;
+    UsubSat = "usub.sat", "int <- $0 $0", PURE;
+    UsubWithOverflow = "usub.with.overflow", "int i1x$0 <- $0 $0", PURE;
+    VaCopy = "va_copy", "<- pointer $0", WRITES;
+    VaEnd = "va_end", "<- pointer", WRITES;
+    VaStart = "va_start", "<- pointer", WRITES;
+    VarAnnotation = "var.annotation", "<- pointer pointer $1 i32 $1", WRITES;
+    VectorDeinterleave2 = "vector.deinterleave2", "$0/2 $0/2 <- vector", PURE;
+    VectorDeinterleave3 = "vector.deinterleave3", "$0/3 $0/3 $0/3 <- vector", PURE;
+    VectorDeinterleave4 = "vector.deinterleave4", "$0/4 $0/4 $0/4 $0/4 <- vector", PURE;
+    VectorDeinterleave5 = "vector.deinterleave5", "$0/5 $0/5 $0/5 $0/5 $0/5 <- vector", PURE;
+    VectorDeinterleave6 = "vector.deinterleave6", "$0/6 $0/6 $0/6 $0/6 $0/6 $0/6 <- vector", PURE;
+    VectorDeinterleave7 = "vector.deinterleave7", "$0/7 $0/7 $0/7 $0/7 $0/7 $0/7 $0/7 <- vector", PURE;
+    VectorDeinterleave8 = "vector.deinterleave8", "$0/8 $0/8 $0/8 $0/8 $0/8 $0/8 $0/8 $0/8 <- vector", PURE;
+    VectorExtract = "vector.extract", "vector <- vector i64!", PURE;
+    VectorInsert = "vector.insert", "vector <- $0 vector i64!", PURE;
+    VectorInterleave2 = "vector.interleave2", "vector <- $0/2 $0/2", PURE;
+    VectorInterleave3 = "vector.interleave3", "vector <- $0/3 $0/3 $0/3", PURE;
+    VectorInterleave4 = "vector.interleave4", "vector <- $0/4 $0/4 $0/4 $0/4", PURE;
+    VectorInterleave5 = "vector.interleave5", "vector <- $0/5 $0/5 $0/5 $0/5 $0/5", PURE;
+    VectorInterleave6 = "vector.interleave6", "vector <- $0/6 $0/6 $0/6 $0/6 $0/6 $0/6", PURE;
+    VectorInterleave7 = "vector.interleave7", "vector <- $0/7 $0/7 $0/7 $0/7 $0/7 $0/7 $0/7", PURE;
+    VectorInterleave8 = "vector.interleave8", "vector <- $0/8 $0/8 $0/8 $0/8 $0/8 $0/8 $0/8 $0/8", PURE;
+    VectorPartialReduceAdd = "vector.partial.reduce.add", "$0 <- vector vector", PURE;
+    VectorPartialReduceFadd = "vector.partial.reduce.fadd", "$0 <- float float", PURE;
+    VectorReduceAdd = "vector.reduce.add", "*$0 <- vector", PURE;
+    VectorReduceAnd = "vector.reduce.and", "*$0 <- vector", PURE;
+    VectorReduceFadd = "vector.reduce.fadd", "*$0 <- *$0 vector", PURE;
+    VectorReduceFmax = "vector.reduce.fmax", "*$0 <- vector", PURE;
+    VectorReduceFmaximum = "vector.reduce.fmaximum", "*$0 <- vector", PURE;
+    VectorReduceFmin = "vector.reduce.fmin", "*$0 <- vector", PURE;
+    VectorReduceFminimum = "vector.reduce.fminimum", "*$0 <- vector", PURE;
+    VectorReduceFmul = "vector.reduce.fmul", "*$0 <- *$0 vector", PURE;
+    VectorReduceMul = "vector.reduce.mul", "*$0 <- vector", PURE;
+    VectorReduceOr = "vector.reduce.or", "*$0 <- vector", PURE;
+    VectorReduceSmax = "vector.reduce.smax", "*$0 <- vector", PURE;
+    VectorReduceSmin = "vector.reduce.smin", "*$0 <- vector", PURE;
+    VectorReduceUmax = "vector.reduce.umax", "*$0 <- vector", PURE;
+    VectorReduceUmin = "vector.reduce.umin", "*$0 <- vector", PURE;
+    VectorReduceXor = "vector.reduce.xor", "*$0 <- vector", PURE;
+    VectorReverse = "vector.reverse", "vector <- $0", PURE;
+    VectorSplice = "vector.splice", "vector <- $0 $0 i32!", PURE;
+    VectorSpliceLeft = "vector.splice.left", "vector <- $0 $0 i32!", PURE;
+    VectorSpliceRight = "vector.splice.right", "vector <- $0 $0 i32!", PURE;
+    VpAbs = "vp.abs", "vector <- $0 i1 i1x$0 i32", PURE;
+    VpAdd = "vp.add", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpAnd = "vp.and", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpAshr = "vp.ashr", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpBitreverse = "vp.bitreverse", "vector <- $0 i1x$0 i32", PURE;
+    VpBswap = "vp.bswap", "vector <- $0 i1x$0 i32", PURE;
+    VpCeil = "vp.ceil", "vector <- $0 i1x$0 i32", PURE;
+    VpCopysign = "vp.copysign", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpCtlz = "vp.ctlz", "vector <- $0 i1! i1x$0 i32", PURE;
+    VpCtpop = "vp.ctpop", "vector <- $0 i1x$0 i32", PURE;
+    VpCttz = "vp.cttz", "vector <- $0 i1! i1x$0 i32", PURE;
+    VpCttzElts = "vp.cttz.elts", "int <- vector i1! i1x$1 i32", PURE;
+    VpFabs = "vp.fabs", "vector <- $0 i1x$0 i32", PURE;
+    VpFadd = "vp.fadd", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpFcmp = "vp.fcmp", "i1x$0 <- vector $0 metadata i1x$0 i32", PURE;
+    VpFdiv = "vp.fdiv", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpFloor = "vp.floor", "vector <- $0 i1x$0 i32", PURE;
+    VpFma = "vp.fma", "vector <- $0 $0 $0 i1x$0 i32", PURE;
+    VpFmul = "vp.fmul", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpFmuladd = "vp.fmuladd", "vector <- $0 $0 $0 i1x$0 i32", PURE;
+    VpFneg = "vp.fneg", "vector <- $0 i1x$0 i32", PURE;
+    VpFpext = "vp.fpext", "vector <- vector i1x$0 i32", PURE;
+    VpFptosi = "vp.fptosi", "vector <- vector i1x$0 i32", PURE;
+    VpFptoui = "vp.fptoui", "vector <- vector i1x$0 i32", PURE;
+    VpFptrunc = "vp.fptrunc", "vector <- vector i1x$0 i32", PURE;
+    VpFrem = "vp.frem", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpFshl = "vp.fshl", "vector <- $0 $0 $0 i1x$0 i32", PURE;
+    VpFshr = "vp.fshr", "vector <- $0 $0 $0 i1x$0 i32", PURE;
+    VpFsub = "vp.fsub", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpGather = "vp.gather", "vector <- pointerx$0 i1x$0 i32", READS;
+    VpIcmp = "vp.icmp", "i1x$0 <- vector $0 metadata i1x$0 i32", PURE;
+    VpInttoptr = "vp.inttoptr", "vector <- vector i1x$0 i32", PURE;
+    VpIsFpclass = "vp.is.fpclass", "i1x$0 <- vector i32! i1x$0 i32", PURE;
+    VpLlrint = "vp.llrint", "vector <- vector i1x$0 i32", PURE;
+    VpLoad = "vp.load", "vector <- pointer i1x$0 i32", READS;
+    VpLoadFf = "vp.load.ff", "vector i32 <- pointer i1x$0 i32", READS;
+    VpLrint = "vp.lrint", "vector <- vector i1x$0 i32", PURE;
+    VpLshr = "vp.lshr", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpMaximum = "vp.maximum", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpMaxnum = "vp.maxnum", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpMerge = "vp.merge", "vector <- i1x$0 $0 $0 i32", PURE;
+    VpMinimum = "vp.minimum", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpMinnum = "vp.minnum", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpMul = "vp.mul", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpNearbyint = "vp.nearbyint", "vector <- $0 i1x$0 i32", PURE;
+    VpOr = "vp.or", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpPtrtoint = "vp.ptrtoint", "vector <- vector i1x$0 i32", PURE;
+    VpReduceAdd = "vp.reduce.add", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpReduceAnd = "vp.reduce.and", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpReduceFadd = "vp.reduce.fadd", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpReduceFmax = "vp.reduce.fmax", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpReduceFmaximum = "vp.reduce.fmaximum", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpReduceFmin = "vp.reduce.fmin", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpReduceFminimum = "vp.reduce.fminimum", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpReduceFmul = "vp.reduce.fmul", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpReduceMul = "vp.reduce.mul", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpReduceOr = "vp.reduce.or", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpReduceSmax = "vp.reduce.smax", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpReduceSmin = "vp.reduce.smin", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpReduceUmax = "vp.reduce.umax", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpReduceUmin = "vp.reduce.umin", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpReduceXor = "vp.reduce.xor", "*$0 <- *$0 vector i1x$0 i32", PURE;
+    VpRint = "vp.rint", "vector <- $0 i1x$0 i32", PURE;
+    VpRound = "vp.round", "vector <- $0 i1x$0 i32", PURE;
+    VpRoundeven = "vp.roundeven", "vector <- $0 i1x$0 i32", PURE;
+    VpRoundtozero = "vp.roundtozero", "vector <- $0 i1x$0 i32", PURE;
+    VpSaddSat = "vp.sadd.sat", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpScatter = "vp.scatter", "<- vector pointerx$0 i1x$0 i32", WRITES;
+    VpSdiv = "vp.sdiv", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpSelect = "vp.select", "vector <- i1x$0 $0 $0 i32", PURE;
+    VpSext = "vp.sext", "vector <- vector i1x$0 i32", PURE;
+    VpShl = "vp.shl", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpSitofp = "vp.sitofp", "vector <- vector i1x$0 i32", PURE;
+    VpSmax = "vp.smax", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpSmin = "vp.smin", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpSqrt = "vp.sqrt", "vector <- $0 i1x$0 i32", PURE;
+    VpSrem = "vp.srem", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpSsubSat = "vp.ssub.sat", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpStore = "vp.store", "<- vector pointer i1x$0 i32", WRITES;
+    VpSub = "vp.sub", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpTrunc = "vp.trunc", "vector <- vector i1x$0 i32", PURE;
+    VpUaddSat = "vp.uadd.sat", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpUdiv = "vp.udiv", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpUitofp = "vp.uitofp", "vector <- vector i1x$0 i32", PURE;
+    VpUmax = "vp.umax", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpUmin = "vp.umin", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpUrem = "vp.urem", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpUsubSat = "vp.usub.sat", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpXor = "vp.xor", "vector <- $0 $0 i1x$0 i32", PURE;
+    VpZext = "vp.zext", "vector <- vector i1x$0 i32", PURE;
+    Vscale = "vscale", "int <-", PURE;
+    WriteRegister = "write_register", "<- metadata int", WRITES | STALLS;
+    XrayCustomevent = "xray.customevent", "<- ptr i64", WRITES | STALLS;
+    XrayTypedevent = "xray.typedevent", "<- i64 ptr i64", WRITES | STALLS;
+}
 
 /// Signatures that LLVM 22 upgrades on reading.
-pub(super) static OLDER_SIGNATURES: &[(&str, &str)] = &[
-    ("coro.end", "i1 <- ptr i1"),
-    ("coro.end", "i1 <- ptr i1 token"),
-    ("coro.end.async", "i1 <- ptr i1 ..."),
-    ("ctlz", "int <- $0"),
-    ("cttz", "int <- $0"),
-    ("dbg.value", "<- metadata i64 metadata metadata"),
-    ("lifetime.end", "<- i64! pointer"),
-    ("lifetime.start", "<- i64! pointer"),
-    ("masked.gather", "vector <- pointerx$0 i32! i1x$0 $0"),
-    ("masked.load", "vector <- pointer i32! i1x$0 $0"),
-    ("masked.scatter", "<- vector pointerx$0 i32! i1x$0"),
-    ("masked.store", "<- vector pointer i32! i1x$0"),
-    ("memcpy", "<- pointer pointer int i32 i1!"),
-    ("memmove", "<- pointer pointer int i32 i1!"),
-    ("memset", "<- pointer i8 int i32 i1!"),
-    ("objectsize", "int <- pointer i1!"),
-    ("objectsize", "int <- pointer i1! i1!"),
-    ("ptr.annotation", "pointer <- $0 pointer $1 i32"),
-    ("var.annotation", "<- pointer pointer $1 i32"),
-    ("xray.customevent", "<- ptr i32"),
-    ("xray.typedevent", "<- i16 ptr i32"),
+#[rustfmt::skip]
+pub(super) static OLDER_SIGNATURES: &[(IntrinsicKind, &str)] = &[
+    (IntrinsicKind::CoroEnd, "i1 <- ptr i1"),
+    (IntrinsicKind::CoroEnd, "i1 <- ptr i1 token"),
+    (IntrinsicKind::CoroEndAsync, "i1 <- ptr i1 ..."),
+    (IntrinsicKind::Ctlz, "int <- $0"),
+    (IntrinsicKind::Cttz, "int <- $0"),
+    (IntrinsicKind::DbgValue, "<- metadata i64 metadata metadata"),
+    (IntrinsicKind::LifetimeEnd, "<- i64! pointer"),
+    (IntrinsicKind::LifetimeStart, "<- i64! pointer"),
+    (IntrinsicKind::MaskedGather, "vector <- pointerx$0 i32! i1x$0 $0"),
+    (IntrinsicKind::MaskedLoad, "vector <- pointer i32! i1x$0 $0"),
+    (IntrinsicKind::MaskedScatter, "<- vector pointerx$0 i32! i1x$0"),
+    (IntrinsicKind::MaskedStore, "<- vector pointer i32! i1x$0"),
+    (IntrinsicKind::Memcpy, "<- pointer pointer int i32 i1!"),
+    (IntrinsicKind::Memmove, "<- pointer pointer int i32 i1!"),
+    (IntrinsicKind::Memset, "<- pointer i8 int i32 i1!"),
+    (IntrinsicKind::Objectsize, "int <- pointer i1!"),
+    (IntrinsicKind::Objectsize, "int <- pointer i1! i1!"),
+    (IntrinsicKind::PtrAnnotation, "pointer <- $0 pointer $1 i32"),
+    (IntrinsicKind::VarAnnotation, "<- pointer pointer $1 i32"),
+    (IntrinsicKind::XrayCustomevent, "<- ptr i32"),
+    (IntrinsicKind::XrayTypedevent, "<- i16 ptr i32"),
 ];
