@@ -1,6 +1,6 @@
 //! Metadata attached to instructions, apart from `!dbg`.
 
-use super::body::Scene;
+use super::body::Context;
 use super::module_metadata::elements;
 use super::{require, tbaa};
 use crate::Opcode::{self, *};
@@ -12,20 +12,25 @@ const MEMORY: &[Opcode] = &[Load, Store, Call, Invoke, CallBr, AtomicRmw, CmpXch
 const CALLS: &[Opcode] = &[Call, Invoke, CallBr];
 
 /// `name` is the number of an interned string.
-pub(super) fn check(scene: &Scene<'_>, inst: Inst, name: u32, attached: Metadata) -> Result<()> {
-    let module = scene.f.module;
-    let text = &*scene.f.strings[name];
+pub(super) fn check(
+    context: &Context<'_>,
+    inst: Inst,
+    name: u32,
+    attached: Metadata,
+) -> Result<()> {
+    let module = context.f.module;
+    let text = &*context.f.strings[name];
     let Some(node) = module.as_node(attached) else {
         return Ok(());
     };
-    check_carrier(scene.f, inst, text, node)?;
-    if scene.facts.attached_as.get(module, attached) != name {
+    check_carrier(context.f, inst, text, node)?;
+    if context.facts.attached_as.get(module, attached) != name {
         check_content(module, text, attached, node).map_err(|fault| {
             fault
                 .label(Site::Inst(inst), "")
                 .label(Site::Metadata(attached), "")
         })?;
-        scene.facts.attached_as.set(module, attached, name);
+        context.facts.attached_as.set(module, attached, name);
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The one walk over a function body, and the rules about the shape of its blocks.
 
 use super::debug::BodyDebugInfo;
-use super::dominance::Misuses;
+use super::dominance::{Reading, UndominatedUses};
 use super::facts::Facts;
 use super::phis::PhiChecker;
 use super::shapes::{self, Shape, Shapes};
@@ -14,7 +14,7 @@ use crate::model::metadata::MetadataId;
 use crate::{Block, Flags, Function, Inst, Metadata, Opcode, Type};
 
 /// What the rules for one body share.
-pub(super) struct Scene<'a> {
+pub(super) struct Context<'a> {
     pub f: &'a Function<'a>,
     pub body: &'a Body,
     pub facts: &'a Facts,
@@ -23,7 +23,7 @@ pub(super) struct Scene<'a> {
     pub subprogram: Option<Metadata>,
 }
 
-impl Scene<'_> {
+impl Context<'_> {
     #[inline(always)]
     pub fn type_of(&self, operand: Raw) -> Type {
         let module = self.f.module;
@@ -41,13 +41,13 @@ impl Scene<'_> {
 }
 
 struct Walk<'a> {
-    scene: &'a Scene<'a>,
+    context: &'a Context<'a>,
     faults: Vec<Diagnostic>,
     /// Without a terminator in every block there is no telling what the edges were meant to be.
     has_edges: bool,
     /// Whether the walk has passed each instruction, which orders those of one block.
     passed: Vec<bool>,
-    misuses: Misuses,
+    undominated: UndominatedUses,
     phis: PhiChecker,
     debug: BodyDebugInfo,
     /// Pads, and the instructions that unwind or leave one.
@@ -58,7 +58,7 @@ pub(super) fn check(f: &Function<'_>) -> Vec<Diagnostic> {
     let body = f.body();
     let facts = f.facts();
     let subprogram = f.info().attachment("dbg");
-    let scene = Scene {
+    let context = Context {
         f,
         body,
         facts: &facts,
@@ -67,11 +67,11 @@ pub(super) fn check(f: &Function<'_>) -> Vec<Diagnostic> {
     };
     let faults = missing_terminators(f);
     let mut walk = Walk {
-        scene: &scene,
+        context: &context,
         has_edges: faults.is_empty(),
         faults,
         passed: vec![false; f.instruction_capacity()],
-        misuses: Misuses::default(),
+        undominated: UndominatedUses::default(),
         phis: PhiChecker::default(),
         debug: BodyDebugInfo::default(),
         exceptional: Vec::new(),
@@ -79,13 +79,13 @@ pub(super) fn check(f: &Function<'_>) -> Vec<Diagnostic> {
     Shapes::with(&facts, |shapes| walk.blocks(shapes));
     let Walk {
         mut faults,
-        misuses,
+        undominated,
         debug,
         exceptional,
         has_edges,
         ..
     } = walk;
-    misuses.explain(&scene, &mut faults);
+    undominated.explain(&context, &mut faults);
     debug.finish(&mut faults);
     faults.extend(instructions::check_arguments(f).err());
     if body
@@ -104,7 +104,7 @@ pub(super) fn check(f: &Function<'_>) -> Vec<Diagnostic> {
         );
     }
     if has_edges && !exceptional.is_empty() {
-        exceptions::check(&scene, &exceptional, &mut faults);
+        exceptions::check(&context, &exceptional, &mut faults);
     }
     faults.sort_by_key(
         |fault| match fault.labels().first().map(|label| label.site()) {
@@ -185,7 +185,7 @@ impl Walk<'_> {
     /// The walk spends its time here, so all that most instructions do not need is out of line.
     #[inline(never)]
     fn blocks(&mut self, shapes: &mut Shapes) {
-        let Scene { f, body, .. } = *self.scene;
+        let Context { f, body, .. } = *self.context;
         for (id, block) in body.block_rows() {
             self.block(f.block_handle(id), block.first, shapes);
         }
@@ -193,7 +193,7 @@ impl Walk<'_> {
 
     #[inline(always)]
     fn block(&mut self, block: Block, first: u32, shapes: &mut Shapes) {
-        let Scene { f, body, .. } = *self.scene;
+        let Context { f, body, .. } = *self.context;
         let rows = body.arena.instructions();
         let all_operands = body.arena.operands();
         let is_entry = block.id == body.first_block;
@@ -224,7 +224,10 @@ impl Walk<'_> {
                         false => {
                             !is_entry
                                 && definition.block == body.first_block
-                                && definition.header.opcode != Opcode::Invoke
+                                && !matches!(
+                                    definition.header.opcode,
+                                    Opcode::Invoke | Opcode::CallBr
+                                )
                         }
                     };
                     if !is_plainly_there {
@@ -238,8 +241,8 @@ impl Walk<'_> {
             }
             let mut has_shape = operands.len() <= shapes::OPERANDS;
             if opcode == Opcode::Ret {
-                words = words << 32 | u128::from(self.scene.returns.id.0);
-            } else if self.scene.subprogram.is_some() && opcode.is_call() {
+                words = words << 32 | u128::from(self.context.returns.id.0);
+            } else if self.context.subprogram.is_some() && opcode.is_call() {
                 // Whether such a call may lack a location depends on the callee's body.
                 has_shape &= body.attachments_of(data).0 != MetadataId::NULL;
             }
@@ -261,22 +264,22 @@ impl Walk<'_> {
     #[inline(never)]
     fn distant_use(&mut self, user: Inst, position: usize, definition: Raw, block: Block) {
         if self.has_edges {
-            self.misuses.check(
-                self.scene,
+            let definition = self.context.f.inst_handle(definition.payload());
+            let reading = Reading {
                 user,
                 position,
-                self.scene.f.inst_handle(definition.payload()),
                 block,
-            );
+            };
+            self.undominated.check(self.context, definition, reading);
         }
     }
 
     #[inline(never)]
     fn phi_or_record(&mut self, inst: Inst, data: &InstData, opener: u32, shapes: &mut Shapes) {
-        let Scene { f, body, .. } = *self.scene;
+        let Context { f, body, .. } = *self.context;
         if data.header.is_record() {
             let result = self.debug.record(
-                self.scene,
+                self.context,
                 inst,
                 data,
                 body.operands_of(data),
@@ -297,16 +300,16 @@ impl Walk<'_> {
 
     #[inline(always)]
     fn attachments(&mut self, inst: Inst, data: &InstData, shapes: &mut Shapes) {
-        let (scene, opcode, (location, attached)) = (
-            self.scene,
+        let (context, opcode, (location, attached)) = (
+            self.context,
             data.header.opcode,
-            self.scene.body.attachments_of(data),
+            self.context.body.attachments_of(data),
         );
-        self.debug.location(scene, inst, location);
+        self.debug.location(context, inst, location);
         for &attachment in attached {
-            let operands = scene.body.operands_of(data);
+            let operands = context.body.operands_of(data);
             let ty = if opcode == Opcode::Store {
-                scene.type_of(operands[0]).id
+                context.type_of(operands[0]).id
             } else {
                 data.header.ty
             };
@@ -320,24 +323,25 @@ impl Walk<'_> {
     /// Checks an instruction apart from its place. Returns whether that shows all of the same shape to be valid.
     #[inline(never)]
     fn alone(&mut self, inst: Inst, data: &InstData, operands: &[Raw]) -> bool {
-        let scene = self.scene;
+        let context = self.context;
         let earlier = self.faults.len();
         let is_call = data.header.opcode.is_call();
-        self.report(inst, instructions::check(scene, inst, data, operands));
+        self.report(inst, instructions::check(context, inst, data, operands));
         let is_typed = self.faults.len() == earlier;
         let mut speaks_for_all = !data.header.flags.contains(Flags::SWIFT_ERROR);
         for (position, &operand) in operands.iter().enumerate().skip(is_call.into()) {
             if matches!(operand.tag(), Tag::Global | Tag::Constant) {
                 self.report(
                     inst,
-                    instructions::check_constant_operand(scene, inst, position, operand),
+                    instructions::check_constant_operand(context, inst, position, operand),
                 );
             }
         }
         if is_typed && is_call {
             self.report(
                 inst,
-                calls::check(scene, inst, data, operands).map(|is_plain| speaks_for_all = is_plain),
+                calls::check(context, inst, data, operands)
+                    .map(|is_plain| speaks_for_all = is_plain),
             );
         }
         speaks_for_all && self.faults.len() == earlier
@@ -347,11 +351,11 @@ impl Walk<'_> {
     #[inline(never)]
     fn attachment(&mut self, inst: Inst, [name, node]: [u32; 2]) -> bool {
         let result = attachments::check(
-            self.scene,
+            self.context,
             inst,
             name,
             Metadata {
-                owner: self.scene.f.stamp,
+                owner: self.context.f.stamp,
                 id: node,
             },
         );
@@ -361,9 +365,9 @@ impl Walk<'_> {
     }
 
     fn phi(&mut self, phi: Inst, data: &InstData, block: Block, opener: u32) {
-        let f = self.scene.f;
-        let operands = self.scene.body.operands_of(data);
-        self.report(phi, instructions::check(self.scene, phi, data, operands));
+        let f = self.context.f;
+        let operands = self.context.body.operands_of(data);
+        self.report(phi, instructions::check(self.context, phi, data, operands));
         if opener != NONE {
             let name = f.display(phi);
             let other = f.inst_handle(opener);
@@ -385,7 +389,7 @@ impl Walk<'_> {
         if !self.has_edges {
             return;
         }
-        if let Err(fault) = self.phis.check(self.scene, phi, block, operands) {
+        if let Err(fault) = self.phis.check(self.context, phi, block, operands) {
             return self.faults.push(fault);
         }
         for (entry, &[value, from]) in operands.as_chunks().0.iter().enumerate() {
@@ -395,7 +399,7 @@ impl Walk<'_> {
                 }
                 Tag::Global | Tag::Constant => {
                     let result =
-                        instructions::check_constant_operand(self.scene, phi, 2 * entry, value);
+                        instructions::check_constant_operand(self.context, phi, 2 * entry, value);
                     self.report(phi, result);
                 }
                 _ => {}
@@ -406,9 +410,9 @@ impl Walk<'_> {
     /// A terminator must be last and keep clear of the entry, and a pad must be first.
     #[inline(always)]
     fn boundary(&mut self, inst: Inst, data: &InstData, operands: &[Raw], opener: u32) {
-        let f = self.scene.f;
+        let f = self.context.f;
         let opcode = data.header.opcode;
-        let entry = Raw::new(Tag::Block, self.scene.body.first_block);
+        let entry = Raw::new(Tag::Block, self.context.body.first_block);
         for (position, &operand) in operands.iter().enumerate() {
             if operand == entry && opcode.is_terminator() {
                 self.faults.push(branch_to_entry(f, inst, position));

@@ -1,6 +1,6 @@
 //! Calls: their attributes, operand bundles, `musttail`, and what only an intrinsic may do.
 
-use super::body::Scene;
+use super::body::Context;
 use super::{attributes, fail, globals, inline_asm, intrinsic, require};
 use crate::AttributeKind::{self, *};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
@@ -25,13 +25,13 @@ pub(super) enum Callee {
 
 impl Callee {
     #[inline]
-    pub fn of(scene: &Scene<'_>, global: u32) -> Self {
-        *scene.facts.callees.get_or_insert_with(global, || {
-            let info = &scene.f.globals.slot(global).info;
+    pub fn of(context: &Context<'_>, global: u32) -> Self {
+        *context.facts.callees.get_or_insert_with(global, || {
+            let info = &context.f.globals.slot(global).info;
             match Intrinsic::find(&info.name) {
                 _ if !globals::is_intrinsic(info) => Self::Ordinary,
                 None => Self::Reserved,
-                Some(known) => match intrinsic::signature::resolve(scene.f, known, info) {
+                Some(known) => match intrinsic::signature::resolve(context.f, known, info) {
                     Some(signature) => Self::Known(
                         known,
                         signature
@@ -133,12 +133,12 @@ impl Call<'_> {
 
 /// Returns whether the call is plain: no rule has looked at the instructions around it, or at where its arguments come from.
 pub(super) fn check(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     inst: Inst,
     data: &InstData,
     operands: &[Raw],
 ) -> Result<bool> {
-    let f = scene.f;
+    let f = context.f;
     let header = &data.header;
     let module = f.module;
     let site = &f.module.call_sites[header.detail];
@@ -159,7 +159,7 @@ pub(super) fn check(
         count,
         target: named.filter(is_direct),
     };
-    let callee = named.map_or(Callee::Ordinary, |global| Callee::of(scene, global.id));
+    let callee = named.map_or(Callee::Ordinary, |global| Callee::of(context, global.id));
     let assembly = match operands[0].tag() {
         Tag::Constant
             if let Some(Constant::InlineAsm(assembly)) = module.constant(f.value(operands[0])) =>
@@ -168,7 +168,7 @@ pub(super) fn check(
         }
         _ => None,
     };
-    let facts = scene
+    let facts = context
         .facts
         .sites
         .get_or_insert_with(header.detail, || SiteFacts::new(module, site));
@@ -215,7 +215,7 @@ pub(super) fn check(
         );
         check_must_tail(&call)?;
     }
-    if let (Some(_), Some(target), None) = (scene.subprogram, call.target, f.location_of(inst)) {
+    if let (Some(_), Some(target), None) = (context.subprogram, call.target, f.location_of(inst)) {
         let is_inlinable = !module.is_declaration(target)
             && !globals::is_interposable(module, module.global(target));
         require!(

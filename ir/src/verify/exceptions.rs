@@ -1,6 +1,6 @@
 //! Exception handling: landing pads, and the funclets of Windows and WebAssembly.
 
-use super::body::Scene;
+use super::body::Context;
 use super::{at, fail, require};
 use crate::diagnostic::{Diagnostic, Result, Site};
 use crate::{
@@ -10,8 +10,8 @@ use crate::{
 use std::iter::successors;
 
 /// `instructions` are the function's pads, and those that unwind or leave a pad.
-pub(super) fn check(scene: &Scene<'_>, instructions: &[Inst], faults: &mut Vec<Diagnostic>) {
-    let f = scene.f;
+pub(super) fn check(context: &Context<'_>, instructions: &[Inst], faults: &mut Vec<Diagnostic>) {
+    let f = context.f;
     let needs_personality =
         |&&inst: &&Inst| f.opcode(inst).is_pad() || f.opcode(inst) == Opcode::Resume;
     if let (None, Some(&first)) = (
@@ -33,7 +33,7 @@ pub(super) fn check(scene: &Scene<'_>, instructions: &[Inst], faults: &mut Vec<D
         .filter(|&&inst| f.opcode(inst).is_pad())
         .map(|&pad| (f.block_of(pad), pad));
     let mut checker = Checker {
-        scene,
+        context,
         f,
         pads: pads.collect(),
         exception: None,
@@ -65,7 +65,7 @@ pub(super) fn check(scene: &Scene<'_>, instructions: &[Inst], faults: &mut Vec<D
 }
 
 struct Checker<'a> {
-    scene: &'a Scene<'a>,
+    context: &'a Context<'a>,
     f: &'a Function<'a>,
     pads: Map<Block, Inst>,
     /// The type that the function's landing pads give and its resumes take.
@@ -207,7 +207,7 @@ impl Checker<'_> {
             "give it a block that an `invoke` unwinds to"
         );
         for branch in self
-            .scene
+            .context
             .tree()
             .cfg()
             .predecessors(block)

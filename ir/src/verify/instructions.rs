@@ -1,6 +1,6 @@
 //! One instruction on its own: the shared typing rules, then what needs sizes or the module.
 
-use super::body::Scene;
+use super::body::Context;
 use super::calls::Callee;
 use super::{fail, require};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
@@ -14,16 +14,16 @@ use crate::{
 
 #[inline]
 pub(super) fn check(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     inst: Inst,
     data: &InstData,
     operands: &[Raw],
 ) -> Result<()> {
-    let f = scene.f;
+    let f = context.f;
     let header = &data.header;
     let module = f.module;
-    let type_at = |at: usize| scene.type_of(operands[at]);
-    let ty = typing::result_type(module, header, operands, type_at, scene.returns)
+    let type_at = |at: usize| context.type_of(operands[at]);
+    let ty = typing::result_type(module, header, operands, type_at, context.returns)
         .map_err(|mismatch| mistyped(f, inst, &mismatch))?;
     match header.opcode {
         Opcode::Load | Opcode::Store | Opcode::CmpXchg | Opcode::AtomicRmw => {
@@ -143,15 +143,15 @@ fn check_cases(f: &Function<'_>, switch: Inst) -> Result<()> {
 /// Intrinsics and inline assembly have no address: they can only be called.
 #[inline]
 pub(super) fn check_constant_operand(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     inst: Inst,
     position: usize,
     operand: Raw,
 ) -> Result<()> {
-    let f = scene.f;
-    let value = scene.f.value(operand);
+    let f = context.f;
+    let value = context.f.value(operand);
     let has_no_address = match operand.tag() {
-        Tag::Global => !matches!(Callee::of(scene, operand.payload()), Callee::Ordinary),
+        Tag::Global => !matches!(Callee::of(context, operand.payload()), Callee::Ordinary),
         _ => matches!(f.constant(value), Some(Constant::InlineAsm(_))),
     };
     if has_no_address

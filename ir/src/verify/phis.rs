@@ -1,6 +1,6 @@
 //! A phi has one entry for each edge into its block.
 
-use super::body::Scene;
+use super::body::Context;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::handle::Raw;
 use crate::{Block, Function, Inst, Map};
@@ -19,15 +19,15 @@ pub(super) struct PhiChecker {
 impl PhiChecker {
     pub fn check(
         &mut self,
-        scene: &Scene<'_>,
+        context: &Context<'_>,
         phi: Inst,
         block: Block,
         operands: &[Raw],
     ) -> Result<()> {
         let entries = operands.as_chunks().0;
-        let predecessors = scene.tree().cfg().predecessors(block);
+        let predecessors = context.tree().cfg().predecessors(block);
         if entries.len() == predecessors.len() {
-            self.unmatched.resize(scene.f.block_capacity(), (0, None));
+            self.unmatched.resize(context.f.block_capacity(), (0, None));
             predecessors
                 .clone()
                 .for_each(|from| self.unmatched[from.index()].0 += 1);
@@ -46,7 +46,7 @@ impl PhiChecker {
             }
         }
         self.faults += 1;
-        Err(explain(scene, phi, block, self.faults <= MOST_EXPLAINED))
+        Err(explain(context, phi, block, self.faults <= MOST_EXPLAINED))
     }
 }
 
@@ -67,9 +67,9 @@ fn list(f: &Function<'_>, blocks: &[Block]) -> String {
 }
 
 #[cold]
-fn explain(scene: &Scene<'_>, phi: Inst, block: Block, in_full: bool) -> Diagnostic {
-    let f = scene.f;
-    let tree = scene.tree();
+fn explain(context: &Context<'_>, phi: Inst, block: Block, in_full: bool) -> Diagnostic {
+    let f = context.f;
+    let tree = context.tree();
     let name = f.display(phi);
     let here = f.display(block);
     let predecessors = tree.cfg().predecessors(block);

@@ -27,7 +27,7 @@ pub(super) fn check_tag(module: &Module, tag: Node<'_>) -> Result<()> {
                 .all(|number| module.integer_in(number).is_some())
             && module
                 .integer_in(tag.element(fixed))
-                .is_none_or(|(_, constant)| matches!(constant, 0 | 1)),
+                .is_none_or(|(ty, flag)| ty == crate::Type::I1 || matches!(flag, 0 | 1)),
         InvalidMetadata,
         "a !tbaa tag has the wrong operands after its offset",
         "end it there, or add `i64 1` for constant memory"

@@ -83,3 +83,34 @@ fn llvm_agrees() {
         );
     }
 }
+
+/// Functions that use the result of a `callbr`, and whether LLVM 15 accepts each.
+const CALLBR_USES: [(&str, bool); 4] = [
+    ("a: ret i32 %x  b: ret i32 0", true),
+    ("a: %p = phi i32 [ %x, %e ]  ret i32 %p  b: ret i32 0", true),
+    ("a: ret i32 0  b: ret i32 %x", false),
+    (
+        "a: ret i32 0  b: %p = phi i32 [ %x, %e ]  ret i32 %p",
+        false,
+    ),
+];
+
+fn with_callbr(blocks: &str) -> String {
+    format!(
+        r#"define i32 @f() {{ e: %x = callbr i32 asm "", "=r,!i"() to label %a [label %b]  {blocks} }}"#
+    )
+}
+
+#[test]
+fn an_old_release_has_the_result_of_callbr_on_the_default_edge_only() {
+    for (blocks, is_valid_in_15) in CALLBR_USES {
+        let codes = |release| {
+            let source = irpipe::Source::new("input.ll", with_callbr(blocks));
+            let (module, _) = Module::parse(source, Some(release)).unwrap();
+            Vec::from_iter(module.verify().iter().map(|fault| fault.code()))
+        };
+        let expected = Vec::from_iter((!is_valid_in_15).then_some(Code::Dominance));
+        assert_eq!(codes(15), expected, "{blocks}");
+        assert_eq!(codes(19), [], "{blocks}");
+    }
+}

@@ -6,7 +6,7 @@ use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::function::InstData;
 use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::{MetadataId, NodeData};
-use crate::verify::body::Scene;
+use crate::verify::body::Context;
 use crate::verify::{at, require};
 use crate::{AttributeKind, Field, Inst, Map, Metadata, Module, Node, NodeKind, Place, RecordKind};
 
@@ -35,17 +35,17 @@ fn node_of_kind(
 
 impl BodyDebugInfo {
     #[inline(always)]
-    pub fn location(&mut self, scene: &Scene<'_>, inst: Inst, location: MetadataId) {
-        match scene.f.node_data(location) {
+    pub fn location(&mut self, context: &Context<'_>, inst: Inst, location: MetadataId) {
+        match context.f.node_data(location) {
             None if location == MetadataId::NULL => {}
             Some(&NodeData::Location {
                 scope, inlined_at, ..
             }) if self.last_own == Some((scope, inlined_at)) => {}
             _ => self.new_scope(
-                scene,
+                context,
                 inst,
                 Metadata {
-                    owner: scene.f.stamp,
+                    owner: context.f.stamp,
                     id: location.0,
                 },
             ),
@@ -53,18 +53,18 @@ impl BodyDebugInfo {
     }
 
     #[inline(never)]
-    fn new_scope(&mut self, scene: &Scene<'_>, inst: Inst, location: Metadata) {
-        let module = scene.f.module;
+    fn new_scope(&mut self, context: &Context<'_>, inst: Inst, location: Metadata) {
+        let module = context.f.module;
         let (key, result) = match node_of_kind(module, Some(location), NodeKind::Location) {
             Some((_, node)) => {
                 let scope = node.reference(Field::Scope);
                 let inlined_at = node.reference(Field::InlinedAt);
                 let owner = inlined_at
                     .or(scope)
-                    .and_then(|above| subprogram_of(module, scene.facts, above));
+                    .and_then(|above| subprogram_of(module, context.facts, above));
                 let id = |node: Option<Metadata>| node.map_or(MetadataId::NULL, Metadata::stored);
-                let result = check_made_nodes(module, scene.facts, location);
-                if result.is_ok() && (owner == scene.subprogram || scene.subprogram.is_none()) {
+                let result = check_made_nodes(module, context.facts, location);
+                if result.is_ok() && (owner == context.subprogram || context.subprogram.is_none()) {
                     self.last_own = Some((id(scope), id(inlined_at)));
                     return;
                 }
@@ -77,7 +77,7 @@ impl BodyDebugInfo {
                 at(
                     result
                         .err()
-                        .unwrap_or_else(|| stray(scene, inst, location, key)),
+                        .unwrap_or_else(|| stray(context, inst, location, key)),
                     Site::Inst(inst),
                 ),
                 0,
@@ -88,14 +88,14 @@ impl BodyDebugInfo {
 
     pub fn record(
         &mut self,
-        scene: &Scene<'_>,
+        context: &Context<'_>,
         row: Inst,
         data: &InstData,
         operands: &[Raw],
         location: MetadataId,
     ) -> Result<()> {
-        let f = scene.f;
-        let module = scene.f.module;
+        let f = context.f;
+        let module = context.f.module;
         let kind = data.header.record_kind();
         let operand = |at: usize, wanted| {
             node_of_kind(
@@ -113,10 +113,10 @@ impl BodyDebugInfo {
             let (Some((variable, described)), Some((_, place))) = (operand(0, wanted), node_of_kind(module, module.metadata(location), NodeKind::Location)),
             DebugInfo, "a `#{kind}` lacks its !{wanted} or its !DILocation", "give it both"
         );
-        self.location(scene, row, location);
-        check_made_nodes(module, scene.facts, variable)?;
+        self.location(context, row, location);
+        check_made_nodes(module, context.facts, variable)?;
         let owners = [Some(variable), place.reference(Field::Scope)]
-            .map(|node| subprogram_of(module, scene.facts, node?));
+            .map(|node| subprogram_of(module, context.facts, node?));
         require!(
             owners[0] == owners[1] || owners.contains(&None),
             DebugInfo,
@@ -163,7 +163,7 @@ impl BodyDebugInfo {
                 "remove the operation"
             );
         }
-        if scene.subprogram.is_some() && place.reference(Field::InlinedAt).is_none() {
+        if context.subprogram.is_some() && place.reference(Field::InlinedAt).is_none() {
             self.argument(module, variable, described)?;
         }
         Ok(())
@@ -203,9 +203,14 @@ impl BodyDebugInfo {
 
 /// `owner` is the subprogram that the location leads to, or the attachment itself where that is no location.
 #[cold]
-fn stray(scene: &Scene<'_>, inst: Inst, location: Metadata, owner: Option<Metadata>) -> Diagnostic {
-    let f = scene.f;
-    let name = scene.f.display(location);
+fn stray(
+    context: &Context<'_>,
+    inst: Inst,
+    location: Metadata,
+    owner: Option<Metadata>,
+) -> Diagnostic {
+    let f = context.f;
+    let name = context.f.display(location);
     let here = f.display(f.global);
     let Some(owner) = owner.filter(|&owner| owner != location) else {
         return Diagnostic::warning(
@@ -221,7 +226,7 @@ fn stray(scene: &Scene<'_>, inst: Inst, location: Metadata, owner: Option<Metada
             .filter_map(|global| Some((f.global(global).attachment("dbg")?, global)))
             .collect()
     };
-    let function = scene
+    let function = context
         .facts
         .described
         .get_or_init(described)
