@@ -28,11 +28,12 @@ pub use model::global::{
 };
 pub use model::handle::{Block, Global, Inst, Metadata, Record, Value};
 pub use model::instruction::{
-    CallingConvention, Flags, Opcode, Ordering, Predicate, RecordKind, RmwOperation, TailKind,
+    CallingConvention, Flags, Ordering, Predicate, RecordKind, RmwOperation, TailKind,
 };
 pub use model::intrinsic::{Intrinsic, IntrinsicKind};
 pub use model::layout::DataLayout;
 pub use model::metadata::{DebugKeyword, Field, FieldValue, MetadataKind, Node, NodeKind};
 pub use model::module::{Module, Source};
+pub use model::opcode::Opcode;
 pub use model::types::{Type, TypeKind};
 pub use support::hash::{FoldedHasher, Map, Set};

@@ -9,7 +9,7 @@ use crate::model::float;
 use crate::model::function::Header;
 use crate::model::handle::{Raw, Tag};
 use crate::model::types::TypeId;
-use crate::model::typing;
+use crate::model::{release, typing};
 use crate::{Flags, Global, Module, Opcode, Predicate, Type, TypeKind, Value};
 use bstr::BStr;
 use num_bigint::BigInt;
@@ -418,7 +418,7 @@ impl Module {
     fn splat_of(&self, ty: Type, element: Value) -> Value {
         match self.vector_shape(ty) {
             _ if element == self.zero(self.scalar_type(ty)) => self.zero(ty),
-            Some((length, false)) if self.release() < 18 => self.intern_constant(
+            Some((length, false)) if self.release() < release::SPLATS => self.intern_constant(
                 ty,
                 ConstantData::Aggregate(vec![element; length as usize].into()),
             ),
@@ -540,11 +540,7 @@ impl Module {
             } else {
                 opcode.is_binary()
             };
-        if !fits
-            || opcode
-                .last_release_as_constant()
-                .is_none_or(|last| self.release() > last)
-        {
+        if !fits || !opcode.is_constant_in(self.release()) {
             let message = format!(
                 "LLVM {} has no such `{opcode}` constant expression",
                 self.release()

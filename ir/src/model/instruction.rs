@@ -1,112 +1,9 @@
-//! The vocabulary of instructions: opcodes, flags, predicates, orderings and calling conventions.
+//! What refines an opcode: flags, predicates, orderings and calling conventions.
 
+use crate::Opcode;
 use crate::support::keyword::keywords;
 use std::fmt;
 use std::ops::{BitAnd, BitOr, Sub};
-
-keywords! {
-    /// What an instruction or constant expression does.
-    pub enum Opcode {
-        Ret = "ret", Br = "br", Switch = "switch", IndirectBr = "indirectbr", Invoke = "invoke", CallBr = "callbr",
-        Resume = "resume", CatchRet = "catchret", CleanupRet = "cleanupret", Unreachable = "unreachable",
-        CatchSwitch = "catchswitch",
-        LandingPad = "landingpad", CatchPad = "catchpad", CleanupPad = "cleanuppad",
-        Add = "add", Sub = "sub", Mul = "mul", UDiv = "udiv", SDiv = "sdiv", URem = "urem", SRem = "srem",
-        Shl = "shl", LShr = "lshr", AShr = "ashr", And = "and", Or = "or", Xor = "xor",
-        FAdd = "fadd", FSub = "fsub", FMul = "fmul", FDiv = "fdiv", FRem = "frem",
-        Trunc = "trunc", ZExt = "zext", SExt = "sext", FPTrunc = "fptrunc", FPExt = "fpext", FPToUI = "fptoui",
-        FPToSI = "fptosi", UIToFP = "uitofp", SIToFP = "sitofp", PtrToInt = "ptrtoint", PtrToAddr = "ptrtoaddr",
-        IntToPtr = "inttoptr", BitCast = "bitcast", AddrSpaceCast = "addrspacecast",
-        FNeg = "fneg", ICmp = "icmp", FCmp = "fcmp", Phi = "phi", Select = "select", Freeze = "freeze",
-        Call = "call", VaArg = "va_arg", Alloca = "alloca", Load = "load", Store = "store", Fence = "fence",
-        CmpXchg = "cmpxchg", AtomicRmw = "atomicrmw", GetElementPtr = "getelementptr",
-        ExtractElement = "extractelement", InsertElement = "insertelement", ShuffleVector = "shufflevector",
-        ExtractValue = "extractvalue", InsertValue = "insertvalue",
-    }
-}
-
-impl Opcode {
-    /// The families are runs of the listing above.
-    #[inline]
-    fn within(self, first: Self, last: Self) -> bool {
-        (first as u8..=last as u8).contains(&(self as u8))
-    }
-
-    /// Whether it ends a block.
-    #[inline]
-    pub fn is_terminator(self) -> bool {
-        self.within(Self::Ret, Self::CatchSwitch)
-    }
-
-    /// Whether it receives an exception: `landingpad`, `catchswitch`, `catchpad` or `cleanuppad`.
-    #[inline]
-    pub fn is_pad(self) -> bool {
-        self.within(Self::CatchSwitch, Self::CleanupPad)
-    }
-
-    /// Whether it is integer or floating-point arithmetic on two operands.
-    #[inline]
-    pub fn is_binary(self) -> bool {
-        self.within(Self::Add, Self::FRem)
-    }
-
-    #[inline]
-    pub(crate) fn is_float_binary(self) -> bool {
-        self.within(Self::FAdd, Self::FRem)
-    }
-
-    /// Whether it converts one value to another type.
-    #[inline]
-    pub fn is_cast(self) -> bool {
-        self.within(Self::Trunc, Self::AddrSpaceCast)
-    }
-
-    /// Whether it is `call`, `invoke` or `callbr`.
-    #[inline]
-    pub fn is_call(self) -> bool {
-        matches!(self, Self::Call | Self::Invoke | Self::CallBr)
-    }
-
-    /// The flags that it may carry.
-    #[inline]
-    pub(crate) fn allowed_flags(self) -> Flags {
-        use Opcode::*;
-        match self {
-            Add | Sub | Mul | Shl | Trunc => Flags::NUW | Flags::NSW,
-            UDiv | SDiv | LShr | AShr => Flags::EXACT,
-            Or => Flags::DISJOINT,
-            ZExt => Flags::NNEG,
-            UIToFP => Flags::NNEG | Flags::FAST,
-            ICmp => Flags::SAME_SIGN,
-            GetElementPtr => Flags::IN_BOUNDS | Flags::NUSW | Flags::NUW,
-            FAdd | FSub | FMul | FDiv | FRem | FNeg | FCmp | FPTrunc | FPExt | SIToFP | Phi
-            | Select | Call => Flags::FAST,
-            Load | Store => Flags::VOLATILE,
-            AtomicRmw => Flags::VOLATILE | Flags::ELEMENTWISE,
-            CmpXchg => Flags::WEAK | Flags::VOLATILE,
-            Alloca => Flags::IN_ALLOCA | Flags::SWIFT_ERROR,
-            LandingPad => Flags::CLEANUP,
-            CatchSwitch => Flags::UNWIND,
-            _ => Flags::NONE,
-        }
-    }
-
-    /// The last release of LLVM that has this operation as a constant expression, if any from 15 on has.
-    pub(crate) fn last_release_as_constant(self) -> Option<u32> {
-        use Opcode::*;
-        Some(match self {
-            FNeg => 15,
-            Select => 16,
-            And | Or | LShr | AShr | ZExt | SExt | FPTrunc | FPExt | FPToUI | FPToSI | UIToFP
-            | SIToFP => 17,
-            ICmp | FCmp | Shl => 18,
-            Mul => 20,
-            Add | Sub | Xor | Trunc | PtrToInt | PtrToAddr | IntToPtr | BitCast | AddrSpaceCast
-            | GetElementPtr | ExtractElement | InsertElement | ShuffleVector => u32::MAX,
-            _ => return None,
-        })
-    }
-}
 
 /// A set of the words that refine an instruction, such as `nsw`, `inbounds`, `fast` and `volatile`.
 ///
@@ -162,6 +59,10 @@ impl Flags {
     #[inline]
     pub fn intersects(self, other: Self) -> bool {
         self.0 & other.0 != 0
+    }
+
+    pub(crate) const fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
     }
 
     /// Whether none is set.
@@ -277,14 +178,28 @@ keywords! {
 impl RecordKind {
     /// The function that releases before 19 call instead.
     pub(crate) fn intrinsic(self) -> Option<&'static str> {
-        [
-            "llvm.dbg.value",
-            "llvm.dbg.declare",
-            "llvm.dbg.assign",
-            "llvm.dbg.label",
-        ]
-        .get(self as usize)
-        .copied()
+        match self {
+            Self::Value => Some("llvm.dbg.value"),
+            Self::Declare => Some("llvm.dbg.declare"),
+            Self::Assign => Some("llvm.dbg.assign"),
+            Self::Label => Some("llvm.dbg.label"),
+            Self::DeclareValue => None,
+        }
+    }
+
+    /// The record that a call of this function stands for.
+    pub(crate) fn from_intrinsic(name: &[u8]) -> Option<Self> {
+        let is_called = |kind: &Self| kind.intrinsic().map(str::as_bytes) == Some(name);
+        Self::ALL.iter().copied().find(is_called)
+    }
+
+    /// How many arguments its [`intrinsic`](Self::intrinsic) takes.
+    pub(crate) fn argument_count(self) -> usize {
+        match self {
+            Self::Label => 1,
+            Self::Value | Self::Declare | Self::DeclareValue => 3,
+            Self::Assign => 6,
+        }
     }
 }
 

@@ -139,6 +139,21 @@ simple_types! {
     X86_AMX "x86_amx" PRIMITIVE 4, X86_MMX "x86_mmx" PRIMITIVE 5,
 }
 
+impl<'m> TypeKind<'m> {
+    /// The types that it is directly made of, in the order in which they are written.
+    pub(crate) fn parts(self) -> impl DoubleEndedIterator<Item = Type> + 'm {
+        let (first, rest): (Option<Type>, &[Type]) = match self {
+            Self::Array { element, .. } | Self::Vector { element, .. } => (Some(element), &[]),
+            Self::Struct { fields: parts, .. } | Self::Target { types: parts, .. } => (None, parts),
+            Self::Function {
+                result, parameters, ..
+            } => (Some(result), parameters),
+            _ => (None, &[]),
+        };
+        first.into_iter().chain(rest.iter().copied())
+    }
+}
+
 impl Type {
     const fn simple(class: u32, payload: u32) -> Self {
         Self {

@@ -8,17 +8,25 @@ use crate::support::intern::lock;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// The size of source from which threads pay.
-pub(crate) const LARGE_SOURCE: usize = 64 << 10;
-
-impl crate::Module {
-    /// Whether work on the whole module is worth spreading.
-    pub(crate) fn is_large(&self) -> bool {
-        self.source
-            .as_ref()
-            .is_some_and(|source| source.text.len() >= LARGE_SOURCE)
-            || self.globals.capacity() > 1000
+/// Cuts items into batches of at least `batch_size`, as `size_of` measures them. A batch is worth
+/// handing to a thread, where one item may not be.
+pub(crate) fn batches<T>(
+    items: &[T],
+    batch_size: usize,
+    size_of: impl Fn(&T) -> usize,
+) -> Vec<&[T]> {
+    let mut batches = Vec::new();
+    let mut start = 0;
+    let mut filled = 0;
+    for (at, item) in items.iter().enumerate() {
+        filled += size_of(item);
+        if filled >= batch_size || at + 1 == items.len() {
+            batches.push(&items[start..=at]);
+            start = at + 1;
+            filled = 0;
+        }
     }
+    batches
 }
 
 /// The results, in the order of the items.

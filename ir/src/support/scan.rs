@@ -142,13 +142,6 @@ impl Short {
         WIDTH - self.0.leading_zeros() as usize / 8
     }
 
-    /// All but the last byte, and that byte.
-    #[inline]
-    pub fn split_last(self) -> (u128, u8) {
-        let bits = 8 * self.len().saturating_sub(1);
-        (self.0 & !(0xff << bits), (self.0 >> bits) as u8)
-    }
-
     #[inline(always)]
     pub fn starts_with_digit(self) -> bool {
         (self.0 as u8).is_ascii_digit()
@@ -176,6 +169,13 @@ pub(crate) fn digits(text: &[u8], at: usize) -> (u32, usize) {
         (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32,
         count as usize,
     )
+}
+
+/// The number of one to seven digits at `at`, and its length.
+#[inline(always)]
+pub(crate) fn small_number(text: &[u8], at: usize) -> Option<(u32, usize)> {
+    let (number, length) = digits(text, at);
+    (1..8).contains(&length).then_some((number, length))
 }
 
 /// The digits of a number below 10<sup>8</sup>, first one lowest, and how many they are.

@@ -3,6 +3,7 @@
 //! A set is an immutable, shared value that needs no module. Attributes keep the spelling and order that they were read
 //! in, so that `readnone` and `nocapture` go back to the release that wrote them.
 
+mod argument;
 mod captures;
 mod memory;
 mod range;
@@ -15,6 +16,7 @@ use bstr::BStr;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+pub(crate) use argument::{ALLOCATION_KINDS, Argument, FLOAT_CLASS_MASKS, Term};
 pub use captures::Captures;
 pub use memory::{MemoryAccess, MemoryLocation};
 pub use range::IntRange;
@@ -39,28 +41,6 @@ pub enum Place {
 pub struct Attribute {
     pub(crate) kind: Option<AttributeKind>,
     pub(crate) argument: Argument,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Argument {
-    None,
-    Int(u64),
-    Pair(u32, Option<u32>),
-    Type(Type),
-    Text(Box<[u8]>),
-    /// Two integer constants: the first value inside and the first one outside.
-    Range(Value, Value),
-    Ranges(Box<[(i64, i64)]>),
-    Terms(Box<[Term]>),
-    KeyValue(Box<[u8]>, Box<[u8]>),
-}
-
-/// `word`, `label: word` or `label: word|second`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Term {
-    pub label: Option<&'static str>,
-    pub word: &'static str,
-    pub second: Option<&'static str>,
 }
 
 impl Attribute {

@@ -1,5 +1,6 @@
 //! Every attribute, with where it may stand and how its argument is written. A new attribute is one row.
 
+use super::Place;
 use crate::support::keyword::keywords;
 
 /// How an attribute's argument is written.
@@ -78,149 +79,178 @@ const FLOAT_CLASSES: Vocabulary = Vocabulary {
     separator: " ",
 };
 
-/// On a function or call.
-const F: u8 = 1;
-/// On a parameter or argument.
-const P: u8 = 2;
-/// On a result.
-const R: u8 = 4;
+bitflags::bitflags! {
+    /// Where an attribute may stand. A call counts as a function, and an argument as a parameter.
+    #[derive(Clone, Copy)]
+    struct Places: u8 {
+        const FUNCTION = 1;
+        const PARAMETER = 1 << 1;
+        const RESULT = 1 << 2;
+    }
+}
 
+struct AttributeRow {
+    places: Places,
+    syntax: Syntax,
+    first_release: u32,
+    code: Option<u8>,
+}
+
+/// Defines [`AttributeKind`] from rows of `Variant = "spelling", places, syntax, since release`, and
+/// `code` with its number in bitcode where that is known.
 macro_rules! attributes {
-    ($($name:ident = $word:literal, $places:expr, $syntax:ident $(($vocabulary:ident))?;)*) => {
+    ($(
+        $name:ident = $word:literal, $($place:ident)|+, $syntax:ident $(($vocabulary:ident))?,
+        since $release:literal $(, code $code:literal)?;
+    )*) => {
         keywords! {
             /// Which attribute an [`Attribute`](crate::Attribute) is. This includes those of older and newer releases.
             pub enum AttributeKind { $($name = $word),* }
         }
 
-        const ROWS: &[(u8, Syntax)] = &[$(($places, Syntax::$syntax $(($vocabulary))?)),*];
+        const ROWS: &[AttributeRow] = &[$(AttributeRow {
+            places: Places::empty() $(.union(Places::$place))+,
+            syntax: Syntax::$syntax $(($vocabulary))?,
+            first_release: $release,
+            code: [$($code)?].first().copied(),
+        }),*];
     };
 }
 
 impl AttributeKind {
     pub(crate) fn syntax(self) -> Syntax {
-        ROWS[self as usize].1
+        ROWS[self as usize].syntax
+    }
+
+    /// The first release that has it, or the oldest that irpipe knows.
+    pub(crate) fn first_release(self) -> u32 {
+        ROWS[self as usize].first_release
+    }
+
+    /// Its number in bitcode.
+    pub(crate) fn code(self) -> Option<u8> {
+        ROWS[self as usize].code
     }
 
     /// Whether it may stand at this place.
-    pub fn applies_to(self, place: super::Place) -> bool {
-        let bit = match place {
-            super::Place::Function => F,
-            super::Place::Parameter(_) => P,
-            super::Place::Result => R,
-        };
-        ROWS[self as usize].0 & bit != 0
+    pub fn applies_to(self, place: Place) -> bool {
+        ROWS[self as usize].places.contains(match place {
+            Place::Function => Places::FUNCTION,
+            Place::Parameter(_) => Places::PARAMETER,
+            Place::Result => Places::RESULT,
+        })
     }
 }
 
 // In the order in which LLVM prints them.
 attributes! {
-    AllocAlign = "allocalign", P, Flag;
-    AllocatedPointer = "allocptr", P, Flag;
-    AlwaysInline = "alwaysinline", F, Flag;
-    ArgMemOnly = "argmemonly", F, Flag;
-    Builtin = "builtin", F, Flag;
-    Cold = "cold", F, Flag;
-    Convergent = "convergent", F, Flag;
-    CoroDestroyOnlyWhenComplete = "coro_only_destroy_when_complete", F, Flag;
-    CoroElideSafe = "coro_elide_safe", F, Flag;
-    DeadOnReturn = "dead_on_return", P, OptionalInt;
-    DeadOnUnwind = "dead_on_unwind", P, Flag;
-    DisableSanitizerInstrumentation = "disable_sanitizer_instrumentation", F, Flag;
-    Flatten = "flatten", F, Flag;
-    FnRetThunkExtern = "fn_ret_thunk_extern", F, Flag;
-    Hot = "hot", F, Flag;
-    HybridPatchable = "hybrid_patchable", F, Flag;
-    ImmArg = "immarg", P, Flag;
-    InReg = "inreg", P | R, Flag;
-    InaccessibleMemOnly = "inaccessiblememonly", F, Flag;
-    InaccessibleMemOrArgMemOnly = "inaccessiblemem_or_argmemonly", F, Flag;
-    InlineHint = "inlinehint", F, Flag;
-    JumpTable = "jumptable", F, Flag;
-    MinSize = "minsize", F, Flag;
-    MustProgress = "mustprogress", F, Flag;
-    Naked = "naked", F, Flag;
-    Nest = "nest", P, Flag;
-    NoAlias = "noalias", P | R, Flag;
-    NoBuiltin = "nobuiltin", F, Flag;
-    NoCallback = "nocallback", F, Flag;
-    NoCapture = "nocapture", P, Flag;
-    NoCfCheck = "nocf_check", F, Flag;
-    NoCreateUndefOrPoison = "nocreateundeforpoison", F, Flag;
-    NoDivergenceSource = "nodivergencesource", F, Flag;
-    NoDuplicate = "noduplicate", F, Flag;
-    NoExt = "noext", P | R, Flag;
-    NoFree = "nofree", F | P, Flag;
-    NoIPA = "noipa", F, Flag;
-    NoImplicitFloat = "noimplicitfloat", F, Flag;
-    NoInline = "noinline", F, Flag;
-    NoMerge = "nomerge", F, Flag;
-    NoOutline = "nooutline", F, Flag;
-    NoProfile = "noprofile", F, Flag;
-    NoRecurse = "norecurse", F, Flag;
-    NoRedZone = "noredzone", F, Flag;
-    NoReturn = "noreturn", F, Flag;
-    NoSanitizeBounds = "nosanitize_bounds", F, Flag;
-    NoSanitizeCoverage = "nosanitize_coverage", F, Flag;
-    NoSync = "nosync", F, Flag;
-    NoUndef = "noundef", P | R, Flag;
-    NoUnwind = "nounwind", F, Flag;
-    NonLazyBind = "nonlazybind", F, Flag;
-    NonNull = "nonnull", P | R, Flag;
-    NullPointerIsValid = "null_pointer_is_valid", F, Flag;
-    OptForFuzzing = "optforfuzzing", F, Flag;
-    OptimizeForDebugging = "optdebug", F, Flag;
-    OptimizeForSize = "optsize", F, Flag;
-    OptimizeNone = "optnone", F, Flag;
-    PresplitCoroutine = "presplitcoroutine", F, Flag;
-    ReadNone = "readnone", F | P, Flag;
-    ReadOnly = "readonly", F | P, Flag;
-    Returned = "returned", P, Flag;
-    ReturnsTwice = "returns_twice", F, Flag;
-    SExt = "signext", P | R, Flag;
-    SafeStack = "safestack", F, Flag;
-    SanitizeAddress = "sanitize_address", F, Flag;
-    SanitizeAllocToken = "sanitize_alloc_token", F, Flag;
-    SanitizeHWAddress = "sanitize_hwaddress", F, Flag;
-    SanitizeMemTag = "sanitize_memtag", F, Flag;
-    SanitizeMemory = "sanitize_memory", F, Flag;
-    SanitizeNumericalStability = "sanitize_numerical_stability", F, Flag;
-    SanitizeRealtime = "sanitize_realtime", F, Flag;
-    SanitizeRealtimeBlocking = "sanitize_realtime_blocking", F, Flag;
-    SanitizeThread = "sanitize_thread", F, Flag;
-    SanitizeType = "sanitize_type", F, Flag;
-    ShadowCallStack = "shadowcallstack", F, Flag;
-    SkipProfile = "skipprofile", F, Flag;
-    Speculatable = "speculatable", F, Flag;
-    SpeculativeLoadHardening = "speculative_load_hardening", F, Flag;
-    StackProtect = "ssp", F, Flag;
-    StackProtectReq = "sspreq", F, Flag;
-    StackProtectStrong = "sspstrong", F, Flag;
-    StrictFP = "strictfp", F, Flag;
-    SwiftAsync = "swiftasync", P, Flag;
-    SwiftError = "swifterror", P, Flag;
-    SwiftSelf = "swiftself", P, Flag;
-    WillReturn = "willreturn", F, Flag;
-    Writable = "writable", P, Flag;
-    WriteOnly = "writeonly", F | P, Flag;
-    ZExt = "zeroext", P | R, Flag;
-    ByRef = "byref", P, Type;
-    ByVal = "byval", P, Type;
-    ElementType = "elementtype", P, Type;
-    InAlloca = "inalloca", P, Type;
-    Preallocated = "preallocated", F | P, Type;
-    StructRet = "sret", P, Type;
-    Alignment = "align", P | R, Alignment;
-    AllocKind = "allockind", F, Text;
-    AllocSize = "allocsize", F, Pair;
-    Captures = "captures", P, Terms(CAPTURES);
-    DenormalFPEnv = "denormal_fpenv", F, Terms(DENORMALS);
-    Dereferenceable = "dereferenceable", P | R, Int;
-    DereferenceableOrNull = "dereferenceable_or_null", P | R, Int;
-    Memory = "memory", F, Terms(MEMORY);
-    NoFPClass = "nofpclass", P | R, Terms(FLOAT_CLASSES);
-    StackAlignment = "alignstack", F | P | R, Alignment;
-    UWTable = "uwtable", F, Terms(UNWIND_TABLES);
-    VScaleRange = "vscale_range", F, Pair;
-    Range = "range", P | R, Range;
-    Initializes = "initializes", P, Ranges;
+    AllocAlign = "allocalign", PARAMETER, Flag, since 15, code 80;
+    AllocatedPointer = "allocptr", PARAMETER, Flag, since 15, code 81;
+    AlwaysInline = "alwaysinline", FUNCTION, Flag, since 15, code 2;
+    ArgMemOnly = "argmemonly", FUNCTION, Flag, since 15, code 45;
+    Builtin = "builtin", FUNCTION, Flag, since 15, code 35;
+    Cold = "cold", FUNCTION, Flag, since 15, code 36;
+    Convergent = "convergent", FUNCTION, Flag, since 15, code 43;
+    CoroDestroyOnlyWhenComplete = "coro_only_destroy_when_complete", FUNCTION, Flag, since 18, code 90;
+    CoroElideSafe = "coro_elide_safe", FUNCTION, Flag, since 20, code 98;
+    DeadOnReturn = "dead_on_return", PARAMETER, OptionalInt, since 21, code 103;
+    DeadOnUnwind = "dead_on_unwind", PARAMETER, Flag, since 18, code 91;
+    DisableSanitizerInstrumentation = "disable_sanitizer_instrumentation", FUNCTION, Flag, since 15, code 78;
+    Flatten = "flatten", FUNCTION, Flag, since 23;
+    FnRetThunkExtern = "fn_ret_thunk_extern", FUNCTION, Flag, since 15, code 84;
+    Hot = "hot", FUNCTION, Flag, since 15, code 72;
+    HybridPatchable = "hybrid_patchable", FUNCTION, Flag, since 19, code 95;
+    ImmArg = "immarg", PARAMETER, Flag, since 15, code 60;
+    InReg = "inreg", PARAMETER | RESULT, Flag, since 15, code 5;
+    InaccessibleMemOnly = "inaccessiblememonly", FUNCTION, Flag, since 15, code 49;
+    InaccessibleMemOrArgMemOnly = "inaccessiblemem_or_argmemonly", FUNCTION, Flag, since 15, code 50;
+    InlineHint = "inlinehint", FUNCTION, Flag, since 15, code 4;
+    JumpTable = "jumptable", FUNCTION, Flag, since 15, code 40;
+    MinSize = "minsize", FUNCTION, Flag, since 15, code 6;
+    MustProgress = "mustprogress", FUNCTION, Flag, since 15, code 70;
+    Naked = "naked", FUNCTION, Flag, since 15, code 7;
+    Nest = "nest", PARAMETER, Flag, since 15, code 8;
+    NoAlias = "noalias", PARAMETER | RESULT, Flag, since 15, code 9;
+    NoBuiltin = "nobuiltin", FUNCTION, Flag, since 15, code 10;
+    NoCallback = "nocallback", FUNCTION, Flag, since 15, code 71;
+    NoCapture = "nocapture", PARAMETER, Flag, since 15, code 11;
+    NoCfCheck = "nocf_check", FUNCTION, Flag, since 15, code 56;
+    NoCreateUndefOrPoison = "nocreateundeforpoison", FUNCTION, Flag, since 22, code 105;
+    NoDivergenceSource = "nodivergencesource", FUNCTION, Flag, since 20, code 100;
+    NoDuplicate = "noduplicate", FUNCTION, Flag, since 15, code 12;
+    NoExt = "noext", PARAMETER | RESULT, Flag, since 20, code 99;
+    NoFree = "nofree", FUNCTION | PARAMETER, Flag, since 15, code 62;
+    NoIPA = "noipa", FUNCTION, Flag, since 23;
+    NoImplicitFloat = "noimplicitfloat", FUNCTION, Flag, since 15, code 13;
+    NoInline = "noinline", FUNCTION, Flag, since 15, code 14;
+    NoMerge = "nomerge", FUNCTION, Flag, since 15, code 66;
+    NoOutline = "nooutline", FUNCTION, Flag, since 23;
+    NoProfile = "noprofile", FUNCTION, Flag, since 15, code 73;
+    NoRecurse = "norecurse", FUNCTION, Flag, since 15, code 48;
+    NoRedZone = "noredzone", FUNCTION, Flag, since 15, code 16;
+    NoReturn = "noreturn", FUNCTION, Flag, since 15, code 17;
+    NoSanitizeBounds = "nosanitize_bounds", FUNCTION, Flag, since 15, code 79;
+    NoSanitizeCoverage = "nosanitize_coverage", FUNCTION, Flag, since 15, code 76;
+    NoSync = "nosync", FUNCTION, Flag, since 15, code 63;
+    NoUndef = "noundef", PARAMETER | RESULT, Flag, since 15, code 68;
+    NoUnwind = "nounwind", FUNCTION, Flag, since 15, code 18;
+    NonLazyBind = "nonlazybind", FUNCTION, Flag, since 15, code 15;
+    NonNull = "nonnull", PARAMETER | RESULT, Flag, since 15, code 39;
+    NullPointerIsValid = "null_pointer_is_valid", FUNCTION, Flag, since 15, code 67;
+    OptForFuzzing = "optforfuzzing", FUNCTION, Flag, since 15, code 57;
+    OptimizeForDebugging = "optdebug", FUNCTION, Flag, since 18, code 88;
+    OptimizeForSize = "optsize", FUNCTION, Flag, since 15, code 19;
+    OptimizeNone = "optnone", FUNCTION, Flag, since 15, code 37;
+    PresplitCoroutine = "presplitcoroutine", FUNCTION, Flag, since 15, code 83;
+    ReadNone = "readnone", FUNCTION | PARAMETER, Flag, since 15, code 20;
+    ReadOnly = "readonly", FUNCTION | PARAMETER, Flag, since 15, code 21;
+    Returned = "returned", PARAMETER, Flag, since 15, code 22;
+    ReturnsTwice = "returns_twice", FUNCTION, Flag, since 15, code 23;
+    SExt = "signext", PARAMETER | RESULT, Flag, since 15, code 24;
+    SafeStack = "safestack", FUNCTION, Flag, since 15, code 44;
+    SanitizeAddress = "sanitize_address", FUNCTION, Flag, since 15, code 30;
+    SanitizeAllocToken = "sanitize_alloc_token", FUNCTION, Flag, since 22, code 104;
+    SanitizeHWAddress = "sanitize_hwaddress", FUNCTION, Flag, since 15, code 55;
+    SanitizeMemTag = "sanitize_memtag", FUNCTION, Flag, since 15, code 64;
+    SanitizeMemory = "sanitize_memory", FUNCTION, Flag, since 15, code 32;
+    SanitizeNumericalStability = "sanitize_numerical_stability", FUNCTION, Flag, since 19, code 93;
+    SanitizeRealtime = "sanitize_realtime", FUNCTION, Flag, since 20, code 96;
+    SanitizeRealtimeBlocking = "sanitize_realtime_blocking", FUNCTION, Flag, since 20, code 97;
+    SanitizeThread = "sanitize_thread", FUNCTION, Flag, since 15, code 31;
+    SanitizeType = "sanitize_type", FUNCTION, Flag, since 20, code 101;
+    ShadowCallStack = "shadowcallstack", FUNCTION, Flag, since 15, code 58;
+    SkipProfile = "skipprofile", FUNCTION, Flag, since 16, code 85;
+    Speculatable = "speculatable", FUNCTION, Flag, since 15, code 53;
+    SpeculativeLoadHardening = "speculative_load_hardening", FUNCTION, Flag, since 15, code 59;
+    StackProtect = "ssp", FUNCTION, Flag, since 15, code 26;
+    StackProtectReq = "sspreq", FUNCTION, Flag, since 15, code 27;
+    StackProtectStrong = "sspstrong", FUNCTION, Flag, since 15, code 28;
+    StrictFP = "strictfp", FUNCTION, Flag, since 15, code 54;
+    SwiftAsync = "swiftasync", PARAMETER, Flag, since 15, code 75;
+    SwiftError = "swifterror", PARAMETER, Flag, since 15, code 47;
+    SwiftSelf = "swiftself", PARAMETER, Flag, since 15, code 46;
+    WillReturn = "willreturn", FUNCTION, Flag, since 15, code 61;
+    Writable = "writable", PARAMETER, Flag, since 18, code 89;
+    WriteOnly = "writeonly", FUNCTION | PARAMETER, Flag, since 15, code 52;
+    ZExt = "zeroext", PARAMETER | RESULT, Flag, since 15, code 34;
+    ByRef = "byref", PARAMETER, Type, since 15, code 69;
+    ByVal = "byval", PARAMETER, Type, since 15, code 3;
+    ElementType = "elementtype", PARAMETER, Type, since 15, code 77;
+    InAlloca = "inalloca", PARAMETER, Type, since 15, code 38;
+    Preallocated = "preallocated", FUNCTION | PARAMETER, Type, since 15, code 65;
+    StructRet = "sret", PARAMETER, Type, since 15, code 29;
+    Alignment = "align", PARAMETER | RESULT, Alignment, since 15, code 1;
+    AllocKind = "allockind", FUNCTION, Text, since 15, code 82;
+    AllocSize = "allocsize", FUNCTION, Pair, since 15, code 51;
+    Captures = "captures", PARAMETER, Terms(CAPTURES), since 21, code 102;
+    DenormalFPEnv = "denormal_fpenv", FUNCTION, Terms(DENORMALS), since 23;
+    Dereferenceable = "dereferenceable", PARAMETER | RESULT, Int, since 15, code 41;
+    DereferenceableOrNull = "dereferenceable_or_null", PARAMETER | RESULT, Int, since 15, code 42;
+    Memory = "memory", FUNCTION, Terms(MEMORY), since 16, code 86;
+    NoFPClass = "nofpclass", PARAMETER | RESULT, Terms(FLOAT_CLASSES), since 17, code 87;
+    StackAlignment = "alignstack", FUNCTION | PARAMETER | RESULT, Alignment, since 15, code 25;
+    UWTable = "uwtable", FUNCTION, Terms(UNWIND_TABLES), since 15, code 33;
+    VScaleRange = "vscale_range", FUNCTION, Pair, since 15, code 74;
+    Range = "range", PARAMETER | RESULT, Range, since 19, code 92;
+    Initializes = "initializes", PARAMETER, Ranges, since 19, code 94;
 }

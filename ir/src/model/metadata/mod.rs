@@ -7,6 +7,7 @@
 mod debug;
 mod dwarf;
 mod make;
+mod rules;
 mod schema;
 
 use crate::model::handle::{Raw, Tag};
@@ -16,6 +17,7 @@ use bstr::BStr;
 
 pub use dwarf::DebugKeyword;
 pub(crate) use dwarf::Family;
+pub(crate) use rules::SUBPROGRAM_IS_DEFINITION;
 pub use schema::{Field, NodeKind};
 pub(crate) use schema::{FieldRow, FieldType};
 
@@ -223,7 +225,7 @@ pub(crate) enum NodeData {
 #[derive(Clone, Default)]
 pub(crate) struct MetadataStore {
     pub parsed: Vec<NodeData>,
-    /// The number and source offset of each parsed node.
+    /// The number and source offset of each parsed node; none for bitcode.
     pub origins: Vec<(u32, u32)>,
     /// Parsed nodes that nothing in the source led to. They are printed all the same.
     pub unreferenced: Vec<MetadataId>,
@@ -412,9 +414,10 @@ impl Module {
         self.metadata.parsed.len() + self.metadata.made.len()
     }
 
-    /// The number that a node had in the source, and the offset of its definition.
+    /// The number that a node had in the source text, and the offset of its definition there.
     pub(crate) fn node_origin(&self, metadata: Metadata) -> Option<(u32, u32)> {
-        Some(self.metadata.origins[metadata.stored().as_parsed()? as usize])
+        let index = metadata.stored().as_parsed()?;
+        self.metadata.origins.get(index as usize).copied()
     }
 
     /// What a piece of metadata is.

@@ -209,7 +209,7 @@ impl<'a> Reader<'a> {
                 Syntax::Terms(vocabulary) => Argument::Terms(this.terms(kind, vocabulary)?.into()),
             })
         })?;
-        match self.argument_fault(kind, &argument) {
+        match argument.fault(kind, self.module) {
             Some(help) => Err(self
                 .error_in(
                     Code::InvalidAttribute,
@@ -220,52 +220,6 @@ impl<'a> Reader<'a> {
                 .help(help)),
             None => Ok(argument),
         }
-    }
-
-    /// What the argument should be, where it is well formed but has no meaning.
-    fn argument_fault(&self, kind: AttributeKind, argument: &Argument) -> Option<&'static str> {
-        const KINDS: [&[u8]; 6] = [
-            b"alloc",
-            b"realloc",
-            b"free",
-            b"uninitialized",
-            b"zeroed",
-            b"aligned",
-        ];
-        let (is_valid, help) = match argument {
-            Argument::Int(number) => (*number != 0, "use a number above zero"),
-            Argument::Pair(first, second) if kind == AttributeKind::AllocSize => {
-                (Some(*first) != *second, "name two different parameters")
-            }
-            Argument::Text(kinds) => (
-                kinds
-                    .split(|&byte| byte == b',')
-                    .all(|word| KINDS.contains(&word)),
-                "list some of alloc, realloc, free, uninitialized, zeroed and aligned",
-            ),
-            Argument::Range(low, high) => (
-                low != high || self.module.as_int(*low) == Some(0),
-                "give different bounds, or 0 and 0 for the empty range",
-            ),
-            Argument::Ranges(ranges) => (
-                ranges.iter().all(|range| range.0 < range.1)
-                    && ranges.is_sorted_by(|a, b| a.1 < b.0),
-                "list ranges that are not empty, in rising order, with gaps between them",
-            ),
-            Argument::Terms(terms) if kind == AttributeKind::Memory => (
-                terms.is_sorted_by_key(|term| term.label.is_some()),
-                "put the default access first",
-            ),
-            Argument::Terms(terms) if kind == AttributeKind::Captures => (
-                terms
-                    .chunk_by(|_, next| next.label.is_none())
-                    .all(|part| part.len() == 1 || part.iter().all(|term| term.word != "none"))
-                    && terms.iter().filter(|term| term.label.is_some()).count() < 2,
-                "`none` stands alone, and `ret:` at most once",
-            ),
-            _ => return None,
-        };
-        (!is_valid).then_some(help)
     }
 
     fn range(&mut self) -> Result<Argument> {

@@ -1,55 +1,49 @@
 //! Reading a function body: its blocks, and the names and numbers of its values.
 //!
-//! A value that is used before its definition is stored as a placeholder, and all are patched at the end. An undefined
-//! name or a wrong type does not end the reading, so that one run reports them all.
+//! A use before the definition is left to the [assembler](crate::model::assembler). So is a use with
+//! the wrong type, or of a name that is never defined: neither ends the reading, and all are reported
+//! together at the closing brace.
 
 use super::cursor::{Key, name_end};
 use super::globals::BodyStart;
-use super::scope::{Local, Mention, Scope};
+use super::scope::{Definition, LocalName, Scope};
 use super::{Reader, Typed};
 use crate::Type;
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::model::function::{ArgumentData, BlockData, Body, Draft, NONE, Name, UseListOrder};
+use crate::model::assembler::{BodyAssembler, Forward};
+use crate::model::function::{BlockData, Body, Name, UseListOrder};
 use crate::model::handle::{Raw, Tag};
-use crate::model::types::TypeId;
 use crate::support::scan::{self, Short};
 use std::borrow::Cow;
 use std::ops::{Deref, DerefMut};
 
-/// Marks the index of a [`Forward`] among instruction indices, which never get this large.
-const FORWARD: u32 = 1 << 28;
-
-/// A use that came before its definition.
-pub(super) struct Forward<'t> {
-    pub mention: Mention<'t>,
-    pub ty: TypeId,
+/// The name in a use of a local value, and where that use stands in the source.
+pub(super) struct LocalUse<'t> {
+    pub name: LocalName<'t>,
     pub start: u32,
 }
 
-/// Reads the bodies of one run of functions, reusing its tables.
+/// Reads bodies one after another, reusing its tables.
 pub(super) struct BodyReader<'a> {
     reader: Reader<'a>,
-    pub draft: Draft,
+    pub assembler: BodyAssembler<LocalUse<'a>>,
     pub scope: Scope,
-    pub forwards: Vec<Forward<'a>>,
     /// Whether a `,` was taken that turned out to lead to attached metadata.
     pub comma_taken: bool,
     pub is_variadic: bool,
-    /// The values that an error has been reported for. One cause gives one message.
-    pub reported: crate::Set<Key<'a>>,
 }
 
 impl<'a> Deref for BodyReader<'a> {
     type Target = Reader<'a>;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &Reader<'a> {
         &self.reader
     }
 }
 
 impl<'a> DerefMut for BodyReader<'a> {
-    #[inline(always)]
+    #[inline]
     fn deref_mut(&mut self) -> &mut Reader<'a> {
         &mut self.reader
     }
@@ -57,54 +51,244 @@ impl<'a> DerefMut for BodyReader<'a> {
 
 impl<'a> BodyReader<'a> {
     pub fn new(reader: Reader<'a>) -> Self {
-        let (draft, scope, forwards, reported) = <_>::default();
         Self {
             reader,
-            draft,
-            scope,
-            forwards,
+            assembler: BodyAssembler::default(),
+            scope: Scope::default(),
             comma_taken: false,
             is_variadic: false,
-            reported,
         }
+    }
+
+    /// Reads from the `{` to the `}`. There is no body where an error was logged.
+    pub fn body(&mut self, start: &BodyStart<'a>, function_type: Type) -> Result<Option<Body>> {
+        let earlier_errors = self.log.error_count();
+        self.assembler.clear();
+        self.scope.reset(self.rest().len());
+        self.comma_taken = false;
+
+        self.define_arguments(start, function_type)?;
+        self.expect(b'{')?;
+        self.blocks()?;
+        let mut use_list_orders = self.use_list_orders()?;
+        self.closing_brace()?;
+
+        self.resolve_forwards(&mut use_list_orders);
+        if self.assembler.is_huge() {
+            self.scope = Scope::default();
+        }
+        if self.log.error_count() > earlier_errors {
+            return Ok(None);
+        }
+        let mut body = self.assembler.finish();
+        body.use_list_orders = use_list_orders;
+        Ok(Some(body))
+    }
+
+    fn define_arguments(&mut self, start: &BodyStart<'a>, function_type: Type) -> Result<()> {
+        let signature = self.module.signature(function_type);
+        let (_, parameters, variadic) = signature.expect("a function has a function type");
+        self.is_variadic = variadic;
+        for ((key, offset), &ty) in start.arguments.iter().zip(parameters) {
+            let written = key.clone().map_or(LocalName::Absent, LocalName::from);
+            let name = self.define(&written, self.assembler.next_argument(), ty, *offset)?;
+            self.assembler.add_argument(ty, name);
+        }
+        Ok(())
+    }
+
+    /// Reads labels and instructions, up to the closing brace or the `uselistorder` directives.
+    fn blocks(&mut self) -> Result<()> {
+        // Whether the last block still lacks its terminator.
+        let mut is_open = false;
+        loop {
+            while is_open && self.at_common_instruction() {
+                is_open = !self.statement()?.is_terminator();
+            }
+
+            let start = self.at;
+            if let Some(label) = self.label()? {
+                if is_open {
+                    self.report_missing_terminator(Some(&label.key()), start);
+                }
+                self.open_block(Some(label), start)?;
+                is_open = true;
+                continue;
+            }
+            match self.peek() {
+                b'}' if is_open => {
+                    self.report_missing_terminator(None, start);
+                    return Ok(());
+                }
+                // Where the text just stops, the missing brace is the one thing to report.
+                b'}' | 0 => return Ok(()),
+                _ if is_open => {}
+                _ if self.at_word("uselistorder") => return Ok(()),
+                // As in LLVM, code after a terminator starts a block even without a label.
+                _ => self.open_block(None, start)?,
+            }
+            is_open = !self.statement()?.is_terminator();
+        }
+    }
+
+    /// Whether the next line is plainly an instruction, so that no label need be looked for.
+    #[inline]
+    fn at_common_instruction(&self) -> bool {
+        matches!(
+            self.rest(),
+            [b'%', ..] | [b's', b't', b'o', b'r', b'e', b' ', ..] | [b'b', b'r', b' ', ..]
+        )
+    }
+
+    #[cold]
+    fn report_missing_terminator(&mut self, next_label: Option<&Key<'_>>, end: usize) {
+        let error = self.missing_terminator(next_label, end);
+        self.log.errors.push(error);
+    }
+
+    /// Takes `name:` or `7:`, if that is next.
+    #[inline]
+    fn label(&mut self) -> Result<Option<LocalName<'a>>> {
+        let start = self.at;
+        let end = match self.peek() {
+            b'"' => self.string_at(start)?.1,
+            _ => name_end(self.text, start),
+        };
+        if end == start || self.byte(end) != b':' {
+            return Ok(None);
+        }
+        let name = match self.local_name_at(start)? {
+            (name, name_end) if name_end == end => name,
+            // A label such as `1st:` starts like a number, but is a name.
+            _ => Key::Text(Cow::Borrowed(&self.text[start..end])).into(),
+        };
+        self.finish(end + 1);
+        Ok(Some(name))
+    }
+
+    fn open_block(&mut self, label: Option<LocalName<'a>>, start: usize) -> Result<()> {
+        let labelled = label.is_some();
+        let written = label.unwrap_or(LocalName::Absent);
+        let name = self.define(&written, self.assembler.next_block(), Type::LABEL, start)?;
+        self.assembler.add_block(BlockData {
+            offset: start as u32,
+            labelled,
+            ..BlockData::new(name)
+        });
+        Ok(())
+    }
+
+    fn use_list_orders(&mut self) -> Result<Vec<UseListOrder>> {
+        let mut orders = Vec::new();
+        while self.eat_word("uselistorder") {
+            let value = self.typed()?.raw;
+            let indexes = self.use_list_indexes()?;
+            orders.push(UseListOrder {
+                value,
+                of_block: false,
+                indexes,
+            });
+        }
+        Ok(orders)
+    }
+
+    fn closing_brace(&mut self) -> Result<()> {
+        if self.assembler.draft.blocks.is_empty() && self.peek() == b'}' {
+            let error = self.error(Code::MissingTerminator, self.at, "this body is empty");
+            return Err(error.help("add a `ret`, or write `declare` without braces"));
+        }
+        if !self.eat(b'}') {
+            return Err(self.expected("`}`").help("close the function's body"));
+        }
+        Ok(())
+    }
+
+    /// Settles the uses that were put off, or logs why they cannot be.
+    fn resolve_forwards(&mut self, orders: &mut [UseListOrder]) {
+        let forwards = self.assembler.forwards();
+        let mut values = Vec::with_capacity(forwards.len());
+        values.extend(forwards.iter().map_while(|forward| self.resolve(forward)));
+        if values.len() < forwards.len() {
+            return self.report_unresolved_uses();
+        }
+        let in_orders = orders.iter_mut().map(|order| &mut order.value);
+        self.assembler.resolve_forwards(&values, in_orders);
+    }
+
+    /// The value that a use stands for, if that is defined and has the type that the use expects.
+    #[inline]
+    pub fn resolve(&self, forward: &Forward<LocalUse<'a>>) -> Option<Raw> {
+        let found = self
+            .scope
+            .find(&forward.key.name, &self.assembler.draft.names)?;
+        // A `phi label` has the type of a block, but nothing can branch to it.
+        let is_false_label = found.ty == Type::LABEL.id && found.raw.tag() == Tag::Inst;
+        (found.ty == forward.ty && !is_false_label).then_some(found.raw)
     }
 
     /// The name or number at `start`, and its end.
     #[inline(always)]
-    pub fn mention_at(&self, start: usize) -> Result<(Mention<'a>, usize)> {
+    pub fn local_name_at(&self, start: usize) -> Result<(LocalName<'a>, usize)> {
         if self.byte(start).is_ascii_digit() {
-            if let (number, count @ ..8) = scan::digits(self.text, start) {
-                return Ok((Mention::Number(number), start + count));
+            if let Some((number, length)) = scan::small_number(self.text, start) {
+                return Ok((LocalName::Number(number), start + length));
             }
         } else if let Some((name, length @ 1..)) = Short::name_at(self.text, start) {
-            return Ok((Mention::Short(name), start + length));
+            return Ok((LocalName::Short(name), start + length));
         }
-        self.unusual_mention(start)
+        self.unusual_local_name_at(start)
     }
 
+    /// A name that is long or quoted, or a large number.
     #[inline(never)]
-    fn unusual_mention(&self, start: usize) -> Result<(Mention<'a>, usize)> {
-        self.key_at(start).map(|(key, end)| (key.into(), end))
+    fn unusual_local_name_at(&self, start: usize) -> Result<(LocalName<'a>, usize)> {
+        let (key, end) = self.key_at(start)?;
+        Ok((key.into(), end))
     }
 
-    /// Enters a definition. One without a name takes the next number.
+    /// Enters the definition at `start`. One without a name takes the next number.
     #[inline(always)]
-    pub fn define(&mut self, mention: &Mention<'a>, local: Local) -> Result<Name> {
-        self.scope
-            .define(mention, local, &mut self.draft.names)
-            .ok_or_else(|| self.taken(mention, local))
+    pub fn define(
+        &mut self,
+        name: &LocalName<'a>,
+        raw: Raw,
+        ty: Type,
+        start: usize,
+    ) -> Result<Name> {
+        let definition = Definition {
+            raw,
+            ty: ty.id,
+            start: start as u32,
+        };
+        let stored = self
+            .scope
+            .define(name, definition, &mut self.assembler.draft.names);
+        stored.ok_or_else(|| self.redefinition(name, definition))
     }
 
     #[cold]
-    fn taken(&self, mention: &Mention<'a>, local: Local) -> Diagnostic {
-        match (mention.key(), self.scope.find(mention, &self.draft.names)) {
-            (Key::Number(number), _) => self.number_taken(number, local),
-            (key, first) => self.defined_twice(
-                &key.spell('%'),
-                first.unwrap_or(local).start as usize,
-                local.start as usize,
-            ),
+    fn redefinition(&self, name: &LocalName<'a>, second: Definition) -> Diagnostic {
+        if let LocalName::Number(number) = *name {
+            return self.number_taken(number, second);
         }
+        let first = self
+            .scope
+            .find(name, &self.assembler.draft.names)
+            .unwrap_or(second);
+        self.defined_twice(
+            &name.key().spell('%'),
+            first.start as usize,
+            second.start as usize,
+        )
+    }
+
+    /// An operand with its type.
+    #[inline]
+    pub fn typed(&mut self) -> Result<Typed> {
+        let ty = self.ty()?;
+        let start = self.at;
+        let raw = self.value(ty)?;
+        Ok(Typed { raw, ty, start })
     }
 
     /// An operand of this type.
@@ -117,227 +301,46 @@ impl<'a> BodyReader<'a> {
         }
     }
 
-    /// The value of this type that is defined already under the short name or number that `text` starts with, and the
-    /// length of that.
+    /// A `%name` or `%7` of this type.
+    #[inline(never)]
+    pub fn local(&mut self, ty: Type) -> Result<Raw> {
+        let name_start = self.at + 1;
+        // Most blocks that are branched to lie ahead, so they are not looked for yet.
+        if ty != Type::LABEL
+            && let Some((raw, length)) = self.defined_value(&self.text[name_start..], ty)
+        {
+            self.finish(name_start + length);
+            return Ok(raw);
+        }
+        self.deferred_local(ty)
+    }
+
+    /// If `text` starts with the short name or small number of a value of this type that is defined
+    /// already: that value, and the length of the name.
     #[inline(always)]
-    pub fn known(&self, text: &[u8], ty: Type) -> Option<(Raw, usize)> {
-        let (local, length) = if text.first()?.is_ascii_digit() {
-            let (number, count @ ..8) = scan::digits(text, 0) else {
-                return None;
-            };
-            (self.scope.find_number(number)?, count)
+    pub fn defined_value(&self, text: &[u8], ty: Type) -> Option<(Raw, usize)> {
+        let (found, length) = if text.first()?.is_ascii_digit() {
+            let (number, length) = scan::small_number(text, 0)?;
+            (self.scope.find_number(number)?, length)
         } else {
             let (name, length) = Short::name_at(text, 0)?;
             (self.scope.find_short(name)?, length)
         };
-        (local.ty == ty.id).then_some((local.raw, length))
+        (found.ty == ty.id).then_some((found.raw, length))
     }
 
     #[inline(never)]
-    pub fn local(&mut self, ty: Type) -> Result<Raw> {
-        // Most targets lie ahead, so they are not looked for yet.
-        if ty != Type::LABEL
-            && let Some((raw, length)) = self.known(&self.text[self.at + 1..], ty)
-        {
-            let end = self.at + 1 + length;
-            self.finish(end);
-            return Ok(raw);
-        }
-        self.forward(ty)
-    }
-
-    #[inline(never)]
-    fn forward(&mut self, ty: Type) -> Result<Raw> {
+    fn deferred_local(&mut self, ty: Type) -> Result<Raw> {
         let start = self.at;
-        let (mention, end) = self.mention_at(start + 1)?;
+        let (name, end) = self.local_name_at(start + 1)?;
         self.finish(end);
-        Ok(self.defer(mention, ty, start))
+        Ok(self.defer(name, ty, start))
     }
 
-    /// A use that is settled when the whole body has been read.
-    #[inline(always)]
-    pub fn defer(&mut self, mention: Mention<'a>, ty: Type, start: usize) -> Raw {
-        self.forwards.push(Forward {
-            mention,
-            ty: ty.id,
-            start: start as u32,
-        });
-        Raw::new(Tag::Inst, FORWARD | (self.forwards.len() as u32 - 1))
-    }
-
-    #[inline(always)]
-    pub fn typed(&mut self) -> Result<Typed> {
-        let ty = self.ty()?;
-        let start = self.at;
-        Ok(Typed {
-            raw: self.value(ty)?,
-            ty,
-            start,
-        })
-    }
-
-    /// Takes `name:` or `7:`, if that is next.
-    #[inline(always)]
-    fn label(&mut self) -> Result<Option<Mention<'a>>> {
-        let start = self.at;
-        let end = match self.peek() {
-            b'"' => self.string_at(start)?.1,
-            _ => name_end(self.text, start),
-        };
-        if end == start || self.byte(end) != b':' {
-            return Ok(None);
-        }
-        let key = match self.mention_at(start)? {
-            (key, key_end) if key_end == end => key,
-            _ => Key::Text(Cow::Borrowed(&self.text[start..end])).into(),
-        };
-        self.finish(end + 1);
-        Ok(Some(key))
-    }
-
-    fn open_block(&mut self, label: Option<Mention<'a>>, start: usize) -> Result<()> {
-        let id = self.draft.blocks.len() as u32;
-        let labelled = label.is_some();
-        if let Some(previous) = self.draft.blocks.last_mut() {
-            previous.next = id;
-        }
-        let block = BlockData {
-            previous: id.wrapping_sub(1),
-            offset: start as u32,
-            labelled,
-            ..BlockData::new(Name::NONE)
-        };
-        self.draft.blocks.push(block);
-        let local = Local {
-            raw: Raw::new(Tag::Block, id),
-            ty: Type::LABEL.id,
-            start: start as u32,
-        };
-        self.draft.blocks[id as usize].name =
-            self.define(&label.unwrap_or(Mention::Nothing), local)?;
-        Ok(())
-    }
-
-    /// Reads from the `{` to the `}`. There is no body where an error was logged.
-    pub fn body(&mut self, start: &BodyStart<'a>, function_type: Type) -> Result<Option<Body>> {
-        self.draft.clear();
-        self.scope.reset(self.rest().len());
-        self.forwards.clear();
-        self.reported.clear();
-        let errors = self.log.error_count();
-        let (_, parameters, variadic) = self
-            .module
-            .signature(function_type)
-            .expect("a function has a function type");
-        self.is_variadic = variadic;
-        self.comma_taken = false;
-        for ((key, start), (parameter, id)) in
-            start.arguments.iter().zip(parameters.iter().zip(0..))
-        {
-            let name = self.define(
-                &key.clone().map_or(Mention::Nothing, Mention::from),
-                Local {
-                    raw: Raw::new(Tag::Argument, id),
-                    ty: parameter.id,
-                    start: *start as u32,
-                },
-            )?;
-            self.draft.arguments.push(ArgumentData {
-                ty: parameter.id,
-                name,
-            });
-        }
-
-        self.expect(b'{')?;
-        let mut is_open = false;
-        loop {
-            // Most lines are neither a label nor the end.
-            while is_open
-                && matches!(
-                    self.rest(),
-                    [b'%', ..] | [b's', b't', b'o', b'r', b'e', b' ', ..] | [b'b', b'r', b' ', ..]
-                )
-            {
-                is_open = !self.row()?.is_terminator();
-            }
-            let start = self.at;
-            let label = self.label()?;
-            let is_end = label.is_none()
-                && (matches!(self.peek(), b'}' | 0) || !is_open && self.at_word("uselistorder"));
-            if is_open && (is_end || label.is_some()) && (self.peek() != 0 || label.is_some()) {
-                let error =
-                    self.missing_terminator(label.as_ref().map(Mention::key).as_ref(), start);
-                self.log.errors.push(error);
-            }
-            if is_end {
-                break;
-            }
-            if label.is_some() || !is_open {
-                is_open = true;
-                let is_labelled = label.is_some();
-                self.open_block(label, start)?;
-                if is_labelled {
-                    continue;
-                }
-            }
-            is_open = !self.row()?.is_terminator();
-        }
-        let mut orders = Vec::new();
-        while self.eat_word("uselistorder") {
-            let value = self.typed()?.raw;
-            orders.push(UseListOrder {
-                value,
-                of_block: false,
-                indexes: self.use_list_indexes()?,
-            });
-        }
-        if self.draft.blocks.is_empty() && self.peek() == b'}' {
-            return Err(self
-                .error(Code::MissingTerminator, self.at, "this body is empty")
-                .help("add a `ret`, or write `declare` without braces"));
-        }
-        if !self.eat(b'}') {
-            return Err(self.expected("`}`").help("close the function's body"));
-        }
-        self.patch_forwards(&mut orders);
-        // The body is about to be copied, and a huge one can use the memory of these tables for that.
-        if self.draft.instructions.len() > 1 << 16 {
-            (self.scope, self.forwards) = <_>::default();
-        }
-        Ok((self.log.error_count() == errors).then(|| Body {
-            use_list_orders: orders,
-            ..Body::new(&self.draft)
-        }))
-    }
-
-    fn patch_forwards(&mut self, orders: &mut [UseListOrder]) {
-        let forwards = std::mem::take(&mut self.forwards);
-        let resolve =
-            |forward: &Forward<'a>| match self.scope.find(&forward.mention, &self.draft.names) {
-                Some(local)
-                    if local.ty == forward.ty
-                        && (local.ty != Type::LABEL.id || local.raw.tag() != Tag::Inst) =>
-                {
-                    local.raw
-                }
-                found => {
-                    self.report_use(forward, found);
-                    Raw(NONE)
-                }
-            };
-        let resolved: Vec<Raw> = forwards.iter().map(resolve).collect();
-        for operand in self
-            .draft
-            .operands
-            .iter_mut()
-            .chain(orders.iter_mut().map(|order| &mut order.value))
-        {
-            if let Some(&value) =
-                resolved.get((operand.0 ^ Raw::new(Tag::Inst, FORWARD).0) as usize)
-            {
-                *operand = value;
-            }
-        }
-        self.forwards = forwards;
+    /// The placeholder for a use that is settled when the whole body has been read.
+    #[inline]
+    pub fn defer(&mut self, name: LocalName<'a>, ty: Type, start: usize) -> Raw {
+        let start = start as u32;
+        self.assembler.forward(LocalUse { name, start }, ty)
     }
 }

@@ -1,19 +1,25 @@
-//! Reading calls, and debug records in both their spellings.
+//! Reading what follows `call`, `invoke` or `callbr`:
+//!
+//! ```text
+//! [flags] [convention] [result attributes] [addrspace(N)] type callee(arguments) [attributes] [bundles] [targets]
+//! ```
+//!
+//! `type` is the type of the result or, as a variadic call needs, of the whole function.
 
-use super::Typed;
 use super::body::BodyReader;
 use super::cursor::Key;
-use super::dialect::{Clue, DEBUG_CALLS, RECORDS};
+use super::dialect::{Clue, DEBUG_CALLS};
 use super::types::Types;
 use crate::diagnostic::{Code, Result};
 use crate::model::attribute::AttributeList;
-use crate::model::function::{Attachments, CallSite, Header};
-use crate::model::handle::{Raw, Tag};
+use crate::model::function::{CallSite, Header};
+use crate::model::handle::Raw;
+use crate::model::release;
 use crate::support::hash::hash_of;
 use crate::support::intern::lock;
 use crate::{
-    AttributeKind, Attributes, Flags, GlobalInfo, Intrinsic, Opcode, Place, RecordKind, TailKind,
-    Type, TypeKind, Value,
+    AttributeKind, Attributes, CallingConvention, GlobalInfo, Intrinsic, Module, Opcode, Place,
+    RecordKind, TailKind, Type, TypeKind, Value,
 };
 use smallvec::SmallVec;
 
@@ -40,258 +46,275 @@ const TARGETS: &[&str] = &[
 ];
 
 fn is_intrinsic(name: &[u8]) -> bool {
-    let target = name
-        .strip_prefix(b"llvm.")
-        .and_then(|rest| rest.split(|&byte| byte == b'.').next());
-    target.is_some_and(|target| {
-        TARGETS.iter().any(|known| known.as_bytes() == target) || Intrinsic::find(name).is_some()
-    })
+    let Some(rest) = name.strip_prefix(b"llvm.") else {
+        return false;
+    };
+    let first_word = rest.split(|&byte| byte == b'.').next().unwrap_or(rest);
+    TARGETS.iter().any(|target| target.as_bytes() == first_word) || Intrinsic::find(name).is_some()
+}
+
+enum Callee<'t> {
+    Value(Raw),
+    /// An intrinsic that the module does not declare. This call does, once its type is known.
+    Undeclared(Key<'t>),
+}
+
+/// The parts of a [`CallSite`], borrowed. Most calls are like an earlier one, and then nothing is copied.
+struct SiteParts<'a> {
+    convention: CallingConvention,
+    result_attributes: &'a Attributes,
+    argument_types: Types,
+    argument_attributes: SmallVec<[&'a Attributes; 8]>,
+    function_attributes: &'a Attributes,
+    /// The tag and operand count of each operand bundle.
+    bundles: Vec<(Box<[u8]>, u32)>,
+}
+
+impl SiteParts<'_> {
+    fn new() -> Self {
+        Self {
+            convention: CallingConvention::C,
+            result_attributes: Attributes::EMPTY,
+            argument_types: Types::new(),
+            argument_attributes: SmallVec::new(),
+            function_attributes: Attributes::EMPTY,
+            bundles: Vec::new(),
+        }
+    }
+
+    /// The number of the call site in the module's table.
+    #[inline]
+    fn intern(&self, module: &Module, function_type: Type) -> u32 {
+        let argument_count = self.argument_types.len() as u32;
+        // Empty sets at the end are not stored.
+        let last_set = self
+            .argument_attributes
+            .iter()
+            .rposition(|set| !set.is_empty());
+        let parameters = &self.argument_attributes[..last_set.map_or(0, |last| last + 1)];
+
+        let mut hash = hash_of(&(
+            function_type,
+            argument_count,
+            self.function_attributes,
+            self.result_attributes,
+            parameters,
+        ));
+        if !self.bundles.is_empty() {
+            hash ^= hash_of(&self.bundles);
+        }
+        let is_same = |site: &CallSite| {
+            site.function_type == function_type
+                && site.convention == self.convention
+                && site.argument_count == argument_count
+                && site.attributes.function == *self.function_attributes
+                && site.attributes.result == *self.result_attributes
+                && site
+                    .attributes
+                    .parameters
+                    .iter()
+                    .eq(parameters.iter().copied())
+                && *site.bundles == *self.bundles
+        };
+        module.call_sites.intern_with(hash, is_same, || CallSite {
+            function_type,
+            convention: self.convention,
+            argument_count,
+            attributes: AttributeList {
+                function: self.function_attributes.clone(),
+                result: self.result_attributes.clone(),
+                parameters: parameters.iter().map(|&set| set.clone()).collect(),
+            },
+            bundles: self.bundles.as_slice().into(),
+        })
+    }
 }
 
 impl<'a> BodyReader<'a> {
     /// What follows `call`, `invoke` or `callbr`.
     pub fn call(&mut self, opcode: Opcode, tail: Option<TailKind>) -> Result<Header> {
-        let module = self.module;
-        let first = self.draft.operands.len();
         let mut header = Header::new(opcode, Type::VOID);
         header.set_tail(tail);
-        let mut convention = <_>::default();
-        let mut result_attributes = Attributes::EMPTY;
-        let mut space = None;
-        if !self.at_word("void") && !self.at_word("ptr") && !self.at_word("i32") {
-            header.flags = self.flags(opcode);
-            convention = self.calling_convention()?;
-            result_attributes = self.attributes(Place::Result)?;
-            space = self.address_space()?;
-        }
-        let callee_type = Type::pointer(space.unwrap_or(module.layout.program_address_space()));
+        let mut site = SiteParts::new();
+        let callee_type = self.call_prefix(&mut header, &mut site)?;
         let type_start = self.at;
-        let stated = self.any_type()?;
-        let callee_start = self.at;
-        let mut intrinsic = None;
-        if self.rest().starts_with(b"@llvm.") || self.rest().starts_with(b"@\"llvm.") {
-            intrinsic = Some(self.key_at(callee_start + 1)?.0);
-        }
-        let undeclared = intrinsic
-            .as_ref()
-            .filter(|key| !self.directory.globals.contains_key(*key) && is_intrinsic(key.text()));
-        let callee = match undeclared {
-            Some(_) => self.key(b'@').map(|_| module.poison(callee_type).raw)?,
-            None if self.eat_word("asm") => self.inline_asm()?.raw,
-            None => self.value(callee_type)?,
-        };
-        self.draft.operands.push(callee);
+        let stated_type = self.any_type()?;
 
-        let mut types = Types::new();
-        let mut argument_attributes = SmallVec::<[&Attributes; 8]>::new();
-        let is_debug_call = |kind: &&RecordKind| {
-            kind.intrinsic().map(str::as_bytes) == intrinsic.as_ref().map(Key::text)
-        };
-        let record = intrinsic
+        let callee_start = self.at;
+        let intrinsic_name = self.peek_intrinsic_name()?;
+        let record_kind = intrinsic_name
             .as_ref()
-            .filter(|_| opcode == Opcode::Call)
-            .and_then(|_| RecordKind::ALL.iter().find(is_debug_call));
-        if let Some(record) = record.and_then(|&kind| self.debug_call(kind, first)) {
-            types.resize(
-                record.record_prefix() + usize::from(record.record_kind() != RecordKind::Label),
-                Type::METADATA,
-            );
+            .and_then(|name| RecordKind::from_intrinsic(name.text()));
+        let callee = self.callee(intrinsic_name, callee_type)?;
+
+        if let (Opcode::Call, Some(kind)) = (opcode, record_kind)
+            && let Some(record) = self.debug_call_arguments(kind)
+        {
             header.variant = record.variant;
             header.flags = record.flags;
-            self.log
-                .clues
-                .add(DEBUG_CALLS, Clue::WrittenUntil(18), callee_start);
+            site.argument_types
+                .resize(kind.argument_count(), Type::METADATA);
+            self.log.clues.add(
+                DEBUG_CALLS,
+                Clue::WrittenUntil(release::DEBUG_RECORDS - 1),
+                callee_start,
+            );
         } else {
-            self.arguments(tail, stated, &mut types, &mut argument_attributes)?;
-        }
-        let attribute_start = self.at;
-        let function_attributes = self.attributes(Place::Function)?;
-        if function_attributes.has(AttributeKind::Alignment) {
-            return Err(self
-                .error(
-                    Code::InvalidAttribute,
-                    attribute_start,
-                    "a call has no alignment",
-                )
-                .help("leave `align` out"));
-        }
-        let bundles = if self.peek() == b'[' && !header.is_record() {
-            self.bundles()?
-        } else {
-            Vec::new()
-        };
-        if opcode != Opcode::Call {
-            self.expect_word("to")?;
-            self.push_target()?;
-            if opcode == Opcode::Invoke {
-                self.expect_word("unwind")
-                    .and_then(|()| self.push_target())?
-            } else {
-                self.push_targets()?
-            }
+            // The callee is the first operand. One that is yet to be declared is filled in below.
+            self.assembler.push_operand(match callee {
+                Callee::Value(value) => value,
+                Callee::Undeclared(_) => self.module.poison(callee_type).raw,
+            });
+            self.arguments(tail, stated_type, &mut site)?;
         }
 
+        site.function_attributes = self.call_attributes()?;
+        if self.peek() == b'[' && !header.is_record() {
+            site.bundles = self.bundles()?;
+        }
+        self.call_targets(opcode)?;
+
         let (function_type, result) =
-            match stated.table_index().and_then(|_| module.signature(stated)) {
-                Some((result, ..)) => (stated, result),
-                None if let Some(declared) = module
-                    .value(callee)
-                    .as_global()
-                    .map(|global| module.global(global).value_type)
-                    && module.signature(declared) == Some((stated, &types, false)) =>
-                {
-                    (declared, stated)
-                }
-                None => (
-                    self.intern_checked(
-                        TypeKind::Function {
-                            result: stated,
-                            parameters: &types,
-                            variadic: false,
-                        },
-                        type_start,
-                    )?,
-                    stated,
-                ),
-            };
-        if let Some(name) = undeclared {
+            self.called_type(stated_type, &callee, &site.argument_types, type_start)?;
+        if let Callee::Undeclared(name) = &callee {
             let declared = self.declare_intrinsic(name.text(), function_type, callee_type);
             if !header.is_record() {
-                self.draft.operands[first] = declared;
+                self.assembler.operands()[0] = declared;
             }
         }
-        argument_attributes.truncate(
-            argument_attributes
-                .iter()
-                .rposition(|set| !set.is_empty())
-                .map_or(0, |last| last + 1),
-        );
-        let argument_count = types.len() as u32;
-        let hash = hash_of(&(
-            function_type,
-            argument_count,
-            function_attributes,
-            result_attributes,
-            &argument_attributes[..],
-        ));
-        let matches = |site: &CallSite| {
-            (site.function_type, site.convention, site.argument_count)
-                == (function_type, convention, argument_count)
-                && (&site.attributes.function, &site.attributes.result)
-                    == (function_attributes, result_attributes)
-                && site
-                    .attributes
-                    .parameters
-                    .iter()
-                    .eq(argument_attributes.iter().copied())
-                && *site.bundles == *bundles
-        };
-        header.detail = module.call_sites.intern_with(
-            hash ^ if bundles.is_empty() {
-                0
-            } else {
-                hash_of(&bundles)
-            },
-            matches,
-            || {
-                let parameters = argument_attributes.iter().map(|&set| set.clone()).collect();
-                let attributes = AttributeList {
-                    function: function_attributes.clone(),
-                    result: result_attributes.clone(),
-                    parameters,
-                };
-                CallSite {
-                    function_type,
-                    convention,
-                    argument_count,
-                    attributes,
-                    bundles: bundles.clone().into(),
-                }
-            },
-        );
+        header.detail = site.intern(self.module, function_type);
         header.ty = result.id;
         Ok(header)
     }
 
-    /// `(arguments)`. `stated` is the call's result type or its whole function type.
+    /// All that may stand before the type. Returns the type of the pointer that is called.
+    #[inline]
+    fn call_prefix(&mut self, header: &mut Header, site: &mut SiteParts<'a>) -> Result<Type> {
+        let mut address_space = None;
+        let at_common_type = self.at_word("void") || self.at_word("ptr") || self.at_word("i32");
+        if !at_common_type {
+            header.flags = self.flags(header.opcode);
+            site.convention = self.calling_convention()?;
+            site.result_attributes = self.attributes(Place::Result)?;
+            address_space = self.address_space()?;
+        }
+        let default_space = self.module.layout.program_address_space();
+        Ok(Type::pointer(address_space.unwrap_or(default_space)))
+    }
+
+    /// The name of the callee, if it starts with `llvm.`, without moving on.
+    #[inline]
+    fn peek_intrinsic_name(&self) -> Result<Option<Key<'a>>> {
+        if self.rest().starts_with(b"@llvm.") || self.rest().starts_with(b"@\"llvm.") {
+            return Ok(Some(self.key_at(self.at + 1)?.0));
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn callee(&mut self, intrinsic_name: Option<Key<'a>>, ty: Type) -> Result<Callee<'a>> {
+        if let Some(name) = intrinsic_name
+            && !self.directory.globals.contains_key(&name)
+            && is_intrinsic(name.text())
+        {
+            return self.key(b'@').map(Callee::Undeclared);
+        }
+        let value = if self.eat_word("asm") {
+            self.inline_asm()?.raw
+        } else {
+            self.value(ty)?
+        };
+        Ok(Callee::Value(value))
+    }
+
+    /// `(arguments)`
     #[inline]
     fn arguments(
         &mut self,
         tail: Option<TailKind>,
-        stated: Type,
-        types: &mut Types,
-        attributes: &mut SmallVec<[&'a Attributes; 8]>,
+        stated_type: Type,
+        site: &mut SiteParts<'a>,
     ) -> Result<()> {
-        let parameters = stated
-            .table_index()
-            .and_then(|_| self.module.signature(stated))
-            .map(|signature| signature.1);
+        let parameters = self
+            .module
+            .signature(stated_type)
+            .map(|(_, parameters, _)| parameters);
         let start = self.at;
-        let mut forwards = false;
+        let mut has_ellipsis = false;
         self.expect(b'(')?;
         self.each(b')', |this| {
-            if forwards {
+            if has_ellipsis {
                 return Err(this.expected("`)` after `...`"));
             }
-            if this.peek() == b'.' && this.eat_ellipsis() {
-                forwards = true;
-                return Ok(());
+            has_ellipsis = this.peek() == b'.' && this.eat_ellipsis();
+            if has_ellipsis {
+                Ok(())
+            } else {
+                this.argument(parameters, site)
             }
-            let start = this.at;
-            let ty = this.ty()?;
-            let parameter =
-                parameters.map_or(Some(ty), |parameters| parameters.get(types.len()).copied());
-            if parameter
-                .is_some_and(|parameter| (parameter == Type::METADATA) != (ty == Type::METADATA))
-            {
-                let error = this.error(
-                    Code::TypeMismatch,
-                    start,
-                    "this argument and its parameter must both be `metadata`, or neither",
-                );
-                return Err(error.help("give the argument its parameter's type"));
-            }
-            types.push(ty);
-            if ty == Type::METADATA {
-                attributes.push(Attributes::EMPTY);
-                let operand = if parameter.is_some() {
-                    this.wrapped()?
-                } else {
-                    this.metadata()?.raw()
-                };
-                this.draft.operands.push(operand);
-                return Ok(());
-            }
-            attributes.push(this.attributes(Place::Parameter(0))?);
-            this.push_value(ty)
         })?;
-        if forwards != (tail == Some(TailKind::MustTail) && self.is_variadic) {
-            let error = self.error_in(
-                Code::Syntax,
-                self.since(start),
-                "`...` ends just the `musttail` calls of a variadic function",
-                "",
-            );
-            return Err(error.help(if forwards {
+
+        // Such a call passes its function's variadic arguments on, which `...` stands for.
+        let needs_ellipsis = tail == Some(TailKind::MustTail) && self.is_variadic;
+        if has_ellipsis != needs_ellipsis {
+            let message = "`...` ends just the `musttail` calls of a variadic function";
+            let help = if has_ellipsis {
                 "leave it out"
             } else {
                 "add it after the last argument"
-            }));
+            };
+            return Err(self
+                .error_in(Code::Syntax, self.since(start), message, "")
+                .help(help));
         }
         Ok(())
     }
 
-    /// What stands for metadata in an operand: metadata itself, or a value with its type.
-    fn wrapped(&mut self) -> Result<Raw> {
-        if self.peek() == b'!' {
-            return Ok(self.metadata()?.raw());
+    /// One argument. `parameters` are those of the function type, where the call states one.
+    #[inline]
+    fn argument(&mut self, parameters: Option<&[Type]>, site: &mut SiteParts<'a>) -> Result<()> {
+        let start = self.at;
+        let ty = self.ty()?;
+        let parameter = match parameters {
+            Some(parameters) => parameters.get(site.argument_types.len()).copied(),
+            None => Some(ty),
+        };
+        // `metadata i32 %x` is stored as plain `%x`, so only the parameter can say which is meant.
+        if parameter
+            .is_some_and(|parameter| (parameter == Type::METADATA) != (ty == Type::METADATA))
+        {
+            let message = "this argument and its parameter must both be `metadata`, or neither";
+            let error = self.error(Code::TypeMismatch, start, message);
+            return Err(error.help("give the argument its parameter's type"));
         }
-        if self.at_word("metadata") {
-            return Err(self.old_metadata_syntax());
+
+        site.argument_types.push(ty);
+        if ty != Type::METADATA {
+            site.argument_attributes
+                .push(self.attributes(Place::Parameter(0))?);
+            return self.push_value(ty);
         }
-        self.typed().map(|Typed { raw, .. }| raw)
+        site.argument_attributes.push(Attributes::EMPTY);
+        let operand = match parameter {
+            Some(_) => self.metadata_operand()?,
+            None => self.metadata()?.raw(),
+        };
+        self.assembler.push_operand(operand);
+        Ok(())
     }
 
+    #[inline]
+    fn call_attributes(&mut self) -> Result<&'a Attributes> {
+        let start = self.at;
+        let attributes = self.attributes(Place::Function)?;
+        if attributes.has(AttributeKind::Alignment) {
+            let error = self.error(Code::InvalidAttribute, start, "a call has no alignment");
+            return Err(error.help("leave `align` out"));
+        }
+        Ok(attributes)
+    }
+
+    /// `[ "tag"(operands), ... ]`
     fn bundles(&mut self) -> Result<Vec<(Box<[u8]>, u32)>> {
         let mut bundles = Vec::new();
         self.expect(b'[')?;
@@ -300,115 +323,70 @@ impl<'a> BodyReader<'a> {
         }
         self.each(b']', |this| {
             let tag = this.string()?;
-            let first = this.draft.operands.len();
+            let earlier = this.assembler.operands().len();
             this.expect(b'(')?;
-            this.each(b')', |this| {
-                let operand = if this.eat_word("metadata") {
-                    this.metadata()?.raw()
-                } else {
-                    this.typed()?.raw
-                };
-                this.draft.operands.push(operand);
-                Ok(())
-            })?;
-            bundles.push((tag.into(), (this.draft.operands.len() - first) as u32));
+            this.each(b')', Self::push_typed_or_metadata)?;
+            let count = this.assembler.operands().len() - earlier;
+            bundles.push((tag.into(), count as u32));
             Ok(())
         })?;
         Ok(bundles)
     }
 
+    #[inline]
+    fn call_targets(&mut self, opcode: Opcode) -> Result<()> {
+        if opcode == Opcode::Call {
+            return Ok(());
+        }
+        self.expect_word("to")?;
+        self.push_target()?;
+        if opcode == Opcode::CallBr {
+            return self.push_targets();
+        }
+        self.expect_word("unwind")?;
+        self.push_target()
+    }
+
+    /// The function type of a call, and the type of its result.
+    #[inline]
+    fn called_type(
+        &self,
+        stated_type: Type,
+        callee: &Callee<'_>,
+        arguments: &[Type],
+        type_start: usize,
+    ) -> Result<(Type, Type)> {
+        let module = self.module;
+        if let Some((result, ..)) = module.signature(stated_type) {
+            return Ok((stated_type, result));
+        }
+        let result = stated_type;
+        // A direct call nearly always has its callee's type, which saves looking the type up.
+        if let Callee::Value(callee) = *callee
+            && let Some(global) = module.value(callee).as_global()
+            && let declared = module.global(global).value_type
+            && module.signature(declared) == Some((result, arguments, false))
+        {
+            return Ok((declared, result));
+        }
+        let kind = TypeKind::Function {
+            result,
+            parameters: arguments,
+            variadic: false,
+        };
+        Ok((self.intern_checked(kind, type_start)?, result))
+    }
+
     /// A call of an intrinsic declares it. Without a suffix, one name may stand for several types.
-    fn declare_intrinsic(&self, name: &[u8], function_type: Type, pointer: Type) -> Raw {
+    fn declare_intrinsic(&self, name: &[u8], function_type: Type, callee_type: Type) -> Raw {
         let mut declared = lock(&self.shared.intrinsics);
         let id = *declared
             .entry((name.into(), function_type))
             .or_insert_with(|| {
-                let address_space = pointer.address_space().unwrap_or(0);
-                self.module.globals.add(
-                    GlobalInfo {
-                        address_space,
-                        ..GlobalInfo::function(name, function_type)
-                    },
-                    None,
-                )
+                let mut info = GlobalInfo::function(name, function_type);
+                info.address_space = callee_type.address_space().unwrap_or(0);
+                self.module.globals.add(info, None)
             });
         Value::from(self.module.global_handle(id)).raw
-    }
-
-    /// The operands of a record, each after `prefix`, in the order in which they are stored.
-    fn record_operands(&mut self, kind: RecordKind, prefix: Option<&str>) -> Result<Header> {
-        let mut header = Header::record(kind);
-        let first = self.draft.operands.len();
-        let begin = |this: &mut Self, comma: bool| {
-            if comma {
-                this.expect(b',')?;
-            }
-            prefix.map_or(Ok(()), |prefix| this.expect_word(prefix))
-        };
-        begin(self, false)?;
-        if kind == RecordKind::Label {
-            return self
-                .node()
-                .map(|label| self.draft.operands.push(label.raw()))
-                .map(|()| header);
-        }
-        if self.eat_word("!DIArgList") {
-            header.flags = header.flags | Flags::ARG_LIST;
-            self.expect(b'(')?;
-            self.each(b')', |this| this.push_typed().map(drop))?;
-        } else {
-            self.wrapped()
-                .map(|value| self.draft.operands.push(value))?;
-        }
-        let mut fixed = [Raw::new(Tag::Metadata, 0); 5];
-        for &at in &[0, 1, 2, 4, 3][..header.record_prefix()] {
-            begin(self, true)?;
-            fixed[at] = if at == 4 {
-                self.wrapped()?
-            } else {
-                self.node()?.raw()
-            };
-        }
-        self.draft
-            .operands
-            .extend_from_slice(&fixed[..header.record_prefix()]);
-        self.draft.operands[first..].rotate_right(header.record_prefix());
-        Ok(header)
-    }
-
-    /// The arguments of a call of `llvm.dbg.*`, as a record in place of the operands from `first` on. A call of any
-    /// other shape is left to be read as a call.
-    fn debug_call(&mut self, kind: RecordKind, first: usize) -> Option<Header> {
-        let start = self.at;
-        let record = self
-            .expect(b'(')
-            .and_then(|()| self.record_operands(kind, Some("metadata")))
-            .ok()
-            .filter(|_| self.eat(b')'));
-        match record {
-            Some(_) => drop(self.draft.operands.remove(first)),
-            None => {
-                self.at = start;
-                self.draft.operands.truncate(first + 1);
-            }
-        }
-        record
-    }
-
-    /// `#dbg_value(...)` or its like.
-    pub fn record(&mut self) -> Result<(Header, Attachments)> {
-        let start = self.at;
-        self.finish(start + 1);
-        let kind = self.expect_keyword(
-            "a debug record such as `#dbg_value`",
-            RecordKind::from_keyword,
-        )?;
-        self.log.clues.add(RECORDS, Clue::Since(19), start);
-        self.expect(b'(')?;
-        let header = self.record_operands(kind, None)?;
-        self.expect(b',')?;
-        let location = self.node()?;
-        self.expect(b')')
-            .map(|()| (header, Attachments::new(location, &[], |_| 0)))
     }
 }

@@ -1,13 +1,15 @@
 //! Reading constants.
 
-use super::Reader;
 use super::cursor::{Key, is_name_byte, name_end};
 use super::dialect::Clue;
+use super::{GlobalUse, Reader};
 use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::model::assembler::BlockAddress;
 use crate::model::constant::{ConstantData, InRange, WrittenName};
 use crate::model::float::{self, Spelling};
 use crate::model::function::Header;
 use crate::model::handle::Raw;
+use crate::model::opcode::AsConstant;
 use crate::model::typing;
 use crate::{Expression, Flags, Global, Opcode, Predicate, Type, TypeKind, Value};
 use smallvec::SmallVec;
@@ -147,7 +149,11 @@ impl<'a> Reader<'a> {
         };
         match self.module.globals.parsed.get(id as usize) {
             Some(_) => self.check_global_type(id, ty, start)?,
-            None => self.log.global_uses.push((id, ty, start)),
+            None => self.log.global_uses.push(GlobalUse {
+                id,
+                written_type: ty,
+                start,
+            }),
         }
         Ok(self.module.global_handle(id))
     }
@@ -329,12 +335,11 @@ impl<'a> Reader<'a> {
             Key::Text(text) => WrittenName::Text(text.into()),
             Key::Number(number) => WrittenName::Number(number),
         };
-        let address = self.module.intern_constant(
-            ty.unwrap_or(Type::PTR),
-            ConstantData::BlockAddress(function, Box::new(name)),
-        );
-        self.log.block_addresses.push((address.raw, start));
-        Ok(address)
+        let address =
+            BlockAddress::new(self.module, ty.unwrap_or(Type::PTR), function, name, start);
+        let constant = address.constant;
+        self.log.block_addresses.push(address);
+        Ok(constant)
     }
 
     /// What follows `asm`.
@@ -397,13 +402,14 @@ impl<'a> Reader<'a> {
         let module = self.module;
         let start = self.at;
         let opcode = self.expect_keyword("a value", Opcode::from_keyword)?;
-        match opcode.last_release_as_constant() {
-            None => return Err(self.not_an_expression(opcode, start)),
-            Some(u32::MAX) => {}
-            Some(last) => self
-                .log
-                .clues
-                .add("this constant expression", Clue::Until(last), start),
+        match opcode.as_constant() {
+            AsConstant::Never => return Err(self.not_an_expression(opcode, start)),
+            AsConstant::Until(last) => {
+                self.log
+                    .clues
+                    .add("this constant expression", Clue::Until(last), start)
+            }
+            AsConstant::Always => {}
         }
         let mut header = Header {
             flags: self.flags(opcode),

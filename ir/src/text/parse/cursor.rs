@@ -20,11 +20,22 @@ pub(super) enum Key<'t> {
 impl Key<'_> {
     pub fn spell(&self, sigil: char) -> String {
         match self {
-            Self::Text(text) => crate::text::print::spell_name(sigil, &text[..text.len().min(200)]),
+            Self::Text(text) => crate::text::print::spell_name(
+                sigil,
+                &text[..text.len().min(super::explain::LONGEST_NAME)],
+            ),
             Self::Number(number) => format!("{sigil}{number}"),
         }
     }
 
+    pub fn number(&self) -> Option<u32> {
+        match self {
+            Self::Number(number) => Some(*number),
+            Self::Text(_) => None,
+        }
+    }
+
+    /// The name, which is empty for a number.
     pub fn text(&self) -> &[u8] {
         if let Self::Text(text) = self {
             text

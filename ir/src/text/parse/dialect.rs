@@ -3,10 +3,9 @@
 use super::Reader;
 use super::cursor::token_end;
 use crate::diagnostic::{Code, Diagnostic, Site};
+use crate::model::release::OLDEST;
 use crate::{AttributeKind, Field, Flags, Module, Opcode, Place};
 use bstr::ByteSlice;
-
-const OLDEST: u32 = 15;
 
 /// What a spelling says about the release.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,6 +52,15 @@ impl Clues {
             .iter()
             .find(|known| known.0 == what)
             .map(|known| known.2)
+    }
+
+    /// Whether debug records are spelt as calls, if the source has any.
+    pub fn debug_calls(&self) -> Option<bool> {
+        match (self.first(DEBUG_CALLS), self.first(RECORDS)) {
+            (Some(_), _) => Some(true),
+            (None, Some(_)) => Some(false),
+            (None, None) => None,
+        }
     }
 
     /// The producer's release, or else the default, moved as little as the spellings demand.
@@ -160,18 +168,12 @@ fn producer_release(module: &Module) -> Option<u32> {
 impl Reader<'_> {
     #[inline]
     pub fn note_flags(&mut self, opcode: Opcode, flags: Flags, at: usize) {
-        let since = match opcode {
-            Opcode::Or | Opcode::ZExt => 18,
-            Opcode::Trunc => 19,
-            Opcode::GetElementPtr if flags != Flags::IN_BOUNDS => 19,
-            Opcode::UIToFP if flags == Flags::NNEG => 19,
-            Opcode::ICmp | Opcode::FPTrunc | Opcode::FPExt => 20,
-            Opcode::UIToFP | Opcode::SIToFP => 23,
-            _ => return,
-        };
-        self.log
-            .clues
-            .add("this flag on this instruction", Clue::Since(since), at);
+        let since = opcode.first_release_with(flags);
+        if since > OLDEST {
+            self.log
+                .clues
+                .add("this flag on this instruction", Clue::Since(since), at);
+        }
     }
 
     pub fn note_attribute(&mut self, kind: AttributeKind, place: Place, at: usize) {
@@ -182,14 +184,7 @@ impl Reader<'_> {
                 Clue::WrittenUntil(15)
             }
             NoCapture => Clue::WrittenUntil(20),
-            Memory | SkipProfile => Clue::Since(16),
-            NoFPClass => Clue::Since(17),
-            DeadOnUnwind | Writable | OptimizeForDebugging => Clue::Since(18),
-            Range | Initializes => Clue::Since(19),
-            NoExt | SanitizeType | SanitizeRealtime | NoDivergenceSource => Clue::Since(20),
-            Captures | DeadOnReturn => Clue::Since(21),
-            NoCreateUndefOrPoison | SanitizeAllocToken => Clue::Since(22),
-            DenormalFPEnv | Flatten | NoOutline | NoIPA => Clue::Since(23),
+            _ if kind.first_release() > OLDEST => Clue::Since(kind.first_release()),
             _ => return,
         };
         self.log.clues.add(kind.keyword(), clue, at);

@@ -3,14 +3,17 @@
 
 use super::cursor::{Key, skip_trivia, token_end};
 use super::dialect::Clue;
+use super::metadata::NodeIndex;
 use super::split::{Kind, Piece};
 use super::{Directory, Log, Reader, Shared};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
+use crate::model::function::UseListOrder;
 use crate::model::module::{AssemblyBlock, Preamble, SummaryItem};
 use crate::model::types::NamedStruct;
+use crate::support::hash::HashMap;
 use crate::support::intern::lock;
 use crate::support::scan::Class;
-use crate::{ComdatKind, DataLayout, Module, Place, Type, TypeKind};
+use crate::{Attribute, ComdatKind, DataLayout, Module, Place, Type};
 
 impl<'a> Reader<'a> {
     fn directive(&mut self, preamble: &mut Preamble, layout_at: &mut usize) -> Result<()> {
@@ -150,6 +153,23 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// `uselistorder value, { indexes }` or `uselistorder_bb @function, %block, { indexes }`
+    pub fn use_list_order(&mut self) -> Result<UseListOrder> {
+        let of_block = self.eat_word("uselistorder_bb");
+        let value = if of_block {
+            self.block_address(None)?.raw
+        } else {
+            self.expect_word("uselistorder")?;
+            self.typed_constant()?.raw
+        };
+        let indexes = self.use_list_indexes()?;
+        Ok(UseListOrder {
+            value,
+            of_block,
+            indexes,
+        })
+    }
+
     /// `, { indexes }`
     pub fn use_list_indexes(&mut self) -> Result<Box<[u32]>> {
         self.expect(b',')?;
@@ -247,7 +267,7 @@ pub(super) fn read_types<'t>(
     log: &mut Log,
 ) {
     let mut definitions = Vec::new();
-    let mut starts = crate::support::hash::HashMap::default();
+    let mut starts = HashMap::default();
     for piece in pieces.iter().filter(|piece| piece.kind == Kind::Type) {
         let mut reader = Reader::new(shared, module, directory);
         let head = reader.read_start(piece, |reader| {
@@ -313,166 +333,136 @@ pub(super) fn read_types<'t>(
     log.errors.extend(recursive_struct(module, shared.text));
 }
 
-/// The error for a struct that contains itself, if there is one. Nothing may walk types before this is ruled out.
+/// The error for a struct that contains itself, if there is one.
 fn recursive_struct(module: &Module, text: &[u8]) -> Option<Diagnostic> {
-    #[derive(Clone, Copy, PartialEq)]
-    enum State {
-        New,
-        Open,
-        Done,
-    }
-    let mut states = vec![State::New; module.types.len()];
-    let mut stack: Vec<(Type, bool)> = lock(&module.named_structs)
-        .order
-        .iter()
-        .rev()
-        .map(|&ty| (ty, false))
-        .collect();
-    while let Some((ty, is_leaving)) = stack.pop() {
-        let Some(state) = ty.table_index().map(|index| &mut states[index as usize]) else {
-            continue;
-        };
-        match *state {
-            _ if is_leaving => *state = State::Done,
-            State::Done => {}
-            State::Open => {
-                let open = stack
-                    .iter()
-                    .rev()
-                    .filter(|entry| entry.1)
-                    .map(|entry| entry.0);
-                let (ty, start) = [ty]
-                    .into_iter()
-                    .chain(open)
-                    .find_map(|ty| Some((ty, module.named_struct_data(ty)?.offset? as usize)))?;
-                let error = Diagnostic::error(
-                    Code::InvalidType,
-                    format!("{} contains itself", module.display_type(ty)),
-                );
-                return Some(
-                    error
-                        .label(Site::Source(start..token_end(text, start)), "")
-                        .help("hold the inner one by a `ptr`"),
-                );
-            }
-            State::New => {
-                *state = State::Open;
-                stack.push((ty, true));
-                match module.type_kind(ty) {
-                    TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => {
-                        stack.push((element, false))
-                    }
-                    TypeKind::Struct { fields: parts, .. }
-                    | TypeKind::Target { types: parts, .. } => {
-                        stack.extend(parts.iter().map(|&part| (part, false)))
-                    }
-                    _ => {}
-                }
-            }
-        }
-    }
-    None
+    let ty = module.find_recursive_struct()?;
+    let start = module.named_struct_data(ty)?.offset? as usize;
+    let message = format!("{} contains itself", module.display_type(ty));
+    let error = Diagnostic::error(Code::InvalidType, message)
+        .label(Site::Source(start..token_end(text, start)), "")
+        .help("hold the inner one by a `ptr`");
+    Some(error)
 }
 
-/// Reads the attribute groups, and enters the name or number of each global and node. Returns, for each global and each
-/// node, where it starts and its number.
+/// Where the source defines each global and each node.
+#[derive(Default)]
+pub(super) struct Origins {
+    /// The offset of the definition, and the number if there is no name.
+    pub globals: Vec<(u32, u32)>,
+    /// The number, and the offset of the definition.
+    pub nodes: Vec<(u32, u32)>,
+}
+
+/// What [`read_names`] has found so far.
+#[derive(Default)]
+struct Names<'t> {
+    groups: HashMap<u64, Vec<Attribute>>,
+    nodes: NodeIndex,
+    globals: HashMap<Key<'t>, u32>,
+    /// Where each global's name stands.
+    name_starts: Vec<usize>,
+    /// The lowest number that a global without a name may still take.
+    next_number: u32,
+    origins: Origins,
+}
+
+/// Reads the attribute groups, and enters the name or number of each global and node.
 pub(super) fn read_names<'t>(
     shared: &'t Shared<'t>,
     module: &Module,
     pieces: &[Piece],
     directory: &mut Directory<'t>,
     log: &mut Log,
-) -> [Vec<(u32, u32)>; 2] {
+) -> Origins {
     let mut reader = Reader::new(shared, module, directory);
-    let (mut groups, mut nodes) = (
-        crate::support::hash::HashMap::<u64, Vec<_>>::default(),
-        super::metadata::NodeIndex::default(),
-    );
-    let mut globals = crate::support::hash::HashMap::default();
-    let mut global_origins = Vec::new();
-    let mut node_origins = Vec::<(u32, u32)>::new();
-    let mut name_starts = Vec::new();
-    let mut next_number = 0;
-    globals.reserve(
-        pieces
-            .iter()
-            .filter(|piece| matches!(piece.kind, Kind::Variable | Kind::Function))
-            .count(),
-    );
+    let mut names = Names::default();
+    names
+        .globals
+        .reserve(pieces.iter().filter(|piece| piece.is_global()).count());
     for piece in pieces {
         match piece.kind {
-            Kind::Group => reader.read(piece, |reader| {
-                reader.expect_word("attributes")?;
-                reader.expect(b'#')?;
-                let list = groups.entry(reader.number()?).or_default();
-                reader.expect(b'=')?;
-                reader.expect(b'{')?;
-                reader.attribute_list(Place::Function, true, list)?;
-                if list.is_empty() || !reader.eat(b'}') {
-                    Err(reader.expected("an attribute"))
-                } else {
-                    Ok(())
-                }
-            }),
-            Kind::Node => reader.read_start(piece, |reader| {
-                let number = reader.node_number()?;
-                node_origins.push((number, piece.start));
-                nodes.add(number).map_or(Ok(()), |first| {
-                    Err(reader.defined_twice(
-                        &format!("!{number}"),
-                        node_origins[first as usize].1 as usize,
-                        piece.start as usize,
-                    ))
-                })
-            }),
-            Kind::Variable | Kind::Function => reader.read_start(piece, |reader| {
-                // A header without a name is reported when it is read, with the right words.
-                let (key, start) = reader
-                    .global_name()
-                    .unwrap_or((Key::Number(next_number), piece.start as usize));
-                let key = if key == Key::Text(<_>::default()) {
-                    Key::Number(next_number)
-                } else {
-                    key.detach(shared.text)
-                };
-                let id = global_origins.len() as u32;
-                let number = if let Key::Number(number) = key {
-                    number
-                } else {
-                    0
-                };
-                global_origins.push((piece.start, number));
-                name_starts.push(start);
-                if let Some(&first) = globals.get(&key) {
-                    return Err(reader.defined_twice(
-                        &key.spell('@'),
-                        name_starts[first as usize],
-                        start,
-                    ));
-                }
-                let is_in_order = !key.text().is_empty()
-                    || std::mem::replace(&mut next_number, number.saturating_add(1)) <= number;
-                globals.insert(key, id);
-                if is_in_order {
-                    return Ok(());
-                }
-                Err(reader
-                    .error(
-                        Code::ValueNumber,
-                        start,
-                        format!("@{number} is out of order"),
-                    )
-                    .help("numbers may skip, but never go down"))
-            }),
+            Kind::Group => reader.read(piece, |reader| names.add_group(reader)),
+            Kind::Node => reader.read_start(piece, |reader| names.add_node(reader, piece)),
+            Kind::Variable | Kind::Function => {
+                reader.read_start(piece, |reader| names.add_global(reader, shared.text, piece))
+            }
             _ => None,
         };
     }
     log.merge(reader.log);
-    directory.groups = groups
-        .into_iter()
-        .map(|(number, list)| (number, list.into_iter().collect()))
-        .collect();
-    directory.globals = globals;
-    directory.nodes = nodes;
-    [global_origins, node_origins]
+
+    for (number, list) in names.groups {
+        directory.groups.insert(number, list.into_iter().collect());
+    }
+    directory.globals = names.globals;
+    directory.nodes = names.nodes;
+    names.origins
+}
+
+impl<'t> Names<'t> {
+    /// `attributes #7 = { ... }`. As in LLVM, a second definition adds to the first.
+    fn add_group(&mut self, reader: &mut Reader<'_>) -> Result<()> {
+        reader.expect_word("attributes")?;
+        reader.expect(b'#')?;
+        let list = self.groups.entry(reader.number()?).or_default();
+        reader.expect(b'=')?;
+        reader.expect(b'{')?;
+        reader.attribute_list(Place::Function, true, list)?;
+        if list.is_empty() || !reader.eat(b'}') {
+            return Err(reader.expected("an attribute"));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add_node(&mut self, reader: &mut Reader<'_>, piece: &Piece) -> Result<()> {
+        let number = reader.node_number()?;
+        self.origins.nodes.push((number, piece.start));
+        let Some(first) = self.nodes.add(number) else {
+            return Ok(());
+        };
+        let (_, first_start) = self.origins.nodes[first as usize];
+        Err(reader.defined_twice(
+            &format!("!{number}"),
+            first_start as usize,
+            piece.start as usize,
+        ))
+    }
+
+    fn add_global(&mut self, reader: &mut Reader<'_>, text: &'t [u8], piece: &Piece) -> Result<()> {
+        let (key, start) = match reader.global_name() {
+            Ok((Key::Text(name), start)) if name.is_empty() => {
+                (Key::Number(self.next_number), start)
+            }
+            Ok((key, start)) => (key.detach(text), start),
+            // A header without a name is reported when it is read, with the right words.
+            Err(_) => (Key::Number(self.next_number), piece.start as usize),
+        };
+        let id = self.origins.globals.len() as u32;
+        let number = key.number();
+        self.origins
+            .globals
+            .push((piece.start, number.unwrap_or(0)));
+        self.name_starts.push(start);
+        if let Some(&first) = self.globals.get(&key) {
+            return Err(reader.defined_twice(
+                &key.spell('@'),
+                self.name_starts[first as usize],
+                start,
+            ));
+        }
+        self.globals.insert(key, id);
+
+        let Some(number) = number else { return Ok(()) };
+        let lowest = std::mem::replace(&mut self.next_number, number.saturating_add(1));
+        if number < lowest {
+            let error = reader.error(
+                Code::ValueNumber,
+                start,
+                format!("@{number} is out of order"),
+            );
+            return Err(error.help("numbers may skip, but never go down"));
+        }
+        Ok(())
+    }
 }

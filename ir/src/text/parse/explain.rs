@@ -1,33 +1,33 @@
 //! What the parser says about the mistakes that people often make.
 
 use super::Reader;
-use super::body::{BodyReader, Forward};
 use super::cursor::{Key, skip_trivia, token_end};
-use super::scope::Local;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
-use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::FieldType;
-use crate::model::typing;
-use crate::{AttributeKind, Flags, Module, NodeKind, Opcode, Type};
+use crate::{AttributeKind, Flags, NodeKind, Opcode, Type};
 
 /// Past this many errors, no more effort goes into suggestions.
 pub(super) const SUGGESTIONS: usize = 20;
+/// A message quotes this many bytes of a name.
+pub(super) const LONGEST_NAME: usize = 200;
 
 /// The candidate that is so like `name` that a slip is likely.
-fn nearest<'c>(name: &[u8], candidates: impl Iterator<Item = &'c [u8]>) -> Option<&'c [u8]> {
+pub(super) fn nearest<'c>(
+    name: &[u8],
+    candidates: impl Iterator<Item = &'c [u8]>,
+) -> Option<&'c [u8]> {
+    // The distance takes quadratic time.
+    if name.len() >= LONGEST_NAME {
+        return None;
+    }
+    // One slip is allowed for every three letters, up to four.
     let allowed = (name.len() / 3).clamp(1, 4);
-    let close =
-        candidates.filter(|other| name.len() < 200 && other.len().abs_diff(name.len()) <= allowed);
-    let ranked = close.map(|other| {
-        (
-            strsim::generic_damerau_levenshtein(
-                &name.to_ascii_lowercase(),
-                &other.to_ascii_lowercase(),
-            ),
-            other,
-        )
-    });
-    ranked
+    let lowercase = name.to_ascii_lowercase();
+    let distance_to =
+        |other: &[u8]| strsim::generic_damerau_levenshtein(&lowercase, &other.to_ascii_lowercase());
+    candidates
+        .filter(|other| other.len().abs_diff(name.len()) <= allowed)
+        .map(|other| (distance_to(other), other))
         .filter(|&(distance, _)| distance <= allowed && distance < name.len())
         .min()
         .map(|(_, other)| other)
@@ -46,35 +46,9 @@ const RETIRED: &[(&str, &str)] = &[
     ("sbyte", "integers have no sign now: write `i8`"),
 ];
 
-/// A use of a local name that its function does not define. The help is chosen once all functions are read.
-pub(super) struct Undefined {
-    pub error: Diagnostic,
-    pub name: Box<[u8]>,
-    pub otherwise: String,
-}
-
-impl Undefined {
-    pub fn explain(self, module: &Module, rank: usize) -> Diagnostic {
-        let functions = (rank < SUGGESTIONS)
-            .then(|| module.functions())
-            .into_iter()
-            .flatten();
-        let homes = functions.filter(|f| f.find(&self.name).is_some());
-        let homes: Vec<String> = homes.take(4).map(|f| f.display(f.as_global())).collect();
-        let name = crate::text::print::local_name(&self.name);
-        match homes.as_slice() {
-            [] => self.error.help(self.otherwise),
-            _ if self.otherwise.starts_with("did you") => self.error.note(format!("{name} is defined in {}", homes.join(", "))).help(self.otherwise),
-            _ => self.error.note(format!("{name} is defined in {}, but a local name ends with its function", homes.join(", "))).help(
-                "pass the value as an argument or through memory; a front end needs a table of variables for each function",
-            ),
-        }
-    }
-}
-
 impl Reader<'_> {
     /// Whether the error at this offset is worth a search through all the names that might have been meant.
-    fn suggests(&self, at: usize) -> bool {
+    pub fn suggests(&self, at: usize) -> bool {
         self.log.error_count() < SUGGESTIONS
             && (!self.module.is_large() || self.shared.first_errors.contains(&at))
     }
@@ -445,184 +419,5 @@ impl Reader<'_> {
             family.keywords().map(|keyword| keyword.keyword()),
             "give its number instead",
         )
-    }
-}
-
-impl<'a> BodyReader<'a> {
-    fn block_name(&self, id: usize) -> String {
-        let name = self.draft.blocks[id].name;
-        match name.read(&self.draft.names) {
-            Some((text, _)) => crate::text::print::local_name(&text[..text.len().min(200)]),
-            None => format!("%{}", name.source_number().unwrap_or(0)),
-        }
-    }
-
-    /// The last block ends at `end` without a terminator. `next` is the label there.
-    #[cold]
-    pub fn missing_terminator(&self, next: Option<&Key<'_>>, end: usize) -> Diagnostic {
-        let id = self.draft.blocks.len() - 1;
-        let block = self.draft.blocks[id];
-        let name = self.block_name(id);
-        let last = self
-            .draft
-            .instructions
-            .get(block.last as usize)
-            .map_or(block.offset, |last| last.offset) as usize;
-        let help = match next {
-            Some(next) => format!(
-                "blocks never fall through: end {name} with `br label {}`, or with `ret` or `unreachable`",
-                next.spell('%')
-            ),
-            None => format!("end {name} with `ret`, or with `unreachable` if it is never left"),
-        };
-        self.error_in(
-            Code::MissingTerminator,
-            self.token(last),
-            format!("{name} ends without a terminator"),
-            format!("{name} stops after this"),
-        )
-        .label(
-            Site::Source(self.token(end)),
-            if next.is_some() {
-                "the next block starts here"
-            } else {
-                "the function ends here"
-            },
-        )
-        .llvm("Basic Block does not have terminator!")
-        .help(help)
-    }
-
-    #[cold]
-    pub fn number_taken(&self, number: u32, local: Local) -> Diagnostic {
-        let next = self.scope.next_number();
-        let here = self.token(local.start as usize);
-        let error = self.error_in(
-            Code::ValueNumber,
-            here,
-            format!("%{number} is out of order: the next free number is %{next}"),
-            "",
-        );
-        let Some(holder) = self.scope.find_number(number) else {
-            return error
-                .help("numbers may skip, but never go down; renumber, or give the values names");
-        };
-        let place = Site::Source(self.token(holder.start as usize));
-        let hidden_block = self
-            .draft
-            .blocks
-            .get(holder.raw.payload() as usize)
-            .filter(|block| holder.raw.tag() == Tag::Block && !block.labelled);
-        match hidden_block {
-            Some(_) if holder.raw == Raw::new(Tag::Block, 0) => error
-                .note(format!("the entry block has no label, so it took the number %{number}"))
-                .help(format!("start at %{next}, or give the entry block a label such as `entry:`")),
-            Some(_) => error
-                .note(format!("this code follows a terminator, so it starts a nameless block, and that block took the number %{number}"))
-                .help("stop emitting after a terminator, or give the dead code a labelled block of its own"),
-            None if self.byte(holder.start as usize) != b'%' && holder.raw.tag() != Tag::Block => error
-                .label(place, format!("this has a value and no name, so it took %{number}"))
-                .help("every nameless value takes a number, also an unused result; renumber, or give the values names"),
-            None => error.label(place, format!("%{number} is defined here")).help("a value is assigned once: give this one a new number, or a name"),
-        }
-    }
-
-    /// Logs a use whose name is undefined, or is defined with another type.
-    #[cold]
-    pub fn report_use(&mut self, used: &Forward<'a>, found: Option<Local>) {
-        let key = used.mention.key();
-        if !self.reported.insert(key.clone()) {
-            return;
-        }
-        let module = self.module;
-        let name = key.spell('%');
-        let place = self.token(used.start as usize);
-        let wanted = module.ty(used.ty);
-        let Some(local) = found else {
-            let is_like = |local: &Local| (local.ty == Type::LABEL.id) == (wanted == Type::LABEL);
-            let names = self
-                .scope
-                .named()
-                .filter(|entry| is_like(&entry.1))
-                .filter_map(|entry| Some(entry.0.read(&self.draft.names)?.0));
-            let close = self
-                .suggests(place.start)
-                .then(|| nearest(key.text(), names))
-                .flatten();
-            let otherwise = match close {
-                Some(other) => format!("did you mean {}?", crate::text::print::local_name(other)),
-                None if self.directory.globals.contains_key(&key) && !key.text().is_empty() => {
-                    format!("did you mean the global {}?", key.spell('@'))
-                }
-                None if wanted == Type::LABEL => {
-                    format!(
-                        "add the block {name}; a front end must put each block that it makes into the function"
-                    )
-                }
-                None => {
-                    format!(
-                        "define {name} before it is used; a pass must replace a value's uses before it removes it"
-                    )
-                }
-            };
-            let what = if wanted == Type::LABEL {
-                "no block"
-            } else {
-                "no value"
-            };
-            let error = self.error_in(
-                Code::UndefinedName,
-                place,
-                format!("{name} is not defined in this function"),
-                format!("{what} has this name"),
-            );
-            self.log.undefined.push(Undefined {
-                error,
-                name: key.text().into(),
-                otherwise,
-            });
-            return;
-        };
-        let actual = module.ty(local.ty);
-        let describe = |ty| {
-            if ty == Type::LABEL {
-                "a block".into()
-            } else {
-                module.display_type(ty)
-            }
-        };
-        let help = match local.raw.tag() {
-            Tag::Block if !self.draft.blocks[local.raw.payload() as usize].labelled => {
-                format!(
-                    "a block without a label takes a number too, and this one took {name}; use the number of the value"
-                )
-            }
-            _ if actual == Type::LABEL || wanted == Type::LABEL => {
-                "blocks and values share one set of names; use the right one".into()
-            }
-            _ => format!(
-                "{}; or, if {} was meant, write that",
-                typing::conversion_help(module, actual, wanted),
-                describe(actual)
-            ),
-        };
-        let message = format!(
-            "{name} is {}, but is used as {}",
-            describe(actual),
-            describe(wanted)
-        );
-        let error = self.error_in(
-            Code::TypeMismatch,
-            place,
-            message,
-            format!("used as {}", describe(wanted)),
-        );
-        let error = error
-            .label(
-                Site::Source(self.token(local.start as usize)),
-                format!("defined as {}", describe(actual)),
-            )
-            .help(help);
-        self.log.errors.push(error);
     }
 }

@@ -17,7 +17,7 @@ pub(super) struct NodeIndex {
     /// The nodes up to here are numbered 0, 1, 2 and so on, as LLVM numbers all.
     in_sequence: u32,
     others: HashMap<u32, u32>,
-    pub referenced: Vec<AtomicBool>,
+    referenced: Vec<AtomicBool>,
 }
 
 impl NodeIndex {
@@ -39,6 +39,14 @@ impl NodeIndex {
             self.referenced[place as usize].store(true, Ordering::Relaxed);
         }
         Some(MetadataId::parsed(place))
+    }
+
+    /// The nodes that nothing has referred to.
+    pub fn unreferenced(&self) -> impl Iterator<Item = MetadataId> {
+        let places = (0..).zip(&self.referenced);
+        places
+            .filter(|(_, referenced)| !referenced.load(Ordering::Relaxed))
+            .map(|(place, _)| MetadataId::parsed(place))
     }
 
     /// Adds the next node, unless its number is taken by the one returned.
@@ -139,9 +147,26 @@ impl Reader<'_> {
         self.unusual_node()
     }
 
-    /// What follows `!7 =`.
+    /// `!name = !{nodes}`
+    pub fn named_metadata(&mut self) -> Result<(Box<[u8]>, Vec<Metadata>)> {
+        let name = self.metadata_name()?.into();
+        self.expect(b'=')?;
+        self.expect(b'!')?;
+        self.expect(b'{')?;
+        let mut nodes = Vec::new();
+        self.list(b'}', |this| {
+            nodes.push(this.node_handle()?);
+            Ok(())
+        })?;
+        Ok((name, nodes))
+    }
+
+    /// `!7 = node`
     #[inline]
     pub fn node_definition(&mut self) -> Result<NodeData> {
+        self.node_number()?;
+        self.expect(b'=')?;
+
         let distinct = self.eat_word("distinct");
         match self.plain_location(distinct) {
             Some(location) => Ok(location),
@@ -220,7 +245,7 @@ impl Reader<'_> {
             });
             Ok(())
         })?;
-        match self.node_fault(kind, distinct, &entries, seen) {
+        match self.module.node_fault(kind, distinct, &entries) {
             Some((problem, help)) => Err(self
                 .error(
                     Code::InvalidMetadata,
@@ -392,71 +417,6 @@ impl Reader<'_> {
                 return Ok(bits.into());
             }
         }
-    }
-
-    /// What is wrong with a node whose fields are each right, and the cure.
-    fn node_fault(
-        &self,
-        kind: NodeKind,
-        distinct: bool,
-        entries: &[Entry],
-        seen: u32,
-    ) -> Option<(String, &'static str)> {
-        if let Some((_, row)) = kind
-            .rows()
-            .iter()
-            .enumerate()
-            .find(|(rank, row)| row.required && seen >> rank & 1 == 0)
-        {
-            return Some((format!("lacks the field `{}`", row.field), "add it"));
-        }
-        let value = |field| {
-            let rank = kind.rank(field)?;
-            entries
-                .iter()
-                .find(|entry| entry.rank() == rank)
-                .map(|&entry| self.module.unpack(entry))
-        };
-        let has = |field| value(field).is_some();
-        let number = |field| value(field)?.as_int();
-        let is_definition = || {
-            number(Field::SpFlags).map_or(number(Field::IsDefinition) != Some(0), |flags| {
-                flags & 8 != 0
-            })
-        };
-        let (problem, help) = match kind {
-            NodeKind::CompileUnit | NodeKind::AssignId if !distinct => {
-                ("must be distinct", "write `distinct` before it")
-            }
-            NodeKind::Subprogram if !distinct && is_definition() => (
-                "is a definition, and so must be distinct",
-                "write `distinct` before it",
-            ),
-            NodeKind::CompileUnit if has(Field::Language) == has(Field::SourceLanguageName) => (
-                "needs one language",
-                "give either `language` or `sourceLanguageName`",
-            ),
-            NodeKind::File if has(Field::ChecksumKind) != has(Field::Checksum) => (
-                "has half a checksum",
-                "give both `checksumkind` and `checksum`, or neither",
-            ),
-            NodeKind::Enumerator
-                if number(Field::IsUnsigned) == Some(1)
-                    && number(Field::Value).is_some_and(|value| value < 0) =>
-            {
-                (
-                    "is unsigned, but negative",
-                    "change the value, or drop `isUnsigned`",
-                )
-            }
-            NodeKind::GlobalVariable
-                if value(Field::Name) == Some(self.module.metadata_string("").into()) =>
-            {
-                ("has an empty name", "leave `name` out")
-            }
-            _ => return None,
-        };
-        Some((problem.into(), help))
     }
 
     #[cold]

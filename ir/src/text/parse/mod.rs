@@ -12,17 +12,20 @@ mod cursor;
 mod dialect;
 mod directives;
 mod explain;
+mod explain_locals;
 mod globals;
 mod instructions;
-mod link;
 mod metadata;
+mod operands;
+mod phases;
 mod plain;
+mod records;
 mod scope;
 mod split;
 mod types;
 
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
-use crate::model::handle::Raw;
+use crate::model::assembler::BlockAddress;
 use crate::support::hash::HashMap;
 use crate::{Attribute, Attributes, Map, Module, Place, Source, Type};
 use constants::Typed;
@@ -58,15 +61,22 @@ struct Directory<'t> {
     nodes: metadata::NodeIndex,
 }
 
+/// A use of a global whose address space was not yet known, so that its type is still to be checked.
+struct GlobalUse {
+    id: u32,
+    written_type: Type,
+    start: usize,
+}
+
 /// What a reader finds besides the IR.
 #[derive(Default)]
 struct Log {
     errors: Vec<Diagnostic>,
-    undefined: Vec<explain::Undefined>,
+    undefined: Vec<explain_locals::Undefined>,
     clues: dialect::Clues,
-    /// Each global that was used before its address space was known, with the type and place of the use.
-    global_uses: Vec<(u32, Type, usize)>,
-    block_addresses: Vec<(Raw, usize)>,
+
+    global_uses: Vec<GlobalUse>,
+    block_addresses: Vec<BlockAddress>,
 }
 
 impl Log {
@@ -194,14 +204,14 @@ impl Module {
                     .take(explain::SUGGESTIONS)
                     .map(|error| offset_of(&error)),
             );
-            link::read(&source, &split::by_tokens(text), release, &first_errors)
+            phases::read(&source, &split::by_tokens(text), release, &first_errors)
         };
         let locate = |all: Vec<Diagnostic>| {
             all.into_iter()
                 .map(|diagnostic| diagnostic.locate_in(&source))
                 .collect()
         };
-        match link::read(&source, &split::by_lines(text), release, &[]).or_else(again) {
+        match phases::read(&source, &split::by_lines(text), release, &[]).or_else(again) {
             Ok((module, warnings)) => Ok((module, locate(warnings))),
             Err(errors) => Err(locate(errors)),
         }

@@ -1,7 +1,12 @@
-//! The commonest instructions, exactly as compilers print them. They are nine lines in ten, apart from calls.
+//! A fast path for the commonest instructions, exactly as compilers print them. They are nine lines in
+//! ten, apart from calls.
 //!
-//! This is a short cut past [`instructions`](super::instructions), which remains the grammar. It reports no errors and
-//! leaves no trace unless a whole instruction matches: whatever is unusual or wrong is left to the general path.
+//! [`instructions`](super::instructions) remains the grammar. This path reports no errors and leaves no
+//! trace unless a whole instruction matches: whatever is unusual or wrong is read again by the grammar.
+//! The fuzzer holds the two to the same result.
+//!
+//! Every function here returns `None` for "not the plain form". All are inlined by force, so that the
+//! position in the line stays in registers.
 
 use super::body::BodyReader;
 use super::cursor::{Key, name_end};
@@ -10,7 +15,22 @@ use crate::model::handle::Raw;
 use crate::support::scan::{self, Class};
 use crate::{Flags, Opcode, Predicate, Type};
 
-/// A place in a line, kept apart from the reader so that it can stay in registers.
+impl BodyReader<'_> {
+    /// Reads the instruction that is next, if it has one of the plain forms.
+    #[inline(always)]
+    pub fn plain_instruction(&mut self) -> Option<Header> {
+        let forward_count = self.assembler.forwards().len();
+        let rest = self.rest();
+        let header = Line { reader: self, rest }.instruction();
+        if header.is_none() {
+            self.assembler.truncate_operands(0);
+            self.assembler.truncate_forwards(forward_count);
+        }
+        header
+    }
+}
+
+/// The unread part of a line. The reader's own position moves only when the line has matched.
 struct Line<'r, 'a> {
     reader: &'r mut BodyReader<'a>,
     rest: &'a [u8],
@@ -18,44 +38,192 @@ struct Line<'r, 'a> {
 
 impl Line<'_, '_> {
     #[inline(always)]
-    fn take<const N: usize>(&mut self, text: &[u8; N]) -> Option<()> {
-        self.rest = self
-            .rest
-            .split_first_chunk()
-            .filter(|(next, _)| *next == text)?
-            .1;
-        Some(())
+    fn instruction(&mut self) -> Option<Header> {
+        let header = if self.eat(b"load ") {
+            self.load()?
+        } else if self.eat(b"store ") {
+            self.store()?
+        } else if self.eat(b"br ") {
+            self.branch()?
+        } else if self.eat(b"getelementptr ") {
+            self.get_element_ptr()?
+        } else if self.eat(b"alloca ") {
+            self.alloca()?
+        } else if self.eat(b"call ") {
+            return None;
+        } else {
+            self.computation()?
+        };
+        self.reader.at = self.next_token(header.opcode)?;
+        Some(header)
     }
 
+    /// `i32, ptr %p, align 4`
     #[inline(always)]
-    fn skip(&mut self, length: usize) -> Option<()> {
-        self.rest = self.rest.get(length..)?;
-        Some(())
+    fn load(&mut self) -> Option<Header> {
+        let ty = self.scalar_type()?;
+        self.pointer_operand()?;
+        self.aligned(Header::new(Opcode::Load, ty))
     }
 
+    /// `i32 %x, ptr %p, align 4`
     #[inline(always)]
-    fn at(&self) -> usize {
-        self.reader.text.len() - self.rest.len()
+    fn store(&mut self) -> Option<Header> {
+        self.typed_operand()?;
+        self.pointer_operand()?;
+        self.aligned(Header::new(Opcode::Store, Type::VOID))
     }
 
-    /// A word and the space after it.
+    /// `label %a` or `i1 %c, label %a, label %b`
     #[inline(always)]
-    fn keyword<T>(&mut self, find: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
-        let (word, rest) = self.rest.split_at_checked(name_end(self.rest, 0))?;
-        let found = find(word)?;
-        let rest = rest.strip_prefix(b" ")?;
-        self.rest = rest;
-        Some(found)
+    fn branch(&mut self) -> Option<Header> {
+        if self.eat(b"i1 %") {
+            self.local(Type::I1)?;
+            self.expect(b", label %")?;
+            self.target()?;
+            self.expect(b", ")?;
+        }
+        self.expect(b"label %")?;
+        self.target()?;
+        Some(Header::new(Opcode::Br, Type::VOID))
     }
 
+    /// `inbounds nuw %struct.s, ptr %p, i32 0, i32 1`
     #[inline(always)]
-    fn flag<const N: usize>(&mut self, word: &[u8; N], flag: Flags) -> Flags {
-        self.take(word).map_or(Flags::NONE, |()| flag)
+    fn get_element_ptr(&mut self) -> Option<Header> {
+        let start = self.offset();
+        let mut header = Header::new(Opcode::GetElementPtr, Type::PTR);
+        header.flags = self.flag(b"inbounds ", Flags::IN_BOUNDS) | self.flag(b"nuw ", Flags::NUW);
+        header.detail = self.stored_type()?.id.0;
+        self.pointer_operand()?;
+        while self.rest.starts_with(b", i") {
+            self.skip(", ".len())?;
+            self.typed_operand()?;
+        }
+        self.reader.note_flags(header.opcode, header.flags, start);
+        Some(header)
     }
 
-    /// The caller takes what follows, and so finds out if the type was only the start of another.
+    /// `i32, align 4`
     #[inline(always)]
-    fn ty(&mut self) -> Option<Type> {
+    fn alloca(&mut self) -> Option<Header> {
+        let mut header = Header::new(Opcode::Alloca, Type::PTR);
+        header.detail = self.stored_type()?.id.0;
+        let count = Raw::small(Type::I32, 1)?;
+        self.reader.assembler.push_operand(count);
+        self.aligned(header)
+    }
+
+    /// Arithmetic, a comparison or a cast, from its opcode on.
+    #[inline(always)]
+    fn computation(&mut self) -> Option<Header> {
+        let opcode = self.keyword(|word| Opcode::from_keyword(word))?;
+        let mut header = Header::new(opcode, Type::I1);
+        match opcode {
+            Opcode::ICmp => {
+                header.variant = self.keyword(|word| Predicate::from_keyword(word))? as u8
+            }
+            Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl => {
+                header.flags = self.flag(b"nuw ", Flags::NUW) | self.flag(b"nsw ", Flags::NSW);
+            }
+            _ if opcode.is_binary() || opcode.is_cast() => {}
+            _ => return None,
+        }
+        let ty = self.typed_operand()?;
+        if opcode.is_cast() {
+            self.expect(b" to ")?;
+            header.ty = self.scalar_type()?.id;
+            return Some(header);
+        }
+        self.expect(b",")?;
+        self.operand(ty)?;
+        if opcode != Opcode::ICmp {
+            header.ty = ty.id;
+        }
+        Some(header)
+    }
+
+    /// Where the next token starts, provided that it cannot be more of this instruction.
+    #[inline(always)]
+    fn next_token(&self, opcode: Opcode) -> Option<usize> {
+        match self.rest {
+            [b'\n', b' ', b' ', b'%' | b'b'..=b'z', ..] => Some(self.offset() + "\n  ".len()),
+            // Attached metadata is the caller's to read.
+            [b',', b' ', b'!', ..] => Some(self.offset()),
+            [b'\n' | b'\r', ..] => {
+                // A later line might go on with the instruction, or with its last type: `*`, a list of
+                // parameters, or `addrspace`.
+                let next = self.reader.past_line(self.offset());
+                let may_go_on = matches!(self.reader.byte(next), b',' | b'*' | b'(' | b'a');
+                (opcode == Opcode::Br || !may_go_on).then_some(next)
+            }
+            _ => None,
+        }
+    }
+
+    /// `, align N`, for up to eight bytes.
+    #[inline(always)]
+    fn aligned(&mut self, mut header: Header) -> Option<Header> {
+        self.expect(b", align ")?;
+        let [digit @ (b'1' | b'2' | b'4' | b'8'), ..] = *self.rest else {
+            return None;
+        };
+        header.set_align(Some((digit - b'0').into()));
+        self.skip(1)?;
+        Some(header)
+    }
+
+    /// `, ptr %p`
+    #[inline(always)]
+    fn pointer_operand(&mut self) -> Option<()> {
+        self.expect(b", ptr %")?;
+        self.local(Type::PTR)
+    }
+
+    /// `i32 %x` or `i32 7`. Returns the type.
+    #[inline(always)]
+    fn typed_operand(&mut self) -> Option<Type> {
+        let ty = self.scalar_type()?;
+        self.operand(ty)?;
+        Some(ty)
+    }
+
+    /// A space, and a local value or a small number.
+    #[inline(always)]
+    fn operand(&mut self, ty: Type) -> Option<()> {
+        if self.eat(b" %") {
+            return self.local(ty);
+        }
+        self.expect(b" ")?;
+        let (number, length) = scan::small_number(self.rest, 0)?;
+        self.reader
+            .assembler
+            .push_operand(Raw::small(ty, number.into())?);
+        self.skip(length)
+    }
+
+    /// What follows a `%`, if that is defined already.
+    #[inline(always)]
+    fn local(&mut self, ty: Type) -> Option<()> {
+        let (value, length) = self.reader.defined_value(self.rest, ty)?;
+        self.reader.assembler.push_operand(value);
+        self.skip(length)
+    }
+
+    /// What follows `label %`.
+    #[inline(always)]
+    fn target(&mut self) -> Option<()> {
+        let name_start = self.offset();
+        let (name, end) = self.reader.local_name_at(name_start).ok()?;
+        let target = self.reader.defer(name, Type::LABEL, name_start - 1);
+        self.reader.assembler.push_operand(target);
+        self.skip(end - name_start)
+    }
+
+    /// One of the commonest types. The caller matches what follows, and so finds out if this was only
+    /// the start of another type, as `i32` is of `i320`.
+    #[inline(always)]
+    fn scalar_type(&mut self) -> Option<Type> {
         let (ty, length) = match self.rest.first_chunk()? {
             b"ptr" => (Type::PTR, 3),
             b"i32" => (Type::I32, 3),
@@ -64,192 +232,67 @@ impl Line<'_, '_> {
             [b'i', b'8', _] => (Type::I8, 2),
             _ => return None,
         };
-        self.skip(length).map(|()| ty)
+        self.skip(length)?;
+        Some(ty)
     }
 
-    /// As [`ty`](Self::ty), or a named one.
+    /// A [`scalar_type`](Self::scalar_type), or a named one.
     #[inline(always)]
     fn stored_type(&mut self) -> Option<Type> {
-        let (name, end) = match self.rest {
+        let (name, length) = match self.rest {
             [b'%', b'a'..=b'z', ..] => {
                 let end = name_end(self.rest, 1);
                 (&self.rest[1..end], end)
             }
             [b'%', b'"', ..] => {
                 let end = Class::Printable.end(self.rest, 2);
-                (self.rest.get(end) == Some(&b'"')).then(|| (&self.rest[2..end], end + 1))?
+                if self.rest.get(end) != Some(&b'"') {
+                    return None;
+                }
+                (&self.rest[2..end], end + 1)
             }
-            _ => return self.ty(),
+            _ => return self.scalar_type(),
         };
-        let ty = (*self.reader.directory.types.get(&Key::Text(name.into()))?)?;
-        self.skip(end).map(|()| ty)
+        let ty = *self.reader.directory.types.get(&Key::Text(name.into()))?;
+        self.skip(length)?;
+        ty
     }
 
-    /// What follows a `%`, if that is defined already.
+    /// A word and the space after it.
     #[inline(always)]
-    fn local(&mut self, ty: Type) -> Option<()> {
-        let (raw, length) = self.reader.known(self.rest, ty)?;
-        self.reader.draft.operands.push(raw);
-        self.skip(length)
+    fn keyword<T>(&mut self, find: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+        let (word, rest) = self.rest.split_at_checked(name_end(self.rest, 0))?;
+        let found = find(word)?;
+        self.rest = rest.strip_prefix(b" ")?;
+        Some(found)
     }
 
-    /// A space, and a local value or a small number.
     #[inline(always)]
-    fn operand(&mut self, ty: Type) -> Option<()> {
-        if self.take(b" %").is_some() {
-            return self.local(ty);
-        }
-        let number = self.take(b" ").and_then(|()| self.number())?;
-        self.reader
-            .draft
-            .operands
-            .push(Raw::small(ty, number.into())?);
+    fn flag<const N: usize>(&mut self, word: &[u8; N], flag: Flags) -> Flags {
+        if self.eat(word) { flag } else { Flags::NONE }
+    }
+
+    /// Takes these bytes if they are next.
+    #[inline(always)]
+    fn eat<const N: usize>(&mut self, text: &[u8; N]) -> bool {
+        self.expect(text).is_some()
+    }
+
+    #[inline(always)]
+    fn expect<const N: usize>(&mut self, text: &[u8; N]) -> Option<()> {
+        let (next, rest) = self.rest.split_first_chunk()?;
+        (next == text).then(|| self.rest = rest)
+    }
+
+    #[inline(always)]
+    fn skip(&mut self, length: usize) -> Option<()> {
+        self.rest = self.rest.get(length..)?;
         Some(())
     }
 
+    /// How far into the source the line has been read.
     #[inline(always)]
-    fn typed(&mut self) -> Option<Type> {
-        let ty = self.ty()?;
-        self.operand(ty)?;
-        Some(ty)
-    }
-
-    #[inline(always)]
-    fn number(&mut self) -> Option<u32> {
-        let (number, count @ 1..8) = scan::digits(self.rest, 0) else {
-            return None;
-        };
-        self.skip(count).map(|()| number)
-    }
-
-    /// What follows `label %`.
-    #[inline(always)]
-    fn target(&mut self) -> Option<()> {
-        let start = self.at() - 1;
-        let (mention, end) = self.reader.mention_at(start + 1).ok()?;
-        self.skip(end - self.at())?;
-        let target = self.reader.defer(mention, Type::LABEL, start);
-        self.reader.draft.operands.push(target);
-        Some(())
-    }
-
-    #[inline(always)]
-    fn aligned(&mut self, mut header: Header) -> Option<Header> {
-        self.take(b", align ")?;
-        let [digit @ (b'1' | b'2' | b'4' | b'8'), ..] = *self.rest else {
-            return None;
-        };
-        header.set_align(Some((digit - b'0').into()));
-        self.skip(1).map(|()| header)
-    }
-
-    #[inline(always)]
-    fn gep(&mut self) -> Option<Header> {
-        let start = self.at();
-        let flags = self.flag(b"inbounds ", Flags::IN_BOUNDS) | self.flag(b"nuw ", Flags::NUW);
-        let source = self.stored_type()?;
-        self.take(b", ptr %").and_then(|()| self.local(Type::PTR))?;
-        while let [b',', b' ', b'i', ..] = self.rest {
-            self.skip(2).and_then(|()| self.typed())?;
-        }
-        if !flags.is_empty() {
-            self.reader.note_flags(Opcode::GetElementPtr, flags, start);
-        }
-        Some(Header {
-            flags,
-            detail: source.id.0,
-            ..Header::new(Opcode::GetElementPtr, Type::PTR)
-        })
-    }
-
-    /// Arithmetic, a comparison or a cast.
-    #[inline(always)]
-    fn computation(&mut self) -> Option<Header> {
-        let mut header = Header::new(self.keyword(|word| Opcode::from_keyword(word))?, Type::I1);
-        match header.opcode {
-            Opcode::ICmp => {
-                header.variant = self.keyword(|word| Predicate::from_keyword(word))? as u8
-            }
-            Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl => {
-                header.flags = self.flag(b"nuw ", Flags::NUW) | self.flag(b"nsw ", Flags::NSW);
-            }
-            opcode if opcode.is_binary() || opcode.is_cast() => {}
-            _ => return None,
-        }
-        let ty = self.typed()?;
-        if header.opcode.is_cast() {
-            header.ty = self.take(b" to ").and_then(|()| self.ty())?.id;
-        } else {
-            self.take(b",").and_then(|()| self.operand(ty))?;
-            header.ty = if header.opcode == Opcode::ICmp {
-                header.ty
-            } else {
-                ty.id
-            };
-        }
-        Some(header)
-    }
-
-    #[inline(always)]
-    fn instruction(&mut self) -> Option<Header> {
-        let header = if self.take(b"load ").is_some() {
-            let ty = self.ty()?;
-            self.take(b", ptr %").and_then(|()| self.local(Type::PTR))?;
-            self.aligned(Header::new(Opcode::Load, ty))?
-        } else if self.take(b"store ").is_some() {
-            self.typed()
-                .and_then(|_| self.take(b", ptr %"))
-                .and_then(|()| self.local(Type::PTR))?;
-            self.aligned(Header::new(Opcode::Store, Type::VOID))?
-        } else if self.take(b"br ").is_some() {
-            if self.take(b"i1 %").is_some() {
-                self.local(Type::I1)
-                    .and_then(|()| self.take(b", label %"))?;
-                self.target().and_then(|()| self.take(b", "))?;
-            }
-            self.take(b"label %").and_then(|()| self.target())?;
-            Header::new(Opcode::Br, Type::VOID)
-        } else if self.take(b"getelementptr ").is_some() {
-            self.gep()?
-        } else if self.take(b"alloca ").is_some() {
-            let detail = self.stored_type()?.id.0;
-            self.reader.draft.operands.push(Raw::small(Type::I32, 1)?);
-            self.aligned(Header {
-                detail,
-                ..Header::new(Opcode::Alloca, Type::PTR)
-            })?
-        } else if self.take(b"call ").is_none() {
-            self.computation()?
-        } else {
-            return None;
-        };
-        self.reader.at = match self.rest {
-            [b'\n', b' ', b' ', b'%' | b'b'..=b'z', ..] => self.at() + 3,
-            [b',', b' ', b'!', ..] => self.at(),
-            [b'\n' | b'\r', ..] => {
-                // The next line might go on with the instruction, or with a type as `addrspace` does.
-                let next = self.reader.past_line(self.at());
-                (header.opcode == Opcode::Br
-                    || !matches!(self.reader.byte(next), b',' | b'*' | b'(' | b'a'))
-                .then_some(next)?
-            }
-            _ => return None,
-        };
-        Some(header)
-    }
-}
-
-impl BodyReader<'_> {
-    #[inline(always)]
-    pub fn plain_instruction(&mut self) -> Option<Header> {
-        let operands = self.draft.operands.len();
-        let forwards = self.forwards.len();
-        let rest = self.rest();
-        let header = Line { reader: self, rest }.instruction();
-        if header.is_none() {
-            self.draft.operands.truncate(operands);
-            self.forwards.truncate(forwards);
-        }
-        header
+    fn offset(&self) -> usize {
+        self.reader.text.len() - self.rest.len()
     }
 }

@@ -34,6 +34,12 @@ pub(super) struct Piece {
     pub end: u32,
 }
 
+impl Piece {
+    pub fn is_global(&self) -> bool {
+        matches!(self.kind, Kind::Variable | Kind::Function)
+    }
+}
+
 /// What a definition that starts with the token at `at` would be.
 #[inline]
 fn kind_at(text: &[u8], at: usize) -> Option<Kind> {

@@ -1,0 +1,323 @@
+//! Putting a module together from what a reader finds. The text parser and the bitcode reader share
+//! this, and with it the two things that cannot be settled where they are read.
+//!
+//! A **forward reference** is a use that comes before its definition, as in a loop:
+//!
+//! ```llvm
+//!   %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+//!   %next = add i32 %i, 1
+//! ```
+//!
+//! The operand is stored as a placeholder, which [`BodyAssembler::resolve_forwards`] replaces at the
+//! end of the body.
+//!
+//! A **`blockaddress`** names a block of a body that may be read later, or by another thread. The
+//! constant is made at once, and [`Module::bind_block_addresses`] ties it to its block when all bodies
+//! are there.
+//!
+//! The editor is not used here: it checks and records each change, and refuses invalid IR, which must
+//! reach the verifier to be explained.
+
+use crate::model::constant::{ConstantData, WrittenName};
+use crate::model::function::{
+    ArgumentData, Attachments, BlockData, Body, Draft, Header, InstData, NONE, Name,
+};
+use crate::model::handle::{Raw, Tag};
+use crate::model::types::TypeId;
+use crate::support::hash::HashMap;
+use crate::support::intern::lock;
+use crate::{Global, Module, Type, TypeKind, Value};
+
+/// A placeholder is an instruction with this bit in its index, which no real one has.
+const PLACEHOLDER: u32 = 1 << 28;
+
+/// Adds items to a table of a [`Draft`], and returns the index of the first.
+#[inline]
+pub(crate) fn append<T: Copy>(table: &mut Vec<T>, items: &[T]) -> u32 {
+    let first = table.len() as u32;
+    table.extend_from_slice(items);
+    first
+}
+
+/// A use that came before its definition. `K` is how the format names a value.
+pub(crate) struct Forward<K> {
+    pub key: K,
+    /// The type that the use expects.
+    pub ty: TypeId,
+}
+
+/// One body under construction. A reader keeps one for each thread, and reuses its tables.
+pub(crate) struct BodyAssembler<K> {
+    pub draft: Draft,
+    forwards: Vec<Forward<K>>,
+    /// Where the operands of the instruction being read start. Those before are complete.
+    first_open_operand: usize,
+}
+
+impl<K> Default for BodyAssembler<K> {
+    fn default() -> Self {
+        Self {
+            draft: Draft::default(),
+            forwards: Vec::new(),
+            first_open_operand: 0,
+        }
+    }
+}
+
+impl<K> BodyAssembler<K> {
+    /// Starts on another body.
+    pub fn clear(&mut self) {
+        self.draft.clear();
+        self.forwards.clear();
+        self.first_open_operand = 0;
+    }
+
+    pub fn add_argument(&mut self, ty: Type, name: Name) {
+        self.draft.arguments.push(ArgumentData { ty: ty.id, name });
+    }
+
+    /// The value that the next argument will be.
+    pub fn next_argument(&self) -> Raw {
+        Raw::new(Tag::Argument, self.draft.arguments.len() as u32)
+    }
+
+    /// The value that the next block will be.
+    pub fn next_block(&self) -> Raw {
+        Raw::new(Tag::Block, self.draft.blocks.len() as u32)
+    }
+
+    /// The value that the next instruction will be.
+    #[inline]
+    pub fn next_instruction(&self) -> Raw {
+        Raw::new(Tag::Inst, self.draft.instructions.len() as u32)
+    }
+
+    /// Appends an empty block, which receives the instructions from now on.
+    #[inline]
+    pub fn add_block(&mut self, mut block: BlockData) {
+        let id = self.draft.blocks.len() as u32;
+        if let Some(previous) = self.draft.blocks.last_mut() {
+            previous.next = id;
+            block.previous = id - 1;
+        }
+        self.draft.blocks.push(block);
+    }
+
+    /// Adds an operand to the instruction being read.
+    #[inline]
+    pub fn push_operand(&mut self, operand: Raw) {
+        self.draft.operands.push(operand);
+    }
+
+    /// The operands that the instruction being read has so far.
+    #[inline]
+    pub fn operands(&mut self) -> &mut [Raw] {
+        &mut self.draft.operands[self.first_open_operand..]
+    }
+
+    /// Keeps only the first `count` operands of the instruction being read.
+    #[inline]
+    pub fn truncate_operands(&mut self, count: usize) {
+        self.draft
+            .operands
+            .truncate(self.first_open_operand + count);
+    }
+
+    /// Ends the instruction or debug record being read, and appends it to the last block. `offset` is
+    /// where it starts in the source text, if there is one.
+    #[inline]
+    pub fn add_instruction(
+        &mut self,
+        header: Header,
+        name: Name,
+        attachments: Attachments,
+        offset: Option<u32>,
+    ) {
+        let draft = &mut self.draft;
+        let id = draft.instructions.len() as u32;
+        let block = draft.blocks.len() - 1;
+        let previous = std::mem::replace(&mut draft.blocks[block].last, id);
+        match draft.instructions.get_mut(previous as usize) {
+            Some(previous) => previous.next = id,
+            None => draft.blocks[block].first = id,
+        }
+        let first_operand = std::mem::replace(&mut self.first_open_operand, draft.operands.len());
+        draft.instructions.push(InstData {
+            header,
+            block: block as u32,
+            previous,
+            next: NONE,
+            name,
+            first_operand: first_operand as u32,
+            operand_count: (draft.operands.len() - first_operand) as u32,
+            attachments,
+            offset: offset.unwrap_or(NONE),
+        });
+    }
+
+    /// Makes the last two rows of the last block change places. No operand may refer to either yet.
+    pub fn swap_last_instructions(&mut self) {
+        if let [.., first, second] = &mut self.draft.instructions[..] {
+            std::mem::swap(first, second);
+            std::mem::swap(&mut first.previous, &mut second.previous);
+            std::mem::swap(&mut first.next, &mut second.next);
+        }
+    }
+
+    /// A placeholder for the value that `key` will turn out to name.
+    #[inline]
+    pub fn forward(&mut self, key: K, ty: Type) -> Raw {
+        let placeholder = Raw::new(Tag::Inst, PLACEHOLDER | self.forwards.len() as u32);
+        self.forwards.push(Forward { key, ty: ty.id });
+        placeholder
+    }
+
+    /// The forward references so far.
+    pub fn forwards(&self) -> &[Forward<K>] {
+        &self.forwards
+    }
+
+    /// Takes back all but the first `count` forward references, whose placeholders were dropped.
+    #[inline]
+    pub fn truncate_forwards(&mut self, count: usize) {
+        self.forwards.truncate(count);
+    }
+
+    /// Replaces each placeholder, among the operands and in `elsewhere`, by its value. `values` has one
+    /// for each of the [`forwards`](Self::forwards).
+    pub fn resolve_forwards<'r>(
+        &'r mut self,
+        values: &[Raw],
+        elsewhere: impl Iterator<Item = &'r mut Raw>,
+    ) {
+        let first_placeholder = Raw::new(Tag::Inst, PLACEHOLDER);
+        for operand in self.draft.operands.iter_mut().chain(elsewhere) {
+            // For any other operand the index is out of range.
+            let index = operand.0 ^ first_placeholder.0;
+            if let Some(&value) = values.get(index as usize) {
+                *operand = value;
+            }
+        }
+    }
+
+    /// The body, in an arena of its own.
+    pub fn finish(&mut self) -> Body {
+        // The tables are about to be copied, and a huge body can use this one's memory for that.
+        if self.is_huge() {
+            self.forwards = Vec::new();
+        }
+        Body::new(&self.draft)
+    }
+
+    /// Whether the body is so large that tables should be freed and not kept for the next.
+    pub fn is_huge(&self) -> bool {
+        const HUGE_INSTRUCTION_COUNT: usize = 1 << 16;
+        self.draft.instructions.len() > HUGE_INSTRUCTION_COUNT
+    }
+}
+
+/// A `blockaddress` that is not yet tied to its block.
+pub(crate) struct BlockAddress {
+    pub constant: Value,
+    pub function: Global,
+    block: WrittenName,
+    /// Where the input mentions it.
+    pub offset: usize,
+}
+
+impl BlockAddress {
+    pub fn new(
+        module: &Module,
+        ty: Type,
+        function: Global,
+        block: WrittenName,
+        offset: usize,
+    ) -> Self {
+        let data = ConstantData::BlockAddress(function, Box::new(block.clone()));
+        Self {
+            constant: module.intern_constant(ty, data),
+            function,
+            block,
+            offset,
+        }
+    }
+}
+
+impl Module {
+    /// Ties each address to its block, and returns those that have none. `name_of` tells how the input
+    /// names a block, given its body and its position there.
+    pub(crate) fn bind_block_addresses(
+        &mut self,
+        addresses: Vec<BlockAddress>,
+        name_of: impl Fn(&Body, u32) -> WrittenName,
+    ) -> Vec<BlockAddress> {
+        let mut blocks_by_function: HashMap<Global, HashMap<WrittenName, u32>> = HashMap::default();
+        let mut unbound = Vec::new();
+        for address in addresses {
+            let Some(body) = self.globals.slot_mut(address.function.id).body.get_mut() else {
+                unbound.push(address);
+                continue;
+            };
+            let blocks = blocks_by_function
+                .entry(address.function)
+                .or_insert_with(|| {
+                    body.block_rows()
+                        .map(|(id, _)| (name_of(body, id), id))
+                        .collect()
+                });
+            match blocks.get(&address.block) {
+                Some(&block) => _ = body.addresses.insert(address.constant.raw, block),
+                None => unbound.push(address),
+            }
+        }
+        unbound
+    }
+
+    /// A named struct that contains itself, if there is one. Readers give structs their bodies without
+    /// a check, and must rule this out before anything walks the types.
+    pub(crate) fn find_recursive_struct(&self) -> Option<Type> {
+        #[derive(Clone, Copy)]
+        enum State {
+            Unvisited,
+            OnPath,
+            Done,
+        }
+        enum Visit {
+            Enter(Type),
+            Leave(Type),
+        }
+
+        // A depth-first search: a type that is entered while it is on the path closes a cycle.
+        let mut states = vec![State::Unvisited; self.types.len()];
+        let roots = lock(&self.named_structs).order.clone();
+        let mut stack: Vec<Visit> = roots.into_iter().rev().map(Visit::Enter).collect();
+        while let Some(visit) = stack.pop() {
+            let (Visit::Enter(ty) | Visit::Leave(ty)) = visit;
+            let Some(index) = ty.table_index() else {
+                continue;
+            };
+            let state = &mut states[index as usize];
+            match (visit, *state) {
+                (Visit::Leave(_), _) => *state = State::Done,
+                (Visit::Enter(_), State::Done) => {}
+                (Visit::Enter(_), State::OnPath) => {
+                    let path = stack.iter().rev().filter_map(|visit| match *visit {
+                        Visit::Leave(outer) => Some(outer),
+                        Visit::Enter(_) => None,
+                    });
+                    let mut cycle = std::iter::once(ty).chain(path);
+                    return cycle.find(|&member| self.named_struct_data(member).is_some());
+                }
+                (Visit::Enter(_), State::Unvisited) => {
+                    *state = State::OnPath;
+                    stack.push(Visit::Leave(ty));
+                    match self.type_kind(ty) {
+                        TypeKind::Function { .. } => {}
+                        kind => stack.extend(kind.parts().map(Visit::Enter)),
+                    }
+                }
+            }
+        }
+        None
+    }
+}
