@@ -12,9 +12,9 @@ use irpipe_ir::{Diagnostic, Label, Module, Set, Severity, Source};
 use irpipe_passes::{Blame, Failure, Fault, Options, Pipeline};
 
 use crate::DiagnosticFormat;
-use crate::diff::{Listing, excerpt, rows};
+use crate::diff::{Change, Listing, Row, excerpt, rows};
 use crate::reduce::reduce_around;
-use crate::render::{Message, first_messages, messages};
+use crate::render::{Message, first_messages, messages, with_others};
 
 /// A pass's failure with all that is needed to mend the pass: the IR before and after it, their difference, and a small
 /// module that fails in the same way.
@@ -93,100 +93,101 @@ impl Postmortem {
         let (before, _) = Module::parse(source, Some(input.release())).ok()?;
         let pass = pipeline.select(|step| step.position() == blame.position());
 
-        let (mut failure, mut after, mut recurs) =
-            (failure.clone(), failure.output().cloned(), true);
-        // Waiting for a second time-out would tell nothing new.
-        if blame.fault() != Fault::TimedOut {
-            let mut module = before.clone();
-            let again = pass.run_with(&mut module, options, &[]).into_result().err();
-            match again.filter(|again| is_alike(&failure, again)) {
-                Some(again) => {
-                    let left = || {
-                        (blame.fault() != Fault::Crashed)
-                            .then(|| Source::new("after.ll", module.to_string()))
-                    };
-                    after = again.output().cloned().or_else(left);
-                    failure = Failure::new(Some(blame.clone()), again.diagnostics().to_vec());
-                }
-                None => recurs = false,
-            }
-        }
-        let options = options.clone();
-        let diff = String::new();
-        let postmortem = Self {
-            failure,
+        let mut postmortem = Self {
+            failure: failure.clone(),
             blame,
             pass,
-            options,
+            options: options.clone(),
             input_name,
             before,
-            after,
-            diff,
-            recurs,
+            after: failure.output().cloned(),
+            diff: String::new(),
+            recurs: true,
         };
-        Some(Self {
-            diff: postmortem.describe_changes().unwrap_or_default(),
-            ..postmortem
-        })
+        // Waiting for a second time-out would tell nothing new.
+        if postmortem.blame.fault() != Fault::TimedOut {
+            postmortem.replay();
+        }
+        postmortem.diff = postmortem.describe_changes().unwrap_or_default();
+        Some(postmortem)
+    }
+
+    /// Runs the faulty pass alone, and takes over the diagnostics and the output of that run if it fails alike.
+    fn replay(&mut self) {
+        let mut module = self.before.clone();
+        let report = self.pass.run_with(&mut module, &self.options, &[]);
+        let Some(again) = report
+            .failure()
+            .filter(|again| is_alike(&self.failure, again))
+        else {
+            self.recurs = false;
+            return;
+        };
+        self.after = match again.output() {
+            Some(output) => Some(output.clone()),
+            None if self.blame.fault() == Fault::Crashed => None,
+            None => Some(Source::new("after.ll", module.to_string())),
+        };
+        self.failure = Failure::new(Some(self.blame.clone()), again.diagnostics().to_vec());
     }
 
     /// The blamed function's changes or, if it has none, those of the first few globals that have.
     fn describe_changes(&self) -> Option<String> {
         const MOST_GLOBALS: usize = 3;
-        let texts = [self.before.source()?, self.after.as_ref()?]
-            .map(|source| String::from_utf8_lossy(source.text()));
-        let before = Listing::new(&texts[0]);
-        let after = Listing::new(&texts[1]);
-        let quoted = self
-            .failure
+        let before = String::from_utf8_lossy(self.before.source()?.text());
+        let after = String::from_utf8_lossy(self.after.as_ref()?.text());
+        let before = Listing::new(&before);
+        let after = Listing::new(&after);
+        let describe =
+            |name: &str| self.describe_global(name, &rows(&before.lines(name), &after.lines(name)));
+        if let Some(changes) = self.blame.function().and_then(describe) {
+            return Some(changes);
+        }
+        let names: Set<&str> = before
+            .globals
+            .keys()
+            .chain(after.globals.keys())
+            .copied()
+            .collect();
+        let changed = names
+            .into_iter()
+            .filter(|name| before.globals.get(name) != after.globals.get(name));
+        let descriptions: Vec<_> = changed.filter_map(describe).take(MOST_GLOBALS).collect();
+        Some(descriptions.join("\n"))
+    }
+
+    /// A heading and an excerpt of the diff of one global, unless nothing in it has changed.
+    fn describe_global(&self, name: &str, rows: &[Row]) -> Option<String> {
+        if !rows.iter().any(Row::is_changed) {
+            return None;
+        }
+        let focus = if self.blame.function() == Some(name) {
+            self.row_of_fault(rows)
+        } else {
+            None
+        };
+        Some(format!(
+            "{name}, before and after `{}`:\n{}",
+            self.blame.pass(),
+            excerpt(rows, focus)
+        ))
+    }
+
+    /// The row with the line that the first diagnostic points at.
+    fn row_of_fault(&self, rows: &[Row]) -> Option<usize> {
+        // A message spells attachments in its own way, so they are left out of the comparison.
+        fn code(line: &str) -> &str {
+            line.split_once(", !").map_or(line, |(code, _)| code).trim()
+        }
+        let (quoted, _) = self
             .diagnostics()
-            .first()
-            .and_then(|fault| fault.labels().first()?.span());
-        let quoted = quoted.map(|span| span.excerpt().0);
-        // A message spells attributes and metadata in its own way.
-        let code = |line: &'_ str| {
-            line.split(", !")
-                .next()
-                .unwrap_or_default()
-                .trim()
-                .to_owned()
-        };
-        let describe = |name: &str| {
-            let rows = rows(&before.lines(name), &after.lines(name));
-            let quoted = quoted
-                .as_deref()
-                .filter(|_| Some(name) == self.blame.function())
-                .map(code);
-            let focus = rows
-                .iter()
-                .position(|(sign, line)| *sign != '-' && Some(code(line)) == quoted);
-            let is_changed = rows.iter().any(|(sign, _)| *sign != ' ');
-            is_changed.then(|| {
-                format!(
-                    "{name}, before and after `{}`:\n{}",
-                    self.blame.pass(),
-                    excerpt(&rows, focus)
-                )
-            })
-        };
-        self.blame.function().and_then(describe).or_else(|| {
-            let names: Set<&str> = before
-                .globals
-                .keys()
-                .chain(after.globals.keys())
-                .copied()
-                .collect();
-            let changed = names
-                .into_iter()
-                .filter(|name| before.globals.get(name) != after.globals.get(name));
-            Some(
-                changed
-                    .filter_map(describe)
-                    .take(MOST_GLOBALS)
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            )
-        })
+            .first()?
+            .labels()
+            .first()?
+            .span()?
+            .excerpt();
+        rows.iter()
+            .position(|row| row.change != Change::Removed && code(&row.text) == code(&quoted))
     }
 
     /// The pass at fault.
@@ -222,9 +223,12 @@ impl Postmortem {
     /// A valid module on which the pass alone fails in the same way: the smallest found when `budget` has passed.
     pub fn reduce(&self, budget: Duration) -> Module {
         let start = Instant::now();
-        self.reduce_with(|candidate| match start.elapsed() < budget {
-            true => ControlFlow::Continue(self.fails_on(candidate)),
-            false => ControlFlow::Break(()),
+        self.reduce_with(|candidate| {
+            if start.elapsed() < budget {
+                ControlFlow::Continue(self.fails_on(candidate))
+            } else {
+                ControlFlow::Break(())
+            }
         })
     }
 
@@ -278,37 +282,38 @@ pub(crate) fn failure_messages(failure: &Failure, input: &str) -> Vec<Message> {
         return messages(failure.diagnostics());
     };
     let mut messages = first_messages(failure.diagnostics(), MOST_SHOWN);
-    let all = failure
-        .diagnostics()
-        .iter()
-        .flat_map(|first| std::iter::once(first).chain(first.others()));
-    let spans = all.flat_map(Diagnostic::labels).filter_map(Label::span);
-    let from_plugin = crate::plugin::output_name(blame.pass());
-    for (quote, span) in messages
-        .iter_mut()
-        .flat_map(|message| &mut message.labels)
-        .zip(spans)
-    {
-        // A plugin's output was read back as a whole, where a linked pass's function is printed by itself.
-        if quote.file == from_plugin && span.source().name() == from_plugin {
-            let lines = span.source().text()[..span.range().end].rsplit(|&byte| byte == b'\n');
-            quote.line = lines
-                .take_while(|line| !line.starts_with(b"define "))
-                .count()
-                + 1;
-            quote.printed = true;
-        }
-        if quote.printed {
-            quote.file = format!("{input}, after {}", blame.pass());
-        }
+    name_changed_ir(&mut messages, failure, blame, input);
+    for message in &mut messages {
+        message.notes.dedup();
     }
-    messages
-        .iter_mut()
-        .for_each(|message| message.notes.dedup());
     if let Some(first) = messages.first_mut() {
         first.severity = Severity::Error.to_string();
         first.message = format!("{blame}: {}", first.message);
         first.caller = blame.rust_location().map(String::from);
     }
     messages
+}
+
+/// Gives quotes of IR that the pass has changed a file name like `input.ll, after dce`, linked or loaded.
+fn name_changed_ir(messages: &mut [Message], failure: &Failure, blame: &Blame, input: &str) {
+    let quotes = messages.iter_mut().flat_map(|message| &mut message.labels);
+    let spans = with_others(failure.diagnostics())
+        .flat_map(Diagnostic::labels)
+        .filter_map(Label::span);
+    let plugin_output = crate::plugin::output_name(blame.pass());
+    for (quote, span) in quotes.zip(spans) {
+        // A plugin's output was read back as a whole, where a linked pass's function is printed by itself. So its lines
+        // are counted from the function's first.
+        if quote.file == plugin_output && span.source().name() == plugin_output {
+            let lines_upwards =
+                span.source().text()[..span.range().end].rsplit(|&byte| byte == b'\n');
+            quote.line = 1 + lines_upwards
+                .take_while(|line| !line.starts_with(b"define "))
+                .count();
+            quote.printed = true;
+        }
+        if quote.printed {
+            quote.file = format!("{input}, after {}", blame.pass());
+        }
+    }
 }

@@ -21,7 +21,7 @@
 use irpipe_ir::{Module, Source};
 use irpipe_passes::{Failure, Options, Pipeline, Report};
 
-use crate::diff::align;
+use crate::diff::{Pairing, align};
 use crate::transcript::{Entry, transcript};
 use crate::{DiagnosticFormat, Postmortem};
 
@@ -58,7 +58,7 @@ const INPUT_NAME: &str = "input.ll";
 /// With the report, if the pipeline or the IR is invalid or a pass fails.
 #[track_caller]
 pub fn output(pipeline: &str, ir: &str) -> String {
-    let run = Run::new(pipeline, ir, Options::default());
+    let run = TestRun::new(pipeline, ir, Options::default());
     assert!(run.report.failure().is_none(), "\n{}", run.render());
     run.module.to_string()
 }
@@ -69,23 +69,21 @@ pub fn output(pipeline: &str, ir: &str) -> String {
 /// As [`output`].
 #[track_caller]
 pub fn diff(pipeline: &str, ir: &str) -> String {
-    let texts = [
-        Run::new("", ir, Options::default()).module.to_string(),
-        output(pipeline, ir),
-    ];
-    let [before, after] = texts
-        .each_ref()
-        .map(|text| Vec::from_iter(text.trim_start().lines()));
-    let row = |pair| match pair {
-        (Some(_), Some(new)) => Some((' ', after[new])),
-        (None, Some(new)) => Some(('+', after[new])),
-        (old, None) => Option::map(old, |old: usize| ('-', before[old])),
-    };
-    let rows = align(before.iter(), after.iter())
-        .into_iter()
-        .filter_map(row);
-    rows.map(|(sign, line): (char, &str)| format!("{sign}{line}").trim_end().to_owned() + "\n")
-        .collect()
+    let before = TestRun::new("", ir, Options::default()).module.to_string();
+    let after = output(pipeline, ir);
+    let before: Vec<_> = before.trim_start().lines().collect();
+    let after: Vec<_> = after.trim_start().lines().collect();
+    let mut text = String::new();
+    for pairing in align(before.iter(), after.iter()) {
+        let row = match pairing {
+            Pairing::Kept { new, .. } => format!(" {}", after[new]),
+            Pairing::Added(new) => format!("+{}", after[new]),
+            Pairing::Removed(old) => format!("-{}", before[old]),
+        };
+        text += row.trim_end();
+        text.push('\n');
+    }
+    text
 }
 
 /// What `irpipe` would print to stderr: printed text, warnings, and any fault of the input or of a pass.
@@ -94,7 +92,7 @@ pub fn diff(pipeline: &str, ir: &str) -> String {
 /// If the pipeline is invalid.
 #[track_caller]
 pub fn diagnostics(pipeline: &str, ir: &str) -> String {
-    Run::new(pipeline, ir, Options::default()).render()
+    TestRun::new(pipeline, ir, Options::default()).render()
 }
 
 /// As [`diagnostics`], with `-check-behavior`: the summary of what was tested, after any difference.
@@ -103,7 +101,7 @@ pub fn diagnostics(pipeline: &str, ir: &str) -> String {
 /// If the pipeline is invalid.
 #[track_caller]
 pub fn behavior(pipeline: &str, ir: &str) -> String {
-    Run::new(pipeline, ir, Options::default().check_behavior(Some(0))).render()
+    TestRun::new(pipeline, ir, Options::default().check_behavior(Some(0))).render()
 }
 
 /// The failure of a pass as data, with behaviour checked; none if no pass is at fault.
@@ -112,7 +110,7 @@ pub fn behavior(pipeline: &str, ir: &str) -> String {
 /// If the pipeline or the IR is invalid.
 #[track_caller]
 pub fn postmortem(pipeline: &str, ir: &str) -> Option<Postmortem> {
-    let run = Run::new(pipeline, ir, Options::default().check_behavior(Some(0)));
+    let run = TestRun::new(pipeline, ir, Options::default().check_behavior(Some(0)));
     assert!(
         run.report.failure().is_none() || run.postmortem.is_some(),
         "\n{}",
@@ -121,13 +119,14 @@ pub fn postmortem(pipeline: &str, ir: &str) -> Option<Postmortem> {
     run.postmortem
 }
 
-struct Run {
+/// A pipeline that has run on a piece of IR.
+struct TestRun {
     module: Module,
     report: Report,
     postmortem: Option<Postmortem>,
 }
 
-impl Run {
+impl TestRun {
     #[track_caller]
     fn new(pipeline: &str, ir: &str, options: Options) -> Self {
         let pipeline: Pipeline = match pipeline.parse() {

@@ -1,10 +1,18 @@
 //! Sizes the pool that parsing, passes, verification and printing share.
 
-/// Zero threads means one for each core. The calling thread is one of them, so it works where it would only wait. This
-/// has an effect only before the pool's first use.
-pub(crate) fn configure(threads: usize) -> Result<(), rayon::ThreadPoolBuildError> {
-    rayon::ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .use_current_thread()
-        .build_global()
+use std::error::Error;
+use std::num::NonZero;
+
+use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
+
+/// Starts the pool, unless it runs already. Without a count there is one thread for each core.
+///
+/// The calling thread is one of them, so it works where it would only wait.
+pub(crate) fn start(threads: Option<NonZero<usize>>) -> Result<(), ThreadPoolBuildError> {
+    let builder = ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZero::get));
+    match builder.use_current_thread().build_global() {
+        // Only the system's refusal has a cause. The other errors say that there is a pool.
+        Err(error) if error.source().is_some() => Err(error),
+        _ => Ok(()),
+    }
 }

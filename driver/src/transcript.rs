@@ -19,54 +19,59 @@ pub(crate) fn transcript<'a>(
     input: &str,
     postmortem: Option<&Postmortem>,
 ) -> Vec<Entry<'a>> {
-    let boxed = |message| Entry::Message(Box::new(message));
-    // A flood of warnings is cut short. Text and remarks were asked for, and are not.
+    let mut closing = Vec::new();
+    closing.extend(optnone_note(report));
+    match (postmortem, report.failure()) {
+        (Some(postmortem), _) => closing.extend(postmortem.messages()),
+        (None, Some(failure)) => closing.extend(failure_messages(failure, input)),
+        (None, None) => {}
+    }
+    if let Some(tested) = report.comparison() {
+        let summary = Diagnostic::new(Severity::Note, Code::Behavior, tested.to_string());
+        closing.push(Message::from(&summary));
+    }
+    let mut entries = event_entries(report.events());
+    entries.extend(closing.into_iter().map(Entry::from));
+    entries
+}
+
+impl From<Message> for Entry<'_> {
+    fn from(message: Message) -> Self {
+        Self::Message(Box::new(message))
+    }
+}
+
+/// A flood of warnings is cut short. Text and remarks were asked for, and are not.
+fn event_entries(events: &[Event]) -> Vec<Entry<'_>> {
     let mut entries = Vec::new();
-    for run in report
-        .events()
-        .chunk_by(|first, second| warning(first).is_some() && warning(second).is_some())
+    for group in
+        events.chunk_by(|first, second| warning(first).is_some() && warning(second).is_some())
     {
-        match &run[0] {
+        match &group[0] {
             Event::Text(text) => entries.push(Entry::Text(text)),
-            Event::Diagnostic(remark) if warning(&run[0]).is_none() => {
-                entries.push(boxed(remark.into()))
+            Event::Diagnostic(remark) if remark.severity() == Severity::Note => {
+                entries.push(Message::from(remark).into())
             }
             _ => entries.extend(
-                messages(run.iter().filter_map(warning))
+                messages(group.iter().filter_map(warning))
                     .into_iter()
-                    .map(boxed),
+                    .map(Entry::from),
             ),
         }
     }
-    if let count @ 1.. = report.skipped_functions() {
-        let functions = if count == 1 {
-            "function that is"
-        } else {
-            "functions that are"
-        };
-        let note = format!(
-            "skipped {count} {functions} marked `optnone`, as clang -O0 does; `-ignore-optnone` overrides that"
-        );
-        entries.push(boxed(Message::plain(Severity::Note, note)));
-    }
-    let failure = || {
-        report
-            .failure()
-            .map(|failure| failure_messages(failure, input))
-    };
-    entries.extend(
-        postmortem
-            .map(Postmortem::messages)
-            .or_else(failure)
-            .into_iter()
-            .flatten()
-            .map(boxed),
-    );
-    let summary = report
-        .comparison()
-        .map(|tested| Diagnostic::new(Severity::Note, Code::Behavior, tested.to_string()));
-    entries.extend(summary.iter().map(|summary| boxed(summary.into())));
     entries
+}
+
+fn optnone_note(report: &Report) -> Option<Message> {
+    let functions = match report.skipped_functions() {
+        0 => return None,
+        1 => "1 function that is".into(),
+        count => format!("{count} functions that are"),
+    };
+    let note = format!(
+        "skipped {functions} marked `optnone`, as clang -O0 does; `-ignore-optnone` overrides that"
+    );
+    Some(Message::plain(Severity::Note, note))
 }
 
 fn warning(event: &Event) -> Option<&Diagnostic> {

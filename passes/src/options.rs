@@ -77,6 +77,22 @@ impl Options {
         }
     }
 
+    // These three, which are no part of the API, let the driver send options to a plugin.
+    #[doc(hidden)]
+    pub fn verifies(&self) -> bool {
+        self.verifies
+    }
+
+    #[doc(hidden)]
+    pub fn ignores_optnone(&self) -> bool {
+        self.ignores_optnone
+    }
+
+    #[doc(hidden)]
+    pub fn wanted_remarks(&self) -> &[String] {
+        &self.remarks
+    }
+
     /// Asks for the remarks of the pass with this name.
     #[must_use]
     pub fn remarks_of(mut self, pass: &str) -> Self {

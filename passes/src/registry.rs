@@ -86,6 +86,27 @@ impl PassInfo {
     pub fn is_read_only(&self) -> bool {
         self.read_only
     }
+
+    // These three, which are no part of the API, let the driver send a description from a plugin to its host.
+    #[doc(hidden)]
+    pub fn is_required(&self) -> bool {
+        self.required
+    }
+
+    #[doc(hidden)]
+    pub fn accepts_broken_dominance(&self) -> bool {
+        self.accepts_broken_dominance
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_settings(self, required: bool, accepts_broken_dominance: bool) -> Self {
+        Self {
+            required,
+            accepts_broken_dominance,
+            ..self
+        }
+    }
 }
 
 /// Runs passes that are not linked in, such as those of a loaded plugin. Its `Display` says where they come from.

@@ -127,7 +127,10 @@ impl Failure {
         Self::new(Some(blame), diagnostics)
     }
 
-    pub(crate) fn raised_at(mut self, rust_location: Option<String>) -> Self {
+    /// Sets the line of Rust, for a panic or for a failure that has come from a plugin.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn raised_at(mut self, rust_location: Option<String>) -> Self {
         if let Some(blame) = &mut self.blame {
             blame.rust_location = rust_location.or(blame.rust_location.take());
         }

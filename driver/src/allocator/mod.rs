@@ -1,16 +1,28 @@
 //! The allocator of the `irpipe` binary.
 //!
 //! A run lasts tens of milliseconds and touches each page of its module for the first time, so with the system's
-//! allocator a quarter of it goes on page faults. Huge pages need one fault in place of 512. The allocators that ask for
-//! them are written in C, and irpipe builds with Rust alone.
+//! allocator a quarter of it goes on page faults. Huge pages need one fault in place of 512.
+//!
+//! `mimalloc` 3 asks for huge pages too, and was measured in this place: `-passes=mem2reg` on Lua, SQLite, regex and the
+//! STL, the median of 15 runs on two cores. It took 5 to 11% longer, and its peak memory was 0.42 to 0.55 of `opt`'s,
+//! where this allocator's was 0.33 to 0.46.
+#![allow(unsafe_code, reason = "an allocator deals in raw memory")]
 
 #[cfg(target_os = "linux")]
 mod linux;
 
+use std::alloc::{GlobalAlloc, Layout};
+use std::sync::OnceLock;
+
+#[cfg(target_os = "linux")]
+use linux::HugePages as Backend;
+#[cfg(not(target_os = "linux"))]
+use std::alloc::System as Backend;
+
 /// The allocator that the `irpipe` binary runs on, for a driver of your own to do the same.
 ///
-/// On Linux it takes memory in huge pages, and keeps all but very large blocks until the process ends. Elsewhere it is
-/// the system's.
+/// On Linux it takes memory in huge pages, and gives it back once most of it is free. Elsewhere it is the system's.
+/// Under [`irpipe::main`](crate::main), running out of memory ends the process with one line and status 1.
 ///
 /// ```no_run
 /// #[global_allocator]
@@ -30,22 +42,51 @@ impl Allocator {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
-#[allow(unsafe_code)]
-// SAFETY: every call is passed on as it is.
-unsafe impl std::alloc::GlobalAlloc for Allocator {
-    unsafe fn alloc(&self, layout: std::alloc::Layout) -> *mut u8 {
-        // SAFETY: as above.
-        unsafe { std::alloc::System.alloc(layout) }
+static EXHAUSTION_HANDLER: OnceLock<fn() -> !> = OnceLock::new();
+
+/// Has `handler` end the process when an allocation fails. Stable Rust has no such hook, and aborts.
+pub(crate) fn on_exhaustion(handler: fn() -> !) {
+    _ = EXHAUSTION_HANDLER.set(handler);
+}
+
+#[inline]
+fn checked(block: *mut u8) -> *mut u8 {
+    if block.is_null() {
+        report_exhaustion();
+    }
+    block
+}
+
+#[cold]
+fn report_exhaustion() {
+    if let Some(handler) = EXHAUSTION_HANDLER.get() {
+        handler();
+    }
+}
+
+// SAFETY: every call is passed on as it is, and the handler never unwinds.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are passed on.
+        checked(unsafe { Backend.alloc(layout) })
     }
 
-    unsafe fn dealloc(&self, block: *mut u8, layout: std::alloc::Layout) {
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
-        unsafe { std::alloc::System.dealloc(block, layout) }
+        checked(unsafe { Backend.alloc_zeroed(layout) })
     }
 
-    unsafe fn realloc(&self, block: *mut u8, layout: std::alloc::Layout, size: usize) -> *mut u8 {
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: as above.
-        unsafe { std::alloc::System.realloc(block, layout, size) }
+        unsafe { Backend.dealloc(block, layout) }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: as above.
+        checked(unsafe { Backend.realloc(block, layout, size) })
     }
 }

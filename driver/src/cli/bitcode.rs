@@ -16,7 +16,48 @@ pub(crate) fn disassemble(
     path: &Path,
     release: Option<u32>,
 ) -> Result<Vec<u8>, UsageError> {
-    convert("llvm-dis", release, bitcode, "read the bitcode in", path)
+    const ACTION: &str = "read the bitcode in";
+    // Given several modules, `llvm-dis` writes each to a file of its own, and nothing to its output.
+    if let count @ 2.. = count_modules(bitcode) {
+        return Err(UsageError::cannot(
+            ACTION,
+            path,
+            format!("it holds {count} modules, and irpipe reads one"),
+        )
+        .with_help(
+            "compile with `-fno-split-lto-unit`, or take one out with `llvm-modextract -n 0`",
+        ));
+    }
+    let mut text = convert("llvm-dis", release, bitcode, ACTION, path)?;
+    // A ThinLTO summary is stale after any pass, so it is dropped, as by `opt`. Its entries come last.
+    if let Some(summary) = memchr::memmem::find(&text, b"\n^0 = ") {
+        text.truncate(summary);
+    }
+    Ok(text)
+}
+
+/// Walks the blocks at the top of a bitstream. Each starts with a word that holds its id, and a word with its length.
+fn count_modules(bitcode: &[u8]) -> usize {
+    const MAGIC: u32 = 0xdec0_4342;
+    const WRAPPER_MAGIC: u32 = 0x0b17_c0de;
+    const MODULE_BLOCK: u32 = 8;
+    let word = |at: usize| Some(u32::from_le_bytes(*bitcode.get(at..)?.first_chunk()?));
+    // The third word of Apple's wrapper says where the stream starts.
+    let mut at = if word(0) == Some(WRAPPER_MAGIC) {
+        word(8).unwrap_or(0) as usize
+    } else {
+        0
+    };
+    let mut modules = 0;
+    while let (Some(header), Some(length)) = (word(at), word(at + 4)) {
+        if header == MAGIC {
+            at += 4;
+            continue;
+        }
+        modules += usize::from(header >> 2 & 0xff == MODULE_BLOCK);
+        at += 8 + 4 * length as usize;
+    }
+    modules
 }
 
 pub(crate) fn assemble(text: &[u8], path: &Path, release: u32) -> Result<Vec<u8>, UsageError> {
@@ -38,7 +79,7 @@ fn convert(
         )
     };
     let cause = match with_llvm_tool(tool, release, run) {
-        Some((_, Ok(finished))) if finished.status.is_some_and(|status| status.success()) => {
+        Some((_, Ok(finished))) if finished.succeeded() => {
             return Ok(finished.stdout);
         }
         Some((program, Ok(finished))) => {

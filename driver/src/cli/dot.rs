@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::Write;
 use std::sync::Arc;
 
-use irpipe_ir::{Code, Diagnostic, Function, Module, Op, Result};
+use irpipe_ir::{Block, Code, Diagnostic, Function, Inst, Module, Op, Result};
 use irpipe_passes::{Event, External, Failure, Level, Options, PassInfo, Registry, Report, Step};
 
 use super::output;
@@ -34,41 +34,46 @@ fn graph(f: &Function) -> String {
         "digraph \"{title}\" {{\n  label=\"{title}\";\n  node [shape=box, fontname=Courier];\n"
     );
     for block in f.blocks() {
-        let code = f
-            .instructions_in(block)
-            .map(|inst| format!("  {}\\l", escaped(&f.display_inst(inst))));
         let from = block.index();
-        let name = escaped(&f.display(block)[1..]);
-        text += &format!(
-            "  b{from} [label=\"{name}:\\l{}\"];\n",
-            code.collect::<String>()
-        );
+        text += &format!("  b{from} [label=\"{}\"];\n", node_label(f, block));
         let Some(terminator) = f.terminator(block) else {
             continue;
         };
-        let cases = f.cases(terminator).map(|(case, _)| f.display(case));
-        let mut labels = match f.op(terminator) {
-            Op::CondBr { .. } => &["T", "F"][..],
-            Op::Switch { .. } => &["default"],
-            Op::Invoke { .. } => &["", "unwind"],
-            _ => &[],
-        }
-        .iter()
-        .map(|&label| label.to_owned())
-        .chain(cases);
-        for to in f.targets(terminator) {
-            let label = labels
-                .next()
-                .filter(|label| !label.is_empty())
-                .map(|label| format!(" [label=\"{label}\"]"));
-            text += &format!(
-                "  b{from} -> b{}{};\n",
-                to.index(),
-                label.unwrap_or_default()
-            );
+        let labels = edge_labels(f, terminator);
+        for (edge, to) in f.targets(terminator).enumerate() {
+            text += &format!("  b{from} -> b{}", to.index());
+            if let Some(label) = labels.get(edge).filter(|label| !label.is_empty()) {
+                text += &format!(" [label=\"{label}\"]");
+            }
+            text += ";\n";
         }
     }
     text + "}\n"
+}
+
+/// The name and the code of a block. For Graphviz, `\l` ends a line that is set flush left.
+fn node_label(f: &Function, block: Block) -> String {
+    let mut label = format!("{}:\\l", escaped(&f.display(block)[1..]));
+    for inst in f.instructions_in(block) {
+        label += &format!("  {}\\l", escaped(&f.display_inst(inst)));
+    }
+    label
+}
+
+/// In the order of the terminator's targets.
+fn edge_labels(f: &Function, terminator: Inst) -> Vec<String> {
+    let fixed: &[&str] = match f.op(terminator) {
+        Op::CondBr { .. } => &["T", "F"],
+        Op::Switch { .. } => &["default"],
+        Op::Invoke { .. } => &["", "unwind"],
+        _ => &[],
+    };
+    let cases = f.cases(terminator).map(|(case, _)| f.display(case));
+    fixed
+        .iter()
+        .map(|&label| label.to_owned())
+        .chain(cases)
+        .collect()
 }
 
 impl External for DotCfg {

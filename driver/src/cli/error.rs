@@ -1,25 +1,19 @@
-//! A fault of the command line or its files, which has no place in any IR.
+//! The errors that are the fault of the command line or its files, and not of a pass.
 
 use std::fmt::Display;
 use std::path::Path;
 
 use irpipe_ir::{Diagnostic, Severity};
 
-use crate::render::{DiagnosticFormat, Message};
+use crate::render::{DiagnosticFormat, Message, messages};
 
 /// What went wrong, and what to do about it. It ends the run with status 1.
 #[derive(Debug)]
-pub(crate) struct UsageError {
-    message: String,
-    help: Option<String>,
-}
+pub(crate) struct UsageError(Vec<Message>);
 
 impl UsageError {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            help: None,
-        }
+        Self(vec![Message::plain(Severity::Error, message)])
     }
 
     /// "cannot ACTION `PATH`: CAUSE"
@@ -27,34 +21,39 @@ impl UsageError {
         Self::new(format!("cannot {action} `{}`: {cause}", path.display()))
     }
 
-    pub(crate) fn with_help(self, help: impl Into<String>) -> Self {
-        Self {
-            help: Some(help.into()),
-            ..self
+    /// The faults of an input, with their codes and the lines that they quote.
+    pub(crate) fn invalid_input(faults: &[Diagnostic]) -> Self {
+        Self(messages(faults))
+    }
+
+    pub(crate) fn with_help(mut self, help: impl Into<String>) -> Self {
+        if let Some(first) = self.0.first_mut() {
+            first.help.push(help.into());
         }
+        self
     }
 
     /// Writes it to stderr.
     pub(crate) fn emit(self, format: DiagnosticFormat) {
-        Message {
-            help: Vec::from_iter(self.help),
-            ..Message::plain(Severity::Error, self.message)
+        for message in self.0 {
+            message.emit(format);
         }
-        .emit(format);
     }
 }
 
 impl Display for UsageError {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(&self.message)
+        formatter.write_str(self.0.first().map_or("", |first| &first.message))
     }
 }
 
+/// For an error that has no place in any IR, such as that of a pass that is registered twice.
 impl From<Diagnostic> for UsageError {
     fn from(error: Diagnostic) -> Self {
-        Self {
-            message: error.message().to_owned(),
-            help: error.helps().first().cloned(),
+        let plain = Self::new(error.message());
+        match error.helps().first() {
+            Some(help) => plain.with_help(help),
+            None => plain,
         }
     }
 }

@@ -1,7 +1,8 @@
 //! The folder that a failed pass leaves behind.
 
-use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::ffi::OsString;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,22 +12,26 @@ use irpipe_passes::Fault;
 
 use super::job::Job;
 use super::supervise::{Progress, count_lines, supervise};
-use super::{PASS_AT_FAULT, arguments::shell_command};
+use super::{PASS_AT_FAULT, output, shell};
 use crate::Postmortem;
 use crate::render::Message;
 
-const BUDGET: Duration = Duration::from_secs(5);
-const FILES: [&str; 4] = [BEFORE, AFTER, REDUCED, SCRIPT];
+/// How long a failure is reduced for, unasked.
+const REDUCTION_BUDGET: Duration = Duration::from_secs(5);
+
 const BEFORE: &str = "before.ll";
 const AFTER: &str = "after.ll";
 const REDUCED: &str = "reduced.ll";
 const SCRIPT: &str = "reproduce.sh";
+/// The script is last, since it is what marks the others as irpipe's while they are being removed.
+const FILES: [&str; 4] = [BEFORE, AFTER, REDUCED, SCRIPT];
+
 /// How the script starts, and so how a folder is known to hold irpipe's files.
 const MARK: &str = "#!/bin/sh\n# Written by irpipe, which replaces this file and the .ll files of the same failure.\n";
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "When a pass fails")]
-pub(super) struct FailureFolder {
+pub(super) struct FailureArguments {
     /// Where the IR before and after the pass, a reduced input and the command to reproduce go
     #[arg(long, value_name = "DIR", default_value = "irpipe-failure", value_hint = ValueHint::DirPath)]
     #[arg(overrides_with = "no_failure_dir")]
@@ -37,148 +42,203 @@ pub(super) struct FailureFolder {
     no_failure_dir: bool,
 }
 
+impl FailureArguments {
+    pub(super) fn folder(&self) -> Option<&Path> {
+        (!self.no_failure_dir).then_some(&self.failure_dir)
+    }
+}
+
+/// Writes the folder, reducing for a few seconds, and says so. A folder that cannot be written is only a warning.
+pub(super) fn write_folder(path: &Path, postmortem: &Postmortem, job: &Job) {
+    let Some(before) = postmortem.before().source() else {
+        return;
+    };
+    let say = |outcome: io::Result<Message>| {
+        let message = outcome.unwrap_or_else(|cause| {
+            Message::plain(
+                Severity::Warning,
+                format!("did not write `{}`: {cause}", path.display()),
+            )
+            .with_help("`-failure-dir=DIR` chooses another folder")
+        });
+        message.emit(job.format());
+    };
+
+    // All else is safe on disk before the pass is run on inputs that it has never seen.
+    let flags = job.flags_for(postmortem.blame().pass(), postmortem.before().release());
+    let folder = match FailureFolder::create(path, flags, before, postmortem.after()) {
+        Ok(folder) => folder,
+        Err(cause) => return say(Err(cause)),
+    };
+    if !postmortem.recurs() || postmortem.blame().fault() == Fault::TimedOut {
+        return say(Ok(folder.note(None, BEFORE)));
+    }
+    supervise(
+        before.clone(),
+        REDUCTION_BUDGET,
+        |candidate| postmortem.fails_on(candidate),
+        |test| postmortem.reduce_with(test),
+        |progress| {
+            say(folder.add_reduced(progress));
+            PASS_AT_FAULT
+        },
+    );
+}
+
+/// A folder that this run has to itself.
+struct FailureFolder {
+    path: PathBuf,
+    /// Tells other runs that the folder is taken, until this one ends.
+    _lock: Option<File>,
+    /// The flags that run the faulty pass alone.
+    flags: Vec<OsString>,
+    has_after: bool,
+}
+
 impl FailureFolder {
+    /// Writes the script and the modules from before and after the pass: all of them, or none.
+    fn create(
+        path: &Path,
+        flags: Vec<OsString>,
+        before: &Source,
+        after: Option<&Source>,
+    ) -> io::Result<Self> {
+        let (path, lock) = claim(path)?;
+        let folder = Self {
+            path,
+            _lock: lock,
+            flags,
+            has_after: after.is_some(),
+        };
+        folder.clear()?;
+        let write_all = || {
+            folder.put_script(BEFORE)?;
+            folder.put(BEFORE, before.text())?;
+            after.map_or(Ok(()), |after| folder.put(AFTER, after.text()))
+        };
+        if let Err(cause) = write_all() {
+            _ = folder.clear();
+            return Err(cause);
+        }
+        Ok(folder)
+    }
+
     /// Removes the files of an earlier failure, and refuses to touch any other of those names.
-    fn clear(&self, input: &Path) -> io::Result<()> {
-        fs::create_dir_all(&self.failure_dir)?;
-        let is_ours = fs::read(self.failure_dir.join(SCRIPT))
+    fn clear(&self) -> io::Result<()> {
+        let is_ours = fs::read(self.path.join(SCRIPT))
             .is_ok_and(|script| script.starts_with(MARK.as_bytes()));
-        let input = input.canonicalize().ok();
-        let present = FILES
-            .map(|name| self.failure_dir.join(name))
-            .into_iter()
-            .filter(|path| path.symlink_metadata().is_ok());
-        let present: Vec<PathBuf> = present.collect();
+        let mut present = FILES.map(|name| self.path.join(name)).to_vec();
+        present.retain(|path| path.symlink_metadata().is_ok());
         for path in &present {
-            let obstacle = match () {
-                () if !is_ours => "is not irpipe's",
-                () if input.is_some() && path.canonicalize().ok() == input => {
-                    "is the input of this run"
-                }
-                () => continue,
-            };
-            return Err(io::Error::new(
-                ErrorKind::AlreadyExists,
-                format!("`{}` {obstacle}", path.display()),
-            ));
+            if !is_ours {
+                return Err(io::Error::other(format!(
+                    "`{}` is not irpipe's",
+                    path.display()
+                )));
+            }
+            if output::is_input(path) {
+                return Err(io::Error::other(format!(
+                    "`{}` is the input of this run",
+                    path.display()
+                )));
+            }
         }
         present.iter().try_for_each(fs::remove_file)
     }
 
-    /// A new file, so that a link that was left in its place is never followed.
     fn put(&self, name: &str, text: &[u8]) -> io::Result<()> {
-        let path = self.failure_dir.join(name);
-        _ = fs::remove_file(&path);
-        fs::File::create_new(path)?.write_all(text)
+        output::replace(&self.path.join(name), |file| file.write_all(text))
     }
 
-    /// Writes the script, and returns its command.
-    fn put_script(&self, words: impl Iterator<Item = String>) -> io::Result<String> {
-        let command = shell_command(words);
-        let folder = std::env::current_dir()?;
-        let folder = shell_command([folder.display().to_string()].into_iter());
-        self.put(
-            SCRIPT,
-            format!("{MARK}cd {folder} || exit 1\n{command} \"$@\"\n").as_bytes(),
-        )?;
-        Ok(command)
+    /// Writes the script that runs the pass on one of the folder's modules.
+    fn put_script(&self, input: &str) -> io::Result<()> {
+        let change_folder = shell::script_line(&[std::env::current_dir()?]);
+        let command = shell::script_line(&self.reproduce_command(input));
+        let script = [
+            MARK.as_bytes(),
+            b"cd ",
+            &change_folder,
+            b" || exit 1\n",
+            &command,
+            b" \"$@\"\n",
+        ];
+        self.put(SCRIPT, &script.concat())
     }
 
-    /// Writes the folder, reducing for a few seconds, and says so. A folder that cannot be written is only a warning.
-    pub(super) fn write(&self, postmortem: &Postmortem, job: &Job) {
-        let (true, Some(before)) = (!self.no_failure_dir, postmortem.before().source()) else {
-            return;
-        };
-        let format = job.arguments.diagnostics_format;
-        let folder = self.failure_dir.display();
-        let path = |name| {
-            let path = self.failure_dir.join(name).display().to_string();
-            if path.starts_with('-') {
-                format!("./{path}")
-            } else {
-                path
-            }
-        };
-        let flags = job.flags_for(postmortem.blame().pass(), postmortem.before().release());
-        let program = std::env::args_os()
-            .next()
-            .map_or("irpipe".into(), |program| program.display().to_string());
-        let command = |first: &[&str], last: &[&str]| {
-            let words = first
-                .iter()
-                .copied()
-                .chain(flags.iter().map(String::as_str))
-                .chain(last.iter().copied());
-            Vec::from_iter(words.map(str::to_owned)).into_iter()
-        };
-        let put_script = |input| {
-            self.put_script(command(
-                &[&program],
-                &["-disable-output", "-no-failure-dir", &path(input)],
-            ))
-        };
-        let say = |outcome: io::Result<Message>| {
-            let warning = |cause| Message {
-                help: vec!["`-failure-dir=DIR` chooses another folder".into()],
-                ..Message::plain(
-                    Severity::Warning,
-                    format!("did not write `{folder}`: {cause}"),
-                )
-            };
-            outcome.unwrap_or_else(warning).emit(format);
-        };
-        let files = if postmortem.after().is_some() {
-            format!("{BEFORE}, {AFTER}")
+    fn reproduce_command(&self, input: &str) -> Vec<OsString> {
+        let mut words = vec![program()];
+        words.extend(self.flags.iter().cloned());
+        words.extend([
+            "-disable-output".into(),
+            "-no-failure-dir".into(),
+            self.argument_for(input),
+        ]);
+        words
+    }
+
+    /// The path of one of the files, in a form that cannot be taken for a flag.
+    fn argument_for(&self, name: &str) -> OsString {
+        let path = self.path.join(name);
+        if path.as_os_str().as_encoded_bytes().starts_with(b"-") {
+            Path::new(".").join(path).into()
         } else {
-            BEFORE.into()
-        };
-        let note = |files: &str, command| Message {
-            help: vec![format!("reproduce: {command}")],
-            ..Message::plain(
-                Severity::Note,
-                format!("wrote {files} and {SCRIPT} to `{folder}`"),
-            )
-        };
-
-        // All else is safe on disk before the pass is run on inputs that it has never seen.
-        let written = self.clear(&job.arguments.input).and_then(|()| {
-            let command = put_script(BEFORE)?;
-            self.put(BEFORE, before.text())?;
-            postmortem
-                .after()
-                .map(Source::text)
-                .map_or(Ok(()), |after| self.put(AFTER, after))?;
-            Ok(command)
-        });
-        if written.is_err() || !postmortem.recurs() || postmortem.blame().fault() == Fault::TimedOut
-        {
-            return say(written.map(|command| note(&files, command)));
+            path.into()
         }
-        let conclude = |progress: &Progress| {
-            let written = self
-                .put(REDUCED, progress.best.text())
-                .and_then(|()| put_script(REDUCED));
-            say(written.map(|reproduce| {
-                let mut note = note(
-                    &format!("{files}, {REDUCED} ({} lines)", count_lines(&progress.best)),
-                    reproduce,
-                );
-                if progress.is_cut_short {
-                    let command = shell_command(command(&[&program, "reduce"], &[&path(REDUCED)]));
-                    note.help
-                        .push(format!("reducing was cut short; to go on: {command}"));
-                }
-                note
-            }));
-            PASS_AT_FAULT
+    }
+
+    /// Saves the result of the reduction, points the script at it, and returns the note on the whole folder.
+    fn add_reduced(&self, progress: &Progress) -> io::Result<Message> {
+        self.put(REDUCED, progress.best.text())?;
+        self.put_script(REDUCED)?;
+        let note = self.note(Some(count_lines(&progress.best)), REDUCED);
+        if !progress.is_cut_short {
+            return Ok(note);
+        }
+        let mut command = vec![program(), "reduce".into()];
+        command.extend(self.flags.iter().cloned());
+        command.push(self.argument_for(REDUCED));
+        Ok(note.with_help(format!(
+            "reducing was cut short; to go on: {}",
+            shell::display(&command)
+        )))
+    }
+
+    fn note(&self, reduced_lines: Option<usize>, input: &str) -> Message {
+        let mut files = BEFORE.to_owned();
+        if self.has_after {
+            files += &format!(", {AFTER}");
+        }
+        if let Some(lines) = reduced_lines {
+            files += &format!(", {REDUCED} ({lines} lines)");
+        }
+        let command = shell::display(&self.reproduce_command(input));
+        Message::plain(
+            Severity::Note,
+            format!("wrote {files} and {SCRIPT} to `{}`", self.path.display()),
+        )
+        .with_help(format!("reproduce: {command}"))
+    }
+}
+
+/// This program, as it was called.
+fn program() -> OsString {
+    std::env::args_os().next().unwrap_or("irpipe".into())
+}
+
+/// Creates and locks the folder or, while another run holds that, the first free one of `run-2`, `run-3`, ... inside it.
+fn claim(root: &Path) -> io::Result<(PathBuf, Option<File>)> {
+    let mut path = root.to_owned();
+    let mut number = 1;
+    loop {
+        fs::create_dir_all(&path)?;
+        // Where a folder cannot be locked, as on Windows, the report still matters more than the risk of a mix.
+        let Ok(lock) = File::open(&path) else {
+            return Ok((path, None));
         };
-        let test = |candidate: &_| postmortem.fails_on(candidate);
-        supervise(
-            before.clone(),
-            BUDGET,
-            test,
-            |test| postmortem.reduce_with(test),
-            conclude,
-        );
+        if !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
+            return Ok((path, Some(lock)));
+        }
+        number += 1;
+        path = root.join(format!("run-{number}"));
     }
 }

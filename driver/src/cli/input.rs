@@ -11,13 +11,14 @@ use rayon::prelude::*;
 
 use super::bitcode;
 use super::error::UsageError;
-use crate::render::{DiagnosticFormat, emit};
 
 /// Offsets into the source are 32 bits wide.
 pub(super) const SIZE_LIMIT: u64 = 2 << 30;
 
 /// The size from which an input is shared among threads.
 const LARGE: u64 = 64 << 10;
+
+const HUGE_PAGE: usize = 2 << 20;
 
 /// Reads a file, or stdin for `-`. `release` picks the `llvm-dis` that bitcode goes through.
 pub(crate) fn read(path: &Path, release: Option<u32>) -> Result<Arc<Source>, UsageError> {
@@ -39,19 +40,16 @@ pub(crate) fn read(path: &Path, release: Option<u32>) -> Result<Arc<Source>, Usa
     Ok(Source::new(name.display().to_string(), text))
 }
 
-/// Reads a module and returns it with its warnings; or nothing, once its faults have been shown.
+/// Reads a module, and returns it with its warnings.
 pub(super) fn parse(
     path: &Path,
     release: Option<u32>,
-    format: DiagnosticFormat,
-) -> Result<Option<(Module, Vec<Diagnostic>)>, UsageError> {
+) -> Result<(Module, Vec<Diagnostic>), UsageError> {
     let source = read(path, release)?;
-    match Module::parse(source.clone(), release) {
-        Ok(parsed) => Ok(Some(parsed)),
-        Err(errors) => refuse_other_format(&source)
-            .map(|()| emit(&errors, format))
-            .map(|()| None),
-    }
+    Module::parse(source.clone(), release).or_else(|errors| {
+        refuse_other_format(&source)?;
+        Err(UsageError::invalid_input(&errors))
+    })
 }
 
 /// Turns UTF-16 into UTF-8 and drops a byte order mark. Other bytes are left alone.
@@ -63,11 +61,11 @@ fn decode(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
     let mut text = Vec::new();
     text.try_reserve_exact(size as usize)?;
     if size >= LARGE {
-        // The pool exists already if `-j` was given.
-        _ = crate::threads::configure(0);
+        crate::threads::start(None)
+            .map_err(|cause| io::Error::other(format!("cannot start threads: {cause}")))?;
         // The first touch of memory can cost more than reading into it, and is work that threads can share.
         text.spare_capacity_mut()
-            .par_chunks_mut(2 << 20)
+            .par_chunks_mut(HUGE_PAGE)
             .for_each(|page| _ = page[0].write(0));
     }
     let decoder = DecodeReaderBytesBuilder::new()
@@ -85,6 +83,7 @@ pub(super) fn refuse_other_format(source: &Source) -> Result<(), UsageError> {
     const CLANG: &str =
         "make IR of the source with `clang -S -emit-llvm -Xclang -disable-O0-optnone`";
     const RUSTC: &str = "make IR of the source with `rustc --emit=llvm-ir`";
+    // ELF, Mach-O, COFF, PE, WebAssembly and archives.
     const BINARIES: [&[u8]; 6] = [
         b"\x7fELF",
         b"\xcf\xfa\xed\xfe",

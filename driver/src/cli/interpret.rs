@@ -2,16 +2,15 @@
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use clap::{Args, ValueHint};
 use irpipe_ir::{Code, Diagnostic, Module, Severity, interpret};
 
-use super::{input, output};
+use super::{PASS_AT_FAULT, SUCCESS, USER_AT_FAULT, UsageError, input, output};
 use crate::render::{DiagnosticFormat, emit};
 
 #[derive(Debug, Args)]
-pub(crate) struct Run {
+pub(super) struct RunCommand {
     /// The module; `-` is stdin
     #[arg(value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
     file: PathBuf,
@@ -34,11 +33,11 @@ pub(crate) struct Run {
 
     /// How messages are written to stderr
     #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
-    diagnostics_format: DiagnosticFormat,
+    pub(super) diagnostics_format: DiagnosticFormat,
 }
 
 #[derive(Debug, Args)]
-pub(crate) struct Compare {
+pub(super) struct CompareCommand {
     /// The module that is taken to be right
     #[arg(value_name = "BEFORE", value_hint = ValueHint::FilePath)]
     before: PathBuf,
@@ -57,58 +56,54 @@ pub(crate) struct Compare {
 
     /// How messages are written to stderr
     #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
-    diagnostics_format: DiagnosticFormat,
+    pub(super) diagnostics_format: DiagnosticFormat,
 }
 
-/// Reads a valid module, or says what is wrong with it. Warnings are about LLVM's reading of it, and do not matter here.
-fn load(path: &Path, format: DiagnosticFormat) -> Option<Module> {
-    let (module, _) = input::parse(path, None, format)
-        .map_err(|error| error.emit(format))
-        .ok()??;
-    let errors = Vec::from_iter(module.verify().into_iter().filter(Diagnostic::is_error));
-    emit(&errors, format);
-    errors.is_empty().then_some(module)
-}
-
-impl Run {
-    pub(crate) fn run(&self) -> ExitCode {
-        let format = self.diagnostics_format;
-        let Some(module) = load(&self.file, format) else {
-            return ExitCode::FAILURE;
-        };
-        let settings = interpret::Run::new()
-            .entry(self.entry.strip_prefix('@').unwrap_or(&self.entry))
-            .arguments(&self.arguments)
-            .max_steps(self.max_steps)
-            .max_memory((self.max_memory as usize).saturating_mul(1 << 20));
-        match settings
-            .run(&module, std::io::stdout(), std::io::stderr())
-            .inspect(|finished| emit(finished.warnings(), format))
-        {
-            Ok(finished) => match finished
-                .result()
-                .map_or(Ok(()), |result| output::print(format!("{result}\n")))
-            {
-                Ok(()) => return ExitCode::from(finished.status() as u8),
-                Err(error) => error.emit(format),
-            },
-            Err(error) => emit([&error], format),
-        }
-        ExitCode::FAILURE
+/// Reads a valid module. Warnings are about LLVM's reading of it, and do not matter here.
+fn load(path: &Path) -> Result<Module, UsageError> {
+    let (module, _) = input::parse(path, None)?;
+    let mut errors = module.verify();
+    errors.retain(Diagnostic::is_error);
+    if errors.is_empty() {
+        Ok(module)
+    } else {
+        Err(UsageError::invalid_input(&errors))
     }
 }
 
-impl Compare {
-    pub(crate) fn run(&self) -> ExitCode {
-        let format = self.diagnostics_format;
-        if let Err(error) = super::start_threads(self.jobs) {
-            error.emit(format);
-            return ExitCode::FAILURE;
+impl RunCommand {
+    /// Returns the program's own exit status.
+    pub(super) fn run(&self) -> Result<u8, UsageError> {
+        const MEBIBYTE: usize = 1 << 20;
+        let module = load(&self.file)?;
+        let finished = interpret::Run::new()
+            .entry(self.entry.strip_prefix('@').unwrap_or(&self.entry))
+            .arguments(&self.arguments)
+            .max_steps(self.max_steps)
+            .max_memory((self.max_memory as usize).saturating_mul(MEBIBYTE))
+            .run(&module, std::io::stdout(), std::io::stderr())
+            .map_err(|error| UsageError::invalid_input(&[error]))?;
+        emit(finished.warnings(), self.diagnostics_format);
+        if let Some(result) = finished.result() {
+            output::print(format!("{result}\n"))?;
         }
-        let (Some(before), Some(after)) = (load(&self.before, format), load(&self.after, format))
-        else {
-            return ExitCode::FAILURE;
+        Ok(finished.status() as u8)
+    }
+}
+
+impl CompareCommand {
+    pub(super) fn run(&self) -> Result<u8, UsageError> {
+        let format = self.diagnostics_format;
+        if self.jobs.is_some() {
+            super::start_threads(self.jobs)?;
+        }
+        // The faults of both files are shown at once.
+        let modules =
+            [&self.before, &self.after].map(|path| load(path).map_err(|error| error.emit(format)));
+        let [Ok(before), Ok(after)] = modules else {
+            return Ok(USER_AT_FAULT);
         };
+
         let bar = super::testing_bar().with_message("functions");
         let advance = |_, total| {
             bar.set_length(total as u64);
@@ -119,14 +114,9 @@ impl Compare {
             .progress(&advance)
             .run(&before, &after);
         bar.finish_and_clear();
+
         emit(comparison.differences(), format);
-        let unmatched = before.functions().filter(|f| {
-            after
-                .find_global(f.name())
-                .and_then(|other| after.function(other))
-                .is_none()
-        });
-        let summary = match unmatched.count() {
+        let summary = match count_unmatched(&before, &after) {
             0 => comparison.to_string(),
             count => format!("{comparison}; {count} not defined in the second module"),
         };
@@ -134,10 +124,19 @@ impl Compare {
             [&Diagnostic::new(Severity::Note, Code::Behavior, summary)],
             format,
         );
-        ExitCode::from(if comparison.differences().is_empty() {
-            0
+        Ok(if comparison.differences().is_empty() {
+            SUCCESS
         } else {
-            2
+            PASS_AT_FAULT
         })
     }
+}
+
+/// How many functions of `before` have no body of the same name in `after`.
+fn count_unmatched(before: &Module, after: &Module) -> usize {
+    let namesake = |name| after.function(after.find_global(name)?);
+    before
+        .functions()
+        .filter(|f| namesake(f.name().to_vec()).is_none())
+        .count()
 }

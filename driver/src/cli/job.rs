@@ -1,20 +1,81 @@
-//! What the main job and `irpipe reduce` share: the passes, the input and the options.
+//! What every subcommand that runs passes shares: the flags that say how, the plugins, and the pipeline.
 
-use std::path::Path;
+use std::ffi::{OsStr, OsString};
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use clap::{ArgAction, Args, ValueHint};
 use irpipe_ir::{Code, Diagnostic, Module, Set, Site, Source};
-use irpipe_passes::{Failure, Options, Pipeline, Registry};
+use irpipe_passes::{Failure, Options, Pipeline, PipelineError, Registry};
 
-use super::arguments::JobArguments;
 use super::outside::Outside;
-use super::{UsageError, dot, input};
-use crate::Postmortem;
+use super::{UsageError, dot, input, output};
 use crate::render::emit;
+use crate::{DiagnosticFormat, Postmortem};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
+/// Which passes to run, and how.
+#[derive(Debug, Args)]
+pub(super) struct JobArguments {
+    /// The passes to run, as in `mem2reg,alloca-copy<volatile>,dce`
+    #[arg(
+        short,
+        long,
+        value_name = "PIPELINE",
+        default_value = "",
+        hide_default_value = true
+    )]
+    pub(super) passes: String,
+
+    /// Load the passes of a plugin, or hand a C++ plugin to `opt<...>`; may be repeated
+    #[arg(long, value_name = "LIBRARY", action = ArgAction::Append, value_hint = ValueHint::FilePath)]
+    pub(super) load_pass_plugin: Vec<PathBuf>,
+
+    /// Transform functions that are marked `optnone` too
+    #[arg(long)]
+    pub(super) ignore_optnone: bool,
+
+    /// Run each changed function before and after each pass, and blame the pass for a difference
+    #[arg(long)]
+    pub(super) check_behavior: bool,
+
+    /// Chooses the inputs for -check-behavior
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(super) seed: u64,
+
+    /// The `opt` that runs `opt<...>` [default: the newest on the PATH]
+    #[arg(long, value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
+    pub(super) opt_path: Option<PathBuf>,
+
+    /// How long each `opt<...>` or `exec<...>` may take [default: 300]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub(super) pass_timeout: Option<Duration>,
+
+    /// How messages are written to stderr
+    #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
+    pub(super) diagnostics_format: DiagnosticFormat,
+
+    /// The LLVM release that must read the output [default: the one that wrote the input, else 22]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(15..100))]
+    pub(super) llvm_version: Option<u32>,
+
+    /// The number of threads [default: one for each core, or none for a small file]
+    #[arg(short, long, value_name = "N")]
+    pub(super) jobs: Option<NonZero<u8>>,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    text.parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .filter(|duration| !duration.is_zero())
+        .ok_or("give a number of seconds above 0")
+}
+
+/// The passes that a command line has made available, with the options to run them under.
 pub(super) struct Job<'a> {
     pub(super) arguments: &'a JobArguments,
     pub(super) registry: Registry,
@@ -22,40 +83,44 @@ pub(super) struct Job<'a> {
     has_llvm_plugin: bool,
 }
 
-/// Told by the name of its entry point, since it cannot be loaded without LLVM.
+/// A plugin for LLVM's `opt` is told by the name of its entry point, since it cannot be loaded without LLVM.
 fn is_llvm_plugin(path: &Path) -> bool {
-    let has =
-        |library: &[u8], symbol: &str| memchr::memmem::find(library, symbol.as_bytes()).is_some();
-    path.is_file()
-        && std::fs::read(path).is_ok_and(|library| {
-            !has(&library, "irpipe_plugin") && has(&library, "llvmGetPassPluginInfo")
-        })
+    let Some(Ok(library)) = path.is_file().then(|| std::fs::read(path)) else {
+        return false;
+    };
+    let mentions = |symbol: &str| memchr::memmem::find(&library, symbol.as_bytes()).is_some();
+    !mentions("irpipe_plugin") && mentions("llvmGetPassPluginInfo")
 }
 
 impl<'a> Job<'a> {
-    /// Starts the threads and loads the plugins.
+    /// Honours `-j`, and loads the plugins.
     pub(super) fn new(
         arguments: &'a JobArguments,
         mut registry: Registry,
     ) -> Result<Self, UsageError> {
-        let threads = arguments.jobs.map(|jobs| usize::from(jobs.get()));
-        super::start_threads(arguments.jobs)?;
+        if arguments.jobs.is_some() {
+            super::start_threads(arguments.jobs)?;
+        }
         let mut llvm_plugins = Vec::new();
         for path in Set::from_iter(&arguments.load_pass_plugin) {
-            match is_llvm_plugin(path) {
+            output::protect(path);
+            if is_llvm_plugin(path) {
                 // A bare file name would be looked for among the system's libraries.
-                true => llvm_plugins.push(Path::new(".").join(path)),
-                false => crate::plugin::load(path, threads, &mut registry)?,
+                llvm_plugins.push(Path::new(".").join(path));
+            } else {
+                crate::plugin::load(path, arguments.jobs.map(NonZero::from), &mut registry)?;
             }
         }
+        if let Some(path) = &arguments.opt_path {
+            output::protect(path);
+        }
         let has_llvm_plugin = !llvm_plugins.is_empty();
-        let timeout = arguments.pass_timeout.unwrap_or(DEFAULT_TIMEOUT);
-        Outside {
+        let outside = Outside {
             opt_path: arguments.opt_path.clone(),
             llvm_plugins,
-            timeout,
-        }
-        .register(&mut registry)?;
+            timeout: arguments.pass_timeout.unwrap_or(DEFAULT_TIMEOUT),
+        };
+        outside.register(&mut registry)?;
         dot::register(&mut registry)?;
         let options = Options::default()
             .ignore_optnone(arguments.ignore_optnone)
@@ -68,91 +133,84 @@ impl<'a> Job<'a> {
         })
     }
 
-    /// The pipeline; or none, once its fault has been shown.
-    pub(super) fn pipeline(&self) -> Option<Pipeline> {
-        let text = self.arguments.passes.as_str();
-        let show = |error: irpipe_passes::PipelineError| {
-            let fault = Diagnostic::error(Code::InvalidPass, error.to_string())
-                .label(Site::Source(error.span()), "");
-            let hint = self
-                .has_llvm_plugin
-                .then_some("the passes of a C++ plugin are named inside `opt<...>`");
-            let fault = error
-                .help()
-                .into_iter()
-                .chain(hint)
-                .fold(fault, Diagnostic::help);
-            emit(
-                [&fault.locate_in(&Source::new("-passes", text))],
-                self.arguments.diagnostics_format,
-            );
-        };
-        Pipeline::parse(text, &self.registry).map_err(show).ok()
+    pub(super) fn format(&self) -> DiagnosticFormat {
+        self.arguments.diagnostics_format
     }
 
-    /// The input; or none, once its faults have been shown.
-    pub(super) fn read(&self) -> Result<Option<(Arc<Source>, Module)>, UsageError> {
-        let JobArguments {
-            input,
-            llvm_version,
-            diagnostics_format,
-            ..
-        } = self.arguments;
-        Ok(
-            input::parse(input, *llvm_version, *diagnostics_format)?.map(|(module, warnings)| {
-                emit(&warnings, *diagnostics_format);
-                (module.source().expect("it was parsed").clone(), module)
-            }),
-        )
+    pub(super) fn pipeline(&self) -> Result<Pipeline, UsageError> {
+        Pipeline::parse(&self.arguments.passes, &self.registry)
+            .map_err(|error| self.quote_pipeline(&error))
+    }
+
+    /// Shows a fault of the pipeline as one of a file would be shown, with the flag's text for the file.
+    fn quote_pipeline(&self, error: &PipelineError) -> UsageError {
+        let mut fault = Diagnostic::error(Code::InvalidPass, error.to_string())
+            .label(Site::Source(error.span()), "");
+        if let Some(help) = error.help() {
+            fault = fault.help(help);
+        }
+        if self.has_llvm_plugin {
+            fault = fault.help("the passes of a C++ plugin are named inside `opt<...>`");
+        }
+        let text = Source::new("-passes", self.arguments.passes.as_str());
+        UsageError::invalid_input(&[fault.locate_in(&text)])
+    }
+
+    /// Reads the module that the passes run on, and shows its warnings.
+    pub(super) fn read(&self, path: &Path) -> Result<(Arc<Source>, Module), UsageError> {
+        output::protect(path);
+        let (module, warnings) = input::parse(path, self.arguments.llvm_version)?;
+        emit(&warnings, self.format());
+        let source = module.source().expect("it was parsed").clone();
+        Ok((source, module))
     }
 
     /// The input as it was before any pass ran.
     pub(super) fn read_again(&self, source: &Arc<Source>) -> Option<Module> {
-        Module::parse(source.clone(), self.arguments.llvm_version)
-            .ok()
-            .map(|(module, _)| module)
+        let (module, _) = Module::parse(source.clone(), self.arguments.llvm_version).ok()?;
+        Some(module)
     }
 
+    /// Looks into a failure, if a pass is to blame for it.
     pub(super) fn postmortem(
         &self,
         source: &Arc<Source>,
         pipeline: &Pipeline,
         failure: &Failure,
     ) -> Option<Postmortem> {
-        Postmortem::new(
-            failure.blame().and_then(|_| self.read_again(source))?,
-            pipeline,
-            &self.options,
-            failure,
-        )
+        failure.blame()?;
+        Postmortem::new(self.read_again(source)?, pipeline, &self.options, failure)
     }
 
     /// The flags that run one pass as this job ran it, on a module of this release.
-    pub(super) fn flags_for(&self, pass: &str, release: u32) -> Vec<String> {
-        let JobArguments {
-            load_pass_plugin,
-            opt_path,
-            pass_timeout,
-            ignore_optnone,
-            check_behavior,
-            seed,
-            ..
-        } = self.arguments;
-        let others = [
-            opt_path
-                .as_ref()
-                .map(|path| format!("-opt-path={}", path.display())),
-            pass_timeout.map(|timeout| format!("-pass-timeout={}", timeout.as_secs_f64())),
-            // What shows the release does not survive reduction.
-            (release != Module::new().release()).then(|| format!("-llvm-version={release}")),
-            ignore_optnone.then(|| "-ignore-optnone".into()),
-            check_behavior.then(|| "-check-behavior".into()),
-            (*seed != 0).then(|| format!("-seed={seed}")),
-            Some(format!("-passes={pass}")),
-        ];
-        let plugins = load_pass_plugin
-            .iter()
-            .map(|path| format!("-load-pass-plugin={}", path.display()));
-        plugins.chain(others.into_iter().flatten()).collect()
+    pub(super) fn flags_for(&self, pass: &str, release: u32) -> Vec<OsString> {
+        let arguments = self.arguments;
+        let with_path =
+            |flag: &str, path: &PathBuf| OsString::from_iter([OsStr::new(flag), path.as_os_str()]);
+        let mut flags = Vec::new();
+        for plugin in &arguments.load_pass_plugin {
+            flags.push(with_path("-load-pass-plugin=", plugin));
+        }
+        if let Some(path) = &arguments.opt_path {
+            flags.push(with_path("-opt-path=", path));
+        }
+        if let Some(timeout) = arguments.pass_timeout {
+            flags.push(format!("-pass-timeout={}", timeout.as_secs_f64()).into());
+        }
+        // What shows the release does not survive reduction.
+        if release != Module::new().release() {
+            flags.push(format!("-llvm-version={release}").into());
+        }
+        if arguments.ignore_optnone {
+            flags.push("-ignore-optnone".into());
+        }
+        if arguments.check_behavior {
+            flags.push("-check-behavior".into());
+        }
+        if arguments.seed != 0 {
+            flags.push(format!("-seed={}", arguments.seed).into());
+        }
+        flags.push(format!("-passes={pass}").into());
+        flags
     }
 }

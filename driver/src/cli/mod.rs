@@ -1,8 +1,9 @@
-//! The command-line driver.
+//! The command-line driver: reads the flags, and hands over to the file of the subcommand.
 
 mod arguments;
 mod bitcode;
 mod check;
+mod cleanup;
 mod dot;
 mod error;
 mod failure;
@@ -16,22 +17,31 @@ mod output;
 mod outside;
 mod process;
 mod reduce;
+mod shell;
+mod spelling;
 mod supervise;
 mod watch;
 
+use std::ffi::OsString;
 use std::num::NonZero;
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, FromArgMatches};
 use indicatif::{ProgressBar, ProgressStyle};
+use irpipe_ir::Severity;
 use irpipe_passes::Registry;
 
 use crate::DiagnosticFormat;
+use crate::render::Message;
 use arguments::{Arguments, Command};
 pub(crate) use error::UsageError;
 
-/// The exit status when a pass is at fault.
+const SUCCESS: u8 = 0;
+/// The exit status when the input or the command line is at fault.
+const USER_AT_FAULT: u8 = 1;
+/// The exit status when a pass is at fault, or `compare` has found a difference.
 const PASS_AT_FAULT: u8 = 2;
 
 /// Runs irpipe's command line, with every pass that is linked in, and returns the exit status.
@@ -42,17 +52,90 @@ const PASS_AT_FAULT: u8 = 2;
 /// }
 /// ```
 pub fn main() -> ExitCode {
-    let mut format = DiagnosticFormat::default();
-    dispatch(&mut format).unwrap_or_else(|error| {
+    let (format, outcome) = match read_command_line() {
+        Ok(Invocation::Help(status)) => return status.into(),
+        Ok(Invocation::Command(arguments, registry)) => {
+            let format = arguments.diagnostics_format();
+            prepare_for_lack_of_memory(format);
+            (format, dispatch(*arguments, registry))
+        }
+        Err(error) => (DiagnosticFormat::default(), Err(error)),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| {
         error.emit(format);
-        ExitCode::FAILURE
-    })
+        USER_AT_FAULT
+    }))
 }
 
-/// Honours `-j`.
+enum Invocation {
+    Command(Box<Arguments>, Registry),
+    /// clap has printed the help, the version or a complaint, and this is the exit status.
+    Help(u8),
+}
+
+fn read_command_line() -> Result<Invocation, UsageError> {
+    let mut definition = Arguments::command();
+    let registry = Registry::linked()?;
+    let words: Vec<OsString> = std::env::args_os().collect();
+    let words = spelling::respell(&definition, &words, |name| registry.contains(name))?;
+    let matches = definition.try_get_matches_from_mut(words);
+    let error = match matches.and_then(|matches| Arguments::from_arg_matches(&matches)) {
+        Ok(arguments) => return Ok(Invocation::Command(Box::new(arguments), registry)),
+        Err(error) => error,
+    };
+    // clap takes a second file for a misplaced subcommand.
+    if error.kind() == ErrorKind::ArgumentConflict
+        && let Some(word) = error.get(ContextKind::InvalidSubcommand)
+    {
+        return Err(UsageError::new(format!("unexpected argument `{word}`"))
+            .with_help("irpipe reads one module, and writes to the file after `-o`; a subcommand comes first"));
+    }
+    _ = error.print();
+    // clap's own status for a bad command line is 2, which here means that a pass is at fault.
+    Ok(Invocation::Help(if error.use_stderr() {
+        USER_AT_FAULT
+    } else {
+        SUCCESS
+    }))
+}
+
+fn dispatch(arguments: Arguments, registry: Registry) -> Result<u8, UsageError> {
+    match arguments.command {
+        None => arguments.optimize.run(registry),
+        Some(Command::Check(check)) => Ok(check.run()),
+        Some(Command::Run(run)) => run.run(),
+        Some(Command::Compare(compare)) => compare.run(),
+        Some(Command::Reduce(reduce)) => reduce.run(registry),
+        Some(Command::NewPass(new_pass)) => new_pass.run(&registry),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "irpipe", &mut script);
+            output::print(script)?;
+            Ok(SUCCESS)
+        }
+        Some(Command::ManPage) => {
+            let page = clap_mangen::Man::new(Arguments::command());
+            output::write("-".as_ref(), |file| page.render(file))?;
+            Ok(SUCCESS)
+        }
+    }
+}
+
+/// Has the allocator end the run with one line and status 1, where Rust would abort.
+fn prepare_for_lack_of_memory(format: DiagnosticFormat) {
+    // The line is rendered now, since by then there is no memory to render it in.
+    static LINE: OnceLock<String> = OnceLock::new();
+    LINE.get_or_init(|| Message::plain(Severity::Error, "out of memory").render(format));
+    crate::allocator::on_exhaustion(|| {
+        output::tell(LINE.get().map_or("", String::as_str));
+        cleanup::exit_without_waiting(USER_AT_FAULT)
+    });
+}
+
+/// Starts the threads, unless they run already. Without `jobs` there is one for each core.
 fn start_threads(jobs: Option<NonZero<u8>>) -> Result<(), UsageError> {
-    let started = jobs.map_or(Ok(()), |jobs| crate::threads::configure(jobs.get().into()));
-    started.map_err(|cause| UsageError::new(format!("cannot start threads: {cause}")))
+    crate::threads::start(jobs.map(NonZero::from))
+        .map_err(|cause| UsageError::new(format!("cannot start threads: {cause}")))
 }
 
 /// The progress of testing behaviour, which draws itself only on a terminal.
@@ -60,51 +143,4 @@ fn testing_bar() -> ProgressBar {
     let style = ProgressStyle::with_template("testing {msg} {wide_bar} {pos}/{len}")
         .expect("a valid template");
     ProgressBar::no_length().with_style(style)
-}
-
-/// Sets `format` as soon as the command line has been read.
-fn dispatch(format: &mut DiagnosticFormat) -> Result<ExitCode, UsageError> {
-    let mut definition = Arguments::command();
-    let registry = Registry::linked()?;
-    let words = arguments::respell(&definition, &Vec::from_iter(std::env::args_os()), |name| {
-        registry.contains(name)
-    })?;
-    let matches = definition.try_get_matches_from_mut(words);
-    let arguments = match matches.and_then(|matches| Arguments::from_arg_matches(&matches)) {
-        Ok(arguments) => arguments,
-        // clap takes a second file for a misplaced subcommand.
-        Err(ref error)
-            if error.kind() == ErrorKind::ArgumentConflict
-                && let Some(word) = error.get(ContextKind::InvalidSubcommand) =>
-        {
-            return Err(UsageError::new(format!("unexpected argument `{word}`"))
-                .with_help("irpipe reads one module, and writes to the file after `-o`; a subcommand comes first"));
-        }
-        Err(error) => {
-            _ = error.print();
-            // clap's own status for a bad command line is 2, which here means that a pass is at fault.
-            return Ok(ExitCode::from(u8::from(error.use_stderr())));
-        }
-    };
-    *format = match &arguments.command {
-        Some(Command::Reduce(reduce)) => reduce.job.diagnostics_format,
-        _ => arguments.optimize.job.diagnostics_format,
-    };
-    match arguments.command {
-        None => return optimize::run(&arguments.optimize, registry),
-        Some(Command::Check(check)) => return Ok(check.run()),
-        Some(Command::Run(run)) => return Ok(run.run()),
-        Some(Command::Compare(compare)) => return Ok(compare.run()),
-        Some(Command::Reduce(reduce)) => return reduce.run(registry),
-        Some(Command::NewPass(new_pass)) => new_pass::run(&new_pass, &registry)?,
-        Some(Command::Completions { shell }) => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "irpipe", &mut script);
-            output::print(script)?;
-        }
-        Some(Command::ManPage) => output::write("-".as_ref(), |file| {
-            clap_mangen::Man::new(definition).render(file)
-        })?,
-    }
-    Ok(ExitCode::SUCCESS)
 }

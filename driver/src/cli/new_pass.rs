@@ -4,10 +4,10 @@ use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use clap::{Args, ValueHint};
 use irpipe_passes::Registry;
 
-use super::arguments::NewPass;
-use super::error::UsageError;
+use super::{SUCCESS, UsageError};
 
 const FILES: [(&str, &str); 8] = [
     ("Cargo.toml", include_str!("../../template/Cargo.toml.in")),
@@ -34,37 +34,53 @@ const RESERVED: &str = "\
     alloc build core deps examples incremental proc_macro std test irpipe irpipe_ir irpipe_passes \
     exec function invalidate module opt print require";
 
-pub(crate) fn run(arguments: &NewPass, registry: &Registry) -> Result<(), UsageError> {
-    let name = arguments.name.as_str();
-    let library = name.replace('-', "_");
-    check_name(name, &library, registry)?;
-    let (source, patches) = dependency(arguments)?;
-    let folder = Path::new(name);
-    fs::create_dir(folder).map_err(|cause| UsageError::cannot("create", folder, cause))?;
-    for (path, template) in FILES {
-        // The source goes in last, since a path may hold anything, even a placeholder.
-        let text = template
-            .replace("$NAME", name)
-            .replace("$CRATE", &library)
-            .replace("$SOURCE", &source);
-        let text = if path == "Cargo.toml" {
-            text + &patches
-        } else {
-            text
-        };
-        let path = folder.join(path);
-        let written = fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, text));
-        written.map_err(|cause| UsageError::cannot("write", &path, cause))?;
-    }
-    super::output::tell(&format!(
-        "Created `{name}`, with the pass in src/lib.rs. Next:\n\n  \
+#[derive(Debug, Args)]
+pub(super) struct NewPassCommand {
+    /// The name of the pass, of the crate and of the new folder
+    name: String,
+
+    /// Depend on the irpipe checkout in this folder [default: the source of this binary]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with = "irpipe_git")]
+    irpipe_path: Option<PathBuf>,
+
+    /// Depend on the irpipe repository at this address
+    #[arg(long, value_name = "URL", value_hint = ValueHint::Url)]
+    irpipe_git: Option<String>,
+}
+
+impl NewPassCommand {
+    pub(super) fn run(&self, registry: &Registry) -> Result<u8, UsageError> {
+        let name = self.name.as_str();
+        let library = name.replace('-', "_");
+        check_name(name, &library, registry)?;
+        let (source, patches) = dependency(self)?;
+        let folder = Path::new(name);
+        fs::create_dir(folder).map_err(|cause| UsageError::cannot("create", folder, cause))?;
+        for (path, template) in FILES {
+            // The source goes in last, since a path may hold anything, even a placeholder.
+            let text = template
+                .replace("$NAME", name)
+                .replace("$CRATE", &library)
+                .replace("$SOURCE", &source);
+            let text = if path == "Cargo.toml" {
+                text + &patches
+            } else {
+                text
+            };
+            let path = folder.join(path);
+            let written = fs::create_dir_all(path.parent().unwrap_or(folder))
+                .and_then(|()| fs::write(&path, text));
+            written.map_err(|cause| UsageError::cannot("write", &path, cause))?;
+        }
+        super::output::tell(&format!(
+            "Created `{name}`, with the pass in src/lib.rs. Next:\n\n  \
          cd {name}\n  \
          cargo test\n  \
          cargo run -- -passes={name} lit/times-eight.ll\n  \
          irpipe -load-pass-plugin=target/debug/{DLL_PREFIX}{library}{DLL_SUFFIX} -passes={name} lit/times-eight.ll\n"
-    ));
-    Ok(())
+        ));
+        Ok(SUCCESS)
+    }
 }
 
 fn check_name(name: &str, library: &str, registry: &Registry) -> Result<(), UsageError> {
@@ -87,7 +103,7 @@ fn check_name(name: &str, library: &str, registry: &Registry) -> Result<(), Usag
 }
 
 /// The keys that tell Cargo where irpipe is, and any `[patch]` table that they need.
-fn dependency(arguments: &NewPass) -> Result<(String, String), UsageError> {
+fn dependency(arguments: &NewPassCommand) -> Result<(String, String), UsageError> {
     if let Some(address) = &arguments.irpipe_git {
         return Ok((format!("git = {}", quoted(address)), String::new()));
     }

@@ -2,123 +2,252 @@
 
 use std::io::Write;
 use std::mem::ManuallyDrop;
-use std::process::ExitCode;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use clap::{Args, ValueHint};
 use indicatif::ProgressBar;
-use irpipe_ir::Module;
+use irpipe_ir::{Module, Source};
 use irpipe_passes::{Level, Observer, Options, Pipeline, Registry, Report, Step};
 
-use super::arguments::Optimize;
+use super::failure::FailureArguments;
 use super::html::Recorder;
-use super::job::Job;
-use super::{PASS_AT_FAULT, UsageError, bitcode, output};
+use super::job::{Job, JobArguments};
+use super::watch::WatchArguments;
+use super::{PASS_AT_FAULT, SUCCESS, USER_AT_FAULT, UsageError, bitcode, output};
+use crate::Postmortem;
 use crate::transcript::{Entry, transcript};
 
-pub(super) fn run(arguments: &Optimize, registry: Registry) -> Result<ExitCode, UsageError> {
-    let mut job = Job::new(&arguments.job, registry)?;
-    let format = arguments.job.diagnostics_format;
-    if arguments.print_passes {
-        return output::print(list_passes(&job.registry)).map(|()| ExitCode::SUCCESS);
-    }
-    let Some(pipeline) = job.pipeline() else {
-        return Ok(ExitCode::FAILURE);
-    };
-    if arguments.print_pipeline_passes {
-        return output::print(format!("{pipeline}\n")).map(|()| ExitCode::SUCCESS);
-    }
-    job.options = options(job.options, arguments, &pipeline);
-    let watcher = arguments.watch.watcher(&pipeline, &job.registry)?;
-    let order = arguments.watch.order();
-    let Some((source, module)) = job.read()? else {
-        return Ok(ExitCode::FAILURE);
-    };
-    // The process is about to end, and freeing a large module takes as long as a pass.
-    let mut module = ManuallyDrop::new(module);
+#[derive(Debug, Args)]
+pub(super) struct OptimizeCommand {
+    /// The module, as text or bitcode; `-` is stdin
+    #[arg(value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
+    input: PathBuf,
 
-    output::tell(&arguments.watch.opening(&module).unwrap_or_default());
-    let recorder = arguments.report.as_ref().map(|_| Recorder::new(&module));
-    let progress = arguments
-        .job
-        .check_behavior
-        .then(|| TestProgress(super::testing_bar()));
-    let observers = [
-        observing(&watcher),
-        observing(&order),
-        observing(&recorder),
-        observing(&progress),
-    ];
-    let mut report = pipeline.run_with(
-        &mut module,
-        &job.options,
-        &Vec::from_iter(observers.into_iter().flatten()),
-    );
-    progress.inspect(|progress| progress.0.finish_and_clear());
-    if arguments.disable_verify && report.failure().is_some() {
-        // No pass is to blame for failing on an input that was not verified and turns out to be invalid.
-        let verified = job
-            .read_again(&source)
-            .map(|mut input| Pipeline::default().run(&mut input));
-        report = verified
-            .filter(|verified| verified.failure().is_some())
-            .unwrap_or(report);
-    }
+    #[command(flatten)]
+    pub(super) job: JobArguments,
 
-    let postmortem = report
-        .failure()
-        .and_then(|failure| job.postmortem(&source, &pipeline, failure));
-    for entry in transcript(&report, source.name(), postmortem.as_ref()) {
-        match entry {
-            Entry::Text(text) => output::tell(text),
-            Entry::Message(message) => message.emit(format),
-        }
-    }
-    if arguments.stats {
-        output::tell(&list_statistics(&report));
-    }
-    let is_input_at_fault = report
-        .failure()
-        .is_some_and(|failure| failure.blame().is_none());
-    let page = recorder
-        .zip(arguments.report.as_ref())
-        .filter(|_| !is_input_at_fault);
-    let written = [
-        watcher.map(|watcher| watcher.finish()),
-        page.map(|(recorder, path)| recorder.write(path, source.name(), postmortem.as_ref())),
-        (report.failure().is_none() && !arguments.disable_output)
-            .then(|| write_module(&module, arguments)),
-    ];
-    // One file that cannot be written costs neither the others nor the report on a pass.
-    let errors = written
-        .into_iter()
-        .flatten()
-        .filter_map(Result::err)
-        .map(|error| error.emit(format))
-        .count();
-    postmortem.inspect(|postmortem| arguments.failure_folder.write(postmortem, &job));
-    Ok(match report.failure() {
-        Some(_) if !is_input_at_fault => ExitCode::from(PASS_AT_FAULT),
-        None if errors == 0 => ExitCode::SUCCESS,
-        _ => ExitCode::FAILURE,
-    })
+    /// Where the result goes; a name that ends in `.bc` gets bitcode
+    #[arg(short, value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
+    output: PathBuf,
+
+    /// Write text, even to a `.bc` file
+    #[arg(short = 'S')]
+    text: bool,
+
+    /// Has no effect: `opt` needs it to write bitcode to a terminal
+    #[arg(short = 'f', hide = true)]
+    force: bool,
+
+    /// Write no module
+    #[arg(long)]
+    disable_output: bool,
+
+    /// List the passes and analyses, and exit
+    #[arg(long)]
+    print_passes: bool,
+
+    /// Print the pipeline as it would run, and exit
+    #[arg(long)]
+    print_pipeline_passes: bool,
+
+    /// Write a page that shows each function after each pass
+    #[arg(long, value_name = "FILE.html", value_hint = ValueHint::FilePath)]
+    report: Option<PathBuf>,
+
+    #[command(flatten)]
+    reporting: ReportingArguments,
 }
 
-fn options(options: Options, arguments: &Optimize, pipeline: &Pipeline) -> Options {
-    let names = pipeline.steps().iter().map(|step| step.pass().name());
-    names
-        .filter(|name| {
-            arguments
-                .pass_remarks
+/// What a run of a pipeline checks, and what it tells of itself.
+#[derive(Debug, Args)]
+pub(super) struct ReportingArguments {
+    /// Verify after each pass, which is the default
+    #[arg(long, overrides_with = "disable_verify")]
+    verify_each: bool,
+
+    /// Verify only where the pipeline says `verify`
+    #[arg(long)]
+    disable_verify: bool,
+
+    /// Print what each pass counted
+    #[arg(long)]
+    stats: bool,
+
+    /// Print the remarks of the passes whose name matches a regular expression
+    #[arg(long, value_name = "PATTERN")]
+    pass_remarks: Option<regex_lite::Regex>,
+
+    #[command(flatten)]
+    watch: WatchArguments,
+
+    #[command(flatten)]
+    pub(super) failure: FailureArguments,
+}
+
+/// How a run of a pipeline went. Its messages have been shown.
+pub(super) struct Outcome {
+    /// The exit status that the passes have earned.
+    pub(super) status: u8,
+    pub(super) postmortem: Option<Postmortem>,
+    /// Whether the files of `-ir-dump-directory` were written.
+    pub(super) dumps: Result<(), UsageError>,
+}
+
+impl OptimizeCommand {
+    pub(super) fn run(&self, registry: Registry) -> Result<u8, UsageError> {
+        let mut job = Job::new(&self.job, registry)?;
+        if self.print_passes {
+            output::print(list_passes(&job.registry))?;
+            return Ok(SUCCESS);
+        }
+        let pipeline = job.pipeline()?;
+        if self.print_pipeline_passes {
+            output::print(format!("{pipeline}\n"))?;
+            return Ok(SUCCESS);
+        }
+        self.reporting.configure(&mut job, &pipeline)?;
+
+        let (source, module) = job.read(&self.input)?;
+        // The process is about to end, and freeing a large module takes as long as a pass.
+        let mut module = ManuallyDrop::new(module);
+        let recorder = self
+            .report
+            .as_deref()
+            .map(|path| self.start_report(path, &module))
+            .transpose()?;
+        let outcome = self
+            .reporting
+            .run(&job, &pipeline, &source, &mut module, recorder.as_ref());
+
+        // One file that cannot be written costs neither the others nor the report on a pass.
+        let mut written = vec![outcome.dumps];
+        if let (Some(recorder), Some(path)) = (recorder, &self.report)
+            && outcome.status != USER_AT_FAULT
+        {
+            written.push(recorder.write(path, source.name(), outcome.postmortem.as_ref()));
+        }
+        if outcome.status == SUCCESS && !self.disable_output {
+            written.push(self.write_module(&module));
+        }
+        let mut status = outcome.status;
+        for error in written.into_iter().filter_map(Result::err) {
+            error.emit(job.format());
+            status = status.max(USER_AT_FAULT);
+        }
+        if let Some(postmortem) = &outcome.postmortem
+            && let Some(folder) = self.reporting.failure.folder()
+        {
+            super::failure::write_folder(folder, postmortem, &job);
+        }
+        Ok(status)
+    }
+
+    /// Refuses a bad place for the page before any pass has run.
+    fn start_report(&self, path: &Path, module: &Module) -> Result<Recorder, UsageError> {
+        output::refuse_input(path)?;
+        if !self.disable_output && output::is_same_file(path, &self.output) {
+            return Err(UsageError::cannot(
+                "write",
+                path,
+                "both `-report` and `-o` name it",
+            ));
+        }
+        Ok(Recorder::new(module))
+    }
+
+    fn write_module(&self, module: &Module) -> Result<(), UsageError> {
+        let path = &self.output;
+        if self.text || path.extension().is_none_or(|extension| extension != "bc") {
+            return output::write_result(path, |file| module.write_to(file));
+        }
+        let bitcode = bitcode::assemble(module.to_string().as_bytes(), path, module.release())?;
+        output::write_result(path, |file| file.write_all(&bitcode))
+    }
+}
+
+impl ReportingArguments {
+    /// Checks these flags against the pipeline, and enters them in the job's options.
+    pub(super) fn configure(&self, job: &mut Job, pipeline: &Pipeline) -> Result<(), UsageError> {
+        let names = pipeline.steps().iter().map(|step| step.pass().name());
+        let wants_remarks = |name: &&str| {
+            self.pass_remarks
                 .as_ref()
                 .is_some_and(|pattern| pattern.is_match(name))
-        })
-        .fold(
-            options.verify(!arguments.disable_verify),
-            Options::remarks_of,
-        )
+        };
+        let options = job.options.clone().verify(!self.disable_verify);
+        job.options = names
+            .filter(wants_remarks)
+            .fold(options, Options::remarks_of);
+        self.watch.prepare(pipeline, &job.registry)
+    }
+
+    /// Runs the pipeline on a module that was read from `source`, and shows all that the passes have to say.
+    pub(super) fn run(
+        &self,
+        job: &Job,
+        pipeline: &Pipeline,
+        source: &Arc<Source>,
+        module: &mut Module,
+        recorder: Option<&Recorder>,
+    ) -> Outcome {
+        self.watch.show_input(module);
+        let watcher = self.watch.watcher(pipeline);
+        let order = self.watch.order();
+        let progress = job
+            .arguments
+            .check_behavior
+            .then(|| TestProgress(super::testing_bar()));
+        let observers = [
+            as_observer(watcher.as_ref()),
+            as_observer(order.as_ref()),
+            as_observer(recorder),
+            as_observer(progress.as_ref()),
+        ];
+        let observers: Vec<_> = observers.into_iter().flatten().collect();
+        let mut report = pipeline.run_with(module, &job.options, &observers);
+        if let Some(TestProgress(bar)) = progress {
+            bar.finish_and_clear();
+        }
+
+        // No pass is to blame for failing on an input that was not verified and turns out to be invalid.
+        if self.disable_verify && report.failure().is_some() {
+            report = report_on_invalid_input(job, source).unwrap_or(report);
+        }
+        let postmortem = report
+            .failure()
+            .and_then(|failure| job.postmortem(source, pipeline, failure));
+        for entry in transcript(&report, source.name(), postmortem.as_ref()) {
+            match entry {
+                Entry::Text(text) => output::tell(text),
+                Entry::Message(message) => message.emit(job.format()),
+            }
+        }
+        if self.stats {
+            output::tell(&list_statistics(&report));
+        }
+        let status = match report.failure() {
+            None => SUCCESS,
+            Some(failure) if failure.blame().is_some() => PASS_AT_FAULT,
+            Some(_) => USER_AT_FAULT,
+        };
+        let dumps = watcher.map_or(Ok(()), |watcher| watcher.finish());
+        Outcome {
+            status,
+            postmortem,
+            dumps,
+        }
+    }
 }
 
-fn observing(observer: &Option<impl Observer>) -> Option<&dyn Observer> {
-    observer.as_ref().map(|observer| observer as _)
+fn report_on_invalid_input(job: &Job, source: &Arc<Source>) -> Option<Report> {
+    // An empty pipeline does nothing but verify.
+    let report = Pipeline::default().run(&mut job.read_again(source)?);
+    report.failure().is_some().then_some(report)
+}
+
+fn as_observer(observer: Option<&impl Observer>) -> Option<&dyn Observer> {
+    observer.map(|observer| observer as &dyn Observer)
 }
 
 /// The progress of `-check-behavior`.
@@ -132,15 +261,6 @@ impl Observer for TestProgress {
     }
 }
 
-fn write_module(module: &Module, arguments: &Optimize) -> Result<(), UsageError> {
-    let path = &arguments.output;
-    if arguments.text || path.extension().is_none_or(|extension| extension != "bc") {
-        return output::write(path, |file| module.write_to(file));
-    }
-    let bitcode = bitcode::assemble(module.to_string().as_bytes(), path, module.release())?;
-    output::write(path, |file| file.write_all(&bitcode))
-}
-
 fn list_passes(registry: &Registry) -> String {
     let mut passes: Vec<_> = registry.passes().collect();
     passes.sort_by_key(|pass| (pass.level(), pass.name()));
@@ -152,16 +272,11 @@ fn list_passes(registry: &Registry) -> String {
             _ => "Function analyses:\n",
         };
         for pass in group {
-            let parameters = if pass.parameters().is_empty() {
-                String::new()
-            } else {
-                format!("<{}>", pass.parameters())
+            let usage = match pass.parameters() {
+                "" => pass.name().to_owned(),
+                parameters => format!("{}<{parameters}>", pass.name()),
             };
-            text += &format!(
-                "  {:28} {}\n",
-                pass.name().to_owned() + &parameters,
-                pass.description()
-            );
+            text += &format!("  {usage:28} {}\n", pass.description());
         }
     }
     text
@@ -169,22 +284,15 @@ fn list_passes(registry: &Registry) -> String {
 
 /// In the layout of `opt -stats`.
 fn list_statistics(report: &Report) -> String {
-    let count_width = report
-        .statistics()
-        .map(|row| row.2.to_string().len())
-        .max()
-        .unwrap_or(0);
-    let name_width = report
-        .statistics()
-        .map(|row| row.0.len())
-        .max()
-        .unwrap_or(0);
-    let rows = report
-        .statistics()
-        .map(|(pass, what, count)| format!("{count:count_width$} {pass:name_width$} - {what}\n"));
-    format!(
-        "{}\n{}\n",
-        output::banner("... Statistics Collected ..."),
-        rows.collect::<String>()
-    )
+    let mut count_width = 0;
+    let mut name_width = 0;
+    for (pass, _, count) in report.statistics() {
+        count_width = count_width.max(count.to_string().len());
+        name_width = name_width.max(pass.len());
+    }
+    let mut text = output::banner("... Statistics Collected ...") + "\n";
+    for (pass, what, count) in report.statistics() {
+        text += &format!("{count:count_width$} {pass:name_width$} - {what}\n");
+    }
+    text + "\n"
 }

@@ -1,7 +1,8 @@
 //! `opt<...>` and `exec<...>`: passes that are other programs. The module goes out and comes back as text.
 
+use std::ffi::OsStr;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,8 +12,17 @@ use irpipe_passes::{
     Event, External, Failure, Fault, Level, Options, PassInfo, Registry, Report, Step,
 };
 
+use super::output;
 use super::process::{Finished, filter, with_llvm_tool};
 
+/// What `opt` says of a plugin that it cannot use. Some releases abort after it.
+const BAD_PLUGIN: [&str; 3] = [
+    "Could not load library",
+    "Plugin entry point not found",
+    "Wrong API version",
+];
+
+/// The settings for passes that are other programs.
 pub(super) struct Outside {
     pub(super) opt_path: Option<PathBuf>,
     /// The C++ plugins, which `opt` loads.
@@ -20,13 +30,13 @@ pub(super) struct Outside {
     pub(super) timeout: Duration,
 }
 
-const BAD_PLUGIN: [&str; 3] = [
-    "Could not load library",
-    "Plugin entry point not found",
-    "Wrong API version",
-];
+/// A program that has run.
+struct Execution {
+    program: String,
+    finished: Finished,
+}
 
-/// The command line is at fault, not a pass.
+/// A failure that is the fault of the command line, not of a pass.
 fn misuse(message: String, help: &str) -> Failure {
     Failure::new(
         None,
@@ -49,28 +59,17 @@ impl Outside {
             Level::Module,
             "...",
         );
-        [opt, exec]
-            .into_iter()
-            .try_for_each(|pass| registry.add_external(pass, outside.clone()))
+        registry.add_external(opt, outside.clone())?;
+        registry.add_external(exec, outside)
     }
 
-    /// Returns the name of the program too.
-    fn run_opt(&self, pass: &str, input: &[u8]) -> Result<(String, Finished), Failure> {
+    fn run_opt(&self, pass: &str, input: &[u8]) -> Result<Execution, Failure> {
         const HELP: &str = "install LLVM, or name its `opt` with `-opt-path`";
-        let run = |program: &std::ffi::OsStr| {
-            let mut command = Command::new(program);
-            self.llvm_plugins
-                .iter()
-                .for_each(|plugin| _ = command.arg("-load-pass-plugin").arg(plugin));
-            // Its verifier would abort where ours explains, and looking up symbols takes longer than most passes.
-            command.args([
-                "-S",
-                "-disable-verify",
-                "-disable-symbolication",
-                &format!("-passes={pass}"),
-            ]);
-            filter(&mut command, input, self.timeout)
-        };
+        if pass.is_empty() {
+            return Err(misuse("`opt` needs passes".into(), "write `opt<sroa,gvn>`"));
+        }
+        let run =
+            |program: &OsStr| filter(&mut self.opt_command(program, pass), input, self.timeout);
         let (program, outcome) = match &self.opt_path {
             Some(path) => (path.display().to_string(), run(path.as_ref())),
             None => with_llvm_tool("opt", None, |program| run(program.as_ref()))
@@ -78,109 +77,149 @@ impl Outside {
         };
         let finished =
             outcome.map_err(|cause| misuse(format!("cannot start `{program}`: {cause}"), HELP))?;
-        // These are its words before any pass has run: on its flags, its plugins, the pipeline or the input.
-        let is_refusal = |line: &&str| {
-            line.starts_with(&format!("{program}: "))
-                || BAD_PLUGIN.iter().any(|words| line.contains(words))
-        };
-        match finished.stderr.lines().find(is_refusal) {
-            Some(line) if finished.status.is_some_and(|status| !status.success()) => Err(misuse(
-                format!("`opt<{pass}>` did not run: {line}"),
-                &format!(
-                    "`{program} -print-passes` lists its passes, and `-opt-path` chooses another release"
-                ),
-            )),
-            _ => Ok((program, finished)),
+        if let Some(line) = refusal(&program, &finished) {
+            let help = format!(
+                "`{program} -print-passes` lists its passes, and `-opt-path` chooses another release"
+            );
+            return Err(misuse(format!("`opt<{pass}>` did not run: {line}"), &help));
         }
+        Ok(Execution { program, finished })
     }
 
-    fn run_command(&self, command: &str, input: &[u8]) -> Result<(String, Finished), Failure> {
+    fn opt_command(&self, program: &OsStr, pass: &str) -> Command {
+        let mut command = Command::new(program);
+        for plugin in &self.llvm_plugins {
+            command.arg("-load-pass-plugin").arg(plugin);
+        }
+        // Its verifier would abort where ours explains, and looking up symbols takes longer than most passes.
+        command.args(["-S", "-disable-verify", "-disable-symbolication"]);
+        command.arg(format!("-passes={pass}"));
+        command
+    }
+
+    fn run_command(&self, command: &str, input: &[u8]) -> Result<Execution, Failure> {
         const HELP: &str = "write `exec<PROGRAM ARGUMENT...>`; it is split into words as a shell would, but no shell runs";
         let words = shell_words::split(command)
             .map_err(|cause| misuse(format!("`exec<{command}>`: {cause}"), HELP))?;
-        let (program, arguments) = words
-            .split_first()
-            .ok_or_else(|| misuse("`exec` needs a command".into(), HELP))?;
-        let finished = filter(Command::new(program).args(arguments), input, self.timeout);
-        Ok((
-            program.clone(),
-            finished.map_err(|cause| misuse(format!("cannot start `{program}`: {cause}"), HELP))?,
-        ))
+        let Some((program, arguments)) = words.split_first() else {
+            return Err(misuse("`exec` needs a command".into(), HELP));
+        };
+        // Any of the words may be the script that does the work.
+        for word in words.iter().filter(|word| *word != "-") {
+            output::protect(Path::new(word));
+        }
+        let finished = filter(Command::new(program).args(arguments), input, self.timeout)
+            .map_err(|cause| misuse(format!("cannot start `{program}`: {cause}"), HELP))?;
+        Ok(Execution {
+            program: program.clone(),
+            finished,
+        })
     }
 
-    /// Returns what the program wrote to stderr.
+    /// What is wrong with the way in which a program ended, if anything is.
+    fn find_fault(&self, execution: &Execution, input: &str) -> Option<(Fault, Diagnostic)> {
+        let Execution { program, finished } = execution;
+        let error =
+            |message: &str| Diagnostic::error(Code::PassProcess, format!("`{program}` {message}"));
+        let Some(status) = finished.status else {
+            let error = error(&format!(
+                "did not finish in {} s",
+                self.timeout.as_secs_f64()
+            ));
+            return Some((
+                Fault::TimedOut,
+                error.help("`-pass-timeout=SECONDS` gives it longer"),
+            ));
+        };
+        if !status.success() {
+            return Some((Fault::Crashed, error(&format!("ended with {status}"))));
+        }
+        if finished.stdout.trim_ascii().is_empty() && !input.trim_ascii().is_empty() {
+            let error = error("wrote nothing").help("a pass writes the whole module to stdout");
+            return Some((Fault::Crashed, error));
+        }
+        None
+    }
+
+    /// Replaces the module by the program's output, and returns what there is to tell of the run.
     fn run_step(
         &self,
         step: &Step,
         module: &mut Module,
         options: &Options,
-    ) -> Result<String, Failure> {
+    ) -> Result<Vec<Event>, Failure> {
         let input = module.to_string();
         let argument = step.argument().unwrap_or_default();
-        let (
-            program,
-            Finished {
-                status,
-                stdout,
-                stderr,
-            },
-        ) = match step.pass().name() {
-            "opt" if argument.is_empty() => {
-                return Err(misuse("`opt` needs passes".into(), "write `opt<sroa,gvn>`"));
-            }
+        let execution = match step.pass().name() {
             "opt" => self.run_opt(argument, input.as_bytes())?,
             _ => self.run_command(argument, input.as_bytes())?,
         };
-        let blame = |fault, mut diagnostics: Vec<Diagnostic>| {
-            if let Some(first) = diagnostics
-                .first_mut()
-                .filter(|_| !stderr.trim().is_empty())
-            {
-                *first = with_stderr(first.clone(), &stderr);
-            }
-            Failure::of_pass(step, fault, diagnostics)
-        };
-        let stopped =
-            |message| Diagnostic::error(Code::PassProcess, format!("`{program}` {message}"));
-        match status {
-            None => {
-                let error = stopped(format!(
-                    "did not finish in {} s",
-                    self.timeout.as_secs_f64()
-                ));
-                return Err(blame(
-                    Fault::TimedOut,
-                    vec![error.help("`-pass-timeout=SECONDS` gives it longer")],
-                ));
-            }
-            Some(status) if !status.success() => {
-                return Err(blame(
-                    Fault::Crashed,
-                    vec![stopped(format!("ended with {status}"))],
-                ));
-            }
-            Some(_) if stdout.trim_ascii().is_empty() && !input.trim_ascii().is_empty() => {
-                let error = stopped("wrote nothing".into())
-                    .help("a pass writes the whole module to stdout");
-                return Err(blame(Fault::Crashed, vec![error]));
-            }
-            Some(_) => {}
+        let fault = self.find_fault(&execution, &input);
+        let Finished { stdout, stderr, .. } = execution.finished;
+        if let Some((fault, error)) = fault {
+            return Err(blame(step, fault, vec![error], &stderr));
         }
+
         let output = Source::new(format!("<output of {step}>"), stdout);
-        let broken = |faults| blame(Fault::BrokeIr, faults).with_output(output.clone());
-        let (result, _) = Module::parse(output.clone(), Some(module.release())).map_err(broken)?;
-        match options.faults_of_change(module, &result) {
-            faults if faults.is_empty() => *module = result,
-            faults => return Err(broken(faults)),
+        let broken =
+            |faults| blame(step, Fault::BrokeIr, faults, &stderr).with_output(output.clone());
+        let (result, warnings) =
+            Module::parse(output.clone(), Some(module.release())).map_err(broken)?;
+        let faults = options.faults_of_change(module, &result);
+        if !faults.is_empty() {
+            return Err(broken(faults));
         }
-        Ok(stderr)
+        *module = result;
+
+        let mut events = vec![Event::Text(stderr)];
+        let too_new = warnings
+            .into_iter()
+            .filter(|warning| warning.code() == Code::ReleaseMismatch);
+        events
+            .extend(too_new.map(|warning| {
+                Event::Diagnostic(name_the_writer(warning, step, module.release()))
+            }));
+        Ok(events)
     }
+}
+
+/// The line in which `opt` refuses its flags, its plugins, the pipeline or the input, before any pass has run.
+fn refusal<'a>(program: &str, finished: &'a Finished) -> Option<&'a str> {
+    let status = finished.status.filter(|status| !status.success())?;
+    finished.stderr.lines().find(|line| {
+        let own_words = line
+            .strip_prefix(program)
+            .and_then(|rest| rest.strip_prefix(": "));
+        let is_error = own_words.is_some_and(|words| !words.starts_with("warning: "));
+        // A crash ends in a signal, whatever was said before it.
+        is_error && status.code().is_some() || BAD_PLUGIN.iter().any(|words| line.contains(words))
+    })
+}
+
+/// A newer `opt` writes in its own spelling, which the release that the module is for may be unable to read.
+fn name_the_writer(warning: Diagnostic, step: &Step, release: u32) -> Diagnostic {
+    if step.pass().name() == "opt" {
+        warning.help(format!(
+            "`-opt-path=opt-{release}` runs the passes of LLVM {release}"
+        ))
+    } else {
+        warning
+    }
+}
+
+fn blame(step: &Step, fault: Fault, mut diagnostics: Vec<Diagnostic>, stderr: &str) -> Failure {
+    if let Some(first) = diagnostics.first_mut()
+        && !stderr.trim().is_empty()
+    {
+        *first = with_stderr(first.clone(), stderr);
+    }
+    Failure::of_pass(step, fault, diagnostics)
 }
 
 /// Quotes stderr, and takes the function from the stack dump of a crashed `opt`.
 fn with_stderr(diagnostic: Diagnostic, stderr: &str) -> Diagnostic {
-    const ENDS: usize = 8;
-    let is_frame = |line: &&str| {
+    const LINES_AT_EACH_END: usize = 8;
+    let is_frame = |line: &str| {
         line.contains(" 0x0000") || line.starts_with("Stack dump without symbol names")
     };
     let mut lines: Vec<&str> = stderr
@@ -188,28 +227,42 @@ fn with_stderr(diagnostic: Diagnostic, stderr: &str) -> Diagnostic {
         .lines()
         .filter(|line| !is_frame(line))
         .collect();
-    if lines.len() > 2 * ENDS {
-        lines.splice(ENDS..lines.len() - ENDS, ["..."]);
+    if lines.len() > 2 * LINES_AT_EACH_END {
+        lines.splice(LINES_AT_EACH_END..lines.len() - LINES_AT_EACH_END, ["..."]);
     }
-    let function = stderr
-        .lines()
-        .rev()
-        .find_map(|line| line.split_once("\" on function \"")?.1.strip_suffix('"'));
     let diagnostic = diagnostic.note(format!("its stderr:\n{}", lines.join("\n")));
-    match function.filter(|_| diagnostic.function().is_none()) {
-        Some(name) => diagnostic.in_function(format!("@{name}")),
-        None => diagnostic,
+    match stderr.lines().rev().find_map(function_in_stack_dump) {
+        Some(name) if diagnostic.function().is_none() => diagnostic.in_function(format!("@{name}")),
+        _ => diagnostic,
     }
+}
+
+/// Reads a line like `2. Running pass "gvn" on function "main"`.
+fn function_in_stack_dump(line: &str) -> Option<&str> {
+    let (_, name) = line.split_once("\" on function \"")?;
+    name.strip_suffix('"')
 }
 
 impl External for Outside {
     fn run(&self, steps: &[Step], module: &mut Module, options: &Options) -> Report {
         let mut report = Report::default();
-        let outcome = steps.iter().try_for_each(|step| {
-            self.run_step(step, module, options)
-                .map(|stderr| report.push(Event::Text(stderr)))
-        });
-        outcome.unwrap_or_else(|failure| report.fail(failure));
+        // A spelling that one step brings in is still there after the next, and is reported once.
+        let mut warned = irpipe_ir::Set::default();
+        for step in steps {
+            let events = match self.run_step(step, module, options) {
+                Ok(events) => events,
+                Err(failure) => {
+                    report.fail(failure);
+                    break;
+                }
+            };
+            for event in events {
+                match &event {
+                    Event::Diagnostic(warning) if !warned.insert(warning.message().to_owned()) => {}
+                    _ => report.push(event),
+                }
+            }
+        }
         report
     }
 }

@@ -1,28 +1,35 @@
-//! `irpipe reduce`.
+//! `irpipe reduce`: shrinks a module on which a pass fails, or which a test program finds interesting.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, ValueHint};
 use irpipe_ir::{Module, Severity, Source};
-use irpipe_passes::{Pipeline, Registry};
+use irpipe_passes::Registry;
 
-use super::arguments::JobArguments;
-use super::job::Job;
+use super::job::{Job, JobArguments};
 use super::supervise::{Progress, count_lines, supervise};
-use super::{UsageError, output};
-use crate::render::{Message, emit};
+use super::{SUCCESS, USER_AT_FAULT, UsageError, cleanup, output};
+use crate::Postmortem;
+use crate::render::Message;
+
+const DEFAULT_OUTPUT: &str = "reduced.ll";
 
 #[derive(Debug, Args)]
-pub(crate) struct Reduce {
+pub(super) struct ReduceCommand {
+    /// The module, as text or bitcode; `-` is stdin
+    #[arg(value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
+    input: PathBuf,
+
     #[command(flatten)]
     pub(super) job: JobArguments,
 
-    /// Where the result goes; `-` is stdout
-    #[arg(short, value_name = "FILE", default_value = "reduced.ll", value_hint = ValueHint::FilePath)]
-    output: PathBuf,
+    /// Where the result goes; `-` is stdout [default: reduced.ll]
+    #[arg(short, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    output: Option<PathBuf>,
 
     /// In place of a pipeline: a program that gets a file's name, and exits with 0 if that is interesting
     #[arg(long, value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
@@ -39,99 +46,95 @@ pub(crate) struct Reduce {
     test_arg: Vec<String>,
 }
 
-impl Reduce {
-    pub(super) fn run(&self, registry: Registry) -> Result<ExitCode, UsageError> {
+impl ReduceCommand {
+    pub(super) fn run(&self, registry: Registry) -> Result<u8, UsageError> {
         let job = Job::new(&self.job, registry)?;
-        let Some(pipeline) = job.pipeline() else {
-            return Ok(ExitCode::FAILURE);
-        };
-        let Some((source, mut module)) = job.read()? else {
-            return Ok(ExitCode::FAILURE);
-        };
-        let format = self.job.diagnostics_format;
+        let pipeline = job.pipeline()?;
+        let (source, mut module) = job.read(&self.input)?;
         let report = pipeline.run_with(&mut module, &job.options, &[]);
         if let Some(failure) = report.failure().filter(|failure| failure.blame().is_none()) {
-            emit(failure.diagnostics(), format);
-            return Ok(ExitCode::FAILURE);
+            return Err(UsageError::invalid_input(failure.diagnostics()));
         }
-        let conclude = |progress: &Progress| {
-            if let Err(error) =
-                output::write(&self.output, |file| file.write_all(progress.best.text()))
-            {
-                // The work is not lost to a full disk or a folder that has gone.
-                error.emit(format);
-                _ = output::print(progress.best.text());
-                return 1;
-            }
-            let from = count_lines(&source);
-            let to = count_lines(&progress.best);
-            let tests = progress.tests;
-            let verb = if progress.is_cut_short {
-                "interrupted: went"
-            } else {
-                "reduced"
-            };
-            let summary = format!(
-                "{verb} from {from} to {to} lines in {tests} tests; wrote `{}`",
-                self.output.display()
+        self.check_output()?;
+
+        if let Some(program) = &self.test {
+            return self.reduce_by_test(program, &source, &module);
+        }
+        let Some(failure) = report.failure() else {
+            let message = format!(
+                "no pass fails on `{}`, so there is nothing to keep",
+                source.name()
             );
-            Message::plain(Severity::Note, summary).emit(format);
-            0
+            return Err(UsageError::new(message).with_help(
+                "for output that is valid but wrong, add `-check-behavior` or use `--test`",
+            ));
         };
-        let status = match (&self.test, report.failure()) {
-            (Some(program), _) => self.reduce_by_test(program, &module, conclude)?,
-            (None, Some(failure)) => reduce_failure(&job, &source, &pipeline, failure, conclude)?,
-            (None, None) => {
-                let error = UsageError::new(format!(
-                    "no pass fails on `{}`, so there is nothing to keep",
-                    source.name()
-                ));
-                return Err(error.with_help(
-                    "for output that is valid but wrong, add `-check-behavior` or use `--test`",
-                ));
-            }
+        let Some(postmortem) = job
+            .postmortem(&source, &pipeline, failure)
+            .filter(Postmortem::recurs)
+        else {
+            return Err(UsageError::new(
+                "the failure did not happen again, so a pass depends on more than its input",
+            )
+            .with_help("use `--test` with a script that runs the pipeline several times"));
         };
-        Ok(ExitCode::from(status))
+        Ok(self.reduce_failure(&postmortem, &source))
+    }
+
+    /// Only a file that the user names with `-o` may be an input.
+    fn check_output(&self) -> Result<(), UsageError> {
+        let test_words = self
+            .test
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(self.test_arg.iter().map(Path::new));
+        test_words.for_each(output::protect);
+        match self.output {
+            Some(_) => Ok(()),
+            None => output::refuse_input(Path::new(DEFAULT_OUTPUT)),
+        }
+    }
+
+    fn reduce_failure(&self, postmortem: &Postmortem, input: &Source) -> u8 {
+        let note = format!("{}; reducing the input of that pass", postmortem.blame());
+        Message::plain(Severity::Note, note).emit(self.job.diagnostics_format);
+        let start = postmortem.before().source().expect("it was parsed");
+        supervise(
+            Arc::clone(start),
+            Duration::MAX,
+            |candidate| postmortem.fails_on(candidate),
+            |test| postmortem.reduce_with(test),
+            |progress| self.save(progress, input),
+        )
     }
 
     fn reduce_by_test(
         &self,
         program: &Path,
+        input: &Source,
         module: &Module,
-        conclude: impl Fn(&Progress) -> u8 + Sync,
     ) -> Result<u8, UsageError> {
-        let folder = tempfile::tempdir()
+        let folder = cleanup::temporary_folder()
             .map_err(|cause| UsageError::cannot("write to", &std::env::temp_dir(), cause))?;
-        let file = folder.path().join("candidate.ll");
+        let file = folder.inner.path().join("candidate.ll");
         // As for llvm-reduce, a bare name may be a script in this folder.
         let program = if program.is_file() {
             Path::new(".").join(program)
         } else {
             program.to_owned()
         };
-        let run = |candidate: &Source| {
-            std::fs::write(&file, candidate.text())?;
-            let mut command = Command::new(&program);
-            command
-                .args(&self.test_arg)
-                .arg(&file)
-                .stdin(Stdio::null())
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .status()
-        };
+        let run = |candidate: &Source| self.run_test(&program, &file, candidate);
+
         let start = Source::new("candidate.ll", module.to_string());
         let status =
             run(&start).map_err(|cause| UsageError::cannot("run the test", &program, cause))?;
         if !status.success() {
-            let error = UsageError::new(format!(
+            return Err(UsageError::new(format!(
                 "the input is not interesting: the test ended with {status}"
-            ));
-            return Err(
-                error.with_help("a test exits with 0 if the file that it is given shows the fault")
-            );
+            ))
+            .with_help("a test exits with 0 if the file that it is given shows the fault"));
         }
-        let test = |candidate: &Module| {
+        let is_interesting = |candidate: &Module| {
             candidate
                 .source()
                 .is_some_and(|text| run(text).is_ok_and(|status| status.success()))
@@ -139,47 +142,47 @@ impl Reduce {
         Ok(supervise(
             start,
             Duration::MAX,
-            test,
+            is_interesting,
             |test| crate::reduce(module, test),
-            conclude,
+            |progress| self.save(progress, input),
         ))
     }
-}
 
-fn reduce_failure(
-    job: &Job,
-    source: &std::sync::Arc<Source>,
-    pipeline: &Pipeline,
-    failure: &irpipe_passes::Failure,
-    conclude: impl Fn(&Progress) -> u8 + Sync,
-) -> Result<u8, UsageError> {
-    let postmortem = job
-        .postmortem(source, pipeline, failure)
-        .filter(crate::Postmortem::recurs);
-    let Some((postmortem, start)) = postmortem
-        .as_ref()
-        .and_then(|found| Some((found, found.before().source()?)))
-    else {
-        let error = UsageError::new(
-            "the failure did not happen again, so a pass depends on more than its input",
+    fn run_test(&self, program: &Path, file: &Path, candidate: &Source) -> io::Result<ExitStatus> {
+        std::fs::write(file, candidate.text())?;
+        let mut command = Command::new(program);
+        command.args(&self.test_arg).arg(file);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        cleanup::spawn(&mut command)?.inner.wait()
+    }
+
+    /// Writes the best module so far, and returns the exit status.
+    fn save(&self, progress: &Progress, input: &Source) -> u8 {
+        let format = self.job.diagnostics_format;
+        let path = self.output.as_deref().unwrap_or(Path::new(DEFAULT_OUTPUT));
+        if let Err(error) = output::write_result(path, |file| file.write_all(progress.best.text()))
+        {
+            // The work is not lost to a full disk or a folder that has gone.
+            error.emit(format);
+            _ = output::print(progress.best.text());
+            return USER_AT_FAULT;
+        }
+        let summary = format!(
+            "{} from {} to {} lines in {} tests; wrote `{}`",
+            if progress.is_cut_short {
+                "interrupted: went"
+            } else {
+                "reduced"
+            },
+            count_lines(input),
+            count_lines(&progress.best),
+            progress.tests,
+            path.display()
         );
-        return Err(
-            error.with_help("use `--test` with a script that runs the pipeline several times")
-        );
-    };
-    let blame = postmortem.blame();
-    let format = job.arguments.diagnostics_format;
-    Message::plain(
-        Severity::Note,
-        format!("{blame}; reducing the input of that pass"),
-    )
-    .emit(format);
-    let test = |candidate: &Module| postmortem.fails_on(candidate);
-    Ok(supervise(
-        start.clone(),
-        Duration::MAX,
-        test,
-        |test| postmortem.reduce_with(test),
-        conclude,
-    ))
+        Message::plain(Severity::Note, summary).emit(format);
+        SUCCESS
+    }
 }

@@ -5,13 +5,17 @@
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use irpipe_ir::{Module, Source};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::cleanup;
+
+/// How often the progress line is drawn.
 const TICK: Duration = Duration::from_millis(100);
 /// How long a test may go on once the search has been asked to stop.
 const GRACE: Duration = Duration::from_secs(1);
@@ -26,7 +30,7 @@ pub(super) struct Progress {
 }
 
 pub(super) fn count_lines(source: &Source) -> usize {
-    source.text().iter().filter(|&&byte| byte == b'\n').count()
+    memchr::memchr_iter(b'\n', source.text()).count()
 }
 
 /// Has `search` look for a module that passes `test`, then calls `conclude` once and returns its exit status.
@@ -37,65 +41,106 @@ pub(super) fn supervise(
     search: impl FnOnce(&mut dyn FnMut(&Module) -> ControlFlow<(), bool>) -> Module,
     conclude: impl Fn(&Progress) -> u8 + Sync,
 ) -> u8 {
-    let began = Instant::now();
-    let is_interrupted = Arc::new(AtomicBool::new(false));
-    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
-        // Without the handler the search still runs, and Ctrl-C ends it as it ends any program.
-        _ = signal_hook::flag::register(signal, is_interrupted.clone());
-    }
-    let must_stop = || is_interrupted.load(Ordering::Relaxed) || began.elapsed() >= budget;
-    let progress = Mutex::new(Progress {
-        best: start,
-        tests: 0,
-        is_cut_short: false,
-    });
-    let progress = || progress.lock().unwrap_or_else(PoisonError::into_inner);
-    let (searching, ticks) = mpsc::channel::<()>();
-
+    let supervisor = Supervisor::new(start, budget);
+    let (searching, search_ended) = mpsc::channel();
     std::thread::scope(|scope| {
-        let conclude = &conclude;
-        let must_stop = &must_stop;
-        let progress = &progress;
-        scope.spawn(move || {
-            // The line draws itself only on a terminal.
-            let line = ProgressBar::new_spinner();
-            let mut asked = None;
-            while ticks.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                let now = progress().clone();
-                if must_stop() && asked.get_or_insert_with(Instant::now).elapsed() >= GRACE {
-                    line.finish_and_clear();
-                    std::process::exit(
-                        conclude(&Progress {
-                            is_cut_short: true,
-                            ..now
-                        })
-                        .into(),
-                    );
-                }
-                if !line.is_hidden() {
-                    line.set_message(format!(
-                        "reducing: {} lines after {} tests",
-                        count_lines(&now.best),
-                        now.tests
-                    ));
-                }
+        scope.spawn(|| {
+            if let Some(progress) = supervisor.watch(search_ended) {
+                cleanup::exit(conclude(&progress));
             }
-            line.finish_and_clear();
         });
-        search(&mut |candidate| {
-            // Ctrl-C reaches a test command too, so a verdict that it overlaps means nothing.
-            let verdict = (!must_stop())
-                .then(|| test(candidate))
-                .filter(|_| !is_interrupted.load(Ordering::Relaxed));
-            let mut progress = progress();
-            progress.tests = progress.tests + usize::from(verdict.is_some());
-            progress.is_cut_short = verdict.is_none();
-            if let (Some(true), Some(source)) = (verdict, candidate.source()) {
-                progress.best = source.clone();
-            }
-            verdict.map_or(ControlFlow::Break(()), ControlFlow::Continue)
-        });
+        search(&mut |candidate| supervisor.try_candidate(candidate, &mut test));
         drop(searching);
     });
-    conclude(&progress())
+    conclude(&supervisor.progress())
+}
+
+/// What the searching thread and the watching thread share.
+struct Supervisor {
+    began: Instant,
+    budget: Duration,
+    is_interrupted: Arc<AtomicBool>,
+    progress: Mutex<Progress>,
+}
+
+impl Supervisor {
+    fn new(start: Arc<Source>, budget: Duration) -> Self {
+        let is_interrupted = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            // Without the handler the search still runs, and ends only with its budget.
+            _ = signal_hook::flag::register(signal, is_interrupted.clone());
+        }
+        cleanup::defer_exit();
+        let progress = Progress {
+            best: start,
+            tests: 0,
+            is_cut_short: false,
+        };
+        Self {
+            began: Instant::now(),
+            budget,
+            is_interrupted,
+            progress: Mutex::new(progress),
+        }
+    }
+
+    fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.is_interrupted.load(Ordering::Relaxed)
+    }
+
+    fn must_stop(&self) -> bool {
+        self.is_interrupted() || self.began.elapsed() >= self.budget
+    }
+
+    fn try_candidate(
+        &self,
+        candidate: &Module,
+        test: &mut impl FnMut(&Module) -> bool,
+    ) -> ControlFlow<(), bool> {
+        let verdict = (!self.must_stop()).then(|| test(candidate));
+        let mut progress = self.progress();
+        // Ctrl-C ends a test command too, so a verdict that it overlaps means nothing.
+        let Some(is_interesting) = verdict.filter(|_| !self.is_interrupted()) else {
+            progress.is_cut_short = true;
+            return ControlFlow::Break(());
+        };
+        progress.tests += 1;
+        if is_interesting && let Some(source) = candidate.source() {
+            progress.best = source.clone();
+        }
+        ControlFlow::Continue(is_interesting)
+    }
+
+    /// Draws the progress until the search ends. Returns the best so far if it gave up waiting for that.
+    fn watch(&self, search_ended: Receiver<()>) -> Option<Progress> {
+        // The line draws itself only on a terminal.
+        let line = ProgressBar::new_spinner();
+        let mut asked_to_stop = None;
+        let mut abandoned = None;
+        while abandoned.is_none()
+            && search_ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout)
+        {
+            let progress = self.progress().clone();
+            if !line.is_hidden() {
+                let lines = count_lines(&progress.best);
+                line.set_message(format!(
+                    "reducing: {lines} lines after {} tests",
+                    progress.tests
+                ));
+            }
+            if self.must_stop() && asked_to_stop.get_or_insert_with(Instant::now).elapsed() >= GRACE
+            {
+                abandoned = Some(Progress {
+                    is_cut_short: true,
+                    ..progress
+                });
+            }
+        }
+        line.finish_and_clear();
+        abandoned
+    }
 }

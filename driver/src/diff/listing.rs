@@ -7,6 +7,9 @@ use std::ops::Range;
 
 use irpipe_ir::{FoldedHasher, Map};
 
+/// What stands for the opcode of a line that is a label.
+pub(super) const LABEL: &str = ":";
+
 /// A `%7`, `!7` or `#7`, or the `7` of a label.
 pub(super) struct Number {
     digits: Range<usize>,
@@ -33,18 +36,18 @@ fn scan(line: &str) -> (&str, Vec<Number>) {
     let mut numbers = Vec::new();
     let mut in_string = false;
     let number = |sigil, start: usize| {
-        let digits = start
-            ..start
-                + bytes[start..]
-                    .iter()
-                    .take_while(|byte| byte.is_ascii_digit())
-                    .count();
+        let length = bytes[start..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count();
+        let digits = start..start + length;
         Some(Number {
             value: line[digits.clone()].parse().ok()?,
             digits,
             sigil,
         })
     };
+    // A label has its number at the very start, with no sigil.
     numbers.extend(number(b'%', 0));
     for (at, &byte) in bytes.iter().enumerate() {
         match byte {
@@ -62,6 +65,7 @@ impl Numbered<'_> {
     /// Two levels tell a location by its line and scope, and stay clear of the cycles and long lists further down.
     const DEPTH: usize = 2;
 
+    /// Hashes a text without its numbers, and in place of each `!7` and `#7` what that stands for.
     fn hash(&self, text: &str, numbers: &[Number], depth: usize, hasher: &mut FoldedHasher) {
         let mut start = 0;
         for number in numbers {
@@ -120,11 +124,11 @@ impl Line<'_> {
             .map(|first| first.value)
     }
 
-    /// What it does, or `:` for a label.
+    /// What it does, or [`LABEL`].
     pub(super) fn opcode(&self) -> &str {
         let mut words = self.text.split_whitespace();
         match words.next() {
-            _ if self.is_label() => ":",
+            _ if self.is_label() => LABEL,
             Some(first) if first.starts_with('%') => words.nth(1).unwrap_or_default(),
             first => first.unwrap_or_default(),
         }
@@ -133,10 +137,10 @@ impl Line<'_> {
     /// The line with other spellings for its nameless values and blocks.
     pub(super) fn respelt(&self, spell: impl Fn(u32) -> String) -> String {
         let mut text = self.text.to_owned();
-        self.locals
-            .iter()
-            .rev()
-            .for_each(|number| text.replace_range(number.digits.clone(), &spell(number.value)));
+        // From the right, so that the positions still to come stay true.
+        for number in self.locals.iter().rev() {
+            text.replace_range(number.digits.clone(), &spell(number.value));
+        }
         text
     }
 }

@@ -1,57 +1,196 @@
 //! The plugin's side: answers the host with the passes that are linked into this library.
 
 use std::error::Error;
+use std::sync::Arc;
 
-use irpipe_ir::{Module, Source};
-use irpipe_passes::{Pipeline, Registry};
+use irpipe_ir::{Code, Diagnostic, Label, Map, Module, Source};
+use irpipe_passes::{
+    Blame, Event, Failure, Fault, Level, Options, PassInfo, Pipeline, Registry, Report,
+};
 
-use super::wire::{Request, Response, Run, WireReport};
+use super::wire::{self, Request, Response, RunRequest};
 
 /// Returns the response and the module that goes with it.
 pub(super) fn serve(request: &[u8], module: &[u8]) -> (Vec<u8>, Vec<u8>) {
     let mut output = Vec::new();
     let response = respond(request, module, &mut output)
         .unwrap_or_else(|error| Response::Refused(error.to_string()));
-    (
-        serde_json::to_vec(&response).expect("a response is plain data"),
-        output,
-    )
+    let response = serde_json::to_vec(&response).expect("a response is plain data");
+    (response, output)
 }
 
 fn respond(request: &[u8], text: &[u8], output: &mut Vec<u8>) -> Result<Response, Box<dyn Error>> {
     let registry = Registry::linked().map_err(|error| error.message().to_owned())?;
-    let Request::Run(Run {
-        pipeline,
-        position,
-        pipeline_length,
-        options,
-        release,
-        threads,
-    }) = serde_json::from_slice(request)?
-    else {
-        return Ok(Response::Passes(registry.added_passes().cloned().collect()));
-    };
-    if let Some(threads) = threads {
-        // This fails from the second request on, when the pool is already as asked.
-        _ = crate::threads::configure(threads);
+    Ok(match serde_json::from_slice(request)? {
+        Request::List => Response::Passes(registry.added_passes().map(pack_pass).collect()),
+        Request::Run(request) => Response::Ran(run(request, &registry, text, output)?),
+    })
+}
+
+fn run(
+    request: RunRequest,
+    registry: &Registry,
+    text: &[u8],
+    output: &mut Vec<u8>,
+) -> Result<wire::Report, Box<dyn Error>> {
+    if request.threads.is_some() {
+        crate::threads::start(request.threads)?;
     }
-    let pipeline = Pipeline::parse(&pipeline, &registry)?.placed_at(position, pipeline_length);
+    let pipeline = Pipeline::parse(&request.pipeline, registry)?
+        .placed_at(request.position, request.pipeline_length);
     let input = Source::new("<input>", text);
-    let (mut module, _) = Module::parse(input.clone(), Some(release)).map_err(|errors| {
-        errors
-            .iter()
-            .take(1)
-            .map(|error| format!("it cannot read the module: {error}"))
-            .collect::<String>()
-    })?;
-    let report = pipeline.run_with(&mut module, &options, &[]);
-    if report.failure().is_some()
-        || pipeline
-            .steps()
-            .iter()
-            .any(|step| !step.pass().is_read_only())
-    {
+    let (mut module, _) = Module::parse(input.clone(), Some(request.release))
+        .map_err(|errors| format!("it cannot read the module: {}", errors[0]))?;
+
+    let report = pipeline.run_with(&mut module, &unpack_options(request.options), &[]);
+    if report.failure().is_some() || super::may_change(pipeline.steps()) {
         module.write_to(output)?;
     }
-    Ok(Response::Ran(WireReport::pack(&report, &input)))
+    let packer = ReportPacker {
+        input: &input,
+        pipeline_length: request.pipeline_length,
+        sources: Map::default(),
+    };
+    Ok(packer.pack(&report))
+}
+
+fn unpack_options(options: wire::Options) -> Options {
+    let plain = Options::default()
+        .verify(options.verifies)
+        .ignore_optnone(options.ignores_optnone);
+    options
+        .remarks
+        .iter()
+        .map(String::as_str)
+        .fold(plain, Options::remarks_of)
+}
+
+fn pack_pass(pass: &PassInfo) -> wire::Pass {
+    let level = match pass.level() {
+        Level::Function => wire::Level::Function,
+        Level::Analysis => wire::Level::Analysis,
+        _ => wire::Level::Module,
+    };
+    wire::Pass {
+        name: pass.name().into(),
+        description: pass.description().into(),
+        level,
+        parameters: pass.parameters().into(),
+        read_only: pass.is_read_only(),
+        required: pass.is_required(),
+        accepts_broken_dominance: pass.accepts_broken_dominance(),
+    }
+}
+
+fn pack_blame(blame: &Blame, pipeline_length: usize) -> wire::Blame {
+    let fault = match blame.fault() {
+        Fault::ReturnedError => wire::Fault::ReturnedError,
+        Fault::Panicked => wire::Fault::Panicked,
+        Fault::Rejected => wire::Fault::Rejected,
+        Fault::Crashed => wire::Fault::Crashed,
+        Fault::TimedOut => wire::Fault::TimedOut,
+        _ => wire::Fault::BrokeIr,
+    };
+    wire::Blame {
+        pass: blame.pass().into(),
+        position: blame.position(),
+        pipeline_length,
+        fault,
+        function: blame.function().map(String::from),
+        rust_location: blame.rust_location().map(String::from),
+    }
+}
+
+/// Turns a report into its wire form, with each text that a label points into sent once.
+struct ReportPacker<'a> {
+    input: &'a Arc<Source>,
+    pipeline_length: usize,
+    /// The texts that have been met so far, by address.
+    sources: Map<*const Source, wire::Source>,
+}
+
+impl ReportPacker<'_> {
+    fn pack(mut self, report: &Report) -> wire::Report {
+        let events = report
+            .events()
+            .iter()
+            .filter_map(|event| self.event(event))
+            .collect();
+        let statistics = report
+            .statistics()
+            .map(|(pass, what, count)| wire::Statistic(pass.into(), what.into(), count));
+        wire::Report {
+            events,
+            statistics: statistics.collect(),
+            skipped_functions: report.skipped_functions(),
+            failure: report.failure().map(|failure| self.failure(failure)),
+            sources: self.sources.into_values().collect(),
+        }
+    }
+
+    fn event(&mut self, event: &Event) -> Option<wire::Event> {
+        match event {
+            Event::Text(text) => Some(wire::Event::Text(text.clone())),
+            // The host has verified the same input, and has said this.
+            Event::Diagnostic(warning) if warning.code() == Code::DebugInfo => None,
+            Event::Diagnostic(diagnostic) => {
+                Some(wire::Event::Diagnostic(self.diagnostic(diagnostic)))
+            }
+            _ => None,
+        }
+    }
+
+    fn failure(&mut self, failure: &Failure) -> wire::Failure {
+        let blame = failure
+            .blame()
+            .map(|blame| pack_blame(blame, self.pipeline_length));
+        let diagnostics = crate::render::with_others(failure.diagnostics());
+        wire::Failure(
+            blame,
+            diagnostics
+                .map(|diagnostic| self.diagnostic(diagnostic))
+                .collect(),
+        )
+    }
+
+    fn diagnostic(&mut self, diagnostic: &Diagnostic) -> wire::Diagnostic {
+        wire::Diagnostic {
+            severity: diagnostic.severity().to_string(),
+            code: diagnostic.code().to_string(),
+            message: diagnostic.message().into(),
+            function: diagnostic.function().map(String::from),
+            labels: diagnostic
+                .labels()
+                .iter()
+                .filter_map(|label| self.label(label))
+                .collect(),
+            notes: diagnostic.notes().to_vec(),
+            helps: diagnostic.helps().to_vec(),
+        }
+    }
+
+    fn label(&mut self, label: &Label) -> Option<wire::Label> {
+        let span = label.span()?;
+        Some(wire::Label {
+            source: self.source_index(span.source()),
+            range: span.range(),
+            is_printed: span.is_printed(),
+            text: label.text().into(),
+        })
+    }
+
+    fn source_index(&mut self, source: &Arc<Source>) -> Option<usize> {
+        if Arc::ptr_eq(source, self.input) {
+            return None;
+        }
+        let entry = self.sources.entry(Arc::as_ptr(source));
+        let index = entry.index();
+        entry.or_insert_with(|| {
+            wire::Source(
+                source.name().into(),
+                String::from_utf8_lossy(source.text()).into(),
+            )
+        });
+        Some(index)
+    }
 }

@@ -4,14 +4,17 @@ use std::cmp::Ordering;
 use std::error::Error;
 use std::ffi::c_void;
 use std::fmt;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use irpipe_ir::{Code, Diagnostic, Module, Source};
-use irpipe_passes::{External, Failure, Fault, Options, Registry, Report, Step};
+use irpipe_ir::{Code, Diagnostic, Module, Severity, Source};
+use irpipe_passes::{
+    Event, External, Failure, Fault, Level, Options, PassInfo, Registry, Report, Step,
+};
 use libloading::Library;
 
-use super::wire::{Request, Response, Run};
+use super::wire::{self, Request, Response, RunRequest};
 use super::{ABI_VERSION, Bytes, Call};
 use crate::cli::UsageError;
 
@@ -22,13 +25,13 @@ type Reply = Option<(Vec<u8>, Vec<u8>)>;
 struct Plugin {
     path: PathBuf,
     entry: Entry,
-    threads: Option<usize>,
+    threads: Option<NonZero<usize>>,
 }
 
 /// Adds the passes of the library at `path`, which stays loaded until the process ends.
 pub(crate) fn load(
     path: &Path,
-    threads: Option<usize>,
+    threads: Option<NonZero<usize>>,
     registry: &mut Registry,
 ) -> Result<(), UsageError> {
     const HOW: &str = "a plugin is a `cdylib` that registers passes with irpipe; `irpipe new-pass NAME` writes one";
@@ -50,16 +53,18 @@ pub(crate) fn load(
         entry,
         threads,
     });
-    match plugin
-        .ask(&Request::List, &[])
-        .map_err(|cause| refuse(&cause))?
-    {
-        (Response::Passes(passes), _) if !passes.is_empty() => Ok(passes
-            .into_iter()
-            .try_for_each(|pass| registry.add_external(pass, plugin.clone()))?),
-        _ => Err(refuse(&"it registers no pass")
-            .with_help("if its passes are in another crate, link that with `use the_crate as _;`")),
+    let passes = match plugin.ask(&Request::List, &[]) {
+        Ok((Response::Passes(passes), _)) if !passes.is_empty() => passes,
+        Ok(_) => {
+            let help = "if its passes are in another crate, link that with `use the_crate as _;`";
+            return Err(refuse(&"it registers no pass").with_help(help));
+        }
+        Err(cause) => return Err(refuse(&cause)),
+    };
+    for pass in passes {
+        registry.add_external(unpack_pass(pass), plugin.clone())?;
     }
+    Ok(())
 }
 
 /// # Safety
@@ -71,10 +76,8 @@ unsafe extern "C" fn receive(receiver: *mut c_void, response: Bytes, module: Byt
 
 impl Plugin {
     fn ask(&self, request: &Request, module: &[u8]) -> Result<(Response, Vec<u8>), String> {
-        let (request, mut reply): (_, Reply) = (
-            serde_json::to_vec(request).expect("a request is plain data"),
-            None,
-        );
+        let request = serde_json::to_vec(request).expect("a request is plain data");
+        let mut reply: Reply = None;
         let receiver = (&raw mut reply).cast();
         let call = Call {
             request: Bytes::new(&request),
@@ -101,55 +104,44 @@ impl Plugin {
         }
     }
 
+    /// An error is a fault of the plugin as a whole. That of one of its passes is in the report.
     fn try_run(
         &self,
         steps: &[Step],
         module: &mut Module,
         options: &Options,
     ) -> Result<Report, Vec<Diagnostic>> {
-        let fault = |cause: &dyn fmt::Display| {
+        let fault = |cause: String| {
             vec![Diagnostic::error(
                 Code::InvalidPass,
                 format!("{self} failed: {cause}"),
             )]
         };
         let first = &steps[0];
-        let last = &steps[steps.len() - 1];
         let input = match module.source() {
             // Nothing has run yet, so messages can point into the user's own file.
             Some(source) if first.position() == 1 => source.clone(),
-            _ => {
-                let mut text = Vec::new();
-                module.write_to(&mut text).map_err(|cause| fault(&cause))?;
-                Source::new(format!("<module before {first}>"), text)
-            }
+            _ => Source::new(format!("<module before {first}>"), module.to_string()),
         };
-        let run = Run {
-            pipeline: steps
-                .iter()
-                .map(Step::to_string)
-                .collect::<Vec<_>>()
-                .join(","),
+        let names: Vec<_> = steps.iter().map(Step::to_string).collect();
+        let request = Request::Run(RunRequest {
+            pipeline: names.join(","),
             position: first.position(),
             pipeline_length: first.pipeline_length(),
-            options: options.clone(),
+            options: pack_options(options),
             release: module.release(),
             threads: self.threads,
+        });
+        let (Response::Ran(report), text) = self.ask(&request, input.text()).map_err(fault)? else {
+            return Err(fault("it answered another question".into()));
         };
-        let (Response::Ran(report), text) = self
-            .ask(&Request::Run(run), input.text())
-            .map_err(|cause| fault(&cause))?
-        else {
-            return Err(fault(&"it answered another question"));
-        };
-        let mut report = report.unpack(&input);
+
+        let mut report = unpack_report(report, steps, &input);
         if let Some(failure) = report.failure() {
             report.fail(failure.clone().with_output(Source::new("after.ll", text)));
-        } else if steps.iter().any(|step| !step.pass().is_read_only()) {
-            (*module, _) = Module::parse(
-                Source::new(super::output_name(last), text),
-                Some(module.release()),
-            )?;
+        } else if super::may_change(steps) {
+            let output = Source::new(super::output_name(&steps[steps.len() - 1]), text);
+            (*module, _) = Module::parse(output, Some(module.release()))?;
         }
         Ok(report)
     }
@@ -174,4 +166,97 @@ impl fmt::Display for Plugin {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "the plugin `{}`", self.path.display())
     }
+}
+
+fn pack_options(options: &Options) -> wire::Options {
+    wire::Options {
+        verifies: options.verifies(),
+        ignores_optnone: options.ignores_optnone(),
+        remarks: options.wanted_remarks().to_vec(),
+    }
+}
+
+fn unpack_pass(pass: wire::Pass) -> PassInfo {
+    let level = match pass.level {
+        wire::Level::Module => Level::Module,
+        wire::Level::Function => Level::Function,
+        wire::Level::Analysis => Level::Analysis,
+    };
+    let info = PassInfo::new(&pass.name, &pass.description, level, &pass.parameters)
+        .with_settings(pass.required, pass.accepts_broken_dominance);
+    if pass.read_only {
+        info.read_only()
+    } else {
+        info
+    }
+}
+
+/// `steps` and `input` are what the plugin was asked to run, and on what.
+fn unpack_report(packed: wire::Report, steps: &[Step], input: &Arc<Source>) -> Report {
+    let sources: Vec<_> = packed
+        .sources
+        .into_iter()
+        .map(|wire::Source(name, text)| Source::new(name, text))
+        .collect();
+    let unpack = |diagnostic| unpack_diagnostic(diagnostic, input, &sources);
+    let mut report = Report::default();
+    for event in packed.events {
+        report.push(match event {
+            wire::Event::Text(text) => Event::Text(text),
+            wire::Event::Diagnostic(diagnostic) => Event::Diagnostic(unpack(diagnostic)),
+        });
+    }
+    for wire::Statistic(pass, what, count) in packed.statistics {
+        report.count(&pass, &what, count);
+    }
+    report.skip(packed.skipped_functions);
+    if let Some(wire::Failure(blame, diagnostics)) = packed.failure {
+        let diagnostics = diagnostics.into_iter().map(unpack).collect();
+        report.fail(match blame {
+            Some(blame) => unpack_blame(blame, steps, diagnostics),
+            None => Failure::new(None, diagnostics),
+        });
+    }
+    report
+}
+
+fn unpack_blame(blame: wire::Blame, steps: &[Step], diagnostics: Vec<Diagnostic>) -> Failure {
+    let fault = match blame.fault {
+        wire::Fault::BrokeIr => Fault::BrokeIr,
+        wire::Fault::ReturnedError => Fault::ReturnedError,
+        wire::Fault::Panicked => Fault::Panicked,
+        wire::Fault::Rejected => Fault::Rejected,
+        wire::Fault::Crashed => Fault::Crashed,
+        wire::Fault::TimedOut => Fault::TimedOut,
+    };
+    let step = steps.iter().find(|step| step.position() == blame.position);
+    Failure::of_pass(step.unwrap_or(&steps[0]), fault, diagnostics).raised_at(blame.rust_location)
+}
+
+fn unpack_diagnostic(
+    packed: wire::Diagnostic,
+    input: &Arc<Source>,
+    sources: &[Arc<Source>],
+) -> Diagnostic {
+    let severity = match packed.severity.as_str() {
+        "error" => Severity::Error,
+        "warning" => Severity::Warning,
+        _ => Severity::Note,
+    };
+    // A plugin that was built with a newer irpipe may know more codes.
+    let code = Code::from_keyword(&packed.code).unwrap_or(Code::Custom);
+    let mut diagnostic = Diagnostic::new(severity, code, packed.message);
+    for label in packed.labels {
+        let source = label.source.map_or(Some(input), |index| sources.get(index));
+        if let Some(source) = source
+            && source.text().get(label.range.clone()).is_some()
+        {
+            diagnostic = diagnostic.label_in(source, label.range, label.is_printed, label.text);
+        }
+    }
+    if let Some(function) = packed.function {
+        diagnostic = diagnostic.in_function(function);
+    }
+    diagnostic = packed.notes.into_iter().fold(diagnostic, Diagnostic::note);
+    packed.helps.into_iter().fold(diagnostic, Diagnostic::help)
 }

@@ -21,6 +21,11 @@ pub(crate) fn output_name(pass: impl std::fmt::Display) -> String {
     format!("<module after {pass}>")
 }
 
+/// Whether the module has to be sent back after these steps.
+fn may_change(steps: &[irpipe_passes::Step]) -> bool {
+    steps.iter().any(|step| !step.pass().is_read_only())
+}
+
 /// Rises with any change to [`Call`] or to the JSON that an older reader would refuse.
 const ABI_VERSION: u32 = 1;
 
@@ -67,8 +72,9 @@ struct Call {
 unsafe extern "C" fn irpipe_plugin(version: u32, call: *const Call) -> u32 {
     if version == ABI_VERSION {
         // SAFETY: the caller's promise.
-        let (call, request, module) =
-            unsafe { (&*call, (*call).request.get(), (*call).module.get()) };
+        let call = unsafe { &*call };
+        // SAFETY: likewise.
+        let [request, module] = [call.request, call.module].map(|bytes| unsafe { bytes.get() });
         // A panic must not cross. The host takes the missing reply for a failure.
         if let Ok((response, module)) = std::panic::catch_unwind(|| guest::serve(request, module)) {
             // SAFETY: the receiver is the host's own, and both vectors outlive the call.

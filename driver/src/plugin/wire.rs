@@ -1,12 +1,15 @@
-//! The JSON that crosses between host and plugin.
+//! The JSON that crosses between host and plugin: version 1 of the interface.
+//!
+//! These types belong to the format alone, so a change to the library's own types cannot change a byte of it. Plugins and
+//! hosts that were built with the first release must go on reading it. They skip a field that they do not know, and
+//! refuse a variant that they do not know. So the format grows only by fields that have a `#[serde(default)]`: a new
+//! level or fault crosses as the nearest one below, with such a field beside it that says more.
 //!
 //! A diagnostic crosses with the texts that it points into, so that it arrives as the same data and not as a rendering.
 
+use std::num::NonZero;
 use std::ops::Range;
-use std::sync::Arc;
 
-use irpipe_ir::{Diagnostic, Label, Source};
-use irpipe_passes::{Blame, Event, Options, PassInfo, Report};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -15,209 +18,155 @@ pub(super) enum Request {
     /// Is answered with [`Response::Passes`].
     List,
     /// Comes with a module, and is answered with [`Response::Ran`].
-    Run(Run),
+    Run(RunRequest),
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Run {
-    pub(super) pipeline: String,
+pub(super) struct RunRequest {
+    pub pipeline: String,
     /// Where its first step stands in the host's pipeline, and how long that is.
-    pub(super) position: usize,
-    pub(super) pipeline_length: usize,
-    pub(super) options: Options,
-    pub(super) release: u32,
-    pub(super) threads: Option<usize>,
+    pub position: usize,
+    pub pipeline_length: usize,
+    pub options: Options,
+    pub release: u32,
+    pub threads: Option<NonZero<usize>>,
+}
+
+/// Behaviour is not among these, since the host checks it itself.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Options {
+    pub verifies: bool,
+    pub ignores_optnone: bool,
+    /// The passes whose remarks are wanted.
+    pub remarks: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Response {
-    Passes(Vec<PassInfo>),
+    Passes(Vec<Pass>),
     /// Comes with the module, as it was left, unless all went well and no pass could have changed it.
-    Ran(WireReport),
+    Ran(Report),
     Refused(String),
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct WireReport {
-    events: Vec<WireEvent>,
-    statistics: Vec<(String, String, u64)>,
-    skipped_functions: usize,
-    failure: Option<(Option<Blame>, Vec<WireDiagnostic>)>,
-    /// The names and texts that labels point into, apart from the module that was sent.
-    sources: Vec<(String, String)>,
+pub(super) struct Pass {
+    pub name: String,
+    pub description: String,
+    pub level: Level,
+    pub parameters: String,
+    pub read_only: bool,
+    pub required: bool,
+    pub accepts_broken_dominance: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum WireEvent {
+pub(super) enum Level {
+    Module,
+    Function,
+    Analysis,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Report {
+    pub events: Vec<Event>,
+    pub statistics: Vec<Statistic>,
+    pub skipped_functions: usize,
+    pub failure: Option<Failure>,
+    /// What labels point into, apart from the module that was sent.
+    pub sources: Vec<Source>,
+}
+
+/// The pass, what it counted, and how many.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Statistic(pub String, pub String, pub u64);
+
+/// The pass at fault, unless the user is, and what is wrong.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Failure(pub Option<Blame>, pub Vec<Diagnostic>);
+
+/// The name and the text.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Source(pub String, pub String);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Blame {
+    pub pass: String,
+    pub position: usize,
+    pub pipeline_length: usize,
+    pub fault: Fault,
+    pub function: Option<String>,
+    pub rust_location: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Fault {
+    BrokeIr,
+    ReturnedError,
+    Panicked,
+    Rejected,
+    Crashed,
+    TimedOut,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Event {
     Text(String),
-    Diagnostic(WireDiagnostic),
+    Diagnostic(Diagnostic),
 }
 
 #[derive(Serialize, Deserialize)]
-struct WireDiagnostic {
-    severity: String,
-    code: String,
-    message: String,
-    function: Option<String>,
-    labels: Vec<WireLabel>,
-    notes: Vec<String>,
-    helps: Vec<String>,
+pub(super) struct Diagnostic {
+    pub severity: String,
+    pub code: String,
+    pub message: String,
+    pub function: Option<String>,
+    pub labels: Vec<Label>,
+    pub notes: Vec<String>,
+    pub helps: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct WireLabel {
-    /// None for the module that was sent.
-    source: Option<usize>,
-    range: Range<usize>,
-    is_printed: bool,
-    text: String,
+pub(super) struct Label {
+    /// An index into [`Report::sources`], or none for the module that was sent.
+    pub source: Option<usize>,
+    pub range: Range<usize>,
+    pub is_printed: bool,
+    pub text: String,
 }
 
-/// The sources that have been met so far, by address.
-struct Packer<'a> {
-    input: &'a Arc<Source>,
-    sources: irpipe_ir::Map<*const Source, (String, String)>,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Packer<'_> {
-    fn label(&mut self, label: &Label) -> Option<WireLabel> {
-        let span = label.span()?;
-        let source = (!Arc::ptr_eq(span.source(), self.input)).then(|| {
-            let entry = self.sources.entry(Arc::as_ptr(span.source()));
-            let index = entry.index();
-            entry.or_insert_with(|| {
-                (
-                    span.source().name().into(),
-                    String::from_utf8_lossy(span.source().text()).into(),
-                )
-            });
-            index
-        });
-        Some(WireLabel {
-            source,
-            range: span.range(),
-            is_printed: span.is_printed(),
-            text: label.text().into(),
-        })
+    #[track_caller]
+    fn assert_round_trip<T: Serialize + for<'a> Deserialize<'a>>(json: &str) {
+        let message: T = serde_json::from_str(json).unwrap();
+        assert_eq!(serde_json::to_string(&message).unwrap(), json);
     }
 
-    fn diagnostic(&mut self, diagnostic: &Diagnostic) -> WireDiagnostic {
-        WireDiagnostic {
-            severity: diagnostic.severity().to_string(),
-            code: diagnostic.code().to_string(),
-            message: diagnostic.message().into(),
-            function: diagnostic.function().map(String::from),
-            labels: diagnostic
-                .labels()
-                .iter()
-                .filter_map(|label| self.label(label))
-                .collect(),
-            notes: diagnostic.notes().to_vec(),
-            helps: diagnostic.helps().to_vec(),
-        }
-    }
-}
-
-impl WireReport {
-    pub(super) fn pack(report: &Report, input: &Arc<Source>) -> Self {
-        let mut packer = Packer {
-            input,
-            sources: <_>::default(),
-        };
-        let events = report.events().iter().filter_map(|event| match event {
-            Event::Text(text) => Some(WireEvent::Text(text.clone())),
-            // The host has verified the same input, and has said this.
-            Event::Diagnostic(warning) if warning.code() == irpipe_ir::Code::DebugInfo => None,
-            Event::Diagnostic(diagnostic) => {
-                Some(WireEvent::Diagnostic(packer.diagnostic(diagnostic)))
-            }
-            _ => None,
-        });
-        let events = events.collect();
-        let failure = report.failure().map(|failure| {
-            let all = failure
-                .diagnostics()
-                .iter()
-                .flat_map(|first| std::iter::once(first).chain(first.others()));
-            (
-                failure.blame().cloned(),
-                all.map(|diagnostic| packer.diagnostic(diagnostic))
-                    .collect(),
-            )
-        });
-        Self {
-            events,
-            statistics: report
-                .statistics()
-                .map(|(pass, what, count)| (pass.into(), what.into(), count))
-                .collect(),
-            skipped_functions: report.skipped_functions(),
-            failure,
-            sources: packer.sources.into_values().collect(),
-        }
-    }
-
-    #[cfg(feature = "cli")]
-    pub(super) fn unpack(self, input: &Arc<Source>) -> Report {
-        let sources: Vec<_> = self
-            .sources
-            .into_iter()
-            .map(|(name, text)| Source::new(name, text))
-            .collect();
-        let unpack = |diagnostic: WireDiagnostic| diagnostic.unpack(input, &sources);
-        let mut report = Report::default();
-        for event in self.events {
-            report.push(match event {
-                WireEvent::Text(text) => Event::Text(text),
-                WireEvent::Diagnostic(diagnostic) => Event::Diagnostic(unpack(diagnostic)),
-            });
-        }
-        self.statistics
-            .iter()
-            .for_each(|(pass, what, count)| report.count(pass, what, *count));
-        report.skip(self.skipped_functions);
-        if let Some((blame, diagnostics)) = self.failure {
-            report.fail(irpipe_passes::Failure::new(
-                blame,
-                diagnostics.into_iter().map(unpack).collect(),
-            ));
-        }
-        report
-    }
-}
-
-#[cfg(feature = "cli")]
-impl WireDiagnostic {
-    fn unpack(self, input: &Arc<Source>, sources: &[Arc<Source>]) -> Diagnostic {
-        use irpipe_ir::{Code, Severity};
-
-        let severity = [Severity::Error, Severity::Warning]
-            .into_iter()
-            .find(|known| known.to_string() == self.severity);
-        // A plugin that was built with a newer irpipe may know more codes.
-        let code = Code::from_keyword(&self.code).unwrap_or(Code::Custom);
-        let mut diagnostic =
-            Diagnostic::new(severity.unwrap_or(Severity::Note), code, self.message);
-        for WireLabel {
-            source,
-            range,
-            is_printed,
-            text,
-        } in self.labels
-        {
-            let source = source.map_or(Some(input), |index| sources.get(index));
-            if let Some(source) = source.filter(|source| source.text().get(range.clone()).is_some())
-            {
-                diagnostic = diagnostic.label_in(source, range, is_printed, text);
-            }
-        }
-        diagnostic = self
-            .function
-            .into_iter()
-            .fold(diagnostic, Diagnostic::in_function);
-        diagnostic = self.notes.into_iter().fold(diagnostic, Diagnostic::note);
-        self.helps.into_iter().fold(diagnostic, Diagnostic::help)
+    #[test]
+    fn the_bytes_of_version_1_stay_as_they_are() {
+        assert_round_trip::<Request>(r#""list""#);
+        assert_round_trip::<Request>(concat!(
+            r#"{"run":{"pipeline":"a,b","position":2,"pipeline_length":3,"#,
+            r#""options":{"verifies":true,"ignores_optnone":false,"remarks":["a"]},"release":22,"threads":2}}"#,
+        ));
+        assert_round_trip::<Response>(r#"{"refused":"why"}"#);
+        assert_round_trip::<Response>(concat!(
+            r#"{"passes":[{"name":"a","description":"d","level":"function","parameters":"","#,
+            r#""read_only":false,"required":true,"accepts_broken_dominance":false}]}"#,
+        ));
+        assert_round_trip::<Response>(concat!(
+            r#"{"ran":{"events":[{"text":"t"}],"statistics":[["a","things",1]],"skipped_functions":0,"#,
+            r#""failure":[{"pass":"a","position":2,"pipeline_length":3,"fault":"broke_ir","function":"@f","#,
+            r#""rust_location":null},[{"severity":"error","code":"dominance","message":"m","function":"@f","#,
+            r#""labels":[{"source":0,"range":{"start":0,"end":1},"is_printed":true,"text":""}],"#,
+            r#""notes":[],"helps":["h"]}]],"sources":[["name","text"]]}}"#,
+        ));
     }
 }

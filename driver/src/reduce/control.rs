@@ -24,34 +24,41 @@ fn cut(f: &mut FunctionEditor, block: Block, is_cut: impl Fn(usize, Block) -> bo
         f.first_non_phi(block)
             .is_some_and(|first| f.opcode(first).is_pad())
     };
-    match (
-        f.op(terminator),
-        kept.iter().copied().find(|&to| !is_pad(to)),
-    ) {
+    // Only an `invoke` may go to a pad, so a plain branch needs another target.
+    let first_ordinary = kept.iter().copied().find(|&to| !is_pad(to));
+    match (f.op(terminator), first_ordinary) {
         (Op::Switch { default, .. }, Some(first)) if kept.len() > 1 => {
             // Where the default goes, the first case that stays takes its place.
+            let mut needs_default = is_cut(0, default);
             let mut edge = 0;
-            let mut is_promoted = is_cut(0, default);
             f.retain_cases(terminator, |_, to| {
                 edge += 1;
-                !is_cut(edge, to) && !std::mem::take(&mut is_promoted)
+                !is_cut(edge, to) && !std::mem::take(&mut needs_default)
             })?;
             f.set_target(terminator, 0, first)?;
         }
-        (op, first) => {
+        (Op::IndirectBr { address, .. }, _) if kept.len() > 1 => {
             discard(f, terminator)?;
-            match (op, first, f.return_type()) {
-                (Op::IndirectBr { address, .. }, ..) if kept.len() > 1 => {
-                    f.at_end(block).indirect_br(address, &kept)?
-                }
-                (_, Some(first), _) => f.at_end(block).br(first)?,
-                (_, None, Type::VOID) => f.at_end(block).ret_void()?,
-                (_, None, ty) => {
-                    let zero = f.zero(ty);
-                    f.at_end(block).ret(zero)?
-                }
-            };
+            f.at_end(block).indirect_br(address, &kept)?;
         }
+        (_, Some(first)) => {
+            discard(f, terminator)?;
+            f.at_end(block).br(first)?;
+        }
+        (_, None) => {
+            discard(f, terminator)?;
+            return_zero(f, block)?;
+        }
+    }
+    Ok(())
+}
+
+fn return_zero(f: &mut FunctionEditor, block: Block) -> Result<()> {
+    if f.return_type() == Type::VOID {
+        f.at_end(block).ret_void()?;
+    } else {
+        let zero = f.zero(f.return_type());
+        f.at_end(block).ret(zero)?;
     }
     Ok(())
 }
@@ -60,15 +67,17 @@ fn cut(f: &mut FunctionEditor, block: Block, is_cut: impl Fn(usize, Block) -> bo
 fn mend_phis(f: &mut FunctionEditor) -> Result<()> {
     for block in f.blocks() {
         for phi in f.phis(block) {
-            let mut edges = Map::<Block, isize>::default();
-            f.predecessors(block)
-                .for_each(|from| *edges.entry(from).or_default() += 1);
-            f.retain_incoming(phi, |_, from| {
-                *edges
-                    .entry(from)
-                    .and_modify(|left| *left -= 1)
-                    .or_insert(-1)
-                    >= 0
+            // A block may have several edges here, and the phi keeps one entry for each.
+            let mut edges = Map::<Block, usize>::default();
+            for from in f.predecessors(block) {
+                *edges.entry(from).or_default() += 1;
+            }
+            f.retain_incoming(phi, |_, from| match edges.get_mut(&from) {
+                Some(left @ 1..) => {
+                    *left -= 1;
+                    true
+                }
+                _ => false,
             })?;
             if f.incoming(phi).len() == 0 {
                 discard(f, phi)?;
@@ -90,26 +99,25 @@ fn prune(
     }
     let reachable = |f: &FunctionEditor| Set::from_iter(Cfg::new(f).reverse_postorder());
     let before = reachable(f);
-    f.blocks().try_for_each(|from| {
+    for from in f.blocks() {
         cut(f, from, |edge, to| {
             doomed.contains(&to) || edges.contains(&(from, edge))
-        })
-    })?;
+        })?;
+    }
     doomed.extend(before.difference(&reachable(f)));
-    f.blocks()
-        .try_for_each(|from| cut(f, from, |_, to| doomed.contains(&to)))?;
+    // Blocks that were unreachable all along may still lead to the newly doomed.
+    for from in f.blocks() {
+        cut(f, from, |_, to| doomed.contains(&to))?;
+    }
     for &block in &doomed {
-        f.instructions_in(block)
-            .rev()
-            .try_for_each(|inst| discard(f, inst))?;
+        for inst in f.instructions_in(block).rev() {
+            discard(f, inst)?;
+        }
         f.at_end(block).unreachable()?;
     }
     mend_phis(f)?;
-    f.erase_blocks(&Vec::from_iter(
-        doomed
-            .into_iter()
-            .filter(|&block| !f.is_address_taken(block)),
-    ))
+    doomed.retain(|&block| !f.is_address_taken(block));
+    f.erase_blocks(&Vec::from_iter(doomed))
 }
 
 pub(super) fn remove_blocks(module: &mut Module, choice: &mut Choice) -> Result<()> {
@@ -150,15 +158,19 @@ pub(super) fn merge_blocks(module: &mut Module, choice: &mut Choice) -> Result<(
     edit_each(module, |f| {
         for block in choice.among(f.blocks().filter(|&block| host(f, block).is_some())) {
             let Some(host) = host(f, block) else { continue };
-            f.phis(block)
-                .try_for_each(|phi| f.replace(phi, f.operand(phi, 0)))?;
-            f.terminator(host)
-                .into_iter()
-                .try_for_each(|branch| f.erase(branch))?;
-            f.instructions_in(block)
-                .try_for_each(|inst| f.at_end(host).move_here(inst))?;
-            f.uses(block)
-                .try_for_each(|entry| f.set_operand(entry.user(), entry.position(), host))?;
+            for phi in f.phis(block) {
+                f.replace(phi, f.operand(phi, 0))?;
+            }
+            if let Some(branch) = f.terminator(host) {
+                f.erase(branch)?;
+            }
+            for inst in f.instructions_in(block) {
+                f.at_end(host).move_here(inst)?;
+            }
+            // What still names the block are the phis of its successors.
+            for entry in f.uses(block) {
+                f.set_operand(entry.user(), entry.position(), host)?;
+            }
             f.erase_blocks(&[block])?;
         }
         Ok(())
@@ -188,7 +200,7 @@ pub(super) fn bypass_blocks(module: &mut Module, choice: &mut Choice) -> Result<
                 let from = f.block_of(branch.user());
                 for phi in f.phis(destination) {
                     // All entries for one block must agree.
-                    let entry = |wanted| f.incoming(phi).find(|entry| entry.1 == wanted);
+                    let entry = |wanted| f.incoming(phi).find(|&(_, from)| from == wanted);
                     if let Some((value, _)) = entry(from).or(entry(block)) {
                         f.add_incoming(phi, value, from)?;
                     }

@@ -41,12 +41,11 @@ fn thinned(attributes: &Attributes, choice: &mut Choice) -> Option<Attributes> {
 pub(super) fn remove_attributes(module: &mut Module, choice: &mut Choice) -> Result<()> {
     for global in Vec::from_iter(module.globals()) {
         let mut info = module.global(global).clone();
-        for place in places(
-            module
-                .signature(info.value_type())
-                .map_or(0, |signature| signature.1.len()),
-        ) {
-            thinned(info.attributes(place), choice).map(|kept| info.set_attributes(place, kept));
+        let signature = module.signature(info.value_type());
+        for place in places(signature.map_or(0, |(_, parameters, _)| parameters.len())) {
+            if let Some(kept) = thinned(info.attributes(place), choice) {
+                info.set_attributes(place, kept);
+            }
         }
         for reset in RESETS {
             if *reset(&mut info.clone()) != info && choice.takes() {

@@ -13,30 +13,31 @@ fn undefine(info: &mut GlobalInfo) {
         .set_initializer(None)
         .set_text(GlobalText::Comdat, None)
         .set_dll_storage(None);
-    FunctionData::ALL
-        .iter()
-        .for_each(|&which| _ = info.set_data(which, None));
+    for &which in FunctionData::ALL {
+        info.set_data(which, None);
+    }
     let names: Vec<_> = info.attachments().map(|(name, _)| name.to_vec()).collect();
-    names
-        .iter()
-        .for_each(|name| _ = info.set_attachments(name, &[]));
+    for name in names {
+        info.set_attachments(name, &[]);
+    }
 }
 
 fn is_initialized(module: &Module, global: Global) -> bool {
     module.global(global).kind() == GlobalKind::Variable && !module.is_declaration(global)
 }
 
+fn is_alias_or_ifunc(module: &Module, global: Global) -> bool {
+    matches!(
+        module.global(global).kind(),
+        GlobalKind::Alias | GlobalKind::IFunc
+    )
+}
+
 /// What aliases and ifuncs point at, which has to stay defined.
 fn aliased(module: &Module) -> Set<Global> {
-    let is_alias = |&global: &Global| {
-        matches!(
-            module.global(global).kind(),
-            GlobalKind::Alias | GlobalKind::IFunc
-        )
-    };
     module
         .globals()
-        .filter(is_alias)
+        .filter(|&global| is_alias_or_ifunc(module, global))
         .flat_map(|alias| module.referenced_globals(alias))
         .collect()
 }
@@ -106,12 +107,8 @@ pub(super) fn isolate(module: &mut Module, text: &str) -> Result<()> {
     let others = module.globals().filter(|&global| {
         !module.is_declaration(global) && !mentions(text, &module.display(global))
     });
-    let (aliases, others): (Vec<_>, Vec<_>) = others.partition(|&global| {
-        matches!(
-            module.global(global).kind(),
-            GlobalKind::Alias | GlobalKind::IFunc
-        )
-    });
+    let (aliases, others): (Vec<_>, Vec<_>) =
+        others.partition(|&global| is_alias_or_ifunc(module, global));
     declare_only(module, others.clone())?;
     if !aliases.is_empty() {
         // What the unused ones pointed at is free to go only now.

@@ -1,8 +1,8 @@
 //! Shrinks a module while a test of it holds.
 //!
 //! A *strategy* is an edit that can be made in many places. It asks a [`Choice`] at each, so one function both counts
-//! the places and edits any run of them. The search tries all at once, then halves, quarters and so on, and goes round
-//! the strategies until none gains anything.
+//! the places and edits any run of them. The search is delta debugging (Zeller and Hildebrandt, 2002): it tries all
+//! places at once, then halves, quarters and so on, and goes round the strategies until none gains anything.
 //!
 //! Each candidate is printed, read again and verified before it is tested. So what passes the test is exactly what a
 //! file would hold, a strategy may make mistakes, and the module's tables shrink with its text.
@@ -60,10 +60,15 @@ struct Choice {
 }
 
 impl Choice {
+    fn of(chosen: Range<usize>) -> Self {
+        Self { chosen, seen: 0 }
+    }
+
     /// Whether to edit the next place.
     fn takes(&mut self) -> bool {
+        let place = self.seen;
         self.seen += 1;
-        self.chosen.contains(&(self.seen - 1))
+        self.chosen.contains(&place)
     }
 
     /// The chosen ones of these places.
@@ -135,6 +140,7 @@ struct Search<'a> {
     tried: Set<u64>,
     /// Invalid debug info is only a warning, and must not creep in.
     allows_warnings: bool,
+    /// How many candidates have been accepted.
     gains: usize,
 }
 
@@ -149,16 +155,9 @@ impl Search<'_> {
             STRATEGIES
                 .iter()
                 .try_for_each(|&strategy| self.sweep(strategy))?;
-            for headers in [&HEADERS[..]].into_iter().chain(HEADERS.chunks(1)) {
-                let is_kept = |line: &&str| !headers.iter().any(|header| line.starts_with(header));
-                self.try_text(
-                    &self
-                        .best
-                        .to_string()
-                        .split_inclusive('\n')
-                        .filter(is_kept)
-                        .collect::<String>(),
-                )?;
+            self.remove_headers(&HEADERS)?;
+            for header in HEADERS {
+                self.remove_headers(&[header])?;
             }
             if self.gains == gains {
                 return ControlFlow::Continue(());
@@ -166,11 +165,20 @@ impl Search<'_> {
         }
     }
 
+    fn remove_headers(&mut self, headers: &[&str]) -> ControlFlow<(), bool> {
+        let text = self.best.to_string();
+        let is_kept = |line: &&str| !headers.iter().any(|header| line.starts_with(header));
+        self.try_text(
+            &text
+                .split_inclusive('\n')
+                .filter(is_kept)
+                .collect::<String>(),
+        )
+    }
+
+    /// How many places a strategy has. It is run with none of them chosen, and so changes nothing.
     fn count(&mut self, strategy: Strategy) -> usize {
-        let mut nothing = Choice {
-            chosen: 0..0,
-            seen: 0,
-        };
+        let mut nothing = Choice::of(0..0);
         strategy(&mut self.best, &mut nothing).map_or(0, |()| nothing.seen)
     }
 
@@ -182,15 +190,7 @@ impl Search<'_> {
             let mut end = count;
             while end > 0 {
                 let start = end.saturating_sub(size);
-                if self.try_edit(|module| {
-                    strategy(
-                        module,
-                        &mut Choice {
-                            chosen: start..end,
-                            seen: 0,
-                        },
-                    )
-                })? {
+                if self.try_edit(|module| strategy(module, &mut Choice::of(start..end)))? {
                     count = self.count(strategy);
                 }
                 end = start.min(count);
@@ -218,20 +218,29 @@ impl Search<'_> {
             .insert(BuildHasherDefault::<DefaultHasher>::default().hash_one(text))
     }
 
+    /// Tests a candidate, and keeps it if it is interesting. Returns whether it is.
     fn try_text(&mut self, text: &str) -> ControlFlow<(), bool> {
-        let text = text.trim_start();
-        if self.is_new(text)
-            && let Ok((candidate, _)) =
-                Module::parse(Source::new("reduced.ll", text), Some(self.best.release()))
-            && candidate
-                .verify()
-                .iter()
-                .all(|fault| self.allows_warnings && !fault.is_error())
-            && (self.test)(&candidate)?
-        {
-            (self.best, self.gains) = (candidate, self.gains + 1);
-            return ControlFlow::Continue(true);
+        let Some(candidate) = self.read_if_new_and_valid(text.trim_start()) else {
+            return ControlFlow::Continue(false);
+        };
+        let is_interesting = (self.test)(&candidate)?;
+        if is_interesting {
+            self.best = candidate;
+            self.gains += 1;
         }
-        ControlFlow::Continue(false)
+        ControlFlow::Continue(is_interesting)
+    }
+
+    fn read_if_new_and_valid(&mut self, text: &str) -> Option<Module> {
+        if !self.is_new(text) {
+            return None;
+        }
+        let (candidate, _) =
+            Module::parse(Source::new("reduced.ll", text), Some(self.best.release())).ok()?;
+        let is_valid = candidate
+            .verify()
+            .iter()
+            .all(|fault| self.allows_warnings && !fault.is_error());
+        is_valid.then_some(candidate)
     }
 }

@@ -118,8 +118,9 @@ fn change_parameters(
     };
     let ty = make(module, result, &parameters)?;
     module.update_global(function, |info| {
-        (parameters.len()..old_count)
-            .for_each(|at| _ = info.set_attributes(Place::Parameter(at), Attributes::default()));
+        for at in parameters.len()..old_count {
+            info.set_attributes(Place::Parameter(at), Attributes::default());
+        }
         info.set_value_type(ty);
     })
 }
@@ -136,10 +137,9 @@ pub(super) fn turn_into_arguments(module: &mut Module, choice: &mut Choice) -> R
         if !chosen.is_empty() {
             change_parameters(module, function, |parameters| parameters.extend(types))?;
             let mut f = module.edit(function)?;
-            chosen
-                .into_iter()
-                .zip(first..)
-                .try_for_each(|(inst, at)| f.replace(inst, f.argument(at)))?;
+            for (inst, at) in chosen.into_iter().zip(first..) {
+                f.replace(inst, f.argument(at))?;
+            }
         }
     }
     Ok(())

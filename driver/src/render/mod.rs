@@ -1,12 +1,12 @@
 //! Shows diagnostics: as text in the manner of rustc, or as JSON.
 
+mod message;
 mod text;
-mod wire;
 
 use irpipe_ir::{Diagnostic, Severity};
 
+pub(crate) use message::Message;
 pub(crate) use text::mentions;
-pub(crate) use wire::Message;
 
 /// Past this many messages, the rest are only counted.
 const MOST_SHOWN: usize = 50;
@@ -56,36 +56,56 @@ pub(crate) fn first_messages<'a>(
     diagnostics: impl IntoIterator<Item = &'a Diagnostic>,
     most: usize,
 ) -> Vec<Message> {
-    let all: Vec<_> = diagnostics
-        .into_iter()
-        .flat_map(|first| std::iter::once(first).chain(first.others()))
-        .collect();
+    let all: Vec<_> = with_others(diagnostics).collect();
     let errors = all
         .iter()
         .filter(|diagnostic| diagnostic.is_error())
         .count();
-    let mut room = [most.saturating_sub(errors), most];
-    let has_room = |diagnostic: &&&Diagnostic| {
-        let left = &mut room[usize::from(diagnostic.is_error())];
-        std::mem::replace(left, left.saturating_sub(1)) > 0
-    };
-    let mut shown: Vec<_> = all
-        .iter()
-        .filter(has_room)
-        .map(|&diagnostic| Message::from(diagnostic))
-        .collect();
-    if all.len() > shown.len() {
-        let hidden = all.len() - shown.len();
-        let errors = errors.saturating_sub(most);
-        let count = match hidden {
-            1 => "1 more message is not shown".into(),
-            _ if errors == hidden => format!("{hidden} more errors are not shown"),
-            _ if errors == 0 => format!("{hidden} more warnings are not shown"),
-            _ => format!("{hidden} more messages are not shown, {errors} of them errors"),
+
+    // Errors get the room first, and what is shown keeps its order.
+    let mut room_for_errors = most;
+    let mut room_for_others = most.saturating_sub(errors);
+    let mut shown = Vec::new();
+    for &diagnostic in &all {
+        let room = if diagnostic.is_error() {
+            &mut room_for_errors
+        } else {
+            &mut room_for_others
         };
-        shown.push(Message::plain(Severity::Note, count));
+        if *room > 0 {
+            *room -= 1;
+            shown.push(Message::from(diagnostic));
+        }
+    }
+    if shown.len() < all.len() {
+        shown.push(count_hidden(
+            all.len() - shown.len(),
+            errors.saturating_sub(most),
+        ));
     }
     shown
+}
+
+fn count_hidden(hidden: usize, errors: usize) -> Message {
+    let count = if hidden == 1 {
+        "1 more message is not shown".into()
+    } else if errors == hidden {
+        format!("{hidden} more errors are not shown")
+    } else if errors == 0 {
+        format!("{hidden} more warnings are not shown")
+    } else {
+        format!("{hidden} more messages are not shown, {errors} of them errors")
+    };
+    Message::plain(Severity::Note, count)
+}
+
+/// Each diagnostic, followed by the [`others`](Diagnostic::others) that it carries.
+pub(crate) fn with_others<'a>(
+    diagnostics: impl IntoIterator<Item = &'a Diagnostic>,
+) -> impl Iterator<Item = &'a Diagnostic> {
+    diagnostics
+        .into_iter()
+        .flat_map(|first| std::iter::once(first).chain(first.others()))
 }
 
 impl Message {
@@ -122,7 +142,7 @@ pub(crate) fn emit<'a>(
     diagnostics: impl IntoIterator<Item = &'a Diagnostic>,
     format: DiagnosticFormat,
 ) {
-    messages(diagnostics)
-        .iter()
-        .for_each(|message| message.emit(format));
+    for message in messages(diagnostics) {
+        message.emit(format);
+    }
 }

@@ -1,6 +1,6 @@
 //! A message as text, through `annotate-snippets`.
 
-use super::wire::{Message, Quote};
+use super::message::{Message, Quote};
 use annotate_snippets::renderer::{AnsiColor, Style};
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
@@ -8,6 +8,24 @@ use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Render
 const FAR_APART: usize = 200;
 
 pub(super) fn render(message: &Message, colored: bool) -> String {
+    let renderer = if colored {
+        Renderer::styled()
+    } else {
+        Renderer::plain()
+    };
+    let mut text = renderer.render(&[group(message)]);
+    for quote in &message.labels {
+        text = with_true_column(text, quote);
+    }
+    if let Some(diff) = &message.diff {
+        text.push('\n');
+        text.extend(diff.lines().map(|line| diff_line(line, colored)));
+    }
+    text
+}
+
+/// The headline, the line of Rust, the quoted IR, the notes and the help, in the renderer's terms.
+fn group(message: &Message) -> Group<'_> {
     let level = match message.severity.as_str() {
         "error" => Level::ERROR,
         "warning" => Level::WARNING,
@@ -22,41 +40,22 @@ pub(super) fn render(message: &Message, colored: bool) -> String {
     if let Some(code) = &message.code {
         title = title.id(code);
     }
-    let group = Group::with_title(title)
-        .elements(message.caller.iter().map(Origin::path))
-        .elements(
-            passages(&message.labels)
-                .into_iter()
-                .map(|passage| snippet(&passage, &message.labels[0])),
-        )
-        .elements(
-            message
-                .notes
-                .iter()
-                .map(|note| Level::NOTE.message(printable(note))),
-        )
-        .elements(
-            message
-                .help
-                .iter()
-                .map(|help| Level::HELP.message(printable(help))),
-        );
-    let renderer = if colored {
-        Renderer::styled()
-    } else {
-        Renderer::plain()
-    };
-    let text = message
-        .labels
+    let snippets = passages(&message.labels)
+        .into_iter()
+        .map(|passage| snippet(&passage, &message.labels[0]));
+    let notes = message
+        .notes
         .iter()
-        .fold(renderer.render(&[group]), with_true_column);
-    message.diff.iter().fold(text, |text, diff| {
-        text + "\n"
-            + &diff
-                .lines()
-                .map(|line| diff_line(line, colored))
-                .collect::<String>()
-    })
+        .map(|note| Level::NOTE.message(printable(note)));
+    let helps = message
+        .help
+        .iter()
+        .map(|help| Level::HELP.message(printable(help)));
+    Group::with_title(title)
+        .elements(message.caller.iter().map(Origin::path))
+        .elements(snippets)
+        .elements(notes)
+        .elements(helps)
 }
 
 fn diff_line(line: &str, colored: bool) -> String {
@@ -100,9 +99,9 @@ fn passages(labels: &[Quote]) -> Vec<Vec<&Quote>> {
             None => passages.push(vec![quote]),
         }
     }
-    passages
-        .iter_mut()
-        .for_each(|passage| passage.sort_by_key(|quote| quote.line));
+    for passage in &mut passages {
+        passage.sort_by_key(|quote| quote.line);
+    }
     passages
 }
 

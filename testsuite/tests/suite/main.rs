@@ -7,6 +7,7 @@ mod cli;
 mod diagnostics;
 mod editor;
 mod failures;
+mod files;
 mod front_end;
 mod fuzz;
 mod language;

@@ -6,12 +6,19 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use irpipe_ir::{Code, Diagnostic, Function, Inst, Map, Module, Site, Source, Value};
+use irpipe_ir::{Code, Diagnostic, Function, Inst, Map, Module, Set, Site, Source, Value};
 
 use super::log::{Complaint, Topic};
 
+/// How many names a message lists, and how many labels of one kind it has.
 const MOST_LISTED: usize = 8;
+/// Tracing a complaint takes a search of the module, so only this many get one.
 const MOST_TRACED: usize = 50;
+/// How many instructions that read like the quoted one are looked at.
+const MOST_CANDIDATES: usize = 64;
+
+/// A position in [`Dump::functions`].
+type FunctionIndex = usize;
 
 /// The functions of a dump, with their instructions by how they are written.
 pub(super) struct Dump<'m> {
@@ -19,7 +26,7 @@ pub(super) struct Dump<'m> {
     /// The whole text, with LLVM's messages.
     log: &'m Arc<Source>,
     functions: Vec<Function<'m>>,
-    lines: OnceCell<Map<String, Vec<(usize, Inst)>>>,
+    lines: OnceCell<Map<String, Vec<(FunctionIndex, Inst)>>>,
 }
 
 /// An instruction without what a dump and a message may spell differently: alignment, attributes and metadata.
@@ -31,8 +38,44 @@ fn gist(line: &str) -> &str {
     line[..cut.unwrap_or(line.len())].trim_end_matches(')')
 }
 
-/// "@a", "@a or @b", "@a, @b or 7 more".
-fn either(mut names: Vec<String>) -> String {
+/// A line with `ptr` for each typed pointer. Parsing it would need its whole function, and old releases differ in no more.
+fn with_opaque_pointers(line: &str) -> String {
+    let words = line.split(' ').map(|word| match word.strip_suffix(',') {
+        Some(ty) if ty.ends_with('*') => "ptr,",
+        None if word.ends_with('*') => "ptr",
+        _ => word,
+    });
+    words.collect::<Vec<_>>().join(" ")
+}
+
+/// Whether a value is of the kind that LLVM complains of.
+fn is_of_topic(value: Value, topic: Topic) -> bool {
+    match topic {
+        Topic::Argument => value.as_argument().is_some(),
+        Topic::Block => value.as_block().is_some(),
+        _ => value.as_inst().is_some(),
+    }
+}
+
+/// The value of `other` that prints as `value` does in `f`, and has its type.
+fn namesake(f: &Function, value: Value, other: &Function, topic: Topic) -> Option<Value> {
+    let found = if f.name_of(value).is_empty() {
+        let number = f.display(value);
+        let blocks = other.blocks().map(Value::from);
+        let mut locals = other
+            .arguments()
+            .chain(blocks)
+            .chain(other.instructions().map(Value::from));
+        locals.find(|&local| is_of_topic(local, topic) && other.display(local) == number)?
+    } else {
+        other.find(f.name_of(value))?
+    };
+    (is_of_topic(found, topic) && other.type_of(found) == f.type_of(value)).then_some(found)
+}
+
+/// The distinct names, as "@a", "@a or @b", "@a, @b or 7 more".
+fn either(names: impl Iterator<Item = String>) -> String {
+    let mut names = Vec::from_iter(Set::from_iter(names));
     if names.len() > MOST_LISTED {
         let more = names.drain(MOST_LISTED..).len();
         names.push(format!("{more} more"));
@@ -45,12 +88,12 @@ fn either(mut names: Vec<String>) -> String {
 
 /// A use in one function that may have been given another function's value of the same name.
 struct Suspect {
-    function: usize,
+    function: FunctionIndex,
     user: Inst,
     position: usize,
     name: String,
     /// The other functions that have such a value, and that value.
-    homes: Vec<(usize, Value)>,
+    homes: Vec<(FunctionIndex, Value)>,
 }
 
 impl<'m> Dump<'m> {
@@ -63,104 +106,50 @@ impl<'m> Dump<'m> {
         }
     }
 
-    fn written_as(&self, line: &str) -> &[(usize, Inst)] {
+    /// The instructions that a line of LLVM's message could be quoting.
+    fn written_as(&self, line: &str) -> &[(FunctionIndex, Inst)] {
         let lines = self.lines.get_or_init(|| {
             let mut lines = Map::<String, Vec<_>>::default();
             for (index, f) in self.functions.iter().enumerate() {
-                f.instructions().for_each(|inst| {
-                    lines
-                        .entry(gist(&f.display_inst(inst)).into())
-                        .or_default()
-                        .push((index, inst))
-                });
+                for inst in f.instructions() {
+                    let text = gist(&f.display_inst(inst)).to_owned();
+                    lines.entry(text).or_default().push((index, inst));
+                }
             }
             lines
         });
-        // Reading the line as IR would need its whole function, but old releases differ only in their pointer types.
-        let modern = line
-            .split(' ')
-            .map(|word| match word.trim_end_matches(',').ends_with('*') {
-                true => {
-                    if word.ends_with(',') {
-                        "ptr,"
-                    } else {
-                        "ptr"
-                    }
-                }
-                false => word,
-            });
         lines
-            .get(gist(&modern.collect::<Vec<_>>().join(" ")))
+            .get(gist(&with_opaque_pointers(line)))
             .map_or(&[], Vec::as_slice)
     }
 
-    fn name(&self, function: usize) -> String {
+    fn name(&self, function: FunctionIndex) -> String {
         self.module.display(self.functions[function].as_global())
     }
 
+    /// The operands of the quoted instruction that another function has a namesake of.
     fn suspects(&self, complaint: &Complaint) -> Vec<Suspect> {
-        let (definition, user) = match (complaint.topic, &complaint.quoted[..]) {
-            (Topic::Dominance, [definition, rest @ ..]) => (Some(definition), rest.first()),
-            (_, quoted) => (None, quoted.first()),
+        let topic = complaint.topic;
+        let (definition, user_lines) = match &complaint.quoted[..] {
+            [definition, rest @ ..] if topic == Topic::Dominance => {
+                (Some(definition.as_str()), rest)
+            }
+            all => (None, all),
         };
-        let is_of_topic = |value: Value| match complaint.topic {
-            Topic::Argument => value.as_argument().is_some(),
-            Topic::Block => value.as_block().is_some(),
-            _ => value.as_inst().is_some(),
-        };
-        // An instruction of several lines is quoted over several, and only the first is kept.
-        let joined = complaint
-            .quoted
-            .get(usize::from(definition.is_some())..)
-            .unwrap_or_default()
-            .join(" ");
-        let users = user.map_or(&[][..], |user| {
-            Some(self.written_as(user))
-                .filter(|found| !found.is_empty())
-                .unwrap_or(self.written_as(&joined))
-        });
         let mut suspects = Vec::new();
-        for &(function, user) in users.iter().take(MOST_LISTED * MOST_LISTED) {
+        for &(function, user) in self.quoted_users(user_lines).iter().take(MOST_CANDIDATES) {
             let f = &self.functions[function];
-            for (position, operand) in f
+            let operands = f
                 .operands(user)
                 .enumerate()
-                .filter(|&(_, operand)| is_of_topic(operand))
-                .take(MOST_LISTED)
-            {
+                .filter(|&(_, operand)| is_of_topic(operand, topic));
+            for (position, operand) in operands.take(MOST_LISTED) {
                 let name = f.display(operand);
-                let namesake = |(index, other): (usize, &Function<'_>)| {
-                    let locals = other
-                        .arguments()
-                        .chain(other.blocks().map(Value::from))
-                        .chain(other.instructions().map(Value::from));
-                    let found = match f.name_of(operand) {
-                        bare if bare.is_empty() => locals
-                            .filter(|&local| is_of_topic(local))
-                            .find(|&local| other.display(local) == name),
-                        bare => other.find(bare),
-                    };
-                    found
-                        .filter(|&found| {
-                            is_of_topic(found) && other.type_of(found) == f.type_of(operand)
-                        })
-                        .map(|found| (index, found))
+                let mut homes = match definition {
+                    Some(line) => self.quoted_definitions(line, &name),
+                    None => self.namesakes(f, operand, topic),
                 };
-                let mut homes: Vec<_> = match definition {
-                    Some(line) if line.starts_with(&format!("{name} = ")) => self
-                        .written_as(line)
-                        .iter()
-                        .map(|&(index, inst)| (index, inst.into()))
-                        .collect(),
-                    Some(_) => Vec::new(),
-                    None => self
-                        .functions
-                        .iter()
-                        .enumerate()
-                        .filter_map(namesake)
-                        .collect(),
-                };
-                homes.retain(|home| home.0 != function);
+                homes.retain(|&(home, _)| home != function);
                 if !homes.is_empty() {
                     suspects.push(Suspect {
                         function,
@@ -175,14 +164,39 @@ impl<'m> Dump<'m> {
         suspects
     }
 
-    /// One error for each different explanation. Only the first complaints are traced, as each takes a search.
-    pub(super) fn explain(&self, complaints: &[Complaint]) -> Vec<Diagnostic> {
-        let errors = complaints
+    /// The instructions that read like the first of these lines or, as an `invoke` takes two, like all of them.
+    fn quoted_users(&self, lines: &[String]) -> &[(FunctionIndex, Inst)] {
+        match lines.first().map(|first| self.written_as(first)) {
+            None => &[],
+            Some([]) => self.written_as(&lines.join(" ")),
+            Some(found) => found,
+        }
+    }
+
+    fn quoted_definitions(&self, line: &str, name: &str) -> Vec<(FunctionIndex, Value)> {
+        if !line.starts_with(&format!("{name} = ")) {
+            return Vec::new();
+        }
+        self.written_as(line)
             .iter()
-            .enumerate()
-            .map(|(rank, complaint)| self.explain_one(complaint, rank < MOST_TRACED));
+            .map(|&(function, inst)| (function, inst.into()))
+            .collect()
+    }
+
+    fn namesakes(&self, f: &Function, value: Value, topic: Topic) -> Vec<(FunctionIndex, Value)> {
+        let functions = self.functions.iter().enumerate();
+        functions
+            .filter_map(|(index, other)| Some((index, namesake(f, value, other, topic)?)))
+            .collect()
+    }
+
+    /// One error for each different explanation.
+    pub(super) fn explain(&self, complaints: &[Complaint]) -> Vec<Diagnostic> {
         let mut distinct = Map::default();
-        errors.for_each(|error| _ = distinct.entry(error.message().to_owned()).or_insert(error));
+        for (rank, complaint) in complaints.iter().enumerate() {
+            let error = self.explain_one(complaint, rank < MOST_TRACED);
+            distinct.entry(error.message().to_owned()).or_insert(error);
+        }
         distinct.into_values().collect()
     }
 
@@ -204,35 +218,28 @@ impl<'m> Dump<'m> {
     }
 
     fn across_functions(&self, topic: Topic, suspects: &[Suspect]) -> Diagnostic {
-        let all = |names: &mut dyn Iterator<Item = String>| {
-            either(irpipe_ir::Set::from_iter(names).into_iter().collect())
-        };
-        let users = all(&mut suspects.iter().map(|suspect| self.name(suspect.function)));
-        let names = all(&mut suspects.iter().map(|suspect| suspect.name.clone()));
-        let homes = all(&mut suspects
-            .iter()
-            .flat_map(|suspect| &suspect.homes)
-            .map(|home| self.name(home.0)));
+        let users = either(suspects.iter().map(|suspect| self.name(suspect.function)));
+        let names = either(suspects.iter().map(|suspect| suspect.name.clone()));
+        let all_homes = suspects.iter().flat_map(|suspect| &suspect.homes);
+        let homes = either(all_homes.map(|&(home, _)| self.name(home)));
         let is_certain = matches!(suspects, [only] if only.homes.len() == 1);
-        let message = match suspects
+        let has_one_user = suspects
             .iter()
-            .all(|suspect| suspect.function == suspects[0].function)
-        {
-            true => format!("{users} uses the {names} of {homes}, not its own"),
-            false => format!("one of {users} uses the {names} of another function, not its own"),
+            .all(|suspect| suspect.function == suspects[0].function);
+        let message = if has_one_user {
+            format!("{users} uses the {names} of {homes}, not its own")
+        } else {
+            format!("one of {users} uses the {names} of another function, not its own")
         };
         let mut error = Diagnostic::error(Code::BrokenInMemory, message);
-        for Suspect {
-            function,
-            user,
-            position,
-            name,
-            ..
-        } in suspects.iter().take(MOST_LISTED)
-        {
-            let text = format!("{name} is used here in {}", self.name(*function));
-            error = self.functions[*function]
-                .locate(error.label(Site::Operand(*user, *position), text));
+        for suspect in suspects.iter().take(MOST_LISTED) {
+            let site = Site::Operand(suspect.user, suspect.position);
+            let text = format!(
+                "{} is used here in {}",
+                suspect.name,
+                self.name(suspect.function)
+            );
+            error = self.functions[suspect.function].locate(error.label(site, text));
         }
         for &(function, value) in suspects[0].homes.iter().take(MOST_LISTED) {
             let f = &self.functions[function];

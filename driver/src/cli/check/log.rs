@@ -79,66 +79,91 @@ fn is_top_level(line: &str) -> bool {
 
 /// Splits a text in which LLVM's verifier speaks. Any other text gives `None`.
 pub(super) fn split(text: &[u8]) -> Option<Log> {
-    let mut log = Log {
-        module: text.to_vec(),
-        complaints: Vec::new(),
-    };
+    let mut splitter = Splitter::default();
+    let mut module = text.to_vec();
     let mut start = 0;
-    let mut in_function = false;
-    let mut in_message = false;
-    let mut epilogue = None;
     for bytes in text.split_inclusive(|&byte| byte == b'\n') {
-        let whole = String::from_utf8_lossy(bytes);
         let range = start..start + bytes.trim_ascii_end().len();
         start += bytes.len();
-        let line = whole.trim();
-        // A message quotes metadata and instructions, so only a blank line or the start of a dump ends it.
-        in_message &= !line.is_empty() && !opens_dump(line)
-            || line.starts_with("; ModuleID = ") && quotes_modules(&log);
-        if in_function || line.is_empty() || !in_message && is_top_level(line) {
-            in_function = (in_function || line.starts_with("define ")) && !closes_function(line);
-            continue;
+        let line = String::from_utf8_lossy(bytes);
+        if !splitter.is_part_of_dump(line.trim()) {
+            module[range.clone()].fill(b' ');
+            splitter.read_message(line.trim(), range);
         }
-        log.module[range.clone()].fill(b' ');
-        let known = WORDINGS
+    }
+    let mut complaints = splitter.complaints;
+    if complaints.is_empty() {
+        complaints.push(splitter.epilogue?);
+    }
+    Some(Log { module, complaints })
+}
+
+/// Goes through a log line by line.
+#[derive(Default)]
+struct Splitter {
+    in_function: bool,
+    /// Whether the lines that follow are IR that the last complaint quotes.
+    in_message: bool,
+    complaints: Vec<Complaint>,
+    epilogue: Option<Complaint>,
+}
+
+impl Splitter {
+    fn is_part_of_dump(&mut self, line: &str) -> bool {
+        // A message quotes metadata and instructions, so only a blank line or the start of a dump ends it.
+        let is_quoted_module = line.starts_with("; ModuleID = ") && self.expects_module_name();
+        if (line.is_empty() || opens_dump(line)) && !is_quoted_module {
+            self.in_message = false;
+        }
+        let is_dump = self.in_function || line.is_empty() || !self.in_message && is_top_level(line);
+        if is_dump {
+            self.in_function =
+                (self.in_function || line.starts_with("define ")) && !closes_function(line);
+        }
+        is_dump
+    }
+
+    /// A complaint about two modules names each by its first line.
+    fn expects_module_name(&self) -> bool {
+        let Some(last) = self.complaints.last() else {
+            return false;
+        };
+        let named = last
+            .quoted
             .iter()
-            .find(|wording| line.contains(wording.0))
-            .map(|wording| wording.1);
+            .filter(|line| line.starts_with("; ModuleID"));
+        last.topic == Topic::OtherModule && named.count() < 2
+    }
+
+    fn read_message(&mut self, line: &str, range: Range<usize>) {
         let complaint = |topic| Complaint {
             topic,
             wording: line.into(),
-            range: range.clone(),
+            range,
             quoted: Vec::new(),
         };
         if EPILOGUES.iter().any(|words| line.contains(words)) {
-            in_message = false;
-            epilogue = Some(complaint(Topic::Unknown));
-        } else if known.is_some()
-            || line.ends_with('!') && line.starts_with(|first: char| first.is_ascii_uppercase())
+            self.in_message = false;
+            self.epilogue = Some(complaint(Topic::Unknown));
+        } else if let Some(topic) = topic_of(line) {
+            self.in_message = true;
+            self.complaints.push(complaint(topic));
+        } else if self.in_message
+            && let Some(last) = self.complaints.last_mut()
         {
-            log.complaints
-                .push(complaint(known.unwrap_or(Topic::Unknown)));
-            in_message = true;
-        } else if let Some(last) = log.complaints.last_mut().filter(|_| in_message) {
             last.quoted.push(line.into());
         }
     }
-    log.complaints
-        .extend(epilogue.filter(|_| log.complaints.is_empty()));
-    (!log.complaints.is_empty()).then_some(log)
 }
 
-/// A complaint about two modules names each by its first line.
-fn quotes_modules(log: &Log) -> bool {
-    log.complaints.last().is_some_and(|last| {
-        last.topic == Topic::OtherModule
-            && last
-                .quoted
-                .iter()
-                .filter(|line| line.starts_with("; ModuleID"))
-                .count()
-                < 2
-    })
+/// What a line complains of, if it is a complaint. Most of the verifier's are sentences that end in `!`.
+fn topic_of(line: &str) -> Option<Topic> {
+    let known = WORDINGS.iter().find(|(words, _)| line.contains(words));
+    let is_exclamation =
+        line.ends_with('!') && line.starts_with(|first: char| first.is_ascii_uppercase());
+    known
+        .map(|&(_, topic)| topic)
+        .or(is_exclamation.then_some(Topic::Unknown))
 }
 
 fn closes_function(line: &str) -> bool {

@@ -4,17 +4,15 @@ mod explain;
 mod log;
 
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use clap::{Args, ValueHint};
 use irpipe_ir::{Diagnostic, Module, Severity, Source};
 
-use super::error::UsageError;
-use super::input;
+use super::{SUCCESS, USER_AT_FAULT, UsageError, input};
 use crate::render::{self, DiagnosticFormat};
 
 #[derive(Debug, Args)]
-pub(crate) struct Check {
+pub(super) struct CheckCommand {
     /// Modules, or logs that hold LLVM's complaint and a dump of the module; `-` is stdin
     #[arg(value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
     files: Vec<PathBuf>,
@@ -25,16 +23,16 @@ pub(crate) struct Check {
 
     /// How messages are written to stderr
     #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
-    diagnostics_format: DiagnosticFormat,
+    pub(super) diagnostics_format: DiagnosticFormat,
 
     /// The LLVM release that must read the files [default: the one that wrote each, else 22]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(15..100))]
     llvm_version: Option<u32>,
 }
 
-impl Check {
+impl CheckCommand {
     /// Goes through all the files, whatever the earlier ones held.
-    pub(crate) fn run(&self) -> ExitCode {
+    pub(super) fn run(&self) -> u8 {
         let is_fatal = |found: &Diagnostic| {
             found.is_error() || self.deny_warnings && found.severity() == Severity::Warning
         };
@@ -51,7 +49,7 @@ impl Check {
                 }
             }
         }
-        ExitCode::from(u8::from(has_failed))
+        if has_failed { USER_AT_FAULT } else { SUCCESS }
     }
 
     fn diagnose(&self, path: &Path) -> Result<Vec<Diagnostic>, UsageError> {
@@ -69,11 +67,10 @@ impl Check {
                 Err(errors) => return Ok(errors),
             };
         let mut found = examine(&module, warnings);
+        // A dump that is itself invalid explains LLVM's complaint already.
         if !found.iter().any(Diagnostic::is_error) {
-            found.splice(
-                ..0,
-                explain::Dump::new(&module, &source).explain(&log.complaints),
-            );
+            let explanations = explain::Dump::new(&module, &source).explain(&log.complaints);
+            found.splice(..0, explanations);
         }
         Ok(found)
     }

@@ -1,4 +1,4 @@
-//! A diagnostic as plain data, for JSON and for crossing a plugin's boundary. `docs/diagnostics.md` has the schema.
+//! A diagnostic as plain data, as it is written in JSON. `docs/diagnostics.md` has the schema.
 //!
 //! Text is rendered from these types too, so the two formats cannot differ in content.
 
@@ -49,6 +49,12 @@ impl Message {
             ..Self::default()
         }
     }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn with_help(mut self, help: impl Into<String>) -> Self {
+        self.help.push(help.into());
+        self
+    }
 }
 
 impl From<&Diagnostic> for Message {
@@ -68,7 +74,8 @@ impl From<&Diagnostic> for Message {
 impl Quote {
     fn of(label: &Label) -> Option<Self> {
         let span = label.span()?;
-        let ((line, column), (text, highlight)) = (span.position(), span.excerpt());
+        let (line, column) = span.position();
+        let (text, highlight) = span.excerpt();
         Some(Self {
             file: span.source().name().into(),
             printed: span.is_printed(),
