@@ -4,6 +4,7 @@
 //! instructions. Most programs depend on the `irpipe` crate, which re-exports all of this.
 
 pub mod analysis;
+mod bitcode;
 mod diagnostic;
 mod edit;
 pub mod interpret;

@@ -68,5 +68,8 @@ keywords! {
         PhiPosition = "phi-position",
         PadPosition = "pad-position",
         BranchToEntry = "branch-to-entry",
+        // Bitcode.
+        InvalidBitcode = "invalid-bitcode",
+        Dropped = "dropped",
     }
 }

@@ -23,10 +23,12 @@ use crate::model::function::{
     ArgumentData, Attachments, BlockData, Body, Draft, Header, InstData, NONE, Name,
 };
 use crate::model::handle::{Raw, Tag};
+use crate::model::metadata::MetadataId;
 use crate::model::types::TypeId;
-use crate::support::hash::HashMap;
+use crate::support::hash::{HashMap, hash_of};
 use crate::support::intern::lock;
-use crate::{Global, Module, Type, TypeKind, Value};
+use crate::{Attribute, Attributes, Global, Module, Set, Type, TypeKind, Value};
+use smallvec::SmallVec;
 
 /// A placeholder is an instruction with this bit in its index, which no real one has.
 const PLACEHOLDER: u32 = 1 << 28;
@@ -37,6 +39,26 @@ pub(crate) fn append<T: Copy>(table: &mut Vec<T>, items: &[T]) -> u32 {
     let first = table.len() as u32;
     table.extend_from_slice(items);
     first
+}
+
+/// Pairs of a name, as the number of a string of the module, and a node.
+pub(crate) type NamedAttachments = SmallVec<[[u32; 2]; 4]>;
+
+/// Adds an instruction's attachments to the `table` of a [`Draft`]. Of two with one name, the later counts.
+pub(crate) fn store_attachments(
+    location: MetadataId,
+    mut others: NamedAttachments,
+    table: &mut Vec<u32>,
+) -> Attachments {
+    // A few are compared pairwise, which nearly always shows that no name repeats.
+    let is_repeat = |at: usize| others[..at].iter().any(|&[name, _]| name == others[at][0]);
+    if others.spilled() || (1..others.len()).any(is_repeat) {
+        let mut seen = Set::default();
+        others.reverse();
+        others.retain(|&mut [name, _]| seen.insert(name));
+        others.reverse();
+    }
+    Attachments::new(location, &others, |words| append(table, words))
 }
 
 /// A use that came before its definition. `K` is how the format names a value.
@@ -101,6 +123,16 @@ impl<K> BodyAssembler<K> {
             block.previous = id - 1;
         }
         self.draft.blocks.push(block);
+    }
+
+    /// Names an argument, block or instruction that has been added.
+    pub fn set_name(&mut self, local: Raw, name: Name) {
+        let index = local.payload() as usize;
+        match local.tag() {
+            Tag::Argument => self.draft.arguments[index].name = name,
+            Tag::Block => self.draft.blocks[index].name = name,
+            _ => self.draft.instructions[index].name = name,
+        }
     }
 
     /// Adds an operand to the instruction being read.
@@ -217,6 +249,7 @@ impl<K> BodyAssembler<K> {
 }
 
 /// A `blockaddress` that is not yet tied to its block.
+#[derive(Clone)]
 pub(crate) struct BlockAddress {
     pub constant: Value,
     pub function: Global,
@@ -243,7 +276,41 @@ impl BlockAddress {
     }
 }
 
+impl Body {
+    /// Replaces every reference to metadata in a body that has just been put together.
+    pub(crate) fn map_metadata(&mut self, map: impl Fn(MetadataId) -> MetadataId) {
+        for operand in self.arena.operands_mut() {
+            if operand.tag() == Tag::Metadata {
+                *operand = map(MetadataId(operand.payload())).raw();
+            }
+        }
+        // The table of attachments is made anew. No two rows share an entry yet, so it cannot grow.
+        let old_table = self.arena.attachments().to_vec();
+        let mut table = Vec::with_capacity(old_table.len());
+        for row in self.arena.instructions_mut() {
+            let (location, others) = row.attachments.read(&old_table);
+            let others: NamedAttachments = others
+                .iter()
+                .map(|&[name, node]| [name, map(MetadataId(node)).0])
+                .collect();
+            row.attachments =
+                Attachments::new(map(location), &others, |words| append(&mut table, words));
+        }
+        self.arena.attachments_mut()[..table.len()].copy_from_slice(&table);
+    }
+}
+
 impl Module {
+    /// The one set that all equal lists of the input share, so that comparing them compares addresses.
+    pub(crate) fn shared_attributes(&self, list: &[Attribute]) -> &Attributes {
+        if list.is_empty() {
+            return Attributes::EMPTY;
+        }
+        let sets = &self.attribute_sets;
+        let make = || list.iter().cloned().collect();
+        &sets[sets.intern_with(hash_of(list), |set| set.as_slice() == list, make)]
+    }
+
     /// Ties each address to its block, and returns those that have none. `name_of` tells how the input
     /// names a block, given its body and its position there.
     pub(crate) fn bind_block_addresses(

@@ -312,6 +312,15 @@ impl Module {
         }
     }
 
+    /// An integer constant of any width, read as signed.
+    pub(crate) fn as_big_int(&self, value: Value) -> Option<BigInt> {
+        match self.constant(value)? {
+            Constant::Int(value) => Some(value.into()),
+            Constant::WideInt(bytes) => Some(BigInt::from_signed_bytes_le(bytes)),
+            _ => None,
+        }
+    }
+
     /// A floating-point constant, rounded to the nearest `f64`.
     #[track_caller]
     pub fn as_float(&self, value: impl Into<Value>) -> Option<f64> {

@@ -231,6 +231,12 @@ impl GlobalInfo {
         calling_convention set_calling_convention: CallingConvention;
     }
 
+    /// Whether its linkage or visibility makes it `dso_local`, which LLVM then does not print.
+    pub(crate) fn is_implicitly_dso_local(&self) -> bool {
+        self.linkage.is_local()
+            || self.visibility != Visibility::Default && self.linkage != Linkage::ExternWeak
+    }
+
     /// The attributes at one place. Those of a variable stand at [`Place::Function`].
     #[inline]
     pub fn attributes(&self, place: Place) -> &Attributes {

@@ -1,6 +1,7 @@
 //! What refines an opcode: flags, predicates, orderings and calling conventions.
 
 use crate::Opcode;
+use crate::model::release;
 use crate::support::keyword::keywords;
 use std::fmt;
 use std::ops::{BitAnd, BitOr, Sub};
@@ -157,6 +158,17 @@ keywords! {
 }
 
 impl RmwOperation {
+    /// The first release that has it, or the oldest that irpipe knows.
+    pub(crate) fn first_release(self) -> u32 {
+        match self {
+            Self::UIncWrap | Self::UDecWrap => 16,
+            Self::USubCond | Self::USubSat => 20,
+            Self::FMaximum | Self::FMinimum => 21,
+            Self::FMaximumNum | Self::FMinimumNum => 23,
+            _ => release::OLDEST,
+        }
+    }
+
     pub(crate) fn is_float(self) -> bool {
         self as u8 >= Self::FAdd as u8
     }
@@ -191,6 +203,25 @@ impl RecordKind {
     pub(crate) fn from_intrinsic(name: &[u8]) -> Option<Self> {
         let is_called = |kind: &Self| kind.intrinsic().map(str::as_bytes) == Some(name);
         Self::ALL.iter().copied().find(is_called)
+    }
+
+    /// The first release that has it, as a record or as a call.
+    pub(crate) fn first_release(self) -> u32 {
+        match self {
+            Self::Value | Self::Declare | Self::Label => release::OLDEST,
+            Self::Assign => 16,
+            Self::DeclareValue => 22,
+        }
+    }
+
+    /// The positions of the operands that are stored before the values, in the order in which they are
+    /// written after them. An assignment's address is written before its expression.
+    pub(crate) fn written_order(self) -> &'static [usize] {
+        match self {
+            Self::Label => &[0],
+            Self::Value | Self::Declare | Self::DeclareValue => &[0, 1],
+            Self::Assign => &[0, 1, 2, 4, 3],
+        }
     }
 
     /// How many arguments its [`intrinsic`](Self::intrinsic) takes.

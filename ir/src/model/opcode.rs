@@ -216,6 +216,16 @@ impl Opcode {
         ROWS[self as usize].flags
     }
 
+    /// The first release that has it, or the oldest that irpipe knows.
+    #[inline]
+    pub(crate) fn first_release(self) -> u32 {
+        if self == Self::PtrToAddr {
+            22
+        } else {
+            release::OLDEST
+        }
+    }
+
     /// The first release that allows these flags on it.
     #[inline]
     pub(crate) fn first_release_with(self, flags: Flags) -> u32 {

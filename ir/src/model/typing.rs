@@ -7,7 +7,7 @@ use crate::diagnostic::{Code, Diagnostic};
 use crate::model::function::Header;
 use crate::model::handle::{Raw, Tag};
 use crate::model::types::TypeId;
-use crate::{Constant, Flags, Module, Opcode, Ordering, RmwOperation, Type, TypeKind};
+use crate::{Constant, Flags, Module, Opcode, Ordering, RmwOperation, Type, TypeKind, Value};
 
 /// A broken rule.
 pub(crate) struct Mismatch {
@@ -117,6 +117,18 @@ pub(crate) fn aggregate_fault(
     Some(format!(
         "element {at} of {ty} must be {wanted}, not {given}"
     ))
+}
+
+/// Whether these constants, each with its type, make a `ptrauth` of type `ty`: a pointer and a key, then optionally a
+/// discriminator and two pointers.
+pub(crate) fn are_ptrauth_operands(module: &Module, ty: Type, operands: &[(Value, Type)]) -> bool {
+    let fits = |(at, &(operand, given)): (usize, &(Value, Type))| match at {
+        0 => given == ty && ty.is_pointer(),
+        1 => given == Type::I32 && module.as_int(operand).is_some(),
+        2 => given == Type::I64 && module.as_int(operand).is_some(),
+        _ => given.is_pointer(),
+    };
+    (2..=5).contains(&operands.len()) && operands.iter().enumerate().all(fits)
 }
 
 /// The cast that a programmer most likely wants between two types.

@@ -40,6 +40,9 @@ pub type Set<T> = indexmap::IndexSet<T, BuildHasherDefault<FoldedHasher>>;
 /// For look-up only: its iteration order may depend on scheduling.
 pub(crate) type HashMap<K, V> = std::collections::HashMap<K, V, BuildHasherDefault<FoldedHasher>>;
 
+/// For look-up only, like [`HashMap`].
+pub(crate) type HashSet<T> = std::collections::HashSet<T, BuildHasherDefault<FoldedHasher>>;
+
 #[inline]
 pub(crate) fn hash_of<T: Hash + ?Sized>(item: &T) -> u64 {
     let mut hasher = FoldedHasher::default();

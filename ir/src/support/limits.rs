@@ -18,3 +18,7 @@ pub(crate) const MAX_ALIAS_PARTS: usize = 4096;
 pub(crate) const MAX_DIGITS: usize = 100_000;
 /// A type is stored in 24 bits. The rest is left for passes.
 pub(crate) const MAX_TYPES: usize = 16_000_000;
+/// Bitcode shares the equal parts of a type, and text writes each out. So many may be written for one type.
+pub(crate) const MAX_EXPANDED_TYPE_PARTS: u32 = 1 << 20;
+/// The same for one constant.
+pub(crate) const MAX_EXPANDED_CONSTANT_PARTS: u32 = 1 << 26;

@@ -1,8 +1,7 @@
 //! The integers that `range(...)` allows.
 
 use super::{AttributeKind, Attributes};
-use crate::{Constant, Module, Value};
-use num_bigint::BigInt;
+use crate::Module;
 
 /// The integers from a start up to, but without, an end. The range wraps round where the end is the
 /// lower of the two, and is empty where they are equal.
@@ -56,18 +55,11 @@ impl Attributes {
         let (start, end) = self.get(AttributeKind::Range)?.as_range()?;
         let bits = module.type_of(start).int_bits()?;
         let mask = u128::MAX >> u128::BITS.checked_sub(bits)?;
+        let unsigned = |bound| Some(i128::try_from(module.as_big_int(bound)?).ok()? as u128 & mask);
         Some(IntRange {
             bits,
-            start: signed_value(module, start)? as u128 & mask,
-            end: signed_value(module, end)? as u128 & mask,
+            start: unsigned(start)?,
+            end: unsigned(end)?,
         })
-    }
-}
-
-fn signed_value(module: &Module, constant: Value) -> Option<i128> {
-    match module.constant(constant)? {
-        Constant::Int(value) => Some(value.into()),
-        Constant::WideInt(bytes) => BigInt::from_signed_bytes_le(bytes).try_into().ok(),
-        _ => None,
     }
 }

@@ -132,6 +132,17 @@ impl DataLayout {
         Ok(layout)
     }
 
+    /// The layout of a module: the one that it states, or else that of its triple.
+    pub(crate) fn for_module(stated: Option<&[u8]>, triple: Option<&[u8]>) -> Result<Self, String> {
+        let [stated, triple] =
+            [stated, triple].map(|text| String::from_utf8_lossy(text.unwrap_or_default()));
+        if stated.is_empty() {
+            Ok(Self::for_triple(&triple))
+        } else {
+            Self::parse(&stated)
+        }
+    }
+
     /// The layout that LLVM infers from a target triple, or the default for an architecture that is not known.
     pub fn for_triple(triple: &str) -> Self {
         Self::parse(triple::layout_string(triple)).unwrap_or_default()

@@ -1,7 +1,9 @@
 //! The named numbers of debug info: DWARF's constants and LLVM's own.
 
+use crate::support::hash::HashMap;
 use crate::support::keyword::{Index, column_of_words};
 use std::fmt;
+use std::sync::LazyLock;
 
 /// A named number in debug info, such as `DW_TAG_member`, `DW_OP_deref` or `FullDebug`.
 ///
@@ -42,7 +44,33 @@ impl fmt::Debug for DebugKeyword {
     }
 }
 
+/// The numbers of the operations that code must tell apart.
+pub(crate) mod operation {
+    /// `DW_OP_consts`
+    pub const CONSTS: u64 = 0x11;
+    /// `DW_OP_LLVM_convert`
+    pub const CONVERT: u64 = 0x1001;
+}
+
+/// The bits of `spFlags` that older text has as fields of their own.
+pub(crate) mod subprogram_flag {
+    pub const LOCAL_TO_UNIT: u64 = 4;
+    pub const DEFINITION: u64 = 8;
+    pub const OPTIMIZED: u64 = 16;
+}
+
 impl Family {
+    /// The member that stands for this number.
+    pub fn find(self, number: u64) -> Option<DebugKeyword> {
+        static BY_NUMBER: LazyLock<HashMap<(Family, u64), DebugKeyword>> = LazyLock::new(|| {
+            let keywords = (0..ROWS.len() as u16).map(DebugKeyword);
+            keywords
+                .map(|keyword| ((keyword.family(), keyword.number().into()), keyword))
+                .collect()
+        });
+        BY_NUMBER.get(&(self, number)).copied()
+    }
+
     /// The members, in the order of the table.
     pub fn keywords(self) -> impl DoubleEndedIterator<Item = DebugKeyword> {
         let start = ROWS.partition_point(|row| row.1 < self);
@@ -54,7 +82,7 @@ impl Family {
 macro_rules! families {
     ($($family:ident $prefix:literal { $($name:ident = $number:literal)* })*) => {
         /// The constants that may stand in one kind of field.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub(crate) enum Family { $($family),* }
 
         const ROWS: &[(&str, Family, u32)] = &[$($((concat!($prefix, stringify!($name)), Family::$family, $number),)*)*];

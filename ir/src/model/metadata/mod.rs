@@ -6,6 +6,7 @@
 
 mod debug;
 mod dwarf;
+mod expression;
 mod make;
 mod rules;
 mod schema;
@@ -17,7 +18,8 @@ use bstr::BStr;
 
 pub use dwarf::DebugKeyword;
 pub(crate) use dwarf::Family;
-pub(crate) use rules::SUBPROGRAM_IS_DEFINITION;
+pub(crate) use dwarf::{operation, subprogram_flag};
+pub(crate) use expression::expression_elements;
 pub use schema::{Field, NodeKind};
 pub(crate) use schema::{FieldRow, FieldType};
 
@@ -59,6 +61,22 @@ impl MetadataId {
     #[inline]
     pub fn as_parsed(self) -> Option<u32> {
         (self.class() == Self::PARSED).then_some(self.index())
+    }
+
+    /// The number of the string in the module's table, if this is a string.
+    #[inline]
+    pub fn as_string(self) -> Option<u32> {
+        (self.class() == Self::STRING).then_some(self.index())
+    }
+
+    /// Fails if a module cannot hold so many nodes.
+    #[inline]
+    pub fn check_count(count: usize) -> Result<(), &'static str> {
+        if count >> Self::INDEX_BITS == 0 {
+            Ok(())
+        } else {
+            Err("a module holds at most 134,217,728 metadata nodes")
+        }
     }
 
     #[inline]
@@ -155,6 +173,9 @@ impl From<Option<Metadata>> for FieldValue {
 pub(crate) struct Entry(u64);
 
 impl Entry {
+    /// A kind of node has at most so many fields.
+    pub const RANK_COUNT: usize = 32;
+
     const METADATA: u64 = 0;
     const BOOL: u64 = 1;
     const INT: u64 = 2;
@@ -222,6 +243,34 @@ pub(crate) enum NodeData {
     Value(Raw),
 }
 
+impl NodeData {
+    #[inline]
+    pub fn is_distinct(&self) -> bool {
+        match *self {
+            Self::Location { distinct, .. } | Self::General { distinct, .. } => distinct,
+            Self::Value(_) => false,
+        }
+    }
+
+    /// Replaces every reference to other metadata.
+    pub fn map_references(&mut self, map: impl Fn(MetadataId) -> MetadataId) {
+        match self {
+            Self::Location {
+                scope, inlined_at, ..
+            } => {
+                *scope = map(*scope);
+                *inlined_at = map(*inlined_at);
+            }
+            Self::General { entries, .. } => {
+                for entry in entries.iter_mut().filter(|entry| entry.is_metadata()) {
+                    *entry = Entry::metadata(map(entry.reference())).ranked(entry.rank());
+                }
+            }
+            Self::Value(_) => {}
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct MetadataStore {
     pub parsed: Vec<NodeData>,
@@ -254,10 +303,7 @@ impl<'m> Node<'m> {
     /// Whether it is `distinct`, and so equal to no other node.
     #[inline]
     pub fn is_distinct(self) -> bool {
-        matches!(
-            self.data,
-            NodeData::Location { distinct: true, .. } | NodeData::General { distinct: true, .. }
-        )
+        self.data.is_distinct()
     }
 
     /// The stored fields or elements; none for a packed location.
@@ -508,6 +554,16 @@ impl Module {
                     .map_or(FieldValue::WideInt(constant), FieldValue::Int)
             }
             _ => unreachable!("only integers are packed as constants"),
+        }
+    }
+
+    /// A number of any size as the value of a field.
+    pub(crate) fn big_field(&self, number: num_bigint::BigInt) -> FieldValue {
+        match i128::try_from(&number) {
+            Ok(number) => FieldValue::Int(number),
+            Err(_) => FieldValue::WideInt(
+                self.big_int(crate::Type::int(number.bits() as u32 + 1), number),
+            ),
         }
     }
 

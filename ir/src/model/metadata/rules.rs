@@ -1,10 +1,7 @@
 //! The rules that a debug-info node must keep to be read at all, in either format.
 
-use super::{Entry, Field, NodeKind};
+use super::{Entry, Field, NodeKind, subprogram_flag};
 use crate::Module;
-
-/// `DISPFlagDefinition`
-pub(crate) const SUBPROGRAM_IS_DEFINITION: u64 = 8;
 
 impl Module {
     /// What is wrong with a node whose fields are each right, and the cure.
@@ -32,7 +29,7 @@ impl Module {
         let number = |field| value(field)?.as_int();
         // Without `spFlags`, the older `isDefinition` counts, and is true unless stated.
         let is_definition = || match number(Field::SpFlags) {
-            Some(flags) => flags as u64 & SUBPROGRAM_IS_DEFINITION != 0,
+            Some(flags) => flags as u64 & subprogram_flag::DEFINITION != 0,
             None => number(Field::IsDefinition) != Some(0),
         };
         let is_negative = |field| number(field).is_some_and(|number| number < 0);

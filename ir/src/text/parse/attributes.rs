@@ -3,10 +3,10 @@
 use super::Reader;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::attribute::{Argument, Syntax, Term, Vocabulary};
-use crate::support::hash::hash_of;
+
 use crate::support::limits::MAX_ALIGNMENT;
 use crate::support::scan::Class;
-use crate::{Attribute, AttributeKind, Attributes, CallingConvention, Module, Place};
+use crate::{Attribute, AttributeKind, Attributes, CallingConvention, Place};
 
 impl<'a> Reader<'a> {
     /// The attributes that are next. At [`Place::Function`] these include groups, as in `#0`.
@@ -362,19 +362,6 @@ impl<'a> Reader<'a> {
             _ => Ok(self
                 .eat_keyword(CallingConvention::from_keyword)
                 .unwrap_or_default()),
-        }
-    }
-}
-
-impl Module {
-    /// The one set that all equal lists of the source share.
-    pub(super) fn shared_attributes(&self, list: &[Attribute]) -> &Attributes {
-        let sets = &self.attribute_sets;
-        let make = || list.iter().cloned().collect();
-        if list.is_empty() {
-            Attributes::EMPTY
-        } else {
-            &sets[sets.intern_with(hash_of(list), |set| set.as_slice() == list, make)]
         }
     }
 }

@@ -297,31 +297,21 @@ impl<'a> Reader<'a> {
         let mut operands = Vec::new();
         self.expect(b'(')?;
         self.list(b')', |this| {
-            this.typed_constant().map(|operand| operands.push(operand))
+            let operand = this.typed_constant()?;
+            let value = this.module.value(operand.raw);
+            // A global's own type may not be known yet, and is checked against the written one later.
+            operands.push((value, operand.ty));
+            Ok(())
         })?;
-        let is_number =
-            |operand: &Typed| self.module.as_int(self.module.value(operand.raw)).is_some();
-        let fits = |(at, operand): (usize, &Typed)| match at {
-            0 => operand.ty == ty && ty.is_pointer(),
-            1 | 2 => operand.ty == [Type::I32, Type::I64][at - 1] && is_number(operand),
-            _ => operand.ty.is_pointer(),
-        };
-        if !(2..=5).contains(&operands.len()) || !operands.iter().enumerate().all(fits) {
-            let error = self.error_in(
-                Code::InvalidConstant,
-                self.since(start),
-                "these are not the operands of `ptrauth`",
-                "",
-            );
-            return Err(
-                error.help("give the pointer and an i32 key, then optionally an i64 discriminator and two pointers")
-            );
+        if !typing::are_ptrauth_operands(self.module, ty, &operands) {
+            let message = "these are not the operands of `ptrauth`";
+            let help = "give the pointer and an i32 key, then optionally an i64 discriminator and two pointers";
+            return Err(self
+                .error_in(Code::InvalidConstant, self.since(start), message, "")
+                .help(help));
         }
         Ok(ConstantData::PtrAuth(
-            operands
-                .iter()
-                .map(|operand| self.module.value(operand.raw))
-                .collect(),
+            operands.into_iter().map(|(value, _)| value).collect(),
         ))
     }
 

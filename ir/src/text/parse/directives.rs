@@ -238,13 +238,8 @@ pub(super) fn read_preamble(
     preamble.identifier = first_line
         .strip_prefix(b"; ModuleID = ")
         .map(|name| String::from_utf8_lossy(name).trim_end().into());
-    let text = |bytes: &Option<Box<[u8]>>| {
-        String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()).into_owned()
-    };
-    let layout = match text(&preamble.layout_text).as_str() {
-        "" => Ok(DataLayout::for_triple(&text(&preamble.triple))),
-        stated => DataLayout::parse(stated),
-    };
+    let layout =
+        DataLayout::for_module(preamble.layout_text.as_deref(), preamble.triple.as_deref());
     let layout =
         layout.unwrap_or_else(|problem| {
             let error = reader.error(Code::InvalidDataLayout, layout_at, problem);

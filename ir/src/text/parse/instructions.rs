@@ -8,15 +8,12 @@ use super::Typed;
 use super::body::BodyReader;
 use super::scope::LocalName;
 use crate::diagnostic::{Code, Result};
-use crate::model::assembler::append;
+use crate::model::assembler::{NamedAttachments, store_attachments};
 use crate::model::function::{Attachments, Header, Name};
 use crate::model::metadata::MetadataId;
 use crate::model::opcode::{cast, float_binary, integer_binary};
 use crate::{Flags, Opcode, Ordering, RmwOperation, TailKind, Type, TypeKind};
 use smallvec::SmallVec;
-
-/// Pairs of a name's number and a node.
-type NamedAttachments = SmallVec<[[u32; 2]; 4]>;
 
 impl<'a> BodyReader<'a> {
     /// Reads one instruction or debug record into the last block, and returns its opcode.
@@ -423,26 +420,10 @@ impl<'a> BodyReader<'a> {
                 break;
             }
         }
-        keep_last_of_each_name(&mut others);
-        let table = &mut self.assembler.draft.attachments;
-        Ok(Attachments::new(location, &others, |words| {
-            append(table, words)
-        }))
-    }
-}
-
-/// An attachment replaces an earlier one of the same name.
-fn keep_last_of_each_name(attachments: &mut NamedAttachments) {
-    // A few are compared pairwise, which nearly always shows that there is nothing to do.
-    let is_repeat = |at: usize| {
-        attachments[..at]
-            .iter()
-            .any(|&[name, _]| name == attachments[at][0])
-    };
-    if attachments.spilled() || (1..attachments.len()).any(is_repeat) {
-        let mut seen = crate::Set::default();
-        attachments.reverse();
-        attachments.retain(|&mut [name, _]| seen.insert(name));
-        attachments.reverse();
+        Ok(store_attachments(
+            location,
+            others,
+            &mut self.assembler.draft.attachments,
+        ))
     }
 }

@@ -5,7 +5,7 @@ use super::cursor::{is_name_byte, name_end};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::metadata::{Entry, Family, FieldRow, FieldType, MetadataId, NodeData};
 use crate::support::hash::HashMap;
-use crate::{DebugKeyword, Field, FieldValue, Metadata, NodeKind, Type};
+use crate::{DebugKeyword, Field, FieldValue, Metadata, NodeKind};
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -379,13 +379,7 @@ impl Reader<'_> {
         let number = self
             .big_integer()?
             .ok_or_else(|| self.expected("a number"))?;
-        Ok(match i128::try_from(&number) {
-            Ok(number) => FieldValue::Int(number),
-            Err(_) => FieldValue::WideInt(
-                self.module
-                    .big_int(Type::int(number.bits() as u32 + 1), number),
-            ),
-        })
+        Ok(self.module.big_field(number))
     }
 
     #[inline]
