@@ -1,76 +1,70 @@
-//! Bitcode in and out, through LLVM's own `llvm-dis` and `llvm-as`.
+//! Bitcode in and out. The library does both. Only a release that it does not know goes through LLVM's
+//! own `llvm-dis` or `llvm-as`.
 
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
+
+use irpipe_ir::{Code, Diagnostic, Module, Source};
 
 use super::error::UsageError;
 use super::process::{filter, with_llvm_tool};
 
-pub(crate) fn is_bitcode(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"BC\xc0\xde") || bytes.starts_with(b"\xde\xc0\x17\x0b")
-}
+/// The newest release whose bitcode the library writes in full.
+const NEWEST_WRITTEN: u32 = 22;
 
-pub(crate) fn disassemble(
-    bitcode: &[u8],
-    path: &Path,
+/// The text of bitcode that the library has refused with `error`, if another release's tool may read it.
+pub(super) fn disassemble(
+    bitcode: &Source,
+    error: &Diagnostic,
     release: Option<u32>,
-) -> Result<Vec<u8>, UsageError> {
-    const ACTION: &str = "read the bitcode in";
-    // Given several modules, `llvm-dis` writes each to a file of its own, and nothing to its output.
-    if let count @ 2.. = count_modules(bitcode) {
-        return Err(UsageError::cannot(
-            ACTION,
-            path,
-            format!("it holds {count} modules, and irpipe reads one"),
-        )
-        .with_help(
-            "compile with `-fno-split-lto-unit`, or take one out with `llvm-modextract -n 0`",
-        ));
+) -> Result<Arc<Source>, UsageError> {
+    let path = Path::new(bitcode.name());
+    if error.code() != Code::ReleaseMismatch {
+        return Err(UsageError::invalid_input(&[error
+            .clone()
+            .note(format!("the file is `{}`", path.display()))]));
     }
-    let mut text = convert("llvm-dis", release, bitcode, ACTION, path)?;
+    let mut text = convert("llvm-dis", release, bitcode.text())
+        .map_err(|cause| failure("read the bitcode in", path, error, &cause))?;
     // A ThinLTO summary is stale after any pass, so it is dropped, as by `opt`. Its entries come last.
     if let Some(summary) = memchr::memmem::find(&text, b"\n^0 = ") {
         text.truncate(summary);
     }
-    Ok(text)
+    Ok(Source::new(bitcode.name(), text))
 }
 
-/// Walks the blocks at the top of a bitstream. Each starts with a word that holds its id, and a word with its length.
-fn count_modules(bitcode: &[u8]) -> usize {
-    const MAGIC: u32 = 0xdec0_4342;
-    const WRAPPER_MAGIC: u32 = 0x0b17_c0de;
-    const MODULE_BLOCK: u32 = 8;
-    let word = |at: usize| Some(u32::from_le_bytes(*bitcode.get(at..)?.first_chunk()?));
-    // The third word of Apple's wrapper says where the stream starts.
-    let mut at = if word(0) == Some(WRAPPER_MAGIC) {
-        word(8).unwrap_or(0) as usize
-    } else {
-        0
-    };
-    let mut modules = 0;
-    while let (Some(header), Some(length)) = (word(at), word(at + 4)) {
-        if header == MAGIC {
-            at += 4;
-            continue;
-        }
-        modules += usize::from(header >> 2 & 0xff == MODULE_BLOCK);
-        at += 8 + 4 * length as usize;
-    }
-    modules
-}
-
-pub(crate) fn assemble(text: &[u8], path: &Path, release: u32) -> Result<Vec<u8>, UsageError> {
-    convert("llvm-as", Some(release), text, "write bitcode to", path)
-}
-
-fn convert(
-    tool: &str,
-    release: Option<u32>,
-    input: &[u8],
-    action: &str,
+/// The module as bitcode for `path`, with notes on what was left out.
+pub(super) fn assemble(
+    module: &Module,
     path: &Path,
-) -> Result<Vec<u8>, UsageError> {
+) -> Result<(Vec<u8>, Vec<Diagnostic>), UsageError> {
+    module.to_bitcode().or_else(|error| {
+        if error.code() != Code::ReleaseMismatch || module.release() <= NEWEST_WRITTEN {
+            return Err(UsageError::invalid_input(&[error]));
+        }
+        let bitcode = convert(
+            "llvm-as",
+            Some(module.release()),
+            module.to_string().as_bytes(),
+        )
+        .map_err(|cause| failure("write bitcode to", path, &error, &cause))?;
+        Ok((bitcode, Vec::new()))
+    })
+}
+
+fn failure(action: &str, path: &Path, own_error: &Diagnostic, tool_error: &str) -> UsageError {
+    UsageError::cannot(
+        action,
+        path,
+        format!("{}, and {tool_error}", own_error.message()),
+    )
+    .with_help("install that release's tools, or use a `.ll` file, which needs none")
+}
+
+/// Runs one of LLVM's tools from stdin to stdout. The error says what went wrong with it.
+fn convert(tool: &str, release: Option<u32>, input: &[u8]) -> Result<Vec<u8>, String> {
     let run = |program: &str| {
         filter(
             Command::new(program).args(["-", "-o", "-"]),
@@ -78,20 +72,13 @@ fn convert(
             Duration::MAX,
         )
     };
-    let cause = match with_llvm_tool(tool, release, run) {
-        Some((_, Ok(finished))) if finished.succeeded() => {
-            return Ok(finished.stdout);
-        }
-        Some((program, Ok(finished))) => {
-            format!("`{program}` failed: {}", finished.stderr.trim_end())
-        }
-        Some((program, Err(error))) => format!("`{program}` did not start: {error}"),
-        None => {
-            return Err(
-                UsageError::cannot(action, path, format!("`{tool}` is not on the PATH"))
-                    .with_help("install LLVM's tools, or use a `.ll` file, which needs none"),
-            );
-        }
-    };
-    Err(UsageError::cannot(action, path, cause))
+    match with_llvm_tool(tool, release, run) {
+        Some((_, Ok(finished))) if finished.succeeded() => Ok(finished.stdout),
+        Some((program, Ok(finished))) => Err(format!(
+            "`{program}` failed: {}",
+            finished.stderr.trim_end()
+        )),
+        Some((program, Err(error))) => Err(format!("`{program}` did not start: {error}")),
+        None => Err(format!("`{tool}` is not on the PATH")),
+    }
 }

@@ -20,8 +20,8 @@ const LARGE: u64 = 64 << 10;
 
 const HUGE_PAGE: usize = 2 << 20;
 
-/// Reads a file, or stdin for `-`. `release` picks the `llvm-dis` that bitcode goes through.
-pub(crate) fn read(path: &Path, release: Option<u32>) -> Result<Arc<Source>, UsageError> {
+/// Reads a file, or stdin for `-`.
+pub(crate) fn read(path: &Path) -> Result<Arc<Source>, UsageError> {
     let is_stdin = path == "-";
     let name = if is_stdin { Path::new("<stdin>") } else { path };
     if !is_stdin && path.is_dir() {
@@ -33,23 +33,39 @@ pub(crate) fn read(path: &Path, release: Option<u32>) -> Result<Arc<Source>, Usa
     } else {
         File::open(path).and_then(|file| decode(&file, file.metadata()?.len()))
     };
-    let mut text = text.map_err(|cause| UsageError::cannot("read", name, cause))?;
-    if bitcode::is_bitcode(&text) {
-        text = bitcode::disassemble(&text, name, release)?;
-    }
+    let text = text.map_err(|cause| UsageError::cannot("read", name, cause))?;
+
     Ok(Source::new(name.display().to_string(), text))
 }
 
-/// Reads a module, and returns it with its warnings.
-pub(super) fn parse(
-    path: &Path,
-    release: Option<u32>,
-) -> Result<(Module, Vec<Diagnostic>), UsageError> {
-    let source = read(path, release)?;
-    Module::parse(source.clone(), release).or_else(|errors| {
-        refuse_other_format(&source)?;
-        Err(UsageError::invalid_input(&errors))
-    })
+/// A module, with what it was read from and what the reader had to say.
+pub(super) struct Input {
+    pub(super) source: Arc<Source>,
+    pub(super) module: Module,
+    pub(super) warnings: Vec<Diagnostic>,
+}
+
+/// Reads a module from a file.
+pub(super) fn parse(path: &Path, release: Option<u32>) -> Result<Input, UsageError> {
+    parse_source(read(path)?, release)
+}
+
+/// Reads a module from text or bitcode. `release` also picks the `llvm-dis` for an unknown release's bitcode.
+pub(super) fn parse_source(source: Arc<Source>, release: Option<u32>) -> Result<Input, UsageError> {
+    match Module::read(source.clone(), release) {
+        Ok((module, warnings)) => Ok(Input {
+            source,
+            module,
+            warnings,
+        }),
+        Err(errors) if source.is_bitcode() => {
+            parse_source(bitcode::disassemble(&source, &errors[0], release)?, release)
+        }
+        Err(errors) => {
+            refuse_other_format(&source)?;
+            Err(UsageError::invalid_input(&errors))
+        }
+    }
 }
 
 /// Turns UTF-16 into UTF-8 and drops a byte order mark. Other bytes are left alone.

@@ -61,7 +61,7 @@ pub(super) struct CompareCommand {
 
 /// Reads a valid module. Warnings are about LLVM's reading of it, and do not matter here.
 fn load(path: &Path) -> Result<Module, UsageError> {
-    let (module, _) = input::parse(path, None)?;
+    let module = input::parse(path, None)?.module;
     let mut errors = module.verify();
     errors.retain(Diagnostic::is_error);
     if errors.is_empty() {

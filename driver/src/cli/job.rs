@@ -119,6 +119,7 @@ impl<'a> Job<'a> {
             opt_path: arguments.opt_path.clone(),
             llvm_plugins,
             timeout: arguments.pass_timeout.unwrap_or(DEFAULT_TIMEOUT),
+            opt_release: Default::default(),
         };
         outside.register(&mut registry)?;
         dot::register(&mut registry)?;
@@ -159,15 +160,14 @@ impl<'a> Job<'a> {
     /// Reads the module that the passes run on, and shows its warnings.
     pub(super) fn read(&self, path: &Path) -> Result<(Arc<Source>, Module), UsageError> {
         output::protect(path);
-        let (module, warnings) = input::parse(path, self.arguments.llvm_version)?;
-        emit(&warnings, self.format());
-        let source = module.source().expect("it was parsed").clone();
-        Ok((source, module))
+        let input = input::parse(path, self.arguments.llvm_version)?;
+        emit(&input.warnings, self.format());
+        Ok((input.source, input.module))
     }
 
     /// The input as it was before any pass ran.
     pub(super) fn read_again(&self, source: &Arc<Source>) -> Option<Module> {
-        let (module, _) = Module::parse(source.clone(), self.arguments.llvm_version).ok()?;
+        let (module, _) = Module::read(source.clone(), self.arguments.llvm_version).ok()?;
         Some(module)
     }
 

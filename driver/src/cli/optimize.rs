@@ -1,6 +1,6 @@
 //! The main job: read a module, run a pipeline, write the result.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -35,8 +35,12 @@ pub(super) struct OptimizeCommand {
     #[arg(short = 'S')]
     text: bool,
 
-    /// Has no effect: `opt` needs it to write bitcode to a terminal
-    #[arg(short = 'f', hide = true)]
+    /// Write bitcode, whatever the output's name
+    #[arg(long, conflicts_with = "text")]
+    emit_bitcode: bool,
+
+    /// Write bitcode even to a terminal
+    #[arg(short = 'f')]
     force: bool,
 
     /// Write no module
@@ -107,6 +111,7 @@ impl OptimizeCommand {
             return Ok(SUCCESS);
         }
         self.reporting.configure(&mut job, &pipeline)?;
+        self.refuse_bitcode_on_terminal()?;
 
         let (source, module) = job.read(&self.input)?;
         // The process is about to end, and freeing a large module takes as long as a pass.
@@ -156,12 +161,31 @@ impl OptimizeCommand {
         Ok(Recorder::new(module))
     }
 
+    fn writes_bitcode(&self) -> bool {
+        let has_bitcode_name = self
+            .output
+            .extension()
+            .is_some_and(|extension| extension == "bc");
+        self.emit_bitcode || has_bitcode_name && !self.text
+    }
+
+    /// Bitcode can leave a terminal in a mess, and nobody can read it there.
+    fn refuse_bitcode_on_terminal(&self) -> Result<(), UsageError> {
+        let is_to_terminal = self.output == Path::new("-") && std::io::stdout().is_terminal();
+        if is_to_terminal && self.writes_bitcode() && !self.force && !self.disable_output {
+            return Err(UsageError::new("bitcode is not written to a terminal")
+                .with_help("redirect the output, name a file with `-o`, or insist with `-f`"));
+        }
+        Ok(())
+    }
+
     fn write_module(&self, module: &Module) -> Result<(), UsageError> {
         let path = &self.output;
-        if self.text || path.extension().is_none_or(|extension| extension != "bc") {
+        if !self.writes_bitcode() {
             return output::write_result(path, |file| module.write_to(file));
         }
-        let bitcode = bitcode::assemble(module.to_string().as_bytes(), path, module.release())?;
+        let (bitcode, notes) = bitcode::assemble(module, path)?;
+        crate::render::emit(&notes, self.job.diagnostics_format);
         output::write_result(path, |file| file.write_all(&bitcode))
     }
 }

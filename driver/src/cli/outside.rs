@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use irpipe_ir::{Code, Diagnostic, Module, Result, Source};
@@ -28,6 +28,18 @@ pub(super) struct Outside {
     /// The C++ plugins, which `opt` loads.
     pub(super) llvm_plugins: Vec<PathBuf>,
     pub(super) timeout: Duration,
+    /// The release of `opt`, once that has been asked.
+    pub(super) opt_release: OnceLock<Option<u32>>,
+}
+
+/// From this many instructions on, what `opt` saves on bitcode pays for asking it its release.
+const LARGE_MODULE: usize = 10_000;
+
+/// What `opt` is asked to write.
+#[derive(Clone, Copy)]
+enum Format {
+    Text,
+    Bitcode,
 }
 
 /// A program that has run.
@@ -63,13 +75,18 @@ impl Outside {
         registry.add_external(exec, outside)
     }
 
-    fn run_opt(&self, pass: &str, input: &[u8]) -> Result<Execution, Failure> {
+    fn run_opt(&self, pass: &str, input: &[u8], output: Format) -> Result<Execution, Failure> {
         const HELP: &str = "install LLVM, or name its `opt` with `-opt-path`";
         if pass.is_empty() {
             return Err(misuse("`opt` needs passes".into(), "write `opt<sroa,gvn>`"));
         }
-        let run =
-            |program: &OsStr| filter(&mut self.opt_command(program, pass), input, self.timeout);
+        let run = |program: &OsStr| {
+            filter(
+                &mut self.opt_command(program, pass, output),
+                input,
+                self.timeout,
+            )
+        };
         let (program, outcome) = match &self.opt_path {
             Some(path) => (path.display().to_string(), run(path.as_ref())),
             None => with_llvm_tool("opt", None, |program| run(program.as_ref()))
@@ -86,13 +103,17 @@ impl Outside {
         Ok(Execution { program, finished })
     }
 
-    fn opt_command(&self, program: &OsStr, pass: &str) -> Command {
+    fn opt_command(&self, program: &OsStr, pass: &str, output: Format) -> Command {
         let mut command = Command::new(program);
         for plugin in &self.llvm_plugins {
             command.arg("-load-pass-plugin").arg(plugin);
         }
         // Its verifier would abort where ours explains, and looking up symbols takes longer than most passes.
-        command.args(["-S", "-disable-verify", "-disable-symbolication"]);
+        command.args(["-disable-verify", "-disable-symbolication"]);
+        command.args(match output {
+            Format::Text => &["-S"][..],
+            Format::Bitcode => &["-f", "-preserve-bc-uselistorder=false"],
+        });
         command.arg(format!("-passes={pass}"));
         command
     }
@@ -117,7 +138,7 @@ impl Outside {
     }
 
     /// What is wrong with the way in which a program ended, if anything is.
-    fn find_fault(&self, execution: &Execution, input: &str) -> Option<(Fault, Diagnostic)> {
+    fn find_fault(&self, execution: &Execution, input: &[u8]) -> Option<(Fault, Diagnostic)> {
         let Execution { program, finished } = execution;
         let error =
             |message: &str| Diagnostic::error(Code::PassProcess, format!("`{program}` {message}"));
@@ -141,6 +162,59 @@ impl Outside {
         None
     }
 
+    /// The release that `opt` names in the bitcode of an empty module.
+    fn opt_release(&self) -> Option<u32> {
+        *self.opt_release.get_or_init(|| {
+            let execution = self.run_opt("verify", b"", Format::Bitcode).ok()?;
+            let (empty, _) = Module::from_bitcode(&execution.finished.stdout).ok()?;
+            Some(empty.release())
+        })
+    }
+
+    /// As [`run_step`](Self::run_step), for `opt` on a large module of its own release. Only text can show
+    /// what a faulty pass has written, so a result that is not sound gives `None`, and leaves the module
+    /// for a second run on text.
+    fn run_opt_on_bitcode(
+        &self,
+        step: &Step,
+        module: &mut Module,
+        options: &Options,
+    ) -> Result<Option<Vec<Event>>, Failure> {
+        let size: usize = module.functions().map(|f| f.instruction_capacity()).sum();
+        if step.pass().name() != "opt"
+            || size < LARGE_MODULE
+            || self.opt_release() != Some(module.release())
+        {
+            return Ok(None);
+        }
+        let Some((input, _)) = module
+            .to_bitcode()
+            .ok()
+            .filter(|(_, dropped)| dropped.is_empty())
+        else {
+            return Ok(None);
+        };
+        let execution =
+            self.run_opt(step.argument().unwrap_or_default(), &input, Format::Bitcode)?;
+        let fault = self.find_fault(&execution, &input);
+        let Finished { stdout, stderr, .. } = execution.finished;
+        match fault {
+            Some((Fault::TimedOut, error)) => {
+                return Err(blame(step, Fault::TimedOut, vec![error], &stderr));
+            }
+            // It may be the writer of bitcode that crashed, on what the pass had broken.
+            Some(_) => return Ok(None),
+            None => {}
+        }
+        match Module::from_bitcode(&stdout) {
+            Ok((result, _)) if options.faults_of_change(module, &result).is_empty() => {
+                *module = result;
+                Ok(Some(vec![Event::Text(stderr)]))
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// Replaces the module by the program's output, and returns what there is to tell of the run.
     fn run_step(
         &self,
@@ -148,13 +222,16 @@ impl Outside {
         module: &mut Module,
         options: &Options,
     ) -> Result<Vec<Event>, Failure> {
+        if let Some(events) = self.run_opt_on_bitcode(step, module, options)? {
+            return Ok(events);
+        }
         let input = module.to_string();
         let argument = step.argument().unwrap_or_default();
         let execution = match step.pass().name() {
-            "opt" => self.run_opt(argument, input.as_bytes())?,
+            "opt" => self.run_opt(argument, input.as_bytes(), Format::Text)?,
             _ => self.run_command(argument, input.as_bytes())?,
         };
-        let fault = self.find_fault(&execution, &input);
+        let fault = self.find_fault(&execution, input.as_bytes());
         let Finished { stdout, stderr, .. } = execution.finished;
         if let Some((fault, error)) = fault {
             return Err(blame(step, fault, vec![error], &stderr));

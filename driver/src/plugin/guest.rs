@@ -39,12 +39,22 @@ fn run(
     let pipeline = Pipeline::parse(&request.pipeline, registry)?
         .placed_at(request.position, request.pipeline_length);
     let input = Source::new("<input>", text);
-    let (mut module, _) = Module::parse(input.clone(), Some(request.release))
+    let (mut module, _) = Module::read(input.clone(), Some(request.release))
         .map_err(|errors| format!("it cannot read the module: {}", errors[0]))?;
 
     let report = pipeline.run_with(&mut module, &unpack_options(request.options), &[]);
-    if report.failure().is_some() || super::may_change(pipeline.steps()) {
+    if report.failure().is_some() {
+        // Only text can show any module, however broken.
         module.write_to(output)?;
+    } else if super::may_change(pipeline.steps()) {
+        match input
+            .is_bitcode()
+            .then(|| super::as_bitcode(&module))
+            .flatten()
+        {
+            Some(bitcode) => *output = bitcode,
+            None => module.write_to(output)?,
+        }
     }
     let packer = ReportPacker {
         input: &input,
@@ -79,6 +89,7 @@ fn pack_pass(pass: &PassInfo) -> wire::Pass {
         read_only: pass.is_read_only(),
         required: pass.is_required(),
         accepts_broken_dominance: pass.accepts_broken_dominance(),
+        reads_bitcode: true,
     }
 }
 

@@ -26,6 +26,7 @@ struct Plugin {
     path: PathBuf,
     entry: Entry,
     threads: Option<NonZero<usize>>,
+    reads_bitcode: bool,
 }
 
 /// Adds the passes of the library at `path`, which stays loaded until the process ends.
@@ -48,11 +49,12 @@ pub(crate) fn load(
     let entry =
         *entry.map_err(|_| refuse(&"it is a library, but no irpipe plugin").with_help(HOW))?;
 
-    let plugin = Arc::new(Plugin {
+    let mut plugin = Plugin {
         path: path.to_owned(),
         entry,
         threads,
-    });
+        reads_bitcode: false,
+    };
     let passes = match plugin.ask(&Request::List, &[]) {
         Ok((Response::Passes(passes), _)) if !passes.is_empty() => passes,
         Ok(_) => {
@@ -61,6 +63,8 @@ pub(crate) fn load(
         }
         Err(cause) => return Err(refuse(&cause)),
     };
+    plugin.reads_bitcode = passes.iter().all(|pass| pass.reads_bitcode);
+    let plugin = Arc::new(plugin);
     for pass in passes {
         registry.add_external(unpack_pass(pass), plugin.clone())?;
     }
@@ -104,6 +108,22 @@ impl Plugin {
         }
     }
 
+    /// The module as it is sent to the plugin, whose first pass is `first`.
+    fn input_for(&self, module: &Module, first: &Step) -> Arc<Source> {
+        let name = format!("<module before {first}>");
+        match module.source() {
+            // Nothing has run yet, so messages can point into the user's own file.
+            Some(source) if first.position() == 1 => source.clone(),
+            // Bitcode drops the types and metadata that nothing uses, which only text can have brought in.
+            None if self.reads_bitcode
+                && let Some(bitcode) = super::as_bitcode(module) =>
+            {
+                Source::new(name, bitcode)
+            }
+            _ => Source::new(name, module.to_string()),
+        }
+    }
+
     /// An error is a fault of the plugin as a whole. That of one of its passes is in the report.
     fn try_run(
         &self,
@@ -118,11 +138,7 @@ impl Plugin {
             )]
         };
         let first = &steps[0];
-        let input = match module.source() {
-            // Nothing has run yet, so messages can point into the user's own file.
-            Some(source) if first.position() == 1 => source.clone(),
-            _ => Source::new(format!("<module before {first}>"), module.to_string()),
-        };
+        let input = self.input_for(module, first);
         let names: Vec<_> = steps.iter().map(Step::to_string).collect();
         let request = Request::Run(RunRequest {
             pipeline: names.join(","),
@@ -141,7 +157,7 @@ impl Plugin {
             report.fail(failure.clone().with_output(Source::new("after.ll", text)));
         } else if super::may_change(steps) {
             let output = Source::new(super::output_name(&steps[steps.len() - 1]), text);
-            (*module, _) = Module::parse(output, Some(module.release()))?;
+            (*module, _) = Module::read(output, Some(module.release()))?;
         }
         Ok(report)
     }

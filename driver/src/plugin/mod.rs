@@ -83,3 +83,9 @@ unsafe extern "C" fn irpipe_plugin(version: u32, call: *const Call) -> u32 {
     }
     ABI_VERSION
 }
+
+/// The module as bitcode, if that can hold it and leaves nothing out.
+fn as_bitcode(module: &irpipe_ir::Module) -> Option<Vec<u8>> {
+    let (bitcode, dropped) = module.to_bitcode().ok()?;
+    dropped.is_empty().then_some(bitcode)
+}

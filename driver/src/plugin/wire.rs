@@ -59,6 +59,9 @@ pub(super) struct Pass {
     pub read_only: bool,
     pub required: bool,
     pub accepts_broken_dominance: bool,
+    /// Whether the plugin also takes the module as bitcode. It then answers in bitcode too, unless a pass fails.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reads_bitcode: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -53,7 +53,11 @@ impl CheckCommand {
     }
 
     fn diagnose(&self, path: &Path) -> Result<Vec<Diagnostic>, UsageError> {
-        let source = input::read(path, self.llvm_version)?;
+        let source = input::read(path)?;
+        if source.is_bitcode() {
+            let input = input::parse_source(source, self.llvm_version)?;
+            return Ok(examine(&input.module, input.warnings));
+        }
         let errors = match Module::parse(source.clone(), self.llvm_version) {
             Ok((module, warnings)) => return Ok(examine(&module, warnings)),
             Err(errors) => errors,
