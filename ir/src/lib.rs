@@ -7,6 +7,7 @@ pub mod analysis;
 mod bitcode;
 mod diagnostic;
 mod edit;
+mod fold;
 pub mod interpret;
 mod lint;
 mod model;

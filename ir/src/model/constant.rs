@@ -424,7 +424,7 @@ impl Module {
     }
 
     /// Releases before 18 have no `splat`, so for them every lane is listed.
-    fn splat_of(&self, ty: Type, element: Value) -> Value {
+    pub(crate) fn splat_of(&self, ty: Type, element: Value) -> Value {
         match self.vector_shape(ty) {
             _ if element == self.zero(self.scalar_type(ty)) => self.zero(ty),
             Some((length, false)) if self.release() < release::SPLATS => self.intern_constant(

@@ -8,6 +8,7 @@ mod diagnostics;
 mod editor;
 mod failures;
 mod files;
+mod fold;
 mod front_end;
 mod fuzz;
 mod language;

@@ -1,0 +1,91 @@
+//! What each operation gives for known operands.
+//!
+//! The arithmetic of the language is written here once, in [`integer`] and [`float`], on plain numbers. Two callers build
+//! on it: the interpreter, whose values may be partly unknown, and [`Function::fold`](crate::Function::fold) in
+//! [`constants`], whose values are the module's constants.
+//!
+//! A new operation is one arm in `integer::binary`, `FloatOperation::of_opcode` or `cast`. Those matches have no
+//! wildcard, so the compiler points to them.
+
+mod addresses;
+mod constants;
+pub(crate) mod float;
+pub(crate) mod integer;
+mod intrinsics;
+mod lanes;
+mod number;
+
+pub(crate) use intrinsics::Combiner;
+pub(crate) use number::Integer;
+
+/// Why an operation gives no number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NoValue {
+    /// The result is poison, as when a flag's promise is broken.
+    Poison,
+    /// The behaviour is undefined.
+    DivisionByZero,
+    /// The behaviour is undefined: the least integer is divided by -1.
+    DivisionOverflow,
+    /// There is a result, but it is not worked out here.
+    Unknown,
+}
+
+pub(crate) type Folded<T> = Result<T, NoValue>;
+
+/// The value, or poison if it breaks a promise.
+fn unless_poison<T>(is_poison: bool, value: T) -> Folded<T> {
+    if is_poison {
+        Err(NoValue::Poison)
+    } else {
+        Ok(value)
+    }
+}
+
+/// The pattern of the instructions whose result does not follow from the values of their operands.
+macro_rules! impure {
+    () => {
+        Opcode::Ret
+            | Opcode::Br
+            | Opcode::Switch
+            | Opcode::IndirectBr
+            | Opcode::Invoke
+            | Opcode::CallBr
+            | Opcode::Resume
+            | Opcode::CatchRet
+            | Opcode::CleanupRet
+            | Opcode::Unreachable
+            | Opcode::CatchSwitch
+            | Opcode::LandingPad
+            | Opcode::CatchPad
+            | Opcode::CleanupPad
+            | Opcode::Phi
+            | Opcode::Call
+            | Opcode::VaArg
+            | Opcode::Alloca
+            | Opcode::Load
+            | Opcode::Store
+            | Opcode::Fence
+            | Opcode::CmpXchg
+            | Opcode::AtomicRmw
+    };
+}
+
+/// The pattern of the instructions that are neither binary operations, nor casts, nor `fneg`.
+macro_rules! not_arithmetic {
+    () => {
+        $crate::fold::impure!()
+            | Opcode::ICmp
+            | Opcode::FCmp
+            | Opcode::Select
+            | Opcode::Freeze
+            | Opcode::GetElementPtr
+            | Opcode::ExtractElement
+            | Opcode::InsertElement
+            | Opcode::ShuffleVector
+            | Opcode::ExtractValue
+            | Opcode::InsertValue
+    };
+}
+
+pub(crate) use {impure, not_arithmetic};
