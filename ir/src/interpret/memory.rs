@@ -1,252 +1,326 @@
 //! Memory: separate objects of bytes, each byte with what is known of it and which object it points into.
+//!
+//! This is the block-and-offset model of CompCert and Alive2. A pointer carries its object as its provenance, so an
+//! access past the end is caught even where another object lies. Objects have addresses too, for `ptrtoint`.
 
-use super::value::{Scalar, State};
-use super::word::Word;
-use super::{Step, unknown};
-use crate::support::hash::HashMap;
-use crate::{Global, Inst, Value};
 use std::collections::VecDeque;
 use std::ops::Range;
 
-/// A local object belongs to one machine. A shared one is part of the [world](super::world::World), and has the same
-/// number and address in the old code and the new.
+use smallvec::SmallVec;
+
+use super::value::{Definedness, Scalar};
+use super::{Limit, ProgramPoint, Result, Stop};
+use crate::fold::Integer;
+use crate::support::hash::HashMap;
+use crate::{Global, Value};
+
+/// A *local* object belongs to one machine. A *shared* one is part of the [environment](super::environment), and has the
+/// same number and address in the old code and the new.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct ObjectId(u32);
 
-impl ObjectId {
-    pub const NONE: Self = Self(0);
-    const SHARED: u32 = 1 << 31;
+/// The number of a shared object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct SharedId(pub usize);
 
-    pub fn shared(index: usize) -> Self {
-        Self(Self::SHARED | index as u32)
-    }
+const SHARED_BIT: u32 = 1 << 31;
+
+impl ObjectId {
+    /// The provenance of a plain number.
+    pub const NONE: Self = Self(0);
 
     #[inline]
-    pub fn as_shared(self) -> Option<usize> {
-        self.0.checked_sub(Self::SHARED).map(|index| index as usize)
+    pub fn as_shared(self) -> Option<SharedId> {
+        self.0
+            .checked_sub(SHARED_BIT)
+            .map(|index| SharedId(index as usize))
     }
 
     #[inline]
     pub fn is_local(self) -> bool {
-        (self.0 as i32) > 0
+        (1..SHARED_BIT).contains(&self.0)
     }
 }
 
+impl From<SharedId> for ObjectId {
+    fn from(SharedId(index): SharedId) -> Self {
+        Self(SHARED_BIT | index as u32)
+    }
+}
+
+/// The place of a byte. The offset may be negative, as a pointer from outside may point into the middle of something.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Location {
+    pub object: ObjectId,
+    pub offset: i64,
+}
+
+impl Location {
+    pub fn start_of(object: ObjectId) -> Self {
+        Self { object, offset: 0 }
+    }
+
+    #[inline]
+    pub fn plus(self, bytes: i64) -> Self {
+        Self {
+            offset: self.offset + bytes,
+            ..self
+        }
+    }
+}
+
+/// Eight bits of a [`Scalar`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Byte {
     pub value: u8,
-    pub loose: u8,
-    pub state: State,
+    pub unknown: u8,
+    pub definedness: Definedness,
     /// Which byte of an address this is, in the order of memory.
     pub part: u8,
     pub object: ObjectId,
 }
 
+pub(super) type Bytes = SmallVec<[Byte; 16]>;
+
 impl Byte {
     pub const UNDEF: Self = Self {
-        loose: 0xff,
-        state: State::Undef,
+        unknown: u8::MAX,
+        definedness: Definedness::Undef,
         ..Self::known(0)
     };
 
     pub const fn known(value: u8) -> Self {
         Self {
             value,
-            loose: 0,
-            state: State::Known,
+            unknown: 0,
+            definedness: Definedness::Known,
             part: 0,
             object: ObjectId::NONE,
         }
     }
 }
 
+/// A scalar as `size` bytes in the order of memory.
+#[inline]
+pub(super) fn encode(scalar: &Scalar, size: u32, is_big_endian: bool) -> Bytes {
+    let byte = |part: u32| {
+        let shift = 8 * if is_big_endian { size - 1 - part } else { part };
+        let unknown = scalar.unknown_bits().shr(shift).low() as u8;
+        let is_known = unknown == 0 && !scalar.is_poison();
+        Byte {
+            value: scalar.bits.shr(shift).low() as u8,
+            unknown,
+            definedness: if is_known {
+                Definedness::Known
+            } else {
+                scalar.definedness
+            },
+            part: if scalar.object == ObjectId::NONE {
+                0
+            } else {
+                part as u8
+            },
+            object: scalar.object,
+        }
+    };
+    (0..size).map(byte).collect()
+}
+
 /// What the bytes of an object are until they are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fill {
+pub(super) enum Unwritten {
     Undef,
     Zero,
-    /// Whatever the world holds for this shared object now.
-    World,
-    /// Whatever the world holds under this key: an unknown function wrote it.
-    Input(u64),
+    /// Whatever the environment holds for this shared object now.
+    Environment,
+    /// Whatever the environment holds under this key: an unknown function has overwritten a local object.
+    Clobbered(u64),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
-    Stack(Option<(Global, Inst)>),
+pub(super) enum ObjectKind {
+    Alloca(ProgramPoint),
+    /// A `byval` argument, or the variadic arguments of a call.
+    StackCopy,
     Heap,
     Global(Global),
     /// Behind a pointer that came from outside.
-    Input,
+    External,
 }
 
-const PAGE: usize = 32;
+const PAGE_SIZE: usize = 32;
 /// Objects up to this size are one array. Larger ones, and those of unknown size, are paged.
-const DENSE: u64 = 512;
+const LARGEST_DENSE: u64 = 512;
 
 pub(super) struct Object {
     pub base: u64,
-    /// None where the world decides it.
+    /// None where the environment decides it.
     pub size: Option<u64>,
-    pub kind: Kind,
-    pub fill: Fill,
-    /// The initializer, until it is first needed.
-    pub pending: Option<Value>,
+    pub kind: ObjectKind,
+    pub unwritten: Unwritten,
+    /// The initializer of a global, until it is first needed.
+    pub pending_initializer: Option<Value>,
     pub is_live: bool,
     pub is_constant: bool,
     /// Whether it has been written since it was last compared.
     pub is_dirty: bool,
     dense: Vec<Option<Byte>>,
-    pages: HashMap<i64, Box<[Option<Byte>; PAGE]>>,
+    pages: HashMap<i64, Box<[Option<Byte>; PAGE_SIZE]>>,
+}
+
+/// The number of an offset's page, and its position there.
+#[inline]
+fn page_of(offset: i64) -> (i64, usize) {
+    (
+        offset.div_euclid(PAGE_SIZE as i64),
+        offset.rem_euclid(PAGE_SIZE as i64) as usize,
+    )
 }
 
 impl Object {
-    pub fn new(base: u64, size: Option<u64>, kind: Kind, fill: Fill) -> Self {
-        let (dense, pages) = <_>::default();
+    pub fn new(base: u64, size: Option<u64>, kind: ObjectKind, unwritten: Unwritten) -> Self {
         Self {
             base,
             size,
             kind,
-            fill,
-            pending: None,
+            unwritten,
+            pending_initializer: None,
             is_live: true,
             is_constant: false,
             is_dirty: true,
-            dense,
-            pages,
+            dense: Vec::new(),
+            pages: HashMap::default(),
         }
-    }
-
-    fn is_dense(&self) -> bool {
-        self.size.is_some_and(|size| size <= DENSE)
     }
 
     /// The byte that was written at this offset, if one was.
     #[inline]
     pub fn get(&self, offset: i64) -> Option<Byte> {
-        match self.dense.get(offset as usize) {
-            Some(byte) => *byte,
-            None => self.pages.get(&offset.div_euclid(PAGE as i64))?
-                [offset.rem_euclid(PAGE as i64) as usize],
+        if let Some(byte) = self.dense.get(offset as usize) {
+            return *byte;
         }
+        let (page, position) = page_of(offset);
+        self.pages.get(&page)?[position]
     }
 
-    /// Returns by how many bytes the storage grew.
     #[inline]
-    fn put(&mut self, offset: i64, bytes: &[Byte]) -> usize {
-        let before = self.footprint();
+    fn put(&mut self, offset: i64, bytes: &[Byte]) {
         self.is_dirty = true;
-        if self.is_dense() {
-            self.dense.resize(self.size.unwrap_or(0) as usize, None);
-            self.dense
-                .iter_mut()
-                .skip(offset as usize)
-                .zip(bytes)
-                .for_each(|(slot, byte)| *slot = Some(*byte));
-        } else {
-            for (byte, offset) in bytes.iter().zip(offset..) {
-                let page = self
-                    .pages
-                    .entry(offset.div_euclid(PAGE as i64))
-                    .or_insert_with(|| Box::new([None; PAGE]));
-                page[offset.rem_euclid(PAGE as i64) as usize] = Some(*byte);
+        if let Some(size @ ..=LARGEST_DENSE) = self.size {
+            self.dense.resize(size as usize, None);
+            for (slot, byte) in self.dense.iter_mut().skip(offset as usize).zip(bytes) {
+                *slot = Some(*byte);
             }
+            return;
         }
-        self.footprint() - before
+        for (byte, offset) in bytes.iter().zip(offset..) {
+            let (page, position) = page_of(offset);
+            self.pages
+                .entry(page)
+                .or_insert_with(|| Box::new([None; PAGE_SIZE]))[position] = Some(*byte);
+        }
     }
 
+    /// How many bytes it has storage for.
     fn footprint(&self) -> usize {
-        self.dense.len() + self.pages.len() * PAGE
+        self.dense.len() + self.pages.len() * PAGE_SIZE
     }
 
     /// The offsets that have been written, in no order.
     pub fn written(&self) -> impl Iterator<Item = i64> {
+        let dense = self.dense.iter().zip(0..);
         let paged = self
             .pages
             .iter()
-            .flat_map(|(page, bytes)| bytes.iter().zip(page * PAGE as i64..));
-        self.dense
-            .iter()
-            .zip(0..)
+            .flat_map(|(page, bytes)| bytes.iter().zip(page * PAGE_SIZE as i64..));
+        dense
             .chain(paged)
-            .filter(|(byte, _)| byte.is_some())
-            .map(|(_, offset)| offset)
+            .filter_map(|(byte, offset)| byte.map(|_| offset))
     }
 
     #[inline]
-    pub fn offset(&self, address: &Word) -> i128 {
+    pub fn offset_of(&self, address: &Integer) -> i128 {
         address.low() as i128 - i128::from(self.base)
     }
 
     pub fn extent(&self) -> Option<Range<i128>> {
         self.size.map(|size| 0..size.into())
     }
+
+    /// Whether an address lies in it or just past it. One of unknown size may reach anywhere.
+    pub fn may_reach(&self, address: &Integer) -> bool {
+        self.size
+            .is_none_or(|size| (0..=size.into()).contains(&self.offset_of(address)))
+    }
 }
 
+/// How many objects must have died before the number of the first is used again.
+const QUARANTINE: usize = 1 << 16;
+/// What an object counts for against the limit before any byte is written.
+const OBJECT_OVERHEAD: usize = 16;
+/// The bytes that are left free after each object.
+const RED_ZONE: u64 = 16;
+
+/// The objects of one machine.
 pub(super) struct Memory {
     /// The first is a placeholder for [`ObjectId::NONE`].
     locals: Vec<Object>,
     shared: Vec<Option<Object>>,
     next_address: u64,
     last_address: u64,
-    /// Dead objects, whose numbers are used again once many more have died. Addresses never are, so a pointer to such
-    /// an object stays invalid.
-    graves: VecDeque<ObjectId>,
+    /// Dead objects, oldest first. Their addresses are never used again, so a pointer to one stays invalid.
+    freed: VecDeque<ObjectId>,
     /// The bytes of storage in use, and the most that may be.
     used: usize,
     limit: usize,
 }
 
 impl Memory {
-    const GRAVES: usize = 1 << 16;
-    /// What an object costs before any byte is written, in the units of `used`.
-    const OVERHEAD: usize = 16;
-
+    /// Local objects lie in the second quarter of the address space, above the shared ones and below the sign bit.
     pub fn new(pointer_bits: u32, limit: usize) -> Self {
-        let first = 1 << (pointer_bits.clamp(8, 48) - 2);
-        let nothing = Object {
+        let placeholder = Object {
             is_live: false,
-            ..Object::new(0, Some(0), Kind::Heap, Fill::Undef)
+            ..Object::new(0, Some(0), ObjectKind::Heap, Unwritten::Undef)
         };
-        let last_address = u64::MAX >> (65 - pointer_bits.clamp(8, 64));
         Self {
-            locals: vec![nothing],
+            locals: vec![placeholder],
             shared: Vec::new(),
-            next_address: first,
-            last_address,
-            graves: VecDeque::new(),
+            next_address: 1 << (pointer_bits.clamp(8, 48) - 2),
+            last_address: (1 << (pointer_bits.clamp(8, 64) - 1)) - 1,
+            freed: VecDeque::new(),
             used: 0,
             limit,
         }
     }
 
     /// The address is a multiple of `align` and of nothing higher, so that a claim of more is caught.
-    pub fn allocate(&mut self, size: u64, align: u64, kind: Kind, fill: Fill) -> Step<Scalar> {
-        const GAP: u64 = 16;
+    pub fn allocate(
+        &mut self,
+        size: u64,
+        align: u64,
+        kind: ObjectKind,
+        unwritten: Unwritten,
+    ) -> Result<Scalar> {
         let base = self.next_address.next_multiple_of(2 * align) + align;
-        self.next_address = base.saturating_add(size).saturating_add(GAP);
-        self.used += Self::OVERHEAD;
+        self.next_address = base.saturating_add(size).saturating_add(RED_ZONE);
+        self.used += OBJECT_OVERHEAD;
         if self.next_address > self.last_address || self.used > self.limit {
-            return Err(unknown(super::MEMORY_LIMIT));
+            return Err(Stop::Limit(Limit::Memory));
         }
-        let object = Object::new(base, Some(size), kind, fill);
-        let id = match self.graves.len() > Self::GRAVES {
-            true => self
-                .graves
-                .pop_front()
-                .inspect(|id| self.locals[id.0 as usize] = object),
-            false => {
-                self.locals.push(object);
-                None
-            }
-        };
-        Ok(Scalar::pointer(
-            base,
-            id.unwrap_or(ObjectId(self.locals.len() as u32 - 1)),
-        ))
+        let object = Object::new(base, Some(size), kind, unwritten);
+        if self.freed.len() > QUARANTINE
+            && let Some(id) = self.freed.pop_front()
+        {
+            self.locals[id.0 as usize] = object;
+            return Ok(Scalar::pointer(base, id));
+        }
+        let id = ObjectId(self.locals.len() as u32);
+        self.locals.push(object);
+        Ok(Scalar::pointer(base, id))
     }
 
-    pub fn share(&mut self, index: usize, object: Object) {
+    /// Enters this machine's copy of a shared object.
+    pub fn add_shared(&mut self, SharedId(index): SharedId, object: Object) {
         if index >= self.shared.len() {
             self.shared.resize_with(index + 1, || None);
         }
@@ -257,7 +331,7 @@ impl Memory {
     #[inline]
     pub fn find(&self, id: ObjectId) -> Option<&Object> {
         match id.as_shared() {
-            Some(index) => self.shared.get(index)?.as_ref(),
+            Some(SharedId(index)) => self.shared.get(index)?.as_ref(),
             None => self.locals.get(id.0 as usize),
         }
     }
@@ -265,88 +339,96 @@ impl Memory {
     #[inline]
     pub fn find_mut(&mut self, id: ObjectId) -> Option<&mut Object> {
         match id.as_shared() {
-            Some(index) => self.shared.get_mut(index)?.as_mut(),
+            Some(SharedId(index)) => self.shared.get_mut(index)?.as_mut(),
             None => self.locals.get_mut(id.0 as usize),
         }
     }
 
+    /// The shared objects that this machine has met.
     pub fn shared_ids(&self) -> impl Iterator<Item = ObjectId> {
-        self.shared
+        let met = self
+            .shared
             .iter()
             .enumerate()
-            .filter(|(_, object)| object.is_some())
-            .map(|(index, _)| ObjectId::shared(index))
+            .filter(|(_, object)| object.is_some());
+        met.map(|(index, _)| SharedId(index).into())
     }
 
     #[inline]
-    pub fn write(&mut self, id: ObjectId, offset: i64, bytes: &[Byte]) -> Step<()> {
-        self.used += self
-            .find_mut(id)
-            .map_or(0, |object| object.put(offset, bytes));
+    pub fn write(&mut self, at: Location, bytes: &[Byte]) -> Result<()> {
+        if let Some(object) = self.find_mut(at.object) {
+            let before = object.footprint();
+            object.put(at.offset, bytes);
+            self.used += object.footprint() - before;
+        }
         if self.used > self.limit {
-            Err(unknown(super::MEMORY_LIMIT))
+            Err(Stop::Limit(Limit::Memory))
         } else {
             Ok(())
         }
     }
 
-    /// Drops all that was written.
-    pub fn refill(&mut self, id: ObjectId, fill: Fill) {
+    /// Forgets all that was written to an object.
+    pub fn reset(&mut self, id: ObjectId, unwritten: Unwritten) {
         let Some(object) = self.find_mut(id) else {
             return;
         };
-        let freed = object.footprint();
-        (object.dense, object.pages) = <_>::default();
-        object.fill = fill;
-        object.pending = None;
-        self.used -= freed;
+        let footprint = object.footprint();
+        object.dense = Vec::new();
+        object.pages = HashMap::default();
+        object.unwritten = unwritten;
+        object.pending_initializer = None;
+        self.used -= footprint;
     }
 
     /// Ends an object for good.
     pub fn release(&mut self, id: ObjectId) {
-        self.refill(id, Fill::Undef);
-        self.find_mut(id)
-            .into_iter()
-            .for_each(|object| object.is_live = false);
+        self.reset(id, Unwritten::Undef);
+        if let Some(object) = self.find_mut(id) {
+            object.is_live = false;
+        }
         if id.is_local() {
-            self.graves.push_back(id);
-            self.used -= Self::OVERHEAD;
+            self.freed.push_back(id);
+            self.used -= OBJECT_OVERHEAD;
         }
     }
 
-    pub fn alignment(&self, id: ObjectId) -> u64 {
-        self.find(id)
-            .map_or(1, |object| 1 << object.base.trailing_zeros().min(32))
+    /// How many of the low bits of an object's address its alignment fixes.
+    pub fn alignment_bits(&self, id: ObjectId) -> u32 {
+        const OF_LARGEST_ALIGNMENT: u32 = 32;
+        self.find(id).map_or(0, |object| {
+            object.base.trailing_zeros().min(OF_LARGEST_ALIGNMENT)
+        })
     }
 
-    /// The local object that an address lies in, or just past.
-    pub fn local_at(&self, address: &Word) -> Option<ObjectId> {
-        let holds = |object: &Object| {
-            object.is_live
-                && (0..=object.size.unwrap_or(0).into()).contains(&object.offset(address))
-        };
-        self.locals
+    /// The live local object that an address lies in, or just past.
+    pub fn local_at(&self, address: &Integer) -> Option<ObjectId> {
+        let index = self
+            .locals
             .iter()
-            .rposition(holds)
-            .map(|at| ObjectId(at as u32))
+            .rposition(|object| object.is_live && object.may_reach(address))?;
+        Some(ObjectId(index as u32))
     }
 
     /// Whether two values differ wherever their objects are placed, so that comparing them for equality is safe.
     pub fn are_apart(&self, a: &Scalar, b: &Scalar) -> bool {
-        let is_inside = |value: &Scalar, other: &Scalar| match self.find(value.object) {
-            _ if value.object == ObjectId::NONE => value.bits.is_zero(),
-            Some(object) if value.object.is_local() => {
-                // No object ends at null, though one may end where another starts; and equal constants may be merged.
-                let offset = object.offset(&value.bits);
-                let size = i128::from(object.size.unwrap_or(0));
-                if other.object == ObjectId::NONE {
-                    (0..=size).contains(&offset)
-                } else {
-                    object.is_live && !object.is_constant && (0..size).contains(&offset)
-                }
-            }
-            _ => true,
+        self.keeps_clear_of(a, b) && self.keeps_clear_of(b, a)
+    }
+
+    fn keeps_clear_of(&self, value: &Scalar, other: &Scalar) -> bool {
+        if value.object == ObjectId::NONE {
+            return value.bits.is_zero();
+        }
+        let Some(object) = self.find(value.object).filter(|_| value.object.is_local()) else {
+            return true;
         };
-        is_inside(a, b) && is_inside(b, a)
+        // No object ends at null, though one may end where another starts; and equal constants may be merged.
+        if other.object == ObjectId::NONE {
+            return object.may_reach(&value.bits);
+        }
+        let is_inside = object
+            .extent()
+            .is_some_and(|extent| extent.contains(&object.offset_of(&value.bits)));
+        object.is_live && !object.is_constant && is_inside
     }
 }

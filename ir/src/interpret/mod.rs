@@ -3,47 +3,53 @@
 //! [`Run`] runs a program. [`Compare`] looks for an input on which a function's new version does what its old one could
 //! not. Neither calls into the host, and both are bounded in steps and memory. The module must be valid.
 
-mod access;
-mod calls;
+// `machine/` steps through instructions, and asks `fold` for their arithmetic. `libc/` is the C library that it calls.
+// `environment` makes up what a function under test reads from outside, and `compare/` drives two machines on that.
 mod compare;
-mod constants;
-mod evaluate;
-mod format;
-mod frames;
-mod integer;
-mod intrinsics;
-mod library;
+mod environment;
+mod libc;
 mod machine;
 mod memory;
-mod promises;
-mod real;
+mod random;
 mod run;
-mod show;
 mod value;
-mod word;
-mod world;
 
 use std::borrow::Cow;
 
 pub use compare::{Compare, Comparison};
 pub use run::{Finished, Run};
 
+use crate::{Global, Inst};
+
 /// Why a machine cannot go on.
 #[derive(Clone, Debug)]
 enum Stop {
     /// The program has undefined behaviour.
     Undefined(Cow<'static, str>),
-    /// It needs this, which is not modelled, or it has reached this limit.
-    Unknown(Cow<'static, str>),
+    /// It needs this, which the interpreter does not model.
+    NotModelled(Cow<'static, str>),
+    Limit(Limit),
     Exit(i32),
     /// It ends abnormally, through this.
     Abort(String),
 }
 
-type Step<T> = Result<T, Stop>;
+#[derive(Clone, Copy, Debug)]
+enum Limit {
+    Steps,
+    Memory,
+}
 
-const STEP_LIMIT: &str = "the step limit";
-const MEMORY_LIMIT: &str = "the memory limit";
+impl Limit {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Steps => "the step limit",
+            Self::Memory => "the memory limit",
+        }
+    }
+}
+
+type Result<T, E = Stop> = std::result::Result<T, E>;
 
 #[cold]
 fn undefined(what: impl Into<Cow<'static, str>>) -> Stop {
@@ -51,6 +57,29 @@ fn undefined(what: impl Into<Cow<'static, str>>) -> Stop {
 }
 
 #[cold]
-fn unknown(what: impl Into<Cow<'static, str>>) -> Stop {
-    Stop::Unknown(what.into())
+fn not_modelled(what: impl Into<Cow<'static, str>>) -> Stop {
+    Stop::NotModelled(what.into())
+}
+
+/// For what the verifier would have refused.
+#[cold]
+fn invalid_ir() -> Stop {
+    not_modelled("invalid IR")
+}
+
+/// An instruction, with the function that it is in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct ProgramPoint {
+    function: Global,
+    inst: Inst,
+}
+
+/// Joins the items of a list for a message, and ends a long one with `...`.
+fn join(items: impl IntoIterator<Item = String>) -> String {
+    const MOST_SHOWN: usize = 16;
+    let mut items: Vec<String> = items.into_iter().take(MOST_SHOWN + 1).collect();
+    if let Some(excess) = items.get_mut(MOST_SHOWN) {
+        *excess = "...".into();
+    }
+    items.join(", ")
 }

@@ -1,17 +1,19 @@
 //! Running a program.
 
-use super::machine::{Machine, Mode, Pause, Scope};
-use super::memory::{Fill, Kind};
-use super::value::{Shape, Val};
-use super::word::Word;
-use super::world::{Recipe, World};
-use super::{MEMORY_LIMIT, STEP_LIMIT, Step, Stop, unknown};
-use crate::diagnostic::{Code, Diagnostic, Result, Site};
-use crate::model::float;
-use crate::{Constant, Function, Module, Type};
 use std::cell::RefCell;
 use std::io::Write;
-use std::rc::Rc;
+
+use super::machine::{KnownGlobals, Machine, Mode, Pause};
+use super::memory::{ObjectKind, Unwritten};
+use super::value::{RuntimeType, RuntimeValue, TypedValue};
+use super::{Limit, ProgramPoint, Result, Stop, join, not_modelled};
+use crate::diagnostic::{Code, Diagnostic, Site};
+use crate::fold::Integer;
+use crate::model::float;
+use crate::{Constant, Function, Module, Type, Value};
+
+/// After this many steps, what the program has printed is passed on.
+const STEPS_PER_SLICE: u64 = 1 << 20;
 
 /// The settings for running a program.
 ///
@@ -73,177 +75,6 @@ impl Default for Run {
     }
 }
 
-/// The machine, and where its output goes.
-struct Session<'m, 'o> {
-    machine: Machine<'m>,
-    files: [&'o mut dyn Write; 2],
-}
-
-impl Session<'_, '_> {
-    /// Runs a function in slices, so that output appears while it runs.
-    fn call(&mut self, function: &Function<'_>, arguments: &[(Type, Val)]) -> Step<Val> {
-        const SLICE: u64 = 1 << 20;
-        self.machine.frames.clear();
-        self.machine.enter(function, arguments)?;
-        loop {
-            self.machine.pause_below = self.machine.steps_left.saturating_sub(SLICE);
-            let outcome = self.machine.run();
-            for (file, text) in self.files.iter_mut().zip(&mut self.machine.output) {
-                file.write_all(&std::mem::take(text))
-                    .and_then(|()| file.flush())
-                    .map_err(|_| Stop::Exit(0))?;
-            }
-            match outcome? {
-                Pause::Returned(value) => return Ok(value),
-                Pause::Slice => {}
-                _ => return Err(unknown("an exception")),
-            }
-        }
-    }
-
-    /// Runs the functions of `@llvm.global_ctors` or `@llvm.global_dtors`, by priority.
-    fn call_listed(&mut self, list: &str) -> Step<()> {
-        let module = self.machine.module;
-        let entries = module
-            .find_global(list)
-            .and_then(|list| module.global(list).initializer)
-            .into_iter()
-            .flat_map(|list| module.constant_operands(list));
-        let entry = |entry| match module.constant(entry)? {
-            Constant::Aggregate([priority, function, ..]) => Some((
-                module.as_int(*priority)?,
-                module.function(function.as_global()?)?,
-            )),
-            _ => None,
-        };
-        let mut functions: Vec<_> = entries
-            .filter_map(entry)
-            .filter(|(_, function)| function.arguments().len() == 0)
-            .collect();
-        functions.sort_by_key(|&(priority, _)| {
-            if list.ends_with("dtors") {
-                -priority
-            } else {
-                priority
-            }
-        });
-        functions
-            .iter()
-            .try_for_each(|(_, function)| self.call(function, &[]).map(drop))
-    }
-}
-
-impl Machine<'_> {
-    fn new_array(&mut self, shape: &Shape, items: &[Val]) -> Step<Val> {
-        let array = self.memory.allocate(
-            (items.len() as u64 + 1) * shape.size(),
-            16,
-            Kind::Heap,
-            Fill::Zero,
-        )?;
-        items.iter().zip(0..).try_for_each(|(item, at)| {
-            self.store(&self.advanced(&array, at * shape.size()), shape, item)
-        })?;
-        Ok(array.into())
-    }
-
-    fn new_string(&mut self, text: &str) -> Step<Val> {
-        self.new_array(
-            &Shape::Int(8),
-            &text.bytes().map(Val::int).collect::<Vec<_>>(),
-        )
-    }
-
-    /// An argument from its text: a number, `true`, `false` or `null`; for a pointer, any other text is a C string.
-    fn argument(&mut self, ty: Type, text: &str) -> Option<Val> {
-        let (digits, radix) = text
-            .strip_prefix("0x")
-            .map_or((text, 10), |digits| (digits, 16));
-        Some(match (self.shape(ty).ok()?, text) {
-            (Shape::Int(1), "true" | "false") => Val::int(text == "true"),
-            (Shape::Int(bits), _) => {
-                let number = Word::from(num_bigint::BigInt::parse_bytes(digits.as_bytes(), radix)?);
-                (number.fits(bits, true) || number.fits(bits, false))
-                    .then(|| Val::int(number.wrap(bits)))?
-            }
-            (Shape::Float(kind), _) => Val::int(float::from_f64(kind, text.parse().ok()?)),
-            (Shape::Pointer(_), "null") => Val::int(0),
-            (Shape::Pointer(_), _) => self.new_string(text).ok()?,
-            _ => return None,
-        })
-    }
-
-    /// `argc`, `argv` and an empty environment.
-    fn main_arguments(&mut self, arguments: &[String]) -> Step<[(Type, Val); 3]> {
-        let name = self
-            .module
-            .source()
-            .map_or("program", |source| source.name());
-        let pointer = Shape::Pointer(self.pointer_bits);
-        let strings = [name]
-            .into_iter()
-            .chain(arguments.iter().map(String::as_str))
-            .map(|text| self.new_string(text))
-            .collect::<Step<Vec<_>>>()?;
-        Ok([
-            (Type::I32, Val::int(strings.len() as u32)),
-            (Type::PTR, self.new_array(&pointer, &strings)?),
-            (Type::PTR, self.new_array(&pointer, &[])?),
-        ])
-    }
-
-    /// The error for a stop, at the instruction and with the calls that led there.
-    fn explain(&self, stop: Stop) -> Diagnostic {
-        let (code, message, help) = match stop {
-            Stop::Undefined(what) => (
-                Code::UndefinedBehavior,
-                format!("undefined behaviour: {what}"),
-                "LLVM may do anything here; mend the code that led to this",
-            ),
-            Stop::Abort(how) => (
-                Code::Aborted,
-                format!("the program ended through {how}"),
-                "follow the calls to see why it gave up",
-            ),
-            Stop::Unknown(what) if what == STEP_LIMIT => (
-                Code::Limit,
-                format!("the program reached {what}"),
-                "raise it with --max-steps, if the program does end",
-            ),
-            Stop::Unknown(what) if what == MEMORY_LIMIT => (
-                Code::Limit,
-                format!("the program reached {what}"),
-                "raise it with --max-memory",
-            ),
-            Stop::Unknown(what) => (
-                Code::NotModelled,
-                format!("the interpreter stops at {what}"),
-                "give the module a body for what is missing, or run it with `lli`",
-            ),
-            Stop::Exit(_) => unreachable!("an exit is no error"),
-        };
-        let mut error = Diagnostic::error(code, message).help(help);
-        if let Some((function, inst)) = self.place() {
-            error = error
-                .in_function(self.module.display(function))
-                .label(Site::Inst(inst), "");
-        }
-        if self.frames.len() > 1 {
-            error = error.note(format!(
-                "called from {}",
-                super::show::join(
-                    self.frames
-                        .iter()
-                        .rev()
-                        .skip(1)
-                        .map(|frame| self.module.display(frame.function))
-                )
-            ));
-        }
-        self.module.locate(error)
-    }
-}
-
 impl Run {
     /// Runs `main` with no arguments, for up to 100 million steps in up to 256 MiB.
     pub fn new() -> Self {
@@ -281,36 +112,6 @@ impl Run {
         Self { bytes, ..self }
     }
 
-    fn entry_arguments(
-        &self,
-        machine: &mut Machine<'_>,
-        entry: &Function<'_>,
-    ) -> Result<Vec<(Type, Val)>> {
-        let types: Vec<Type> = entry
-            .arguments()
-            .map(|argument| entry.type_of(argument))
-            .collect();
-        if self.entry == "main" && [Type::I32, Type::PTR, Type::PTR].starts_with(&types) {
-            return machine
-                .main_arguments(&self.arguments)
-                .map(|all| all[..types.len()].to_vec())
-                .map_err(|stop| machine.explain(stop));
-        }
-        let values = types
-            .iter()
-            .zip(&self.arguments)
-            .map(|(&ty, text)| Some((ty, machine.argument(ty, text)?)));
-        values.collect::<Option<_>>().filter(|_| types.len() == self.arguments.len()).ok_or_else(|| {
-            let name = entry.display(entry.as_global());
-            let wanted = super::show::join(types.iter().map(|&ty| entry.display_type(ty)));
-            Diagnostic::error(
-                Code::TypeMismatch,
-                format!("{name} takes ({wanted}), and cannot be given ({})", self.arguments.join(", ")),
-            )
-            .help("give one number for each integer or float, and `null` or a string for each pointer")
-        })
-    }
-
     /// Runs the program, which prints to `stdout` and `stderr`. The error is its undefined behaviour, its `abort`, a limit,
     /// or something that the interpreter does not model. If a stream is closed, the program ends there with status 0.
     pub fn run(
@@ -318,89 +119,308 @@ impl Run {
         module: &Module,
         mut stdout: impl Write,
         mut stderr: impl Write,
-    ) -> Result<Finished> {
-        let Some(entry) = module
-            .find_global(&self.entry)
-            .and_then(|entry| module.function(entry))
-        else {
-            let defined = super::show::join(module.functions().map(|f| f.display(f.as_global())));
-            let error = Diagnostic::error(
-                Code::UndefinedName,
-                format!(
-                    "the module does not define {}",
-                    crate::text::print::spell_name('@', self.entry.as_bytes())
-                ),
-            );
-            return Err(error.help(if defined.is_empty() {
-                "it defines no function at all".into()
-            } else {
-                format!("name one of these as the entry: {defined}")
-            }));
-        };
-        let world = RefCell::new(World::new(Rc::new(Recipe::default()), 0, <_>::default()));
-        let scope = Scope::default();
-        let mut machine = Machine::new(module, &world, &scope, Mode::Run);
+    ) -> Result<Finished, Diagnostic> {
+        let entry = self.find_entry(module)?;
+        // A whole program has no environment, and all of its module is known.
+        let environment = RefCell::default();
+        let known = KnownGlobals::default();
+        let mut machine = Machine::new(module, &environment, &known, Mode::Program);
         machine.reset(self.steps, self.bytes, 0);
-        let arguments = self.entry_arguments(&mut machine, &entry)?;
-        let mut session = Session {
+        let mut process = Process {
             machine,
-            files: [&mut stdout, &mut stderr],
+            stdout: &mut stdout,
+            stderr: &mut stderr,
         };
-        let ty = entry.return_type();
-        let outcome = session
-            .call_listed("llvm.global_ctors")
-            .and_then(|()| session.call(&entry, &arguments))
-            .and_then(|value| {
-                let shape = session.machine.shape(ty)?;
-                let ending = match (self.entry.as_str(), ty.int_bits()) {
-                    ("main", Some(bits)) => (
-                        session
-                            .machine
-                            .decisive(value.scalar(), bits, "the result of `main`")?
-                            .low() as i32,
-                        None,
-                    ),
-                    _ => (
-                        0,
-                        (ty != Type::VOID).then(|| {
-                            format!(
-                                "{} {}",
-                                module.display_type(ty),
-                                session.machine.show(&shape, &value)
-                            )
-                        }),
-                    ),
-                };
-                session.call_listed("llvm.global_dtors").map(|()| ending)
-            });
-        let (status, result) = match outcome {
+
+        let arguments = self.entry_arguments(&mut process, &entry)?;
+        let (status, result) = match process.execute(&entry, &arguments) {
             Ok(ending) => ending,
             Err(Stop::Exit(status)) => (status, None),
-            Err(stop) => return Err(session.machine.explain(stop)),
+            Err(stop) => return Err(process.explain(stop)),
         };
-        let warning = |(function, inst)| {
-            let warning = Diagnostic::warning(
-                Code::UndefinedBehavior,
-                "this access to a packed struct claims more alignment than it has",
-            );
-            module.locate(
-                warning
-                    .in_function(module.display(function))
-                    .label(Site::Inst(inst), "")
-                    .help("access the member with `align 1`; some targets trap otherwise"),
-            )
-        };
-        let warnings = session
-            .machine
-            .misaligned
+        let Machine {
+            misaligned,
+            steps_left,
+            ..
+        } = process.machine;
+        let warnings = misaligned
             .into_iter()
-            .map(warning)
+            .map(|at| warn_of_misalignment(module, at))
             .collect();
         Ok(Finished {
             status,
             result,
             warnings,
-            steps: self.steps - session.machine.steps_left,
+            steps: self.steps - steps_left,
         })
     }
+
+    fn find_entry<'m>(&self, module: &'m Module) -> Result<Function<'m>, Diagnostic> {
+        if let Some(entry) = module
+            .find_global(&self.entry)
+            .and_then(|entry| module.function(entry))
+        {
+            return Ok(entry);
+        }
+        let name = crate::text::print::spell_name('@', self.entry.as_bytes());
+        let help = match join(module.functions().map(|f| f.display(f.as_global()))).as_str() {
+            "" => "it defines no function at all".into(),
+            defined => format!("name one of these as the entry: {defined}"),
+        };
+        Err(Diagnostic::error(
+            Code::UndefinedName,
+            format!("the module does not define {name}"),
+        )
+        .help(help))
+    }
+
+    fn entry_arguments(
+        &self,
+        process: &mut Process<'_>,
+        entry: &Function<'_>,
+    ) -> Result<Vec<TypedValue>, Diagnostic> {
+        let types: Vec<Type> = entry
+            .arguments()
+            .map(|argument| entry.type_of(argument))
+            .collect();
+        if self.entry == "main" && [Type::I32, Type::PTR, Type::PTR].starts_with(&types) {
+            let all = process
+                .main_arguments(&self.arguments)
+                .map_err(|stop| process.explain(stop))?;
+            return Ok(all[..types.len()].to_vec());
+        }
+        let parse = |(&ty, text): (&Type, &String)| {
+            Some(TypedValue::new(ty, process.parse_argument(ty, text)?))
+        };
+        if types.len() == self.arguments.len()
+            && let Some(arguments) = types.iter().zip(&self.arguments).map(parse).collect()
+        {
+            return Ok(arguments);
+        }
+        let name = entry.display(entry.as_global());
+        let wanted = join(types.iter().map(|&ty| entry.display_type(ty)));
+        let given = self.arguments.join(", ");
+        Err(Diagnostic::error(
+            Code::TypeMismatch,
+            format!("{name} takes ({wanted}), and cannot be given ({given})"),
+        )
+        .help("give one number for each integer or float, and `null` or a string for each pointer"))
+    }
+}
+
+/// A running program: the machine, and where its output goes.
+struct Process<'a> {
+    machine: Machine<'a>,
+    stdout: &'a mut dyn Write,
+    stderr: &'a mut dyn Write,
+}
+
+impl Process<'_> {
+    /// Runs the constructors, the entry and the destructors. Returns the exit status, and any result in words.
+    fn execute(
+        &mut self,
+        entry: &Function<'_>,
+        arguments: &[TypedValue],
+    ) -> Result<(i32, Option<String>)> {
+        let module = self.machine.module;
+        let mut constructors = listed_functions(module, "llvm.global_ctors");
+        constructors.sort_by_key(|&(priority, _)| priority);
+        for (_, constructor) in constructors {
+            self.call(&constructor, &[])?;
+        }
+        let value = self.call(entry, arguments)?;
+        let ending = self.ending(entry, &value)?;
+        let mut destructors = listed_functions(module, "llvm.global_dtors");
+        destructors.sort_by_key(|&(priority, _)| std::cmp::Reverse(priority));
+        for (_, destructor) in destructors {
+            self.call(&destructor, &[])?;
+        }
+        Ok(ending)
+    }
+
+    fn ending(
+        &mut self,
+        entry: &Function<'_>,
+        value: &RuntimeValue,
+    ) -> Result<(i32, Option<String>)> {
+        let ty = entry.return_type();
+        let runtime_type = self.machine.runtime_type(ty)?;
+        if let Some(bits) = ty.int_bits().filter(|_| entry.name() == "main") {
+            let status = self
+                .machine
+                .concrete(value.scalar(), bits, "the result of `main`")?;
+            return Ok((status.low() as i32, None));
+        }
+        let describe = || {
+            format!(
+                "{} {}",
+                entry.display_type(ty),
+                self.machine.show(&runtime_type, value)
+            )
+        };
+        Ok((0, (ty != Type::VOID).then(describe)))
+    }
+
+    /// Runs a function in slices, so that output appears while it runs.
+    fn call(&mut self, function: &Function<'_>, arguments: &[TypedValue]) -> Result<RuntimeValue> {
+        self.machine.frames.clear();
+        self.machine.enter(function, arguments)?;
+        loop {
+            self.machine.pause_below = self.machine.steps_left.saturating_sub(STEPS_PER_SLICE);
+            let outcome = self.machine.run();
+            self.flush().map_err(|_| Stop::Exit(0))?;
+            match outcome? {
+                Pause::Returned(value) => return Ok(value),
+                Pause::TimeSlice => {}
+                Pause::Unwound(_) | Pause::Call(_) => return Err(not_modelled("an exception")),
+            }
+        }
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.stdout
+            .write_all(&std::mem::take(&mut self.machine.stdout))?;
+        self.stdout.flush()?;
+        self.stderr
+            .write_all(&std::mem::take(&mut self.machine.stderr))?;
+        self.stderr.flush()
+    }
+
+    /// A pointer to these items, followed by a zero.
+    fn new_array(&mut self, ty: &RuntimeType, items: &[RuntimeValue]) -> Result<RuntimeValue> {
+        const ALIGNMENT: u64 = 16;
+        let machine = &mut self.machine;
+        let size = (items.len() as u64 + 1) * ty.size();
+        let array = machine
+            .memory
+            .allocate(size, ALIGNMENT, ObjectKind::Heap, Unwritten::Zero)?;
+        for (item, index) in items.iter().zip(0..) {
+            machine.store(&machine.advanced(&array, index * ty.size()), ty, item)?;
+        }
+        Ok(array.into())
+    }
+
+    fn new_string(&mut self, text: &str) -> Result<RuntimeValue> {
+        let bytes: Vec<_> = text.bytes().map(RuntimeValue::int).collect();
+        self.new_array(&RuntimeType::Int(8), &bytes)
+    }
+
+    /// An argument from its text: a number, `true`, `false` or `null`; for a pointer, any other text is a C string.
+    fn parse_argument(&mut self, ty: Type, text: &str) -> Option<RuntimeValue> {
+        match (self.machine.runtime_type(ty).ok()?, text) {
+            (RuntimeType::Int(1), "true" | "false") => Some(RuntimeValue::int(text == "true")),
+            (RuntimeType::Int(bits), _) => {
+                let (digits, radix) = text
+                    .strip_prefix("0x")
+                    .map_or((text, 10), |digits| (digits, 16));
+                let number =
+                    Integer::from(num_bigint::BigInt::parse_bytes(digits.as_bytes(), radix)?);
+                let fits = number.fits(bits, true) || number.fits(bits, false);
+                fits.then(|| RuntimeValue::int(number.wrap(bits)))
+            }
+            (RuntimeType::Float(kind), _) => {
+                Some(RuntimeValue::int(float::from_f64(kind, text.parse().ok()?)))
+            }
+            (RuntimeType::Pointer(_), "null") => Some(RuntimeValue::int(0)),
+            (RuntimeType::Pointer(_), _) => self.new_string(text).ok(),
+            _ => None,
+        }
+    }
+
+    /// `argc`, `argv` and an empty `envp`.
+    fn main_arguments(&mut self, arguments: &[String]) -> Result<[TypedValue; 3]> {
+        let name = self
+            .machine
+            .module
+            .source()
+            .map_or("program", |source| source.name());
+        let mut strings = vec![self.new_string(name)?];
+        for argument in arguments {
+            strings.push(self.new_string(argument)?);
+        }
+        let pointer = self.machine.pointer_type();
+        Ok([
+            TypedValue::new(Type::I32, RuntimeValue::int(strings.len() as u32)),
+            TypedValue::new(Type::PTR, self.new_array(&pointer, &strings)?),
+            TypedValue::new(Type::PTR, self.new_array(&pointer, &[])?),
+        ])
+    }
+
+    /// The error for a stop, at the instruction and with the calls that led there.
+    fn explain(&self, stop: Stop) -> Diagnostic {
+        let module = self.machine.module;
+        let mut error = match stop {
+            Stop::Undefined(what) => Diagnostic::error(
+                Code::UndefinedBehavior,
+                format!("undefined behaviour: {what}"),
+            )
+            .help("LLVM may do anything here; mend the code that led to this"),
+            Stop::Abort(how) => aborted(&how),
+            Stop::Exit(_) => aborted("`exit`"),
+            Stop::Limit(limit) => {
+                Diagnostic::error(Code::Limit, format!("the program reached {}", limit.name()))
+                    .help(match limit {
+                        Limit::Steps => "raise it with --max-steps, if the program does end",
+                        Limit::Memory => "raise it with --max-memory",
+                    })
+            }
+            Stop::NotModelled(what) => Diagnostic::error(
+                Code::NotModelled,
+                format!("the interpreter stops at {what}"),
+            )
+            .help("give the module a body for what is missing, or run it with `lli`"),
+        };
+        if let Some(at) = self.machine.program_point() {
+            error = error
+                .in_function(module.display(at.function))
+                .label(Site::Inst(at.inst), "");
+        }
+        if let [callers @ .., _] = &self.machine.frames[..]
+            && !callers.is_empty()
+        {
+            let names = callers
+                .iter()
+                .rev()
+                .map(|frame| module.display(frame.function));
+            error = error.note(format!("called from {}", join(names)));
+        }
+        module.locate(error)
+    }
+}
+
+fn aborted(how: &str) -> Diagnostic {
+    Diagnostic::error(Code::Aborted, format!("the program ended through {how}"))
+        .help("follow the calls to see why it gave up")
+}
+
+/// The functions of `@llvm.global_ctors` or `@llvm.global_dtors`, each with its priority.
+fn listed_functions<'m>(module: &'m Module, list: &str) -> Vec<(i64, Function<'m>)> {
+    let read_entry = |entry: Value| {
+        let Constant::Aggregate([priority, function, ..]) = module.constant(entry)? else {
+            return None;
+        };
+        let function = module
+            .function(function.as_global()?)
+            .filter(|f| f.arguments().len() == 0)?;
+        Some((module.as_int(*priority)?, function))
+    };
+    let array = module
+        .find_global(list)
+        .and_then(|list| module.global(list).initializer());
+    array
+        .into_iter()
+        .flat_map(|array| module.constant_operands(array))
+        .filter_map(read_entry)
+        .collect()
+}
+
+fn warn_of_misalignment(module: &Module, at: ProgramPoint) -> Diagnostic {
+    let warning = Diagnostic::warning(
+        Code::UndefinedBehavior,
+        "this access to a packed struct claims more alignment than it has",
+    )
+    .in_function(module.display(at.function))
+    .label(Site::Inst(at.inst), "")
+    .help("access the member with `align 1`; some targets trap otherwise");
+    module.locate(warning)
 }

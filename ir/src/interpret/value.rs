@@ -1,18 +1,22 @@
-//! Run-time values, and their shapes.
+//! Values at run time, and their types.
+//!
+//! A scalar is a known-bits value: `and i8 undef, 15` has four bits that are known to be zero, and four that are not
+//! known. Its [`Definedness`] says in what sense those are not known.
 
-use super::memory::ObjectId;
-use super::word::Word;
-use super::{Step, unknown};
-use crate::{FloatKind, Module, Type, TypeKind};
 use std::rc::Rc;
 
-/// How little is known of a value, in rising order.
+use super::memory::ObjectId;
+use super::{Result, not_modelled};
+use crate::fold::Integer;
+use crate::{FloatKind, Module, Type, TypeKind};
+
+/// How little is known of a value, in rising order, so that a result takes the maximum of its operands'.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum State {
+pub(super) enum Definedness {
     Known,
-    /// The loose bits have one value, but LLVM does not say which: a frozen `undef`, a NaN's payload, a stack address.
+    /// The unknown bits have one value, but LLVM does not say which: a frozen `undef`, a NaN's payload, a stack address.
     Arbitrary,
-    /// The loose bits may differ at each use.
+    /// The unknown bits may differ at each use.
     Undef,
     Poison,
 }
@@ -20,118 +24,143 @@ pub(super) enum State {
 /// An integer, a float's bits, or an address.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Scalar {
-    /// Unsigned, and zero wherever `loose` is set.
-    pub bits: Word,
-    loose: Option<Rc<Word>>,
-    pub state: State,
-    /// What a pointer may access, or what an integer is an address in.
+    /// Unsigned, and zero in each bit that is unknown.
+    pub bits: Integer,
+    /// The mask of the unknown bits. Most values have none, and stay small by that.
+    unknown: Option<Rc<Integer>>,
+    pub definedness: Definedness,
+    /// Its provenance: what a pointer may access, or what an integer is an address in.
     pub object: ObjectId,
 }
 
 impl Scalar {
     pub const POISON: Self = Self {
-        bits: Word::ZERO,
-        loose: None,
-        state: State::Poison,
+        bits: Integer::ZERO,
+        unknown: None,
+        definedness: Definedness::Poison,
         object: ObjectId::NONE,
     };
 
     #[inline]
-    pub fn new(bits: impl Into<Word>) -> Self {
+    pub fn new(bits: impl Into<Integer>) -> Self {
         Self::pointer(bits, ObjectId::NONE)
     }
 
     #[inline]
-    pub fn pointer(address: impl Into<Word>, object: ObjectId) -> Self {
+    pub fn pointer(address: impl Into<Integer>, object: ObjectId) -> Self {
         Self {
             bits: address.into(),
-            loose: None,
-            state: State::Known,
+            unknown: None,
+            definedness: Definedness::Known,
             object,
         }
     }
 
-    /// A value whose `loose` bits are in `state`.
+    /// A value that is known only outside the mask `unknown`.
     #[inline]
-    pub fn partly(bits: Word, loose: Word, state: State) -> Self {
-        match state {
-            State::Poison => Self::POISON,
-            _ if loose.is_zero() => Self::new(bits),
-            _ => Self {
-                bits: &bits & &!&loose,
-                loose: Some(Rc::new(loose)),
-                state,
-                object: ObjectId::NONE,
-            },
+    pub fn partly_known(bits: Integer, unknown: Integer, definedness: Definedness) -> Self {
+        if definedness == Definedness::Poison {
+            return Self::POISON;
+        }
+        if unknown.is_zero() {
+            return Self::new(bits);
+        }
+        Self {
+            bits: bits.without(&unknown),
+            unknown: Some(Rc::new(unknown)),
+            definedness,
+            object: ObjectId::NONE,
         }
     }
 
-    /// A value of which no bit is known.
-    pub fn wholly(bits: u32, state: State) -> Self {
-        Self::partly(Word::ZERO, Word::ones(bits), state)
+    /// A value of this width of which no bit is known.
+    pub fn unknown(width: u32, definedness: Definedness) -> Self {
+        Self::partly_known(Integer::ZERO, Integer::ones(width), definedness)
     }
 
     #[inline]
-    pub fn loose(&self) -> &Word {
-        self.loose.as_deref().unwrap_or(const { &Word::ZERO })
+    pub fn unknown_bits(&self) -> &Integer {
+        self.unknown.as_deref().unwrap_or(const { &Integer::ZERO })
+    }
+
+    /// The bits that are set or may be, which is also the largest unsigned value that it may have.
+    pub fn possible_bits(&self) -> Integer {
+        &self.bits | self.unknown_bits()
     }
 
     #[inline]
     pub fn is_known(&self) -> bool {
-        self.state == State::Known
+        self.definedness == Definedness::Known
     }
 
     #[inline]
     pub fn is_poison(&self) -> bool {
-        self.state == State::Poison
+        self.definedness == Definedness::Poison
     }
 
-    /// Applies an operation that only moves bits.
+    pub fn is_null(&self) -> bool {
+        self.is_known() && self.bits.is_zero()
+    }
+
+    /// Applies an operation that only moves bits, such as a shift, to the value and to its mask.
     #[inline]
-    pub fn rearranged(&self, operation: impl Fn(&Word) -> Word) -> Self {
+    pub fn rearranged(&self, operation: impl Fn(&Integer) -> Integer) -> Self {
         if self.is_known() {
             Self::new(operation(&self.bits))
         } else {
-            Self::partly(operation(&self.bits), operation(self.loose()), self.state)
+            Self::partly_known(
+                operation(&self.bits),
+                operation(self.unknown_bits()),
+                self.definedness,
+            )
         }
     }
 
-    /// A value that may be either of two.
-    pub fn either(&self, other: &Self, state: State) -> Self {
+    /// A value that may be either of two, by a choice of this definedness.
+    pub fn either(&self, other: &Self, choice: Definedness) -> Self {
         if self == other {
             return self.clone();
         }
-        let loose = &(self.loose() | other.loose()) | &(&self.bits ^ &other.bits);
-        Self::partly(
+        let differing = &self.bits ^ &other.bits;
+        let unknown = &(self.unknown_bits() | other.unknown_bits()) | &differing;
+        Self::partly_known(
             self.bits.clone(),
-            loose,
-            state.max(self.state).max(other.state),
+            unknown,
+            choice.max(self.definedness).max(other.definedness),
         )
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Val {
+pub(super) enum RuntimeValue {
     Scalar(Scalar),
     /// A vector, array or struct.
-    List(Rc<[Val]>),
+    List(Rc<[RuntimeValue]>),
 }
 
-impl From<Scalar> for Val {
+impl From<Scalar> for RuntimeValue {
     #[inline]
     fn from(scalar: Scalar) -> Self {
         Self::Scalar(scalar)
     }
 }
 
-impl Val {
-    /// Stands for the result of what has none.
-    pub const NOTHING: Self = Self::Scalar(Scalar::POISON);
+impl FromIterator<RuntimeValue> for RuntimeValue {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        Self::List(parts.into_iter().collect())
+    }
+}
 
-    pub fn int(bits: impl Into<Word>) -> Self {
+impl RuntimeValue {
+    pub const POISON: Self = Self::Scalar(Scalar::POISON);
+    /// Stands for the result of what has none.
+    pub const VOID: Self = Self::POISON;
+
+    pub fn int(bits: impl Into<Integer>) -> Self {
         Scalar::new(bits).into()
     }
 
+    /// The scalar that it is. A list has none, and gives poison.
     #[inline]
     pub fn scalar(&self) -> &Scalar {
         match self {
@@ -140,6 +169,7 @@ impl Val {
         }
     }
 
+    /// The elements of a list. A scalar is its own only part.
     pub fn parts(&self) -> &[Self] {
         match self {
             Self::List(parts) => parts,
@@ -147,84 +177,129 @@ impl Val {
         }
     }
 
-    /// The state of its worst part.
-    pub fn state(&self) -> State {
+    /// That of its least defined part.
+    pub fn definedness(&self) -> Definedness {
         match self {
-            Self::Scalar(scalar) => scalar.state,
-            Self::List(parts) => parts.iter().map(Self::state).max().unwrap_or(State::Known),
+            Self::Scalar(scalar) => scalar.definedness,
+            Self::List(parts) => parts
+                .iter()
+                .map(Self::definedness)
+                .max()
+                .unwrap_or(Definedness::Known),
         }
+    }
+
+    /// A copy with `member` in the place that the indices lead to.
+    pub fn with_member(&self, path: &[u32], member: &Self) -> Self {
+        let Some((&first, rest)) = path.split_first() else {
+            return member.clone();
+        };
+        let parts = self.parts().iter().zip(0..);
+        parts
+            .map(|(part, index)| {
+                if index == first {
+                    part.with_member(rest, member)
+                } else {
+                    part.clone()
+                }
+            })
+            .collect()
     }
 }
 
-/// What the interpreter needs of a type. Shapes of two modules can be compared.
+/// An operand or argument.
+#[derive(Clone)]
+pub(super) struct TypedValue {
+    pub ty: Type,
+    pub value: RuntimeValue,
+}
+
+impl TypedValue {
+    pub fn new(ty: Type, value: RuntimeValue) -> Self {
+        Self { ty, value }
+    }
+
+    pub fn scalar(&self) -> &Scalar {
+        self.value.scalar()
+    }
+}
+
+/// What the interpreter needs of a type. Unlike a [`Type`], it means the same in the two modules of a comparison.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Shape {
+pub(super) enum RuntimeType {
     Void,
     Int(u32),
     Float(FloatKind),
     Pointer(u32),
-    /// Lanes, packed bit against bit.
-    Vector(Rc<Shape>, u32),
-    /// An array or struct: its size, and each member with its offset.
-    Aggregate(u64, Rc<[(u64, Shape)]>),
+    /// So many lanes, packed bit against bit.
+    Vector(Rc<RuntimeType>, u32),
+    /// An array or struct, with its size in bytes.
+    Aggregate(u64, Rc<[Member]>),
 }
 
-impl Shape {
-    /// Bounds on one value. Memory can hold larger arrays.
-    const LARGEST_BITS: u32 = 1 << 16;
-    const MOST_PARTS: u64 = 1 << 16;
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Member {
+    pub offset: u64,
+    pub ty: RuntimeType,
+}
 
-    #[inline]
-    pub fn of_scalar(module: &Module, ty: Type) -> Option<Self> {
-        match ty.int_bits().or(ty.byte_bits()) {
-            Some(bits) => (bits <= Self::LARGEST_BITS).then_some(Self::Int(bits)),
-            None if ty == Type::VOID => Some(Self::Void),
-            None => ty
-                .address_space()
-                .map(|space| Self::Pointer(module.layout.pointer_bits(space)))
-                .or(ty.float_kind().map(Self::Float)),
+/// Bounds on one value. Memory can hold larger arrays.
+const MOST_BITS: u32 = 1 << 16;
+const MOST_PARTS: u64 = 1 << 16;
+const DEEPEST_NESTING: u32 = 64;
+
+impl RuntimeType {
+    pub fn of(module: &Module, ty: Type) -> Result<Self> {
+        let mut parts_left = MOST_PARTS;
+        Self::build(module, ty, DEEPEST_NESTING, &mut parts_left)
+            .ok_or_else(|| not_modelled("a scalable, opaque or very large type"))
+    }
+
+    fn of_scalar(module: &Module, ty: Type) -> Option<Self> {
+        if let Some(bits) = ty.int_bits().or(ty.byte_bits()) {
+            return (bits <= MOST_BITS).then_some(Self::Int(bits));
+        }
+        if let Some(space) = ty.address_space() {
+            return Some(Self::Pointer(module.data_layout().pointer_bits(space)));
+        }
+        if ty == Type::VOID {
+            Some(Self::Void)
+        } else {
+            ty.float_kind().map(Self::Float)
         }
     }
 
-    pub fn of(module: &Module, ty: Type) -> Step<Self> {
-        let mut budget = Self::MOST_PARTS;
-        Self::build(module, ty, 64, &mut budget)
-            .ok_or_else(|| unknown("a scalable, opaque or very large type"))
-    }
-
-    fn build(module: &Module, ty: Type, depth: u32, budget: &mut u64) -> Option<Self> {
-        let depth = depth.checked_sub(1)?;
-        *budget = budget.checked_sub(1)?;
-        let members: Option<Rc<[_]>> = match module.type_kind(ty) {
+    fn build(module: &Module, ty: Type, depth_left: u32, parts_left: &mut u64) -> Option<Self> {
+        let depth_left = depth_left.checked_sub(1)?;
+        *parts_left = parts_left.checked_sub(1)?;
+        let mut member = |offset, ty| {
+            Some(Member {
+                offset,
+                ty: Self::build(module, ty, depth_left, parts_left)?,
+            })
+        };
+        let members: Option<Rc<[Member]>> = match module.type_kind(ty) {
+            TypeKind::Array { element, length } => {
+                let stride = module.alloc_size(element)?;
+                (0..length)
+                    .map(|index| member(index.checked_mul(stride)?, element))
+                    .collect()
+            }
+            TypeKind::Struct { fields, .. } => {
+                let fields = fields.iter().enumerate();
+                fields
+                    .map(|(index, &field)| member(module.field_offset(ty, index)?, field))
+                    .collect()
+            }
             TypeKind::Vector {
                 element,
                 length,
                 scalable: false,
             } => {
-                *budget = budget.checked_sub(length.into())?;
+                *parts_left = parts_left.checked_sub(length.into())?;
                 let lane = Self::of_scalar(module, element)?;
-                return (lane.bits().checked_mul(length)? <= Self::LARGEST_BITS)
-                    .then(|| Self::Vector(Rc::new(lane), length));
-            }
-            TypeKind::Array { element, length } => {
-                let stride = module.alloc_size(element)?;
-                (0..length)
-                    .map(|at| {
-                        Some((
-                            at.checked_mul(stride)?,
-                            Self::build(module, element, depth, budget)?,
-                        ))
-                    })
-                    .collect()
-            }
-            TypeKind::Struct { fields, .. } => {
-                let member = |(at, &field)| {
-                    Some((
-                        module.field_offset(ty, at)?,
-                        Self::build(module, field, depth, budget)?,
-                    ))
-                };
-                fields.iter().enumerate().map(member).collect()
+                let fits = lane.bits().checked_mul(length)? <= MOST_BITS;
+                return fits.then(|| Self::Vector(Rc::new(lane), length));
             }
             _ => return Self::of_scalar(module, ty),
         };
@@ -245,61 +320,59 @@ impl Shape {
     /// The bytes that a store writes.
     #[inline]
     pub fn size(&self) -> u64 {
-        if let Self::Aggregate(size, _) = self {
-            *size
-        } else {
-            self.bits().div_ceil(8).into()
+        match self {
+            Self::Aggregate(size, _) => *size,
+            _ => self.bits().div_ceil(8).into(),
         }
     }
 
+    pub fn is_pointer(&self) -> bool {
+        matches!(self, Self::Pointer(_))
+    }
+
+    /// The element of a vector. Any other type is its own lane.
     #[inline]
     pub fn lane(&self) -> &Self {
-        if let Self::Vector(lane, _) = self {
-            lane
-        } else {
-            self
-        }
-    }
-
-    pub fn part(&self, at: usize) -> &Self {
-        if let Self::Aggregate(_, members) = self {
-            &members[at].1
-        } else {
-            self.lane()
-        }
-    }
-
-    /// A value of this shape, from a function that makes each scalar.
-    pub fn fill(&self, make: &mut dyn FnMut(&Self) -> Step<Scalar>) -> Step<Val> {
         match self {
-            Self::Void => Ok(Val::NOTHING),
-            Self::Vector(lane, length) => (0..*length)
-                .map(|_| lane.fill(make))
-                .collect::<Step<_>>()
-                .map(Val::List),
-            Self::Aggregate(_, members) => members
-                .iter()
-                .map(|member| member.1.fill(make))
-                .collect::<Step<_>>()
-                .map(Val::List),
-            _ => make(self).map(Val::Scalar),
+            Self::Vector(lane, _) => lane,
+            _ => self,
         }
     }
 
-    /// Applies a function to each scalar of a value of this shape.
+    pub fn part(&self, index: usize) -> &Self {
+        match self {
+            Self::Aggregate(_, members) => &members[index].ty,
+            _ => self.lane(),
+        }
+    }
+
+    /// A value of this type, from a function that makes each scalar.
+    pub fn fill(&self, make: &mut dyn FnMut(&Self) -> Result<Scalar>) -> Result<RuntimeValue> {
+        match self {
+            Self::Void => Ok(RuntimeValue::VOID),
+            Self::Vector(lane, length) => (0..*length).map(|_| lane.fill(make)).collect(),
+            Self::Aggregate(_, members) => {
+                members.iter().map(|member| member.ty.fill(make)).collect()
+            }
+            Self::Int(_) | Self::Float(_) | Self::Pointer(_) => {
+                make(self).map(RuntimeValue::Scalar)
+            }
+        }
+    }
+
+    /// Applies a function to each scalar of a value of this type.
     pub fn map(
         &self,
-        value: &Val,
-        change: &mut dyn FnMut(&Self, &Scalar) -> Step<Scalar>,
-    ) -> Step<Val> {
+        value: &RuntimeValue,
+        change: &mut dyn FnMut(&Self, &Scalar) -> Result<Scalar>,
+    ) -> Result<RuntimeValue> {
         match value {
-            Val::Scalar(scalar) => change(self, scalar).map(Val::Scalar),
-            Val::List(parts) => parts
+            RuntimeValue::Scalar(scalar) => change(self, scalar).map(RuntimeValue::Scalar),
+            RuntimeValue::List(parts) => parts
                 .iter()
                 .enumerate()
-                .map(|(at, part)| self.part(at).map(part, change))
-                .collect::<Step<_>>()
-                .map(Val::List),
+                .map(|(index, part)| self.part(index).map(part, change))
+                .collect(),
         }
     }
 }

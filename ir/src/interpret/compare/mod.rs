@@ -3,15 +3,42 @@
 //! This is testing, not proof: it finds inputs on which they differ, and cannot show that there are none. What it
 //! cannot model makes a run inconclusive, never a difference.
 
+// `plan` picks the functions, `search` tries inputs on one of them, and a `trial` runs both versions on one input. In that,
+// `unknown_calls` plays the callees, and `refine` judges values and memory. `report` words a difference.
 mod plan;
 mod refine;
+mod report;
 mod search;
 mod trial;
+mod unknown_calls;
+
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::support::parallel;
 use crate::{Diagnostic, Map, Module};
-use std::fmt;
-use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// The effort that is shared among the functions of a comparison, and the most that one of them gets.
+const TOTAL_EFFORT: usize = 400;
+const MOST_EFFORT: usize = 40;
+
+/// Something that the old code and the new each have one of.
+#[derive(Clone, Copy)]
+struct Sides<T> {
+    old: T,
+    new: T,
+}
+
+impl<T> Sides<T> {
+    fn both(self) -> [T; 2] {
+        [self.old, self.new]
+    }
+
+    fn map<U>(self, change: impl FnMut(T) -> U) -> Sides<U> {
+        let [old, new] = self.both().map(change);
+        Sides { old, new }
+    }
+}
 
 /// The settings for comparing two versions of a module.
 ///
@@ -64,36 +91,38 @@ impl<'p> Compare<'p> {
 
     /// Tests each function that both modules define under one name and with different text. Both must be valid.
     pub fn run(&self, before: &Module, after: &Module) -> Comparison {
-        let plan::Plan { scope, subjects } = plan::plan(before, after, before.is_large());
+        let modules = Sides {
+            old: before,
+            new: after,
+        };
+        let plan::Plan { known, subjects } = plan::plan(modules);
         // Few functions get more runs each. The first runs are the same, so what is found among many is found alone too.
-        let effort = (400 / subjects.len().max(1)).clamp(1, 40);
-        let search = search::Search {
-            modules: [before, after],
-            scope: &scope,
+        let effort = (TOTAL_EFFORT / subjects.len().max(1)).clamp(1, MOST_EFFORT);
+        let settings = search::Settings {
+            modules,
+            known: &known,
             seed: self.seed,
             effort,
         };
         let done = AtomicUsize::new(0);
         let findings = parallel::map(&subjects, subjects.len() > 1, |subject| {
-            let finding = search.test(subject);
-            self.progress.inspect(|progress| {
-                progress(done.fetch_add(1, Ordering::Relaxed) + 1, subjects.len())
-            });
+            let finding = search::test(&settings, subject);
+            if let Some(progress) = self.progress {
+                progress(done.fetch_add(1, Ordering::Relaxed) + 1, subjects.len());
+            }
             finding
         });
+
         let mut comparison = Comparison {
             functions: subjects.len(),
             ..Comparison::default()
         };
-        for (subject, finding) in subjects.iter().zip(findings) {
+        for finding in findings {
             comparison.differences.extend(finding.difference);
-            finding
-                .obstacle
-                .into_iter()
-                .for_each(|obstacle| *comparison.inconclusive.entry(obstacle).or_default() += 1);
-            comparison.blocks += before
-                .function(subject.before)
-                .map_or(0, |f| f.blocks().count());
+            if let Some(obstacle) = finding.obstacle {
+                *comparison.inconclusive.entry(obstacle).or_default() += 1;
+            }
+            comparison.blocks += finding.blocks;
             comparison.blocks_run += finding.blocks_run;
         }
         comparison
@@ -130,15 +159,12 @@ impl Comparison {
     /// Adds the findings of another comparison, such as that of the next pass.
     pub fn merge(&mut self, other: Self) {
         self.differences.extend(other.differences);
-        other
-            .inconclusive
-            .into_iter()
-            .for_each(|(reason, count)| *self.inconclusive.entry(reason).or_default() += count);
-        (self.functions, self.blocks, self.blocks_run) = (
-            self.functions + other.functions,
-            self.blocks + other.blocks,
-            self.blocks_run + other.blocks_run,
-        );
+        for (reason, count) in other.inconclusive {
+            *self.inconclusive.entry(reason).or_default() += count;
+        }
+        self.functions += other.functions;
+        self.blocks += other.blocks;
+        self.blocks_run += other.blocks_run;
     }
 }
 
@@ -156,20 +182,16 @@ impl fmt::Display for Comparison {
             self.differences.len()
         )?;
         if inconclusive > 0 {
-            write!(
-                formatter,
-                " ({})",
-                self.inconclusive()
-                    .iter()
-                    .map(|(reason, count)| format!("{count}: {reason}"))
-                    .collect::<Vec<_>>()
-                    .join("; ")
-            )?;
+            let reasons = self
+                .inconclusive()
+                .into_iter()
+                .map(|(reason, count)| format!("{count}: {reason}"));
+            write!(formatter, " ({})", reasons.collect::<Vec<_>>().join("; "))?;
         }
+        let percent = 100 * self.blocks_run / self.blocks.max(1);
         write!(
             formatter,
-            "; {}% of their {} blocks ran",
-            100 * self.blocks_run / self.blocks.max(1),
+            "; {percent}% of their {} blocks ran",
             self.blocks
         )
     }

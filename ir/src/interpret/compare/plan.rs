@@ -2,271 +2,356 @@
 //!
 //! A function is best tested alone, with any arguments and with its callees unknown. But a pass that looks across
 //! functions may rightly rely on what a callee does or on what all callers pass. So the two modules are searched for
-//! traces of that, and as much of the module as they point to is run for real.
+//! traces of that, and as much of the module as they point to is run for real:
+//!
+//! | Trace | The pass may have | So |
+//! | --- | --- | --- |
+//! | A callee has fewer calls, or fewer used results | inlined or evaluated it | that callee is run |
+//! | An internal function no longer uses an argument | propagated what its callers pass | it gets those constants |
+//! | The interface of a definition has changed | relied on anything | every defined function is run |
 
-use crate::interpret::library::is_known_to_llvm;
-use crate::interpret::machine::Scope;
-use crate::support::hash::{HashMap, hash_of};
-use crate::{Function, Global, GlobalInfo, GlobalKind, Module, Op, Place, Set, Value};
+use super::Sides;
+use crate::interpret::libc::is_known_to_llvm;
+use crate::interpret::machine::KnownGlobals;
+use crate::support::hash::{HashMap, close, hash_of};
+use crate::support::parallel;
+use crate::{
+    AttributeKind, Function, Global, GlobalInfo, GlobalKind, Inst, Module, Op, Place, Set, Value,
+};
 
 /// One function to test.
 pub(super) struct Subject {
-    pub before: Global,
-    pub after: Global,
+    pub function: Sides<Global>,
     /// Why it cannot be tested, if so.
     pub obstacle: Option<&'static str>,
     /// Whether its calls of functions that LLVM knows differ, so that a difference may come of a rewrite.
     pub has_library_rewrites: bool,
-    /// For each parameter, the constants that callers pass, where all do and no others can call.
-    pub pinned: Vec<Vec<Value>>,
+    /// For each parameter, the constants to choose from. Where there are none, any value will do.
+    pub constant_arguments: Vec<Vec<Value>>,
 }
 
+#[derive(Default)]
 pub(super) struct Plan {
-    pub scope: Scope,
+    pub known: KnownGlobals,
     pub subjects: Vec<Subject>,
 }
 
-/// What a caller can rely on.
-fn interface(module: &Module, info: &GlobalInfo) -> String {
-    let attributes: Vec<_> = info
-        .attributes
-        .sets()
-        .map(|set| module.display_attributes(&set.filter(|attribute| attribute.kind().is_some())))
-        .collect();
-    format!(
-        "{} {} {} {:?} {}",
-        module.display_type(info.value_type),
-        info.calling_convention,
-        info.is_constant,
-        info.linkage,
-        attributes.join("|").trim_end_matches('|')
-    )
-}
-
-/// For each function that is called directly, its number of calls and how many of their results are used.
-fn calls<'m>(f: &Function<'m>) -> HashMap<&'m [u8], (u32, u32)> {
-    let mut counts = HashMap::<&[u8], (u32, u32)>::default();
-    for (inst, callee) in f
-        .instructions()
-        .filter_map(|inst| Some((inst, f.called_global(inst)?)))
-    {
-        let count = counts.entry(&f.module().global(callee).name).or_default();
-        *count = (count.0 + 1, count.1 + u32::from(f.is_used(inst)));
+pub(super) fn plan(modules: Sides<&Module>) -> Plan {
+    let old = modules.old;
+    let is_named_definition =
+        |&global: &Global| !old.is_declaration(global) && !old.global(global).name.is_empty();
+    let definitions: Vec<Global> = old.globals().filter(is_named_definition).collect();
+    let changes = parallel::map(&definitions, old.is_large(), |&global| {
+        ChangedFunction::find(modules, global)
+    });
+    let changes: Vec<ChangedFunction> = changes.into_iter().flatten().collect();
+    if changes.is_empty() {
+        return Plan::default();
     }
-    counts
+
+    let planner = Planner {
+        modules,
+        uses: GlobalUses::of(old),
+        is_interprocedural: definitions
+            .iter()
+            .any(|&global| has_new_interface(modules, global)),
+    };
+    let known = planner.known_globals(&definitions, &changes);
+    // A rewrite in a function that is run for real may show in any of its callers.
+    let is_run = |change: &ChangedFunction| {
+        known
+            .functions
+            .contains(&old.global(change.function.old).name)
+    };
+    let has_rewrites_in_callees = changes
+        .iter()
+        .any(|change| change.has_library_rewrites && is_run(change));
+    let subject = |change: &ChangedFunction| Subject {
+        function: change.function,
+        obstacle: planner.obstacle(change.function),
+        has_library_rewrites: change.has_library_rewrites || has_rewrites_in_callees,
+        constant_arguments: planner.constant_arguments(change),
+    };
+    Plan {
+        subjects: changes.iter().map(subject).collect(),
+        known,
+    }
 }
 
-/// A digest of the calls that LLVM may rewrite, and of the addresses of blocks, which it may renumber.
-fn library_use(f: &Function<'_>) -> u64 {
-    let digest = |inst| {
-        let name = f
-            .called_global(inst)
-            .and_then(|callee| std::str::from_utf8(&f.global(callee).name).ok())?;
-        let is_known = name.strip_prefix("llvm.").map_or_else(
-            || is_known_to_llvm(name),
-            |name| {
-                !name.starts_with("mem") && is_known_to_llvm(name.split('.').next().unwrap_or(""))
+/// A function whose text differs between the modules, with the traces that the pass has left in it.
+struct ChangedFunction {
+    function: Sides<Global>,
+    /// The names of the callees that the pass may have looked into.
+    seen_through: Vec<Box<[u8]>>,
+    has_library_rewrites: bool,
+    loses_argument: bool,
+}
+
+impl ChangedFunction {
+    fn find(modules: Sides<&Module>, global: Global) -> Option<Self> {
+        let old = modules.old.function(global)?;
+        let new = modules.new.function(modules.new.find_global(old.name())?)?;
+        if text_without_metadata_numbers(&old) == text_without_metadata_numbers(&new) {
+            return None;
+        }
+        let new_counts = count_calls(&new);
+        let has_fewer = |name: &[u8], was: &CallCount| {
+            new_counts
+                .get(name)
+                .is_none_or(|is| is.calls < was.calls || is.used_results < was.used_results)
+        };
+        let seen_through = count_calls(&old)
+            .into_iter()
+            .filter(|(name, count)| has_fewer(name, count));
+        Some(Self {
+            function: Sides {
+                old: global,
+                new: new.as_global(),
             },
-        );
-        let attributes = f
-            .call_site(inst)
-            .filter(|_| is_known)?
-            .attributes
-            .sets()
-            .map(|set| f.display_attributes(set));
-        Some(hash_of(&(name, attributes.collect::<String>())))
-    };
-    let addresses = if f.body().addresses.is_empty() {
-        0
-    } else {
-        hash_of(&f.to_string())
-    };
-    f.instructions()
-        .filter_map(digest)
-        .fold(addresses, u64::wrapping_add)
+            seen_through: seen_through.map(|(name, _)| name.into()).collect(),
+            has_library_rewrites: digest_of_library_use(&old) != digest_of_library_use(&new),
+            loses_argument: old
+                .arguments()
+                .zip(new.arguments())
+                .any(|(was, is)| old.is_used(was) && !new.is_used(is)),
+        })
+    }
 }
 
-/// The text of a function without the numbers of its metadata, which mean nothing.
-fn text(f: &Function<'_>) -> Vec<u8> {
-    let mut is_number = false;
+/// The numbers of metadata nodes mean nothing, and shift when another function changes.
+fn text_without_metadata_numbers(f: &Function<'_>) -> Vec<u8> {
+    let mut is_in_number = false;
     let mut bytes = f.to_string().into_bytes();
     bytes.retain(|&byte| {
-        let is_dropped = is_number && byte.is_ascii_digit();
-        is_number = is_dropped || byte == b'!';
+        let is_dropped = is_in_number && byte.is_ascii_digit();
+        is_in_number = is_dropped || byte == b'!';
         !is_dropped
     });
     bytes
 }
 
-/// The globals that are used other than by being called or loaded from, and the arguments of each direct call.
-fn survey(module: &Module) -> (Set<Global>, HashMap<Global, Vec<Vec<Value>>>) {
-    let (mut exposed, mut sites) = (
-        Set::<Value>::default(),
-        HashMap::<Global, Vec<_>>::default(),
-    );
-    exposed.extend(
-        module
-            .globals()
-            .flat_map(|global| module.global(global).constants()),
-    );
-    for f in module.functions() {
-        for inst in f.instructions() {
-            let is_plain = matches!(
-                f.op(inst),
-                Op::Load { .. } | Op::Call { .. } | Op::Invoke { .. }
-            ) && f.operand(inst, 0).as_global().is_some();
-            exposed.extend(
-                f.operands(inst)
-                    .skip(is_plain.into())
-                    .filter(|operand| operand.is_constant()),
-            );
-            if let Some(callee) = f
-                .called_global(inst)
-                .filter(|&callee| f.global(callee).linkage.is_local())
-            {
-                sites
-                    .entry(callee)
-                    .or_default()
-                    .push(f.call_arguments(inst).collect());
-            }
+#[derive(Default)]
+struct CallCount {
+    calls: usize,
+    used_results: usize,
+}
+
+/// By the name of each function that is called directly.
+fn count_calls<'m>(f: &Function<'m>) -> HashMap<&'m [u8], CallCount> {
+    let mut counts = HashMap::<&[u8], CallCount>::default();
+    for inst in f.instructions() {
+        if let Some(callee) = f.called_global(inst) {
+            let count = counts.entry(&f.module().global(callee).name).or_default();
+            count.calls += 1;
+            count.used_results += usize::from(f.is_used(inst));
         }
     }
-    crate::support::hash::close(&mut exposed, |constant, exposed| {
-        exposed.extend(module.constant_operands(constant))
-    });
+    counts
+}
+
+/// A digest, in no order, of the calls that LLVM may rewrite and of the addresses of blocks, which it may renumber.
+fn digest_of_library_use(f: &Function<'_>) -> u64 {
+    let takes_addresses = f.blocks().any(|block| f.is_address_taken(block));
+    let of_addresses = if takes_addresses {
+        hash_of(&f.to_string())
+    } else {
+        0
+    };
+    f.instructions()
+        .filter_map(|inst| digest_of_library_call(f, inst))
+        .fold(of_addresses, u64::wrapping_add)
+}
+
+fn digest_of_library_call(f: &Function<'_>, inst: Inst) -> Option<u64> {
+    let name = str::from_utf8(f.global(f.called_global(inst)?).name()).ok()?;
+    // `llvm.sin.f64` is as `sin`. The memory intrinsics are modelled exactly, so no rewrite of those needs an excuse.
+    let function = match name.strip_prefix("llvm.") {
+        Some(intrinsic) => intrinsic
+            .split('.')
+            .next()
+            .filter(|stem| !stem.starts_with("mem"))?,
+        None => name,
+    };
+    if !is_known_to_llvm(function) {
+        return None;
+    }
+    let attributes: String = f
+        .call_site(inst)?
+        .attributes
+        .sets()
+        .map(|set| f.display_attributes(set))
+        .collect();
+    Some(hash_of(&(name, attributes)))
+}
+
+/// Whether a definition is gone, or has changed in something that its users can rely on.
+fn has_new_interface(modules: Sides<&Module>, global: Global) -> bool {
+    let old = modules.old.global(global);
+    match modules.new.find_global(old.name()) {
+        // Dropping a constant that has lost its uses takes no view across functions.
+        None => !old.is_constant,
+        Some(new) => interface(modules.old, old) != interface(modules.new, modules.new.global(new)),
+    }
+}
+
+/// What a user can rely on, in a form that can be compared between modules.
+fn interface(module: &Module, info: &GlobalInfo) -> impl PartialEq + use<> {
+    let without_strings =
+        |set: &crate::Attributes| set.filter(|attribute| attribute.kind().is_some());
+    let mut attributes: Vec<_> = info
+        .attributes
+        .sets()
+        .map(|set| module.display_attributes(&without_strings(set)))
+        .collect();
+    while attributes.last().is_some_and(String::is_empty) {
+        attributes.pop();
+    }
     (
-        exposed
-            .iter()
-            .filter_map(|value| value.as_global())
-            .collect(),
-        sites,
+        module.display_type(info.value_type),
+        info.calling_convention,
+        info.is_constant,
+        info.linkage,
+        attributes,
     )
 }
 
-pub(super) fn plan(before: &Module, after: &Module, is_large: bool) -> Plan {
-    let counterpart = |global: Global| after.find_global(before.global(global).name());
-    let defined: Vec<Global> = before
-        .globals()
-        .filter(|&global| !before.is_declaration(global) && !before.global(global).name.is_empty())
-        .collect();
-    let changed = crate::support::parallel::map(&defined, is_large, |&global| {
-        let old = before.function(global)?;
-        let new = after.function(counterpart(global)?)?;
-        let (old_calls, new_calls) =
-            (text(&old) != text(&new)).then(|| (calls(&old), calls(&new)))?;
-        // A callee with fewer calls may have been inlined, and one with fewer used results may have been evaluated.
-        let is_seen_through = |(name, count): &(&&[u8], &(u32, u32))| {
-            new_calls
-                .get(**name)
-                .is_none_or(|new| new.0 < count.0 || new.1 < count.1)
-        };
-        let seen_through: Vec<Box<[u8]>> = old_calls
-            .iter()
-            .filter(is_seen_through)
-            .map(|(name, _)| (*name).into())
+/// How the old module uses its globals.
+struct GlobalUses {
+    /// Those that are used other than by being called or loaded from.
+    address_taken: Set<Global>,
+    /// The arguments of each direct call of an internal function.
+    calls: HashMap<Global, Vec<Vec<Value>>>,
+}
+
+impl GlobalUses {
+    fn of(module: &Module) -> Self {
+        let mut constants: Set<Value> = module
+            .globals()
+            .flat_map(|global| module.global(global).constants())
             .collect();
-        let loses_argument = old
-            .arguments()
-            .zip(new.arguments())
-            .any(|(was, is)| old.is_used(was) && !new.is_used(is));
-        Some((
-            global,
-            new.as_global(),
-            seen_through,
-            library_use(&old) != library_use(&new),
-            loses_argument,
-        ))
-    });
-    let changed: Vec<_> = changed.into_iter().flatten().collect();
-    if changed.is_empty() {
-        return Plan {
-            scope: Scope::default(),
-            subjects: Vec::new(),
-        };
+        let mut calls = HashMap::<Global, Vec<_>>::default();
+        for f in module.functions() {
+            for inst in f.instructions() {
+                let is_direct = matches!(
+                    f.op(inst),
+                    Op::Load { .. } | Op::Call { .. } | Op::Invoke { .. }
+                ) && f.operand(inst, 0).as_global().is_some();
+                constants.extend(
+                    f.operands(inst)
+                        .skip(is_direct.into())
+                        .filter(|operand| operand.is_constant()),
+                );
+                if let Some(callee) = f
+                    .called_global(inst)
+                    .filter(|&callee| f.global(callee).linkage.is_local())
+                {
+                    calls
+                        .entry(callee)
+                        .or_default()
+                        .push(f.call_arguments(inst).collect());
+                }
+            }
+        }
+        close(&mut constants, |constant, found| {
+            found.extend(module.constant_operands(constant))
+        });
+        Self {
+            address_taken: constants
+                .iter()
+                .filter_map(|value| value.as_global())
+                .collect(),
+            calls,
+        }
+    }
+}
+
+struct Planner<'m> {
+    modules: Sides<&'m Module>,
+    uses: GlobalUses,
+    /// Whether the interface of any definition has changed.
+    is_interprocedural: bool,
+}
+
+impl Planner<'_> {
+    /// Whether the module shows all that is ever done with a global.
+    fn has_only_visible_uses(&self, global: Global) -> bool {
+        self.modules.old.global(global).linkage.is_local()
+            && !self.uses.address_taken.contains(&global)
     }
 
-    let (exposed, sites) = survey(before);
-    let differs = |&global: &Global| {
-        let info = before.global(global);
-        match counterpart(global) {
-            None => !info.is_constant,
-            Some(other) => interface(before, info) != interface(after, after.global(other)),
+    fn known_globals(&self, definitions: &[Global], changes: &[ChangedFunction]) -> KnownGlobals {
+        let Sides { old, new } = self.modules;
+        let mut known = KnownGlobals::default();
+        for &global in definitions {
+            let info = old.global(global);
+            let is_private = self.has_only_visible_uses(global)
+                || self.is_interprocedural && info.linkage.is_local();
+            match info.kind {
+                GlobalKind::Function if self.is_interprocedural => {
+                    _ = known.functions.insert(info.name.clone())
+                }
+                GlobalKind::Variable if is_private => _ = known.variables.insert(info.name.clone()),
+                _ => {}
+            }
         }
-    };
-    let spans_functions = defined.iter().any(differs);
-    let is_closed =
-        |global: Global| before.global(global).linkage.is_local() && !exposed.contains(&global);
-    let names = |keep: &dyn Fn(Global, &GlobalInfo) -> bool| -> Set<Box<[u8]>> {
-        defined
-            .iter()
-            .filter(|&&global| keep(global, before.global(global)))
-            .map(|&global| before.global(global).name.clone())
-            .collect()
-    };
-    let mut entered = names(&|_, info| spans_functions && info.kind == GlobalKind::Function);
-    entered.extend(changed.iter().flat_map(|row| row.2.iter().cloned()));
-    entered.extend(
-        after
-            .functions()
-            .filter(|f| before.find_global(f.name()).is_none())
-            .map(|f| f.info().name.clone()),
-    );
-    let private = names(&|global, info| {
-        info.kind == GlobalKind::Variable
-            && (is_closed(global) || spans_functions && info.linkage.is_local())
-    });
-
-    let has_rewrites = |name: &[u8]| {
-        changed.iter().any(|row| {
-            row.3
-                && (entered.contains(&before.global(row.0).name)
-                    || *before.global(row.0).name == *name)
-        })
-    };
-    let subject = |&(old, new, _, _, loses_argument): &(Global, Global, _, _, bool)| {
-        let info = before.global(old);
-        let other = after.global(new);
-        let obstacle = match () {
-            () if before.display_type(info.value_type) != after.display_type(other.value_type) => {
-                Some("a changed signature")
-            }
-            () if spans_functions && info.linkage.is_local() => {
-                Some("an internal function after a pass across functions; it runs when called")
-            }
-            () if info
-                .attributes(Place::Function)
-                .has(crate::AttributeKind::PresplitCoroutine) =>
-            {
-                Some("a coroutine")
-            }
-            () => None,
-        };
-        let calls = sites
-            .get(&old)
-            .filter(|_| is_closed(old) && loses_argument)
-            .map_or(&[][..], Vec::as_slice);
-        let constants = |at: usize| {
-            calls
+        known.functions.extend(
+            changes
                 .iter()
-                .map(|call| call.get(at).copied().filter(|value| value.is_constant()))
-                .collect::<Option<_>>()
-                .unwrap_or_default()
-        };
-        let pinned = (0..before
-            .signature(info.value_type)
-            .map_or(0, |signature| signature.1.len()))
-            .map(constants)
-            .collect();
-        Subject {
-            before: old,
-            after: new,
-            obstacle,
-            has_library_rewrites: has_rewrites(&info.name),
-            pinned,
+                .flat_map(|change| &change.seen_through)
+                .cloned(),
+        );
+        // A function that the pass has added, by outlining say, has no counterpart for its calls to be compared with.
+        let added = new
+            .functions()
+            .filter(|f| old.find_global(f.name()).is_none());
+        known.functions.extend(added.map(|f| f.info().name.clone()));
+        known
+    }
+
+    fn obstacle(&self, function: Sides<Global>) -> Option<&'static str> {
+        let Sides { old, new } = self.modules;
+        let info = old.global(function.old);
+        if old.display_type(info.value_type)
+            != new.display_type(new.global(function.new).value_type)
+        {
+            Some("a changed signature")
+        } else if self.is_interprocedural && info.linkage.is_local() {
+            Some("an internal function after a pass across functions; it runs when called")
+        } else if info
+            .attributes(Place::Function)
+            .has(AttributeKind::PresplitCoroutine)
+        {
+            Some("a coroutine")
+        } else {
+            None
         }
-    };
-    Plan {
-        subjects: changed.iter().map(subject).collect(),
-        scope: Scope { entered, private },
+    }
+
+    /// For each parameter to which all callers pass constants, those constants, if the pass may have relied on them.
+    fn constant_arguments(&self, change: &ChangedFunction) -> Vec<Vec<Value>> {
+        let function = change.function.old;
+        let count = self
+            .modules
+            .old
+            .function(function)
+            .map_or(0, |f| f.arguments().len());
+        let may_be_specialised = change.loses_argument && self.has_only_visible_uses(function);
+        let Some(calls) = self
+            .uses
+            .calls
+            .get(&function)
+            .filter(|_| may_be_specialised)
+        else {
+            return vec![Vec::new(); count];
+        };
+        let constants_at = |position: usize| {
+            let arguments = calls.iter().map(|call| {
+                call.get(position)
+                    .copied()
+                    .filter(|value| value.is_constant())
+            });
+            arguments.collect::<Option<_>>().unwrap_or_default()
+        };
+        (0..count).map(constants_at).collect()
     }
 }

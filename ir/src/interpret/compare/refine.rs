@@ -1,220 +1,264 @@
-//! Whether what the new code shows is something that the old code could have shown.
+//! Refinement: whether what the new code shows is something that the old code could have shown.
+//!
+//! Poison is refined by anything, and an unknown bit by either value. Pointers into shared objects are compared as
+//! numbers. The locals of the two sides lie at different addresses, so they are paired up as they come to be seen.
 
-use crate::interpret::access::Access;
-use crate::interpret::machine::Machine;
-use crate::interpret::memory::{Byte, Kind, ObjectId};
-use crate::interpret::value::{Scalar, Shape, State, Val};
-use crate::interpret::{Step, unknown};
+use super::Sides;
+use crate::Opcode;
+use crate::interpret::machine::{Access, Machine};
+use crate::interpret::memory::{Byte, Location, ObjectId, ObjectKind};
+use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar};
+use crate::interpret::{ProgramPoint, Result, not_modelled};
 use crate::support::hash::HashMap;
 
 /// The new code's counterpart of each local object that the old code has shown to the outside.
 #[derive(Default)]
-pub(super) struct Pairing {
-    pub locals: HashMap<ObjectId, ObjectId>,
+pub(super) struct LocalPairs(HashMap<ObjectId, ObjectId>);
+
+impl LocalPairs {
+    pub fn counterpart(&self, id: ObjectId) -> Result<ObjectId> {
+        if !id.is_local() {
+            return Ok(id);
+        }
+        self.0
+            .get(&id)
+            .copied()
+            .ok_or_else(|| not_modelled("memory that cannot be matched up"))
+    }
+}
+
+/// What the outside may do with a pointer that it is shown.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Exposure {
+    /// It may keep the pointer, and so tell one object from another.
+    Captured,
+    /// It only uses the pointer during a call, so a copy of the memory would do as well.
+    Borrowed,
 }
 
 /// A place in memory where the two differ, and what each holds there.
 pub(super) struct Mismatch {
-    pub spots: [(ObjectId, i64); 2],
-    pub shown: [String; 2],
+    pub locations: Sides<Location>,
+    pub contents: Sides<String>,
 }
 
-fn bits_refine(old: (&Scalar, bool), new: &Scalar) -> bool {
-    let (old, is_undef) = old;
-    let is_loose_enough = if is_undef {
-        (new.loose() & &!old.loose()).is_zero()
-    } else {
-        new.is_known()
+/// Compares the state of two machines.
+pub(super) struct Refinement<'a, 'm> {
+    pub old: &'a mut Machine<'m>,
+    pub new: &'a mut Machine<'m>,
+    pub pairs: &'a mut LocalPairs,
+}
+
+fn bits_refine(old: &Scalar, new: &Scalar) -> bool {
+    // Only where the old value is `undef` may the new one be unknown too.
+    let is_defined_enough = match old.definedness {
+        Definedness::Poison => return true,
+        Definedness::Undef => {
+            !new.is_poison() && new.unknown_bits().without(old.unknown_bits()).is_zero()
+        }
+        Definedness::Known | Definedness::Arbitrary => new.is_known(),
     };
-    old.is_poison()
-        || !new.is_poison()
-            && is_loose_enough
-            && (&(&old.bits ^ &new.bits) & &!old.loose()).is_zero()
+    is_defined_enough
+        && (&old.bits ^ &new.bits)
+            .without(old.unknown_bits())
+            .is_zero()
 }
 
+/// As [`bits_refine`]. A piece of a local's address may be anything.
 fn byte_refines(old: Byte, new: Byte) -> bool {
-    let may_be_loose = if old.state == State::Undef {
-        old.loose
+    if old.definedness == Definedness::Poison || old.object.is_local() {
+        return true;
+    }
+    let may_be_unknown = if old.definedness == Definedness::Undef {
+        old.unknown
     } else {
         0
     };
-    old.state == State::Poison
-        || old.object.is_local()
-        || new.state != State::Poison
-            && new.loose & !may_be_loose == 0
-            && (old.value ^ new.value) & !old.loose == 0
+    new.definedness != Definedness::Poison
+        && new.unknown & !may_be_unknown == 0
+        && (old.value ^ new.value) & !old.unknown == 0
 }
 
-impl<'m> Pairing {
-    pub fn counterpart(&self, id: ObjectId) -> Option<ObjectId> {
-        if id.is_local() {
-            self.locals.get(&id).copied()
-        } else {
-            Some(id)
-        }
-    }
-
-    /// `is_lent` is set for an argument that the callee does not keep, where a copy of the memory would do as well.
-    pub fn scalar(
-        &mut self,
-        before: &mut Machine<'m>,
-        after: &mut Machine<'m>,
-        old: &Scalar,
-        new: &Scalar,
-        is_lent: bool,
-    ) -> Step<bool> {
-        let new = &if new.object == ObjectId::NONE && old.object.is_local() {
-            after.to_pointer(new)
-        } else {
-            new.clone()
-        };
-        if !old.object.is_local() || !new.is_known() {
-            let is_redirected = is_lent && old.object != ObjectId::NONE && new.object.is_local();
-            return if is_redirected {
-                Err(unknown("an argument that points to a copy"))
-            } else {
-                Ok(bits_refine((old, old.state == State::Undef), new))
-            };
-        }
-        let first = &*before.object(old.object)?;
-        let second = &*after.object(new.object)?;
-        let is_constant = first.is_constant && second.is_constant;
-        if !first.is_live {
-            return Ok(true);
-        }
-        if new.object == ObjectId::NONE || !new.object.is_local() && !is_lent && !is_constant {
-            return Ok(false);
-        }
-        if !new.object.is_local() || first.size != second.size {
-            return Err(unknown("memory that was merged or replaced by a copy"));
-        }
-        let is_same_place = first.offset(&old.bits) == second.offset(&new.bits);
-        let earlier = self.locals.insert(old.object, new.object);
-        if earlier != Some(new.object) {
-            before.object(old.object)?.is_dirty = true;
-        }
-        Ok(is_same_place
-            && (is_lent || is_constant || earlier.is_none_or(|earlier| earlier == new.object)))
-    }
-
+impl Refinement<'_, '_> {
     pub fn value(
         &mut self,
-        before: &mut Machine<'m>,
-        after: &mut Machine<'m>,
-        old: &Val,
-        new: &Val,
-        is_lent: bool,
-    ) -> Step<bool> {
-        if let (Val::Scalar(old), Val::Scalar(new)) = (old, new) {
-            return self.scalar(before, after, old, new, is_lent);
+        old: &RuntimeValue,
+        new: &RuntimeValue,
+        exposure: Exposure,
+    ) -> Result<bool> {
+        if let (RuntimeValue::Scalar(old), RuntimeValue::Scalar(new)) = (old, new) {
+            return self.scalar(old, new, exposure);
         }
-        old.parts()
-            .iter()
-            .zip(new.parts())
-            .try_fold(true, |all, (old, new)| {
-                Ok(all && self.value(before, after, old, new, is_lent)?)
-            })
+        for (old, new) in old.parts().iter().zip(new.parts()) {
+            if !self.value(old, new, exposure)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn scalar(&mut self, old: &Scalar, new: &Scalar, exposure: Exposure) -> Result<bool> {
+        if old.object.is_local() && new.is_known() {
+            let new = if new.object == ObjectId::NONE {
+                self.new.with_provenance(new)
+            } else {
+                new.clone()
+            };
+            return self.pointer_to_local(old, &new, exposure);
+        }
+        if exposure == Exposure::Borrowed && old.object != ObjectId::NONE && new.object.is_local() {
+            return Err(not_modelled("an argument that points to a copy"));
+        }
+        Ok(bits_refine(old, new))
+    }
+
+    /// Pairs the objects of two pointers, and returns whether they point to the same place in those.
+    fn pointer_to_local(&mut self, old: &Scalar, new: &Scalar, exposure: Exposure) -> Result<bool> {
+        let old_object = &*self.old.object(old.object)?;
+        let new_object = &*self.new.object(new.object)?;
+        if !old_object.is_live {
+            return Ok(true);
+        }
+        let may_be_substitute =
+            exposure == Exposure::Borrowed || old_object.is_constant && new_object.is_constant;
+        if new.object == ObjectId::NONE || !new.object.is_local() && !may_be_substitute {
+            return Ok(false);
+        }
+        if !new.object.is_local() || old_object.size != new_object.size {
+            return Err(not_modelled("memory that was merged or replaced by a copy"));
+        }
+        let is_same_place = old_object.offset_of(&old.bits) == new_object.offset_of(&new.bits);
+        let earlier = self.pairs.0.insert(old.object, new.object);
+        if earlier != Some(new.object) {
+            // The contents have not been compared with this partner's yet.
+            self.old.object(old.object)?.is_dirty = true;
+        }
+        Ok(is_same_place
+            && (may_be_substitute || earlier.is_none_or(|earlier| earlier == new.object)))
     }
 
     /// Compares the bytes at these offsets from a place in each machine.
     pub fn bytes(
         &mut self,
-        before: &mut Machine<'m>,
-        after: &mut Machine<'m>,
-        starts: [(ObjectId, i64); 2],
-        offsets: &[i64],
-    ) -> Step<Option<Mismatch>> {
-        let pointer = Shape::Pointer(before.pointer_bits);
-        for &offset in offsets {
-            let [old_spot, new_spot] = starts.map(|(id, start)| (id, start + offset));
-            let old = before.read(old_spot, 1, None)?[0];
-            let new = after.read(new_spot, 1, None)?[0];
-            let is_fine = if old.object.is_local() && old.part == 0 {
-                let old = before.get(old_spot, &pointer)?;
-                let new = after.get(new_spot, &pointer)?;
-                !old.scalar().object.is_local()
-                    || self.scalar(before, after, old.scalar(), new.scalar(), false)?
-            } else {
-                byte_refines(old, new)
-            };
-            if !is_fine {
-                // The whole of what was stored says more than one byte of it.
-                let stored = [(&*before, old_spot), (&*after, new_spot)]
-                    .into_iter()
-                    .find_map(|(machine, spot)| machine.last_store(spot));
-                let (back, shape) =
-                    stored.map_or((0, Shape::Int(8)), |(back, shape, _)| (back, shape));
-                let spots = [old_spot, new_spot].map(|(id, offset)| (id, offset - back));
-                let show = |machine: &mut Machine<'m>, spot| {
-                    machine
-                        .get(spot, &shape)
-                        .map(|value| machine.show(&shape, &value))
-                };
-                return Ok(Some(Mismatch {
-                    spots,
-                    shown: [show(before, spots[0])?, show(after, spots[1])?],
-                }));
+        starts: Sides<Location>,
+        offsets: impl IntoIterator<Item = i64>,
+    ) -> Result<Option<Mismatch>> {
+        for offset in offsets {
+            let at = starts.map(|start| start.plus(offset));
+            if !self.byte(at)? {
+                return self.describe_mismatch(at).map(Some);
             }
         }
         Ok(None)
     }
 
-    /// Compares an object that the outside can see, unless neither side has written it since the last time.
-    pub fn object(
-        &mut self,
-        before: &mut Machine<'m>,
-        after: &mut Machine<'m>,
-        id: ObjectId,
-    ) -> Step<Option<Mismatch>> {
-        let other = self
-            .counterpart(id)
-            .ok_or_else(|| unknown("memory that cannot be matched up"))?;
-        for (machine, id) in [(&mut *before, id), (&mut *after, other)] {
-            // A constant's contents are compared only where it has no name to go by.
-            let object = machine.object(id)?;
-            if id.is_local() && object.pending.is_some() {
-                let start = Scalar::pointer(object.base, id);
-                machine.spot(&start, 0, 1, Access::Promise)?;
-            }
+    fn byte(&mut self, at: Sides<Location>) -> Result<bool> {
+        let old = self.old.read_bytes(at.old, 1, None)?[0];
+        let new = self.new.read_bytes(at.new, 1, None)?[0];
+        if !old.object.is_local() || old.part != 0 {
+            return Ok(byte_refines(old, new));
         }
-        let old = before.object(id)?;
-        let new = after.object(other)?;
+        // A pointer to a local starts here, and is compared as a whole.
+        let pointer = self.old.pointer_type();
+        let old = self.old.read_value(at.old, &pointer)?;
+        let new = self.new.read_value(at.new, &pointer)?;
+        Ok(!old.scalar().object.is_local()
+            || self.scalar(old.scalar(), new.scalar(), Exposure::Captured)?)
+    }
+
+    /// The whole of what was stored says more than the one byte of it that differs.
+    fn describe_mismatch(&mut self, at: Sides<Location>) -> Result<Mismatch> {
+        let (locations, ty) =
+            match last_store(self.old, at.old).or_else(|| last_store(self.new, at.new)) {
+                Some(store) => (
+                    at.map(|location| location.plus(-store.bytes_before)),
+                    store.ty,
+                ),
+                None => (at, RuntimeType::Int(8)),
+            };
+        let old = self.old.read_value(locations.old, &ty)?;
+        let new = self.new.read_value(locations.new, &ty)?;
+        let contents = Sides {
+            old: self.old.show(&ty, &old),
+            new: self.new.show(&ty, &new),
+        };
+        Ok(Mismatch {
+            locations,
+            contents,
+        })
+    }
+
+    /// Compares an object that the outside can see, unless neither side has written it since the last time.
+    pub fn object(&mut self, id: ObjectId) -> Result<Option<Mismatch>> {
+        /// How much is compared of an object whose unwritten bytes differ in kind, such as after `calloc` and `malloc`.
+        const MOST_UNWRITTEN: u64 = 4096;
+        let other = self.pairs.counterpart(id)?;
+        let starts = Sides {
+            old: id,
+            new: other,
+        }
+        .map(Location::start_of);
+        initialize_anonymous(self.old, id)?;
+        initialize_anonymous(self.new, other)?;
+        let old = self.old.object(id)?;
+        let new = self.new.object(other)?;
         let was_written = std::mem::take(&mut old.is_dirty) | std::mem::take(&mut new.is_dirty);
-        if old.is_live && !new.is_live && matches!(old.kind, Kind::Input | Kind::Heap) {
+        if old.is_live
+            && !new.is_live
+            && matches!(old.kind, ObjectKind::External | ObjectKind::Heap)
+        {
+            let contents = Sides {
+                old: "still allocated".into(),
+                new: "freed".into(),
+            };
             return Ok(Some(Mismatch {
-                spots: [(id, 0), (other, 0)],
-                shown: ["still allocated".into(), "freed".into()],
+                locations: starts,
+                contents,
             }));
         }
         if !was_written || !old.is_live || old.is_constant && !id.is_local() {
             return Ok(None);
         }
         let mut offsets: Vec<i64> = old.written().chain(new.written()).collect();
-        if old.fill != new.fill {
-            offsets.extend(0..old.size.unwrap_or(0).min(4096) as i64);
+        if old.unwritten != new.unwritten {
+            offsets.extend(0..old.size.unwrap_or(0).min(MOST_UNWRITTEN) as i64);
         }
         offsets.sort_unstable();
         offsets.dedup();
-        self.bytes(before, after, [(id, 0), (other, 0)], &offsets)
+        self.bytes(starts, offsets)
     }
 }
 
-impl Machine<'_> {
-    /// The latest store that may cover this byte: how far before it that started, what it stored, and where it stands.
-    pub(super) fn last_store(
-        &self,
-        (id, offset): (ObjectId, i64),
-    ) -> Option<(i64, Shape, (crate::Global, crate::Inst))> {
-        (0..16).find_map(|back| {
-            let &(function, store) = self.trace.stores.get(&(id, offset - back))?;
-            let f = self.module.function(function)?;
-            let stored = f
-                .operands(store)
-                .nth(usize::from(f.opcode(store) != crate::Opcode::Store))?;
-            Shape::of(self.module, f.type_of(stored))
-                .ok()
-                .filter(|shape| shape.size() > back as u64)
-                .map(|shape| (back, shape, (function, store)))
-        })
+/// A constant that has no name to go by is compared by its contents, so those must be in memory.
+fn initialize_anonymous(machine: &mut Machine<'_>, id: ObjectId) -> Result<()> {
+    let object = machine.object(id)?;
+    if id.is_local() && object.pending_initializer.is_some() {
+        let start = Scalar::pointer(object.base, id);
+        machine.check_access(&start, 0, 1, Access::Promise)?;
     }
+    Ok(())
+}
+
+pub(super) struct Store {
+    /// How far before the byte in question it started.
+    bytes_before: i64,
+    ty: RuntimeType,
+    pub at: ProgramPoint,
+}
+
+/// The latest store that may cover this byte.
+pub(super) fn last_store(machine: &Machine<'_>, location: Location) -> Option<Store> {
+    const WIDEST_STORE: i64 = 16;
+    (0..WIDEST_STORE).find_map(|bytes_before| {
+        let at = *machine.trace.stores.get(&location.plus(-bytes_before))?;
+        let f = machine.module.function(at.function)?;
+        // The atomic instructions have their pointer first.
+        let stored = f.operand(at.inst, usize::from(f.opcode(at.inst) != Opcode::Store));
+        let ty = RuntimeType::of(machine.module, f.type_of(stored)).ok()?;
+        (ty.size() > bytes_before as u64).then_some(Store {
+            bytes_before,
+            ty,
+            at,
+        })
+    })
 }

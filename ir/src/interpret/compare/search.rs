@@ -1,23 +1,45 @@
 //! The search for an input on which one function differs.
 //!
-//! Inputs that take a new edge of the old code are kept, and varied: an answer is drawn again, or set to what the code
-//! compared it with.
+//! This is coverage-guided fuzzing, as in AFL. An input that takes a new edge of the old code joins the corpus, and later
+//! inputs are mutations of those. A mutation draws one answer of the environment again, or sets it to what the code
+//! compared it with, as in Redqueen's input-to-state correspondence. So after `icmp eq i32 %x, 1234` with `%x` at 7, the
+//! input that was 7 is tried at 1234.
 
-use super::plan::Subject;
-use super::trial::{Difference, Ending, Trial};
-use crate::interpret::machine::{Machine, Mode, Scope};
-use crate::interpret::memory::ObjectId;
-use crate::interpret::word::Word;
-use crate::interpret::world::{Choice, Choices, Random, Recipe, World};
-use crate::interpret::{Stop, show};
-use crate::support::hash::hash_of;
-use crate::{Code, Diagnostic, Function, Map, Module, Set, Site};
 use std::cell::RefCell;
 use std::rc::Rc;
 
-/// Bounds on one run of the old code. The new code gets several times as much, since a pass may make code longer.
-const STEPS: u64 = 3000;
-const BYTES: usize = 1 << 17;
+use super::plan::Subject;
+use super::refine::LocalPairs;
+use super::trial::{Trial, TrialOptions, TrialRecord, Verdict};
+use super::{Sides, report};
+use crate::fold::Integer;
+use crate::interpret::environment::{Choice, Choices, Environment, Input, InputSpace};
+use crate::interpret::machine::{ComparedValues, KnownGlobals, Machine, Mode};
+use crate::interpret::memory::ObjectId;
+use crate::interpret::random::Random;
+use crate::interpret::value::Scalar;
+use crate::interpret::{Result, Stop};
+use crate::support::hash::hash_of;
+use crate::{Block, Diagnostic, Function, Inst, Map, Module, Opcode, Set};
+
+/// Bounds on one run of the old code.
+const OLD_STEPS: u64 = 3000;
+const OLD_BYTES: usize = 1 << 17;
+/// The new code gets several times as much, since a pass may make code longer.
+const NEW_STEPS: u64 = 8 * OLD_STEPS;
+const NEW_BYTES: usize = 4 * OLD_BYTES;
+/// What setting up a run costs, in steps.
+const STEPS_PER_RUN: u64 = 50;
+/// The budget grows with the size of a function, up to this many blocks.
+const MOST_BLOCKS_COUNTED: usize = 60;
+
+pub(super) struct Settings<'s> {
+    pub modules: Sides<&'s Module>,
+    pub known: &'s KnownGlobals,
+    pub seed: u64,
+    /// Multiplies the number of runs.
+    pub effort: usize,
+}
 
 /// What the search found for one function.
 #[derive(Default)]
@@ -25,360 +47,379 @@ pub(super) struct Finding {
     pub difference: Option<Diagnostic>,
     /// The commonest reason why runs told nothing, if none told anything.
     pub obstacle: Option<String>,
+    /// How many blocks the old function has, and how many of them ran in a run that told something.
+    pub blocks: usize,
     pub blocks_run: usize,
 }
 
-/// An input worth varying, and the changes that its comparisons suggest.
-struct Parent {
+pub(super) fn test(settings: &Settings<'_>, subject: &Subject) -> Finding {
+    let Sides {
+        old: old_module,
+        new: new_module,
+    } = settings.modules;
+    let (Some(old), Some(new)) = (
+        old_module.function(subject.function.old),
+        new_module.function(subject.function.new),
+    ) else {
+        return Finding::default();
+    };
+    let blocks = old.blocks().count();
+    if let Some(obstacle) = subject.obstacle {
+        return Finding {
+            obstacle: Some(obstacle.into()),
+            blocks,
+            ..Finding::default()
+        };
+    }
+    let functions = Sides {
+        old: &old,
+        new: &new,
+    };
+    let environment = RefCell::default();
+    let spares_memory = functions
+        .both()
+        .iter()
+        .any(|f| f.instructions().any(|inst| relies_on_memory(f, inst)));
+    let mut search = Search {
+        subject,
+        functions,
+        space: Rc::new(input_space(functions, !spares_memory)),
+        spares_memory,
+        old: Machine::new(old_module, &environment, settings.known, Mode::Before),
+        new: Machine::new(new_module, &environment, settings.known, Mode::After),
+        random: Random::with_seed(hash_of(&(settings.seed, old.name()))),
+        corpus: Vec::new(),
+        features: Set::default(),
+        blocks_run: Set::default(),
+        obstacles: Map::default(),
+        steps_spent: 0,
+    };
+    let difference = search.run(Budget::new(settings.effort, blocks));
+    let commonest = search.obstacles.into_iter().max_by_key(|&(_, count)| count);
+    let obstacle = commonest
+        .map(|(reason, _)| reason)
+        .filter(|_| difference.is_none() && search.blocks_run.is_empty());
+    Finding {
+        difference,
+        obstacle,
+        blocks,
+        blocks_run: search.blocks_run.len(),
+    }
+}
+
+/// When a search gives up.
+struct Budget {
+    /// After this many runs in a row that show nothing new.
+    idle_runs: usize,
+    /// After this many steps of the old code in all.
+    steps: u64,
+}
+
+impl Budget {
+    fn new(effort: usize, blocks: usize) -> Self {
+        const LEAST_IDLE_RUNS: usize = 12;
+        const LEAST_LONG_RUNS: usize = 10;
+        // A long run is one that takes half of the steps that it may.
+        let long_runs = effort * (LEAST_LONG_RUNS + blocks).min(MOST_BLOCKS_COUNTED);
+        Self {
+            idle_runs: effort * (LEAST_IDLE_RUNS + blocks.min(MOST_BLOCKS_COUNTED)),
+            steps: long_runs as u64 * OLD_STEPS / 2,
+        }
+    }
+}
+
+/// Something that a run can be the first to do. Its input then joins the corpus.
+#[derive(PartialEq, Eq, Hash)]
+enum Feature {
+    Edge((Block, Block)),
+    /// The edge, in a run that told something.
+    ConclusiveEdge((Block, Block)),
+    /// Where the old code ended, and whether it ended well. The instruction is given by its index.
+    End {
+        at: usize,
+        is_clean: bool,
+    },
+}
+
+/// An input worth mutating, and the mutations that its comparisons suggest.
+struct CorpusEntry {
     choices: Choices,
     hints: Vec<(u64, Choice)>,
 }
 
-fn recipe(functions: [&Function<'_>; 2]) -> Recipe {
-    let mut integers = Set::default();
-    let mut reals = Vec::new();
-    let mut may_alias = true;
-    for f in functions {
-        for inst in f
-            .instructions()
-            .filter(|&inst| f.opcode(inst) != crate::Opcode::Alloca)
-        {
-            may_alias &= f.attachment(inst, "noalias").is_none() && !relies_on_memory(f, inst);
-            let constants = f.operands(inst).filter(|operand| operand.is_constant());
-            for constant in constants
-                .flat_map(|constant| f.constant_operands(constant).take(16).chain([constant]))
-            {
-                integers.extend(f.as_int(constant).map(Word::from));
-                reals.extend(f.as_float(constant));
+struct Search<'s> {
+    subject: &'s Subject,
+    functions: Sides<&'s Function<'s>>,
+    space: Rc<InputSpace>,
+    spares_memory: bool,
+    old: Machine<'s>,
+    new: Machine<'s>,
+    random: Random,
+    corpus: Vec<CorpusEntry>,
+    features: Set<Feature>,
+    blocks_run: Set<Block>,
+    /// How many runs told nothing, by the reason.
+    obstacles: Map<String, usize>,
+    steps_spent: u64,
+}
+
+impl Search<'_> {
+    fn run(&mut self, budget: Budget) -> Option<Diagnostic> {
+        let mut idle_runs = 0;
+        while idle_runs < budget.idle_runs && self.steps_spent < budget.steps {
+            let corpus_size = self.corpus.len();
+            if let Some(difference) = self.try_next_input() {
+                return Some(difference);
+            }
+            idle_runs = if self.corpus.len() > corpus_size {
+                0
+            } else {
+                idle_runs + 1
+            };
+        }
+        None
+    }
+
+    fn try_next_input(&mut self) -> Option<Diagnostic> {
+        let seed = self.random.bits();
+        let inherited = self.next_choices();
+        self.old
+            .environment
+            .replace(Environment::new(self.space.clone(), seed, inherited));
+        let known_features = self.features.len();
+
+        let mut options = TrialOptions {
+            spares_memory: self.spares_memory,
+            ..TrialOptions::default()
+        };
+        let (mut outcome, record) = self.run_trial(seed, options, false);
+        self.note_old_run(outcome.is_ok());
+        let choices = self.old.environment.borrow().choices.clone();
+
+        // What the old code does after a call cannot excuse the new code before it, since the call need not return.
+        if outcome.is_err() {
+            options.last_call = record.may_end_at;
+        }
+        if outcome.is_ok() || options.last_call.is_some() {
+            (outcome, _) = self.run_trial(seed, options, true);
+        }
+        match outcome {
+            Ok(()) => self.note_conclusive_run(),
+            Err(Verdict::Differs(_)) if self.may_be_library_rewrite() => {
+                self.note_obstacle("a library call that LLVM may have rewritten");
+            }
+            Err(Verdict::Differs(_)) => return self.report(seed, options),
+            Err(Verdict::Inconclusive(Stop::NotModelled(what))) => self.note_obstacle(&what),
+            Err(Verdict::Inconclusive(Stop::Limit(limit))) => self.note_obstacle(limit.name()),
+            Err(Verdict::Inconclusive(_)) => {
+                self.note_obstacle("undefined behaviour in the old code")
             }
         }
+        if self.features.len() > known_features {
+            let hints = self.hints();
+            self.corpus.push(CorpusEntry { choices, hints });
+        }
+        None
     }
-    let layout = functions[0].data_layout();
-    Recipe {
-        integers: integers.into_iter().collect(),
-        reals,
-        may_alias,
-        pointer_bits: layout.pointer_bits(0),
-        is_big_endian: layout.is_big_endian(),
+
+    /// Runs a trial on the environment as it is, from the start.
+    fn run_trial(
+        &mut self,
+        seed: u64,
+        options: TrialOptions,
+        runs_new: bool,
+    ) -> (Result<(), Verdict>, TrialRecord) {
+        self.old.environment.borrow_mut().rewind();
+        self.old.reset(OLD_STEPS, OLD_BYTES, seed);
+        if runs_new {
+            self.new.reset(NEW_STEPS, NEW_BYTES, seed);
+        }
+        let mut trial = Trial {
+            subject: self.subject,
+            functions: self.functions,
+            options,
+            old: &mut self.old,
+            new: runs_new.then_some(&mut self.new),
+            record: TrialRecord::default(),
+            captured: Set::default(),
+            pairs: LocalPairs::default(),
+        };
+        (trial.run(), trial.record)
+    }
+
+    /// Runs a trial that has shown a difference again, this time with a record for the report.
+    fn report(&mut self, seed: u64, options: TrialOptions) -> Option<Diagnostic> {
+        let (Err(Verdict::Differs(difference)), record) = self.run_trial(
+            seed,
+            TrialOptions {
+                is_reported: true,
+                ..options
+            },
+            true,
+        ) else {
+            return None;
+        };
+        Some(report::describe(
+            &difference,
+            self.functions,
+            Sides {
+                old: &self.old,
+                new: &self.new,
+            },
+            record,
+        ))
+    }
+
+    fn may_be_library_rewrite(&self) -> bool {
+        self.subject.has_library_rewrites
+            && (self.old.relied_on_library || self.new.relied_on_library)
+    }
+
+    fn note_old_run(&mut self, is_clean: bool) {
+        self.steps_spent += OLD_STEPS - self.old.steps_left + STEPS_PER_RUN;
+        self.features
+            .extend(self.old.trace.edges.iter().copied().map(Feature::Edge));
+        let at = self.old.program_point().map_or(0, |at| at.inst.index());
+        self.features.insert(Feature::End { at, is_clean });
+    }
+
+    fn note_conclusive_run(&mut self) {
+        let edges = &self.old.trace.edges;
+        self.blocks_run.insert(self.functions.old.entry());
+        self.blocks_run.extend(edges.iter().map(|&(_, to)| to));
+        self.features
+            .extend(edges.iter().copied().map(Feature::ConclusiveEdge));
+    }
+
+    fn note_obstacle(&mut self, reason: &str) {
+        *self.obstacles.entry(reason.into()).or_default() += 1;
+    }
+
+    /// A mutation of an input from the corpus or, now and then, no choices at all, for a fresh start.
+    fn next_choices(&mut self) -> Choices {
+        const FRESH_ONE_IN: usize = 5;
+        let random = &mut self.random;
+        // The lesser of two draws favours the later entries, which have got further.
+        let age = random
+            .below(self.corpus.len())
+            .min(random.below(self.corpus.len()));
+        match self.corpus.iter().nth_back(age) {
+            Some(entry) if !random.one_in(FRESH_ONE_IN) => entry.mutate(random),
+            _ => Choices::default(),
+        }
+    }
+
+    /// For each of the last comparisons, the inputs that equal one side, set to the other side or to a neighbour of it.
+    fn hints(&mut self) -> Vec<(u64, Choice)> {
+        const MOST_COMPARISONS: usize = 48;
+        const MOST_INPUTS_EACH: usize = 2;
+        let environment = self.old.environment.borrow();
+        let mut hints = Vec::new();
+        for ComparedValues {
+            values: [a, b],
+            bits,
+        } in self
+            .old
+            .trace
+            .comparisons
+            .iter()
+            .rev()
+            .take(MOST_COMPARISONS)
+        {
+            for (seen, wanted) in [(a, b), (b, a)] {
+                let sources = environment
+                    .inputs
+                    .iter()
+                    .rev()
+                    .filter(|input| may_be_source_of(input, seen, *bits));
+                for input in sources.take(MOST_INPUTS_EACH) {
+                    // Values that are equal already must part for the comparison to turn.
+                    let nudge = if seen == wanted {
+                        self.random.among([1, -1])
+                    } else {
+                        self.random.nudge()
+                    };
+                    let choice = match (wanted.object, input.value.object) {
+                        (ObjectId::NONE, ObjectId::NONE) => {
+                            Some(Choice::Bits(&wanted.bits.signed(*bits) + &nudge.into()))
+                        }
+                        // The only number that a pointer can be made is null.
+                        (ObjectId::NONE, _) => Some(Choice::Bits(Integer::ZERO)),
+                        _ => environment.alias_of(wanted),
+                    };
+                    hints.extend(choice.map(|choice| (input.key, choice)));
+                }
+            }
+        }
+        hints
     }
 }
 
-fn relies_on_memory(f: &Function<'_>, inst: crate::Inst) -> bool {
+impl CorpusEntry {
+    /// Follows a hint or forgets a choice: mostly once, and at most four times.
+    fn mutate(&self, random: &mut Random) -> Choices {
+        const MOST_EXTRA_MUTATIONS: usize = 3;
+        const RECENT_CHOICES: usize = 4;
+        let mut choices = self.choices.clone();
+        let extra = random.below(2) * random.below(MOST_EXTRA_MUTATIONS + 1);
+        for _ in 0..=extra {
+            // A run that ends badly usually does so because of one of its last inputs.
+            let forgotten = if random.one_in(2) {
+                random.below(choices.len())
+            } else {
+                choices
+                    .len()
+                    .saturating_sub(1 + random.below(RECENT_CHOICES))
+            };
+            match random.pick(&self.hints) {
+                Some((key, choice)) if random.one_in(2) => _ = choices.insert(*key, choice.clone()),
+                _ => _ = choices.swap_remove_index(forgotten),
+            }
+        }
+        choices
+    }
+}
+
+/// Whether a value that was compared has the bits of this input, as far as both go.
+fn may_be_source_of(input: &Input, compared: &Scalar, bits: u32) -> bool {
+    let width = input.ty.bits().min(bits);
+    input.value.is_known() && input.value.bits.wrap(width) == compared.bits.wrap(width)
+}
+
+/// Whether an instruction has metadata that promises that other code leaves its memory alone.
+fn relies_on_memory(f: &Function<'_>, inst: Inst) -> bool {
     f.attachments(inst)
         .any(|(name, _)| name.starts_with(b"invariant.") || name == "noalias")
 }
 
-/// For each comparison, the inputs that equal one side, set to the other side or to a neighbour of it.
-fn hints(machine: &Machine<'_>, random: &mut Random) -> Vec<(u64, Choice)> {
-    let world = machine.world.borrow();
-    let mut hints = Vec::new();
-    for (a, b, bits) in machine.trace.comparisons.iter().rev().take(48) {
-        for (seen, wanted) in [(a, b), (b, a)] {
-            let is_seen = |input: &&crate::interpret::world::Input| {
-                let width = input.shape.bits().min(*bits);
-                input.value.is_known() && input.value.bits.wrap(width) == seen.bits.wrap(width)
-            };
-            for input in world.inputs.iter().rev().filter(is_seen).take(2) {
-                let nudge = if seen == wanted {
-                    [1, -1][random.below(2)]
-                } else {
-                    [0, 0, 0, 1, -1][random.below(5)]
-                };
-                hints.extend(
-                    match wanted.object {
-                        ObjectId::NONE if input.value.object != ObjectId::NONE => {
-                            Some(Choice::Bits(Word::ZERO))
-                        }
-                        ObjectId::NONE => {
-                            Some(Choice::Bits(&wanted.bits.signed(*bits) + &nudge.into()))
-                        }
-                        _ => world.alias_of(wanted),
-                    }
-                    .map(|choice| (input.key, choice)),
-                );
-            }
+/// Collects the constants of both functions.
+fn input_space(functions: Sides<&Function<'_>>, may_alias: bool) -> InputSpace {
+    const MOST_ELEMENTS: usize = 16;
+    let mut integers = Set::default();
+    let mut floats = Vec::new();
+    for f in functions.both() {
+        // The count of an alloca is nearly always 1, and says nothing.
+        let instructions = f
+            .instructions()
+            .filter(|&inst| f.opcode(inst) != Opcode::Alloca);
+        let constants = instructions
+            .flat_map(|inst| f.operands(inst))
+            .filter(|operand| operand.is_constant());
+        for constant in constants.flat_map(|whole| {
+            f.constant_operands(whole)
+                .take(MOST_ELEMENTS)
+                .chain([whole])
+        }) {
+            integers.extend(f.as_int(constant).map(Integer::from));
+            floats.extend(f.as_float(constant));
         }
     }
-    hints
-}
-
-fn vary(parent: &Parent, random: &mut Random) -> Choices {
-    let mut choices = parent.choices.clone();
-    for _ in 0..1 + random.below(2) * random.below(4) {
-        let count = choices.len();
-        // A run that ends badly usually does so because of one of its last inputs.
-        let at = if random.below(2) == 0 {
-            random.below(count)
-        } else {
-            count.saturating_sub(1 + random.below(4))
-        };
-        match random.pick(&parent.hints).filter(|_| random.below(2) == 0) {
-            Some((key, choice)) => drop(choices.insert(*key, choice.clone())),
-            None => drop(choices.swap_remove_index(at)),
-        }
+    let layout = functions.old.data_layout();
+    InputSpace {
+        integers: integers.into_iter().collect(),
+        floats,
+        may_alias,
+        pointer_bits: layout.pointer_bits(0),
+        is_big_endian: layout.is_big_endian(),
     }
-    choices
-}
-
-pub(super) struct Search<'s> {
-    pub modules: [&'s Module; 2],
-    pub scope: &'s Scope,
-    pub seed: u64,
-    /// Multiplies the number of runs.
-    pub effort: usize,
-}
-
-impl Search<'_> {
-    pub fn test(&self, subject: &Subject) -> Finding {
-        let (Some(old), Some(new)) = (
-            self.modules[0].function(subject.before),
-            self.modules[1].function(subject.after),
-        ) else {
-            return Finding::default();
-        };
-        if let Some(obstacle) = subject.obstacle {
-            return Finding {
-                obstacle: Some(obstacle.into()),
-                ..Finding::default()
-            };
-        }
-        let functions = [&old, &new];
-        let recipe = Rc::new(recipe([&old, &new]));
-        let is_quiet = functions
-            .iter()
-            .any(|f| f.instructions().any(|inst| relies_on_memory(f, inst)));
-        let world = RefCell::new(World::new(recipe.clone(), 0, Choices::default()));
-        let mut before = Machine::new(self.modules[0], &world, self.scope, Mode::Before);
-        let mut after = Machine::new(self.modules[1], &world, self.scope, Mode::After);
-        let mut random = Random(hash_of(&(self.seed, old.name())));
-        let (mut parents, mut edges, mut blocks, mut reasons) = (
-            Vec::<Parent>::new(),
-            Set::default(),
-            Set::default(),
-            Map::<String, usize>::default(),
-        );
-        let patience = self.effort * (12 + old.blocks().count().min(60));
-        let mut idle = 0;
-        let mut steps = 0;
-        while idle < patience
-            && steps < self.effort as u64 * (10 + old.blocks().count() as u64).min(60) * STEPS / 2
-        {
-            idle += 1;
-            let seed = random.next();
-            // Later parents have got further.
-            let parent = parents
-                .iter()
-                .rev()
-                .nth(random.below(parents.len()).min(random.below(parents.len())))
-                .filter(|_| random.below(5) != 0);
-            world.replace(World::new(
-                recipe.clone(),
-                seed,
-                parent
-                    .map(|parent| vary(parent, &mut random))
-                    .unwrap_or_default(),
-            ));
-
-            let attempt = |before: &mut _, mut after: Option<&mut _>, last_call, is_reported| {
-                world.borrow_mut().rewind();
-                Machine::reset(before, STEPS, BYTES, seed);
-                if let Some(after) = &mut after {
-                    Machine::reset(after, 8 * STEPS, 4 * BYTES, seed);
-                }
-                let (arguments, history, captured, pairing) = <_>::default();
-                let mut trial = Trial {
-                    subject,
-                    before,
-                    after,
-                    is_quiet,
-                    last_call,
-                    may_end_at: None,
-                    arguments,
-                    history,
-                    captured,
-                    pairing,
-                    is_reported,
-                };
-                let ending = trial.run(functions).err();
-                (ending, trial.may_end_at, trial.arguments, trial.history)
-            };
-            let (alone, may_end_at, ..) = attempt(&mut before, None, None, false);
-            steps += STEPS - before.steps_left + 50;
-            let known = edges.len();
-            edges.extend(before.trace.edges.iter().map(|&edge| (edge, false)));
-            edges.insert((
-                (u32::MAX, before.place().map_or(0, |place| place.1.id)),
-                alone.is_none(),
-            ));
-            let mut parent = Parent {
-                choices: world.borrow().choices.clone(),
-                hints: Vec::new(),
-            };
-            // What the old code does after a call cannot excuse the new code before it, since the call need not return.
-            let last_call = may_end_at.filter(|_| alone.is_some());
-            let ending = if alone.is_none() || last_call.is_some() {
-                attempt(&mut before, Some(&mut after), last_call, false).0
-            } else {
-                alone
-            };
-            let is_excused = subject.has_library_rewrites
-                && (before.relied_on_library || after.relied_on_library);
-            let reason = match ending {
-                None => None,
-                Some(Ending::Differs(_)) if is_excused => {
-                    Some("a library call that LLVM may have rewritten".into())
-                }
-                Some(Ending::Differs(_)) => {
-                    let (Some(Ending::Differs(difference)), _, arguments, history) =
-                        attempt(&mut before, Some(&mut after), last_call, true)
-                    else {
-                        continue;
-                    };
-                    let difference = Some(report(
-                        &difference,
-                        functions,
-                        [&before, &after],
-                        &arguments,
-                        history,
-                    ));
-                    return Finding {
-                        difference,
-                        obstacle: None,
-                        blocks_run: blocks.len(),
-                    };
-                }
-                Some(Ending::Inconclusive(Stop::Unknown(what))) => Some(what.into_owned()),
-                Some(Ending::Inconclusive(_)) => Some("undefined behaviour in the old code".into()),
-            };
-            match reason {
-                Some(reason) => *reasons.entry(reason).or_default() += 1,
-                None => {
-                    blocks.extend(
-                        before
-                            .trace
-                            .edges
-                            .iter()
-                            .map(|edge| edge.1)
-                            .chain([old.entry().id]),
-                    );
-                    edges.extend(before.trace.edges.iter().map(|&edge| (edge, true)));
-                }
-            }
-            if edges.len() > known {
-                parent.hints = hints(&before, &mut random);
-                parents.push(parent);
-                idle = 0;
-            }
-        }
-        let obstacle = reasons
-            .into_iter()
-            .max_by_key(|reason| reason.1)
-            .map(|reason| reason.0)
-            .filter(|_| blocks.is_empty());
-        Finding {
-            difference: None,
-            obstacle,
-            blocks_run: blocks.len(),
-        }
-    }
-}
-
-/// The diagnostic, with the inputs, both outcomes and where they part.
-fn report(
-    difference: &Difference,
-    functions: [&Function<'_>; 2],
-    machines: [&Machine<'_>; 2],
-    arguments: &[crate::interpret::value::Val],
-    history: Vec<String>,
-) -> Diagnostic {
-    let ([old, new], [before, after]) = (functions, machines);
-    let name = new.display(new.as_global());
-    let mut error =
-        Diagnostic::error(Code::Behavior, format!("{name} {}", difference.kind)).in_function(name);
-    for (side, word) in [(1, "after"), (0, "before")] {
-        let text = format!("{word}: {}", difference.outcomes[side]);
-        let module = machines[side].module;
-        let labelled = difference.places[side]
-            .map(|(_, inst)| module.locate(error.clone().label(Site::Inst(inst), &text)));
-        // Lines of two texts that have one name would be shown as neighbours.
-        let is_clear = |labelled: &Diagnostic| match Vec::from_iter(
-            labelled.labels().iter().filter_map(|label| label.span()),
-        )[..]
-        {
-            [first, second] => first.source().name() != second.source().name(),
-            _ => true,
-        };
-        let at = difference.places[side].and_then(|(function, inst)| {
-            Some(format!(
-                ", in `{}`",
-                module.function(function)?.display_inst(inst)
-            ))
-        });
-        error = labelled
-            .filter(is_clear)
-            .unwrap_or_else(|| error.note(text + &at.unwrap_or_default()));
-    }
-    let argument = |(parameter, value)| {
-        let shape = crate::interpret::value::Shape::of(old, old.type_of(parameter)).ok()?;
-        Some(format!(
-            "{} = {}",
-            old.display(parameter),
-            before.show(&shape, value)
-        ))
-    };
-    let world = before.world.borrow();
-    let contents = world.inputs.iter().filter_map(|input| {
-        let (id, offset, is_later) = input.place?;
-        Some(format!(
-            "{} = {}{}",
-            before.show_spot(id, offset.into()),
-            before.show_scalar(&input.shape, &input.value),
-            if is_later { " (written by a call)" } else { "" }
-        ))
-    });
-    let facts = [
-        (
-            "arguments",
-            show::join(old.arguments().zip(arguments).filter_map(argument)),
-        ),
-        ("memory", show::join(contents)),
-        ("unknown functions", show::join(history)),
-    ];
-    for (title, text) in facts.into_iter().filter(|fact| !fact.1.is_empty()) {
-        error = error.note(format!("{title}: {text}"));
-    }
-    let paths = [(old, before), (new, after)].map(|(f, machine)| {
-        [f.entry().id]
-            .into_iter()
-            .chain(machine.trace.edges.iter().map(|edge| edge.1))
-            .map(|id| f.display(f.block_handle(id)))
-            .collect::<Vec<_>>()
-    });
-    let common = paths[0]
-        .iter()
-        .zip(&paths[1])
-        .take_while(|(a, b)| a == b)
-        .count();
-    let has_same_blocks = old.blocks().count() == new.blocks().count();
-    let tail = |path: &[String]| {
-        format!(
-            "{}{}",
-            if path.len() > 8 { "... -> " } else { "" },
-            path[path.len().saturating_sub(8)..].join(" -> ")
-        )
-    };
-    error = match (paths[0].get(common), paths[1].get(common)) {
-        (None, None) if common == 1 => error,
-        (None, None) => error.note(format!("both take the path {}", tail(&paths[0]))),
-        (Some(first), Some(second)) if common > 0 && has_same_blocks => error.note(format!(
-            "they part after {}: the old code goes to {first}, the new code to {second}",
-            tail(&paths[0][..common])
-        )),
-        _ => error.note(format!(
-            "the old code takes the path {}, the new code {}",
-            tail(&paths[0]),
-            tail(&paths[1])
-        )),
-    };
-    error.help("the old code is well defined on this input, so the new code must do the same; follow both on it")
 }

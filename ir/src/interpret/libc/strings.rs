@@ -1,0 +1,294 @@
+//! The functions of `string.h`, with `abs` and `ffs`.
+
+use super::{Row, heap};
+use crate::IntrinsicKind;
+use crate::fold::{Integer, integer};
+use crate::interpret::machine::{Access, Call, Machine, Mode};
+use crate::interpret::memory::{Byte, Bytes, Unwritten};
+use crate::interpret::value::{RuntimeType, Scalar};
+use crate::interpret::{Result, not_modelled};
+
+pub(super) const FUNCTIONS: &[Row] = &[
+    ("memcpy", "pppi", memcpy),
+    ("memmove", "pppi", memmove),
+    ("memset", "ppii", memset),
+    ("memcmp", "ippi", memcmp),
+    ("bcmp", "ippi", memcmp),
+    ("memchr", "ppii", memchr),
+    ("strlen", "ip", strnlen),
+    ("strnlen", "ipi", strnlen),
+    ("strcmp", "ipp", strncmp),
+    ("strncmp", "ippi", strncmp),
+    ("strchr", "ppi", strchr),
+    ("strrchr", "ppi", strrchr),
+    ("strcpy", "ppp", strcpy),
+    ("stpcpy", "ppp", stpcpy),
+    ("strncpy", "pppi", strncpy),
+    ("strcat", "ppp", strncat),
+    ("strncat", "pppi", strncat),
+    ("strstr", "ppp", strstr),
+    ("strspn", "ipp", strspn),
+    ("strcspn", "ipp", strcspn),
+    ("strpbrk", "ppp", strpbrk),
+    ("strdup", "pp", strdup),
+    ("abs", "ii", abs),
+    ("labs", "ii", abs),
+    ("llabs", "ii", abs),
+    ("ffs", "ii", ffs),
+    ("ffsl", "ii", ffs),
+    ("ffsll", "ii", ffs),
+];
+
+impl Machine<'_> {
+    fn byte_at(&mut self, pointer: &Scalar, offset: u64) -> Result<u8> {
+        self.spend(1)?;
+        let byte = self.load(&self.advanced(pointer, offset), &RuntimeType::Int(8))?;
+        Ok(self
+            .concrete(byte.scalar(), 8, "a byte that the C library reads")?
+            .low() as u8)
+    }
+
+    /// Up to `limit` bytes, as far as the first that is `last`, which is left out.
+    pub(super) fn bytes_until(
+        &mut self,
+        pointer: &Scalar,
+        last: Option<u8>,
+        limit: u64,
+    ) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        for offset in 0..limit {
+            match self.byte_at(pointer, offset)? {
+                byte if Some(byte) == last => break,
+                byte => bytes.push(byte),
+            }
+        }
+        Ok(bytes)
+    }
+
+    pub(super) fn read_string(&mut self, pointer: &Scalar) -> Result<Vec<u8>> {
+        self.bytes_until(pointer, Some(0), u64::MAX)
+    }
+
+    /// Writes the text and a zero, and returns the address of the zero.
+    pub(super) fn write_string(&mut self, to: &Scalar, text: &[u8]) -> Result<Scalar> {
+        let start = self.check_access(to, text.len() as u64 + 1, 1, Access::Write)?;
+        let bytes: Bytes = text
+            .iter()
+            .chain(&[0])
+            .map(|&byte| Byte::known(byte))
+            .collect();
+        self.memory.write(start, &bytes)?;
+        Ok(self.advanced(to, text.len() as u64))
+    }
+}
+
+/// The length at this position of a function like `strncmp`. Its twin without the `n` has no such argument, and no limit.
+fn optional_limit(machine: &mut Machine<'_>, call: &Call, position: usize) -> Result<u64> {
+    if position < call.arguments.len() {
+        machine.number_argument(call, position)
+    } else {
+        Ok(u64::MAX)
+    }
+}
+
+/// A pointer this far into the first argument, or null.
+fn found_at(machine: &Machine<'_>, call: &Call, offset: Option<usize>) -> Scalar {
+    offset.map_or(Scalar::new(0), |offset| {
+        machine.advanced(call.scalar(0), offset as u64)
+    })
+}
+
+fn memcpy(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let size = machine.number_argument(call, 2)?;
+    machine.memcpy(call.scalar(0), call.scalar(1), size)?;
+    Ok(call.scalar(0).clone())
+}
+
+fn memmove(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let size = machine.number_argument(call, 2)?;
+    machine.memmove(call.scalar(0), call.scalar(1), size)?;
+    Ok(call.scalar(0).clone())
+}
+
+fn memset(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let size = machine.number_argument(call, 2)?;
+    machine.memset(
+        call.scalar(0),
+        &call.scalar(1).rearranged(|number| number.wrap(8)),
+        size,
+    )?;
+    Ok(call.scalar(0).clone())
+}
+
+fn memcmp(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let size = machine.number_argument(call, 2)?;
+    // Unlike a string, each range must be there in full, wherever the first difference is.
+    if size > 0 {
+        machine.check_access(call.scalar(0), size, 1, Access::Read)?;
+        machine.check_access(call.scalar(1), size, 1, Access::Read)?;
+    }
+    first_difference(machine, call, size, None)
+}
+
+fn strncmp(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let limit = optional_limit(machine, call, 2)?;
+    first_difference(machine, call, limit, Some(0))
+}
+
+fn first_difference(
+    machine: &mut Machine<'_>,
+    call: &Call,
+    limit: u64,
+    last: Option<u8>,
+) -> Result<Scalar> {
+    for offset in 0..limit {
+        let left = machine.byte_at(call.scalar(0), offset)?;
+        let right = machine.byte_at(call.scalar(1), offset)?;
+        machine.note_comparison(&Scalar::new(left), &Scalar::new(right), 8);
+        if left != right {
+            // Only the sign of the result is specified, and of `bcmp`'s not even that.
+            machine.relied_on_library = true;
+            return Ok(Scalar::new(i32::from(left) - i32::from(right)));
+        }
+        if Some(left) == last {
+            break;
+        }
+    }
+    Ok(Scalar::new(0))
+}
+
+fn memchr(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let size = machine.number_argument(call, 2)?;
+    let wanted = machine.number_argument(call, 1)? as u8;
+    let offset = machine
+        .bytes_until(call.scalar(0), Some(wanted), size)?
+        .len();
+    Ok(found_at(
+        machine,
+        call,
+        ((offset as u64) < size).then_some(offset),
+    ))
+}
+
+fn strnlen(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let limit = optional_limit(machine, call, 1)?;
+    Ok(Scalar::new(
+        machine.bytes_until(call.scalar(0), Some(0), limit)?.len() as u64,
+    ))
+}
+
+/// The offsets at which the second argument stands in the first. The closing zero counts as part of the string.
+fn occurrences(machine: &mut Machine<'_>, call: &Call) -> Result<Vec<usize>> {
+    let wanted = machine.number_argument(call, 1)? as u8;
+    let mut text = machine.read_string(call.scalar(0))?;
+    text.push(0);
+    Ok(memchr::memchr_iter(wanted, &text).collect())
+}
+
+fn strchr(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let offset = occurrences(machine, call)?.first().copied();
+    Ok(found_at(machine, call, offset))
+}
+
+fn strrchr(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let offset = occurrences(machine, call)?.last().copied();
+    Ok(found_at(machine, call, offset))
+}
+
+fn both_strings(machine: &mut Machine<'_>, call: &Call) -> Result<[Vec<u8>; 2]> {
+    Ok([
+        machine.read_string(call.scalar(0))?,
+        machine.read_string(call.scalar(1))?,
+    ])
+}
+
+fn strstr(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let [text, wanted] = both_strings(machine, call)?;
+    Ok(found_at(
+        machine,
+        call,
+        memchr::memmem::find(&text, &wanted),
+    ))
+}
+
+fn strspn(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let [text, set] = both_strings(machine, call)?;
+    Ok(Scalar::new(
+        text.iter().take_while(|byte| set.contains(byte)).count() as u64,
+    ))
+}
+
+fn strcspn(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let [text, set] = both_strings(machine, call)?;
+    Ok(Scalar::new(
+        text.iter().take_while(|byte| !set.contains(byte)).count() as u64,
+    ))
+}
+
+fn strpbrk(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let [text, set] = both_strings(machine, call)?;
+    Ok(found_at(
+        machine,
+        call,
+        text.iter().position(|byte| set.contains(byte)),
+    ))
+}
+
+fn strdup(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let text = machine.read_string(call.scalar(0))?;
+    let copy = heap::allocate(machine, text.len() as u64 + 1, 1, Unwritten::Undef)?;
+    machine.write_string(&copy, &text)?;
+    Ok(copy)
+}
+
+/// The string that is to be copied, up to `limit` bytes. A copy between strings that overlap is undefined, and the old code
+/// must not pass for well defined, so it gives up on any two in one object.
+fn source_string(machine: &mut Machine<'_>, call: &Call, limit: u64) -> Result<Vec<u8>> {
+    if call.scalar(0).object == call.scalar(1).object && machine.mode == Mode::Before {
+        return Err(not_modelled("strings that may overlap"));
+    }
+    machine.bytes_until(call.scalar(1), Some(0), limit)
+}
+
+fn stpcpy(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let text = source_string(machine, call, u64::MAX)?;
+    machine.write_string(call.scalar(0), &text)
+}
+
+fn strcpy(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    stpcpy(machine, call)?;
+    Ok(call.scalar(0).clone())
+}
+
+fn strncpy(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let size = machine.number_argument(call, 2)?;
+    let length = source_string(machine, call, size)?.len();
+    machine.memset(call.scalar(0), &Scalar::new(0), size)?;
+    machine.memmove(call.scalar(0), call.scalar(1), length as u64)?;
+    Ok(call.scalar(0).clone())
+}
+
+fn strncat(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let limit = optional_limit(machine, call, 2)?;
+    let text = source_string(machine, call, limit)?;
+    let length = machine.read_string(call.scalar(0))?.len();
+    machine.write_string(&machine.advanced(call.scalar(0), length as u64), &text)?;
+    Ok(call.scalar(0).clone())
+}
+
+/// That of the least integer is poison, as LLVM has it.
+fn abs(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let number = machine.number_argument(call, 0)?;
+    let bits = call.arguments[0].ty.int_bits().unwrap_or(u64::BITS);
+    let result = integer::intrinsic(IntrinsicKind::Abs, bits, &[number.into(), Integer::ONE]);
+    Ok(result.map_or(Scalar::POISON, Scalar::new))
+}
+
+fn ffs(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+    let number = machine.number_argument(call, 0)?;
+    Ok(Scalar::new(if number == 0 {
+        0
+    } else {
+        number.trailing_zeros() + 1
+    }))
+}

@@ -1,0 +1,368 @@
+//! Floating-point instructions on values that may be partly unknown.
+//!
+//! The arithmetic is in [`fold::float`](float). What is added here is all that LLVM leaves open: the sign and payload of a
+//! NaN, the sign of a zero under `nsz`, and the whole result under the flags that allow a rewrite.
+
+use super::{Machine, Mode};
+use crate::fold::float::{self, FloatClasses, FloatOperation, NanRule};
+use crate::fold::{Integer, NoValue};
+use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar};
+use crate::interpret::{Result, Stop, not_modelled};
+use crate::model::float::{from_f64, to_f64};
+use crate::{Flags, FloatKind, IntrinsicKind, Opcode, Predicate, Type};
+
+/// The flags that let LLVM compute another number altogether.
+const ALLOWS_REWRITE: Flags = Flags::REASSOC
+    .union(Flags::ARCP)
+    .union(Flags::CONTRACT)
+    .union(Flags::AFN);
+/// The flags that can make poison.
+const MAKES_POISON: Flags = Flags::NNAN.union(Flags::NINF);
+
+/// The bits of some operands, or else the definedness of a result that depends on them.
+type Usable<T> = Result<T, Definedness>;
+
+fn ppc_fp128() -> Stop {
+    not_modelled("arithmetic on `ppc_fp128`")
+}
+
+/// The one class that a value is in.
+pub(super) fn class_of(kind: FloatKind, bits: &Integer) -> Result<FloatClasses> {
+    if kind == FloatKind::PpcFp128 {
+        return Err(ppc_fp128());
+    }
+    Ok(FloatClasses::of(kind, bits.low()))
+}
+
+/// The functions that the host's `f64` computes, so that the last digit may differ from what LLVM folds them to.
+fn approximation(kind: IntrinsicKind) -> Option<fn(f64, f64) -> f64> {
+    Some(match kind {
+        IntrinsicKind::Sin => |x, _| x.sin(),
+        IntrinsicKind::Cos => |x, _| x.cos(),
+        IntrinsicKind::Tan => |x, _| x.tan(),
+        IntrinsicKind::Exp => |x, _| x.exp(),
+        IntrinsicKind::Exp2 => |x, _| x.exp2(),
+        IntrinsicKind::Log => |x, _| x.ln(),
+        IntrinsicKind::Log2 => |x, _| x.log2(),
+        IntrinsicKind::Log10 => |x, _| x.log10(),
+        IntrinsicKind::Pow => f64::powf,
+        _ => return None,
+    })
+}
+
+fn count_zeros(kind: FloatKind, operands: &[u128]) -> usize {
+    operands
+        .iter()
+        .filter(|&&bits| FloatClasses::of(kind, bits).intersects(FloatClasses::ZERO))
+        .count()
+}
+
+impl Machine<'_> {
+    fn float_operand(
+        &mut self,
+        kind: FloatKind,
+        flags: Flags,
+        value: &Scalar,
+    ) -> Result<Usable<u128>> {
+        let value = self.resolve(value, kind.bits());
+        let class = class_of(kind, &value.bits)?;
+        // A NaN with any sign and payload is still a NaN.
+        let is_some_nan = class == FloatClasses::QUIET_NAN
+            && value
+                .unknown_bits()
+                .without(&float::open_bits_of_nan(kind))
+                .is_zero();
+        if !value.is_known() && !is_some_nan {
+            return Ok(Err(if flags.intersects(MAKES_POISON) {
+                Definedness::Poison
+            } else {
+                value.definedness
+            }));
+        }
+        self.check_is_modelled(class)?;
+        Ok(if class.is_ruled_out_by(flags) {
+            Err(Definedness::Poison)
+        } else {
+            Ok(value.bits.low())
+        })
+    }
+
+    fn float_operands(
+        &mut self,
+        kind: FloatKind,
+        flags: Flags,
+        values: &[&Scalar],
+    ) -> Result<Usable<Vec<u128>>> {
+        let mut operands = Vec::new();
+        let mut worst = None;
+        for value in values {
+            match self.float_operand(kind, flags, value)? {
+                Ok(bits) => operands.push(bits),
+                Err(definedness) => worst = worst.max(Some(definedness)),
+            }
+        }
+        Ok(worst.map_or(Ok(operands), Err))
+    }
+
+    fn check_is_modelled(&self, class: FloatClasses) -> Result<()> {
+        if class == FloatClasses::SIGNALLING_NAN && self.mode == Mode::Before {
+            return Err(not_modelled("arithmetic on a signalling NaN"));
+        }
+        if class.intersects(FloatClasses::SUBNORMAL)
+            && self.mode != Mode::Program
+            && float::may_flush_subnormals(self.function_attributes())
+        {
+            return Err(not_modelled("subnormal numbers that may be flushed"));
+        }
+        Ok(())
+    }
+
+    /// What fast-math flags make of a value that a `phi`, `select` or call passes on.
+    #[inline]
+    pub(super) fn apply_fast_math(
+        &mut self,
+        flags: Flags,
+        ty: Type,
+        value: RuntimeValue,
+    ) -> Result<RuntimeValue> {
+        if !flags.intersects(Flags::FAST) {
+            return Ok(value);
+        }
+        self.runtime_type(ty)?
+            .map(&value, &mut |lane, scalar| match lane {
+                RuntimeType::Float(kind) => self.under_flags(*kind, flags, scalar),
+                _ => Ok(scalar.clone()),
+            })
+    }
+
+    /// Applies `nnan`, `ninf` and `nsz` to one value.
+    fn under_flags(&mut self, kind: FloatKind, flags: Flags, value: &Scalar) -> Result<Scalar> {
+        if !flags.intersects(MAKES_POISON | Flags::NSZ) {
+            return Ok(value.clone());
+        }
+        Ok(match self.float_operand(kind, flags, value)? {
+            Err(definedness) => Scalar::unknown(kind.bits(), definedness),
+            Ok(bits) if flags.contains(Flags::NSZ) && count_zeros(kind, &[bits]) == 1 => {
+                self.with_open_sign(kind, bits)
+            }
+            Ok(_) => value.clone(),
+        })
+    }
+
+    fn with_open_sign(&self, kind: FloatKind, bits: u128) -> Scalar {
+        self.left_open(bits.into(), Integer::sign_bit(kind.bits()))
+    }
+
+    /// The value for a result that has been computed as `bits`.
+    fn float_result(&mut self, kind: FloatKind, flags: Flags, bits: u128) -> Result<Scalar> {
+        if flags.intersects(ALLOWS_REWRITE) && self.mode == Mode::Before {
+            // A rewritten computation may overflow where this one did not.
+            let definedness = if flags.intersects(MAKES_POISON) {
+                Definedness::Poison
+            } else {
+                Definedness::Arbitrary
+            };
+            return Ok(Scalar::unknown(kind.bits(), definedness));
+        }
+        let bits = Integer::from(bits);
+        let class = class_of(kind, &bits)?;
+        self.check_is_modelled(class)?;
+        let result = if class.intersects(FloatClasses::NAN) {
+            self.left_open(bits, float::open_bits_of_nan(kind))
+        } else {
+            Scalar::new(bits)
+        };
+        self.under_flags(kind, flags, &result)
+    }
+
+    /// An operation on floats of one kind; none if it is not modelled for that kind.
+    pub fn float_operation(
+        &mut self,
+        operation: FloatOperation,
+        flags: Flags,
+        kind: FloatKind,
+        values: &[&Scalar],
+    ) -> Result<Option<Scalar>> {
+        if operation.is_on_sign_only() && kind != FloatKind::PpcFp128 {
+            return self.change_sign(operation, flags, kind, values).map(Some);
+        }
+        let operands = match self.float_operands(kind, flags, values)? {
+            Ok(operands) => operands,
+            Err(definedness) => {
+                return Ok(operation
+                    .apply(kind, &[])
+                    .ok()
+                    .map(|_| Scalar::unknown(kind.bits(), definedness)));
+            }
+        };
+        let Ok(result) = operation.apply(kind, &operands) else {
+            return Ok(None);
+        };
+        let is_open = match operation {
+            FloatOperation::Min(NanRule::IgnoreQuiet)
+            | FloatOperation::Max(NanRule::IgnoreQuiet)
+                if count_zeros(kind, &operands) == 2 =>
+            {
+                return Ok(Some(self.with_open_sign(kind, result)));
+            }
+            FloatOperation::MulAdd => {
+                FloatOperation::FusedMulAdd.apply(kind, &operands) != Ok(result)
+            }
+            // The sign of a zero operand shows in more than a zero result.
+            FloatOperation::Div => flags.contains(Flags::NSZ) && count_zeros(kind, &operands) > 0,
+            _ => false,
+        };
+        self.float_result(
+            kind,
+            if is_open {
+                flags | Flags::CONTRACT
+            } else {
+                flags
+            },
+            result,
+        )
+        .map(Some)
+    }
+
+    /// `fneg`, `fabs` and `copysign` are operations on bits, so they keep what is known of a partly known value.
+    fn change_sign(
+        &mut self,
+        operation: FloatOperation,
+        flags: Flags,
+        kind: FloatKind,
+        values: &[&Scalar],
+    ) -> Result<Scalar> {
+        let width = kind.bits();
+        let sign = Scalar::new(Integer::sign_bit(width));
+        let value = self.under_flags(kind, flags, values[0])?;
+        let mut result = if operation == FloatOperation::Negate {
+            self.binary(Opcode::Xor, Flags::NONE, width, &value, &sign)?
+        } else {
+            self.binary(
+                Opcode::And,
+                Flags::NONE,
+                width,
+                &value,
+                &Scalar::new(Integer::ones(width - 1)),
+            )?
+        };
+        if let Some(source) = values.get(1) {
+            let source = self.under_flags(kind, flags, source)?;
+            let new_sign = self.binary(Opcode::And, Flags::NONE, width, &source, &sign)?;
+            result = self.binary(Opcode::Or, Flags::NONE, width, &result, &new_sign)?;
+        }
+        self.under_flags(kind, flags, &result)
+    }
+
+    /// An intrinsic whose operands and result are floats of one kind; none if it is not modelled.
+    pub fn float_intrinsic(
+        &mut self,
+        intrinsic: IntrinsicKind,
+        flags: Flags,
+        kind: FloatKind,
+        values: &[&Scalar],
+    ) -> Result<Option<Scalar>> {
+        if let Some(operation) = FloatOperation::of_intrinsic(intrinsic) {
+            return self.float_operation(operation, flags, kind, values);
+        }
+        let Some(function) = approximation(intrinsic)
+            .filter(|_| matches!(kind, FloatKind::Float | FloatKind::Double))
+        else {
+            return Ok(None);
+        };
+        let operands = match self.float_operands(kind, flags, values)? {
+            Ok(operands) => operands,
+            Err(definedness) => return Ok(Some(Scalar::unknown(kind.bits(), definedness))),
+        };
+        self.relied_on_library = true;
+        let operand = |at: usize| operands.get(at).map_or(0.0, |&bits| to_f64(kind, bits));
+        let result = from_f64(kind, function(operand(0), operand(1)));
+        // As for a division, the sign of a zero may decide between two infinities.
+        let is_open = intrinsic == IntrinsicKind::Pow
+            && flags.contains(Flags::NSZ)
+            && count_zeros(kind, &operands) > 0;
+        self.float_result(
+            kind,
+            if is_open {
+                flags | Flags::CONTRACT
+            } else {
+                flags
+            },
+            result,
+        )
+        .map(Some)
+    }
+
+    pub(super) fn compare_floats(
+        &mut self,
+        predicate: Predicate,
+        flags: Flags,
+        kind: FloatKind,
+        a: &Scalar,
+        b: &Scalar,
+    ) -> Result<Scalar> {
+        Ok(match self.float_operands(kind, flags, &[a, b])? {
+            Ok(operands) => {
+                self.note_comparison(a, b, kind.bits());
+                Scalar::new(float::compare(predicate, kind, operands[0], operands[1]))
+            }
+            Err(definedness) => Scalar::unknown(1, definedness),
+        })
+    }
+
+    pub(super) fn convert_float(
+        &mut self,
+        flags: Flags,
+        from: FloatKind,
+        to: FloatKind,
+        value: &Scalar,
+    ) -> Result<Scalar> {
+        let bits = match self.float_operand(from, flags, value)? {
+            Ok(bits) => bits,
+            Err(definedness) => return Ok(Scalar::unknown(to.bits(), definedness)),
+        };
+        let result = float::convert(from, to, bits).map_err(|_| ppc_fp128())?;
+        self.float_result(to, flags, result)
+    }
+
+    /// Out of range, the result is poison, or with `saturates` the nearest integer.
+    pub(super) fn float_to_integer(
+        &mut self,
+        kind: FloatKind,
+        bits: u32,
+        is_signed: bool,
+        saturates: bool,
+        value: &Scalar,
+    ) -> Result<Scalar> {
+        match self.float_operand(kind, Flags::NONE, value)? {
+            Ok(operand) => match float::to_integer(kind, operand, bits, is_signed, saturates) {
+                Ok(number) => Ok(Scalar::new(number)),
+                Err(NoValue::Poison) => Ok(Scalar::POISON),
+                Err(_) => Err(not_modelled("this conversion to an integer")),
+            },
+            Err(definedness) if saturates => Ok(Scalar::unknown(bits, definedness)),
+            Err(_) => Ok(Scalar::POISON),
+        }
+    }
+
+    pub(super) fn integer_to_float(
+        &mut self,
+        flags: Flags,
+        bits: u32,
+        is_signed: bool,
+        kind: FloatKind,
+        value: &Scalar,
+    ) -> Result<Scalar> {
+        let value = self.resolve(value, bits);
+        let may_break_nneg = flags.contains(Flags::NNEG) && value.possible_bits().bit(bits - 1);
+        if may_break_nneg || !value.is_known() && flags.intersects(Flags::FAST) {
+            return Ok(Scalar::POISON);
+        }
+        if !value.is_known() {
+            return Ok(Scalar::unknown(kind.bits(), value.definedness));
+        }
+        let result = float::from_integer(kind, &value.bits.read_as(bits, is_signed))
+            .map_err(|_| ppc_fp128())?;
+        self.float_result(kind, flags & Flags::FAST, result)
+    }
+}

@@ -1,0 +1,40 @@
+//! The random choices of a comparison, which follow from a seed alone.
+
+#[derive(Clone)]
+pub(super) struct Random(u64);
+
+impl Random {
+    pub fn with_seed(seed: u64) -> Self {
+        Self(seed)
+    }
+
+    pub fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
+    /// A number below `bound`, or zero if there is none.
+    pub fn below(&mut self, bound: usize) -> usize {
+        (self.bits() % bound.max(1) as u64) as usize
+    }
+
+    pub fn one_in(&mut self, count: usize) -> bool {
+        self.below(count) == 0
+    }
+
+    pub fn pick<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T> {
+        items.get(self.below(items.len()))
+    }
+
+    /// One of a fixed list, in which an item that is repeated is the more likely.
+    pub fn among<T: Copy, const N: usize>(&mut self, items: [T; N]) -> T {
+        items[self.below(N)]
+    }
+
+    /// Mostly zero, and otherwise one step up or down, since faults gather round boundaries.
+    pub fn nudge(&mut self) -> i32 {
+        self.among([0, 0, 0, 1, -1])
+    }
+}
