@@ -71,5 +71,11 @@ keywords! {
         // Bitcode.
         InvalidBitcode = "invalid-bitcode",
         Dropped = "dropped",
+        // What a pass says of its user's mistake.
+        UserError = "user-error",
+        // What a loop pass has broken.
+        LoopForm = "loop-form",
+        // Linking.
+        LinkConflict = "link-conflict",
     }
 }

@@ -116,11 +116,11 @@ impl Module {
         };
         match *site {
             Site::Source(ref range) => Some(Span::new(self.source.as_ref()?, range.clone(), false)),
-            Site::Global(global) if global.owner == self.stamp => match self.slot(global).origin {
+            Site::Global(global) if self.holds(global) => match self.slot(global).origin {
                 Some((offset, _)) => in_source(offset, &self.display(global)),
                 None => Some(self.printed_line(global.into(), self.display_definition(global))),
             },
-            Site::Metadata(node) if node.owner == self.stamp => match self.node_origin(node) {
+            Site::Metadata(node) if self.holds(node) => match self.node_origin(node) {
                 Some((number, offset)) => in_source(offset, &format!("!{number}")),
                 None => Some(self.printed_line(node.into(), self.display(node))),
             },

@@ -3,7 +3,7 @@
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Result};
 use crate::model::constant::{ConstantData, WrittenName};
-use crate::model::function::{BlockData, Deed, NONE, Name};
+use crate::model::function::{BlockData, NONE, Name};
 use crate::model::handle::{Raw, Tag};
 use crate::{Block, Inst, Map, Opcode, Set, Type, Use, Value};
 
@@ -21,8 +21,7 @@ impl FunctionEditor<'_> {
         let body = self.body_mut();
         let id = body.arena.add_blocks(&[BlockData::new(Name::NONE)]);
         body.link_block(id, previous);
-        body.history
-            .note(Raw::new(Tag::Block, id), Deed::Made, author);
+        body.history.of_block(id).made = author;
         self.rename(Raw::new(Tag::Block, id), name);
         self.block_handle(id)
     }
@@ -43,7 +42,7 @@ impl FunctionEditor<'_> {
     /// Moves a block to after another or, with `None`, to the top, where it becomes the entry.
     #[track_caller]
     pub fn move_block(&mut self, block: Block, after: Option<Block>) -> Result<()> {
-        let raw = self.live(block)?;
+        self.live(block)?;
         if let Some(after) = after {
             self.live(after)?;
         }
@@ -52,7 +51,7 @@ impl FunctionEditor<'_> {
             let body = self.body_mut();
             body.unlink_block(block.id);
             body.link_block(block.id, after.map_or(NONE, |after| after.id));
-            body.history.note(raw, Deed::Changed, author);
+            body.history.of_block(block.id).changed = author;
         }
         Ok(())
     }
@@ -112,8 +111,7 @@ impl FunctionEditor<'_> {
         for id in doomed {
             body.unlink_block(id);
             body.block_mut(id).erased = true;
-            body.history
-                .note(Raw::new(Tag::Block, id), Deed::Changed, author);
+            body.history.of_block(id).changed = author;
         }
         Ok(())
     }

@@ -6,15 +6,8 @@ use crate::model::function::{Header, NONE};
 use crate::model::handle::{Raw, Tag};
 use crate::model::typing;
 use crate::support::intern::lock;
-use crate::{Author, Block, Function, Opcode, Type, Value};
+use crate::{Block, Function, Opcode, Type, Value};
 use std::sync::atomic::Ordering;
-
-/// A value that a builder made, as another builder needs to know it while the body is out of reach.
-pub(crate) struct Birth {
-    pub value: Raw,
-    pub name: Box<[u8]>,
-    pub author: Option<Author>,
-}
 
 impl Function<'_> {
     /// An error about this function, at the caller's line.
@@ -53,14 +46,14 @@ impl Function<'_> {
         };
         let (name, author) = match self.function(home) {
             Some(function) => (function.display(value), function.made_by(value)),
-            None => match lock(&self.slot(home).births)
+            None => match lock(&self.slot(home).new_values)
                 .iter()
-                .rfind(|birth| birth.value == value.raw)
+                .rfind(|made| made.value == value.raw)
             {
-                Some(birth) if !birth.name.is_empty() => {
-                    (crate::text::print::local_name(&birth.name), birth.author)
+                Some(made) if !made.name.is_empty() => {
+                    (crate::text::print::local_name(&made.name), made.author)
                 }
-                birth => (format!("this {noun}"), birth.and_then(|birth| birth.author)),
+                made => (format!("this {noun}"), made.and_then(|made| made.author)),
             },
         };
         let home = self.display(home);
@@ -113,6 +106,15 @@ impl FunctionEditor<'_> {
         let name = match value.as_inst() {
             Some(inst) if self.data(inst).header.is_record() => "this debug record".into(),
             Some(inst) if self.name_of(inst).is_empty() => format!("this `{}`", self.opcode(inst)),
+            None if let Some(position) = value.as_argument() => {
+                let message = format!(
+                    "{} no longer has an argument at position {position}",
+                    self.display(self.global)
+                );
+                return self
+                    .refusal(Code::ErasedValue, message)
+                    .help("ask `arguments` again after changing a function's type");
+            }
             None if self.name_of(value).is_empty() => "this block".into(),
             _ => self.display(value),
         };

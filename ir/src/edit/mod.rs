@@ -8,23 +8,22 @@ mod build;
 mod builder;
 mod change;
 mod check;
+mod declare;
 mod finish;
+mod globals;
 mod naming;
 mod replace;
 mod rows;
 
-use crate::diagnostic::Result;
-use crate::model::function::{ArgumentData, AuthorId, Body, Holder, Name};
-use crate::model::handle::Raw;
-use crate::{
-    Author, Block, Function, Global, GlobalInfo, Inst, Metadata, Module, Record, Type, Use, Value,
-};
+use crate::model::function::{AuthorId, Body, Holder};
+use crate::model::module::Turn;
+use crate::support::intern::lock;
+use crate::{Author, Block, Function, Global, Inst, Metadata, Module, Record, Use, Value};
 use std::ops::Deref;
 use std::panic::Location;
 use std::sync::LazyLock;
 
 pub use builder::Builder;
-pub(crate) use check::Birth;
 
 /// A function body, open for changes. It dereferences to [`Function`] for reading, and from there to [`Module`].
 ///
@@ -51,6 +50,10 @@ pub struct FunctionEditor<'m> {
     pass: Option<&'static str>,
     /// Whether the body was begun by [`Module::define`], so that other builders may be at work beside it.
     is_new: bool,
+    /// Its place among the editors that were lent together, which orders what they declare.
+    turn: usize,
+    /// The body's revision when it was lent.
+    first_revision: u64,
     names: naming::Names,
     declared: Vec<Global>,
     /// The location that new instructions get in place of an inherited one.
@@ -72,36 +75,47 @@ impl<'m> Deref for FunctionEditor<'m> {
 
 impl Drop for FunctionEditor<'_> {
     fn drop(&mut self) {
+        // A field cannot be moved out of a value that is being dropped, so an empty body takes its place.
+        static EMPTY: LazyLock<Body> = LazyLock::new(|| Body::with_parameters(&[]));
+
         self.release_indexes();
-        static NOTHING: LazyLock<Body> = LazyLock::new(|| Body::with_parameters(&[]));
-        if let Holder::Lent(body) =
-            std::mem::replace(&mut self.function.holder, Holder::Shared(&NOTHING))
-        {
+        if self.is_new || self.revision() != self.first_revision {
+            self.note_edit();
+        }
+        let holder = std::mem::replace(&mut self.function.holder, Holder::Shared(&EMPTY));
+        if let Holder::Lent(body) = holder {
             let slot = self.function.module.slot(self.function.global);
-            *crate::support::intern::lock(&slot.births) = Vec::new();
+            *lock(&slot.new_values) = Vec::new();
             slot.put_body(body);
         }
     }
 }
 
 impl<'m> FunctionEditor<'m> {
-    pub(crate) fn new(module: &'m Module, global: Global, body: Box<Body>, is_new: bool) -> Self {
-        let function = Function {
-            module,
-            global,
-            holder: Holder::Lent(body),
-        };
+    fn new(module: &'m Module, global: Global, body: Box<Body>) -> Self {
         Self {
-            function,
+            first_revision: body.revision,
+            function: Function {
+                module,
+                global,
+                holder: Holder::Lent(body),
+            },
             pass: None,
-            is_new,
-            names: <_>::default(),
+            is_new: false,
+            turn: Turn::NO_DECLARER,
+            names: naming::Names::default(),
             declared: Vec::new(),
             current_location: None,
             last_entry_alloca: None,
             split_entries: None,
             warnings: Vec::new(),
         }
+    }
+
+    fn of_new_body(module: &'m Module, global: Global, body: Box<Body>) -> Self {
+        let mut editor = Self::new(module, global, body);
+        editor.is_new = true;
+        editor
     }
 
     #[inline]
@@ -193,85 +207,5 @@ impl<'m> FunctionEditor<'m> {
     /// A snapshot of all debug records, in order.
     pub fn records(&self) -> std::vec::IntoIter<Record> {
         Vec::from_iter(self.view().records()).into_iter()
-    }
-
-    /// As [`Module::declare`]. What function passes declare joins the module in the order of their functions.
-    #[track_caller]
-    pub fn declare(&mut self, info: &GlobalInfo) -> Result<Global> {
-        let global = self
-            .module
-            .declare_in_order(info, Some((self.global.id, self.declared.len() as u32)))?;
-        self.declared.push(global);
-        Ok(global)
-    }
-
-    /// What each call of [`declare`](Self::declare) on this editor has returned, in order.
-    pub fn declarations(&self) -> &[Global] {
-        &self.declared
-    }
-
-    /// As [`Module::declare_function`].
-    #[track_caller]
-    pub fn declare_function(
-        &mut self,
-        name: impl AsRef<[u8]>,
-        result: Type,
-        parameters: &[Type],
-    ) -> Result<Global> {
-        self.declare(
-            &self
-                .module
-                .function_info(name.as_ref(), result, parameters)?,
-        )
-    }
-
-    /// As [`Module::c_string`].
-    #[track_caller]
-    pub fn c_string(&mut self, text: impl AsRef<[u8]>) -> Result<Global> {
-        self.declare(&self.module.c_string_info(text.as_ref()))
-    }
-
-    /// Gives the body the arguments of another function type.
-    #[track_caller]
-    pub(crate) fn retype_arguments(&mut self, function_type: Type) -> Result<()> {
-        let parameters = self
-            .module
-            .signature(function_type)
-            .map_or(&[][..], |signature| signature.1);
-        let kept = |this: &Self, argument: Value| {
-            parameters.get(argument.raw.payload() as usize) == Some(&this.type_of(argument))
-        };
-        let lost: Vec<Raw> = self
-            .arguments()
-            .filter(|&argument| !kept(self, argument))
-            .map(|lost| lost.raw)
-            .collect();
-        for &argument in &lost {
-            self.check_unused(argument, "change", |_| false)?;
-        }
-        let author = self.author();
-        lost.into_iter()
-            .for_each(|argument| self.orphan_records(argument, author));
-        let mut body = self.body().rebuilt(|draft| {
-            draft.arguments.resize(
-                parameters.len(),
-                ArgumentData {
-                    ty: Type::VOID.id,
-                    name: Name::NONE,
-                },
-            );
-            draft
-                .arguments
-                .iter_mut()
-                .zip(parameters)
-                .for_each(|(argument, ty)| argument.ty = ty.id);
-        });
-        // A handle to an argument that is gone must be refused, and only a new stamp can do that.
-        if parameters.len() >= self.arguments().len() {
-            body.stamp = self.body().stamp;
-        }
-        (body.revision, body.cfg_revision) = (body.revision + 1, body.cfg_revision + 1);
-        *self.body_mut() = body;
-        Ok(())
     }
 }

@@ -1,8 +1,8 @@
 //! Giving values names that are unique in their function.
 
-use super::{Birth, FunctionEditor};
+use super::FunctionEditor;
 use crate::diagnostic::{Code, Result};
-use crate::model::function::{Body, Name};
+use crate::model::function::{Body, Name, NewValue};
 use crate::model::handle::{Raw, Tag};
 use crate::support::hash::{hash_of, widen};
 use crate::{Flags, Type, Value};
@@ -128,12 +128,12 @@ impl FunctionEditor<'_> {
             *body.name_mut(value) = Name::store(&text, |bytes| body.arena.add_names(bytes));
         }
         if self.is_new {
-            let birth = Birth {
+            let made = NewValue {
                 value,
                 name: text[..].into(),
                 author: self.made_by(self.value(value)),
             };
-            crate::support::intern::lock(&self.slot(self.global).births).push(birth);
+            crate::support::intern::lock(&self.slot(self.global).new_values).push(made);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The unchecked primitives under the editor. They alone write to a body, and keep its use lists, positions, counters
 //! and history current.
 
-use crate::model::function::{AuthorId, Body, Deed, InstData, NONE};
+use crate::model::function::{AuthorId, Body, InstData, NONE, NewEdge};
 use crate::model::handle::{Raw, Tag};
 use crate::{Flags, Opcode};
 
@@ -22,8 +22,7 @@ impl Body {
     #[inline(always)]
     pub(super) fn changed(&mut self, id: u32, author: AuthorId) {
         self.touch();
-        self.history
-            .note(Raw::new(Tag::Inst, id), Deed::Changed, author);
+        self.history.of_instruction(id).changed = author;
     }
 
     /// Notes that the row's targets are new edges, if it has any.
@@ -34,7 +33,11 @@ impl Body {
                 self.arena.operands()[operands.start as usize..operands.end as usize].iter();
             let edges = targets
                 .filter(|raw| raw.tag() == Tag::Block)
-                .map(|raw| (data.block, raw.payload(), author));
+                .map(|raw| NewEdge {
+                    from: data.block,
+                    to: raw.payload(),
+                    author,
+                });
             self.history.edges.extend(edges);
         }
     }
@@ -57,8 +60,7 @@ impl Body {
                 .zip(data.first_operand..)
                 .for_each(|(&value, slot)| uses.link(value, slot, id));
         }
-        self.history
-            .note(Raw::new(Tag::Inst, id), Deed::Made, author);
+        self.history.of_instruction(id).made = author;
         id
     }
 
@@ -195,8 +197,7 @@ impl Body {
                 self.arena.operands_mut()[slot as usize] = new;
                 uses.unlink(old, slot);
                 uses.link(new, slot, user);
-                self.history
-                    .note(Raw::new(Tag::Inst, user), Deed::Changed, author);
+                self.history.of_instruction(user).changed = author;
                 is_changed = true;
             }
             slot = next;

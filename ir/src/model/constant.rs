@@ -192,7 +192,7 @@ impl Module {
     #[inline]
     pub(crate) fn value(&self, raw: Raw) -> Value {
         Value {
-            owner: self.stamp,
+            owner: self.stamp_of(raw),
             raw,
         }
     }
@@ -215,10 +215,7 @@ impl Module {
         if !value.is_constant() {
             return None;
         }
-        assert!(
-            value.owner == self.stamp,
-            "this constant belongs to another module"
-        );
+        assert!(self.holds(value), "this constant belongs to another module");
         Some(match value.raw.tag() {
             Tag::SmallInt => Constant::Int(value.raw.small_int().1),
             Tag::Uniform => UNIFORMS[(value.raw.payload() >> UNIFORM_SHIFT) as usize],
@@ -268,7 +265,7 @@ impl Module {
     pub fn type_of(&self, value: impl Into<Value>) -> Type {
         let value = value.into();
         assert!(
-            value.owner == self.stamp,
+            self.holds(value),
             "this value belongs to a function, or to another module"
         );
         self.type_of_raw(value.raw)
@@ -288,7 +285,8 @@ impl Module {
         }
     }
 
-    /// An integer constant read as signed, if it is one and fits. `i1 true` is -1.
+    /// An integer constant read as signed, if it is one and fits. So `i1 true` is -1: test a condition with
+    /// [`as_bool`](Self::as_bool).
     #[inline]
     #[track_caller]
     pub fn as_int(&self, value: impl Into<Value>) -> Option<i64> {
@@ -296,6 +294,20 @@ impl Module {
             Constant::Int(value) => Some(value),
             _ => None,
         }
+    }
+
+    /// The truth of an `i1` constant.
+    ///
+    /// ```
+    /// let module = irpipe_ir::Module::new();
+    /// assert_eq!(module.as_bool(module.bool(true)), Some(true));
+    /// assert_eq!(module.as_int(module.bool(true)), Some(-1));
+    /// ```
+    #[track_caller]
+    pub fn as_bool(&self, value: impl Into<Value>) -> Option<bool> {
+        let value = value.into();
+        let number = self.as_int(value)?;
+        (self.type_of(value) == Type::I1).then_some(number != 0)
     }
 
     /// An integer constant read as unsigned, if it is one and fits.

@@ -5,6 +5,7 @@
 
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::handle::Stamp;
+use crate::model::module::Table;
 use crate::support::hash::{close, hash_of};
 use crate::support::intern::lock;
 use crate::support::limits::{MAX_ADDRESS_SPACE, MAX_INT_BITS};
@@ -353,7 +354,7 @@ impl Module {
     pub(crate) fn ty(&self, id: TypeId) -> Type {
         Type {
             owner: if id.0 >> PAYLOAD_BITS == INTERNED {
-                self.stamp
+                self.stamp_of_entry(Table::Types, id.0 & ((1 << PAYLOAD_BITS) - 1))
             } else {
                 Stamp::ANY
             },
@@ -367,7 +368,7 @@ impl Module {
             "a module holds at most 16,777,216 types"
         );
         Type {
-            owner: self.stamp,
+            owner: self.stamp_of_entry(Table::Types, index),
             id: TypeId(INTERNED << PAYLOAD_BITS | index),
         }
     }
@@ -382,10 +383,7 @@ impl Module {
         match ty.simple_kind() {
             Some(kind) => kind,
             None => {
-                assert!(
-                    ty.owner == self.stamp,
-                    "this type belongs to another module"
-                );
+                assert!(ty == self.ty(ty.id), "this type belongs to another module");
                 self.types[ty.payload()].kind()
             }
         }
@@ -470,7 +468,7 @@ impl Module {
     #[inline]
     #[track_caller]
     pub(crate) fn check_type(&self, ty: Type) -> Result<()> {
-        if ty.owner == Stamp::ANY || ty.owner == self.stamp {
+        if ty == self.ty(ty.id) {
             Ok(())
         } else {
             Err(self.foreign("type"))
@@ -581,6 +579,7 @@ impl Module {
             return known;
         }
         let number = structs.order.len() as u32;
+        self.note_edit();
         self.add_named_struct(
             &mut structs,
             NamedStruct {
@@ -612,7 +611,10 @@ impl Module {
             Some(_) if self.parts_of(fields.iter().copied()).contains(&ty) => {
                 "cannot contain itself, only a pointer"
             }
-            Some(named) => match named.body.get_or_init(|| (fields.into(), packed)) {
+            Some(named) => match named.body.get_or_init(|| {
+                self.note_amendment();
+                (fields.into(), packed)
+            }) {
                 (known, known_packed) if **known == *fields && *known_packed == packed => {
                     return Ok(());
                 }

@@ -34,7 +34,7 @@ pub(crate) struct SharedFacts(Mutex<Arc<Facts>>);
 impl Module {
     pub(super) fn facts(&self) -> Arc<Facts> {
         let mut facts = lock(&self.verified.0);
-        let version = (self.revision, self.release);
+        let version = (self.revision(), self.release);
         if facts.version != version {
             static NEXT: AtomicU64 = AtomicU64::new(1);
             *facts = Arc::new(Facts {

@@ -1,8 +1,13 @@
 //! Who made and who last changed each instruction and block.
+//!
+//! This is what lets a report say "created by `my-pass` at src/lib.rs:12". It is written at every edit, so a row holds
+//! only two small numbers, which index a list of the lines of Rust that have edited the body.
 
-use crate::model::handle::{Raw, Tag};
 use std::fmt;
 use std::panic::Location;
+
+use super::uses::grown;
+use crate::model::handle::{Raw, Tag};
 
 /// A call of the editor: the pass that was running, and the line of Rust that made the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +26,13 @@ impl Author {
     pub fn location(self) -> &'static Location<'static> {
         self.location
     }
+
+    /// A test for equality that compares addresses only. It may miss an equal author, which does no harm.
+    #[inline]
+    fn is_identical_to(&self, other: &Self) -> bool {
+        std::ptr::eq(self.location, other.location)
+            && self.pass.map(str::as_ptr) == other.pass.map(str::as_ptr)
+    }
 }
 
 impl fmt::Display for Author {
@@ -33,70 +45,93 @@ impl fmt::Display for Author {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Deed {
-    Made,
-    /// Also moved or erased.
-    Changed,
+/// A value that a builder made, as another builder needs to know it while the body is out of reach.
+pub(crate) struct NewValue {
+    pub value: Raw,
+    pub name: Box<[u8]>,
+    pub author: Option<Author>,
 }
 
-/// A place in the list of authors, plus one. Zero is nobody.
-pub(crate) type AuthorId = u16;
+/// A place in the list of authors, counted from 1. The default is nobody.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct AuthorId(u16);
+
+/// The authors of one instruction or block.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Authorship {
+    pub made: AuthorId,
+    /// Who last changed, moved or erased it.
+    pub changed: AuthorId,
+}
+
+/// An edge that an editor added, between the blocks with these indices.
+#[derive(Clone, Copy)]
+pub(crate) struct NewEdge {
+    pub from: u32,
+    pub to: u32,
+    pub author: AuthorId,
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct History {
     authors: Vec<Author>,
-    /// By [`Deed`], for instructions and then blocks. Rows past the end are as the source has them.
-    tables: [Vec<[AuthorId; 2]>; 2],
-    /// Each edge that was added, with its author.
-    pub edges: Vec<(u32, u32, AuthorId)>,
+    /// Rows past the end of these two are as the source has them.
+    instructions: Vec<Authorship>,
+    blocks: Vec<Authorship>,
+    pub edges: Vec<NewEdge>,
 }
 
 impl History {
+    /// How many of the latest authors are searched before one is added. A pass works from a few lines.
+    const RECENT_AUTHORS: usize = 64;
+
+    /// The number of an author. Once the list is full, further authors are recorded as nobody.
     #[inline]
     pub fn identify(&mut self, author: Author) -> AuthorId {
-        // Only the latest few are searched: a pass works from a few lines, and a repeated entry does no harm.
-        let same = |known: &Author| {
-            std::ptr::eq(known.location, author.location)
-                && known.pass.map(str::as_ptr) == author.pass.map(str::as_ptr)
-        };
-        match self.authors[self.authors.len().saturating_sub(64)..]
+        let count = self.authors.len();
+        let recent = &self.authors[count.saturating_sub(Self::RECENT_AUTHORS)..];
+        if let Some(age) = recent
             .iter()
             .rev()
-            .position(same)
+            .position(|known| known.is_identical_to(&author))
         {
-            Some(age) => (self.authors.len() - age) as AuthorId,
-            None if self.authors.len() == AuthorId::MAX.into() => 0,
-            None => {
-                self.authors.push(author);
-                self.authors.len() as AuthorId
-            }
+            return AuthorId((count - age) as u16);
         }
-    }
-
-    #[inline(always)]
-    pub fn note(&mut self, local: Raw, deed: Deed, author: AuthorId) {
-        let table = &mut self.tables[usize::from(local.tag() == Tag::Block)];
-        super::uses::grown(table, local.payload(), [0; 2])[deed as usize] = author;
+        let Ok(id) = u16::try_from(count + 1) else {
+            return AuthorId::default();
+        };
+        self.authors.push(author);
+        AuthorId(id)
     }
 
     pub fn author(&self, id: AuthorId) -> Option<Author> {
-        self.authors.get(usize::from(id).checked_sub(1)?).copied()
+        self.authors.get(usize::from(id.0).checked_sub(1)?).copied()
     }
 
-    pub fn who(&self, local: Raw, deed: Deed) -> Option<Author> {
-        let table = match local.tag() {
-            Tag::Inst => &self.tables[0],
-            Tag::Block => &self.tables[1],
-            _ => return None,
+    #[inline]
+    pub fn of_instruction(&mut self, id: u32) -> &mut Authorship {
+        grown(&mut self.instructions, id, Authorship::default())
+    }
+
+    pub fn of_block(&mut self, id: u32) -> &mut Authorship {
+        grown(&mut self.blocks, id, Authorship::default())
+    }
+
+    /// The authors of any value. Only instructions and blocks have any.
+    pub fn of(&self, value: Raw) -> Authorship {
+        let table: &[Authorship] = match value.tag() {
+            Tag::Inst => &self.instructions,
+            Tag::Block => &self.blocks,
+            _ => &[],
         };
-        self.author(table.get(local.payload() as usize)?[deed as usize])
+        table
+            .get(value.payload() as usize)
+            .copied()
+            .unwrap_or_default()
     }
 
     /// Keeps the rows of these instructions, in this order.
     pub fn keep_instructions(&mut self, kept: impl Iterator<Item = u32>) {
-        self.tables[0] = kept
-            .map(|id| self.tables[0].get(id as usize).copied().unwrap_or_default())
-            .collect();
+        self.instructions = kept.map(|id| self.of(Raw::new(Tag::Inst, id))).collect();
     }
 }

@@ -19,7 +19,7 @@ pub(crate) use body::{
     ArgumentData, Attachments, BlockData, Body, CallSite, Header, InstData, NONE, UseListOrder,
 };
 pub use history::Author;
-pub(crate) use history::{AuthorId, Deed};
+pub(crate) use history::{AuthorId, NewEdge, NewValue};
 pub(crate) use names::{Name, Numbering};
 pub use op::Op;
 pub use parts::{Assignment, Use};
@@ -134,7 +134,7 @@ impl<'m> Function<'m> {
             owner: if raw.is_local() {
                 self.body().stamp
             } else {
-                self.module.stamp
+                self.module.stamp_of(raw)
             },
             raw,
         }
@@ -407,7 +407,12 @@ impl<'m> Function<'m> {
     #[inline]
     #[track_caller]
     pub fn type_of(&self, value: impl Into<Value>) -> Type {
-        self.type_of_raw(self.own(value))
+        let raw = self.own(value);
+        assert!(
+            raw.tag() != Tag::Argument || !self.is_erased(self.value(raw)),
+            "this argument went when the function's type was changed"
+        );
+        self.type_of_raw(raw)
     }
 
     #[inline(always)]
@@ -440,7 +445,7 @@ impl<'m> Function<'m> {
             .map(|raw| self.value(raw))
     }
 
-    /// Whether this is an instruction or block that has been erased.
+    /// Whether this is an instruction or block that has been erased, or an argument that the function no longer has.
     #[inline(always)]
     #[track_caller]
     pub fn is_erased(&self, value: impl Into<Value>) -> bool {
@@ -453,6 +458,7 @@ impl<'m> Function<'m> {
                 .flags
                 .contains(Flags::ERASED),
             Tag::Block => self.body().block(raw.payload()).erased,
+            Tag::Argument => raw.payload() as usize >= self.body().arena.arguments().len(),
             _ => false,
         }
     }
@@ -476,26 +482,31 @@ impl<'m> Function<'m> {
     /// Who made an instruction or block; nobody, if it was read from the source.
     #[track_caller]
     pub fn made_by(&self, value: impl Into<Value>) -> Option<Author> {
-        self.body().history.who(self.own(value), Deed::Made)
+        let history = &self.body().history;
+        history.author(history.of(self.own(value)).made)
     }
 
     /// Who last changed, moved or erased an instruction or block.
     #[track_caller]
     pub fn changed_by(&self, value: impl Into<Value>) -> Option<Author> {
-        self.body().history.who(self.own(value), Deed::Changed)
+        let history = &self.body().history;
+        history.author(history.of(self.own(value)).changed)
     }
 
     /// Each edge that was added since the source was read and is still there, as its two blocks and its author, oldest
     /// first.
     pub fn new_edges(&self) -> impl DoubleEndedIterator<Item = (Block, Block, Author)> {
         let history = &self.body().history;
-        let edges = history.edges.iter().filter_map(|&(from, to, author)| {
-            Some((
-                self.block_handle(from),
-                self.block_handle(to),
-                history.author(author)?,
-            ))
-        });
+        let edges = history
+            .edges
+            .iter()
+            .filter_map(|&NewEdge { from, to, author }| {
+                Some((
+                    self.block_handle(from),
+                    self.block_handle(to),
+                    history.author(author)?,
+                ))
+            });
         edges.filter(|&(from, to, _)| self.successors(from).any(|target| target == to))
     }
 

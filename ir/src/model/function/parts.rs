@@ -85,12 +85,7 @@ impl Function<'_> {
         &'a self,
         operands: &'a [Raw],
     ) -> impl ExactSizeIterator<Item = Value> + DoubleEndedIterator + Clone + 'a {
-        let local = self.body().stamp;
-        let shared = self.stamp;
-        operands.iter().map(move |&raw| Value {
-            owner: if raw.is_local() { local } else { shared },
-            raw,
-        })
+        operands.iter().map(|&raw| self.value(raw))
     }
 
     /// All operands, blocks included, in the order in which they are written. The exceptions: a `catchswitch` has its
@@ -315,7 +310,7 @@ impl Function<'_> {
             (
                 BStr::new(&self.strings[name]),
                 Metadata {
-                    owner: self.stamp,
+                    owner: self.stamp_of(MetadataId(id).raw()),
                     id,
                 },
             )

@@ -94,19 +94,13 @@ impl Module {
     }
 
     fn made(&self, data: NodeData) -> Metadata {
-        Metadata {
-            owner: self.stamp,
-            id: self.add_node(data).0,
-        }
+        self.metadata_handle(self.add_node(data))
     }
 
     /// `!"text"`
     pub fn metadata_string(&self, text: impl AsRef<[u8]>) -> Metadata {
         let id = MetadataId::new(MetadataId::STRING, self.strings.intern_slice(text.as_ref()));
-        Metadata {
-            owner: self.stamp,
-            id: id.0,
-        }
+        self.metadata_handle(id)
     }
 
     pub(crate) fn wrap_constant(&self, constant: Raw) -> Metadata {

@@ -12,6 +12,7 @@ mod rules;
 mod schema;
 
 use crate::model::handle::{Raw, Tag};
+use crate::model::module::Table;
 use crate::support::intern::Interner;
 use crate::{Metadata, Module, Value};
 use bstr::BStr;
@@ -82,6 +83,15 @@ impl MetadataId {
     #[inline]
     pub fn is_made(self) -> bool {
         self.class() == Self::MADE
+    }
+
+    /// The table and index that it points at, unless it is null or one of the source's nodes.
+    pub fn growing_entry(self) -> Option<(Table, u32)> {
+        match self.class() {
+            Self::MADE => Some((Table::MadeNodes, self.index())),
+            Self::STRING => Some((Table::Strings, self.index())),
+            _ => None,
+        }
     }
 
     #[inline]
@@ -426,10 +436,15 @@ impl<'m> Node<'m> {
 impl Module {
     #[inline]
     pub(crate) fn metadata(&self, id: MetadataId) -> Option<Metadata> {
-        (id != MetadataId::NULL).then_some(Metadata {
-            owner: self.stamp,
+        (id != MetadataId::NULL).then(|| self.metadata_handle(id))
+    }
+
+    #[inline]
+    pub(crate) fn metadata_handle(&self, id: MetadataId) -> Metadata {
+        Metadata {
+            owner: self.stamp_of(id.raw()),
             id: id.0,
-        })
+        }
     }
 
     #[inline(always)]
@@ -474,7 +489,7 @@ impl Module {
     #[track_caller]
     pub fn metadata_kind(&self, metadata: Metadata) -> MetadataKind<'_> {
         assert!(
-            metadata.owner == self.stamp,
+            self.holds(metadata),
             "this metadata belongs to another module"
         );
         match self.node_data(metadata.stored()) {
@@ -489,7 +504,7 @@ impl Module {
     #[track_caller]
     pub fn as_node(&self, metadata: Metadata) -> Option<Node<'_>> {
         assert!(
-            metadata.owner == self.stamp,
+            self.holds(metadata),
             "this metadata belongs to another module"
         );
         let data = self

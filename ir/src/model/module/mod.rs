@@ -1,6 +1,8 @@
 //! The module: interning tables, globals, and the bodies of its functions.
 
+mod description;
 mod globals;
+mod lineage;
 
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::attribute::Attributes;
@@ -12,9 +14,12 @@ use crate::model::types::{NamedStructs, TypeData, TypeId};
 use crate::support::intern::{Interner, lock};
 use crate::{ComdatKind, DataLayout, Map, Value};
 use bstr::BStr;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-pub(crate) use globals::{GlobalSlot, Globals};
+pub(crate) use description::{Conflict, Description, Standing, merge};
+pub(crate) use globals::{GlobalSlot, Globals, Pending, Turn};
+pub(crate) use lineage::Table;
 
 /// The text that a module was read from, kept so that a diagnostic can quote it.
 pub struct Source {
@@ -92,13 +97,20 @@ pub(crate) struct AssemblyBlock {
 /// # Ok::<(), irpipe_ir::Diagnostic>(())
 /// ```
 pub struct Module {
+    /// The stamp of its handles, unless they belong to one of `generations`. Ask [`stamp_of`](Self::stamp_of).
     pub(crate) stamp: Stamp,
+    /// Empty unless the module is a clone.
+    generations: Vec<lineage::Generation>,
     pub(crate) source: Option<Arc<Source>>,
     pub(crate) release: u32,
     /// Whether debug records are spelt as calls, if the source showed it.
     pub(crate) debug_calls: Option<bool>,
     /// Counts the changes made through `&mut self` to anything but bodies.
     pub(crate) revision: u64,
+    /// Counts those made through `&self`: a description that was completed, a struct that got its fields.
+    amendments: AtomicU64,
+    /// Counts the changes that bear on no other code, such as each editor that changed its body.
+    edits: AtomicU64,
     pub(crate) preamble: Preamble,
     pub(crate) layout: DataLayout,
     /// Sizes and offsets under `layout`, by type.
@@ -123,15 +135,21 @@ impl Default for Module {
 }
 
 impl Clone for Module {
-    /// Types, constants, metadata and globals made so far mean the same in both modules. The clone's bodies are its own:
-    /// they refuse the original's instructions and blocks, but have the same [`index`](crate::Inst::index) for each.
+    /// Types, constants, metadata and globals made so far mean the same in both modules. What either makes afterwards,
+    /// the other refuses. The clone's bodies are its own: they refuse the original's instructions and blocks, but have
+    /// the same [`index`](crate::Inst::index) for each.
+    #[track_caller]
     fn clone(&self) -> Self {
+        self.assert_all_in_sight();
         Self {
+            generations: self.generations_of_clone(),
+            amendments: self.amendments.load(Ordering::Relaxed).into(),
+            edits: self.edits.load(Ordering::Relaxed).into(),
             source: self.source.clone(),
             preamble: self.preamble.clone(),
             layout: self.layout.clone(),
-            layouts: <_>::default(),
-            verified: <_>::default(),
+            layouts: Default::default(),
+            verified: Default::default(),
             globals: self.globals.clone(),
             named_structs: Mutex::new(lock(&self.named_structs).clone()),
             metadata: self.metadata.clone(),
@@ -160,14 +178,17 @@ impl Module {
     pub fn new() -> Self {
         let module = Self {
             stamp: Stamp::fresh(),
+            generations: Vec::new(),
+            amendments: AtomicU64::new(0),
+            edits: AtomicU64::new(0),
             source: None,
             release: Self::DEFAULT_RELEASE,
             debug_calls: None,
             revision: 0,
             preamble: Preamble::default(),
             layout: DataLayout::default(),
-            layouts: <_>::default(),
-            verified: <_>::default(),
+            layouts: Default::default(),
+            verified: Default::default(),
             globals: Globals::default(),
             named_structs: Mutex::default(),
             metadata: MetadataStore::default(),
@@ -206,7 +227,22 @@ impl Module {
     /// A counter that rises with each change that can bear on code which was not itself edited: to a global's
     /// description, to metadata, to the data layout. Editing a body or declaring a new global does not count.
     pub fn revision(&self) -> u64 {
-        self.revision
+        self.revision + self.amendments.load(Ordering::Relaxed)
+    }
+
+    /// A counter that rises with every change at all, whether it was made through `&mut self` or `&self`. A body counts
+    /// when its editor is dropped.
+    pub fn change_count(&self) -> u64 {
+        let added = self.globals.capacity() as u64;
+        self.revision() + self.edits.load(Ordering::Relaxed) + added
+    }
+
+    pub(crate) fn note_amendment(&self) {
+        self.amendments.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(crate) fn note_edit(&self) {
+        self.edits.fetch_add(1, Ordering::Relaxed);
     }
 
     /// `source_filename = "..."`
@@ -217,6 +253,7 @@ impl Module {
     /// Sets [`source_filename`](Self::source_filename).
     pub fn set_source_filename(&mut self, name: impl AsRef<[u8]>) {
         self.preamble.source_filename = Some(name.as_ref().into());
+        self.note_edit();
     }
 
     /// `target triple = "..."`
@@ -234,7 +271,7 @@ impl Module {
             .is_none_or(|text| text.is_empty())
         {
             self.layout = DataLayout::for_triple(triple);
-            self.layouts = <_>::default();
+            self.layouts = Default::default();
         }
         self.revision += 1;
     }
@@ -248,7 +285,7 @@ impl Module {
     #[track_caller]
     pub fn set_data_layout(&mut self, text: &str) -> Result<()> {
         match DataLayout::parse(text) {
-            Ok(layout) => (self.layout, self.layouts) = (layout, <_>::default()),
+            Ok(layout) => (self.layout, self.layouts) = (layout, Default::default()),
             Err(problem) => {
                 return Err(Diagnostic::error(Code::InvalidDataLayout, problem).called_here());
             }
@@ -269,6 +306,7 @@ impl Module {
 
     /// Replaces the lines of `module asm`.
     pub fn set_assembly(&mut self, text: impl AsRef<[u8]>) {
+        self.note_edit();
         let lines = bstr::ByteSlice::lines(text.as_ref())
             .map(Box::from)
             .collect();
@@ -292,26 +330,6 @@ impl Module {
         self.revision += 1;
     }
 
-    /// Drops the named structs, comdats and numbered metadata that nothing uses, and any summary. Without this they are
-    /// printed as they were read.
-    pub fn remove_unused_definitions(&mut self) {
-        self.commit_declarations();
-        self.metadata.unreferenced.clear();
-        self.preamble.summary.clear();
-        let used: crate::Set<_> = self
-            .globals()
-            .filter_map(|global| self.global(global).text(crate::GlobalText::Comdat))
-            .collect();
-        let comdats = self.comdats().filter(|(name, _)| used.contains(name));
-        self.preamble.comdats = comdats
-            .map(|(name, kind)| (name.to_vec().into(), kind))
-            .collect();
-        let used = crate::text::print::used_structs(self);
-        let mut structs = lock(&self.named_structs);
-        structs.order.retain(|ty| used.contains(ty));
-        structs.by_name.retain(|_, ty| used.contains(ty));
-    }
-
     #[cold]
     #[track_caller]
     pub(crate) fn foreign(&self, what: &str) -> Diagnostic {
@@ -328,8 +346,8 @@ impl Module {
     #[track_caller]
     pub(crate) fn check_module_value(&self, value: Value) -> Result<()> {
         match value.raw.tag() {
-            Tag::Global if value.owner == self.stamp => self.check_global(value.raw.payload()),
-            _ if value.owner == self.stamp => Ok(()),
+            Tag::Global if self.holds(value) => self.check_global(value.raw.payload()),
+            _ if self.holds(value) => Ok(()),
             Tag::Global => Err(self.foreign("global")),
             Tag::Metadata => Err(self.foreign("metadata")),
             _ => Err(self.foreign("constant")),

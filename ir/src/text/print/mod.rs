@@ -230,7 +230,7 @@ impl Module {
     pub fn display(&self, value: impl Into<Value>) -> String {
         let value = value.into();
         assert!(
-            value.owner == self.stamp,
+            self.holds(value),
             "this value belongs to a function, or to another module"
         );
         Printer::fragment(self, None, |printer| printer.value(value.raw))

@@ -54,7 +54,9 @@ fn batches(module: &Module, numbers: &Numbers) -> Vec<Batch> {
 
 impl Module {
     /// Writes the module as text, using all threads of the current `rayon` pool. `out` needs no buffer.
+    #[track_caller]
     pub fn write_to(&self, mut out: impl io::Write) -> io::Result<()> {
+        self.assert_all_in_sight();
         let numbers = Numbers::new(self);
         let batches = batches(self, &numbers);
         let taken = AtomicUsize::new(0);

@@ -1,0 +1,307 @@
+//! Changing and removing globals, and lending their bodies to editors.
+
+use std::panic::Location;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::FunctionEditor;
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::model::function::{ArgumentData, Body, Name};
+use crate::support::intern::lock;
+use crate::{Global, GlobalInfo, GlobalKind, GlobalText, Module, Set, Type, Value};
+
+impl Module {
+    /// Changes the description of a global. On an error it stays as it was.
+    ///
+    /// Where a defined function gets other parameters, each argument that is in use must keep its place and type.
+    /// Handles into the body stay good, apart from those of arguments that are gone. Calls are not changed.
+    #[track_caller]
+    pub fn update_global<R>(
+        &mut self,
+        global: Global,
+        change: impl FnOnce(&mut GlobalInfo) -> R,
+    ) -> Result<()> {
+        self.check_module_value(global.into())?;
+        self.commit_declarations();
+        let mut info = self.global(global).clone();
+        change(&mut info);
+        self.check_info(&info)?;
+        if let Some(fault) = self.fault_of_update(global, &info) {
+            return Err(Diagnostic::error(
+                Code::InvalidGlobal,
+                format!("@{} {fault}", info.name()),
+            )
+            .called_here());
+        }
+
+        let is_renamed = info.name != self.global(global).name;
+        let is_retyped = info.value_type != self.global(global).value_type;
+        if is_retyped && self.function(global).is_some() {
+            self.edit(global)?.retype_arguments(info.value_type)?;
+        }
+        let slot = self.globals.slot_mut(global.id);
+        *slot.info = info;
+        if is_retyped {
+            slot.retyped_at = Some(Location::caller());
+            // Its line in the source is no longer true.
+            slot.origin = None;
+        }
+        if is_renamed {
+            self.globals.index(global.id);
+        }
+        self.revision += 1;
+        Ok(())
+    }
+
+    /// Why `global` cannot get the description `new`, as the rest of a sentence that starts with its name.
+    fn fault_of_update(&self, global: Global, new: &GlobalInfo) -> Option<&'static str> {
+        let old = self.global(global);
+        let is_used = || self.first_use_among(&Set::from_iter([global])).is_some();
+        if new.name != old.name && self.find_global(&new.name).is_some() {
+            Some("is the name of another global")
+        } else if new.kind != old.kind {
+            Some("cannot become another kind of global")
+        } else if new.address_space != old.address_space && is_used() {
+            Some("cannot move to another address space while it is in use")
+        } else {
+            None
+        }
+    }
+
+    /// A global outside `wanted` that refers to one inside, and that one.
+    fn first_use_among(&self, wanted: &Set<Global>) -> Option<(Global, Global)> {
+        let mut seen = Set::default();
+        let mut others = self.globals().filter(|user| !wanted.contains(user));
+        others.find_map(|user| {
+            let references = self.unseen_references(user, self.function(user).as_ref(), &mut seen);
+            let used = references.into_iter().find(|used| wanted.contains(used))?;
+            Some((user, used))
+        })
+    }
+
+    /// Removes globals, which may refer to one another but must not be used by any that stays. Where metadata or a
+    /// debug record mentions one, it is printed as `poison`.
+    #[track_caller]
+    pub fn remove_globals(&mut self, globals: &[Global]) -> Result<()> {
+        for &global in globals {
+            self.check_module_value(global.into())?;
+        }
+        self.commit_declarations();
+        if let Some((user, used)) = self.first_use_among(&globals.iter().copied().collect()) {
+            let message = format!(
+                "cannot remove {}: {} still uses it",
+                self.display(used),
+                self.display(user)
+            );
+            return Err(Diagnostic::error(Code::StillInUse, message)
+                .help("replace the uses first")
+                .called_here());
+        }
+        for &global in globals {
+            self.remove_body(global)?;
+            self.globals.slot_mut(global.id).removed = true;
+        }
+        Ok(())
+    }
+
+    /// Drops the body of a function. Its linkage, comdat, personality and `!dbg` are left for the caller to suit to a
+    /// declaration.
+    #[track_caller]
+    pub fn remove_body(&mut self, function: Global) -> Result<()> {
+        self.check_module_value(function.into())?;
+        let slot = self.globals.slot_mut(function.id);
+        slot.body.take();
+        slot.body_stamp = AtomicU32::new(0);
+        self.revision += 1;
+        Ok(())
+    }
+
+    /// Drops the named structs, comdats and numbered metadata that nothing uses, and any summary. Without this they are
+    /// printed as they were read.
+    pub fn remove_unused_definitions(&mut self) {
+        self.commit_declarations();
+        self.metadata.unreferenced.clear();
+        self.preamble.summary.clear();
+
+        let comdat_of = |global| self.global(global).text(GlobalText::Comdat);
+        let used_comdats: Set<_> = self.globals().filter_map(comdat_of).collect();
+        let comdats = self
+            .comdats()
+            .filter(|(name, _)| used_comdats.contains(name));
+        self.preamble.comdats = comdats
+            .map(|(name, kind)| (name.to_vec().into(), kind))
+            .collect();
+
+        let used_structs = crate::text::print::used_structs(self);
+        let mut structs = lock(&self.named_structs);
+        structs.order.retain(|ty| used_structs.contains(ty));
+        structs.by_name.retain(|_, ty| used_structs.contains(ty));
+        self.note_edit();
+    }
+
+    /// Starts the body of a declared function. Several functions can be under construction at once, as a front end
+    /// needs for a closure; each body joins the module when its editor is finished or dropped.
+    #[track_caller]
+    pub fn define(&self, function: Global) -> Result<FunctionEditor<'_>> {
+        self.check_module_value(function.into())?;
+        let refusal = |fault: &str| format!("{} {fault}", self.display(function));
+        let slot = self.slot(function);
+        let signature = self
+            .signature(slot.info.value_type)
+            .filter(|_| slot.info.kind == GlobalKind::Function);
+        let message = match signature {
+            None => refusal("is not a function"),
+            Some(_) if self.globals.is_isolated => {
+                refusal("cannot be given a body by a function pass; use a module pass")
+            }
+            Some((_, parameters, _)) => {
+                let body = Body::with_parameters(parameters);
+                let claim = slot.body_stamp.compare_exchange(
+                    0,
+                    body.stamp.0,
+                    Ordering::Relaxed,
+                    Ordering::Relaxed,
+                );
+                if claim.is_ok() {
+                    return Ok(FunctionEditor::of_new_body(self, function, Box::new(body)));
+                }
+                refusal("has a body already")
+            }
+        };
+        Err(Diagnostic::error(Code::InvalidGlobal, message).called_here())
+    }
+
+    /// An editor for the body of one function. The bodies of all others stay in sight, through
+    /// [`Function::module`](crate::Function::module).
+    #[track_caller]
+    pub fn edit(&mut self, function: Global) -> Result<FunctionEditor<'_>> {
+        self.check_module_value(function.into())?;
+        let Some(body) = self.globals.slot_mut(function.id).body.take() else {
+            let message = format!("{} has no body to edit", self.display(function));
+            let error = Diagnostic::error(Code::InvalidGlobal, message);
+            return Err(error
+                .help("`define` gives a declared function its body")
+                .called_here());
+        };
+        Ok(FunctionEditor::new(self, function, body))
+    }
+
+    /// Lends an editor for every defined function, in order, to be used on any threads.
+    ///
+    /// The result does not depend on scheduling: no editor sees another's body or declarations, and what they declare
+    /// joins the module afterwards, in function order.
+    pub fn edit_functions<R>(&mut self, work: impl FnOnce(Vec<FunctionEditor<'_>>) -> R) -> R {
+        let all: Vec<Global> = self.globals().collect();
+        self.edit_together(&all, work)
+    }
+
+    /// As [`edit_functions`](Self::edit_functions), for those of `functions` that have a body. The bodies of all other
+    /// functions stay in sight.
+    ///
+    /// # Panics
+    /// If one of them belongs to another module.
+    #[track_caller]
+    pub fn edit_together<R>(
+        &mut self,
+        functions: &[Global],
+        work: impl FnOnce(Vec<FunctionEditor<'_>>) -> R,
+    ) -> R {
+        self.commit_declarations();
+        let mut lent = Vec::new();
+        let mut bodies = Vec::new();
+        for &function in functions {
+            if self.function(function).is_some() {
+                let slot = self.globals.slot_mut(function.id);
+                slot.is_lent = true;
+                bodies.extend(slot.body.take());
+                lent.push(function);
+            }
+        }
+
+        let isolation = Isolation::begin(self, lent);
+        let editors =
+            isolation
+                .lent
+                .iter()
+                .zip(bodies)
+                .enumerate()
+                .map(|(turn, (&function, body))| {
+                    let mut editor = FunctionEditor::new(isolation.module, function, body);
+                    editor.turn = turn;
+                    editor
+                });
+        work(editors.collect())
+    }
+}
+
+/// The time during which editors run in parallel. It ends when this is dropped, also if one of them panics.
+struct Isolation<'m> {
+    module: &'m mut Module,
+    lent: Vec<Global>,
+    named_structs_before: usize,
+}
+
+impl<'m> Isolation<'m> {
+    fn begin(module: &'m mut Module, lent: Vec<Global>) -> Self {
+        module.globals.is_isolated = true;
+        let named_structs_before = lock(&module.named_structs).order.len();
+        Self {
+            module,
+            lent,
+            named_structs_before,
+        }
+    }
+}
+
+impl Drop for Isolation<'_> {
+    fn drop(&mut self) {
+        let module = &mut *self.module;
+        module.globals.is_isolated = false;
+        for function in &self.lent {
+            module.globals.slot_mut(function.id).is_lent = false;
+        }
+        module.order_anonymous_declarations(&self.lent);
+        module.commit_declarations();
+        // Structs were named in whatever order the threads ran.
+        let new_structs = &mut lock(&module.named_structs).order[self.named_structs_before..];
+        new_structs.sort_by_key(|&ty| module.struct_name(ty));
+    }
+}
+
+impl FunctionEditor<'_> {
+    /// Gives the body the arguments of another function type.
+    #[track_caller]
+    fn retype_arguments(&mut self, function_type: Type) -> Result<()> {
+        let parameters = self
+            .module
+            .signature(function_type)
+            .map_or(&[][..], |signature| signature.1);
+        let is_lost = |&argument: &Value| {
+            parameters.get(argument.raw.payload() as usize) != Some(&self.type_of(argument))
+        };
+        let lost: Vec<Value> = self.arguments().filter(is_lost).collect();
+        for argument in &lost {
+            self.check_unused(argument.raw, "change", |_| false)?;
+        }
+        let author = self.author();
+        for argument in lost {
+            self.orphan_records(argument.raw, author);
+        }
+
+        let mut body = self.body().rebuilt(|draft| {
+            let unnamed = ArgumentData {
+                ty: Type::VOID.id,
+                name: Name::NONE,
+            };
+            draft.arguments.resize(parameters.len(), unnamed);
+            for (argument, ty) in draft.arguments.iter_mut().zip(parameters) {
+                argument.ty = ty.id;
+            }
+        });
+        // Every instruction and block has kept its row, so handles to them must go on working.
+        body.stamp = self.body().stamp;
+        body.revision += 1;
+        body.cfg_revision += 1;
+        *self.body_mut() = body;
+        Ok(())
+    }
+}
