@@ -17,7 +17,7 @@ mod verify;
 
 pub use bstr::BStr;
 pub use diagnostic::{Code, Diagnostic, Label, Result, Severity, Site, Span};
-pub use edit::{Builder, FunctionEditor};
+pub use edit::{Builder, Checkpoint, FunctionEditor, ValueMap};
 pub use model::attribute::{
     Attribute, AttributeKind, Attributes, Captures, IntRange, MemoryAccess, MemoryLocation, Place,
 };

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::Cfg;
 use super::graph::{Dominators, Frontiers};
 use crate::support::intern::lock;
-use crate::{Block, Function, Inst, Op, Opcode, Type, Value};
+use crate::{Block, Function, Inst, Opcode, Type, Value};
 
 /// Which blocks lie on every path from the entry to which others. Whether one does is answered in constant time.
 ///
@@ -108,23 +108,29 @@ impl DominatorTree {
     /// Whether every path to `block` takes the edge from `from` to `to`. One of two parallel edges dominates nothing.
     #[track_caller]
     pub fn edge_dominates(&self, from: Block, to: Block, block: Block) -> bool {
-        let graph = self.cfg.graph();
+        if !self.is_reachable(block) {
+            return true;
+        }
         let to = self.cfg.node(to);
-        let ways_in = |node| {
-            graph
-                .predecessors(node)
-                .iter()
-                .filter(move |&&source| !self.node_dominates(node, source))
+        let comes_from_there = self.tree.parent(to) == Some(self.cfg.node(from));
+        comes_from_there && self.has_one_way_in(to) && self.tree.contains(to, self.cfg.node(block))
+    }
+
+    /// Whether just one edge into a node is not a back edge.
+    fn has_one_way_in(&self, node: u32) -> bool {
+        let graph = self.cfg.graph();
+        let count_ways_in = |node| {
+            let sources = graph.predecessors(node).iter();
+            sources
+                .filter(|&&source| !self.node_dominates(node, source))
+                .count()
         };
         let table = || {
             (0..graph.len() as u32)
-                .map(|node| ways_in(node).count() == 1)
+                .map(|node| count_ways_in(node) == 1)
                 .collect()
         };
-        let is_only_way_in = self.tree.parent(to) == Some(self.cfg.node(from))
-            && (graph.predecessors(to).len() == 1
-                || self.has_one_way_in.get_or_init(table)[to as usize]);
-        !self.is_reachable(block) || is_only_way_in && self.tree.contains(to, self.cfg.node(block))
+        graph.predecessors(node).len() == 1 || self.has_one_way_in.get_or_init(table)[node as usize]
     }
 
     /// Whether the result of `definition` exists once `block` has run up to its terminator, or in another block than
@@ -133,9 +139,9 @@ impl DominatorTree {
     #[track_caller]
     fn reaches(&self, function: &Function, definition: Inst, block: Block) -> bool {
         let home = function.block_of(definition);
-        match (function.opcode(definition) == Opcode::Invoke).then(|| function.op(definition)) {
-            Some(Op::Invoke { normal, .. }) => self.edge_dominates(home, normal, block),
-            _ => self.dominates(home, block),
+        match function.result_target(definition) {
+            Some(target) => self.edge_dominates(home, target, block),
+            None => self.dominates(home, block),
         }
     }
 
@@ -173,7 +179,7 @@ impl DominatorTree {
         };
         self.reaches(function, definition, from)
             || function.block_of(definition) == from
-                && matches!(function.op(definition), Op::Invoke { normal, .. } if normal == to)
+                && function.result_target(definition) == Some(to)
     }
 
     /// Whether a value may be the operand at `position` of `user`. A phi reads on the edge from the incoming block.
@@ -220,6 +226,32 @@ impl DominatorTree {
             .arguments()
             .chain(results.map(Value::from))
             .collect()
+    }
+}
+
+impl Function<'_> {
+    /// The dominator tree. It is computed on first need, and again after a change to the blocks or the edges.
+    #[inline]
+    pub fn dominator_tree(&self) -> &DominatorTree {
+        self.body()
+            .dominators
+            .get_or_init(|| DominatorTree::new(&Cfg::new(self)))
+    }
+
+    /// The one successor in which the result of a terminator exists, if it does not exist in all.
+    ///
+    /// That is the normal target of an `invoke`, and before LLVM 17 also the default target of a `callbr`.
+    #[inline]
+    #[track_caller]
+    pub fn result_target(&self, inst: Inst) -> Option<Block> {
+        /// The first release in which the result of a `callbr` exists on its indirect edges.
+        const RESULT_ON_ALL_EDGES: u32 = 17;
+
+        match self.opcode(inst) {
+            Opcode::Invoke => self.targets(inst).next(),
+            Opcode::CallBr if self.release() < RESULT_ON_ALL_EDGES => self.targets(inst).next(),
+            _ => None,
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::graph::LoopForest;
 use super::{Cfg, DominatorTree};
-use crate::Block;
+use crate::{Block, Function, Set, Value};
 
 /// The loops of a function. As in LLVM, a cycle that can be entered at two blocks is not one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,9 +62,78 @@ impl<'a> Loop<'a> {
         self.loops.forest.depth(self.index) as usize
     }
 
-    /// Its blocks, with those of inner loops, the header first.
+    /// Its blocks, with those of inner loops. The header is first, and each block comes after those that dominate it.
     pub fn blocks(self) -> impl ExactSizeIterator<Item = Block> + 'a {
         self.loops.cfg.blocks(self.loops.forest.members(self.index))
+    }
+
+    /// Its blocks without those of inner loops, the header first. This takes no longer for a deep nest inside it.
+    pub fn own_blocks(self) -> impl Iterator<Item = Block> + 'a {
+        self.parts()
+            .filter(move |(_, innermost)| innermost.index == self.index)
+            .map(|(block, _)| block)
+    }
+
+    /// The loops directly inside it.
+    pub fn children(self) -> impl Iterator<Item = Self> + 'a {
+        self.parts()
+            .map(|(_, innermost)| innermost)
+            .filter(move |innermost| innermost.index != self.index)
+    }
+
+    /// Each of its own blocks and the header of each child, with the smallest loop that holds that block.
+    fn parts(self) -> impl Iterator<Item = (Block, Self)> + 'a {
+        let Loops { cfg, forest } = self.loops;
+        let mut rest = forest.members(self.index);
+        std::iter::from_fn(move || {
+            let &node = rest.first()?;
+            let index = forest.innermost(node)?;
+            // The members of a child stand together, after its header.
+            let skipped = if index == self.index {
+                1
+            } else {
+                forest.members(index).len()
+            };
+            rest = &rest[skipped..];
+            Some((cfg.block(node), Self { index, ..self }))
+        })
+    }
+
+    /// The blocks of the loop that go back to its header, once for each edge.
+    pub fn latches(self) -> impl Iterator<Item = Block> + 'a {
+        self.loops
+            .cfg
+            .predecessors(self.header())
+            .filter(move |&source| self.contains(source))
+    }
+
+    /// The one block outside the loop that goes to its header, if there is just one and it goes nowhere else.
+    pub fn preheader(self) -> Option<Block> {
+        let cfg = &self.loops.cfg;
+        let mut entering = cfg
+            .predecessors(self.header())
+            .filter(|&source| !self.contains(source));
+        let only = entering.next().filter(|_| entering.next().is_none())?;
+        (cfg.successors(only).len() == 1).then_some(only)
+    }
+
+    /// The blocks outside the loop that it can go to, each once.
+    pub fn exits(self) -> Vec<Block> {
+        let targets = self
+            .blocks()
+            .flat_map(|block| self.loops.cfg.successors(block));
+        Set::from_iter(targets.filter(|&target| !self.contains(target)))
+            .into_iter()
+            .collect()
+    }
+
+    /// Whether a value is computed outside the loop, and so is the same in every iteration.
+    #[track_caller]
+    pub fn is_invariant(self, function: &Function, value: impl Into<Value>) -> bool {
+        value
+            .into()
+            .as_inst()
+            .is_none_or(|inst| !self.contains(function.block_of(inst)))
     }
 
     /// Whether a block is in it, or in a loop inside it.

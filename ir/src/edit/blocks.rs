@@ -244,7 +244,13 @@ impl FunctionEditor<'_> {
         }
         let new = self.new_block(from.id, name.as_ref());
         let location = self.location_of(terminator);
-        self.at_end(new).located(location).br(to)?;
+        let branch = self.at_end(new).located(location).br(to)?;
+        // A loop's pragmas are found on the branch that goes back to its header, which may be this one now.
+        self.set_attachment(
+            branch,
+            "llvm.loop",
+            self.attachment(terminator, "llvm.loop"),
+        )?;
         self.set_operand(terminator, position, new)?;
         for phi in self.phis(to) {
             if let Some(position) = entries.get_mut(&phi).and_then(Vec::pop) {

@@ -271,6 +271,13 @@ impl Builder<'_, '_> {
         self
     }
 
+    /// Takes the alignment and the volatility that were asked for, where a call expresses them in its arguments.
+    pub(super) fn take_access_options(&mut self) -> (Option<u64>, bool) {
+        let is_volatile = self.options.flags.contains(Flags::VOLATILE);
+        self.options.flags = self.options.flags - Flags::VOLATILE;
+        (self.options.align.take(), is_volatile)
+    }
+
     /// The block, and the row to insert before.
     #[inline]
     #[track_caller]
@@ -433,6 +440,44 @@ impl Builder<'_, '_> {
         Ok(())
     }
 
+    /// Moves all that stands between the phis and the terminator of another block here, with its debug records.
+    #[track_caller]
+    pub fn move_code_here(&mut self, source: Block) -> Result<()> {
+        self.live(source)?;
+        let (block, next) = self.resolve()?;
+        if block == source {
+            let message = format!(
+                "cannot move the code of {} into itself",
+                self.display(block)
+            );
+            return Err(self
+                .refusal(Code::InvalidEdit, message)
+                .help("move single instructions with `move_here`"));
+        }
+        let is_code = |data: &InstData| {
+            data.header.opcode != Opcode::Phi && !data.header.opcode.is_terminator()
+        };
+        let rows = self.body().rows_from(self.block_data(source).first);
+        let moved: Vec<u32> = rows
+            .filter(|(_, data)| is_code(data))
+            .map(|(id, _)| id)
+            .collect();
+        let (Some(&first), Some(&last)) = (moved.first(), moved.last()) else {
+            return Ok(());
+        };
+        // Only the first can be a pad, so where it may stand, the others may follow.
+        self.check_position(&self.body().inst(first).header, block, next, NONE)?;
+
+        let author = self.editor.author();
+        let body = self.editor.body_mut();
+        for id in moved {
+            body.unlink_row(id);
+            body.link_row(id, block.id, next, author);
+        }
+        self.advance(last);
+        Ok(())
+    }
+
     #[track_caller]
     fn record(
         &mut self,
@@ -452,7 +497,10 @@ impl Builder<'_, '_> {
                     .help("the order is the value, its variable, an expression and a location"));
             }
         }
-        if let Some(intrinsic) = kind.intrinsic().filter(|_| self.spells_records_as_calls()) {
+        // The source may have declared it with the four parameters that it had long ago. The printer goes by that.
+        if let Some(intrinsic) = kind.intrinsic().filter(|_| self.spells_records_as_calls())
+            && self.find_global(intrinsic).is_none()
+        {
             let parameters = &[Type::METADATA; 3][..nodes.len() + value.iter().len()];
             self.declare_function(intrinsic, Type::VOID, parameters)?;
         }

@@ -2,14 +2,11 @@
 
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Result};
-use crate::model::function::{Attachments, CallSite, Header};
+use crate::model::function::{Attachments, Header};
 use crate::model::handle::Raw;
 use crate::model::metadata::MetadataId;
 use crate::support::limits::MAX_ALIGNMENT;
-use crate::{
-    Attributes, Block, CallingConvention, Flags, Inst, Metadata, Opcode, Place, Record, TailKind,
-    Value,
-};
+use crate::{Block, Flags, Inst, Metadata, Opcode, Record, Value};
 use smallvec::SmallVec;
 
 impl FunctionEditor<'_> {
@@ -97,7 +94,12 @@ impl FunctionEditor<'_> {
     }
 
     #[track_caller]
-    fn expect(&self, inst: Inst, wanted: &str, accepts: impl Fn(Opcode) -> bool) -> Result<Header> {
+    pub(super) fn expect(
+        &self,
+        inst: Inst,
+        wanted: &str,
+        accepts: impl Fn(Opcode) -> bool,
+    ) -> Result<Header> {
         self.live(inst)?;
         if accepts(self.opcode(inst)) {
             return Ok(self.data(inst).header);
@@ -109,7 +111,7 @@ impl FunctionEditor<'_> {
     }
 
     #[track_caller]
-    fn set_header(&mut self, inst: Inst, header: Header) -> Result<()> {
+    pub(super) fn set_header(&mut self, inst: Inst, header: Header) -> Result<()> {
         self.check_types(&header, self.raw_operands(inst.id))?;
         if header != self.data(inst).header {
             let author = self.author();
@@ -162,90 +164,6 @@ impl FunctionEditor<'_> {
         let mut header = self.data(inst).header;
         self.align_header(&mut header, align)?;
         self.set_header(inst, header)
-    }
-
-    /// Sets the `tail`, `musttail` or `notail` of a call.
-    #[track_caller]
-    pub fn set_tail_kind(&mut self, call: Inst, tail: Option<TailKind>) -> Result<()> {
-        let mut header = self.expect(call, "a `call`", |opcode| opcode == Opcode::Call)?;
-        header.set_tail(tail);
-        self.set_header(call, header)
-    }
-
-    #[track_caller]
-    fn change_site(&mut self, call: Inst, change: impl FnOnce(&mut CallSite)) -> Result<()> {
-        let header = self.expect(call, "a call", Opcode::is_call)?;
-        let mut site = self.call_sites[header.detail].clone();
-        change(&mut site);
-        self.set_header(
-            call,
-            Header {
-                detail: self.call_sites.intern(site),
-                ..header
-            },
-        )
-    }
-
-    /// Sets the calling convention of a call.
-    #[track_caller]
-    pub fn set_calling_convention(
-        &mut self,
-        call: Inst,
-        convention: CallingConvention,
-    ) -> Result<()> {
-        self.change_site(call, |site| site.convention = convention)
-    }
-
-    /// Sets the attributes that a call has at one place.
-    #[track_caller]
-    pub fn set_call_attributes(
-        &mut self,
-        call: Inst,
-        place: Place,
-        attributes: Attributes,
-    ) -> Result<()> {
-        self.expect(call, "a call", Opcode::is_call)?;
-        self.check_attributes(&attributes)?;
-        if let Place::Parameter(at) = place
-            && at >= self.call_arguments(call).len()
-        {
-            let message = format!(
-                "`{}` has no argument at position {at}",
-                self.display_inst(call)
-            );
-            return Err(self
-                .refusal(Code::InvalidEdit, message)
-                .help("arguments count from 0"));
-        }
-        self.change_site(call, |site| site.attributes.set(place, attributes))
-    }
-
-    /// Replaces the operand bundles of a call.
-    #[track_caller]
-    pub fn set_bundles(&mut self, call: Inst, bundles: &[(&[u8], &[Value])]) -> Result<()> {
-        let mut header = self.expect(call, "a call", Opcode::is_call)?;
-        let site = &self.module.call_sites[header.detail];
-        let (kept, targets) = self.raw_operands(call.id).split_at(site.first_target());
-        let mut operands = kept[..1 + site.argument_count as usize].to_vec();
-        for &value in bundles.iter().flat_map(|bundle| bundle.1) {
-            operands.push(self.live(value)?);
-        }
-        operands.extend(targets);
-        let bundles = bundles
-            .iter()
-            .map(|&(tag, values)| (tag.into(), values.len() as u32))
-            .collect();
-        header.detail = self.call_sites.intern(CallSite {
-            bundles,
-            ..site.clone()
-        });
-        self.check_types(&header, &operands)?;
-        let author = self.author();
-        let body = self.body_mut();
-        body.inst_mut(call.id).header = header;
-        body.truncate_operands(call.id, 0);
-        body.push_operands(call.id, &operands, author);
-        Ok(())
     }
 
     /// Attaches a node under a name, which is given without its `!`, or removes it. The name `dbg` is the location.

@@ -231,6 +231,22 @@ impl FunctionEditor<'_> {
         }
     }
 
+    #[track_caller]
+    pub(super) fn check_has_type(&self, value: Raw, wanted: Type) -> Result<()> {
+        let given = self.type_of_raw(value);
+        if given == wanted {
+            return Ok(());
+        }
+        let [given_name, wanted_name] = [given, wanted].map(|ty| self.display_type(ty));
+        let message = format!(
+            "{} is {given_name}, but must be {wanted_name}",
+            self.describe(self.value(value))
+        );
+        Err(self
+            .refusal(Code::TypeMismatch, message)
+            .help(typing::conversion_help(self, given, wanted)))
+    }
+
     #[cold]
     #[track_caller]
     fn other_type(&self, old: Raw, new: Raw) -> Result<()> {

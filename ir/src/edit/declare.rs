@@ -3,6 +3,7 @@
 //! This needs only `&Module`, so that passes which run in parallel can do it. A new global is *pending* until the
 //! module is next borrowed mutably. It then joins in an order that does not depend on which thread came first.
 
+use std::cell::RefCell;
 use std::panic::Location;
 
 use super::FunctionEditor;
@@ -14,6 +15,19 @@ use crate::support::limits::{MAX_ADDRESS_SPACE, MAX_ALIGNMENT};
 use crate::{
     Function, Global, GlobalInfo, GlobalKind, GlobalText, Linkage, Module, Set, Type, UnnamedAddr,
 };
+
+/// The editor that a pass is running on, and what has been declared for it.
+struct Declarer {
+    /// The address of its module. A pass may also build a module of its own.
+    module: *const Module,
+    turn: usize,
+    declared: Vec<Global>,
+}
+
+thread_local! {
+    /// A call through `&Module` does not say which function it is made for, so [`FunctionEditor::run_as`] does.
+    static DECLARER: RefCell<Option<Declarer>> = const { RefCell::new(None) };
+}
 
 /// What to do if the name of a new global is taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +57,7 @@ impl Module {
     /// ```
     #[track_caller]
     pub fn declare(&self, info: &GlobalInfo) -> Result<Global> {
-        self.declare_for(Turn::NO_DECLARER, info, IfTaken::Merge)
+        self.declare_for_running_pass(info, IfTaken::Merge)
     }
 
     /// Adds a global that is no other. Where its name is taken, it gets a suffix such as `.1`.
@@ -62,7 +76,7 @@ impl Module {
     /// ```
     #[track_caller]
     pub fn declare_fresh(&self, info: &GlobalInfo) -> Result<Global> {
-        self.declare_for(Turn::NO_DECLARER, info, IfTaken::Rename)
+        self.declare_for_running_pass(info, IfTaken::Rename)
     }
 
     /// Declares `result @name(parameters)`, or returns the function that is already there.
@@ -104,6 +118,19 @@ impl Module {
             initializer: Some(bytes),
             ..GlobalInfo::variable("", self.type_of(bytes))
         }
+    }
+
+    #[track_caller]
+    fn declare_for_running_pass(&self, info: &GlobalInfo, if_taken: IfTaken) -> Result<Global> {
+        let is_ours = |declarer: &&Declarer| std::ptr::eq(declarer.module, self);
+        let turn = DECLARER.with_borrow(|declarer| Some(declarer.as_ref().filter(is_ours)?.turn));
+        let global = self.declare_for(turn.unwrap_or(Turn::NO_DECLARER), info, if_taken)?;
+        if turn.is_some() {
+            DECLARER.with_borrow_mut(|declarer| {
+                declarer.iter_mut().for_each(|it| it.declared.push(global))
+            });
+        }
+        Ok(global)
     }
 
     #[track_caller]
@@ -278,7 +305,8 @@ impl Module {
         }
     }
 
-    /// Finds a turn for what was declared through `&Module` while the bodies of `edited` were lent out.
+    /// Finds a turn for what was declared through `&Module`, outside [`FunctionEditor::run_as`], while the bodies of
+    /// `edited` were lent out.
     ///
     /// Such a call does not say which function it was made for. So the global follows the first function that refers
     /// to it, and those that none refers to come last, in the order of their names and contents.
@@ -434,6 +462,26 @@ impl FunctionEditor<'_> {
         let global = Function::module(self).declare_for(self.turn, info, if_taken)?;
         self.declared.push(global);
         Ok(global)
+    }
+
+    /// Runs `work` as the pass `name`. Its edits are recorded under that name, and all that it declares on this thread
+    /// counts as declared by this editor, whichever reference to the module it goes through. The pass manager calls
+    /// this, with `work` that does not unwind.
+    pub fn run_as<R>(&mut self, name: &'static str, work: impl FnOnce(&mut Self) -> R) -> R {
+        self.set_pass(Some(name));
+        let outer = DECLARER.replace(Some(Declarer {
+            module: self.module,
+            turn: self.turn,
+            declared: Vec::new(),
+        }));
+        let result = work(self);
+        self.declared.extend(
+            DECLARER
+                .replace(outer)
+                .into_iter()
+                .flat_map(|declarer| declarer.declared),
+        );
+        result
     }
 
     /// What each call of [`declare`](Self::declare) on this editor has returned, in order.

@@ -6,8 +6,12 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::function::{ArgumentData, Body, Name};
+use crate::model::module::Description;
 use crate::support::intern::lock;
-use crate::{Global, GlobalInfo, GlobalKind, GlobalText, Module, Set, Type, Value};
+use crate::{
+    Attributes, FunctionData, Global, GlobalInfo, GlobalKind, GlobalText, Module, Place, Set, Type,
+    Value,
+};
 
 impl Module {
     /// Changes the description of a global. On an error it stays as it was.
@@ -257,7 +261,12 @@ impl Drop for Isolation<'_> {
         let module = &mut *self.module;
         module.globals.is_isolated = false;
         for function in &self.lent {
-            module.globals.slot_mut(function.id).is_lent = false;
+            let slot = module.globals.slot_mut(function.id);
+            slot.is_lent = false;
+            if let Some(changed) = slot.own_view.take() {
+                *slot.info = (**changed).clone();
+                module.revision += 1;
+            }
         }
         module.order_anonymous_declarations(&self.lent);
         module.commit_declarations();
@@ -268,6 +277,48 @@ impl Drop for Isolation<'_> {
 }
 
 impl FunctionEditor<'_> {
+    /// Gives the function that is being edited a personality, as it needs once it has an exception pad.
+    #[track_caller]
+    pub fn set_personality(&mut self, personality: Value) -> Result<()> {
+        self.change_own_info(|info| info.set_data(FunctionData::Personality, Some(personality)))
+    }
+
+    /// Sets the attributes that the function which is being edited has at one place. Passes that run on other functions
+    /// meanwhile still see the old ones.
+    #[track_caller]
+    pub fn set_attributes(&mut self, place: Place, attributes: Attributes) -> Result<()> {
+        self.change_own_info(|info| info.set_attributes(place, attributes))
+    }
+
+    #[track_caller]
+    fn change_own_info(
+        &mut self,
+        change: impl FnOnce(&mut GlobalInfo) -> &mut GlobalInfo,
+    ) -> Result<()> {
+        let mut info = self.info().clone();
+        change(&mut info);
+        self.check_info(&info)?;
+        let slot = self.module.slot(self.global);
+        let given_at = slot.info.given_at();
+        match slot.own_view.get() {
+            Some(changed) => changed.complete(info, given_at),
+            None if slot.is_lent => {
+                _ = slot
+                    .own_view
+                    .set(Box::new(Description::new(info, given_at)))
+            }
+            None => {
+                let _no_other_declares = lock(&self.globals.pending);
+                slot.info.complete(info, given_at);
+            }
+        }
+        if !slot.is_lent {
+            self.note_amendment();
+        }
+        self.body_mut().touch();
+        Ok(())
+    }
+
     /// Gives the body the arguments of another function type.
     #[track_caller]
     fn retype_arguments(&mut self, function_type: Type) -> Result<()> {

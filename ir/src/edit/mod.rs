@@ -6,14 +6,20 @@
 mod blocks;
 mod build;
 mod builder;
+mod calls;
 mod change;
 mod check;
+mod copy;
 mod declare;
 mod finish;
 mod globals;
+mod intrinsics;
+mod link;
 mod naming;
 mod replace;
 mod rows;
+mod substitute;
+mod translate;
 
 use crate::model::function::{AuthorId, Body, Holder};
 use crate::model::module::Turn;
@@ -24,6 +30,13 @@ use std::panic::Location;
 use std::sync::LazyLock;
 
 pub use builder::Builder;
+pub use copy::ValueMap;
+
+/// An earlier state of a body. See [`FunctionEditor::checkpoint`].
+pub struct Checkpoint {
+    function: Global,
+    body: Box<Body>,
+}
 
 /// A function body, open for changes. It dereferences to [`Function`] for reading, and from there to [`Module`].
 ///
@@ -172,6 +185,35 @@ impl<'m> FunctionEditor<'m> {
         self.slot(self.global)
             .body_stamp
             .store(self.body().stamp.0, std::sync::atomic::Ordering::Relaxed);
+    }
+
+    /// A copy of the body as it is now, to go back to with [`restore`](Self::restore). It costs as much as reading the
+    /// body once.
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint {
+            function: self.global,
+            body: Box::new(self.body().duplicate()),
+        }
+    }
+
+    /// Undoes all changes to the body since a checkpoint. Every handle into the body is refused from then on, but each
+    /// instruction and block has the [`index`](Inst::index) that it had.
+    ///
+    /// # Panics
+    /// If the checkpoint is of another function.
+    #[track_caller]
+    pub fn restore(&mut self, checkpoint: Checkpoint) {
+        assert!(
+            checkpoint.function == self.global,
+            "this checkpoint is of another function"
+        );
+        let mut body = checkpoint.body;
+        // The counters go on rising, so that no analysis of the abandoned body can seem current.
+        body.revision = self.revision() + 1;
+        body.cfg_revision = self.cfg_revision() + 1;
+        *self.body_mut() = *body;
+        self.names.release();
+        self.announce_stamp();
     }
 
     /// A snapshot of all instructions, in order.

@@ -185,3 +185,12 @@ impl Block {
         self.id as usize
     }
 }
+
+impl Global {
+    /// A key for dense side tables, below [`Module::global_capacity`](crate::Module::global_capacity). It may depend on
+    /// which thread declared first, so order nothing by it.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.id as usize
+    }
+}

@@ -14,6 +14,7 @@ pub(crate) mod layout;
 pub(crate) mod metadata;
 pub(crate) mod module;
 pub(crate) mod opcode;
+mod predicate;
 pub(crate) mod release;
 pub(crate) mod types;
 pub(crate) mod typing;

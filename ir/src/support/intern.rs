@@ -99,6 +99,11 @@ impl<T> Interner<T> {
         self.items.push(item) as u32
     }
 
+    /// As [`push`](Self::push), for an item that holds its own number.
+    pub fn push_with(&self, make: impl FnOnce(u32) -> T) -> u32 {
+        self.items.push_with(|index| make(index as u32)) as u32
+    }
+
     pub fn len(&self) -> usize {
         self.items.count()
     }

@@ -354,10 +354,9 @@ impl Walk<'_> {
             self.context,
             inst,
             name,
-            Metadata {
-                owner: self.context.f.stamp,
-                id: node,
-            },
+            self.context
+                .f
+                .metadata_handle(crate::model::metadata::MetadataId(node)),
         );
         let is_valid = result.is_ok();
         self.report(inst, result);

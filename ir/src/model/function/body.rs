@@ -66,6 +66,16 @@ pub(crate) struct Header {
     pub detail: u32,
 }
 
+/// The one thing besides its operands that an instruction may refer to.
+#[derive(Clone, Copy)]
+pub(crate) enum Detail {
+    None,
+    SourceType(TypeId),
+    CallSite(u32),
+    IndexList(u32),
+    SyncScope(u32),
+}
+
 impl Header {
     #[inline]
     pub fn new(opcode: Opcode, ty: Type) -> Self {
@@ -92,6 +102,45 @@ impl Header {
     #[inline]
     pub fn is_record(&self) -> bool {
         self.flags.contains(Flags::RECORD)
+    }
+
+    /// What [`detail`](Self#structfield.detail) means for this instruction.
+    pub fn detail(&self) -> Detail {
+        match self.opcode {
+            Opcode::Alloca | Opcode::GetElementPtr => Detail::SourceType(self.source_type()),
+            Opcode::ExtractValue | Opcode::InsertValue => Detail::IndexList(self.index_list_id()),
+            opcode if opcode.is_call() && self.detail != NONE => {
+                Detail::CallSite(self.call_site_id())
+            }
+            opcode if !opcode.is_call() && self.ordering().is_some() => {
+                Detail::SyncScope(self.sync_scope_id())
+            }
+            _ => Detail::None,
+        }
+    }
+
+    /// The type that an `alloca` holds, or that a `getelementptr` indexes.
+    #[inline]
+    pub fn source_type(&self) -> TypeId {
+        TypeId(self.detail)
+    }
+
+    /// A call's entry in the module's table of [`CallSite`]s.
+    #[inline]
+    pub fn call_site_id(&self) -> u32 {
+        self.detail
+    }
+
+    /// The entry of an `extractvalue` or `insertvalue` in the module's table of index lists.
+    #[inline]
+    pub fn index_list_id(&self) -> u32 {
+        self.detail
+    }
+
+    /// The entry of an atomic instruction's sync scope in the module's table of strings.
+    #[inline]
+    pub fn sync_scope_id(&self) -> u32 {
+        self.detail
     }
 
     #[inline]

@@ -8,7 +8,6 @@ mod op;
 mod parts;
 mod uses;
 
-use crate::analysis::{Cfg, DominatorTree};
 use crate::model::handle::{Raw, Tag};
 use crate::{Block, Flags, Global, GlobalInfo, Inst, Module, Opcode, Type, Value};
 use bstr::BStr;
@@ -16,7 +15,8 @@ use std::ops::Deref;
 
 pub(crate) use arena::Draft;
 pub(crate) use body::{
-    ArgumentData, Attachments, BlockData, Body, CallSite, Header, InstData, NONE, UseListOrder,
+    ArgumentData, Attachments, BlockData, Body, CallSite, Detail, Header, InstData, NONE,
+    UseListOrder,
 };
 pub use history::Author;
 pub(crate) use history::{AuthorId, NewEdge, NewValue};
@@ -94,7 +94,8 @@ impl<'m> Function<'m> {
     /// Its linkage, attributes and so on.
     #[inline]
     pub fn info(&self) -> &'m GlobalInfo {
-        self.module.global(self.global)
+        let slot = self.module.globals.slot(self.global.id);
+        slot.own_view.get().map_or(&slot.info, |changed| changed)
     }
 
     /// Its name, without the `@`.
@@ -118,14 +119,6 @@ impl<'m> Function<'m> {
     #[inline]
     pub fn cfg_revision(&self) -> u64 {
         self.body().cfg_revision
-    }
-
-    /// The dominator tree. It is computed on first need, and again after a change to the blocks or the edges.
-    #[inline]
-    pub fn dominator_tree(&self) -> &DominatorTree {
-        self.body()
-            .dominators
-            .get_or_init(|| DominatorTree::new(&Cfg::new(self)))
     }
 
     #[inline(always)]

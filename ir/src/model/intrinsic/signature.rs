@@ -14,6 +14,8 @@
 //!
 //! Several results make a struct. A signature is read once for each declaration, so it stays text.
 
+use crate::{Module, Type};
+
 /// The types that an overloaded position accepts. `Integer` and `Float` include their vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Class {
@@ -65,6 +67,27 @@ impl Pattern {
                 },
                 Some(_) => return None,
             },
+        })
+    }
+
+    /// The one type that fits a pattern which is not overloaded, given the types at the overloaded positions.
+    pub(crate) fn only_type(self, module: &Module, overloads: &[Type]) -> Option<Type> {
+        let element = |other: usize| Some(module.scalar_type(*overloads.get(other)?));
+        let shape = |other: usize| Some(module.vector_shape(*overloads.get(other)?));
+        Some(match self {
+            Self::Integer(bits) => Type::int(bits),
+            Self::Double => Type::DOUBLE,
+            Self::Pointer => Type::PTR,
+            Self::Token => Type::TOKEN,
+            Self::Metadata => Type::METADATA,
+            Self::Same(other) => *overloads.get(other)?,
+            Self::ElementOf(other) => shape(other)?.and(element(other))?,
+            Self::MaskOf(other) => module.shaped(Type::I1, shape(other)?),
+            Self::FractionOf(other, count) => {
+                let (length, scalable) = shape(other)?.filter(|(length, _)| length % count == 0)?;
+                module.shaped(element(other)?, Some((length / count, scalable)))
+            }
+            Self::Overloaded(_) | Self::PointersLike(_) => return None,
         })
     }
 

@@ -169,6 +169,32 @@ impl Module {
         Ok(self.made(self.list(NodeKind::Tuple, true, elements)?))
     }
 
+    /// `distinct !{itself, elements}`, which is the form of a loop's `!llvm.loop` and of an alias scope.
+    #[track_caller]
+    pub fn self_referential_tuple(&self, elements: &[FieldValue]) -> Result<Metadata> {
+        let mut data = self.list(
+            NodeKind::Tuple,
+            true,
+            &[&[FieldValue::Null], elements].concat(),
+        )?;
+        let index = self.metadata.made.push_with(|index| {
+            if let NodeData::General { entries, .. } = &mut data {
+                entries[0] = Entry::metadata(MetadataId::new(MetadataId::MADE, index));
+            }
+            data
+        });
+        Ok(self.metadata_handle(MetadataId::new(MetadataId::MADE, index)))
+    }
+
+    /// Every constant that is used as metadata, with that metadata.
+    pub(crate) fn constants_in_metadata(&self) -> impl Iterator<Item = (Metadata, Value)> {
+        let parsed = (0..self.metadata.parsed.len() as u32).map(MetadataId::parsed);
+        let made = (0..self.metadata.made.len() as u32)
+            .map(|index| MetadataId::new(MetadataId::MADE, index));
+        let all = parsed.chain(made).map(|id| self.metadata_handle(id));
+        all.filter_map(|metadata| Some((metadata, self.as_value(metadata)?)))
+    }
+
     /// `!DIExpression(elements)`
     #[track_caller]
     pub fn debug_expression(&self, elements: &[FieldValue]) -> Result<Metadata> {
@@ -279,7 +305,7 @@ impl Module {
         }
     }
 
-    fn overwrite(&mut self, metadata: Metadata, data: NodeData) {
+    pub(crate) fn overwrite(&mut self, metadata: Metadata, data: NodeData) {
         let id = metadata.stored();
         self.revision += 1;
         *match id.as_parsed() {

@@ -30,6 +30,8 @@ pub(crate) struct GlobalSlot {
     /// Set while editors run in parallel and one of them has this body. The body stays out of sight until all are
     /// done, even if its editor has put it back, since that moment depends on the scheduling.
     pub is_lent: bool,
+    /// The description as the editor of a lent body has changed it. The others see that only when all are done.
+    pub own_view: OnceLock<Box<Description>>,
     pub body: OnceLock<Box<Body>>,
     /// The stamp of the body, also while it is lent out; zero for a declaration.
     pub body_stamp: AtomicU32,
@@ -51,6 +53,7 @@ impl GlobalSlot {
             removed: false,
             is_implicit: false,
             is_lent: false,
+            own_view: OnceLock::new(),
             body: OnceLock::new(),
             body_stamp: AtomicU32::new(0),
             new_values: Mutex::default(),
@@ -219,6 +222,11 @@ impl Module {
         let ids = self.globals.order.iter().copied().chain(pending);
         ids.filter(|&id| !self.globals.slot(id).removed)
             .map(|id| self.global_handle(id))
+    }
+
+    /// The size that a table needs to be indexed by [`Global::index`]. It rises with each new global.
+    pub fn global_capacity(&self) -> usize {
+        self.globals.capacity()
     }
 
     /// The description of a global.

@@ -73,6 +73,8 @@ pub(crate) struct Preamble {
     pub summary: Vec<(u32, Box<[SummaryItem]>)>,
     /// Each counts the uses of a value, so they are printed only while nothing has changed.
     pub use_list_orders: Vec<UseListOrder>,
+    /// The file that each linked name came from, by its sigil and text, so that a conflict can name both files.
+    pub linked_from: Map<(u8, Box<[u8]>), Arc<str>>,
 }
 
 /// Lines of `module asm`. From release 23 they may carry properties, such as the target features.

@@ -580,6 +580,15 @@ impl<'a> Printer<'a> {
         self.text(if is_list { "!DIArgList(" } else { "" });
         self.list(values, |this, &value| this.wrapped(value));
         self.text(if is_list { ")" } else { "" });
+        // Before LLVM 6, `llvm.dbg.value` took an offset. A call must fit the declaration that the source has.
+        let declared = intrinsic
+            .filter(|_| site.is_none())
+            .and_then(|name| module.find_global(name));
+        let signature =
+            declared.and_then(|function| module.signature(module.global(function).value_type));
+        if signature.is_some_and(|(_, parameters, _)| parameters.contains(&crate::Type::I64)) {
+            self.text(", i64 0");
+        }
         for &at in order {
             self.text(separator);
             self.wrapped(fixed[at]);

@@ -41,14 +41,7 @@ impl BodyDebugInfo {
             Some(&NodeData::Location {
                 scope, inlined_at, ..
             }) if self.last_own == Some((scope, inlined_at)) => {}
-            _ => self.new_scope(
-                context,
-                inst,
-                Metadata {
-                    owner: context.f.stamp,
-                    id: location.0,
-                },
-            ),
+            _ => self.new_scope(context, inst, context.f.metadata_handle(location)),
         }
     }
 

@@ -75,41 +75,9 @@ impl<'m> Match<'m> {
             Pattern::PointersLike(other) => {
                 scalar.is_pointer() && shape == self.module.vector_shape(self.overloads[other])
             }
-            _ => self.only_type(pattern) == Some(ty),
+            _ => pattern.only_type(self.module, &self.overloads) == Some(ty),
         }
     }
-
-    /// The one type that fits a pattern which is not overloaded.
-    fn only_type(&self, pattern: Pattern) -> Option<Type> {
-        let module = self.module;
-        let parts = |other: usize| {
-            (
-                module.scalar_type(self.overloads[other]),
-                module.vector_shape(self.overloads[other]),
-            )
-        };
-        match pattern {
-            Pattern::Same(other) => Some(self.overloads[other]),
-            Pattern::ElementOf(other) => parts(other).1.map(|_| parts(other).0),
-            Pattern::MaskOf(other) => Some(module.shaped(Type::I1, parts(other).1)),
-            Pattern::FractionOf(other, count) => {
-                let (length, scalable) = parts(other).1.filter(|shape| shape.0 % count == 0)?;
-                Some(module.shaped(parts(other).0, Some((length / count, scalable))))
-            }
-            _ => fixed_type(pattern),
-        }
-    }
-}
-
-fn fixed_type(pattern: Pattern) -> Option<Type> {
-    Some(match pattern {
-        Pattern::Integer(bits) => Type::int(bits),
-        Pattern::Double => Type::DOUBLE,
-        Pattern::Pointer => Type::PTR,
-        Pattern::Token => Type::TOKEN,
-        Pattern::Metadata => Type::METADATA,
-        _ => return None,
-    })
 }
 
 /// The signature with a letter for each overloaded type, as in `T (T, i1), where T is an integer type`.
@@ -129,7 +97,8 @@ fn describe(module: &Module, signature: Signature) -> String {
             Pattern::Overloaded(Class::Vector) => "a vector type",
             Pattern::Overloaded(Class::Pointer) => "a pointer type",
             _ => {
-                return fixed_type(pattern)
+                return pattern
+                    .only_type(module, &[])
                     .map(|ty| module.display_type(ty).to_string())
                     .unwrap_or_default();
             }
@@ -179,8 +148,8 @@ pub(in crate::verify) fn explain(
         let place = at
             .checked_sub(results)
             .map_or("the result".into(), |at| format!("parameter {}", at + 1));
-        let wanted = matched
-            .only_type(pattern)
+        let wanted = pattern
+            .only_type(module, &matched.overloads)
             .map_or("another type".into(), |ty| {
                 module.display_type(ty).to_string()
             });

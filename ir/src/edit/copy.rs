@@ -1,0 +1,304 @@
+//! Copying instructions and blocks, within a function or from another.
+//!
+//! A copy's operands are looked up in a [`ValueMap`], and the copy is entered there. Code may use values that are
+//! defined further on, as a phi in a loop does. So the handles of all copies are worked out first, which is possible
+//! because new rows are numbered in order, and the rows are then written in one go.
+
+use std::ops::Range;
+
+use super::{Builder, FunctionEditor};
+use crate::diagnostic::Result;
+use crate::model::function::{Attachments, InstData, NONE, Name};
+use crate::model::handle::{Raw, Tag};
+use crate::model::metadata::MetadataId;
+use crate::{Block, Function, Inst, Map, Metadata, Value};
+
+/// What takes the place of each value in a copy. Instructions, arguments, blocks, globals and metadata can be entered.
+///
+/// A value that is not in the map stands for itself. A constant or a node is looked up as a whole, and not searched
+/// for parts that are in the map.
+///
+/// ```
+/// use irpipe_ir::{Module, ValueMap};
+///
+/// let mut module: Module = "
+///     define i32 @f(i32 %x, i32 %y) {
+///     entry:
+///       %twice = add i32 %x, %x
+///       ret i32 %twice
+///     }".parse()?;
+/// let mut f = module.edit(module.find_global("f").unwrap())?;
+/// let mut map = ValueMap::new();
+/// map.insert(f.argument(0), f.argument(1));
+/// let entry = f.entry();
+/// let copies = f.copy_blocks(&[entry], ".copy", &mut map)?;
+/// assert_eq!(map.get(entry), Some(copies[0].into()));
+/// assert!(f.to_string().contains("%twice.copy = add i32 %y, %y"));
+/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct ValueMap(Map<Value, Value>);
+
+impl ValueMap {
+    /// A map in which every value stands for itself.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Lets `new` take the place of `old`.
+    pub fn insert(&mut self, old: impl Into<Value>, new: impl Into<Value>) {
+        self.0.insert(old.into(), new.into());
+    }
+
+    /// What was entered for a value.
+    pub fn get(&self, old: impl Into<Value>) -> Option<Value> {
+        self.0.get(&old.into()).copied()
+    }
+
+    /// What was entered for a value, or else the value itself.
+    pub fn apply(&self, old: impl Into<Value>) -> Value {
+        let old = old.into();
+        self.get(old).unwrap_or(old)
+    }
+}
+
+/// Blocks, read out of their function so that the same function can be written to.
+#[derive(Default)]
+struct Excerpt {
+    blocks: Vec<ExcerptBlock>,
+    rows: Vec<ExcerptRow>,
+    operands: Vec<Operand>,
+    attachments: Vec<[u32; 2]>,
+    names: Vec<u8>,
+}
+
+/// The ranges here and in [`ExcerptRow`] are parts of the tables of an [`Excerpt`].
+struct ExcerptBlock {
+    original: Block,
+    name: Range<usize>,
+    rows: Range<usize>,
+}
+
+/// An instruction or a debug record.
+struct ExcerptRow {
+    original: Inst,
+    data: InstData,
+    name: Range<usize>,
+    operands: Range<usize>,
+    location: MetadataId,
+    attachments: Range<usize>,
+}
+
+/// An operand with its type, which cannot be asked for later if its function is out of sight by then.
+type Operand = (Value, crate::Type);
+
+/// Appends to a table, and returns the part that was added.
+fn append<T>(table: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Range<usize> {
+    let start = table.len();
+    table.extend(items);
+    start..table.len()
+}
+
+impl Excerpt {
+    #[track_caller]
+    fn new(source: &Function, blocks: &[Block], suffix: &[u8]) -> Self {
+        let mut excerpt = Self::default();
+        for &block in blocks {
+            let start = excerpt.rows.len();
+            for (id, data) in source.body().rows_from(source.block_data(block).first) {
+                let original = source.inst_handle(id);
+                let (location, attachments) = source.body().attachments_of(data);
+                let operands = source
+                    .operands(original)
+                    .map(|value| (value, source.type_of(value)));
+                let row = ExcerptRow {
+                    original,
+                    data: *data,
+                    name: excerpt.add_name(source.name_of(original), suffix),
+                    operands: append(&mut excerpt.operands, operands),
+                    location,
+                    attachments: append(&mut excerpt.attachments, attachments.iter().copied()),
+                };
+                excerpt.rows.push(row);
+            }
+            let name = excerpt.add_name(source.name_of(block), suffix);
+            excerpt.blocks.push(ExcerptBlock {
+                original: block,
+                name,
+                rows: start..excerpt.rows.len(),
+            });
+        }
+        excerpt
+    }
+
+    /// The copy of a nameless value has no name either.
+    fn add_name(&mut self, name: &[u8], suffix: &[u8]) -> Range<usize> {
+        let suffix = if name.is_empty() { &[] } else { suffix };
+        append(&mut self.names, name.iter().chain(suffix).copied())
+    }
+}
+
+impl FunctionEditor<'_> {
+    /// Copies blocks of this function to its end, with their debug records, and returns the copies in the same order.
+    ///
+    /// The copies refer to one another where the originals do, and their names end in `suffix`. Nothing branches to
+    /// them yet, and the phis of the blocks that they go to have no entries for them.
+    #[track_caller]
+    pub fn copy_blocks(
+        &mut self,
+        blocks: &[Block],
+        suffix: impl AsRef<[u8]>,
+        map: &mut ValueMap,
+    ) -> Result<Vec<Block>> {
+        for &block in blocks {
+            self.live(block)?;
+        }
+        self.paste(&Excerpt::new(self, blocks, suffix.as_ref()), map)
+    }
+
+    /// As [`copy_blocks`](Self::copy_blocks), from another function of the module. `map` must say what becomes of each
+    /// argument, instruction and block of `source` that these blocks use but do not hold.
+    ///
+    /// # Panics
+    /// If a block is not one of `source`'s.
+    #[track_caller]
+    pub fn copy_blocks_from(
+        &mut self,
+        source: &Function,
+        blocks: &[Block],
+        suffix: impl AsRef<[u8]>,
+        map: &mut ValueMap,
+    ) -> Result<Vec<Block>> {
+        self.check_same_module(source)?;
+        self.paste(&Excerpt::new(source, blocks, suffix.as_ref()), map)
+    }
+
+    #[track_caller]
+    fn check_same_module(&self, source: &Function) -> Result<()> {
+        if std::ptr::eq(self.module, source.module) {
+            Ok(())
+        } else {
+            Err(self.foreign("function"))
+        }
+    }
+
+    #[track_caller]
+    fn paste(&mut self, excerpt: &Excerpt, map: &mut ValueMap) -> Result<Vec<Block>> {
+        let first_block = self.block_capacity() as u32;
+        let first_row = self.instruction_capacity() as u32;
+        let mut copies = Map::<Value, Value>::default();
+        copies.reserve(excerpt.blocks.len() + excerpt.rows.len());
+        for (block, id) in excerpt.blocks.iter().zip(first_block..) {
+            copies.insert(block.original.into(), self.block_handle(id).into());
+        }
+        for (row, id) in excerpt.rows.iter().zip(first_row..) {
+            copies.insert(row.original.into(), self.inst_handle(id).into());
+        }
+
+        // Everything is checked before anything is written.
+        let mut operands = Vec::with_capacity(excerpt.operands.len());
+        for &operand in &excerpt.operands {
+            operands.push(match copies.get(&operand.0) {
+                Some(copy) => copy.raw,
+                None => self.mapped_operand(operand, map)?,
+            });
+        }
+        let mut attachments = excerpt.attachments.clone();
+        for [_, node] in &mut attachments {
+            *node = self.mapped_node(MetadataId(*node), map)?.0;
+        }
+        let mut locations = Vec::with_capacity(excerpt.rows.len());
+        for row in &excerpt.rows {
+            locations.push(self.mapped_node(row.location, map)?);
+        }
+
+        let mut blocks = Vec::with_capacity(excerpt.blocks.len());
+        for block in &excerpt.blocks {
+            blocks.push(self.add_block(&excerpt.names[block.name.clone()]));
+        }
+        let author = self.author();
+        for (block, copy) in excerpt.blocks.iter().zip(&blocks) {
+            for at in block.rows.clone() {
+                let row = &excerpt.rows[at];
+                let body = self.body_mut();
+                let others = &attachments[row.attachments.clone()];
+                let attachments = Attachments::new(locations[at], others, |words| {
+                    body.arena.add_attachments(words)
+                });
+                let data = InstData {
+                    name: Name::NONE,
+                    offset: NONE,
+                    attachments,
+                    ..row.data
+                };
+                let id = body.add_row(data, &operands[row.operands.clone()], author);
+                body.link_row(id, copy.id, NONE, author);
+                if !row.name.is_empty() {
+                    self.rename(Raw::new(Tag::Inst, id), &excerpt.names[row.name.clone()]);
+                }
+            }
+        }
+        map.0.extend(copies);
+        Ok(blocks)
+    }
+
+    #[track_caller]
+    fn mapped_operand(&self, (operand, ty): Operand, map: &ValueMap) -> Result<Raw> {
+        let mapped = map.apply(operand);
+        // A debug record may mention a global that has been removed, and so may its copy.
+        if mapped == operand && !operand.raw.is_local() {
+            return Ok(operand.raw);
+        }
+        let raw = self
+            .live(mapped)
+            .map_err(|error| error.help("enter it in the `ValueMap` before copying"))?;
+        self.check_has_type(raw, ty)?;
+        Ok(raw)
+    }
+
+    #[track_caller]
+    fn mapped_node(&self, id: MetadataId, map: &ValueMap) -> Result<MetadataId> {
+        let mapped = self
+            .metadata(id)
+            .and_then(|node| map.get(node)?.as_metadata());
+        let Some(mapped) = mapped else { return Ok(id) };
+        self.check_attachment(b"dbg", mapped)?;
+        Ok(Metadata::stored(mapped))
+    }
+}
+
+impl Builder<'_, '_> {
+    /// Inserts a copy of an instruction of another function, or with other operands. The operands and metadata are
+    /// looked up in `map`, and the copy is entered there. With no `source`, the instruction is this function's own.
+    ///
+    /// # Panics
+    /// If the instruction is not one of `source`'s.
+    #[track_caller]
+    pub fn copy_mapped(
+        &mut self,
+        source: Option<&Function>,
+        inst: Inst,
+        map: &mut ValueMap,
+    ) -> Result<Inst> {
+        match source {
+            Some(source) => self.check_same_module(source)?,
+            None => _ = self.live(inst)?,
+        }
+        let home = source.unwrap_or(self.view());
+        let header = home.data(inst).header;
+        let operands = Vec::from_iter(home.operands(inst).map(|operand| map.apply(operand)));
+        let mapped = |node: Metadata| map.apply(node).as_metadata();
+        let location = home.location_of(inst).and_then(mapped);
+        let attachments = Vec::from_iter(
+            home.attachments(inst)
+                .map(|(name, node)| (name.to_vec(), mapped(node))),
+        );
+
+        let copy = self.located(location).insert(header, operands)?;
+        for (name, node) in attachments {
+            self.set_attachment(copy, name, node)?;
+        }
+        map.insert(inst, copy);
+        Ok(copy)
+    }
+}
