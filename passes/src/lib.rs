@@ -7,32 +7,23 @@
 
 mod analysis;
 mod builtin;
-mod context;
-mod define;
-mod grammar;
 mod manager;
-mod observer;
-mod options;
-mod panic;
-mod parameters;
-mod pipeline;
 mod registry;
-mod report;
 pub mod utilities;
 
 pub use analysis::{Analysis, Definition};
-pub use context::PassContext;
-pub use grammar::PipelineError;
-pub use observer::{Observer, Schedule, Unit};
-pub use options::Options;
-pub use pipeline::{Pipeline, Step};
+pub use manager::context::PassContext;
+pub use manager::observer::{Observer, Schedule, Unit};
+pub use manager::options::Options;
+pub use manager::report::{Blame, Event, Failure, Fault, Report};
+pub use registry::grammar::PipelineError;
+pub use registry::pipeline::{Pipeline, Step};
 pub use registry::{External, Level, PassInfo, Registry};
-pub use report::{Blame, Event, Failure, Fault, Report};
 
 /// What the macros expand to.
 #[doc(hidden)]
 pub mod __private {
     pub use inventory;
 
-    pub use crate::define::{Code, FunctionPass, ModulePass, Registration};
+    pub use crate::registry::define::{Code, FunctionPass, ModulePass, Registration};
 }

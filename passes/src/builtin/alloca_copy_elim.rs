@@ -11,11 +11,11 @@ use irpipe_ir::{
 };
 
 use crate::PassContext;
-use crate::utilities::components::Components;
-use crate::utilities::effects::{
+use crate::analysis::components::Components;
+use crate::analysis::effects::{
     always_continues, intrinsic_name, is_lifetime_marker, is_plain_access, may_write,
 };
-use crate::utilities::pointers::{Access, Trace, base_of, fixed_size, is_plain_transfer};
+use crate::analysis::pointers::{Access, Trace, base_of, fixed_size, is_plain_transfer};
 
 crate::function_pass!(
     "alloca-copy-elim",

@@ -3,8 +3,8 @@
 use irpipe_ir::{FunctionEditor, Inst, Result};
 
 use crate::PassContext;
-use crate::utilities::components::Components;
-use crate::utilities::pointers::{Access, Trace, fixed_size};
+use crate::analysis::components::Components;
+use crate::analysis::pointers::{Access, Trace, fixed_size};
 use crate::utilities::points::Point;
 
 crate::function_pass!(

@@ -3,8 +3,8 @@
 use irpipe_ir::{FunctionEditor, Inst, Opcode, Result};
 
 use crate::PassContext;
+use crate::analysis::pointers::base_of;
 use crate::utilities::is_promotable;
-use crate::utilities::pointers::base_of;
 use crate::utilities::points::order_in_block;
 use crate::utilities::promote::Promoter;
 

@@ -2,7 +2,6 @@
 
 mod alloca_copy;
 mod alloca_copy_elim;
-mod analyses;
 mod break_crit_edges;
 mod dce;
 mod hoist_allocas;

@@ -9,9 +9,9 @@ use irpipe_ir::{
 };
 
 use crate::PassContext;
+use crate::analysis::pointers::fixed_size;
 use crate::utilities::demote::{can_be_stored, demote_uses};
 use crate::utilities::placement::{Origin, Placer};
-use crate::utilities::pointers::fixed_size;
 use crate::utilities::points::{Starts, incoming_block};
 use crate::utilities::promote_allocas;
 

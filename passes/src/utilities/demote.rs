@@ -5,9 +5,9 @@ use irpipe_ir::{
     Place, Result, Set, TailKind, Type, Use, Value,
 };
 
-use super::effects::{has_result, intrinsic_name, is_lifetime_marker};
 use super::points::{Starts, incoming_block, is_dispatch, suffixed};
 use crate::PassContext;
+use crate::analysis::effects::{has_result, intrinsic_name, is_lifetime_marker};
 
 /// Whether a store of this argument or result may follow its definition.
 pub(crate) fn can_be_stored(f: &Function, value: Value) -> bool {

@@ -11,12 +11,12 @@ use irpipe_ir::{
 };
 
 use super::debug::{Resident, merge_locations};
-use super::effects::{intrinsic_name, is_lifetime_marker, is_undef_or_poison};
-use super::facts::Facts;
 use super::placement::Placer;
 use super::points::{Starts, is_dispatch, order_in_block, suffixed};
 use super::trivial_phis::remove_trivial_phis;
 use crate::PassContext;
+use crate::analysis::effects::{intrinsic_name, is_lifetime_marker, is_undef_or_poison};
+use crate::analysis::poison::Facts;
 
 /// Whether an instruction is an alloca that is only loaded and stored whole, apart from hints that can be dropped.
 pub fn is_promotable(f: &Function, alloca: Inst) -> bool {

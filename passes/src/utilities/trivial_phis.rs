@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use irpipe_ir::analysis::DominatorTree;
 use irpipe_ir::{Constant, FunctionEditor, Inst, Opcode, Result, Set, Value};
 
-use super::facts::Facts;
+use crate::analysis::poison::Facts;
 
 /// Replaces those of `phis` that are trivial, or become so, and returns how many are left.
 pub(super) fn remove_trivial_phis(

@@ -1,6 +1,6 @@
 //! The parameters of a pass, `name<key=value;flag>`, checked against what the pass declares.
 
-use crate::grammar::{PipelineError, Word};
+use crate::registry::grammar::{PipelineError, Word};
 
 /// The declaration of a pass that takes whatever stands between its brackets, unparsed.
 pub(crate) const ANY_TEXT: &str = "...";

@@ -4,8 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::grammar::{self, Element, PipelineError};
-use crate::parameters::{ANY_LIST, Parameters};
+use crate::registry::grammar::{self, Element, PipelineError};
+use crate::registry::parameters::{ANY_LIST, Parameters};
 use crate::registry::{Action, Entry};
 use crate::{Level, PassInfo, Registry};
 

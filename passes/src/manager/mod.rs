@@ -4,6 +4,12 @@
 //! functions run in parallel. Threads cannot show: what is said is sorted afterwards, and the failure that is reported
 //! is that of the first pass and then the first function, not the first to happen.
 
+pub(crate) mod context;
+pub(crate) mod observer;
+pub(crate) mod options;
+mod panic;
+pub(crate) mod report;
+
 use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,11 +23,10 @@ use irpipe_ir::{
 use rayon::prelude::*;
 
 use crate::analysis::Version;
-use crate::options::stale_calls;
+use crate::manager::options::stale_calls;
 use crate::registry::Action;
 use crate::{
     Event, Failure, Fault, Observer, Options, PassContext, Pipeline, Report, Schedule, Step, Unit,
-    panic,
 };
 
 /// About how many instructions a thread takes at a time. A module of one such batch starts no threads.

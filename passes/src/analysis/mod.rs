@@ -3,6 +3,12 @@
 //! No pass says what it preserves. The editor counts changes, and each request compares those counters with the ones
 //! that the cached result was made under.
 
+pub(crate) mod components;
+mod control_flow;
+pub(crate) mod effects;
+pub(crate) mod pointers;
+pub(crate) mod poison;
+
 use std::any::{Any, TypeId};
 use std::sync::Arc;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use irpipe_ir::{Code, Diagnostic, Function, Inst, Severity, Site};
 
 use crate::analysis::Cache;
-use crate::parameters::Kind;
+use crate::registry::parameters::Kind;
 use crate::{Analysis, Event, Options, Step};
 
 /// A pass's analyses and parameters, and the place for its statistics, remarks and printed text.

@@ -9,7 +9,7 @@ use irpipe_ir::{
     Opcode, Place, Predicate, Value,
 };
 
-use super::effects::{always_continues, intrinsic_name};
+use crate::analysis::effects::{always_continues, intrinsic_name};
 
 const DEPTH_LIMIT: u32 = 6;
 /// How many instructions past a definition are searched for one that poison would make undefined.
@@ -37,14 +37,14 @@ const DEFINED: [AttributeKind; 3] = [
 const NON_NULL: [AttributeKind; 2] = [AttributeKind::NonNull, AttributeKind::Dereferenceable];
 
 #[derive(Clone, Copy)]
-pub(super) struct Facts<'a> {
-    pub(super) f: &'a Function<'a>,
-    pub(super) tree: &'a DominatorTree,
+pub(crate) struct Facts<'a> {
+    pub(crate) f: &'a Function<'a>,
+    pub(crate) tree: &'a DominatorTree,
 }
 
 impl Facts<'_> {
     /// Whether the value is never poison once `block` is reached.
-    pub(super) fn is_never_poison(self, value: Value, block: Option<Block>) -> bool {
+    pub(crate) fn is_never_poison(self, value: Value, block: Option<Block>) -> bool {
         self.never_poison(value, block, 0)
     }
 
@@ -272,7 +272,7 @@ impl Facts<'_> {
     }
 
     /// Whether the pointer is not null, or else poison, when `at` runs.
-    pub(super) fn is_never_null(self, pointer: Value, at: Inst) -> bool {
+    pub(crate) fn is_never_null(self, pointer: Value, at: Inst) -> bool {
         self.never_null(pointer, at, 0)
     }
 

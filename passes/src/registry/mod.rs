@@ -1,5 +1,10 @@
 //! The passes that a pipeline can name: those linked in, and those that run elsewhere.
 
+pub(crate) mod define;
+pub(crate) mod grammar;
+pub(crate) mod parameters;
+pub(crate) mod pipeline;
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,8 +12,8 @@ use irpipe_ir::{Code as Kind, Diagnostic, Map, Module, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{ErasedAnalysis, Verb};
-use crate::define::{Code, Registration, RunOnFunction, RunOnModule};
-use crate::grammar::ends_name;
+use crate::registry::define::{Code, Registration, RunOnFunction, RunOnModule};
+use crate::registry::grammar::ends_name;
 use crate::{Options, Report, Step};
 
 /// What a pass works on.

@@ -2,7 +2,7 @@
 
 use irpipe_ir::{AttributeKind, Function, Inst, Op, Opcode, Place, Value};
 
-use super::effects::{intrinsic_name, is_plain_access};
+use crate::analysis::effects::{intrinsic_name, is_plain_access};
 
 /// What an instruction does with the address, or with one computed from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
