@@ -30,7 +30,7 @@
 //! | To | Start at |
 //! | --- | --- |
 //! | read, build or change IR | [`Module`], [`Function`], [`FunctionEditor`], [`Builder`] |
-//! | write a pass or an analysis | [`function_pass!`], [`module_pass!`], [`analysis!`], [`PassContext`], [`utilities`] |
+//! | write a pass or an analysis | [`function_pass!`], [`loop_pass!`], [`cgscc_pass!`], [`module_pass!`], [`analysis!`], [`PassContext`], [`utilities`] |
 //! | run passes | [`Pipeline`], [`Report`] |
 //! | show what went wrong | [`Diagnostic`], [`render()`], [`Postmortem`] |
 //! | shrink a module | [`reduce()`] |

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use irpipe_ir::{Diagnostic, Label, Module, Set, Severity, Source};
-use irpipe_passes::{Blame, Failure, Fault, Options, Pipeline};
+use irpipe_passes::{Blame, Failure, Fault, Level, Options, Pipeline, Step};
 
 use crate::DiagnosticFormat;
 use crate::diff::{Change, Listing, Row, excerpt, rows};
@@ -68,8 +68,47 @@ impl Postmortem {
     ///
     /// There is none if no pass is to blame, or if the passes before the faulty one now fail.
     pub fn new(
+        input: Module,
+        pipeline: &Pipeline,
+        options: &Options,
+        failure: &Failure,
+    ) -> Option<Self> {
+        let position = failure.blame()?.position();
+        let culprit = pipeline
+            .steps()
+            .iter()
+            .find(|step| step.position() == position)?;
+        let is_in_turns =
+            |step: &Step| step.position() == position || step.takes_turns_with(culprit);
+        let has_company = pipeline
+            .steps()
+            .iter()
+            .filter(|step| is_in_turns(step))
+            .count()
+            > 1;
+        let spare = has_company.then(|| input.clone());
+
+        let alone = Self::of_steps(
+            input,
+            pipeline,
+            |step| step.position() == position,
+            options,
+            failure,
+        );
+        // A pass that takes turns with others may fail only on what they have made of an inner loop or of a callee.
+        match spare {
+            Some(input) if alone.as_ref().is_none_or(|alone| !alone.recurs) => {
+                Self::of_steps(input, pipeline, is_in_turns, options, failure)
+            }
+            _ => alone,
+        }
+    }
+
+    /// Runs the pipeline up to the first step that `is_replayed`, and then those steps by themselves.
+    fn of_steps(
         mut input: Module,
         pipeline: &Pipeline,
+        is_replayed: impl Fn(&Step) -> bool,
         options: &Options,
         failure: &Failure,
     ) -> Option<Self> {
@@ -78,8 +117,14 @@ impl Postmortem {
             .source()
             .map_or("<module>", |source| source.name())
             .to_owned();
+        let first = pipeline
+            .steps()
+            .iter()
+            .find(|step| is_replayed(step))?
+            .position();
+        // Passes that take a shared reference run too, since they can declare and define globals.
         let earlier = pipeline
-            .select(|step| step.position() < blame.position() && !step.pass().is_read_only());
+            .select(|step| step.position() < first && step.pass().level() != Level::Analysis);
         if !earlier.steps().is_empty() {
             earlier
                 .run_with(&mut input, &options.clone().check_behavior(None), &[])
@@ -91,12 +136,11 @@ impl Postmortem {
             input.to_string(),
         );
         let (before, _) = Module::parse(source, Some(input.release())).ok()?;
-        let pass = pipeline.select(|step| step.position() == blame.position());
 
         let mut postmortem = Self {
             failure: failure.clone(),
             blame,
-            pass,
+            pass: pipeline.select(|step| is_replayed(step)),
             options: options.clone(),
             input_name,
             before,
@@ -110,6 +154,15 @@ impl Postmortem {
         }
         postmortem.diff = postmortem.describe_changes().unwrap_or_default();
         Some(postmortem)
+    }
+
+    /// The pass, with any others that it has to take turns with in order to fail.
+    #[cfg(feature = "cli")]
+    pub(crate) fn pipeline_text(&self) -> String {
+        match self.pass.steps() {
+            [only] => only.to_string(),
+            _ => self.pass.to_string(),
+        }
     }
 
     /// Runs the faulty pass alone, and takes over the diagnostics and the output of that run if it fails alike.

@@ -68,8 +68,10 @@ fn optnone_note(report: &Report) -> Option<Message> {
         1 => "1 function that is".into(),
         count => format!("{count} functions that are"),
     };
+    let passes =
+        Vec::from_iter(report.skipping_passes().map(|name| format!("`{name}`"))).join(", ");
     let note = format!(
-        "skipped {functions} marked `optnone`, as clang -O0 does; `-ignore-optnone` overrides that"
+        "{passes} skipped {functions} marked `optnone`, as clang -O0 does; `-ignore-optnone` overrides that"
     );
     Some(Message::plain(Severity::Note, note))
 }

@@ -1,7 +1,9 @@
 //! The pass manager and the built-in passes of irpipe. Most programs depend on the `irpipe` crate, which re-exports this.
 //!
-//! [`function_pass!`], [`module_pass!`] and [`analysis!`] register code under a name. A [`Pipeline`] lists names and runs
-//! them, verifying after each, and gives back a [`Report`]. Nothing here reads or writes a file or a stream.
+//! [`function_pass!`], [`loop_pass!`], [`cgscc_pass!`] and [`module_pass!`] register a pass under a name, and
+//! [`analysis!`] and [`module_analysis!`] an analysis. A [`Pipeline`] lists names and runs them, verifying after each,
+//! and gives back a [`Report`]. [`utilities`] is the toolkit that passes are written with. Nothing here reads or writes
+//! a file or a stream.
 
 #![forbid(unsafe_code)]
 
@@ -11,8 +13,9 @@ mod manager;
 mod registry;
 pub mod utilities;
 
-pub use analysis::{Analysis, Definition};
-pub use manager::context::PassContext;
+pub use analysis::cache::{Analysis, Definition, ModuleAnalysis};
+pub use manager::context::{PassContext, user_error};
+pub use manager::loop_editor::LoopEditor;
 pub use manager::observer::{Observer, Schedule, Unit};
 pub use manager::options::Options;
 pub use manager::report::{Blame, Event, Failure, Fault, Report};
@@ -24,6 +27,9 @@ pub use registry::{External, Level, PassInfo, Registry};
 #[doc(hidden)]
 pub mod __private {
     pub use inventory;
+    pub use irpipe_ir::Module;
 
-    pub use crate::registry::define::{Code, FunctionPass, ModulePass, Registration};
+    pub use crate::registry::define::{
+        CgsccPass, Code, FunctionPass, LoopPass, ModulePass, Registration,
+    };
 }

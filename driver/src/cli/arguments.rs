@@ -33,6 +33,8 @@ pub(super) enum Command {
     Compare(interpret::CompareCommand),
     /// Shrink a module on which a pass fails, or which a test finds interesting
     Reduce(reduce::ReduceCommand),
+    /// Join modules into one
+    Link(super::link::LinkCommand),
     /// Write a crate with a working pass, which builds as a plugin and as a driver
     NewPass(new_pass::NewPassCommand),
     /// Print a completion script for a shell
@@ -52,6 +54,7 @@ impl Arguments {
             Some(Command::Run(run)) => run.diagnostics_format,
             Some(Command::Compare(compare)) => compare.diagnostics_format,
             Some(Command::Reduce(reduce)) => reduce.job.diagnostics_format,
+            Some(Command::Link(link)) => link.diagnostics_format,
             Some(Command::NewPass(_) | Command::Completions { .. } | Command::ManPage) => {
                 DiagnosticFormat::default()
             }

@@ -65,7 +65,7 @@ pub(super) fn write_folder(path: &Path, postmortem: &Postmortem, job: &Job) {
     };
 
     // All else is safe on disk before the pass is run on inputs that it has never seen.
-    let flags = job.flags_for(postmortem.blame().pass(), postmortem.before().release());
+    let flags = job.flags_for(&postmortem.pipeline_text(), postmortem.before().release());
     let folder = match FailureFolder::create(path, flags, before, postmortem.after()) {
         Ok(folder) => folder,
         Err(cause) => return say(Err(cause)),

@@ -11,6 +11,7 @@ mod html;
 mod input;
 mod interpret;
 mod job;
+mod link;
 mod new_pass;
 mod optimize;
 mod output;
@@ -106,6 +107,7 @@ fn dispatch(arguments: Arguments, registry: Registry) -> Result<u8, UsageError> 
         Some(Command::Run(run)) => run.run(),
         Some(Command::Compare(compare)) => compare.run(),
         Some(Command::Reduce(reduce)) => reduce.run(registry),
+        Some(Command::Link(link)) => link.run(),
         Some(Command::NewPass(new_pass)) => new_pass.run(&registry),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -4,27 +4,68 @@ use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueHint};
+use clap::{Args, ValueEnum, ValueHint};
 use irpipe_passes::Registry;
 
 use super::{SUCCESS, UsageError};
 
+/// A file of the new crate, and the name of its template.
+macro_rules! template {
+    ($path:literal, $name:literal) => {
+        (
+            $path,
+            include_str!(concat!("../../template/", $name, ".in")),
+        )
+    };
+}
+
+/// The files for a function pass.
 const FILES: [(&str, &str); 8] = [
-    ("Cargo.toml", include_str!("../../template/Cargo.toml.in")),
-    (".gitignore", include_str!("../../template/gitignore.in")),
-    ("src/lib.rs", include_str!("../../template/lib.rs.in")),
-    ("src/main.rs", include_str!("../../template/main.rs.in")),
-    ("tests/pass.rs", include_str!("../../template/pass.rs.in")),
-    (
+    template!("Cargo.toml", "Cargo.toml"),
+    template!(".gitignore", "gitignore"),
+    template!("src/lib.rs", "lib.rs"),
+    template!("src/main.rs", "main.rs"),
+    template!("tests/pass.rs", "pass.rs"),
+    template!(
         "tests/snapshots/pass__rewrites_only_times_eight.snap",
-        include_str!("../../template/pass.snap.in"),
+        "pass.snap"
     ),
-    ("lit/lit.cfg", include_str!("../../template/lit.cfg.in")),
-    (
-        "lit/times-eight.ll",
-        include_str!("../../template/times-eight.ll.in"),
-    ),
+    template!("lit/lit.cfg", "lit.cfg"),
+    template!("lit/times-eight.ll", "times-eight.ll"),
 ];
+
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
+enum Level {
+    /// One function at a time
+    #[default]
+    Function,
+    /// One loop at a time, the innermost first
+    Loop,
+    /// Callees before their callers
+    Cgscc,
+    /// The whole module
+    Module,
+}
+
+impl Level {
+    /// The files in which a pass of this level differs from a function pass.
+    fn own_files(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Function => &[],
+            Self::Loop => &[
+                template!("src/lib.rs", "loop/lib.rs"),
+                template!("tests/pass.rs", "loop/pass.rs"),
+                template!(
+                    "tests/snapshots/pass__rewrites_only_times_eight.snap",
+                    "loop/pass.snap"
+                ),
+                template!("lit/times-eight.ll", "loop/times-eight.ll"),
+            ],
+            Self::Cgscc => &[template!("src/lib.rs", "cgscc/lib.rs")],
+            Self::Module => &[template!("src/lib.rs", "module/lib.rs")],
+        }
+    }
+}
 
 /// Rust's keywords, and the names that mean something to Cargo or in a pipeline.
 const RESERVED: &str = "\
@@ -32,12 +73,16 @@ const RESERVED: &str = "\
     impl in let loop macro match mod move mut override priv pub ref return self static struct super trait true try \
     type typeof unsafe unsized use virtual where while yield \
     alloc build core deps examples incremental proc_macro std test irpipe irpipe_ir irpipe_passes \
-    exec function invalidate module opt print require";
+    cgscc exec function invalidate loop_mssa module opt print require";
 
 #[derive(Debug, Args)]
 pub(super) struct NewPassCommand {
     /// The name of the pass, of the crate and of the new folder
     name: String,
+
+    /// What the pass works on
+    #[arg(long, value_enum, default_value_t)]
+    level: Level,
 
     /// Depend on the irpipe checkout in this folder [default: the source of this binary]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with = "irpipe_git")]
@@ -56,7 +101,9 @@ impl NewPassCommand {
         let (source, patches) = dependency(self)?;
         let folder = Path::new(name);
         fs::create_dir(folder).map_err(|cause| UsageError::cannot("create", folder, cause))?;
-        for (path, template) in FILES {
+        let files =
+            irpipe_ir::Map::<_, _>::from_iter(FILES.iter().chain(self.level.own_files()).copied());
+        for (path, template) in files {
             // The source goes in last, since a path may hold anything, even a placeholder.
             let text = template
                 .replace("$NAME", name)
@@ -76,8 +123,9 @@ impl NewPassCommand {
             "Created `{name}`, with the pass in src/lib.rs. Next:\n\n  \
          cd {name}\n  \
          cargo test\n  \
-         cargo run -- -passes={name} lit/times-eight.ll\n  \
-         irpipe -load-pass-plugin=target/debug/{DLL_PREFIX}{library}{DLL_SUFFIX} -passes={name} lit/times-eight.ll\n"
+         cargo build\n  \
+         irpipe -load-pass-plugin=target/debug/{DLL_PREFIX}{library}{DLL_SUFFIX} -passes={name} lit/times-eight.ll\n\n\
+         `cargo run --features driver -- -passes={name} FILE` has the pass linked in.\n"
         ));
         Ok(SUCCESS)
     }

@@ -292,7 +292,9 @@ fn list_passes(registry: &Registry) -> String {
     for group in passes.chunk_by(|first, second| first.level() == second.level()) {
         text += match group[0].level() {
             Level::Module => "Module passes:\n",
+            Level::Cgscc => "CGSCC passes:\n",
             Level::Function => "Function passes:\n",
+            Level::Loop => "Loop passes:\n",
             _ => "Function analyses:\n",
         };
         for pass in group {

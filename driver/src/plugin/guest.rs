@@ -42,11 +42,13 @@ fn run(
     let (mut module, _) = Module::read(input.clone(), Some(request.release))
         .map_err(|errors| format!("it cannot read the module: {}", errors[0]))?;
 
+    // Even a pass that takes a shared reference can declare and define globals.
+    let changes_before = module.change_count();
     let report = pipeline.run_with(&mut module, &unpack_options(request.options), &[]);
     if report.failure().is_some() {
         // Only text can show any module, however broken.
         module.write_to(output)?;
-    } else if super::may_change(pipeline.steps()) {
+    } else if super::may_change(pipeline.steps()) || module.change_count() != changes_before {
         match input
             .is_bitcode()
             .then(|| super::as_bitcode(&module))
@@ -79,6 +81,8 @@ fn pack_pass(pass: &PassInfo) -> wire::Pass {
     let level = match pass.level() {
         Level::Function => wire::Level::Function,
         Level::Analysis => wire::Level::Analysis,
+        Level::Loop => wire::Level::Loop,
+        Level::Cgscc => wire::Level::Cgscc,
         _ => wire::Level::Module,
     };
     wire::Pass {

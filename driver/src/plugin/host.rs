@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use irpipe_ir::{Code, Diagnostic, Module, Severity, Source};
 use irpipe_passes::{
-    Event, External, Failure, Fault, Level, Options, PassInfo, Registry, Report, Step,
+    Event, External, Failure, Fault, Level, Options, PassInfo, Pipeline, Registry, Report, Step,
 };
 use libloading::Library;
 
@@ -21,6 +21,16 @@ use crate::cli::UsageError;
 type Entry = unsafe extern "C" fn(u32, *const Call) -> u32;
 /// The response and the module.
 type Reply = Option<(Vec<u8>, Vec<u8>)>;
+
+/// The steps as a pipeline. A plugin that has no loop or call-graph passes may not know `loop(...)` and `cgscc(...)`.
+fn spell(steps: &[Step]) -> String {
+    let is_nested = |step: &Step| matches!(step.pass().level(), Level::Loop | Level::Cgscc);
+    if steps.iter().any(is_nested) {
+        Pipeline::from_iter(steps.iter().cloned()).to_string()
+    } else {
+        Vec::from_iter(steps.iter().map(Step::to_string)).join(",")
+    }
+}
 
 struct Plugin {
     path: PathBuf,
@@ -139,9 +149,8 @@ impl Plugin {
         };
         let first = &steps[0];
         let input = self.input_for(module, first);
-        let names: Vec<_> = steps.iter().map(Step::to_string).collect();
         let request = Request::Run(RunRequest {
-            pipeline: names.join(","),
+            pipeline: spell(steps),
             position: first.position(),
             pipeline_length: first.pipeline_length(),
             options: pack_options(options),
@@ -155,7 +164,7 @@ impl Plugin {
         let mut report = unpack_report(report, steps, &input);
         if let Some(failure) = report.failure() {
             report.fail(failure.clone().with_output(Source::new("after.ll", text)));
-        } else if super::may_change(steps) {
+        } else if super::may_change(steps) || !text.is_empty() {
             let output = Source::new(super::output_name(&steps[steps.len() - 1]), text);
             (*module, _) = Module::read(output, Some(module.release()))?;
         }
@@ -197,11 +206,15 @@ fn unpack_pass(pass: wire::Pass) -> PassInfo {
         wire::Level::Module => Level::Module,
         wire::Level::Function => Level::Function,
         wire::Level::Analysis => Level::Analysis,
+        wire::Level::Loop => Level::Loop,
+        wire::Level::Cgscc => Level::Cgscc,
     };
     let info = PassInfo::new(&pass.name, &pass.description, level, &pass.parameters)
         .with_settings(pass.required, pass.accepts_broken_dominance);
     if pass.read_only {
         info.read_only()
+    } else if pass.required {
+        info.required()
     } else {
         info
     }

@@ -70,6 +70,8 @@ pub(super) enum Level {
     Module,
     Function,
     Analysis,
+    Loop,
+    Cgscc,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -468,19 +468,30 @@ impl FunctionEditor<'_> {
     /// counts as declared by this editor, whichever reference to the module it goes through. The pass manager calls
     /// this, with `work` that does not unwind.
     pub fn run_as<R>(&mut self, name: &'static str, work: impl FnOnce(&mut Self) -> R) -> R {
-        self.set_pass(Some(name));
-        let outer = DECLARER.replace(Some(Declarer {
-            module: self.module,
-            turn: self.turn,
+        Self::run_all_as(std::slice::from_mut(self), name, |editors| {
+            work(&mut editors[0])
+        })
+    }
+
+    /// As [`run_as`](Self::run_as), for a pass that works on several functions. The first counts as the declarer.
+    pub fn run_all_as<R>(
+        editors: &mut [Self],
+        name: &'static str,
+        work: impl FnOnce(&mut [Self]) -> R,
+    ) -> R {
+        for editor in editors.iter_mut() {
+            editor.set_pass(Some(name));
+        }
+        let declarer = editors.first().map(|first| Declarer {
+            module: first.module,
+            turn: first.turn,
             declared: Vec::new(),
-        }));
-        let result = work(self);
-        self.declared.extend(
-            DECLARER
-                .replace(outer)
-                .into_iter()
-                .flat_map(|declarer| declarer.declared),
-        );
+        });
+        let outer = DECLARER.replace(declarer);
+        let result = work(editors);
+        if let (Some(declarer), Some(first)) = (DECLARER.replace(outer), editors.first_mut()) {
+            first.declared.extend(declarer.declared);
+        }
         result
     }
 

@@ -1,8 +1,8 @@
-//! What an instruction does besides giving a result.
+//! What an instruction does besides giving a result. "May" always errs towards yes.
 
 use irpipe_ir::{
-    AttributeKind, Constant, Flags, Function, Inst, Intrinsic, Op, Opcode, Ordering, Place, Type,
-    Value,
+    AttributeKind, Constant, Flags, Function, Inst, Intrinsic, IntrinsicKind, MemoryAccess,
+    MemoryLocation, Op, Opcode, Ordering, Place, Type, Value,
 };
 
 /// The target-independent intrinsic that an instruction calls.
@@ -10,80 +10,170 @@ pub(crate) fn intrinsic(f: &Function, inst: Inst) -> Option<Intrinsic> {
     Intrinsic::find(f.global(f.called_global(inst)?).name())
 }
 
-/// Its name without `llvm.` and types, or nothing.
-pub(crate) fn intrinsic_name(f: &Function, inst: Inst) -> &'static str {
-    intrinsic(f, inst).map_or("", Intrinsic::name)
+/// Which intrinsic an instruction calls, unless it is one of a target's.
+pub fn intrinsic_kind(f: &Function, inst: Inst) -> Option<IntrinsicKind> {
+    intrinsic(f, inst).map(Intrinsic::kind)
 }
 
-pub(crate) fn is_lifetime_marker(f: &Function, inst: Inst) -> bool {
+/// Whether an instruction calls `llvm.lifetime.start` or `llvm.lifetime.end`.
+pub fn is_lifetime_marker(f: &Function, inst: Inst) -> bool {
     f.called_global(inst)
         .is_some_and(|callee| f.global(callee).name().starts_with(b"llvm.lifetime."))
 }
 
 /// Whether a value can be named and used. The `i1` that `llvm.coro.end` once returned cannot, since LLVM 22 reads that
 /// call as one without a result.
-pub(crate) fn has_result(f: &Function, value: Value) -> bool {
-    let ends_coroutine = |inst| intrinsic_name(f, inst).starts_with("coro.end");
-    f.type_of(value) != Type::VOID
-        && !(f.type_of(value) == Type::I1 && value.as_inst().is_some_and(ends_coroutine))
+pub fn has_result(f: &Function, value: impl Into<Value>) -> bool {
+    let value = value.into();
+    let ends_coroutine = |inst| {
+        matches!(
+            intrinsic_kind(f, inst),
+            Some(IntrinsicKind::CoroEnd | IntrinsicKind::CoroEndAsync)
+        )
+    };
+    match f.type_of(value) {
+        Type::VOID => false,
+        Type::I1 => !value.as_inst().is_some_and(ends_coroutine),
+        _ => true,
+    }
 }
 
-pub(crate) fn is_undef_or_poison(f: &Function, value: Value) -> bool {
+/// Whether a value is the constant `undef` or `poison`.
+pub fn is_undef_or_poison(f: &Function, value: Value) -> bool {
     matches!(f.constant(value), Some(Constant::Undef | Constant::Poison))
 }
 
 /// Whether a load or store is neither volatile nor atomic.
-pub(crate) fn is_plain_access(f: &Function, inst: Inst) -> bool {
+pub fn is_plain_access(f: &Function, inst: Inst) -> bool {
     !f.flags(inst).contains(Flags::VOLATILE) && f.ordering(inst).is_none()
 }
 
-/// Whether it may write memory, or do something else that keeps it in order with writes.
-pub(crate) fn may_write(f: &Function, inst: Inst) -> bool {
+/// Whether an instruction is a `memcpy`, `memmove` or `memset` that is not volatile. Its operands are the callee, the
+/// destination, the source or the byte, and the size.
+pub fn is_plain_transfer(f: &Function, inst: Inst) -> bool {
+    use IntrinsicKind::{Memcpy, Memmove, Memset};
+    f.opcode(inst) == Opcode::Call
+        && matches!(intrinsic_kind(f, inst), Some(Memcpy | Memmove | Memset))
+        && f.call_arguments(inst)
+            .next_back()
+            .and_then(|volatile| f.as_bool(volatile))
+            == Some(false)
+        && f.bundles(inst).all(|(tag, _)| tag == "funclet")
+}
+
+/// Whether a load or store keeps its order with other accesses, and so counts as both reading and writing.
+fn is_ordered(f: &Function, access: Inst) -> bool {
+    f.flags(access).contains(Flags::VOLATILE)
+        || f.ordering(access)
+            .is_some_and(|order| order != Ordering::Unordered)
+}
+
+/// Whether an instruction may write memory, or do something else that keeps it in order with writes.
+pub fn may_write(f: &Function, inst: Inst) -> bool {
     use Opcode::*;
     match f.opcode(inst) {
         Store | Fence | CmpXchg | AtomicRmw | VaArg | CatchPad | CatchRet => true,
-        Load => {
-            f.flags(inst).contains(Flags::VOLATILE)
-                || f.ordering(inst)
-                    .is_some_and(|order| order != Ordering::Unordered)
+        Load => is_ordered(f, inst),
+        Call | Invoke | CallBr => CallEffects::anywhere(f, inst).writes,
+        _ => false,
+    }
+}
+
+/// Whether an instruction may read memory, or do something else that keeps it in order with reads.
+pub fn may_read(f: &Function, inst: Inst) -> bool {
+    use Opcode::*;
+    match f.opcode(inst) {
+        Load | Fence | CmpXchg | AtomicRmw | VaArg | CatchPad | CatchRet => true,
+        Store => is_ordered(f, inst),
+        Call | Invoke | CallBr => CallEffects::anywhere(f, inst).reads,
+        _ => false,
+    }
+}
+
+/// What a call may do to some part of memory.
+#[derive(Clone, Copy)]
+pub(crate) struct CallEffects {
+    pub(crate) reads: bool,
+    pub(crate) writes: bool,
+}
+
+impl CallEffects {
+    const ANY: Self = Self {
+        reads: true,
+        writes: true,
+    };
+
+    fn anywhere(f: &Function, call: Inst) -> Self {
+        Self::new(f, call, None)
+    }
+
+    pub(crate) fn at(f: &Function, call: Inst, location: MemoryLocation) -> Self {
+        Self::new(f, call, Some(location))
+    }
+
+    /// Both the call and the callee may limit it. A bundle adds effects of its own to the callee's.
+    fn new(f: &Function, call: Inst, location: Option<MemoryLocation>) -> Self {
+        let allowed_by = |attributes: &irpipe_ir::Attributes| -> MemoryAccess {
+            location.map_or_else(
+                || attributes.memory(),
+                |location| attributes.memory_at(location),
+            )
+        };
+        let mut callee = Self::ANY;
+        if let Some(global) = f.called_global(call) {
+            let declared = allowed_by(f.global(global).attributes(Place::Function));
+            callee = Self {
+                reads: declared.reads(),
+                writes: declared.writes(),
+            };
         }
-        Call | Invoke | CallBr => {
-            let is_inert = |tag: &[u8]| {
-                matches!(
-                    tag,
-                    b"funclet" | b"deopt" | b"ptrauth" | b"kcfi" | b"convergencectrl"
-                )
-            };
-            let callee_writes = match intrinsic(f, inst) {
-                Some(intrinsic) => intrinsic.may_write_memory(),
-                None => f.called_global(inst).is_none_or(|callee| {
-                    f.global(callee)
-                        .attributes(Place::Function)
-                        .memory()
-                        .writes()
-                }),
-            };
-            f.call_attributes(inst, Place::Function).memory().writes()
-                && (callee_writes || f.bundles(inst).any(|(tag, _)| !is_inert(tag)))
+        if let Some(intrinsic) = intrinsic(f, call) {
+            // What LLVM knows of an intrinsic overrides its declaration, which may have no attributes at all.
+            let is_limited = location.is_some();
+            callee.reads = intrinsic.may_read_memory() && (callee.reads || !is_limited);
+            callee.writes = intrinsic.may_write_memory() && (callee.writes || !is_limited);
+        }
+        for (tag, _) in f.bundles(call) {
+            match &**tag {
+                b"ptrauth" | b"kcfi" | b"convergencectrl" => {}
+                b"funclet" | b"deopt" => callee.reads = true,
+                _ => callee = Self::ANY,
+            }
+        }
+        let site = allowed_by(f.call_attributes(call, Place::Function));
+        Self {
+            reads: site.reads() && callee.reads,
+            writes: site.writes() && callee.writes,
+        }
+    }
+}
+
+/// Whether a call, an `invoke` or an instruction that passes an exception on may throw.
+pub fn may_throw(f: &Function, inst: Inst) -> bool {
+    match f.op(inst) {
+        Op::Resume { .. } => true,
+        Op::CleanupRet { unwind, .. } | Op::CatchSwitch { unwind, .. } => unwind.is_none(),
+        Op::Call { .. } | Op::Invoke { .. } => {
+            !f.call_has(inst, Place::Function, AttributeKind::NoUnwind)
+                && intrinsic(f, inst).is_none_or(Intrinsic::may_unwind)
         }
         _ => false,
     }
 }
 
 /// Whether control always goes on to the next instruction, or to a successor.
-pub(crate) fn always_continues(f: &Function, inst: Inst) -> bool {
-    let has = |kind| f.call_has(inst, Place::Function, kind);
-    match f.op(inst) {
-        Op::Ret { .. } | Op::Unreachable | Op::Resume { .. } | Op::CatchPad { .. } => false,
-        Op::CleanupRet { unwind, .. } | Op::CatchSwitch { unwind, .. } => unwind.is_some(),
-        Op::Store { .. } => !f.flags(inst).contains(Flags::VOLATILE),
-        Op::Call { .. } | Op::Invoke { .. } | Op::CallBr { .. } => {
-            let known = intrinsic(f, inst);
-            let stays = f.opcode(inst) != Opcode::Call
-                || has(AttributeKind::NoUnwind)
-                || known.is_some_and(|known| !known.may_unwind());
-            stays && (has(AttributeKind::WillReturn) || known.is_some_and(Intrinsic::will_return))
-        }
+pub fn always_continues(f: &Function, inst: Inst) -> bool {
+    use Opcode::*;
+    let comes_back = || {
+        f.call_has(inst, Place::Function, AttributeKind::WillReturn)
+            || intrinsic(f, inst).is_some_and(Intrinsic::will_return)
+    };
+    match f.opcode(inst) {
+        Ret | Unreachable | Resume | CatchPad => false,
+        CleanupRet | CatchSwitch => !may_throw(f, inst),
+        Store => !f.flags(inst).contains(Flags::VOLATILE),
+        Call => comes_back() && !may_throw(f, inst),
+        Invoke | CallBr => comes_back(),
         _ => true,
     }
 }
@@ -93,78 +183,53 @@ pub fn has_side_effects(f: &Function, inst: Inst) -> bool {
     may_write(f, inst) || !always_continues(f, inst)
 }
 
-/// Whether an instruction is unused and can be erased with no other change, by LLVM's rules.
-pub fn is_trivially_dead(f: &Function, inst: Inst) -> bool {
-    let opcode = f.opcode(inst);
-    if opcode.is_terminator() || opcode.is_pad() || f.is_used(inst) {
-        return false;
-    }
-    match f.op(inst) {
-        Op::Load { pointer, .. } if !f.flags(inst).contains(Flags::VOLATILE) => {
-            !may_write(f, inst)
-                || pointer
-                    .as_global()
-                    .is_some_and(|global| f.global(global).is_constant())
-        }
-        Op::Call { .. } => !has_side_effects(f, inst) || is_needless_call(f, inst),
-        _ => !has_side_effects(f, inst),
-    }
+/// Whether a call may come back a second time, as `setjmp` does after a `longjmp`.
+pub fn may_return_twice(f: &Function, call: Inst) -> bool {
+    /// Front ends other than clang often leave the attribute off these.
+    const KNOWN_BY_NAME: [&[u8]; 6] = [
+        b"setjmp",
+        b"setjmp3",
+        b"sigsetjmp",
+        b"savectx",
+        b"vfork",
+        b"getcontext",
+    ];
+
+    let has_such_a_name = |callee| {
+        let name: &[u8] = f.global(callee).name();
+        let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
+        KNOWN_BY_NAME.contains(&&name[underscores..]) || name == b"llvm.eh.sjlj.setjmp"
+    };
+    f.opcode(call).is_call()
+        && (f.call_has(call, Place::Function, AttributeKind::ReturnsTwice)
+            || f.called_global(call).is_some_and(has_such_a_name))
 }
 
-/// Calls that have an effect on paper, which nothing can observe.
-fn is_needless_call(f: &Function, call: Inst) -> bool {
-    let last = f.call_arguments(call).next_back();
-    let is_true = |value: Option<Value>| {
-        value
-            .and_then(|value| f.as_int(value))
-            .is_some_and(|value| value != 0)
+/// Whether a function is a coroutine that has not been split yet. This reads the whole function.
+///
+/// Its stack slots will move to a frame on the heap, which may be gone at points where a stack slot would still be
+/// there, and it may go on in another thread after each suspension.
+pub fn is_coroutine(f: &Function) -> bool {
+    use IntrinsicKind::{CoroId, CoroIdAsync, CoroIdRetcon, CoroIdRetconOnce, CoroSuspend};
+    // A split coroutine keeps its `llvm.coro.id`, and counting it as well does no harm.
+    let marks_one = |inst| {
+        f.opcode(inst) == Opcode::Call
+            && matches!(f.type_of(inst), Type::TOKEN | Type::I8)
+            && matches!(
+                intrinsic_kind(f, inst),
+                Some(CoroId | CoroIdAsync | CoroIdRetcon | CoroIdRetconOnce | CoroSuspend)
+            )
     };
-    let Some(intrinsic) = intrinsic(f, call) else {
-        return is_needless_allocation(f, call);
-    };
-    match intrinsic.name() {
-        "lifetime.start" | "lifetime.end" => last.is_some_and(|pointer| {
-            let is_alloca = pointer
-                .as_inst()
-                .is_some_and(|inst| f.opcode(inst) == Opcode::Alloca);
-            is_undef_or_poison(f, pointer)
-                || is_alloca
-                    && f.uses(pointer)
-                        .all(|found| is_lifetime_marker(f, found.user()))
-        }),
-        "assume" => is_true(last) && f.bundles(call).all(|(tag, _)| tag == "ignore"),
-        "experimental.guard" => is_true(f.call_arguments(call).next()),
-        name if name.starts_with("experimental.constrained.") => last
-            .and_then(|mode| f.as_string(mode.as_metadata()?))
-            .is_some_and(|mode| mode != "fpexcept.strict"),
-        _ => intrinsic.is_removable_when_unused(),
-    }
+    f.info()
+        .attributes(Place::Function)
+        .has(AttributeKind::PresplitCoroutine)
+        || f.instructions().any(marks_one)
 }
 
-/// An allocation whose result is unused, or the release of a null pointer.
-fn is_needless_allocation(f: &Function, call: Inst) -> bool {
-    let has = |kind| f.call_has(call, Place::Function, kind);
-    let is_nothing = |pointer: Value| {
-        is_undef_or_poison(f, pointer) || f.constant(pointer) == Some(Constant::Zero)
-    };
-    let mut arguments = f.call_arguments(call).enumerate();
-    if has(AttributeKind::AllocKind) {
-        let released = arguments.find(|&(at, _)| {
-            f.call_has(call, Place::Parameter(at), AttributeKind::AllocatedPointer)
-        });
-        return released
-            .is_none_or(|(_, pointer)| !f.type_of(call).is_pointer() && is_nothing(pointer));
-    }
-    let is_library = !has(AttributeKind::NoBuiltin) || has(AttributeKind::Builtin);
-    is_library
-        && f.called_global(call)
-            .is_some_and(|callee| match &**f.global(callee).name() {
-                b"_Znwm" | b"_Znam" | b"_Znwj" | b"_Znaj" | b"strdup" | b"strndup" => {
-                    f.type_of(call).is_pointer()
-                }
-                b"_ZdlPv" | b"_ZdaPv" | b"_ZdlPvm" | b"_ZdaPvm" => {
-                    arguments.next().is_some_and(|first| is_nothing(first.1))
-                }
-                _ => false,
-            })
+/// Whether control can move in a function along no edge of its CFG: it is a [coroutine](is_coroutine), or calls
+/// something that [returns twice](may_return_twice). This reads the whole function.
+///
+/// Reasoning about what lies between two instructions does not hold there.
+pub fn has_hidden_control_flow(f: &Function) -> bool {
+    is_coroutine(f) || f.instructions().any(|inst| may_return_twice(f, inst))
 }

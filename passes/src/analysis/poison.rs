@@ -5,12 +5,13 @@
 
 use irpipe_ir::analysis::DominatorTree;
 use irpipe_ir::{
-    AttributeKind, Attributes, Block, Constant, Flags, Function, GlobalKind, Inst, Linkage, Op,
-    Opcode, Place, Predicate, Value,
+    AttributeKind, Attributes, Block, Constant, Flags, Function, GlobalKind, Inst, IntrinsicKind,
+    Linkage, Op, Opcode, Place, Predicate, Value,
 };
 
-use crate::analysis::effects::{always_continues, intrinsic_name};
+use super::effects::{always_continues, intrinsic_kind};
 
+/// How many instructions deep the operands are followed.
 const DEPTH_LIMIT: u32 = 6;
 /// How many instructions past a definition are searched for one that poison would make undefined.
 const SCAN_LIMIT: usize = 31;
@@ -19,32 +20,66 @@ const USE_LIMIT: usize = 20;
 /// How many dominators are searched for a branch on the value. LLVM has no limit, and is quadratic for it.
 const DOMINATOR_LIMIT: usize = 256;
 
-/// Intrinsics whose result is poison if an argument is.
-const PROPAGATING: &str = "abs bitreverse bswap ctlz ctpop cttz sadd.sat sadd.with.overflow smax smin smul.with.overflow \
-    sshl.sat ssub.sat ssub.with.overflow uadd.sat uadd.with.overflow umax umin umul.with.overflow ushl.sat usub.sat \
-    usub.with.overflow sqrt sin cos pow powi exp exp2 log log2 log10 floor ceil trunc rint nearbyint round roundeven";
-/// Intrinsics that make no poison of their own.
-const TOTAL: &str = "bitreverse bswap ctpop fshl fshr sadd.sat sadd.with.overflow smax smin smul.with.overflow ssub.sat \
-    ssub.with.overflow uadd.sat uadd.with.overflow umax umin umul.with.overflow usub.sat usub.with.overflow scmp ucmp \
-    ptrmask sqrt sin cos pow powi exp exp2 log log2 log10 floor ceil trunc rint nearbyint round roundeven fabs copysign \
-    fma fmuladd minnum maxnum minimum maximum canonicalize is.fpclass fptoui.sat fptosi.sat";
+/// Whether an intrinsic gives poison if an argument is poison, and makes none of its own.
+fn is_strict_and_total(kind: IntrinsicKind) -> bool {
+    use IntrinsicKind::*;
+    matches!(kind, Bitreverse | Bswap | Ctpop | Smax | Smin | Umax | Umin)
+        || matches!(kind, SaddSat | SsubSat | UaddSat | UsubSat)
+        || matches!(kind, SaddWithOverflow | SsubWithOverflow | SmulWithOverflow)
+        || matches!(kind, UaddWithOverflow | UsubWithOverflow | UmulWithOverflow)
+        || matches!(
+            kind,
+            Sqrt | Sin | Cos | Pow | Powi | Exp | Exp2 | Log | Log2 | Log10
+        )
+        || matches!(
+            kind,
+            Floor | Ceil | Trunc | Rint | Nearbyint | Round | Roundeven
+        )
+}
 
+/// Whether an intrinsic gives poison if an argument is poison.
+fn is_strict(kind: IntrinsicKind) -> bool {
+    use IntrinsicKind::*;
+    is_strict_and_total(kind) || matches!(kind, Abs | Ctlz | Cttz | SshlSat | UshlSat)
+}
+
+/// Whether an intrinsic makes no poison of its own.
+fn is_total(kind: IntrinsicKind) -> bool {
+    use IntrinsicKind::*;
+    is_strict_and_total(kind)
+        || matches!(
+            kind,
+            Fshl | Fshr | Scmp | Ucmp | Ptrmask | FptouiSat | FptosiSat
+        )
+        || matches!(
+            kind,
+            Fabs | Copysign | Fma | Fmuladd | Canonicalize | IsFpclass
+        )
+        || matches!(kind, Minnum | Maxnum | Minimum | Maximum)
+}
+
+/// The attributes that make poison undefined behaviour.
 const DEFINED: [AttributeKind; 3] = [
     AttributeKind::NoUndef,
     AttributeKind::Dereferenceable,
     AttributeKind::DereferenceableOrNull,
 ];
-const NON_NULL: [AttributeKind; 2] = [AttributeKind::NonNull, AttributeKind::Dereferenceable];
 
+/// Answers whether a value of one function can be poison or null. "No" always means "not known".
 #[derive(Clone, Copy)]
-pub(crate) struct Facts<'a> {
-    pub(crate) f: &'a Function<'a>,
-    pub(crate) tree: &'a DominatorTree,
+pub struct ValueFacts<'a> {
+    f: &'a Function<'a>,
+    tree: &'a DominatorTree,
 }
 
-impl Facts<'_> {
-    /// Whether the value is never poison once `block` is reached.
-    pub(crate) fn is_never_poison(self, value: Value, block: Option<Block>) -> bool {
+impl<'a> ValueFacts<'a> {
+    /// For a function and its current dominator tree.
+    pub fn new(f: &'a Function<'a>, tree: &'a DominatorTree) -> Self {
+        Self { f, tree }
+    }
+
+    /// Whether the value is never poison, or with a `block`, never once that is reached. It may be `undef`.
+    pub fn is_never_poison(self, value: Value, block: Option<Block>) -> bool {
         self.never_poison(value, block, 0)
     }
 
@@ -164,10 +199,12 @@ impl Facts<'_> {
                 FPToSI | FPToUI | AddrSpaceCast => true,
                 ExtractElement => !has_lane(1),
                 InsertElement => !has_lane(2),
-                Call => match intrinsic_name(f, inst) {
+                Call => match intrinsic_kind(f, inst) {
                     _ if !f.call_attributes(inst, Place::Result).is_empty() => true,
-                    "abs" | "ctlz" | "cttz" => f.as_int(f.operand(inst, 2)) != Some(0),
-                    name => !TOTAL.split(' ').any(|total| total == name),
+                    Some(IntrinsicKind::Abs | IntrinsicKind::Ctlz | IntrinsicKind::Cttz) => {
+                        f.as_bool(f.operand(inst, 2)) != Some(false)
+                    }
+                    kind => !kind.is_some_and(is_total),
                 },
                 FNeg | Phi | Select | ExtractValue | InsertValue | ICmp | FCmp | GetElementPtr
                 | ShuffleVector => false,
@@ -180,9 +217,7 @@ impl Facts<'_> {
         match self.f.opcode(inst) {
             Select => position == 0,
             ICmp | FCmp | GetElementPtr | FNeg => true,
-            Call => PROPAGATING
-                .split(' ')
-                .any(|name| name == intrinsic_name(self.f, inst)),
+            Call => intrinsic_kind(self.f, inst).is_some_and(is_strict),
             opcode => opcode.is_binary() || opcode.is_cast(),
         }
     }
@@ -272,7 +307,7 @@ impl Facts<'_> {
     }
 
     /// Whether the pointer is not null, or else poison, when `at` runs.
-    pub(crate) fn is_never_null(self, pointer: Value, at: Inst) -> bool {
+    pub fn is_never_null(self, pointer: Value, at: Inst) -> bool {
         self.never_null(pointer, at, 0)
     }
 
@@ -284,7 +319,7 @@ impl Facts<'_> {
                 .attributes(Place::Function)
                 .has(AttributeKind::NullPointerIsValid);
         let is_promised = |has: &dyn Fn(AttributeKind) -> bool| {
-            has(NON_NULL[0]) || null_is_invalid && has(NON_NULL[1])
+            has(AttributeKind::NonNull) || null_is_invalid && has(AttributeKind::Dereferenceable)
         };
         let inner = |pointer| depth < DEPTH_LIMIT && self.never_null(pointer, at, depth + 1);
         if let Some(constant) = f.constant(pointer) {
@@ -369,7 +404,9 @@ impl Facts<'_> {
                 ) => self
                     .tree
                     .edge_dominates(f.block_of(found.user()), target, f.block_of(at)),
-                (Op::Call { .. }, Predicate::Ne) if intrinsic_name(f, found.user()) == "assume" => {
+                (Op::Call { .. }, Predicate::Ne)
+                    if intrinsic_kind(f, found.user()) == Some(IntrinsicKind::Assume) =>
+                {
                     let onward = std::iter::successors(Some(at), |&inst| {
                         f.next(inst).filter(|_| always_continues(f, inst))
                     });

@@ -2,18 +2,19 @@
 
 use irpipe_ir::analysis::{DominatorTree, Loops};
 use irpipe_ir::{
-    AttributeKind, Block, Flags, Function, FunctionEditor, Map, Op, Opcode, Place, Result, Value,
+    AttributeKind, Block, Flags, Function, FunctionEditor, Inst, Map, Place, Result, Set, Value,
 };
 
 use crate::PassContext;
-use crate::utilities::demote::can_be_stored;
-use crate::utilities::points::{Point, Starts, is_dispatch, suffixed};
+use crate::utilities::{
+    BlockStarts, InsertPoint, can_be_stored, is_coroutine, is_dispatch, suffixed,
+};
 
 crate::function_pass!(
     "alloca-copy",
     "Stores each value to a stack slot of its own",
     alloca_copy,
-    parameters = "volatile;loops",
+    parameters = "volatile;loops"
 );
 
 /// When a value is stored.
@@ -26,10 +27,11 @@ enum Moment {
 }
 
 fn alloca_copy(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
-    // A naked function has no frame.
+    // A naked function has no frame, and that of a coroutine may be gone while it still computes values.
     if f.info()
         .attributes(Place::Function)
         .has(AttributeKind::Naked)
+        || is_coroutine(f)
     {
         return Ok(());
     }
@@ -57,16 +59,21 @@ fn alloca_copy(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> 
     }
     context.count("values copied", slots.len());
 
-    // The stores are made last first, so that those which share a place end up in order.
-    let mut starts = Starts::default();
-    let below_allocas = Point::below_entry_allocas(f);
-    let is_leading = |f: &Function, inst| matches!(below_allocas, Point::After(last) if f.comes_before(inst, last));
-    let leading: Vec<bool> = copies
-        .iter()
-        .map(|(value, _)| value.as_inst().is_some_and(|inst| is_leading(f, inst)))
+    // The allocas at the top stay together, so their addresses are stored below them all, as the arguments are.
+    let below_allocas = InsertPoint::below_entry_allocas(f);
+    let is_alloca = |&inst: &Inst| f.opcode(inst) == irpipe_ir::Opcode::Alloca;
+    let leading: Set<Inst> = f
+        .view()
+        .instructions_in(f.entry())
+        .take_while(is_alloca)
         .collect();
-    for (&(value, moment), is_leading) in copies.iter().zip(leading).rev() {
-        let points = match (moment, value.as_inst().filter(|_| !is_leading)) {
+    let mut starts = BlockStarts::default();
+    // The stores are made last first, so that those which share a place end up in order.
+    for &(value, moment) in copies.iter().rev() {
+        let points = match (
+            moment,
+            value.as_inst().filter(|inst| !leading.contains(inst)),
+        ) {
             (Moment::Iteration(header), _) => vec![starts.of(f, header)],
             (Moment::Definition, Some(inst)) => starts.after_definition(f, context, inst)?,
             (Moment::Definition, None) => vec![below_allocas],
@@ -89,44 +96,62 @@ fn all_copies(f: &Function) -> Vec<(Value, Moment)> {
         .collect()
 }
 
+/// A value that can be used from where the walk of the dominator tree is, up to the position `until` of that walk.
+struct Available {
+    value: Value,
+    until: usize,
+}
+
 /// What a loop computes is stored as it is computed, and what it finds ready is stored at its header.
 fn copies_in_loops(f: &Function, context: &mut PassContext) -> Vec<(Value, Moment)> {
     let tree = context.analysis::<DominatorTree>(f);
     let loops = context.analysis::<Loops>(f);
     let mut copies = Vec::new();
-    // What is available in the current block, each with the position in the walk at which it stops being so.
-    let mut available: Vec<_> = f
-        .arguments()
-        .filter(|&value| can_be_stored(f, value))
-        .map(|value| (value, usize::MAX))
-        .collect();
+    let arguments = f.arguments().filter(|&value| can_be_stored(f, value));
+    let mut available = Vec::from_iter(arguments.map(|value| Available {
+        value,
+        until: usize::MAX,
+    }));
     for block in tree.preorder() {
         let subtree = tree.subtree(block);
-        available.truncate(available.partition_point(|&(_, end)| end > subtree.start));
-        if let Some(above) = tree.immediate_dominator(block)
-            && let Some(invoke) = f
-                .terminator(above)
-                .filter(|&last| can_be_stored(f, last.into()))
-            && matches!(f.op(invoke), Op::Invoke { normal, .. } if normal == block && tree.edge_dominates(above, block, block))
-        {
-            available.push((invoke.into(), subtree.end));
-        }
+        let until = subtree.end;
+        available.truncate(available.partition_point(|earlier| earlier.until > subtree.start));
+        available.extend(arriving_result(f, &tree, block).map(|call| Available {
+            value: call.into(),
+            until,
+        }));
+
         let innermost = loops.innermost(block);
         if innermost.is_some_and(|found| found.header() == block) && !is_dispatch(f, block) {
             copies.extend(
                 available
                     .iter()
-                    .map(|&(value, _)| (value, Moment::Iteration(block))),
+                    .map(|ready| (ready.value, Moment::Iteration(block))),
             );
         }
         for inst in f
             .instructions_in(block)
-            .filter(|&inst| can_be_stored(f, inst.into()))
+            .filter(|&inst| can_be_stored(f, inst))
         {
-            copies.extend(innermost.map(|_| (inst.into(), Moment::Definition)));
-            available
-                .extend((f.opcode(inst) != Opcode::Invoke).then_some((inst.into(), subtree.end)));
+            if innermost.is_some() {
+                copies.push((inst.into(), Moment::Definition));
+            }
+            if f.result_target(inst).is_none() {
+                available.push(Available {
+                    value: inst.into(),
+                    until,
+                });
+            }
         }
     }
     copies
+}
+
+/// The `invoke` or `callbr` whose result exists from this block on.
+fn arriving_result(f: &Function, tree: &DominatorTree, block: Block) -> Option<Inst> {
+    let above = tree.immediate_dominator(block)?;
+    let call = f
+        .terminator(above)
+        .filter(|&last| f.result_target(last) == Some(block))?;
+    (can_be_stored(f, call) && tree.edge_dominates(above, block, block)).then_some(call)
 }

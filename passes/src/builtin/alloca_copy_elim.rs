@@ -1,21 +1,31 @@
 //! `alloca-copy-elim`: removes a copy by making its two sides one piece of memory.
 //!
+//! ```text
+//! %copy = alloca [16 x i8]
+//! memcpy(%copy, %original, 16)
+//! %x = load i64, ptr %copy           %x = load i64, ptr %original
+//! ```
+//!
 //! One side must be an alloca that the copy covers and whose address does not escape, so that every access to it is
 //! known. That side disappears, if one of three arguments shows that no read can tell.
+//!
+//! Each argument walks the CFG, and takes memory to be nothing but bytes. So the pass acts only where it knows that to
+//! be so: on slots, uses and attachments of the kinds that it lists, in a function whose CFG shows all its control flow.
 
 use std::sync::Arc;
 
 use irpipe_ir::analysis::DominatorTree;
 use irpipe_ir::{
-    AttributeKind, Function, FunctionEditor, Inst, Op, Opcode, Place, Result, Set, Value,
+    AttributeKind, Function, FunctionEditor, Inst, IntrinsicKind, Op, Opcode, Place, Result, Set,
+    Value,
 };
 
 use crate::PassContext;
-use crate::analysis::components::Components;
-use crate::analysis::effects::{
-    always_continues, intrinsic_name, is_lifetime_marker, is_plain_access, may_write,
+use crate::utilities::{
+    ALIASING_ATTACHMENTS, Cycles, PointerUse, PointerUses, always_continues, fixed_size,
+    has_hidden_control_flow, has_only_known_attachments, intrinsic_kind, is_lifetime_marker,
+    is_plain_access, is_plain_transfer, may_write, underlying_object,
 };
-use crate::analysis::pointers::{Access, Trace, base_of, fixed_size, is_plain_transfer};
 
 crate::function_pass!(
     "alloca-copy-elim",
@@ -26,63 +36,45 @@ crate::function_pass!(
 /// How many uses of a slot, and how many instructions round a copy, are looked at. This keeps the pass linear.
 const BUDGET: usize = 256;
 
-/// Metadata that tells memory apart by what it was before two pieces became one.
-const ALIASING: [&str; 6] = [
-    "tbaa",
-    "tbaa.struct",
-    "alias.scope",
-    "noalias",
-    "invariant.group",
-    "invariant.load",
-];
-
 fn alloca_copy_elim(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
+    if has_hidden_control_flow(f) {
+        return Ok(());
+    }
     let mut flow = None;
     for inst in f.instructions() {
-        let Some(copy) = Copy::recognize(f, inst) else {
+        let Some(copy) = MemoryCopy::recognize(f, inst) else {
             continue;
         };
-        // Neither the edges nor the calls that return twice change here.
+        // No edge changes here, so the first answer serves throughout.
         let flow = flow.get_or_insert_with(|| Flow {
             tree: context.analysis(f),
-            components: context.analysis(f),
+            cycles: context.analysis(f),
         });
-        let source = &copy.source;
-        let destination = &copy.destination;
         let (gone, kept) = if copy.can_forward_source(f, flow) {
-            (destination, source)
+            (&copy.destination, &copy.source)
         } else if copy.can_build_in_place(f, flow) || copy.hands_over(f, flow) {
-            (source, destination)
+            (&copy.source, &copy.destination)
         } else {
             continue;
         };
-        context.remark(
-            f,
-            inst,
-            format_args!(
+        let remark = std::fmt::from_fn(|out| {
+            write!(
+                out,
                 "{} is now {}",
-                Shown(f, gone.pointer),
-                Shown(f, kept.pointer)
-            ),
-        );
+                f.display(gone.pointer),
+                f.display(kept.pointer)
+            )
+        });
+        context.remark(f, inst, remark);
         context.count("copies removed", 1);
         copy.remove(f, gone, kept)?;
     }
     Ok(())
 }
 
-/// Spells a value only if the remark is asked for, since that numbers the whole function.
-struct Shown<'a>(&'a Function<'a>, Value);
-
-impl std::fmt::Display for Shown<'_> {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(&self.0.display(self.1))
-    }
-}
-
 struct Flow {
     tree: Arc<DominatorTree>,
-    components: Arc<Components>,
+    cycles: Arc<Cycles>,
 }
 
 /// One side of a copy.
@@ -91,65 +83,99 @@ struct Side {
     /// The alignment that the copy promises.
     align: u64,
     /// What the pointer points into, as far as is known.
-    base: Value,
-    /// What is done with that, if it is an alloca of the entry block.
-    trace: Option<Trace>,
+    object: Value,
+    /// What is done with that, if it is an alloca.
+    uses: Option<PointerUses>,
     /// The alloca, if the copy covers it exactly.
     whole: Option<Inst>,
 }
 
 impl Side {
-    fn new(f: &Function, pointer: Value, align: Option<u64>, size: u64) -> Self {
-        let base = base_of(f, pointer);
-        let alloca = base
-            .as_inst()
-            .filter(|&inst| fixed_size(f, inst).is_some() && f.block_of(inst) == f.entry());
-        let trace = alloca.and_then(|alloca| Trace::new(f, alloca, BUDGET));
-        let whole = alloca.filter(|&alloca| {
-            trace.is_some() && pointer == alloca && fixed_size(f, alloca) == Some(size)
-        });
-        Self {
+    /// There is no side where the memory may be more than plain bytes.
+    fn new(f: &Function, pointer: Value, align: Option<u64>, size: u64) -> Option<Self> {
+        let object = underlying_object(f, pointer);
+        let mut side = Self {
             pointer,
             align: align.unwrap_or(1),
-            base,
-            trace,
-            whole,
+            object,
+            uses: None,
+            whole: None,
+        };
+        if let Some(position) = object.as_argument() {
+            return is_plain_parameter(f, position).then_some(side);
         }
+        let Some(alloca) = object
+            .as_inst()
+            .filter(|&inst| f.opcode(inst) == Opcode::Alloca)
+        else {
+            return Some(side);
+        };
+        let slot_size = fixed_size(f, alloca)?;
+        if f.block_of(alloca) != f.entry() || !has_only_known_attachments(f, alloca) {
+            return None;
+        }
+        side.uses = Some(
+            PointerUses::new(f, alloca, BUDGET).filter(|uses| !uses.has(PointerUse::Unknown))?,
+        );
+        side.whole = (pointer == alloca && slot_size == size).then_some(alloca);
+        Some(side)
     }
 
     /// Every access, if there can be no others.
-    fn private(&self) -> Option<&Trace> {
-        self.trace
-            .as_ref()
-            .filter(|trace| !trace.has(Access::Escape))
+    fn private(&self) -> Option<&PointerUses> {
+        self.uses.as_ref().filter(|uses| !uses.escapes())
     }
 
     /// The same, for a side that the copy covers.
-    fn removable(&self) -> Option<(Inst, &Trace)> {
+    fn removable(&self) -> Option<(Inst, &PointerUses)> {
         self.whole.zip(self.private())
     }
 
-    /// Whether `inst` may write this side's memory or, if `reads_count`, read it.
-    fn is_touched_by(&self, f: &Function, inst: Inst, reads_count: bool) -> bool {
-        if let Some(trace) = self.private() {
-            return trace
-                .accesses
+    fn is_written_by(&self, f: &Function, inst: Inst) -> bool {
+        if let Some(uses) = self.private() {
+            return uses
                 .iter()
-                .any(|&(user, access)| user == inst && (reads_count || access != Access::Read));
+                .any(|(user, kind)| user == inst && kind != PointerUse::Read);
         }
-        let overlaps = |position| !are_apart(f, self.base, base_of(f, f.operand(inst, position)));
         match f.opcode(inst) {
-            Opcode::Load if is_plain_access(f, inst) => reads_count && overlaps(0),
-            Opcode::Store if is_plain_access(f, inst) => overlaps(1),
-            _ if is_lifetime_marker(f, inst) => overlaps(f.call_arguments(inst).len()),
-            _ if is_plain_transfer(f, inst) => {
-                overlaps(1)
-                    || reads_count && f.type_of(f.operand(inst, 2)).is_pointer() && overlaps(2)
+            Opcode::Store if is_plain_access(f, inst) => self.may_overlap(f, inst, 1),
+            _ if is_plain_transfer(f, inst) => self.may_overlap(f, inst, 1),
+            _ if is_lifetime_marker(f, inst) => {
+                self.may_overlap(f, inst, f.call_arguments(inst).len())
             }
-            opcode => {
-                may_write(f, inst) || reads_count && (opcode.is_call() || opcode == Opcode::Load)
-            }
+            _ => may_write(f, inst),
         }
+    }
+
+    fn is_read_by(&self, f: &Function, inst: Inst) -> bool {
+        if let Some(uses) = self.private() {
+            return uses.iter().any(|(user, _)| user == inst);
+        }
+        match f.opcode(inst) {
+            Opcode::Load => self.may_overlap(f, inst, 0),
+            _ if is_plain_transfer(f, inst) => {
+                f.type_of(f.operand(inst, 2)).is_pointer() && self.may_overlap(f, inst, 2)
+            }
+            opcode => opcode.is_call() && !is_lifetime_marker(f, inst),
+        }
+    }
+
+    /// Whether the pointer that is this operand of `inst` may point into this side.
+    fn may_overlap(&self, f: &Function, inst: Inst, position: usize) -> bool {
+        let other = underlying_object(f, f.operand(inst, position));
+        let is_alloca = |object: Value| {
+            object
+                .as_inst()
+                .is_some_and(|inst| f.opcode(inst) == Opcode::Alloca)
+        };
+        let is_known = |object: Value| {
+            is_alloca(object) || object.as_argument().is_some() || object.as_global().is_some()
+        };
+        // A caller cannot point into this call's frame.
+        let are_apart = is_known(self.object)
+            && is_known(other)
+            && (is_alloca(self.object) || is_alloca(other));
+        self.object == other || !are_apart
     }
 
     /// Whether this pointer can take the place of `alloca` in all its uses.
@@ -157,24 +183,37 @@ impl Side {
         let is_ready = |user| {
             is_lifetime_marker(f, user) || flow.tree.is_available_before(f, self.pointer, user)
         };
-        f.type_of(self.pointer) == f.type_of(alloca)
-            && (self.whole.is_some() || self.align >= alignment(f, alloca))
-            && (self.whole.is_some() || f.uses(alloca).all(|found| is_ready(found.user())))
+        // A whole alloca can be realigned and moved up. Any other pointer must do as it is.
+        let fits = || {
+            self.align >= alignment(f, alloca) && f.uses(alloca).all(|found| is_ready(found.user()))
+        };
+        f.type_of(self.pointer) == f.type_of(alloca) && (self.whole.is_some() || fits())
     }
 }
 
-/// Whether two bases are known to be different objects. A caller cannot point into this call's frame.
-fn are_apart(f: &Function, first: Value, second: Value) -> bool {
-    let is_alloca = |base: Value| {
-        base.as_inst()
-            .is_some_and(|inst| f.opcode(inst) == Opcode::Alloca)
-    };
-    let is_known =
-        |base: Value| is_alloca(base) || base.as_argument().is_some() || base.as_global().is_some();
-    first != second
-        && is_known(first)
-        && is_known(second)
-        && (is_alloca(first) || is_alloca(second))
+/// Whether a pointer parameter has only attributes that say nothing of how it may be used.
+fn is_plain_parameter(f: &Function, position: usize) -> bool {
+    use AttributeKind::*;
+    f.info()
+        .attributes(Place::Parameter(position))
+        .iter()
+        .all(|attribute| {
+            matches!(
+                attribute.kind(),
+                Some(
+                    NoUndef
+                        | NonNull
+                        | Alignment
+                        | Dereferenceable
+                        | DereferenceableOrNull
+                        | NoAlias
+                        | NoCapture
+                        | Captures
+                ) | Some(
+                    ReadOnly | WriteOnly | Writable | NoFree | Returned | InReg | StructRet | ByVal
+                ) | Some(DeadOnUnwind | DeadOnReturn | Initializes)
+            )
+        })
 }
 
 fn alignment(f: &Function, alloca: Inst) -> u64 {
@@ -184,17 +223,23 @@ fn alignment(f: &Function, alloca: Inst) -> u64 {
     f.align(alloca).or(f.preferred_align_of(ty)).unwrap_or(1)
 }
 
+/// The uses apart from lifetime markers and `except`.
+fn accesses(uses: &PointerUses, except: Inst) -> impl Iterator<Item = (Inst, PointerUse)> + Clone {
+    uses.iter()
+        .filter(move |&(inst, kind)| inst != except && kind != PointerUse::Marker)
+}
+
 /// A `memcpy`, or a store of what the instruction before it loaded.
-struct Copy {
+struct MemoryCopy {
     read: Inst,
     write: Inst,
     source: Side,
     destination: Side,
 }
 
-impl Copy {
+impl MemoryCopy {
     fn recognize(f: &Function, write: Inst) -> Option<Self> {
-        let (read, size, source, destination) = match f.op(write) {
+        match f.op(write) {
             Op::Store { value, pointer, .. } => {
                 let read = f
                     .previous(write)
@@ -207,38 +252,64 @@ impl Copy {
                 else {
                     return None;
                 };
-                (is_plain_access(f, read) && is_plain_access(f, write) && !f.is_scalable(ty))
-                    .then_some(())?;
-                let align = |access| f.align(access).or(f.align_of(ty));
-                (
-                    read,
+                if !is_plain_access(f, read) || !is_plain_access(f, write) || f.is_scalable(ty) {
+                    return None;
+                }
+                let aligns = [read, write].map(|access| f.align(access).or(f.align_of(ty)));
+                Self::new(
+                    f,
+                    [read, write],
+                    [source, pointer],
+                    aligns,
                     f.store_size(ty)?,
-                    (source, align(read)),
-                    (pointer, align(write)),
                 )
             }
             Op::Call { .. }
-                if is_plain_transfer(f, write) && intrinsic_name(f, write) != "memset" =>
+                if is_plain_transfer(f, write)
+                    && intrinsic_kind(f, write) != Some(IntrinsicKind::Memset) =>
             {
+                const SOURCE_AND_DESTINATION: [usize; 2] = [1, 0];
                 let align = |at| {
                     f.call_attributes(write, Place::Parameter(at))
                         .get(AttributeKind::Alignment)?
                         .as_int()
                 };
-                let side = |at| (f.operand(write, at + 1), align(at));
-                (write, f.as_unsigned(f.operand(write, 3))?, side(1), side(0))
+                let pointers = SOURCE_AND_DESTINATION.map(|at| f.operand(write, 1 + at));
+                let size = f.as_unsigned(f.operand(write, 3))?;
+                Self::new(
+                    f,
+                    [write; 2],
+                    pointers,
+                    SOURCE_AND_DESTINATION.map(align),
+                    size,
+                )
             }
-            _ => return None,
-        };
-        let covers = |pointer: Value| {
+            _ => None,
+        }
+    }
+
+    /// Each pair has the source first.
+    fn new(
+        f: &Function,
+        [read, write]: [Inst; 2],
+        pointers: [Value; 2],
+        aligns: [Option<u64>; 2],
+        size: u64,
+    ) -> Option<Self> {
+        let is_covered = |pointer: &Value| {
             pointer
                 .as_inst()
                 .is_some_and(|inst| fixed_size(f, inst) == Some(size))
         };
-        (covers(source.0) || covers(destination.0)).then_some(())?;
-        let [source, destination] =
-            [source, destination].map(|(pointer, align)| Side::new(f, pointer, align, size));
-        (source.base != destination.base).then_some(Self {
+        if !pointers.iter().any(is_covered)
+            || !has_only_known_attachments(f, read)
+            || !has_only_known_attachments(f, write)
+        {
+            return None;
+        }
+        let source = Side::new(f, pointers[0], aligns[0], size)?;
+        let destination = Side::new(f, pointers[1], aligns[1], size)?;
+        (source.object != destination.object).then_some(Self {
             read,
             write,
             source,
@@ -248,41 +319,34 @@ impl Copy {
 
     /// The destination is only read, after the copy, and the source stays as it is until then.
     fn can_forward_source(&self, f: &Function, flow: &Flow) -> bool {
-        let Some((alloca, trace)) = self.destination.removable() else {
+        let Some((alloca, uses)) = self.destination.removable() else {
             return false;
         };
-        let is_later_read = |(inst, access)| {
-            access == Access::Read && flow.tree.is_available_before(f, self.write, inst)
+        let reads = accesses(uses, self.write);
+        let is_later_read = |(inst, kind)| {
+            kind == PointerUse::Read && flow.tree.is_available_before(f, self.write, inst)
         };
-        if !trace.others(self.write).all(is_later_read)
-            || !self.source.can_stand_for(f, flow, alloca)
-        {
+        if !reads.clone().all(is_later_read) || !self.source.can_stand_for(f, flow, alloca) {
             return false;
         }
         // The copy dominates the reads, so every walk back from one ends at it.
-        let (mut between, mut next): (Set<Inst>, _) =
-            (trace.others(self.write).map(|read| read.0).collect(), 0);
+        let mut between: Set<Inst> = reads.map(|(read, _)| read).collect();
+        let mut next = 0;
         while let Some(&inst) = between.get_index(next) {
             next += 1;
             if inst == self.write {
                 continue;
             }
-            if between.len() > BUDGET || self.source.is_touched_by(f, inst, false) {
+            let sources = flow.tree.cfg().predecessors(f.block_of(inst));
+            if between.len() > BUDGET
+                || sources.len() > BUDGET
+                || self.source.is_written_by(f, inst)
+            {
                 return false;
             }
             match f.previous(inst) {
-                Some(previous) => between.extend([previous]),
-                None => {
-                    let sources = flow
-                        .tree
-                        .cfg()
-                        .predecessors(f.block_of(inst))
-                        .take(BUDGET + 1);
-                    if sources.len() > BUDGET {
-                        return false;
-                    }
-                    between.extend(sources.filter_map(|source| f.terminator(source)));
-                }
+                Some(previous) => _ = between.insert(previous),
+                None => between.extend(sources.filter_map(|source| f.terminator(source))),
             }
         }
         true
@@ -290,68 +354,67 @@ impl Copy {
 
     /// The source is only written, just before the copy, while nothing looks at the destination.
     fn can_build_in_place(&self, f: &Function, flow: &Flow) -> bool {
-        let Some((alloca, trace)) = self.source.removable().filter(|(_, trace)| trace.is_fixed)
+        let Some((alloca, uses)) = self.source.removable().filter(|(_, uses)| uses.is_fixed())
         else {
             return false;
         };
-        let mut writes = trace.others(self.read);
-        let mut left = writes.clone().count();
-        if !writes.all(|(_, access)| access == Access::Write)
+        let writes = accesses(uses, self.read);
+        if !writes.clone().all(|(_, kind)| kind == PointerUse::Write)
             || !self.destination.can_stand_for(f, flow, alloca)
         {
             return false;
         }
+        let mut unseen: Set<Inst> = writes.map(|(write, _)| write).collect();
         let mut earlier =
             std::iter::successors(f.previous(self.read), |&inst| f.previous(inst)).take(BUDGET);
-        while left > 0 {
-            match earlier.next() {
-                Some(inst)
-                    if always_continues(f, inst)
-                        && !self.destination.is_touched_by(f, inst, true) =>
-                {
-                    left -= usize::from(trace.accesses.contains(&(inst, Access::Write)));
-                }
-                _ => return false,
+        while !unseen.is_empty() {
+            let Some(inst) = earlier.next() else {
+                return false;
+            };
+            if !always_continues(f, inst)
+                || self.destination.is_written_by(f, inst)
+                || self.destination.is_read_by(f, inst)
+            {
+                return false;
             }
+            unseen.swap_remove(&inst);
         }
         true
     }
 
     /// The copy runs at most once, the source is not used after it, and the destination not before.
     fn hands_over(&self, f: &Function, flow: &Flow) -> bool {
-        let (Some((alloca, before)), Some(after)) =
-            (self.source.removable(), &self.destination.trace)
+        let (Some((alloca, earlier)), Some(later)) =
+            (self.source.removable(), &self.destination.uses)
         else {
             return false;
         };
-        let block = f.block_of(self.write);
-        let rank = |inst| flow.components.rank(f.block_of(inst));
-        let precedes = |first, second| rank(first) < rank(second) || f.comes_before(first, second);
+        let precedes = |first, second| {
+            flow.cycles
+                .never_follows(f.block_of(first), f.block_of(second))
+                || f.comes_before(first, second)
+        };
         self.destination.whole.is_some()
             && self.destination.can_stand_for(f, flow, alloca)
-            && !flow.components.can_repeat(block)
-            && before
-                .others(self.read)
-                .all(|(inst, _)| precedes(inst, self.read))
-            && after
-                .others(self.write)
-                .all(|(inst, _)| precedes(self.write, inst))
+            && !flow.cycles.can_repeat(f.block_of(self.write))
+            && accesses(earlier, self.read).all(|(inst, _)| precedes(inst, self.read))
+            && accesses(later, self.write).all(|(inst, _)| precedes(self.write, inst))
     }
 
     fn remove(&self, f: &mut FunctionEditor, gone: &Side, kept: &Side) -> Result<()> {
         let Some(alloca) = gone.whole else {
             return Ok(());
         };
-        // The slot that stays must be alive whenever the other was, which it is without its markers.
-        for &(inst, access) in [gone, kept]
+        for (inst, kind) in [gone, kept]
             .into_iter()
-            .flat_map(|side| &side.trace)
-            .flat_map(|trace| &trace.accesses)
+            .flat_map(|side| &side.uses)
+            .flat_map(PointerUses::iter)
         {
-            match access {
+            match kind {
                 _ if f.is_erased(inst) => {}
-                Access::Marker => f.erase(inst)?,
-                _ => ALIASING
+                // The slot that stays must be alive whenever the other was, which it is without its markers.
+                PointerUse::Marker => f.erase(inst)?,
+                _ => ALIASING_ATTACHMENTS
                     .iter()
                     .try_for_each(|name| f.set_attachment(inst, name, None))?,
             }

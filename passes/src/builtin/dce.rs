@@ -3,22 +3,15 @@
 use irpipe_ir::{FunctionEditor, Result};
 
 use crate::PassContext;
-use crate::utilities::{is_trivially_dead, salvage_debug_info};
+use crate::utilities::erase_dead_code;
 
 crate::function_pass!("dce", "Erases unused instructions that have no effect", dce);
 
 fn dce(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
-    let mut pending = Vec::new();
+    let mut erased = 0;
     for inst in f.instructions() {
-        pending.push(inst);
-        while let Some(inst) = pending.pop() {
-            if !f.is_erased(inst) && is_trivially_dead(f, inst) {
-                pending.extend(f.operands(inst).filter_map(|operand| operand.as_inst()));
-                salvage_debug_info(f, inst)?;
-                f.erase(inst)?;
-                context.count("instructions erased", 1);
-            }
-        }
+        erased += erase_dead_code(f, inst)?;
     }
+    context.count("instructions erased", erased);
     Ok(())
 }

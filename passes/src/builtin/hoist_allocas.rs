@@ -3,9 +3,9 @@
 use irpipe_ir::{FunctionEditor, Inst, Result};
 
 use crate::PassContext;
-use crate::analysis::components::Components;
-use crate::analysis::pointers::{Access, Trace, fixed_size};
-use crate::utilities::points::Point;
+use crate::utilities::{
+    Cycles, InsertPoint, PointerUses, fixed_size, has_only_known_attachments, is_coroutine,
+};
 
 crate::function_pass!(
     "hoist-allocas",
@@ -19,15 +19,17 @@ fn hoist_allocas(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()
         .blocks()
         .skip(1)
         .flat_map(|block| f.view().instructions_in(block));
-    let mut allocas: Vec<Inst> = later
-        .filter(|&inst| fixed_size(f, inst).is_some())
-        .collect();
+    let is_plain =
+        |&inst: &Inst| fixed_size(f, inst).is_some() && has_only_known_attachments(f, inst);
+    let mut allocas: Vec<Inst> = later.filter(is_plain).collect();
+    // Where an alloca of a coroutine stands decides whether it moves to the coroutine's frame.
+    if allocas.is_empty() || is_coroutine(f) {
+        return Ok(());
+    }
     allocas.retain(|&alloca| {
         // An alloca in a cycle makes a new slot each time. One will do only if no old address can still be at hand.
-        let is_safe = !context
-            .analysis::<Components>(f)
-            .can_repeat(f.block_of(alloca))
-            || Trace::new(f, alloca, usize::MAX).is_some_and(|trace| !trace.has(Access::Escape));
+        let is_safe = !context.analysis::<Cycles>(f).can_repeat(f.block_of(alloca))
+            || PointerUses::new(f, alloca, usize::MAX).is_some_and(|uses| !uses.escapes());
         if !is_safe {
             context.remark(
                 f,
@@ -38,7 +40,7 @@ fn hoist_allocas(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()
         is_safe
     });
     context.count("allocas hoisted", allocas.len());
-    let mut builder = Point::below_entry_allocas(f).builder(f);
+    let mut builder = InsertPoint::below_entry_allocas(f).builder(f);
     allocas
         .into_iter()
         .try_for_each(|alloca| builder.move_here(alloca))

@@ -2,11 +2,11 @@
 
 use irpipe_ir::{Function, FunctionEditor, Inst, Opcode, Result, Type};
 
-use super::break_crit_edges::break_critical_edges;
 use crate::PassContext;
-use crate::utilities::demote::{can_be_stored, demote_uses};
-use crate::utilities::demote_phis;
-use crate::utilities::points::{Point, Starts, is_dispatch};
+use crate::utilities::{
+    BlockStarts, InsertPoint, can_be_stored, demote_phis, demote_uses, is_coroutine, is_dispatch,
+    split_critical_edges,
+};
 
 crate::function_pass!(
     "reg2mem",
@@ -15,10 +15,14 @@ crate::function_pass!(
 );
 
 fn reg2mem(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
-    break_critical_edges(f, context)?;
+    // A coroutine's slots move to a frame that may be gone by the time that a value is loaded again.
+    if is_coroutine(f) {
+        return Ok(());
+    }
+    context.count("edges split", split_critical_edges(f)?);
     // LLVM leaves this marker below the new slots, and tools that read its output look for it.
     let zero = f.int(Type::I32, 0);
-    Point::below_entry_allocas(f)
+    InsertPoint::below_entry_allocas(f)
         .builder(f)
         .named("reg2mem alloca point")
         .located(None)
@@ -29,7 +33,7 @@ fn reg2mem(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
         .instructions()
         .filter(|&inst| leaves_its_block(f, inst))
         .collect();
-    let mut starts = Starts::default();
+    let mut starts = BlockStarts::default();
     for &inst in escaping.iter().rev() {
         let uses: Vec<_> = f.uses(inst).collect();
         demote_uses(f, context, &mut starts, inst, &uses, ".reg2mem")?;
@@ -40,7 +44,7 @@ fn reg2mem(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
         .blocks()
         .rev()
         .flat_map(|block| f.phis(block).rev())
-        .filter(|&phi| can_be_stored(f, phi.into()))
+        .filter(|&phi| can_be_stored(f, phi))
         .collect();
     context.count("phis demoted", phis.len());
     demote_phis(f, context, &phis)
@@ -57,5 +61,5 @@ fn leaves_its_block(f: &Function, inst: Inst) -> bool {
     !is_exempt
         && f.uses(inst)
             .any(|found| f.block_of(found.user()) != block || f.opcode(found.user()) == Opcode::Phi)
-        && can_be_stored(f, inst.into())
+        && can_be_stored(f, inst)
 }

@@ -3,11 +3,61 @@
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
-use irpipe_ir::{Code, Diagnostic, Function, Inst, Severity, Site};
+use irpipe_ir::{Code, Diagnostic, Function, Global, Inst, Module, Severity, Site};
 
-use crate::analysis::Cache;
+use crate::analysis::cache::{FunctionCache, ModuleCache};
 use crate::registry::parameters::Kind;
-use crate::{Analysis, Event, Options, Step};
+use crate::{Analysis, Event, ModuleAnalysis, Options, Step};
+
+/// The error for a mistake of the pass's user, such as a parameter that names a missing file.
+///
+/// A pass that returns it is not blamed: there is no failure report and no reduction, and `irpipe` exits with 1. Any
+/// diagnostic with [`Code::UserError`] is treated so.
+///
+/// ```
+/// use irpipe_ir::{Module, Result};
+/// use irpipe_passes::{PassContext, Pipeline, module_pass, user_error};
+///
+/// module_pass!("greet", "Greets someone", greet, parameters = "name=TEXT");
+///
+/// fn greet(_: &Module, context: &mut PassContext) -> Result<()> {
+///     let name = context.text("name").ok_or_else(|| user_error("whom should I greet?").help("write `greet<name=you>`"))?;
+///     let greeting = format!("Hello, {name}");
+///     writeln!(context, "{greeting}");
+///     Ok(())
+/// }
+///
+/// let report = "greet".parse::<Pipeline>()?.run(&mut Module::new());
+/// assert!(report.failure().is_some_and(|failure| failure.blame().is_none()));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn user_error(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(Code::UserError, message)
+}
+
+/// What all contexts of one run of a pipeline share.
+#[derive(Default)]
+pub(super) struct RunState {
+    pub(super) steps: Vec<Step>,
+    pub(super) options: Options,
+    pub(super) module_analyses: ModuleCache,
+}
+
+/// Which step is running on which unit. Reports are ordered by these, and never by the clock.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Position {
+    /// The index of the step in the pipeline.
+    pub(super) step: usize,
+    /// The index of the function or component among those that run together.
+    pub(super) unit: usize,
+}
+
+/// One statistic of one step.
+pub(super) struct Count {
+    pub(super) step: usize,
+    pub(super) what: &'static str,
+    pub(super) amount: u64,
+}
 
 /// A pass's analyses and parameters, and the place for its statistics, remarks and printed text.
 ///
@@ -15,25 +65,31 @@ use crate::{Analysis, Event, Options, Step};
 /// threads they ran. The [`Default`] one is for calling [utilities](crate::utilities) outside a pipeline.
 #[derive(Default)]
 pub struct PassContext {
-    run: Option<Arc<(Vec<Step>, Options)>>,
-    /// The index of the running step, and of the function that it runs on.
-    pub(crate) place: (usize, usize),
-    pub(crate) cache: Cache,
-    pub(crate) events: Vec<((usize, usize), Event)>,
-    /// By the index of the step.
-    pub(crate) counts: Vec<(usize, &'static str, u64)>,
+    run: Arc<RunState>,
+    pub(super) position: Position,
+    /// Set where functions are edited in parallel: the module's [`change_count`](Module::change_count) when that began.
+    pub(super) frozen_at: Option<u64>,
+    pub(crate) cache: FunctionCache,
+    pub(super) events: Vec<(Position, Event)>,
+    pub(super) counts: Vec<Count>,
+    pub(super) removal_requests: Vec<Global>,
 }
 
 impl PassContext {
-    pub(crate) fn new(run: &Arc<(Vec<Step>, Options)>) -> Self {
+    pub(super) fn new(run: &Arc<RunState>, frozen_at: Option<u64>) -> Self {
         Self {
-            run: Some(run.clone()),
-            ..Self::default()
+            run: run.clone(),
+            position: Position::default(),
+            frozen_at,
+            cache: FunctionCache::default(),
+            events: Vec::new(),
+            counts: Vec::new(),
+            removal_requests: Vec::new(),
         }
     }
 
     fn step(&self) -> Option<&Step> {
-        self.run.as_ref().map(|run| &run.0[self.place.0])
+        self.run.steps.get(self.position.step)
     }
 
     /// An analysis of the function as it is now: the cached one, unless a change has made that stale.
@@ -45,6 +101,26 @@ impl PassContext {
             self.cache.put(f, result.clone());
             result
         })
+    }
+
+    /// An analysis of the whole module: the cached one, unless the module has changed since.
+    ///
+    /// Only a module pass sees all bodies. Other passes can use analyses that read none, and a call-graph pass also
+    /// gets the [`CallGraph`](crate::utilities::CallGraph) that it is run by, as that was before the first component.
+    pub fn module_analysis<A: ModuleAnalysis>(&mut self, module: &Module) -> Arc<A> {
+        let run = self.run.clone();
+        let version = ModuleCache::version(module, self.frozen_at);
+        run.module_analyses.get(version).unwrap_or_else(|| {
+            let result = Arc::new(A::compute(module, self));
+            run.module_analyses.put(version, result.clone());
+            result
+        })
+    }
+
+    /// Asks for a global to be removed once the running pass is done with all functions, if by then nothing uses it and
+    /// its linkage allows that. Only a module pass can remove one by itself.
+    pub fn remove_if_unused(&mut self, global: Global) {
+        self.removal_requests.push(global);
     }
 
     /// Whether the pipeline gave the flag `key`.
@@ -68,6 +144,13 @@ impl PassContext {
         self.parameter(key, Kind::Text)
     }
 
+    /// Whether the pipeline gave `no-key`. This is for a flag that is on unless the user says otherwise.
+    #[track_caller]
+    pub fn is_turned_off(&self, key: &str) -> bool {
+        self.step()
+            .is_some_and(|step| step.parameters.is_negated(key))
+    }
+
     #[track_caller]
     fn parameter(&self, key: &str, kind: Kind) -> Option<&str> {
         self.step()?.parameters.get(key, kind)
@@ -75,35 +158,47 @@ impl PassContext {
 
     /// Whether the IR was verified after the last change before this pass.
     pub fn is_verified(&self) -> bool {
-        self.run.as_ref().is_some_and(|run| run.1.verifies)
+        self.step().is_some() && self.run.options.verifies
     }
 
     /// Adds to one of the pass's statistics, which `-stats` prints. `what` follows the number: "calls counted".
     pub fn count(&mut self, what: &'static str, amount: usize) {
-        let step = self.place.0;
+        let step = self.position.step;
+        let amount = amount as u64;
         match self
             .counts
             .iter_mut()
-            .find(|count| (count.0, count.1) == (step, what))
+            .find(|count| count.step == step && count.what == what)
         {
-            Some(count) => count.2 += amount as u64,
-            None => self.counts.push((step, what, amount as u64)),
+            Some(count) => count.amount += amount,
+            None => self.counts.push(Count { step, what, amount }),
         }
     }
 
     /// Says what the pass did or did not do at an instruction. `message` is formatted only if `-pass-remarks` asks.
     pub fn remark(&mut self, f: &Function, inst: Inst, message: impl fmt::Display) {
-        let is_wanted = |name: &&str| {
-            self.run
-                .iter()
-                .flat_map(|run| &run.1.remarks)
-                .any(|wanted| wanted == name)
-        };
-        if let Some(name) = self.step().map(|step| step.pass().name()).filter(is_wanted) {
-            let remark =
-                Diagnostic::new(Severity::Note, Code::Remark, format!("`{name}`: {message}"));
+        if let Some(remark) = self.remark_if_wanted(message) {
             self.warn(f, remark.label(Site::Inst(inst), ""));
         }
+    }
+
+    /// As [`remark`](Self::remark), about a global.
+    pub fn remark_on_global(
+        &mut self,
+        module: &Module,
+        global: Global,
+        message: impl fmt::Display,
+    ) {
+        if let Some(remark) = self.remark_if_wanted(message) {
+            self.emit(module.locate(remark.label(Site::Global(global), "")));
+        }
+    }
+
+    fn remark_if_wanted(&self, message: impl fmt::Display) -> Option<Diagnostic> {
+        let name = self.step()?.pass().name();
+        let is_wanted = self.run.options.remarks.iter().any(|wanted| wanted == name);
+        is_wanted
+            .then(|| Diagnostic::new(Severity::Note, Code::Remark, format!("`{name}`: {message}")))
     }
 
     /// Shows the user a diagnostic about `f`, as that is now. The pass goes on; to stop it, return an error.
@@ -114,18 +209,18 @@ impl PassContext {
     /// As [`warn`](Self::warn), for a diagnostic that is located already, or points at nothing.
     pub fn emit(&mut self, diagnostic: Diagnostic) {
         self.events
-            .push((self.place, Event::Diagnostic(diagnostic)));
+            .push((self.position, Event::Diagnostic(diagnostic)));
     }
 
     /// Prints text for the user, on stderr. This is what `write!` calls.
     pub fn write_fmt(&mut self, arguments: fmt::Arguments) {
         match self.events.last_mut() {
-            Some((place, Event::Text(text))) if *place == self.place => {
+            Some((position, Event::Text(text))) if *position == self.position => {
                 _ = text.write_fmt(arguments)
             }
             _ => self
                 .events
-                .push((self.place, Event::Text(arguments.to_string()))),
+                .push((self.position, Event::Text(arguments.to_string()))),
         }
     }
 }

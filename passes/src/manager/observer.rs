@@ -1,6 +1,6 @@
 //! Hooks round each pass, for tools that show, time, skip or check passes.
 
-use irpipe_ir::{Function, Module, Result};
+use irpipe_ir::{Block, Function, Module, Result};
 
 use crate::{PassContext, Step};
 
@@ -12,6 +12,10 @@ pub enum Unit<'a> {
     Module(&'a Module),
     /// One function. The bodies of the others are out of sight.
     Function(&'a Function<'a>),
+    /// The loop with this header. The function is verified only after its last loop.
+    Loop(&'a Function<'a>, Block),
+    /// The functions of one component of the call graph.
+    Component(&'a [&'a Function<'a>]),
 }
 
 /// How function passes are ordered, from the fastest to the most orderly. The resulting IR is the same.
@@ -24,6 +28,7 @@ pub enum Schedule {
     /// As `Fused`, but on one function after another, which is `opt`'s order.
     Sequential,
     /// Each pass finishes all functions before the next begins, and the hooks also get the whole module round each.
+    /// Passes that [take turns](Step::takes_turns_with) still do, and count as one here.
     PassByPass,
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use irpipe_ir::interpret::Comparison;
-use irpipe_ir::{Diagnostic, Map, Source};
+use irpipe_ir::{Diagnostic, Map, Set, Source};
 use serde::{Deserialize, Serialize};
 
 use crate::Step;
@@ -95,7 +95,8 @@ impl fmt::Display for Blame {
     }
 }
 
-/// Why a pipeline stopped: the input is invalid, or a pass is at fault.
+/// Why a pipeline stopped: the input is invalid, a pass has found a [mistake of its user](crate::user_error), or a pass
+/// is at fault.
 #[derive(Clone)]
 pub struct Failure {
     blame: Option<Box<Blame>>,
@@ -190,6 +191,7 @@ pub struct Report {
     pub(crate) events: Vec<Event>,
     statistics: Map<(String, String), u64>,
     skipped_functions: usize,
+    pub(crate) skipping_passes: Set<String>,
     pub(crate) comparison: Option<Comparison>,
     pub(crate) failure: Option<Failure>,
 }
@@ -214,6 +216,11 @@ impl Report {
     /// How many functions a transform left alone because they are `optnone`.
     pub fn skipped_functions(&self) -> usize {
         self.skipped_functions
+    }
+
+    /// The passes that did so, in the order of the pipeline. A module pass skips nothing.
+    pub fn skipping_passes(&self) -> impl Iterator<Item = &str> {
+        self.skipping_passes.iter().map(String::as_str)
     }
 
     /// What [`check_behavior`](crate::Options::check_behavior) tested, over all passes.

@@ -2,8 +2,8 @@
 
 use irpipe_ir::{Function, FunctionEditor, Module, Result};
 
-use crate::PassContext;
-use crate::analysis::ErasedAnalysis;
+use crate::analysis::cache::ErasedAnalysis;
+use crate::{LoopEditor, PassContext};
 
 /// Registers a function pass, which runs on every defined function, several at a time.
 ///
@@ -40,7 +40,71 @@ macro_rules! function_pass {
     ($($arguments:tt)*) => { $crate::__register_pass!(FunctionPass function $($arguments)*); };
 }
 
-/// Registers a module pass, which sees every function and global at once.
+/// Registers a loop pass, which runs on every loop, the innermost first.
+///
+/// The function takes `&mut LoopEditor`, and then a [`PassContext`] if it wants one. It gets its loop in simplified and
+/// LCSSA form, and is blamed if it does not leave the function so. See [`LoopEditor`]. The options are those of
+/// [`function_pass!`].
+///
+/// ```
+/// use irpipe_ir::{Module, Result};
+/// use irpipe_passes::{LoopEditor, PassContext, Pipeline, loop_pass};
+///
+/// loop_pass!("loop-sizes", "Prints the size of each loop", loop_sizes);
+///
+/// fn loop_sizes(l: &mut LoopEditor, context: &mut PassContext) -> Result<()> {
+///     writeln!(context, "{}: {} instructions", l.display(l.header()), l.instructions().len());
+///     Ok(())
+/// }
+///
+/// let mut module: Module = "define void @f() {\n  br label %spin\nspin:\n  br label %spin\n}".parse()?;
+/// let report = "loop(loop-sizes)".parse::<Pipeline>()?.run(&mut module);
+/// assert_eq!(report.to_string(), "%spin: 1 instructions\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[macro_export]
+macro_rules! loop_pass {
+    ($($arguments:tt)*) => { $crate::__register_pass!(LoopPass of_loop $($arguments)*); };
+}
+
+/// Registers a call-graph pass, which runs on callees before their callers.
+///
+/// The function takes `&mut [FunctionEditor]`, or `&[FunctionEditor]` if it only reads, and then a [`PassContext`] if
+/// it wants one. The editors are those of one strongly connected component of the call graph: a single function,
+/// unless several call one another. The finished body of each callee outside it can be read, through
+/// [`Module::function`]. The options are those of [`function_pass!`].
+///
+/// ```
+/// use irpipe_ir::{FunctionEditor, Module, Result};
+/// use irpipe_passes::{PassContext, Pipeline, cgscc_pass};
+///
+/// cgscc_pass!("bottom-up", "Prints functions after their callees", bottom_up);
+///
+/// fn bottom_up(functions: &[FunctionEditor], context: &mut PassContext) -> Result<()> {
+///     for f in functions {
+///         writeln!(context, "{}", f.name());
+///     }
+///     Ok(())
+/// }
+///
+/// let mut module: Module = "
+///     define void @caller() {
+///       call void @callee()
+///       ret void
+///     }
+///     define void @callee() {
+///       ret void
+///     }".parse()?;
+/// let report = "cgscc(bottom-up)".parse::<Pipeline>()?.run(&mut module);
+/// assert_eq!(report.to_string(), "callee\ncaller\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[macro_export]
+macro_rules! cgscc_pass {
+    ($($arguments:tt)*) => { $crate::__register_pass!(CgsccPass cgscc $($arguments)*); };
+}
+
+/// Registers a module pass, which sees every function and global at once, `optnone` functions too.
 ///
 /// The function takes `&mut Module`, or `&Module` if it only reads, and then a [`PassContext`] if it wants one. The
 /// options are those of [`function_pass!`].
@@ -83,7 +147,7 @@ macro_rules! __register_pass {
     };
 }
 
-/// One statement of [`function_pass!`], [`module_pass!`] or [`analysis!`](crate::analysis!).
+/// One statement of [`function_pass!`] or one of the other macros.
 pub struct Registration {
     pub(crate) name: &'static str,
     pub(crate) description: &'static str,
@@ -135,6 +199,9 @@ impl Registration {
 pub(crate) type RunOnFunction = fn(&mut FunctionEditor, &mut PassContext) -> Result<()>;
 pub(crate) type RunOnModule = fn(&mut Module, &mut PassContext) -> Result<()>;
 
+pub(crate) type RunOnLoop = fn(&mut LoopEditor, &mut PassContext) -> Result<()>;
+pub(crate) type RunOnComponent = fn(&mut [FunctionEditor], &mut PassContext) -> Result<()>;
+
 /// What was registered, with the signatures made alike.
 #[derive(Clone, Copy)]
 #[allow(missing_docs, reason = "only the macros name these")]
@@ -147,7 +214,16 @@ pub enum Code {
         run: RunOnModule,
         is_read_only: bool,
     },
+    Loop {
+        run: RunOnLoop,
+    },
+    Cgscc {
+        run: RunOnComponent,
+        is_read_only: bool,
+    },
     Analysis(&'static dyn ErasedAnalysis),
+    /// What `require<name>` does.
+    ModuleAnalysis(RunOnModule),
 }
 
 #[allow(missing_docs, reason = "only the macros call these")]
@@ -161,6 +237,18 @@ impl Code {
 
     pub const fn module<P: ModulePass<Shape>, Shape>(_: &P, run: RunOnModule) -> Self {
         Self::Module {
+            run,
+            is_read_only: P::IS_READ_ONLY,
+        }
+    }
+
+    /// Even a loop pass that only reads has its loops put in form first, so none counts as read-only.
+    pub const fn of_loop<P: LoopPass<Shape>, Shape>(_: &P, run: RunOnLoop) -> Self {
+        Self::Loop { run }
+    }
+
+    pub const fn cgscc<P: CgsccPass<Shape>, Shape>(_: &P, run: RunOnComponent) -> Self {
+        Self::Cgscc {
             run,
             is_read_only: P::IS_READ_ONLY,
         }
@@ -208,4 +296,17 @@ signatures!(
     Module,
     Module,
     "it must take `&mut Module` or `&Module`, then perhaps `&mut PassContext`, and return `Result<()>`"
+);
+signatures!(
+    LoopPass,
+    LoopEditor,
+    LoopEditor,
+    "it must take `&mut LoopEditor` or `&LoopEditor`, then perhaps `&mut PassContext`, and return `Result<()>`"
+);
+signatures!(
+    CgsccPass,
+    [FunctionEditor],
+    [FunctionEditor],
+    "it must take `&mut [FunctionEditor]` or `&[FunctionEditor]`, then perhaps `&mut PassContext`, and return \
+     `Result<()>`"
 );

@@ -8,11 +8,13 @@ pub(crate) mod pipeline;
 use std::fmt;
 use std::sync::Arc;
 
-use irpipe_ir::{Code as Kind, Diagnostic, Map, Module, Result};
+use irpipe_ir::{Diagnostic, Map, Module, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::{ErasedAnalysis, Verb};
-use crate::registry::define::{Code, Registration, RunOnFunction, RunOnModule};
+use crate::analysis::cache::{ErasedAnalysis, Verb};
+use crate::registry::define::{
+    Code, Registration, RunOnComponent, RunOnFunction, RunOnLoop, RunOnModule,
+};
 use crate::registry::grammar::ends_name;
 use crate::{Options, Report, Step};
 
@@ -27,6 +29,10 @@ pub enum Level {
     Function,
     /// The result of an analysis, as `print<domtree>` does.
     Analysis,
+    /// One loop at a time, the innermost first.
+    Loop,
+    /// One component of the call graph at a time, callees first.
+    Cgscc,
 }
 
 /// The description of a pass.
@@ -62,6 +68,15 @@ impl PassInfo {
     pub fn read_only(self) -> Self {
         Self {
             read_only: true,
+            required: true,
+            ..self
+        }
+    }
+
+    /// Describes a pass that runs on `optnone` functions too.
+    #[must_use]
+    pub fn required(self) -> Self {
+        Self {
             required: true,
             ..self
         }
@@ -122,20 +137,31 @@ pub trait External: fmt::Display + Send + Sync {
     fn run(&self, steps: &[Step], module: &mut Module, options: &Options) -> Report;
 }
 
+/// How a pass is run. The names are those that its edits are recorded under.
 #[derive(Clone)]
 pub(crate) enum Action {
-    /// With the name that its edits are recorded under.
-    Function(RunOnFunction, &'static str),
     Module(RunOnModule),
+    Cgscc(RunOnComponent, &'static str),
+    Function(RunOnFunction, &'static str),
+    Loop(RunOnLoop, &'static str),
     Analysis(&'static dyn ErasedAnalysis, Verb),
     External(Arc<dyn External>),
 }
 
 impl Action {
+    /// Whether it needs no more than one function's editor.
     pub(crate) fn is_on_functions(&self) -> bool {
-        matches!(self, Self::Function(..) | Self::Analysis(..))
+        matches!(
+            self,
+            Self::Function(..) | Self::Loop(..) | Self::Analysis(..)
+        )
     }
 }
+
+/// The built-in passes and analyses whose names no plugin has ever been able to take. Any other name may be in use by
+/// a plugin that is older than the built-in pass, and that plugin must go on working.
+const RESERVED_NAMES: &str = "alloca-copy alloca-copy-elim break-crit-edges dce hoist-allocas instnamer lint mem2reg \
+    reg2mem repair-ssa verify cfg domtree postdomtree domfrontier loops";
 
 pub(crate) struct Entry {
     pub(crate) info: PassInfo,
@@ -155,6 +181,19 @@ impl Entry {
 
     fn is_built_in(&self) -> bool {
         self.origin.split("::").next() == Some(env!("CARGO_CRATE_NAME"))
+    }
+
+    /// Whether it is a built-in pass whose name a user's pass may take.
+    fn gives_way(&self) -> bool {
+        let is_reserved = |name: &str| RESERVED_NAMES.split(' ').any(|reserved| reserved == name);
+        let name = self
+            .info
+            .name
+            .trim_end_matches('>')
+            .rsplit('<')
+            .next()
+            .unwrap_or_default();
+        self.is_built_in() && !is_reserved(name)
     }
 }
 
@@ -185,30 +224,25 @@ impl Registry {
     }
 
     fn register(&mut self, registration: &Registration) -> Result<()> {
-        let &Registration {
-            name,
-            description,
-            origin,
-            parameters,
-            required,
-            accepts_broken_dominance,
-            code,
-        } = registration;
+        let &Registration { name, origin, .. } = registration;
         if name.is_empty() || name.contains(ends_name) || ["module", "function"].contains(&name) {
             let message = format!(
                 "the Rust module `{origin}` registers `{name}`, which a pipeline cannot name"
             );
-            return Err(
-                Diagnostic::error(Kind::InvalidPass, message).help("choose a name like `my-pass`")
-            );
+            return Err(Diagnostic::error(irpipe_ir::Code::InvalidPass, message)
+                .help("choose a name like `my-pass`"));
         }
         let mut add = |name: &str, level, read_only, action| {
-            let info = PassInfo::new(name, description, level, parameters);
             let info = PassInfo {
                 read_only,
-                required: required || read_only,
-                accepts_broken_dominance,
-                ..info
+                required: registration.required || read_only,
+                accepts_broken_dominance: registration.accepts_broken_dominance,
+                ..PassInfo::new(
+                    name,
+                    registration.description,
+                    level,
+                    registration.parameters,
+                )
             };
             self.add(Entry {
                 info,
@@ -216,27 +250,41 @@ impl Registry {
                 origin,
             })
         };
-        match code {
+        match registration.code {
+            Code::Module { run, is_read_only } => {
+                add(name, Level::Module, is_read_only, Action::Module(run))
+            }
+            Code::Cgscc { run, is_read_only } => {
+                add(name, Level::Cgscc, is_read_only, Action::Cgscc(run, name))
+            }
             Code::Function { run, is_read_only } => add(
                 name,
                 Level::Function,
                 is_read_only,
                 Action::Function(run, name),
             ),
-            Code::Module { run, is_read_only } => {
-                add(name, Level::Module, is_read_only, Action::Module(run))
-            }
-            Code::Analysis(analysis) => Verb::ALL
-                .into_iter()
-                .filter(|&verb| analysis.supports(verb))
-                .try_for_each(|verb| {
+            Code::Loop { run } => add(name, Level::Loop, false, Action::Loop(run, name)),
+            Code::ModuleAnalysis(run) => add(
+                &format!("require<{name}>"),
+                Level::Module,
+                true,
+                Action::Module(run),
+            ),
+            Code::Analysis(analysis) => {
+                for verb in Verb::ALL
+                    .into_iter()
+                    .filter(|&verb| analysis.supports(verb))
+                {
+                    let name = format!("{}<{name}>", verb.word());
                     add(
-                        &format!("{}<{name}>", verb.word()),
+                        &name,
                         Level::Analysis,
                         true,
                         Action::Analysis(analysis, verb),
-                    )
-                }),
+                    )?;
+                }
+                Ok(())
+            }
         }
     }
 
@@ -250,16 +298,23 @@ impl Registry {
     }
 
     fn add(&mut self, entry: Entry) -> Result<()> {
-        if let Some(first) = self.entries.get(&entry.info.name) {
-            let name = &entry.info.name;
-            let first = first.source();
-            let second = entry.source();
-            let message =
-                format!("two passes are named `{name}`: one from {first}, and one from {second}");
-            return Err(Diagnostic::error(Kind::InvalidPass, message).help("rename one of them"));
+        let name = &entry.info.name;
+        match self.entries.get(name) {
+            // A user's own `licm` or `inline` keeps its name, although irpipe has come to have one too.
+            Some(first) if first.gives_way() && !entry.is_built_in() => {}
+            Some(first) if entry.gives_way() && !first.is_built_in() => return Ok(()),
+            Some(first) => {
+                let message = format!(
+                    "two passes are named `{name}`: one from {}, and one from {}",
+                    first.source(),
+                    entry.source()
+                );
+                return Err(Diagnostic::error(irpipe_ir::Code::InvalidPass, message)
+                    .help("rename one of them"));
+            }
+            None => {}
         }
-        self.entries
-            .insert(entry.info.name.clone(), Arc::new(entry));
+        self.entries.insert(name.clone(), Arc::new(entry));
         Ok(())
     }
 

@@ -1,9 +1,9 @@
 //! The parameters of a pass, `name<key=value;flag>`, checked against what the pass declares.
 
-use crate::registry::grammar::{PipelineError, Word};
+use super::grammar::{PipelineError, Word};
 
 /// The declaration of a pass that takes whatever stands between its brackets, unparsed.
-pub(crate) const ANY_TEXT: &str = "...";
+const ANY_TEXT: &str = "...";
 /// The same for a pass that takes a list, each item of which is a step of its own.
 pub(crate) const ANY_LIST: &str = "...,...";
 
@@ -15,21 +15,51 @@ pub(crate) enum Kind {
     Text,
 }
 
-fn declared(declaration: &str) -> impl Iterator<Item = (&str, Kind)> {
-    declaration
-        .split(';')
-        .map(str::trim)
-        .filter(|item| !item.is_empty())
-        .map(|item| match item.split_once('=') {
+impl Kind {
+    /// What follows the key in a declaration.
+    fn suffix(self) -> &'static str {
+        match self {
+            Self::Flag => "",
+            Self::Number => "=N",
+            Self::Text => "=TEXT",
+        }
+    }
+}
+
+/// One declared parameter, with what the pipeline says of it.
+#[derive(Clone, Debug)]
+struct Parameter {
+    key: String,
+    kind: Kind,
+    /// A flag that is on has an empty value.
+    value: Option<String>,
+    /// Whether a flag was given as `no-key`.
+    is_negated: bool,
+}
+
+impl Parameter {
+    fn declared(item: &str) -> Self {
+        let (key, kind) = match item.split_once('=') {
             None => (item, Kind::Flag),
             Some((key, "N")) => (key, Kind::Number),
             Some((key, _)) => (key, Kind::Text),
-        })
+        };
+        Self {
+            key: key.to_owned(),
+            kind,
+            value: None,
+            is_negated: false,
+        }
+    }
+
+    fn answers_to(&self, key: &str) -> bool {
+        self.key == key || self.kind == Kind::Flag && key.strip_prefix("no-") == Some(&self.key)
+    }
 }
 
-/// The parameters that a pipeline gives one pass. A flag that is on has an empty value.
+/// The parameters of one step.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Parameters(Vec<(String, Kind, Option<String>)>);
+pub(crate) struct Parameters(Vec<Parameter>);
 
 impl Parameters {
     pub(crate) fn parse(
@@ -37,14 +67,16 @@ impl Parameters {
         declaration: &str,
         given: Option<Word>,
     ) -> Result<Self, PipelineError> {
-        let mut parameters = Self(
-            declared(declaration)
-                .map(|(key, kind)| (key.to_owned(), kind, None))
-                .collect(),
-        );
-        let Some(given) = given.filter(|_| ![ANY_TEXT, ANY_LIST].contains(&declaration)) else {
+        let items = declaration
+            .split(';')
+            .map(str::trim)
+            .filter(|item| !item.is_empty());
+        let mut parameters = Self(items.map(Parameter::declared).collect());
+        let is_unparsed = [ANY_TEXT, ANY_LIST].contains(&declaration);
+        let Some(given) = given.filter(|_| !is_unparsed) else {
             return Ok(parameters);
         };
+
         let mut start = 0;
         for piece in given.text.split(';') {
             let item = given.trimmed(start..start + piece.len());
@@ -66,20 +98,20 @@ impl Parameters {
         if item.is_empty() {
             return Ok(());
         }
-        let (key, value) = item.split_once('=').map_or((item, None), |(key, value)| {
-            (key.trim(), Some(value.trim()))
-        });
-        let is_negated =
-            |name: &str, kind| kind == Kind::Flag && key.strip_prefix("no-") == Some(name);
-        let Some((name, kind, slot)) = self
+        let (key, value) = match item.split_once('=') {
+            Some((key, value)) => (key.trim(), Some(value.trim())),
+            None => (item, None),
+        };
+        let Some(parameter) = self
             .0
             .iter_mut()
-            .find(|(name, kind, _)| name == key || is_negated(name, *kind))
+            .find(|parameter| parameter.answers_to(key))
         else {
             return Err(format!("unknown parameter `{key}`"));
         };
-        *slot = match (*kind, value) {
-            (Kind::Flag, None) => (name == key).then(String::new),
+        parameter.is_negated = parameter.key != key;
+        parameter.value = match (parameter.kind, value) {
+            (Kind::Flag, None) => (!parameter.is_negated).then(String::new),
             (Kind::Flag, Some(_)) => return Err(format!("`{key}` takes no value")),
             (Kind::Text, None) => return Err(format!("`{key}` needs a value")),
             (Kind::Number, _) if value.is_none_or(|value| value.parse::<i64>().is_err()) => {
@@ -90,19 +122,29 @@ impl Parameters {
         Ok(())
     }
 
-    /// A misspelt name would otherwise read as "not given" for ever, so it is a fault of the pass.
     #[track_caller]
     pub(crate) fn get(&self, key: &str, kind: Kind) -> Option<&str> {
-        let Some((_, _, value)) = self
+        self.find(key, kind).value.as_deref()
+    }
+
+    #[track_caller]
+    pub(crate) fn is_negated(&self, key: &str) -> bool {
+        self.find(key, Kind::Flag).is_negated
+    }
+
+    /// A misspelt key would otherwise read as "not given" for ever, so it is a fault of the pass.
+    #[track_caller]
+    fn find(&self, key: &str, kind: Kind) -> &Parameter {
+        let Some(parameter) = self
             .0
             .iter()
-            .find(|(name, declared, _)| name == key && *declared == kind)
+            .find(|parameter| parameter.key == key && parameter.kind == kind)
         else {
-            let suffix = ["", "=N", "=TEXT"][kind as usize];
+            let suffix = kind.suffix();
             panic!(
                 "the pass reads a parameter that it does not declare: register it with `parameters = \"{key}{suffix}\"`"
             )
         };
-        value.as_deref()
+        parameter
     }
 }

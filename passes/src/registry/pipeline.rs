@@ -1,4 +1,7 @@
 //! A pipeline: the text of `-passes=`, resolved to a flat list of steps.
+//!
+//! Each pass knows its level, so `module(...)` and `function(...)` only group. `cgscc(...)` and `loop(...)` do more:
+//! the passes in one of them take turns on each component or loop. Each step remembers which of those it stands in.
 
 use std::fmt;
 use std::str::FromStr;
@@ -40,6 +43,36 @@ pub struct Step {
     argument: Option<String>,
     position: usize,
     pipeline_length: usize,
+    pub(crate) nesting: Nesting,
+}
+
+/// The `cgscc(...)` and the `loop(...)` that a step stands in, each known by where it starts in the pipeline's text.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Nesting {
+    pub(crate) cgscc: Option<usize>,
+    pub(crate) loops: Option<usize>,
+}
+
+impl Nesting {
+    /// What is left of it for a pass of this level, which starts at `start`. A pass that stands in no list of its own
+    /// level is such a list by itself.
+    fn of_pass(self, level: Level, start: usize) -> Self {
+        match level {
+            Level::Module => Self::default(),
+            Level::Cgscc => Self {
+                cgscc: self.cgscc.or(Some(start)),
+                loops: None,
+            },
+            Level::Function | Level::Analysis => Self {
+                loops: None,
+                ..self
+            },
+            Level::Loop => Self {
+                loops: self.loops.or(Some(start)),
+                ..self
+            },
+        }
+    }
 }
 
 impl Step {
@@ -67,6 +100,14 @@ impl Step {
     pub fn pipeline_length(&self) -> usize {
         self.pipeline_length
     }
+
+    /// Whether this step and another take turns on each loop or component, as those of one `loop(...)` or `cgscc(...)`
+    /// do. What either gets then depends on both, whichever comes first in the pipeline.
+    pub fn takes_turns_with(&self, other: &Step) -> bool {
+        let is_shared = |ours: Option<usize>, theirs| ours.is_some() && ours == theirs;
+        is_shared(self.nesting.cgscc, other.nesting.cgscc)
+            || is_shared(self.nesting.loops, other.nesting.loops)
+    }
 }
 
 impl fmt::Display for Step {
@@ -87,7 +128,7 @@ impl Pipeline {
     /// Reads a pipeline of the passes in `registry`. [`str::parse`] does so for the passes that are linked in.
     pub fn parse(text: &str, registry: &Registry) -> Result<Self, PipelineError> {
         let mut pipeline = Self::default();
-        pipeline.append(&grammar::parse(text)?, registry)?;
+        pipeline.append(&grammar::parse(text)?, Nesting::default(), registry)?;
         let length = pipeline.steps.len();
         Ok(pipeline.placed_at(1, length))
     }
@@ -113,41 +154,71 @@ impl Pipeline {
         self
     }
 
-    /// Each pass knows its level, so `module(...)` and `function(...)` only group.
-    fn append(&mut self, elements: &[Element], registry: &Registry) -> Result<(), PipelineError> {
+    fn append(
+        &mut self,
+        elements: &[Element],
+        nesting: Nesting,
+        registry: &Registry,
+    ) -> Result<(), PipelineError> {
         for element in elements {
-            match (&element.nested, element.name.text) {
-                (Some(nested), "module" | "function") => self.append(nested, registry)?,
-                (None, name @ ("module" | "function")) => {
+            let name = element.name.text;
+            let here = Some(element.name.start);
+            let inner = match name {
+                "module" | "function" => Some(nesting),
+                "cgscc" => Some(Nesting {
+                    cgscc: nesting.cgscc.or(here),
+                    ..nesting
+                }),
+                // irpipe keeps no memory SSA, so `loop-mssa` is only another spelling.
+                "loop" | "loop-mssa" => Some(Nesting {
+                    loops: nesting.loops.or(here),
+                    ..nesting
+                }),
+                _ => None,
+            };
+            match (&element.nested, inner) {
+                (Some(nested), Some(inner)) => self.append(nested, inner, registry)?,
+                (None, Some(_)) if !registry.contains(name) => {
                     let error = PipelineError::new(
                         element.name.span(),
                         format!("`{name}` needs a list of passes"),
                     );
                     return Err(error.with_help(format!("write `{name}(first,second)`")));
                 }
-                (Some(_), name) => {
+                (Some(_), None) => {
                     let error = PipelineError::new(
                         element.name.span(),
                         format!("`{name}` cannot hold other passes"),
                     );
-                    return Err(error.with_help(
-                        "only `module(...)` and `function(...)` can; parameters go in `<...>`",
-                    ));
+                    let help = "only `module`, `cgscc`, `function` and `loop` can; parameters go in `<...>`";
+                    return Err(error.with_help(help));
                 }
-                (None, _) => {
-                    let step = resolve(element, registry)?;
-                    match step
-                        .argument()
-                        .filter(|_| step.pass().parameters() == ANY_LIST)
-                    {
-                        Some(list) => self.steps.extend(grammar::items(list).map(|item| Step {
-                            argument: Some(item.into()),
-                            ..step.clone()
-                        })),
-                        None => self.steps.push(step),
-                    }
-                }
+                (None, _) => self.append_pass(element, nesting, registry)?,
             }
+        }
+        Ok(())
+    }
+
+    fn append_pass(
+        &mut self,
+        element: &Element,
+        nesting: Nesting,
+        registry: &Registry,
+    ) -> Result<(), PipelineError> {
+        let mut step = resolve(element, registry)?;
+        step.nesting = nesting.of_pass(step.pass().level(), element.name.start);
+        match step
+            .argument()
+            .filter(|_| step.pass().parameters() == ANY_LIST)
+        {
+            Some(list) => {
+                let items = grammar::items(list).map(|item| Step {
+                    argument: Some(item.into()),
+                    ..step.clone()
+                });
+                self.steps.extend(items);
+            }
+            None => self.steps.push(step),
         }
         Ok(())
     }
@@ -175,6 +246,7 @@ fn resolve(element: &Element, registry: &Registry) -> Result<Step, PipelineError
         argument,
         position: 0,
         pipeline_length: 0,
+        nesting: Nesting::default(),
     })
 }
 
@@ -203,6 +275,15 @@ fn unknown(element: &Element, registry: &Registry) -> PipelineError {
     }
     let help = match registry.entries.get(&format!("require<{name}>")) {
         Some(_) => Some(format!("that is an analysis: write `require<{name}>`")),
+        None if is_pass_of_llvm(name) => {
+            let parameters = element
+                .parameters
+                .map(|word| format!("<{}>", word.text))
+                .unwrap_or_default();
+            Some(format!(
+                "that is a pass of LLVM's; `opt<{name}{parameters}>` runs it through your `opt`"
+            ))
+        }
         None => suggest(
             name,
             registry
@@ -212,6 +293,21 @@ fn unknown(element: &Element, registry: &Registry) -> PipelineError {
     };
     PipelineError::new(element.name.span(), format!("unknown pass `{name}`"))
         .with_help(help.unwrap_or_else(|| "`irpipe -print-passes` lists the passes".to_owned()))
+}
+
+/// Whether `opt` has a pass or a pipeline of this name. The list holds those that people commonly ask for.
+fn is_pass_of_llvm(name: &str) -> bool {
+    const NAMES: &str = "adce aggressive-instcombine argpromotion asan attributor bdce called-value-propagation \
+        callsite-splitting consthoist constmerge constraint-elimination coro-cleanup coro-early coro-split \
+        correlated-propagation deadargelim default dfa-jump-threading div-rem-pairs dse elim-avail-extern fix-irreducible \
+        flatten-cfg float2int function-attrs globalopt gvn gvn-hoist gvn-sink hotcoldsplit indvars inferattrs \
+        instcombine internalize ipsccp jump-threading load-store-vectorizer loop-deletion loop-distribute loop-flatten \
+        loop-fusion loop-idiom loop-instsimplify loop-interchange loop-reduce loop-rotate loop-simplifycfg loop-sink \
+        loop-unroll loop-unroll-full loop-vectorize lower-atomic lower-constant-intrinsics lower-expect lower-invoke \
+        lower-switch lto lto-pre-link memcpyopt mergefunc mergereturn mldst-motion msan newgvn partial-inliner \
+        reassociate scalarizer simple-loop-unswitch sink slp-vectorizer slsr speculative-execution strip \
+        strip-dead-prototypes structurizecfg tailcallelim thinlto thinlto-pre-link tsan vector-combine";
+    NAMES.split(' ').any(|known| known == name)
 }
 
 fn suggest<'a>(given: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
@@ -231,25 +327,71 @@ impl FromStr for Pipeline {
     }
 }
 
-/// As `opt -print-pipeline-passes` shows it: function passes that run back to back are in one `function(...)`.
-impl fmt::Display for Pipeline {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let on_functions = |step: &Step| step.pass().level() != Level::Module;
-        let group = |steps: &[Step]| {
-            let names = steps
+/// Steps of a pipeline as one of their own, with the positions that they had.
+impl FromIterator<Step> for Pipeline {
+    fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
+        Self {
+            steps: steps.into_iter().collect(),
+        }
+    }
+}
+
+/// Spells steps in a row. Those in a row that have the same `key` go through `spell` together.
+fn spell_runs<K: PartialEq>(
+    steps: &[Step],
+    key: impl Fn(&Step) -> K,
+    spell: impl Fn(&[Step]) -> String,
+) -> String {
+    let runs = steps.chunk_by(|first, second| key(first) == key(second));
+    runs.map(spell).collect::<Vec<_>>().join(",")
+}
+
+fn spell_within_module(steps: &[Step]) -> String {
+    spell_runs(
+        steps,
+        |step| step.nesting.cgscc,
+        |run| match run[0].nesting.cgscc {
+            Some(_) => format!("cgscc({})", spell_within_cgscc(run)),
+            None => spell_within_cgscc(run),
+        },
+    )
+}
+
+fn spell_within_cgscc(steps: &[Step]) -> String {
+    let is_on_functions =
+        |step: &Step| !matches!(step.pass().level(), Level::Module | Level::Cgscc);
+    spell_runs(steps, is_on_functions, |run| {
+        let inner = spell_within_function(run);
+        if is_on_functions(&run[0]) {
+            format!("function({inner})")
+        } else {
+            inner
+        }
+    })
+}
+
+fn spell_within_function(steps: &[Step]) -> String {
+    spell_runs(
+        steps,
+        |step| step.nesting.loops,
+        |run| {
+            let names = run
                 .iter()
                 .map(Step::to_string)
                 .collect::<Vec<_>>()
                 .join(",");
-            if on_functions(&steps[0]) {
-                format!("function({names})")
+            if run[0].nesting.loops.is_some() {
+                format!("loop({names})")
             } else {
                 names
             }
-        };
-        let groups = self
-            .steps
-            .chunk_by(|first, second| on_functions(first) == on_functions(second));
-        formatter.write_str(&groups.map(group).collect::<Vec<_>>().join(","))
+        },
+    )
+}
+
+/// As `opt -print-pipeline-passes` shows it: function passes that run back to back are in one `function(...)`.
+impl fmt::Display for Pipeline {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&spell_within_module(&self.steps))
     }
 }

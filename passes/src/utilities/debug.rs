@@ -1,12 +1,15 @@
 //! Keeps debug info true when a variable moves from memory to values.
+//!
+//! While a variable lives in a stack slot, one `#dbg_declare` says so for the whole function. Once the slot is gone, a
+//! `#dbg_value` has to say what the variable holds, after each assignment and where paths meet.
 
 use irpipe_ir::{
-    Builder, DebugKeyword, Field, FieldValue, Function, FunctionEditor, Inst, Map, Metadata,
-    Module, NodeKind, Op, Record, RecordKind, Result, Value,
+    Builder, DebugKeyword, Field, FieldValue, Function, FunctionEditor, Inst, Metadata, Module,
+    NodeKind, Op, Record, RecordKind, Result, Value,
 };
 
 /// How far a chain of types, scopes or inlined calls is followed. Invalid debug info may hold a cycle.
-const CHAIN_LIMIT: usize = 4096;
+pub(super) const CHAIN_LIMIT: usize = 4096;
 
 /// The elements of a `!DIExpression`.
 pub(super) fn elements(module: &Module, expression: Option<Metadata>) -> Vec<FieldValue> {
@@ -31,28 +34,32 @@ pub(super) fn spelling(element: &FieldValue) -> &'static str {
     }
 }
 
-fn reference(module: &Module, node: Metadata, field: Field) -> Option<Metadata> {
+pub(super) fn reference(module: &Module, node: Metadata, field: Field) -> Option<Metadata> {
     module.as_node(node)?.reference(field)
 }
 
-fn number(module: &Module, node: Metadata, field: Field) -> u32 {
+pub(super) fn number(module: &Module, node: Metadata, field: Field) -> u32 {
     module
         .as_node(node)
         .and_then(|node| node.int(field))
         .unwrap_or(0) as u32
 }
 
-fn kind(module: &Module, node: Metadata) -> Option<NodeKind> {
+pub(super) fn kind(module: &Module, node: Metadata) -> Option<NodeKind> {
     module.as_node(node).map(|node| node.kind())
 }
 
-fn chain(module: &Module, first: Option<Metadata>, field: Field) -> impl Iterator<Item = Metadata> {
+pub(super) fn chain(
+    module: &Module,
+    first: Option<Metadata>,
+    field: Field,
+) -> impl Iterator<Item = Metadata> {
     std::iter::successors(first, move |&node| reference(module, node, field)).take(CHAIN_LIMIT)
 }
 
 /// A source variable that a debug record places in a stack slot.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Resident {
+pub(super) struct SlotVariable {
     variable: Metadata,
     /// What applies to the slot's value.
     expression: Metadata,
@@ -61,12 +68,12 @@ pub(super) struct Resident {
     /// Whether the slot's value gives all of the variable. If not, it is reported as unknown.
     is_described: bool,
     /// Whether the record says where the variable lives, and not only where it is at one point.
-    pub(super) is_home: bool,
+    pub(super) is_declared: bool,
     /// Whether that record is a `#dbg_assign`.
     is_tracked: bool,
 }
 
-impl Resident {
+impl SlotVariable {
     /// The variable that `record` finds in the alloca `slot`, if it reads the slot and does not just hold its address.
     pub(super) fn of(f: &Function, record: Record, slot: Inst) -> Option<Self> {
         let Op::Alloca { ty, count, .. } = f.op(slot) else {
@@ -81,8 +88,8 @@ impl Resident {
         let is_tracked = f
             .record_assignment(record)
             .is_some_and(|assignment| assignment.address == slot);
-        let is_home = is_tracked || f.record_kind(record) == RecordKind::Declare;
-        let is_described = if !is_home {
+        let is_declared = is_tracked || f.record_kind(record) == RecordKind::Declare;
+        let is_described = if !is_declared {
             expression = f
                 .debug_expression(operations.get(1..).filter(|_| dereferences)?)
                 .ok()?;
@@ -110,7 +117,7 @@ impl Resident {
             expression,
             location,
             is_described,
-            is_home,
+            is_declared,
             is_tracked,
         })
     }
@@ -118,8 +125,9 @@ impl Resident {
     /// Says before `store` that the variable gets its value.
     pub(super) fn describe_store(self, f: &mut FunctionEditor, store: Inst) -> Result<()> {
         let stored = f.operand(store, 0);
+        // Such a store has a `#dbg_assign` of its own, which `retire` turns into a `#dbg_value`.
         let is_tracked_here = self.is_tracked && f.attachment(store, "DIAssignID").is_some();
-        if is_tracked_here || self.is_home && stored == f.undef(f.type_of(stored)) {
+        if is_tracked_here {
             return Ok(());
         }
         let value = if self.is_described {
@@ -134,7 +142,7 @@ impl Resident {
 
     /// Says that the variable has the value of a phi.
     pub(super) fn describe_phi(self, builder: &mut Builder, phi: Inst) -> Result<()> {
-        if self.is_home && self.is_described {
+        if self.is_declared && self.is_described {
             builder.debug_value(phi, self.variable, self.expression, self.location)?;
         }
         Ok(())
@@ -180,131 +188,4 @@ fn described_bits(module: &Module, variable: Metadata, operations: &[FieldValue]
         }
         _ => whole,
     }
-}
-
-/// The location of an instruction that stands for two: as much as they have in common.
-pub(super) fn merge_locations(
-    module: &Module,
-    first: Metadata,
-    second: Metadata,
-) -> Option<Metadata> {
-    if first == second {
-        return Some(first);
-    }
-    // Both are paths of inlined calls. From the function itself inwards, they agree while they are in the same callee.
-    let frames = |location| {
-        chain(module, Some(location), Field::InlinedAt)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .rev()
-    };
-    let mut merged = None;
-    for (first, second) in frames(first).zip(frames(second)) {
-        let Some(frame) = merge_frames(module, first, second, merged) else {
-            break;
-        };
-        merged = Some(frame);
-    }
-    merged
-}
-
-fn merge_frames(
-    module: &Module,
-    first: Metadata,
-    second: Metadata,
-    inlined_at: Option<Metadata>,
-) -> Option<Metadata> {
-    let position = |node| {
-        (
-            number(module, node, Field::Line),
-            number(module, node, Field::Column),
-        )
-    };
-    let file = |scope| reference(module, scope, Field::File);
-    // Each scope round a location, with its file and where it starts. In the innermost, that is the location itself.
-    let surroundings = |location| {
-        let mut scopes = Map::default();
-        let mut at = position(location);
-        for scope in chain(
-            module,
-            reference(module, location, Field::Scope),
-            Field::Scope,
-        ) {
-            if !scopes.is_empty() && kind(module, scope) != Some(NodeKind::LexicalBlockFile) {
-                at = position(scope);
-            }
-            scopes.insert(scope, (file(scope), at));
-            if kind(module, scope) == Some(NodeKind::Subprogram) {
-                break;
-            }
-        }
-        scopes
-    };
-    let ours = surroundings(first);
-    let theirs = surroundings(second);
-    let mut scope = *theirs.keys().find(|scope| ours.contains_key(*scope))?;
-    let ((our_file, (line, column)), (their_file, (their_line, their_column))) =
-        (ours[0], theirs[0]);
-    let mut common = match (line == their_line, column == their_column) {
-        (true, true) => (line, column),
-        (true, false) => (line, 0),
-        (false, _) => (0, 0),
-    };
-    // A line means something only in its own file, and macros and includes put one scope's code in several.
-    if file(scope) != our_file || our_file != their_file {
-        let shared = theirs
-            .values()
-            .find(|place| ours.values().any(|own| own == *place));
-        let (shared_file, start) = shared.copied().unwrap_or((file(scope), (0, 0)));
-        if shared_file != our_file || our_file != their_file {
-            common = start;
-        }
-        if shared_file != file(scope) {
-            let fields = [
-                (Field::Scope, scope.into()),
-                (Field::File, shared_file.into()),
-                (Field::Discriminator, 0.into()),
-            ];
-            scope = module.node(NodeKind::LexicalBlockFile, &fields).ok()?;
-        }
-    }
-    // Of two key instructions on one line, a debugger should still stop at the one that ranks higher.
-    let atom = |node| {
-        (
-            number(module, node, Field::AtomRank),
-            number(module, node, Field::AtomGroup),
-        )
-    };
-    let keeps_atom = |&node: &Metadata| {
-        line == their_line && reference(module, node, Field::InlinedAt) == inlined_at
-    };
-    let Some((rank, group)) = [first, second]
-        .into_iter()
-        .filter(keeps_atom)
-        .map(atom)
-        .filter(|atom| atom.1 != 0)
-        .min()
-    else {
-        return module.location(common.0, common.1, scope, inlined_at).ok();
-    };
-    let numbers = [
-        (Field::Line, common.0),
-        (Field::Column, common.1),
-        (Field::AtomGroup, group),
-        (Field::AtomRank, rank),
-    ];
-    let numbers = numbers
-        .into_iter()
-        .filter(|field| field.1 != 0)
-        .map(|(field, number)| (field, number.into()));
-    let references = [(Field::Scope, Some(scope)), (Field::InlinedAt, inlined_at)];
-    let references = references
-        .into_iter()
-        .filter_map(|(field, node)| Some((field, node?.into())));
-    module
-        .node(
-            NodeKind::Location,
-            &numbers.chain(references).collect::<Vec<_>>(),
-        )
-        .ok()
 }

@@ -1,32 +1,40 @@
 //! Moves SSA values to stack slots.
 
 use irpipe_ir::{
-    AttributeKind, Block, Code, Diagnostic, Flags, Function, FunctionEditor, Inst, Map, Opcode,
-    Place, Result, Set, TailKind, Type, Use, Value,
+    AttributeKind, Block, Code, Diagnostic, Flags, Function, FunctionEditor, Inst, IntrinsicKind,
+    Map, Opcode, Place, Result, Set, TailKind, Type, Use, Value,
 };
 
-use super::points::{Starts, incoming_block, is_dispatch, suffixed};
+use super::{
+    BlockStarts, has_result, incoming_block, intrinsic_kind, is_dispatch, is_lifetime_marker,
+    suffixed,
+};
 use crate::PassContext;
-use crate::analysis::effects::{has_result, intrinsic_name, is_lifetime_marker};
 
-/// Whether a store of this argument or result may follow its definition.
-pub(crate) fn can_be_stored(f: &Function, value: Value) -> bool {
+/// Whether an argument or a result can be kept in a stack slot, with a store just after its definition.
+pub fn can_be_stored(f: &Function, value: impl Into<Value>) -> bool {
+    let value = value.into();
     // Only a `ret` may follow these, with at most a cast in between.
     let ends_function = |inst| {
-        f.opcode(inst) == Opcode::Call
-            && (f.tail_kind(inst) == Some(TailKind::MustTail)
-                || intrinsic_name(f, inst) == "experimental.deoptimize")
+        f.tail_kind(inst) == Some(TailKind::MustTail)
+            || f.opcode(inst) == Opcode::Call
+                && intrinsic_kind(f, inst) == Some(IntrinsicKind::ExperimentalDeoptimize)
     };
-    let is_restricted = match value.as_inst() {
-        Some(inst) if f.opcode(inst) == Opcode::BitCast => {
+    let is_restricted = match (value.as_inst(), value.as_argument()) {
+        (Some(inst), _) if f.opcode(inst) == Opcode::BitCast => {
             f.previous(inst).is_some_and(ends_function)
         }
-        Some(inst) => ends_function(inst) || f.flags(inst).contains(Flags::SWIFT_ERROR),
-        None => value.as_argument().is_none_or(|at| {
-            f.info()
-                .attributes(Place::Parameter(at))
-                .has(AttributeKind::SwiftError)
-        }),
+        // A call must be given such an alloca itself, and not a copy of its address.
+        (Some(inst), _) => {
+            ends_function(inst)
+                || f.flags(inst)
+                    .intersects(Flags::SWIFT_ERROR | Flags::IN_ALLOCA)
+        }
+        (_, Some(position)) => f
+            .info()
+            .attributes(Place::Parameter(position))
+            .has(AttributeKind::SwiftError),
+        _ => true,
     };
     !is_restricted
         && has_result(f, value)
@@ -56,7 +64,7 @@ pub fn demote_value(
     context: &mut PassContext,
     inst: Inst,
 ) -> Result<Value> {
-    if !can_be_stored(f, inst.into()) {
+    if !can_be_stored(f, inst) {
         let error = Diagnostic::error(
             Code::InvalidEdit,
             format!("cannot demote `{}`", f.display_inst(inst)),
@@ -66,14 +74,21 @@ pub fn demote_value(
         ));
     }
     let uses: Vec<Use> = f.uses(inst).collect();
-    demote_uses(f, context, &mut Starts::default(), inst, &uses, ".reg2mem")
+    demote_uses(
+        f,
+        context,
+        &mut BlockStarts::default(),
+        inst,
+        &uses,
+        ".reg2mem",
+    )
 }
 
-/// As [`demote_value`], for only some of the uses.
-pub(crate) fn demote_uses(
+/// As [`demote_value`], for only some of the uses of a value that [`can_be_stored`]. The slot's name ends in `suffix`.
+pub fn demote_uses(
     f: &mut FunctionEditor,
     context: &mut PassContext,
-    starts: &mut Starts,
+    starts: &mut BlockStarts,
     inst: Inst,
     uses: &[Use],
     suffix: &str,
@@ -134,7 +149,7 @@ fn reload(f: &mut FunctionEditor, inst: Inst, slot: Value, uses: &[Use]) -> Resu
 pub fn demote_phis(f: &mut FunctionEditor, context: &mut PassContext, phis: &[Inst]) -> Result<()> {
     if let Some(&refused) = phis
         .iter()
-        .find(|&&phi| f.opcode(phi) != Opcode::Phi || !can_be_stored(f, phi.into()))
+        .find(|&&phi| f.opcode(phi) != Opcode::Phi || !can_be_stored(f, phi))
     {
         let error = Diagnostic::error(
             Code::InvalidEdit,
@@ -143,10 +158,10 @@ pub fn demote_phis(f: &mut FunctionEditor, context: &mut PassContext, phis: &[In
         return Err(error.help("pass only phis whose type has a size"));
     }
     // All stores come first, since those for an edge from a `catchswitch` are found through the phis of its block.
-    let doomed = Set::from_iter(phis.iter().copied());
+    let demoted = Set::from_iter(phis.iter().copied());
     let mut slots = Vec::new();
-    let mut starts = Starts::default();
-    for &phi in doomed
+    let mut starts = BlockStarts::default();
+    for &phi in demoted
         .iter()
         .filter(|&&phi| f.is_used(phi))
         .collect::<Vec<_>>()
@@ -161,7 +176,7 @@ pub fn demote_phis(f: &mut FunctionEditor, context: &mut PassContext, phis: &[In
             // An `invoke` stores to the slot also when it does not throw, so the value is moved on to a second one.
             let lasting = |f: &FunctionEditor| {
                 f.uses(phi)
-                    .filter(|found| !doomed.contains(&found.user()))
+                    .filter(|found| !demoted.contains(&found.user()))
                     .collect::<Vec<_>>()
             };
             let uses = lasting(f);
@@ -183,10 +198,12 @@ pub fn demote_phis(f: &mut FunctionEditor, context: &mut PassContext, phis: &[In
     f.erase_all(phis)
 }
 
+/// Stores each value of a phi at the end of the block that it comes from. The block of a `catchswitch` has no room for
+/// that, so there the stores go one step further back.
 fn store_incoming(
     f: &mut FunctionEditor,
     context: &mut PassContext,
-    starts: &mut Starts,
+    starts: &mut BlockStarts,
     phi: Inst,
     slot: Value,
 ) -> Result<()> {

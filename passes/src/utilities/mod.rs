@@ -1,16 +1,71 @@
-//! The larger edits that passes share: into SSA form, out of it, and what may be deleted.
+//! The toolkit that passes are written with. The built-in passes use nothing that is not here or in the IR's own API.
+//!
+//! | For | Start at |
+//! | --- | --- |
+//! | Copying code | [`inline_call`], and [`ValueMap`](irpipe_ir::ValueMap) |
+//! | Globals and calls | [`GlobalUses`], [`CallGraph`], [`change_parameters`], [`remove_unused_globals`] |
+//! | Control flow | [`remove_edge`], [`fold_terminator`], [`merge_into_predecessor`], [`split_predecessors`], [`wrap_in_if_then`] |
+//! | Loops | [`simplify_loops`], [`form_lcssa`], and [`LoopEditor`](crate::LoopEditor) |
+//! | SSA form | [`promote_allocas`], [`demote_value`], [`SsaUpdater`] |
+//! | Values | [`simplify_instruction`], [`KnownBits`], [`pattern`], [`is_trivially_dead`] |
+//! | Memory | [`may_read`], [`may_write`], [`is_safe_to_speculate`], [`underlying_object`], [`escapes`], [`AliasAnalysis`] |
+//! | Instrumenting | [`add_constructor`], [`mark_used`], [`annotations`], [`source_position`] |
 
+mod control;
 mod debug;
-pub(crate) mod demote;
-pub(crate) mod placement;
-pub(crate) mod points;
-pub(crate) mod promote;
+mod demote;
+mod depth_first;
+mod erase;
+mod globals;
+mod inline;
+mod instrument;
+mod lcssa;
+mod locations;
+mod loop_form;
+pub mod pattern;
+mod placement;
+mod points;
+mod promote;
 mod salvage;
 mod ssa_updater;
 mod trivial_phis;
 
-pub use crate::analysis::effects::{has_side_effects, is_trivially_dead};
-pub use demote::{demote_phis, demote_value};
-pub use promote::{is_promotable, promote_allocas};
+pub use crate::analysis::alias::{Alias, AliasAnalysis, MemoryRange};
+pub use crate::analysis::call_graph::CallGraph;
+pub use crate::analysis::components::Cycles;
+pub use crate::analysis::dead::is_trivially_dead;
+pub use crate::analysis::effects::{
+    always_continues, has_hidden_control_flow, has_result, has_side_effects, intrinsic_kind,
+    is_coroutine, is_lifetime_marker, is_plain_access, is_plain_transfer, is_undef_or_poison,
+    may_read, may_return_twice, may_throw, may_write,
+};
+pub use crate::analysis::global_uses::{GlobalUse, GlobalUses};
+pub use crate::analysis::known_bits::KnownBits;
+pub use crate::analysis::pointers::{
+    ALIASING_ATTACHMENTS, PointerUse, PointerUses, base_and_offset, escapes, fixed_size,
+    gep_offset, has_only_known_attachments, pointer_use, underlying_object,
+};
+pub use crate::analysis::poison::ValueFacts;
+pub use crate::analysis::speculation::{drop_conditional_facts, is_safe_to_speculate, splat_int};
+pub use control::{
+    branch_only_to, end_with_unreachable, fold_terminator, merge_into_predecessor, remove_edge,
+    remove_unreachable_blocks, split_predecessors, wrap_in_if_then,
+};
+pub use demote::{can_be_stored, demote_phis, demote_uses, demote_value};
+pub use erase::{erase_dead_code, merge_into};
+pub use globals::{
+    Parameter, change_parameters, is_discardable, is_interposable, remove_unused_globals,
+};
+pub use inline::{can_inline, inline_call, inline_call_mapped, inlining_obstacle};
+pub use instrument::{
+    SourcePosition, add_constructor, add_destructor, annotations, mark_used, source_position,
+};
+pub use lcssa::{form_lcssa, lcssa_violations};
+pub use locations::merge_locations;
+pub use loop_form::{LoopDefect, simplify_loops, unsimplified_loops};
+pub use points::{
+    BlockStarts, InsertPoint, incoming_block, is_dispatch, split_critical_edges, suffixed,
+};
+pub use promote::{Promoter, is_promotable, promote_allocas};
 pub use salvage::salvage_debug_info;
-pub use ssa_updater::SsaUpdater;
+pub use ssa_updater::{SsaUpdater, undefined_paths};

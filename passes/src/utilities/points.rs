@@ -1,6 +1,7 @@
-//! Places to insert at, found in constant time however many phis a block has.
-
-use std::cmp::Ordering;
+//! Places to insert at.
+//!
+//! The editor's own [`at_start`](FunctionEditor::at_start) walks over a block's phis each time. That is quadratic for a
+//! pass that inserts once for each of them, so such a pass keeps what it has found in a [`BlockStarts`].
 
 use irpipe_ir::analysis::DominatorTree;
 use irpipe_ir::{
@@ -9,88 +10,95 @@ use irpipe_ir::{
 
 use crate::PassContext;
 
-/// A place to insert at.
-#[derive(Clone, Copy)]
-pub(crate) enum Point {
+/// A place to insert at. Unlike a [`Builder`], it does not borrow the function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InsertPoint {
+    /// The very top of a block.
     Top(Block),
+    /// Just after an instruction.
     After(Inst),
 }
 
-impl Point {
-    pub(crate) fn builder<'e, 'm>(self, f: &'e mut FunctionEditor<'m>) -> Builder<'e, 'm> {
+impl InsertPoint {
+    /// Below the allocas at the top of the entry block.
+    pub fn below_entry_allocas(f: &Function) -> Self {
+        Self::below(f, f.entry(), |opcode| opcode == Opcode::Alloca)
+    }
+
+    /// Below those instructions at the top of a block that are `leading`.
+    fn below(f: &Function, block: Block, is_leading: impl Fn(Opcode) -> bool) -> Self {
+        let leading = f
+            .instructions_in(block)
+            .take_while(|&inst| is_leading(f.opcode(inst)));
+        leading.last().map_or(Self::Top(block), Self::After)
+    }
+
+    /// A builder that inserts here.
+    pub fn builder<'e, 'm>(self, f: &'e mut FunctionEditor<'m>) -> Builder<'e, 'm> {
         match self {
             Self::Top(block) => f.at_top(block),
             Self::After(inst) => f.after(inst),
         }
     }
 
-    pub(crate) fn block(self, f: &Function) -> Block {
+    /// The block that it is in.
+    pub fn block(self, f: &Function) -> Block {
         match self {
             Self::Top(block) => block,
             Self::After(inst) => f.block_of(inst),
         }
     }
-
-    /// Below the allocas at the top of the entry block.
-    pub(crate) fn below_entry_allocas(f: &Function) -> Self {
-        let allocas = f
-            .instructions_in(f.entry())
-            .take_while(|&inst| f.opcode(inst) == Opcode::Alloca);
-        allocas.last().map_or(Self::Top(f.entry()), Self::After)
-    }
 }
 
 /// Whether a block holds nothing but phis and a `catchswitch`, and so has no room for other code.
-pub(crate) fn is_dispatch(f: &Function, block: Block) -> bool {
+pub fn is_dispatch(f: &Function, block: Block) -> bool {
     f.terminator(block)
         .is_some_and(|last| f.opcode(last) == Opcode::CatchSwitch)
 }
 
-/// Remembers where the ordinary code of each block starts. It holds until a phi or pad is erased.
-#[derive(Default)]
-pub(crate) struct Starts(Map<Block, Point>);
+/// Remembers where the ordinary code of each block starts. It holds until a phi or a pad is added or erased.
+#[derive(Debug, Default)]
+pub struct BlockStarts(Map<Block, InsertPoint>);
 
-impl Starts {
-    /// Below the phis and any exception pad.
-    pub(crate) fn of(&mut self, f: &Function, block: Block) -> Point {
-        let is_fixed = |&inst: &Inst| f.opcode(inst) == Opcode::Phi || f.opcode(inst).is_pad();
-        let find = || {
-            f.instructions_in(block)
-                .take_while(is_fixed)
-                .last()
-                .map_or(Point::Top(block), Point::After)
-        };
+impl BlockStarts {
+    /// Below the phis of a block and any exception pad.
+    pub fn of(&mut self, f: &Function, block: Block) -> InsertPoint {
+        let find =
+            || InsertPoint::below(f, block, |opcode| opcode == Opcode::Phi || opcode.is_pad());
         *self.0.entry(block).or_insert_with(find)
     }
 
-    /// The first places where a result can be used, one on each path that leaves its definition.
+    /// The first places where a result can be used, one on each path that leaves its definition with it.
     ///
-    /// An edge that carries the result of an `invoke` or `callbr` is split unless that place is its own and is above
-    /// every use.
-    pub(crate) fn after_definition(
+    /// The result of an `invoke` or `callbr` exists only on an edge. That edge gets a block of its own if its target
+    /// can be reached in another way, or has a phi that uses the result.
+    pub fn after_definition(
         &mut self,
         f: &mut FunctionEditor,
         context: &mut PassContext,
         inst: Inst,
-    ) -> Result<Vec<Point>> {
+    ) -> Result<Vec<InsertPoint>> {
         let block = f.block_of(inst);
-        let edges = match f.op(inst) {
+        let targets: Vec<Block> = match f.op(inst) {
             Op::Phi { .. } if is_dispatch(f, block) => {
                 return Ok(self.past_dispatch(f, &context.analysis(f), block));
             }
             Op::Phi { .. } => return Ok(vec![self.of(f, block)]),
-            Op::Invoke { normal, .. } => vec![normal],
-            Op::CallBr { .. } => f.targets(inst).collect(),
-            _ => return Ok(vec![Point::After(inst)]),
+            Op::Invoke { .. } | Op::CallBr { .. } => match f.result_target(inst) {
+                Some(only) => vec![only],
+                None => f.targets(inst).collect(),
+            },
+            _ => return Ok(vec![InsertPoint::After(inst)]),
         };
         let mut points = Vec::new();
-        for (edge, mut target) in edges.into_iter().enumerate() {
+        for (edge, mut target) in targets.into_iter().enumerate() {
             let is_shared = f.predecessors(target).nth(1).is_some();
-            if is_shared
-                || f.view()
-                    .phis(target)
-                    .any(|phi| f.operands(phi).any(|value| value == inst))
-            {
+            let is_used_by_phi = f
+                .view()
+                .phis(target)
+                .any(|phi| f.operands(phi).any(|value| value == inst));
+            if is_shared || is_used_by_phi {
                 target = split_edge(f, inst, edge, target)?;
             }
             points.push(self.of(f, target));
@@ -99,7 +107,12 @@ impl Starts {
     }
 
     /// The first blocks with room for code that only `dispatch` leads to.
-    fn past_dispatch(&mut self, f: &Function, tree: &DominatorTree, dispatch: Block) -> Vec<Point> {
+    fn past_dispatch(
+        &mut self,
+        f: &Function,
+        tree: &DominatorTree,
+        dispatch: Block,
+    ) -> Vec<InsertPoint> {
         let mut blocks = Set::from_iter([dispatch]);
         let mut next = 0;
         let mut points = Vec::new();
@@ -118,9 +131,33 @@ impl Starts {
     }
 }
 
+/// Gives each edge from a fork to a join a block, where code can run on that edge alone, and returns how many there
+/// were. An edge from an `indirectbr` or to an exception pad has no room for one.
+#[track_caller]
+pub fn split_critical_edges(f: &mut FunctionEditor) -> Result<usize> {
+    // A split leaves the number of edges at both its ends as it was, so the old graph serves throughout.
+    let cfg = f.dominator_tree().cfg().clone();
+    let mut count = 0;
+    for block in f.blocks() {
+        let Some(fork) = f
+            .terminator(block)
+            .filter(|_| cfg.successors(block).len() > 1)
+        else {
+            continue;
+        };
+        for (edge, target) in cfg.successors(block).enumerate() {
+            if cfg.predecessors(target).len() > 1 && f.can_split_edge(fork, edge) {
+                split_edge(f, fork, edge, target)?;
+                count += 1;
+            }
+        }
+    }
+    Ok(count)
+}
+
 /// Splits the edge that is number `edge` of a terminator, and names the new block as LLVM does.
 #[track_caller]
-pub(crate) fn split_edge(
+fn split_edge(
     f: &mut FunctionEditor,
     terminator: Inst,
     edge: usize,
@@ -136,22 +173,14 @@ pub(crate) fn split_edge(
     f.split_edge(terminator, edge, name)
 }
 
-/// The name of a value with something appended.
-pub(crate) fn suffixed(f: &Function, value: impl Into<Value>, suffix: &str) -> Vec<u8> {
+/// The name of a value with something appended, for a new value that is derived from it.
+pub fn suffixed(f: &Function, value: impl Into<Value>, suffix: &str) -> Vec<u8> {
     [f.name_of(value), suffix.as_bytes()].concat()
 }
 
-/// Compares the places of two instructions of one block.
-#[inline]
-pub(crate) fn order_in_block(f: &Function, first: Inst, second: Inst) -> Ordering {
-    if f.comes_before(first, second) {
-        Ordering::Less
-    } else {
-        (first != second).cmp(&false)
-    }
-}
-
 /// The block at whose end a phi reads the operand at `position`; none for other instructions.
-pub(crate) fn incoming_block(f: &Function, user: Inst, position: usize) -> Option<Block> {
-    (f.opcode(user) == Opcode::Phi).then(|| f.operand(user, position | 1).as_block())?
+pub fn incoming_block(f: &Function, user: Inst, position: usize) -> Option<Block> {
+    // A phi's operands are pairs of a value and a block.
+    let block_position = position | 1;
+    (f.opcode(user) == Opcode::Phi).then(|| f.operand(user, block_position).as_block())?
 }

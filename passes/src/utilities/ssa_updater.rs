@@ -1,9 +1,9 @@
 //! Rewrites the uses of a value that has come to have several definitions.
 
 use irpipe_ir::analysis::DominatorTree;
-use irpipe_ir::{Block, FunctionEditor, Inst, Map, Result, Type, Use, Value};
+use irpipe_ir::{Block, Function, FunctionEditor, Inst, Map, Result, Set, Type, Use, Value};
 
-use super::placement::Placer;
+use super::placement::{Origin, Placer};
 use super::points::incoming_block;
 use super::trivial_phis::remove_trivial_phis;
 use crate::PassContext;
@@ -91,8 +91,8 @@ impl SsaUpdater {
         let placement = Placer::new(f, context)
             .place(&Vec::from_iter(self.definitions.keys().copied()), &reading);
         let mut phis = Vec::<Inst>::new();
-        for (block, _) in &placement.phis {
-            phis.push(f.at_top(*block).named(&self.name).phi(self.ty, &[])?);
+        for placed in &placement.phis {
+            phis.push(f.at_top(placed.block).named(&self.name).phi(self.ty, &[])?);
         }
         let values = placement.connect(
             f,
@@ -106,4 +106,50 @@ impl SsaUpdater {
         }
         remove_trivial_phis(f, &tree, &phis).map(drop)
     }
+}
+
+/// The ways of getting from the entry to one of `uses` without passing one of the `defining` blocks, on which an
+/// [`SsaUpdater`] would give that use `undef`.
+///
+/// Each is a use and the last `length` blocks of a path, from the end backwards. A path ends at the use, or where it
+/// meets one that has a definition. Each such end is given once, with the first use that it leads to.
+pub fn undefined_paths(
+    f: &Function,
+    context: &mut PassContext,
+    defining: &[Block],
+    uses: &[Use],
+    length: usize,
+) -> Vec<(Use, Vec<Block>)> {
+    let reading_block = |found: &Use| {
+        incoming_block(f, found.user(), found.position()).unwrap_or(f.block_of(found.user()))
+    };
+    let reading = Vec::from_iter(uses.iter().map(reading_block));
+    let mut placer = Placer::new(f, context);
+    let placement = placer.place(defining, &reading);
+
+    let mut seen_phis = Set::default();
+    let mut ends = Map::default();
+    for ((&found, &block), &origin) in uses.iter().zip(&reading).zip(&placement.at_uses).rev() {
+        let mut pending = vec![(origin, block, None)];
+        while let Some((origin, last, join)) = pending.pop() {
+            match origin {
+                Origin::Undefined => _ = ends.entry((last, join)).or_insert(found),
+                Origin::Phi(number) if seen_phis.insert(number) => {
+                    let phi = &placement.phis[number];
+                    let edges = placement.incoming(phi).iter().rev();
+                    pending.extend(edges.map(|edge| (edge.origin, edge.block, Some(phi.block))));
+                }
+                _ => {}
+            }
+        }
+    }
+    let path = |last, join: Option<Block>| {
+        join.into_iter()
+            .chain(placer.path_back_from(last))
+            .take(length)
+            .collect()
+    };
+    ends.into_iter()
+        .map(|((last, join), found)| (found, path(last, join)))
+        .collect()
 }

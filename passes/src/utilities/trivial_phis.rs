@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use irpipe_ir::analysis::DominatorTree;
-use irpipe_ir::{Constant, FunctionEditor, Inst, Opcode, Result, Set, Value};
+use irpipe_ir::{Constant, Function, FunctionEditor, Inst, Opcode, Result, Set, Value};
 
-use crate::analysis::poison::Facts;
+use super::ValueFacts;
 
 /// Replaces those of `phis` that are trivial, or become so, and returns how many are left.
 pub(super) fn remove_trivial_phis(
@@ -13,35 +13,27 @@ pub(super) fn remove_trivial_phis(
     tree: &DominatorTree,
     phis: &[Inst],
 ) -> Result<usize> {
-    let is_trivial = |&phi: &Inst| only_value(Facts { f, tree }, phi).is_some();
+    let is_trivial = |&phi: &Inst| only_value(f, tree, phi).is_some();
     let mut pending: VecDeque<Inst> = phis.iter().copied().filter(is_trivial).collect();
     if pending.is_empty() {
         return Ok(phis.len());
     }
     let mut left = Set::from_iter(phis.iter().copied());
     while let Some(phi) = pending.pop_front() {
-        let Some(value) = left
-            .contains(&phi)
-            .then(|| only_value(Facts { f, tree }, phi))
-            .flatten()
-        else {
-            continue;
-        };
-        left.swap_remove(&phi);
-        pending.extend(
-            f.view()
-                .uses(phi)
-                .map(|found| found.user())
-                .filter(|&user| f.opcode(user) == Opcode::Phi),
-        );
-        f.replace_all(&[(phi, value)])?;
+        if left.contains(&phi)
+            && let Some(value) = only_value(f, tree, phi)
+        {
+            left.swap_remove(&phi);
+            let users = f.view().uses(phi).map(|found| found.user());
+            pending.extend(users.filter(|&user| f.opcode(user) == Opcode::Phi));
+            f.replace_all(&[(phi, value)])?;
+        }
     }
     Ok(left.len())
 }
 
-/// An undefined entry may be taken for any value that exists at the phi, but `undef` must not become poison.
-fn only_value(facts: Facts, phi: Inst) -> Option<Value> {
-    let Facts { f, tree } = facts;
+/// The one value that a phi can be replaced by, if its entries hold no other apart from `undef`, `poison` and itself.
+pub(super) fn only_value(f: &Function, tree: &DominatorTree, phi: Inst) -> Option<Value> {
     let mut common = None;
     let mut undef = None;
     let mut has_poison = false;
@@ -57,6 +49,8 @@ fn only_value(facts: Facts, phi: Inst) -> Option<Value> {
     let Some(common) = common else {
         return Some(undef.unwrap_or(f.poison(f.type_of(phi))));
     };
+
+    // An undefined entry may be taken for any value, but only for one that exists on that edge too.
     let block = f.block_of(phi);
     let is_above = || {
         common
@@ -64,7 +58,8 @@ fn only_value(facts: Facts, phi: Inst) -> Option<Value> {
             .is_none_or(|inst| f.block_of(inst) != block && tree.is_available_before(f, inst, phi))
     };
     let is_safe = match undef {
-        Some(_) => is_above() && facts.is_never_poison(common, Some(block)),
+        // Poison is worse than `undef`, so it cannot take its place.
+        Some(_) => is_above() && ValueFacts::new(f, tree).is_never_poison(common, Some(block)),
         None => !has_poison || is_above(),
     };
     is_safe.then_some(common)

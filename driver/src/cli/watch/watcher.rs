@@ -70,7 +70,16 @@ impl<'a> Watcher<'a> {
         let filter = &self.flags.filter_print_funcs;
         let is_shown = |f: &Function| filter.is_empty() || filter.contains(&name_of(f));
         match unit {
-            Unit::Function(f) => is_shown(f).then(|| f.to_string()),
+            Unit::Function(f) | Unit::Loop(f, _) => is_shown(f).then(|| f.to_string()),
+            Unit::Component(functions) => {
+                let shown = Vec::from_iter(
+                    functions
+                        .iter()
+                        .filter(|f| is_shown(f))
+                        .map(|f| f.to_string()),
+                );
+                (!shown.is_empty()).then(|| shown.join("\n"))
+            }
             Unit::Module(module) if filter.is_empty() => Some(module.to_string()),
             Unit::Module(module) if self.flags.print_module_scope => module
                 .functions()
@@ -232,25 +241,35 @@ fn name_of(f: &Function) -> String {
     }
 }
 
+/// The function that a unit is or lies in. For a component that is its first.
 fn function_of<'a>(unit: Unit<'a>) -> Option<&'a Function<'a>> {
     match unit {
-        Unit::Function(f) => Some(f),
+        Unit::Function(f) | Unit::Loop(f, _) => Some(f),
+        Unit::Component(functions) => functions.first().copied(),
         _ => None,
     }
 }
 
 fn title(step: &Step, unit: Unit) -> String {
-    format!(
-        "{step} on {}",
-        function_of(unit).map_or("[module]".into(), name_of)
-    )
+    let unit = match unit {
+        Unit::Function(f) => name_of(f),
+        Unit::Loop(f, header) => format!("loop {} in function {}", f.display(header), name_of(f)),
+        Unit::Component(functions) => format!(
+            "({})",
+            Vec::from_iter(functions.iter().map(|f| name_of(f))).join(", ")
+        ),
+        _ => "[module]".into(),
+    };
+    format!("{step} on {unit}")
 }
 
 fn size_in_words(unit: Unit) -> String {
-    match function_of(unit).map(|f| f.instructions().count()) {
-        None => String::new(),
-        Some(1) => " (1 instruction)".into(),
-        Some(count) => format!(" ({count} instructions)"),
+    let Unit::Function(f) = unit else {
+        return String::new();
+    };
+    match f.instructions().count() {
+        1 => " (1 instruction)".into(),
+        count => format!(" ({count} instructions)"),
     }
 }
 
@@ -264,9 +283,13 @@ fn is_own_unit(step: &Step, unit: Unit) -> bool {
 fn dump_file_name(step: &Step, unit: Unit, moment: &str) -> String {
     let width = step.pipeline_length().to_string().len();
     let pass = output::file_name(step.pass().name().as_bytes());
-    let unit = match function_of(unit) {
-        Some(f) => format!("function-{}", output::file_name_of(f)),
-        None => "module".into(),
+    let unit = match (unit, function_of(unit)) {
+        (Unit::Loop(f, header), _) => {
+            format!("loop-{}-{}", output::file_name_of(f), header.index())
+        }
+        (Unit::Component(_), Some(f)) => format!("scc-{}", output::file_name_of(f)),
+        (_, Some(f)) => format!("function-{}", output::file_name_of(f)),
+        (_, None) => "module".into(),
     };
     format!(
         "{:0width$}-{pass}-{unit}-{}.ll",

@@ -108,6 +108,15 @@ impl Attribute {
         }
     }
 
+    /// The quoted argument of `allockind("alloc,zeroed")`.
+    pub fn as_text(&self) -> Option<&BStr> {
+        if let Argument::Text(text) = &self.argument {
+            Some(BStr::new(text))
+        } else {
+            None
+        }
+    }
+
     /// The bounds of `range`, as integer constants: the first value inside and the first one outside.
     pub fn as_range(&self) -> Option<(Value, Value)> {
         if let Argument::Range(low, high) = self.argument {

@@ -1,0 +1,304 @@
+//! Runs function passes: all steps of a stage back to back on each function, while it is in the processor's cache, and
+//! many functions at once. Call-graph passes share the part that spreads work over threads and gathers the results.
+
+use std::cmp::Reverse;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use irpipe_ir::{Diagnostic, FunctionEditor, Global, Module, Site};
+use rayon::prelude::*;
+
+use super::context::Position;
+use super::{Manager, Stage, panic};
+use crate::registry::Action;
+use crate::utilities::remove_unused_globals;
+use crate::{Failure, PassContext, Report, Step, Unit};
+
+/// About how many instructions a thread takes at a time. A module of one such batch starts no threads.
+pub(super) const BATCH: usize = 2000;
+
+/// What one thread gathers while it runs one batch.
+pub(super) struct Worker {
+    pub(super) context: PassContext,
+    /// The failure of the first step, and then the first unit.
+    failure: Option<(Position, Failure)>,
+    pub(super) declarations: Vec<Declaration>,
+    pub(super) skipped_functions: usize,
+}
+
+impl Worker {
+    pub(super) fn fail(&mut self, failure: Failure) {
+        let position = self.context.position;
+        if self
+            .failure
+            .as_ref()
+            .is_none_or(|(earlier, _)| position < *earlier)
+        {
+            self.failure = Some((position, failure));
+        }
+    }
+
+    /// Notes that the running step has declared what `f` has from its declaration number `first` on.
+    pub(super) fn note_declarations(&mut self, f: &FunctionEditor, first: usize) {
+        let step = self.context.position.step;
+        self.declarations.extend(
+            f.declarations()[first..]
+                .iter()
+                .map(|&global| Declaration { step, global }),
+        );
+    }
+}
+
+/// A global, and the step that declared it.
+pub(super) struct Declaration {
+    step: usize,
+    global: Global,
+}
+
+/// What the passes of a stage have done or asked for beyond their own bodies. It is dealt with when the stage ends.
+pub(super) struct Aftermath {
+    /// The module's change count when the stage began.
+    pub(super) frozen_at: u64,
+    interface: (u64, usize),
+    declarations: Vec<Declaration>,
+    removal_requests: Vec<Global>,
+    /// For each run of steps, by its first, how many functions it has skipped.
+    skipped_functions: irpipe_ir::Map<Stage, usize>,
+}
+
+impl Aftermath {
+    pub(super) fn new(module: &Module) -> Self {
+        Self {
+            frozen_at: module.change_count(),
+            interface: interface_version(module),
+            declarations: Vec::new(),
+            removal_requests: Vec::new(),
+            skipped_functions: Default::default(),
+        }
+    }
+}
+
+/// This differs once a global has been added or described anew.
+fn interface_version(module: &Module) -> (u64, usize) {
+    (module.revision(), module.global_capacity())
+}
+
+impl Manager<'_> {
+    /// Runs function and loop passes on those of `functions` that have a body.
+    pub(super) fn run_on_functions(
+        &self,
+        stage: Stage,
+        functions: &[Global],
+        module: &mut Module,
+        aftermath: &mut Aftermath,
+        report: &mut Report,
+    ) -> Result<(), Failure> {
+        let in_one_loop_list = |first: &Step, second: &Step| {
+            first.nesting.loops.is_some() && first.nesting.loops == second.nesting.loops
+        };
+        let parts = self.split(stage.clone(), in_one_loop_list);
+        let first_failing_step = AtomicUsize::new(usize::MAX);
+        let workers = module.edit_together(functions, |editors| {
+            let run = |mut f: FunctionEditor, worker: &mut Worker| {
+                worker.skipped_functions +=
+                    usize::from(stage.clone().any(|step| self.skips(step, &f)));
+                self.run_parts(&parts, &mut f, &first_failing_step, worker);
+            };
+            self.spread(
+                editors,
+                |f| f.instruction_capacity(),
+                aftermath.frozen_at,
+                run,
+            )
+        });
+        self.gather(stage, workers, aftermath, report)
+    }
+
+    /// Runs each part of a stage on one function. A part is one step, or the steps of one `loop(...)`.
+    fn run_parts(
+        &self,
+        parts: &[Stage],
+        f: &mut FunctionEditor,
+        first_failing_step: &AtomicUsize,
+        worker: &mut Worker,
+    ) {
+        for part in parts {
+            // Steps up to the first that fails run on every function, so which failure is the first is never in doubt.
+            if part.start > first_failing_step.load(Ordering::Relaxed) {
+                return;
+            }
+            worker.context.position.step = part.start;
+            let outcome = match self.step(part.start).entry.action {
+                Action::Loop(..) => self.run_on_loops(part.clone(), f, worker),
+                _ if self.skips(part.start, f) => Ok(()),
+                _ => self.run_on_function(part.start, f, worker),
+            };
+            if let Err(failure) = outcome {
+                first_failing_step.fetch_min(worker.context.position.step, Ordering::Relaxed);
+                return worker.fail(failure);
+            }
+        }
+    }
+
+    fn run_on_function(
+        &self,
+        step: usize,
+        f: &mut FunctionEditor,
+        worker: &mut Worker,
+    ) -> Result<(), Failure> {
+        let context = &mut worker.context;
+        if !self.before(step, Unit::Function(f), context) {
+            return Ok(());
+        }
+        if !self.step(step).pass().is_read_only() {
+            f.compact();
+        }
+        let revision = f.revision();
+        let declared = f.declarations().len();
+
+        let outcome = match self.step(step).entry.action {
+            Action::Function(run, name) => f.run_as(name, |f| panic::catch(|| run(f, context))),
+            Action::Analysis(analysis, verb) => panic::catch(|| analysis.apply(verb, f, context)),
+            _ => unreachable!("other passes are in stages of their own"),
+        };
+        outcome.map_err(|stop| self.failure(step, Unit::Function(f), stop))?;
+        forget_location(f);
+        worker.note_declarations(f, declared);
+
+        let has_changed = f.revision() != revision;
+        if self.must_verify(step, has_changed) {
+            self.judge(step, f.verify())?;
+        }
+        self.after(step, Unit::Function(f), has_changed, &mut worker.context)
+    }
+
+    /// Calls `run` on each unit, in batches on all threads. `size` is about how many instructions a unit has.
+    pub(super) fn spread<U: Send>(
+        &self,
+        units: Vec<U>,
+        size: impl Fn(&U) -> usize + Sync,
+        frozen_at: u64,
+        run: impl Fn(U, &mut Worker) + Sync,
+    ) -> Vec<Worker> {
+        let run_batch = |batch: Vec<(usize, U)>| {
+            let context = PassContext::new(&self.run, Some(frozen_at));
+            let mut worker = Worker {
+                context,
+                failure: None,
+                declarations: Vec::new(),
+                skipped_functions: 0,
+            };
+            for (index, unit) in batch {
+                worker.context.position.unit = index;
+                run(unit, &mut worker);
+                worker.context.cache.clear();
+            }
+            worker
+        };
+        let is_small = units.len() == 1 || units.iter().map(&size).sum::<usize>() <= BATCH;
+        let units = units.into_iter().enumerate().collect();
+        if is_small || self.is_sequential {
+            vec![run_batch(units)]
+        } else {
+            batches(units, |(_, unit)| size(unit))
+                .par_bridge()
+                .map(run_batch)
+                .collect()
+        }
+    }
+
+    /// Puts what the workers have found in order, and returns the first failure.
+    pub(super) fn gather(
+        &self,
+        stage: Stage,
+        mut workers: Vec<Worker>,
+        aftermath: &mut Aftermath,
+        report: &mut Report,
+    ) -> Result<(), Failure> {
+        let failures = workers
+            .iter_mut()
+            .filter_map(|worker| worker.failure.take());
+        let first_failure = failures.min_by_key(|(position, _)| *position);
+        let last_step = first_failure
+            .as_ref()
+            .map_or(usize::MAX, |(position, _)| position.step);
+        self.collect(
+            workers.iter_mut().map(|worker| &mut worker.context),
+            last_step,
+            report,
+        );
+        if let Some((_, failure)) = first_failure {
+            return Err(failure);
+        }
+        for worker in workers {
+            aftermath.declarations.extend(worker.declarations);
+            aftermath
+                .removal_requests
+                .extend(worker.context.removal_requests);
+            *aftermath
+                .skipped_functions
+                .entry(stage.clone())
+                .or_default() += worker.skipped_functions;
+        }
+        Ok(())
+    }
+
+    /// Verifies the globals that a stage has declared, and removes those that it has asked to be rid of.
+    pub(super) fn settle(
+        &self,
+        stage: Stage,
+        aftermath: Aftermath,
+        module: &mut Module,
+        report: &mut Report,
+    ) -> Result<(), Failure> {
+        let last = stage.end - 1;
+        for (steps, count) in aftermath.skipped_functions {
+            self.note_skipped(steps, count, report);
+        }
+        if self.options().verifies && interface_version(module) != aftermath.interface {
+            let faults = module.verify_interface();
+            let sites = || {
+                faults
+                    .iter()
+                    .flat_map(Diagnostic::labels)
+                    .map(|label| label.site())
+            };
+            let is_faulty = |global| sites().any(|site| *site == Site::Global(global));
+            // The first step that declared a faulty global is the culprit, or else the first that declared any.
+            let culprit = aftermath
+                .declarations
+                .iter()
+                .min_by_key(|it| (!is_faulty(it.global), it.step));
+            self.judge(culprit.map_or(last, |declaration| declaration.step), faults)?;
+        }
+        let outcome =
+            panic::catch(|| remove_unused_globals(module, &aftermath.removal_requests).map(drop));
+        outcome.map_err(|stop| self.failure(last, Unit::Module(module), stop))
+    }
+}
+
+/// A location that one pass has set for its new instructions must not carry over to the next.
+pub(super) fn forget_location(f: &mut FunctionEditor) {
+    f.set_current_location(None)
+        .expect("only a location can be refused");
+}
+
+/// Large units come first, so that none is left to run alone at the end. Small ones keep their order in memory.
+fn batches<U: Send>(
+    mut units: Vec<U>,
+    size: impl Fn(&U) -> usize + Send,
+) -> impl Iterator<Item = Vec<U>> + Send {
+    let mut large: Vec<U> = units.extract_if(.., |unit| size(unit) >= BATCH).collect();
+    large.sort_by_key(|unit| Reverse(size(unit)));
+    let mut units = large.into_iter().chain(units);
+    std::iter::from_fn(move || {
+        let mut batch = Vec::new();
+        let mut total = 0;
+        while total < BATCH
+            && let Some(unit) = units.next()
+        {
+            total += size(&unit) + 1;
+            batch.push(unit);
+        }
+        (!batch.is_empty()).then_some(batch)
+    })
+}

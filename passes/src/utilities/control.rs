@@ -1,0 +1,529 @@
+//! Edits of the control flow that keep the phis right.
+//!
+//! A phi has one entry for each *edge* into its block, so a `switch` that goes there twice gives it two. Forgetting that
+//! is the commonest way to break a function, and these edits remember it.
+
+use irpipe_ir::{
+    Block, Code, Constant, Diagnostic, FieldValue, Function, FunctionEditor, Inst, Map, Op, Opcode,
+    Result, Set, Type, Value,
+};
+
+use super::{has_result, suffixed};
+
+#[track_caller]
+fn refusal(f: &Function, message: String, help: &str) -> Diagnostic {
+    Diagnostic::error(Code::InvalidEdit, message)
+        .in_function(f.display(f.as_global()))
+        .help(help)
+}
+
+/// Drops `count` of the entries that the phis of `target` have for `source`.
+#[track_caller]
+fn drop_entries(f: &mut FunctionEditor, source: Block, target: Block, count: usize) -> Result<()> {
+    for phi in f.phis(target) {
+        let mut left = count;
+        f.retain_incoming(phi, |_, from| {
+            let is_dropped = from == source && left > 0;
+            left -= usize::from(is_dropped);
+            !is_dropped
+        })?;
+    }
+    Ok(())
+}
+
+/// Drops the phi entries for all edges of a terminator, apart from one edge to `kept`.
+#[track_caller]
+fn drop_edges(f: &mut FunctionEditor, terminator: Inst, kept: Option<Block>) -> Result<()> {
+    let mut counts = Map::<Block, usize>::default();
+    for target in f.targets(terminator) {
+        *counts.entry(target).or_default() += 1;
+    }
+    for (target, count) in counts {
+        drop_entries(
+            f,
+            f.block_of(terminator),
+            target,
+            count - usize::from(Some(target) == kept),
+        )?;
+    }
+    Ok(())
+}
+
+/// Replaces a `br`, `switch` or `indirectbr` by a plain branch to one of its targets, and returns that branch.
+///
+/// The condition stays, even if it is now unused.
+#[track_caller]
+pub fn branch_only_to(f: &mut FunctionEditor, terminator: Inst, target: Block) -> Result<Inst> {
+    let only_chooses = matches!(
+        f.opcode(terminator),
+        Opcode::Br | Opcode::Switch | Opcode::IndirectBr
+    );
+    if !only_chooses || !f.targets(terminator).any(|other| other == target) {
+        let message = format!(
+            "`{}` is no branch to {}",
+            f.display_inst(terminator),
+            f.display(target)
+        );
+        return Err(refusal(
+            f,
+            message,
+            "give a `br`, `switch` or `indirectbr`, and one of its `targets`",
+        ));
+    }
+    drop_edges(f, terminator, Some(target))?;
+    let branch = f.before(terminator).br(target)?;
+    let pragmas = f.attachment(terminator, "llvm.loop");
+    f.set_attachment(branch, "llvm.loop", pragmas)?;
+    f.erase(terminator)?;
+    Ok(branch)
+}
+
+/// Removes the edge that is number `edge` among a terminator's [`targets`](Function::targets), on the promise that it is
+/// never taken.
+///
+/// A conditional branch becomes a plain one, a `switch` loses the case and its weight, and an `invoke` that loses its
+/// unwind edge becomes a `call`. Where control would have nowhere to go, it goes to `unreachable`.
+///
+/// ```
+/// use irpipe_ir::Module;
+/// use irpipe_passes::utilities::remove_edge;
+///
+/// let mut module: Module = "
+///     define i8 @f(i8 %x) {
+///     entry:
+///       switch i8 %x, label %done [ i8 0, label %done ]
+///     done:
+///       %y = phi i8 [ 1, %entry ], [ 1, %entry ]
+///       ret i8 %y
+///     }".parse()?;
+/// let mut f = module.edit(module.find_global("f").unwrap())?;
+/// let switch = f.terminator(f.entry()).unwrap();
+/// remove_edge(&mut f, switch, 1)?;
+/// assert!(f.to_string().contains("%y = phi i8 [ 1, %entry ]\n"));
+/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// ```
+#[track_caller]
+pub fn remove_edge(f: &mut FunctionEditor, terminator: Inst, edge: usize) -> Result<()> {
+    let source = f.block_of(terminator);
+    let Some(target) = f.targets(terminator).nth(edge) else {
+        let message = format!(
+            "`{}` has no target number {edge}",
+            f.display_inst(terminator)
+        );
+        return Err(refusal(f, message, "`targets` lists them, counting from 0"));
+    };
+    match (f.op(terminator), edge) {
+        (Op::Br { .. }, _) => end_with_unreachable(f, terminator),
+        (
+            Op::CondBr {
+                if_false: other, ..
+            },
+            0,
+        )
+        | (Op::CondBr { if_true: other, .. }, _) => branch_only_to(f, terminator, other).map(drop),
+        (Op::Switch { .. }, 1..) => {
+            drop_entries(f, source, target, 1)?;
+            let mut edges = 1..;
+            retain_cases(f, terminator, |_| edges.next() != Some(edge))
+        }
+        (Op::Invoke { normal, .. }, 1) => {
+            drop_entries(f, source, target, 1)?;
+            let call = f.before(terminator).copy_as_call(terminator)?;
+            f.before(terminator).br(normal)?;
+            f.replace(terminator, call)
+        }
+        (
+            Op::Switch { .. }
+            | Op::Invoke { .. }
+            | Op::IndirectBr { .. }
+            | Op::CallBr { .. }
+            | Op::CatchRet { .. },
+            _,
+        ) => {
+            drop_entries(f, source, target, 1)?;
+            let nowhere = f.add_block_after(source, "unreachable")?;
+            f.at_end(nowhere).unreachable()?;
+            f.set_target(terminator, edge, nowhere)
+        }
+        _ => {
+            let message = format!("cannot remove an edge of `{}`", f.display_inst(terminator));
+            Err(refusal(
+                f,
+                message,
+                "all edges out of a funclet must agree, so leave them as they are",
+            ))
+        }
+    }
+}
+
+/// Keeps the cases of a switch whose target `keep` accepts, with their weights. The phis are the caller's to mend.
+#[track_caller]
+fn retain_cases(
+    f: &mut FunctionEditor,
+    switch: Inst,
+    keep: impl FnMut(Block) -> bool,
+) -> Result<()> {
+    let is_kept = Vec::from_iter(f.cases(switch).map(|(_, target)| target).map(keep));
+    if let Some(weights) = f
+        .attachment(switch, "prof")
+        .and_then(|weights| f.as_node(weights))
+    {
+        // The weights of the cases come last, after a label or two and the weight of the default.
+        let leading = weights.elements().len().saturating_sub(is_kept.len());
+        let keeps = std::iter::repeat_n(true, leading).chain(is_kept.iter().copied());
+        let kept: Vec<FieldValue> = weights
+            .elements()
+            .zip(keeps)
+            .filter_map(|(it, keeps)| keeps.then_some(it))
+            .collect();
+        let weights = f.tuple(&kept)?;
+        f.set_attachment(switch, "prof", Some(weights))?;
+    }
+    let mut is_kept = is_kept.into_iter();
+    f.retain_cases(switch, |_, _| is_kept.next() == Some(true))
+}
+
+/// Simplifies the terminator of a block if it has less choice than it seems to, and returns whether it did.
+///
+/// A branch on a constant, or with one target twice, becomes a plain branch. A `switch` loses the cases that go where
+/// its default does. The condition stays, even if it is now unused.
+#[track_caller]
+pub fn fold_terminator(f: &mut FunctionEditor, block: Block) -> Result<bool> {
+    let Some(terminator) = f.terminator(block) else {
+        return Ok(false);
+    };
+    if let Some(target) = only_possible_target(f, terminator) {
+        return branch_only_to(f, terminator, target).map(|_| true);
+    }
+    let Op::Switch { default, .. } = f.op(terminator) else {
+        return Ok(false);
+    };
+    let needless = f
+        .cases(terminator)
+        .filter(|&(_, target)| target == default)
+        .count();
+    if needless > 0 {
+        drop_entries(f, block, default, needless)?;
+        retain_cases(f, terminator, |target| target != default)?;
+    }
+    Ok(needless > 0)
+}
+
+fn only_possible_target(f: &Function, terminator: Inst) -> Option<Block> {
+    let is_known = |value| {
+        matches!(
+            f.constant(value),
+            Some(Constant::Int(_) | Constant::WideInt(_))
+        )
+    };
+    match f.op(terminator) {
+        Op::CondBr {
+            if_true, if_false, ..
+        } if if_true == if_false => Some(if_true),
+        Op::CondBr {
+            condition,
+            if_true,
+            if_false,
+            ..
+        } => Some(if f.as_bool(condition)? {
+            if_true
+        } else {
+            if_false
+        }),
+        Op::Switch { value, default, .. } if is_known(value) => Some(
+            f.cases(terminator)
+                .find(|&(case, _)| case == value)
+                .map_or(default, |(_, target)| target),
+        ),
+        Op::Switch { default, .. } => f
+            .targets(terminator)
+            .all(|target| target == default)
+            .then_some(default),
+        Op::IndirectBr { address, .. } => f
+            .addressed_block(address)
+            .filter(|&block| f.targets(terminator).any(|target| target == block)),
+        _ => None,
+    }
+}
+
+/// Replaces an instruction, and all that follows it in its block, by `unreachable`. Their users get `poison`.
+#[track_caller]
+pub fn end_with_unreachable(f: &mut FunctionEditor, first: Inst) -> Result<()> {
+    if f.opcode(first) == Opcode::Phi || f.opcode(first).is_pad() {
+        let message = format!("cannot end a block at `{}`", f.display_inst(first));
+        return Err(refusal(
+            f,
+            message,
+            "end it below its phis and any exception pad",
+        ));
+    }
+    let block = f.block_of(first);
+    let location = f.location_of(first);
+    if let Some(terminator) = f.terminator(block) {
+        drop_edges(f, terminator, None)?;
+    }
+    let doomed = Vec::from_iter(std::iter::successors(Some(first), |&inst| f.next(inst)));
+    for &inst in &doomed {
+        if has_result(f, inst) {
+            let poison = f.poison(f.type_of(inst));
+            f.replace_uses(inst, poison)?;
+        }
+    }
+    f.erase_all(&doomed)?;
+    f.at_end(block).located(location).unreachable().map(drop)
+}
+
+/// Appends a block to its only predecessor, if that goes nowhere else, and returns whether it did.
+#[track_caller]
+pub fn merge_into_predecessor(f: &mut FunctionEditor, block: Block) -> Result<bool> {
+    let sources = Vec::from_iter(f.predecessors(block).take(2));
+    let [source] = sources[..] else {
+        return Ok(false);
+    };
+    let (Some(branch), Some(terminator)) = (f.terminator(source), f.terminator(block)) else {
+        return Ok(false);
+    };
+    if source == block || !matches!(f.op(branch), Op::Br { .. }) || f.is_address_taken(block) {
+        return Ok(false);
+    }
+
+    for phi in f.phis(block) {
+        // Only in an unreachable cycle can the phi's one value be the phi itself.
+        let value = f
+            .incoming(phi)
+            .map(|(value, _)| value)
+            .find(|&value| value != phi);
+        let value = value.unwrap_or(f.poison(f.type_of(phi)));
+        f.replace_all(&[(phi, value)])?;
+    }
+    f.before(branch).move_code_here(block)?;
+    f.erase(branch)?;
+    f.at_end(source).move_here(terminator)?;
+    f.replace_uses(block, source)?;
+    if f.name_of(source).is_empty() && source != f.entry() {
+        let name = f.name_of(block).to_vec();
+        f.set_name(block, "")?;
+        f.set_name(source, name)?;
+    }
+    f.erase_blocks(&[block]).map(|()| true)
+}
+
+/// Sends all edges from `sources` to `block` through one new block, and returns it. Its name ends in `suffix`.
+///
+/// Where the sources give a phi different values, the new block gets a phi too. A `landingpad` is copied, since an
+/// unwind edge must end at one. There is no block, and no change, where the edges cannot be moved: those of an
+/// `indirectbr` or a `callbr`, and those to the pad of a funclet.
+///
+/// ```
+/// use irpipe_ir::Module;
+/// use irpipe_passes::utilities::split_predecessors;
+///
+/// let mut module: Module = "
+///     define i8 @f(i1 %c) {
+///     entry:
+///       br i1 %c, label %other, label %join
+///     other:
+///       br label %join
+///     join:
+///       %x = phi i8 [ 1, %entry ], [ 2, %other ]
+///       ret i8 %x
+///     }".parse()?;
+/// let mut f = module.edit(module.find_global("f").unwrap())?;
+/// let [entry, _, join] = f.blocks().collect::<Vec<_>>()[..] else { unreachable!() };
+/// split_predecessors(&mut f, join, &[entry], ".early")?;
+/// assert!(f.to_string().contains("phi i8 [ 2, %other ], [ 1, %join.early ]"));
+/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// ```
+#[track_caller]
+pub fn split_predecessors(
+    f: &mut FunctionEditor,
+    block: Block,
+    sources: &[Block],
+    suffix: &str,
+) -> Result<Option<Block>> {
+    let sources = Set::from_iter(sources.iter().copied());
+    let (moved, others): (Set<Block>, Set<Block>) = f
+        .predecessors(block)
+        .partition(|source| sources.contains(source));
+    if sources.is_empty() || moved.len() < sources.len() {
+        let message = format!("not all of these blocks go to {}", f.display(block));
+        return Err(refusal(
+            f,
+            message,
+            "give one or more of its `predecessors`",
+        ));
+    }
+    let is_fixed = |&source: &Block| {
+        f.terminator(source)
+            .is_some_and(|last| matches!(f.opcode(last), Opcode::IndirectBr | Opcode::CallBr))
+    };
+    let pad = f
+        .first_non_phi(block)
+        .filter(|&first| f.opcode(first).is_pad());
+    if sources.iter().any(is_fixed)
+        || pad
+            .is_some_and(|pad| f.opcode(pad) != Opcode::LandingPad || f.type_of(pad) == Type::TOKEN)
+    {
+        return Ok(None);
+    }
+
+    let new = funnel(f, block, &sources, suffix)?;
+    if let Some(pad) = pad {
+        // The block is no longer a landing pad, so its other edges need one of their own too.
+        let mut entries = vec![(f.at_start(new).copy(pad)?.into(), new)];
+        if !others.is_empty() {
+            let second = funnel(f, block, &others, &format!("{suffix}.split-lp"))?;
+            entries.push((f.at_start(second).copy(pad)?.into(), second));
+        }
+        let merged = match entries[..] {
+            [(only, _)] => only,
+            _ if !f.is_used(pad) => f.poison(f.type_of(pad)),
+            _ => {
+                let ty = f.type_of(pad);
+                f.before(pad).phi(ty, &entries)?.into()
+            }
+        };
+        f.replace(pad, merged)?;
+    }
+    Ok(Some(new))
+}
+
+#[track_caller]
+fn funnel(
+    f: &mut FunctionEditor,
+    block: Block,
+    sources: &Set<Block>,
+    suffix: &str,
+) -> Result<Block> {
+    let name = suffixed(f, block, suffix);
+    let new = f.add_block_after(sources[sources.len() - 1], name)?;
+    let location = f
+        .first_non_phi(block)
+        .and_then(|first| f.location_of(first));
+    f.at_end(new).located(location).br(block)?;
+    for edge in f.uses(block) {
+        if f.opcode(edge.user()) != Opcode::Phi && sources.contains(&f.block_of(edge.user())) {
+            f.set_operand(edge.user(), edge.position(), new)?;
+        }
+    }
+    for phi in f.phis(block) {
+        let moved: Vec<(Value, Block)> = f
+            .incoming(phi)
+            .filter(|(_, from)| sources.contains(from))
+            .collect();
+        f.retain_incoming(phi, |_, from| !sources.contains(&from))?;
+        let value = match moved[..] {
+            [(first, _), ..] if moved.iter().all(|&(value, _)| value == first) => first,
+            _ => {
+                let name = suffixed(f, phi, ".ph");
+                let ty = f.type_of(phi);
+                f.at_top(new).named(name).phi(ty, &moved)?.into()
+            }
+        };
+        f.add_incoming(phi, value, new)?;
+    }
+    Ok(new)
+}
+
+/// Erases the blocks that no path from the entry leads to, and returns how many there were. One whose address is taken
+/// stays, with `unreachable` as its code.
+#[track_caller]
+pub fn remove_unreachable_blocks(f: &mut FunctionEditor) -> Result<usize> {
+    let mut is_reachable = vec![false; f.block_capacity()];
+    let mut pending = vec![f.entry()];
+    while let Some(block) = pending.pop() {
+        if !std::mem::replace(&mut is_reachable[block.index()], true) {
+            pending.extend(f.successors(block));
+        }
+    }
+    let unreachable = f.blocks().filter(|block| !is_reachable[block.index()]);
+    let (addressed, mut doomed): (Vec<Block>, Vec<Block>) =
+        unreachable.partition(|&block| f.is_address_taken(block));
+    let count = doomed.len();
+    for block in addressed {
+        let Some(first) = f
+            .first_non_phi(block)
+            .filter(|&first| !f.opcode(first).is_pad())
+        else {
+            continue;
+        };
+        for phi in f.phis(block) {
+            let poison = f.poison(f.type_of(phi));
+            f.replace_all(&[(phi, poison)])?;
+        }
+        // Its code moves to a block that can go.
+        if f.opcode(first) != Opcode::Unreachable {
+            doomed.push(f.split_block(first, "")?);
+            f.terminator(block)
+                .map_or(Ok(()), |branch| end_with_unreachable(f, branch))?;
+        }
+    }
+    if !doomed.is_empty() {
+        f.erase_blocks(&doomed)?;
+    }
+    Ok(count)
+}
+
+/// Moves an instruction into a new block that runs only if `condition` holds, and returns that block.
+///
+/// Where the instruction is skipped, its users get `otherwise`, or with none, `poison`. To run new code on a condition,
+/// insert its first instruction, wrap that, and insert the rest after it.
+///
+/// ```
+/// use irpipe_ir::Module;
+/// use irpipe_passes::utilities::wrap_in_if_then;
+///
+/// let mut module: Module = "define i8 @f(i1 %safe, i8 %x) {\n  %q = udiv i8 100, %x\n  ret i8 %q\n}".parse()?;
+/// let mut f = module.edit(module.find_global("f").unwrap())?;
+/// let (division, safe, zero) = (f.instructions().next().unwrap(), f.argument(0), f.zero(irpipe_ir::Type::I8));
+/// wrap_in_if_then(&mut f, division, safe, Some(zero))?;
+/// assert!(f.to_string().contains("phi i8 [ %q, %then ], [ 0, %0 ]"));
+/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// ```
+#[track_caller]
+pub fn wrap_in_if_then(
+    f: &mut FunctionEditor,
+    inst: Inst,
+    condition: Value,
+    otherwise: Option<Value>,
+) -> Result<Block> {
+    let ty = f.type_of(inst);
+    let is_tied_down = f.opcode(inst) == Opcode::Phi
+        || f.opcode(inst).is_pad()
+        || ty == Type::TOKEN
+        || f.tail_kind(inst) == Some(irpipe_ir::TailKind::MustTail);
+    let Some(next) = f.next(inst).filter(|_| !is_tied_down) else {
+        let message = format!("cannot make `{}` conditional", f.display_inst(inst));
+        return Err(refusal(
+            f,
+            message,
+            "skip phis, pads, terminators, tokens and `musttail` calls",
+        ));
+    };
+    if f.type_of(condition) != Type::I1 || otherwise.is_some_and(|value| f.type_of(value) != ty) {
+        let message = format!(
+            "cannot make `{}` conditional with these types",
+            f.display_inst(inst)
+        );
+        return Err(refusal(
+            f,
+            message,
+            "give an `i1` condition, and another value of the instruction's own type",
+        ));
+    }
+
+    let head = f.block_of(inst);
+    let then = f.split_block(inst, "then")?;
+    let tail = f.split_block(next, "endif")?;
+    if let Some(branch) = f.terminator(head) {
+        f.before(branch).cond_br(condition, then, tail)?;
+        f.erase(branch)?;
+    }
+    if has_result(f, inst) && (f.is_used(inst) || f.debug_uses(inst).next().is_some()) {
+        let otherwise = otherwise.unwrap_or(f.poison(ty));
+        let phi = f.at_top(tail).phi(ty, &[])?;
+        f.replace_uses(inst, phi)?;
+        f.extend_incoming(phi, &[(inst.into(), then), (otherwise, head)])?;
+    }
+    Ok(then)
+}

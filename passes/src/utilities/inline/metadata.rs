@@ -1,0 +1,255 @@
+//! The metadata of an inlined body.
+//!
+//! Its locations say through `inlinedAt` where it was called. And whatever tells one run of the callee from another
+//! must be new in each copy: alias scopes, the identity of a loop, the identity of an assignment.
+
+use irpipe_ir::{
+    Field, FieldValue, Function, FunctionEditor, Inst, Map, Metadata, Module, NodeKind, Opcode,
+    Result, ValueMap,
+};
+
+use super::InlinedBody;
+
+/// Enters in `map` what each such node of the callee becomes.
+#[track_caller]
+pub(super) fn renew(
+    caller: &Function,
+    call: Inst,
+    callee: &Function,
+    map: &mut ValueMap,
+) -> Result<()> {
+    let module = caller.module();
+    // The node is distinct so that two calls on one line stay two frames.
+    let site = caller
+        .location_of(call)
+        .map(|location| relocated(module, location, None, true))
+        .transpose()?;
+    let mut renewer = Renewer {
+        module,
+        site,
+        frames: Map::default(),
+        map,
+    };
+
+    for inst in callee.instructions() {
+        if let Some(location) = callee.location_of(inst) {
+            renewer.location(location)?;
+        }
+        for (name, node) in callee.attachments(inst) {
+            match &**name {
+                b"alias.scope" | b"noalias" => renewer.scope_list(node)?,
+                b"llvm.loop" => renewer.loop_identity(node)?,
+                b"DIAssignID" => renewer.assignment(node)?,
+                _ => {}
+            }
+        }
+        if crate::utilities::intrinsic_kind(callee, inst)
+            == Some(irpipe_ir::IntrinsicKind::ExperimentalNoaliasScopeDecl)
+        {
+            callee
+                .operand(inst, 1)
+                .as_metadata()
+                .map_or(Ok(()), |list| renewer.scope_list(list))?;
+        }
+    }
+    for record in callee.records() {
+        if let Some(location) = callee.record_location(record) {
+            renewer.location(location)?;
+        }
+        if let Some(assignment) = callee.record_assignment(record) {
+            renewer.assignment(assignment.id)?;
+        }
+    }
+    Ok(())
+}
+
+/// A copy of a location. With `inlined_at`, that field is replaced.
+#[track_caller]
+fn relocated(
+    module: &Module,
+    location: Metadata,
+    inlined_at: Option<Metadata>,
+    is_distinct: bool,
+) -> Result<Metadata> {
+    let Some(node) = module
+        .as_node(location)
+        .filter(|node| node.kind() == NodeKind::Location)
+    else {
+        return Ok(location);
+    };
+    let is_plain = |field| {
+        matches!(
+            field,
+            Field::Line | Field::Column | Field::Scope | Field::InlinedAt
+        )
+    };
+    if let (false, Some(scope)) = (is_distinct, node.reference(Field::Scope))
+        && node.fields().all(|(field, _)| is_plain(field))
+    {
+        let number = |field| node.int(field).unwrap_or(0) as u32;
+        return module.location(
+            number(Field::Line),
+            number(Field::Column),
+            scope,
+            inlined_at,
+        );
+    }
+    let mut fields: Vec<(Field, FieldValue)> = node.fields().collect();
+    fields.extend(inlined_at.map(|inlined_at| (Field::InlinedAt, inlined_at.into())));
+    if is_distinct {
+        module.distinct_node(NodeKind::Location, &fields)
+    } else {
+        module.node(NodeKind::Location, &fields)
+    }
+}
+
+struct Renewer<'a> {
+    module: &'a Module,
+    /// The location of the call, if it has one.
+    site: Option<Metadata>,
+    /// What each `inlinedAt` of the callee becomes.
+    frames: Map<Metadata, Metadata>,
+    map: &'a mut ValueMap,
+}
+
+impl Renewer<'_> {
+    fn known(&self, node: Metadata) -> Option<Metadata> {
+        self.map.get(node)?.as_metadata()
+    }
+
+    /// A location in the callee may already be a path of inlined calls. The call site goes at the far end of that path.
+    #[track_caller]
+    fn location(&mut self, location: Metadata) -> Result<Metadata> {
+        let (None, Some(site)) = (self.known(location), self.site) else {
+            return Ok(self.known(location).unwrap_or(location));
+        };
+        let module = self.module;
+        let caller_of = |&frame: &Metadata| module.as_node(frame)?.reference(Field::InlinedAt);
+        let path = std::iter::successors(caller_of(&location), caller_of)
+            .take(crate::utilities::debug::CHAIN_LIMIT);
+        let unknown = Vec::from_iter(path.take_while(|frame| !self.frames.contains_key(frame)));
+        let first_known = caller_of(unknown.last().unwrap_or(&location));
+        let mut outer = first_known
+            .and_then(|frame| self.frames.get(&frame))
+            .copied()
+            .unwrap_or(site);
+        for frame in unknown.into_iter().rev() {
+            outer = relocated(module, frame, Some(outer), true)?;
+            self.frames.insert(frame, outer);
+        }
+        let new = relocated(module, location, Some(outer), false)?;
+        self.map.insert(location, new);
+        Ok(new)
+    }
+
+    #[track_caller]
+    fn scope_list(&mut self, list: Metadata) -> Result<()> {
+        let Some(node) = self
+            .module
+            .as_node(list)
+            .filter(|_| self.known(list).is_none())
+        else {
+            return Ok(());
+        };
+        let mut scopes = Vec::new();
+        for scope in node.references() {
+            scopes.push(self.scope_or_domain(scope, true)?.into());
+        }
+        self.map.insert(list, self.module.tuple(&scopes)?);
+        Ok(())
+    }
+
+    /// A scope is `!{identity, domain, name}` and a domain `!{identity, name}`, where the names may be left out.
+    #[track_caller]
+    fn scope_or_domain(&mut self, original: Metadata, is_scope: bool) -> Result<Metadata> {
+        if let Some(known) = self.known(original) {
+            return Ok(known);
+        }
+        let mut rest: Vec<FieldValue> = self
+            .module
+            .as_node(original)
+            .into_iter()
+            .flat_map(|node| node.elements().skip(1))
+            .collect();
+        if is_scope && let Some(FieldValue::Metadata(domain)) = rest.first_mut() {
+            *domain = self.scope_or_domain(*domain, false)?;
+        }
+        let new = self.module.self_referential_tuple(&rest)?;
+        self.map.insert(original, new);
+        Ok(new)
+    }
+
+    /// A loop's node holds itself, where the loop starts and ends in the source, and its pragmas.
+    #[track_caller]
+    fn loop_identity(&mut self, identity: Metadata) -> Result<()> {
+        let module = self.module;
+        let Some(node) = module
+            .as_node(identity)
+            .filter(|_| self.known(identity).is_none())
+        else {
+            return Ok(());
+        };
+        let mut parts = Vec::new();
+        for part in node.elements().skip(1) {
+            let is_location = |&part: &Metadata| {
+                module
+                    .as_node(part)
+                    .is_some_and(|node| node.kind() == NodeKind::Location)
+            };
+            match part.as_metadata().filter(is_location) {
+                Some(location) if self.site.is_some() => {
+                    parts.push(self.location(location)?.into())
+                }
+                Some(_) => {}
+                None => parts.push(part),
+            }
+        }
+        self.map
+            .insert(identity, module.self_referential_tuple(&parts)?);
+        Ok(())
+    }
+
+    #[track_caller]
+    fn assignment(&mut self, id: Metadata) -> Result<()> {
+        if self.known(id).is_none() {
+            self.map
+                .insert(id, self.module.distinct_node(NodeKind::AssignId, &[])?);
+        }
+        Ok(())
+    }
+}
+
+/// Handles a pair of which only one has debug info.
+///
+/// A callee without any counts as part of the line that calls it. A call without a location leaves the callee's
+/// locations nothing to hang from, so they go.
+#[track_caller]
+pub(super) fn mend_locations(
+    f: &mut FunctionEditor,
+    body: &InlinedBody,
+    callee: &Function,
+) -> Result<()> {
+    let site = f.location_of(body.call);
+    if site.is_some() && callee.info().attachment("dbg").is_some() {
+        return Ok(());
+    }
+    for inst in body.instructions(f) {
+        let takes_location = !matches!(f.opcode(inst), Opcode::Alloca | Opcode::Phi);
+        // A call in a function with debug info must have a location, and line 0 stands for "no particular line".
+        let line_zero = f
+            .info()
+            .attachment("dbg")
+            .filter(|_| f.opcode(inst).is_call())
+            .map(|scope| f.location(0, 0, scope, None));
+        let location = site.filter(|_| takes_location).or(line_zero.transpose()?);
+        if site.is_none() {
+            for record in Vec::from_iter(f.records_before(inst)) {
+                f.erase_record(record)?;
+            }
+        }
+        if site.is_none() || f.location_of(inst).is_none() {
+            f.set_location(inst, location)?;
+        }
+    }
+    Ok(())
+}
