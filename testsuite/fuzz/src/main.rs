@@ -1,4 +1,4 @@
-//! Feeds libFuzzer's inputs to [`exercise`]. From `testsuite/`, with any folders of `.ll` files as seeds:
+//! Feeds libFuzzer's inputs to [`exercise`]. From `testsuite/`, with any folders of `.ll` and `.bc` files as seeds:
 //!
 //! ```text
 //! mkdir -p fuzz/corpus

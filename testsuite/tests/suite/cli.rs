@@ -211,7 +211,7 @@ fn says_what_an_input_is_when_it_is_not_ir() {
     assert!(
         run(irpipe_command().env("PATH", ""), b"BC\xc0\xde")
             .failure(1)
-            .contains("`llvm-dis` is not on the PATH")
+            .contains("the bitcode is damaged at byte 4")
     );
 }
 
@@ -291,7 +291,6 @@ fn a_closed_stdout_ends_quietly() {
 }
 
 #[test]
-#[ignore = "needs LLVM 22"]
 fn bitcode_goes_out_and_in() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("module.bc");
@@ -305,6 +304,6 @@ fn bitcode_goes_out_and_in() {
     assert!(
         irpipe(&[], b"BC\xc0\xde cut short")
             .failure(1)
-            .contains("cannot read the bitcode")
+            .contains("the bitcode is damaged")
     );
 }

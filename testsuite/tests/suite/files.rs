@@ -361,7 +361,12 @@ fn bitcode_for_thin_lto_is_refused_or_loses_its_summary() {
     assert_eq!(file_names(home), ["v.bc"]);
 
     compile("-fno-whole-program-vtables");
-    let text = irpipe_in(home, &["v.bc"], "").success();
+    let outcome = irpipe_in(home, &["v.bc"], "");
+    assert!(
+        outcome.stderr.contains("summary was dropped"),
+        "{outcome:?}"
+    );
+    let text = outcome.success();
     assert!(text.contains("define") && !text.contains("\n^"), "{text}");
     run(Command::new("opt-22").arg("-disable-output"), text).success();
 }

@@ -93,6 +93,42 @@ fn mutants_are_refused_or_survive_printing_and_passes() {
     assert!((200..5000).contains(&valid), "{valid} mutants were valid");
 }
 
+/// Flips a bit, overwrites a byte, or cuts the file.
+fn damage(bitcode: &mut Vec<u8>, random: &mut fastrand::Rng) {
+    const MAGIC_BYTES: usize = 4;
+    let at = random.usize(MAGIC_BYTES..bitcode.len());
+    match random.u8(..20) {
+        0 => bitcode.truncate(at + 1),
+        1..5 => bitcode[at] = random.u8(..),
+        _ => bitcode[at] ^= 1 << random.u8(..8),
+    }
+}
+
+#[test]
+fn damaged_bitcode_is_refused_or_survives_printing_and_passes() {
+    let written = |text: &String| Some(text.parse::<irpipe::Module>().ok()?.to_bitcode().ok()?.0);
+    let seeds: Vec<Vec<u8>> = seeds().iter().filter_map(written).collect();
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut valid = 0;
+    for seed in seeds.iter().cycle().take(6000) {
+        let mut bitcode = seed.clone();
+        for _ in 0..random.u8(1..3) {
+            damage(&mut bitcode, &mut random);
+        }
+        let is_valid = catch_unwind(|| exercise(&bitcode))
+            .unwrap_or_else(|_| panic!("on: {}", bitcode.escape_ascii()));
+        valid += usize::from(is_valid);
+    }
+    assert!((200..5000).contains(&valid), "{valid} mutants were valid");
+}
+
+/// The fuzzer's comparison of layouts once passed over any text with a comment.
+#[test]
+fn comments_may_hold_quotes_and_spaces() {
+    let text = "; ModuleID = 'a b'\n; one \" quote\n@s = global [3 x i8] c\"a ;\" /* \" */\n@t = global [2 x i8] c\"/ \"";
+    assert!(exercise(text.as_bytes()));
+}
+
 /// The parser's short cuts meet each of these lines with one byte changed, dropped or followed by a line break.
 #[test]
 fn near_misses_of_plain_instructions_are_read_as_in_any_layout() {

@@ -3,6 +3,7 @@
 //! Tests that need LLVM 22 or a browser are `#[ignore]`d; `.ci/run` installs those and runs them.
 
 mod behavior;
+mod bitcode;
 mod cli;
 mod diagnostics;
 mod editor;
@@ -24,5 +25,6 @@ mod programs;
 mod random_programs;
 mod stories;
 mod support;
+mod triples;
 mod verdicts;
 mod watching;

@@ -11,7 +11,7 @@ const OUTPUTS: usize = 24;
 const STEPS: usize = 4000;
 
 /// A function that moves numbers between slots and prints some. If `is_broken`, values ignore dominance.
-fn generate(seed: u64, is_broken: bool) -> String {
+pub fn generate(seed: u64, is_broken: bool) -> String {
     let mut random = fastrand::Rng::with_seed(seed);
     let blocks = random.usize(1..10);
     let mut text = "declare void @print(i32)\ndefine void @f(i32 %input) {\nentry:\n".to_owned();

@@ -140,29 +140,32 @@ impl<'a> BitCursor<'a> {
         })
     }
 
-    /// Reads the definition of an abbreviation, after its tag.
-    fn abbreviation(&mut self) -> Result<DefinedAbbreviation> {
-        let mut fields_left = self.count(chunk::FIELD_COUNT)?;
+    /// Reads the definition of an abbreviation, after its tag. There is none if no record could be read
+    /// with it. That is no fault yet: Zig defines such ones, and never uses them.
+    fn abbreviation(&mut self) -> Result<Option<DefinedAbbreviation>> {
         let mut fields = Vec::new();
-        let mut tail = Tail::None;
-        while fields_left > 0 {
-            fields_left -= 1;
-            match (self.field()?, fields_left) {
-                (Field::Single(encoding), _) => fields.push(encoding),
-                (Field::Blob, 0) => tail = Tail::Blob,
-                (Field::Array, 1) => {
-                    let Field::Single(element) = self.field()? else {
-                        return Err(damaged("an abbreviation has an array of arrays"));
-                    };
-                    tail = Tail::Array(element);
-                    fields_left = 0;
-                }
-                _ => return Err(damaged("an abbreviation goes on after its array or blob")),
-            }
+        for _ in 0..self.count(chunk::FIELD_COUNT)? {
+            fields.push(self.field()?);
         }
-        require(!fields.is_empty(), "an abbreviation has no code")?;
-        let code = fields.remove(0);
-        Ok(DefinedAbbreviation { code, fields, tail })
+        let (singles, tail) = match &fields[..] {
+            [singles @ .., Field::Array, Field::Single(element)] => {
+                (singles, Tail::Array(*element))
+            }
+            [singles @ .., Field::Blob] => (singles, Tail::Blob),
+            singles => (singles, Tail::None),
+        };
+        let encodings = singles.iter().map(|field| match field {
+            Field::Single(encoding) => Some(*encoding),
+            Field::Array | Field::Blob => None,
+        });
+        Ok(match encodings.collect::<Option<Vec<_>>>().as_deref() {
+            Some([code, fields @ ..]) => Some(DefinedAbbreviation {
+                code: *code,
+                fields: fields.to_vec(),
+                tail,
+            }),
+            _ => None,
+        })
     }
 
     fn field(&mut self) -> Result<Field> {
@@ -296,14 +299,21 @@ impl<'r> Operands<'r> {
 /// A whole stream, with the abbreviations that it defines for every block of a kind.
 pub(crate) struct Stream<'a> {
     bytes: &'a [u8],
-    shared_abbreviations: HashMap<u64, Vec<DefinedAbbreviation>>,
+    /// In the order of the stream.
+    block_infos: Vec<BlockInfo>,
+}
+
+/// The abbreviations for each kind of block, from some point on and until the next such list.
+struct BlockInfo {
+    position: usize,
+    abbreviations: HashMap<u64, Vec<Option<DefinedAbbreviation>>>,
 }
 
 impl<'a> Stream<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         Self {
             bytes,
-            shared_abbreviations: HashMap::default(),
+            block_infos: Vec::new(),
         }
     }
 
@@ -333,22 +343,19 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// Reads a block of the kind that defines abbreviations for other blocks.
+    /// Reads a block of the kind that defines abbreviations for later blocks. These must be read in order.
     pub fn read_block_info(&mut self, block: Block) -> Result<()> {
         let mut bits = self.bits_of(block);
         let mut subject = None;
         let mut operands = Vec::new();
-        self.shared_abbreviations.clear();
+        let mut abbreviations: HashMap<u64, Vec<_>> = HashMap::default();
         loop {
             let position = bits.position;
             match (bits.fixed(block.tag_width), subject) {
-                (END_BLOCK, _) => return Ok(()),
+                (END_BLOCK, _) => break,
                 (DEFINE_ABBREVIATION, Some(subject)) => {
                     let abbreviation = bits.abbreviation().at(position)?;
-                    self.shared_abbreviations
-                        .entry(subject)
-                        .or_default()
-                        .push(abbreviation);
+                    abbreviations.entry(subject).or_default().push(abbreviation);
                 }
                 (UNABBREVIATED_RECORD, _) => {
                     operands.clear();
@@ -361,6 +368,22 @@ impl<'a> Stream<'a> {
                 _ => return Err(damaged("the list of abbreviations is malformed")).at(position),
             }
         }
+        self.block_infos.push(BlockInfo {
+            position: block.end,
+            abbreviations,
+        });
+        Ok(())
+    }
+
+    /// The abbreviations that a block has before it defines any.
+    fn shared_abbreviations(&self, block: Block) -> &[Option<DefinedAbbreviation>] {
+        let earlier = self
+            .block_infos
+            .partition_point(|info| info.position <= block.start);
+        let found = self.block_infos[..earlier]
+            .last()
+            .and_then(|info| info.abbreviations.get(&block.id));
+        found.map_or(&[], Vec::as_slice)
     }
 
     /// Calls `visit` for each record and inner block of a block. An error gets the position of its entry.
@@ -373,10 +396,7 @@ impl<'a> Stream<'a> {
         let mut cursor = BlockCursor {
             bits: self.bits_of(block),
             tag_width: block.tag_width,
-            shared_abbreviations: self
-                .shared_abbreviations
-                .get(&block.id)
-                .map_or(&[], Vec::as_slice),
+            shared_abbreviations: self.shared_abbreviations(block),
             own_abbreviations: Vec::new(),
             operand_allowance: MAX_OPERANDS_PER_BIT * (block.end - block.start),
         };
@@ -410,9 +430,9 @@ const MAX_OPERANDS_PER_BIT: usize = 2;
 struct BlockCursor<'a> {
     bits: BitCursor<'a>,
     tag_width: u32,
-    shared_abbreviations: &'a [DefinedAbbreviation],
+    shared_abbreviations: &'a [Option<DefinedAbbreviation>],
     /// Those that the block itself defines, which are numbered after the shared ones.
-    own_abbreviations: Vec<DefinedAbbreviation>,
+    own_abbreviations: Vec<Option<DefinedAbbreviation>>,
     operand_allowance: usize,
 }
 
@@ -473,7 +493,9 @@ impl<'a> BlockCursor<'a> {
         let found = shared
             .get(index)
             .or_else(|| self.own_abbreviations.get(index - shared.len()));
-        found.ok_or_else(|| damaged("a record uses an abbreviation that is not defined"))
+        found
+            .and_then(Option::as_ref)
+            .ok_or_else(|| damaged("a record uses an abbreviation that is undefined or malformed"))
     }
 }
 

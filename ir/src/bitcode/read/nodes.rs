@@ -150,9 +150,10 @@ impl Decoder<'_> {
             FieldType::Bool => (number != 0).into(),
             FieldType::Unsigned(_) | FieldType::Flags(_) | FieldType::AnyInt => number.into(),
             FieldType::Signed => (number as i32).into(),
-            FieldType::Keyword(family, _) => family
-                .find(number)
-                .map_or(number.into(), FieldValue::Keyword),
+            FieldType::Keyword(family, _) => match family.find(number) {
+                Some(keyword) => keyword.as_named_in(module.release).into(),
+                None => number.into(),
+            },
             FieldType::UnsignedOrRef if !is_reference_size => number.into(),
             FieldType::UnsignedOrRef | FieldType::SignedOrRef => {
                 let id = self.shared_or_null(number)?;

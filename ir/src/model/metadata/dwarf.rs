@@ -33,6 +33,16 @@ impl DebugKeyword {
         ROWS[usize::from(self.0)].2
     }
 
+    /// The name that this release has for the same number.
+    pub(crate) fn as_named_in(self, release: u32) -> Self {
+        match self.keyword() {
+            "DW_CC_LLVM_DeviceKernel" if release < 21 => {
+                Self::from_keyword("DW_CC_LLVM_OpenCLKernel").unwrap_or(self)
+            }
+            _ => self,
+        }
+    }
+
     pub(crate) fn family(self) -> Family {
         ROWS[usize::from(self.0)].1
     }
@@ -60,7 +70,7 @@ pub(crate) mod subprogram_flag {
 }
 
 impl Family {
-    /// The member that stands for this number.
+    /// The member that stands for this number. Of two names, this is the later.
     pub fn find(self, number: u64) -> Option<DebugKeyword> {
         static BY_NUMBER: LazyLock<HashMap<(Family, u64), DebugKeyword>> = LazyLock::new(|| {
             let keywords = (0..ROWS.len() as u16).map(DebugKeyword);
@@ -140,7 +150,7 @@ families! {
         normal=1 program=2 nocall=3 pass_by_reference=4 pass_by_value=5 GNU_renesas_sh=64 GNU_borland_fastcall_i386=65
         BORLAND_safecall=176 BORLAND_stdcall=177 BORLAND_pascal=178 BORLAND_msfastcall=179 BORLAND_msreturn=180
         BORLAND_thiscall=181 BORLAND_fastcall=182 LLVM_vectorcall=192 LLVM_Win64=193 LLVM_X86_64SysV=194
-        LLVM_AAPCS=195 LLVM_AAPCS_VFP=196 LLVM_IntelOclBicc=197 LLVM_SpirFunction=198 LLVM_DeviceKernel=199
+        LLVM_AAPCS=195 LLVM_AAPCS_VFP=196 LLVM_IntelOclBicc=197 LLVM_SpirFunction=198 LLVM_OpenCLKernel=199 LLVM_DeviceKernel=199
         LLVM_Swift=200 LLVM_PreserveMost=201 LLVM_PreserveAll=202 LLVM_X86RegCall=203 LLVM_M68kRTD=204
         LLVM_PreserveNone=205 LLVM_RISCVVectorCall=206 LLVM_SwiftTail=207 LLVM_RISCVVLSCall=208 GDB_IBM_OpenCL=255
     }
