@@ -33,13 +33,13 @@ pub(super) struct FieldSlot {
     pub default: u64,
     /// What is added to the value to give the number.
     pub bias: i64,
-    pub shown: Shown,
+    pub shown: WhenPrinted,
     pub first_release: u32,
 }
 
 /// When LLVM prints a field that has its default.
 #[derive(Clone, Copy)]
-pub(super) enum Shown {
+pub(super) enum WhenPrinted {
     Never,
     Always,
     /// When the number at this position has any of these bits.
@@ -54,7 +54,7 @@ const fn slot(field: Field, position: usize) -> FieldSlot {
         mask: u64::MAX,
         default: 0,
         bias: 0,
-        shown: Shown::Never,
+        shown: WhenPrinted::Never,
         first_release: release::OLDEST,
     }
 }
@@ -78,14 +78,14 @@ impl FieldSlot {
 
     const fn always(self) -> Self {
         Self {
-            shown: Shown::Always,
+            shown: WhenPrinted::Always,
             ..self
         }
     }
 
     const fn shown_with(self, position: usize, bits: u64) -> Self {
         Self {
-            shown: Shown::With(position, bits),
+            shown: WhenPrinted::With(position, bits),
             ..self
         }
     }

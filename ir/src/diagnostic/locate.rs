@@ -7,7 +7,7 @@ use super::{Diagnostic, Site, Span};
 use crate::model::function::NONE;
 use crate::model::handle::Raw;
 use crate::support::hash::HashMap;
-use crate::text::print::NAME_BYTES;
+use crate::support::name::NAME_BYTES;
 use crate::{Function, Global, Inst, Module, Source, Value};
 use bstr::ByteSlice;
 use std::cell::OnceCell;

@@ -91,10 +91,10 @@ impl Label {
 /// # Ok::<(), Diagnostic>(())
 /// ```
 #[derive(Clone, PartialEq, Eq)]
-pub struct Diagnostic(pub(crate) Box<Data>);
+pub struct Diagnostic(pub(crate) Box<DiagnosticData>);
 
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Data {
+pub(crate) struct DiagnosticData {
     pub severity: Severity,
     pub code: Code,
     pub message: String,
@@ -123,7 +123,7 @@ impl Diagnostic {
     #[cold]
     pub fn new(severity: Severity, code: Code, message: impl Into<String>) -> Self {
         let (function, labels, notes, helps, caller, others) = <_>::default();
-        Self(Box::new(Data {
+        Self(Box::new(DiagnosticData {
             severity,
             code,
             message: clipped(message),
@@ -284,7 +284,7 @@ impl fmt::Display for Severity {
 impl fmt::Display for Diagnostic {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         const MOST_OTHERS: usize = 20;
-        let Data {
+        let DiagnosticData {
             severity,
             code,
             message,

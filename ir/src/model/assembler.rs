@@ -344,43 +344,43 @@ impl Module {
     /// a check, and must rule this out before anything walks the types.
     pub(crate) fn find_recursive_struct(&self) -> Option<Type> {
         #[derive(Clone, Copy)]
-        enum State {
+        enum SearchState {
             Unvisited,
             OnPath,
             Done,
         }
-        enum Visit {
+        enum StructVisit {
             Enter(Type),
             Leave(Type),
         }
 
         // A depth-first search: a type that is entered while it is on the path closes a cycle.
-        let mut states = vec![State::Unvisited; self.types.len()];
+        let mut states = vec![SearchState::Unvisited; self.types.len()];
         let roots = lock(&self.named_structs).order.clone();
-        let mut stack: Vec<Visit> = roots.into_iter().rev().map(Visit::Enter).collect();
+        let mut stack: Vec<StructVisit> = roots.into_iter().rev().map(StructVisit::Enter).collect();
         while let Some(visit) = stack.pop() {
-            let (Visit::Enter(ty) | Visit::Leave(ty)) = visit;
+            let (StructVisit::Enter(ty) | StructVisit::Leave(ty)) = visit;
             let Some(index) = ty.table_index() else {
                 continue;
             };
             let state = &mut states[index as usize];
             match (visit, *state) {
-                (Visit::Leave(_), _) => *state = State::Done,
-                (Visit::Enter(_), State::Done) => {}
-                (Visit::Enter(_), State::OnPath) => {
+                (StructVisit::Leave(_), _) => *state = SearchState::Done,
+                (StructVisit::Enter(_), SearchState::Done) => {}
+                (StructVisit::Enter(_), SearchState::OnPath) => {
                     let path = stack.iter().rev().filter_map(|visit| match *visit {
-                        Visit::Leave(outer) => Some(outer),
-                        Visit::Enter(_) => None,
+                        StructVisit::Leave(outer) => Some(outer),
+                        StructVisit::Enter(_) => None,
                     });
                     let mut cycle = std::iter::once(ty).chain(path);
                     return cycle.find(|&member| self.named_struct_data(member).is_some());
                 }
-                (Visit::Enter(_), State::Unvisited) => {
-                    *state = State::OnPath;
-                    stack.push(Visit::Leave(ty));
+                (StructVisit::Enter(_), SearchState::Unvisited) => {
+                    *state = SearchState::OnPath;
+                    stack.push(StructVisit::Leave(ty));
                     match self.type_kind(ty) {
                         TypeKind::Function { .. } => {}
-                        kind => stack.extend(kind.parts().map(Visit::Enter)),
+                        kind => stack.extend(kind.parts().map(StructVisit::Enter)),
                     }
                 }
             }

@@ -28,7 +28,7 @@ macro_rules! flags {
 
             #[inline]
             pub(crate) fn from_keyword(word: &[u8]) -> Option<Self> {
-                static INDEX: crate::support::keyword::Index<128> = crate::support::keyword::Index::new(&[$($word),*]);
+                static INDEX: crate::support::keyword::KeywordIndex<128> = crate::support::keyword::KeywordIndex::new(&[$($word),*]);
                 INDEX.find(word).map(|row| Self::WORDS[row].1)
             }
         }
@@ -283,8 +283,8 @@ impl CallingConvention {
     pub fn from_keyword(word: impl AsRef<[u8]>) -> Option<Self> {
         const WORDS: [&str; CONVENTIONS.len()] =
             crate::support::keyword::column_of_words!(CONVENTIONS);
-        static INDEX: crate::support::keyword::Index<512> =
-            crate::support::keyword::Index::new(&WORDS);
+        static INDEX: crate::support::keyword::KeywordIndex<512> =
+            crate::support::keyword::KeywordIndex::new(&WORDS);
         INDEX
             .find(word.as_ref())
             .map(|row| Self(CONVENTIONS[row].1))

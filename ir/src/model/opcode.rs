@@ -193,6 +193,12 @@ impl Opcode {
         matches!(self, integer_binary!() | float_binary!())
     }
 
+    /// Whether such an expression is written without its type where it is the target of an alias.
+    pub(crate) fn is_untyped_as_aliasee(self) -> bool {
+        use Opcode::*;
+        matches!(self, BitCast | GetElementPtr | AddrSpaceCast | IntToPtr)
+    }
+
     #[inline]
     pub(crate) fn is_float_binary(self) -> bool {
         matches!(self, float_binary!())

@@ -26,8 +26,8 @@ macro_rules! keywords {
             /// The variant with this spelling.
             #[inline]
             pub fn from_keyword(word: impl AsRef<[u8]>) -> Option<Self> {
-                static INDEX: $crate::support::keyword::Index<{ ($name::ALL.len() * 3).next_power_of_two() }> =
-                    $crate::support::keyword::Index::new(&[$($word),*]);
+                static INDEX: $crate::support::keyword::KeywordIndex<{ ($name::ALL.len() * 3).next_power_of_two() }> =
+                    $crate::support::keyword::KeywordIndex::new(&[$($word),*]);
                 INDEX.find(word.as_ref()).map(|row| Self::ALL[row])
             }
         }
@@ -42,13 +42,13 @@ macro_rules! keywords {
 pub(crate) use keywords;
 
 /// An open-addressed table from a word to its row, filled in at compile time.
-pub(crate) struct Index<const SLOTS: usize> {
+pub(crate) struct KeywordIndex<const SLOTS: usize> {
     words: &'static [&'static str],
     /// A row plus one; zero is free.
     slots: [u16; SLOTS],
 }
 
-impl<const SLOTS: usize> Index<SLOTS> {
+impl<const SLOTS: usize> KeywordIndex<SLOTS> {
     pub const fn new(words: &'static [&'static str]) -> Self {
         let mut slots = [0; SLOTS];
         let mut row = 0;
@@ -105,7 +105,7 @@ pub(crate) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
         }
 }
 
-/// The words of a constant table of `(word, ...)` rows, as an array for an [`Index`].
+/// The words of a constant table of `(word, ...)` rows, as an array for an [`KeywordIndex`].
 macro_rules! column_of_words {
     ($table:expr) => {{
         let mut words = [""; $table.len()];

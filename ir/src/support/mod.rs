@@ -5,5 +5,6 @@ pub(crate) mod intern;
 pub(crate) mod keyword;
 pub(crate) mod limits;
 pub(crate) mod memo;
+pub(crate) mod name;
 pub(crate) mod parallel;
 pub(crate) mod scan;

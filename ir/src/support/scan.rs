@@ -36,7 +36,7 @@ fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
 
 /// A set of bytes. None holds the zero byte.
 #[derive(Clone, Copy)]
-pub(crate) enum Class {
+pub(crate) enum ByteClass {
     /// What LLVM prints in a name without quotes.
     Plain,
     /// What it reads there, which is `$` too.
@@ -48,7 +48,7 @@ pub(crate) enum Class {
     BeforeOperand,
 }
 
-impl Class {
+impl ByteClass {
     /// How many of the bytes, from the first, are of this class.
     #[inline(always)]
     fn count(self, window: [u8; WIDTH]) -> usize {
@@ -130,7 +130,7 @@ impl Short {
             masks
         };
         let window = window(text, at);
-        let length = Class::Name.count(window);
+        let length = ByteClass::Name.count(window);
         Some((
             Self(u128::from_le_bytes(window) & MASKS.get(length)?),
             length,
@@ -149,7 +149,7 @@ impl Short {
 
     /// Whether all its bytes are of this class.
     #[inline(always)]
-    pub fn is_all(self, class: Class) -> bool {
+    pub fn is_all(self, class: ByteClass) -> bool {
         class.count(self.0.to_le_bytes()) == self.len()
     }
 }
@@ -178,7 +178,10 @@ pub(crate) fn small_number(text: &[u8], at: usize) -> Option<(u32, usize)> {
     (1..8).contains(&length).then_some((number, length))
 }
 
-/// The digits of a number below 10<sup>8</sup>, first one lowest, and how many they are.
+/// The first number whose digits do not fit a `u64`.
+pub(crate) const SPELL_LIMIT: u32 = 100_000_000;
+
+/// The digits of a number below [`SPELL_LIMIT`], first one lowest, and how many they are.
 #[inline(always)]
 pub(crate) fn spell(number: u32) -> (u64, usize) {
     /// Four digits each, as values.
@@ -208,7 +211,7 @@ pub(crate) fn spell(number: u32) -> (u64, usize) {
 
 #[cfg(test)]
 mod tests {
-    use super::{Class, Short, digits, spell};
+    use super::{ByteClass, Short, digits, spell};
 
     #[test]
     fn a_run_ends_at_the_first_byte_outside_its_class_at_any_length() {
@@ -218,16 +221,16 @@ mod tests {
             (0..=u8::MAX).flat_map(|byte| (0..40).map(move |length| (byte, length)))
         {
             for (class, member, holds) in [
-                (Class::Plain, b'a', is_plain(byte)),
-                (Class::Name, b'$', is_plain(byte) || byte == b'$'),
+                (ByteClass::Plain, b'a', is_plain(byte)),
+                (ByteClass::Name, b'$', is_plain(byte) || byte == b'$'),
                 (
-                    Class::Printable,
+                    ByteClass::Printable,
                     b'~',
                     is_printable(byte) && !b"\"\\".contains(&byte),
                 ),
-                (Class::Space, b' ', byte == b' '),
+                (ByteClass::Space, b' ', byte == b' '),
                 (
-                    Class::BeforeOperand,
+                    ByteClass::BeforeOperand,
                     b'(',
                     is_printable(byte) && !b"%@,".contains(&byte),
                 ),

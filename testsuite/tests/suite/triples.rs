@@ -36,7 +36,7 @@ fn every_architecture_has_the_layout_that_opt_infers() {
     const ARCHITECTURES: &str = "arm armv7eb thumbv8m.base aarch64 aarch64_be avr bpfel bpfeb csky hexagon \
         loongarch32 loongarch64 m68k mips mipsisa32r6el mips64 mipsisa64r6el msp430 ppc ppc32le ppc64 ppc64le \
         r600 amdgcn riscv32 riscv64 riscv32be riscv64be sparc sparcv9 sparcel s390x i686 x86_64 xcore xtensa \
-        nvptx nvptx64 spirv spirv32 spirv64 lanai wasm32 wasm64 ve";
+        nvptx nvptx64 spirv spirv32 spirv64 lanai wasm32 wasm64 ve arc dxil spir spir64";
     const WITH_SYSTEMS: &str = "armv7-apple-ios armv7k-apple-watchos thumbv7m-apple-darwin armv7-unknown-netbsd \
         arm64-apple-macosx arm64_32-apple-watchos aarch64-pc-windows-msvc aarch64-unknown-linux-gnu_ilp32 \
         i686-pc-windows-msvc i686-w64-windows-gnu i386-apple-darwin i386-pc-elfiamcu x86_64-unknown-linux-gnux32 \

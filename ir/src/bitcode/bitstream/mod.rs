@@ -8,7 +8,7 @@
 mod reader;
 mod writer;
 
-pub(super) use reader::{BitCursor, Block, Entry, Operands, Record, Stream};
+pub(super) use reader::{BitCursor, Block, BlockItem, Operands, Record, Stream};
 pub(super) use writer::{Abbreviation, BitWriter, BlockFormat, RecordWriter};
 
 const END_BLOCK: u64 = 0;

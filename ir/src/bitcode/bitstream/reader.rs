@@ -148,15 +148,17 @@ impl<'a> BitCursor<'a> {
             fields.push(self.field()?);
         }
         let (singles, tail) = match &fields[..] {
-            [singles @ .., Field::Array, Field::Single(element)] => {
-                (singles, Tail::Array(*element))
-            }
-            [singles @ .., Field::Blob] => (singles, Tail::Blob),
+            [
+                singles @ ..,
+                AbbreviationField::Array,
+                AbbreviationField::Single(element),
+            ] => (singles, Tail::Array(*element)),
+            [singles @ .., AbbreviationField::Blob] => (singles, Tail::Blob),
             singles => (singles, Tail::None),
         };
         let encodings = singles.iter().map(|field| match field {
-            Field::Single(encoding) => Some(*encoding),
-            Field::Array | Field::Blob => None,
+            AbbreviationField::Single(encoding) => Some(*encoding),
+            AbbreviationField::Array | AbbreviationField::Blob => None,
         });
         Ok(match encodings.collect::<Option<Vec<_>>>().as_deref() {
             Some([code, fields @ ..]) => Some(DefinedAbbreviation {
@@ -168,17 +170,17 @@ impl<'a> BitCursor<'a> {
         })
     }
 
-    fn field(&mut self) -> Result<Field> {
+    fn field(&mut self) -> Result<AbbreviationField> {
         let is_literal = self.fixed(1) == 1;
         if is_literal {
-            return Ok(Field::Single(Encoding::Literal(
+            return Ok(AbbreviationField::Single(Encoding::Literal(
                 self.variable(chunk::LITERAL),
             )));
         }
         let kind = self.fixed(field_kind::WIDTH);
         let encoding = match kind {
-            field_kind::ARRAY => return Ok(Field::Array),
-            field_kind::BLOB => return Ok(Field::Blob),
+            field_kind::ARRAY => return Ok(AbbreviationField::Array),
+            field_kind::BLOB => return Ok(AbbreviationField::Blob),
             field_kind::CHAR6 => Encoding::Char6,
             field_kind::FIXED | field_kind::VARIABLE => {
                 match (kind, self.variable(chunk::FIELD_WIDTH)) {
@@ -190,11 +192,11 @@ impl<'a> BitCursor<'a> {
             }
             _ => return Err(damaged("an abbreviation has a field of no known kind")),
         };
-        Ok(Field::Single(encoding))
+        Ok(AbbreviationField::Single(encoding))
     }
 }
 
-enum Field {
+enum AbbreviationField {
     Single(Encoding),
     Array,
     Blob,
@@ -224,7 +226,7 @@ pub(crate) struct Record<'r> {
     pub position: usize,
 }
 
-pub(crate) enum Entry<'r> {
+pub(crate) enum BlockItem<'r> {
     Record(Record<'r>),
     Block(Block),
 }
@@ -391,7 +393,7 @@ impl<'a> Stream<'a> {
     pub fn for_each_entry(
         &self,
         block: Block,
-        mut visit: impl FnMut(Entry<'_>) -> Result<()>,
+        mut visit: impl FnMut(BlockItem<'_>) -> Result<()>,
     ) -> Result<()> {
         let mut cursor = BlockCursor {
             bits: self.bits_of(block),
@@ -418,8 +420,8 @@ impl<'a> Stream<'a> {
         mut visit: impl FnMut(Record<'_>) -> Result<()>,
     ) -> Result<()> {
         self.for_each_entry(block, |entry| match entry {
-            Entry::Record(record) => visit(record),
-            Entry::Block(_) => Ok(()),
+            BlockItem::Record(record) => visit(record),
+            BlockItem::Block(_) => Ok(()),
         })
     }
 }
@@ -439,7 +441,7 @@ struct BlockCursor<'a> {
 impl<'a> BlockCursor<'a> {
     /// The next record or inner block; none at the end. A record's numbers are put in `operands`.
     #[inline]
-    fn next_entry<'r>(&mut self, operands: &'r mut Vec<u64>) -> Result<Option<Entry<'r>>>
+    fn next_entry<'r>(&mut self, operands: &'r mut Vec<u64>) -> Result<Option<BlockItem<'r>>>
     where
         'a: 'r,
     {
@@ -456,7 +458,7 @@ impl<'a> BlockCursor<'a> {
                 }
                 ENTER_BLOCK => {
                     self.bits = bits;
-                    return Ok(Some(Entry::Block(self.bits.block()?)));
+                    return Ok(Some(BlockItem::Block(self.bits.block()?)));
                 }
                 DEFINE_ABBREVIATION => {
                     self.bits = bits;
@@ -478,7 +480,7 @@ impl<'a> BlockCursor<'a> {
             "a block has more numbers than bits",
         )?;
         self.operand_allowance -= operands.len();
-        Ok(Some(Entry::Record(Record {
+        Ok(Some(BlockItem::Record(Record {
             code,
             operands: Operands(operands),
             blob,

@@ -8,7 +8,7 @@ use super::calls::{Bundle, SiteKey};
 use super::metadata::NamedNodes;
 use super::tables::numbered;
 use super::{Decoder, NumberedValue};
-use crate::bitcode::bitstream::{Block, Entry, Operands, Record};
+use crate::bitcode::bitstream::{Block, BlockItem, Operands, Record};
 use crate::bitcode::codes::{block, function as code, metadata as metadata_code, record};
 use crate::bitcode::encoding::DEBUG_RECORDS;
 use crate::bitcode::problem::{At, Result, damaged, require};
@@ -53,7 +53,7 @@ impl DecodedBody {
 
 /// What is known of the body being read, apart from its rows.
 #[derive(Default)]
-pub(super) struct Progress {
+pub(super) struct BodyState {
     /// How many blocks the body says that it has.
     block_count: u32,
     /// Whether the last block still lacks its terminator.
@@ -71,7 +71,7 @@ pub(super) struct BodyDecoder<'a> {
     pub decoder: Decoder<'a>,
     /// A forward reference is known by the number of its value.
     pub assembler: BodyAssembler<u32>,
-    pub progress: Progress,
+    pub progress: BodyState,
     /// The row of each instruction. Debug records have rows too, but are not counted by the file.
     pub instruction_rows: Vec<u32>,
     /// Makes equal locations one node, as they are in LLVM.
@@ -95,7 +95,7 @@ impl<'a> BodyDecoder<'a> {
         });
         Self {
             assembler: BodyAssembler::default(),
-            progress: Progress::default(),
+            progress: BodyState::default(),
             instruction_rows: Vec::new(),
             locations: HashMap::default(),
             names: HashTable::new(),
@@ -158,8 +158,8 @@ impl<'a> BodyDecoder<'a> {
         self.decoder
             .stream
             .for_each_entry(body, |entry| match entry {
-                Entry::Record(record) => self.read_record(record),
-                Entry::Block(inner) => self.read_inner_block(inner),
+                BlockItem::Record(record) => self.read_record(record),
+                BlockItem::Block(inner) => self.read_inner_block(inner),
             })?;
         let block_count = self.assembler.draft.blocks.len();
         let is_complete = !self.progress.is_block_open

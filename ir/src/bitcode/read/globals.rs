@@ -20,7 +20,7 @@ use bstr::ByteSlice;
 
 /// What a constant is to the global that refers to it.
 #[derive(Clone, Copy)]
-pub(super) enum Role {
+pub(super) enum ConstantRole {
     /// Also the target of an alias, and the resolver of an ifunc.
     Initializer,
     Data(FunctionData),
@@ -29,7 +29,7 @@ pub(super) enum Role {
 /// A constant that a global refers to. Constants are defined after all globals.
 struct Reference {
     global: Global,
-    role: Role,
+    role: ConstantRole,
     number: u64,
     position: usize,
 }
@@ -74,7 +74,10 @@ impl GlobalRecords {
         Ok(found)
     }
 
-    pub fn resolve_constants(&self, decoder: &Decoder<'_>) -> Result<Vec<(Global, Role, Value)>> {
+    pub fn resolve_constants(
+        &self,
+        decoder: &Decoder<'_>,
+    ) -> Result<Vec<(Global, ConstantRole, Value)>> {
         let resolve = |reference: &Reference| {
             let constant = decoder.constant(reference.number)?;
             let info = decoder.module.global(reference.global);
@@ -100,12 +103,12 @@ impl GlobalRecords {
     }
 }
 
-pub(super) fn set_constants(module: &mut Module, constants: Vec<(Global, Role, Value)>) {
+pub(super) fn set_constants(module: &mut Module, constants: Vec<(Global, ConstantRole, Value)>) {
     for (global, role, constant) in constants {
         let info = &mut module.globals.slot_mut(global.id).info;
         match role {
-            Role::Initializer => info.set_initializer(Some(constant)),
-            Role::Data(which) => info.set_data(which, Some(constant)),
+            ConstantRole::Initializer => info.set_initializer(Some(constant)),
+            ConstantRole::Data(which) => info.set_data(which, Some(constant)),
         };
     }
 }
@@ -219,7 +222,7 @@ impl<'a> GlobalDecoder<'a> {
             .global_handle(self.module.globals.parsed.len() as u32)
     }
 
-    fn refer_to(&mut self, role: Role, number: u64) {
+    fn refer_to(&mut self, role: ConstantRole, number: u64) {
         self.found.references.push(Reference {
             global: self.next_global(),
             role,
@@ -229,7 +232,7 @@ impl<'a> GlobalDecoder<'a> {
     }
 
     /// As [`refer_to`](Self::refer_to), for a number plus one, with zero for none.
-    fn refer_to_optional(&mut self, role: Role, number: u64) {
+    fn refer_to_optional(&mut self, role: ConstantRole, number: u64) {
         if let Some(number) = number.checked_sub(1) {
             self.refer_to(role, number);
         }
@@ -247,7 +250,7 @@ impl<'a> GlobalDecoder<'a> {
         info.is_constant = word & variable_word::IS_CONSTANT != 0;
         info.address_space = decode_address_space(word >> variable_word::ADDRESS_SPACE_SHIFT)?;
         let initializer = operands.take()?;
-        self.refer_to_optional(Role::Initializer, initializer);
+        self.refer_to_optional(ConstantRole::Initializer, initializer);
         info.linkage = LINKAGES.member(operands.take()?)?;
         let is_declarable = matches!(info.linkage, Linkage::External | Linkage::ExternWeak);
         require(
@@ -321,7 +324,10 @@ impl<'a> GlobalDecoder<'a> {
             operands.take_or_zero(),
         )?;
         info.unnamed_addr = UNNAMED_ADDRS.member(operands.take_or_zero())?;
-        self.refer_to_optional(Role::Data(FunctionData::Prologue), operands.take_or_zero());
+        self.refer_to_optional(
+            ConstantRole::Data(FunctionData::Prologue),
+            operands.take_or_zero(),
+        );
         info.dll_storage = DLL_STORAGES.member(operands.take_or_zero())?;
         set_listed(
             info,
@@ -329,9 +335,12 @@ impl<'a> GlobalDecoder<'a> {
             &self.comdats,
             operands.take_or_zero(),
         )?;
-        self.refer_to_optional(Role::Data(FunctionData::Prefix), operands.take_or_zero());
         self.refer_to_optional(
-            Role::Data(FunctionData::Personality),
+            ConstantRole::Data(FunctionData::Prefix),
+            operands.take_or_zero(),
+        );
+        self.refer_to_optional(
+            ConstantRole::Data(FunctionData::Personality),
             operands.take_or_zero(),
         );
         info.is_dso_local = operands.take_or_zero() != 0;
@@ -346,7 +355,7 @@ impl<'a> GlobalDecoder<'a> {
         operands: &mut Operands<'_>,
     ) -> Result<()> {
         info.address_space = decode_address_space(operands.take()?)?;
-        self.refer_to(Role::Initializer, operands.take()?);
+        self.refer_to(ConstantRole::Initializer, operands.take()?);
         info.linkage = LINKAGES.member(operands.take()?)?;
         info.visibility = VISIBILITIES.member(operands.take_or_zero())?;
         if info.kind == GlobalKind::Alias {

@@ -24,7 +24,7 @@ mod tables;
 mod types;
 
 use super::NEWEST_FORMAT;
-use super::bitstream::{Block, Entry, Stream};
+use super::bitstream::{Block, BlockItem, Stream};
 use super::codes::{block, record};
 use super::container::{self, Contents};
 use super::problem::{At, Result, damaged, past_limit, require};
@@ -126,7 +126,7 @@ impl InnerBlocks {
     fn find(stream: &Stream<'_>, module_block: Block) -> Result<Self> {
         let mut blocks = Vec::new();
         stream.for_each_entry(module_block, |entry| {
-            if let Entry::Block(inner) = entry {
+            if let BlockItem::Block(inner) = entry {
                 blocks.push(inner);
             }
             Ok(())

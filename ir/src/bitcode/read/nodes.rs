@@ -6,7 +6,7 @@ use crate::bitcode::codes::metadata as code;
 use crate::bitcode::encoding::{decode_int_width, decode_wide};
 use crate::bitcode::node_layouts::{
     ENUMERATOR_WIDTH_POSITION, FIXED_POINT_KIND_POSITION, FieldSlot, IS_LANGUAGE_NAME,
-    LANGUAGE_POSITION, NodeLayout, Shown,
+    LANGUAGE_POSITION, NodeLayout, WhenPrinted,
 };
 use crate::bitcode::problem::{Result, damaged, unknown};
 use crate::model::metadata::{Entry, FieldRow, FieldType, MetadataId, NodeData, operation};
@@ -106,9 +106,9 @@ impl Decoder<'_> {
             .map_or(slot.default, |word| word >> slot.shift & slot.mask);
         let is_shown = required
             || match slot.shown {
-                Shown::Never => false,
-                Shown::Always => true,
-                Shown::With(position, bits) => {
+                WhenPrinted::Never => false,
+                WhenPrinted::Always => true,
+                WhenPrinted::With(position, bits) => {
                     record.get(position).is_some_and(|word| word & bits != 0)
                 }
             };

@@ -28,7 +28,7 @@ enum Mark {
     Numbered(u32),
 }
 
-enum Visit {
+enum NodeVisit {
     Enter(MetadataId),
     Leave(MetadataId),
 }
@@ -44,7 +44,7 @@ pub(super) struct MetadataNumbering {
     nodes: Vec<MetadataId>,
     string_marks: Vec<Mark>,
     node_marks: Vec<Mark>,
-    stack: Vec<Visit>,
+    stack: Vec<NodeVisit>,
     /// The distinct nodes whose references are still to be followed.
     postponed: Vec<MetadataId>,
 }
@@ -65,8 +65,8 @@ impl MetadataNumbering {
         self.enter(module, root);
         loop {
             match self.stack.pop() {
-                Some(Visit::Enter(id)) => self.enter(module, id),
-                Some(Visit::Leave(id)) => self.give_number(module, id),
+                Some(NodeVisit::Enter(id)) => self.enter(module, id),
+                Some(NodeVisit::Leave(id)) => self.give_number(module, id),
                 None => match self.postponed.pop() {
                     Some(distinct) => self.push_references(module, distinct),
                     None => return,
@@ -97,7 +97,7 @@ impl MetadataNumbering {
             self.give_number(module, id);
             self.postponed.push(id);
         } else {
-            self.stack.push(Visit::Leave(id));
+            self.stack.push(NodeVisit::Leave(id));
             self.push_references(module, id);
         }
     }
@@ -112,7 +112,7 @@ impl MetadataNumbering {
     fn push_references(&mut self, module: &Module, id: MetadataId) {
         let mut visit = |id: MetadataId| {
             if id != MetadataId::NULL {
-                self.stack.push(Visit::Enter(id));
+                self.stack.push(NodeVisit::Enter(id));
             }
         };
         match module.node_data(id) {

@@ -33,7 +33,7 @@ use crate::model::release;
 use crate::support::parallel;
 use crate::{Code, Diagnostic, Function, Module, Severity};
 use body::BodyEncoder;
-use numbering::Numbering;
+use numbering::ModuleNumbering;
 use std::fmt::Display;
 
 pub(super) fn write_module(module: &Module) -> Result<(Vec<u8>, Vec<Diagnostic>)> {
@@ -49,7 +49,7 @@ pub(super) fn write_module(module: &Module) -> Result<(Vec<u8>, Vec<Diagnostic>)
             .help("write text, or choose another release"));
     }
     let functions: Vec<Function<'_>> = module.functions().collect();
-    let numbering = Numbering::new(module, &functions)?;
+    let numbering = ModuleNumbering::new(module, &functions)?;
     let encoder = Encoder {
         module,
         numbering: &numbering,
@@ -165,7 +165,7 @@ fn inexpressible(what: impl Display) -> Diagnostic {
 #[derive(Clone, Copy)]
 struct Encoder<'a> {
     module: &'a Module,
-    numbering: &'a Numbering<'a>,
+    numbering: &'a ModuleNumbering<'a>,
     target: Target,
 }
 

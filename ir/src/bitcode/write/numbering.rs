@@ -23,7 +23,7 @@ pub(super) struct WrittenGlobal<'m> {
 }
 
 /// In each `Set` here, an item's number is its position.
-pub(super) struct Numbering<'m> {
+pub(super) struct ModuleNumbering<'m> {
     module: &'m Module,
     /// Each after its parts.
     pub types: Set<Type>,
@@ -52,7 +52,7 @@ pub(super) struct Numbering<'m> {
     pub block_address_users: HashMap<Global, Vec<u64>>,
 }
 
-impl<'m> Numbering<'m> {
+impl<'m> ModuleNumbering<'m> {
     pub fn new(module: &'m Module, functions: &[Function<'m>]) -> Result<Self> {
         let records_are_calls =
             module.spells_records_as_calls() || module.release < release::DEBUG_RECORDS;

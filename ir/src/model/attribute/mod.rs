@@ -177,10 +177,10 @@ impl From<AttributeKind> for Attribute {
 /// assert_eq!(set.get(AttributeKind::Alignment).and_then(Attribute::as_int), Some(8));
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Attributes(Option<Arc<Shared>>);
+pub struct Attributes(Option<Arc<AttributeStorage>>);
 
 #[derive(Debug, PartialEq, Eq)]
-struct Shared {
+struct AttributeStorage {
     hash: u64,
     /// One bit for each kind that is present.
     kinds: [u64; AttributeKind::ALL.len().div_ceil(64)],
@@ -203,7 +203,7 @@ impl FromIterator<Attribute> for Attributes {
             .map(|attribute| (attribute.key(), attribute))
             .collect();
         let list: Box<[Attribute]> = by_key.into_values().cloned().collect();
-        let mut shared = Shared {
+        let mut shared = AttributeStorage {
             hash: hash_of(&list),
             kinds: <_>::default(),
             list,

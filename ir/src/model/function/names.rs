@@ -3,7 +3,7 @@
 use super::body::Body;
 use crate::Type;
 use crate::model::handle::{Raw, Tag};
-use crate::support::scan::{self, Class, Short};
+use crate::support::scan::{self, ByteClass, Short};
 
 /// No name; or the number that a nameless value had in the source; or a place in the body's table of names.
 ///
@@ -30,7 +30,7 @@ impl Name {
     /// `append` adds bytes to the table and returns the index of the first.
     #[inline]
     pub fn store(text: &[u8], mut append: impl FnMut(&[u8]) -> u32) -> Self {
-        let length = (text.len() as u32) << 1 | u32::from(crate::text::print::needs_quotes(text));
+        let length = (text.len() as u32) << 1 | u32::from(crate::support::name::needs_quotes(text));
         let start = append(&[length.min(LONG.into()) as u8]);
         if length >= LONG.into() {
             append(&length.to_le_bytes());
@@ -43,7 +43,7 @@ impl Name {
     pub fn store_short(text: Short, table: &mut Vec<u8>) -> Self {
         let start = table.len();
         let length = text.len();
-        let is_quoted = !text.is_all(Class::Plain) | text.starts_with_digit();
+        let is_quoted = !text.is_all(ByteClass::Plain) | text.starts_with_digit();
         let entry = text.0 << 8 | (length as u128) << 1 | u128::from(is_quoted);
         table.extend_from_slice(&entry.to_le_bytes());
         table.truncate(start + 1 + length);

@@ -1,7 +1,7 @@
 //! The named numbers of debug info: DWARF's constants and LLVM's own.
 
 use crate::support::hash::HashMap;
-use crate::support::keyword::{Index, column_of_words};
+use crate::support::keyword::{KeywordIndex, column_of_words};
 use std::fmt;
 use std::sync::LazyLock;
 
@@ -19,7 +19,7 @@ impl DebugKeyword {
     #[inline]
     pub fn from_keyword(word: impl AsRef<[u8]>) -> Option<Self> {
         const WORDS: [&str; ROWS.len()] = column_of_words!(ROWS);
-        static INDEX: Index<4096> = Index::new(&WORDS);
+        static INDEX: KeywordIndex<4096> = KeywordIndex::new(&WORDS);
         INDEX.find(word.as_ref()).map(|row| Self(row as u16))
     }
 

@@ -5,7 +5,7 @@ use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::attribute::{Argument, Syntax, Term, Vocabulary};
 
 use crate::support::limits::MAX_ALIGNMENT;
-use crate::support::scan::Class;
+use crate::support::scan::ByteClass;
 use crate::{Attribute, AttributeKind, Attributes, CallingConvention, Place};
 
 impl<'a> Reader<'a> {
@@ -40,7 +40,7 @@ impl<'a> Reader<'a> {
         // Compilers print the same few lists over and over. Where one ends before the next operand or comma, the text up
         // to there is all that decides it.
         let text = &self.text[..self.text.len().min(start + 256)];
-        let end = Class::BeforeOperand.end(text, start);
+        let end = ByteClass::BeforeOperand.end(text, start);
         let place_kind = std::mem::discriminant(&place);
         let spelling = (&text[start..end], place_kind);
         let is_whole = matches!(self.byte(end), b'%' | b'@' | b',');

@@ -5,7 +5,7 @@
 //! together at the closing brace.
 
 use super::cursor::{Key, name_end};
-use super::globals::BodyStart;
+use super::header::BodyStart;
 use super::scope::{Definition, LocalName, Scope};
 use super::{Reader, Typed};
 use crate::Type;

@@ -53,7 +53,7 @@ fn is_intrinsic(name: &[u8]) -> bool {
     TARGETS.iter().any(|target| target.as_bytes() == first_word) || Intrinsic::find(name).is_some()
 }
 
-enum Callee<'t> {
+enum WrittenCallee<'t> {
     Value(Raw),
     /// An intrinsic that the module does not declare. This call does, once its type is known.
     Undeclared(Key<'t>),
@@ -162,8 +162,8 @@ impl<'a> BodyReader<'a> {
         } else {
             // The callee is the first operand. One that is yet to be declared is filled in below.
             self.assembler.push_operand(match callee {
-                Callee::Value(value) => value,
-                Callee::Undeclared(_) => self.module.poison(callee_type).raw,
+                WrittenCallee::Value(value) => value,
+                WrittenCallee::Undeclared(_) => self.module.poison(callee_type).raw,
             });
             self.arguments(tail, stated_type, &mut site)?;
         }
@@ -176,7 +176,7 @@ impl<'a> BodyReader<'a> {
 
         let (function_type, result) =
             self.called_type(stated_type, &callee, &site.argument_types, type_start)?;
-        if let Callee::Undeclared(name) = &callee {
+        if let WrittenCallee::Undeclared(name) = &callee {
             let declared = self.declare_intrinsic(name.text(), function_type, callee_type);
             if !header.is_record() {
                 self.assembler.operands()[0] = declared;
@@ -212,19 +212,19 @@ impl<'a> BodyReader<'a> {
     }
 
     #[inline]
-    fn callee(&mut self, intrinsic_name: Option<Key<'a>>, ty: Type) -> Result<Callee<'a>> {
+    fn callee(&mut self, intrinsic_name: Option<Key<'a>>, ty: Type) -> Result<WrittenCallee<'a>> {
         if let Some(name) = intrinsic_name
             && !self.directory.globals.contains_key(&name)
             && is_intrinsic(name.text())
         {
-            return self.key(b'@').map(Callee::Undeclared);
+            return self.key(b'@').map(WrittenCallee::Undeclared);
         }
         let value = if self.eat_word("asm") {
             self.inline_asm()?.raw
         } else {
             self.value(ty)?
         };
-        Ok(Callee::Value(value))
+        Ok(WrittenCallee::Value(value))
     }
 
     /// `(arguments)`
@@ -352,7 +352,7 @@ impl<'a> BodyReader<'a> {
     fn called_type(
         &self,
         stated_type: Type,
-        callee: &Callee<'_>,
+        callee: &WrittenCallee<'_>,
         arguments: &[Type],
         type_start: usize,
     ) -> Result<(Type, Type)> {
@@ -362,7 +362,7 @@ impl<'a> BodyReader<'a> {
         }
         let result = stated_type;
         // A direct call nearly always has its callee's type, which saves looking the type up.
-        if let Callee::Value(callee) = *callee
+        if let WrittenCallee::Value(callee) = *callee
             && let Some(global) = module.value(callee).as_global()
             && let declared = module.global(global).value_type
             && module.signature(declared) == Some((result, arguments, false))

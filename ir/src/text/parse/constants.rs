@@ -410,20 +410,14 @@ impl<'a> Reader<'a> {
         }
         let is_gep = opcode == Opcode::GetElementPtr;
         let mut in_range = InRange::Absent;
-        let mut source_type = None;
         if is_gep && self.eat_word("inrange") {
-            let (low, high) = self.byte_range()?;
-            if low >= high {
-                return Err(self
-                    .error(Code::InvalidConstant, start, "`inrange` is empty")
-                    .help("give an end above the start"));
-            }
-            in_range = InRange::Bytes(low, high);
+            in_range = self.in_range_bytes(start)?;
         }
         if self.peek() != b'(' {
             return Err(self.not_an_expression(opcode, start));
         }
         self.expect(b'(')?;
+        let mut source_type = None;
         if is_gep {
             let source = self.source_type(opcode)?;
             source_type = Some(source);
@@ -447,18 +441,7 @@ impl<'a> Reader<'a> {
             self.expect_word("to")?;
             header.ty = self.ty()?.id;
         }
-        let count = match opcode {
-            Opcode::GetElementPtr => operands.len(),
-            Opcode::Select | Opcode::InsertElement | Opcode::ShuffleVector => 3,
-            _ if opcode.is_cast() || opcode == Opcode::FNeg => 1,
-            _ => 2,
-        };
-        if operands.len() != count {
-            let message = format!("`{opcode}` has {count} operands, not {}", operands.len());
-            return Err(self
-                .error(Code::InvalidConstant, start, message)
-                .help("give each operand with its type"));
-        }
+        self.check_operand_count(opcode, operands.len(), start)?;
         self.expect(b')')?;
         let ty = self.result_type(&header, &operands, start)?;
         header.ty = ty.id;
@@ -476,6 +459,33 @@ impl<'a> Reader<'a> {
             module.intern_constant(ty, ConstantData::Expression(Box::new(expression))),
             ty,
         ))
+    }
+
+    /// The `(low, high)` after `inrange`, in the expression at `start`.
+    fn in_range_bytes(&mut self, start: usize) -> Result<InRange> {
+        let (low, high) = self.byte_range()?;
+        if low >= high {
+            return Err(self
+                .error(Code::InvalidConstant, start, "`inrange` is empty")
+                .help("give an end above the start"));
+        }
+        Ok(InRange::Bytes(low, high))
+    }
+
+    fn check_operand_count(&self, opcode: Opcode, given: usize, start: usize) -> Result<()> {
+        let wanted = match opcode {
+            Opcode::GetElementPtr => given,
+            Opcode::Select | Opcode::InsertElement | Opcode::ShuffleVector => 3,
+            _ if opcode.is_cast() || opcode == Opcode::FNeg => 1,
+            _ => 2,
+        };
+        if given == wanted {
+            return Ok(());
+        }
+        let message = format!("`{opcode}` has {wanted} operands, not {given}");
+        Err(self
+            .error(Code::InvalidConstant, start, message)
+            .help("give each operand with its type"))
     }
 
     /// Applies the typing rules to what starts at `start`, using the types that its operands were written with.

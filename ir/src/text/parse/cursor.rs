@@ -5,8 +5,8 @@
 use super::Reader;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::support::keyword::same_bytes;
-use crate::support::scan::{self, Class};
-use crate::text::print::NAME_BYTES;
+use crate::support::name::NAME_BYTES;
+use crate::support::scan::{self, ByteClass};
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -53,14 +53,14 @@ pub(super) fn is_name_byte(byte: u8) -> bool {
 /// The end of the run of name bytes that starts at `at`.
 #[inline(always)]
 pub(super) fn name_end(text: &[u8], at: usize) -> usize {
-    Class::Name.end(text, at)
+    ByteClass::Name.end(text, at)
 }
 
 /// The start of the next token. An unclosed `/*` counts as one, so that it is reported.
 pub(super) fn skip_trivia(text: &[u8], mut at: usize) -> usize {
     loop {
         match text.get(at) {
-            Some(b' ') => at = Class::Space.end(text, at),
+            Some(b' ') => at = ByteClass::Space.end(text, at),
             Some(b'\n' | b'\t' | b'\r' | 0) => at += 1,
             Some(b';') => {
                 at = memchr::memchr2(b'\n', b'\r', &text[at..])
@@ -401,7 +401,7 @@ impl<'a> Reader<'a> {
 
     #[inline]
     fn unescaped_at(&self, quote: usize) -> Result<(Cow<'a, [u8]>, usize)> {
-        match Class::Printable.end(self.shared.text, quote + 1) {
+        match ByteClass::Printable.end(self.shared.text, quote + 1) {
             end if self.byte(end) == b'"' => {
                 Ok((Cow::Borrowed(&self.text[quote + 1..end]), end + 1))
             }

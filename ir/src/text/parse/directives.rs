@@ -4,15 +4,15 @@
 use super::cursor::{Key, skip_trivia, token_end};
 use super::dialect::Clue;
 use super::metadata::NodeIndex;
-use super::split::{Kind, Piece};
-use super::{Directory, Log, Reader, Shared};
+use super::split::{Piece, PieceKind};
+use super::{Directory, ParseLog, Reader, SharedInput};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::function::UseListOrder;
 use crate::model::module::{AssemblyBlock, Preamble, SummaryItem};
 use crate::model::types::NamedStruct;
 use crate::support::hash::HashMap;
 use crate::support::intern::lock;
-use crate::support::scan::Class;
+use crate::support::scan::ByteClass;
 use crate::{Attribute, ComdatKind, DataLayout, Module, Place, Type};
 
 impl<'a> Reader<'a> {
@@ -195,7 +195,7 @@ impl<'a> Reader<'a> {
     /// The name of the variable or function that starts here, and where it stands.
     fn global_name(&mut self) -> Result<(Key<'a>, usize)> {
         // Up to a string or a comment, a `@` can only be the name's.
-        if let end = Class::BeforeOperand.end(self.text, self.at)
+        if let end = ByteClass::BeforeOperand.end(self.text, self.at)
             && self.byte(end) == b'@'
             && memchr::memchr3(b'"', b';', b'/', &self.text[self.at..end]).is_none()
         {
@@ -211,10 +211,10 @@ impl<'a> Reader<'a> {
 
 /// Reads the lines that stand alone, and sets the module's target.
 pub(super) fn read_preamble(
-    shared: &Shared<'_>,
+    shared: &SharedInput<'_>,
     module: &mut Module,
     pieces: &[Piece],
-    log: &mut Log,
+    log: &mut ParseLog,
 ) {
     let mut preamble = Preamble::default();
     let mut layout_at = 0;
@@ -222,11 +222,11 @@ pub(super) fn read_preamble(
     let mut reader = Reader::new(shared, module, &directory);
     for piece in pieces {
         match piece.kind {
-            Kind::Directive => reader.read(piece, |reader| {
+            PieceKind::Directive => reader.read(piece, |reader| {
                 reader.directive(&mut preamble, &mut layout_at)
             }),
-            Kind::Comdat => reader.read(piece, |reader| reader.comdat(&mut preamble)),
-            Kind::Summary => reader.read(piece, |reader| reader.summary_entry(&mut preamble)),
+            PieceKind::Comdat => reader.read(piece, |reader| reader.comdat(&mut preamble)),
+            PieceKind::Summary => reader.read(piece, |reader| reader.summary_entry(&mut preamble)),
             _ => None,
         };
     }
@@ -255,77 +255,101 @@ pub(super) fn read_preamble(
 
 /// Enters every named type, and then reads their definitions.
 pub(super) fn read_types<'t>(
-    shared: &'t Shared<'t>,
+    shared: &'t SharedInput<'t>,
     module: &Module,
     pieces: &[Piece],
     directory: &mut Directory<'t>,
-    log: &mut Log,
+    log: &mut ParseLog,
 ) {
-    let mut definitions = Vec::new();
+    for declared in declare_types(shared, module, pieces, directory, log) {
+        let mut reader = Reader::new(shared, module, directory);
+        let defined = reader.read(&declared.body, |reader| match declared.named_struct {
+            Some(ty) => reader.define_struct(ty),
+            None => reader.alias(),
+        });
+        log.merge(reader.log);
+        // After an error the name still stands for some type, so that its uses raise no more errors.
+        let ty = defined.or(declared.named_struct).unwrap_or(Type::I8);
+        directory.types.insert(declared.key, Some(ty));
+    }
+    log.errors.extend(recursive_struct(module, shared.text));
+}
+
+/// A definition `%name = type ...` whose name has been read.
+struct DeclaredType<'t> {
+    key: Key<'t>,
+    /// Absent for another name of a type that is not a struct.
+    named_struct: Option<Type>,
+    /// What follows `type`.
+    body: Piece,
+}
+
+/// Makes every named struct without its fields, so that definitions can refer to later ones.
+fn declare_types<'t>(
+    shared: &'t SharedInput<'t>,
+    module: &Module,
+    pieces: &[Piece],
+    directory: &mut Directory<'t>,
+    log: &mut ParseLog,
+) -> Vec<DeclaredType<'t>> {
+    let mut declared = Vec::new();
     let mut starts = HashMap::default();
-    for piece in pieces.iter().filter(|piece| piece.kind == Kind::Type) {
+    for piece in pieces.iter().filter(|piece| piece.kind == PieceKind::Type) {
+        let start = piece.start as usize;
         let mut reader = Reader::new(shared, module, directory);
         let head = reader.read_start(piece, |reader| {
             let key = reader.type_name()?.detach(shared.text);
-            match starts.insert(key.clone(), piece.start as usize) {
-                Some(first) => Err(reader.defined_twice(
+            if let Some(first) = starts.insert(key.clone(), start) {
+                return Err(reader.defined_twice(
                     &format!("the type {}", key.spell('%')),
                     first,
-                    piece.start as usize,
-                )),
-                None => Ok((
-                    key,
-                    reader.at_struct() || reader.at_word("opaque"),
-                    reader.at,
-                )),
+                    start,
+                ));
             }
-        });
-        log.merge(reader.log);
-        let Some((key, is_struct, rest)) = head else {
-            continue;
-        };
-        let ty = is_struct.then(|| {
-            let number = if let Key::Number(number) = key {
-                number
-            } else {
-                0
-            };
-            let named = NamedStruct {
-                name: key.text().into(),
-                number,
-                offset: Some(piece.start),
-                body: <_>::default(),
-            };
-            module.add_named_struct(&mut lock(&module.named_structs), named)
-        });
-        directory.types.insert(key.clone(), ty);
-        definitions.push((
-            key,
-            ty,
-            Piece {
-                start: rest as u32,
+            let is_struct = reader.at_struct() || reader.at_word("opaque");
+            let named_struct = is_struct.then(|| declare_struct(module, &key, piece.start));
+            let body = Piece {
+                start: reader.at as u32,
                 ..*piece
-            },
-        ));
-    }
-    for (key, ty, piece) in definitions {
-        let mut reader = Reader::new(shared, module, directory);
-        let defined = reader.read(&piece, |reader| {
-            match ty.and_then(|ty| Some((ty, module.named_struct_data(ty)?))) {
-                None => reader.alias(),
-                Some((ty, _)) if reader.eat_word("opaque") => Ok(ty),
-                Some((ty, named)) => reader
-                    .struct_body()
-                    .map(|(fields, packed)| named.body.set((fields[..].into(), packed)))
-                    .map(|_| ty),
-            }
+            };
+            Ok(DeclaredType {
+                key,
+                named_struct,
+                body,
+            })
         });
         log.merge(reader.log);
-        directory
-            .types
-            .insert(key, defined.or(ty).or(Some(Type::I8)));
+        if let Some(head) = head {
+            directory.types.insert(head.key.clone(), head.named_struct);
+            declared.push(head);
+        }
     }
-    log.errors.extend(recursive_struct(module, shared.text));
+    declared
+}
+
+fn declare_struct(module: &Module, key: &Key<'_>, offset: u32) -> Type {
+    let named = NamedStruct {
+        name: key.text().into(),
+        number: match *key {
+            Key::Number(number) => number,
+            Key::Text(_) => 0,
+        },
+        offset: Some(offset),
+        body: Default::default(),
+    };
+    module.add_named_struct(&mut lock(&module.named_structs), named)
+}
+
+impl Reader<'_> {
+    fn define_struct(&mut self, ty: Type) -> Result<Type> {
+        if !self.eat_word("opaque")
+            && let Some(named) = self.module.named_struct_data(ty)
+        {
+            let (fields, packed) = self.struct_body()?;
+            named.body.get_or_init(|| (fields[..].into(), packed));
+        }
+        Ok(ty)
+    }
 }
 
 /// The error for a struct that contains itself, if there is one.
@@ -350,7 +374,7 @@ pub(super) struct Origins {
 
 /// What [`read_names`] has found so far.
 #[derive(Default)]
-struct Names<'t> {
+struct FoundNames<'t> {
     groups: HashMap<u64, Vec<Attribute>>,
     nodes: NodeIndex,
     globals: HashMap<Key<'t>, u32>,
@@ -363,22 +387,22 @@ struct Names<'t> {
 
 /// Reads the attribute groups, and enters the name or number of each global and node.
 pub(super) fn read_names<'t>(
-    shared: &'t Shared<'t>,
+    shared: &'t SharedInput<'t>,
     module: &Module,
     pieces: &[Piece],
     directory: &mut Directory<'t>,
-    log: &mut Log,
+    log: &mut ParseLog,
 ) -> Origins {
     let mut reader = Reader::new(shared, module, directory);
-    let mut names = Names::default();
+    let mut names = FoundNames::default();
     names
         .globals
         .reserve(pieces.iter().filter(|piece| piece.is_global()).count());
     for piece in pieces {
         match piece.kind {
-            Kind::Group => reader.read(piece, |reader| names.add_group(reader)),
-            Kind::Node => reader.read_start(piece, |reader| names.add_node(reader, piece)),
-            Kind::Variable | Kind::Function => {
+            PieceKind::Group => reader.read(piece, |reader| names.add_group(reader)),
+            PieceKind::Node => reader.read_start(piece, |reader| names.add_node(reader, piece)),
+            PieceKind::Variable | PieceKind::Function => {
                 reader.read_start(piece, |reader| names.add_global(reader, shared.text, piece))
             }
             _ => None,
@@ -394,7 +418,7 @@ pub(super) fn read_names<'t>(
     names.origins
 }
 
-impl<'t> Names<'t> {
+impl<'t> FoundNames<'t> {
     /// `attributes #7 = { ... }`. As in LLVM, a second definition adds to the first.
     fn add_group(&mut self, reader: &mut Reader<'_>) -> Result<()> {
         reader.expect_word("attributes")?;

@@ -81,95 +81,107 @@ impl Reader<'_> {
     /// The error for whatever is next, where `what` should be.
     #[cold]
     pub fn expected(&self, what: &str) -> Diagnostic {
-        let text = self.shared.text;
-        let at = self.at;
-        let token = self.token(at);
-        let rest = &text[at.min(text.len())..];
-        if let Some(marker) = ["<badref>", "<null operand!>"]
-            .into_iter()
-            .find(|marker| rest.starts_with(marker.as_bytes()))
-        {
-            return self
-                .error_in(Code::BadRef, at..at + marker.len(), format!("{} has {marker} in place of a value", self.subject()), "not a value")
-                .note("LLVM dumps this for a value that is in no block of this function: it was never inserted, was removed while in use, or is another function's")
-                .help("insert that instruction before its use, or replace its uses before removing it");
+        if let Some(error) = self.never_valid() {
+            return error;
         }
-        let word = self.word();
-        if let Some((word, help)) = RETIRED.iter().find(|row| row.0.as_bytes() == word) {
-            return self
-                .error(
-                    Code::OldSyntax,
-                    at,
-                    format!("`{word}` was removed from LLVM long ago"),
-                )
-                .help(*help);
-        }
-        let found = match rest {
+        let token = self.token(self.at);
+        let found = match self.unread(self.at) {
             [] => "the end of the file".into(),
-            [b'/', b'*', ..] => {
-                return self
-                    .error_in(
-                        Code::Syntax,
-                        at..at + 2,
-                        "this comment is never closed",
-                        "it starts here",
-                    )
-                    .help("end it with `*/`");
-            }
             _ => format!("`{}`", self.quote(token.clone())),
         };
-        let error = self.error_in(
-            Code::Syntax,
-            token,
-            format!("expected {what}, found {found}"),
-            format!("expected {what}"),
-        );
-        let next = skip_trivia(text, token_end(text, at));
-        let help: String = match (what, rest) {
-            (_, []) => "the file stops short; if a program wrote it, let it flush and close the file".into(),
-            (_, [b'/', b'/', ..] | [b'#', b' ', ..]) => "a comment starts with `;`".into(),
-            (_, [0x1b, ..]) => "this is a terminal's colour code; save the output with colours turned off".into(),
-            _ if [at, next].iter().any(|&at| text[at.min(text.len())..].starts_with("\u{a0}".as_bytes())) => {
-                "there is a no-break space here, as in text copied from a web page; retype it as a plain space".into()
+        let message = format!("expected {what}, found {found}");
+        let error = self.error_in(Code::Syntax, token, message, format!("expected {what}"));
+        if let Some(help) = self.common_slip(what) {
+            return error.help(help);
+        }
+        let attributes = AttributeKind::ALL.iter().map(|kind| kind.keyword());
+        if what == "a type" {
+            let words = Type::WORDS.iter().map(|row| row.0).chain(attributes);
+            let help =
+                "types are written as in `i32`, `double`, `ptr`, `[4 x i8]` and `{ i32, ptr }`";
+            return self.suggest(error, self.word(), words, help);
+        }
+        self.suggest(error, self.word(), attributes, format!("write {what} here"))
+    }
+
+    /// The file from `at` on, past the end of the current piece too.
+    fn unread(&self, at: usize) -> &[u8] {
+        self.shared.text.get(at..).unwrap_or_default()
+    }
+
+    /// The error for a next token that would be wrong whatever was expected.
+    fn never_valid(&self) -> Option<Diagnostic> {
+        let at = self.at;
+        let rest = self.unread(at);
+        let markers = ["<badref>", "<null operand!>"];
+        if let Some(marker) = markers
+            .iter()
+            .find(|marker| rest.starts_with(marker.as_bytes()))
+        {
+            let message = format!("{} has {marker} in place of a value", self.subject());
+            let error = self.error_in(Code::BadRef, at..at + marker.len(), message, "not a value");
+            let note = "LLVM dumps this for a value that is in no block of this function: \
+                        it was never inserted, was removed while in use, or is another function's";
+            let help = "insert that instruction before its use, \
+                        or replace its uses before removing it";
+            return Some(error.note(note).help(help));
+        }
+        if let Some((word, help)) = RETIRED.iter().find(|row| row.0.as_bytes() == self.word()) {
+            let message = format!("`{word}` was removed from LLVM long ago");
+            return Some(self.error(Code::OldSyntax, at, message).help(*help));
+        }
+        // A comment that is closed has been skipped.
+        rest.starts_with(b"/*").then(|| {
+            let message = "this comment is never closed";
+            self.error_in(Code::Syntax, at..at + 2, message, "it starts here")
+                .help("end it with `*/`")
+        })
+    }
+
+    /// Advice for the mistakes that people often make where `what` is expected.
+    fn common_slip(&self, what: &str) -> Option<&'static str> {
+        const ESCAPE: u8 = 0x1b;
+        const NO_BREAK_SPACE: &[u8] = "\u{a0}".as_bytes();
+        let text = self.shared.text;
+        let rest = self.unread(self.at);
+        let after_token = self.unread(skip_trivia(text, token_end(text, self.at)));
+        Some(match (what, rest) {
+            (_, []) => {
+                "the file stops short; if a program wrote it, let it flush and close the file"
+            }
+            (_, [b'/', b'/', ..] | [b'#', b' ', ..]) => "a comment starts with `;`",
+            (_, [ESCAPE, ..]) => {
+                "this is a terminal's colour code; save the output with colours turned off"
+            }
+            _ if rest.starts_with(NO_BREAK_SPACE) || after_token.starts_with(NO_BREAK_SPACE) => {
+                "there is a no-break space here, as in text copied from a web page; \
+                 retype it as a plain space"
             }
             (_, [0x80..=0xff, ..]) => {
-                "outside quotes and comments IR is ASCII; retype this character, or put the name in quotes".into()
+                "outside quotes and comments IR is ASCII; \
+                 retype this character, or put the name in quotes"
             }
-            (_, [b'%' | b'@', ..]) if what == "a type" => "write the operand's type before it".into(),
-            (_, [b'0'..=b'9' | b'-', ..]) if what == "a type" => {
-                "write the constant's type before it, as in `i32 1`".into()
+            ("a type", [b'%' | b'@', ..]) => "write the operand's type before it",
+            ("a type", [b'0'..=b'9' | b'-', ..]) => {
+                "write the constant's type before it, as in `i32 1`"
             }
-            ("a value", [b'%', ..]) => "only constants can stand here; compute the value with instructions".into(),
-            ("a value", [b'i', b'0'..=b'9', ..]) => "the type is written once, before the first operand".into(),
-            ("`label`", _) => "a target is written as in `label %done`".into(),
-            _ if Flags::from_keyword(word).is_some() => {
-                "this flag does not belong on this instruction, or not in this place".into()
+            ("a value", [b'%', ..]) => {
+                "only constants can stand here; compute the value with instructions"
+            }
+            ("a value", [b'i', b'0'..=b'9', ..]) => {
+                "the type is written once, before the first operand"
+            }
+            ("`label`", _) => "a target is written as in `label %done`",
+            _ if Flags::from_keyword(self.word()).is_some() => {
+                "this flag does not belong on this instruction, or not in this place"
             }
             ("a value", [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..])
-                if matches!(text.get(next), Some(b',' | b')' | b'(' | b']')) =>
+                if matches!(after_token, [b',' | b')' | b'(' | b']', ..]) =>
             {
-                "a local name starts with `%`, and a global one with `@`".into()
+                "a local name starts with `%`, and a global one with `@`"
             }
-            ("a type", _) => {
-                let types =
-                    Type::WORDS.iter().map(|row| row.0).chain(AttributeKind::ALL.iter().map(|kind| kind.keyword()));
-                return self.suggest(
-                    error,
-                    word,
-                    types,
-                    "types are written as in `i32`, `double`, `ptr`, `[4 x i8]` and `{ i32, ptr }`",
-                );
-            }
-            _ => {
-                return self.suggest(
-                    error,
-                    word,
-                    AttributeKind::ALL.iter().map(|kind| kind.keyword()),
-                    format!("write {what} here"),
-                );
-            }
-        };
-        error.help(help)
+            _ => return None,
+        })
     }
 
     /// The type that a `load` or `getelementptr` states first, and the comma after it.

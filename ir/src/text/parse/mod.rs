@@ -14,6 +14,7 @@ mod directives;
 mod explain;
 mod explain_locals;
 mod globals;
+mod header;
 mod instructions;
 mod metadata;
 mod operands;
@@ -34,8 +35,6 @@ use split::Piece;
 use std::mem::Discriminant;
 use std::sync::{Arc, Mutex};
 
-pub(crate) use globals::is_untyped_target;
-
 /// The name of an intrinsic, and one type that it is called with.
 type Overload = (Box<[u8]>, Type);
 
@@ -43,7 +42,7 @@ type Overload = (Box<[u8]>, Type);
 type Spelling<'t> = (&'t [u8], Discriminant<Place>);
 
 /// What all threads share, apart from the module.
-struct Shared<'t> {
+struct SharedInput<'t> {
     text: &'t [u8],
     /// Where an earlier attempt met its first errors. No thread can tell by itself that an error is among the first.
     first_errors: &'t [usize],
@@ -70,7 +69,7 @@ struct GlobalUse {
 
 /// What a reader finds besides the IR.
 #[derive(Default)]
-struct Log {
+struct ParseLog {
     errors: Vec<Diagnostic>,
     undefined: Vec<explain_locals::Undefined>,
     clues: dialect::Clues,
@@ -79,7 +78,7 @@ struct Log {
     block_addresses: Vec<BlockAddress>,
 }
 
-impl Log {
+impl ParseLog {
     fn merge(&mut self, other: Self) {
         self.errors.extend(other.errors);
         self.undefined.extend(other.undefined);
@@ -95,7 +94,7 @@ impl Log {
 
 /// One thread's position in the text.
 struct Reader<'a> {
-    shared: &'a Shared<'a>,
+    shared: &'a SharedInput<'a>,
     module: &'a Module,
     directory: &'a Directory<'a>,
     /// The source, up to the end of the definition being read.
@@ -103,7 +102,7 @@ struct Reader<'a> {
     at: usize,
     instruction_start: usize,
     depth: u32,
-    log: Log,
+    log: ParseLog,
     /// Sets of attributes and their length in the source.
     attribute_cache: HashMap<Spelling<'a>, (&'a Attributes, usize)>,
     attribute_scratch: Vec<Attribute>,
@@ -111,7 +110,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(shared: &'a Shared<'a>, module: &'a Module, directory: &'a Directory<'a>) -> Self {
+    fn new(shared: &'a SharedInput<'a>, module: &'a Module, directory: &'a Directory<'a>) -> Self {
         let (log, attribute_cache, attribute_scratch) = <_>::default();
         let noundef = module.shared_attributes(&[crate::AttributeKind::NoUndef.into()]);
         let text = shared.text;
@@ -220,7 +219,7 @@ impl Module {
     /// Reads attributes as IR spells them at one place, such as `nounwind memory(read)` or `noundef align 8`. Named
     /// types are this module's.
     pub fn parse_attributes(&self, text: &str, place: Place) -> Result<Attributes> {
-        let shared = Shared {
+        let shared = SharedInput {
             text: text.as_bytes(),
             intrinsics: Mutex::default(),
             first_errors: &[],

@@ -4,9 +4,9 @@ use super::body::BodyReader;
 use super::cursor::{Key, token_end};
 use super::dialect::{DEBUG_CALLS, RECORDS};
 use super::directives::{self, Origins};
-use super::globals::BodyStart;
-use super::split::{Kind, Piece};
-use super::{Directory, Log, Reader, Shared, offset_of};
+use super::header::BodyStart;
+use super::split::{Piece, PieceKind};
+use super::{Directory, ParseLog, Reader, SharedInput, offset_of};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::constant::WrittenName;
 use crate::model::function::{Body, UseListOrder};
@@ -30,14 +30,14 @@ pub(super) fn read(
     release: Option<u32>,
     first_errors: &[usize],
 ) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
-    let shared = Shared {
+    let shared = SharedInput {
         text: source.text(),
         intrinsics: <_>::default(),
         first_errors,
     };
     let mut module = Module::new();
     let mut directory = Directory::default();
-    let mut log = Log::default();
+    let mut log = ParseLog::default();
     module.source = Some(source.clone());
 
     directives::read_preamble(&shared, &mut module, pieces, &mut log);
@@ -86,20 +86,20 @@ struct Definitions<'t> {
     nodes: Vec<NodeData>,
     named_metadata: Vec<(Box<[u8]>, Vec<Metadata>)>,
     use_list_orders: Vec<UseListOrder>,
-    log: Log,
+    log: ParseLog,
 }
 
 /// Reads globals and metadata in parallel, and adds them to the module in the order of the source.
 fn read_definitions<'t>(
-    shared: &Shared<'t>,
+    shared: &SharedInput<'t>,
     module: &mut Module,
     directory: &Directory<'_>,
     pieces: &[Piece],
     origins: Origins,
-    log: &mut Log,
+    log: &mut ParseLog,
 ) -> Vec<UnreadBody<'t>> {
     let batches = parallel::batches(pieces, BATCH_BYTES, |piece| match piece.kind {
-        Kind::Function => HEADER_BYTES,
+        PieceKind::Function => HEADER_BYTES,
         _ => (piece.end - piece.start) as usize,
     });
     let batches = parallel::map_with(
@@ -143,7 +143,7 @@ fn read_batch<'t>(reader: &mut Reader<'_>, text: &'t [u8], pieces: &[Piece]) -> 
     let mut found = Definitions::default();
     let node_count = pieces
         .iter()
-        .filter(|piece| piece.kind == Kind::Node)
+        .filter(|piece| piece.kind == PieceKind::Node)
         .count();
     found.nodes.reserve_exact(node_count);
     // It takes the place of a global that has an error, so that bodies can still be read for theirs.
@@ -151,29 +151,33 @@ fn read_batch<'t>(reader: &mut Reader<'_>, text: &'t [u8], pieces: &[Piece]) -> 
 
     for piece in pieces {
         match piece.kind {
-            Kind::Node => found
+            PieceKind::Node => found
                 .nodes
                 .extend(reader.read(piece, Reader::node_definition)),
-            Kind::Variable => {
+            PieceKind::Variable => {
                 let info = reader
                     .read(piece, Reader::variable)
                     .unwrap_or_else(stand_in);
                 found.globals.push((info, None));
             }
-            Kind::Function => {
+            PieceKind::Function => {
                 let header = reader.read(piece, Reader::function_header);
                 let (info, start) = header.unwrap_or_else(|| (stand_in(), None));
                 let body = start.map(|start| (start.detach(text), piece.end));
                 found.globals.push((info, body));
             }
-            Kind::NamedMetadata => found
+            PieceKind::NamedMetadata => found
                 .named_metadata
                 .extend(reader.read(piece, Reader::named_metadata)),
-            Kind::UseListOrder => found
+            PieceKind::UseListOrder => found
                 .use_list_orders
                 .extend(reader.read(piece, Reader::use_list_order)),
             // These were read in earlier phases.
-            Kind::Directive | Kind::Type | Kind::Comdat | Kind::Group | Kind::Summary => {}
+            PieceKind::Directive
+            | PieceKind::Type
+            | PieceKind::Comdat
+            | PieceKind::Group
+            | PieceKind::Summary => {}
         }
     }
     found.log = std::mem::take(&mut reader.log);
@@ -181,11 +185,11 @@ fn read_batch<'t>(reader: &mut Reader<'_>, text: &'t [u8], pieces: &[Piece]) -> 
 }
 
 fn read_bodies<'t>(
-    shared: &Shared<'t>,
+    shared: &SharedInput<'t>,
     module: &Module,
     directory: &Directory<'_>,
     bodies: &[UnreadBody<'t>],
-    log: &mut Log,
+    log: &mut ParseLog,
 ) {
     let batches = parallel::batches(bodies, BATCH_BYTES, |body| {
         body.end as usize - body.start.brace
@@ -219,14 +223,14 @@ fn read_body<'a>(reader: &mut BodyReader<'a>, unread: &UnreadBody<'a>) -> Result
     Ok(())
 }
 
-fn check_global_uses(reader: &Reader<'_>, log: &mut Log) {
+fn check_global_uses(reader: &Reader<'_>, log: &mut ParseLog) {
     for used in &log.global_uses {
         let checked = reader.check_global_type(used.id, used.written_type, used.start);
         log.errors.extend(checked.err());
     }
 }
 
-fn bind_block_addresses(module: &mut Module, text: &[u8], log: &mut Log) {
+fn bind_block_addresses(module: &mut Module, text: &[u8], log: &mut ParseLog) {
     let written_name = |body: &Body, block: u32| {
         let name = body.block(block).name;
         match name.source_number() {
@@ -244,7 +248,7 @@ fn bind_block_addresses(module: &mut Module, text: &[u8], log: &mut Log) {
     }
 }
 
-fn mixed_debug_forms(log: &Log, text: &[u8]) -> Option<Diagnostic> {
+fn mixed_debug_forms(log: &ParseLog, text: &[u8]) -> Option<Diagnostic> {
     let record = log.clues.first(RECORDS)?;
     let call = log.clues.first(DEBUG_CALLS)?;
     let message = "this module has both debug records and calls of `llvm.dbg.*`";
@@ -260,7 +264,7 @@ fn token_site(text: &[u8], start: usize) -> Site {
 }
 
 /// Gives the intrinsics that were declared by being called their place, which must not depend on scheduling.
-fn order_intrinsics(module: &mut Module, shared: &Shared<'_>) {
+fn order_intrinsics(module: &mut Module, shared: &SharedInput<'_>) {
     let mut declared: Vec<_> = lock(&shared.intrinsics)
         .drain(..)
         .map(|((name, ty), id)| (name, module.display_type(ty), id))
@@ -279,7 +283,7 @@ fn finished_errors(
     module: &Module,
     directory: &Directory<'_>,
     pieces: &[Piece],
-    log: Log,
+    log: ParseLog,
 ) -> Vec<Diagnostic> {
     let mut errors = log.errors;
     for (rank, undefined) in log.undefined.into_iter().enumerate() {
@@ -319,7 +323,7 @@ fn name_functions(
         }
         let id = globals.partition_point(|piece| piece.end <= offset);
         let piece = globals.get(id)?;
-        let is_inside = piece.kind == Kind::Function && piece.start <= offset;
+        let is_inside = piece.kind == PieceKind::Function && piece.start <= offset;
         names.get(&(id as u32)).filter(|_| is_inside)
     };
     let with_function = |error: Diagnostic| match function_of(&error) {

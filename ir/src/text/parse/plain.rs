@@ -12,7 +12,7 @@ use super::body::BodyReader;
 use super::cursor::{Key, name_end};
 use crate::model::function::Header;
 use crate::model::handle::Raw;
-use crate::support::scan::{self, Class};
+use crate::support::scan::{self, ByteClass};
 use crate::{Flags, Opcode, Predicate, Type};
 
 impl BodyReader<'_> {
@@ -21,7 +21,7 @@ impl BodyReader<'_> {
     pub fn plain_instruction(&mut self) -> Option<Header> {
         let forward_count = self.assembler.forwards().len();
         let rest = self.rest();
-        let header = Line { reader: self, rest }.instruction();
+        let header = LineCursor { reader: self, rest }.instruction();
         if header.is_none() {
             self.assembler.truncate_operands(0);
             self.assembler.truncate_forwards(forward_count);
@@ -31,12 +31,12 @@ impl BodyReader<'_> {
 }
 
 /// The unread part of a line. The reader's own position moves only when the line has matched.
-struct Line<'r, 'a> {
+struct LineCursor<'r, 'a> {
     reader: &'r mut BodyReader<'a>,
     rest: &'a [u8],
 }
 
-impl Line<'_, '_> {
+impl LineCursor<'_, '_> {
     #[inline(always)]
     fn instruction(&mut self) -> Option<Header> {
         let header = if self.eat(b"load ") {
@@ -245,7 +245,7 @@ impl Line<'_, '_> {
                 (&self.rest[1..end], end)
             }
             [b'%', b'"', ..] => {
-                let end = Class::Printable.end(self.rest, 2);
+                let end = ByteClass::Printable.end(self.rest, 2);
                 if self.rest.get(end) != Some(&b'"') {
                     return None;
                 }

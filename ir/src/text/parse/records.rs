@@ -16,7 +16,7 @@ use crate::model::release;
 use crate::{Flags, RecordKind};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Spelling {
+enum RecordSyntax {
     Record,
     /// Each operand has the word `metadata` before it.
     Call,
@@ -35,7 +35,7 @@ impl BodyReader<'_> {
             .clues
             .add(RECORDS, Clue::Since(release::DEBUG_RECORDS), start);
         self.expect(b'(')?;
-        let header = self.record_operands(kind, Spelling::Record)?;
+        let header = self.record_operands(kind, RecordSyntax::Record)?;
         self.expect(b',')?;
         let location = self.node()?;
         self.expect(b')')?;
@@ -47,7 +47,7 @@ impl BodyReader<'_> {
     pub fn debug_call_arguments(&mut self, kind: RecordKind) -> Option<Header> {
         let start = self.at;
         if self.eat(b'(')
-            && let Ok(header) = self.record_operands(kind, Spelling::Call)
+            && let Ok(header) = self.record_operands(kind, RecordSyntax::Call)
             && self.eat(b')')
         {
             return Some(header);
@@ -57,9 +57,9 @@ impl BodyReader<'_> {
         None
     }
 
-    fn record_operands(&mut self, kind: RecordKind, spelling: Spelling) -> Result<Header> {
+    fn record_operands(&mut self, kind: RecordKind, spelling: RecordSyntax) -> Result<Header> {
         let mut header = Header::record(kind);
-        if spelling == Spelling::Call {
+        if spelling == RecordSyntax::Call {
             self.expect_word("metadata")?;
         }
         if kind == RecordKind::Label {
@@ -96,15 +96,15 @@ impl BodyReader<'_> {
         Ok(header)
     }
 
-    fn record_separator(&mut self, spelling: Spelling) -> Result<()> {
+    fn record_separator(&mut self, spelling: RecordSyntax) -> Result<()> {
         self.expect(b',')?;
         match spelling {
-            Spelling::Record => Ok(()),
-            Spelling::Call => self.expect_word("metadata"),
+            RecordSyntax::Record => Ok(()),
+            RecordSyntax::Call => self.expect_word("metadata"),
         }
     }
 
-    fn next_node(&mut self, spelling: Spelling) -> Result<Raw> {
+    fn next_node(&mut self, spelling: RecordSyntax) -> Result<Raw> {
         self.record_separator(spelling)?;
         Ok(self.node()?.raw())
     }

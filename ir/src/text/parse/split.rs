@@ -12,7 +12,7 @@ use memchr::memmem::Finder;
 const PART_BYTES: usize = 512 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum PieceKind {
     /// `target`, `source_filename` and `module asm`; also whatever stands before the first definition.
     Directive,
     Type,
@@ -29,33 +29,33 @@ pub(super) enum Kind {
 
 #[derive(Clone, Copy)]
 pub(super) struct Piece {
-    pub kind: Kind,
+    pub kind: PieceKind,
     pub start: u32,
     pub end: u32,
 }
 
 impl Piece {
     pub fn is_global(&self) -> bool {
-        matches!(self.kind, Kind::Variable | Kind::Function)
+        matches!(self.kind, PieceKind::Variable | PieceKind::Function)
     }
 }
 
 /// What a definition that starts with the token at `at` would be.
 #[inline]
-fn kind_at(text: &[u8], at: usize) -> Option<Kind> {
+fn kind_at(text: &[u8], at: usize) -> Option<PieceKind> {
     Some(match text[at..] {
-        [b'!', b'0'..=b'9', ..] => Kind::Node,
-        [b'!', ..] => Kind::NamedMetadata,
-        [b'@', ..] => Kind::Variable,
-        [b'%', ..] => Kind::Type,
-        [b'$', ..] => Kind::Comdat,
-        [b'^', ..] => Kind::Summary,
+        [b'!', b'0'..=b'9', ..] => PieceKind::Node,
+        [b'!', ..] => PieceKind::NamedMetadata,
+        [b'@', ..] => PieceKind::Variable,
+        [b'%', ..] => PieceKind::Type,
+        [b'$', ..] => PieceKind::Comdat,
+        [b'^', ..] => PieceKind::Summary,
         [b'a'..=b'z', ..] => match &text[at..name_end(text, at)] {
             word if text.get(at + word.len()) == Some(&b':') => return None,
-            b"define" | b"declare" => Kind::Function,
-            b"attributes" => Kind::Group,
-            b"target" | b"source_filename" | b"module" => Kind::Directive,
-            b"uselistorder" | b"uselistorder_bb" => Kind::UseListOrder,
+            b"define" | b"declare" => PieceKind::Function,
+            b"attributes" => PieceKind::Group,
+            b"target" | b"source_filename" | b"module" => PieceKind::Directive,
+            b"uselistorder" | b"uselistorder_bb" => PieceKind::UseListOrder,
             _ => return None,
         },
         _ => return None,
@@ -69,7 +69,7 @@ impl Pieces {
     fn new(text: &[u8]) -> Self {
         Self(
             vec![Piece {
-                kind: Kind::Directive,
+                kind: PieceKind::Directive,
                 start: 0,
                 end: text.len() as u32,
             }],
@@ -78,7 +78,7 @@ impl Pieces {
     }
 
     #[inline]
-    fn start(&mut self, kind: Kind, at: usize) {
+    fn start(&mut self, kind: PieceKind, at: usize) {
         if let Some(last) = self.0.last_mut() {
             last.end = at as u32;
         }
@@ -105,7 +105,12 @@ pub(super) fn by_lines(text: &[u8]) -> Vec<Piece> {
         && at < text.len()
     {
         at = next_line(at);
-        while at < text.len() && !matches!(kind_at(text, at), Some(Kind::Function | Kind::Node)) {
+        while at < text.len()
+            && !matches!(
+                kind_at(text, at),
+                Some(PieceKind::Function | PieceKind::Node)
+            )
+        {
             at = next_line(if text[at] == b' ' {
                 past_body(at, text.len())
             } else {
@@ -126,7 +131,7 @@ pub(super) fn by_lines(text: &[u8]) -> Vec<Piece> {
         while at < end {
             if let Some(kind) = kind_at(text, at) {
                 found.push((kind, at as u32));
-                if kind == Kind::Function && text[at..].starts_with(b"define") {
+                if kind == PieceKind::Function && text[at..].starts_with(b"define") {
                     at = past_body(at, end);
                 }
             }
@@ -152,7 +157,7 @@ pub(super) fn by_tokens(text: &[u8]) -> Vec<Piece> {
         let mut next = skip_trivia(text, token_end(text, at));
         let kind = kind_at(text, at);
         // `! 7 = ...` is as good as `!7 = ...`.
-        let is_spaced_node = kind == Some(Kind::NamedMetadata)
+        let is_spaced_node = kind == Some(PieceKind::NamedMetadata)
             && token_end(text, at) == at + 1
             && text.get(next).is_some_and(u8::is_ascii_digit);
         if is_spaced_node {
@@ -161,16 +166,23 @@ pub(super) fn by_tokens(text: &[u8]) -> Vec<Piece> {
         let is_assigned = text.get(next) == Some(&b'=');
         let starts = match kind {
             None => false,
-            Some(Kind::Function | Kind::Group) => true,
-            Some(Kind::Directive) => {
+            Some(PieceKind::Function | PieceKind::Group) => true,
+            Some(PieceKind::Directive) => {
                 is_assigned || matches!(word_at(next), b"triple" | b"datalayout" | b"asm")
             }
-            Some(Kind::Type) => is_assigned && word_at(skip_trivia(text, next + 1)) == b"type",
-            Some(Kind::UseListOrder) => braces <= 0,
+            Some(PieceKind::Type) => is_assigned && word_at(skip_trivia(text, next + 1)) == b"type",
+            Some(PieceKind::UseListOrder) => braces <= 0,
             Some(_) => is_assigned,
         };
         if let Some(kind) = kind.filter(|_| starts) {
-            pieces.start(if is_spaced_node { Kind::Node } else { kind }, at);
+            pieces.start(
+                if is_spaced_node {
+                    PieceKind::Node
+                } else {
+                    kind
+                },
+                at,
+            );
             braces = 0;
         }
         braces += i64::from(text[at] == b'{') - i64::from(text[at] == b'}');

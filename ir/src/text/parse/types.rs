@@ -4,7 +4,7 @@ use super::Reader;
 use super::cursor::{Key, is_name_byte};
 use super::dialect::Clue;
 use crate::diagnostic::{Code, Result};
-use crate::support::keyword::{Index, column_of_words};
+use crate::support::keyword::{KeywordIndex, column_of_words};
 use crate::support::limits::{MAX_ADDRESS_SPACE, MAX_ALIAS_PARTS, MAX_INT_BITS, MAX_NESTING};
 use crate::{Type, TypeKind};
 use bstr::BStr;
@@ -98,7 +98,7 @@ impl<'a> Reader<'a> {
             _ if self.eat_word("target") => self.nested(Self::target_type),
             _ => {
                 const WORDS: [&str; Type::WORDS.len()] = column_of_words!(Type::WORDS);
-                static INDEX: Index<128> = Index::new(&WORDS);
+                static INDEX: KeywordIndex<128> = KeywordIndex::new(&WORDS);
                 self.expect_keyword("a type", |word| {
                     INDEX.find(word).map(|row| Type::WORDS[row].1)
                 })

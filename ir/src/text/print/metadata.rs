@@ -1,8 +1,11 @@
 //! Printing metadata.
 
-use super::{NAME_BYTES, Printer, Topic, escape};
+use super::{NAME_BYTES, PhraseKind, Printer, escape};
 use crate::model::metadata::{Entry, Family, FieldType, MetadataId, NodeData};
 use crate::{FieldValue, NodeKind};
+
+/// Nodes that are always written in place can still form a cycle in broken IR, which this cuts short.
+const MAX_INLINE_DEPTH: u32 = 64;
 
 impl Printer<'_> {
     /// `!name`, whose odd bytes are escaped, not quoted.
@@ -44,7 +47,9 @@ impl Printer<'_> {
         };
         match (data, module.node_origin(metadata)) {
             (NodeData::Value(constant), _) => self.typed(*constant),
-            (NodeData::General { kind, .. }, _) if kind.is_inline() && self.depth < 64 => {
+            (NodeData::General { kind, .. }, _)
+                if kind.is_inline() && self.depth < MAX_INLINE_DEPTH =>
+            {
                 self.node(data)
             }
             (_, Some((number, _))) => {
@@ -106,37 +111,40 @@ impl Printer<'_> {
                 distinct,
                 kind,
                 ref entries,
-            } => {
-                self.phrase(
-                    Topic::NodeKind,
-                    (kind as u64) << 1 | u64::from(distinct),
-                    |this| {
-                        this.text(if distinct && !kind.is_inline() {
-                            "distinct !"
-                        } else {
-                            "!"
-                        });
-                        this.text(kind.keyword());
-                        this.text("(");
-                    },
-                );
-                self.list(entries, |this, &entry| {
-                    match kind.rows().get(entry.rank()) {
-                        Some(row) => {
-                            this.phrase(Topic::Field, row.field as u64, |this| {
-                                this.text(row.field.keyword());
-                                this.text(": ");
-                            });
-                            this.field(entry, row.ty);
-                        }
-                        None => this.field(entry, FieldType::Ref),
-                    }
-                });
-                self.text(")");
-            }
+            } => self.specialized_node(distinct, kind, entries),
             NodeData::Value(constant) => self.typed(constant),
         }
         self.depth -= 1;
+    }
+
+    /// A node such as `!DIFile(...)`.
+    fn specialized_node(&mut self, distinct: bool, kind: NodeKind, entries: &[Entry]) {
+        self.phrase(
+            PhraseKind::NodeKind,
+            (kind as u64) << 1 | u64::from(distinct),
+            |this| {
+                this.text(if distinct && !kind.is_inline() {
+                    "distinct !"
+                } else {
+                    "!"
+                });
+                this.text(kind.keyword());
+                this.text("(");
+            },
+        );
+        self.list(entries, |this, &entry| {
+            match kind.rows().get(entry.rank()) {
+                Some(row) => {
+                    this.phrase(PhraseKind::Field, row.field as u64, |this| {
+                        this.text(row.field.keyword());
+                        this.text(": ");
+                    });
+                    this.field(entry, row.ty);
+                }
+                None => this.field(entry, FieldType::Ref),
+            }
+        });
+        self.text(")");
     }
 
     fn elements(&mut self, entries: &[Entry]) {
@@ -158,7 +166,7 @@ impl Printer<'_> {
             (FieldValue::Null | FieldValue::Metadata(_), _) => self.metadata(entry.reference()),
             (FieldValue::Int(bits), FieldType::Flags(family)) => {
                 let subject = (family as u64) << 32 | u64::from(bits as u32);
-                self.phrase(Topic::DebugFlags, subject, |this| {
+                self.phrase(PhraseKind::DebugFlags, subject, |this| {
                     this.debug_flags(bits as u32, family)
                 });
             }
@@ -173,12 +181,13 @@ impl Printer<'_> {
     }
 
     fn debug_flags(&mut self, mut bits: u32, family: Family) {
-        // Access, inheritance and "indirect virtual base" take two bits each, and come first.
-        const PAIRS: [u32; 3] = [3, 3 << 16, 1 << 2 | 1 << 5];
-        let pairs = if family == Family::Flag {
-            &PAIRS[..]
-        } else {
-            &[]
+        // These take two bits each, and come first. The last is a flag only when both its bits are set.
+        const ACCESS: u32 = 3;
+        const INHERITANCE: u32 = 3 << 16;
+        const INDIRECT_VIRTUAL_BASE: u32 = 1 << 2 | 1 << 5;
+        let pairs: &[u32] = match family {
+            Family::Flag => &[ACCESS, INHERITANCE, INDIRECT_VIRTUAL_BASE],
+            _ => &[],
         };
         let mut separator = "";
         let mut take = |this: &mut Self, bits: &mut u32, value: u32| {
@@ -188,9 +197,9 @@ impl Printer<'_> {
                 *bits &= !value;
             }
         };
-        for (at, &pair) in pairs.iter().enumerate() {
+        for &pair in pairs {
             let value = bits & pair;
-            if value != 0 && (at < 2 || value == pair) {
+            if value != 0 && (pair != INDIRECT_VIRTUAL_BASE || value == pair) {
                 take(self, &mut bits, value);
             }
         }

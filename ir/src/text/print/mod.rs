@@ -3,23 +3,30 @@
 //! Text is appended to byte buffers without `fmt`. A module is printed in batches on all cores and written in order.
 //! Any IR that the editor can produce is printable, valid or not, since failure reports show broken functions.
 
+mod attribute;
 mod function;
+mod global;
+mod instruction;
 mod metadata;
 mod module;
 mod numbers;
 mod phrases;
+mod sections;
+mod types;
+mod used_types;
 mod value;
 
 use crate::model::function::{Body, Numbering};
 use crate::model::handle::Raw;
-use crate::support::scan::{self, Class};
+use crate::support::name::{NAME_BYTES, needs_quotes};
+use crate::support::scan::{self, ByteClass};
 use crate::{Attributes, Function, Inst, Module, Record, Type, Value};
 use numbers::Numbers;
-use phrases::{Phrases, Topic};
+use phrases::{PhraseKind, Phrases};
 use std::fmt;
 use std::ops::Range;
 
-pub(crate) use numbers::used_structs;
+pub(crate) use used_types::used_structs;
 
 /// How local values without a name are numbered.
 #[derive(Clone, Copy)]
@@ -47,27 +54,9 @@ struct Printer<'a> {
     out: Vec<u8>,
 }
 
-/// For each byte, whether it may stand in a name without quotes.
-pub(crate) const NAME_BYTES: [bool; 256] = {
-    let mut table = [false; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        table[byte] =
-            (byte as u8).is_ascii_alphanumeric() || matches!(byte as u8, b'-' | b'.' | b'_' | b'$');
-        byte += 1;
-    }
-    table
-};
-
-/// LLVM reads a `$` without quotes, but prints it with them.
-#[inline]
-pub(crate) fn needs_quotes(name: &[u8]) -> bool {
-    name.first().is_none_or(u8::is_ascii_digit) || !Class::Plain.covers(name)
-}
-
-/// Appends a fixed size and takes back the rest, which is cheaper than a copy of unknown length.
+/// Appends the first `count` bytes. Copying all and taking back the rest is cheaper than a copy of unknown length.
 #[inline(always)]
-fn first_of<const N: usize>(out: &mut Vec<u8>, bytes: &[u8; N], count: usize) {
+fn append_prefix<const N: usize>(out: &mut Vec<u8>, bytes: &[u8; N], count: usize) {
     let end = out.len() + count;
     out.extend_from_slice(bytes);
     out.truncate(end);
@@ -84,14 +73,14 @@ fn escape(out: &mut Vec<u8>, byte: u8) {
 
 fn quote(out: &mut Vec<u8>, text: &[u8]) {
     out.push(b'"');
-    let mut at = if Class::Printable.covers(text) {
+    let mut at = if ByteClass::Printable.covers(text) {
         text.len()
     } else {
         0
     };
     out.extend_from_slice(&text[..at]);
     while at < text.len() {
-        let end = Class::Printable.end(text, at);
+        let end = ByteClass::Printable.end(text, at);
         out.extend_from_slice(&text[at..end]);
         match text.get(end) {
             Some(b'\\') => out.extend_from_slice(b"\\\\"),
@@ -136,6 +125,10 @@ impl<'a> Printer<'a> {
         }
     }
 
+    fn is_fragment(&self) -> bool {
+        self.numbers.is_none()
+    }
+
     /// A piece for a message. A huge one is cut short.
     fn fragment(
         module: &'a Module,
@@ -177,11 +170,11 @@ impl<'a> Printer<'a> {
     /// As [`number`](Self::number), for the numbers that fill a module.
     #[inline(always)]
     fn small_number(&mut self, number: u32) {
-        if number >= 100_000_000 {
+        if number >= scan::SPELL_LIMIT {
             return self.number(number);
         }
         let (digits, count) = scan::spell(number);
-        first_of(&mut self.out, &digits.to_le_bytes(), count);
+        append_prefix(&mut self.out, &digits.to_le_bytes(), count);
     }
 
     fn quoted(&mut self, text: &[u8]) {

@@ -5,13 +5,10 @@ use super::needs_quotes;
 use crate::model::function::{Body, NONE};
 use crate::model::handle::Tag;
 use crate::model::metadata::{FieldType, MetadataId, NodeData};
-use crate::model::types::TypeId;
-use crate::support::hash::{HashMap, close};
+use crate::support::hash::HashMap;
 use crate::support::intern::lock;
 use crate::support::parallel;
-use crate::{
-    Attribute, Attributes, Constant, Global, GlobalKind, Module, Opcode, Set, Type, TypeKind, Value,
-};
+use crate::{Attributes, Global, GlobalKind, Module, Set, Type};
 
 pub(super) struct Numbers {
     /// By kind, then as defined.
@@ -26,14 +23,16 @@ pub(super) struct Numbers {
     node_numbers: Vec<u32>,
 }
 
-/// What one body mentions, in order. Collecting it is most of the work, and is done in parallel.
+/// What one global mentions, in order. Collecting it is most of the work, and is done in parallel.
 #[derive(Default)]
-struct Mentions {
+struct GlobalMentions {
     nodes: Vec<MetadataId>,
     sites: Vec<u32>,
+    /// Whether the global's own name does.
+    needs_quotes: bool,
 }
 
-impl Mentions {
+impl GlobalMentions {
     fn of(body: &Body) -> Self {
         let mut found = Self::default();
         body.rows().for_each(|(_, data)| {
@@ -42,6 +41,7 @@ impl Mentions {
                     found.sites.push(data.header.detail);
                 }
                 let operands = body.operands_of(data);
+                // A record stores its values last, and is printed with them first.
                 let prefix = if data.header.is_record() {
                     data.header.record_prefix().min(operands.len())
                 } else {
@@ -90,66 +90,63 @@ impl Numbers {
         };
         let mentions = parallel::map(&order, module.is_large(), |&global| {
             let slot = module.slot(global);
-            (
-                needs_quotes(&slot.info.name),
-                slot.body
-                    .get()
-                    .map(|body| Mentions::of(body))
-                    .unwrap_or_default(),
-            )
+            let in_body = slot.body.get().map(|body| GlobalMentions::of(body));
+            GlobalMentions {
+                needs_quotes: needs_quotes(&slot.info.name),
+                ..in_body.unwrap_or_default()
+            }
         });
+        numbers.number_globals(module, &order, &mentions);
+        numbers.number_site_groups(module, &mentions);
+        numbers.number_nodes(module, &order, &mentions);
+        Self { order, ..numbers }
+    }
+
+    /// Also numbers the attribute groups of the globals, which come before those of calls.
+    fn number_globals(&mut self, module: &Module, order: &[Global], mentions: &[GlobalMentions]) {
         let mut unnamed = 0..;
-        for (&global, (quoted, _)) in order.iter().zip(&mentions) {
+        for (&global, mentions) in order.iter().zip(mentions) {
             let info = module.global(global);
-            numbers.globals[global.id as usize] = if info.name.is_empty() {
+            self.globals[global.id as usize] = if info.name.is_empty() {
                 unnamed.next().unwrap_or(0)
             } else {
-                u32::from(*quoted)
+                u32::from(mentions.needs_quotes)
             };
-            numbers.group(&info.attributes.function);
+            self.group(&info.attributes.function);
         }
-        for &site in mentions.iter().flat_map(|(_, mentions)| &mentions.sites) {
-            if numbers.site_groups[site as usize] == NONE {
-                numbers.site_groups[site as usize] =
-                    numbers.group(&module.call_sites[site].attributes.function);
+    }
+
+    fn number_site_groups(&mut self, module: &Module, mentions: &[GlobalMentions]) {
+        for &site in mentions.iter().flat_map(|mentions| &mentions.sites) {
+            if self.site_groups[site as usize] == NONE {
+                self.site_groups[site as usize] =
+                    self.group(&module.call_sites[site].attributes.function);
             }
         }
+    }
 
+    /// The roots are, in order: attachments of variables, named metadata, what each function mentions,
+    /// and the nodes of the source that nothing refers to.
+    fn number_nodes(&mut self, module: &Module, order: &[Global], mentions: &[GlobalMentions]) {
         let attached = |global: &Global| {
             module
                 .global(*global)
                 .attachments()
                 .map(|entry| entry.1.stored())
         };
-        let variables =
+        let first_function =
             order.partition_point(|&global| module.global(global).kind != GlobalKind::Function);
-        let named = module
-            .metadata
-            .named
-            .values()
-            .flatten()
-            .map(|node| node.stored());
-        let in_functions =
-            order
-                .iter()
-                .zip(&mentions)
-                .skip(variables)
-                .flat_map(|(global, (_, mentions))| {
-                    attached(global).chain(mentions.nodes.iter().copied())
-                });
+        let of_variables = order[..first_function].iter().flat_map(attached);
+        let named = module.metadata.named.values().flatten();
+        let functions = order.iter().zip(mentions).skip(first_function);
+        let of_functions = functions
+            .flat_map(|(global, mentions)| attached(global).chain(mentions.nodes.iter().copied()));
         let mut stack = Vec::new();
-        order[..variables]
-            .iter()
-            .flat_map(attached)
-            .chain(named)
-            .chain(in_functions)
-            .for_each(|root| numbers.reach(module, root, &mut stack));
-        module
-            .metadata
-            .unreferenced
-            .iter()
-            .for_each(|&root| numbers.reach(module, root, &mut stack));
-        Self { order, ..numbers }
+        of_variables
+            .chain(named.map(|node| node.stored()))
+            .chain(of_functions)
+            .chain(module.metadata.unreferenced.iter().copied())
+            .for_each(|root| self.reach(module, root, &mut stack));
     }
 
     fn group(&mut self, attributes: &Attributes) -> u32 {
@@ -200,7 +197,8 @@ fn push_children(module: &Module, data: &NodeData, stack: &mut Vec<MetadataId>) 
             stack.extend(entries.iter().rev().map(|entry| entry.reference()))
         }
         NodeData::General { kind, entries, .. } => {
-            let mut by_rank = [MetadataId::NULL; 32];
+            // The fields are stored as written, but LLVM visits them by rank. A bit of `ranks` marks each one present.
+            let mut by_rank = [MetadataId::NULL; u32::BITS as usize];
             let mut ranks = 0u32;
             for entry in entries
                 .iter()
@@ -225,77 +223,4 @@ fn push_children(module: &Module, data: &NodeData, stack: &mut Vec<MetadataId>) 
         }
     }
     true
-}
-
-/// Every type that printing the module would mention, and all that those are made of.
-pub(crate) fn used_structs(module: &Module) -> Set<Type> {
-    let numbers = Numbers::new(module);
-    let mut types = Set::<Type>::default();
-    let mut constants = Set::<Value>::default();
-    let typed_attributes = |sets: &mut dyn Iterator<Item = &Attributes>| {
-        Vec::from_iter(
-            sets.flat_map(Attributes::iter)
-                .filter_map(Attribute::as_type),
-        )
-    };
-    let mut metadata: Set<MetadataId> = numbers.nodes.iter().copied().collect();
-    for &global in &numbers.order {
-        let info = module.global(global);
-        types.insert(info.value_type);
-        types.extend(typed_attributes(&mut info.attributes.sets()));
-        constants.extend(info.constants());
-        let Some(body) = module.slot(global).body.get() else {
-            continue;
-        };
-        for (_, data) in body.rows() {
-            types.insert(module.ty(data.header.ty));
-            match data.header.opcode {
-                Opcode::Alloca | Opcode::GetElementPtr => {
-                    types.extend([module.ty(TypeId(data.header.detail))])
-                }
-                opcode if opcode.is_call() && data.header.detail != NONE => {
-                    let site = &module.call_sites[data.header.detail];
-                    types.extend(
-                        typed_attributes(&mut site.attributes.sets())
-                            .into_iter()
-                            .chain([site.function_type]),
-                    );
-                }
-                _ => {}
-            }
-            for &operand in body.operands_of(data).iter().filter(|raw| !raw.is_local()) {
-                match operand.tag() {
-                    Tag::Metadata => metadata.extend([MetadataId(operand.payload())]),
-                    _ => constants.extend([module.value(operand)]),
-                }
-            }
-        }
-    }
-    close(&mut metadata, |id, found| match module.node_data(id) {
-        Some(&NodeData::Value(constant)) => constants.extend([module.value(constant)]),
-        Some(NodeData::General { entries, .. }) => {
-            found.extend(entries.iter().map(|entry| entry.reference()))
-        }
-        _ => {}
-    });
-    close(&mut constants, |constant, found| {
-        types.insert(module.type_of(constant));
-        if let Some(Constant::Expression(expression)) = module.constant(constant) {
-            types.extend(expression.source_type);
-        }
-        found.extend(module.constant_operands(constant));
-    });
-    close(&mut types, |ty, found| match module.type_kind(ty) {
-        TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => {
-            found.extend([element])
-        }
-        TypeKind::Struct { fields: parts, .. } | TypeKind::Target { types: parts, .. } => {
-            found.extend(parts)
-        }
-        TypeKind::Function {
-            result, parameters, ..
-        } => found.extend(parameters.iter().chain([&result])),
-        _ => {}
-    });
-    types
 }

@@ -4,7 +4,7 @@ use super::Printer;
 
 /// What a phrase is the spelling of.
 #[derive(Clone, Copy)]
-pub(super) enum Topic {
+pub(super) enum PhraseKind {
     Type = 1,
     Attributes,
     /// The attributes in the comment above a function.
@@ -51,11 +51,16 @@ impl Phrases {
 impl Printer<'_> {
     /// Appends what `print` would, which must depend on nothing but the topic and 60 bits of `subject`.
     #[inline(always)]
-    pub(super) fn phrase(&mut self, topic: Topic, subject: u64, print: impl FnOnce(&mut Self)) {
+    pub(super) fn phrase(
+        &mut self,
+        topic: PhraseKind,
+        subject: u64,
+        print: impl FnOnce(&mut Self),
+    ) {
         let key = subject << 4 | topic as u64;
         match self.phrases.as_deref().map(|phrases| &phrases.0[slot(key)]) {
             Some(phrase) if phrase.key == key => {
-                super::first_of(&mut self.out, &phrase.text, phrase.length.into())
+                super::append_prefix(&mut self.out, &phrase.text, phrase.length.into())
             }
             _ => self.new_phrase(key, print),
         }

@@ -1,217 +1,15 @@
-//! Printing types, attributes, constants and operands.
+//! Printing operands and constants.
 
-use super::{Printer, Topic, first_of, needs_quotes};
-use crate::model::attribute::{Argument, Syntax};
+use super::{Printer, append_prefix, needs_quotes};
 use crate::model::constant::{ConstantData, InRange, WrittenName};
 use crate::model::float;
 use crate::model::function::Numbering;
 use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::MetadataId;
-use crate::{
-    Attribute, AttributeKind, Attributes, Constant, Expression, Flags, Global, Opcode, Type,
-    TypeKind, Value,
-};
+use crate::support::scan;
+use crate::{Constant, Expression, Flags, Global, Opcode, Type, TypeKind, Value};
 
 impl Printer<'_> {
-    #[inline(always)]
-    pub(super) fn ty(&mut self, ty: Type) {
-        self.phrase(Topic::Type, ty.id.0.into(), |this| this.spell_type(ty));
-    }
-
-    fn spell_type(&mut self, ty: Type) {
-        match self.module.named_struct_data(ty) {
-            Some(named) if named.name.is_empty() => {
-                self.out.push(b'%');
-                self.number(
-                    self.numbers
-                        .and_then(|numbers| numbers.structs.get(&ty).copied())
-                        .unwrap_or(named.number),
-                );
-            }
-            Some(named) => self.sigil_name(b'%', &named.name),
-            None => self.type_contents(ty),
-        }
-    }
-
-    /// For a named struct, its body.
-    pub(super) fn type_contents(&mut self, ty: Type) {
-        match self.module.type_kind(ty) {
-            kind @ (TypeKind::Int(bits) | TypeKind::Byte(bits)) => {
-                self.out.push(if kind == TypeKind::Int(bits) {
-                    b'i'
-                } else {
-                    b'b'
-                });
-                self.number(bits);
-            }
-            TypeKind::Pointer(space) => {
-                self.text("ptr");
-                self.address_space(space, space != 0);
-            }
-            TypeKind::Array { element, length } => self.sequence("[", length, element, "]"),
-            TypeKind::Vector {
-                element,
-                length,
-                scalable,
-            } => {
-                self.sequence(
-                    if scalable { "<vscale x " } else { "<" },
-                    length.into(),
-                    element,
-                    ">",
-                );
-            }
-            TypeKind::Struct { fields, packed } => {
-                self.braces(fields, packed, |this, &field| this.ty(field))
-            }
-            TypeKind::Opaque => self.text("opaque"),
-            TypeKind::Function {
-                result,
-                parameters,
-                variadic,
-            } => {
-                self.ty(result);
-                self.text(" (");
-                self.list(parameters, |this, &parameter| this.ty(parameter));
-                self.close_parameters(parameters.len(), variadic);
-            }
-            TypeKind::Target {
-                name,
-                types,
-                integers,
-            } => {
-                self.text("target(");
-                self.quoted(name);
-                for &parameter in types {
-                    self.text(", ");
-                    self.ty(parameter);
-                }
-                for &parameter in integers {
-                    self.text(", ");
-                    self.number(parameter);
-                }
-                self.text(")");
-            }
-            _ => self.text(
-                Type::WORDS
-                    .iter()
-                    .find(|row| row.1 == ty)
-                    .map_or("", |row| row.0),
-            ),
-        }
-    }
-
-    pub(super) fn close_parameters(&mut self, count: usize, variadic: bool) {
-        self.text(match (count, variadic) {
-            (_, false) => ")",
-            (0, true) => "...)",
-            (_, true) => ", ...)",
-        });
-    }
-
-    #[inline]
-    pub(super) fn address_space(&mut self, space: u32, stated: bool) {
-        if stated {
-            self.text(" addrspace(");
-            self.number(space);
-            self.text(")");
-        }
-    }
-
-    fn sequence(&mut self, open: &str, length: u64, element: Type, close: &str) {
-        self.text(open);
-        self.number(length);
-        self.text(" x ");
-        self.ty(element);
-        self.text(close);
-    }
-
-    fn braces<T>(&mut self, items: &[T], packed: bool, print: impl FnMut(&mut Self, &T)) {
-        let pad = if items.is_empty() { "" } else { " " };
-        self.text(if packed { "<{" } else { "{" });
-        self.text(pad);
-        self.list(items, print);
-        self.text(pad);
-        self.text(if packed { "}>" } else { "}" });
-    }
-
-    /// Each attribute after a space.
-    #[inline]
-    pub(super) fn attributes(&mut self, attributes: &Attributes, in_group: bool) {
-        if !attributes.is_empty() {
-            // The module keeps the set alive, and so its address is its own.
-            let subject = attributes.as_slice().as_ptr().addr() as u64 | u64::from(in_group);
-            self.phrase(Topic::Attributes, subject, |this| {
-                attributes
-                    .iter()
-                    .for_each(|attribute| this.attribute(attribute, in_group));
-            });
-        }
-    }
-
-    pub(super) fn attribute(&mut self, attribute: &Attribute, in_group: bool) {
-        self.word(attribute.kind.map_or("", AttributeKind::keyword));
-        let syntax = attribute.kind.map(AttributeKind::syntax);
-        match &attribute.argument {
-            Argument::None => return,
-            Argument::KeyValue(key, value) => {
-                self.quoted(key);
-                if !value.is_empty() {
-                    self.text("=");
-                    self.quoted(value);
-                }
-                return;
-            }
-            Argument::Int(bytes) if matches!(syntax, Some(Syntax::Alignment)) && in_group => {
-                self.text("=");
-                return self.number(*bytes);
-            }
-            Argument::Int(bytes) if attribute.kind == Some(AttributeKind::Alignment) => {
-                self.text(" ");
-                return self.number(*bytes);
-            }
-            _ => self.text("("),
-        }
-        match &attribute.argument {
-            Argument::Int(number) => self.number(*number),
-            Argument::Pair(first, second) => {
-                self.number(*first);
-                if let Some(second) = second {
-                    self.text(",");
-                    self.number(*second);
-                }
-            }
-            Argument::Type(ty) => self.ty(*ty),
-            Argument::Text(text) => self.quoted(text),
-            Argument::Range(low, high) => {
-                self.ty(self.module.type_of(*low));
-                self.text(" ");
-                self.list([*low, *high], Self::integer);
-            }
-            Argument::Ranges(ranges) => self.list(ranges, |this, &(start, end)| {
-                this.text("(");
-                this.list([start, end], Self::number);
-                this.text(")");
-            }),
-            Argument::Terms(terms) => {
-                for (at, term) in terms.iter().enumerate() {
-                    if let (1.., Some(Syntax::Terms(vocabulary))) = (at, syntax) {
-                        self.text(vocabulary.separator);
-                    }
-                    let label = term.label.map_or(["", ""], |label| [label, ": "]);
-                    let second = term.second.map_or(["", ""], |second| ["|", second]);
-                    label
-                        .into_iter()
-                        .chain([term.word])
-                        .chain(second)
-                        .for_each(|part| self.text(part));
-                }
-            }
-            Argument::None | Argument::KeyValue(..) => {}
-        }
-        self.text(")");
-    }
-
     /// An integer constant as a number, even an `i1`.
     pub(super) fn integer(&mut self, value: Value) {
         match self.module.constant(value) {
@@ -266,6 +64,7 @@ impl Printer<'_> {
         }
     }
 
+    /// A short name or a number is appended together with its `%`, in one store.
     #[inline(always)]
     pub(super) fn local(&mut self, raw: Raw) {
         let locals = self
@@ -279,14 +78,15 @@ impl Printer<'_> {
             };
             (text, length)
         } else {
-            let (number @ ..100_000_000, false) = (locals.numbering.of(raw), locals.as_in_source)
+            let (number @ ..scan::SPELL_LIMIT, false) =
+                (locals.numbering.of(raw), locals.as_in_source)
             else {
                 return self.rare_local(raw);
             };
-            let (digits, count) = crate::support::scan::spell(number);
+            let (digits, count) = scan::spell(number);
             (digits.into(), count)
         };
-        first_of(
+        append_prefix(
             &mut self.out,
             &(text << 8 | u128::from(b'%')).to_le_bytes(),
             length + 1,
@@ -339,7 +139,7 @@ impl Printer<'_> {
 
     pub(super) fn global_name(&mut self, global: Global) {
         let slot = self.module.slot(global);
-        if slot.removed && self.numbers.is_some() {
+        if slot.removed && !self.is_fragment() {
             return self.text("poison");
         }
         self.out.push(b'@');
@@ -439,7 +239,7 @@ impl Printer<'_> {
             &**written,
         ) {
             (Some((body, block)), _) => {
-                let as_in_source = self.numbers.is_none() && body.revision == 0;
+                let as_in_source = self.is_fragment() && body.revision == 0;
                 let outer = self.locals.replace(super::Locals {
                     body,
                     numbering: body.numbering(),
