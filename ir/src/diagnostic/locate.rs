@@ -59,6 +59,15 @@ fn names(text: &[u8], range: Range<usize>, name: &str) -> Vec<Range<usize>> {
     }
 }
 
+/// The first place of `name` in the line that goes on from `start`, or else all that line.
+fn name_or_line(text: &[u8], start: usize, name: &str) -> Range<usize> {
+    let line = rest_of_line(text, start);
+    names(text, line.clone(), name)
+        .into_iter()
+        .next()
+        .unwrap_or(line)
+}
+
 impl Diagnostic {
     /// Gives each label that has no span yet the one that `find` has for its site.
     fn with_spans(mut self, mut find: impl FnMut(&Site) -> Option<Span>) -> Self {
@@ -104,15 +113,8 @@ impl Module {
     fn span_of(&self, site: &Site) -> Option<Span> {
         let in_source = |offset: u32, name: &str| {
             let source = self.source.as_ref()?;
-            let line = rest_of_line(&source.text, offset as usize);
-            Some(Span::new(
-                source,
-                names(&source.text, line.clone(), name)
-                    .into_iter()
-                    .next()
-                    .unwrap_or(line),
-                false,
-            ))
+            let range = name_or_line(&source.text, offset as usize, name);
+            Some(Span::new(source, range, false))
         };
         match *site {
             Site::Source(ref range) => Some(Span::new(self.source.as_ref()?, range.clone(), false)),
@@ -132,11 +134,7 @@ impl Module {
         let name = value
             .as_global()
             .map_or("metadata".into(), |global: Global| self.display(global));
-        let line = rest_of_line(text.as_bytes(), 0);
-        let range = names(text.as_bytes(), line.clone(), &name)
-            .into_iter()
-            .next()
-            .unwrap_or(line);
+        let range = name_or_line(text.as_bytes(), 0, &name);
         Span::new(&Source::new(format!("<{name}>"), text), range, true)
     }
 }
@@ -182,7 +180,8 @@ impl<'f, 'm> Locator<'f, 'm> {
             .function
             .get_or_insert_with(|| f.display(f.global));
         diagnostic.with_spans(|site| match local_of(site) {
-            Some(local) => self.local_span(Some(local).filter(|&local| f.owns(local))?, site),
+            Some(local) if f.owns(local) => self.local_span(local, site),
+            Some(_) => None,
             None => f.module.span_of(site),
         })
     }
@@ -219,17 +218,8 @@ impl<'f, 'm> Locator<'f, 'm> {
                 (source, start..self.source_end(local, source), false)
             }
             _ => {
-                let (source, marks) = self.printed.get_or_init(|| {
-                    let (text, marks) = f.print_marked();
-                    (
-                        Source::new(format!("<{}>", f.display(f.global)), text),
-                        marks.into_iter().collect(),
-                    )
-                });
-                // An entry block without a name has no label.
-                let first =
-                    || marks.get(&Value::from(f.instructions_in(local.as_block()?).next()?).raw);
-                (source, marks.get(&local.raw).or_else(first)?.clone(), true)
+                let (source, extent) = self.printed_extent(local)?;
+                (source, extent, true)
             }
         };
         let line = rest_of_line(&source.text, extent.start);
@@ -241,6 +231,21 @@ impl<'f, 'm> Locator<'f, 'm> {
             _ => None,
         };
         Some(Span::new(source, range.unwrap_or(line), is_printed))
+    }
+
+    fn printed_extent(&self, local: Value) -> Option<(&Arc<Source>, Range<usize>)> {
+        let f = self.function;
+        let (source, marks) = self.printed.get_or_init(|| {
+            let (text, marks) = f.print_marked();
+            let source = Source::new(format!("<{}>", f.display(f.global)), text);
+            (source, marks.into_iter().collect())
+        });
+        // An entry block without a name has no label, so its first instruction stands for it.
+        let extent = marks.get(&local.raw).or_else(|| {
+            let first = f.instructions_in(local.as_block()?).next()?;
+            marks.get(&Value::from(first).raw)
+        })?;
+        Some((source, extent.clone()))
     }
 
     /// Where the text after an instruction starts, as far as is known.
@@ -262,12 +267,12 @@ impl<'f, 'm> Locator<'f, 'm> {
         position: usize,
     ) -> Option<Range<usize>> {
         let f = self.function;
-        let name = f.display(
-            f.operands(inst)
-                .nth(position)
-                .filter(|_| position < SEARCH_REACH)?,
-        );
-        let value = f.operand(inst, position);
+        if position >= SEARCH_REACH {
+            return None;
+        }
+        let value = f.operands(inst).nth(position)?;
+        let name = f.display(value);
+        // The same name stands before it for each equal operand, and for the result of an instruction that uses itself.
         let earlier = f
             .operands(inst)
             .take(position)

@@ -37,32 +37,46 @@ pub enum FloatKind {
     PpcFp128,
 }
 
+struct FloatFormat {
+    keyword: &'static str,
+    bits: u32,
+    /// The bits of a NaN's payload, which lie below the quiet bit.
+    payload_bits: u32,
+    /// The letter after `0x` in a literal of raw bits.
+    hex_letter: Option<u8>,
+}
+
 impl FloatKind {
     /// The type's name in IR.
     pub fn keyword(self) -> &'static str {
-        self.row().0
+        self.format().keyword
     }
 
     /// The width of a value.
     pub fn bits(self) -> u32 {
-        self.row().1
+        self.format().bits
     }
 
-    /// (keyword, width, bits of a NaN's payload below the quiet bit, letter after `0x` in a literal of raw bits)
-    fn row(self) -> (&'static str, u32, u32, Option<u8>) {
+    fn format(self) -> FloatFormat {
+        let row = |keyword, bits, payload_bits, hex_letter| FloatFormat {
+            keyword,
+            bits,
+            payload_bits,
+            hex_letter,
+        };
         match self {
-            Self::Half => ("half", 16, 9, Some(b'H')),
-            Self::BFloat => ("bfloat", 16, 6, Some(b'R')),
-            Self::Float => ("float", 32, 22, None),
-            Self::Double => ("double", 64, 51, None),
-            Self::X86Fp80 => ("x86_fp80", 80, 62, Some(b'K')),
-            Self::Fp128 => ("fp128", 128, 111, Some(b'L')),
-            Self::PpcFp128 => ("ppc_fp128", 128, 51, Some(b'M')),
+            Self::Half => row("half", 16, 9, Some(b'H')),
+            Self::BFloat => row("bfloat", 16, 6, Some(b'R')),
+            Self::Float => row("float", 32, 22, None),
+            Self::Double => row("double", 64, 51, None),
+            Self::X86Fp80 => row("x86_fp80", 80, 62, Some(b'K')),
+            Self::Fp128 => row("fp128", 128, 111, Some(b'L')),
+            Self::PpcFp128 => row("ppc_fp128", 128, 51, Some(b'M')),
         }
     }
 
     fn payload_mask(self) -> u128 {
-        (1 << self.row().2) - 1
+        (1 << self.format().payload_bits) - 1
     }
 }
 
@@ -84,7 +98,7 @@ macro_rules! with_format {
 
 /// Which releases read a literal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Spelling {
+pub(crate) enum FloatSpelling {
     /// Every release.
     Classic,
     /// A decimal that has to be rounded to its type, or whose type is wider than `double`: LLVM 23 and later.
@@ -97,7 +111,7 @@ pub(crate) enum Spelling {
 const NEW_SPELLINGS: u32 = 23;
 
 /// Reads a literal as a value of `kind`.
-pub(crate) fn parse(kind: FloatKind, token: &[u8]) -> Result<(u128, Spelling), String> {
+pub(crate) fn parse(kind: FloatKind, token: &[u8]) -> Result<(u128, FloatSpelling), String> {
     let text = str::from_utf8(token).map_err(|_| MALFORMED)?;
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     if let Some(digits) = text.strip_prefix("f0x") {
@@ -108,23 +122,23 @@ pub(crate) fn parse(kind: FloatKind, token: &[u8]) -> Result<(u128, Spelling), S
                 kind.keyword()
             ));
         }
-        Ok((hexadecimal(digits)?, Spelling::New))
+        Ok((hexadecimal(digits)?, FloatSpelling::New))
     } else if unsigned.starts_with("0x") && unsigned.contains('.') {
-        Ok((round(kind, text)?, Spelling::New))
+        Ok((round(kind, text)?, FloatSpelling::New))
     } else if let Some(digits) = text.strip_prefix("0x") {
-        Ok((parse_bits(kind, digits)?, Spelling::Classic))
+        Ok((parse_bits(kind, digits)?, FloatSpelling::Classic))
     } else if unsigned.starts_with(|first: char| first.is_ascii_digit()) {
         let double: f64 = text.parse().map_err(|_| MALFORMED)?;
         match narrow_exactly(kind, double.to_bits()) {
-            Some(bits) => Ok((bits, Spelling::Classic)),
-            None => Ok((round(kind, text)?, Spelling::Rounded)),
+            Some(bits) => Ok((bits, FloatSpelling::Classic)),
+            None => Ok((round(kind, text)?, FloatSpelling::Rounded)),
         }
     } else if unsigned.len() < text.len() {
         let bits = with_format!(kind, Double, Format => {
             let magnitude = parse_special::<Format>(kind, unsigned)?;
             if text.starts_with('-') { -magnitude } else { magnitude }.to_bits()
         });
-        Ok((bits, Spelling::New))
+        Ok((bits, FloatSpelling::New))
     } else {
         Err(MALFORMED.into())
     }
@@ -172,7 +186,7 @@ fn parse_bits(kind: FloatKind, text: &str) -> Result<u128, String> {
             _ => format!("`0x` spells the bits of a double, which {name} does not take"),
         });
     };
-    if kind.row().3 != text.bytes().next() {
+    if kind.format().hex_letter != text.bytes().next() {
         return Err(format!(
             "a literal that starts with `0x{}` is not of type {name}",
             &text[..1]
@@ -215,7 +229,7 @@ fn narrow_exactly(kind: FloatKind, double: u64) -> Option<u128> {
         64 => Some(double.into()),
         65.. => None,
         _ if value.is_nan() => {
-            let dropped = FloatKind::Double.row().2 - kind.row().2;
+            let dropped = FloatKind::Double.format().payload_bits - kind.format().payload_bits;
             let fraction = double & ((1 << 52) - 1);
             let infinity = from_f64(kind, f64::INFINITY.copysign(value));
             (fraction.trailing_zeros() >= dropped)
@@ -242,7 +256,7 @@ pub(crate) fn print(kind: FloatKind, bits: u128, release: u32, out: &mut Vec<u8>
         {
             push_hexadecimal(b"f0x", bits, kind.bits() / 4, out);
         }
-    } else if let Some(letter) = kind.row().3 {
+    } else if let Some(letter) = kind.format().hex_letter {
         let words_in_order = if kind.bits() == 128 {
             bits.rotate_left(64)
         } else {
@@ -362,11 +376,11 @@ fn convert<From: FloatConvert<To>, To: Float>(bits: u128) -> u128 {
 #[cfg(test)]
 mod tests {
     use super::FloatKind::*;
-    use super::Spelling::*;
-    use super::{FloatKind, Spelling, parse, print};
+    use super::FloatSpelling::*;
+    use super::{FloatKind, FloatSpelling, parse, print};
 
     /// (type, literal, who reads it, as LLVM 22 prints it, as LLVM 23 prints it)
-    const LITERALS: &[(FloatKind, &str, Spelling, &str, &str)] = &[
+    const LITERALS: &[(FloatKind, &str, FloatSpelling, &str, &str)] = &[
         (Float, "-0.0", Classic, "-0.000000e+00", "-0.000000e+00"),
         (Float, "0.1", Rounded, "0x3FB99999A0000000", "1.000000e-01"),
         (

@@ -2,7 +2,7 @@
 
 use crate::Opcode;
 use crate::model::release;
-use crate::support::keyword::keywords;
+use crate::support::keyword::{KeywordIndex, keywords};
 use std::fmt;
 use std::ops::{BitAnd, BitOr, Sub};
 
@@ -18,6 +18,8 @@ use std::ops::{BitAnd, BitOr, Sub};
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Flags(pub(crate) u32);
 
+/// Defines the public flags from rows of `NAME = "word" bits`. `bitflags` is not used, since its `bits` and
+/// `from_bits_retain` would make the numbers public, and with them the bits that mark erased rows and records.
 macro_rules! flags {
     ($($name:ident = $word:literal $bits:expr,)*) => {
         impl Flags {
@@ -28,7 +30,7 @@ macro_rules! flags {
 
             #[inline]
             pub(crate) fn from_keyword(word: &[u8]) -> Option<Self> {
-                static INDEX: crate::support::keyword::KeywordIndex<128> = crate::support::keyword::KeywordIndex::new(&[$($word),*]);
+                static INDEX: KeywordIndex<128> = KeywordIndex::new(&[$($word),*]);
                 INDEX.find(word).map(|row| Self::WORDS[row].1)
             }
         }
@@ -36,13 +38,31 @@ macro_rules! flags {
 }
 
 flags! {
-    IN_BOUNDS = "inbounds" 1 << 0, NUSW = "nusw" 1 << 1, NUW = "nuw" 1 << 2, NSW = "nsw" 1 << 3,
-    EXACT = "exact" 1 << 4, DISJOINT = "disjoint" 1 << 5, SAME_SIGN = "samesign" 1 << 6,
-    FAST = "fast" 0x7f << 7, REASSOC = "reassoc" 1 << 7, NNAN = "nnan" 1 << 8, NINF = "ninf" 1 << 9,
-    NSZ = "nsz" 1 << 10, ARCP = "arcp" 1 << 11, CONTRACT = "contract" 1 << 12, AFN = "afn" 1 << 13,
-    NNEG = "nneg" 1 << 14, WEAK = "weak" 1 << 15, VOLATILE = "volatile" 1 << 16, ELEMENTWISE = "elementwise" 1 << 17,
-    IN_ALLOCA = "inalloca" 1 << 18, SWIFT_ERROR = "swifterror" 1 << 19, CLEANUP = "cleanup" 1 << 20,
-    SIDE_EFFECT = "sideeffect" 1 << 21, ALIGN_STACK = "alignstack" 1 << 22, INTEL_DIALECT = "inteldialect" 1 << 23,
+    IN_BOUNDS = "inbounds" 1 << 0,
+    NUSW = "nusw" 1 << 1,
+    NUW = "nuw" 1 << 2,
+    NSW = "nsw" 1 << 3,
+    EXACT = "exact" 1 << 4,
+    DISJOINT = "disjoint" 1 << 5,
+    SAME_SIGN = "samesign" 1 << 6,
+    FAST = "fast" 0x7f << 7,
+    REASSOC = "reassoc" 1 << 7,
+    NNAN = "nnan" 1 << 8,
+    NINF = "ninf" 1 << 9,
+    NSZ = "nsz" 1 << 10,
+    ARCP = "arcp" 1 << 11,
+    CONTRACT = "contract" 1 << 12,
+    AFN = "afn" 1 << 13,
+    NNEG = "nneg" 1 << 14,
+    WEAK = "weak" 1 << 15,
+    VOLATILE = "volatile" 1 << 16,
+    ELEMENTWISE = "elementwise" 1 << 17,
+    IN_ALLOCA = "inalloca" 1 << 18,
+    SWIFT_ERROR = "swifterror" 1 << 19,
+    CLEANUP = "cleanup" 1 << 20,
+    SIDE_EFFECT = "sideeffect" 1 << 21,
+    ALIGN_STACK = "alignstack" 1 << 22,
+    INTEL_DIALECT = "inteldialect" 1 << 23,
     UNWIND = "unwind" 1 << 24,
 }
 
@@ -283,8 +303,7 @@ impl CallingConvention {
     pub fn from_keyword(word: impl AsRef<[u8]>) -> Option<Self> {
         const WORDS: [&str; CONVENTIONS.len()] =
             crate::support::keyword::column_of_words!(CONVENTIONS);
-        static INDEX: crate::support::keyword::KeywordIndex<512> =
-            crate::support::keyword::KeywordIndex::new(&WORDS);
+        static INDEX: KeywordIndex<512> = KeywordIndex::new(&WORDS);
         INDEX
             .find(word.as_ref())
             .map(|row| Self(CONVENTIONS[row].1))

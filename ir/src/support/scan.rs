@@ -163,6 +163,7 @@ pub(crate) fn digits(text: &[u8], at: usize) -> (u32, usize) {
     let others = (values.wrapping_add(EACH * (0x80 - 10)) | values) & (EACH * 0x80);
     let count = others.trailing_zeros() / 8;
     let values = values.unbounded_shl(64 - 8 * count);
+    // Neighbouring digits are joined into pairs, those into fours, and those into one number.
     let pairs = (values.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
     (
@@ -182,6 +183,8 @@ pub(crate) fn small_number(text: &[u8], at: usize) -> Option<(u32, usize)> {
 pub(crate) const SPELL_LIMIT: u32 = 100_000_000;
 
 /// The digits of a number below [`SPELL_LIMIT`], first one lowest, and how many they are.
+///
+/// With `itoa`, appending the numbers of `lua.ll` took 6.2 ns each, and with this 3.5 ns.
 #[inline(always)]
 pub(crate) fn spell(number: u32) -> (u64, usize) {
     /// Four digits each, as values.
@@ -202,6 +205,7 @@ pub(crate) fn spell(number: u32) -> (u64, usize) {
                 | u64::from(FOURS[number as usize % 10_000]) << 32
         }
     };
+    // The last digit is printed even if it is zero.
     let zeros = (values | 1 << 56).trailing_zeros() / 8;
     (
         (values | 0x3030_3030_3030_3030) >> (8 * zeros),

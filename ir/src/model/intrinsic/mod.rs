@@ -8,13 +8,19 @@ use table::{EFFECTS, OLDER_SIGNATURES, SIGNATURES};
 
 pub use table::IntrinsicKind;
 
-const PURE: u8 = 0;
-const READS: u8 = 1;
-/// Writes memory, or has some other effect that is modelled as a write. It may read as well.
-const WRITES: u8 = 2;
-const UNWINDS: u8 = 4;
-/// Is not known to return.
-const STALLS: u8 = 8;
+bitflags::bitflags! {
+    /// What a call of an intrinsic may do besides giving its result.
+    #[derive(Clone, Copy)]
+    struct Effects: u8 {
+        const PURE = 0;
+        const READS = 1;
+        /// Writes memory, or has some other effect that is modelled as a write. It may read as well.
+        const WRITES = 1 << 1;
+        const UNWINDS = 1 << 2;
+        /// Is not known to return.
+        const STALLS = 1 << 3;
+    }
+}
 
 /// A target-independent intrinsic, whatever types it is overloaded on.
 ///
@@ -58,22 +64,22 @@ impl Intrinsic {
 
     /// Whether a call may read memory.
     pub fn may_read_memory(self) -> bool {
-        self.has(READS | WRITES)
+        self.has(Effects::READS | Effects::WRITES)
     }
 
     /// Whether a call may write memory, or has another effect that keeps it in place.
     pub fn may_write_memory(self) -> bool {
-        self.has(WRITES)
+        self.has(Effects::WRITES)
     }
 
     /// Whether a call may throw.
     pub fn may_unwind(self) -> bool {
-        self.has(UNWINDS)
+        self.has(Effects::UNWINDS)
     }
 
     /// Whether every call is known to come back.
     pub fn will_return(self) -> bool {
-        !self.has(STALLS)
+        !self.has(Effects::STALLS)
     }
 
     /// Whether a call whose result is unused can be deleted, whatever its arguments are.
@@ -86,12 +92,12 @@ impl Intrinsic {
             PtrauthAuth | PtrauthResign => true,
             // These have no effect, but a debugger needs them.
             DbgAddr | DbgAssign | DbgDeclare | DbgLabel | DbgValue => false,
-            _ => !self.has(WRITES | UNWINDS | STALLS),
+            _ => !self.has(Effects::WRITES | Effects::UNWINDS | Effects::STALLS),
         }
     }
 
-    fn has(self, effects: u8) -> bool {
-        EFFECTS[self.0 as usize] & effects != 0
+    fn has(self, effects: Effects) -> bool {
+        EFFECTS[self.0 as usize].intersects(effects)
     }
 
     /// The signature in the newest release that has this name.

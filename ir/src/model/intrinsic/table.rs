@@ -1,12 +1,12 @@
 //! The target-independent intrinsics of LLVM 22, and the names and signatures of earlier releases.
 
-use super::{PURE, READS, STALLS, UNWINDS, WRITES};
+use super::Effects;
 use crate::support::keyword::keywords;
 
 /// Defines [`IntrinsicKind`] from rows of `Variant = "name after llvm.", "signature", effects;`. The
 /// notation of signatures is in [`super::signature`].
 macro_rules! intrinsics {
-    ($($variant:ident = $name:literal, $signature:literal, $effects:expr;)*) => {
+    ($($variant:ident = $name:literal, $signature:literal, $($effect:ident)|+;)*) => {
         keywords! {
             /// Which intrinsic an [`Intrinsic`](crate::Intrinsic) is, for `match`. A variant is the
             /// name in camel case: `llvm.lifetime.start` is `LifetimeStart`.
@@ -14,7 +14,7 @@ macro_rules! intrinsics {
         }
 
         pub(super) static SIGNATURES: &[&str] = &[$($signature),*];
-        pub(super) static EFFECTS: &[u8] = &[$($effects),*];
+        pub(super) static EFFECTS: &[Effects] = &[$(Effects::PURE $(.union(Effects::$effect))+),*];
     };
 }
 

@@ -4,8 +4,9 @@
 //! the wrong type, or of a name that is never defined: neither ends the reading, and all are reported
 //! together at the closing brace.
 
-use super::cursor::{Key, name_end};
+use super::cursor::Key;
 use super::header::BodyStart;
+use super::lexical::name_end;
 use super::scope::{Definition, LocalName, Scope};
 use super::{Reader, Typed};
 use crate::Type;

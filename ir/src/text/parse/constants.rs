@@ -1,17 +1,19 @@
 //! Reading constants.
 
-use super::cursor::{Key, is_name_byte, name_end};
+use super::cursor::Key;
 use super::dialect::Clue;
+use super::lexical::{is_name_byte, name_end};
 use super::{GlobalUse, Reader};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::assembler::BlockAddress;
-use crate::model::constant::{ConstantData, InRange, WrittenName};
-use crate::model::float::{self, Spelling};
-use crate::model::function::Header;
+use crate::model::constant::{ConstantData, WrittenName};
+use crate::model::float::{self, FloatSpelling};
+
 use crate::model::handle::Raw;
-use crate::model::opcode::AsConstant;
+
 use crate::model::typing;
-use crate::{Expression, Flags, Global, Opcode, Predicate, Type, TypeKind, Value};
+use crate::support::limits::MAX_DIGITS;
+use crate::{Flags, Global, Opcode, Predicate, Type, TypeKind, Value};
 use smallvec::SmallVec;
 
 /// An operand with the type that it was written with.
@@ -38,22 +40,13 @@ impl<'a> Reader<'a> {
     pub fn constant(&mut self, ty: Type) -> Result<Raw> {
         let negative = self.peek() == b'-';
         if ty.is_int()
-            && let Some((magnitude @ ..=0x7fff_ffff_ffff_ffff, end)) =
-                self.digits(self.at + usize::from(negative))
+            && let Some((magnitude, end)) = self.digits(self.at + usize::from(negative))
+            && let Ok(magnitude) = i64::try_from(magnitude)
             && !is_name_byte(self.byte(end))
         {
             self.finish(end);
-            return Ok(self
-                .module
-                .int(
-                    ty,
-                    if negative {
-                        -(magnitude as i64)
-                    } else {
-                        magnitude as i64
-                    },
-                )
-                .raw);
+            let number = if negative { -magnitude } else { magnitude };
+            return Ok(self.module.int(ty, number).raw);
         }
         self.other_constant(ty).map(|value| value.raw)
     }
@@ -68,7 +61,7 @@ impl<'a> Reader<'a> {
             b'[' | b'<' | b'{' if !self.rest().starts_with(b"<badref>") => {
                 return self.nested(|this| this.aggregate(ty));
             }
-            b'c' if self.byte(super::cursor::skip_trivia(self.text, start + 1)) == b'"' => {
+            b'c' if self.byte(super::lexical::skip_trivia(self.text, start + 1)) == b'"' => {
                 self.finish(start + 1);
                 let bytes = module.bytes(self.string()?);
                 return self.of_type(bytes, module.type_of(bytes), ty, start);
@@ -176,21 +169,15 @@ impl<'a> Reader<'a> {
                 .map(|number| self.module.big_int(ty, number))
                 .ok_or_else(|| self.not_of_type(start, ty));
         }
-        let mut end = name_end(self.text, start + 1);
-        if self.byte(end) == b'+' && matches!(self.byte(end - 1), b'e' | b'E' | b'p' | b'P') {
-            end = name_end(self.text, end + 1);
-        } else if self.byte(end) == b'(' && self.text[..end].ends_with(b"nan") {
-            end = (name_end(self.text, end + 1) + 1).min(self.text.len());
-        }
+        let end = self.float_end(start);
         let token = &self.text[start..end];
-        let Some(kind) = ty.float_kind().filter(|_| {
-            !token
-                .iter()
-                .all(|&byte| byte.is_ascii_digit() || byte == b'-')
-        }) else {
+        let is_integer = token
+            .iter()
+            .all(|&byte| byte.is_ascii_digit() || byte == b'-');
+        let Some(kind) = ty.float_kind().filter(|_| !is_integer) else {
             return Err(self.not_of_type(start, ty));
         };
-        if token.len() > crate::support::limits::MAX_DIGITS {
+        if token.len() > MAX_DIGITS {
             return Err(self.too_large(start));
         }
         let (bits, spelling) = float::parse(kind, token).map_err(|problem| {
@@ -201,13 +188,13 @@ impl<'a> Reader<'a> {
                 ))
         })?;
         match spelling {
-            Spelling::Classic => {}
-            Spelling::Rounded => self.log.clues.add(
+            FloatSpelling::Classic => {}
+            FloatSpelling::Rounded => self.log.clues.add(
                 "a decimal that its type cannot hold exactly",
                 Clue::Needs(23),
                 start,
             ),
-            Spelling::New => self.log.clues.add(
+            FloatSpelling::New => self.log.clues.add(
                 "this spelling of a floating-point number",
                 Clue::Since(23),
                 start,
@@ -215,6 +202,17 @@ impl<'a> Reader<'a> {
         }
         self.finish(end);
         Ok(self.module.float_from_bits(ty, bits))
+    }
+
+    /// The end of a floating-point literal, which may go on past a name's bytes: `1.0e+3`, `+snan(0x1)`.
+    fn float_end(&self, start: usize) -> usize {
+        let mut end = name_end(self.text, start + 1);
+        if self.byte(end) == b'+' && matches!(self.byte(end - 1), b'e' | b'E' | b'p' | b'P') {
+            end = name_end(self.text, end + 1);
+        } else if self.byte(end) == b'(' && self.text[..end].ends_with(b"nan") {
+            end = (name_end(self.text, end + 1) + 1).min(self.text.len());
+        }
+        end
     }
 
     fn aggregate(&mut self, ty: Type) -> Result<Value> {
@@ -236,7 +234,8 @@ impl<'a> Reader<'a> {
                 "a constant of type {} does not start like this",
                 module.display_type(ty)
             );
-            let help = "an array is written in `[ ]`, a vector in `< >`, a struct in `{ }` and a packed struct in `<{ }>`";
+            let help = "an array is written in `[ ]`, a vector in `< >`, \
+                        a struct in `{ }` and a packed struct in `<{ }>`";
             return Err(self.error(Code::InvalidConstant, start, message).help(help));
         }
         if close != b'>' {
@@ -385,118 +384,5 @@ impl<'a> Reader<'a> {
         };
         self.expect_keyword(wanted, Predicate::from_keyword)
             .map(|predicate| predicate as u8)
-    }
-
-    /// A constant expression, and its type.
-    pub fn expression(&mut self) -> Result<(Value, Type)> {
-        let module = self.module;
-        let start = self.at;
-        let opcode = self.expect_keyword("a value", Opcode::from_keyword)?;
-        match opcode.as_constant() {
-            AsConstant::Never => return Err(self.not_an_expression(opcode, start)),
-            AsConstant::Until(last) => {
-                self.log
-                    .clues
-                    .add("this constant expression", Clue::Until(last), start)
-            }
-            AsConstant::Always => {}
-        }
-        let mut header = Header {
-            flags: self.flags(opcode),
-            ..Header::new(opcode, Type::VOID)
-        };
-        if matches!(opcode, Opcode::ICmp | Opcode::FCmp) {
-            header.variant = self.predicate(opcode)?;
-        }
-        let is_gep = opcode == Opcode::GetElementPtr;
-        let mut in_range = InRange::Absent;
-        if is_gep && self.eat_word("inrange") {
-            in_range = self.in_range_bytes(start)?;
-        }
-        if self.peek() != b'(' {
-            return Err(self.not_an_expression(opcode, start));
-        }
-        self.expect(b'(')?;
-        let mut source_type = None;
-        if is_gep {
-            let source = self.source_type(opcode)?;
-            source_type = Some(source);
-            header.detail = source.id.0;
-        }
-        let mut operands = SmallVec::<[Typed; 4]>::new();
-        while operands.is_empty() || self.eat(b',') {
-            if is_gep
-                && !operands.is_empty()
-                && in_range == InRange::Absent
-                && self.eat_word("inrange")
-            {
-                self.log
-                    .clues
-                    .add("`inrange` on an index", Clue::Until(18), start);
-                in_range = InRange::Operand(operands.len());
-            }
-            operands.push(self.typed_constant()?);
-        }
-        if opcode.is_cast() {
-            self.expect_word("to")?;
-            header.ty = self.ty()?.id;
-        }
-        self.check_operand_count(opcode, operands.len(), start)?;
-        self.expect(b')')?;
-        let ty = self.result_type(&header, &operands, start)?;
-        header.ty = ty.id;
-        let operands = operands
-            .iter()
-            .map(|operand| module.value(operand.raw))
-            .collect();
-        let expression = Expression {
-            header,
-            source_type,
-            operands,
-            in_range,
-        };
-        Ok((
-            module.intern_constant(ty, ConstantData::Expression(Box::new(expression))),
-            ty,
-        ))
-    }
-
-    /// The `(low, high)` after `inrange`, in the expression at `start`.
-    fn in_range_bytes(&mut self, start: usize) -> Result<InRange> {
-        let (low, high) = self.byte_range()?;
-        if low >= high {
-            return Err(self
-                .error(Code::InvalidConstant, start, "`inrange` is empty")
-                .help("give an end above the start"));
-        }
-        Ok(InRange::Bytes(low, high))
-    }
-
-    fn check_operand_count(&self, opcode: Opcode, given: usize, start: usize) -> Result<()> {
-        let wanted = match opcode {
-            Opcode::GetElementPtr => given,
-            Opcode::Select | Opcode::InsertElement | Opcode::ShuffleVector => 3,
-            _ if opcode.is_cast() || opcode == Opcode::FNeg => 1,
-            _ => 2,
-        };
-        if given == wanted {
-            return Ok(());
-        }
-        let message = format!("`{opcode}` has {wanted} operands, not {given}");
-        Err(self
-            .error(Code::InvalidConstant, start, message)
-            .help("give each operand with its type"))
-    }
-
-    /// Applies the typing rules to what starts at `start`, using the types that its operands were written with.
-    pub fn result_type(&self, header: &Header, operands: &[Typed], start: usize) -> Result<Type> {
-        let raw: SmallVec<[Raw; 8]> = operands.iter().map(|operand| operand.raw).collect();
-        typing::result_type(self.module, header, &raw, |at| operands[at].ty, Type::VOID).map_err(
-            |mismatch| {
-                let place = self.token(mismatch.operand.map_or(start, |at| operands[at].start));
-                let error = mismatch.diagnostic(header.opcode, |_| self.quote(place.clone()));
-                error.label(crate::Site::Source(place), "")
-            },
-        )
     }
 }

@@ -3,9 +3,10 @@
 //! Invariant: between calls the position is at the start of a token or at the end, never in white space or a comment.
 
 use super::Reader;
+use super::lexical::{is_name_byte, long_number, name_end, skip_trivia, token_end, unescape};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::support::keyword::same_bytes;
-use crate::support::name::NAME_BYTES;
+use crate::support::limits::MAX_DIGITS;
 use crate::support::scan::{self, ByteClass};
 use std::borrow::Cow;
 use std::ops::Range;
@@ -35,6 +36,17 @@ impl Key<'_> {
         }
     }
 
+    /// The same key, borrowing from `text` alone, so that it can outlive its reader.
+    pub fn detach(self, text: &[u8]) -> Key<'_> {
+        match self {
+            Self::Number(number) => Key::Number(number),
+            Self::Text(Cow::Borrowed(name)) => Key::Text(Cow::Borrowed(
+                &text[name.as_ptr().addr() - text.as_ptr().addr()..][..name.len()],
+            )),
+            Self::Text(Cow::Owned(name)) => Key::Text(Cow::Owned(name)),
+        }
+    }
+
     /// The name, which is empty for a number.
     pub fn text(&self) -> &[u8] {
         if let Self::Text(text) = self {
@@ -43,98 +55,6 @@ impl Key<'_> {
             &[]
         }
     }
-}
-
-#[inline]
-pub(super) fn is_name_byte(byte: u8) -> bool {
-    NAME_BYTES[usize::from(byte)]
-}
-
-/// The end of the run of name bytes that starts at `at`.
-#[inline(always)]
-pub(super) fn name_end(text: &[u8], at: usize) -> usize {
-    ByteClass::Name.end(text, at)
-}
-
-/// The start of the next token. An unclosed `/*` counts as one, so that it is reported.
-pub(super) fn skip_trivia(text: &[u8], mut at: usize) -> usize {
-    loop {
-        match text.get(at) {
-            Some(b' ') => at = ByteClass::Space.end(text, at),
-            Some(b'\n' | b'\t' | b'\r' | 0) => at += 1,
-            Some(b';') => {
-                at = memchr::memchr2(b'\n', b'\r', &text[at..])
-                    .map_or(text.len(), |length| at + length)
-            }
-            Some(b'/') if text.get(at + 1) == Some(&b'*') => {
-                match memchr::memmem::find(&text[at + 2..], b"*/") {
-                    Some(length) => at += length + 4,
-                    None => return at,
-                }
-            }
-            _ => return at,
-        }
-    }
-}
-
-/// The end of the token that starts at `at`, whatever it is.
-pub(super) fn token_end(text: &[u8], at: usize) -> usize {
-    let string_end = |start: usize| {
-        memchr::memchr(b'"', &text[start..]).map_or(text.len(), |length| start + length + 1)
-    };
-    match text[at.min(text.len())..] {
-        [] => text.len(),
-        [b'"', ..] => string_end(at + 1),
-        [b'%' | b'@' | b'$' | b'!', b'"', ..] => string_end(at + 2),
-        [b'/', b'*', ..] => text.len(),
-        [b'!', ..] => {
-            at + 1
-                + text[at + 1..]
-                    .iter()
-                    .take_while(|&&byte| is_name_byte(byte) || byte == b'\\')
-                    .count()
-        }
-        [b'%' | b'@' | b'#' | b'^' | b'+', ..] => name_end(text, at + 1),
-        [0x80..=0xff, ..] => {
-            at + text[at..]
-                .iter()
-                .take_while(|byte| !byte.is_ascii())
-                .count()
-        }
-        _ => name_end(text, at).max(at + 1),
-    }
-}
-
-#[inline(never)]
-fn long_number(text: &[u8], start: usize) -> Option<(u64, usize)> {
-    let digits = text[start..]
-        .iter()
-        .take_while(|byte| byte.is_ascii_digit());
-    let add = |value: u64, digit: &u8| value.checked_mul(10)?.checked_add((digit - b'0').into());
-    Some((digits.clone().try_fold(0, add)?, start + digits.count()))
-}
-
-/// Decodes `\\` and `\1F`. Any other backslash stands for itself.
-#[inline]
-pub(super) fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
-    if memchr::memchr(b'\\', text).is_none() {
-        return Cow::Borrowed(text);
-    }
-    let digit = |byte: u8| char::from(byte).to_digit(16);
-    let mut out = Vec::with_capacity(text.len());
-    let mut rest = text;
-    while let Some(&first) = rest.first() {
-        let (byte, length) = match *rest {
-            [b'\\', b'\\', ..] => (b'\\', 2),
-            [b'\\', high, low, ..] => digit(high)
-                .zip(digit(low))
-                .map_or((first, 1), |(high, low)| ((high * 16 + low) as u8, 3)),
-            _ => (first, 1),
-        };
-        out.push(byte);
-        rest = &rest[length..];
-    }
-    Cow::Owned(out)
 }
 
 impl<'a> Reader<'a> {
@@ -354,11 +274,8 @@ impl<'a> Reader<'a> {
         {
             return Ok(None);
         }
-        if digits.len() > crate::support::limits::MAX_DIGITS {
-            let message = format!(
-                "this number has more than {} digits",
-                crate::support::limits::MAX_DIGITS
-            );
+        if digits.len() > MAX_DIGITS {
+            let message = format!("this number has more than {MAX_DIGITS} digits");
             return Err(self
                 .error(Code::Limit, self.at, message)
                 .help("build so large a value from parts"));
@@ -417,7 +334,9 @@ impl<'a> Reader<'a> {
         let first = self.byte(start);
         if first.is_ascii_digit() {
             return match self.digits(start) {
-                Some((number @ ..0xffff_ffff, end)) => Ok((Key::Number(number as u32), end)),
+                Some((number, end)) if number < u32::MAX.into() => {
+                    Ok((Key::Number(number as u32), end))
+                }
                 _ => Err(self.too_large(self.at)),
             };
         }
@@ -562,18 +481,5 @@ impl<'a> Reader<'a> {
     #[cold]
     pub fn error(&self, code: Code, start: usize, message: impl Into<String>) -> Diagnostic {
         self.error_in(code, self.token(start), message, "")
-    }
-}
-
-impl Key<'_> {
-    /// The same key, borrowing from `text` alone, so that it can outlive its reader.
-    pub fn detach(self, text: &[u8]) -> Key<'_> {
-        match self {
-            Self::Number(number) => Key::Number(number),
-            Self::Text(Cow::Borrowed(name)) => Key::Text(Cow::Borrowed(
-                &text[name.as_ptr().addr() - text.as_ptr().addr()..][..name.len()],
-            )),
-            Self::Text(Cow::Owned(name)) => Key::Text(Cow::Owned(name)),
-        }
     }
 }

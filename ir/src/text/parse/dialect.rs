@@ -1,7 +1,7 @@
 //! Telling which release of LLVM a text is for, from its producer string and its spellings.
 
 use super::Reader;
-use super::cursor::token_end;
+use super::lexical::token_end;
 use crate::diagnostic::{Code, Diagnostic, Site};
 use crate::model::release::OLDEST;
 use crate::{AttributeKind, Field, Flags, Module, Opcode, Place};

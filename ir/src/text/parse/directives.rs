@@ -1,8 +1,9 @@
 //! Reading what must be known before globals and metadata can be: the target, types, comdats, attribute groups, and the
 //! names and numbers of everything else. This is the only part of parsing that runs on one thread.
 
-use super::cursor::{Key, skip_trivia, token_end};
+use super::cursor::Key;
 use super::dialect::Clue;
+use super::lexical::{skip_trivia, token_end};
 use super::metadata::NodeIndex;
 use super::split::{Piece, PieceKind};
 use super::{Directory, ParseLog, Reader, SharedInput};

@@ -1,7 +1,8 @@
 //! What the parser says about the mistakes that people often make.
 
 use super::Reader;
-use super::cursor::{Key, skip_trivia, token_end};
+use super::cursor::Key;
+use super::lexical::{skip_trivia, token_end};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::metadata::FieldType;
 use crate::{AttributeKind, Flags, NodeKind, Opcode, Type};

@@ -1,11 +1,12 @@
 //! Reading metadata.
 
 use super::Reader;
-use super::cursor::{is_name_byte, name_end};
+use super::lexical::{name_end, skip_trivia};
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::model::metadata::{Entry, Family, FieldRow, FieldType, MetadataId, NodeData};
+use crate::model::metadata::{Entry, MetadataId, NodeData};
 use crate::support::hash::HashMap;
-use crate::{DebugKeyword, Field, FieldValue, Metadata, NodeKind};
+use crate::support::scan;
+use crate::{Metadata, NodeKind};
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -34,7 +35,7 @@ impl NodeIndex {
     #[inline(always)]
     fn refer_to(&self, number: u32) -> Option<MetadataId> {
         let place = self.get(number)?;
-        // Every thread refers to the same few scopes and files, and a store would take their line from the others.
+        // Every thread refers to the same few scopes and files, and a store would take their cache line from the others.
         if !self.referenced[place as usize].load(Ordering::Relaxed) {
             self.referenced[place as usize].store(true, Ordering::Relaxed);
         }
@@ -68,10 +69,9 @@ impl Reader<'_> {
     /// The number of `!7`, or of `! 7`.
     #[inline(always)]
     pub fn node_number(&mut self) -> Result<u32> {
-        if let (b'!', (number, count @ 1..8)) = (
-            self.peek(),
-            crate::support::scan::digits(self.shared.text, self.at + 1),
-        ) && self.byte(self.at + 1 + count) != b'.'
+        if self.peek() == b'!'
+            && let Some((number, count)) = scan::small_number(self.shared.text, self.at + 1)
+            && self.byte(self.at + 1 + count) != b'.'
         {
             self.finish(self.at + 1 + count);
             return Ok(number);
@@ -100,8 +100,9 @@ impl Reader<'_> {
         }
     }
 
+    /// The first byte of the token after the `!` that is next.
     fn after_mark(&self) -> u8 {
-        self.byte(super::cursor::skip_trivia(self.text, self.at + 1))
+        self.byte(skip_trivia(self.text, self.at + 1))
     }
 
     fn unusual_node(&mut self) -> Result<MetadataId> {
@@ -201,15 +202,14 @@ impl Reader<'_> {
         })
     }
 
+    /// The number after `prefix`, if both stand at `at`, which then moves past them.
     #[inline(always)]
     fn plain_field<const N: usize>(&self, at: &mut usize, prefix: &[u8; N]) -> Option<u32> {
         self.text
             .get(*at..)?
             .first_chunk()
             .filter(|&next| next == prefix)?;
-        let (number, count @ 1..8) = crate::support::scan::digits(self.shared.text, *at + N) else {
-            return None;
-        };
+        let (number, count) = scan::small_number(self.shared.text, *at + N)?;
         *at += N + count;
         Some(number)
     }
@@ -258,7 +258,7 @@ impl Reader<'_> {
     }
 
     /// `{elements}`
-    fn tuple(&mut self, distinct: bool) -> Result<NodeData> {
+    pub fn tuple(&mut self, distinct: bool) -> Result<NodeData> {
         let mut entries = Entries::new();
         self.expect(b'{')?;
         self.list(b'}', |this| {
@@ -273,7 +273,7 @@ impl Reader<'_> {
     }
 
     #[inline]
-    fn metadata_or_null(&mut self) -> Result<MetadataId> {
+    pub fn metadata_or_null(&mut self) -> Result<MetadataId> {
         if self.eat_word("null") {
             Ok(MetadataId::NULL)
         } else {
@@ -281,142 +281,13 @@ impl Reader<'_> {
         }
     }
 
-    fn expression_element(&mut self) -> Result<Entry> {
-        let is_element =
-            |word: &DebugKeyword| matches!(word.family(), Family::Operation | Family::Encoding);
-        let value = match self.peek() {
-            b'D' => self
-                .expect_keyword("a DWARF operation", |word| {
-                    DebugKeyword::from_keyword(word).filter(is_element)
-                })?
-                .into(),
-            _ => self.number::<u64>()?.into(),
-        };
-        Ok(self.module.pack(value))
-    }
-
-    #[inline]
-    fn field(&mut self, kind: NodeKind, seen: &mut u32) -> Result<Entry> {
-        let start = self.at;
-        let name = self
-            .eat_field_name()
-            .ok_or_else(|| self.expected("a field, as in `name:`"))?;
-        let rank = Field::from_keyword(name)
-            .and_then(|field| kind.rank(field))
-            .ok_or_else(|| self.unknown_field(kind, name, start))?;
-        let FieldRow { field, ty, .. } = kind.rows()[rank];
-        if *seen >> rank & 1 != 0 {
-            return Err(self
-                .error(
-                    Code::InvalidMetadata,
-                    start,
-                    format!("`{field}` is given twice"),
-                )
-                .help("keep one"));
-        }
-        *seen |= 1 << rank;
-        match (self.peek(), ty) {
-            (b'!', FieldType::Ref | FieldType::NonNull) => {
-                return Ok(Entry::metadata(self.metadata()?).ranked(rank));
-            }
-            (b'"', FieldType::Text) => {
-                return Ok(
-                    Entry::metadata(self.module.metadata_string(self.string()?).stored())
-                        .ranked(rank),
-                );
-            }
-            _ => {}
-        }
-        let start = self.at;
-        let is_string = self.peek() == b'"';
-        let value = self.field_value(ty)?;
-        match ty.refuses(value, is_string).or_else(|| {
-            (is_string && ty != FieldType::Text)
-                .then(|| "metadata; a string is written `!\"...\"`".into())
-        }) {
-            Some(wanted) => Err(self
-                .error(
-                    Code::InvalidMetadata,
-                    start,
-                    format!("`{field}` of !{kind} cannot have this value"),
-                )
-                .help(format!("it must be {wanted}"))),
-            None => Ok(self.module.pack(value).ranked(rank)),
-        }
-    }
-
-    #[inline]
-    fn field_value(&mut self, ty: FieldType) -> Result<FieldValue> {
-        let module = self.module;
-        if let FieldType::Flags(family) = ty {
-            return self.debug_flags(family);
-        }
-        Ok(match self.peek() {
-            b'!' if ty != FieldType::List => module.metadata(self.metadata()?).into(),
-            b'"' => module.metadata_string(self.string()?).into(),
-            b'0'..=b'9' | b'-' => self.field_number()?,
-            b'{' if ty == FieldType::List => module
-                .metadata(module.add_node(self.nested(|this| this.tuple(false))?))
-                .into(),
-            b'A'..=b'Z' => self.debug_keyword(ty)?.into(),
-            _ if self.eat_word("true") => true.into(),
-            _ if self.eat_word("false") => false.into(),
-            b'u' | b's' if self.byte(self.at + 1) == b'0' => self.field_number()?,
-            _ if ty == FieldType::List => return Err(self.expected("`{`")),
-            _ => module.metadata(self.metadata_or_null()?).into(),
-        })
-    }
-
-    #[inline]
-    fn field_number(&mut self) -> Result<FieldValue> {
-        if let Some((number, end)) = self
-            .digits(self.at)
-            .filter(|&(_, end)| !is_name_byte(self.byte(end)))
-        {
-            self.finish(end);
-            return Ok(number.into());
-        }
-        let number = self
-            .big_integer()?
-            .ok_or_else(|| self.expected("a number"))?;
-        Ok(self.module.big_field(number))
-    }
-
-    #[inline]
-    fn debug_keyword(&mut self, ty: FieldType) -> Result<DebugKeyword> {
-        self.eat_keyword(DebugKeyword::from_keyword)
-            .ok_or_else(|| self.unknown_debug_keyword(ty))
-    }
-
-    fn debug_flags(&mut self, family: Family) -> Result<FieldValue> {
-        let mut bits = 0u32;
-        loop {
-            let start = self.at;
-            bits |= match self.peek() {
-                b'0'..=b'9' => self.number()?,
-                _ => match self.debug_keyword(FieldType::Flags(family))? {
-                    flag if flag.family() == family => flag.number(),
-                    _ => {
-                        return Err(self
-                            .error(
-                                Code::InvalidMetadata,
-                                start,
-                                "this is not a flag of this field",
-                            )
-                            .help("`flags` takes DIFlag names, and `spFlags` DISPFlag names"));
-                    }
-                },
-            };
-            if !self.eat(b'|') {
-                return Ok(bits.into());
-            }
-        }
-    }
-
     #[cold]
     fn undefined_node(&self, number: u32, start: usize) -> Diagnostic {
-        self.error(Code::UndefinedName, start, format!("!{number} is not defined")).help(format!(
-            "add `!{number} = ...`; a function copied from another module needs the metadata at that module's end"
-        ))
+        let message = format!("!{number} is not defined");
+        let help = format!(
+            "add `!{number} = ...`; \
+             a function copied from another module needs the metadata at that module's end"
+        );
+        self.error(Code::UndefinedName, start, message).help(help)
     }
 }

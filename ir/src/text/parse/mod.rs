@@ -4,6 +4,7 @@
 //! and nodes are read on one thread ([`directives`]). After that nothing has to wait for a later definition, so globals
 //! and metadata are read in parallel, and then bodies. An error ends one definition, and the rest are still read.
 
+mod attribute_arguments;
 mod attributes;
 mod body;
 mod calls;
@@ -13,9 +14,12 @@ mod dialect;
 mod directives;
 mod explain;
 mod explain_locals;
+mod expressions;
+mod fields;
 mod globals;
 mod header;
 mod instructions;
+mod lexical;
 mod metadata;
 mod operands;
 mod phases;
@@ -39,7 +43,7 @@ use std::sync::{Arc, Mutex};
 type Overload = (Box<[u8]>, Type);
 
 /// The text from a list of attributes up to the next operand, and the kind of place that it is in.
-type Spelling<'t> = (&'t [u8], Discriminant<Place>);
+type FloatSpelling<'t> = (&'t [u8], Discriminant<Place>);
 
 /// What all threads share, apart from the module.
 struct SharedInput<'t> {
@@ -104,7 +108,7 @@ struct Reader<'a> {
     depth: u32,
     log: ParseLog,
     /// Sets of attributes and their length in the source.
-    attribute_cache: HashMap<Spelling<'a>, (&'a Attributes, usize)>,
+    attribute_cache: HashMap<FloatSpelling<'a>, (&'a Attributes, usize)>,
     attribute_scratch: Vec<Attribute>,
     noundef: &'a Attributes,
 }

@@ -1,10 +1,11 @@
 //! Running the phases of parsing, and joining what they read into one module.
 
 use super::body::BodyReader;
-use super::cursor::{Key, token_end};
+use super::cursor::Key;
 use super::dialect::{DEBUG_CALLS, RECORDS};
 use super::directives::{self, Origins};
 use super::header::BodyStart;
+use super::lexical::token_end;
 use super::split::{Piece, PieceKind};
 use super::{Directory, ParseLog, Reader, SharedInput, offset_of};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};

@@ -9,7 +9,8 @@
 //! position in the line stays in registers.
 
 use super::body::BodyReader;
-use super::cursor::{Key, name_end};
+use super::cursor::Key;
+use super::lexical::name_end;
 use crate::model::function::Header;
 use crate::model::handle::Raw;
 use crate::support::scan::{self, ByteClass};

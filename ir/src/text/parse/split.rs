@@ -4,9 +4,10 @@
 //! own: if each piece then parses and ends just where the next begins, it was right. Otherwise [`by_tokens`] is the
 //! authority. It knows a definition by its first tokens alone, so a broken one does not swallow the next.
 
-use super::cursor::{name_end, skip_trivia, token_end};
+use super::lexical::{name_end, skip_trivia, token_end};
 use crate::support::parallel;
 use memchr::memmem::Finder;
+use std::ops::Range;
 
 /// About how much of the text a thread cuts at a time.
 const PART_BYTES: usize = 512 << 10;
@@ -62,131 +63,160 @@ fn kind_at(text: &[u8], at: usize) -> Option<PieceKind> {
     })
 }
 
-struct Pieces(Vec<Piece>, u32);
+/// The pieces found so far. The last one runs to the end of the text.
+struct Pieces {
+    found: Vec<Piece>,
+    text_end: u32,
+}
 
 impl Pieces {
     /// Text before the first definition becomes a piece too, so that it is reported.
     fn new(text: &[u8]) -> Self {
-        Self(
-            vec![Piece {
-                kind: PieceKind::Directive,
-                start: 0,
-                end: text.len() as u32,
-            }],
-            text.len() as u32,
-        )
+        let mut pieces = Self {
+            found: Vec::new(),
+            text_end: text.len() as u32,
+        };
+        pieces.start(PieceKind::Directive, 0);
+        pieces
     }
 
     #[inline]
     fn start(&mut self, kind: PieceKind, at: usize) {
-        if let Some(last) = self.0.last_mut() {
+        if let Some(last) = self.found.last_mut() {
             last.end = at as u32;
         }
-        self.0.push(Piece {
+        self.found.push(Piece {
             kind,
             start: at as u32,
-            end: self.1,
+            end: self.text_end,
         });
     }
 }
 
 pub(super) fn by_lines(text: &[u8]) -> Vec<Piece> {
-    let next_line =
-        |at: usize| memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |length| at + length + 1);
-    let body_end = Finder::new(b"\n}");
-    let past_body = |at: usize, end: usize| {
-        body_end
-            .find(&text[at..end])
-            .map_or(end - 1, |length| at + length + 1)
+    let lines = Lines {
+        text,
+        body_end: Finder::new(b"\n}"),
     };
-    // No line of a body starts as a function or a node does, so the text is cut there for threads to share.
-    let mut starts = vec![0];
-    while let mut at = starts[starts.len() - 1] + PART_BYTES
-        && at < text.len()
-    {
-        at = next_line(at);
+    let parts = lines.parts();
+    let starts = parallel::map(&parts, parts.len() > 1, |part| lines.definitions_in(part));
+    let mut pieces = Pieces::new(text);
+    pieces
+        .found
+        .reserve_exact(starts.iter().map(Vec::len).sum());
+    for (kind, at) in starts.into_iter().flatten() {
+        pieces.start(kind, at as usize);
+    }
+    pieces.found
+}
+
+/// A text that is taken to start each definition, and to close each body, in the first column.
+struct Lines<'t> {
+    text: &'t [u8],
+    body_end: Finder<'static>,
+}
+
+impl Lines<'_> {
+    fn next_line(&self, at: usize) -> usize {
+        memchr::memchr(b'\n', &self.text[at..]).map_or(self.text.len(), |length| at + length + 1)
+    }
+
+    /// The first closing brace of a body between `at` and `end`, or else the last byte there.
+    fn closing_brace(&self, at: usize, end: usize) -> usize {
+        self.body_end
+            .find(&self.text[at..end])
+            .map_or(end - 1, |length| at + length + 1)
+    }
+
+    /// Cuts the text for threads to share.
+    fn parts(&self) -> Vec<Range<usize>> {
+        let mut parts = Vec::new();
+        let mut start = 0;
+        while start + PART_BYTES < self.text.len() {
+            let end = self.next_safe_cut(start + PART_BYTES);
+            parts.push(start..end);
+            start = end;
+        }
+        parts.push(start..self.text.len());
+        parts
+    }
+
+    /// The next line that starts a function or a node, which no line of a body does.
+    fn next_safe_cut(&self, from: usize) -> usize {
+        let text = self.text;
+        let mut at = self.next_line(from);
         while at < text.len()
             && !matches!(
                 kind_at(text, at),
                 Some(PieceKind::Function | PieceKind::Node)
             )
         {
-            at = next_line(if text[at] == b' ' {
-                past_body(at, text.len())
-            } else {
-                at
-            });
+            if text[at] == b' ' {
+                at = self.closing_brace(at, text.len());
+            }
+            at = self.next_line(at);
         }
-        starts.push(at);
+        at
     }
-    let parts = Vec::from_iter(
-        starts
-            .iter()
-            .copied()
-            .zip(starts.iter().copied().skip(1).chain([text.len()])),
-    );
-    let found = parallel::map(&parts, parts.len() > 1, |&(start, end)| {
-        let mut found = Vec::new();
-        let mut at = start;
-        while at < end {
-            if let Some(kind) = kind_at(text, at) {
-                found.push((kind, at as u32));
-                if kind == PieceKind::Function && text[at..].starts_with(b"define") {
-                    at = past_body(at, end);
+
+    fn definitions_in(&self, part: &Range<usize>) -> Vec<(PieceKind, u32)> {
+        let mut starts = Vec::new();
+        let mut at = part.start;
+        while at < part.end {
+            if let Some(kind) = kind_at(self.text, at) {
+                starts.push((kind, at as u32));
+                if kind == PieceKind::Function && self.text[at..].starts_with(b"define") {
+                    at = self.closing_brace(at, part.end);
                 }
             }
-            at = next_line(at);
+            at = self.next_line(at);
         }
-        found
-    });
-    let mut pieces = Pieces::new(text);
-    pieces.0.reserve_exact(found.iter().map(Vec::len).sum());
-    found
-        .into_iter()
-        .flatten()
-        .for_each(|(kind, at)| pieces.start(kind, at as usize));
-    pieces.0
+        starts
+    }
 }
 
 pub(super) fn by_tokens(text: &[u8]) -> Vec<Piece> {
     let mut pieces = Pieces::new(text);
     let mut at = skip_trivia(text, 0);
-    let mut braces = 0;
-    let word_at = |at: usize| &text[at.min(text.len())..name_end(text, at)];
+    let mut open_braces = 0;
     while at < text.len() {
         let mut next = skip_trivia(text, token_end(text, at));
-        let kind = kind_at(text, at);
+        let mut kind = kind_at(text, at);
         // `! 7 = ...` is as good as `!7 = ...`.
         let is_spaced_node = kind == Some(PieceKind::NamedMetadata)
             && token_end(text, at) == at + 1
             && text.get(next).is_some_and(u8::is_ascii_digit);
         if is_spaced_node {
+            kind = Some(PieceKind::Node);
             next = skip_trivia(text, token_end(text, next));
         }
-        let is_assigned = text.get(next) == Some(&b'=');
-        let starts = match kind {
-            None => false,
-            Some(PieceKind::Function | PieceKind::Group) => true,
-            Some(PieceKind::Directive) => {
-                is_assigned || matches!(word_at(next), b"triple" | b"datalayout" | b"asm")
-            }
-            Some(PieceKind::Type) => is_assigned && word_at(skip_trivia(text, next + 1)) == b"type",
-            Some(PieceKind::UseListOrder) => braces <= 0,
-            Some(_) => is_assigned,
-        };
-        if let Some(kind) = kind.filter(|_| starts) {
-            pieces.start(
-                if is_spaced_node {
-                    PieceKind::Node
-                } else {
-                    kind
-                },
-                at,
-            );
-            braces = 0;
+        if let Some(kind) = kind
+            && is_confirmed(kind, text, next, open_braces > 0)
+        {
+            pieces.start(kind, at);
+            open_braces = 0;
         }
-        braces += i64::from(text[at] == b'{') - i64::from(text[at] == b'}');
+        open_braces += i64::from(text[at] == b'{') - i64::from(text[at] == b'}');
         at = next;
     }
-    pieces.0
+    pieces.found
+}
+
+/// Whether the second token, at `next`, shows that a definition of this kind really starts.
+fn is_confirmed(kind: PieceKind, text: &[u8], next: usize, in_braces: bool) -> bool {
+    let word_at = |at: usize| &text[at.min(text.len())..name_end(text, at)];
+    let is_assigned = text.get(next) == Some(&b'=');
+    match kind {
+        PieceKind::Function | PieceKind::Group => true,
+        PieceKind::Directive => {
+            is_assigned || matches!(word_at(next), b"triple" | b"datalayout" | b"asm")
+        }
+        PieceKind::Type => is_assigned && word_at(skip_trivia(text, next + 1)) == b"type",
+        PieceKind::UseListOrder => !in_braces,
+        PieceKind::Comdat
+        | PieceKind::Variable
+        | PieceKind::Node
+        | PieceKind::NamedMetadata
+        | PieceKind::Summary => is_assigned,
+    }
 }

@@ -1,8 +1,9 @@
 //! Reading types.
 
 use super::Reader;
-use super::cursor::{Key, is_name_byte};
+use super::cursor::Key;
 use super::dialect::Clue;
+use super::lexical::is_name_byte;
 use crate::diagnostic::{Code, Result};
 use crate::support::keyword::{KeywordIndex, column_of_words};
 use crate::support::limits::{MAX_ADDRESS_SPACE, MAX_ALIAS_PARTS, MAX_INT_BITS, MAX_NESTING};
@@ -154,7 +155,7 @@ impl<'a> Reader<'a> {
     pub fn at_struct(&self) -> bool {
         self.peek() == b'{'
             || self.peek() == b'<'
-                && self.byte(super::cursor::skip_trivia(self.text, self.at + 1)) == b'{'
+                && self.byte(super::lexical::skip_trivia(self.text, self.at + 1)) == b'{'
     }
 
     /// The fields, and whether they are packed.

@@ -3,11 +3,13 @@
 //! Primitives, integers and pointers are encoded in the handle itself, so the questions that are asked of nearly every
 //! operand need no table. Everything else is interned in the module.
 
-use crate::diagnostic::{Code, Diagnostic, Result};
+mod make;
+
+use crate::diagnostic::Result;
 use crate::model::handle::Stamp;
 use crate::model::module::Table;
 use crate::support::hash::{close, hash_of};
-use crate::support::intern::lock;
+
 use crate::support::limits::{MAX_ADDRESS_SPACE, MAX_INT_BITS};
 use crate::{FloatKind, Module};
 use bstr::BStr;
@@ -19,6 +21,8 @@ use std::sync::OnceLock;
 pub(crate) struct TypeId(pub u32);
 
 const PAYLOAD_BITS: u32 = 24;
+
+// The classes.
 const PRIMITIVE: u32 = 0;
 const FLOAT: u32 = 1;
 const INT: u32 = 2;
@@ -121,6 +125,8 @@ const FLOATS: [FloatKind; 7] = [
     FloatKind::PpcFp128,
 ];
 
+/// Defines constants of [`Type`] from rows of `NAME "spelling" CLASS payload`. The payload is a width, an
+/// address space, or a position in [`PRIMITIVES`] or [`FLOATS`].
 macro_rules! simple_types {
     ($($name:ident $spelling:literal $class:ident $payload:literal,)*) => {
         impl Type {
@@ -133,11 +139,26 @@ macro_rules! simple_types {
 }
 
 simple_types! {
-    PTR "ptr" POINTER 0, I1 "i1" INT 1, I8 "i8" INT 8, I16 "i16" INT 16, I32 "i32" INT 32, I64 "i64" INT 64,
-    I128 "i128" INT 128, VOID "void" PRIMITIVE 0, LABEL "label" PRIMITIVE 1, METADATA "metadata" PRIMITIVE 2,
-    DOUBLE "double" FLOAT 3, FLOAT "float" FLOAT 2, HALF "half" FLOAT 0, BFLOAT "bfloat" FLOAT 1,
-    X86_FP80 "x86_fp80" FLOAT 4, FP128 "fp128" FLOAT 5, PPC_FP128 "ppc_fp128" FLOAT 6, TOKEN "token" PRIMITIVE 3,
-    X86_AMX "x86_amx" PRIMITIVE 4, X86_MMX "x86_mmx" PRIMITIVE 5,
+    PTR "ptr" POINTER 0,
+    I1 "i1" INT 1,
+    I8 "i8" INT 8,
+    I16 "i16" INT 16,
+    I32 "i32" INT 32,
+    I64 "i64" INT 64,
+    I128 "i128" INT 128,
+    VOID "void" PRIMITIVE 0,
+    LABEL "label" PRIMITIVE 1,
+    METADATA "metadata" PRIMITIVE 2,
+    DOUBLE "double" FLOAT 3,
+    FLOAT "float" FLOAT 2,
+    HALF "half" FLOAT 0,
+    BFLOAT "bfloat" FLOAT 1,
+    X86_FP80 "x86_fp80" FLOAT 4,
+    FP128 "fp128" FLOAT 5,
+    PPC_FP128 "ppc_fp128" FLOAT 6,
+    TOKEN "token" PRIMITIVE 3,
+    X86_AMX "x86_amx" PRIMITIVE 4,
+    X86_MMX "x86_mmx" PRIMITIVE 5,
 }
 
 impl<'m> TypeKind<'m> {
@@ -399,72 +420,6 @@ impl Module {
         )
     }
 
-    /// Why no type can be made of these parts, if none can.
-    pub(crate) fn type_fault(&self, kind: TypeKind<'_>) -> Option<String> {
-        let is_function = |ty: Type| !ty.is_scalar() && self.signature(ty).is_some();
-        let has_no_storage =
-            |ty: Type| matches!(ty, Type::VOID | Type::LABEL | Type::METADATA) || is_function(ty);
-        let (part, role) = match kind {
-            TypeKind::Vector { length: 0, .. } => {
-                return Some("a vector needs at least one element".into());
-            }
-            TypeKind::Vector { element, .. } => {
-                let allowed = element.is_scalar()
-                    || matches!(self.type_kind(element), TypeKind::Target { .. });
-                ((!allowed).then_some(element)?, "the element of a vector")
-            }
-            TypeKind::Array { element, .. } => {
-                let refused =
-                    has_no_storage(element) || matches!(element, Type::TOKEN | Type::X86_AMX);
-                (refused.then_some(element)?, "the element of an array")
-            }
-            TypeKind::Struct { fields, .. } => (
-                *fields
-                    .iter()
-                    .find(|&&field| has_no_storage(field) || field == Type::TOKEN)?,
-                "a field of a struct",
-            ),
-            TypeKind::Function { result, .. } if result != Type::VOID && has_no_storage(result) => {
-                (result, "the result of a function")
-            }
-            TypeKind::Function { parameters, .. } => {
-                let refused =
-                    |&&ty: &&Type| matches!(ty, Type::VOID | Type::LABEL) || is_function(ty);
-                (
-                    *parameters.iter().find(refused)?,
-                    "a parameter of a function",
-                )
-            }
-            _ => return None,
-        };
-        Some(format!("{} cannot be {role}", self.display_type(part)))
-    }
-
-    #[track_caller]
-    fn check_parts<'a>(
-        &self,
-        kind: TypeKind<'_>,
-        parts: impl IntoIterator<Item = &'a Type>,
-    ) -> Result<()> {
-        for &part in parts {
-            self.check_type(part)?;
-        }
-        match self.type_fault(kind) {
-            Some(fault) => Err(Diagnostic::error(Code::InvalidType, fault).called_here()),
-            None => Ok(()),
-        }
-    }
-
-    #[track_caller]
-    fn checked_type<'a>(
-        &self,
-        kind: TypeKind<'_>,
-        parts: impl IntoIterator<Item = &'a Type>,
-    ) -> Result<Type> {
-        self.check_parts(kind, parts)
-            .map(|()| self.intern_type(kind))
-    }
-
     #[inline]
     #[track_caller]
     pub(crate) fn check_type(&self, ty: Type) -> Result<()> {
@@ -473,159 +428,6 @@ impl Module {
         } else {
             Err(self.foreign("type"))
         }
-    }
-
-    /// `[length x element]`
-    #[track_caller]
-    pub fn array_type(&self, element: Type, length: u64) -> Result<Type> {
-        self.checked_type(TypeKind::Array { element, length }, [&element])
-    }
-
-    /// `<length x element>`
-    #[track_caller]
-    pub fn vector_type(&self, element: Type, length: u32) -> Result<Type> {
-        self.checked_type(
-            TypeKind::Vector {
-                element,
-                length,
-                scalable: false,
-            },
-            [&element],
-        )
-    }
-
-    /// `<vscale x length x element>`
-    #[track_caller]
-    pub fn scalable_vector_type(&self, element: Type, length: u32) -> Result<Type> {
-        self.checked_type(
-            TypeKind::Vector {
-                element,
-                length,
-                scalable: true,
-            },
-            [&element],
-        )
-    }
-
-    /// `{ fields }`
-    #[track_caller]
-    pub fn struct_type(&self, fields: &[Type]) -> Result<Type> {
-        self.checked_type(
-            TypeKind::Struct {
-                fields,
-                packed: false,
-            },
-            fields,
-        )
-    }
-
-    /// `<{ fields }>`
-    #[track_caller]
-    pub fn packed_struct_type(&self, fields: &[Type]) -> Result<Type> {
-        self.checked_type(
-            TypeKind::Struct {
-                fields,
-                packed: true,
-            },
-            fields,
-        )
-    }
-
-    /// `result (parameters)`
-    #[track_caller]
-    pub fn function_type(&self, result: Type, parameters: &[Type]) -> Result<Type> {
-        let kind = TypeKind::Function {
-            result,
-            parameters,
-            variadic: false,
-        };
-        self.checked_type(kind, parameters.iter().chain([&result]))
-    }
-
-    /// `result (parameters, ...)`
-    #[track_caller]
-    pub fn variadic_function_type(&self, result: Type, parameters: &[Type]) -> Result<Type> {
-        let kind = TypeKind::Function {
-            result,
-            parameters,
-            variadic: true,
-        };
-        self.checked_type(kind, parameters.iter().chain([&result]))
-    }
-
-    /// `target("name", types, integers)`
-    #[track_caller]
-    pub fn target_type(
-        &self,
-        name: impl AsRef<[u8]>,
-        types: &[Type],
-        integers: &[u32],
-    ) -> Result<Type> {
-        self.checked_type(
-            TypeKind::Target {
-                name: BStr::new(name.as_ref()),
-                types,
-                integers,
-            },
-            types,
-        )
-    }
-
-    /// The struct type `%name`. A new one is opaque until [`set_struct_body`](Self::set_struct_body) is called.
-    pub fn named_struct(&self, name: impl AsRef<[u8]>) -> Type {
-        let name = name.as_ref();
-        let mut structs = lock(&self.named_structs);
-        if let Some(&known) = structs.by_name.get(name) {
-            return known;
-        }
-        let number = structs.order.len() as u32;
-        self.note_edit();
-        self.add_named_struct(
-            &mut structs,
-            NamedStruct {
-                name: name.into(),
-                number,
-                offset: None,
-                body: <_>::default(),
-            },
-        )
-    }
-
-    pub(crate) fn add_named_struct(&self, structs: &mut NamedStructs, named: NamedStruct) -> Type {
-        let name = named.name.clone();
-        let ty = self.table_type(self.types.push(TypeData::Named(named)));
-        structs.order.push(ty);
-        if !name.is_empty() {
-            structs.by_name.insert(name, ty);
-        }
-        ty
-    }
-
-    /// Gives a named struct its fields. Giving it the same fields again is allowed.
-    #[track_caller]
-    pub fn set_struct_body(&self, ty: Type, fields: &[Type], packed: bool) -> Result<()> {
-        self.check_type(ty)?;
-        self.check_parts(TypeKind::Struct { fields, packed }, fields)?;
-        let problem = match self.named_struct_data(ty) {
-            None => "is not a named struct",
-            Some(_) if self.parts_of(fields.iter().copied()).contains(&ty) => {
-                "cannot contain itself, only a pointer"
-            }
-            Some(named) => match named.body.get_or_init(|| {
-                self.note_amendment();
-                (fields.into(), packed)
-            }) {
-                (known, known_packed) if **known == *fields && *known_packed == packed => {
-                    return Ok(());
-                }
-                _ => "already has other fields",
-            },
-        };
-        Err(Diagnostic::error(
-            Code::InvalidType,
-            format!("{} {problem}", self.display_type(ty)),
-        )
-        .called_here())
     }
 
     /// These types, and all that they hold as fields and array elements at any depth.
