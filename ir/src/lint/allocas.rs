@@ -1,45 +1,36 @@
 //! A variable's slot belongs in the entry block.
 
+use std::cell::OnceCell;
+
 use crate::analysis::{DominatorTree, Loops};
 use crate::diagnostic::{Code, Diagnostic, Site};
-use crate::{Flags, Function, Inst, Intrinsic};
+use crate::{Flags, Function, Inst, IntrinsicKind};
 
-pub(super) struct Slots<'a> {
+pub(super) struct AllocaLint<'a> {
     f: &'a Function<'a>,
     tree: &'a DominatorTree,
-    /// The loops, and whether the function saves the stack pointer. Few functions have an alloca that needs them.
-    surroundings: Option<(Loops, bool)>,
+    /// Few functions have an alloca that needs these, so they are found on first need.
+    loops: OnceCell<Loops>,
+    saves_stack: OnceCell<bool>,
 }
 
-impl<'a> Slots<'a> {
+impl<'a> AllocaLint<'a> {
     pub fn new(f: &'a Function<'a>, tree: &'a DominatorTree) -> Self {
         Self {
             f,
             tree,
-            surroundings: None,
+            loops: OnceCell::new(),
+            saves_stack: OnceCell::new(),
         }
     }
 
-    pub fn check(&mut self, alloca: Inst) -> Option<Diagnostic> {
+    pub fn check(&self, alloca: Inst) -> Option<Diagnostic> {
         let f = self.f;
-        let block = self.f.block_of(alloca);
+        let block = f.block_of(alloca);
         // A count, even a constant one, is how C's `alloca` and arrays of variable length are spelt.
-        if block == f.entry()
-            || f.as_int(f.operand(alloca, 0)) != Some(1)
-            || f.flags(alloca).contains(Flags::IN_ALLOCA)
-        {
-            return None;
-        }
-        let (loops, manages_stack) = self.surroundings.get_or_insert_with(|| {
-            let mut intrinsics = f
-                .instructions()
-                .filter_map(|call| Intrinsic::find(f.global(f.called_global(call)?).name()));
-            (
-                Loops::new(self.tree),
-                intrinsics.any(|intrinsic| intrinsic.name() == "stacksave"),
-            )
-        });
-        if *manages_stack {
+        let is_plain_variable = f.as_int(f.operand(alloca, 0)) == Some(1)
+            && !f.flags(alloca).contains(Flags::IN_ALLOCA);
+        if block == f.entry() || !is_plain_variable || self.saves_stack() {
             return None;
         }
         let name = f.display(alloca);
@@ -47,29 +38,38 @@ impl<'a> Slots<'a> {
             "move the alloca to the top of the entry block, {}",
             f.display(f.entry())
         );
-        Some(match loops.innermost(block) {
+        let warning = match self
+            .loops
+            .get_or_init(|| Loops::new(self.tree))
+            .innermost(block)
+        {
             Some(repeated) => {
-                let message = format!(
-                    "{name} is allocated again on every trip round the loop at {}",
-                    f.display(repeated.header())
-                );
+                let header = f.display(repeated.header());
+                let message =
+                    format!("{name} is allocated again on every trip round the loop at {header}");
                 Diagnostic::warning(Code::AllocaInLoop, message)
-                    .label(Site::Inst(alloca), "")
-                    .note(
-                        "stack space is given back only when the function returns, so a long loop overflows the stack",
-                    )
+                    .note("stack space is given back only when the function returns, so a long loop overflows the stack")
                     .help(help + ", or put the loop's body between `llvm.stacksave` and `llvm.stackrestore`")
             }
             None => {
+                let here = f.display(block);
                 let message = format!(
-                    "{name} has a fixed size, but is allocated in {}, outside the entry block",
-                    f.display(block)
+                    "{name} has a fixed size, but is allocated in {here}, outside the entry block"
                 );
                 Diagnostic::warning(Code::AllocaOutsideEntry, message)
-                    .label(Site::Inst(alloca), "")
                     .note("`mem2reg` promotes only the allocas of the entry block, so this one stays in memory")
                     .help(help)
             }
-        })
+        };
+        Some(warning.label(Site::Inst(alloca), ""))
+    }
+
+    /// A function that saves the stack pointer manages its slots on purpose.
+    fn saves_stack(&self) -> bool {
+        let is_save =
+            |inst| super::called_intrinsic(self.f, inst) == Some(IntrinsicKind::Stacksave);
+        *self
+            .saves_stack
+            .get_or_init(|| self.f.instructions().any(is_save))
     }
 }

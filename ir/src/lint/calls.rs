@@ -2,7 +2,25 @@
 
 use crate::diagnostic::{Code, Diagnostic, Site};
 use crate::model::typing;
-use crate::{Function, GlobalKind, Inst};
+use crate::{Function, Global, GlobalKind, Inst, Type};
+
+/// The first way in which a call differs from its callee.
+struct Mismatch {
+    /// The operand to point at.
+    position: usize,
+    message: String,
+    help: String,
+}
+
+impl Mismatch {
+    fn at_callee(message: String, help: String) -> Self {
+        Self {
+            position: 0,
+            message,
+            help,
+        }
+    }
+}
 
 pub(super) fn check(f: &Function<'_>, call: Inst) -> Option<Diagnostic> {
     let callee = f.called_global(call)?;
@@ -13,80 +31,92 @@ pub(super) fn check(f: &Function<'_>, call: Inst) -> Option<Diagnostic> {
     if agrees || info.kind() != GlobalKind::Function || info.name().starts_with(b"llvm.") {
         return None;
     }
-    let ((result, parameters, is_variadic), stated) = (
-        f.signature(info.value_type())?,
-        f.signature(site.function_type)?,
-    );
     let name = f.display(callee);
-    let show = |ty| f.display_type(ty);
-    let count = f.call_arguments(call).len();
-    let differing = f
-        .call_arguments(call)
-        .zip(parameters)
-        .position(|(argument, &ty)| f.type_of(argument) != ty);
-    let (position, message, help) = if info.calling_convention() != site.convention {
-        let wanted = info.calling_convention();
-        let given = site.convention;
-        (
-            0,
-            format!("{name} is `{wanted}`, but is called as `{given}`"),
-            format!("write `{wanted}` on the call too"),
-        )
-    } else if parameters.is_empty() && is_variadic || site.function_type == info.value_type() {
-        // `(...)` is how C declares a function without saying what it takes.
-        return None;
-    } else if let Some(at) = differing {
-        let argument = f.operand(call, at + 1);
-        let wanted = parameters[at];
-        let given = f.type_of(argument);
-        let message = format!(
-            "{} is {}, but parameter {} of {name} is {}",
-            f.display(argument),
-            show(given),
-            at + 1,
-            show(wanted)
-        );
-        (at + 1, message, typing::conversion_help(f, given, wanted))
-    } else if count < parameters.len() || count > parameters.len() && !is_variadic {
-        let message = format!(
-            "{name} is called with the wrong number of arguments: {count} for {}",
-            parameters.len()
-        );
-        (0, message, "pass one argument for each parameter".into())
-    } else if stated.0 != result {
-        let message = format!(
-            "{name} returns {}, but the call expects {}",
-            show(result),
-            show(stated.0)
-        );
-        (
-            0,
-            message,
-            format!("give the call the result type {}", show(result)),
-        )
+    let mismatch = if info.calling_convention() == site.convention {
+        mismatch_of_types(f, call, callee, site.function_type)?
     } else {
+        let wanted = info.calling_convention();
         let message = format!(
-            "{name} is `{}`, but is called as `{}`",
-            show(info.value_type()),
-            show(site.function_type)
+            "{name} is `{wanted}`, but is called as `{}`",
+            site.convention
         );
-        (
-            0,
-            message,
-            format!(
-                "spell out its type, as in `call {} {name}(...)`",
-                show(info.value_type())
-            ),
-        )
+        Mismatch::at_callee(message, format!("write `{wanted}` on the call too"))
     };
-    let warning = Diagnostic::warning(Code::CallMismatch, message)
-        .label(Site::Operand(call, position), "")
+    let mut warning = Diagnostic::warning(Code::CallMismatch, mismatch.message)
+        .label(Site::Operand(call, mismatch.position), "")
         .label(Site::Global(callee), "declared here")
         .note("LLVM accepts the call, but its behaviour is undefined, and the optimizer may delete it")
-        .help(help + ", or correct the declaration");
-    let retyped = f
-        .slot(callee)
-        .retyped_at
-        .map(|location| format!("the type of {name} was changed at {location}"));
-    Some(retyped.into_iter().fold(warning, Diagnostic::note))
+        .help(mismatch.help + ", or correct the declaration");
+    if let Some(location) = f.slot(callee).retyped_at {
+        warning = warning.note(format!("the type of {name} was changed at {location}"));
+    }
+    Some(warning)
+}
+
+/// `stated` is the function type of the call, which is not the callee's.
+fn mismatch_of_types(
+    f: &Function<'_>,
+    call: Inst,
+    callee: Global,
+    stated: Type,
+) -> Option<Mismatch> {
+    let declared = f.global(callee).value_type();
+    let (result, parameters, is_variadic) = f.signature(declared)?;
+    // `(...)` is how C declares a function without saying what it takes.
+    if parameters.is_empty() && is_variadic {
+        return None;
+    }
+    let name = f.display(callee);
+    let show = |ty| f.display_type(ty);
+    for (index, (argument, &wanted)) in f.call_arguments(call).zip(parameters).enumerate() {
+        let given = f.type_of(argument);
+        if given != wanted {
+            let position = index + 1;
+            let value = f.display(argument);
+            let message = format!(
+                "{value} is {}, but parameter {position} of {name} is {}",
+                show(given),
+                show(wanted)
+            );
+            return Some(Mismatch {
+                position,
+                message,
+                help: typing::conversion_help(f, given, wanted),
+            });
+        }
+    }
+    let count = f.call_arguments(call).len();
+    let expected = f.type_of(call);
+    Some(
+        if count < parameters.len() || count > parameters.len() && !is_variadic {
+            let message = format!(
+                "{name} is called with the wrong number of arguments: {count} for {}",
+                parameters.len()
+            );
+            Mismatch::at_callee(message, "pass one argument for each parameter".into())
+        } else if expected != result {
+            let message = format!(
+                "{name} returns {}, but the call expects {}",
+                show(result),
+                show(expected)
+            );
+            Mismatch::at_callee(
+                message,
+                format!("give the call the result type {}", show(result)),
+            )
+        } else {
+            let message = format!(
+                "{name} is `{}`, but is called as `{}`",
+                show(declared),
+                show(stated)
+            );
+            Mismatch::at_callee(
+                message,
+                format!(
+                    "spell out its type, as in `call {} {name}(...)`",
+                    show(declared)
+                ),
+            )
+        },
+    )
 }

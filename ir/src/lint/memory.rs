@@ -1,21 +1,26 @@
 //! Addresses that leave their object, which opaque pointers hide from the verifier.
+//!
+//! ```llvm
+//! @table = global [8 x i32] zeroinitializer
+//! %p = getelementptr [8 x i32], ptr @table, i64 3     ; 96 bytes on: the third whole array, not the third element
+//! ```
 
 use crate::diagnostic::{Code, Diagnostic, Site};
 use crate::{
-    Constant, Function, GlobalKind, Inst, Intrinsic, Linkage, Op, Opcode, Type, TypeKind, Value,
+    Constant, Function, GlobalKind, Inst, IntrinsicKind, Linkage, Op, Opcode, Type, TypeKind, Value,
 };
 
 /// Chains of `getelementptr` are followed this far, which keeps the lint linear.
 const LONGEST_CHAIN: usize = 16;
 
 /// A `getelementptr`, as an instruction or a constant.
-struct Step {
+struct Gep {
     source: Type,
     base: Value,
     indices: Vec<Value>,
 }
 
-impl Step {
+impl Gep {
     fn of(f: &Function<'_>, pointer: Value) -> Option<Self> {
         if let Some(Constant::Expression(expression)) = f.constant(pointer) {
             let (&base, indices) = expression.operands().split_first()?;
@@ -71,7 +76,7 @@ impl Step {
             .indices
             .first()
             .is_some_and(|&first| f.type_of(first).is_int() && f.as_int(first) != Some(0))
-            && Object::at(f, self.base)
+            && Allocation::at(f, self.base)
                 .is_some_and(|object| object.ty == self.source && object.count == 1)
     }
 
@@ -86,53 +91,60 @@ impl Step {
         } else {
             ("array", "element")
         };
-        let typed = |at: usize, &index: &Value| {
-            let ty = if is_struct && at == 0 {
-                Type::I32
-            } else {
-                f.type_of(index)
-            };
-            format!("{} {}", f.display_type(ty), f.display(index))
-        };
-        let indices: Vec<_> = self
-            .indices
-            .iter()
-            .enumerate()
-            .map(|(at, index)| typed(at, index))
-            .collect();
-        let zero = f.display_type(if is_struct {
-            Type::I32
-        } else {
-            f.type_of(first)
-        });
         let unless_zero = if first.is_constant() {
             String::new()
         } else {
             format!(" unless {} is 0", f.display(first))
         };
-        Some(
-            Diagnostic::warning(
-                Code::GepLeadingZero,
-                format!("{subject} lacks its leading zero index, so it points outside {base}{unless_zero}"),
-            )
+        let message = format!(
+            "{subject} lacks its leading zero index, so it points outside {base}{unless_zero}"
+        );
+        let note = format!(
+            "the first index of a `getelementptr` steps over whole {whole}s; the second picks the {part}"
+        );
+        let warning = Diagnostic::warning(Code::GepLeadingZero, message)
             .label(site, format!("this counts whole {whole}s, not {part}s"))
-            .label(Object::at(f, self.base)?.site, format!("{base} is a single {ty}"))
-            .note(format!(
-                "the first index of a `getelementptr` steps over whole {whole}s; the second picks the {part}"
-            ))
-            .help(format!("write the indices as `{zero} 0, {}`", indices.join(", "))),
-        )
+            .label(
+                Allocation::at(f, self.base)?.site,
+                format!("{base} is a single {ty}"),
+            )
+            .note(note);
+        Some(warning.help(format!(
+            "write the indices as `{}`",
+            self.corrected_indices(f, is_struct)
+        )))
+    }
+
+    /// The indices with a zero before them. The number of a field must be an `i32`.
+    fn corrected_indices(&self, f: &Function<'_>, is_struct: bool) -> String {
+        let first_type = f.display_type(if is_struct {
+            Type::I32
+        } else {
+            f.type_of(self.indices[0])
+        });
+        let mut text = format!(
+            "{first_type} 0, {first_type} {}",
+            f.display(self.indices[0])
+        );
+        for &index in &self.indices[1..] {
+            text += &format!(
+                ", {} {}",
+                f.display_type(f.type_of(index)),
+                f.display(index)
+            );
+        }
+        text
     }
 }
 
 /// An alloca or global variable whose size is certain.
-struct Object {
+struct Allocation {
     ty: Type,
     count: u64,
     site: Site,
 }
 
-impl Object {
+impl Allocation {
     fn at(f: &Function<'_>, pointer: Value) -> Option<Self> {
         if let Some(global) = pointer.as_global() {
             let info = f.global(global);
@@ -171,7 +183,7 @@ pub(crate) fn leading_zero(f: &Function<'_>, gep: Inst) -> Option<Diagnostic> {
     let TypeKind::Array { element, .. } = f.type_kind(source_type) else {
         return None;
     };
-    let step = Step::of(f, gep.into()).filter(|step| step.steps_over_object(f))?;
+    let step = Gep::of(f, gep.into()).filter(|step| step.steps_over_object(f))?;
     // `[N x i8]` is also how a stride of N bytes is spelt, so there it takes an access of one byte to tell.
     let is_bytewise = || {
         f.uses(gep)
@@ -210,10 +222,11 @@ pub(super) fn access(f: &Function<'_>, inst: Inst) -> Option<Diagnostic> {
 
 /// Warns of a `memcpy`, `memmove` or `memset` of a constant length that reaches outside its object.
 pub(super) fn transfer(f: &Function<'_>, call: Inst) -> Option<Diagnostic> {
-    let name = Intrinsic::find(f.global(f.called_global(call)?).name())?.name();
-    let addresses = match name {
-        "memcpy" | "memmove" | "memcpy.inline" => 1..=2,
-        "memset" | "memset.inline" => 1..=1,
+    use IntrinsicKind::{Memcpy, MemcpyInline, Memmove, Memset, MemsetInline};
+    let kind = super::called_intrinsic(f, call)?;
+    let addresses = match kind {
+        Memcpy | MemcpyInline | Memmove => 1..=2,
+        Memset | MemsetInline => 1..=1,
         _ => return None,
     };
     let bytes = f
@@ -221,9 +234,11 @@ pub(super) fn transfer(f: &Function<'_>, call: Inst) -> Option<Diagnostic> {
         .filter(|&bytes| bytes > 0)?;
     addresses
         .into_iter()
-        .find_map(|position| out_of_bounds(f, call, position, bytes, || format!("the `{name}`")))
+        .find_map(|position| out_of_bounds(f, call, position, bytes, || format!("the `{kind}`")))
 }
 
+/// Follows the address at `position` back to its object, and warns if `bytes` bytes from there do not fit. `what` names the
+/// access.
 fn out_of_bounds(
     f: &Function<'_>,
     inst: Inst,
@@ -233,15 +248,17 @@ fn out_of_bounds(
 ) -> Option<Diagnostic> {
     let mut pointer = f.operand(inst, position);
     let mut offset = 0i64;
-    let mut first_step = None;
+    let mut innermost = None;
     for _ in 0..LONGEST_CHAIN {
-        let Some(step) = Step::of(f, pointer) else {
+        let Some(step) = Gep::of(f, pointer) else {
             break;
         };
         offset = offset.checked_add(step.offset(f)?)?;
-        (pointer, first_step) = (step.base, Some((pointer, step)));
+        let base = step.base;
+        innermost = Some((pointer, step));
+        pointer = base;
     }
-    let object = Object::at(f, pointer)?;
+    let object = Allocation::at(f, pointer)?;
     let size = f
         .alloc_size(object.ty)?
         .checked_mul(object.count)
@@ -250,7 +267,7 @@ fn out_of_bounds(
     if offset >= 0 && end <= size.into() {
         return None;
     }
-    if let Some((address, step)) = first_step.filter(|(_, step)| step.steps_over_object(f)) {
+    if let Some((address, step)) = innermost.filter(|(_, step)| step.steps_over_object(f)) {
         return match address.as_inst() {
             Some(gep) if leading_zero(f, gep).is_some() => None,
             Some(gep) => step.warning(f, f.display(gep), Site::Operand(gep, 1)),

@@ -9,7 +9,7 @@ mod memory;
 
 use crate::diagnostic::{Code, Diagnostic, Locator, Site};
 use crate::support::parallel;
-use crate::{Block, Function, Module, Opcode};
+use crate::{Block, Function, Inst, Intrinsic, IntrinsicKind, Module, Opcode};
 
 pub(crate) use memory::leading_zero;
 
@@ -37,27 +37,26 @@ impl Function<'_> {
     /// The warnings of every lint for this body, in the order of its instructions.
     pub fn lint(&self) -> Vec<Diagnostic> {
         let tree = self.dominator_tree();
-        let mut slots = allocas::Slots::new(self, tree);
+        let allocas = allocas::AllocaLint::new(self, tree);
+        let lint_instruction = |inst| match self.opcode(inst) {
+            Opcode::Alloca => allocas.check(inst),
+            Opcode::GetElementPtr => leading_zero(self, inst),
+            Opcode::Load | Opcode::Store | Opcode::AtomicRmw | Opcode::CmpXchg => {
+                memory::access(self, inst)
+            }
+            Opcode::Call | Opcode::Invoke => {
+                calls::check(self, inst).or_else(|| memory::transfer(self, inst))
+            }
+            _ => None,
+        };
         let mut warnings = Vec::new();
         let mut previous = None;
         for block in self.blocks() {
             if tree.is_reachable(block) {
-                warnings.extend(self.instructions_in(block).filter_map(|inst| {
-                    match self.opcode(inst) {
-                        Opcode::Alloca => slots.check(inst),
-                        Opcode::GetElementPtr => leading_zero(self, inst),
-                        Opcode::Load | Opcode::Store | Opcode::AtomicRmw | Opcode::CmpXchg => {
-                            memory::access(self, inst)
-                        }
-                        Opcode::Call | Opcode::Invoke => {
-                            calls::check(self, inst).or_else(|| memory::transfer(self, inst))
-                        }
-                        _ => None,
-                    }
-                }));
+                warnings.extend(self.instructions_in(block).filter_map(lint_instruction));
             } else if !self.block_data(block).labelled && tree.cfg().predecessors(block).len() == 0
             {
-                // A run of such blocks has one cause.
+                // A run of such blocks has one cause, so only the first gets a warning.
                 warnings.extend(
                     previous
                         .take()
@@ -75,21 +74,21 @@ impl Function<'_> {
     }
 }
 
+fn called_intrinsic(f: &Function<'_>, inst: Inst) -> Option<IntrinsicKind> {
+    Some(Intrinsic::find(f.global(f.called_global(inst)?).name())?.kind())
+}
+
 /// In text, an instruction after a terminator silently opens a block that nothing can reach.
 fn after_terminator(f: &Function<'_>, previous: Block, hidden: Block) -> Option<Diagnostic> {
     let terminator = f.terminator(previous)?;
     let first = f.instructions_in(hidden).next()?;
     let opcode = f.opcode(terminator);
     let name = f.display(previous);
-    Some(
-        Diagnostic::warning(
-            Code::CodeAfterTerminator,
-            format!("code follows the `{opcode}` that ends {name}, and never runs"),
-        )
-        .label(Site::Inst(first), format!("this opens a block with no label, {}", f.display(hidden)))
-        .label(Site::Inst(terminator), format!("{name} ends here"))
-        .help(
-            "add to a block only while it has no terminator; if this code should run, give it a label and branch to it",
-        ),
-    )
+    let message = format!("code follows the `{opcode}` that ends {name}, and never runs");
+    let opens = format!("this opens a block with no label, {}", f.display(hidden));
+    let help = "add to a block only while it has no terminator; if this code should run, give it a label and branch to it";
+    let warning = Diagnostic::warning(Code::CodeAfterTerminator, message)
+        .label(Site::Inst(first), opens)
+        .label(Site::Inst(terminator), format!("{name} ends here"));
+    Some(warning.help(help))
 }

@@ -1,11 +1,15 @@
 //! Metadata attached to instructions, apart from `!dbg`.
+//!
+//! There are two questions: whether the instruction can carry it, and whether the node is well formed. The second is asked
+//! once for each node, however many instructions share it.
 
 use super::body::Context;
-use super::module_metadata::elements;
-use super::{require, tbaa};
+use super::elements::{Element, elements};
+use super::{check_alignment, require, tbaa};
 use crate::Opcode::{self, *};
 use crate::diagnostic::{Result, Site};
 use crate::{Constant, Function, Inst, Metadata, Module, Node, NodeKind, Type};
+use bstr::BStr;
 use num_bigint::BigInt;
 
 const MEMORY: &[Opcode] = &[Load, Store, Call, Invoke, CallBr, AtomicRmw, CmpXchg, VaArg];
@@ -44,7 +48,39 @@ fn check_carrier(f: &Function<'_>, inst: Inst, name: &[u8], node: Node<'_>) -> R
     } else {
         f.type_of(inst)
     };
-    let (opcodes, needs_pointer): (&[Opcode], bool) = match name {
+    match name {
+        b"DIAssignID" => require!(
+            matches!(opcode, Alloca | Store | Call) && node.kind() == NodeKind::AssignId,
+            DebugInfo,
+            "this `{opcode}` has a !DIAssignID that does not suit it",
+            "attach a `distinct !DIAssignID()`, and only to an alloca, a store or a call that writes memory"
+        ),
+        b"prof" => check_profile(module, node, opcode, f.targets(inst).count())?,
+        b"fpmath" => require!(
+            crate::model::typing::holds_only_floats(module, ty) && opcode != Store,
+            InvalidMetadata,
+            "!fpmath is on a `{opcode}` with no floating-point result",
+            "remove it"
+        ),
+        _ => check_opcode_and_type(module, BStr::new(name), opcode, ty)?,
+    }
+    let scalar = module.scalar_type(ty);
+    require!(
+        name != b"range"
+            || module
+                .integer_type_in(node.element(0))
+                .is_none_or(|bounds| bounds == scalar),
+        InvalidMetadata,
+        "the bounds of !range are not of the type of the value, {scalar}",
+        "give the bounds that type",
+        scalar = module.display_type(scalar)
+    );
+    Ok(())
+}
+
+/// The instructions that an attachment may stand on, and whether their value must be a pointer.
+fn carriers(name: &[u8]) -> Option<(&'static [Opcode], bool)> {
+    Some(match name {
         b"tbaa" => (&[Load, Store, Call, AtomicRmw, CmpXchg, VaArg], false),
         b"nonnull" | b"align" => (&[Load], true),
         b"dereferenceable" | b"dereferenceable_or_null" => (&[Load, IntToPtr], true),
@@ -58,28 +94,14 @@ fn check_carrier(f: &Function<'_>, inst: Inst, name: &[u8], node: Node<'_>) -> R
             &[Load, Store, Call, Invoke, AtomicRmw, CmpXchg, Fence],
             false,
         ),
-        b"DIAssignID" => {
-            require!(
-                matches!(opcode, Alloca | Store | Call) && node.kind() == NodeKind::AssignId,
-                DebugInfo,
-                "this `{opcode}` has a !DIAssignID that does not suit it",
-                "attach a `distinct !DIAssignID()`, and only to an alloca, a store or a call that writes memory"
-            );
-            return Ok(());
-        }
-        b"prof" => return check_profile(module, node, opcode, f.targets(inst).count()),
-        b"fpmath" => {
-            require!(
-                crate::model::typing::holds_only_floats(module, ty) && opcode != Store,
-                InvalidMetadata,
-                "!fpmath is on a `{opcode}` with no floating-point result",
-                "remove it"
-            );
-            return Ok(());
-        }
-        _ => return Ok(()),
+        _ => return None,
+    })
+}
+
+fn check_opcode_and_type(module: &Module, name: &BStr, opcode: Opcode, ty: Type) -> Result<()> {
+    let Some((opcodes, needs_pointer)) = carriers(name) else {
+        return Ok(());
     };
-    let name = bstr::BStr::new(name);
     require!(
         opcodes.contains(&opcode),
         InvalidMetadata,
@@ -98,64 +120,42 @@ fn check_carrier(f: &Function<'_>, inst: Inst, name: &[u8], node: Node<'_>) -> R
         "remove it",
         ty = module.display_type(ty)
     );
-    let scalar = module.scalar_type(ty);
-    require!(
-        name != "range"
-            || module
-                .integer_in(node.element(0))
-                .is_none_or(|bound| bound.0 == scalar),
-        InvalidMetadata,
-        "the bounds of !range are not of the type of the value, {scalar}",
-        "give the bounds that type",
-        scalar = module.display_type(scalar)
-    );
     Ok(())
 }
 
 fn check_profile(module: &Module, node: Node<'_>, opcode: Opcode, successors: usize) -> Result<()> {
-    let weights = match opcode {
+    let weight_counts = match opcode {
         Br | Switch | IndirectBr | CallBr => successors..=successors,
         Invoke => 1..=2,
         Call => 1..=1,
         Select => 2..=2,
         _ => 0..=0,
     };
-    let after = |skipped| elements(node).skip(skipped);
-    let are_integers = |skipped| after(skipped).all(|number| module.integer_in(number).is_some());
+    let can_have_weights = *weight_counts.end() > 0;
+    let second = module.string_in(node.element(1));
     let (fits, help) = match module.string_in(node.element(0)).map(|kind| &**kind) {
         Some(b"branch_weights") => {
-            let skipped = 1 + usize::from(
-                module
-                    .string_in(node.element(1))
-                    .is_some_and(|origin| origin == "expected"),
-            );
-            let fits = *weights.end() > 0
-                && weights.contains(&after(skipped).len())
-                && are_integers(skipped);
+            // Weights that come from `llvm.expect` say so first.
+            let mut weights =
+                elements(node).skip(if second.is_some_and(|origin| origin == "expected") {
+                    2
+                } else {
+                    1
+                });
+            let fits = can_have_weights
+                && weight_counts.contains(&weights.len())
+                && weights.all(|weight| module.integer_in(weight).is_some());
             (fits, "give one integer weight for each way that it can go")
         }
         Some(b"unknown") => {
-            let names_pass = after(1).len() == 1
-                && module
-                    .string_in(node.element(1))
-                    .is_some_and(|pass| !pass.is_empty());
-            (
-                *weights.end() > 0 && names_pass,
-                "follow \"unknown\" with the name of a pass, on an instruction that can have weights",
-            )
+            let names_pass =
+                node.elements().len() == 2 && second.is_some_and(|pass| !pass.is_empty());
+            let help = "follow \"unknown\" with the name of a pass, on an instruction that can have weights";
+            (can_have_weights && names_pass, help)
         }
         Some(b"VP") => {
-            let is_on_call = opcode.is_call()
-                || module
-                    .integer_in(node.element(1))
-                    .is_some_and(|kind| kind.1 == 2);
-            let has_kind = module
-                .integer_in(node.element(1))
-                .is_some_and(|kind| (0..=2).contains(&kind.1));
-            (
-                has_kind && is_on_call && after(1).len() >= 4 && after(1).len() % 2 == 0,
-                "follow \"VP\" with a kind, a total, and pairs of value and count",
-            )
+            let help = "follow \"VP\" with a kind, a total, and pairs of value and count";
+            (is_value_profile(module, node, opcode), help)
         }
         _ => (false, "start it with \"branch_weights\" or \"VP\""),
     };
@@ -168,123 +168,178 @@ fn check_profile(module: &Module, node: Node<'_>, opcode: Opcode, successors: us
     Ok(())
 }
 
+fn is_value_profile(module: &Module, node: Node<'_>, opcode: Opcode) -> bool {
+    const CALL_TARGETS: i64 = 0;
+    const MEMORY_SIZES: i64 = 1;
+    const VIRTUAL_TABLES: i64 = 2;
+    let suits_opcode = match module.integer_in(node.element(1)) {
+        Some(CALL_TARGETS | MEMORY_SIZES) => opcode.is_call(),
+        Some(VIRTUAL_TABLES) => true,
+        _ => false,
+    };
+    // The name, the kind and the total come before the pairs.
+    let in_pairs = node.elements().len().saturating_sub(3);
+    suits_opcode && in_pairs > 0 && in_pairs.is_multiple_of(2)
+}
+
 /// Checks what an attached node holds. The answer depends on nothing but the name and the node.
 fn check_content(module: &Module, name: &[u8], attached: Metadata, node: Node<'_>) -> Result<()> {
-    let count = node.elements().len();
-    let first = node.element(0);
-    let all = |node: Node<'_>, fits: &dyn Fn(Option<Metadata>) -> bool| elements(node).all(fits);
-    let is_string = |element| module.string_in(element).is_some();
-    let is_integer = |element| module.integer_in(element).is_some();
-    let tuple_where =
-        |element, fits: &dyn Fn(Node<'_>) -> bool| module.tuple_in(element).is_some_and(fits);
-    let is_stack = |stack: Node<'_>| stack.elements().len() > 0 && all(stack, &is_integer);
-    let is_group = |group: Node<'_>| group.is_distinct() && group.elements().len() == 0;
-    let is_string_pair = |pair: Node<'_>| pair.elements().len() == 2 && all(pair, &is_string);
-    let only_i64 = module
-        .integer_in(first)
-        .filter(|number| count == 1 && number.0 == Type::I64)
-        .map(|number| number.1 as u64);
-    let (fits, wanted) = match name {
-        b"tbaa" => return tbaa::check_tag(module, node),
-        b"range" | b"noalias.addrspace" => {
-            let stated = module.integer_in(first).filter(|_| name == b"range");
-            return check_ranges(
-                module,
-                node,
-                stated.map_or(Type::I32, |bound| bound.0),
-                false,
-            );
-        }
-        b"alias.scope" | b"noalias" => return check_scope_list(module, node),
-        b"nonnull" | b"nofree" => (count == 0, "the empty node `!{}`"),
-        b"align" => (
-            only_i64.is_some_and(|bytes| super::check_alignment(bytes).is_ok()),
-            "one i64 that is a power of two",
+    match name {
+        b"tbaa" => tbaa::check_tag(module, node),
+        b"range" => check_ranges(
+            module,
+            node,
+            module.integer_type_in(node.element(0)).unwrap_or(Type::I32),
+            false,
         ),
-        b"dereferenceable" | b"dereferenceable_or_null" => (only_i64.is_some(), "one i64"),
-        b"fpmath" => {
-            let accuracy = first
-                .and_then(|first| module.as_value(first))
-                .filter(|&value| module.type_of(value) == Type::FLOAT);
-            let accuracy = accuracy.and_then(|value| module.as_float(value));
-            (
-                count == 1 && accuracy.is_some_and(|ulps| ulps > 0.0 && ulps.is_finite()),
-                "one positive float",
-            )
+        b"noalias.addrspace" => check_ranges(module, node, Type::I32, false),
+        b"alias.scope" | b"noalias" => check_scope_list(module, node),
+        _ => {
+            let Some((has_form, wanted)) = required_form(name) else {
+                return Ok(());
+            };
+            require!(
+                has_form(module, node),
+                InvalidMetadata,
+                "{attached} is malformed as !{name}",
+                "!{name} takes {wanted}",
+                attached = module.display(attached),
+                name = BStr::new(name)
+            );
+            Ok(())
         }
+    }
+}
+
+/// A test of a node.
+type Form = fn(&Module, Node<'_>) -> bool;
+
+/// The form that an attachment's node must have, and that form in words.
+fn required_form(name: &[u8]) -> Option<(Form, &'static str)> {
+    Some(match name {
+        b"nonnull" | b"nofree" => (|_, node| node.elements().len() == 0, "the empty node `!{}`"),
+        b"align" => (is_alignment, "one i64 that is a power of two"),
+        b"dereferenceable" | b"dereferenceable_or_null" => (is_one_i64, "one i64"),
+        b"fpmath" => (is_accuracy, "one positive float"),
         b"llvm.access.group" => (
-            is_group(node) || all(node, &|group| tuple_where(group, &is_group)),
+            is_access_group_or_list,
             "a `distinct !{}`, or a list of them",
         ),
-        b"callsite" => (is_stack(node), "one or more integers"),
-        b"memprof" => {
-            let is_block = |block: Node<'_>| {
-                tuple_where(block.element(0), &is_stack) && is_string(block.element(1))
-            };
-            (
-                count > 0 && all(node, &|block| tuple_where(block, &is_block)),
-                "one or more pairs of a call stack and a string",
-            )
-        }
-        b"callee_type" => {
-            let is_generalized = |ty: Node<'_>| {
-                matches!(
-                    (ty.elements().len(), module.integer_in(ty.element(0))),
-                    (2, Some((_, 0)))
-                ) && module
-                    .string_in(ty.element(1))
-                    .is_some_and(|name| name.ends_with(b".generalized"))
-            };
-            (
-                all(node, &|ty| tuple_where(ty, &is_generalized)),
-                "a list of `!{i64 0, !\"name.generalized\"}`",
-            )
-        }
-        b"annotation" => {
-            let is_note =
-                |note| is_string(note) || tuple_where(note, &|words| all(words, &is_string));
-            (
-                count > 0 && all(node, &is_note),
-                "one or more strings, or tuples of strings",
-            )
-        }
-        b"mmra" => {
-            let fits = is_string_pair(node) || all(node, &|tag| tuple_where(tag, &is_string_pair));
-            (
-                node.kind() == NodeKind::Tuple && fits,
-                "a pair of strings, or a list of such pairs",
-            )
-        }
-        b"captures" => {
-            let is_component = |word: &bstr::BStr| {
-                matches!(
-                    &**word,
-                    b"address" | b"address_is_null" | b"provenance" | b"read_provenance"
-                )
-            };
-            (
-                count > 0
-                    && all(node, &|word| {
-                        module.string_in(word).is_some_and(is_component)
-                    }),
-                "strings such as \"address\" and \"provenance\"",
-            )
-        }
-        b"alloc_token" => (
-            count == 2 && is_string(first) && is_integer(node.element(1)),
-            "a string and an integer",
+        b"callsite" => (is_call_stack, "one or more integers"),
+        b"memprof" => (
+            is_memory_profile,
+            "one or more pairs of a call stack and a string",
         ),
-        _ => return Ok(()),
+        b"callee_type" => (
+            is_callee_type_list,
+            "a list of `!{i64 0, !\"name.generalized\"}`",
+        ),
+        b"annotation" => (
+            is_annotation_list,
+            "one or more strings, or tuples of strings",
+        ),
+        b"mmra" => (
+            is_relaxation_tag_or_list,
+            "a pair of strings, or a list of such pairs",
+        ),
+        b"captures" => (
+            is_capture_list,
+            "strings such as \"address\" and \"provenance\"",
+        ),
+        b"alloc_token" => (is_allocation_token, "a string and an integer"),
+        _ => return None,
+    })
+}
+
+fn is_tuple_of_form(module: &Module, element: Element, form: Form) -> bool {
+    module
+        .tuple_in(element)
+        .is_some_and(|tuple| form(module, tuple))
+}
+
+fn is_list_of(module: &Module, node: Node<'_>, form: Form) -> bool {
+    elements(node).all(|element| is_tuple_of_form(module, element, form))
+}
+
+fn holds_only_strings(module: &Module, node: Node<'_>) -> bool {
+    elements(node).all(|element| module.string_in(element).is_some())
+}
+
+fn is_one_i64(module: &Module, node: Node<'_>) -> bool {
+    node.elements().len() == 1 && module.integer_type_in(node.element(0)) == Some(Type::I64)
+}
+
+fn is_alignment(module: &Module, node: Node<'_>) -> bool {
+    is_one_i64(module, node)
+        && module
+            .integer_in(node.element(0))
+            .is_some_and(|bytes| check_alignment(bytes as u64).is_ok())
+}
+
+/// The error that an operation may have, in units of the last place.
+fn is_accuracy(module: &Module, node: Node<'_>) -> bool {
+    let value = node.element(0).and_then(|first| module.as_value(first));
+    let ulps = value
+        .filter(|&value| module.type_of(value) == Type::FLOAT)
+        .and_then(|value| module.as_float(value));
+    node.elements().len() == 1 && ulps.is_some_and(|ulps| ulps > 0.0 && ulps.is_finite())
+}
+
+fn is_access_group_or_list(module: &Module, node: Node<'_>) -> bool {
+    let is_group: Form = |_, group| group.is_distinct() && group.elements().len() == 0;
+    is_group(module, node) || is_list_of(module, node, is_group)
+}
+
+fn is_call_stack(module: &Module, node: Node<'_>) -> bool {
+    node.elements().len() > 0 && elements(node).all(|frame| module.integer_in(frame).is_some())
+}
+
+fn is_memory_profile(module: &Module, node: Node<'_>) -> bool {
+    let is_entry: Form = |module, entry| {
+        is_tuple_of_form(module, entry.element(0), is_call_stack)
+            && module.string_in(entry.element(1)).is_some()
     };
-    require!(
-        fits,
-        InvalidMetadata,
-        "{attached} is malformed as !{name}",
-        "!{name} takes {wanted}",
-        attached = module.display(attached),
-        name = bstr::BStr::new(name)
-    );
-    Ok(())
+    node.elements().len() > 0 && is_list_of(module, node, is_entry)
+}
+
+fn is_callee_type_list(module: &Module, node: Node<'_>) -> bool {
+    is_list_of(module, node, |module, ty| {
+        ty.elements().len() == 2
+            && module.integer_in(ty.element(0)) == Some(0)
+            && module
+                .string_in(ty.element(1))
+                .is_some_and(|name| name.ends_with(b".generalized"))
+    })
+}
+
+fn is_annotation_list(module: &Module, node: Node<'_>) -> bool {
+    let is_annotation = |element| {
+        module.string_in(element).is_some() || is_tuple_of_form(module, element, holds_only_strings)
+    };
+    node.elements().len() > 0 && elements(node).all(is_annotation)
+}
+
+/// The tags of a memory model relaxation annotation.
+fn is_relaxation_tag_or_list(module: &Module, node: Node<'_>) -> bool {
+    let is_tag: Form = |module, tag| tag.elements().len() == 2 && holds_only_strings(module, tag);
+    node.kind() == NodeKind::Tuple && (is_tag(module, node) || is_list_of(module, node, is_tag))
+}
+
+fn is_capture_list(module: &Module, node: Node<'_>) -> bool {
+    let is_component = |word: &BStr| {
+        matches!(
+            &**word,
+            b"address" | b"address_is_null" | b"provenance" | b"read_provenance"
+        )
+    };
+    node.elements().len() > 0
+        && elements(node).all(|word| module.string_in(word).is_some_and(is_component))
+}
+
+fn is_allocation_token(module: &Module, node: Node<'_>) -> bool {
+    node.elements().len() == 2
+        && module.string_in(node.element(0)).is_some()
+        && module.integer_in(node.element(1)).is_some()
 }
 
 pub(super) fn check_scope_list(module: &Module, list: Node<'_>) -> Result<()> {
@@ -315,14 +370,15 @@ pub(super) fn check_ranges(
     ty: Type,
     may_be_full: bool,
 ) -> Result<()> {
-    let bound = |element: Option<Metadata>| match module.constant(
-        module
+    let bound = |element: Element| {
+        let value = module
             .as_value(element?)
-            .filter(|&value| module.type_of(value) == ty)?,
-    )? {
-        Constant::Int(number) => Some(BigInt::from(number)),
-        Constant::WideInt(bytes) => Some(BigInt::from_signed_bytes_le(bytes)),
-        _ => None,
+            .filter(|&value| module.type_of(value) == ty)?;
+        match module.constant(value)? {
+            Constant::Int(number) => Some(BigInt::from(number)),
+            Constant::WideInt(bytes) => Some(BigInt::from_signed_bytes_le(bytes)),
+            _ => None,
+        }
     };
     let bounds: Option<Vec<BigInt>> = elements(node).map(bound).collect();
     require!(
@@ -339,9 +395,9 @@ pub(super) fn check_ranges(
         "remove it; the upper bound is the first value outside"
     );
     // Only the last range can wrap round, and then it must stop short of the first.
-    let are_apart = |pair: &[[BigInt; 2]]| pair[0][0] < pair[0][1] && pair[0][1] < pair[1][0];
+    let is_below = |[low, high]: &[BigInt; 2], [next, _]: &[BigInt; 2]| low < high && high < next;
     require!(
-        ranges.windows(2).all(are_apart)
+        ranges.is_sorted_by(is_below)
             && ranges[1..]
                 .last()
                 .is_none_or(|[low, high]| low < high || *high < first[0]),

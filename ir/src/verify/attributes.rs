@@ -1,12 +1,12 @@
 //! Attributes against their place, their type and each other.
 
-use super::{fail, require};
+use super::{fail, require, string_attributes};
 use crate::AttributeKind::{self, *};
 use crate::diagnostic::Result;
 use crate::model::attribute::{Argument, AttributeList};
 use crate::model::typing::holds_only_floats;
 use crate::{Attribute, Attributes, MemoryLocation, Module, Place, Type};
-use bstr::{BStr, ByteSlice};
+use bstr::ByteSlice;
 
 /// At most one attribute of each group may stand on a parameter or result.
 const EXCLUSIVE_ON_VALUES: &[&[AttributeKind]] = &[
@@ -25,13 +25,6 @@ const EXCLUSIVE_ON_FUNCTIONS: &[&[AttributeKind]] = &[
     &[OptimizeNone, OptimizeForDebugging, OptimizeForSize],
     &[OptimizeNone, OptimizeForDebugging, MinSize],
     &[SanitizeRealtime, SanitizeRealtimeBlocking],
-];
-
-/// At most one string attribute of each group may be present.
-const EXCLUSIVE_KEYS: &[&str] = &[
-    "aarch64_pstate_sm_enabled aarch64_pstate_sm_compatible",
-    "aarch64_new_za aarch64_in_za aarch64_inout_za aarch64_out_za aarch64_preserves_za aarch64_za_state_agnostic",
-    "aarch64_new_zt0 aarch64_in_zt0 aarch64_inout_zt0 aarch64_out_zt0 aarch64_preserves_zt0 aarch64_za_state_agnostic",
 ];
 
 /// At most one parameter may have each of these.
@@ -54,24 +47,18 @@ pub(super) fn check_list(
     parameters: &[Type],
 ) -> Result<()> {
     check_on_value(module, &list.result, Place::Result, result)?;
-    let mut seen = [false; ON_ONE_PARAMETER.len()];
-    for (at, set) in list
-        .parameters
-        .iter()
-        .enumerate()
-        .filter(|(_, set)| !set.is_empty())
-    {
+    // Those past the last type are a call's variadic arguments.
+    for (at, (set, &ty)) in list.parameters.iter().zip(parameters).enumerate() {
+        if set.is_empty() {
+            continue;
+        }
         let number = at + 1;
-        // The rest are a call's variadic arguments.
-        let Some(&ty) = parameters.get(at) else { break };
         check_on_value(module, set, Place::Parameter(at), ty)?;
-        for (kind, seen) in ON_ONE_PARAMETER
-            .into_iter()
-            .zip(&mut seen)
-            .filter(|(kind, _)| set.has(*kind))
-        {
+        for kind in ON_ONE_PARAMETER.into_iter().filter(|&kind| set.has(kind)) {
             require!(
-                !std::mem::replace(seen, true),
+                !list.parameters[..at]
+                    .iter()
+                    .any(|earlier| earlier.has(kind)),
                 InvalidAttribute,
                 "more than one parameter is `{kind}`",
                 "remove it from parameter {number}"
@@ -111,11 +98,13 @@ pub(super) fn check_list(
     }
 }
 
+/// Whether two types are equal, or are vectors of one size.
 fn is_same_bits(module: &Module, from: Type, to: Type) -> bool {
     let bits = |ty| module.vector_shape(ty).and(module.size_in_bits(ty));
     from == to || bits(from).is_some() && bits(from) == bits(to)
 }
 
+/// Checks that each attribute may stand in this place, and beside the others.
 fn check_place(set: &Attributes, place: Place, exclusive: &[&[AttributeKind]]) -> Result<()> {
     for attribute in set.iter() {
         if let Some(kind) = attribute.kind() {
@@ -142,6 +131,7 @@ fn check_place(set: &Attributes, place: Place, exclusive: &[&[AttributeKind]]) -
     Ok(())
 }
 
+/// Checks the attributes of a parameter or result of type `ty`.
 pub(super) fn check_on_value(
     module: &Module,
     set: &Attributes,
@@ -221,6 +211,7 @@ fn unmet_type(
     (!fits).then_some(wanted)
 }
 
+/// Checks what stands in the brackets of an attribute.
 fn check_argument(module: &Module, attribute: &Attribute, kind: AttributeKind) -> Result<()> {
     match (kind, &attribute.argument) {
         (ByVal | ByRef | InAlloca | Preallocated, &Argument::Type(ty)) => {
@@ -232,7 +223,10 @@ fn check_argument(module: &Module, attribute: &Attribute, kind: AttributeKind) -
                 ty = module.display_type(ty)
             );
             require!(
-                module.is_scalable(ty) || module.alloc_size(ty).is_some_and(|size| size >> 32 == 0),
+                module.is_scalable(ty)
+                    || module
+                        .alloc_size(ty)
+                        .is_some_and(|size| size <= u32::MAX.into()),
                 InvalidAttribute,
                 "`{kind}` passes 4 GiB or more",
                 "pass a plain pointer"
@@ -293,7 +287,7 @@ fn check_on_function(set: &Attributes, parameters: &[Type]) -> Result<()> {
             }
             (Some(AllocKind), Argument::Text(words)) => check_allocation_kind(words)?,
             (None, Argument::KeyValue(key, value)) => {
-                check_string(set, key.as_bstr(), value.as_bstr())?
+                string_attributes::check(set, key.as_bstr(), value.as_bstr())?
             }
             _ => {}
         }
@@ -322,86 +316,6 @@ fn check_allocation_kind(words: &[u8]) -> Result<()> {
         InvalidAttribute,
         "the words of `allockind` contradict each other",
         "`free` stands alone, and memory is either zeroed or uninitialized"
-    );
-    Ok(())
-}
-
-fn check_string(set: &Attributes, key: &BStr, value: &BStr) -> Result<()> {
-    let one_of = |words: &'static str| (words.split(", ").any(|word| word == value), words);
-    let (fits, wanted) = match &**key {
-        b"frame-pointer" => one_of("all, non-leaf, none, reserved, non-leaf-no-reserve"),
-        b"sign-return-address" => one_of("none, all, non-leaf"),
-        b"sign-return-address-key" if set.string("sign-return-address").is_none() => {
-            (false, "a \"sign-return-address\" beside it")
-        }
-        b"sign-return-address-key" => one_of("a_key, b_key"),
-        b"less-precise-fpmad"
-        | b"no-infs-fp-math"
-        | b"no-inline-line-tables"
-        | b"no-jump-tables"
-        | b"no-nans-fp-math"
-        | b"no-signed-zeros-fp-math"
-        | b"profile-sample-accurate"
-        | b"use-sample-profile"
-        | b"loader-replaceable"
-        | b"branch-target-enforcement"
-        | b"branch-protection-pauth-lr"
-        | b"guarded-control-stack"
-            if !value.is_empty() =>
-        {
-            one_of("true, false")
-        }
-        b"patchable-function-prefix" | b"patchable-function-entry" | b"warn-stack-size" => {
-            let is_number = value
-                .to_str()
-                .is_ok_and(|text| !text.starts_with('+') && text.parse::<u32>().is_ok());
-            (is_number, "an unsigned 32-bit number")
-        }
-        b"patchable-function-entry-section" | b"alloc-variant-zeroed" => {
-            (!value.is_empty(), "a name")
-        }
-        b"denormal-fp-math" | b"denormal-fp-math-f32" => {
-            let is_mode = |mode: &[u8]| {
-                matches!(
-                    mode,
-                    b"" | b"ieee" | b"preserve-sign" | b"positive-zero" | b"dynamic"
-                )
-            };
-            (
-                value.splitn_str(2, ",").all(is_mode),
-                "one or two of ieee, preserve-sign, positive-zero, dynamic",
-            )
-        }
-        b"target-features" if !value.is_empty() => {
-            let is_signed = |feature: &[u8]| matches!(feature, [b'+' | b'-', ..]);
-            (
-                value.split_str(",").all(is_signed),
-                "features that each start with + or -",
-            )
-        }
-        b"modular-format" => (value.split_str(",").count() >= 5, "at least five fields"),
-        b"vector-function-abi-variant" => {
-            (value.starts_with(b"_ZGV"), "names that start with _ZGV")
-        }
-        _ if key.starts_with(b"aarch64_") => {
-            let rivals = EXCLUSIVE_KEYS
-                .iter()
-                .filter(|group| group.split(' ').any(|member| member == key));
-            let mut rivals = rivals
-                .flat_map(|group| group.split(' '))
-                .filter(|rival| rival != key);
-            (
-                rivals.all(|rival| set.string(rival).is_none()),
-                "to be the only attribute about that state",
-            )
-        }
-        _ => return Ok(()),
-    };
-    require!(
-        fits,
-        InvalidAttribute,
-        "\"{key}\"=\"{value}\" is not allowed",
-        "\"{key}\" needs: {wanted}"
     );
     Ok(())
 }

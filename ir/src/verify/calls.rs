@@ -1,14 +1,14 @@
-//! Calls: their attributes, operand bundles, `musttail`, and what only an intrinsic may do.
+//! Calls: their attributes, and what only an intrinsic may do. Bundles, `musttail` and inline assembly have their own files.
 
 use super::body::Context;
-use super::{attributes, fail, globals, inline_asm, intrinsic, require};
+use super::{attributes, bundles, fail, globals, inline_asm, intrinsic, must_tail, require};
 use crate::AttributeKind::{self, *};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::function::{CallSite, InstData};
 use crate::model::handle::{Raw, Tag};
 use crate::{
-    Attribute, Attributes, Constant, Flags, Function, Global, GlobalKind, Inst, Intrinsic, Module,
-    Op, Opcode, Place, TailKind, Type, Value,
+    Attribute, Constant, Flags, Function, Global, GlobalInfo, GlobalKind, InlineAsm, Inst,
+    Intrinsic, IntrinsicKind, Module, Opcode, Place, TailKind, Type, Value,
 };
 
 /// What kind of function a global is.
@@ -17,33 +17,45 @@ pub(super) enum Callee {
     Ordinary,
     /// Its name starts with `llvm.`, but it is not one of the target-independent intrinsics.
     Reserved,
-    /// With a bit for each parameter that takes only literals.
-    Known(Intrinsic, u32),
+    Known {
+        intrinsic: Intrinsic,
+        /// A bit for each parameter that takes only literals.
+        literals: u32,
+    },
     /// A known intrinsic, declared with a signature that it never had.
     Misdeclared(Intrinsic),
 }
 
 impl Callee {
     #[inline]
-    pub fn of(context: &Context<'_>, global: u32) -> Self {
-        *context.facts.callees.get_or_insert_with(global, || {
-            let info = &context.f.globals.slot(global).info;
-            match Intrinsic::find(&info.name) {
-                _ if !globals::is_intrinsic(info) => Self::Ordinary,
-                None => Self::Reserved,
-                Some(known) => match intrinsic::signature::resolve(context.f, known, info) {
-                    Some(signature) => Self::Known(
-                        known,
-                        signature
-                            .parameters()
-                            .zip(0..)
-                            .map(|((_, literal), at)| u32::from(literal) << at)
-                            .sum(),
-                    ),
-                    None => Self::Misdeclared(known),
-                },
-            }
+    pub fn of(context: &Context<'_>, global: Global) -> Self {
+        *context.facts.callees.get_or_insert_with(global.id, || {
+            Self::classify(context.f, context.f.global(global))
         })
+    }
+
+    fn classify(module: &Module, info: &GlobalInfo) -> Self {
+        if !globals::is_intrinsic(info) {
+            return Self::Ordinary;
+        }
+        let Some(known) = Intrinsic::find(&info.name) else {
+            return Self::Reserved;
+        };
+        let Some(signature) = intrinsic::signature::resolve(module, known, info) else {
+            return Self::Misdeclared(known);
+        };
+        let bits = signature
+            .parameters()
+            .enumerate()
+            .map(|(at, (_, is_literal))| u32::from(is_literal) << at);
+        Self::Known {
+            intrinsic: known,
+            literals: bits.sum(),
+        }
+    }
+
+    pub fn is_intrinsic(self) -> bool {
+        !matches!(self, Self::Ordinary)
     }
 }
 
@@ -122,121 +134,146 @@ impl Call<'_> {
         self.site.attributes.get(Place::Parameter(at)).get(kind)
     }
 
-    /// The operands of each bundle with this tag.
-    pub fn bundles(&self, tag: &str) -> impl Iterator<Item = &[Raw]> {
+    pub fn count_bundles(&self, tag: &str) -> usize {
         self.function
             .bundles(self.inst)
-            .filter(move |bundle| bundle.0 == tag)
-            .map(|bundle| &self.operands[bundle.1])
+            .filter(|&(other, _)| other == tag)
+            .count()
+    }
+
+    /// The parameters of the call's type. Any further arguments are variadic.
+    fn fixed_parameters(&self) -> &[Type] {
+        self.module
+            .signature(self.site.function_type)
+            .map_or(&[], |(_, parameters, _)| parameters)
+    }
+
+    pub fn calls_intrinsic(&self) -> bool {
+        self.target
+            .is_some_and(|target| globals::is_intrinsic(self.module.global(target)))
     }
 }
 
-/// Returns whether the call is plain: no rule has looked at the instructions around it, or at where its arguments come from.
+/// What a verdict on a call rests on.
+#[derive(PartialEq)]
+pub(super) enum Basis {
+    /// Only its [shape](super::shapes), so every call of that shape is valid too.
+    Shape,
+    /// Also the instructions around it, or where its arguments come from.
+    Surroundings,
+}
+
 pub(super) fn check(
     context: &Context<'_>,
     inst: Inst,
     data: &InstData,
     operands: &[Raw],
-) -> Result<bool> {
+) -> Result<Basis> {
     let f = context.f;
-    let header = &data.header;
     let module = f.module;
-    let site = &f.module.call_sites[header.detail];
-    let named = f.value(operands[0]).as_global();
-    let is_direct = |&global: &Global| {
+    let header = &data.header;
+    let site = &module.call_sites[header.detail];
+    let called = f.value(operands[0]);
+    let has_own_type = |&global: &Global| {
         let info = module.global(global);
         info.value_type == site.function_type && info.kind == GlobalKind::Function
     };
-    let result = module.ty(header.ty);
-    let count = site.argument_count as usize;
     let call = Call {
         module,
         function: f,
         inst,
         site,
         operands,
-        result,
-        count,
-        target: named.filter(is_direct),
+        result: module.ty(header.ty),
+        count: site.argument_count as usize,
+        target: called.as_global().filter(has_own_type),
     };
-    let callee = named.map_or(Callee::Ordinary, |global| Callee::of(context, global.id));
-    let assembly = match operands[0].tag() {
-        Tag::Constant
-            if let Some(Constant::InlineAsm(assembly)) = module.constant(f.value(operands[0])) =>
-        {
-            Some(assembly)
-        }
-        _ => None,
-    };
+    let callee = called
+        .as_global()
+        .map_or(Callee::Ordinary, |global| Callee::of(context, global));
+    let assembly = assembly_of(module, called);
+
+    if let Some(global) = called.as_global().filter(|_| callee.is_intrinsic()) {
+        check_intrinsic(&call, global, callee)?;
+    }
     let facts = context
         .facts
         .sites
         .get_or_insert_with(header.detail, || SiteFacts::new(module, site));
-    if let (Some(global), Callee::Reserved | Callee::Known(..) | Callee::Misdeclared(_)) =
-        (named, callee)
-    {
-        check_intrinsic(&call, global, callee)?;
-    }
     facts.verdict.clone()?;
-    let is_variadic = module
-        .signature(site.function_type)
-        .is_some_and(|signature| signature.1.len() < count);
-    if is_variadic {
-        check_variadic_arguments(&call, matches!(callee, Callee::Ordinary))?;
-    }
+    check_variadic_arguments(&call, callee)?;
     let is_unusual = facts.is_unusual
         || call
             .target
             .is_some_and(|target| has_unusual_parameters(module, target));
     if is_unusual {
-        check_unusual(
-            &call,
-            !matches!(callee, Callee::Ordinary),
-            assembly.is_some(),
-        )?;
-        check_bundles(&call)?;
+        check_unusual(&call, callee, assembly.is_some())?;
     }
-    match assembly {
-        Some(assembly) => inline_asm::check(&call, assembly)?,
-        None => require!(
-            header.opcode != Opcode::CallBr || matches!(callee, Callee::Reserved),
-            InvalidCall,
-            "`callbr` calls something other than inline assembly",
-            "use `call`, and branch on its result"
-        ),
+    if let Some(assembly) = assembly {
+        inline_asm::check(&call, assembly)?;
+    } else if header.opcode == Opcode::CallBr {
+        check_branching_callee(callee)?;
     }
-    let must_tail = header.opcode == Opcode::Call && header.tail() == Some(TailKind::MustTail);
-    if must_tail {
-        require!(
-            assembly.is_none(),
-            MustTail,
-            "inline assembly cannot be called with `musttail`",
-            "remove `musttail`"
-        );
-        check_must_tail(&call)?;
+    let is_must_tail = header.opcode == Opcode::Call && header.tail() == Some(TailKind::MustTail);
+    if is_must_tail {
+        must_tail::check(&call, assembly.is_some())?;
     }
-    if let (Some(_), Some(target), None) = (context.subprogram, call.target, f.location_of(inst)) {
-        let is_inlinable = !module.is_declaration(target)
-            && !globals::is_interposable(module, module.global(target));
-        require!(
-            !is_inlinable || module.global(target).attachment("dbg").is_none(),
-            DebugInfo,
-            "the call of {target} has no !dbg location, though both functions have debug info",
-            "give it one, with line 0 if it stands for no line; the inliner needs it",
-            target = f.display(target)
-        );
+    if context.subprogram.is_some() && f.location_of(inst).is_none() {
+        check_missing_location(&call)?;
     }
-    Ok(matches!(callee, Callee::Ordinary) && assembly.is_none() && !is_unusual && !must_tail)
+    let is_plain = !callee.is_intrinsic() && assembly.is_none() && !is_unusual && !is_must_tail;
+    Ok(if is_plain {
+        Basis::Shape
+    } else {
+        Basis::Surroundings
+    })
+}
+
+/// Some targets have an intrinsic of their own that branches.
+fn check_branching_callee(callee: Callee) -> Result<()> {
+    require!(
+        matches!(callee, Callee::Reserved),
+        InvalidCall,
+        "`callbr` calls something other than inline assembly",
+        "use `call`, and branch on its result"
+    );
+    Ok(())
+}
+
+#[inline]
+fn assembly_of(module: &Module, callee: Value) -> Option<&InlineAsm> {
+    // Most callees are globals, which the tag tells without a look-up.
+    if callee.raw.tag() != Tag::Constant {
+        return None;
+    }
+    match module.constant(callee)? {
+        Constant::InlineAsm(assembly) => Some(assembly),
+        _ => None,
+    }
+}
+
+/// In a function with debug info, a call needs a location if its callee has debug info and could be inlined.
+fn check_missing_location(call: &Call<'_>) -> Result<()> {
+    let Some(target) = call.target else {
+        return Ok(());
+    };
+    let module = call.module;
+    let info = module.global(target);
+    let is_inlinable = !module.is_declaration(target) && !globals::is_interposable(module, info);
+    require!(
+        !is_inlinable || info.attachment("dbg").is_none(),
+        DebugInfo,
+        "the call of {target} has no !dbg location, though both functions have debug info",
+        "give it one, with line 0 if it stands for no line; the inliner needs it",
+        target = module.display(target)
+    );
+    Ok(())
 }
 
 #[inline]
 fn has_unusual_parameters(module: &Module, function: Global) -> bool {
-    module
-        .global(function)
-        .attributes
-        .parameters
-        .iter()
-        .any(|set| set.has(SwiftError) || set.has(InAlloca) || set.has(Preallocated))
+    let mut sets = module.global(function).attributes.parameters.iter();
+    sets.any(|set| set.has(SwiftError) || set.has(InAlloca) || set.has(Preallocated))
 }
 
 /// LLVM folds an expression over literals to a literal as it reads it.
@@ -247,94 +284,107 @@ fn is_literal(module: &Module, value: Value) -> bool {
             Some(Constant::Int(_) | Constant::WideInt(_) | Constant::Float(_))
         )
     };
-    is_number(value)
-        || matches!(module.constant(value), Some(Constant::Expression(folded)) if folded.operands().iter().all(|&part| is_number(part) || module.constant(part) == Some(Constant::Zero)))
+    match module.constant(value) {
+        Some(Constant::Expression(expression)) => {
+            let mut operands = expression.operands().iter();
+            operands.all(|&operand| {
+                is_number(operand) || module.constant(operand) == Some(Constant::Zero)
+            })
+        }
+        _ => is_number(value),
+    }
 }
 
 fn check_intrinsic(call: &Call<'_>, global: Global, callee: Callee) -> Result<()> {
-    let f = call.function;
-    let info = call.module.global(global);
-    let declared = |fault: Diagnostic| {
+    check_intrinsic_type(call, global, callee).map_err(|fault| {
         fault
             .label(Site::Operand(call.inst, 0), "called here")
             .label(Site::Global(global), "declared here")
-    };
-    if let Callee::Misdeclared(known) = callee
-        && f.release() <= Module::DEFAULT_RELEASE
-    {
-        return Err(declared(intrinsic::signature::explain(f, known, global)));
-    }
-    if call.target.is_none() {
-        let [name, given, wanted] = [
-            f.display(global),
-            f.display_type(call.site.function_type),
-            f.display_type(info.value_type),
-        ];
-        let fault = Diagnostic::error(
-            Code::InvalidCall,
-            format!("the intrinsic {name} is `{wanted}`, but is called as `{given}`"),
-        );
-        return Err(declared(fault)
-            .llvm("Intrinsic called with incompatible signature")
-            .help("call it with the types that it is declared with, or declare another overload"));
-    }
+    })?;
     for at in 0..call.count {
-        let wants_literal = match callee {
-            Callee::Known(_, literals) => at < 32 && literals >> at & 1 != 0,
-            _ => info.attributes(Place::Parameter(at)).has(ImmArg),
-        };
-        let argument = call.argument(at);
-        if wants_literal && !is_literal(f, argument) {
-            let message = format!(
-                "argument {} of {} must be a literal, but is {}",
-                at + 1,
-                f.display(global),
-                f.display(argument)
-            );
-            return Err(Diagnostic::error(Code::IntrinsicCall, message)
-                .label(Site::Operand(call.inst, at + 1), "")
-                .llvm("immarg operand has non-immediate parameter")
-                .help("write a number there; to choose at run time, branch between two calls"));
-        }
-        require!(
-            wants_literal
-                || call.attribute(at, ImmArg).is_none()
-                || info.attributes(Place::Parameter(at)).has(ImmArg),
-            InvalidAttribute,
-            "`immarg` is on an argument whose parameter does not have it",
-            "remove it from the call"
-        );
-        require!(
-            call.ty(at) != Type::X86_AMX || !argument.is_constant(),
-            IntrinsicCall,
-            "a constant of type x86_amx is passed",
-            "load or compute the tile"
-        );
+        check_intrinsic_argument(call, global, callee, at)?;
     }
-    if let Callee::Known(known, _) = callee {
-        intrinsic::check(call, known, global)
-    } else {
-        Ok(())
+    match callee {
+        Callee::Known { intrinsic, .. } => intrinsic::check(call, intrinsic.kind(), global),
+        _ => Ok(()),
     }
 }
 
-fn check_variadic_arguments(call: &Call<'_>, is_ordinary: bool) -> Result<()> {
-    let fixed = call
-        .module
-        .signature(call.site.function_type)
-        .map_or(0, |signature| signature.1.len());
-    for (at, set) in call
-        .site
-        .attributes
-        .parameters
-        .iter()
-        .enumerate()
-        .take(call.count)
-        .skip(fixed)
+fn check_intrinsic_type(call: &Call<'_>, global: Global, callee: Callee) -> Result<()> {
+    let module = call.module;
+    // A release that is newer than the table may have changed the signature.
+    if let Callee::Misdeclared(known) = callee
+        && module.release() <= Module::DEFAULT_RELEASE
     {
+        return Err(intrinsic::signature::explain(module, known, global));
+    }
+    if call.target.is_some() {
+        return Ok(());
+    }
+    let name = module.display(global);
+    let given = module.display_type(call.site.function_type);
+    let wanted = module.display_type(module.global(global).value_type);
+    Err(Diagnostic::error(
+        Code::InvalidCall,
+        format!("the intrinsic {name} is `{wanted}`, but is called as `{given}`"),
+    )
+    .llvm("Intrinsic called with incompatible signature")
+    .help("call it with the types that it is declared with, or declare another overload"))
+}
+
+fn check_intrinsic_argument(
+    call: &Call<'_>,
+    global: Global,
+    callee: Callee,
+    at: usize,
+) -> Result<()> {
+    let f = call.function;
+    let argument = call.argument(at);
+    let is_declared_literal = || {
+        f.global(global)
+            .attributes(Place::Parameter(at))
+            .has(ImmArg)
+    };
+    let wants_literal = match callee {
+        Callee::Known { literals, .. } => literals.unbounded_shr(at as u32) & 1 != 0,
+        _ => is_declared_literal(),
+    };
+    if wants_literal && !is_literal(f, argument) {
+        let message = format!(
+            "argument {} of {} must be a literal, but is {}",
+            at + 1,
+            f.display(global),
+            f.display(argument)
+        );
+        return Err(Diagnostic::error(Code::IntrinsicCall, message)
+            .label(Site::Operand(call.inst, at + 1), "")
+            .llvm("immarg operand has non-immediate parameter")
+            .help("write a number there; to choose at run time, branch between two calls"));
+    }
+    require!(
+        wants_literal || call.attribute(at, ImmArg).is_none() || is_declared_literal(),
+        InvalidAttribute,
+        "`immarg` is on an argument whose parameter does not have it",
+        "remove it from the call"
+    );
+    require!(
+        !argument.is_constant() || call.ty(at) != Type::X86_AMX,
+        IntrinsicCall,
+        "a constant of type x86_amx is passed",
+        "load or compute the tile"
+    );
+    Ok(())
+}
+
+fn check_variadic_arguments(call: &Call<'_>, callee: Callee) -> Result<()> {
+    for at in call.fixed_parameters().len()..call.count {
+        let set = call.site.attributes.get(Place::Parameter(at));
         attributes::check_on_value(call.module, set, Place::Parameter(at), call.ty(at))?;
+        // A statepoint passes on the arguments of the function that it wraps, `sret` among them.
+        let is_misplaced = set.has(StructRet) && !callee.is_intrinsic()
+            || set.has(InAlloca) && at + 1 < call.count;
         require!(
-            !(set.has(StructRet) && is_ordinary || set.has(InAlloca) && at + 1 < call.count),
+            !is_misplaced,
             InvalidAttribute,
             "argument {number} is past the fixed parameters, and cannot be `sret` or an early `inalloca`",
             "remove the attribute",
@@ -344,252 +394,102 @@ fn check_variadic_arguments(call: &Call<'_>, is_ordinary: bool) -> Result<()> {
     Ok(())
 }
 
-#[inline(never)]
-fn check_unusual(call: &Call<'_>, is_intrinsic: bool, is_assembly: bool) -> Result<()> {
-    let f = call.function;
-    let attributes = &call.site.attributes;
-    let parameters = f
-        .signature(call.site.function_type)
-        .map_or(&[][..], |signature| signature.1);
-    if !is_intrinsic {
-        require!(
-            !parameters
-                .iter()
-                .any(|&ty| matches!(ty, Type::METADATA | Type::TOKEN))
-                && (call.target.is_some() || !matches!(call.result, Type::TOKEN | Type::X86_AMX)),
-            InvalidCall,
-            "this call passes or returns metadata, a token or x86_amx, but calls no intrinsic",
-            "use other types"
-        );
-        for (kind, is_allowed) in [(ImmArg, false), (ElementType, is_assembly)] {
-            require!(
-                is_allowed || !attributes.sets().any(|set| set.has(kind)),
-                InvalidAttribute,
-                "`{kind}` is on a call of something that is no intrinsic",
-                "remove it"
-            );
-        }
+/// The rules that only calls with rare types, attributes or bundles can break.
+#[cold]
+fn check_unusual(call: &Call<'_>, callee: Callee, is_assembly: bool) -> Result<()> {
+    if !callee.is_intrinsic() {
+        check_not_intrinsic(call, is_assembly)?;
     }
-    let target = call.target.map(|target| f.global(target));
+    let attributes = &call.site.attributes.function;
+    let target = call.target.map(|target| call.module.global(target));
     require!(
-        !attributes.function.has(Speculatable)
-            || is_intrinsic
+        !attributes.has(Speculatable)
+            || callee.is_intrinsic()
             || target.is_some_and(|target| target.attributes.function.has(Speculatable)),
         InvalidAttribute,
         "the call is `speculatable`, but its callee is not",
         "put the attribute on the function"
     );
+    let is_preallocated_arg = intrinsic::called_by(call.function, call.inst.into())
+        == Some(IntrinsicKind::CallPreallocatedArg);
     require!(
-        attributes.function.has(Preallocated)
-            == target.is_some_and(|target| target.name() == "llvm.call.preallocated.arg"),
+        attributes.has(Preallocated) == is_preallocated_arg,
         InvalidAttribute,
         "`preallocated` on a whole call belongs to `llvm.call.preallocated.arg`",
         "put it on exactly those calls"
     );
     for at in 0..call.count {
-        let has = |kind| f.call_has(call.inst, Place::Parameter(at), kind);
-        let argument = call.argument(at);
-        let slot = argument
-            .as_inst()
-            .filter(|&slot| f.opcode(slot) == Opcode::Alloca)
-            .map(|slot| f.flags(slot));
-        let is_error_slot = match argument.as_argument() {
-            Some(position) => f
-                .info()
-                .attributes(Place::Parameter(position))
-                .has(SwiftError),
-            None => slot.is_some_and(|flags| flags.contains(Flags::SWIFT_ERROR)),
-        };
-        let is_prepared = (call.bundles("preallocated").count() > 0)
-            != (f.tail_kind(call.inst) == Some(TailKind::MustTail));
-        let (kind, source) = match () {
-            () if has(SwiftError) && !is_error_slot => {
-                (SwiftError, "pass a `swifterror` alloca or parameter")
-            }
-            () if has(InAlloca) && slot.is_some_and(|flags| !flags.contains(Flags::IN_ALLOCA)) => {
-                (InAlloca, "mark the alloca `inalloca`")
-            }
-            () if has(Preallocated) && !is_prepared => (
-                Preallocated,
-                "give the call either a \"preallocated\" bundle or `musttail`",
-            ),
-            () => continue,
-        };
-        fail!(
-            InvalidCall,
-            "{argument} cannot be passed as `{kind}`",
-            "{source}",
-            argument = f.display(argument)
-        );
-    }
-    Ok(())
-}
-
-fn check_bundles(call: &Call<'_>) -> Result<()> {
-    let f = call.function;
-    let opcode = |raw: Raw| f.value(raw).as_inst().map(|inst| f.opcode(inst));
-    let is_i32 = |raw: Raw| f.type_of_raw(raw) == Type::I32 && f.as_int(f.value(raw)).is_some();
-    let is_runtime_call = |raw: Raw| {
-        let name = f
-            .value(raw)
-            .as_global()
-            .map_or(&[][..], |global| &f.global(global).name);
-        let name = name
-            .strip_prefix(b"llvm.objc.")
-            .or(name.strip_prefix(b"objc_"))
-            .unwrap_or_default();
-        matches!(
-            name,
-            b"retainAutoreleasedReturnValue"
-                | b"claimAutoreleasedReturnValue"
-                | b"unsafeClaimAutoreleasedReturnValue"
-        )
-    };
-    for (tag, range) in f.bundles(call.inst) {
-        let (fits, wanted) = match (&**tag, &call.operands[range]) {
-            (b"deopt" | b"gc-transition" | b"gc-live", _) => (true, ""),
-            (b"funclet", operands) => (
-                matches!(operands, &[pad] if matches!(opcode(pad), Some(Opcode::CatchPad | Opcode::CleanupPad))),
-                "one `catchpad` or `cleanuppad`",
-            ),
-            (b"cfguardtarget", operands) => (operands.len() == 1, "one operand"),
-            (b"kcfi", operands) => (
-                matches!(operands, &[hash] if is_i32(hash)),
-                "one i32 constant",
-            ),
-            (b"ptrauth", operands) => (
-                call.target.is_none()
-                    && matches!(operands, &[key, salt] if is_i32(key) && f.type_of_raw(salt) == Type::I64),
-                "an i32 constant and an i64, on an indirect call",
-            ),
-            (b"preallocated", operands) => (
-                matches!(operands, &[token] if intrinsic::is_call_of(f, f.value(token), "call.preallocated.setup")),
-                "the token of one `llvm.call.preallocated.setup`",
-            ),
-            (b"convergencectrl", operands) => (
-                matches!(operands, &[token] if ["entry", "anchor", "loop"].iter().any(|kind| intrinsic::is_call_of(f, f.value(token), &format!("experimental.convergence.{kind}"))))
-                    && (f.call_has(call.inst, Place::Function, Convergent)
-                        || call
-                            .target
-                            .is_some_and(|target| globals::is_intrinsic(f.global(target)))),
-                "the token of one convergence intrinsic, on a `convergent` call",
-            ),
-            (b"clang.arc.attachedcall", operands) => (
-                matches!(operands, &[function] if is_runtime_call(function))
-                    && (call.result.is_pointer()
-                        || call.result == Type::VOID
-                            && f.call_has(call.inst, Place::Function, NoReturn)),
-                "one of the Objective-C functions that retain or claim a result, on a call that returns a pointer",
-            ),
-            _ => continue,
-        };
-        require!(
-            f.bundles(call.inst)
-                .filter(|other| other.0 == tag)
-                .nth(1)
-                .is_none(),
-            InvalidCall,
-            "the call has more than one \"{tag}\" bundle",
-            "keep one"
-        );
-        require!(
-            fits,
-            InvalidCall,
-            "the \"{tag}\" bundle is malformed",
-            "it takes {wanted}"
-        );
-    }
-    Ok(())
-}
-
-/// The attributes that change how an argument is passed.
-fn passing(set: &Attributes) -> impl Iterator<Item = Option<&Attribute>> {
-    const KINDS: [AttributeKind; 10] = [
-        StructRet,
-        ByVal,
-        InAlloca,
-        InReg,
-        StackAlignment,
-        SwiftSelf,
-        SwiftAsync,
-        SwiftError,
-        Preallocated,
-        ByRef,
-    ];
-    KINDS.into_iter().map(|kind| set.get(kind)).chain([set
-        .get(Alignment)
-        .filter(|_| set.has(ByVal) || set.has(ByRef))])
-}
-
-#[inline(never)]
-fn check_must_tail(call: &Call<'_>) -> Result<()> {
-    let f = call.function;
-    let caller = call.function.info();
-    let site = call.site;
-    let (Some(own), Some(other)) = (
-        f.signature(caller.value_type),
-        f.signature(site.function_type),
-    ) else {
-        return Ok(());
-    };
-    let mut next = f.next(call.inst);
-    let mut returned = Value::from(call.inst);
-    if let Some(cast) =
-        next.filter(|&cast| f.opcode(cast) == Opcode::BitCast && f.operand(cast, 0) == returned)
-    {
-        next = f.next(cast);
-        returned = cast.into();
-    }
-    let is_result = |value| {
-        value == returned || matches!(f.constant(value), Some(Constant::Undef | Constant::Poison))
-    };
-    require!(
-        matches!(next.map(|next| f.op(next)), Some(Op::Ret { value, .. }) if value.is_none_or(is_result)),
-        MustTail,
-        "a `musttail` call is not followed by a `ret` of its result",
-        "return straight after it, or write `tail`"
-    );
-    // These conventions let the callee pop its own arguments, so the parameters may differ.
-    let pops = matches!(site.convention.keyword(), Some("tailcc" | "swifttailcc"));
-    let is_intrinsic = call
-        .target
-        .is_some_and(|target| globals::is_intrinsic(f.global(target)));
-    let is_passed_alike = |at| {
-        passing(caller.attributes(Place::Parameter(at)))
-            .eq(passing(site.attributes.get(Place::Parameter(at))))
-    };
-    let difference = match () {
-        () if own.2 != other.2 => Some("being variadic"),
-        () if own.0 != other.0 => Some("their result types"),
-        () if caller.calling_convention != site.convention => Some("their calling conventions"),
-        () if !pops && !is_intrinsic && own.1 != other.1 => Some("their parameter types"),
-        () if !pops && !(0..own.1.len()).all(is_passed_alike) => {
-            Some("the attributes that say how a parameter is passed")
+        if let Some((kind, help)) = unmet_argument_source(call, at) {
+            fail!(
+                InvalidCall,
+                "{argument} cannot be passed as `{kind}`",
+                "{help}",
+                argument = call.function.display(call.argument(at))
+            );
         }
-        () => None,
+    }
+    bundles::check(call)
+}
+
+/// What only a call of an intrinsic may have.
+fn check_not_intrinsic(call: &Call<'_>, is_assembly: bool) -> Result<()> {
+    let passes_reserved = call
+        .fixed_parameters()
+        .iter()
+        .any(|&ty| matches!(ty, Type::METADATA | Type::TOKEN));
+    // For a direct call, the function itself is reported.
+    let returns_reserved =
+        call.target.is_none() && matches!(call.result, Type::TOKEN | Type::X86_AMX);
+    require!(
+        !passes_reserved && !returns_reserved,
+        InvalidCall,
+        "this call passes or returns metadata, a token or x86_amx, but calls no intrinsic",
+        "use other types"
+    );
+    let reserved: &[_] = if is_assembly {
+        &[ImmArg]
+    } else {
+        &[ImmArg, ElementType]
     };
-    if let Some(difference) = difference {
-        fail!(
-            MustTail,
-            "the caller and callee of a `musttail` call differ in {difference}",
-            "make them agree, or write `tail`"
+    for &kind in reserved {
+        require!(
+            !call.site.attributes.sets().any(|set| set.has(kind)),
+            InvalidAttribute,
+            "`{kind}` is on a call of something that is no intrinsic",
+            "remove it"
         );
     }
-    let mut sets = caller
-        .attributes
-        .parameters
-        .iter()
-        .chain(&site.attributes.parameters);
-    require!(
-        !pops
-            || !own.2
-                && !sets.any(|set| [InAlloca, InReg, SwiftError, Preallocated, ByRef]
-                    .into_iter()
-                    .any(|kind| set.has(kind))),
-        MustTail,
-        "`musttail` with `{convention}` allows no `...`, `inalloca`, `inreg`, `swifterror`, `preallocated` or `byref`",
-        "remove it from the caller and the call",
-        convention = site.convention
-    );
     Ok(())
+}
+
+/// An attribute that asks for an argument from a special source, with the remedy, if this one is from elsewhere.
+fn unmet_argument_source(call: &Call<'_>, at: usize) -> Option<(AttributeKind, &'static str)> {
+    let f = call.function;
+    let has = |kind| f.call_has(call.inst, Place::Parameter(at), kind);
+    let argument = call.argument(at);
+    let alloca_flags = argument
+        .as_inst()
+        .filter(|&slot| f.opcode(slot) == Opcode::Alloca)
+        .map(|slot| f.flags(slot));
+    let is_error_slot = match argument.as_argument() {
+        Some(position) => f
+            .info()
+            .attributes(Place::Parameter(position))
+            .has(SwiftError),
+        None => alloca_flags.is_some_and(|flags| flags.contains(Flags::SWIFT_ERROR)),
+    };
+    let has_bundle = call.count_bundles("preallocated") > 0;
+    let is_must_tail = f.tail_kind(call.inst) == Some(TailKind::MustTail);
+    if has(SwiftError) && !is_error_slot {
+        Some((SwiftError, "pass a `swifterror` alloca or parameter"))
+    } else if has(InAlloca) && alloca_flags.is_some_and(|flags| !flags.contains(Flags::IN_ALLOCA)) {
+        Some((InAlloca, "mark the alloca `inalloca`"))
+    } else if has(Preallocated) && has_bundle == is_must_tail {
+        Some((
+            Preallocated,
+            "give the call either a \"preallocated\" bundle or `musttail`",
+        ))
+    } else {
+        None
+    }
 }

@@ -13,16 +13,16 @@ pub(super) struct Facts {
     version: (u64, u32),
     /// Unique in the process.
     pub id: u64,
-    /// By global.
+    /// What calls need to know of each function, by its number.
     pub callees: Memo<Callee>,
-    /// By interned call site.
+    /// What calls need to know of each interned call site.
     pub sites: Memo<SiteFacts>,
     /// For a scope, variable or location, the subprogram that it belongs to.
     pub owners: NodeWords,
     /// For a node, the name under which it has been found to be a valid attachment.
     pub attached_as: NodeWords,
     /// For a node that was not read from the source, that it and all that it leads to have been found valid.
-    pub sound: NodeWords,
+    pub valid: NodeWords,
     /// The function of each subprogram, for messages.
     pub described: OnceLock<Map<Metadata, Global>>,
 }
@@ -47,6 +47,7 @@ impl Module {
     }
 }
 
+/// How many words are allocated at a time for the nodes that passes make.
 const PAGE: usize = 1024;
 
 /// A word for each metadata node, zero until it is set. Threads that race store the same word, so any order will do.
@@ -58,33 +59,33 @@ pub(super) struct NodeWords {
 }
 
 impl NodeWords {
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, module: &Module, node: Metadata) -> u32 {
         self.word(module, node).map_or(0, |word| word.load(Relaxed))
     }
 
     #[inline]
     pub fn set(&self, module: &Module, node: Metadata, word: u32) {
-        self.word(module, node)
-            .inspect(|place| place.store(word, Relaxed));
+        if let Some(place) = self.word(module, node) {
+            place.store(word, Relaxed);
+        }
     }
 
-    #[inline(always)]
+    #[inline]
     fn word(&self, module: &Module, node: Metadata) -> Option<&AtomicU32> {
         let index = module.node_index(node.stored())?;
         let count = module.metadata.parsed.len();
-        Some(match index.checked_sub(count) {
-            None => &self
-                .parsed
-                .get_or_init(|| (0..count).map(|_| AtomicU32::new(0)).collect())[index],
-            Some(index) => self.made_word(index),
-        })
+        if let Some(index) = index.checked_sub(count) {
+            return Some(self.made_word(index));
+        }
+        let zeros = || (0..count).map(|_| AtomicU32::new(0)).collect();
+        Some(&self.parsed.get_or_init(zeros)[index])
     }
 
     #[inline(never)]
     fn made_word(&self, index: usize) -> &AtomicU32 {
-        &self.made.get_or_insert_with((index / PAGE) as u32, || {
-            Box::new([const { AtomicU32::new(0) }; PAGE])
-        })[index % PAGE]
+        let zeros = || Box::new([const { AtomicU32::new(0) }; PAGE]);
+        let page = self.made.get_or_insert_with((index / PAGE) as u32, zeros);
+        &page[index % PAGE]
     }
 }

@@ -1,6 +1,6 @@
 //! Linkage, variables, aliases, ifuncs and the signatures of functions.
 
-use super::exceptions::first_cycle;
+use super::cycles::first_cycle;
 use super::{attributes, fail, instructions, intrinsic, require};
 use crate::AttributeKind::*;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
@@ -33,6 +33,12 @@ pub(super) fn strip_casts(module: &Module, mut value: Value) -> Value {
 pub(super) fn check(module: &Module, global: Global) -> Result<()> {
     let info = module.global(global);
     check_linkage(module, global, info)?;
+    check_visibility(module, global, info)?;
+    check_comdat(module, global, info)?;
+    if let Some(bytes) = info.align {
+        super::check_alignment(bytes)?;
+    }
+
     // The lists that keep globals alive are the one place where an intrinsic may be named without being called.
     let mut mentioned = info
         .constants()
@@ -89,6 +95,12 @@ fn check_linkage(module: &Module, global: Global, info: &GlobalInfo) -> Result<(
         "make it `weak`",
         name = name()
     );
+    Ok(())
+}
+
+fn check_visibility(module: &Module, global: Global, info: &GlobalInfo) -> Result<()> {
+    let name = || module.display(global);
+    let linkage = info.linkage;
     require!(
         !linkage.is_local() || info.visibility == Visibility::Default && info.dll_storage.is_none(),
         InvalidGlobal,
@@ -115,6 +127,12 @@ fn check_linkage(module: &Module, global: Global, info: &GlobalInfo) -> Result<(
         ),
         None => {}
     }
+    Ok(())
+}
+
+fn check_comdat(module: &Module, global: Global, info: &GlobalInfo) -> Result<()> {
+    let name = || module.display(global);
+    let linkage = info.linkage;
     if let Some(comdat) = info.text(GlobalText::Comdat) {
         require!(
             module.preamble.comdats.contains_key(&**comdat),
@@ -145,7 +163,7 @@ fn check_linkage(module: &Module, global: Global, info: &GlobalInfo) -> Result<(
         "make it `internal`",
         name = name()
     );
-    info.align.map_or(Ok(()), super::check_alignment)
+    Ok(())
 }
 
 fn check_variable(module: &Module, global: Global, info: &GlobalInfo) -> Result<()> {
@@ -210,6 +228,7 @@ fn is_zero(module: &Module, value: Value) -> bool {
     }
 }
 
+/// Checks the list of constructors, of destructors, or of globals to keep.
 fn check_reserved_list(module: &Module, info: &GlobalInfo, initializer: Value) -> Result<()> {
     let name = info.name();
     require!(
@@ -258,6 +277,7 @@ fn check_reserved_list(module: &Module, info: &GlobalInfo, initializer: Value) -
     Ok(())
 }
 
+/// Whether the linker or the loader may put another definition in the place of this one.
 pub(super) fn is_interposable(module: &Module, info: &GlobalInfo) -> bool {
     let is_preemptible =
         || !info.is_dso_local && !info.linkage.is_local() && info.visibility == Visibility::Default;
@@ -366,8 +386,10 @@ fn check_ifunc(module: &Module, ifunc: Global, info: &GlobalInfo) -> Result<()> 
                 .filter(|_| info.kind == GlobalKind::Alias)?,
         )
     };
+    // A cycle of aliases is reported by itself, and must only not hold this up.
+    const LONGEST_CHAIN: usize = 1000;
     let resolver = std::iter::successors(info.initializer.and_then(behind), aliased)
-        .take(1000)
+        .take(LONGEST_CHAIN)
         .last();
     let is_resolver = |resolver: Global| {
         let info = module.global(resolver);
@@ -394,10 +416,10 @@ fn check_function(module: &Module, function: Global, info: &GlobalInfo) -> Resul
         InvalidGlobal, "the function {name} does not have a function type", "make one with `function_type`",
         name = name()
     );
-    let is_declaration = module.is_declaration(function);
+
     if is_intrinsic(info) {
         require!(
-            is_declaration,
+            module.is_declaration(function),
             InvalidGlobal,
             "{name} has a body, but names that start with `llvm.` are for intrinsics",
             "rename the function",
@@ -410,25 +432,50 @@ fn check_function(module: &Module, function: Global, info: &GlobalInfo) -> Resul
             return Ok(());
         }
     } else {
-        for &ty in parameters.iter().chain([&result]) {
-            require!(
-                !matches!(ty, Type::METADATA | Type::TOKEN | Type::X86_AMX),
-                InvalidGlobal,
-                "{name} takes or returns {ty}, which only an intrinsic may",
-                "use another type",
-                name = name(),
-                ty = module.display_type(ty)
-            );
-        }
-        require!(
-            !info.attributes.parameters.iter().any(|set| set.has(ImmArg)),
-            InvalidAttribute,
-            "`immarg` is only for intrinsics, and {name} is not one",
-            "remove it",
-            name = name()
-        );
+        check_not_intrinsic(module, function, result, parameters)?;
     }
     attributes::check_list(module, &info.attributes, result, parameters)?;
+    check_function_properties(module, function, result)?;
+    check_convention(module, info)
+}
+
+/// What only an intrinsic may have.
+fn check_not_intrinsic(
+    module: &Module,
+    function: Global,
+    result: Type,
+    parameters: &[Type],
+) -> Result<()> {
+    let name = || module.display(function);
+    for &ty in parameters.iter().chain([&result]) {
+        require!(
+            !matches!(ty, Type::METADATA | Type::TOKEN | Type::X86_AMX),
+            InvalidGlobal,
+            "{name} takes or returns {ty}, which only an intrinsic may",
+            "use another type",
+            name = name(),
+            ty = module.display_type(ty)
+        );
+    }
+    require!(
+        !module
+            .global(function)
+            .attributes
+            .parameters
+            .iter()
+            .any(|set| set.has(ImmArg)),
+        InvalidAttribute,
+        "`immarg` is only for intrinsics, and {name} is not one",
+        "remove it",
+        name = name()
+    );
+    Ok(())
+}
+
+/// The rules on attributes that hold for a function but not for a call, and that on its personality.
+fn check_function_properties(module: &Module, function: Global, result: Type) -> Result<()> {
+    let info = module.global(function);
+    let name = || module.display(function);
     for kind in [Builtin, ElementType] {
         require!(
             !info.attributes.sets().any(|set| set.has(kind)),
@@ -459,15 +506,16 @@ fn check_function(module: &Module, function: Global, info: &GlobalInfo) -> Resul
         name = name()
     );
     require!(
-        !is_declaration || info.data(FunctionData::Personality).is_none(),
+        !module.is_declaration(function) || info.data(FunctionData::Personality).is_none(),
         InvalidGlobal,
         "{name} has a personality, but no body",
         "remove the personality",
         name = name()
     );
-    check_convention(module, info)
+    Ok(())
 }
 
+/// What a calling convention, mostly one for a GPU, asks of the signature.
 fn check_convention(module: &Module, info: &GlobalInfo) -> Result<()> {
     let Some((result, parameters, is_variadic)) = module.signature(info.value_type) else {
         return Ok(());

@@ -1,12 +1,11 @@
 //! The constraints of inline assembly, against the call's type and arguments.
 
 use super::calls::Call;
-use super::{fail, require};
+use super::require;
 use crate::diagnostic::Result;
 use crate::{AttributeKind, Flags, InlineAsm, Opcode, TypeKind};
 use bstr::ByteSlice;
 
-/// In the order in which they must be listed, except that labels and inputs may mix.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
     Output,
@@ -15,112 +14,177 @@ enum Role {
     Clobber,
 }
 
-/// The role of a constraint, and whether it passes an address.
-fn read(constraint: &[u8], earlier: &[(Role, bool)]) -> Option<(Role, bool)> {
-    let (role, rest) = match constraint {
-        [b'~', rest @ ..] => (
-            Role::Clobber,
-            Some(rest).filter(|rest| rest.starts_with(b"{"))?,
-        ),
-        [b'=', rest @ ..] => (Role::Output, rest),
-        [b'!', rest @ ..] => (Role::Label, rest),
-        _ => (Role::Input, constraint),
-    };
-    let (modifiers, mut codes) =
-        rest.split_at(rest.iter().position(|byte| !b"*&%".contains(byte))?);
-    if modifiers.contains(&b'&') && role != Role::Output || codes.starts_with(b"#") {
-        return None;
+impl Role {
+    /// Constraints must be listed by rising rank.
+    fn rank(self) -> u8 {
+        match self {
+            Self::Output => 0,
+            Self::Input | Self::Label => 1,
+            Self::Clobber => 2,
+        }
     }
-    while let [first, rest @ ..] = codes {
-        codes = match first {
-            b'{' => rest.split_once_str("}")?.1,
-            b'^' => rest.get(2..)?,
-            b'@' => rest.get(1 + usize::from(rest.first()?.checked_sub(b'0')?)..)?,
-            b'0'..=b'9' => {
-                let (digits, rest) = codes.split_at(
-                    codes
-                        .iter()
-                        .take_while(|byte| byte.is_ascii_digit())
-                        .count(),
-                );
-                let tied = earlier.get(digits.to_str().ok()?.parse::<usize>().ok()?)?;
-                (tied.0 == Role::Output && role == Role::Input).then_some(rest)?
-            }
-            _ => rest,
+}
+
+/// One item of a list like `"=r,*m,0,~{memory}"`.
+#[derive(Clone, Copy)]
+struct Constraint {
+    role: Role,
+    /// Whether it has a `*`, and so passes an address.
+    is_indirect: bool,
+}
+
+impl Constraint {
+    /// A constraint is a mark for its role, then modifiers, then codes for the places where the operand may be.
+    fn parse(text: &[u8], earlier: &[Self]) -> Option<Self> {
+        let (role, rest) = match text {
+            [b'~', rest @ ..] if rest.starts_with(b"{") => (Role::Clobber, rest),
+            [b'~', ..] => return None,
+            [b'=', rest @ ..] => (Role::Output, rest),
+            [b'!', rest @ ..] => (Role::Label, rest),
+            _ => (Role::Input, text),
         };
+        let (modifiers, mut codes) =
+            rest.split_at(rest.iter().position(|byte| !b"*&%".contains(byte))?);
+        // Only an output can be an early clobber, and LLVM does not support GCC's `#`.
+        if modifiers.contains(&b'&') && role != Role::Output || codes.starts_with(b"#") {
+            return None;
+        }
+        while !codes.is_empty() {
+            codes = skip_code(codes, role, earlier)?;
+        }
+        Some(Self {
+            role,
+            is_indirect: modifiers.starts_with(b"*"),
+        })
     }
-    Some((role, modifiers.starts_with(b"*")))
+
+    fn is_result(self) -> bool {
+        self.role == Role::Output && !self.is_indirect
+    }
+
+    fn takes_argument(self) -> bool {
+        self.role == Role::Input || self.role == Role::Output && self.is_indirect
+    }
+}
+
+/// What follows the first code, if that is well formed.
+fn skip_code<'a>(codes: &'a [u8], role: Role, earlier: &[Constraint]) -> Option<&'a [u8]> {
+    let (first, rest) = codes.split_first()?;
+    match first {
+        // A register.
+        b'{' => rest.split_once_str("}").map(|(_, rest)| rest),
+        // A code of two letters.
+        b'^' => rest.get(2..),
+        // A digit, and a code of that many letters.
+        b'@' => rest.get(1 + usize::from(rest.first()?.checked_sub(b'0')?)..),
+        // An input that shares the place of the output with this number.
+        b'0'..=b'9' => {
+            let (digits, rest) = codes.split_at(
+                codes
+                    .iter()
+                    .take_while(|byte| byte.is_ascii_digit())
+                    .count(),
+            );
+            let tied = earlier.get(digits.to_str().ok()?.parse::<usize>().ok()?)?;
+            (tied.role == Role::Output && role == Role::Input).then_some(rest)
+        }
+        _ => Some(rest),
+    }
 }
 
 pub(super) fn check(call: &Call<'_>, assembly: &InlineAsm) -> Result<()> {
-    let f = call.function;
-    let mut constraints = Vec::new();
-    let mut has_inputs = false;
-    let mut has_clobbers = false;
+    let constraints = parse_constraints(assembly)?;
+    check_results(call, &constraints)?;
+    check_arguments(call, &constraints)?;
+    check_labels(call, assembly, &constraints)
+}
+
+fn parse_constraints(assembly: &InlineAsm) -> Result<Vec<Constraint>> {
+    let mut constraints = Vec::<Constraint>::new();
+    if assembly.constraints().is_empty() {
+        return Ok(constraints);
+    }
     for text in assembly
         .constraints()
         .split_str(",")
-        .filter(|_| !assembly.constraints().is_empty())
+        .map(ByteSlice::as_bstr)
     {
-        let text = text.as_bstr();
         require!(
-            let Some((role, is_indirect)) = read(text, &constraints),
+            let Some(constraint) = Constraint::parse(text, &constraints),
             InlineAsm, "\"{text}\" is not a constraint", "write one such as `=r`, `r`, `*m`, `0` or `~{{memory}}`"
         );
         require!(
-            !(has_clobbers && role != Role::Clobber || has_inputs && role == Role::Output),
+            constraints
+                .last()
+                .is_none_or(|last| last.role.rank() <= constraint.role.rank()),
             InlineAsm,
             "the constraint \"{text}\" is out of order",
             "list outputs, then inputs and labels, then clobbers"
         );
-        has_inputs |= matches!(role, Role::Input | Role::Label);
-        has_clobbers |= role == Role::Clobber;
-        constraints.push((role, is_indirect));
+        constraints.push(constraint);
     }
-    let results = match f.type_kind(call.result) {
-        TypeKind::Void => Some(0),
-        TypeKind::Struct { fields, .. } => Some(fields.len()).filter(|&count| count > 1),
-        _ => Some(1),
-    };
+    Ok(constraints)
+}
+
+fn check_results(call: &Call<'_>, constraints: &[Constraint]) -> Result<()> {
     let outputs = constraints
         .iter()
-        .filter(|&&constraint| constraint == (Role::Output, false))
+        .filter(|constraint| constraint.is_result())
         .count();
+    let fits = match call.module.type_kind(call.result) {
+        // LLVM lets a single output go unused.
+        TypeKind::Void => outputs <= 1,
+        TypeKind::Struct { fields, .. } => outputs > 1 && outputs == fields.len(),
+        _ => outputs == 1,
+    };
     require!(
-        results == Some(outputs) || (results, outputs) == (Some(0), 1),
+        fits,
         InlineAsm,
         "the assembly has {outputs} direct outputs, but the call returns {result}",
         "return void for none, the value for one, and a struct for more",
-        result = f.display_type(call.result)
+        result = call.module.display_type(call.result)
     );
+    Ok(())
+}
+
+fn check_arguments(call: &Call<'_>, constraints: &[Constraint]) -> Result<()> {
     let inputs = constraints
         .iter()
-        .filter(|&&constraint| constraint.0 == Role::Input || constraint == (Role::Output, true));
+        .filter(|constraint| constraint.takes_argument());
+    let is_fixed = call
+        .module
+        .signature(call.site.function_type)
+        .is_some_and(|(_, _, is_variadic)| !is_variadic);
     require!(
-        inputs.clone().count() == call.count
-            && f.signature(call.site.function_type)
-                .is_some_and(|signature| !signature.2),
+        is_fixed && inputs.clone().count() == call.count,
         InlineAsm,
         "the assembly takes {wanted} arguments, but the call has {given}",
         "pass one for each input and each indirect output, with no `...`",
         wanted = inputs.count(),
         given = call.count
     );
-    for (at, &(_, is_indirect)) in inputs.enumerate() {
+    for (at, input) in inputs.enumerate() {
+        let has_element_type = call.attribute(at, AttributeKind::ElementType).is_some();
         require!(
-            is_indirect == call.attribute(at, AttributeKind::ElementType).is_some()
-                && (!is_indirect || call.ty(at).is_pointer()),
+            input.is_indirect == has_element_type
+                && (!input.is_indirect || call.ty(at).is_pointer()),
             InlineAsm,
             "argument {number} of the assembly does not suit its constraint",
             "pass `ptr elementtype(T)` for a constraint with `*`, and for no other",
             number = at + 1
         );
     }
+    Ok(())
+}
+
+fn check_labels(call: &Call<'_>, assembly: &InlineAsm, constraints: &[Constraint]) -> Result<()> {
+    let f = call.function;
     let labels = constraints
         .iter()
-        .filter(|constraint| constraint.0 == Role::Label)
+        .filter(|constraint| constraint.role == Role::Label)
         .count();
     let is_goto = f.opcode(call.inst) == Opcode::CallBr;
+    // The first target of a `callbr` is where the assembly falls through to.
     let targets = if is_goto {
         f.targets(call.inst).count() - 1
     } else {
@@ -132,12 +196,11 @@ pub(super) fn check(call: &Call<'_>, assembly: &InlineAsm) -> Result<()> {
         "the assembly has {labels} label constraints, but can jump to {targets} blocks",
         "call it with `callbr`, and give one `!i` for each block in brackets"
     );
-    if is_goto && assembly.flags().contains(Flags::UNWIND) {
-        fail!(
-            InlineAsm,
-            "the assembly of a `callbr` cannot unwind",
-            "remove `unwind`"
-        );
-    }
+    require!(
+        !is_goto || !assembly.flags().contains(Flags::UNWIND),
+        InlineAsm,
+        "the assembly of a `callbr` cannot unwind",
+        "remove `unwind`"
+    );
     Ok(())
 }

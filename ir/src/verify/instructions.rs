@@ -2,10 +2,10 @@
 
 use super::body::Context;
 use super::calls::Callee;
-use super::{fail, require};
+use super::{fault, require};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::function::InstData;
-use crate::model::handle::{Raw, Tag};
+use crate::model::handle::Raw;
 use crate::model::types::TypeId;
 use crate::model::typing;
 use crate::{
@@ -91,7 +91,7 @@ fn mistyped(f: &Function<'_>, inst: Inst, mismatch: &typing::Mismatch) -> Diagno
     }
 }
 
-#[inline(always)]
+#[inline]
 fn check_sized(f: &Function<'_>, opcode: Opcode, ty: Type) -> Result<()> {
     require!(
         ty.is_scalar() || f.is_sized(ty),
@@ -117,7 +117,7 @@ fn check_atomic(f: &Function<'_>, opcode: Opcode, ty: Type) -> Result<()> {
 }
 
 fn check_cases(f: &Function<'_>, switch: Inst) -> Result<()> {
-    let cases = f.cases(switch).map(|case| case.0);
+    let cases = f.cases(switch).map(|(value, _)| value);
     // Front ends mostly list cases in order, which shows them to differ without a table.
     if cases.clone().is_sorted_by(|&first, &second| {
         f.as_int(first).is_some() && f.as_int(first) < f.as_int(second)
@@ -125,6 +125,7 @@ fn check_cases(f: &Function<'_>, switch: Inst) -> Result<()> {
         return Ok(());
     }
     let mut seen = Map::with_capacity_and_hasher(cases.len(), <_>::default());
+    // The condition and the default come first, and then each case with its target.
     for (position, case) in (2..).step_by(2).zip(cases) {
         if let Some(earlier) = seen.insert(case, position) {
             return Err(Diagnostic::error(
@@ -150,9 +151,9 @@ pub(super) fn check_constant_operand(
 ) -> Result<()> {
     let f = context.f;
     let value = context.f.value(operand);
-    let has_no_address = match operand.tag() {
-        Tag::Global => !matches!(Callee::of(context, operand.payload()), Callee::Ordinary),
-        _ => matches!(f.constant(value), Some(Constant::InlineAsm(_))),
+    let has_no_address = match value.as_global() {
+        Some(global) => Callee::of(context, global).is_intrinsic(),
+        None => matches!(f.constant(value), Some(Constant::InlineAsm(_))),
     };
     if has_no_address
         && !f
@@ -201,33 +202,33 @@ pub(super) fn check_arguments(f: &Function<'_>) -> Result<()> {
     Ok(())
 }
 
+/// A back end keeps a `swifterror` slot in a register, so its address must go nowhere.
 fn check_swift_error(f: &Function<'_>, slot: Value) -> Result<()> {
-    let misuse = |found: crate::Use| -> Result<()> {
-        let user = found.user();
-        let position = found.position();
-        match f.opcode(user) {
-            Opcode::Load => Ok(()),
-            Opcode::Store if position == 1 => Ok(()),
-            Opcode::Call | Opcode::Invoke
-                if position == 0
-                    || f.call_has(
-                        user,
-                        Place::Parameter(position - 1),
-                        AttributeKind::SwiftError,
-                    ) =>
-            {
-                Ok(())
-            }
-            opcode => fail!(
-                InvalidOperand,
-                "the `swifterror` slot {slot} is used by this `{opcode}`",
-                "only load from it, store to it, or pass it as a `swifterror` argument",
-                slot = f.display(slot)
-            ),
+    let is_allowed = |user, position: usize| match f.opcode(user) {
+        Opcode::Load => true,
+        Opcode::Store => position == 1,
+        Opcode::Call | Opcode::Invoke => {
+            position == 0
+                || f.call_has(
+                    user,
+                    Place::Parameter(position - 1),
+                    AttributeKind::SwiftError,
+                )
         }
+        _ => false,
     };
-    f.uses(slot).try_for_each(|found| {
-        misuse(found)
-            .map_err(|fault| fault.label(Site::Operand(found.user(), found.position()), ""))
-    })
+    let Some(found) = f
+        .uses(slot)
+        .find(|found| !is_allowed(found.user(), found.position()))
+    else {
+        return Ok(());
+    };
+    let fault = fault!(
+        InvalidOperand,
+        "the `swifterror` slot {slot} is used by this `{opcode}`",
+        "only load from it, store to it, or pass it as a `swifterror` argument",
+        slot = f.display(slot),
+        opcode = f.opcode(found.user())
+    );
+    Err(fault.label(Site::Operand(found.user(), found.position()), ""))
 }

@@ -4,14 +4,19 @@
 //! shared (a call's attributes, a callee, a metadata node, a scope's function) is worked out on first need and kept in
 //! [`Facts`] until the module's interface changes. Everything that explains a fault is cold, and may be slow.
 //!
-//! A rule returns its first fault with no label; the caller, who knows what was being checked, points at it.
+//! A rule is a function that returns its first fault with no label; the caller, who knows what was being checked, points at
+//! it. Most rules are one [`require!`].
 
 mod attachments;
 mod attributes;
+mod blocks;
 mod body;
+mod bundles;
 mod calls;
+mod cycles;
 mod debug;
 mod dominance;
+mod elements;
 mod exceptions;
 mod facts;
 mod globals;
@@ -19,8 +24,10 @@ mod inline_asm;
 mod instructions;
 mod intrinsic;
 mod module_metadata;
+mod must_tail;
 mod phis;
 mod shapes;
+mod string_attributes;
 mod tbaa;
 
 use crate::diagnostic::{Code, Diagnostic, Locator, Result, Severity, Site};
@@ -29,12 +36,19 @@ use crate::{Function, Module, Set};
 
 pub(crate) use facts::SharedFacts;
 
-/// Returns a fault: `fail!(Code, "message", "help", name = value)`. The names are for the two format strings.
-macro_rules! fail {
+/// Makes a fault: `fault!(Code, "message", "help", name = value)`. The names are for the two format strings.
+macro_rules! fault {
     ($code:ident, $message:literal, $help:literal $(, $name:ident = $value:expr)* $(,)?) => {{
         $(let $name = $value;)*
-        return Err($crate::verify::fault($crate::Code::$code, format_args!($message), format_args!($help)));
+        $crate::verify::new_fault($crate::Code::$code, format_args!($message), format_args!($help))
     }};
+}
+
+/// Returns a [`fault!`] as the error of the function.
+macro_rules! fail {
+    ($($fault:tt)*) => {
+        return Err($crate::verify::fault!($($fault)*))
+    };
 }
 
 /// [`fail!`] unless a condition holds, or a `let` pattern matches.
@@ -48,12 +62,12 @@ macro_rules! require {
         }
     };
 }
-use {fail, require};
+use {fail, fault, require};
 
 /// LLVM drops invalid debug info and goes on, so that alone is a warning.
 #[cold]
 #[inline(never)]
-fn fault(
+fn new_fault(
     code: Code,
     message: std::fmt::Arguments<'_>,
     help: std::fmt::Arguments<'_>,
@@ -64,6 +78,14 @@ fn fault(
         Severity::Error
     };
     Diagnostic::new(severity, code, message.to_string()).help(help.to_string())
+}
+
+/// Adds the fault of a rule, if it has one, with a label on `site`.
+#[inline]
+fn report(faults: &mut Vec<Diagnostic>, site: Site, outcome: Result<()>) {
+    if let Err(fault) = outcome {
+        faults.push(at(fault, site));
+    }
 }
 
 /// Puts a label on `site`, unless the rule has pointed at something itself.
@@ -109,12 +131,8 @@ impl Module {
             fault.code() != Code::IntrinsicSignature
                 || declarations.insert(fault.message().to_owned())
         };
-        faults.extend(
-            parallel::map(&functions, self.is_large(), Function::verify)
-                .into_iter()
-                .flatten()
-                .filter(is_new),
-        );
+        let by_function = parallel::map(&functions, self.is_large(), Function::verify);
+        faults.extend(by_function.into_iter().flatten().filter(is_new));
         faults
     }
 
@@ -140,9 +158,7 @@ impl Module {
             .flatten()
             .collect();
         globals::check_alias_cycles(self, &mut faults);
-        module_metadata::check_named(self, |node, result| {
-            faults.extend(result.err().map(|fault| at(fault, Site::Metadata(node))))
-        });
+        module_metadata::check_named(self, &mut faults);
         debug::check_module(self, &facts, &mut faults);
         faults.into_iter().map(|fault| self.locate(fault)).collect()
     }

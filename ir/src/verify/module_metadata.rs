@@ -1,37 +1,19 @@
 //! Module flags, the named metadata that LLVM gives a meaning, and the metadata attached to globals.
 
-use super::{attachments, globals, require};
-use crate::diagnostic::Result;
-use crate::{Global, GlobalKind, Map, Metadata, Module, Node, NodeKind, Type};
 use bstr::BStr;
 
-/// The elements of a tuple, with `None` for `null`.
-pub(super) fn elements(node: Node<'_>) -> impl ExactSizeIterator<Item = Option<Metadata>> + Clone {
-    node.elements().map(|element| element.as_metadata())
-}
+use super::elements::{Element, elements};
+use super::{attachments, fail, globals, report, require};
+use crate::diagnostic::{Diagnostic, Result, Site};
+use crate::{Global, GlobalKind, Map, Metadata, Module, Node, Type};
 
-/// Views of an element that may be absent or of any kind.
-impl Module {
-    pub(super) fn tuple_in(&self, element: Option<Metadata>) -> Option<Node<'_>> {
-        self.as_node(element?)
-            .filter(|node| node.kind() == NodeKind::Tuple)
-    }
-
-    pub(super) fn string_in(&self, element: Option<Metadata>) -> Option<&BStr> {
-        self.as_string(element?)
-    }
-
-    /// An integer's type, and its value where that fits in 64 bits.
-    pub(super) fn integer_in(&self, element: Option<Metadata>) -> Option<(Type, i64)> {
-        let value = self.as_value(element?)?;
-        let number = match self.constant(value)? {
-            crate::Constant::Int(number) => number,
-            crate::Constant::WideInt(_) => i64::MAX,
-            _ => return None,
-        };
-        Some((self.type_of(value), number))
-    }
-}
+// The behaviours of a module flag, which say how the linker merges it with that of another module.
+const ERROR: i64 = 1;
+const REQUIRE: i64 = 3;
+const APPEND: i64 = 5;
+const APPEND_UNIQUE: i64 = 6;
+const MAX: i64 = 7;
+const MIN: i64 = 8;
 
 /// The value of an integer module flag.
 pub(super) fn flag(module: &Module, name: &str) -> Option<i64> {
@@ -44,22 +26,34 @@ pub(super) fn flag(module: &Module, name: &str) -> Option<i64> {
             .string_in(flag.element(1))
             .is_some_and(|key| key == name)
     })?;
-    Some(module.integer_in(flag.element(2))?.1)
+    module.integer_in(flag.element(2))
 }
 
-/// Every faulty node of the named lists, with its fault.
-pub(super) fn check_named(module: &Module, mut report: impl FnMut(Metadata, Result<()>)) {
+/// Checks the module flags, and the other named lists that LLVM gives a meaning.
+pub(super) fn check_named(module: &Module, faults: &mut Vec<Diagnostic>) {
     let flags = module.named_metadata("llvm.module.flags");
     let mut values = Map::default();
     for &flag in flags {
-        report(flag, check_flag(module, flag, &mut values));
+        report(
+            faults,
+            Site::Metadata(flag),
+            check_flag(module, flag, &mut values),
+        );
     }
     for &flag in flags {
-        report(flag, check_requirement(module, flag, &values));
+        report(
+            faults,
+            Site::Metadata(flag),
+            check_against_other_flags(module, flag, &values),
+        );
     }
     for name in ["llvm.ident", "llvm.commandline"] {
         for &entry in module.named_metadata(name) {
-            report(entry, check_single_string(module, name, entry));
+            report(
+                faults,
+                Site::Metadata(entry),
+                check_single_string(module, name, entry),
+            );
         }
     }
 }
@@ -77,71 +71,28 @@ fn check_single_string(module: &Module, name: &str, entry: Metadata) -> Result<(
     Ok(())
 }
 
-const REQUIRE: i64 = 3;
-
+/// Checks one flag, and enters its value in `values`.
 fn check_flag<'m>(
     module: &'m Module,
     flag: Metadata,
-    values: &mut Map<&'m BStr, Option<Metadata>>,
+    values: &mut Map<&'m BStr, Element>,
 ) -> Result<()> {
-    let parts = module
+    let triple = module
         .tuple_in(Some(flag))
-        .filter(|flag| flag.elements().len() == 3)
-        .and_then(|flag| {
-            Some((
-                module.integer_in(flag.element(0))?.1,
-                module.string_in(flag.element(1))?,
-                flag.element(2),
-            ))
-        });
+        .filter(|flag| flag.elements().len() == 3);
+    let part = |position| triple.and_then(|triple| triple.element(position));
     require!(
-        let Some((behaviour @ 1..=8, key, value)) = parts,
+        let (Some(behaviour @ ERROR..=MIN), Some(key)) = (module.integer_in(part(0)), module.string_in(part(1))),
         ModuleFlag, "a module flag is malformed", "write it as `!{{i32 behaviour, !\"name\", value}}`, with a behaviour from 1 to 8"
     );
-    let integer = module.integer_in(value);
-    let tuple = module.tuple_in(value);
-    let is_requirement =
-        |pair: Node<'_>| pair.elements().len() == 2 && module.string_in(pair.element(0)).is_some();
-    let is_function = |element: Option<Metadata>| {
-        let global = element.and_then(|element| {
-            globals::strip_casts(module, module.as_value(element)?).as_global()
-        });
-        element.is_none()
-            || global.is_some_and(|global| module.global(global).kind() == GlobalKind::Function)
-    };
-    let is_edge = |edge: Node<'_>| {
-        edge.elements().len() == 3
-            && elements(edge).take(2).all(is_function)
-            && module.integer_in(edge.element(2)).is_some()
-    };
-    let (fits, wanted) = match (behaviour, &**key) {
-        (REQUIRE, _) => (
-            tuple.is_some_and(is_requirement),
-            "a pair of another flag's name and value",
-        ),
-        (_, b"CG Profile") => (
-            tuple.is_some_and(|edges| {
-                elements(edges).all(|edge| module.tuple_in(edge).is_some_and(is_edge))
-            }),
-            "a list of triples of two functions and a count",
-        ),
-        (8, _) => (
-            integer.is_some_and(|integer| integer.1 >= 0),
-            "an integer that is not negative",
-        ),
-        (7, _) | (_, b"wchar_size" | b"SemanticInterposition") => (integer.is_some(), "an integer"),
-        (5 | 6, _) => (
-            value.is_some_and(|value| module.as_node(value).is_some()),
-            "a node",
-        ),
-        _ => (true, ""),
-    };
-    require!(
-        fits,
-        ModuleFlag,
-        "the module flag \"{key}\" has the wrong kind of value",
-        "give it {wanted}"
-    );
+    let value = part(2);
+    if let Some(wanted) = unmet_flag_value(module, behaviour, key, value) {
+        fail!(
+            ModuleFlag,
+            "the module flag \"{key}\" has the wrong kind of value",
+            "give it {wanted}"
+        );
+    }
     require!(
         behaviour == REQUIRE || values.insert(key, value).is_none(),
         ModuleFlag,
@@ -157,10 +108,60 @@ fn check_flag<'m>(
     Ok(())
 }
 
-fn check_requirement(
+/// What the value of a flag must be, if it is not that.
+fn unmet_flag_value(
+    module: &Module,
+    behaviour: i64,
+    key: &BStr,
+    value: Element,
+) -> Option<&'static str> {
+    let integer = module.integer_in(value);
+    let tuple = module.tuple_in(value);
+    let is_requirement =
+        |pair: Node<'_>| pair.elements().len() == 2 && module.string_in(pair.element(0)).is_some();
+    let is_call_graph =
+        |edges: Node<'_>| elements(edges).all(|edge| is_call_graph_edge(module, edge));
+    let (fits, wanted) = match (behaviour, &**key) {
+        (REQUIRE, _) => (
+            tuple.is_some_and(is_requirement),
+            "a pair of another flag's name and value",
+        ),
+        (_, b"CG Profile") => (
+            tuple.is_some_and(is_call_graph),
+            "a list of triples of two functions and a count",
+        ),
+        (MIN, _) => (integer >= Some(0), "an integer that is not negative"),
+        (MAX, _) | (_, b"wchar_size" | b"SemanticInterposition") => {
+            (integer.is_some(), "an integer")
+        }
+        (APPEND | APPEND_UNIQUE, _) => (
+            value.is_some_and(|value| module.as_node(value).is_some()),
+            "a node",
+        ),
+        _ => return None,
+    };
+    (!fits).then_some(wanted)
+}
+
+fn is_call_graph_edge(module: &Module, edge: Element) -> bool {
+    let is_function = |end: Metadata| {
+        let global = module
+            .as_value(end)
+            .and_then(|value| globals::strip_casts(module, value).as_global());
+        global.is_some_and(|global| module.global(global).kind() == GlobalKind::Function)
+    };
+    // An end is `null` once its function has been deleted.
+    module.tuple_in(edge).is_some_and(|edge| {
+        edge.elements().len() == 3
+            && elements(edge).take(2).flatten().all(is_function)
+            && module.integer_in(edge.element(2)).is_some()
+    })
+}
+
+fn check_against_other_flags(
     module: &Module,
     flag: Metadata,
-    values: &Map<&BStr, Option<Metadata>>,
+    values: &Map<&BStr, Element>,
 ) -> Result<()> {
     let Some(flag) = module.tuple_in(Some(flag)) else {
         return Ok(());
@@ -177,10 +178,9 @@ fn check_requirement(
             "set both the platform and the version, or neither"
         );
     }
-    if let (Some((_, REQUIRE)), Some(pair)) = (
-        module.integer_in(flag.element(0)),
-        module.tuple_in(flag.element(2)),
-    ) && let Some(key) = module.string_in(pair.element(0))
+    if module.integer_in(flag.element(0)) == Some(REQUIRE)
+        && let Some(pair) = module.tuple_in(flag.element(2))
+        && let Some(key) = module.string_in(pair.element(0))
     {
         // Parsed nodes are not merged, so two tuples may be equal without being one.
         let is_equal = |value: &Option<Metadata>| match (
@@ -203,63 +203,79 @@ fn check_requirement(
 /// Checks what is attached to a global, apart from `!dbg`.
 pub(super) fn check_attached(module: &Module, global: Global) -> Result<()> {
     let info = module.global(global);
-    let is_function = info.kind() == GlobalKind::Function;
-    for (name, attached) in info
-        .attachments()
-        .filter(|attachment| attachment.0 != "dbg")
-    {
+    for (name, attached) in info.attachments() {
         let Some(node) = module.as_node(attached) else {
             continue;
         };
-        let count = node.elements().len();
-        let first = node.element(0);
-        let is_only = || info.attachments().filter(|other| other.0 == name).count() == 1;
-        let (fits, wanted) = match &**name {
-            b"associated" | b"implicit.ref" => {
-                let value = first
-                    .and_then(|first| module.as_value(first))
-                    .map(|value| globals::strip_casts(module, value));
-                let fits = value
-                    .is_some_and(|value| module.type_of(value).is_pointer() && value != global);
-                (count == 1 && fits, "one pointer to another global")
-            }
-            b"absolute_symbol" => {
-                let address = Type::int(module.data_layout().pointer_bits(info.address_space()));
-                attachments::check_ranges(module, node, address, true)?;
-                continue;
-            }
-            b"prof" if is_function => {
-                let fits = match module.string_in(first).map(|kind| &**kind) {
-                    Some(b"unknown") => module
-                        .string_in(node.element(1))
-                        .is_some_and(|pass| !pass.is_empty()),
-                    Some(b"function_entry_count" | b"synthetic_function_entry_count") => node
-                        .element(1)
-                        .is_some_and(|count| module.as_value(count).is_some()),
-                    _ => false,
-                };
-                (
-                    fits && is_only() && !module.is_declaration(global),
-                    "one `!{!\"function_entry_count\", i64 N}` on a definition",
-                )
-            }
-            b"prof" => (
-                info.kind() != GlobalKind::IFunc,
-                "a function or variable to stand on",
-            ),
-            b"kcfi_type" if is_function => (
-                count == 1 && is_only() && matches!(module.integer_in(first), Some((Type::I32, _))),
-                "one i32",
-            ),
-            _ => continue,
-        };
-        require!(
-            fits,
-            InvalidMetadata,
-            "the !{name} of {global} is malformed",
-            "!{name} takes {wanted}",
-            global = module.display(global)
-        );
+        if name == "absolute_symbol" {
+            let address = Type::int(module.data_layout().pointer_bits(info.address_space()));
+            attachments::check_ranges(module, node, address, true)?;
+        } else if let Some(wanted) = unmet_attachment(module, global, name, node) {
+            fail!(
+                InvalidMetadata,
+                "the !{name} of {global} is malformed",
+                "!{name} takes {wanted}",
+                global = module.display(global)
+            );
+        }
     }
     Ok(())
+}
+
+/// What an attachment of a global must be, if it is not that.
+fn unmet_attachment(
+    module: &Module,
+    global: Global,
+    name: &BStr,
+    node: Node<'_>,
+) -> Option<&'static str> {
+    let info = module.global(global);
+    let is_function = info.kind() == GlobalKind::Function;
+    let only_element = || node.element(0).filter(|_| node.elements().len() == 1);
+    let is_attached_once = || {
+        info.attachments()
+            .filter(|&(other, _)| other == name)
+            .count()
+            == 1
+    };
+    let (fits, wanted) = match &**name {
+        b"associated" | b"implicit.ref" => {
+            let value = only_element().and_then(|element| module.as_value(element));
+            let target = value.map(|value| globals::strip_casts(module, value));
+            let fits = target
+                .is_some_and(|target| module.type_of(target).is_pointer() && target != global);
+            (fits, "one pointer to another global")
+        }
+        b"prof" if is_function => {
+            let fits = is_entry_count(module, node)
+                && is_attached_once()
+                && !module.is_declaration(global);
+            (
+                fits,
+                "one `!{!\"function_entry_count\", i64 N}` on a definition",
+            )
+        }
+        b"prof" => (
+            info.kind() != GlobalKind::IFunc,
+            "a function or variable to stand on",
+        ),
+        b"kcfi_type" if is_function => (
+            is_attached_once() && module.integer_type_in(only_element()) == Some(Type::I32),
+            "one i32",
+        ),
+        _ => return None,
+    };
+    (!fits).then_some(wanted)
+}
+
+fn is_entry_count(module: &Module, node: Node<'_>) -> bool {
+    match module.string_in(node.element(0)).map(|kind| &**kind) {
+        Some(b"unknown") => module
+            .string_in(node.element(1))
+            .is_some_and(|pass| !pass.is_empty()),
+        Some(b"function_entry_count" | b"synthetic_function_entry_count") => node
+            .element(1)
+            .is_some_and(|count| module.as_value(count).is_some()),
+        _ => false,
+    }
 }

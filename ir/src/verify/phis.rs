@@ -11,9 +11,18 @@ const MOST_LISTED: usize = 5;
 
 #[derive(Default)]
 pub(super) struct PhiChecker {
-    /// For each block, the edges from it that no entry has matched yet, and the value of the entry that matched last.
-    unmatched: Vec<(u32, Option<Raw>)>,
+    /// By block. It is all blank between phis, so checking one takes time in proportion to its entries.
+    edges_from: Vec<Edges>,
     faults: usize,
+}
+
+/// The edges from one block to the phi's.
+#[derive(Clone, Copy, Default)]
+struct Edges {
+    /// How many no entry has matched yet.
+    unmatched: u32,
+    /// The value of the first entry that matched, which the others must repeat.
+    value: Option<Raw>,
 }
 
 impl PhiChecker {
@@ -24,29 +33,41 @@ impl PhiChecker {
         block: Block,
         operands: &[Raw],
     ) -> Result<()> {
-        let entries = operands.as_chunks().0;
-        let predecessors = context.tree().cfg().predecessors(block);
-        if entries.len() == predecessors.len() {
-            self.unmatched.resize(context.f.block_capacity(), (0, None));
-            predecessors
-                .clone()
-                .for_each(|from| self.unmatched[from.index()].0 += 1);
-            let agrees = entries.iter().all(|&[value, from]| {
-                match self.unmatched.get_mut(from.payload() as usize) {
-                    Some((edges @ 1.., earlier)) => {
-                        *edges -= 1;
-                        *earlier.get_or_insert(value) == value
-                    }
-                    _ => false,
-                }
-            });
-            predecessors.for_each(|from| self.unmatched[from.index()] = (0, None));
-            if agrees {
-                return Ok(());
-            }
+        if self.entries_match_edges(context, block, operands.as_chunks().0) {
+            return Ok(());
         }
         self.faults += 1;
         Err(explain(context, phi, block, self.faults <= MOST_EXPLAINED))
+    }
+
+    fn entries_match_edges(
+        &mut self,
+        context: &Context<'_>,
+        block: Block,
+        entries: &[[Raw; 2]],
+    ) -> bool {
+        let predecessors = context.tree().cfg().predecessors(block);
+        if entries.len() != predecessors.len() {
+            return false;
+        }
+        self.edges_from
+            .resize(context.f.block_capacity(), Edges::default());
+        for from in predecessors.clone() {
+            self.edges_from[from.index()].unmatched += 1;
+        }
+        let all_match = entries.iter().all(|&[value, from]| {
+            match self.edges_from.get_mut(from.payload() as usize) {
+                Some(edges) if edges.unmatched > 0 => {
+                    edges.unmatched -= 1;
+                    *edges.value.get_or_insert(value) == value
+                }
+                _ => false,
+            }
+        });
+        for from in predecessors {
+            self.edges_from[from.index()] = Edges::default();
+        }
+        all_match
     }
 }
 
@@ -66,127 +87,217 @@ fn list(f: &Function<'_>, blocks: &[Block]) -> String {
     }
 }
 
+/// What a phi has for one block, beside what it should have.
+#[derive(Default)]
+struct Tally {
+    edges: usize,
+    /// The numbers of the entries that name the block.
+    entries: Vec<usize>,
+}
+
+/// The ways in which the entries for a block can differ from its edges.
+#[derive(Clone, Copy, PartialEq)]
+enum Mismatch {
+    Missing,
+    Stray,
+    TooFew,
+    TooMany,
+}
+
+impl Mismatch {
+    const ALL: [Self; 4] = [Self::Missing, Self::Stray, Self::TooFew, Self::TooMany];
+
+    fn of(tally: &Tally) -> Option<Self> {
+        match (tally.entries.len(), tally.edges) {
+            (0, _) => Some(Self::Missing),
+            (_, 0) => Some(Self::Stray),
+            (entries, edges) if entries < edges => Some(Self::TooFew),
+            (entries, edges) if entries > edges => Some(Self::TooMany),
+            _ => None,
+        }
+    }
+
+    fn problem(self, blocks: &str) -> String {
+        match self {
+            Self::Missing => format!("has no entry for {blocks}"),
+            Self::Stray => format!("has an entry for {blocks}, from where no edge comes"),
+            Self::TooFew => format!("has fewer entries than there are edges from {blocks}"),
+            Self::TooMany => format!("has more entries than there are edges from {blocks}"),
+        }
+    }
+
+    fn remedy(self, blocks: &str) -> String {
+        match self {
+            Self::Missing => format!("add an entry for {blocks}"),
+            Self::Stray => format!("remove the entry for {blocks}"),
+            Self::TooFew => format!("repeat the entry, once for each edge, for {blocks}"),
+            Self::TooMany => format!("remove the repeated entry for {blocks}"),
+        }
+    }
+}
+
+/// A phi that does not match the edges into its block.
+struct FaultyPhi<'a> {
+    context: &'a Context<'a>,
+    phi: Inst,
+    block: Block,
+    tallies: Map<Block, Tally>,
+}
+
 #[cold]
 fn explain(context: &Context<'_>, phi: Inst, block: Block, in_full: bool) -> Diagnostic {
     let f = context.f;
-    let tree = context.tree();
-    let name = f.display(phi);
-    let here = f.display(block);
-    let predecessors = tree.cfg().predecessors(block);
-    let error = |problem: String| {
-        Diagnostic::error(Code::PhiPredecessors, format!("the phi {name} {problem}"))
+    let mut faulty = FaultyPhi {
+        context,
+        phi,
+        block,
+        tallies: Map::default(),
     };
     if !in_full {
-        return error(format!("does not match the edges into {here}"))
+        let fault = faulty.error(&format!(
+            "does not match the edges into {}",
+            f.display(block)
+        ));
+        return fault
             .label(Site::Inst(phi), "")
             .help("give it one entry for each edge");
     }
-    // For each block: its edges to here, and the numbers of its entries.
-    let mut tally = Map::<Block, (usize, Vec<usize>)>::default();
-    predecessors
-        .clone()
-        .for_each(|from| tally.entry(from).or_default().0 += 1);
-    f.incoming(phi)
-        .enumerate()
-        .for_each(|(entry, (_, from))| tally.entry(from).or_default().1.push(entry));
-    let blocks = |keep: fn(usize, usize) -> bool| -> Vec<Block> {
-        tally
+    for from in context.tree().cfg().predecessors(block) {
+        faulty.tallies.entry(from).or_default().edges += 1;
+    }
+    for (entry, (_, from)) in f.incoming(phi).enumerate() {
+        faulty.tallies.entry(from).or_default().entries.push(entry);
+    }
+    faulty
+        .conflicting_values()
+        .unwrap_or_else(|| faulty.wrong_counts())
+}
+
+impl FaultyPhi<'_> {
+    fn error(&self, problem: &str) -> Diagnostic {
+        Diagnostic::error(
+            Code::PhiPredecessors,
+            format!("the phi {} {problem}", self.context.f.display(self.phi)),
+        )
+    }
+
+    /// An entry is two operands: its value, and then its block.
+    fn value_site(&self, entry: usize) -> Site {
+        Site::Operand(self.phi, 2 * entry)
+    }
+
+    fn block_site(&self, entry: usize) -> Site {
+        Site::Operand(self.phi, 2 * entry + 1)
+    }
+
+    fn blocks_where(&self, holds: impl Fn(&Tally) -> bool) -> Vec<Block> {
+        self.tallies
             .iter()
-            .filter(|(_, (edges, entries))| keep(*edges, entries.len()))
-            .map(|row| *row.0)
+            .filter(|(_, tally)| holds(tally))
+            .map(|(&from, _)| from)
             .collect()
-    };
-    let missing = blocks(|_, entries| entries == 0);
-    let short = blocks(|edges, entries| (1..edges).contains(&entries));
-    let extra = blocks(|edges, _| edges == 0);
-    let repeated = blocks(|edges, entries| (1..entries).contains(&edges));
-    let kinds = [
-        (&missing, "has no entry for", "add an entry for", ""),
-        (
-            &extra,
-            "has an entry for",
-            "remove the entry for",
-            ", from where no edge comes",
-        ),
-        (
-            &short,
-            "has fewer entries than there are edges from",
-            "repeat the entry, once for each edge, for",
-            "",
-        ),
-        (
-            &repeated,
-            "has more entries than there are edges from",
-            "remove the repeated entry for",
-            "",
-        ),
-    ];
-    let kinds = kinds.iter().filter(|kind| !kind.0.is_empty());
-    let problems: Vec<_> = kinds
-        .clone()
-        .map(|(blocks, problem, _, tail)| format!("{problem} {}{tail}", list(f, blocks)))
-        .collect();
-    let value = |entry: usize| f.operand(phi, 2 * entry);
-    let conflict = tally.iter().find_map(|(&from, (_, entries))| {
-        Some((
-            from,
-            *entries.first()?,
-            *entries
-                .iter()
-                .find(|&&other| value(other) != value(entries[0]))?,
-        ))
-    });
-    if let Some((from, first, second)) = conflict.filter(|_| problems.is_empty()) {
-        let from = f.display(from);
-        return error(format!("has two different values for {from}"))
-            .label(Site::Operand(phi, 2 * second), "")
-            .label(Site::Operand(phi, 2 * first), "")
+    }
+
+    fn blocks_with(&self, mismatch: Mismatch) -> Vec<Block> {
+        self.blocks_where(|tally| Mismatch::of(tally) == Some(mismatch))
+    }
+
+    /// Joins a phrase for each kind of mismatch that the phi has.
+    fn phrases(&self, phrase: fn(Mismatch, &str) -> String) -> String {
+        let phrases = Mismatch::ALL.into_iter().filter_map(|mismatch| {
+            let blocks = self.blocks_with(mismatch);
+            (!blocks.is_empty()).then(|| phrase(mismatch, &list(self.context.f, &blocks)))
+        });
+        phrases.collect::<Vec<_>>().join(", and ")
+    }
+
+    /// The fault of a phi that has the right entries, but two values for one block.
+    fn conflicting_values(&self) -> Option<Diagnostic> {
+        let f = self.context.f;
+        if self
+            .tallies
+            .values()
+            .any(|tally| Mismatch::of(tally).is_some())
+        {
+            return None;
+        }
+        let value = |entry: usize| f.operand(self.phi, 2 * entry);
+        let (from, first, second) = self.tallies.iter().find_map(|(&from, tally)| {
+            let (&first, others) = tally.entries.split_first()?;
+            let &second = others.iter().find(|&&other| value(other) != value(first))?;
+            Some((f.display(from), first, second))
+        })?;
+        let fault = self
+            .error(&format!("has two different values for {from}"))
+            .label(self.value_site(second), "")
+            .label(self.value_site(first), "")
             .note(format!("a phi knows only which block came before, so it cannot tell the edges from {from} apart"))
-            .llvm("PHI node has multiple entries for the same basic block with different incoming values!")
-            .help(format!(
-                "choose the value with a `select` in {from}, or send one of the edges through a block of its own"
-            ));
+            .llvm("PHI node has multiple entries for the same basic block with different incoming values!");
+        Some(fault.help(format!("choose the value with a `select` in {from}, or send one of the edges through a block of its own")))
     }
-    let mut fault = error(problems.join(", and "));
-    for from in extra.iter().chain(&repeated).take(MOST_LISTED) {
-        let (edges, entries) = &tally[from];
-        let text = if *edges == 0 {
-            format!("this does not branch to {here}")
-        } else {
-            "one entry too many".into()
+
+    fn wrong_counts(&self) -> Diagnostic {
+        let f = self.context.f;
+        let here = f.display(self.block);
+        let sources = match self.blocks_where(|tally| tally.edges > 0).as_slice() {
+            [] => format!("nothing branches to {here}"),
+            sources => format!("{here} is reached from {}", list(f, sources)),
         };
-        fault = fault.label(Site::Operand(phi, 2 * entries[*edges] + 1), text);
+        let edge_count: usize = self.tallies.values().map(|tally| tally.edges).sum();
+        let llvm = if f.incoming(self.phi).len() == edge_count {
+            "PHI node entries do not match predecessors!"
+        } else {
+            "PHINode should have one entry for each predecessor of its parent basic block!"
+        };
+        let fault = self.add_labels(self.error(&self.phrases(Mismatch::problem)));
+        fault.note(sources).llvm(llvm).help(self.help())
     }
-    fault = super::at(fault, Site::Inst(phi));
-    for branch in missing
-        .iter()
-        .chain(&short)
-        .take(MOST_LISTED)
-        .filter_map(|&from| f.terminator(from))
-    {
-        fault = fault.label(
-            Site::Inst(branch),
-            format!("{} goes to {here} here", f.display(f.block_of(branch))),
-        );
+
+    /// Points at the entries that are too many, and at the branches that lack one.
+    fn add_labels(&self, mut fault: Diagnostic) -> Diagnostic {
+        let f = self.context.f;
+        let here = f.display(self.block);
+        let first_with = |kinds: [Mismatch; 2]| {
+            kinds
+                .into_iter()
+                .flat_map(|kind| self.blocks_with(kind))
+                .take(MOST_LISTED)
+        };
+        for from in first_with([Mismatch::Stray, Mismatch::TooMany]) {
+            let Tally { edges, entries } = &self.tallies[&from];
+            let text = if *edges == 0 {
+                format!("this does not branch to {here}")
+            } else {
+                "one entry too many".into()
+            };
+            fault = fault.label(self.block_site(entries[*edges]), text);
+        }
+        fault = super::at(fault, Site::Inst(self.phi));
+        for from in first_with([Mismatch::Missing, Mismatch::TooFew]) {
+            if let Some(branch) = f.terminator(from) {
+                fault = fault.label(
+                    Site::Inst(branch),
+                    format!("{} goes to {here} here", f.display(from)),
+                );
+            }
+        }
+        fault
     }
-    let help = match (&missing[..], &extra[..]) {
-        (&[new], &[old]) if tree.dominates(old, new) => format!(
-            "write {} in place of {}: the code went on in a new block, so ask the builder for its current block after building the value",
-            f.display(new),
-            f.display(old)
-        ),
-        _ => kinds
-            .map(|(blocks, _, cure, _)| format!("{cure} {}", list(f, blocks)))
-            .collect::<Vec<_>>()
-            .join(", and "),
-    };
-    let llvm = match f.incoming(phi).len() == predecessors.len() {
-        true => "PHI node entries do not match predecessors!",
-        false => "PHINode should have one entry for each predecessor of its parent basic block!",
-    };
-    let sources = match blocks(|edges, _| edges > 0) {
-        sources if sources.is_empty() => format!("nothing branches to {here}"),
-        sources => format!("{here} is reached from {}", list(f, &sources)),
-    };
-    fault.note(sources).llvm(llvm).help(help)
+
+    fn help(&self) -> String {
+        let f = self.context.f;
+        // A front end notes its block, builds a value that branches, and then gives the phi the block that it noted.
+        if let [new] = self.blocks_with(Mismatch::Missing)[..]
+            && let [old] = self.blocks_with(Mismatch::Stray)[..]
+            && self.context.tree().dominates(old, new)
+        {
+            return format!(
+                "write {} in place of {}: the code went on in a new block, so ask the builder for its current block after \
+                 building the value",
+                f.display(new),
+                f.display(old)
+            );
+        }
+        self.phrases(Mismatch::remedy)
+    }
 }

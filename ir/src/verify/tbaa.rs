@@ -1,11 +1,31 @@
-//! Type-based alias analysis tags: `!tbaa !{base type, access type, offset}`.
+//! Tags for type-based alias analysis: `!tbaa !{base type, access type, offset}`.
+//!
+//! ```llvm
+//! !0 = !{!"root"}
+//! !1 = !{!"int", !0, i64 0}                  ; a scalar type, with its parent
+//! !2 = !{!"pair", !1, i64 0, !1, i64 4}      ; a struct type, with each field's type and offset
+//! !3 = !{!2, !1, i64 4}                      ; a tag: the int at offset 4 of a pair
+//! ```
+//!
+//! A tag is valid if going down from its base type, field by field, leads to its access type. There is a second format,
+//! in which a type is `!{parent, size, name, ...}`, and each field and tag has a size too.
 
-use super::module_metadata::elements;
+use super::elements::{Element, elements};
 use super::require;
 use crate::diagnostic::Result;
-use crate::{Metadata, Module, Node, Set};
+use crate::{Module, Node, Set, Type};
 
-/// Checks a tag, and the path from its base type down to its access type.
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Plain,
+    WithSizes,
+}
+
+struct Member {
+    ty: Element,
+    offset: i64,
+}
+
 pub(super) fn check_tag(module: &Module, tag: Node<'_>) -> Result<()> {
     let count = tag.elements().len();
     // LLVM upgrades a bare type node to a tag as it reads it.
@@ -13,35 +33,56 @@ pub(super) fn check_tag(module: &Module, tag: Node<'_>) -> Result<()> {
         return Ok(());
     }
     require!(
-        let (Some(_), Some(access), Some((_, offset))) =
-            (module.tuple_in(tag.element(0)), module.tuple_in(tag.element(1)), module.integer_in(tag.element(2))),
+        let (Some(access), Some(offset)) = (module.tuple_in(tag.element(1)), module.integer_in(tag.element(2))),
         InvalidMetadata, "a !tbaa tag is malformed", "write it as `!{{base type, access type, i64 offset}}`"
     );
-    // In the format with sizes a type starts with its parent; otherwise with its name.
-    let has_sizes = access.elements().len() >= 3 && module.tuple_in(access.element(0)).is_some();
-    let fixed = 3 + usize::from(has_sizes);
+    let starts_with_parent =
+        access.elements().len() >= 3 && module.tuple_in(access.element(0)).is_some();
+    let format = if starts_with_parent {
+        Format::WithSizes
+    } else {
+        Format::Plain
+    };
     require!(
-        (fixed..=fixed + 1).contains(&count)
-            && elements(tag)
-                .skip(3)
-                .all(|number| module.integer_in(number).is_some())
-            && module
-                .integer_in(tag.element(fixed))
-                .is_none_or(|(ty, flag)| ty == crate::Type::I1 || matches!(flag, 0 | 1)),
+        has_valid_ending(module, tag, format),
         InvalidMetadata,
         "a !tbaa tag has the wrong operands after its offset",
         "end it there, or add `i64 1` for constant memory"
     );
     require!(
-        has_sizes || is_scalar_type(module, tag.element(1)),
+        format == Format::WithSizes || is_scalar_type(module, tag.element(1)),
         InvalidMetadata,
         "the access type of a !tbaa tag is not a scalar type",
         "write it as `!{{!\"name\", parent, i64 0}}`, with parents that lead to a root"
     );
+    check_path(module, tag, access, offset, format)
+}
+
+/// After the offset come the size, if the format has one, and perhaps a flag for constant memory.
+fn has_valid_ending(module: &Module, tag: Node<'_>, format: Format) -> bool {
+    let flag_position = if format == Format::WithSizes { 4 } else { 3 };
+    let flag = tag.element(flag_position);
+    // `i1 1` reads as -1.
+    let is_flag =
+        |number| matches!(number, 0 | 1) || module.integer_type_in(flag) == Some(Type::I1);
+    (flag_position..=flag_position + 1).contains(&tag.elements().len())
+        && elements(tag)
+            .skip(3)
+            .all(|number| module.integer_in(number).is_some())
+        && module.integer_in(flag).is_none_or(is_flag)
+}
+
+/// Goes from the base type down to a root, always into the field that holds the offset.
+fn check_path(
+    module: &Module,
+    tag: Node<'_>,
+    access: Node<'_>,
+    mut offset: i64,
+    format: Format,
+) -> Result<()> {
     let mut current = tag.element(0);
-    let mut offset = offset;
     let mut path = Set::default();
-    let mut met_access = false;
+    let mut has_met_access = false;
     while let Some(node) = module
         .tuple_in(current)
         .filter(|&node| !is_root(module, node))
@@ -53,10 +94,11 @@ pub(super) fn check_tag(module: &Module, tag: Node<'_>) -> Result<()> {
             "break the cycle"
         );
         require!(
-            let Some(fields) = fields(module, current, has_sizes),
+            let Some(members) = members(module, current, format),
             InvalidMetadata, "a type in a !tbaa tag is malformed",
             "after its name, list each field's type and offset, with offsets that do not fall"
         );
+        // Parsed nodes are not merged, so two may be equal without being one.
         let is_access = current == tag.element(1) || node.elements().eq(access.elements());
         require!(
             offset == 0 || !is_access && !is_scalar_type(module, current),
@@ -64,23 +106,21 @@ pub(super) fn check_tag(module: &Module, tag: Node<'_>) -> Result<()> {
             "a !tbaa tag points {offset} bytes into a scalar",
             "give the offset of a field"
         );
-        met_access |= is_access;
-        if has_sizes && is_access {
+        has_met_access |= is_access;
+        if is_access && format == Format::WithSizes {
             break;
         }
-        let parent = (fields.is_empty()).then(|| (node.element(usize::from(!has_sizes)), 0));
-        let Some((field, start)) = fields
-            .into_iter()
-            .rfind(|field| field.1 <= offset)
-            .or(parent)
-        else {
+        if members.is_empty() {
+            current = node.element(if format == Format::WithSizes { 0 } else { 1 });
+        } else if let Some(member) = members.iter().rfind(|member| member.offset <= offset) {
+            current = member.ty;
+            offset = offset.wrapping_sub(member.offset);
+        } else {
             break;
-        };
-        current = field;
-        offset = offset.wrapping_sub(start);
+        }
     }
     require!(
-        met_access,
+        has_met_access,
         InvalidMetadata,
         "the base type of a !tbaa tag does not have the access type at that offset",
         "correct the offset or the access type"
@@ -93,48 +133,46 @@ fn is_root(module: &Module, node: Node<'_>) -> bool {
     count < 2 || count == 2 && module.tuple_in(node.element(1)).is_none()
 }
 
-fn is_scalar_type(module: &Module, mut current: Option<Metadata>) -> bool {
+/// Whether a type is a chain of names and parents, each at offset zero, that ends in a root.
+fn is_scalar_type(module: &Module, mut current: Element) -> bool {
     let mut seen = Set::default();
     while let Some(node) = module.tuple_in(current).filter(|_| seen.insert(current)) {
-        let count = node.elements().len();
-        if count < 2 {
-            return seen.len() > 1;
-        }
-        let is_at_zero =
-            count == 2 || count == 3 && matches!(module.integer_in(node.element(2)), Some((_, 0)));
+        let is_at_zero = match node.elements().len() {
+            0 | 1 => return seen.len() > 1,
+            2 => true,
+            3 => module.integer_in(node.element(2)) == Some(0),
+            _ => false,
+        };
         if !is_at_zero || module.string_in(node.element(0)).is_none() {
-            break;
+            return false;
         }
         current = node.element(1);
     }
     false
 }
 
-/// The type and offset of each field of a well-formed type.
-fn fields(
-    module: &Module,
-    ty: Option<Metadata>,
-    has_sizes: bool,
-) -> Option<Vec<(Option<Metadata>, i64)>> {
+/// The fields of a type, if it is well formed.
+fn members(module: &Module, ty: Element, format: Format) -> Option<Vec<Member>> {
     let node = module.tuple_in(ty)?;
     let count = node.elements().len();
     if count == 2 {
         return is_scalar_type(module, ty).then(Vec::new);
     }
-    let (first, step) = if has_sizes { (3, 3) } else { (1, 2) };
-    let has_head = if has_sizes {
-        module.integer_in(node.element(1)).is_some()
-    } else {
-        module.string_in(node.element(0)).is_some()
+    let (head_length, member_length, has_head) = match format {
+        Format::WithSizes => (3, 3, module.integer_in(node.element(1)).is_some()),
+        Format::Plain => (1, 2, module.string_in(node.element(0)).is_some()),
     };
-    let field = |at: usize| {
-        module.tuple_in(node.element(at))?;
-        module.integer_in(node.element(at + step - 1))?;
-        Some((node.element(at), module.integer_in(node.element(at + 1))?.1))
+    let member = |start: usize| {
+        module.tuple_in(node.element(start))?;
+        module.integer_in(node.element(start + member_length - 1))?;
+        Some(Member {
+            ty: node.element(start),
+            offset: module.integer_in(node.element(start + 1))?,
+        })
     };
-    let fields: Vec<_> = (first..count)
-        .step_by(step)
-        .map(field)
+    let members: Vec<_> = (head_length..count)
+        .step_by(member_length)
+        .map(member)
         .collect::<Option<_>>()?;
-    (has_head && fields.is_sorted_by_key(|field| field.1 as u64)).then_some(fields)
+    (has_head && members.is_sorted_by_key(|member| member.offset as u64)).then_some(members)
 }

@@ -46,19 +46,7 @@ impl Machine<'_> {
             Stacksave => RuntimeValue::int(0),
             // The answers to these two depend on how far the optimiser has come.
             IsConstant => self.left_open(Integer::ZERO, Integer::ONE).into(),
-            Objectsize => {
-                let all_ones = Integer::ones(self.runtime_type(call.result)?.bits());
-                let wants_minimum = !call.scalar(1).bits.is_zero();
-                self.left_open(
-                    if wants_minimum {
-                        Integer::ZERO
-                    } else {
-                        all_ones.clone()
-                    },
-                    all_ones,
-                )
-                .into()
-            }
+            Objectsize => self.object_size(call)?,
             // These only inform an optimiser or a debugger.
             Donothing
             | Sideeffect
@@ -90,6 +78,18 @@ impl Machine<'_> {
             }
         };
         Ok(Some(result))
+    }
+
+    /// The answer is anything from "unknown" to the true size, and a run takes the first.
+    fn object_size(&mut self, call: &Call) -> Result<RuntimeValue> {
+        let all_ones = Integer::ones(self.runtime_type(call.result)?.bits());
+        let wants_minimum = !call.scalar(1).bits.is_zero();
+        let unknown = if wants_minimum {
+            Integer::ZERO
+        } else {
+            all_ones.clone()
+        };
+        Ok(self.left_open(unknown, all_ones).into())
     }
 
     fn memory_intrinsic(&mut self, kind: IntrinsicKind, call: &Call) -> Result<()> {

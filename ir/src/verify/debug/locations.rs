@@ -1,4 +1,7 @@
 //! The `!dbg` locations and debug records of one body.
+//!
+//! A location's chain of scopes, or that of the place where it was inlined, must end in the function's own subprogram.
+//! A pass that gets this wrong does so for many instructions at once, so those make one fault.
 
 use super::scopes::subprogram_of;
 use super::{check_made_nodes, expression};
@@ -8,16 +11,31 @@ use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::{MetadataId, NodeData};
 use crate::verify::body::Context;
 use crate::verify::{at, require};
-use crate::{AttributeKind, Field, Inst, Map, Metadata, Module, Node, NodeKind, Place, RecordKind};
+use crate::{
+    AttributeKind, Field, Function, Global, Inst, Map, Metadata, Module, Node, NodeKind, Place,
+    RecordKind,
+};
+
+// The positions of a debug record's operands. Only `#dbg_assign` has the last two.
+const VARIABLE: usize = 0;
+const EXPRESSION: usize = 1;
+const ASSIGN_ID: usize = 2;
+const ADDRESS_EXPRESSION: usize = 3;
 
 #[derive(Default)]
 pub(in crate::verify) struct BodyDebugInfo {
     /// The scope and `inlinedAt` that were last found to be this function's. Neighbours mostly share them.
     last_own: Option<(MetadataId, MetadataId)>,
-    /// The first instruction with each faulty location or foreign subprogram, its fault, and how many there are.
-    strays: Map<Option<Metadata>, (Diagnostic, usize)>,
+    /// The faulty locations, by the foreign subprogram that they lead to.
+    strays: Map<Option<Metadata>, Strays>,
     /// The variable that describes each argument, by its number.
     arguments: Vec<Option<Metadata>>,
+}
+
+/// Locations with the same fault.
+struct Strays {
+    first: Diagnostic,
+    count: usize,
 }
 
 fn node_of_kind(
@@ -25,88 +43,94 @@ fn node_of_kind(
     metadata: Option<Metadata>,
     kind: NodeKind,
 ) -> Option<(Metadata, Node<'_>)> {
-    Some((
-        metadata?,
-        module
-            .as_node(metadata?)
-            .filter(|node| node.kind() == kind)?,
-    ))
+    let node = module.as_node(metadata?)?;
+    (node.kind() == kind).then_some((metadata?, node))
+}
+
+/// The operand of a record at `position`, if it is a node of this kind.
+fn record_operand<'m>(
+    context: &Context<'m>,
+    data: &InstData,
+    position: usize,
+    kind: NodeKind,
+) -> Option<(Metadata, Node<'m>)> {
+    let &operand = context.body.operands_of(data).get(position)?;
+    node_of_kind(
+        context.f.module,
+        context.f.value(operand).as_metadata(),
+        kind,
+    )
 }
 
 impl BodyDebugInfo {
-    #[inline(always)]
+    #[inline]
     pub fn location(&mut self, context: &Context<'_>, inst: Inst, location: MetadataId) {
         match context.f.node_data(location) {
             None if location == MetadataId::NULL => {}
             Some(&NodeData::Location {
                 scope, inlined_at, ..
             }) if self.last_own == Some((scope, inlined_at)) => {}
-            _ => self.new_scope(context, inst, context.f.metadata_handle(location)),
+            _ => self.location_in_new_scope(context, inst, location),
         }
     }
 
     #[inline(never)]
-    fn new_scope(&mut self, context: &Context<'_>, inst: Inst, location: Metadata) {
+    fn location_in_new_scope(&mut self, context: &Context<'_>, inst: Inst, location: MetadataId) {
         let module = context.f.module;
-        let (key, result) = match node_of_kind(module, Some(location), NodeKind::Location) {
-            Some((_, node)) => {
-                let scope = node.reference(Field::Scope);
-                let inlined_at = node.reference(Field::InlinedAt);
-                let owner = inlined_at
-                    .or(scope)
-                    .and_then(|above| subprogram_of(module, context.facts, above));
-                let id = |node: Option<Metadata>| node.map_or(MetadataId::NULL, Metadata::stored);
-                let result = check_made_nodes(module, context.facts, location);
-                if result.is_ok() && (owner == context.subprogram || context.subprogram.is_none()) {
-                    self.last_own = Some((id(scope), id(inlined_at)));
-                    return;
-                }
-                (owner, result)
+        let attached = module.metadata(location);
+        let Some((location, node)) = node_of_kind(module, attached, NodeKind::Location) else {
+            if let Some(attached) = attached {
+                self.add_stray(inst, Some(attached), || no_location(context.f, attached));
             }
-            None => (Some(location), Ok(())),
+            return;
         };
-        let explain = || {
-            (
-                at(
-                    result
-                        .err()
-                        .unwrap_or_else(|| stray(context, inst, location, key)),
-                    Site::Inst(inst),
-                ),
-                0,
-            )
-        };
-        self.strays.entry(key).or_insert_with(explain).1 += 1;
+        let scope = node.reference(Field::Scope);
+        let inlined_at = node.reference(Field::InlinedAt);
+        let owner = inlined_at
+            .or(scope)
+            .and_then(|above| subprogram_of(module, context.facts, above));
+        if let Err(fault) = check_made_nodes(module, context.facts, location) {
+            self.add_stray(inst, owner, || fault);
+        } else if owner == context.subprogram || context.subprogram.is_none() {
+            let id = |node: Option<Metadata>| node.map_or(MetadataId::NULL, Metadata::stored);
+            self.last_own = Some((id(scope), id(inlined_at)));
+        } else {
+            self.add_stray(inst, owner, || match owner {
+                Some(owner) => foreign_location(context, inst, location, owner),
+                None => no_location(context.f, location),
+            });
+        }
     }
 
-    pub fn record(
+    #[cold]
+    fn add_stray(
         &mut self,
-        context: &Context<'_>,
-        row: Inst,
-        data: &InstData,
-        operands: &[Raw],
-        location: MetadataId,
-    ) -> Result<()> {
-        let f = context.f;
+        inst: Inst,
+        owner: Option<Metadata>,
+        explain: impl FnOnce() -> Diagnostic,
+    ) {
+        let strays = self.strays.entry(owner).or_insert_with(|| Strays {
+            first: at(explain(), Site::Inst(inst)),
+            count: 0,
+        });
+        strays.count += 1;
+    }
+
+    pub fn record(&mut self, context: &Context<'_>, record: Inst, data: &InstData) -> Result<()> {
         let module = context.f.module;
         let kind = data.header.record_kind();
-        let operand = |at: usize, wanted| {
-            node_of_kind(
-                module,
-                operands.get(at).and_then(|&raw| f.value(raw).as_metadata()),
-                wanted,
-            )
+        let (location, _) = context.body.attachments_of(data);
+        let wanted = match kind {
+            RecordKind::Label => NodeKind::Label,
+            _ => NodeKind::LocalVariable,
         };
-        let wanted = if kind == RecordKind::Label {
-            NodeKind::Label
-        } else {
-            NodeKind::LocalVariable
-        };
+        let variable = record_operand(context, data, VARIABLE, wanted);
+        let place = node_of_kind(module, module.metadata(location), NodeKind::Location);
         require!(
-            let (Some((variable, described)), Some((_, place))) = (operand(0, wanted), node_of_kind(module, module.metadata(location), NodeKind::Location)),
+            let (Some((variable, variable_node)), Some((_, place))) = (variable, place),
             DebugInfo, "a `#{kind}` lacks its !{wanted} or its !DILocation", "give it both"
         );
-        self.location(context, row, location);
+        self.location(context, record, location);
         check_made_nodes(module, context.facts, variable)?;
         let owners = [Some(variable), place.reference(Field::Scope)]
             .map(|node| subprogram_of(module, context.facts, node?));
@@ -115,65 +139,30 @@ impl BodyDebugInfo {
             DebugInfo,
             "{variable} and the location of its `#{kind}` belong to different subprograms",
             "give the record a location in the scope of its variable",
-            variable = f.display(variable)
+            variable = module.display(variable)
         );
         if kind == RecordKind::Label {
             return Ok(());
         }
-        require!(
-            let Some((expression, operations)) = operand(1, NodeKind::Expression).filter(|_| {
-                kind != RecordKind::Assign || operand(2, NodeKind::AssignId).and(operand(3, NodeKind::Expression)).is_some()
-            }),
-            DebugInfo, "a `#{kind}` lacks a !DIExpression or !DIAssignID", "write `!DIExpression()` for the plain value"
-        );
-        let values = &operands[data.header.record_prefix().min(operands.len())..];
-        if let (RecordKind::Declare, &[address]) = (kind, values) {
-            let ty = f.type_of_raw(address);
-            require!(
-                ty.is_pointer() || ty.is_int() || address.tag() == Tag::Metadata,
-                DebugInfo,
-                "`#dbg_declare` is given {ty}, which is no address",
-                "use `#dbg_value` for a value",
-                ty = f.display_type(ty)
-            );
-        }
-        if !operations.entries().is_empty() {
-            expression::check(operations)?;
-            expression::check_fragment(module, variable, expression)?;
-            let is_async = |raw: &Raw| match f.value(*raw).as_argument() {
-                Some(at) => f
-                    .info()
-                    .attributes(Place::Parameter(at))
-                    .has(AttributeKind::SwiftAsync),
-                None => raw.tag() == Tag::Uniform,
-            };
-            require!(
-                expression::operations(operations)
-                    .all(|operation| operation.1 != expression::ENTRY_VALUE)
-                    || values.iter().all(is_async),
-                DebugInfo,
-                "DW_OP_LLVM_entry_value is applied to what is not a `swiftasync` argument",
-                "remove the operation"
-            );
-        }
+        check_described_values(context, data, variable)?;
         if context.subprogram.is_some() && place.reference(Field::InlinedAt).is_none() {
-            self.argument(module, variable, described)?;
+            self.argument(module, variable, variable_node)?;
         }
         Ok(())
     }
 
+    /// No two variables may describe the same argument.
     fn argument(&mut self, module: &Module, variable: Metadata, node: Node<'_>) -> Result<()> {
         let Some(number @ 1..) = node.int(Field::Arg).map(|number| number as usize) else {
             return Ok(());
         };
-        self.arguments
-            .resize(self.arguments.len().max(number), None);
+        if self.arguments.len() < number {
+            self.arguments.resize(number, None);
+        }
         let earlier = *self.arguments[number - 1].get_or_insert(variable);
+        let is_equal = |earlier: Node<'_>| earlier.data == node.data;
         require!(
-            earlier == variable
-                || module
-                    .as_node(earlier)
-                    .is_some_and(|earlier| earlier.data == node.data),
+            earlier == variable || module.as_node(earlier).is_some_and(is_equal),
             DebugInfo,
             "{earlier} and {variable} both describe argument {number}",
             "give each argument one variable",
@@ -185,54 +174,115 @@ impl BodyDebugInfo {
 
     #[inline]
     pub fn finish(self, faults: &mut Vec<Diagnostic>) {
-        faults.extend(self.strays.into_values().map(|(fault, count)| match count {
-            1 => fault,
-            _ => fault.note(format!(
-                "{count} locations of this function have the same fault"
-            )),
-        }));
+        for Strays { first, count } in self.strays.into_values() {
+            faults.push(match count {
+                1 => first,
+                _ => first.note(format!(
+                    "{count} locations of this function have the same fault"
+                )),
+            });
+        }
     }
 }
 
-/// `owner` is the subprogram that the location leads to, or the attachment itself where that is no location.
+/// Checks the values of a record about `variable`, and the expression that is applied to them.
+fn check_described_values(
+    context: &Context<'_>,
+    data: &InstData,
+    variable: Metadata,
+) -> Result<()> {
+    let f = context.f;
+    let kind = data.header.record_kind();
+    let operand = |position, kind| record_operand(context, data, position, kind);
+    let is_complete = kind != RecordKind::Assign
+        || operand(ASSIGN_ID, NodeKind::AssignId).is_some()
+            && operand(ADDRESS_EXPRESSION, NodeKind::Expression).is_some();
+    require!(
+        let Some((expression, node)) = operand(EXPRESSION, NodeKind::Expression).filter(|_| is_complete),
+        DebugInfo, "a `#{kind}` lacks a !DIExpression or !DIAssignID", "write `!DIExpression()` for the plain value"
+    );
+    let operands = context.body.operands_of(data);
+    let values = operands
+        .get(data.header.record_prefix()..)
+        .unwrap_or_default();
+    if let (RecordKind::Declare, &[address]) = (kind, values) {
+        let ty = f.type_of_raw(address);
+        require!(
+            ty.is_pointer() || ty.is_int() || address.tag() == Tag::Metadata,
+            DebugInfo,
+            "`#dbg_declare` is given {ty}, which is no address",
+            "use `#dbg_value` for a value",
+            ty = f.display_type(ty)
+        );
+    }
+    if node.entries().is_empty() {
+        return Ok(());
+    }
+    expression::check(node)?;
+    expression::check_fragment(f.module, variable, expression)?;
+    require!(
+        !expression::has_entry_value(node)
+            || values.iter().all(|&value| may_have_entry_value(f, value)),
+        DebugInfo,
+        "DW_OP_LLVM_entry_value is applied to what is not a `swiftasync` argument",
+        "remove the operation"
+    );
+    Ok(())
+}
+
+/// Whether a value is a `swiftasync` argument, or stands for one that is gone, as `poison` does.
+fn may_have_entry_value(f: &Function<'_>, value: Raw) -> bool {
+    match f.value(value).as_argument() {
+        Some(position) => {
+            let attributes = f.info().attributes(Place::Parameter(position));
+            attributes.has(AttributeKind::SwiftAsync)
+        }
+        None => value.tag() == Tag::Uniform,
+    }
+}
+
 #[cold]
-fn stray(
+fn no_location(f: &Function<'_>, attached: Metadata) -> Diagnostic {
+    let name = f.display(attached);
+    let here = f.display(f.global);
+    let message = format!("the !dbg {name} is not a location in any subprogram");
+    Diagnostic::warning(Code::DebugInfo, message).help(format!(
+        "attach a !DILocation whose scope is the subprogram of {here}, or a block inside it"
+    ))
+}
+
+#[cold]
+fn foreign_location(
     context: &Context<'_>,
     inst: Inst,
     location: Metadata,
-    owner: Option<Metadata>,
+    owner: Metadata,
 ) -> Diagnostic {
     let f = context.f;
-    let name = context.f.display(location);
+    let name = f.display(location);
     let here = f.display(f.global);
-    let Some(owner) = owner.filter(|&owner| owner != location) else {
-        return Diagnostic::warning(
-            Code::DebugInfo,
-            format!("the !dbg {name} is not a location in any subprogram"),
-        )
-        .help(format!(
-            "attach a !DILocation whose scope is the subprogram of {here}, or a block inside it"
-        ));
+    let there = match function_of(context, owner) {
+        Some(function) => f.display(function).to_string(),
+        None => format!("the subprogram {}", f.display(owner)),
     };
-    let described = || {
-        f.globals()
-            .filter_map(|global| Some((f.global(global).attachment("dbg")?, global)))
-            .collect()
-    };
-    let function = context
-        .facts
-        .described
-        .get_or_init(described)
-        .get(&owner)
-        .copied();
-    let there = function.map_or_else(
-        || format!("the subprogram {}", f.display(owner)),
-        |function| f.display(function),
-    );
-    Diagnostic::warning(Code::DebugInfo, format!("the location {name} belongs to {there}, but is used in {here}"))
+    let message = format!("the location {name} belongs to {there}, but is used in {here}");
+    Diagnostic::warning(Code::DebugInfo, message)
         .label(Site::Inst(inst), "")
         .label(Site::Metadata(location), format!("its scope is in {there}"))
         .llvm("!dbg attachment points at wrong subprogram for function")
         .note("LLVM drops all of a module's debug info if any of it is invalid")
-        .help(format!("reset the builder's current location when it starts on {here}; code that is inlined from {there} needs `inlinedAt`"))
+        .help(format!(
+            "reset the builder's current location when it starts on {here}; \
+             code that is inlined from {there} needs `inlinedAt`"
+        ))
+}
+
+fn function_of(context: &Context<'_>, subprogram: Metadata) -> Option<Global> {
+    let module = context.f.module;
+    let with_subprogram = |global| Some((module.global(global).attachment("dbg")?, global));
+    let functions = context
+        .facts
+        .described
+        .get_or_init(|| module.globals().filter_map(with_subprogram).collect());
+    functions.get(&subprogram).copied()
 }

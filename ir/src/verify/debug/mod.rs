@@ -3,13 +3,14 @@
 //! Nodes of the source are checked once, straight down their table. Nodes that were made later are checked when
 //! something is found to refer to them, since the table also holds those that nothing uses.
 
+mod consistency;
 mod expression;
 mod locations;
 mod nodes;
 mod scopes;
 
 use super::facts::Facts;
-use super::{at, fail, module_metadata, require};
+use super::{at, module_metadata, report, require};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, Site};
 use crate::model::metadata::{MetadataId, NodeData};
 use crate::support::hash::close;
@@ -20,13 +21,15 @@ pub(super) use locations::BodyDebugInfo;
 
 /// The version of the debug-info schema that every supported release reads.
 const VERSION: i64 = 3;
+/// The word that [`Facts::valid`] has for a node that has passed.
+const VALID: u32 = 1;
 
 /// Checks the `!dbg` attachments of a global.
 pub(super) fn check_global(module: &Module, global: Global) -> Result<()> {
     let info = module.global(global);
     for (count, (_, attached)) in info
         .attachments()
-        .filter(|attachment| attachment.0 == "dbg")
+        .filter(|&(name, _)| name == "dbg")
         .enumerate()
     {
         let node = module.as_node(attached);
@@ -57,84 +60,78 @@ pub(super) fn check_global(module: &Module, global: Global) -> Result<()> {
 }
 
 pub(super) fn check_module(module: &Module, facts: &Facts, faults: &mut Vec<Diagnostic>) {
+    faults.append(&mut check_parsed_nodes(module, facts));
+
+    let named = module.metadata.named.values().flatten().copied();
+    let attached = module
+        .globals()
+        .flat_map(|global| module.global(global).attachments())
+        .map(|(_, node)| node);
+    // Many roots may lead to one faulty node.
+    let mut reported = Set::default();
+    for root in named.chain(attached) {
+        if let Err(fault) = check_made_nodes(module, facts, root)
+            && reported.insert(fault.message().to_owned())
+        {
+            faults.push(at(fault, Site::Metadata(root)));
+        }
+    }
+    for &unit in module.named_metadata("llvm.dbg.cu") {
+        report(faults, Site::Metadata(unit), check_unit(module, unit));
+    }
+    check_subprograms(module, faults);
+}
+
+/// Checks the table of the source's nodes, in chunks on all cores.
+fn check_parsed_nodes(module: &Module, facts: &Facts) -> Vec<Diagnostic> {
     const CHUNK: u32 = 4096;
     let count = module.metadata.parsed.len() as u32;
-    let check_chunk = |&start: &u32| -> Vec<Diagnostic> {
-        // Three nodes in four are locations, and one is as valid as the last if it has the same scope.
-        let mut last = None;
-        let differs = |&index: &u32| match module.metadata.parsed[index as usize] {
-            NodeData::Location {
-                scope, inlined_at, ..
-            } => last.replace((scope, inlined_at)) != Some((scope, inlined_at)),
-            _ => true,
-        };
-        let nodes = (start..count.min(start + CHUNK))
-            .filter(differs)
-            .filter_map(|index| module.metadata(MetadataId::parsed(index)));
-        nodes
-            .filter_map(|node| {
-                check_parsed_node(module, facts, node)
-                    .err()
-                    .map(|fault| at(fault, Site::Metadata(node)))
-            })
-            .collect()
-    };
     let starts: Vec<u32> = (0..count).step_by(CHUNK as usize).collect();
-    let mut found: Vec<_> = parallel::map(&starts, module.is_large(), check_chunk)
+    let check = |&start: &u32| check_chunk(module, facts, start..count.min(start + CHUNK));
+    let mut faults: Vec<_> = parallel::map(&starts, module.is_large(), check)
         .into_iter()
         .flatten()
         .collect();
-    if !found.is_empty() {
-        weigh(module, &mut found);
+    if !faults.is_empty() {
+        grade_by_reachability(module, &mut faults);
     }
-    faults.append(&mut found);
+    faults
+}
 
-    let attached = module.globals().flat_map(|global| {
-        module
-            .global(global)
-            .attachments()
-            .map(|attachment| attachment.1)
-    });
-    let mut reported = Set::default();
-    for root in module
-        .metadata
-        .named
-        .values()
-        .flatten()
-        .copied()
-        .chain(attached)
-    {
-        faults.extend(
-            check_made_nodes(module, facts, root)
-                .err()
-                .filter(|fault| reported.insert(fault.message().to_owned()))
-                .map(|fault| at(fault, Site::Metadata(root))),
-        );
+fn check_chunk(module: &Module, facts: &Facts, indices: std::ops::Range<u32>) -> Vec<Diagnostic> {
+    let mut faults = Vec::new();
+    let mut last_scopes = None;
+    for index in indices {
+        // Three nodes in four are locations, and one is as valid as the last if it has the same scope.
+        if let NodeData::Location {
+            scope, inlined_at, ..
+        } = module.metadata.parsed[index as usize]
+            && last_scopes.replace((scope, inlined_at)) == Some((scope, inlined_at))
+        {
+            continue;
+        }
+        if let Some(node) = module.metadata(MetadataId::parsed(index)) {
+            report(
+                &mut faults,
+                Site::Metadata(node),
+                check_parsed_node(module, facts, node),
+            );
+        }
     }
-    for &unit in module.named_metadata("llvm.dbg.cu") {
-        faults.extend(
-            check_unit(module, unit)
-                .err()
-                .map(|fault| at(fault, Site::Metadata(unit))),
-        );
-    }
-    check_subprograms(module, faults);
+    faults
 }
 
 /// Drops the faults of nodes that nothing leads to, which LLVM never looks at. Makes errors of those that LLVM cannot
 /// drop either, because a list other than `!llvm.dbg.cu` holds on to them.
 #[cold]
-fn weigh(module: &Module, faults: &mut Vec<Diagnostic>) {
+fn grade_by_reachability(module: &Module, faults: &mut Vec<Diagnostic>) {
     let lists = module
         .metadata
         .named
         .iter()
-        .filter(|list| !list.0.starts_with(b"llvm.dbg."));
-    let held = reachable(
-        module,
-        lists.flat_map(|list| list.1).copied().collect(),
-        |_| true,
-    );
+        .filter(|(name, _)| !name.starts_with(b"llvm.dbg."));
+    let roots = lists.flat_map(|(_, nodes)| nodes).copied().collect();
+    let held = reachable(module, roots, |_| true);
     let unused: Set<_> = module
         .metadata
         .unreferenced
@@ -185,7 +182,7 @@ fn check_parsed_node(module: &Module, facts: &Facts, metadata: Metadata) -> Resu
 }
 
 /// Checks `root` and all that it leads to, as far as they were not read from the source.
-#[inline(always)]
+#[inline]
 fn check_made_nodes(module: &Module, facts: &Facts, root: Metadata) -> Result<()> {
     if is_new(module, facts, root) {
         check_new_nodes(module, facts, root)
@@ -194,9 +191,10 @@ fn check_made_nodes(module: &Module, facts: &Facts, root: Metadata) -> Result<()
     }
 }
 
-#[inline(always)]
+/// Whether a node was made after parsing, and has not been found valid yet.
+#[inline]
 fn is_new(module: &Module, facts: &Facts, node: Metadata) -> bool {
-    node.stored().is_made() && facts.sound.get(module, node) == 0
+    node.stored().is_made() && facts.valid.get(module, node) != VALID
 }
 
 fn check_new_nodes(module: &Module, facts: &Facts, root: Metadata) -> Result<()> {
@@ -211,29 +209,28 @@ fn check_new_nodes(module: &Module, facts: &Facts, root: Metadata) -> Result<()>
         .as_node(root)
         .is_none_or(|node| !node.references().any(|inner| is_new(module, facts, inner)))
     {
-        return check(root).map(|()| facts.sound.set(module, root, 1));
+        return check(root).map(|()| facts.valid.set(module, root, VALID));
     }
     let found = reachable(module, Set::from_iter([root]), |&node| {
         is_new(module, facts, node)
     });
     found.iter().copied().try_for_each(check)?;
-    found
-        .into_iter()
-        .for_each(|node| facts.sound.set(module, node, 1));
+    for node in found {
+        facts.valid.set(module, node, VALID);
+    }
     Ok(())
 }
 
 fn check_unit(module: &Module, unit: Metadata) -> Result<()> {
-    if module
-        .as_node(unit)
-        .is_none_or(|node| node.kind() != NodeKind::CompileUnit)
-    {
-        fail!(
-            DebugInfo,
-            "!llvm.dbg.cu lists something that is no !DICompileUnit",
-            "remove it from the list"
-        );
-    }
+    require!(
+        module
+            .as_node(unit)
+            .is_some_and(|node| node.kind() == NodeKind::CompileUnit),
+        DebugInfo,
+        "!llvm.dbg.cu lists something that is no !DICompileUnit",
+        "remove it from the list"
+    );
+    // The first unit speaks for all.
     require!(
         module.named_metadata("llvm.dbg.cu").first() != Some(&unit)
             || module_metadata::flag(module, "Debug Info Version") == Some(VERSION),

@@ -1,47 +1,79 @@
-//! Each debug-info node on its own: what its fields refer to, its tag, and the rules that tie its fields together.
+//! Each debug-info node on its own: what its fields refer to, and its tag.
 
-use super::expression;
+use super::{consistency, expression};
 use crate::Field::{self, *};
 use crate::NodeKind::{self as Kind};
 use crate::diagnostic::Result;
 use crate::support::keyword::same_bytes;
 use crate::verify::facts::Facts;
-use crate::verify::{fail, require};
+use crate::verify::require;
 use crate::{FieldValue, Metadata, Module, Node};
 
-/// What a field may refer to: a set of node kinds, and what a message calls them.
+/// What a field may refer to.
 #[derive(Clone, Copy)]
-struct Wanted(u64, &'static str);
+pub(super) struct Wanted {
+    /// A bit for each kind of node.
+    kinds: u64,
+    /// Whether an integer constant will do too.
+    allows_number: bool,
+    /// What a message calls all this.
+    name: &'static str,
+}
 
 impl Wanted {
-    const fn any_of(mut kinds: &[Kind], name: &'static str) -> Self {
-        let mut bits = 0;
-        while let [kind, rest @ ..] = kinds {
-            bits |= 1 << *kind as u8;
-            kinds = rest;
+    const fn any_of(mut list: &[Kind], name: &'static str) -> Self {
+        let mut kinds = 0;
+        while let [kind, rest @ ..] = list {
+            kinds |= 1 << *kind as u8;
+            list = rest;
         }
-        Self(bits, name)
+        Self {
+            kinds,
+            allows_number: false,
+            name,
+        }
     }
 
     const fn only(kind: Kind) -> Self {
         Self::any_of(&[kind], kind.keyword())
     }
 
-    const fn or(self, other: Self, name: &'static str) -> Self {
-        Self(self.0 | other.0, name)
+    const fn all_but(list: &[Kind], name: &'static str) -> Self {
+        let excluded = Self::any_of(list, name);
+        Self {
+            kinds: !excluded.kinds,
+            ..excluded
+        }
+    }
+
+    /// These kinds and some more, under a new name.
+    const fn or(self, more: &[Kind], name: &'static str) -> Self {
+        Self {
+            kinds: self.kinds | Self::any_of(more, name).kinds,
+            name,
+            ..self
+        }
+    }
+
+    const fn or_number(self) -> Self {
+        Self {
+            allows_number: true,
+            ..self
+        }
     }
 
     #[inline]
     pub fn accepts(self, module: &Module, metadata: Option<Metadata>) -> bool {
-        metadata
-            .and_then(|metadata| module.as_node(metadata))
-            .is_some_and(|node| self.0 >> node.kind() as u8 & 1 != 0)
+        match metadata.and_then(|metadata| module.as_node(metadata)) {
+            Some(node) => self.kinds >> node.kind() as u8 & 1 != 0,
+            None => self.allows_number && module.integer_in(metadata).is_some(),
+        }
     }
 }
 
 const FILE: Wanted = Wanted::only(Kind::File);
 const TUPLE: Wanted = Wanted::any_of(&[Kind::Tuple], "tuple");
-const TYPE: Wanted = Wanted::any_of(
+pub(super) const TYPE: Wanted = Wanted::any_of(
     &[
         Kind::BasicType,
         Kind::DerivedType,
@@ -58,24 +90,26 @@ const LOCAL_SCOPE: Wanted = Wanted::any_of(
     &[Kind::Subprogram, Kind::LexicalBlock, Kind::LexicalBlockFile],
     "subprogram or lexical block",
 );
-const SCOPE: Wanted = Wanted::any_of(
+const SCOPE: Wanted = TYPE.or(
     &[
         Kind::File,
         Kind::CompileUnit,
         Kind::Namespace,
         Kind::Module,
         Kind::CommonBlock,
+        Kind::Subprogram,
+        Kind::LexicalBlock,
+        Kind::LexicalBlockFile,
     ],
-    "",
-)
-.or(TYPE, "")
-.or(LOCAL_SCOPE, "scope");
+    "scope",
+);
 const BOUND: Wanted = Wanted::any_of(
     &[Kind::LocalVariable, Kind::GlobalVariable, Kind::Expression],
     "number, variable or expression",
-);
+)
+.or_number();
 const TYPE_BOUND: Wanted = BOUND.or(
-    Wanted::only(Kind::DerivedType),
+    &[Kind::DerivedType],
     "number, variable, member or expression",
 );
 const TEMPLATE: Wanted = Wanted::any_of(
@@ -84,26 +118,22 @@ const TEMPLATE: Wanted = Wanted::any_of(
 );
 const MACRO: Wanted = Wanted::any_of(&[Kind::Macro, Kind::MacroFile], "macro");
 /// Types are retained by their function from release 23.
-const RETAINED: Wanted = Wanted::any_of(
-    &[Kind::LocalVariable, Kind::Label, Kind::ImportedEntity],
-    "",
-)
-.or(TYPE, "")
-.or(
-    Wanted::only(Kind::GlobalVariableExpression),
+const RETAINED: Wanted = TYPE.or(
+    &[
+        Kind::LocalVariable,
+        Kind::Label,
+        Kind::ImportedEntity,
+        Kind::GlobalVariableExpression,
+    ],
     "local variable, label or import",
 );
-const ENTITY: Wanted = Wanted(
-    !Wanted::any_of(
-        &[
-            Kind::Tuple,
-            Kind::Location,
-            Kind::Expression,
-            Kind::GlobalVariableExpression,
-        ],
-        "",
-    )
-    .0,
+const ENTITY: Wanted = Wanted::all_but(
+    &[
+        Kind::Tuple,
+        Kind::Location,
+        Kind::Expression,
+        Kind::GlobalVariableExpression,
+    ],
     "debug-info entity",
 );
 
@@ -133,6 +163,7 @@ const fn rule(kind: Kind, field: Field) -> Option<Rule> {
         (Kind::Subprogram, Declaration) => Maybe(SUBPROGRAM),
         (Kind::GlobalVariable, Declaration) => Maybe(Wanted::only(Kind::DerivedType)),
         (Kind::CommonBlock, Declaration) => Maybe(Wanted::only(Kind::GlobalVariable)),
+        // LLVM does not check these.
         (Kind::Macro | Kind::MacroFile, Type)
         | (Kind::Module | Kind::BasicType | Kind::FixedPointType, Scope) => {
             return None;
@@ -163,7 +194,9 @@ const fn rule(kind: Kind, field: Field) -> Option<Rule> {
         (_, ThrownTypes) => ListOf(TYPE),
         (_, RetainedNodes) => ListOf(RETAINED),
         (_, Enums) => ListOf(Wanted::only(Kind::CompositeType)),
-        (_, RetainedTypes) => ListOf(TYPE.or(SUBPROGRAM, "type or subprogram declaration")),
+        (_, RetainedTypes) => {
+            ListOf(TYPE.or(&[Kind::Subprogram], "type or subprogram declaration"))
+        }
         (_, Globals) => ListOf(Wanted::only(Kind::GlobalVariableExpression)),
         (_, Imports) => ListOf(Wanted::only(Kind::ImportedEntity)),
         (_, Macros | Nodes) => ListOf(MACRO),
@@ -198,7 +231,8 @@ fn tags(kind: Kind) -> Option<&'static [&'static str]> {
     })
 }
 
-fn tag(node: Node<'_>) -> Option<&'static str> {
+/// The tag of a node without `DW_TAG_`. One that has no name gives the empty string.
+pub(super) fn tag(node: Node<'_>) -> Option<&'static str> {
     let keyword = match node.field(Tag)? {
         FieldValue::Keyword(keyword) => Some(keyword),
         other => crate::model::metadata::Family::Tag
@@ -206,14 +240,6 @@ fn tag(node: Node<'_>) -> Option<&'static str> {
             .find(|tag| other.as_int() == Some(tag.number().into())),
     };
     Some(keyword.map_or("", |keyword| &keyword.keyword()["DW_TAG_".len()..]))
-}
-
-fn is_definition(subprogram: Node<'_>) -> bool {
-    const DEFINITION: i128 = 8;
-    match subprogram.int(SpFlags) {
-        Some(flags) => flags & DEFINITION != 0,
-        None => subprogram.int(IsDefinition) != Some(0),
-    }
 }
 
 pub(super) fn check(
@@ -256,9 +282,7 @@ pub(super) fn check(
             allowed = allowed.join(", DW_TAG_")
         );
     }
-    if let Some((problem, help)) = broken_rule(module, facts, metadata, node) {
-        fail!(DebugInfo, "a !{kind} {problem}", "{help}");
-    }
+    consistency::check(module, facts, metadata, node)?;
     if kind == Kind::GlobalVariableExpression
         && let (Some(variable), Some(expression)) = (node.reference(Var), node.reference(Expr))
     {
@@ -267,7 +291,8 @@ pub(super) fn check(
     Ok(())
 }
 
-#[inline(always)]
+/// Looks the answer up in a table, and goes to [`rule`] only for lists, numbers and faults.
+#[inline]
 fn check_reference(
     module: &Module,
     kind: Kind,
@@ -285,7 +310,7 @@ fn check_reference(
             let field = at % Field::ALL.len();
             table[kind][field] = match rule(Kind::ALL[kind], Field::ALL[field]) {
                 None => u64::MAX,
-                Some(Rule::Maybe(wanted) | Rule::Always(wanted)) => wanted.0 & !(1 << OTHER),
+                Some(Rule::Maybe(wanted) | Rule::Always(wanted)) => wanted.kinds & !(1 << OTHER),
                 Some(Rule::ListOf(_)) => 0,
             };
             at += 1;
@@ -311,11 +336,7 @@ fn examine_reference(
         None => return Ok(()),
         Some(Rule::Always(wanted)) => (wanted.accepts(module, target), "", wanted),
         Some(_) if target.is_none() => return Ok(()),
-        Some(Rule::Maybe(wanted)) => {
-            let is_number =
-                || wanted.1.starts_with("number") && module.integer_in(target).is_some();
-            (wanted.accepts(module, target) || is_number(), "", wanted)
-        }
+        Some(Rule::Maybe(wanted)) => (wanted.accepts(module, target), "", wanted),
         Some(Rule::ListOf(wanted)) => {
             let all = |tuple: Node<'_>| {
                 tuple
@@ -334,216 +355,7 @@ fn examine_reference(
         DebugInfo,
         "`{field}` of a !{kind} refers to the wrong kind of thing",
         "make it a {list}{wanted}",
-        wanted = wanted.1
+        wanted = wanted.name
     );
     Ok(())
-}
-
-/// The first rule across fields that a node breaks, as (problem, help).
-fn broken_rule(
-    module: &Module,
-    facts: &Facts,
-    metadata: Metadata,
-    node: Node<'_>,
-) -> Option<(&'static str, &'static str)> {
-    const BLOCK_BY_REFERENCE: i128 = 0x10;
-    const VECTOR: i128 = 0x800;
-    const BOTH_REFERENCES: i128 = 0x6000;
-    const ALL_CALLS_DESCRIBED: i128 = 0x2000_0000;
-    let has = |field| {
-        node.field(field)
-            .is_some_and(|value| value != FieldValue::Null)
-    };
-    let number = |field| node.int(field).unwrap_or(0);
-    let target = |field| module.as_node(node.reference(field)?);
-    let elements = |field| {
-        target(field)
-            .into_iter()
-            .flat_map(Node::elements)
-            .map(FieldValue::as_metadata)
-    };
-    let is_declaration =
-        |field| target(field).is_some_and(|to| to.kind() == Kind::Subprogram && !is_definition(to));
-    let is_nameless = |field| node.string(field).is_none_or(|name| name.is_empty());
-    let is_tagged = |names: &[&str]| tag(node).is_some_and(|tag| names.contains(&tag));
-    Some(match node.kind() {
-        Kind::Location | Kind::LexicalBlock | Kind::LexicalBlockFile if is_declaration(Scope) => (
-            "has the declaration of a function as its scope",
-            "use the `distinct` definition",
-        ),
-        Kind::LexicalBlock if number(Line) == 0 && number(Column) != 0 => {
-            ("has a column but no line", "give it a line")
-        }
-        Kind::Subrange | Kind::GenericSubrange if has(Count) && has(UpperBound) => {
-            ("has both `count` and `upperBound`", "keep one of them")
-        }
-        Kind::Subrange if number(Count) < -1 => (
-            "has a negative `count`",
-            "use -1 where the count is not known",
-        ),
-        Kind::GenericSubrange if !has(LowerBound) || !has(Stride) => {
-            ("lacks `lowerBound` or `stride`", "give it both")
-        }
-        Kind::DerivedType if is_tagged(&["ptr_to_member_type"]) && has(ExtraData) => {
-            (!TYPE.accepts(module, node.reference(ExtraData))).then_some((
-                "points to a member of what is not a type",
-                "give the class in `extraData`",
-            ))?
-        }
-        Kind::DerivedType
-            if has(DwarfAddressSpace)
-                && !is_tagged(&["pointer_type", "reference_type", "rvalue_reference_type"]) =>
-        {
-            (
-                "has a `dwarfAddressSpace`, but is no pointer or reference",
-                "remove the field",
-            )
-        }
-        Kind::CompositeType | Kind::SubroutineType | Kind::Subprogram
-            if number(Flags) & BOTH_REFERENCES == BOTH_REFERENCES =>
-        {
-            (
-                "is both an lvalue and an rvalue reference",
-                "keep one of the two flags",
-            )
-        }
-        Kind::CompositeType => match tag(node)? {
-            _ if number(Flags) & BLOCK_BY_REFERENCE != 0 => (
-                "has a flag that LLVM no longer knows",
-                "remove DIFlagReservedBit4",
-            ),
-            _ if elements(Elements).any(|element| element.is_none()) => {
-                ("has a null element", "remove it")
-            }
-            _ if number(Flags) & VECTOR != 0 && elements(Elements).count() != 1 => (
-                "is a vector, but does not have one subrange",
-                "give it one !DISubrange in `elements`",
-            ),
-            tag if tag != "variant_part" && has(Discriminator) => (
-                "has a `discriminator`, but is no variant part",
-                "remove the field",
-            ),
-            "array_type" if !has(BaseType) => (
-                "is an array with no `baseType`",
-                "give the type of its elements",
-            ),
-            tag if tag != "array_type"
-                && [DataLocation, Associated, Allocated, Rank]
-                    .into_iter()
-                    .any(has) =>
-            {
-                (
-                    "has `dataLocation`, `associated`, `allocated` or `rank`, but is no array",
-                    "remove the field",
-                )
-            }
-            _ => return None,
-        },
-        Kind::SubroutineType
-            if elements(Types).any(|ty| ty.is_some() && !TYPE.accepts(module, ty)) =>
-        {
-            (
-                "lists something that is not a type",
-                "list the result, or null for void, and then the parameters",
-            )
-        }
-        Kind::File if has(ChecksumKind) => {
-            let digits = [0, 32, 40, 64].get(number(ChecksumKind) as usize);
-            let fits = node.string(Checksum).is_some_and(|sum| {
-                Some(&sum.len()) == digits && sum.iter().all(u8::is_ascii_hexdigit)
-            });
-            (!fits).then_some((
-                "has a malformed checksum",
-                "give 32, 40 or 64 hexadecimal digits for MD5, SHA1 or SHA256",
-            ))?
-        }
-        Kind::CompileUnit | Kind::AssignId if !node.is_distinct() => {
-            ("is not `distinct`", "make it `distinct`")
-        }
-        Kind::CompileUnit
-            if target(File)?
-                .string(Filename)
-                .is_none_or(|name| name.is_empty()) =>
-        {
-            ("has a file with no name", "give the !DIFile a `filename`")
-        }
-
-        Kind::CompileUnit
-            if elements(RetainedTypes)
-                .flatten()
-                .filter_map(|ty| module.as_node(ty))
-                .any(|ty| ty.kind() == Kind::Subprogram && is_definition(ty)) =>
-        {
-            (
-                "retains the definition of a function as a type",
-                "remove it from `retainedTypes`",
-            )
-        }
-        Kind::Subprogram => match is_definition(node) {
-            _ if number(Line) != 0 && !has(File) => ("has a line but no file", "give it a `file`"),
-            _ if has(Declaration) && !is_declaration(Declaration) => (
-                "has a definition as its `declaration`",
-                "refer to the declaration",
-            ),
-            _ if elements(RetainedNodes)
-                .flatten()
-                .any(|retained| is_retained_by_another(module, facts, retained, metadata)) =>
-            {
-                (
-                    "retains a variable or label of another function",
-                    "list it in the subprogram that is its scope",
-                )
-            }
-            true if !node.is_distinct() => (
-                "is a definition, but is not `distinct`",
-                "make it `distinct`",
-            ),
-            true if !has(Unit) => (
-                "is a definition, but has no `unit`",
-                "give it its compile unit",
-            ),
-            false if has(Unit) || has(Declaration) => (
-                "is a declaration, but has a `unit` or `declaration`",
-                "add `spFlags: DISPFlagDefinition`, or remove the field",
-            ),
-            false if number(Flags) & ALL_CALLS_DESCRIBED != 0 => (
-                "is a declaration, but describes all its calls",
-                "remove the flag",
-            ),
-            _ => return None,
-        },
-        Kind::GlobalVariable if node.int(IsDefinition) != Some(0) && !has(Type) => {
-            ("has no `type`", "give it one")
-        }
-        Kind::LocalVariable if target(Type).is_some_and(|ty| ty.kind() == Kind::SubroutineType) => {
-            (
-                "has a function as its type",
-                "use a pointer to the function type",
-            )
-        }
-        Kind::Module | Kind::Macro if is_nameless(Name) => ("has no name", "give it a `name`"),
-        Kind::Macro if !matches!(number(Type), 1 | 2) => (
-            "has the wrong `type`",
-            "use DW_MACINFO_define or DW_MACINFO_undef",
-        ),
-        Kind::MacroFile if has(Type) && number(Type) != 3 => {
-            ("has the wrong `type`", "use DW_MACINFO_start_file")
-        }
-        _ => return None,
-    })
-}
-
-/// LLVM holds this against a module from release 22 on, and older compilers did emit it.
-fn is_retained_by_another(
-    module: &Module,
-    facts: &Facts,
-    retained: Metadata,
-    subprogram: Metadata,
-) -> bool {
-    let local = module
-        .as_node(retained)
-        .filter(|node| matches!(node.kind(), Kind::LocalVariable | Kind::Label));
-    let owner = local
-        .and_then(|local| super::scopes::subprogram_of(module, facts, local.reference(Scope)?));
-    module.release() >= 22 && owner.is_some_and(|owner| owner != subprogram)
 }

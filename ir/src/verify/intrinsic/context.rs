@@ -1,400 +1,371 @@
 //! Rules about where an intrinsic is called, and where its arguments come from.
 
-use super::{Broken, is_call_of, unless};
+use super::{Requirement, called_by, need, statepoints};
+use crate::model::attribute::Syntax;
 use crate::verify::calls::Call;
 use crate::verify::{attachments, globals};
 use crate::{
-    AttributeKind, Constant, GlobalInfo, GlobalKind, GlobalText, Inst, Op, Opcode, Type, TypeKind,
-    Value,
+    AttributeKind, Constant, Function, Global, GlobalKind, GlobalText, Inst, IntrinsicKind, Op,
+    Opcode, Place, Value,
 };
 
-/// The others cannot throw, or are expanded where there is no unwind edge to keep.
-const INVOKABLE: [&str; 11] = [
-    "donothing",
-    "seh.try.begin",
-    "seh.try.end",
-    "seh.scope.begin",
-    "seh.scope.end",
-    "coro.resume",
-    "coro.destroy",
-    "coro.await.suspend.",
-    "experimental.patchpoint",
-    "experimental.gc.statepoint",
-    "experimental.stackmap",
-];
+/// The first release that wants `llvm.threadlocal.address` to be given a `thread_local` global itself.
+const THREAD_LOCAL_OPERAND: u32 = 19;
+/// The first release in which an `llvm.assume` has either a condition or bundles.
+const ASSUME_BUNDLES_ALONE: u32 = 22;
 
-impl Call<'_> {
-    /// An argument, behind any casts and all-zero `getelementptr`s.
-    fn origin(&self, at: usize) -> Value {
-        let f = self.function;
-        let behind = |value: &Value| {
-            let is_transparent = |&inst: &Inst| match f.opcode(inst) {
-                Opcode::GetElementPtr => {
-                    f.gep_indices(inst).all(|index| f.as_int(index) == Some(0))
-                }
-                opcode => matches!(opcode, Opcode::BitCast | Opcode::AddrSpaceCast),
-            };
-            value
-                .as_inst()
-                .filter(is_transparent)
-                .map(|inst| f.operand(inst, 0))
-        };
-        // Dead code may have a cycle of them.
-        let last = std::iter::successors(Some(self.argument(at)), behind)
-            .take(100)
-            .last();
-        globals::strip_casts(f, last.unwrap_or(self.argument(at)))
-    }
-
-    fn is_result_of(&self, value: Value, opcode: Opcode) -> bool {
-        value
-            .as_inst()
-            .is_some_and(|inst| self.function.opcode(inst) == opcode)
-    }
-
-    fn global(&self, at: usize) -> Option<&GlobalInfo> {
-        self.origin(at)
-            .as_global()
-            .map(|global| self.module.global(global))
-    }
-
-    fn is_undefined(&self, at: usize) -> bool {
-        matches!(
-            self.module.constant(self.argument(at)),
-            Some(Constant::Undef | Constant::Poison)
-        )
-    }
-}
-
-pub(super) fn check(call: &Call<'_>, name: &str) -> Broken {
+pub(super) fn check(call: &Call<'_>, kind: IntrinsicKind) -> Requirement {
+    use IntrinsicKind::*;
     let f = call.function;
-    let release = call.module.release();
-    let is_invoked = f.opcode(call.inst) == Opcode::Invoke;
-    unless(
-        !is_invoked || INVOKABLE.iter().any(|prefix| name.starts_with(prefix)),
+    need(
+        f.opcode(call.inst) != Opcode::Invoke || may_be_invoked(kind),
         "`call`, not `invoke`",
     )?;
-    let is_slot = |at| call.is_result_of(call.origin(at), Opcode::Alloca);
-    let is_function = |at| {
-        call.global(at)
-            .is_some_and(|info| info.kind() == GlobalKind::Function)
-    };
-    let has_collector = || {
-        unless(
-            f.info().text(GlobalText::Gc).is_some(),
-            "a function that names a `gc`",
-        )
-    };
-    let is_in_entry = || f.block_of(call.inst) == f.entry();
-    match name {
-        "lifetime.start" | "lifetime.end" if call.count == 1 => {
-            let argument = call.argument(0);
-            unless(
-                call.is_result_of(argument, Opcode::Alloca)
-                    || f.constant(argument) == Some(Constant::Poison),
-                "an alloca itself, or poison",
-            )
+    match kind {
+        // The older form, which has a size first, takes any pointer.
+        LifetimeStart | LifetimeEnd if call.count == 1 => check_lifetime_marker(call),
+        Assume => check_assumptions(call),
+        VaStart => {
+            let is_variadic = f
+                .signature(f.info().value_type())
+                .is_some_and(|(_, _, is_variadic)| is_variadic);
+            need(is_variadic, "a function that takes `...`")
         }
-        "assume" => check_assumptions(call),
-        "va_start" => unless(
-            f.signature(f.info().value_type())
-                .is_some_and(|signature| signature.2),
-            "a function that takes `...`",
-        ),
-        "threadlocal.address" if release >= 19 => {
+        ThreadlocalAddress if f.release() >= THREAD_LOCAL_OPERAND => {
             let global = call.argument(0).as_global();
-            unless(
+            need(
                 global.is_some_and(|global| f.global(global).thread_local().is_some()),
                 "a `thread_local` global",
             )
         }
-        "gcread" | "gcwrite" => has_collector(),
-        "gcroot" => {
-            let holds_pointer =
-                |slot| matches!(f.op(slot), Op::Alloca { ty, .. } if ty.is_pointer());
-            let is_described = call.origin(0).as_inst().is_some_and(holds_pointer)
-                || f.constant(call.argument(1)) != Some(Constant::Zero);
-            unless(
-                is_slot(0) && call.argument(1).is_constant() && is_described,
-                "an alloca, and a constant that is not null unless the alloca holds a pointer",
-            )?;
-            has_collector()
-        }
-        "init.trampoline" => unless(is_function(1), "a function as its second argument"),
-        "stackprotector" => unless(is_slot(1), "an alloca as its second argument"),
-        "localescape" => {
-            let is_static = |at| {
-                is_slot(at)
-                    && call.origin(at).as_inst().is_some_and(|slot| {
-                        f.block_of(slot) == f.entry() && f.operand(slot, 0).is_constant()
-                    })
-            };
-            let is_null = |at| f.constant(call.argument(at)) == Some(Constant::Zero);
-            let mut earlier = f
-                .instructions_in(f.entry())
-                .take_while(|&other| other != call.inst);
-            unless(
-                is_in_entry() && !earlier.any(|other| is_call_of(f, other.into(), name)),
-                "to be the only one, in the entry block",
-            )?;
-            unless(
-                (0..call.count).all(|at| is_null(at) || is_static(at)),
-                "fixed-size allocas of the entry block",
-            )
-        }
-        "localrecover" => unless(
-            is_function(0)
-                && call
-                    .origin(0)
-                    .as_global()
-                    .is_some_and(|parent| !f.is_declaration(parent)),
-            "a function that is defined in this module",
+        InitTrampoline => need(
+            call.function_behind(1).is_some(),
+            "a function as its second argument",
         ),
-        "eh.exceptioncode" | "eh.exceptionpointer" => unless(
-            call.is_result_of(call.argument(0), Opcode::CatchPad),
+        Stackprotector => need(
+            call.alloca_behind(1).is_some(),
+            "an alloca as its second argument",
+        ),
+        Localescape => check_local_escape(call),
+        Localrecover => {
+            let is_defined = call
+                .function_behind(0)
+                .is_some_and(|parent| !f.is_declaration(parent));
+            need(is_defined, "a function that is defined in this module")
+        }
+        EhExceptioncode | EhExceptionpointer => need(
+            result_of(f, call.argument(0), Opcode::CatchPad).is_some(),
             "a `catchpad`",
         ),
-        "callbr.landingpad" => {
-            let jumps_here = |jump: Inst| {
-                f.opcode(jump) == Opcode::CallBr
-                    && f.targets(jump)
-                        .skip(1)
-                        .any(|target| target == f.block_of(call.inst))
-            };
-            unless(
-                call.argument(0).as_inst().is_some_and(jumps_here)
-                    && f.previous(call.inst).is_none(),
-                "to be first in an indirect target of its `callbr`",
-            )
+        CallbrLandingpad => check_callbr_landing(call),
+        CoroId => check_coroutine_id(call),
+        CallPreallocatedSetup => check_preallocation_setup(call),
+        CallPreallocatedArg | CallPreallocatedTeardown => check_preallocation_user(call),
+        ExperimentalGuard => need_deopt_state(call),
+        ExperimentalDeoptimize => check_deoptimize(call),
+        ExperimentalNoaliasScopeDecl => check_scope_declaration(call),
+        ExperimentalConvergenceEntry
+        | ExperimentalConvergenceAnchor
+        | ExperimentalConvergenceLoop => check_convergence(call, kind),
+        Gcread | Gcwrite => need_collector(f),
+        Gcroot => check_gc_root(call),
+        ExperimentalGcStatepoint => {
+            need_collector(f).and_then(|()| statepoints::check_statepoint(call))
         }
-        "coro.id" => {
-            let is_table = |info: &GlobalInfo| {
-                info.is_constant()
-                    && matches!(
-                        info.initializer().and_then(|table| f.constant(table)),
-                        Some(Constant::Aggregate(_))
-                    )
-            };
-            unless(
-                f.constant(call.origin(3)) == Some(Constant::Zero)
-                    || call.global(3).is_some_and(is_table),
-                "null, or a constant struct or array, as its last argument",
-            )
-        }
-        "call.preallocated.arg" | "call.preallocated.teardown" => {
-            let setup = call.argument(0);
-            unless(
-                is_call_of(f, setup, "call.preallocated.setup"),
-                "the token of a `llvm.call.preallocated.setup`",
-            )?;
-            let count = setup
-                .as_inst()
-                .and_then(|setup| f.as_int(f.call_arguments(setup).next()?));
-            unless(
-                call.count == 1 || (0..count.unwrap_or(0)).contains(&call.literal(1)),
-                "an index below the count that was set up",
-            )
-        }
-        "call.preallocated.setup" => {
-            let mut calls = f
-                .uses(call.inst)
-                .filter(|found| found.position() > f.call_arguments(found.user()).len())
-                .map(|found| found.user());
-            let passed = |user| {
-                (0..f.call_arguments(user).len()).filter(move |&at| {
-                    f.call_has(
-                        user,
-                        crate::Place::Parameter(at),
-                        AttributeKind::Preallocated,
-                    )
-                })
-            };
-            let fits = calls.next().is_none_or(|user| {
-                passed(user).count() as i64 == call.literal(0) && call.literal(0) > 0
-            });
-            unless(
-                fits && calls.next().is_none(),
-                "at most one call, with as many `preallocated` arguments as it counts",
-            )
-        }
-        "experimental.guard" | "experimental.deoptimize" => {
-            unless(call.bundles("deopt").count() == 1, "one \"deopt\" bundle")?;
-            let is_returned = |next| matches!(f.op(next), Op::Ret { value, .. } if value.is_none_or(|value| value == call.inst));
-            let ends_function =
-                call.result == f.return_type() && f.next(call.inst).is_some_and(is_returned);
-            unless(
-                name == "experimental.guard" || ends_function,
-                "the function's result type, and a `ret` of its result straight after it",
-            )
-        }
-        "experimental.noalias.scope.decl" => {
-            let list = f
-                .tuple_in(call.argument(0).as_metadata())
-                .filter(|list| list.elements().len() == 1);
-            unless(
-                list.is_some_and(|list| attachments::check_scope_list(f, list).is_ok()),
-                "a list of exactly one alias scope",
-            )
-        }
-        "experimental.convergence.entry"
-        | "experimental.convergence.anchor"
-        | "experimental.convergence.loop" => {
-            unless(
-                call.bundles("convergencectrl").count() == usize::from(name.ends_with("loop")),
-                "a \"convergencectrl\" bundle if, and only if, it is the loop intrinsic",
-            )?;
-            let is_convergent = f
-                .info()
-                .attributes(crate::Place::Function)
-                .has(AttributeKind::Convergent);
-            unless(
-                !name.ends_with("entry") || is_convergent && is_in_entry(),
-                "the entry block of a `convergent` function",
-            )
-        }
-        "experimental.gc.statepoint" => has_collector().and_then(|()| check_statepoint(call)),
-        "experimental.gc.result" | "experimental.gc.relocate"
-            if !call.is_undefined(0) && f.constant(call.argument(0)).is_none() =>
-        {
-            has_collector().and_then(|()| check_projection(call))
+        // Once a statepoint has been optimised away, its token is a constant.
+        ExperimentalGcResult | ExperimentalGcRelocate if !call.argument(0).is_constant() => {
+            need_collector(f).and_then(|()| statepoints::check_projection(call, kind))
         }
         _ => Ok(()),
     }
 }
 
-fn check_assumptions(call: &Call<'_>) -> Broken {
-    use AttributeKind::*;
+/// The others cannot throw, or are expanded where there is no unwind edge to keep.
+fn may_be_invoked(kind: IntrinsicKind) -> bool {
+    use IntrinsicKind::*;
+    matches!(
+        kind,
+        Donothing
+            | SehTryBegin
+            | SehTryEnd
+            | SehScopeBegin
+            | SehScopeEnd
+            | CoroResume
+            | CoroDestroy
+            | CoroAwaitSuspendBool
+            | CoroAwaitSuspendHandle
+            | CoroAwaitSuspendVoid
+            | ExperimentalPatchpoint
+            | ExperimentalPatchpointVoid
+            | ExperimentalGcStatepoint
+            | ExperimentalStackmap
+    )
+}
+
+/// The instruction that gives a value, if it has this opcode.
+fn result_of(f: &Function<'_>, value: Value, opcode: Opcode) -> Option<Inst> {
+    value.as_inst().filter(|&inst| f.opcode(inst) == opcode)
+}
+
+/// The pointer that a cast or an all-zero `getelementptr` only renames.
+fn renamed_pointer(f: &Function<'_>, value: Value) -> Option<Value> {
+    let inst = value.as_inst()?;
+    let is_renaming = match f.opcode(inst) {
+        Opcode::GetElementPtr => f.gep_indices(inst).all(|index| f.as_int(index) == Some(0)),
+        opcode => matches!(opcode, Opcode::BitCast | Opcode::AddrSpaceCast),
+    };
+    is_renaming.then(|| f.operand(inst, 0))
+}
+
+impl Call<'_> {
+    /// An argument, behind any casts and all-zero `getelementptr`s.
+    fn origin(&self, at: usize) -> Value {
+        // Dead code may have a cycle of them.
+        const LONGEST_CHAIN: usize = 100;
+        let argument = self.argument(at);
+        let chain = std::iter::successors(Some(argument), |&value| {
+            renamed_pointer(self.function, value)
+        });
+        globals::strip_casts(
+            self.module,
+            chain.take(LONGEST_CHAIN).last().unwrap_or(argument),
+        )
+    }
+
+    fn alloca_behind(&self, at: usize) -> Option<Inst> {
+        result_of(self.function, self.origin(at), Opcode::Alloca)
+    }
+
+    fn function_behind(&self, at: usize) -> Option<Global> {
+        self.origin(at)
+            .as_global()
+            .filter(|&global| self.module.global(global).kind() == GlobalKind::Function)
+    }
+
+    fn is_null(&self, at: usize) -> bool {
+        self.module.constant(self.argument(at)) == Some(Constant::Zero)
+    }
+
+    fn is_in_entry_block(&self) -> bool {
+        self.function.block_of(self.inst) == self.function.entry()
+    }
+}
+
+fn need_collector(f: &Function<'_>) -> Requirement {
+    need(
+        f.info().text(GlobalText::Gc).is_some(),
+        "a function that names a `gc`",
+    )
+}
+
+fn need_deopt_state(call: &Call<'_>) -> Requirement {
+    need(call.count_bundles("deopt") == 1, "one \"deopt\" bundle")
+}
+
+fn check_lifetime_marker(call: &Call<'_>) -> Requirement {
     let f = call.function;
-    for (tag, range) in f.bundles(call.inst) {
-        let operands = &call.operands[range];
-        let is_pointer = |raw: &_| f.type_of_raw(*raw).is_pointer();
-        let is_integer = |raw: &_| f.type_of_raw(*raw).is_int();
-        unless(
-            f.release() < 22 || f.as_int(call.argument(0)) == Some(-1),
+    let slot = call.argument(0);
+    need(
+        result_of(f, slot, Opcode::Alloca).is_some() || f.constant(slot) == Some(Constant::Poison),
+        "an alloca itself, or poison",
+    )
+}
+
+fn check_gc_root(call: &Call<'_>) -> Requirement {
+    let f = call.function;
+    let is_described =
+        |slot| matches!(f.op(slot), Op::Alloca { ty, .. } if ty.is_pointer()) || !call.is_null(1);
+    need(
+        call.alloca_behind(0).is_some_and(is_described) && call.argument(1).is_constant(),
+        "an alloca, and a constant that is not null unless the alloca holds a pointer",
+    )?;
+    need_collector(f)
+}
+
+fn check_local_escape(call: &Call<'_>) -> Requirement {
+    let f = call.function;
+    let mut earlier = f
+        .instructions_in(f.entry())
+        .take_while(|&other| other != call.inst);
+    let is_escape = |other: Inst| called_by(f, other.into()) == Some(IntrinsicKind::Localescape);
+    need(
+        call.is_in_entry_block() && !earlier.any(is_escape),
+        "to be the only one, in the entry block",
+    )?;
+
+    let is_static = |slot| f.block_of(slot) == f.entry() && f.operand(slot, 0).is_constant();
+    let may_escape = |at| call.is_null(at) || call.alloca_behind(at).is_some_and(is_static);
+    need(
+        (0..call.count).all(may_escape),
+        "fixed-size allocas of the entry block",
+    )
+}
+
+fn check_callbr_landing(call: &Call<'_>) -> Requirement {
+    let f = call.function;
+    let jumps_here = |jump| {
+        f.targets(jump)
+            .skip(1)
+            .any(|target| target == f.block_of(call.inst))
+    };
+    need(
+        result_of(f, call.argument(0), Opcode::CallBr).is_some_and(jumps_here)
+            && f.previous(call.inst).is_none(),
+        "to be first in an indirect target of its `callbr`",
+    )
+}
+
+/// The last argument is null until the coroutine is split, and then the table of its parts.
+fn check_coroutine_id(call: &Call<'_>) -> Requirement {
+    let module = call.module;
+    let is_valid = match module.constant(call.origin(3)) {
+        Some(Constant::Zero) => true,
+        Some(Constant::Global(table)) => {
+            let info = module.global(table);
+            let contents = info
+                .initializer()
+                .and_then(|contents| module.constant(contents));
+            info.is_constant() && matches!(contents, Some(Constant::Aggregate(_)))
+        }
+        _ => false,
+    };
+    need(
+        is_valid,
+        "null, or a constant struct or array, as its last argument",
+    )
+}
+
+fn check_preallocation_setup(call: &Call<'_>) -> Requirement {
+    let f = call.function;
+    // The call that it prepares has the token in a bundle, which comes after the arguments.
+    let in_bundles = f
+        .uses(call.inst)
+        .filter(|found| found.position() > f.call_arguments(found.user()).len());
+    let prepared: Vec<_> = in_bundles.map(|found| found.user()).collect();
+    let count_preallocated = |user| {
+        let places = (0..f.call_arguments(user).len()).map(Place::Parameter);
+        places
+            .filter(|&place| f.call_has(user, place, AttributeKind::Preallocated))
+            .count()
+    };
+    let fits = match prepared[..] {
+        [] => true,
+        [user] => call.literal(0) > 0 && call.literal(0) == count_preallocated(user) as i64,
+        _ => false,
+    };
+    need(
+        fits,
+        "at most one call, with as many `preallocated` arguments as it counts",
+    )
+}
+
+fn check_preallocation_user(call: &Call<'_>) -> Requirement {
+    let f = call.function;
+    let token = call.argument(0);
+    need(
+        called_by(f, token) == Some(IntrinsicKind::CallPreallocatedSetup),
+        "the token of a `llvm.call.preallocated.setup`",
+    )?;
+    let count = token
+        .as_inst()
+        .and_then(|setup| f.as_int(f.call_arguments(setup).next()?));
+    let has_index = call.count > 1;
+    need(
+        !has_index || (0..count.unwrap_or(0)).contains(&call.literal(1)),
+        "an index below the count that was set up",
+    )
+}
+
+fn check_deoptimize(call: &Call<'_>) -> Requirement {
+    let f = call.function;
+    need_deopt_state(call)?;
+    let returns_it = |next| matches!(f.op(next), Op::Ret { value } if value.is_none_or(|value| value == call.inst));
+    need(
+        call.result == f.return_type() && f.next(call.inst).is_some_and(returns_it),
+        "the function's result type, and a `ret` of its result straight after it",
+    )
+}
+
+fn check_scope_declaration(call: &Call<'_>) -> Requirement {
+    let module = call.module;
+    let list = module
+        .tuple_in(call.argument(0).as_metadata())
+        .filter(|list| list.elements().len() == 1);
+    need(
+        list.is_some_and(|list| attachments::check_scope_list(module, list).is_ok()),
+        "a list of exactly one alias scope",
+    )
+}
+
+fn check_convergence(call: &Call<'_>, kind: IntrinsicKind) -> Requirement {
+    let is_loop = kind == IntrinsicKind::ExperimentalConvergenceLoop;
+    need(
+        call.count_bundles("convergencectrl") == usize::from(is_loop),
+        "a \"convergencectrl\" bundle if, and only if, it is the loop intrinsic",
+    )?;
+    let is_convergent = call
+        .function
+        .info()
+        .attributes(Place::Function)
+        .has(AttributeKind::Convergent);
+    need(
+        kind != IntrinsicKind::ExperimentalConvergenceEntry
+            || is_convergent && call.is_in_entry_block(),
+        "the entry block of a `convergent` function",
+    )
+}
+
+fn check_assumptions(call: &Call<'_>) -> Requirement {
+    let f = call.function;
+    for (tag, positions) in f.bundles(call.inst) {
+        let is_unconditional = f.as_unsigned(call.argument(0)) == Some(1);
+        need(
+            f.release() < ASSUME_BUNDLES_ALONE || is_unconditional,
             "`i1 true` where it has bundles",
         )?;
-        match (&**tag, AttributeKind::from_keyword(tag)) {
-            (b"ignore", _) => {}
-            (b"separate_storage", _) => unless(
-                operands.len() == 2 && operands.iter().all(is_pointer),
-                "two pointers in \"separate_storage\"",
-            )?,
-            (_, None) => return Err("bundles that are named after attributes"),
-            (_, Some(kind @ (Alignment | Dereferenceable))) => {
-                let most = if kind == Alignment { 3 } else { 2 };
-                let fits = (2..=most).contains(&operands.len())
-                    && is_pointer(&operands[0])
-                    && operands[1..].iter().all(is_integer);
-                unless(
-                    fits,
-                    "a pointer and an integer in \"align\" and \"dereferenceable\"",
-                )?;
-            }
-            (_, Some(kind)) => {
-                let fits = match kind.syntax() {
-                    crate::model::attribute::Syntax::Int => {
-                        matches!(operands, [_, number] if f.as_int(f.value(*number)).is_some())
-                    }
-                    _ => operands.len() == usize::from(kind.applies_to(crate::Place::Parameter(0))),
-                };
-                unless(
-                    fits,
-                    "in each bundle the value that the attribute is about, then any number that it takes",
-                )?;
-            }
-        }
+        let operands: Vec<_> = positions
+            .map(|position| f.operand(call.inst, position))
+            .collect();
+        check_assumption(f, tag, &operands)?;
     }
     Ok(())
 }
 
-/// The signature of the function that a statepoint calls.
-fn wrapped<'m>(f: &'m crate::Function<'_>, statepoint: Inst) -> Option<(Type, &'m [Type], bool)> {
-    f.signature(
-        f.call_attributes(statepoint, crate::Place::Parameter(2))
-            .get(AttributeKind::ElementType)?
-            .as_type()?,
-    )
-}
-
-fn check_statepoint(call: &Call<'_>) -> Broken {
-    const FIXED: usize = 5;
-    let f = call.function;
-    let (result, parameters, is_variadic) =
-        wrapped(f, call.inst).ok_or("`elementtype` with the callee's function type")?;
-    let given = usize::try_from(call.literal(3))
-        .ok()
-        .filter(|&given| given + FIXED + 2 == call.count);
-    let given = given.ok_or("its count of arguments, that many arguments, and then two zeros")?;
-    unless(
-        (call.count - 2..call.count).all(|at| f.as_int(call.argument(at)) == Some(0)),
-        "two zeros last; state goes in bundles",
-    )?;
-    unless(
-        call.literal(1) >= 0 && (0..4).contains(&call.literal(4)),
-        "a count of bytes that is not negative, and flags from 0 to 3",
-    )?;
-    let fits = given == parameters.len() && !is_variadic
-        || given >= parameters.len() && is_variadic && result == Type::VOID;
-    unless(
-        fits && parameters
-            .iter()
-            .enumerate()
-            .all(|(at, &ty)| call.ty(FIXED + at) == ty),
-        "arguments of the callee's types",
-    )?;
-    let is_projection = |user: Inst| {
-        ["result", "relocate"]
-            .iter()
-            .any(|kind| is_call_of(f, user.into(), &format!("experimental.gc.{kind}")))
-    };
-    unless(
-        f.uses(call.inst).all(|found| is_projection(found.user())),
-        "only `gc.result` and `gc.relocate` as users of its token",
-    )
-}
-
-/// `gc.result` or `gc.relocate`.
-fn check_projection(call: &Call<'_>) -> Broken {
-    let f = call.function;
-    let source = call
-        .argument(0)
-        .as_inst()
-        .and_then(|token| match f.opcode(token) {
-            Opcode::LandingPad if call.count > 1 => {
-                let mut sources = f.predecessors(f.block_of(token));
-                f.terminator(sources.next().filter(|_| sources.next().is_none())?)
-            }
-            _ => Some(token),
-        });
-    let statepoint = source
-        .filter(|&source| is_call_of(f, source.into(), "experimental.gc.statepoint"))
-        .ok_or("the token of one statepoint")?;
-    if call.count == 1 {
-        return unless(
-            wrapped(f, statepoint).is_none_or(|callee| callee.0 == call.result),
-            "the result type of the statepoint's callee",
-        );
+/// Most bundles of an `llvm.assume` state an attribute of their first operand, as `"nonnull"(ptr %p)` does.
+fn check_assumption(f: &Function<'_>, tag: &[u8], operands: &[Value]) -> Requirement {
+    let is_pointer = |&value: &Value| f.type_of(value).is_pointer();
+    let is_integer = |&value: &Value| f.type_of(value).is_int();
+    match (tag, AttributeKind::from_keyword(tag)) {
+        (b"ignore", _) => Ok(()),
+        (b"separate_storage", _) => need(
+            operands.len() == 2 && operands.iter().all(is_pointer),
+            "two pointers in \"separate_storage\"",
+        ),
+        (_, None) => Err("bundles that are named after attributes"),
+        (_, Some(kind @ (AttributeKind::Alignment | AttributeKind::Dereferenceable))) => {
+            // An alignment may be followed by an offset.
+            let most = if kind == AttributeKind::Alignment {
+                3
+            } else {
+                2
+            };
+            let fits = (2..=most).contains(&operands.len())
+                && is_pointer(&operands[0])
+                && operands[1..].iter().all(is_integer);
+            need(
+                fits,
+                "a pointer and an integer in \"align\" and \"dereferenceable\"",
+            )
+        }
+        (_, Some(kind)) => {
+            let fits = match kind.syntax() {
+                Syntax::Int => matches!(operands, &[_, number] if f.as_int(number).is_some()),
+                _ => operands.len() == usize::from(kind.applies_to(Place::Parameter(0))),
+            };
+            need(
+                fits,
+                "in each bundle the value that the attribute is about, then any number that it takes",
+            )
+        }
     }
-    let live = f
-        .bundles(statepoint)
-        .find(|bundle| bundle.0 == "gc-live")
-        .map_or(1..1 + f.call_arguments(statepoint).len(), |bundle| bundle.1);
-    let value = |at| {
-        live.clone()
-            .nth(usize::try_from(call.literal(at)).ok()?)
-            .map(|position| f.operand(statepoint, position))
-    };
-    let derived = value(1)
-        .and(value(2))
-        .ok_or("indices into the statepoint's \"gc-live\" bundle")?;
-    let kind = |ty| {
-        (
-            f.scalar_type(ty).address_space(),
-            matches!(f.type_kind(ty), TypeKind::Vector { .. }),
-        )
-    };
-    unless(
-        kind(call.result).0.is_some() && kind(call.result) == kind(f.type_of(derived)),
-        "the type of the pointer that it relocates",
-    )
 }

@@ -1,33 +1,34 @@
 //! Calls of the target-independent intrinsics.
+//!
+//! [`signature`] matches the declaration against the table. What a signature cannot say is in [`context`], for where a call
+//! stands and where its arguments come from, and in [`values`], for its literals and overloaded types.
 
 mod context;
 pub(super) mod signature;
+mod statepoints;
 mod values;
 
 use super::calls::Call;
 use super::fail;
 use crate::diagnostic::Result;
-use crate::{Function, Global, Intrinsic, Value};
+use crate::{Function, Global, Intrinsic, IntrinsicKind, Value};
 
-/// What a call lacks, in words that go on from "it needs".
-type Broken = Result<(), &'static str>;
+/// The error is what a call lacks, in words that go on from "it needs".
+type Requirement = Result<(), &'static str>;
 
-fn unless(holds: bool, needed: &'static str) -> Broken {
+fn need(holds: bool, needed: &'static str) -> Requirement {
     if holds { Ok(()) } else { Err(needed) }
 }
 
-/// Whether a value is the result of the intrinsic with this name.
-pub(super) fn is_call_of(f: &Function<'_>, value: Value, name: &str) -> bool {
-    let callee = value.as_inst().and_then(|inst| f.called_global(inst));
-    callee
-        .and_then(|callee| Intrinsic::find(f.global(callee).name()))
-        .is_some_and(|known| known.name() == name)
+/// The intrinsic whose call gives this value, if one does.
+pub(super) fn called_by(f: &Function<'_>, value: Value) -> Option<IntrinsicKind> {
+    let callee = f.called_global(value.as_inst()?)?;
+    Some(Intrinsic::find(f.global(callee).name())?.kind())
 }
 
 /// The call has one of the intrinsic's signatures, and literals where it must.
-pub(super) fn check(call: &Call<'_>, intrinsic: Intrinsic, global: Global) -> Result<()> {
-    let name = intrinsic.name();
-    if let Err(needed) = context::check(call, name).and_then(|()| values::check(call, name)) {
+pub(super) fn check(call: &Call<'_>, kind: IntrinsicKind, global: Global) -> Result<()> {
+    if let Err(needed) = context::check(call, kind).and_then(|()| values::check(call, kind)) {
         fail!(
             IntrinsicCall,
             "this call of {global} is invalid",

@@ -1,12 +1,18 @@
 //! Rules about the literal arguments and overloaded types of single intrinsics, beyond what a signature can say.
 
-use super::{Broken, unless};
+use super::{Requirement, need};
+use crate::model::attribute::Argument;
 use crate::verify::calls::Call;
-use crate::{AttributeKind, Opcode, Predicate, Type};
+use crate::{AttributeKind, IntrinsicKind, Opcode, Place, Predicate, Type};
 
 const ROUNDING_MODES: &str =
     "round.tonearest round.downward round.upward round.towardzero round.tonearestaway";
 const EXCEPTION_MODES: &str = "fpexcept.ignore fpexcept.maytrap fpexcept.strict";
+
+/// The first release that wants the mask of `llvm.ptrmask` to be as wide as an index.
+const PTRMASK_WIDTH: u32 = 18;
+/// The first release that checks the result of `llvm.get.dynamic.area.offset`.
+const AREA_OFFSET_WIDTH: u32 = 21;
 
 impl Call<'_> {
     /// A literal argument. One that is not a literal has been reported already.
@@ -19,7 +25,11 @@ impl Call<'_> {
     }
 
     fn lanes(&self, ty: Type) -> i64 {
-        self.shape(ty).map_or(1, |shape| shape.0.into())
+        self.shape(ty).map_or(1, |(length, _)| length.into())
+    }
+
+    fn is_scalable(&self, ty: Type) -> bool {
+        self.shape(ty).is_some_and(|(_, is_scalable)| is_scalable)
     }
 
     fn lane(&self, ty: Type) -> Type {
@@ -30,6 +40,7 @@ impl Call<'_> {
         self.module.size_in_bits(self.lane(ty)).unwrap_or(0) as i64
     }
 
+    /// The text of an argument like `metadata !"round.upward"`.
     fn word(&self, at: usize) -> Option<&bstr::BStr> {
         self.module.as_string(self.argument(at).as_metadata()?)
     }
@@ -53,183 +64,215 @@ impl Call<'_> {
     }
 }
 
-pub(super) fn check(call: &Call<'_>, name: &str) -> Broken {
-    let module = call.module;
+pub(super) fn check(call: &Call<'_>, kind: IntrinsicKind) -> Requirement {
+    use IntrinsicKind::*;
     let result = call.result;
-    let release = call.module.release();
-    let first = if call.count > 0 {
-        call.ty(0)
-    } else {
-        Type::VOID
-    };
-    let keeps_shape = || call.shape(first) == call.shape(result);
+    let keeps_shape = || call.shape(call.ty(0)) == call.shape(result);
     let is_within = |at, highest| (0..=highest).contains(&call.literal(at));
-    match name {
-        "bswap" => unless(
+    match kind {
+        Bswap => need(
             call.lane_bits(result) % 16 == 0,
             "a width that is a multiple of 16 bits",
         ),
-        "scmp" | "ucmp" => unless(
+        Scmp | Ucmp => need(
             call.lane_bits(result) >= 2 && keeps_shape(),
             "a result of 2 bits or more for each lane",
         ),
-        "lrint" | "llrint" | "lround" | "llround" => unless(
+        Lrint | Llrint | Lround | Llround => need(
             keeps_shape(),
             "as many lanes in its result as in its argument",
         ),
-        "is.fpclass" | "vp.is.fpclass" => unless(is_within(1, 1023), "a mask from 0 to 1023"),
-        "fptrunc.round" => unless(
+        IsFpclass | VpIsFpclass => need(is_within(1, 1023), "a mask from 0 to 1023"),
+        FptruncRound => need(
             call.is_word_of(1, ROUNDING_MODES),
             "a fixed rounding mode, such as !\"round.upward\"",
         ),
-        "prefetch" => unless(
+        Prefetch => need(
             is_within(1, 1) && is_within(2, 3) && is_within(3, 1),
             "0 or 1 for read or write, a locality from 0 to 3, and 0 or 1 for the cache",
         ),
-        "invariant.start" => unless(call.literal(0) >= -1, "a size that is -1 or more"),
-        "reloc.none" => unless(call.word(0).is_some(), "a metadata string"),
-        "smul.fix" | "smul.fix.sat" | "sdiv.fix" | "sdiv.fix.sat" => unless(
+        InvariantStart => need(call.literal(0) >= -1, "a size that is -1 or more"),
+        RelocNone => need(call.word(0).is_some(), "a metadata string"),
+        SmulFix | SmulFixSat | SdivFix | SdivFixSat => need(
             is_within(2, call.lane_bits(result) - 1),
             "a scale below the width of its operands",
         ),
-        "umul.fix" | "umul.fix.sat" | "udiv.fix" | "udiv.fix.sat" => unless(
+        UmulFix | UmulFixSat | UdivFix | UdivFixSat => need(
             is_within(2, call.lane_bits(result)),
             "a scale no larger than the width of its operands",
         ),
-        "memcpy.element.unordered.atomic"
-        | "memmove.element.unordered.atomic"
-        | "memset.element.unordered.atomic" => {
-            let size = call.literal(3) as u64;
-            let are_aligned =
-                (0..2).all(|at| !call.ty(at).is_pointer() || call.alignment(at) >= size);
-            unless(
-                size.is_power_of_two() && are_aligned,
-                "an element size that is a power of two, and pointers with at least that `align`",
-            )
-        }
-        "experimental.memset.pattern" => {
-            unless(module.is_sized(call.ty(1)), "a pattern that has a size")
-        }
-        "masked.load" | "masked.store" | "masked.gather" | "masked.scatter" if call.count == 4 => {
-            let alignment = call.literal(if result == Type::VOID { 2 } else { 1 }) as u64;
-            unless(
-                alignment == 0 || alignment.is_power_of_two(),
-                "an alignment that is a power of two",
-            )
-        }
-        "preserve.array.access.index" | "preserve.struct.access.index" => unless(
+        MemcpyElementUnorderedAtomic
+        | MemmoveElementUnorderedAtomic
+        | MemsetElementUnorderedAtomic => check_atomic_transfer(call),
+        ExperimentalMemsetPattern => need(
+            call.module.is_sized(call.ty(1)),
+            "a pattern that has a size",
+        ),
+        MaskedLoad | MaskedGather => check_masked_alignment(call, 1),
+        MaskedStore | MaskedScatter => check_masked_alignment(call, 2),
+        PreserveArrayAccessIndex | PreserveStructAccessIndex => need(
             call.attribute(0, AttributeKind::ElementType).is_some(),
             "`elementtype` on its first argument",
         ),
-        "ptrmask" => {
-            let index_bits = call
-                .lane(first)
-                .address_space()
-                .map(|space| module.data_layout().index_bits(space));
-            let fits = index_bits.is_some_and(|bits| {
-                release < 18 || call.ty(1) == module.shaped(Type::int(bits), call.shape(first))
-            });
-            unless(
-                fits,
-                "a pointer, and a mask as wide as that pointer's index",
-            )
-        }
-        "get.dynamic.area.offset" if release >= 21 => {
-            let bits = module
-                .data_layout()
-                .pointer_bits(module.data_layout().alloca_address_space());
-            unless(
+        Ptrmask => check_pointer_mask(call),
+        GetDynamicAreaOffset if call.module.release() >= AREA_OFFSET_WIDTH => {
+            let layout = call.module.data_layout();
+            let bits = layout.pointer_bits(layout.alloca_address_space());
+            need(
                 result.int_bits() == Some(bits),
                 "a result as wide as a pointer to the stack",
             )
         }
-        "get.active.lane.mask" => unless(
+        MatrixMultiply | MatrixTranspose | MatrixColumnMajorLoad | MatrixColumnMajorStore => {
+            check_matrix(call, kind)
+        }
+        _ => check_vector(call, kind),
+    }
+}
+
+fn check_vector(call: &Call<'_>, kind: IntrinsicKind) -> Requirement {
+    use IntrinsicKind::*;
+    let result = call.result;
+    match kind {
+        GetActiveLaneMask => need(
             call.lane(result) == Type::I1,
             "a vector of i1 as its result",
         ),
-        "experimental.get.vector.length" => {
-            unless(call.literal(1) > 0, "a positive vectorization factor")
-        }
-        "stepvector" | "experimental.stepvector" => unless(
+        ExperimentalGetVectorLength => need(call.literal(1) > 0, "a positive vectorization factor"),
+        Stepvector | ExperimentalStepvector => need(
             call.lane(result).int_bits() >= Some(8),
             "a result whose lanes are integers of 8 bits or more",
         ),
-        "experimental.vector.match" => {
-            let is_fixed = call.shape(call.ty(1)).is_some_and(|shape| !shape.1);
-            unless(
-                is_fixed && call.lane(first).is_int() && call.lane(first) == call.lane(call.ty(1)),
+        ExperimentalVectorMatch => {
+            let [haystack, needles] = [call.ty(0), call.ty(1)];
+            let is_fixed = call.shape(needles).is_some() && !call.is_scalable(needles);
+            need(
+                is_fixed
+                    && call.lane(haystack).is_int()
+                    && call.lane(haystack) == call.lane(needles),
                 "two vectors of one integer type, the second of fixed length",
             )
         }
-        _ => match name
-            .strip_prefix("experimental.")
-            .unwrap_or(name)
-            .split_once('.')
-        {
-            Some(("vector", operation)) => check_vector(call, operation),
-            Some(("matrix", operation)) => check_matrix(call, operation),
-            Some(("vp", operation)) => check_predicated(call, operation),
-            Some(("constrained", operation)) => check_constrained(call, operation),
-            _ => Ok(()),
-        },
-    }
-}
-
-fn check_vector(call: &Call<'_>, operation: &str) -> Broken {
-    let result = call.result;
-    let is_scalable = |ty| call.shape(ty).is_some_and(|shape| shape.1);
-    let part = |whole: Type, part: Type, index: i64| {
-        unless(
-            call.lane(whole) == call.lane(part),
-            "vectors of one element type",
-        )?;
-        unless(
-            index % call.lanes(part) == 0,
-            "an index that is a multiple of the shorter vector's length",
-        )?;
-        let is_inside = index >= 0 && index <= call.lanes(whole) - call.lanes(part);
-        unless(
-            is_inside || is_scalable(whole) != is_scalable(part),
-            "a part that lies inside the longer vector",
-        )
-    };
-    match operation {
-        "insert" => part(result, call.ty(1), call.literal(2)),
-        "extract" => part(call.ty(0), result, call.literal(1)),
-        "splice" => check_splice(call, -1, 1),
-        "splice.left" => check_splice(call, 0, 1),
-        "splice.right" => check_splice(call, 0, 0),
-        "partial.reduce.add" | "partial.reduce.fadd" => unless(
-            call.lanes(call.ty(1)) % call.lanes(result) == 0,
-            "an input whose length is a multiple of the accumulator's",
+        VectorInsert | ExperimentalVectorInsert => {
+            check_subvector(call, result, call.ty(1), call.literal(2))
+        }
+        VectorExtract | ExperimentalVectorExtract => {
+            check_subvector(call, call.ty(0), result, call.literal(1))
+        }
+        VectorSplice | ExperimentalVectorSplice | ExperimentalVpSplice => {
+            check_splice(call, |length| -length..=length - 1)
+        }
+        VectorSpliceLeft => check_splice(call, |length| 0..=length - 1),
+        VectorSpliceRight => check_splice(call, |length| 0..=length),
+        VectorPartialReduceAdd | VectorPartialReduceFadd | ExperimentalVectorPartialReduceAdd => {
+            need(
+                call.lanes(call.ty(1)) % call.lanes(result) == 0,
+                "an input whose length is a multiple of the accumulator's",
+            )
+        }
+        VpIcmp => need(
+            call.is_predicate(2, Opcode::ICmp),
+            "an integer predicate, such as !\"slt\"",
         ),
-        _ => Ok(()),
+        VpFcmp => need_float_predicate(call),
+        _ => check_family(call, kind),
     }
 }
 
-/// The index runs from `lowest` times the length to the length less `spare`.
-fn check_splice(call: &Call<'_>, lowest: i64, spare: i64) -> Broken {
+/// The predicated and the constrained intrinsics are whole families, each member named after the operation that it does.
+fn check_family(call: &Call<'_>, kind: IntrinsicKind) -> Requirement {
+    if let Some(operation) = kind.keyword().strip_prefix("vp.") {
+        check_cast(call, operation)
+    } else if let Some(operation) = kind.keyword().strip_prefix("experimental.constrained.") {
+        check_constrained(call, kind, operation)
+    } else {
+        Ok(())
+    }
+}
+
+fn need_float_predicate(call: &Call<'_>) -> Requirement {
+    need(
+        call.is_predicate(2, Opcode::FCmp),
+        "a floating-point predicate, such as !\"olt\"",
+    )
+}
+
+fn check_atomic_transfer(call: &Call<'_>) -> Requirement {
+    let size = call.literal(3) as u64;
+    let are_aligned = (0..2).all(|at| !call.ty(at).is_pointer() || call.alignment(at) >= size);
+    need(
+        size.is_power_of_two() && are_aligned,
+        "an element size that is a power of two, and pointers with at least that `align`",
+    )
+}
+
+/// Only the older form, which has four arguments, has its alignment among them.
+fn check_masked_alignment(call: &Call<'_>, position: usize) -> Requirement {
+    if call.count != 4 {
+        return Ok(());
+    }
+    let alignment = call.literal(position) as u64;
+    need(
+        alignment == 0 || alignment.is_power_of_two(),
+        "an alignment that is a power of two",
+    )
+}
+
+fn check_pointer_mask(call: &Call<'_>) -> Requirement {
+    let module = call.module;
+    let pointer = call.ty(0);
+    let has_right_mask = |space| {
+        let index = Type::int(module.data_layout().index_bits(space));
+        module.release() < PTRMASK_WIDTH || call.ty(1) == module.shaped(index, call.shape(pointer))
+    };
+    need(
+        call.lane(pointer)
+            .address_space()
+            .is_some_and(has_right_mask),
+        "a pointer, and a mask as wide as that pointer's index",
+    )
+}
+
+fn check_subvector(call: &Call<'_>, whole: Type, part: Type, index: i64) -> Requirement {
+    need(
+        call.lane(whole) == call.lane(part),
+        "vectors of one element type",
+    )?;
+    need(
+        index % call.lanes(part) == 0,
+        "an index that is a multiple of the shorter vector's length",
+    )?;
+    // Where only one of the two is scalable, it is not known until run time whether the part fits.
+    let is_inside = (0..=call.lanes(whole) - call.lanes(part)).contains(&index);
+    need(
+        is_inside || call.is_scalable(whole) != call.is_scalable(part),
+        "a part that lies inside the longer vector",
+    )
+}
+
+/// `valid_indices` is given the least length that the vectors can have.
+fn check_splice(
+    call: &Call<'_>,
+    valid_indices: fn(i64) -> std::ops::RangeInclusive<i64>,
+) -> Requirement {
     let range = call
         .function
         .info()
-        .attributes(crate::Place::Function)
+        .attributes(Place::Function)
         .get(AttributeKind::VScaleRange);
-    let scale = match range.map(|range| &range.argument) {
-        Some(&crate::model::attribute::Argument::Pair(least, _))
-            if call.module.is_scalable(call.result) =>
-        {
-            least.into()
-        }
+    let least_scale = match range.map(|range| &range.argument) {
+        Some(&Argument::Pair(least, _)) if call.is_scalable(call.result) => least.into(),
         _ => 1,
     };
-    let length = call.lanes(call.result).saturating_mul(scale);
-    unless(
-        (lowest * length..=length - spare).contains(&call.literal(2)),
+    let length = call.lanes(call.result).saturating_mul(least_scale);
+    need(
+        valid_indices(length).contains(&call.literal(2)),
         "an index within the length of its vectors",
     )
 }
 
-fn check_matrix(call: &Call<'_>, operation: &str) -> Broken {
+/// A matrix is a vector, with its numbers of rows and of columns in literal arguments.
+fn check_matrix(call: &Call<'_>, kind: IntrinsicKind) -> Requirement {
     let has_shape = |ty, rows, columns| {
         call.literal(rows).checked_mul(call.literal(columns)) == Some(call.lanes(ty))
     };
@@ -238,11 +281,11 @@ fn check_matrix(call: &Call<'_>, operation: &str) -> Broken {
             .as_unsigned(call.argument(at))
             .is_none_or(|stride| stride >= call.literal(rows) as u64)
     };
-    let (matrix, fits, stride) = match operation {
-        "multiply" => {
+    let (matrix, fits, stride) = match kind {
+        IntrinsicKind::MatrixMultiply => {
             let left = call.ty(0);
             let right = call.ty(1);
-            unless(
+            need(
                 [left, right].map(|ty| call.lane(ty)) == [call.lane(call.result); 2],
                 "matrices of one element type",
             )?;
@@ -252,23 +295,25 @@ fn check_matrix(call: &Call<'_>, operation: &str) -> Broken {
                 true,
             )
         }
-        "transpose" => (call.result, has_shape(call.result, 1, 2), true),
-        "column.major.load" => (call.result, has_shape(call.result, 3, 4), has_stride(1, 3)),
+        IntrinsicKind::MatrixTranspose => (call.result, has_shape(call.result, 1, 2), true),
+        IntrinsicKind::MatrixColumnMajorLoad => {
+            (call.result, has_shape(call.result, 3, 4), has_stride(1, 3))
+        }
         _ => (call.ty(0), has_shape(call.ty(0), 4, 5), has_stride(2, 4)),
     };
-    unless(
+    need(
         call.lane(matrix).is_int() || call.lane(matrix).is_float(),
         "integer or floating-point elements",
     )?;
-    unless(
+    need(
         fits,
         "vectors whose lengths are their rows times their columns",
     )?;
-    unless(stride, "a stride of at least the number of rows")
+    need(stride, "a stride of at least the number of rows")
 }
 
 /// The rules of the cast that a predicated or constrained intrinsic stands for.
-fn check_cast(call: &Call<'_>, operation: &str) -> Broken {
+fn check_cast(call: &Call<'_>, operation: &str) -> Requirement {
     let from = call.ty(0);
     let to = call.result;
     let from_lane = call.lane(from);
@@ -285,52 +330,41 @@ fn check_cast(call: &Call<'_>, operation: &str) -> Broken {
         "inttoptr" => from_lane.is_int() && to_lane.is_pointer(),
         _ => return Ok(()),
     };
-    unless(
+    need(
         fits && call.shape(from) == call.shape(to),
         "types that the instruction of the same name could convert between",
     )
 }
 
-fn check_predicated(call: &Call<'_>, operation: &str) -> Broken {
-    match operation {
-        "icmp" => unless(
-            call.is_predicate(2, Opcode::ICmp),
-            "an integer predicate, such as !\"slt\"",
-        ),
-        "fcmp" => unless(
-            call.is_predicate(2, Opcode::FCmp),
-            "a floating-point predicate, such as !\"olt\"",
-        ),
-        "splice" => check_splice(call, -1, 1),
-        _ => check_cast(call, operation),
-    }
-}
-
-fn check_constrained(call: &Call<'_>, operation: &str) -> Broken {
+fn check_constrained(call: &Call<'_>, kind: IntrinsicKind, operation: &str) -> Requirement {
+    use IntrinsicKind::*;
     let before_last = call.count - 2;
-    unless(
+    need(
         call.is_word_of(call.count - 1, EXCEPTION_MODES),
         "an exception mode, such as !\"fpexcept.strict\", last",
     )?;
-    if matches!(operation, "fcmp" | "fcmps") {
-        return unless(
-            call.is_predicate(2, Opcode::FCmp),
-            "a floating-point predicate, such as !\"olt\"",
-        );
+    if matches!(
+        kind,
+        ExperimentalConstrainedFcmp | ExperimentalConstrainedFcmps
+    ) {
+        return need_float_predicate(call);
     }
     let has_rounding = call.is_word_of(before_last, ROUNDING_MODES)
         || call.is_word_of(before_last, "round.dynamic");
-    unless(
+    need(
         has_rounding || call.ty(before_last) != Type::METADATA,
         "a rounding mode, such as !\"round.dynamic\"",
     )?;
-    match operation {
-        "lrint" | "llrint" | "lround" | "llround" => unless(
+    match kind {
+        ExperimentalConstrainedLrint
+        | ExperimentalConstrainedLlrint
+        | ExperimentalConstrainedLround
+        | ExperimentalConstrainedLlround => need(
             call.shape(call.ty(0)).or(call.shape(call.result)).is_none(),
             "scalars, not vectors",
         ),
         // This one rounds a float; it is no cast.
-        "trunc" => Ok(()),
+        ExperimentalConstrainedTrunc => Ok(()),
         _ => check_cast(call, operation),
     }
 }
