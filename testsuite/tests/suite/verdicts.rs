@@ -1,8 +1,10 @@
 //! The verifier's rules, one small module for each. A line of `testsuite/verdicts/` is `code: IR`, or `valid: IR`.
+//!
+//! A `^` in the IR stands right before the place that the fault must point at.
 
 use std::process::Command;
 
-use irpipe::{Code, Module};
+use irpipe::{Code, Diagnostic, Module};
 
 use crate::support::{root, run};
 
@@ -19,8 +21,13 @@ const DEBUG_INFO: &str = r#"
 !6 = distinct !DISubprogram(name: "g", spFlags: DISPFlagDefinition, unit: !0)
 "#;
 
-/// Each module, with the code that it must get.
-fn modules() -> Vec<(Option<Code>, String)> {
+struct Verdict {
+    ir: String,
+    /// The code of the first fault, and the offset at which its first label starts.
+    fault: Option<(Code, usize)>,
+}
+
+fn verdicts() -> Vec<Verdict> {
     let mut all = Vec::new();
     for entry in root().join("testsuite/verdicts").read_dir().unwrap() {
         let path = entry.unwrap().path();
@@ -31,10 +38,12 @@ fn modules() -> Vec<(Option<Code>, String)> {
         };
         for line in std::fs::read_to_string(path).unwrap().lines() {
             let (word, ir) = line.split_once(": ").unwrap();
-            all.push((
-                (word != "valid").then(|| Code::from_keyword(word).unwrap()),
-                format!("{ir}{shared}"),
-            ));
+            let fault = (word != "valid")
+                .then(|| (Code::from_keyword(word).unwrap(), ir.find('^').expect(line)));
+            all.push(Verdict {
+                ir: ir.replacen('^', "", 1) + shared,
+                fault,
+            });
         }
     }
     assert!(all.len() > 200);
@@ -43,24 +52,18 @@ fn modules() -> Vec<(Option<Code>, String)> {
 
 #[test]
 fn irpipe_gives_each_its_code_with_a_place_and_a_help() {
-    for (code, ir) in modules() {
+    let place = |fault: &Diagnostic| Some(fault.labels().first()?.span()?.range().start);
+    for Verdict { ir, fault } in verdicts() {
         let faults = ir
             .parse::<Module>()
             .map_or_else(|error| vec![error], |module| module.verify());
-        assert_eq!(
-            faults.first().map(|fault| fault.code()),
-            code,
-            "{ir}\n{faults:?}"
-        );
+        let first = faults
+            .first()
+            .map(|first| (first.code(), place(first).expect(&ir)));
+        assert_eq!(first, fault, "{ir}\n{faults:?}");
         for fault in faults {
             assert_eq!(fault.is_error(), fault.code() != Code::DebugInfo, "{fault}");
-            assert!(
-                fault
-                    .labels()
-                    .first()
-                    .is_some_and(|label| label.span().is_some()),
-                "{ir}\n{fault}"
-            );
+            assert!(place(&fault).is_some(), "{ir}\n{fault}");
             assert!(!fault.helps().is_empty(), "{fault}");
         }
     }
@@ -69,7 +72,8 @@ fn irpipe_gives_each_its_code_with_a_place_and_a_help() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn llvm_agrees() {
-    for (code, ir) in modules() {
+    for Verdict { ir, fault } in verdicts() {
+        let code = fault.map(|(code, _)| code);
         let outcome = run(Command::new("opt-22").arg("-disable-output"), &ir);
         let expected = (
             i32::from(code.is_some_and(|code| code != Code::DebugInfo)),
