@@ -1,23 +1,20 @@
 //! The random choices of a comparison, which follow from a seed alone.
 
 #[derive(Clone)]
-pub(super) struct Random(u64);
+pub(super) struct Random(fastrand::Rng);
 
 impl Random {
     pub fn with_seed(seed: u64) -> Self {
-        Self(seed)
+        Self(fastrand::Rng::with_seed(seed))
     }
 
     pub fn bits(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
+        self.0.u64(..)
     }
 
-    /// A number below `bound`, or zero if there is none.
+    /// A number below `bound`, or zero if there is none. It is drawn as a `u64`, so that every host draws the same.
     pub fn below(&mut self, bound: usize) -> usize {
-        (self.bits() % bound.max(1) as u64) as usize
+        self.0.u64(..bound.max(1) as u64) as usize
     }
 
     pub fn one_in(&mut self, count: usize) -> bool {
