@@ -4,7 +4,7 @@
 
 use clap::{Parser, Subcommand};
 
-use super::{check, interpret, new_pass, optimize, reduce};
+use super::{build, check, interpret, new_pass, optimize, reduce};
 use crate::DiagnosticFormat;
 
 const AFTER_HELP: &str = "\
@@ -35,6 +35,11 @@ pub(super) enum Command {
     Reduce(reduce::ReduceCommand),
     /// Join modules into one
     Link(super::link::LinkCommand),
+    /// Stand in for clang, and run the passes on each file that it compiles
+    #[command(args_override_self = true)]
+    Cc(build::CcCommand),
+    /// Run cargo, and run the passes on each crate of the package and its path dependencies
+    Cargo(build::CargoCommand),
     /// Write a crate with a working pass, which builds as a plugin and as a driver
     NewPass(new_pass::NewPassCommand),
     /// Print a completion script for a shell
@@ -55,6 +60,8 @@ impl Arguments {
             Some(Command::Compare(compare)) => compare.diagnostics_format,
             Some(Command::Reduce(reduce)) => reduce.job.diagnostics_format,
             Some(Command::Link(link)) => link.diagnostics_format,
+            Some(Command::Cc(cc)) => cc.build.job.diagnostics_format,
+            Some(Command::Cargo(cargo)) => cargo.build.job.diagnostics_format,
             Some(Command::NewPass(_) | Command::Completions { .. } | Command::ManPage) => {
                 DiagnosticFormat::default()
             }

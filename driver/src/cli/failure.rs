@@ -10,6 +10,7 @@ use clap::{Args, ValueHint};
 use irpipe_ir::{Severity, Source};
 use irpipe_passes::Fault;
 
+use super::build::program;
 use super::job::Job;
 use super::supervise::{Progress, count_lines, supervise};
 use super::{PASS_AT_FAULT, output, shell};
@@ -218,11 +219,6 @@ impl FailureFolder {
         )
         .with_help(format!("reproduce: {command}"))
     }
-}
-
-/// This program, as it was called.
-fn program() -> OsString {
-    std::env::args_os().next().unwrap_or("irpipe".into())
 }
 
 /// Creates and locks the folder or, while another run holds that, the first free one of `run-2`, `run-3`, ... inside it.

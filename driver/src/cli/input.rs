@@ -68,6 +68,14 @@ pub(super) fn parse_source(source: Arc<Source>, release: Option<u32>) -> Result<
     }
 }
 
+/// Starts the threads if an input of this size is worth sharing among them.
+pub(super) fn start_threads_for(size: u64) -> Result<(), UsageError> {
+    if size >= LARGE {
+        super::start_threads(None)?;
+    }
+    Ok(())
+}
+
 /// Turns UTF-16 into UTF-8 and drops a byte order mark. Other bytes are left alone.
 fn decode(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
     let too_large = || io::Error::other("it is larger than the limit of 2 GiB");

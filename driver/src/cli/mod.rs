@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bitcode;
+mod build;
 mod check;
 mod cleanup;
 mod dot;
@@ -54,7 +55,7 @@ const PASS_AT_FAULT: u8 = 2;
 /// ```
 pub fn main() -> ExitCode {
     let (format, outcome) = match read_command_line() {
-        Ok(Invocation::Help(status)) => return status.into(),
+        Ok(Invocation::Done(status)) => return status.into(),
         Ok(Invocation::Command(arguments, registry)) => {
             let format = arguments.diagnostics_format();
             prepare_for_lack_of_memory(format);
@@ -70,14 +71,18 @@ pub fn main() -> ExitCode {
 
 enum Invocation {
     Command(Box<Arguments>, Registry),
-    /// clap has printed the help, the version or a complaint, and this is the exit status.
-    Help(u8),
+    /// The exit status, after clap has printed the help or a complaint, or this process has stood in for another tool.
+    Done(u8),
 }
 
 fn read_command_line() -> Result<Invocation, UsageError> {
+    let words: Vec<OsString> = std::env::args_os().collect();
+    if let Some(outcome) = build::stand_in(&words) {
+        return outcome.map(Invocation::Done);
+    }
     let mut definition = Arguments::command();
     let registry = Registry::linked()?;
-    let words: Vec<OsString> = std::env::args_os().collect();
+    let words = build::complete_command_line(words)?;
     let words = spelling::respell(&definition, &words, |name| registry.contains(name))?;
     let matches = definition.try_get_matches_from_mut(words);
     let error = match matches.and_then(|matches| Arguments::from_arg_matches(&matches)) {
@@ -93,7 +98,7 @@ fn read_command_line() -> Result<Invocation, UsageError> {
     }
     _ = error.print();
     // clap's own status for a bad command line is 2, which here means that a pass is at fault.
-    Ok(Invocation::Help(if error.use_stderr() {
+    Ok(Invocation::Done(if error.use_stderr() {
         USER_AT_FAULT
     } else {
         SUCCESS
@@ -108,6 +113,8 @@ fn dispatch(arguments: Arguments, registry: Registry) -> Result<u8, UsageError> 
         Some(Command::Compare(compare)) => compare.run(),
         Some(Command::Reduce(reduce)) => reduce.run(registry),
         Some(Command::Link(link)) => link.run(),
+        Some(Command::Cc(cc)) => cc.run(registry),
+        Some(Command::Cargo(cargo)) => cargo.run(registry),
         Some(Command::NewPass(new_pass)) => new_pass.run(&registry),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

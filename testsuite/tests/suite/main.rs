@@ -4,6 +4,8 @@
 
 mod behavior;
 mod bitcode;
+mod cargo;
+mod cc;
 mod cli;
 mod diagnostics;
 mod editor;

@@ -1,0 +1,251 @@
+//! Runs passes inside a real build: `irpipe cc` and `irpipe cargo`.
+//!
+//! Neither needs a compiler that loads plugins. Both have the stock compiler stop at bitcode, run the passes on that
+//! with [`Passes::transform`], and hand the result to a code generator.
+
+mod cargo;
+mod cc;
+mod clang;
+mod codegen;
+mod link;
+mod rustc;
+
+use std::ffi::{OsStr, OsString};
+use std::hash::{BuildHasher, BuildHasherDefault, Hash};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use clap::{ArgAction, Args, ValueEnum, ValueHint};
+use irpipe_ir::{Code, FoldedHasher, Severity, Source};
+use irpipe_passes::{Pipeline, Registry};
+use serde::{Deserialize, Serialize};
+
+use super::cleanup::{self, Tracked};
+use super::job::{Job, JobArguments};
+use super::optimize::ReportingArguments;
+use super::{SUCCESS, USER_AT_FAULT, UsageError, bitcode, failure, input, output};
+use crate::render::{Message, emit};
+pub(super) use cargo::CargoCommand;
+pub(super) use cc::CcCommand;
+
+/// Flags that come before those on the command line of `irpipe cc`.
+const FLAGS_VARIABLE: &str = "IRPIPE_FLAGS";
+
+/// A name under which a link to this program is a compiler of one word.
+struct Alias {
+    name: &'static str,
+    /// The variable that names the real compiler.
+    variable: &'static str,
+    default_compiler: &'static str,
+}
+
+const ALIASES: [Alias; 2] = [
+    Alias {
+        name: "irpipe-cc",
+        variable: "IRPIPE_CC",
+        default_compiler: "clang",
+    },
+    Alias {
+        name: "irpipe-c++",
+        variable: "IRPIPE_CXX",
+        default_compiler: "clang++",
+    },
+];
+
+/// The flags that `cc` and `cargo` share.
+#[derive(Debug, Args)]
+pub(super) struct BuildArguments {
+    #[command(flatten)]
+    pub(super) job: JobArguments,
+
+    /// Whether the passes run before the compiler's optimiser or after it
+    #[arg(long, value_name = "POINT", value_enum, default_value_t)]
+    at: Point,
+
+    /// An object file or library with the hooks that the passes call, which is added to each link; may be repeated
+    #[arg(long, value_name = "FILE", action = ArgAction::Append, value_hint = ValueHint::FilePath)]
+    runtime: Vec<PathBuf>,
+
+    #[command(flatten)]
+    reporting: ReportingArguments,
+}
+
+/// Where in a compilation the passes run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+enum Point {
+    /// On the front end's output
+    #[default]
+    Start,
+    /// On the optimiser's output
+    End,
+}
+
+/// Does the work of `rustc` or of the linker, if `irpipe cargo` has arranged for this process to be called as one.
+pub(super) fn stand_in(words: &[OsString]) -> Option<Result<u8, UsageError>> {
+    let arguments = words.get(1..)?;
+    link::stand_in(arguments).or_else(|| rustc::stand_in(arguments))
+}
+
+/// Spells out a call through one of the [`ALIASES`], and adds the flags from the environment to `irpipe cc`.
+pub(super) fn complete_command_line(mut words: Vec<OsString>) -> Result<Vec<OsString>, UsageError> {
+    if let Some(alias) = words.first().and_then(|program| alias(program)) {
+        let compiler = std::env::var_os(alias.variable).unwrap_or(alias.default_compiler.into());
+        words.splice(1..1, ["cc".into(), "--".into(), compiler]);
+    }
+    if words.get(1).is_some_and(|word| word == "cc")
+        && let Some(flags) = std::env::var_os(FLAGS_VARIABLE)
+    {
+        let flags = flags
+            .to_str()
+            .and_then(|flags| shell_words::split(flags).ok());
+        let flags = flags.ok_or_else(|| {
+            UsageError::new(format!("cannot split `{FLAGS_VARIABLE}` into words"))
+                .with_help("write it in UTF-8, and close every quote")
+        })?;
+        words.splice(2..2, flags.into_iter().map(OsString::from));
+    }
+    Ok(words)
+}
+
+fn alias(program: &OsStr) -> Option<&'static Alias> {
+    let name = Path::new(program).file_stem()?;
+    ALIASES.iter().find(|alias| name == alias.name)
+}
+
+/// This program, under a name that takes the usual command line.
+pub(super) fn program() -> OsString {
+    match std::env::args_os().next() {
+        Some(program) if alias(&program).is_none() => program,
+        _ => std::env::current_exe().map_or("irpipe".into(), OsString::from),
+    }
+}
+
+/// A pipeline that is ready to run on one module after another.
+struct Passes<'a> {
+    reporting: &'a ReportingArguments,
+    job: Job<'a>,
+    pipeline: Pipeline,
+}
+
+impl<'a> Passes<'a> {
+    fn new(arguments: &'a BuildArguments, registry: Registry) -> Result<Self, UsageError> {
+        let mut job = Job::new(&arguments.job, registry)?;
+        let pipeline = job.pipeline()?;
+        arguments.reporting.configure(&mut job, &pipeline)?;
+        Ok(Self {
+            reporting: &arguments.reporting,
+            job,
+            pipeline,
+        })
+    }
+
+    /// Runs the passes on the bitcode in `file`, which was compiled from `origin`, and puts the result in its place.
+    /// Returns the exit status that the passes have earned.
+    fn transform(&self, origin: &Path, file: &Path) -> Result<u8, UsageError> {
+        let format = self.job.format();
+        let bytes = std::fs::read(file).map_err(|cause| UsageError::cannot("read", file, cause))?;
+        input::start_threads_for(bytes.len() as u64)?;
+        let source = Source::new(origin.display().to_string(), bytes);
+        let mut input = input::parse_source(source, self.job.arguments.llvm_version)?;
+        // The compiler adds a new summary for link-time optimisation, if it needs one.
+        input
+            .warnings
+            .retain(|warning| warning.code() != Code::Dropped);
+        emit(&input.warnings, format);
+
+        let outcome = self.reporting.run(
+            &self.job,
+            &self.pipeline,
+            &input.source,
+            &mut input.module,
+            None,
+        );
+        if outcome.status != SUCCESS {
+            let note = format!("this was while compiling `{}`", origin.display());
+            Message::plain(Severity::Note, note).emit(format);
+            if let Some(postmortem) = &outcome.postmortem
+                && let Some(root) = self.reporting.failure.folder()
+            {
+                failure::write_folder(&root.join(folder_name(origin)), postmortem, &self.job);
+            }
+            return Ok(outcome.status);
+        }
+        outcome.dumps?;
+        let (bytes, notes) = bitcode::assemble(&input.module, origin)?;
+        emit(&notes, format);
+        write(file, &bytes)?;
+        Ok(SUCCESS)
+    }
+}
+
+/// The name of a source's own failure folder. The hash tells apart sources of one name in several folders.
+fn folder_name(source: &Path) -> String {
+    let name = output::file_name(source.file_name().unwrap_or_default().as_encoded_bytes());
+    let place = hash(std::path::absolute(source).ok()) as u32;
+    format!("{name}-{place:08x}")
+}
+
+fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<FoldedHasher>::default().hash_one(value)
+}
+
+fn scratch_folder() -> Result<Tracked<tempfile::TempDir>, UsageError> {
+    cleanup::temporary_folder()
+        .map_err(|cause| UsageError::cannot("make a folder in", &std::env::temp_dir(), cause))
+}
+
+/// Writes a file that nothing else is looking at yet.
+fn write(path: &Path, bytes: &[u8]) -> Result<(), UsageError> {
+    std::fs::write(path, bytes).map_err(|cause| UsageError::cannot("write", path, cause))
+}
+
+fn cannot_run(command: &Command, cause: io::Error) -> UsageError {
+    UsageError::cannot("run", Path::new(command.get_program()), cause)
+}
+
+/// Runs a tool to its end. A signal that ends this process ends the tool first.
+fn wait_for(command: &mut Command) -> io::Result<ExitStatus> {
+    cleanup::spawn(command)?.inner.wait()
+}
+
+/// Runs a tool that speaks for itself if it fails, and returns its exit status.
+fn run_tool(command: &mut Command) -> Result<u8, UsageError> {
+    let status = wait_for(command).map_err(|cause| cannot_run(command, cause))?;
+    exit_status(command.get_program(), status)
+}
+
+/// A tool that a signal has ended has had no chance to say so.
+fn exit_status(program: &OsStr, status: ExitStatus) -> Result<u8, UsageError> {
+    match status.code() {
+        Some(code) => Ok(code.try_into().unwrap_or(USER_AT_FAULT)),
+        None => Err(UsageError::new(format!(
+            "`{}` ended with {status}",
+            program.display()
+        ))),
+    }
+}
+
+/// Lets a tool take the place of this process, with its terminal, its signals and its exit status.
+fn hand_over(command: &mut Command) -> Result<u8, UsageError> {
+    #[cfg(unix)]
+    let outcome: io::Result<ExitStatus> = Err(std::os::unix::process::CommandExt::exec(command));
+    #[cfg(not(unix))]
+    let outcome = command.status();
+    let status = outcome.map_err(|cause| cannot_run(command, cause))?;
+    exit_status(command.get_program(), status)
+}
+
+/// A word that a tool has printed. Only on Unix may it be other than UTF-8.
+fn word_from_bytes(bytes: Vec<u8>) -> OsString {
+    #[cfg(unix)]
+    return std::os::unix::ffi::OsStringExt::from_vec(bytes);
+    #[cfg(not(unix))]
+    return String::from_utf8_lossy(&bytes).into_owned().into();
+}
+
+/// The words as a response file in GNU's syntax, for a command that is too long for the system.
+fn response_file(words: &[OsString]) -> Vec<u8> {
+    let lines: Vec<Vec<u8>> = words.iter().map(|word| clang::quote(word)).collect();
+    lines.join(&b'\n')
+}

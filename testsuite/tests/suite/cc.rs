@@ -1,0 +1,282 @@
+//! `irpipe cc`, with the tracer as its pass.
+
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::files::{send, wait_until};
+use crate::support::{Outcome, binaries, irpipe, root, run};
+
+const MAIN: &str = "int twice(int);\nstatic int one(void) { return 1; }\nint main(void) { return twice(one()) - 2; }\n";
+const TWICE: &str = "int twice(int x) { return x + x; }\n";
+
+/// A folder with sources, in which shell commands run with irpipe and LLVM 22 on the path.
+pub struct Project(TempDir);
+
+impl Project {
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        let project = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(project.path("temporary")).unwrap();
+        for (name, text) in files {
+            project.write(name, text);
+        }
+        project
+    }
+
+    fn in_c() -> Self {
+        Self::new(&[("main.c", MAIN), ("twice.c", TWICE)])
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    /// `$TRACE` has the flags that run the tracer, and `$FAULTY` those that run a pass which breaks each sum.
+    fn command(&self, script: &str) -> Command {
+        let load = |name: &str| {
+            let folder = binaries().display();
+            format!("-load-pass-plugin={folder}/examples/{DLL_PREFIX}{name}{DLL_SUFFIX}")
+        };
+        let llvm = run(Command::new("llvm-config-22").arg("--bindir"), "").success();
+        let path = [
+            &binaries().display().to_string(),
+            llvm.trim_end(),
+            &std::env::var("PATH").unwrap(),
+        ]
+        .join(":");
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", script]).current_dir(&self.0);
+        shell
+            .env("PATH", path)
+            .env("TMPDIR", self.path("temporary"));
+        shell.env("TRACE", load("trace") + " -passes=trace");
+        shell.env("FAULTY", load("faulty") + " -passes=erase-used");
+        shell
+            .env("CARGO_NET_OFFLINE", "true")
+            .env_remove("CARGO_TARGET_DIR");
+        shell
+    }
+
+    /// Runs a script, which must leave no temporary file.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> Outcome {
+        let outcome = run(&mut self.command(script), "");
+        assert_eq!(self.names_in("temporary"), [""; 0], "{script}");
+        outcome
+    }
+
+    /// The functions that were entered while a script ran, which must succeed.
+    #[track_caller]
+    pub fn trace(&self, script: &str) -> Vec<String> {
+        let outcome = self.sh(script);
+        let name = |line: &str| Some(line.strip_prefix("trace: ")?.split(' ').next()?.to_owned());
+        let names = outcome.stderr.lines().filter_map(name).collect();
+        outcome.success();
+        names
+    }
+
+    pub fn names_in(&self, folder: &str) -> Vec<String> {
+        let entries = self.path(folder).read_dir().unwrap();
+        let mut names =
+            Vec::from_iter(entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()));
+        names.sort();
+        names
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn passes_run_before_or_after_the_optimiser() {
+    let project = Project::in_c();
+    let trace = |at: &str, flags: &str| {
+        project.trace(&format!(
+            "irpipe cc $TRACE -at={at} -- clang {flags} main.c twice.c && ./a.out"
+        ))
+    };
+    for flags in ["-O0", "-O2 -g", "-O2 -save-temps", "-O2 -fno-integrated-as"] {
+        assert_eq!(trace("start", flags), ["main", "one", "twice"], "{flags}");
+    }
+    assert_eq!(trace("end", "-O0"), ["main", "one", "twice"]);
+    for flags in ["-O2 -g", "-O2 -save-temps"] {
+        assert_eq!(trace("end", flags), ["main", "twice"], "{flags}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn without_a_change_all_is_as_without_the_wrapper() {
+    let commands = [
+        "-O2 -S main.c -o -",
+        "-O1 -S -x c - -o - < twice.c",
+        "-O2 -S -o - --target=aarch64-linux-gnu twice.c",
+        "-O2 -S -o - @arguments",
+        "-E main.c",
+        "-c main.c -MD -MF deps; cat deps",
+        "-c main.c -MJ entry; cut -c 1-12 entry",
+        "-c -Wall -Wno-such-warning -Wl,-unused warns.c",
+        "-c -Werror -Wl,-unused main.c",
+        "-c broken.c twice.c; ls *.o",
+        "-c missing.c main.c",
+        "main.c 2>&1 | tail -n 1",
+        "main.c twice.c empty.s; ./a.out",
+        "-dumpversion",
+        "--version",
+        "",
+    ];
+    let outcome = |compiler: &str, arguments: &str| {
+        let project = Project::in_c();
+        project.write("arguments", "'twice.c'");
+        project.write("warns.c", "void f(void) { int unused; }");
+        project.write("broken.c", "int f(void) { return }");
+        project.write("empty.s", ".section .note.GNU-stack,\"\",@progbits\n");
+        let Outcome {
+            status,
+            stdout,
+            stderr,
+        } = project.sh(&format!("set +e; {compiler} {arguments}"));
+        (status, stdout, stderr, project.names_in("."))
+    };
+    for arguments in commands {
+        let plain = outcome("clang", arguments);
+        for at in ["start", "end"] {
+            let wrapped = outcome(
+                &format!("irpipe cc -passes=verify -at={at} -- clang"),
+                arguments,
+            );
+            assert_eq!(wrapped, plain, "-at={at} {arguments}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn sanitizers_instrument_once_and_lto_gets_its_summary() {
+    let project = Project::new(&[("load.c", "int load(int *p) { return *p; }")]);
+    for at in ["start", "end"] {
+        let flags = "-O2 -c -flto=thin -fsanitize=address";
+        let text = project
+            .sh(&format!(
+                "irpipe cc $TRACE -at={at} -- clang {flags} load.c && llvm-dis < load.o"
+            ))
+            .success();
+        assert_eq!(
+            text.matches("call void @__asan_report_load4").count(),
+            1,
+            "{text}"
+        );
+        assert!(
+            text.contains("trace: ") && text.contains("^0 = module:"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_broken_pass_leaves_a_folder_for_each_source_and_no_object() {
+    let project = Project::new(&[("a/twice.c", TWICE), ("b/twice.c", TWICE), ("a.o", "stale")]);
+    let report = project
+        .sh("irpipe cc $FAULTY -- clang -c a/twice.c -o a.o")
+        .failure(2);
+    assert!(
+        report.contains("pass `erase-used`") && report.contains("compiling `a/twice.c`"),
+        "{report}"
+    );
+    project
+        .sh("irpipe cc $FAULTY -- clang b/twice.c")
+        .failure(2);
+    assert_eq!(
+        project.names_in("."),
+        ["a", "b", "irpipe-failure", "temporary"]
+    );
+
+    let folders = project.names_in("irpipe-failure");
+    assert_eq!(folders.len(), 2);
+    for folder in folders {
+        let again = project.sh(&format!(
+            "rm -rf a b; sh irpipe-failure/{folder}/reproduce.sh"
+        ));
+        assert!(again.failure(2).contains("pass `erase-used`"));
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn an_interrupt_leaves_nothing() {
+    let project = Project::in_c();
+    project.write("slow.sh", "touch started; sleep 60");
+    let mut command =
+        project.command("exec irpipe cc '-passes=exec<sh slow.sh>' -- clang main.c twice.c");
+    let mut child = command.spawn().unwrap();
+    wait_until(|| project.path("started").exists());
+    send("TERM", &child);
+    assert!(!child.wait().unwrap().success());
+    assert_eq!(project.names_in("temporary"), [""; 0]);
+    assert!(!project.path("a.out").exists());
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_link_is_a_compiler_of_one_word() {
+    let project = Project::in_c();
+    symlink(binaries().join("irpipe"), project.path("irpipe-cc")).unwrap();
+    let script = r#"IRPIPE_FLAGS="$TRACE" ./irpipe-cc main.c twice.c && ./a.out"#;
+    assert_eq!(project.trace(script), ["main", "one", "twice"]);
+
+    project
+        .sh(r#"IRPIPE_FLAGS="$FAULTY" ./irpipe-cc -c twice.c"#)
+        .failure(2);
+    project.sh("sh irpipe-failure/*/reproduce.sh").failure(2);
+}
+
+#[test]
+fn another_compiler_is_refused_by_name() {
+    let refusal = irpipe(&["cc", "--", "true", "-c", "a.c"], "").failure(1);
+    assert!(
+        refusal.starts_with("error: `true` is not clang"),
+        "{refusal}"
+    );
+}
+
+/// Runs the page as one script. A block of code goes to the file that is named last before it.
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_tutorial_does_what_it_says() {
+    let page = fs::read_to_string(root().join("docs/build-tutorial.md")).unwrap();
+    let parts: Vec<&str> = page.split("```").collect();
+    let mut script = String::new();
+    let mut outputs = Vec::new();
+    for [prose, block] in parts.as_chunks().0 {
+        match block.split_once('\n').unwrap() {
+            ("sh", commands) => script += commands,
+            ("text", output) => outputs.push(output),
+            (_, code) => {
+                let file = prose.rsplit('`').nth(1).unwrap();
+                script += &format!("cat > {file} <<'END'\n{code}END\n");
+            }
+        }
+    }
+    // With the checkout's versions nothing is fetched, and what is built is kept from run to run.
+    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/scaffolds");
+    let lock = root().join("Cargo.lock");
+    let prepare = format!(
+        "cd tracer; cp '{}' .; mkdir -p '{cache}'; ln -s '{cache}' target\n",
+        lock.display()
+    );
+    let script = script.replace("cd tracer\n", &prepare);
+
+    let printed = Project::new(&[])
+        .sh(&format!("export CARGO_PROFILE_DEV_DEBUG=false\n{script}"))
+        .success();
+    assert!(printed.ends_with(&outputs.concat()), "{printed}");
+}
