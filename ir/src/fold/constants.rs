@@ -7,8 +7,8 @@
 
 use super::float::{self, FloatClasses, FloatOperation};
 use super::lanes::{Lane, number_width};
-use super::{Folded, Integer, NoValue, impure, integer, not_arithmetic};
-use crate::model::opcode::{cast, float_binary, integer_binary};
+use super::{Folded, Integer, NoValue, integer};
+use crate::model::opcode::{cast, float_binary, impure, integer_binary, not_arithmetic};
 use crate::{Flags, FloatKind, Function, Inst, Op, Opcode, Place, Predicate, Type, Value};
 
 impl Function<'_> {

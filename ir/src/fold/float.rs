@@ -8,9 +8,9 @@ use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended}
 use rustc_apfloat::ppc::DoubleDouble;
 use rustc_apfloat::{Float, FloatConvert, Round, Status};
 
-use super::{Folded, Integer, NoValue, not_arithmetic};
+use super::{Folded, Integer, NoValue};
 use crate::model::float::{from_f64, to_f64};
-use crate::model::opcode::{cast, integer_binary};
+use crate::model::opcode::{cast, integer_binary, not_arithmetic};
 use crate::{
     Attribute, AttributeKind, Attributes, Flags, FloatKind, IntrinsicKind, Opcode, Predicate,
 };

@@ -2,8 +2,8 @@
 
 use num_bigint::{BigInt, Sign};
 
-use super::{Folded, Integer, NoValue, not_arithmetic, unless_poison};
-use crate::model::opcode::{cast, float_binary};
+use super::{Folded, Integer, NoValue, unless_poison};
+use crate::model::opcode::{cast, float_binary, not_arithmetic};
 use crate::{Flags, IntrinsicKind, Opcode, Predicate};
 
 /// The result of an operation on two integers.

@@ -158,7 +158,53 @@ macro_rules! cast {
     };
 }
 
-pub(crate) use {cast, float_binary, integer_binary};
+/// The pattern of the instructions whose result does not follow from the values of their operands.
+macro_rules! impure {
+    () => {
+        Opcode::Ret
+            | Opcode::Br
+            | Opcode::Switch
+            | Opcode::IndirectBr
+            | Opcode::Invoke
+            | Opcode::CallBr
+            | Opcode::Resume
+            | Opcode::CatchRet
+            | Opcode::CleanupRet
+            | Opcode::Unreachable
+            | Opcode::CatchSwitch
+            | Opcode::LandingPad
+            | Opcode::CatchPad
+            | Opcode::CleanupPad
+            | Opcode::Phi
+            | Opcode::Call
+            | Opcode::VaArg
+            | Opcode::Alloca
+            | Opcode::Load
+            | Opcode::Store
+            | Opcode::Fence
+            | Opcode::CmpXchg
+            | Opcode::AtomicRmw
+    };
+}
+
+/// The pattern of the instructions that are neither binary operations, nor casts, nor `fneg`.
+macro_rules! not_arithmetic {
+    () => {
+        $crate::model::opcode::impure!()
+            | Opcode::ICmp
+            | Opcode::FCmp
+            | Opcode::Select
+            | Opcode::Freeze
+            | Opcode::GetElementPtr
+            | Opcode::ExtractElement
+            | Opcode::InsertElement
+            | Opcode::ShuffleVector
+            | Opcode::ExtractValue
+            | Opcode::InsertValue
+    };
+}
+
+pub(crate) use {cast, float_binary, impure, integer_binary, not_arithmetic};
 
 impl Opcode {
     /// Whether it ends a block.

@@ -4,12 +4,12 @@ use smallvec::SmallVec;
 
 use super::addresses::Index;
 use super::{Machine, Mode};
+use crate::fold::Integer;
 use crate::fold::float::FloatOperation;
-use crate::fold::{Integer, impure};
 use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar, TypedValue};
 use crate::interpret::{Result, invalid_ir, not_modelled};
 use crate::model::function::Header;
-use crate::model::opcode::{cast, float_binary, integer_binary};
+use crate::model::opcode::{cast, float_binary, impure, integer_binary};
 use crate::model::types::TypeId;
 use crate::{Flags, Opcode, Type};
 

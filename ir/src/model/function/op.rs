@@ -1,5 +1,6 @@
 //! Instructions as values to match on.
 
+use crate::model::opcode::{cast, not_arithmetic};
 use crate::model::types::TypeId;
 use crate::{Block, Flags, Function, Inst, Opcode, Ordering, Predicate, RmwOperation, Type, Value};
 
@@ -26,7 +27,7 @@ macro_rules! ops {
             fn binary(opcode: Opcode, lhs: Value, rhs: Value) -> Self {
                 match opcode {
                     $(Opcode::$binary => Self::$binary { lhs, rhs },)*
-                    _ => unreachable!("`{opcode}` is not binary"),
+                    cast!() | Opcode::FNeg | not_arithmetic!() => unreachable!("`{opcode}` is not binary"),
                 }
             }
         }

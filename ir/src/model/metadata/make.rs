@@ -18,7 +18,7 @@ impl NodeData {
         }
         let mut fields = [0; 4];
         for entry in entries {
-            fields[entry.rank()] = (entry.0 >> 8) as u32;
+            fields[entry.rank()] = entry.small_payload();
         }
         let [line, column, scope, inlined_at] = fields;
         Self::Location {

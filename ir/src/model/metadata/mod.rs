@@ -6,8 +6,10 @@
 
 mod debug;
 mod dwarf;
+mod entry;
 mod expression;
 mod make;
+mod node;
 mod rules;
 mod schema;
 
@@ -20,7 +22,9 @@ use bstr::BStr;
 pub use dwarf::DebugKeyword;
 pub(crate) use dwarf::Family;
 pub(crate) use dwarf::{operation, subprogram_flag};
+pub(crate) use entry::Entry;
 pub(crate) use expression::expression_elements;
+pub use node::Node;
 pub use schema::{Field, NodeKind};
 pub(crate) use schema::{FieldRow, FieldType};
 
@@ -178,62 +182,6 @@ impl From<Option<Metadata>> for FieldValue {
     }
 }
 
-/// One field in eight bytes: its rank in the node's schema, a class, and 56 bits of payload.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Entry(u64);
-
-impl Entry {
-    /// A kind of node has at most so many fields.
-    pub const RANK_COUNT: usize = 32;
-
-    const METADATA: u64 = 0;
-    const BOOL: u64 = 1;
-    const INT: u64 = 2;
-    /// An integer constant, for a number that does not fit.
-    const CONSTANT: u64 = 3;
-    const KEYWORD: u64 = 4;
-
-    #[inline]
-    fn new(class: u64, payload: u64) -> Self {
-        Self(payload << 8 | class << 5)
-    }
-
-    #[inline]
-    pub fn metadata(id: MetadataId) -> Self {
-        Self::new(Self::METADATA, id.0.into())
-    }
-
-    #[inline]
-    pub fn ranked(self, rank: usize) -> Self {
-        Self(self.0 | rank as u64)
-    }
-
-    #[inline]
-    pub fn rank(self) -> usize {
-        (self.0 & 31) as usize
-    }
-
-    #[inline]
-    fn class(self) -> u64 {
-        self.0 >> 5 & 7
-    }
-
-    #[inline]
-    pub fn is_metadata(self) -> bool {
-        self.class() == Self::METADATA
-    }
-
-    /// The metadata that it refers to; `NULL` for anything else.
-    #[inline]
-    pub fn reference(self) -> MetadataId {
-        MetadataId(if self.is_metadata() {
-            (self.0 >> 8) as u32
-        } else {
-            0
-        })
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum NodeData {
     /// A `DILocation` with only the usual fields. Three nodes in four are one.
@@ -291,146 +239,6 @@ pub(crate) struct MetadataStore {
     pub made: Interner<NodeData>,
     /// `!name = !{...}`
     pub named: crate::Map<Box<[u8]>, Vec<Metadata>>,
-}
-
-/// A view of a tuple or debug-info node.
-#[derive(Clone, Copy)]
-pub struct Node<'m> {
-    module: &'m Module,
-    pub(crate) data: &'m NodeData,
-}
-
-impl<'m> Node<'m> {
-    /// What kind of node it is.
-    #[inline]
-    pub fn kind(self) -> NodeKind {
-        match self.data {
-            NodeData::General { kind, .. } => *kind,
-            _ => NodeKind::Location,
-        }
-    }
-
-    /// Whether it is `distinct`, and so equal to no other node.
-    #[inline]
-    pub fn is_distinct(self) -> bool {
-        self.data.is_distinct()
-    }
-
-    /// The stored fields or elements; none for a packed location.
-    #[inline]
-    pub(crate) fn entries(self) -> &'m [Entry] {
-        if let NodeData::General { entries, .. } = self.data {
-            entries
-        } else {
-            &[]
-        }
-    }
-
-    #[inline]
-    fn entry(self, field: Field) -> Option<Entry> {
-        let rank = self.kind().rank(field)?;
-        self.entries()
-            .iter()
-            .copied()
-            .find(|entry| entry.rank() == rank)
-    }
-
-    /// The value of a field, unless it was left out.
-    #[inline(always)]
-    pub fn field(self, field: Field) -> Option<FieldValue> {
-        let NodeData::Location {
-            line,
-            column,
-            scope,
-            inlined_at,
-            ..
-        } = *self.data
-        else {
-            return self.entry(field).map(|entry| self.module.unpack(entry));
-        };
-        match field {
-            Field::Line => Some(line.into()),
-            Field::Column => (column != 0).then(|| u32::from(column).into()),
-            Field::Scope => self.module.metadata(scope).map(FieldValue::Metadata),
-            Field::InlinedAt => self.module.metadata(inlined_at).map(FieldValue::Metadata),
-            _ => None,
-        }
-    }
-
-    /// The metadata that a field refers to.
-    #[inline(always)]
-    pub fn reference(self, field: Field) -> Option<Metadata> {
-        self.module.metadata(match (self.data, field) {
-            (NodeData::Location { scope, .. }, Field::Scope) => *scope,
-            (NodeData::Location { inlined_at, .. }, Field::InlinedAt) => *inlined_at,
-            _ => self.entry(field)?.reference(),
-        })
-    }
-
-    /// The number in a field.
-    #[inline]
-    pub fn int(self, field: Field) -> Option<i128> {
-        self.field(field)?.as_int()
-    }
-
-    /// The string in a field.
-    pub fn string(self, field: Field) -> Option<&'m BStr> {
-        self.module.as_string(self.reference(field)?)
-    }
-
-    /// The named fields, in the order in which they are printed.
-    pub fn fields(self) -> impl Iterator<Item = (Field, FieldValue)> + 'm {
-        let rows = self.kind().rows();
-        let packed = if matches!(self.data, NodeData::Location { .. }) {
-            rows
-        } else {
-            &[]
-        };
-        let stored = self.entries().iter().filter_map(move |&entry| {
-            Some((rows.get(entry.rank())?.field, self.module.unpack(entry)))
-        });
-        packed
-            .iter()
-            .filter_map(move |row| Some((row.field, self.field(row.field)?)))
-            .chain(stored)
-    }
-
-    /// The elements of a tuple, `DIExpression` or `DIArgList`.
-    pub fn elements(
-        self,
-    ) -> impl ExactSizeIterator<Item = FieldValue> + DoubleEndedIterator + Clone + 'm {
-        let entries = if self.kind().is_list() {
-            self.entries()
-        } else {
-            &[]
-        };
-        entries.iter().map(move |&entry| self.module.unpack(entry))
-    }
-
-    /// The metadata at this position of a tuple.
-    pub fn element(self, at: usize) -> Option<Metadata> {
-        self.module.metadata(
-            self.entries()
-                .get(at)
-                .filter(|_| self.kind().is_list())?
-                .reference(),
-        )
-    }
-
-    /// All the metadata that it refers to directly.
-    pub fn references(self) -> impl Iterator<Item = Metadata> + 'm {
-        let packed = match *self.data {
-            NodeData::Location {
-                scope, inlined_at, ..
-            } => [scope, inlined_at],
-            _ => [MetadataId::NULL; 2],
-        };
-        let stored = self.entries().iter().map(|entry| entry.reference());
-        packed
-            .into_iter()
-            .chain(stored)
-            .filter_map(move |id| self.module.metadata(id))
-    }
 }
 
 impl Module {
@@ -546,57 +354,5 @@ impl Module {
     /// The names of all such lists.
     pub fn metadata_names(&self) -> impl Iterator<Item = &BStr> {
         self.metadata.named.keys().map(BStr::new)
-    }
-
-    #[inline]
-    pub(crate) fn unpack(&self, entry: Entry) -> FieldValue {
-        let payload = entry.0 as i64 >> 8;
-        match entry.class() {
-            Entry::METADATA => self.metadata(entry.reference()).into(),
-            Entry::BOOL => FieldValue::Bool(payload != 0),
-            Entry::INT => FieldValue::Int(payload.into()),
-            Entry::KEYWORD => FieldValue::Keyword(DebugKeyword(payload as u16)),
-            _ => self.unpack_constant(self.value(Raw(payload as u32))),
-        }
-    }
-
-    fn unpack_constant(&self, constant: Value) -> FieldValue {
-        match self.constant(constant) {
-            Some(crate::Constant::Int(value)) => FieldValue::Int(value.into()),
-            Some(crate::Constant::WideInt(bytes)) => {
-                num_bigint::BigInt::from_signed_bytes_le(bytes)
-                    .try_into()
-                    .map_or(FieldValue::WideInt(constant), FieldValue::Int)
-            }
-            _ => unreachable!("only integers are packed as constants"),
-        }
-    }
-
-    /// A number of any size as the value of a field.
-    pub(crate) fn big_field(&self, number: num_bigint::BigInt) -> FieldValue {
-        match i128::try_from(&number) {
-            Ok(number) => FieldValue::Int(number),
-            Err(_) => FieldValue::WideInt(
-                self.big_int(crate::Type::int(number.bits() as u32 + 1), number),
-            ),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn pack(&self, value: FieldValue) -> Entry {
-        match value {
-            FieldValue::Null => Entry::metadata(MetadataId::NULL),
-            FieldValue::Metadata(metadata) => Entry::metadata(metadata.stored()),
-            FieldValue::Bool(value) => Entry::new(Entry::BOOL, value.into()),
-            FieldValue::Keyword(keyword) => Entry::new(Entry::KEYWORD, keyword.0.into()),
-            FieldValue::Int(value) if value.unsigned_abs() >> 55 == 0 => {
-                Entry::new(Entry::INT, value as u64)
-            }
-            FieldValue::Int(value) => Entry::new(
-                Entry::CONSTANT,
-                self.big_int(crate::Type::I128, value.into()).raw.0.into(),
-            ),
-            FieldValue::WideInt(constant) => Entry::new(Entry::CONSTANT, constant.raw.0.into()),
-        }
     }
 }

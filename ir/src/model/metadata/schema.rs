@@ -1,5 +1,6 @@
 //! Every kind of metadata node, with its fields. A new field is one entry.
 
+use super::Entry;
 use super::dwarf::Family;
 use crate::support::keyword::keywords;
 
@@ -122,19 +123,22 @@ impl NodeKind {
     /// The position of a field in [`rows`](Self::rows).
     #[inline]
     pub(crate) fn rank(self, field: Field) -> Option<usize> {
-        const RANKS: [[u8; Field::ALL.len()]; FIELDS.len()] = {
+        /// For each kind and field, the rank plus one; zero where the kind lacks the field.
+        static RANKS: [[u8; Field::ALL.len()]; FIELDS.len()] = {
             let mut ranks = [[0; _]; _];
-            let mut at = 0;
-            while at < FIELDS.len() * 32 {
-                if at % 32 < FIELDS[at / 32].len() {
-                    ranks[at / 32][FIELDS[at / 32][at % 32].field as usize] = (at % 32) as u8 + 1;
+            let mut kind = 0;
+            while kind < FIELDS.len() {
+                assert!(FIELDS[kind].len() <= Entry::RANK_COUNT);
+                let mut rank = 0;
+                while rank < FIELDS[kind].len() {
+                    ranks[kind][FIELDS[kind][rank].field as usize] = rank as u8 + 1;
+                    rank += 1;
                 }
-                at += 1;
+                kind += 1;
             }
             ranks
         };
-        static TABLE: [[u8; Field::ALL.len()]; FIELDS.len()] = RANKS;
-        usize::from(TABLE[self as usize][field as usize]).checked_sub(1)
+        usize::from(RANKS[self as usize][field as usize]).checked_sub(1)
     }
 
     /// Whether it holds a list of elements, not named fields.
@@ -151,7 +155,7 @@ impl NodeKind {
 }
 
 // Fields that refer to nodes are listed in the order in which LLVM visits them, which decides the numbers that nodes
-// are printed with. Fields are printed in the order in which they were given. A kind has at most 32.
+// are printed with. Fields are printed in the order in which they were given.
 nodes! {
     Location = "DILocation" {
         Line: U32, Column: U16, Scope: NonNull required, InlinedAt: Ref, IsImplicitCode: Bool, AtomGroup: U64,

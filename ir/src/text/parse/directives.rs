@@ -8,8 +8,8 @@ use super::metadata::NodeIndex;
 use super::split::{Piece, PieceKind};
 use super::{Directory, ParseLog, Reader, SharedInput};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
-use crate::model::function::UseListOrder;
-use crate::model::module::{AssemblyBlock, Preamble, SummaryItem};
+
+use crate::model::module::{AssemblyBlock, Preamble};
 use crate::model::types::NamedStruct;
 use crate::support::hash::HashMap;
 use crate::support::intern::lock;
@@ -98,101 +98,6 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn summary_items(&mut self, close: u8) -> Result<Box<[SummaryItem]>> {
-        let mut items = Vec::new();
-        while self.peek() != close {
-            let text = |word: &[u8]| word.escape_ascii().to_string().into();
-            let start = self.at;
-            items.push(match self.peek() {
-                b'"' => SummaryItem::String(self.string()?.into()),
-                b'-' | b'0'..=b'9' => {
-                    let number = self
-                        .big_integer()?
-                        .ok_or_else(|| self.expected("a number"))?;
-                    SummaryItem::Number(number.try_into().map_err(|_| self.too_large(start))?)
-                }
-                _ if self.eat(b',') => SummaryItem::Comma,
-                _ if self.eat(b'^') => SummaryItem::Entry(self.number()?),
-                _ if self.eat(b'(') => {
-                    SummaryItem::Parentheses(self.nested(|this| this.summary_items(b')'))?)
-                }
-                _ if self.eat(b'[') => {
-                    SummaryItem::Brackets(self.nested(|this| this.summary_items(b']'))?)
-                }
-                _ => match self.eat_field_name() {
-                    Some(name) => SummaryItem::Label(text(name)),
-                    None => SummaryItem::Word(
-                        self.expect_keyword("a part of a summary entry", |word| Some(text(word)))?,
-                    ),
-                },
-            });
-        }
-        if close != 0 {
-            self.expect(close)?;
-        }
-        Ok(items.into())
-    }
-
-    fn summary_entry(&mut self, preamble: &mut Preamble) -> Result<()> {
-        self.expect(b'^')?;
-        let number = self.number()?;
-        self.expect(b'=')?;
-        let start = self.at;
-        let items = self.summary_items(0)?;
-        if !matches!(
-            *items,
-            [
-                SummaryItem::Label(_),
-                SummaryItem::Number(_) | SummaryItem::Parentheses(_)
-            ]
-        ) {
-            return Err(self
-                .error(Code::Syntax, start, "this is not a summary entry")
-                .help("write it as in `module: (...)`"));
-        }
-        preamble.summary.push((number, items));
-        Ok(())
-    }
-
-    /// `uselistorder value, { indexes }` or `uselistorder_bb @function, %block, { indexes }`
-    pub fn use_list_order(&mut self) -> Result<UseListOrder> {
-        let of_block = self.eat_word("uselistorder_bb");
-        let value = if of_block {
-            self.block_address(None)?.raw
-        } else {
-            self.expect_word("uselistorder")?;
-            self.typed_constant()?.raw
-        };
-        let indexes = self.use_list_indexes()?;
-        Ok(UseListOrder {
-            value,
-            of_block,
-            indexes,
-        })
-    }
-
-    /// `, { indexes }`
-    pub fn use_list_indexes(&mut self) -> Result<Box<[u32]>> {
-        self.expect(b',')?;
-        let start = self.at;
-        let mut indexes = Vec::<u32>::new();
-        self.expect(b'{')?;
-        self.list(b'}', |this| this.number().map(|index| indexes.push(index)))?;
-        let mut sorted = indexes.clone();
-        sorted.sort_unstable();
-        if sorted == indexes || sorted.iter().zip(0..).any(|(&index, place)| index != place) {
-            let error = self.error_in(
-                Code::Syntax,
-                self.since(start),
-                "these indexes are no new order",
-                "",
-            );
-            return Err(error
-                .help("list each number from 0 on once, in an order other than the rising one"));
-        }
-        Ok(indexes.into())
-    }
-
     /// The name of the variable or function that starts here, and where it stands.
     fn global_name(&mut self) -> Result<(Key<'a>, usize)> {
         // Up to a string or a comment, a `@` can only be the name's.
@@ -241,14 +146,12 @@ pub(super) fn read_preamble(
         .map(|name| String::from_utf8_lossy(name).trim_end().into());
     let layout =
         DataLayout::for_module(preamble.layout_text.as_deref(), preamble.triple.as_deref());
-    let layout =
-        layout.unwrap_or_else(|problem| {
-            let error = reader.error(Code::InvalidDataLayout, layout_at, problem);
-            reader.log.errors.push(error.help(
-                "copy the line from what your compiler prints for this target, or leave it out",
-            ));
-            DataLayout::default()
-        });
+    let layout = layout.unwrap_or_else(|problem| {
+        let help = "copy the line from what your compiler prints for this target, or leave it out";
+        let error = reader.error(Code::InvalidDataLayout, layout_at, problem);
+        reader.log.errors.push(error.help(help));
+        DataLayout::default()
+    });
     log.merge(reader.log);
     module.preamble = preamble;
     module.layout = layout;

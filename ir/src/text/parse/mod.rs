@@ -28,6 +28,7 @@ mod records;
 mod scope;
 mod split;
 mod types;
+mod verbatim;
 
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::assembler::BlockAddress;

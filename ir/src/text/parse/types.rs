@@ -6,24 +6,35 @@ use super::dialect::Clue;
 use super::lexical::is_name_byte;
 use crate::diagnostic::{Code, Result};
 use crate::support::keyword::{KeywordIndex, column_of_words};
-use crate::support::limits::{MAX_ADDRESS_SPACE, MAX_ALIAS_PARTS, MAX_INT_BITS, MAX_NESTING};
+use crate::support::limits::{
+    MAX_ADDRESS_SPACE, MAX_ALIAS_PARTS, MAX_INT_BITS, MAX_NESTING, MAX_TYPES,
+};
 use crate::{Type, TypeKind};
 use bstr::BStr;
 use smallvec::SmallVec;
 
 pub(super) type Types = SmallVec<[Type; 8]>;
 
+/// Most operands have one of these types, which are recognised without finding the end of a word.
+#[inline(always)]
+fn three_letter_type(word: &[u8; 3]) -> Option<Type> {
+    match word {
+        b"ptr" => Some(Type::PTR),
+        b"i32" => Some(Type::I32),
+        b"i64" => Some(Type::I64),
+        _ => None,
+    }
+}
+
 impl<'a> Reader<'a> {
     /// One of the commonest types, if it is next and is followed by just these two bytes.
     #[inline(always)]
     pub fn common_type(&self, after: &[u8; 2]) -> Option<Type> {
         let (word, rest) = self.rest().first_chunk::<5>()?.split_first_chunk::<3>()?;
-        match word {
-            _ if rest != after => None,
-            b"ptr" => Some(Type::PTR),
-            b"i32" => Some(Type::I32),
-            b"i64" => Some(Type::I64),
-            _ => None,
+        if rest == after {
+            three_letter_type(word)
+        } else {
+            None
         }
     }
 
@@ -49,23 +60,19 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub fn any_type(&mut self) -> Result<Type> {
+        let start = self.at;
         let common = match self.rest().first_chunk::<4>() {
-            Some(&[a, b, c, after]) if !is_name_byte(after) => match &[a, b, c] {
-                b"ptr" => Some(Type::PTR),
-                b"i32" => Some(Type::I32),
-                b"i64" => Some(Type::I64),
-                _ => None,
-            },
+            Some(&[ref word @ .., after]) if !is_name_byte(after) => three_letter_type(word),
             _ => None,
         };
-        let (start, ty) = match common {
+        let ty = match common {
             Some(ty) => {
-                let start = self.at;
                 self.finish(start + 3);
-                (start, ty)
+                ty
             }
-            None => (self.at, self.base_type()?),
+            None => self.base_type()?,
         };
+        // The letter is that of `addrspace`.
         if matches!(self.peek(), b'*' | b'(' | b'a') {
             self.suffixes(ty, start)
         } else {
@@ -134,11 +141,8 @@ impl<'a> Reader<'a> {
 
     #[inline]
     fn check_parts(&self, kind: TypeKind<'_>, start: usize) -> Result<()> {
-        if self.module.types.len() >= crate::support::limits::MAX_TYPES {
-            let message = format!(
-                "a module has at most {} different types",
-                crate::support::limits::MAX_TYPES
-            );
+        if self.module.types.len() >= MAX_TYPES {
+            let message = format!("a module has at most {MAX_TYPES} different types");
             return Err(self
                 .error(Code::Limit, start, message)
                 .help("split the module"));
@@ -342,19 +346,9 @@ impl<'a> Reader<'a> {
                     .help("make some of its parts named structs"));
             }
             room -= 1;
-            let inner = |&ty: &Type| (ty, depth + 1);
-            match self.module.type_kind(part) {
-                _ if self.module.named_struct_data(part).is_some() => {}
-                TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => {
-                    pending.push(inner(&element))
-                }
-                TypeKind::Struct { fields: parts, .. } | TypeKind::Target { types: parts, .. } => {
-                    pending.extend(parts.iter().map(inner))
-                }
-                TypeKind::Function {
-                    result, parameters, ..
-                } => pending.extend(parameters.iter().chain([&result]).map(inner)),
-                _ => {}
+            if self.module.named_struct_data(part).is_none() {
+                let inner = self.module.type_kind(part).parts();
+                pending.extend(inner.map(|ty| (ty, depth + 1)));
             }
         }
         Ok(ty)

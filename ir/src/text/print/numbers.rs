@@ -4,7 +4,7 @@
 use super::needs_quotes;
 use crate::model::function::{Body, NONE};
 use crate::model::handle::Tag;
-use crate::model::metadata::{FieldType, MetadataId, NodeData};
+use crate::model::metadata::{Entry, FieldType, MetadataId, NodeData};
 use crate::support::hash::HashMap;
 use crate::support::intern::lock;
 use crate::support::parallel;
@@ -198,7 +198,7 @@ fn push_children(module: &Module, data: &NodeData, stack: &mut Vec<MetadataId>) 
         }
         NodeData::General { kind, entries, .. } => {
             // The fields are stored as written, but LLVM visits them by rank. A bit of `ranks` marks each one present.
-            let mut by_rank = [MetadataId::NULL; u32::BITS as usize];
+            let mut by_rank = [MetadataId::NULL; Entry::RANK_COUNT];
             let mut ranks = 0u32;
             for entry in entries
                 .iter()
