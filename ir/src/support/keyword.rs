@@ -66,7 +66,7 @@ impl<const SLOTS: usize> KeywordIndex<SLOTS> {
     }
 
     /// Looks at a few bytes only: these tell keywords apart well enough, at a fixed cost.
-    #[inline(always)]
+    #[inline]
     const fn home(word: &[u8]) -> usize {
         let [first, .., before, last] = *word else {
             return 0;
@@ -95,7 +95,7 @@ impl<const SLOTS: usize> KeywordIndex<SLOTS> {
 }
 
 /// `a == b`, without a call to `memcmp` for the short words that IR is made of.
-#[inline(always)]
+#[inline]
 pub(crate) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
         a.first_chunk::<N>() == b.first_chunk::<N>() && a.last_chunk::<N>() == b.last_chunk::<N>()

@@ -8,7 +8,7 @@ use wide::u8x16;
 const WIDTH: usize = 16;
 
 /// The bytes from `at` on, and zeros past the end.
-#[inline(always)]
+#[inline]
 pub(crate) fn window(text: &[u8], at: usize) -> [u8; WIDTH] {
     #[cold]
     fn padded(text: &[u8], at: usize) -> [u8; WIDTH] {
@@ -23,12 +23,12 @@ pub(crate) fn window(text: &[u8], at: usize) -> [u8; WIDTH] {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn equal(bytes: u8x16, byte: u8) -> u8x16 {
     bytes.cmp_eq(u8x16::splat(byte))
 }
 
-#[inline(always)]
+#[inline]
 fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
     let above = bytes - u8x16::splat(low);
     above.min(u8x16::splat(high - low)).cmp_eq(above)
@@ -50,7 +50,7 @@ pub(crate) enum ByteClass {
 
 impl ByteClass {
     /// How many of the bytes, from the first, are of this class.
-    #[inline(always)]
+    #[inline]
     fn count(self, window: [u8; WIDTH]) -> usize {
         let bytes = u8x16::new(window);
         let plain = || {
@@ -73,7 +73,7 @@ impl ByteClass {
     }
 
     /// The end of the run of this class that starts at `at`.
-    #[inline(always)]
+    #[inline]
     pub fn end(self, text: &[u8], mut at: usize) -> usize {
         loop {
             match self.count(window(text, at)) {
@@ -84,7 +84,7 @@ impl ByteClass {
     }
 
     /// Whether all of `text` is of this class.
-    #[inline(always)]
+    #[inline]
     pub fn covers(self, text: &[u8]) -> bool {
         match text.last_chunk() {
             Some(&last) => {
@@ -118,7 +118,7 @@ impl Short {
     }
 
     /// The run of name bytes that starts at `at`, if it fits, and its length.
-    #[inline(always)]
+    #[inline]
     pub fn name_at(text: &[u8], at: usize) -> Option<(Self, usize)> {
         const MASKS: [u128; WIDTH] = {
             let mut masks = [0; WIDTH];
@@ -137,25 +137,25 @@ impl Short {
         ))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn len(self) -> usize {
         WIDTH - self.0.leading_zeros() as usize / 8
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn starts_with_digit(self) -> bool {
         (self.0 as u8).is_ascii_digit()
     }
 
     /// Whether all its bytes are of this class.
-    #[inline(always)]
+    #[inline]
     pub fn is_all(self, class: ByteClass) -> bool {
         class.count(self.0.to_le_bytes()) == self.len()
     }
 }
 
 /// The digits at `at` as a number, and how many they are. Of more than seven, this is the first eight.
-#[inline(always)]
+#[inline]
 pub(crate) fn digits(text: &[u8], at: usize) -> (u32, usize) {
     const EACH: u64 = u64::MAX / 0xff;
     let values = u128::from_le_bytes(window(text, at)) as u64 ^ (EACH * u64::from(b'0'));
@@ -185,7 +185,7 @@ pub(crate) const SPELL_LIMIT: u32 = 100_000_000;
 /// The digits of a number below [`SPELL_LIMIT`], first one lowest, and how many they are.
 ///
 /// With `itoa`, appending the numbers of `lua.ll` took 6.2 ns each, and with this 3.5 ns.
-#[inline(always)]
+#[inline]
 pub(crate) fn spell(number: u32) -> (u64, usize) {
     /// Four digits each, as values.
     static FOURS: [u32; 10_000] = {

@@ -116,6 +116,14 @@ impl Decoder<'_> {
             return Ok(None);
         }
 
+        // Most fields are references, which need no more than this.
+        if matches!(ty, FieldType::Ref | FieldType::Text) && number != 0 && slot.bias == 0 {
+            let id = self.shared_or_null(number)?;
+            if ty == FieldType::Ref || id.as_string().is_some() {
+                return Ok(Some(Entry::metadata(id).ranked(rank)));
+            }
+        }
+
         let is_reference_size = record[0] & layout.sizes_are_references != 0;
         let value = self.field_value(
             kind,

@@ -114,7 +114,7 @@ impl ConstantPool {
                 operands = &operands[1..];
             }
             for &operand in operands {
-                if module.value(operand).is_constant() {
+                if !operand.is_local() && operand.tag() != Tag::Metadata {
                     self.add(module, operand, outer);
                 }
             }

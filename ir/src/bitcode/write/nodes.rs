@@ -213,8 +213,9 @@ impl Encoder<'_> {
             }
         }
 
-        let left_over = by_rank.into_iter().flatten().filter(|&entry| {
-            !matches!(module.unpack(entry), FieldValue::Null | FieldValue::Int(0))
+        let left_over = entries.iter().copied().filter(|&entry| {
+            by_rank[entry.rank()].is_some()
+                && !matches!(module.unpack(entry), FieldValue::Null | FieldValue::Int(0))
         });
         match left_over
             .map(|entry| kind.rows()[entry.rank()].field)
@@ -235,7 +236,7 @@ impl Encoder<'_> {
         boxes_sizes: bool,
     ) -> u64 {
         let module = self.module;
-        let Some(number) = module.unpack(entry).as_int() else {
+        if entry.is_metadata() {
             // LLVM has no empty names, only absent ones. A file's source is the exception.
             let is_empty = entry
                 .reference()
@@ -247,7 +248,8 @@ impl Encoder<'_> {
             } else {
                 self.reference(entry.reference())
             };
-        };
+        }
+        let number = module.unpack(entry).as_int().unwrap_or(0);
         match ty {
             FieldType::SignedOrRef => self.reference(boxed(module, kind, number)),
             FieldType::UnsignedOrRef if boxes_sizes => self.reference(boxed(module, kind, number)),

@@ -183,7 +183,7 @@ fn sign_extend(value: i64, bits: u32) -> i64 {
 
 impl Raw {
     /// The [`Tag::SmallInt`] of this type and value, if there is one. The value wraps to the width of the type.
-    #[inline(always)]
+    #[inline]
     pub fn small(ty: Type, value: i64) -> Option<Self> {
         let class = SMALL_TYPES.iter().position(|small| small.id == ty.id)? as u32;
         let value = sign_extend(value, ty.int_bits()?);

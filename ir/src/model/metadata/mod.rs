@@ -255,7 +255,7 @@ impl Module {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn node_data(&self, id: MetadataId) -> Option<&NodeData> {
         match id.class() {
             MetadataId::PARSED => Some(&self.metadata.parsed[id.index() as usize]),
@@ -308,7 +308,7 @@ impl Module {
     }
 
     /// The metadata as a node, if it is one.
-    #[inline(always)]
+    #[inline]
     #[track_caller]
     pub fn as_node(&self, metadata: Metadata) -> Option<Node<'_>> {
         assert!(

@@ -69,7 +69,7 @@ impl<'m> Node<'m> {
     }
 
     /// The metadata that a field refers to.
-    #[inline(always)]
+    #[inline]
     pub fn reference(self, field: Field) -> Option<Metadata> {
         self.module.metadata(match (self.data, field) {
             (NodeData::Location { scope, .. }, Field::Scope) => *scope,

@@ -278,7 +278,7 @@ impl Type {
         (self.class() == INTERNED).then_some(self.payload())
     }
 
-    #[inline(always)]
+    #[inline]
     fn simple_kind(self) -> Option<TypeKind<'static>> {
         Some(match self.class() {
             PRIMITIVE => PRIMITIVES[self.payload() as usize],
@@ -457,7 +457,7 @@ impl Module {
     }
 
     /// The element type of a vector, or `ty` itself.
-    #[inline(always)]
+    #[inline]
     #[track_caller]
     pub fn scalar_type(&self, ty: Type) -> Type {
         match ty.table_index().map(|_| self.type_kind(ty)) {
@@ -467,7 +467,7 @@ impl Module {
     }
 
     /// The length of a vector type, and whether it is scalable.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn vector_shape(&self, ty: Type) -> Option<(u32, bool)> {
         match ty.table_index().map(|_| self.type_kind(ty)) {
             Some(TypeKind::Vector {
@@ -478,7 +478,7 @@ impl Module {
     }
 
     /// `element`, or a vector of it where there is a shape.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn shaped(&self, element: Type, shape: Option<(u32, bool)>) -> Type {
         shape.map_or(element, |(length, scalable)| {
             self.intern_type(TypeKind::Vector {

@@ -96,7 +96,7 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
     }
 
     /// `role` goes before the wanted type, as in "but *the function returns* i16".
-    #[inline(always)]
+    #[inline]
     fn exactly(&self, at: usize, wanted: Type, role: &str) -> Checked<Type> {
         let given = (self.type_at)(at);
         if given == wanted {
@@ -120,7 +120,7 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
         )
     }
 
-    #[inline(always)]
+    #[inline]
     fn satisfying(&self, at: usize, accepts: impl Fn(Type) -> bool, wanted: &str) -> Checked<Type> {
         let given = (self.type_at)(at);
         if accepts(given) {
@@ -160,7 +160,7 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
     }
 
     /// A scalar that `accepts` takes, or a vector of them.
-    #[inline(always)]
+    #[inline]
     fn lanes(&self, at: usize, accepts: impl Fn(Type) -> bool, wanted: &str) -> Checked<Type> {
         self.satisfying(at, |ty| accepts(self.module.scalar_type(ty)), wanted)
     }
@@ -170,13 +170,13 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
         self.satisfying(at, |ty| is_first_class(self.module, ty), wanted)
     }
 
-    #[inline(always)]
+    #[inline]
     fn pointer(&self, at: usize) -> Checked<Type> {
         self.satisfying(at, Type::is_pointer, "a pointer")
     }
 
     /// Returns `void`, as the instructions that branch do.
-    #[inline(always)]
+    #[inline]
     fn labels(&self, positions: impl Iterator<Item = usize>) -> Checked<Type> {
         for at in positions {
             self.exactly(at, Type::LABEL, "a target must be a")?;
@@ -189,7 +189,7 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
     }
 
     /// Checks a type that the instruction states, which is no operand's.
-    #[inline(always)]
+    #[inline]
     fn stated(&self, ty: Type, accepts: impl Fn(&Module, Type) -> bool) -> Checked<Type> {
         if accepts(self.module, ty) {
             Ok(ty)

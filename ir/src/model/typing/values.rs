@@ -3,7 +3,7 @@
 use crate::{Module, Type, TypeKind, Value};
 
 /// Whether a value can have this type: it is not `void` or a function type.
-#[inline(always)]
+#[inline]
 pub(crate) fn is_first_class(module: &Module, ty: Type) -> bool {
     ty.is_scalar()
         || ty != Type::VOID && (ty.table_index().is_none() || module.signature(ty).is_none())

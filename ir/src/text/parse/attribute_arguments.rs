@@ -57,7 +57,7 @@ impl Reader<'_> {
     }
 
     /// A power of two.
-    #[inline(always)]
+    #[inline]
     pub fn alignment(&mut self) -> Result<u64> {
         let start = self.at;
         match self.number::<u64>()? {

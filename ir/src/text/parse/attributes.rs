@@ -13,7 +13,7 @@ const DEFAULT_RISCV_VECTOR_BITS: u32 = 128;
 
 impl<'a> Reader<'a> {
     /// The attributes that are next. At [`Place::Function`] these include groups, as in `#0`.
-    #[inline(always)]
+    #[inline]
     pub fn attributes(&mut self, place: Place) -> Result<&'a Attributes> {
         if !matches!(self.peek(), b'a'..=b'z' | b'"' | b'#') {
             return Ok(Attributes::EMPTY);

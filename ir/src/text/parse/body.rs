@@ -228,7 +228,7 @@ impl<'a> BodyReader<'a> {
     }
 
     /// The name or number at `start`, and its end.
-    #[inline(always)]
+    #[inline]
     pub fn local_name_at(&self, start: usize) -> Result<(LocalName<'a>, usize)> {
         if self.byte(start).is_ascii_digit() {
             if let Some((number, length)) = scan::small_number(self.text, start) {
@@ -293,7 +293,7 @@ impl<'a> BodyReader<'a> {
     }
 
     /// An operand of this type.
-    #[inline(always)]
+    #[inline]
     pub fn value(&mut self, ty: Type) -> Result<Raw> {
         if self.peek() == b'%' {
             self.local(ty)

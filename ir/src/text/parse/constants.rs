@@ -361,7 +361,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The flags after an opcode.
-    #[inline(always)]
+    #[inline]
     pub fn flags(&mut self, opcode: Opcode) -> Flags {
         let start = self.at;
         let allowed = opcode.allowed_flags();

@@ -97,7 +97,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn eat(&mut self, punctuation: u8) -> bool {
         let found = self.peek() == punctuation;
         if found {
@@ -106,7 +106,7 @@ impl<'a> Reader<'a> {
         found
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn expect(&mut self, punctuation: u8) -> Result<()> {
         if self.eat(punctuation) {
             Ok(())
@@ -121,7 +121,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The keyword that is next, without moving on. It is empty for any other token, a label included.
-    #[inline(always)]
+    #[inline]
     pub fn word(&self) -> &'a [u8] {
         if !self.peek().is_ascii_alphabetic() {
             return &[];
@@ -134,7 +134,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn at_word(&self, word: &str) -> bool {
         let after = || self.byte(self.at + word.len());
         self.rest()
@@ -173,7 +173,7 @@ impl<'a> Reader<'a> {
         found
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn expect_keyword<T>(
         &mut self,
         what: &str,
@@ -183,7 +183,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Takes `word:` and returns the word.
-    #[inline(always)]
+    #[inline]
     pub fn eat_field_name(&mut self) -> Option<&'a [u8]> {
         let start = self.at;
         let end = name_end(self.shared.text, self.at);
@@ -204,7 +204,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The digits at `start` as a number, and their end. There is none where they are absent or do not fit.
-    #[inline(always)]
+    #[inline]
     pub fn digits(&self, start: usize) -> Option<(u64, usize)> {
         // No definition starts with a digit, so this may look past the end of the one being read.
         match scan::digits(self.shared.text, start) {

@@ -48,7 +48,7 @@ impl<'a> BodyReader<'a> {
     }
 
     /// `%name =`
-    #[inline(always)]
+    #[inline]
     fn assignment(&mut self) -> Result<LocalName<'a>> {
         let (name, end) = self.local_name_at(self.at + 1)?;
         if let [b' ', b'=', b' ', b'a'..=b'z', ..] = self.text[end..] {

@@ -10,7 +10,7 @@ pub(super) fn is_name_byte(byte: u8) -> bool {
 }
 
 /// The end of the run of name bytes that starts at `at`.
-#[inline(always)]
+#[inline]
 pub(super) fn name_end(text: &[u8], at: usize) -> usize {
     ByteClass::Name.end(text, at)
 }

@@ -32,7 +32,7 @@ impl NodeIndex {
     }
 
     /// As [`get`](Self::get), for a reference to the node.
-    #[inline(always)]
+    #[inline]
     fn refer_to(&self, number: u32) -> Option<MetadataId> {
         let place = self.get(number)?;
         // Every thread refers to the same few scopes and files, and a store would take their cache line from the others.
@@ -203,7 +203,7 @@ impl Reader<'_> {
     }
 
     /// The number after `prefix`, if both stand at `at`, which then moves past them.
-    #[inline(always)]
+    #[inline]
     fn plain_field<const N: usize>(&self, at: &mut usize, prefix: &[u8; N]) -> Option<u32> {
         self.text
             .get(*at..)?

@@ -18,7 +18,7 @@ use crate::{Flags, Opcode, Predicate, Type};
 
 impl BodyReader<'_> {
     /// Reads the instruction that is next, if it has one of the plain forms.
-    #[inline(always)]
+    #[inline]
     pub fn plain_instruction(&mut self) -> Option<Header> {
         let forward_count = self.assembler.forwards().len();
         let rest = self.rest();
@@ -60,7 +60,7 @@ impl LineCursor<'_, '_> {
     }
 
     /// `i32, ptr %p, align 4`
-    #[inline(always)]
+    #[inline]
     fn load(&mut self) -> Option<Header> {
         let ty = self.scalar_type()?;
         self.pointer_operand()?;
@@ -68,7 +68,7 @@ impl LineCursor<'_, '_> {
     }
 
     /// `i32 %x, ptr %p, align 4`
-    #[inline(always)]
+    #[inline]
     fn store(&mut self) -> Option<Header> {
         self.typed_operand()?;
         self.pointer_operand()?;
@@ -76,7 +76,7 @@ impl LineCursor<'_, '_> {
     }
 
     /// `label %a` or `i1 %c, label %a, label %b`
-    #[inline(always)]
+    #[inline]
     fn branch(&mut self) -> Option<Header> {
         if self.eat(b"i1 %") {
             self.local(Type::I1)?;
@@ -116,7 +116,7 @@ impl LineCursor<'_, '_> {
     }
 
     /// Arithmetic, a comparison or a cast, from its opcode on.
-    #[inline(always)]
+    #[inline]
     fn computation(&mut self) -> Option<Header> {
         let opcode = self.keyword(|word| Opcode::from_keyword(word))?;
         let mut header = Header::new(opcode, Type::I1);
@@ -145,7 +145,7 @@ impl LineCursor<'_, '_> {
     }
 
     /// Where the next token starts, provided that it cannot be more of this instruction.
-    #[inline(always)]
+    #[inline]
     fn next_token(&self, opcode: Opcode) -> Option<usize> {
         match self.rest {
             [b'\n', b' ', b' ', b'%' | b'b'..=b'z', ..] => Some(self.offset() + "\n  ".len()),
@@ -163,7 +163,7 @@ impl LineCursor<'_, '_> {
     }
 
     /// `, align N`, for up to eight bytes.
-    #[inline(always)]
+    #[inline]
     fn aligned(&mut self, mut header: Header) -> Option<Header> {
         self.expect(b", align ")?;
         let [digit @ (b'1' | b'2' | b'4' | b'8'), ..] = *self.rest else {
@@ -175,14 +175,14 @@ impl LineCursor<'_, '_> {
     }
 
     /// `, ptr %p`
-    #[inline(always)]
+    #[inline]
     fn pointer_operand(&mut self) -> Option<()> {
         self.expect(b", ptr %")?;
         self.local(Type::PTR)
     }
 
     /// `i32 %x` or `i32 7`. Returns the type.
-    #[inline(always)]
+    #[inline]
     fn typed_operand(&mut self) -> Option<Type> {
         let ty = self.scalar_type()?;
         self.operand(ty)?;
@@ -223,7 +223,7 @@ impl LineCursor<'_, '_> {
 
     /// One of the commonest types. The caller matches what follows, and so finds out if this was only
     /// the start of another type, as `i32` is of `i320`.
-    #[inline(always)]
+    #[inline]
     fn scalar_type(&mut self) -> Option<Type> {
         let (ty, length) = match self.rest.first_chunk()? {
             b"ptr" => (Type::PTR, 3),
@@ -260,7 +260,7 @@ impl LineCursor<'_, '_> {
     }
 
     /// A word and the space after it.
-    #[inline(always)]
+    #[inline]
     fn keyword<T>(&mut self, find: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
         let (word, rest) = self.rest.split_at_checked(name_end(self.rest, 0))?;
         let found = find(word)?;
@@ -268,31 +268,31 @@ impl LineCursor<'_, '_> {
         Some(found)
     }
 
-    #[inline(always)]
+    #[inline]
     fn flag<const N: usize>(&mut self, word: &[u8; N], flag: Flags) -> Flags {
         if self.eat(word) { flag } else { Flags::NONE }
     }
 
     /// Takes these bytes if they are next.
-    #[inline(always)]
+    #[inline]
     fn eat<const N: usize>(&mut self, text: &[u8; N]) -> bool {
         self.expect(text).is_some()
     }
 
-    #[inline(always)]
+    #[inline]
     fn expect<const N: usize>(&mut self, text: &[u8; N]) -> Option<()> {
         let (next, rest) = self.rest.split_first_chunk()?;
         (next == text).then(|| self.rest = rest)
     }
 
-    #[inline(always)]
+    #[inline]
     fn skip(&mut self, length: usize) -> Option<()> {
         self.rest = self.rest.get(length..)?;
         Some(())
     }
 
     /// How far into the source the line has been read.
-    #[inline(always)]
+    #[inline]
     fn offset(&self) -> usize {
         self.reader.text.len() - self.rest.len()
     }

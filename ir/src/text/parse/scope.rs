@@ -105,7 +105,7 @@ impl Scope {
         self.numbered.clear();
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn find_short(&self, name: Short) -> Option<Definition> {
         let wanted = Fingerprint::of_short(name);
         let found = self
@@ -122,7 +122,7 @@ impl Scope {
         Some(found.definition)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn find_number(&self, number: u32) -> Option<Definition> {
         match self.numbered.get(number as usize) {
             Some(&(found, definition)) if found == number => Some(definition),

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 pub(super) type Types = SmallVec<[Type; 8]>;
 
 /// Most operands have one of these types, which are recognised without finding the end of a word.
-#[inline(always)]
+#[inline]
 fn three_letter_type(word: &[u8; 3]) -> Option<Type> {
     match word {
         b"ptr" => Some(Type::PTR),
@@ -28,7 +28,7 @@ fn three_letter_type(word: &[u8; 3]) -> Option<Type> {
 
 impl<'a> Reader<'a> {
     /// One of the commonest types, if it is next and is followed by just these two bytes.
-    #[inline(always)]
+    #[inline]
     pub fn common_type(&self, after: &[u8; 2]) -> Option<Type> {
         let (word, rest) = self.rest().first_chunk::<5>()?.split_first_chunk::<3>()?;
         if rest == after {

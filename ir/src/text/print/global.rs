@@ -144,7 +144,7 @@ impl Printer<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn align(&mut self, start: &str, align: Option<u64>) {
         if let Some(bytes) = align {
             self.text(start);

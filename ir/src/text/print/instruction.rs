@@ -82,7 +82,7 @@ impl Printer<'_> {
     }
 
     /// The opcode and the words that go with it.
-    #[inline(always)]
+    #[inline]
     fn opening(&mut self, header: &Header) {
         // The words depend only on these fields, so together they are the key of the cached phrase.
         let kind = u32::from_le_bytes([header.opcode as u8, header.variant, header.modes, 0]);

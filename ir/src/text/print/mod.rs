@@ -55,7 +55,7 @@ struct Printer<'a> {
 }
 
 /// Appends the first `count` bytes. Copying all and taking back the rest is cheaper than a copy of unknown length.
-#[inline(always)]
+#[inline]
 fn append_prefix<const N: usize>(out: &mut Vec<u8>, bytes: &[u8; N], count: usize) {
     let end = out.len() + count;
     out.extend_from_slice(bytes);
@@ -156,7 +156,7 @@ impl<'a> Printer<'a> {
     }
 
     /// A space and a word.
-    #[inline(always)]
+    #[inline]
     fn word(&mut self, word: &str) {
         self.out.push(b' ');
         self.text(word);

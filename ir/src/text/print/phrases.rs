@@ -29,7 +29,7 @@ pub(super) struct Phrases(Box<[Phrase; 1 << SLOT_BITS]>);
 
 const SLOT_BITS: u32 = 11;
 
-#[inline(always)]
+#[inline]
 fn slot(key: u64) -> usize {
     (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize
 }
@@ -50,7 +50,7 @@ impl Phrases {
 
 impl Printer<'_> {
     /// Appends what `print` would, which must depend on nothing but the topic and 60 bits of `subject`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn phrase(
         &mut self,
         topic: PhraseKind,
