@@ -1,8 +1,9 @@
 //! Diagnostics, as data.
 //!
-//! A diagnostic is made with [`Site`]s, which are handles and cost nothing. [`Function::locate`](crate::Function::locate)
-//! or [`Module::locate`](crate::Module::locate) then turns them into [`Span`]s of text, after which the diagnostic
-//! stands on its own, whatever becomes of the IR. The verifier, the lints and the parser return them located.
+//! A diagnostic is made with [`Site`]s, which are handles and cost nothing.
+//! [`Function::locate`](crate::Function::locate) or [`Module::locate`](crate::Module::locate) then turns them
+//! into [`Span`]s of text, after which the diagnostic stands on its own, whatever becomes of the IR. The
+//! verifier, the lints and the parser return them located.
 
 mod code;
 mod locate;

@@ -99,7 +99,8 @@ impl ByteClass {
     }
 }
 
-/// Up to fifteen bytes, none of them zero, with the first lowest. Two are compared in one step, and one is appended in one.
+/// Up to fifteen bytes, none of them zero, with the first lowest. Two are compared in one step, and one is
+/// appended in one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Short(pub u128);
 

@@ -440,7 +440,11 @@ impl ConstantEncoder<'_> {
             && target.0 > last
         {
             let error = target.cannot_hold(format_args!("a constant `{opcode}`"));
-            return Err(error.help(format!("LLVM {last} is the last to have it: pass -llvm-version={last}, or use an instruction")));
+            let help = format!(
+                "LLVM {last} is the last to have it: \
+                 pass -llvm-version={last}, or use an instruction"
+            );
+            return Err(error.help(help));
         }
         let flags = self.encoder.flags_word(header)?;
         let operator = opcode.operator_code().map(u64::from);

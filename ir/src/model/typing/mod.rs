@@ -63,8 +63,9 @@ fn mismatch<T>(
 
 /// The type of an instruction's result, or the rule that it breaks.
 ///
-/// `header.ty` is read only where the text states the result: for loads, casts, phis, allocas, `va_arg` and landing pads.
-/// There must be as many operands as the opcode has. `returns` is the result type of the enclosing function.
+/// `header.ty` is read only where the text states the result: for loads, casts, phis, allocas, `va_arg` and
+/// landing pads. There must be as many operands as the opcode has. `returns` is the result type of the
+/// enclosing function.
 #[inline(always)]
 pub(crate) fn result_type(
     module: &Module,

@@ -20,9 +20,16 @@ pub(super) enum Clue {
     Needs(u32),
 }
 
-/// The first place where each spelling that tells something was seen.
+/// A spelling that tells something, and the first place where it was seen.
+#[derive(Clone, Copy)]
+struct Sighting {
+    what: &'static str,
+    clue: Clue,
+    at: usize,
+}
+
 #[derive(Default)]
-pub(super) struct Clues(Vec<(&'static str, Clue, usize)>);
+pub(super) struct Clues(Vec<Sighting>);
 
 pub(super) const RECORDS: &str = "a debug record";
 pub(super) const DEBUG_CALLS: &str = "a call of `llvm.dbg.*`";
@@ -30,28 +37,26 @@ pub(super) const DEBUG_CALLS: &str = "a call of `llvm.dbg.*`";
 impl Clues {
     #[inline]
     pub fn add(&mut self, what: &'static str, clue: Clue, at: usize) {
-        match self
-            .0
-            .iter_mut()
-            .find(|known| known.1 == clue && (std::ptr::eq(known.0, what) || known.0 == what))
-        {
-            Some(known) => known.2 = known.2.min(at),
-            None => self.0.push((what, clue, at)),
+        let is_same = |known: &&mut Sighting| {
+            known.clue == clue && (std::ptr::eq(known.what, what) || known.what == what)
+        };
+        match self.0.iter_mut().find(is_same) {
+            Some(known) => known.at = known.at.min(at),
+            None => self.0.push(Sighting { what, clue, at }),
         }
     }
 
     pub fn merge(&mut self, other: Self) {
-        other
-            .0
-            .into_iter()
-            .for_each(|(what, clue, at)| self.add(what, clue, at));
+        for Sighting { what, clue, at } in other.0 {
+            self.add(what, clue, at);
+        }
     }
 
     pub fn first(&self, what: &str) -> Option<usize> {
         self.0
             .iter()
-            .find(|known| known.0 == what)
-            .map(|known| known.2)
+            .find(|known| known.what == what)
+            .map(|known| known.at)
     }
 
     /// Whether debug records are spelt as calls, if the source has any.
@@ -68,8 +73,8 @@ impl Clues {
         let mut low = OLDEST;
         let mut high = u32::MAX;
         let producer = producer_release(module);
-        for &(_, clue, _) in &self.0 {
-            match clue {
+        for sighting in &self.0 {
+            match sighting.clue {
                 Clue::Since(release) => low = low.max(release),
                 Clue::Until(release) => high = high.min(release),
                 Clue::WrittenUntil(release) if producer.is_none() => high = high.min(release),
@@ -84,37 +89,43 @@ impl Clues {
 
     /// One warning for each spelling that this release cannot read.
     pub fn warnings(&self, release: u32, text: &[u8]) -> Vec<Diagnostic> {
-        let mut clues = self.0.clone();
-        clues.sort_by_key(|clue| clue.2);
-        let warning = |(what, clue, at): (&str, Clue, usize)| {
-            let (readers, other) = match clue {
-                Clue::Since(first) | Clue::Needs(first) if release < first => {
-                    (format!("from {first} on"), first)
-                }
-                Clue::Until(last) if release > last => (format!("up to {last}"), last),
-                _ => return None,
-            };
-            let what = if what.contains(' ') {
-                what.into()
-            } else {
-                format!("`{what}` in this place")
-            };
-            let warning = Diagnostic::warning(
-                Code::ReleaseMismatch,
-                format!("LLVM {release} cannot read {what}"),
-            )
-            .label(
-                Site::Source(at..token_end(text, at)),
-                format!("only releases {readers} read this"),
-            );
-            Some(match clue {
-                Clue::Needs(_) => warning.note("it is rounded to the nearest value of its type, and printed exactly").help(format!(
-                    "write the exact value, as irpipe prints it; or, if the file is for LLVM {other}, pass -llvm-version={other}"
-                )),
-                _ => warning.help(format!("spell it as LLVM {release} does; or, if the file is for LLVM {other}, pass -llvm-version={other}")),
-            })
+        let mut sightings = self.0.clone();
+        sightings.sort_by_key(|sighting| sighting.at);
+        sightings
+            .into_iter()
+            .filter_map(|sighting| sighting.warning(release, text))
+            .collect()
+    }
+}
+
+impl Sighting {
+    fn warning(self, release: u32, text: &[u8]) -> Option<Diagnostic> {
+        let Self { what, clue, at } = self;
+        let (readers, other) = match clue {
+            Clue::Since(first) | Clue::Needs(first) if release < first => {
+                (format!("from {first} on"), first)
+            }
+            Clue::Until(last) if release > last => (format!("up to {last}"), last),
+            _ => return None,
         };
-        clues.into_iter().filter_map(warning).collect()
+        // A single word is a keyword, and anything longer a description.
+        let message = if what.contains(' ') {
+            format!("LLVM {release} cannot read {what}")
+        } else {
+            format!("LLVM {release} cannot read `{what}` in this place")
+        };
+        let site = Site::Source(at..token_end(text, at));
+        let warning = Diagnostic::warning(Code::ReleaseMismatch, message)
+            .label(site, format!("only releases {readers} read this"));
+        let otherwise = format!("or, if the file is for LLVM {other}, pass -llvm-version={other}");
+        Some(match clue {
+            Clue::Needs(_) => warning
+                .note("it is rounded to the nearest value of its type, and printed exactly")
+                .help(format!(
+                    "write the exact value, as irpipe prints it; {otherwise}"
+                )),
+            _ => warning.help(format!("spell it as LLVM {release} does; {otherwise}")),
+        })
     }
 }
 
@@ -146,7 +157,7 @@ fn release_in(producer: &[u8]) -> Option<u32> {
                 .map_or(OLDEST, |row| row.1),
         );
     }
-    // Apple numbers its compilers in its own way.
+    // This matches both clang and flang. Apple numbers its compilers in its own way.
     number_after("lang version ").filter(|_| !producer.starts_with(b"Apple"))
 }
 

@@ -3,7 +3,7 @@
 use super::Reader;
 use super::cursor::Key;
 use super::lexical::{skip_trivia, token_end};
-use crate::diagnostic::{Code, Diagnostic, Result, Site};
+use crate::diagnostic::{Code, Diagnostic, Site};
 use crate::model::metadata::FieldType;
 use crate::{AttributeKind, Flags, NodeKind, Opcode, Type};
 
@@ -185,24 +185,8 @@ impl Reader<'_> {
         })
     }
 
-    /// The type that a `load` or `getelementptr` states first, and the comma after it.
-    #[inline(always)]
-    pub fn source_type(&mut self, opcode: Opcode) -> Result<Type> {
-        if let Some(ty) = self.common_type(b", ") {
-            self.finish(self.at + "ptr,".len());
-            return Ok(ty);
-        }
-        let start = self.at;
-        let ty = self.ty()?;
-        if self.eat(b',') {
-            Ok(ty)
-        } else {
-            Err(self.no_source_type(opcode, ty, start))
-        }
-    }
-
     #[cold]
-    fn no_source_type(&self, opcode: Opcode, ty: Type, start: usize) -> Diagnostic {
+    pub fn no_source_type(&self, opcode: Opcode, ty: Type, start: usize) -> Diagnostic {
         if !ty.is_pointer() || !matches!(self.peek(), b'%' | b'@') && self.word().is_empty() {
             return self.expected("`,`");
         }
@@ -296,14 +280,15 @@ impl Reader<'_> {
             format!("{name} is defined twice"),
             "defined again here",
         );
-        error.label(Site::Source(self.token(first)), "first defined here").help(
-            match self.byte(self.instruction_start) {
-                b'%' if self.instruction_start == second => {
-                    "a value is assigned once: give this one a new name, or keep a variable in an alloca"
-                }
-                _ => "rename one, or remove it",
-            },
-        )
+        let is_result = self.instruction_start == second && self.byte(second) == b'%';
+        let help = if is_result {
+            "a value is assigned once: give this one a new name, or keep a variable in an alloca"
+        } else {
+            "rename one, or remove it"
+        };
+        error
+            .label(Site::Source(self.token(first)), "first defined here")
+            .help(help)
     }
 
     fn nearest_key<'k, 't: 'k>(
@@ -325,12 +310,14 @@ impl Reader<'_> {
     #[cold]
     pub fn undefined_type(&self, key: &Key<'_>, start: usize) -> Diagnostic {
         let name = key.spell('%');
+        let message = format!("expected a type, but no type {name} is defined");
+        let otherwise = format!(
+            "if {name} is a value, write its type before it; \
+             if a struct, add `{name} = type {{ ... }}`"
+        );
         let help = self.nearest_key(key, self.directory.types.keys(), '%', start);
-        self.error(Code::UndefinedName, start, format!("expected a type, but no type {name} is defined")).help(
-            help.unwrap_or(format!(
-                "if {name} is a value, write its type before it; if a struct, add `{name} = type {{ ... }}`"
-            )),
-        )
+        self.error(Code::UndefinedName, start, message)
+            .help(help.unwrap_or(otherwise))
     }
 
     #[cold]

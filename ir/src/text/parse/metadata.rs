@@ -35,7 +35,8 @@ impl NodeIndex {
     #[inline]
     fn refer_to(&self, number: u32) -> Option<MetadataId> {
         let place = self.get(number)?;
-        // Every thread refers to the same few scopes and files, and a store would take their cache line from the others.
+        // Every thread refers to the same few scopes and files, and a store would take their cache line from
+        // the others.
         if !self.referenced[place as usize].load(Ordering::Relaxed) {
             self.referenced[place as usize].store(true, Ordering::Relaxed);
         }

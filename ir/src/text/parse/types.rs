@@ -9,7 +9,7 @@ use crate::support::keyword::{KeywordIndex, column_of_words};
 use crate::support::limits::{
     MAX_ADDRESS_SPACE, MAX_ALIAS_PARTS, MAX_INT_BITS, MAX_NESTING, MAX_TYPES,
 };
-use crate::{Type, TypeKind};
+use crate::{Opcode, Type, TypeKind};
 use bstr::BStr;
 use smallvec::SmallVec;
 
@@ -45,6 +45,22 @@ impl<'a> Reader<'a> {
         match self.any_type()? {
             Type::VOID => Err(self.void_value(start)),
             ty => Ok(ty),
+        }
+    }
+
+    /// The type that a `load` or `getelementptr` states first, and the comma after it.
+    #[inline(always)]
+    pub fn source_type(&mut self, opcode: Opcode) -> Result<Type> {
+        if let Some(ty) = self.common_type(b", ") {
+            self.finish(self.at + "ptr,".len());
+            return Ok(ty);
+        }
+        let start = self.at;
+        let ty = self.ty()?;
+        if self.eat(b',') {
+            Ok(ty)
+        } else {
+            Err(self.no_source_type(opcode, ty, start))
         }
     }
 

@@ -217,8 +217,8 @@ impl Module {
         Printer::fragment(self, None, |printer| printer.ty(ty))
     }
 
-    /// A constant, global or piece of metadata as an operand spells it, without its type. This is for messages, and cuts
-    /// a huge one short.
+    /// A constant, global or piece of metadata as an operand spells it, without its type. This is for
+    /// messages, and cuts a huge one short.
     #[track_caller]
     pub fn display(&self, value: impl Into<Value>) -> String {
         let value = value.into();
