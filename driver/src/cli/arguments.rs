@@ -36,7 +36,6 @@ pub(super) enum Command {
     /// Join modules into one
     Link(super::link::LinkCommand),
     /// Stand in for clang, and run the passes on each file that it compiles
-    #[command(args_override_self = true)]
     Cc(build::CcCommand),
     /// Run cargo, and run the passes on each crate of the package and its path dependencies
     Cargo(build::CargoCommand),

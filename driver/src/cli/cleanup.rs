@@ -74,6 +74,16 @@ pub(super) fn temporary_folder() -> io::Result<Tracked<tempfile::TempDir>> {
     track(make, |folder| Leftover::Folder(folder.path().to_owned()))
 }
 
+/// Takes on a file or folder that another program has made, and would leave behind if a signal ended both.
+pub(super) fn adopt(path: &Path) -> io::Result<Tracked<()>> {
+    let leftover = if path.is_dir() {
+        Leftover::Folder
+    } else {
+        Leftover::File
+    };
+    track(|| Ok(()), |()| leftover(path.to_owned()))
+}
+
 /// Starts a child in a process group of its own, so that [`kill`] reaches what a script has started too.
 pub(super) fn spawn(command: &mut Command) -> io::Result<Tracked<Child>> {
     #[cfg(unix)]

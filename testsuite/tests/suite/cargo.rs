@@ -149,3 +149,24 @@ fn a_broken_pass_fails_the_build_with_its_report() {
             .failure(2);
     }
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_c_program_links_with_a_static_or_shared_library() {
+    let project = Project::new(&[
+        (
+            "Cargo.toml",
+            "[package]\nname = 'p'\nedition = '2024'\n[lib]\ncrate-type = ['staticlib', 'cdylib']",
+        ),
+        (
+            "src/lib.rs",
+            r#"#[unsafe(no_mangle)] extern "C" fn greet() { println!("hello"); }"#,
+        ),
+        ("main.c", "void greet(void); int main(void) { greet(); }"),
+    ]);
+    project.sh("irpipe cargo $TRACE -- build").success();
+    for library in ["libp.a", "libp.so"] {
+        let script = format!("cc main.c target/irpipe/*/debug/{library} && ./a.out");
+        assert!(has(&project.trace(&script), "greet"), "{library}");
+    }
+}

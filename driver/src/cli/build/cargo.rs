@@ -21,7 +21,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::codegen::{CodeOptions, Generator};
-use super::{BuildArguments, Passes, Point, cannot_run, hand_over, hash, scratch_folder};
+use super::{BuildArguments, Passes, Point, cannot_run, hand_over, hash, read, scratch_folder};
 use crate::cli::{SUCCESS, UsageError, output};
 
 /// Holds the [`Settings`].
@@ -202,9 +202,7 @@ impl CargoCommand {
             .iter()
             .chain(&self.build.runtime)
         {
-            let bytes =
-                std::fs::read(path).map_err(|cause| UsageError::cannot("read", path, cause))?;
-            contents.push(hash(bytes));
+            contents.push(hash(read(path)?));
         }
         // Passes may be linked into this program.
         let built = this_program()?.metadata().and_then(|file| file.modified());
@@ -341,7 +339,7 @@ impl<'a> Cargo<'a> {
 }
 
 /// What a tool prints when it is asked something.
-pub(super) fn answer(command: &mut Command) -> Result<String, UsageError> {
+fn answer(command: &mut Command) -> Result<String, UsageError> {
     let output = command
         .stdin(Stdio::null())
         .output()

@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::cargo::{Settings, from_json};
 use super::codegen::CodeOptions;
-use super::{hand_over, response_file, run_tool, word_from_bytes, write};
-use crate::cli::{SUCCESS, UsageError, output};
+use super::rustc::{OBJECT_ENDING, object_in};
+use super::{hand_over, read, response_file, run_tool, word_from_bytes, write};
+use crate::cli::{SUCCESS, UsageError, cleanup, output};
 
 /// Holds the [`Link`].
 pub(super) const LINK_VARIABLE: &str = "IRPIPE_CARGO_LINK";
@@ -93,8 +94,14 @@ impl Link {
     fn compile_objects(&self, arguments: &[OsString]) -> Result<u8, UsageError> {
         let settings = Settings::from_environment()?;
         let path = self.messages_file();
+        let _adopted = Vec::from_iter(
+            arguments
+                .iter()
+                .filter_map(|word| temporary_of_rustc(word.as_ref()))
+                .map(cleanup::adopt),
+        );
         for word in arguments {
-            let Some(object) = super::rustc::object_in(Path::new(word), self)? else {
+            let Some(object) = object_in(Path::new(word), self)? else {
                 continue;
             };
             let messages = File::options().create(true).append(true).open(&path);
@@ -108,9 +115,19 @@ impl Link {
     }
 }
 
+/// The temporary file or folder of rustc that an argument names. rustc removes those after the link, but not on Ctrl-C.
+fn temporary_of_rustc(argument: &Path) -> Option<&Path> {
+    let name = argument.file_name()?;
+    if name.to_str()?.ends_with(OBJECT_ENDING) {
+        return Some(argument);
+    }
+    let folder = argument.parent()?;
+    (name == "symbols.o" && folder.file_name()?.starts_with("rustc")).then_some(folder)
+}
+
 /// rustc writes a word on each line, with a backslash before each space and backslash.
 fn read_response_file(file: &Path) -> Result<Vec<OsString>, UsageError> {
-    let text = fs::read(file).map_err(|cause| UsageError::cannot("read", file, cause))?;
+    let text = read(file)?;
     let unescape = |line: &[u8]| {
         let mut bytes = line.iter().copied();
         let next = || {

@@ -3,6 +3,7 @@
 //! Neither needs a compiler that loads plugins. Both have the stock compiler stop at bitcode, run the passes on that
 //! with [`Passes::transform`], and hand the result to a code generator.
 
+mod archive;
 mod cargo;
 mod cc;
 mod clang;
@@ -144,7 +145,7 @@ impl<'a> Passes<'a> {
     /// Returns the exit status that the passes have earned.
     fn transform(&self, origin: &Path, file: &Path) -> Result<u8, UsageError> {
         let format = self.job.format();
-        let bytes = std::fs::read(file).map_err(|cause| UsageError::cannot("read", file, cause))?;
+        let bytes = read(file)?;
         input::start_threads_for(bytes.len() as u64)?;
         let source = Source::new(origin.display().to_string(), bytes);
         let mut input = input::parse_source(source, self.job.arguments.llvm_version)?;
@@ -193,6 +194,10 @@ fn hash(value: impl Hash) -> u64 {
 fn scratch_folder() -> Result<Tracked<tempfile::TempDir>, UsageError> {
     cleanup::temporary_folder()
         .map_err(|cause| UsageError::cannot("make a folder in", &std::env::temp_dir(), cause))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, UsageError> {
+    std::fs::read(path).map_err(|cause| UsageError::cannot("read", path, cause))
 }
 
 /// Writes a file that nothing else is looking at yet.

@@ -6,23 +6,24 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap_lex::OsStrExt;
 
+use super::archive::Archive;
 use super::cargo::{
     Object, PACKAGES_VARIABLE, PASSES_VARIABLE, SETTINGS_VARIABLE, Settings, absolute,
     this_program, to_json,
 };
 use super::codegen::CodeOptions;
 use super::link::{LINK_VARIABLE, Link};
-use super::{Point, cannot_run, run_tool, scratch_folder, word_from_bytes};
-use crate::cli::{SUCCESS, UsageError, output};
+use super::{Point, cannot_run, read, run_tool, scratch_folder, word_from_bytes, write};
+use crate::cli::{SUCCESS, UsageError, cleanup};
 
 /// How the name of an object file ends that rustc has generated.
-const OBJECT_ENDING: &str = ".rcgu.o";
+pub(super) const OBJECT_ENDING: &str = ".rcgu.o";
 /// Link-time optimisation needs bitcode in every library, and a transformed one has none.
 const LTO_OPTIONS: [&str; 2] = ["lto", "linker-plugin-lto"];
 /// The options that the wrapper sets itself. The passes see a crate as one module, and all of it each time.
@@ -55,6 +56,7 @@ fn wrap(mut rustc: Rustc) -> Result<u8, UsageError> {
         }
         return Ok(status);
     }
+    let _unfinished = Vec::from_iter(rustc.archives().map(|archive| cleanup::adopt(&archive)));
     let outcome = compile_with_passes(&rustc, &settings);
     if let Ok(SUCCESS) = outcome {
         rustc.depend_on(&[PACKAGES_VARIABLE, PASSES_VARIABLE])?;
@@ -119,41 +121,30 @@ fn compile_with_passes(rustc: &Rustc, settings: &Settings) -> Result<u8, UsageEr
 
 /// Replaces the bitcode in an archive. A static library also has the members of other crates, which start otherwise.
 fn compile_members(
-    archive: &Path,
+    path: &Path,
     stem: &str,
     link: &Link,
     settings: &Settings,
 ) -> Result<u8, UsageError> {
-    let scratch = Path::new(&link.scratch);
-    let copy = scratch.join("archive");
-    fs::copy(archive, &copy).map_err(|cause| UsageError::cannot("read", archive, cause))?;
-    let ar = |operation: &str| {
-        let mut command = Command::new(std::env::var_os("AR").unwrap_or("ar".into()));
-        command.current_dir(scratch).arg(operation).arg(&copy);
-        command
-    };
-    let listing = super::cargo::answer(&mut ar("t"))?;
-    let is_own = |name: &&str| {
-        name.strip_prefix(stem)
-            .is_some_and(|rest| rest.starts_with('.'))
-    };
-    let members: Vec<&str> = listing.lines().filter(is_own).collect();
-    if members.is_empty() {
-        return Ok(SUCCESS);
-    }
-    super::cargo::answer(ar("x").args(&members))?;
-    for member in &members {
-        if let Some(object) = object_in(&scratch.join(member), link)? {
+    let bytes = read(path)?;
+    let mut archive =
+        Archive::parse(&bytes).map_err(|cause| UsageError::cannot("read", path, cause))?;
+    let prefix = format!("{stem}.");
+    for member in &mut archive.members {
+        if !member.name.starts_with(&prefix) {
+            continue;
+        }
+        let file = Path::new(&link.scratch).join(&member.name);
+        write(&file, &member.content)?;
+        if let Some(object) = object_in(&file, link)? {
             let status = run_tool(&mut settings.command_for(&object)?)?;
             if status != SUCCESS {
                 return Ok(status);
             }
+            member.content = read(&file)?.into();
         }
     }
-    super::cargo::answer(ar("rs").args(&members))?;
-    output::write_result(archive, |file| {
-        io::copy(&mut File::open(&copy)?, file).map(drop)
-    })?;
+    archive.write(path)?;
     Ok(SUCCESS)
 }
 
@@ -163,8 +154,7 @@ pub(super) fn object_in(file: &Path, link: &Link) -> Result<Option<Object>, Usag
     if !name.ends_with(OBJECT_ENDING) {
         return Ok(None);
     }
-    let bytes = fs::read(file).map_err(|cause| UsageError::cannot("read", file, cause))?;
-    if !irpipe_ir::Source::new(name.as_ref(), bytes).is_bitcode() {
+    if !irpipe_ir::Source::new(name.as_ref(), read(file)?).is_bitcode() {
         return Ok(None);
     }
     let is_code_of_crate = name.contains("-cgu.");
@@ -189,8 +179,7 @@ impl Rustc {
             // Cargo puts a command that is too long into a file, with a word on each line.
             match word.strip_prefix("@") {
                 Some(file) => {
-                    let text = fs::read(file)
-                        .map_err(|cause| UsageError::cannot("read", file.as_ref(), cause))?;
+                    let text = read(file.as_ref())?;
                     let lines = text.trim_ascii_end().split(|&byte| byte == b'\n');
                     expanded.extend(lines.map(|line| word_from_bytes(line.to_vec())));
                 }
