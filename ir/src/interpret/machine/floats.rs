@@ -212,16 +212,8 @@ impl Machine<'_> {
             FloatOperation::Div => flags.contains(Flags::NSZ) && count_zeros(kind, &operands) > 0,
             _ => false,
         };
-        self.float_result(
-            kind,
-            if is_open {
-                flags | Flags::CONTRACT
-            } else {
-                flags
-            },
-            result,
-        )
-        .map(Some)
+        self.float_result(kind, loosen_if(is_open, flags), result)
+            .map(Some)
     }
 
     /// `fneg`, `fabs` and `copysign` are operations on bits, so they keep what is known of a partly known value.
@@ -281,16 +273,8 @@ impl Machine<'_> {
         let is_open = intrinsic == IntrinsicKind::Pow
             && flags.contains(Flags::NSZ)
             && count_zeros(kind, &operands) > 0;
-        self.float_result(
-            kind,
-            if is_open {
-                flags | Flags::CONTRACT
-            } else {
-                flags
-            },
-            result,
-        )
-        .map(Some)
+        self.float_result(kind, loosen_if(is_open, flags), result)
+            .map(Some)
     }
 
     pub(super) fn compare_floats(
@@ -364,5 +348,14 @@ impl Machine<'_> {
         let result = float::from_integer(kind, &value.bits.read_as(bits, is_signed))
             .map_err(|_| ppc_fp128())?;
         self.float_result(kind, flags & Flags::FAST, result)
+    }
+}
+
+/// A result that LLVM leaves open is treated like one that the flags allow to be rewritten.
+fn loosen_if(is_open: bool, flags: Flags) -> Flags {
+    if is_open {
+        flags | Flags::CONTRACT
+    } else {
+        flags
     }
 }
