@@ -175,14 +175,14 @@ impl LineCursor<'_, '_> {
     }
 
     /// `, ptr %p`
-    #[inline]
+    #[inline(always)]
     fn pointer_operand(&mut self) -> Option<()> {
         self.expect(b", ptr %")?;
         self.local(Type::PTR)
     }
 
     /// `i32 %x` or `i32 7`. Returns the type.
-    #[inline]
+    #[inline(always)]
     fn typed_operand(&mut self) -> Option<Type> {
         let ty = self.scalar_type()?;
         self.operand(ty)?;

@@ -55,7 +55,7 @@ impl Printer<'_> {
         self.value(raw);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&mut self, raw: Raw) {
         if raw.is_local() {
             self.local(raw)
