@@ -194,11 +194,24 @@ impl PassContext {
         }
     }
 
+    /// Whether the user has asked for this pass's remarks. This is for a pass that has to work to find them.
+    pub fn wants_remarks(&self) -> bool {
+        self.step().is_some_and(|step| {
+            self.run
+                .options
+                .remarks
+                .iter()
+                .any(|wanted| wanted == step.pass().name())
+        })
+    }
+
     fn remark_if_wanted(&self, message: impl fmt::Display) -> Option<Diagnostic> {
-        let name = self.step()?.pass().name();
-        let is_wanted = self.run.options.remarks.iter().any(|wanted| wanted == name);
-        is_wanted
-            .then(|| Diagnostic::new(Severity::Note, Code::Remark, format!("`{name}`: {message}")))
+        let name = self.step().filter(|_| self.wants_remarks())?.pass().name();
+        Some(Diagnostic::new(
+            Severity::Note,
+            Code::Remark,
+            format!("`{name}`: {message}"),
+        ))
     }
 
     /// Shows the user a diagnostic about `f`, as that is now. The pass goes on; to stop it, return an error.

@@ -189,3 +189,50 @@ fn described_bits(module: &Module, variable: Metadata, operations: &[FieldValue]
         _ => whole,
     }
 }
+
+/// Says of a stack slot that it holds one part of what a `#dbg_declare` places in another: the `size` bytes from
+/// `offset` on. This is for a pass that splits slots. Nothing is said of padding, or of a more involved record.
+#[track_caller]
+pub fn declare_fragment(
+    f: &mut FunctionEditor,
+    record: Record,
+    slot: Inst,
+    offset: u64,
+    size: u64,
+) -> Result<()> {
+    let (Some(variable), Some(location), Some(position)) = (
+        f.record_variable(record),
+        f.record_location(record),
+        f.record_position(record),
+    ) else {
+        return Ok(());
+    };
+    let operations = elements(f, f.record_expression(record));
+    let first_bit = match &operations[..] {
+        _ if f.record_kind(record) != RecordKind::Declare => None,
+        [] => Some(0),
+        [operation, first_bit, _] if spelling(operation) == "DW_OP_LLVM_fragment" => {
+            first_bit.as_int()
+        }
+        _ => None,
+    };
+    let (Some(first_bit), Some(described)) = (first_bit, described_bits(f, variable, &operations))
+    else {
+        return Ok(());
+    };
+    let start = i128::from(offset) * 8;
+    let bits = (i128::from(size) * 8).min(described - start);
+    let fragment = [
+        keyword("DW_OP_LLVM_fragment"),
+        FieldValue::Int(first_bit + start),
+        FieldValue::Int(bits),
+    ];
+    let expression = match bits {
+        ..=0 => return Ok(()),
+        _ if bits == described => f.debug_expression(&operations)?,
+        _ => f.debug_expression(&fragment)?,
+    };
+    f.before(position)
+        .debug_declare(slot, variable, expression, location)
+        .map(drop)
+}

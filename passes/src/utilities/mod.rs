@@ -27,6 +27,7 @@ mod placement;
 mod points;
 mod promote;
 mod salvage;
+mod simplify;
 mod ssa_updater;
 mod trivial_phis;
 
@@ -51,6 +52,7 @@ pub use control::{
     branch_only_to, end_with_unreachable, fold_terminator, merge_into_predecessor, remove_edge,
     remove_unreachable_blocks, split_predecessors, wrap_in_if_then,
 };
+pub use debug::declare_fragment;
 pub use demote::{can_be_stored, demote_phis, demote_uses, demote_value};
 pub use erase::{erase_dead_code, merge_into};
 pub use globals::{
@@ -68,4 +70,5 @@ pub use points::{
 };
 pub use promote::{Promoter, is_promotable, promote_allocas};
 pub use salvage::salvage_debug_info;
+pub use simplify::{fold_load, simplify_instruction};
 pub use ssa_updater::{SsaUpdater, undefined_paths};

@@ -1,0 +1,172 @@
+//! Comparisons of integers and pointers whose outcome is known, or is a condition that is there already.
+
+use std::cmp::Ordering;
+
+use irpipe_ir::{
+    AttributeKind, Flags, Function, GlobalKind, Inst, Linkage, Op, Opcode, Place, Predicate, Type,
+    Value,
+};
+
+use crate::utilities::pattern::{Capture, Pattern, cast, icmp};
+use crate::utilities::{KnownBits, base_and_offset};
+
+pub(super) fn simplify(
+    f: &Function,
+    inst: Inst,
+    predicate: Predicate,
+    lhs: Value,
+    rhs: Value,
+) -> Option<Value> {
+    if f.type_of(inst) != Type::I1 {
+        return None;
+    }
+    // The rules below expect a constant on the right.
+    let (predicate, lhs, rhs) = if lhs.is_constant() && !rhs.is_constant() {
+        (predicate.swapped(), rhs, lhs)
+    } else {
+        (predicate, lhs, rhs)
+    };
+    let outcome = if lhs == rhs {
+        Some(holds(predicate, Ordering::Equal))
+    } else if f.type_of(lhs).is_pointer() {
+        compare_pointers(f, predicate, lhs, rhs)
+    } else {
+        compare_ranges(f, predicate, lhs, rhs)
+    };
+    let outcome = outcome.or_else(|| implied_by_branch(f, inst, predicate, lhs, rhs));
+    outcome
+        .map(|outcome| f.bool(outcome))
+        .or_else(|| original_condition(f, predicate, lhs, rhs))
+}
+
+/// Whether a predicate holds for operands that compare so, in the signedness of that predicate.
+fn holds(predicate: Predicate, order: Ordering) -> bool {
+    use Predicate::*;
+    match predicate {
+        Eq => order.is_eq(),
+        Sgt | Ugt => order.is_gt(),
+        Sge | Uge => order.is_ge(),
+        Slt | Ult => order.is_lt(),
+        Sle | Ule => order.is_le(),
+        _ => order.is_ne(),
+    }
+}
+
+/// C turns each condition into an `int` and back: `icmp ne (zext i1 %c), 0` is `%c`.
+fn original_condition(f: &Function, predicate: Predicate, lhs: Value, rhs: Value) -> Option<Value> {
+    let inner = Capture::default();
+    let (condition, truth) = if cast(Opcode::ZExt, &inner).matches(f, lhs) {
+        (inner.get(), 1)
+    } else {
+        (lhs, -1)
+    };
+    let asks_for_truth = match (predicate, f.as_int(rhs)?) {
+        (Predicate::Ne | Predicate::Ugt, 0) => true,
+        (Predicate::Sgt, 0) => truth == 1,
+        (Predicate::Eq, number) => number == truth,
+        _ => false,
+    };
+    (asks_for_truth && f.type_of(condition) == Type::I1).then_some(condition)
+}
+
+fn compare_ranges(f: &Function, predicate: Predicate, lhs: Value, rhs: Value) -> Option<bool> {
+    use Predicate::{Eq, Ne, Sge, Sgt, Sle, Slt};
+    let right = KnownBits::of(f, rhs).filter(|_| rhs.is_constant())?;
+    let left = KnownBits::of(f, lhs)?;
+    let bounds = match predicate {
+        Eq | Ne => {
+            let must_differ = left.ones() & right.zeros() != 0 || left.zeros() & right.ones() != 0;
+            return must_differ.then_some(predicate == Ne);
+        }
+        Sgt | Sge | Slt | Sle => {
+            let ((left_min, left_max), (right_min, right_max)) =
+                (left.signed_range(), right.signed_range());
+            [left_min.cmp(&right_max), left_max.cmp(&right_min)]
+        }
+        _ => [left.ones().cmp(&right.max()), left.max().cmp(&right.ones())],
+    };
+    // An inequality that holds at both extremes holds in between.
+    let [at_least, at_most] = bounds.map(|order| holds(predicate, order));
+    (at_least == at_most).then_some(at_least)
+}
+
+fn compare_pointers(f: &Function, predicate: Predicate, lhs: Value, rhs: Value) -> Option<bool> {
+    if !matches!(predicate, Predicate::Eq | Predicate::Ne) {
+        return None;
+    }
+    let (left_base, left_offset) = base_and_offset(f, lhs);
+    let (right_base, right_offset) = base_and_offset(f, rhs);
+    let are_equal = if left_base == right_base {
+        left_offset == right_offset
+    } else if rhs == f.zero(f.type_of(rhs)) && is_never_null(f, lhs, 0) {
+        false
+    } else {
+        return None;
+    };
+    Some(are_equal == (predicate == Predicate::Eq))
+}
+
+fn is_never_null(f: &Function, pointer: Value, depth: u32) -> bool {
+    use AttributeKind::{Dereferenceable, NonNull, NullPointerIsValid};
+    const DEPTH_LIMIT: u32 = 6;
+
+    if f.type_of(pointer) != Type::PTR
+        || f.info().attributes(Place::Function).has(NullPointerIsValid)
+        || depth == DEPTH_LIMIT
+    {
+        return false;
+    }
+    if let Some(global) = pointer.as_global() {
+        let info = f.global(global);
+        let is_an_object = matches!(info.kind(), GlobalKind::Variable | GlobalKind::Function);
+        return is_an_object
+            && info.linkage() != Linkage::ExternWeak
+            && info.attachment("absolute_symbol").is_none();
+    }
+    if let Some(position) = pointer.as_argument() {
+        let attributes = f.info().attributes(Place::Parameter(position));
+        return attributes.has(NonNull) || attributes.has(Dereferenceable);
+    }
+    pointer.as_inst().is_some_and(|inst| match f.op(inst) {
+        Op::Alloca { .. } => true,
+        Op::Load { .. } => f.attachment(inst, "nonnull").is_some(),
+        Op::GetElementPtr { base, .. }
+            if f.flags(inst).intersects(Flags::IN_BOUNDS | Flags::NUW) =>
+        {
+            base_and_offset(f, inst).1 != 0 && base_and_offset(f, base).1 == 0
+                || is_never_null(f, base, depth + 1)
+        }
+        _ => {
+            f.call_has(inst, Place::Result, NonNull)
+                || f.call_has(inst, Place::Result, Dereferenceable)
+        }
+    })
+}
+
+/// The outcome, where the only way into the block is a branch on the same comparison.
+fn implied_by_branch(
+    f: &Function,
+    inst: Inst,
+    predicate: Predicate,
+    lhs: Value,
+    rhs: Value,
+) -> Option<bool> {
+    let block = f.block_of(inst);
+    let mut sources = f.predecessors(block);
+    let source = sources
+        .next()
+        .filter(|&source| source != block && sources.next().is_none())?;
+    let Op::CondBr {
+        condition, if_true, ..
+    } = f.op(f.terminator(source)?)
+    else {
+        return None;
+    };
+    if icmp(predicate, lhs, rhs).matches(f, condition) {
+        Some(block == if_true)
+    } else {
+        icmp(predicate.inverse(Opcode::ICmp), lhs, rhs)
+            .matches(f, condition)
+            .then_some(block != if_true)
+    }
+}
