@@ -60,12 +60,12 @@ impl FunctionEditor<'_> {
     /// phis lose their entries for these blocks.
     #[track_caller]
     pub fn erase_blocks(&mut self, blocks: &[Block]) -> Result<()> {
-        let mut doomed = Set::default();
+        let mut to_erase = Set::default();
         for &block in blocks {
-            doomed.insert(self.live(block)?.payload());
+            to_erase.insert(self.live(block)?.payload());
         }
         let body = self.body();
-        if let Some(&taken) = body.addresses.values().find(|id| doomed.contains(*id)) {
+        if let Some(&taken) = body.addresses.values().find(|id| to_erase.contains(*id)) {
             let message = format!(
                 "cannot erase {}, whose address is taken",
                 self.display(self.block_handle(taken))
@@ -74,12 +74,12 @@ impl FunctionEditor<'_> {
                 .refusal(Code::StillInUse, message)
                 .help("leave it in place, with `unreachable` as its code"));
         }
-        let rows: Vec<u32> = doomed
+        let rows: Vec<u32> = to_erase
             .iter()
             .flat_map(|&id| body.rows_from(body.block(id).first))
             .map(|row| row.0)
             .collect();
-        let values = doomed
+        let values = to_erase
             .iter()
             .map(|&id| Raw::new(Tag::Block, id))
             .chain(rows.iter().map(|&id| Raw::new(Tag::Inst, id)));
@@ -87,14 +87,14 @@ impl FunctionEditor<'_> {
         for value in values {
             let is_lost_entry = |found: Use| {
                 self.opcode(found.user()) == Opcode::Phi
-                    && doomed.contains(
+                    && to_erase.contains(
                         &self.raw_operands(found.user().id)[found.position() | 1].payload(),
                     )
             };
             for found in self
                 .view()
                 .uses(self.value(value))
-                .filter(|found| !doomed.contains(&self.data(found.user()).block))
+                .filter(|found| !to_erase.contains(&self.data(found.user()).block))
             {
                 if !is_lost_entry(found) {
                     return self.check_unused(value, "erase", |user| user != found.user().id);
@@ -103,12 +103,12 @@ impl FunctionEditor<'_> {
             }
         }
         for phi in phis {
-            self.retain_incoming(phi, |_, from| !doomed.contains(&from.id))?;
+            self.retain_incoming(phi, |_, from| !to_erase.contains(&from.id))?;
         }
         self.erase_rows(rows.into_iter());
         let author = self.author();
         let body = self.body_mut();
-        for id in doomed {
+        for id in to_erase {
             body.unlink_block(id);
             body.block_mut(id).erased = true;
             body.history.of_block(id).changed = author;

@@ -266,7 +266,7 @@ impl FunctionEditor<'_> {
     #[inline]
     #[track_caller]
     pub(super) fn check_target(&self, target: Raw) -> Result<()> {
-        if target != Raw::new(Tag::Block, self.body().first_block & ((1 << 29) - 1)) {
+        if target.tag() != Tag::Block || target.payload() != self.body().first_block {
             return Ok(());
         }
         let entry = self.display(self.entry());

@@ -107,12 +107,12 @@ impl FunctionEditor<'_> {
     /// Erases instructions that only use one another, such as a cycle of dead phis.
     #[track_caller]
     pub fn erase_all(&mut self, instructions: &[Inst]) -> Result<()> {
-        self.doom(instructions.iter().copied())?;
+        self.mark_to_erase(instructions.iter().copied())?;
         for &inst in instructions {
             self.check_unused(Value::from(inst).raw, "erase", |user| {
-                self.body().is_doomed(user)
+                self.body().is_marked_to_erase(user)
             })
-            .inspect_err(|_| self.reprieve(instructions.iter().copied()))?;
+            .inspect_err(|_| self.unmark(instructions.iter().copied()))?;
         }
         self.erase_rows(instructions.iter().map(|inst| inst.id));
         Ok(())
@@ -124,10 +124,10 @@ impl FunctionEditor<'_> {
     #[track_caller]
     pub fn replace_all(&mut self, replacements: &[(Inst, Value)]) -> Result<()> {
         let replaced = replacements.iter().map(|pair| pair.0);
-        self.doom(replaced.clone())?;
+        self.mark_to_erase(replaced.clone())?;
         for &(old, new) in replacements {
             self.check_replacement(old, new)
-                .inspect_err(|_| self.reprieve(replaced.clone()))?;
+                .inspect_err(|_| self.unmark(replaced.clone()))?;
         }
         let author = self.author();
         let body = self.body_mut();
@@ -144,7 +144,7 @@ impl FunctionEditor<'_> {
         self.check_same_type(Value::from(old).raw, self.live(new)?)?;
         if new
             .as_inst()
-            .is_some_and(|new| self.body().is_doomed(new.id))
+            .is_some_and(|new| self.body().is_marked_to_erase(new.id))
         {
             let old = self.describe(old.into());
             let new = self.describe(new);
@@ -160,17 +160,17 @@ impl FunctionEditor<'_> {
     /// Marks the rows of instructions that are about to go, so that no set of them is needed. Erasing clears the mark.
     #[inline]
     #[track_caller]
-    fn doom(&mut self, instructions: impl Iterator<Item = Inst> + Clone) -> Result<()> {
+    fn mark_to_erase(&mut self, instructions: impl Iterator<Item = Inst> + Clone) -> Result<()> {
         for inst in instructions.clone() {
             self.live(inst)?;
         }
-        instructions.for_each(|inst| self.body_mut().set_doomed(inst.id, true));
+        instructions.for_each(|inst| self.body_mut().set_marked_to_erase(inst.id, true));
         Ok(())
     }
 
     #[cold]
-    fn reprieve(&mut self, instructions: impl Iterator<Item = Inst>) {
-        instructions.for_each(|inst| self.body_mut().set_doomed(inst.id, false));
+    fn unmark(&mut self, instructions: impl Iterator<Item = Inst>) {
+        instructions.for_each(|inst| self.body_mut().set_marked_to_erase(inst.id, false));
     }
 
     #[track_caller]

@@ -53,7 +53,7 @@ impl Body {
         data.operand_count = operands.len() as u32;
         data.header.flags = data.header.flags - Flags::ROOMY;
         let id = self.arena.add_instructions(&[data]);
-        assert!(id < 1 << 29, "a function body is too large");
+        assert!(id <= Raw::MAX_PAYLOAD, "a function body is too large");
         if let Some(uses) = self.uses.get_mut() {
             operands
                 .iter()
@@ -144,17 +144,17 @@ impl Body {
     }
 
     #[inline]
-    pub(super) fn is_doomed(&self, id: u32) -> bool {
-        self.inst(id).header.flags.contains(Flags::DOOMED)
+    pub(super) fn is_marked_to_erase(&self, id: u32) -> bool {
+        self.inst(id).header.flags.contains(Flags::TO_ERASE)
     }
 
     #[inline]
-    pub(super) fn set_doomed(&mut self, id: u32, is_doomed: bool) {
+    pub(super) fn set_marked_to_erase(&mut self, id: u32, is_marked_to_erase: bool) {
         let flags = &mut self.inst_mut(id).header.flags;
-        *flags = if is_doomed {
-            *flags | Flags::DOOMED
+        *flags = if is_marked_to_erase {
+            *flags | Flags::TO_ERASE
         } else {
-            *flags - Flags::DOOMED
+            *flags - Flags::TO_ERASE
         };
     }
 
@@ -167,7 +167,7 @@ impl Body {
         self.truncate_operands(id, 0);
         self.unlink_row(id);
         let header = &mut self.inst_mut(id).header;
-        header.flags = (header.flags - Flags::DOOMED) | Flags::ERASED;
+        header.flags = (header.flags - Flags::TO_ERASE) | Flags::ERASED;
         self.erased += 1;
         self.changed(id, author);
     }

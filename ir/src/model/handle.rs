@@ -43,6 +43,7 @@ pub(crate) struct Raw(pub u32);
 
 impl Raw {
     const PAYLOAD_BITS: u32 = 29;
+    pub const MAX_PAYLOAD: u32 = (1 << Self::PAYLOAD_BITS) - 1;
 
     #[inline]
     pub const fn new(tag: Tag, payload: u32) -> Self {
@@ -66,7 +67,7 @@ impl Raw {
 
     #[inline]
     pub const fn payload(self) -> u32 {
-        self.0 & ((1 << Self::PAYLOAD_BITS) - 1)
+        self.0 & Self::MAX_PAYLOAD
     }
 
     #[inline]

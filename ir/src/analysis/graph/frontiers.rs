@@ -122,7 +122,7 @@ impl Frontiers {
                 consider(high - 1, &mut slots);
             }
             low = low.div_ceil(2);
-            high = high / 2;
+            high /= 2;
         }
         while let Some(slot) = slots.pop() {
             if slot >= count {

@@ -36,15 +36,18 @@ use std::sync::OnceLock;
 pub(crate) const NONE: u32 = u32::MAX;
 
 impl Flags {
+    /// The flags of the language. The bits above them are a row's own bookkeeping.
     pub(crate) const PUBLIC: Self = Self((1 << 27) - 1);
     /// The record's locations are written as a `!DIArgList`.
     pub(crate) const ARG_LIST: Self = Self(1 << 27);
     /// The operands have room up to the next power of two.
     pub(crate) const ROOMY: Self = Self(1 << 28);
+    /// The row is a debug record, and no instruction.
     pub(crate) const RECORD: Self = Self(1 << 29);
+    /// Rows are never reused, so that a handle to an erased one can be recognised.
     pub(crate) const ERASED: Self = Self(1 << 30);
     /// Set only within a call of the editor, on the rows that it is about to erase.
-    pub(crate) const DOOMED: Self = Self(1 << 31);
+    pub(crate) const TO_ERASE: Self = Self(1 << 31);
 }
 
 /// What an instruction or constant expression is, apart from its operands.

@@ -349,7 +349,7 @@ impl Printer<'_> {
         self.text("#");
         self.text(header.record_kind().keyword());
         self.text("(");
-        self.record_operands(header, operands, ", ");
+        self.record_operands(header, operands, "", ", ");
         self.text(", ");
         self.metadata(location);
         self.text(")");
@@ -369,14 +369,31 @@ impl Printer<'_> {
         self.text(" void @");
         self.text(intrinsic);
         self.text("(metadata ");
-        self.record_operands(header, operands, ", metadata ");
+        let needs_offset = site.is_none() && self.is_declared_with_offset(intrinsic);
+        let offset = if needs_offset { ", i64 0" } else { "" };
+        self.record_operands(header, operands, offset, ", metadata ");
         self.text(")");
         if let Some(site) = site {
             self.site_group(header, site);
         }
     }
 
-    fn record_operands(&mut self, header: &Header, operands: &[Raw], separator: &str) {
+    /// Before LLVM 6, `llvm.dbg.value` took an offset. A new call must fit the declaration that the source has.
+    fn is_declared_with_offset(&self, intrinsic: &str) -> bool {
+        let module = self.module;
+        let declared = module.find_global(intrinsic);
+        let signature =
+            declared.and_then(|function| module.signature(module.global(function).value_type));
+        signature.is_some_and(|(_, parameters, _)| parameters.contains(&crate::Type::I64))
+    }
+
+    fn record_operands(
+        &mut self,
+        header: &Header,
+        operands: &[Raw],
+        offset: &str,
+        separator: &str,
+    ) {
         let kind = header.record_kind();
         let (fixed, values) = operands.split_at(header.record_prefix());
         if kind == RecordKind::Label {
@@ -390,6 +407,7 @@ impl Printer<'_> {
         if is_list {
             self.text(")");
         }
+        self.text(offset);
         for &at in kind.written_order() {
             self.text(separator);
             self.wrapped(fixed[at]);
