@@ -6,6 +6,7 @@ pub(crate) mod alias;
 pub(crate) mod cache;
 pub(crate) mod call_graph;
 pub(crate) mod components;
+pub(crate) mod conditions;
 mod control_flow;
 pub(crate) mod dead;
 pub(crate) mod effects;

@@ -2,7 +2,7 @@
 
 use irpipe_ir::{FunctionEditor, Result, Value};
 
-use crate::analysis::effects::has_result;
+use crate::utilities::has_result;
 
 crate::function_pass!(
     "instnamer",

@@ -3,7 +3,7 @@
 use irpipe_ir::{FunctionEditor, Inst, Result};
 
 use crate::PassContext;
-use crate::utilities::{erase_dead_code, simplify_instruction};
+use crate::utilities::{Conditions, erase_dead_code, simplify_instruction};
 
 crate::function_pass!(
     "instsimplify",
@@ -25,13 +25,16 @@ fn instsimplify(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()>
         is_pending[inst.index()] = true;
     }
 
+    let conditions = Conditions::new(f);
+    let by_conditions =
+        |f: &FunctionEditor, inst| conditions.outcome(f, inst).map(|outcome| f.bool(outcome));
     while let Some(inst) = pending.pop() {
         is_pending[inst.index()] = false;
         if f.is_erased(inst) {
             continue;
         }
         if f.is_used(inst)
-            && let Some(simpler) = simplify_instruction(f, inst)
+            && let Some(simpler) = simplify_instruction(f, inst).or_else(|| by_conditions(f, inst))
         {
             context.remark(
                 f,

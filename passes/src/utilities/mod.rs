@@ -34,6 +34,7 @@ mod trivial_phis;
 pub use crate::analysis::alias::{Alias, AliasAnalysis, MemoryRange};
 pub use crate::analysis::call_graph::CallGraph;
 pub use crate::analysis::components::Cycles;
+pub use crate::analysis::conditions::Conditions;
 pub use crate::analysis::dead::is_trivially_dead;
 pub use crate::analysis::effects::{
     always_continues, has_hidden_control_flow, has_result, has_side_effects, intrinsic_kind,

@@ -14,7 +14,7 @@ use irpipe_ir::{
 
 use crate::PassContext;
 use crate::utilities::{
-    fold_load, fold_terminator, has_side_effects, is_plain_access, is_undef_or_poison,
+    Conditions, fold_load, fold_terminator, has_side_effects, is_plain_access, is_undef_or_poison,
     remove_unreachable_blocks,
 };
 use range::Range;
@@ -124,6 +124,7 @@ impl Fact {
 
 /// The tables are indexed by the index of an instruction or block.
 struct Solver {
+    conditions: Conditions,
     facts: Vec<Fact>,
     widenings: Vec<u8>,
     runs: Vec<bool>,
@@ -138,6 +139,7 @@ impl Solver {
         let mut runs = vec![false; f.block_capacity()];
         runs[f.entry().index()] = true;
         Self {
+            conditions: Conditions::new(f),
             facts: vec![Fact::Unseen; f.instruction_capacity()],
             widenings: vec![0; f.instruction_capacity()],
             runs,
@@ -170,6 +172,26 @@ impl Solver {
             }
             _ if value.is_constant() => Fact::of_constant(f, value),
             _ => Fact::Varies,
+        }
+    }
+
+    /// What holds of an operand where `user` reads it. That may be more than holds everywhere.
+    fn fact_at(&self, f: &Function, user: Inst, value: Value) -> Fact {
+        let fact = self.fact(f, value);
+        let ty = f.type_of(value);
+        let (Fact::Within(_) | Fact::Varies, Some(everywhere)) = (fact, fact.range(f, ty)) else {
+            return fact;
+        };
+        let mut here = everywhere;
+        for (predicate, constant) in self.conditions.before(f, user, value) {
+            if let Some(number) = f.as_int(constant) {
+                here = here.given(predicate, number);
+            }
+        }
+        if here == everywhere {
+            fact
+        } else {
+            Fact::of_range(f, ty, Some(here))
         }
     }
 
@@ -246,12 +268,15 @@ impl Solver {
                     _ => self.fact(f, if_true).meet(self.fact(f, if_false), f, ty),
                 };
             }
+            _ if let Some(outcome) = self.conditions.outcome(f, inst) => {
+                return Fact::Constant(f.bool(outcome));
+            }
             _ if ty == Type::TOKEN || f.opcode(inst).is_terminator() => return Fact::Varies,
             _ => {}
         }
         let facts: smallvec::SmallVec<[Fact; 4]> = f
             .operands(inst)
-            .map(|operand| self.fact(f, operand))
+            .map(|operand| self.fact_at(f, inst, operand))
             .collect();
         if facts.contains(&Fact::Unseen) {
             return Fact::Unseen;
@@ -293,7 +318,7 @@ impl Solver {
     /// processors like better.
     fn make_unsigned(&mut self, f: &mut FunctionEditor, inst: Inst) -> Result<bool> {
         let is_natural = |value| {
-            self.fact(f, value)
+            self.fact_at(f, inst, value)
                 .range(f, f.type_of(value))
                 .is_some_and(Range::is_non_negative)
         };

@@ -56,6 +56,28 @@ impl Range {
         self.min >= 0
     }
 
+    /// The part of this range whose values compare so with a number. An empty part means that the comparison cannot
+    /// hold, and then nothing is learnt.
+    pub(super) fn given(self, predicate: Predicate, number: i64) -> Self {
+        use Predicate::*;
+        let number = i128::from(number);
+        let (min, max) = match predicate {
+            Eq => (number, number),
+            Ne if number == self.min => (number + 1, self.max),
+            Ne if number == self.max => (self.min, number - 1),
+            Sgt => (number + 1, self.max),
+            Sge => (number, self.max),
+            Slt => (self.min, number - 1),
+            Sle => (self.min, number),
+            Ult if number >= 0 => (0, number - 1),
+            Ule if number >= 0 => (0, number),
+            Ugt if number >= 0 && self.is_non_negative() => (number + 1, self.max),
+            Uge if number >= 0 && self.is_non_negative() => (number, self.max),
+            _ => return self,
+        };
+        self.clamped(Self { min, max }).unwrap_or(self)
+    }
+
     /// The least range that holds both.
     pub(super) fn hull(self, other: Self) -> Self {
         Self {

@@ -230,10 +230,9 @@ pub(super) fn avoid_unreachable(
     };
     let mut has_changed = false;
     let is_pointless = |f: &Function, inst| {
-        !has_side_effects(f, inst)
-            && !f.opcode(inst).is_pad()
-            && !(has_result(f, inst) && f.is_used(inst))
-            || is_lifetime_marker(f, inst)
+        let is_used = has_result(f, inst) && f.is_used(inst);
+        let is_needed = is_used || has_side_effects(f, inst) || f.opcode(inst).is_pad();
+        !is_needed || is_lifetime_marker(f, inst)
     };
     while let Some(last) = f.previous(end).filter(|&last| is_pointless(f, last)) {
         f.erase(last)?;

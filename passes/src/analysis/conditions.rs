@@ -1,0 +1,143 @@
+//! What the branches and assumptions above a point say about a value.
+
+use irpipe_ir::{Block, Function, Inst, IntrinsicKind, Map, Op, Opcode, Predicate, Value};
+
+use super::effects::intrinsic_kind;
+
+/// A query looks at each condition on its value, so only this many are kept for one value.
+const CONDITION_LIMIT: usize = 32;
+
+/// The comparisons with constants that a function branches on or assumes.
+///
+/// It stays true while instructions are replaced and erased, but not once an edge changes.
+///
+/// ```
+/// use irpipe_ir::{Module, Predicate, Type};
+/// use irpipe_passes::utilities::Conditions;
+///
+/// let module: Module = "
+///     define i8 @f(i8 %x) {
+///       %small = icmp ult i8 %x, 10
+///       br i1 %small, label %yes, label %no
+///     yes:
+///       ret i8 0
+///     no:
+///       ret i8 %x
+///     }".parse()?;
+/// let f = module.functions().next().unwrap();
+/// let conditions = Conditions::new(&f);
+/// let last = f.instructions().last().unwrap();
+/// let known = Vec::from_iter(conditions.before(&f, last, f.argument(0)));
+/// assert_eq!(known, [(Predicate::Uge, f.int(Type::I8, 10))]);
+/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// ```
+pub struct Conditions {
+    by_value: Map<Value, Vec<Condition>>,
+}
+
+struct Condition {
+    predicate: Predicate,
+    constant: Value,
+    holds: Scope,
+}
+
+enum Scope {
+    PastEdge { from: Block, to: Block },
+    PastAssumption(Inst),
+}
+
+impl Conditions {
+    /// Collects the conditions of a function.
+    pub fn new(f: &Function) -> Self {
+        let mut conditions = Self {
+            by_value: Map::default(),
+        };
+        for inst in f.instructions() {
+            if let Op::CondBr {
+                condition,
+                if_true,
+                if_false,
+                ..
+            } = f.op(inst)
+            {
+                let from = f.block_of(inst);
+                conditions.add(f, condition, true, Scope::PastEdge { from, to: if_true });
+                conditions.add(f, condition, false, Scope::PastEdge { from, to: if_false });
+            } else if intrinsic_kind(f, inst) == Some(IntrinsicKind::Assume)
+                && let Some(condition) = f.call_arguments(inst).next()
+            {
+                conditions.add(f, condition, true, Scope::PastAssumption(inst));
+            }
+        }
+        conditions
+    }
+
+    fn add(&mut self, f: &Function, condition: Value, truth: bool, holds: Scope) {
+        let comparison = condition.as_inst().map(|inst| f.op(inst));
+        let Some(Op::ICmp {
+            predicate,
+            lhs,
+            rhs,
+            ..
+        }) = comparison
+        else {
+            return;
+        };
+        if lhs.is_constant() || !rhs.is_constant() {
+            return;
+        }
+        let predicate = if truth {
+            predicate
+        } else {
+            predicate.inverse(Opcode::ICmp)
+        };
+        let known = self.by_value.entry(lhs).or_default();
+        if known.len() < CONDITION_LIMIT {
+            known.push(Condition {
+                predicate,
+                constant: rhs,
+                holds,
+            });
+        }
+    }
+
+    /// Each predicate and constant for which `icmp predicate value, constant` is true whenever `inst` is reached.
+    pub fn before(
+        &self,
+        f: &Function,
+        inst: Inst,
+        value: Value,
+    ) -> impl Iterator<Item = (Predicate, Value)> {
+        let block = f.block_of(inst);
+        let holds = move |condition: &&Condition| match condition.holds {
+            Scope::PastEdge { from, to } => f.dominator_tree().edge_dominates(from, to, block),
+            Scope::PastAssumption(assume) if f.is_erased(assume) => false,
+            Scope::PastAssumption(assume) if f.block_of(assume) == block => {
+                f.comes_before(assume, inst)
+            }
+            Scope::PastAssumption(assume) => {
+                f.dominator_tree().dominates(f.block_of(assume), block)
+            }
+        };
+        let all = self.by_value.get(&value).into_iter().flatten();
+        all.filter(holds)
+            .map(|condition| (condition.predicate, condition.constant))
+    }
+
+    /// The outcome of an `icmp`, if the same comparison or its inverse is known to hold there.
+    pub fn outcome(&self, f: &Function, inst: Inst) -> Option<bool> {
+        let Op::ICmp {
+            predicate,
+            lhs,
+            rhs,
+            ..
+        } = f.op(inst)
+        else {
+            return None;
+        };
+        let inverse = predicate.inverse(Opcode::ICmp);
+        self.before(f, inst, lhs)
+            .find(|&(known, constant)| constant == rhs && (known == predicate || known == inverse))
+            .map(|(known, _)| known == predicate)
+    }
+}
