@@ -194,3 +194,78 @@ fn sums(f: &Function) -> Vec<Inst> {
         .filter(|&inst| f.opcode(inst) == Opcode::Add)
         .collect()
 }
+
+irpipe::module_pass!(
+    "define-quietly",
+    "Defines a function without a `ret`, through `&Module`",
+    define_quietly
+);
+irpipe::module_pass!(
+    "declare-quietly",
+    "Declares a function, through `&Module`",
+    declare_quietly
+);
+irpipe::module_pass!("read-list", "Reads a file that is not there", read_list);
+irpipe::module_pass!(
+    "erase-fences",
+    "Erases every fence, also in `optnone` functions",
+    erase_fences
+);
+irpipe::loop_pass!(
+    "fork-preheader",
+    "Lets the preheader branch round the loop",
+    fork_preheader
+);
+irpipe::cgscc_pass!(
+    "drop-returns",
+    "Erases the `ret` of each function that calls another",
+    drop_returns
+);
+
+fn define_quietly(module: &Module) -> Result<()> {
+    let mut f = module.define(module.declare_function("unfinished", Type::VOID, &[])?)?;
+    f.add_block("entry");
+    Ok(())
+}
+
+fn declare_quietly(module: &Module) -> Result<()> {
+    module.declare_function("hook", Type::VOID, &[]).map(drop)
+}
+
+fn read_list(_: &Module) -> Result<()> {
+    Err(user_error("cannot read `names.txt`"))
+}
+
+fn erase_fences(module: &mut Module) -> Result<()> {
+    for function in Vec::from_iter(module.functions().map(|f| f.as_global())) {
+        let mut f = module.edit(function)?;
+        let fences = Vec::from_iter(
+            f.instructions()
+                .filter(|&inst| f.opcode(inst) == Opcode::Fence),
+        );
+        f.erase_all(&fences)?;
+    }
+    Ok(())
+}
+
+fn fork_preheader(l: &mut LoopEditor) -> Result<()> {
+    if l.depth() == 2 {
+        let branch = l.terminator(l.preheader()).expect("it ends in a branch");
+        let [header, exit] = [l.header(), l.exits()[0]];
+        let always = l.bool(true);
+        l.before(branch).cond_br(always, header, exit)?;
+        l.erase(branch)?;
+    }
+    Ok(())
+}
+
+fn drop_returns(functions: &mut [FunctionEditor]) -> Result<()> {
+    for f in functions
+        .iter_mut()
+        .filter(|f| f.instructions().any(|inst| f.opcode(inst).is_call()))
+    {
+        let last = f.instructions().next_back().expect("it has a terminator");
+        f.erase(last)?;
+    }
+    Ok(())
+}

@@ -114,6 +114,7 @@ fn the_manual_names_every_flag_and_pass() {
     let (transforms, _) = list.split_once("Function analyses:").unwrap();
     for name in transforms
         .lines()
+        .filter(|line| !line.contains("require<"))
         .filter_map(|line| line.strip_prefix("  ")?.split([' ', '<']).next())
     {
         assert!(

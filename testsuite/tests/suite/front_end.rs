@@ -74,7 +74,8 @@ fn tally_output_runs_under_lli() {
 
 #[test]
 fn the_tutorial_quotes_the_compiler() {
-    let bare = |code: &str| code.split_whitespace().collect::<String>();
+    // The page is wider than rustfmt's lines, and rustfmt puts a comma at the end of each list that it breaks.
+    let bare = |code: &str| code.replace(|c: char| c.is_whitespace() || c == ',', "");
     let page = read("docs/front-end-tutorial.md");
     let source = bare(&read("testsuite/examples/tally/main.rs"));
     let quotes: Vec<_> = page

@@ -42,7 +42,8 @@ impl Scaffold {
     fn cargo(&self, command: &str) -> String {
         let mut cargo = Command::new(env!("CARGO"));
         cargo
-            .args([command, "--offline"])
+            .args(command.split(' '))
+            .arg("--offline")
             .current_dir(&self.folder)
             .env("CARGO_TARGET_DIR", &self.target);
         let outcome = run(
@@ -75,7 +76,7 @@ fn the_new_crate_tests_loads_and_drives() {
             .cargo("test")
             .contains("test rewrites_only_times_eight ... ok")
     );
-    scaffold.cargo("build");
+    scaffold.cargo("build --features driver");
     let input = fs::read(scaffold.folder.join("lit/times-eight.ll")).unwrap();
     let loaded = irpipe(&[&scaffold.load("my_pass"), "-passes=my-pass"], &input).success();
     assert!(loaded.contains("shl i32 %x, 3"), "{loaded}");
@@ -93,7 +94,7 @@ fn the_new_crate_tests_loads_and_drives() {
 #[ignore = "needs LLVM 22"]
 fn the_new_crate_passes_its_lit_test() {
     let scaffold = Scaffold::new("shift");
-    scaffold.cargo("build");
+    scaffold.cargo("build --features driver");
     let summary = run(
         llvm_lit()
             .arg(scaffold.folder.join("lit"))

@@ -11,7 +11,7 @@ use irpipe::utilities::{is_promotable, is_trivially_dead};
 
 use crate::support::{root, run};
 
-const PIPELINES: [&str; 11] = [
+const PIPELINES: [&str; 14] = [
     "mem2reg",
     "mem2reg,dce",
     "mem2reg,alloca-copy<volatile>",
@@ -21,6 +21,9 @@ const PIPELINES: [&str; 11] = [
     "repair-ssa",
     "instnamer",
     "mem2reg,reg2mem",
+    "sroa,early-cse,simplifycfg,instsimplify",
+    "always-inline,inline,globaldce",
+    "sroa,inline,sroa,early-cse,sccp,simplifycfg,loop-simplify,lcssa,licm,dce,globaldce",
     "mem2reg,break-crit-edges",
     "alloca-copy-elim,mem2reg,alloca-copy,break-crit-edges,reg2mem,hoist-allocas,mem2reg,dce",
 ];
