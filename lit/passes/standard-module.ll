@@ -26,3 +26,24 @@ define i32 @caller() {
   %sum = add i32 %first, %second
   ret i32 %sum
 }
+
+; An Objective-C intrinsic becomes a real call, so it has to name the funclet that it is inlined into.
+; CHECK-LABEL: @in_funclet(
+; CHECK: @llvm.objc.release(ptr %object) [ "funclet"(token %pad) ]
+define void @in_funclet(ptr %object) personality ptr @__CxxFrameHandler3 {
+  invoke i32 @replaceable() to label %done unwind label %cleanup
+cleanup:
+  %pad = cleanuppad within none []
+  call void @release(ptr %object) [ "funclet"(token %pad) ]
+  cleanupret from %pad unwind to caller
+done:
+  ret void
+}
+
+define void @release(ptr %object) alwaysinline {
+  call void @llvm.objc.release(ptr %object)
+  ret void
+}
+
+declare i32 @__CxxFrameHandler3(...)
+declare void @llvm.objc.release(ptr) nounwind

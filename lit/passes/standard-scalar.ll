@@ -87,3 +87,10 @@ join:
   %unknown = icmp sge i32 %x, 10
   ret i1 %unknown
 }
+
+; WRAP-LABEL: @tagged(
+; WRAP: ret i64 1
+define i64 @tagged() {
+  %tag = and i64 ptrtoint (ptr inttoptr (i64 97 to ptr) to i64), 1
+  ret i64 %tag
+}

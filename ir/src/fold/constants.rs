@@ -43,10 +43,26 @@ impl Function<'_> {
         {
             return None;
         }
+        let operands: smallvec::SmallVec<[Value; 4]> = operands
+            .iter()
+            .map(|&operand| self.as_plain_number(operand).unwrap_or(operand))
+            .collect();
         match self.opcode(inst) {
-            Opcode::Call => self.fold_call(inst, operands),
-            _ => self.fold_operation(inst, operands),
+            Opcode::Call => self.fold_call(inst, &operands),
+            _ => self.fold_operation(inst, &operands),
         }
+    }
+
+    /// LLVM leaves `ptrtoint (inttoptr 97)` unfolded where it makes that without a data layout, as its inliner does.
+    fn as_plain_number(&self, operand: Value) -> Option<Value> {
+        let crate::Constant::Expression(cast) = self.constant(operand)? else {
+            return None;
+        };
+        let ty = self.type_of(operand);
+        if cast.opcode() != Opcode::PtrToInt || ty.int_bits().is_none() {
+            return None;
+        }
+        self.cast(Opcode::PtrToInt, cast.flags(), cast.operands()[0], ty)
     }
 
     fn fold_operation(&self, inst: Inst, operands: &[Value]) -> Option<Value> {

@@ -119,7 +119,7 @@ impl Run {
         module: &Module,
         mut stdout: impl Write,
         mut stderr: impl Write,
-    ) -> Result<Finished, Diagnostic> {
+    ) -> crate::Result<Finished> {
         let entry = self.find_entry(module)?;
         // A whole program has no environment, and all of its module is known.
         let environment = RefCell::default();

@@ -15,6 +15,14 @@ fn funclet_of(f: &Function, call: Inst) -> Option<Inst> {
     f.operand(call, positions.start).as_inst()
 }
 
+/// Whether a call is of an intrinsic that needs no funclet. Those of Objective-C become calls of its runtime.
+fn leaves_no_call(f: &Function, call: Inst) -> bool {
+    let is_of_objective_c = f
+        .called_global(call)
+        .is_some_and(|callee| f.global(callee).name().starts_with(b"llvm.objc."));
+    intrinsic_kind(f, call).is_some() && !may_throw(f, call) && !is_of_objective_c
+}
+
 /// Where the call is made in a funclet, all that the callee did outside its own funclets is now done in that one.
 #[track_caller]
 pub(super) fn join_funclet(f: &mut FunctionEditor, body: &InlinedBody) -> Result<()> {
@@ -28,7 +36,7 @@ pub(super) fn join_funclet(f: &mut FunctionEditor, body: &InlinedBody) -> Result
             {
                 f.set_operand(inst, 0, funclet)?;
             }
-            Op::Call { .. } if intrinsic_kind(f, inst).is_some() && !may_throw(f, inst) => {}
+            Op::Call { .. } if leaves_no_call(f, inst) => {}
             Op::Call { .. } | Op::Invoke { .. } if funclet_of(f, inst).is_none() => {
                 let operands = |positions: std::ops::Range<usize>| {
                     Vec::from_iter(positions.map(|at| f.operand(inst, at)))
