@@ -190,7 +190,7 @@ fn refuses_what_would_not_build_and_overwrites_nothing() {
     assert!(refusal(&["fine"]).contains("cannot create `fine`"));
     let manifest = fs::read_to_string(folder.path().join("fine/Cargo.toml")).unwrap();
     assert!(
-        manifest.contains(r#"irpipe = { git = "file:///a \"b\"", default-features = false }"#),
+        manifest.contains(r#"irpipe = { git = "file:///a \"b\"", default-features = false,"#),
         "{manifest}"
     );
 }
