@@ -24,3 +24,29 @@ again:
 done:
   ret i32 %next
 }
+
+; The scope is declared anew in each iteration, so the store of an earlier one may still change what the load reads.
+; LICM-LABEL: @scoped(
+; LICM: read:
+; LICM-NEXT: %value = load
+define i32 @scoped(ptr align 4 dereferenceable(4) %from, ptr %to) {
+entry:
+  br label %again
+again:
+  %first = phi i1 [ true, %entry ], [ false, %write ]
+  call void @llvm.experimental.noalias.scope.decl(metadata !0)
+  br i1 %first, label %write, label %read
+read:
+  %value = load i32, ptr %from, !alias.scope !0
+  %zero = icmp eq i32 %value, 0
+  br i1 %zero, label %write, label %done
+write:
+  store i32 7, ptr %to, !noalias !0
+  br label %again
+done:
+  ret i32 %value
+}
+
+!0 = !{!1}
+!1 = distinct !{!1, !2}
+!2 = distinct !{!2}

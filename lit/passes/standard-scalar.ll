@@ -94,3 +94,50 @@ define i64 @tagged() {
   %tag = and i64 ptrtoint (ptr inttoptr (i64 97 to ptr) to i64), 1
   ret i64 %tag
 }
+
+; A poison lane must not reach its neighbour by way of an integer.
+; SROA-LABEL: @lanes(
+; SROA: load <2 x i32>
+define <2 x i32> @lanes(i32 %x) {
+  %slot = alloca <2 x i32>
+  store i32 %x, ptr %slot
+  %high = getelementptr i8, ptr %slot, i64 4
+  store i32 poison, ptr %high
+  %both = load <2 x i32>, ptr %slot
+  ret <2 x i32> %both
+}
+
+; SROA-LABEL: @fields(
+; SROA: freeze i16 poison
+define i32 @fields(i16 %x) {
+  %slot = alloca { i16, i16 }
+  store i16 %x, ptr %slot
+  %high = getelementptr i8, ptr %slot, i64 2
+  store i16 poison, ptr %high
+  %both = load i32, ptr %slot
+  ret i32 %both
+}
+
+; Passing `byval` reads the memory, whatever the callee does.
+; CSE-LABEL: @by_value(
+; CSE: store i32 1
+; CSE: %second = call
+declare i32 @pure(ptr byval(i32)) memory(none) nounwind willreturn
+
+define i32 @by_value(ptr %at) {
+  store i32 1, ptr %at
+  %first = call i32 @pure(ptr byval(i32) %at)
+  store i32 2, ptr %at
+  %second = call i32 @pure(ptr byval(i32) %at)
+  %change = sub i32 %second, %first
+  ret i32 %change
+}
+
+; CFG-LABEL: @deoptimizes(
+; CFG: ret i32 %result
+define i32 @deoptimizes() {
+  %result = call i32 (...) @llvm.experimental.deoptimize.i32() noreturn [ "deopt"() ]
+  ret i32 %result
+}
+
+declare i32 @llvm.experimental.deoptimize.i32(...)

@@ -85,9 +85,17 @@ pub fn may_read(f: &Function, inst: Inst) -> bool {
     match f.opcode(inst) {
         Load | Fence | CmpXchg | AtomicRmw | VaArg | CatchPad | CatchRet => true,
         Store => is_ordered(f, inst),
-        Call | Invoke | CallBr => CallEffects::anywhere(f, inst).reads,
+        Call | Invoke | CallBr => {
+            CallEffects::anywhere(f, inst).reads || copies_an_argument(f, inst)
+        }
         _ => false,
     }
+}
+
+/// The caller makes the copy for a `byval` argument, so the callee's `memory` attribute says nothing about it.
+fn copies_an_argument(f: &Function, call: Inst) -> bool {
+    let mut positions = 0..f.call_arguments(call).len();
+    positions.any(|at| f.call_has(call, Place::Parameter(at), AttributeKind::ByVal))
 }
 
 /// What a call may do to some part of memory.

@@ -41,8 +41,14 @@ fn licm(l: &mut LoopEditor, context: &mut PassContext) -> Result<()> {
         for inst in l.view().instructions_in(block).collect::<Vec<_>>() {
             let is_invariant =
                 can_move(l, inst) && l.operands(inst).all(|operand| l.is_invariant(operand));
+            // An alias scope may hold for just one iteration, and so says nothing about the ones before it.
+            let is_scoped = || {
+                ["alias.scope", "noalias"]
+                    .iter()
+                    .any(|&kind| l.attachment(inst, kind).is_some())
+            };
             if is_invariant
-                && (is_certain || speculates && is_safe_to_speculate(l, inst))
+                && (is_certain || speculates && is_safe_to_speculate(l, inst) && !is_scoped())
                 && memory.leaves_alone(l, inst)
             {
                 context.remark(l, inst, "hoisted out of the loop");

@@ -28,6 +28,7 @@ pub(super) fn cut_dead_ends(f: &mut FunctionEditor) -> Result<usize> {
             f.opcode(inst) == Opcode::Call
                 && f.call_has(inst, Place::Function, AttributeKind::NoReturn)
                 && f.tail_kind(inst) != Some(TailKind::MustTail)
+                && intrinsic_kind(f, inst) != Some(IntrinsicKind::ExperimentalDeoptimize)
         };
         let dead = f
             .view()

@@ -1,7 +1,7 @@
 //! Gives each piece of a slot an alloca of its own, and turns each access into one for each piece that it covers.
 //!
-//! An integer that spans several pieces is put together with shifts, and taken apart with them. No piece is ever part
-//! of a wider value that is carried along, so poison in one field cannot spread to its neighbour.
+//! An integer that spans several pieces is put together with shifts, and taken apart with them. Each piece is frozen
+//! first, so that poison in one field does not spread to its neighbour.
 
 use std::ops::Range;
 
@@ -132,6 +132,8 @@ impl Rewriter<'_> {
             if piece.bytes == bytes {
                 return convert(b, part, ty);
             }
+            // The whole may be taken apart again, so poison in this piece must not reach its neighbours.
+            let part = b.freeze(part)?;
             let part = convert(b, part, piece.integer_type())?;
             let mut part = b.zext(part, wide)?;
             if let shift @ 1.. = Self::shift_of(b, piece, &bytes) {

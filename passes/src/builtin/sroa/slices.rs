@@ -102,6 +102,11 @@ fn child(module: &Module, ty: Type, index: u64) -> Option<(Type, u64)> {
     }
 }
 
+/// Whether a type can pass through an integer unharmed. A vector cannot, since one poison lane would poison them all.
+fn is_plain_scalar(module: &Module, ty: Type) -> bool {
+    is_plain_bits(module, ty) && module.scalar_type(ty) == ty
+}
+
 /// Whether a type can be turned into an integer of all its bytes, and back.
 fn is_plain_bits(module: &Module, ty: Type) -> bool {
     let element = module.scalar_type(ty);
@@ -202,7 +207,9 @@ impl Layout {
                 // Pointers that are put together from parts would no longer say what they point into.
                 Some(ty) => {
                     is_whole
-                        || covered.len() <= MEMBER_LIMIT && is_plain_bits(f, ty) && !ty.is_pointer()
+                        || covered.len() <= MEMBER_LIMIT
+                            && is_plain_scalar(f, ty)
+                            && !ty.is_pointer()
                 }
             };
             if !fits {
@@ -252,7 +259,7 @@ fn common_type(module: &Module, first: Type, second: Type, piece: &Piece) -> Opt
     } else {
         piece.integer_type()
     };
-    (is_plain_bits(module, first) && is_plain_bits(module, second)).then_some(common)
+    (is_plain_scalar(module, first) && is_plain_scalar(module, second)).then_some(common)
 }
 
 /// The scalar that the slot's type has in just these bytes. Any other small part that is no aggregate, such as padding,
