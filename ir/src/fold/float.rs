@@ -4,32 +4,16 @@
 
 use std::cmp::Ordering;
 
-use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
+use rustc_apfloat::ieee::{Double, Quad};
 use rustc_apfloat::ppc::DoubleDouble;
 use rustc_apfloat::{Float, FloatConvert, Round, Status};
 
 use super::{Folded, Integer, NoValue};
-use crate::model::float::{from_f64, to_f64};
+use crate::model::float::{from_f64, to_f64, with_format};
 use crate::model::opcode::{cast, integer_binary, not_arithmetic};
 use crate::{
     Attribute, AttributeKind, Attributes, Flags, FloatKind, IntrinsicKind, Opcode, Predicate,
 };
-
-/// Evaluates `$body` with `$format` standing for the software type of a [`FloatKind`], which is `$pair` for `ppc_fp128`.
-macro_rules! with_format {
-    ($kind:expr, $pair:ty, $format:ident => $body:expr) => {
-        with_format!(@rows $kind, $format, $body, Half: Half, BFloat: BFloat, Float: Single, Double: Double,
-            X86Fp80: X87DoubleExtended, Fp128: Quad, PpcFp128: $pair)
-    };
-    (@rows $kind:expr, $format:ident, $body:expr, $($variant:ident: $soft:ty),*) => {
-        match $kind {
-            $(FloatKind::$variant => {
-                type $format = $soft;
-                $body
-            })*
-        }
-    };
-}
 
 /// A set of the ten classes of floats, with the bits that `llvm.is.fpclass` and `nofpclass` give them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

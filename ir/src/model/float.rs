@@ -13,7 +13,7 @@
 
 use std::io::Write;
 
-use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
+use rustc_apfloat::ieee::Double;
 use rustc_apfloat::ppc::DoubleDouble;
 use rustc_apfloat::{Float, FloatConvert, Round, Status};
 
@@ -83,8 +83,14 @@ impl FloatKind {
 /// Evaluates `$body` with `$format` naming the soft-float type of `$kind`, and `$pair` for `ppc_fp128`.
 macro_rules! with_format {
     ($kind:expr, $pair:ty, $format:ident => $body:expr) => {
-        with_format!(@rows $kind, $format, $body, Half: Half, BFloat: BFloat, Float: Single, Double: Double,
-            X86Fp80: X87DoubleExtended, Fp128: Quad, PpcFp128: $pair)
+        with_format!(@rows $kind, $format, $body,
+            Half: rustc_apfloat::ieee::Half,
+            BFloat: rustc_apfloat::ieee::BFloat,
+            Float: rustc_apfloat::ieee::Single,
+            Double: rustc_apfloat::ieee::Double,
+            X86Fp80: rustc_apfloat::ieee::X87DoubleExtended,
+            Fp128: rustc_apfloat::ieee::Quad,
+            PpcFp128: $pair)
     };
     (@rows $kind:expr, $format:ident, $body:expr, $($variant:ident: $soft:ty),*) => {
         match $kind {
@@ -95,6 +101,7 @@ macro_rules! with_format {
         }
     };
 }
+pub(crate) use with_format;
 
 /// Which releases read a literal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
