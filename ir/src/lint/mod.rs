@@ -4,14 +4,14 @@
 //! code that cannot run. Lints take any IR, valid or not.
 
 mod allocas;
+mod bounds;
 mod calls;
-mod memory;
 
 use crate::diagnostic::{Code, Diagnostic, Locator, Site};
 use crate::support::parallel;
 use crate::{Block, Function, Inst, Intrinsic, IntrinsicKind, Module, Opcode};
 
-pub(crate) use memory::leading_zero;
+pub(crate) use bounds::leading_zero;
 
 impl Module {
     /// The warnings of every lint for every function, in order. Invalid debug info is [`verify`](Self::verify)'s.
@@ -42,10 +42,10 @@ impl Function<'_> {
             Opcode::Alloca => allocas.check(inst),
             Opcode::GetElementPtr => leading_zero(self, inst),
             Opcode::Load | Opcode::Store | Opcode::AtomicRmw | Opcode::CmpXchg => {
-                memory::access(self, inst)
+                bounds::access(self, inst)
             }
             Opcode::Call | Opcode::Invoke => {
-                calls::check(self, inst).or_else(|| memory::transfer(self, inst))
+                calls::check(self, inst).or_else(|| bounds::transfer(self, inst))
             }
             _ => None,
         };
