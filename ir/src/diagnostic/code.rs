@@ -77,5 +77,30 @@ keywords! {
         LoopForm = "loop-form",
         // Linking.
         LinkConflict = "link-conflict",
+        // Lints on calls.
+        AbiMismatch = "abi-mismatch",
+        VariadicPromotion = "variadic-promotion",
+        FormatMismatch = "format-mismatch",
+        LibcSignature = "libc-signature",
+        StructAbi = "struct-abi",
+        // Lints on memory.
+        TailCallAlloca = "tail-call-alloca",
+        ReturnedAlloca = "returned-alloca",
+        WriteToConstant = "write-to-constant",
+        Uninitialized = "uninitialized",
+        Misaligned = "misaligned",
+        InvalidAddress = "invalid-address",
+        Overlap = "overlap",
+        // Lints on values and control.
+        UndefinedValue = "undefined-value",
+        ShiftAmount = "shift-amount",
+        DivisionByZero = "division-by-zero",
+        UndefinedControl = "undefined-control",
+        // Lints on the module.
+        UnknownTarget = "unknown-target",
+        UnlistedGlobal = "unlisted-global",
+        UnnamedFunction = "unnamed-function",
+        // Making machine code.
+        Backend = "backend",
     }
 }

@@ -1,7 +1,8 @@
 //! Sizes, alignments and offsets of types on the module's target.
 
 mod spec;
-mod triple;
+pub(crate) mod target;
+pub(crate) mod triple;
 
 pub use spec::DataLayout;
 
