@@ -17,7 +17,10 @@ mod verify;
 
 pub use bstr::BStr;
 pub use diagnostic::{Code, Diagnostic, Label, Result, Severity, Site, Span};
-pub use edit::{Builder, Checkpoint, FunctionEditor, ValueMap};
+pub use edit::{
+    Builder, Checkpoint, DebugInfo, DebugScope, DebugType, DebugVariable, Encoding, FunctionEditor,
+    ValueMap,
+};
 pub use model::attribute::{
     Attribute, AttributeKind, Attributes, Captures, IntRange, MemoryAccess, MemoryLocation, Place,
 };

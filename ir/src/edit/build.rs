@@ -384,7 +384,10 @@ impl Builder<'_, '_> {
             function_type,
             convention: direct.map_or(CallingConvention::C, |callee| callee.calling_convention),
             argument_count: arguments.len() as u32,
-            attributes: <_>::default(),
+            attributes: direct
+                .filter(|callee| callee.value_type == function_type)
+                .map(|callee| callee.attributes.for_abi())
+                .unwrap_or_default(),
             bundles: <_>::default(),
         };
         let header = Header {
@@ -401,7 +404,8 @@ impl Builder<'_, '_> {
         .map(Value::from)
     }
 
-    /// `call callee(arguments)`, with the callee's type and calling convention.
+    /// `call callee(arguments)`, with the callee's type, its calling convention, and those of its attributes that say
+    /// how arguments are passed, such as `byval` and `zeroext`.
     #[track_caller]
     pub fn call(&mut self, callee: Global, arguments: &[Value]) -> Result<Value> {
         self.any_call(

@@ -14,6 +14,7 @@ use crate::support::intern::lock;
 use crate::support::limits::{MAX_ADDRESS_SPACE, MAX_ALIGNMENT};
 use crate::{
     Function, Global, GlobalInfo, GlobalKind, GlobalText, Linkage, Module, Set, Type, UnnamedAddr,
+    Value,
 };
 
 /// The editor that a pass is running on, and what has been declared for it.
@@ -94,6 +95,41 @@ impl Module {
     #[track_caller]
     pub fn c_string(&self, text: impl AsRef<[u8]>) -> Result<Global> {
         self.declare(&self.c_string_info(text.as_ref()))
+    }
+
+    /// Gives a declared variable its initial value. Unlike [`update_global`](Self::update_global), it works while a
+    /// function is open. A variable that has another value already is an error.
+    ///
+    /// ```
+    /// use irpipe_ir::{GlobalInfo, Module, Type};
+    ///
+    /// let module = Module::new();
+    /// let ring = module.declare(&GlobalInfo::variable("ring", Type::PTR))?;
+    /// module.set_initializer(ring, ring)?;
+    /// assert!(module.to_string().contains("@ring = global ptr @ring"));
+    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// ```
+    #[track_caller]
+    pub fn set_initializer(&self, variable: Global, value: impl Into<Value>) -> Result<()> {
+        self.add_to_global(variable, |info| info.set_initializer(Some(value.into())))
+    }
+
+    /// Describes a global again, with what `add` states. It need not have a name.
+    #[track_caller]
+    pub(super) fn add_to_global(
+        &self,
+        global: Global,
+        add: impl FnOnce(&mut GlobalInfo) -> &mut GlobalInfo,
+    ) -> Result<()> {
+        self.check_module_value(global.into())?;
+        let mut info = self.global(global).clone();
+        add(&mut info);
+        self.check_info(&info)?;
+        let outcome = self.describe_again(global.id, &info, &mut lock(&self.globals.pending));
+        match outcome {
+            Ok(()) => Ok(()),
+            Err(clash) => Err(self.redefinition(global.id, &info, clash)),
+        }
     }
 
     #[track_caller]

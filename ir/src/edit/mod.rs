@@ -10,6 +10,7 @@ mod calls;
 mod change;
 mod check;
 mod copy;
+mod debug_info;
 mod declare;
 mod finish;
 mod globals;
@@ -31,6 +32,7 @@ use std::sync::LazyLock;
 
 pub use builder::Builder;
 pub use copy::ValueMap;
+pub use debug_info::{DebugInfo, DebugScope, DebugType, DebugVariable, Encoding};
 
 /// An earlier state of a body. See [`FunctionEditor::checkpoint`].
 pub struct Checkpoint {

@@ -17,6 +17,11 @@ impl<T> Memo<T> {
         self.0.get(key as usize)?.get()
     }
 
+    /// The numbers that have a fact.
+    pub fn keys(&self) -> impl Iterator<Item = u32> {
+        (0..self.0.count() as u32).filter(|&key| self.get(key).is_some())
+    }
+
     #[inline]
     pub fn get_or_insert_with(&self, key: u32, work_out: impl FnOnce() -> T) -> &T {
         loop {

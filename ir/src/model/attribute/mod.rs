@@ -327,6 +327,25 @@ impl AttributeList {
         }
     }
 
+    /// What a call must repeat of its callee's attributes.
+    pub fn for_abi(&self) -> Self {
+        let for_abi = |set: &Attributes| {
+            // The `align` of a `byval` places the copy on the stack.
+            let is_copied = set.has(AttributeKind::ByVal);
+            set.filter(|attribute| match attribute.kind() {
+                Some(AttributeKind::Alignment) => is_copied,
+                kind => kind.is_some_and(|kind| AttributeKind::ABI.contains(&kind)),
+            })
+        };
+        let mut parameters = Vec::from_iter(self.parameters.iter().map(for_abi));
+        while parameters.pop_if(|set| set.is_empty()).is_some() {}
+        Self {
+            function: Attributes::default(),
+            result: for_abi(&self.result),
+            parameters: parameters.into(),
+        }
+    }
+
     pub fn sets(&self) -> impl Iterator<Item = &Attributes> {
         [&self.function, &self.result]
             .into_iter()

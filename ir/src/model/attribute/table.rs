@@ -118,6 +118,18 @@ macro_rules! attributes {
 }
 
 impl AttributeKind {
+    /// Those that decide where an argument is passed, or what its register holds.
+    pub(crate) const ABI: [Self; 8] = [
+        Self::ByVal,
+        Self::StructRet,
+        Self::ZExt,
+        Self::SExt,
+        Self::InReg,
+        Self::ByRef,
+        Self::InAlloca,
+        Self::Preallocated,
+    ];
+
     pub(crate) fn syntax(self) -> Syntax {
         ROWS[self as usize].syntax
     }

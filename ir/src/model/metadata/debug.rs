@@ -1,12 +1,12 @@
 //! The few debug-info nodes that a front end needs for line tables and scalar variables, with the fields that LLVM
-//! insists on filled in. [`Module::node`] makes any other.
+//! insists on filled in. [`DebugInfo`](crate::DebugInfo) builds on them for whole programs.
 
 use super::{DebugKeyword, Field, FieldValue, NodeKind};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::{Metadata, Module, Type};
 
 #[track_caller]
-fn keyword(word: &str) -> Result<FieldValue> {
+pub(crate) fn keyword(word: &str) -> Result<FieldValue> {
     match DebugKeyword::from_keyword(word) {
         Some(keyword) => Ok(keyword.into()),
         None => Err(Diagnostic::error(
@@ -21,6 +21,20 @@ fn keyword(word: &str) -> Result<FieldValue> {
 impl Module {
     fn text_field(&self, text: &str) -> FieldValue {
         self.metadata_string(text).into()
+    }
+
+    /// A `!DILocation` as `file:line:column`, unless it has no line.
+    pub(crate) fn source_position(&self, location: Metadata) -> Option<String> {
+        let location = self.as_node(location)?;
+        let line = location.int(Field::Line).filter(|&line| line > 0)?;
+        let scope = self.as_node(location.reference(Field::Scope)?)?;
+        let file = self
+            .as_node(scope.reference(Field::File)?)?
+            .string(Field::Filename)?;
+        Some(match location.int(Field::Column) {
+            Some(column @ 1..) => format!("{file}:{line}:{column}"),
+            _ => format!("{file}:{line}"),
+        })
     }
 
     /// The file of a compile unit or scope.

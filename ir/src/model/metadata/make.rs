@@ -226,7 +226,7 @@ impl Module {
     }
 
     #[track_caller]
-    fn fields(
+    pub(super) fn fields(
         &self,
         kind: NodeKind,
         distinct: bool,
@@ -295,7 +295,7 @@ impl Module {
     }
 
     #[track_caller]
-    fn node_to_change(&self, metadata: Metadata) -> Result<super::Node<'_>> {
+    pub(super) fn node_to_change(&self, metadata: Metadata) -> Result<super::Node<'_>> {
         self.check_module_value(metadata.into())?;
         match self.as_node(metadata) {
             Some(node) => Ok(node),
@@ -310,7 +310,10 @@ impl Module {
         self.revision += 1;
         *match id.as_parsed() {
             Some(index) => &mut self.metadata.parsed[index as usize],
-            None => self.metadata.made.get_mut(id.index()),
+            None => self
+                .metadata
+                .made
+                .get_mut(self.metadata.forwarding.latest(id.index())),
         } = data;
     }
 

@@ -4,7 +4,8 @@
 //! prints. Nodes that are written inline or made later are interned, through `&self`. No number is stored: the printer
 //! numbers nodes as it reaches them, as LLVM does, so scheduling cannot show.
 
-mod debug;
+mod complete;
+pub(crate) mod debug;
 mod dwarf;
 mod entry;
 mod expression;
@@ -237,6 +238,7 @@ pub(crate) struct MetadataStore {
     /// Parsed nodes that nothing in the source led to. They are printed all the same.
     pub unreferenced: Vec<MetadataId>,
     pub made: Interner<NodeData>,
+    pub forwarding: complete::Forwarding,
     /// `!name = !{...}`
     pub named: crate::Map<Box<[u8]>, Vec<Metadata>>,
 }
@@ -266,7 +268,7 @@ impl Module {
 
     #[inline(never)]
     fn made_node(&self, id: MetadataId) -> &NodeData {
-        &self.metadata.made[id.index()]
+        &self.metadata.made[self.metadata.forwarding.latest(id.index())]
     }
 
     /// A key for dense side tables, below [`node_capacity`](Self::node_capacity), unless `id` is null or a string.
