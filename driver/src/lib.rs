@@ -35,10 +35,13 @@
 //! | show what went wrong | [`Diagnostic`], [`render()`], [`Postmortem`] |
 //! | shrink a module | [`reduce()`] |
 //!
-//! The feature `cli`, which is on by default, adds `irpipe::main`. The feature `testing` adds `irpipe::testing`.
+//! The feature `cli`, which is on by default, adds `irpipe::main`. It includes `backend`, which adds `irpipe::Backend`
+//! for object files and executables. The feature `testing` adds `irpipe::testing`.
 
 #[cfg(feature = "cli")]
 mod allocator;
+#[cfg(feature = "backend")]
+mod backend;
 #[cfg(feature = "cli")]
 mod cli;
 mod diff;
@@ -53,6 +56,8 @@ mod threads;
 #[cfg(any(feature = "cli", feature = "testing"))]
 mod transcript;
 
+#[cfg(feature = "backend")]
+pub use backend::Backend;
 pub use irpipe_ir::*;
 pub use irpipe_passes::*;
 pub use postmortem::Postmortem;

@@ -9,9 +9,8 @@ use wait_timeout::ChildExt;
 
 use super::cleanup;
 use super::input::SIZE_LIMIT;
+pub(super) use crate::backend::RELEASES;
 
-/// The releases that are looked for under names like `opt-22`.
-pub(super) const RELEASES: std::ops::RangeInclusive<u32> = 15..=30;
 /// How many bytes of a program's stderr are kept.
 const STDERR_LIMIT: u64 = 64 << 20;
 /// How long to wait for the end of stderr once the program has ended. One of its children may keep the pipe open.
