@@ -12,6 +12,7 @@ mod html;
 mod input;
 mod interpret;
 mod job;
+mod levels;
 mod link;
 mod new_pass;
 mod optimize;

@@ -13,6 +13,7 @@ use irpipe_passes::{Level, Observer, Options, Pipeline, Registry, Report, Step};
 use super::failure::FailureArguments;
 use super::html::Recorder;
 use super::job::{Job, JobArguments};
+use super::levels::LevelArguments;
 use super::watch::WatchArguments;
 use super::{PASS_AT_FAULT, SUCCESS, USER_AT_FAULT, UsageError, bitcode, output};
 use crate::Postmortem;
@@ -81,6 +82,9 @@ pub(super) struct ReportingArguments {
     /// Print the remarks of the passes whose name matches a regular expression
     #[arg(long, value_name = "PATTERN")]
     pass_remarks: Option<regex_lite::Regex>,
+
+    #[command(flatten)]
+    levels: LevelArguments,
 
     #[command(flatten)]
     watch: WatchArguments,
@@ -238,6 +242,7 @@ impl ReportingArguments {
         if self.disable_verify && report.failure().is_some() {
             report = report_on_invalid_input(job, source).unwrap_or(report);
         }
+        let is_denied = self.levels.apply_to_report(&mut report);
         let postmortem = report
             .failure()
             .and_then(|failure| job.postmortem(source, pipeline, failure));
@@ -251,6 +256,7 @@ impl ReportingArguments {
             output::tell(&list_statistics(&report));
         }
         let status = match report.failure() {
+            None if is_denied => USER_AT_FAULT,
             None => SUCCESS,
             Some(failure) if failure.blame().is_some() => PASS_AT_FAULT,
             Some(_) => USER_AT_FAULT,

@@ -8,7 +8,7 @@ use crate::model::function::NONE;
 use crate::model::handle::Raw;
 use crate::support::hash::HashMap;
 use crate::support::name::NAME_BYTES;
-use crate::{Function, Global, Inst, Module, Source, Value};
+use crate::{Field, Function, Global, Inst, Metadata, Module, Source, Value};
 use bstr::ByteSlice;
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -110,6 +110,30 @@ impl Module {
         }
     }
 
+    /// Says which line of the user's program `subject` was compiled from, by its `!dbg`.
+    pub(crate) fn note_source(
+        &self,
+        diagnostic: Diagnostic,
+        subject: &str,
+        location: Metadata,
+    ) -> Diagnostic {
+        /// Invalid debug info may be inlined into itself.
+        const DEEPEST_INLINING: usize = 1000;
+        let Some(position) = self.source_position(location) else {
+            return diagnostic;
+        };
+        let caller = |&inner: &Metadata| self.as_node(inner)?.reference(Field::InlinedAt);
+        let outermost = std::iter::successors(caller(&location), caller)
+            .take(DEEPEST_INLINING)
+            .last();
+        diagnostic.note(
+            match outermost.and_then(|call| self.source_position(call)) {
+                Some(call) => format!("{subject} comes from {position}, inlined at {call}"),
+                None => format!("{subject} comes from {position}"),
+            },
+        )
+    }
+
     fn span_of(&self, site: &Site) -> Option<Span> {
         let in_source = |offset: u32, name: &str| {
             let source = self.source.as_ref()?;
@@ -179,6 +203,19 @@ impl<'f, 'm> Locator<'f, 'm> {
             .0
             .function
             .get_or_insert_with(|| f.display(f.global));
+        // A label that has its span was here before, and has its note too.
+        let unlocated = diagnostic
+            .labels()
+            .iter()
+            .filter(|label| label.span.is_none());
+        let first_inst = unlocated
+            .filter_map(|label| local_of(&label.site)?.as_inst())
+            .next();
+        if let Some(inst) = first_inst.filter(|&inst| f.owns(inst))
+            && let Some(location) = f.location_of(inst)
+        {
+            diagnostic = f.note_source(diagnostic, &f.mention(inst), location);
+        }
         diagnostic.with_spans(|site| match local_of(site) {
             Some(local) if f.owns(local) => self.local_span(local, site),
             Some(_) => None,

@@ -190,6 +190,13 @@ impl Diagnostic {
         self
     }
 
+    /// The same diagnostic as an error, for a warning that must not pass.
+    #[must_use]
+    pub fn into_error(mut self) -> Self {
+        self.0.severity = Severity::Error;
+        self
+    }
+
     /// Quotes LLVM's words for the same fault, which is what people search the web for.
     #[must_use]
     pub(crate) fn llvm(self, wording: &str) -> Self {

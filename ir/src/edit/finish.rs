@@ -42,7 +42,7 @@ impl FunctionEditor<'_> {
     /// ```
     pub fn finish(self) -> Result<Vec<Diagnostic>> {
         let mut warnings = Diagnostic::first_error(self.view().verify())?;
-        warnings.extend(self.view().lint());
+        warnings.extend(self.view().lint_body());
         Ok(warnings)
     }
 }

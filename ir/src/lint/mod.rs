@@ -1,20 +1,32 @@
 //! Lints: warnings about IR that LLVM accepts, but that is almost surely not what was meant.
 //!
 //! A lint must stay silent on the output of correct compilers, optimised or not, so each one asks for proof and skips
-//! code that cannot run. Lints take any IR, valid or not.
+//! code that cannot run. [`Context`] holds what they share. Lints take any IR, valid or not.
 
+mod access;
+mod address;
 mod allocas;
 mod bounds;
+mod c;
 mod calls;
+mod context;
+mod control;
+mod globals;
+mod layout;
+mod slots;
+mod uninitialized;
+mod values;
 
-use crate::diagnostic::{Code, Diagnostic, Locator, Site};
+use crate::diagnostic::{Code, Diagnostic, Locator};
 use crate::support::parallel;
-use crate::{Block, Function, Inst, Intrinsic, IntrinsicKind, Module, Opcode};
+use crate::{Function, Inst, Intrinsic, IntrinsicKind, Module, Opcode, Set};
+use context::Context;
 
 pub(crate) use bounds::leading_zero;
 
 impl Module {
-    /// The warnings of every lint for every function, in order. Invalid debug info is [`verify`](Self::verify)'s.
+    /// The warnings of every lint: those on globals, then those of each function in order. Invalid debug info is
+    /// [`verify`](Self::verify)'s.
     ///
     /// ```
     /// use irpipe_ir::{Code, Module};
@@ -26,45 +38,51 @@ impl Module {
     /// ```
     pub fn lint(&self) -> Vec<Diagnostic> {
         let functions: Vec<_> = self.functions().collect();
-        parallel::map(&functions, self.is_large(), Function::lint)
-            .into_iter()
-            .flatten()
-            .collect()
+        let by_function = parallel::map(&functions, self.is_large(), Function::lint_body);
+        let mut warnings = globals::check(self);
+        warnings.extend(by_function.into_iter().flatten());
+
+        // A missing target or a wrong declaration is one cause, however many functions it touches.
+        let mut causes = Set::default();
+        warnings.retain(|warning| match warning.code() {
+            Code::UnknownTarget => causes.insert(String::new()),
+            Code::LibcSignature | Code::StructAbi => causes.insert(warning.message().to_owned()),
+            _ => true,
+        });
+        warnings
     }
 }
 
 impl Function<'_> {
-    /// The warnings of every lint for this body, in the order of its instructions.
+    /// The warnings of every lint for this body, in the order of its instructions. The module's first function also
+    /// answers for the global variables, so that linting each function misses nothing.
     pub fn lint(&self) -> Vec<Diagnostic> {
-        let tree = self.dominator_tree();
-        let allocas = allocas::AllocaLint::new(self, tree);
-        let lint_instruction = |inst| match self.opcode(inst) {
-            Opcode::Alloca => allocas.check(inst),
-            Opcode::GetElementPtr => leading_zero(self, inst),
-            Opcode::Load | Opcode::Store | Opcode::AtomicRmw | Opcode::CmpXchg => {
-                bounds::access(self, inst)
-            }
-            Opcode::Call | Opcode::Invoke => {
-                calls::check(self, inst).or_else(|| bounds::transfer(self, inst))
-            }
-            _ => None,
+        let mut earlier = (0..self.global.id).rev();
+        let mut warnings = if earlier.any(|id| self.globals.slot(id).has_body()) {
+            Vec::new()
+        } else {
+            globals::check(self.module)
         };
-        let mut warnings = Vec::new();
-        let mut previous = None;
+        warnings.extend(self.lint_body());
+        warnings
+    }
+
+    pub(crate) fn lint_body(&self) -> Vec<Diagnostic> {
+        let context = Context::new(self);
+        let mut warnings = Vec::from_iter(globals::unnamed_function(self));
         for block in self.blocks() {
-            if tree.is_reachable(block) {
-                warnings.extend(self.instructions_in(block).filter_map(lint_instruction));
-            } else if !self.block_data(block).labelled && tree.cfg().predecessors(block).len() == 0
-            {
-                // A run of such blocks has one cause, so only the first gets a warning.
-                warnings.extend(
-                    previous
-                        .take()
-                        .and_then(|previous| after_terminator(self, previous, block)),
-                );
+            if !context.can_run(block) {
+                warnings.extend(control::after_terminator(&context, block));
                 continue;
             }
-            previous = Some(block);
+            for inst in self.instructions_in(block) {
+                warnings.extend(check_instruction(&context, inst));
+            }
+        }
+        if let Some(warning) = layout::check_body(self) {
+            // These two were worked out from the very offsets that are in doubt.
+            warnings.retain(|other| !matches!(other.code(), Code::OutOfBounds | Code::Misaligned));
+            warnings.insert(0, warning);
         }
         let locator = Locator::new(self);
         warnings
@@ -74,21 +92,64 @@ impl Function<'_> {
     }
 }
 
-fn called_intrinsic(f: &Function<'_>, inst: Inst) -> Option<IntrinsicKind> {
-    Some(Intrinsic::find(f.global(f.called_global(inst)?).name())?.kind())
+fn check_instruction(context: &Context<'_>, inst: Inst) -> Option<Diagnostic> {
+    let block = context.f.block_of(inst);
+    let counts = |warning: &Diagnostic| {
+        // An index that is written out is wrong whichever path leads to it.
+        let is_about_bounds = matches!(warning.code(), Code::OutOfBounds | Code::GepLeadingZero);
+        is_about_bounds || context.is_meant_to_run(block)
+    };
+    mistake(context, inst).or_else(|| hazard(context, inst).filter(counts))
 }
 
-/// In text, an instruction after a terminator silently opens a block that nothing can reach.
-fn after_terminator(f: &Function<'_>, previous: Block, hidden: Block) -> Option<Diagnostic> {
-    let terminator = f.terminator(previous)?;
-    let first = f.instructions_in(hidden).next()?;
-    let opcode = f.opcode(terminator);
-    let name = f.display(previous);
-    let message = format!("code follows the `{opcode}` that ends {name}, and never runs");
-    let opens = format!("this opens a block with no label, {}", f.display(hidden));
-    let help = "add to a block only while it has no terminator; if this code should run, give it a label and branch to it";
-    let warning = Diagnostic::warning(Code::CodeAfterTerminator, message)
-        .label(Site::Inst(first), opens)
-        .label(Site::Inst(terminator), format!("{name} ends here"));
-    Some(warning.help(help))
+/// What no correct compiler writes, on any path.
+fn mistake(context: &Context<'_>, inst: Inst) -> Option<Diagnostic> {
+    match context.f.opcode(inst) {
+        Opcode::Alloca => allocas::outside_entry(context, inst),
+        Opcode::GetElementPtr => leading_zero(context.f, inst),
+        Opcode::Call | Opcode::Invoke => calls::check(context, inst)
+            .or_else(|| c::check_call(context, inst))
+            .or_else(|| allocas::given_to_tail_call(context, inst)),
+        _ => None,
+    }
+}
+
+/// What is undefined if it runs. Correct compilers leave such code on paths that are never taken.
+fn hazard(context: &Context<'_>, inst: Inst) -> Option<Diagnostic> {
+    use Opcode::*;
+    match context.f.opcode(inst) {
+        Load => access::check(context, inst).or_else(|| uninitialized::check(context, inst)),
+        Store | AtomicRmw | CmpXchg | VaArg => access::check(context, inst),
+        Call | Invoke => access::check(context, inst)
+            .or_else(|| access::jump_target(context, inst))
+            .or_else(|| access::overlap(context, inst))
+            .or_else(|| values::undefined_argument(context, inst)),
+        Shl | LShr | AShr => values::shift_amount(context, inst),
+        UDiv | SDiv | URem | SRem => values::divisor(context, inst),
+        Sub | Xor => values::undef_with_itself(context.f, inst),
+        ExtractElement | InsertElement => values::lane_index(context, inst),
+        Br | Switch => values::undefined_condition(context, inst),
+        IndirectBr => {
+            access::jump_target(context, inst).or_else(|| control::no_destination(context.f, inst))
+        }
+        Ret => allocas::returned(context, inst).or_else(|| control::noreturn(context.f, inst)),
+        Unreachable => control::always_unreachable(context, inst),
+        _ => None,
+    }
+}
+
+fn called_intrinsic(f: &Function<'_>, inst: Inst) -> Option<IntrinsicKind> {
+    let name = f.global(f.called_global(inst)?).name();
+    if !name.starts_with(b"llvm.") {
+        return None;
+    }
+    Some(Intrinsic::find(name)?.kind())
+}
+
+/// "1 byte" or "8 bytes".
+fn counted(count: impl Into<u64>, noun: &str) -> String {
+    match count.into() {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
 }

@@ -238,6 +238,16 @@ impl Report {
         self.failure.take().map_or(Ok(()), Err)
     }
 
+    /// Replaces each diagnostic among the events by what `change` makes of it, for `--allow` and `--deny`.
+    #[doc(hidden)]
+    pub fn change_diagnostics(&mut self, mut change: impl FnMut(Diagnostic) -> Option<Diagnostic>) {
+        let events = std::mem::take(&mut self.events).into_iter();
+        self.events.extend(events.filter_map(|event| match event {
+            Event::Diagnostic(diagnostic) => change(diagnostic).map(Event::Diagnostic),
+            text => Some(text),
+        }));
+    }
+
     /// Adds an event. This and the next three are for an [`External`](crate::External).
     pub fn push(&mut self, event: Event) {
         self.events.push(event);

@@ -84,6 +84,7 @@ define i32 @second(i32 %n) {
 
 define i32 @third() {
   %slot = alloca i32, align 4
+  store i32 3, ptr %slot, align 4
   %v = load i32, ptr %slot, align 4
   br label %exit
 exit:

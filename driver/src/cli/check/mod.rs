@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueHint};
 use irpipe_ir::{Diagnostic, Module, Severity, Source};
 
+use super::levels::LevelArguments;
 use super::{SUCCESS, USER_AT_FAULT, UsageError, input};
 use crate::render::{self, DiagnosticFormat};
 
@@ -20,6 +21,9 @@ pub(super) struct CheckCommand {
     /// Exit with status 1 on warnings too
     #[arg(long)]
     deny_warnings: bool,
+
+    #[command(flatten)]
+    levels: LevelArguments,
 
     /// How messages are written to stderr
     #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
@@ -39,7 +43,9 @@ impl CheckCommand {
         let mut has_failed = false;
         for path in &self.files {
             match self.diagnose(path) {
-                Ok(diagnostics) => {
+                Ok(found) => {
+                    let shown = found.into_iter().filter_map(|it| self.levels.apply(it));
+                    let diagnostics = Vec::from_iter(shown);
                     render::emit(&diagnostics, self.diagnostics_format);
                     has_failed |= diagnostics.iter().any(is_fatal);
                 }

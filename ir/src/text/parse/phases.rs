@@ -11,18 +11,21 @@ use super::{Directory, ParseLog, Reader, SharedInput, offset_of};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::constant::WrittenName;
 use crate::model::function::{Body, UseListOrder};
-use crate::model::metadata::NodeData;
+use crate::model::metadata::{MetadataId, NodeData};
 use crate::model::module::GlobalSlot;
 use crate::support::hash::HashMap;
 use crate::support::intern::lock;
 use crate::support::parallel;
 use crate::{GlobalInfo, Metadata, Module, Set, Source, Type};
+use bstr::ByteSlice;
 use std::sync::Arc;
 
 /// So much text is worth handing to a thread, and still little enough to share out evenly.
 const BATCH_BYTES: usize = 32 << 10;
 /// About the length of a function's header.
 const HEADER_BYTES: usize = 200;
+/// Finding an error's line of source takes a search, so only this many get one.
+const MOST_POSITIONS: usize = 50;
 
 /// Reads a source that has been cut into `pieces`, and returns the module with its warnings.
 pub(super) fn read(
@@ -301,7 +304,30 @@ fn finished_errors(
             error.code() == Code::UndefinedName && !error.message().starts_with('%');
         !is_module_wide || seen.insert(error.message().to_owned())
     });
-    name_functions(errors, directory, pieces)
+    let mut errors = errors.into_iter();
+    let first = errors.by_ref().take(MOST_POSITIONS);
+    let mut noted = Vec::from_iter(first.map(|error| with_source_position(module, error)));
+    noted.extend(errors);
+    name_functions(noted, directory, pieces)
+}
+
+/// An instruction that could not be read has no location yet, so this takes the `!dbg` from its line of text.
+fn with_source_position(module: &Module, error: Diagnostic) -> Diagnostic {
+    let find = || {
+        let rest = module.source.as_ref()?.text().get(offset_of(&error)..)?;
+        let (_, after) = rest.lines().next()?.rsplit_once_str(", !dbg !")?;
+        let digits = after.split(|byte| !byte.is_ascii_digit()).next()?;
+        let number: u32 = digits.to_str().ok()?.parse().ok()?;
+        // A node that could not be read has left a gap, after which no index is right.
+        let store = &module.metadata;
+        let is_whole = store.parsed.len() == store.origins.len();
+        let index = store.origins.iter().position(|origin| origin.0 == number);
+        module.metadata(MetadataId::parsed(index.filter(|_| is_whole)? as u32))
+    };
+    match find() {
+        Some(location) => module.note_source(error, "this line", location),
+        None => error,
+    }
 }
 
 /// Says in which function each error is.

@@ -1,0 +1,184 @@
+//! Follows an address back to the object that it points into.
+
+use smallvec::SmallVec;
+
+use super::context::Context;
+use crate::diagnostic::Site;
+use crate::{
+    Constant, Function, GlobalKind, GlobalText, Inst, Linkage, Op, Opcode, Type, TypeKind, Value,
+};
+
+/// Chains of `getelementptr` are followed this far, which keeps the lints linear.
+const LONGEST_CHAIN: usize = 16;
+
+/// A `getelementptr`, as an instruction or a constant.
+pub(super) struct Gep {
+    pub source: Type,
+    pub base: Value,
+    pub indices: SmallVec<[Value; 4]>,
+}
+
+impl Gep {
+    pub fn of(f: &Function<'_>, pointer: Value) -> Option<Self> {
+        let Some(inst) = pointer.as_inst() else {
+            let Constant::Expression(expression) = f.constant(pointer)? else {
+                return None;
+            };
+            let (&base, indices) = expression.operands().split_first()?;
+            return Some(Self {
+                source: expression.source_type()?,
+                base,
+                indices: indices.into(),
+            });
+        };
+        let Op::GetElementPtr { source_type, base } = f.op(inst) else {
+            return None;
+        };
+        Some(Self {
+            source: source_type,
+            base,
+            indices: f.gep_indices(inst).collect(),
+        })
+    }
+
+    /// The bytes that it adds, if every index is a constant.
+    pub fn offset(&self, f: &Function<'_>) -> Option<i64> {
+        let mut ty = self.source;
+        let mut offset = 0i64;
+        for (depth, &index) in self.indices.iter().enumerate() {
+            let index = f.as_int(index)?;
+            let step = match f.type_kind(ty) {
+                TypeKind::Struct { fields, .. } if depth > 0 => {
+                    let start = f.field_offset(ty, index as usize)?;
+                    ty = fields[index as usize];
+                    i64::try_from(start).ok()?
+                }
+                _ => {
+                    if depth > 0 {
+                        ty = f.element_type(ty, 0)?;
+                    }
+                    index.checked_mul(f.alloc_size(ty)?.try_into().ok()?)?
+                }
+            };
+            offset = offset.checked_add(step)?;
+        }
+        Some(offset)
+    }
+}
+
+/// A pointer, as what it was computed from.
+pub(super) struct Address {
+    pub base: Value,
+    /// The results of the `getelementptr`s between, the one nearest to the base last.
+    pub steps: SmallVec<[Value; 4]>,
+}
+
+impl Address {
+    /// Follows the operand of `user` at `position`.
+    pub fn of(context: &Context<'_>, user: Inst, position: usize) -> Self {
+        let f = context.f;
+        let mut base = f.operand(user, position);
+        let mut steps = SmallVec::new();
+        for _ in 0..LONGEST_CHAIN {
+            let inner = match operation(f, base) {
+                Some((Opcode::GetElementPtr, inner)) => {
+                    steps.push(base);
+                    inner
+                }
+                Some((Opcode::BitCast, inner)) => inner,
+                Some((Opcode::Load, _)) => context.known(base, user),
+                _ => break,
+            };
+            if std::mem::replace(&mut base, inner) == inner {
+                break;
+            }
+        }
+        Self { base, steps }
+    }
+
+    /// The bytes from the base, if they are constant.
+    pub fn offset(&self, f: &Function<'_>) -> Option<i64> {
+        let add = |sum: i64, &step: &Value| sum.checked_add(Gep::of(f, step)?.offset(f)?);
+        self.steps.iter().try_fold(0, add)
+    }
+
+    /// The `alloca` that it points into.
+    pub fn alloca(&self, f: &Function<'_>) -> Option<Inst> {
+        let inst = self.base.as_inst()?;
+        (f.opcode(inst) == Opcode::Alloca).then_some(inst)
+    }
+
+    /// The number that it was made from by `inttoptr`.
+    pub fn number(&self, f: &Function<'_>) -> Option<i64> {
+        let (Opcode::IntToPtr, number) = operation(f, self.base)? else {
+            return None;
+        };
+        f.as_int(number)?.checked_add(self.offset(f)?)
+    }
+}
+
+/// The opcode and first operand of an instruction or constant expression.
+fn operation(f: &Function<'_>, value: Value) -> Option<(Opcode, Value)> {
+    if let Some(inst) = value.as_inst() {
+        return Some((f.opcode(inst), f.operands(inst).next()?));
+    }
+    let Constant::Expression(expression) = f.constant(value)? else {
+        return None;
+    };
+    Some((expression.opcode(), *expression.operands().first()?))
+}
+
+/// An alloca or global variable whose size is certain.
+pub(super) struct Allocation {
+    pub ty: Type,
+    pub count: u64,
+    /// The alignment that it states.
+    align: Option<u64>,
+    pub site: Site,
+}
+
+impl Allocation {
+    pub fn at(f: &Function<'_>, pointer: Value) -> Option<Self> {
+        if let Some(global) = pointer.as_global() {
+            let info = f.global(global);
+            // The linker may pick a larger definition, and a section is often walked as one array.
+            let is_final = !matches!(
+                info.linkage(),
+                Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::Appending
+            ) && info.text(GlobalText::Section).is_none();
+            let is_certain =
+                info.kind() == GlobalKind::Variable && info.initializer().is_some() && is_final;
+            return is_certain.then_some(Self {
+                ty: info.value_type(),
+                count: 1,
+                align: info.align(),
+                site: Site::Global(global),
+            });
+        }
+        let inst = pointer.as_inst()?;
+        let Op::Alloca { ty, count } = f.op(inst) else {
+            return None;
+        };
+        Some(Self {
+            ty,
+            count: f.as_unsigned(count)?,
+            align: f.align(inst),
+            site: Site::Inst(inst),
+        })
+    }
+
+    pub fn size(&self, f: &Function<'_>) -> Option<u64> {
+        f.alloc_size(self.ty)?.checked_mul(self.count)
+    }
+
+    /// The alignment that it is sure to get.
+    pub fn align(&self, f: &Function<'_>) -> Option<u64> {
+        /// LLVM gives this alignment to a global that states none and has more than this many bytes.
+        const LARGE_GLOBAL: u64 = 16;
+        self.align.or_else(|| {
+            let is_large = matches!(self.site, Site::Global(_)) && self.size(f)? > LARGE_GLOBAL;
+            let least = if is_large { LARGE_GLOBAL } else { 1 };
+            Some(f.preferred_align_of(self.ty)?.max(least))
+        })
+    }
+}

@@ -1,0 +1,165 @@
+//! What the lints of one function share: which blocks run, and what a value is known to be.
+
+use std::cell::OnceCell;
+
+use super::slots::Slots;
+use crate::analysis::{DominatorTree, Loops, PostDominatorTree};
+use crate::{Block, Function, Inst, IntrinsicKind, Op, Opcode, Place, Predicate, Value};
+
+pub(super) struct Context<'a> {
+    pub f: &'a Function<'a>,
+    pub tree: &'a DominatorTree,
+    pub slots: Slots,
+    /// Whether an established compiler or LLVM's optimizer wrote the function. Such code does on purpose much that in a
+    /// new front end is a slip, so the lints ask more proof of it.
+    pub is_seasoned: bool,
+    /// By [`Block::index`].
+    can_run: Vec<bool>,
+    // Few functions need these, so they are found on first need.
+    post_dominators: OnceCell<PostDominatorTree>,
+    loops: OnceCell<Loops>,
+    saves_stack: OnceCell<bool>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(f: &'a Function<'a>) -> Self {
+        let tree = f.dominator_tree();
+        Self {
+            f,
+            tree,
+            slots: Slots::new(f, tree),
+            is_seasoned: is_seasoned(f),
+            can_run: blocks_that_can_run(f),
+            post_dominators: OnceCell::new(),
+            loops: OnceCell::new(),
+            saves_stack: OnceCell::new(),
+        }
+    }
+
+    /// Whether a path leads to the block that no constant condition rules out.
+    pub fn can_run(&self, block: Block) -> bool {
+        self.can_run[block.index()]
+    }
+
+    /// Whether every path through the function passes the block, so that no condition guards it.
+    pub fn always_runs(&self, block: Block) -> bool {
+        let entry = self.f.entry();
+        block == entry
+            || self
+                .post_dominators
+                .get_or_init(|| PostDominatorTree::new(self.tree.cfg()))
+                .post_dominates(block, entry)
+    }
+
+    /// Whether undefined behaviour in the block is a fault. Inlining and generic code leave it behind conditions that
+    /// never hold, so seasoned code answers only for what always runs.
+    pub fn is_meant_to_run(&self, block: Block) -> bool {
+        !self.is_seasoned || self.always_runs(block)
+    }
+
+    pub fn loops(&self) -> &Loops {
+        self.loops.get_or_init(|| Loops::new(self.tree))
+    }
+
+    /// A function that saves the stack pointer manages its slots on purpose.
+    pub fn saves_stack(&self) -> bool {
+        let is_save =
+            |inst| super::called_intrinsic(self.f, inst) == Some(IntrinsicKind::Stacksave);
+        *self
+            .saves_stack
+            .get_or_init(|| self.f.instructions().any(is_save))
+    }
+
+    /// The constant or address that `user` gets in `value`, where that is loaded from a variable with one assignment;
+    /// else `value` itself.
+    ///
+    /// A condition may test the same variable, as in `if (d != 0) n / d`, so this holds only where there is none.
+    pub fn known(&self, value: Value, user: Inst) -> Value {
+        let f = self.f;
+        let is_telling = |stored: &Value| match stored.as_inst() {
+            Some(inst) => self.slots.holds_address(inst),
+            None => stored.is_constant(),
+        };
+        let stored = value
+            .as_inst()
+            .and_then(|load| self.slots.only_value(f, load));
+        stored
+            .filter(|stored| is_telling(stored) && self.always_runs(f.block_of(user)))
+            .unwrap_or(value)
+    }
+}
+
+/// clang and rustc sign their modules, and clang its functions too. Zig and the optimizer mark the functions whose address
+/// does not matter.
+fn is_seasoned(f: &Function<'_>) -> bool {
+    let own = f.info().attributes(Place::Function);
+    !f.named_metadata("llvm.ident").is_empty()
+        || own.string("no-trapping-math").is_some()
+        || f.info().unnamed_addr().is_some()
+}
+
+fn blocks_that_can_run(f: &Function<'_>) -> Vec<bool> {
+    let mut can_run = vec![false; f.block_capacity()];
+    let mut waiting = Vec::from_iter(f.blocks().next());
+    while let Some(block) = waiting.pop() {
+        if std::mem::replace(&mut can_run[block.index()], true) {
+            continue;
+        }
+        match f.terminator(block).and_then(|last| only_target(f, last)) {
+            Some(target) => waiting.push(target),
+            None => waiting.extend(f.successors(block)),
+        }
+    }
+    can_run
+}
+
+/// Where a branch or switch on a constant goes.
+fn only_target(f: &Function<'_>, terminator: Inst) -> Option<Block> {
+    match f.op(terminator) {
+        Op::CondBr {
+            condition,
+            if_true,
+            if_false,
+        } => truth_of(f, condition).map(|holds| if holds { if_true } else { if_false }),
+        Op::Switch { value, default } if f.as_int(value).is_some() => {
+            let taken = f.cases(terminator).find(|&(case, _)| case == value);
+            Some(taken.map_or(default, |(_, target)| target))
+        }
+        _ => None,
+    }
+}
+
+/// The value of a constant condition. A front end that folds nothing guards `n / 0` with `icmp eq 0, 0`.
+fn truth_of(f: &Function<'_>, condition: Value) -> Option<bool> {
+    let Some(inst) = condition.as_inst() else {
+        return f.as_bool(condition);
+    };
+    if f.opcode(inst) == Opcode::Call {
+        let expected = f.call_arguments(inst).next()?;
+        let is_hint = super::called_intrinsic(f, inst) == Some(IntrinsicKind::Expect);
+        return f.as_bool(expected).filter(|_| is_hint);
+    }
+    let Op::ICmp {
+        predicate,
+        lhs,
+        rhs,
+    } = f.op(inst)
+    else {
+        return None;
+    };
+    let signed = f.as_int(lhs)?.cmp(&f.as_int(rhs)?);
+    let unsigned = f.as_unsigned(lhs)?.cmp(&f.as_unsigned(rhs)?);
+    Some(match predicate {
+        Predicate::Eq => signed.is_eq(),
+        Predicate::Ne => signed.is_ne(),
+        Predicate::Slt => signed.is_lt(),
+        Predicate::Sle => signed.is_le(),
+        Predicate::Sgt => signed.is_gt(),
+        Predicate::Sge => signed.is_ge(),
+        Predicate::Ult => unsigned.is_lt(),
+        Predicate::Ule => unsigned.is_le(),
+        Predicate::Ugt => unsigned.is_gt(),
+        Predicate::Uge => unsigned.is_ge(),
+        _ => return None,
+    })
+}

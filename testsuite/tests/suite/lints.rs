@@ -1,0 +1,136 @@
+//! The lints: what each finds, and what it must let pass.
+
+use std::process::Command;
+
+use irpipe::{Code, Module};
+
+use crate::support::{irpipe, root, run};
+
+#[test]
+fn each_case_gets_its_one_warning_or_none() {
+    let cases = std::fs::read_to_string(root().join("testsuite/lints/cases.txt")).unwrap();
+    let mut all = String::new();
+    for case in cases.split("\n;;; ").skip(1) {
+        let (title, text) = case.split_once('\n').unwrap();
+        let module: Module = text.parse().unwrap();
+        assert_eq!(module.verify(), [], "{title}");
+        let mut warnings = module.lint();
+        let codes = Vec::from_iter(warnings.iter().map(|warning| warning.code()));
+        let expected = Code::from_keyword(title.split(':').next().unwrap());
+        assert_eq!(codes, Vec::from_iter(expected), "{title}: {warnings:#?}");
+        if let Some(warning) = warnings.pop() {
+            all += &format!(
+                "{title}\n  {}\n  {}\n",
+                warning.message(),
+                warning.helps()[0]
+            );
+        }
+    }
+    insta::assert_snapshot!(all);
+}
+
+const TWO_WARNINGS: &str = "\
+@g = global { i32, i64 } zeroinitializer
+define i8 @f(i8 %x) {
+  %y = shl i8 %x, 8
+  ret i8 %y
+}
+define void @other() {
+  ret void
+}";
+
+#[test]
+fn allow_hides_a_code_and_deny_makes_it_an_error() {
+    for command in [&["check"][..], &["-passes=lint", "-disable-output"]] {
+        let headlines = |flags: &[&str]| {
+            let outcome = irpipe(&[command, flags].concat(), TWO_WARNINGS);
+            let starts = outcome
+                .stderr
+                .lines()
+                .filter_map(|line| line.split_once("]: "));
+            (
+                outcome.status,
+                Vec::from_iter(starts.map(|parts| parts.0)).join(" "),
+            )
+        };
+        assert_eq!(
+            headlines(&[]),
+            (0, "warning[unknown-target warning[shift-amount".into())
+        );
+        assert_eq!(
+            headlines(&["--allow=unknown-target,shift-amount"]),
+            (0, String::new())
+        );
+        assert_eq!(
+            headlines(&[
+                "--allow=unknown-target",
+                "--allow=shift-amount",
+                "-deny=shift-amount"
+            ]),
+            (1, "error[shift-amount".into())
+        );
+    }
+    let misspelt = irpipe(&["check", "--allow=shift-ammount"], "").failure(1);
+    assert!(
+        misspelt.contains("did you mean `shift-amount`?"),
+        "{misspelt}"
+    );
+    irpipe(&["check", "--allow=syntax"], "nonsense").failure(1);
+}
+
+#[test]
+fn the_line_of_the_source_is_given_by_parser_verifier_and_lints() {
+    const DEBUG_INFO: &str = r#"
+!llvm.dbg.cu = !{!0}
+!llvm.module.flags = !{!2}
+!0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1)
+!1 = !DIFile(filename: "shop.toy", directory: "/src")
+!2 = !{i32 2, !"Debug Info Version", i32 3}
+!3 = distinct !DISubprogram(name: "f", file: !1, line: 1, type: !4, unit: !0, spFlags: DISPFlagDefinition)
+!4 = !DISubroutineType(types: !{})
+!5 = !DILocation(line: 42, column: 3, scope: !3, inlinedAt: !6)
+!6 = !DILocation(line: 7, scope: !3)"#;
+    for fault in ["add i8 %missing, 1", "add i8 %y, 1", "shl i8 1, 8"] {
+        let text = format!(
+            "define void @f() !dbg !3 {{\n  %y = {fault}, !dbg !5\n  ret void\n}}{DEBUG_INFO}"
+        );
+        let messages = irpipe(&["check"], text).stderr;
+        let notes = messages.matches("comes from shop.toy:42:3, inlined at shop.toy:7\n");
+        assert_eq!(notes.count(), 1, "{messages}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang 22"]
+fn what_clang_makes_of_correct_programs_gets_no_warning() {
+    const BUILDS: [&str; 14] = [
+        "idioms.c --target=x86_64-linux-gnu",
+        "idioms.c --target=i686-pc-windows-msvc",
+        "idioms.c --target=arm64-apple-macosx",
+        "idioms.c --target=s390x-linux-gnu",
+        "idioms.c -fsanitize=address,undefined",
+        "exceptions.cpp --target=i686-pc-windows-msvc",
+        "exceptions.cpp --target=x86_64-pc-windows-msvc",
+        "exceptions.cpp --target=aarch64-linux-gnu",
+        "messages.m -fblocks --target=x86_64-apple-macosx",
+        "messages.m -fblocks -fobjc-arc --target=arm64-apple-macosx",
+        "messages.m -fblocks -fobjc-exceptions -fobjc-runtime=gnustep-2.0",
+        "parallel.c -fopenmp",
+        "kernel.cu -nocudainc -nocudalib --cuda-device-only",
+        "kernel.cu -nocudainc -nocudalib --cuda-host-only",
+    ];
+    for build in BUILDS {
+        for level in ["-O0", "-O2"] {
+            let mut clang = Command::new("clang-22");
+            clang
+                .current_dir(root().join("testsuite/lints"))
+                .args(build.split(' '));
+            let ir = run(
+                clang.args([level, "-g", "-w", "-S", "-emit-llvm", "-o", "-"]),
+                "",
+            )
+            .success();
+            assert_eq!(irpipe(&["check"], ir).stderr, "", "{build} {level}");
+        }
+    }
+}
