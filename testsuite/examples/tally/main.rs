@@ -1,68 +1,138 @@
-//! A compiler for Tally, a small language with loops and closures: a program on stdin, LLVM IR on stdout.
+//! A compiler for Tally, a small language with loops, closures and structs.
 //!
+//! `tally` turns a program on stdin into LLVM IR on stdout, and `tally PROGRAM EXECUTABLE` into an executable.
 //! `docs/front-end-tutorial.md` walks through it.
 
+mod data;
+mod debug;
 mod syntax;
 
+use std::cell::RefCell;
 use std::error::Error;
 use std::process::ExitCode;
 
+use debug::Debugging;
 use irpipe::prelude::*;
+use irpipe::{Backend, DebugScope, DebugVariable};
 use syntax::Expression::{self, List, Name, Number};
+use syntax::{Declaration, declarations};
 
 type Compiled<T> = Result<T, Box<dyn Error>>;
 
-/// Every value is one word: a number, or the address of a closure.
+/// Every value is one word: a number, or the address of a closure or struct.
 const WORD: Type = Type::I64;
 
 fn main() -> ExitCode {
-    let text = std::io::read_to_string(std::io::stdin());
-    match text.map_err(Box::from).and_then(|text| compile(&text)) {
-        Ok(module) => print!("{module}"),
-        Err(error) => {
-            eprintln!("{error}");
-            return ExitCode::FAILURE;
-        }
+    let outcome = match &Vec::from_iter(std::env::args().skip(1))[..] {
+        [] => print_ir(),
+        [program, executable] => build(program, executable),
+        _ => Err("usage: tally < PROGRAM, or tally PROGRAM EXECUTABLE".into()),
+    };
+    if let Err(error) = outcome {
+        eprintln!("{error}");
+        return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS
 }
 
-fn compile(text: &str) -> Compiled<Module> {
-    let program = syntax::parse(text)?;
+fn print_ir() -> Compiled<()> {
     let mut module = Module::new();
-    let mut main = Compiler::begin(
-        &module,
-        &GlobalInfo::function("main", module.function_type(Type::I32, &[])?),
+    compile(
+        &mut module,
+        "<stdin>",
+        &std::io::read_to_string(std::io::stdin())?,
     )?;
-    main.sequence(&program)?;
-    main.finish(module.int(Type::I32, 0))?;
     "mem2reg"
         .parse::<Pipeline>()?
         .run(&mut module)
         .into_result()?;
-    Ok(module)
+    print!("{module}");
+    Ok(())
+}
+
+fn build(path: &str, executable: &str) -> Compiled<()> {
+    let mut module = Module::new();
+    module.set_host_target()?;
+    compile(&mut module, path, &std::fs::read_to_string(path)?)?;
+    Backend::default().write_executable(&module, executable)?;
+    Ok(())
+}
+
+fn compile(module: &mut Module, path: &str, text: &str) -> Compiled<()> {
+    let unit = module.add_compile_unit("DW_LANG_C", "tally", path, ".")?;
+    let program = Program {
+        module,
+        debug: RefCell::new(Debugging::new(module, unit)?),
+        structs: RefCell::default(),
+        globals: RefCell::default(),
+    };
+    let info = GlobalInfo::function("main", module.function_type(Type::I32, &[])?);
+    let mut main = Compiler::begin(&program, &info, 1, &[])?;
+    main.sequence(&syntax::parse(text)?)?;
+    main.finish(module.int(Type::I32, 0))?;
+    Ok(())
+}
+
+/// What all functions share.
+struct Program<'m> {
+    module: &'m Module,
+    debug: RefCell<Debugging<'m>>,
+    structs: RefCell<Map<String, data::Struct>>,
+    globals: RefCell<Map<String, Global>>,
 }
 
 /// The state for one function. A closure gets a new one, and with it a table of variables of its own.
-struct Compiler<'m> {
+struct Compiler<'p, 'm> {
+    program: &'p Program<'m>,
     module: &'m Module,
     f: FunctionEditor<'m>,
     /// The block that code is being added to.
     block: Block,
     /// The slot of each variable.
     variables: Map<String, Value>,
+    scope: DebugScope,
+    /// The line of the list that is being compiled.
+    line: u32,
 }
 
-impl<'m> Compiler<'m> {
-    fn begin(module: &'m Module, info: &GlobalInfo) -> Compiled<Self> {
-        let mut f = module.define(module.declare(info)?)?;
+impl<'p, 'm> Compiler<'p, 'm> {
+    fn begin(
+        program: &'p Program<'m>,
+        info: &GlobalInfo,
+        line: u32,
+        parameters: &[Declaration],
+    ) -> Compiled<Self> {
+        let module = program.module;
+        let function = module.declare(info)?;
+        let name = info.name().to_string();
+        let scope = program
+            .debug
+            .borrow()
+            .describe_function(function, &name, line, parameters)?;
+        let mut f = module.define(function)?;
         let block = f.add_block("entry");
-        Ok(Self {
+        let mut compiler = Self {
+            program,
             module,
             f,
             block,
             variables: Map::default(),
-        })
+            scope,
+            line,
+        };
+        compiler.move_to(line)?;
+        Ok(compiler)
+    }
+
+    fn move_to(&mut self, line: u32) -> Result<()> {
+        self.line = line;
+        let location = self
+            .program
+            .debug
+            .borrow()
+            .info
+            .location(self.scope, line, 0)?;
+        self.f.set_current_location(Some(location))
     }
 
     fn here(&mut self) -> Builder<'_, 'm> {
@@ -78,18 +148,28 @@ impl<'m> Compiler<'m> {
         Ok(function)
     }
 
-    fn bind(&mut self, name: &str, value: Value) -> Compiled<Value> {
+    fn bind(&mut self, name: &str, value: Value, variable: DebugVariable) -> Compiled<Value> {
         let slot = self.f.entry_alloca(WORD, name)?;
         self.here().store(value, slot)?;
+        self.here().declare_variable(slot, variable)?;
         self.variables.insert(name.into(), slot);
         Ok(value)
     }
 
+    fn local(&mut self, declaration: &Declaration, value: &Expression) -> Compiled<Value> {
+        let value = self.expression(value)?;
+        let debug = self.program.debug.borrow();
+        let ty = debug.type_of(declaration)?;
+        let variable = debug
+            .info
+            .local(self.scope, declaration.name, self.line, ty)?;
+        self.bind(declaration.name, value, variable)
+    }
+
     fn slot(&self, name: &str) -> Compiled<Value> {
-        Ok(*self
-            .variables
-            .get(name)
-            .ok_or(format!("`{name}` is not defined"))?)
+        let local = self.variables.get(name).copied();
+        let global = self.program.globals.borrow().get(name).map(|&it| it.into());
+        Ok(local.or(global).ok_or(format!("`{name}` is not defined"))?)
     }
 
     /// The value of the last expression, or 0.
@@ -100,26 +180,26 @@ impl<'m> Compiler<'m> {
     }
 
     fn expression(&mut self, expression: &Expression) -> Compiled<Value> {
-        let items = match expression {
-            Number(number) => return Ok(self.module.int(WORD, *number)),
+        match expression {
+            Number(number) => Ok(self.module.int(WORD, *number)),
             Name(name) => {
                 let slot = self.slot(name)?;
-                return Ok(self.here().load(WORD, slot)?);
+                Ok(self.here().load(WORD, slot)?)
             }
-            List(items) => items,
-        };
+            List(items, line) => {
+                let outer_line = self.line;
+                self.move_to(*line)?;
+                let value = self.form(items)?;
+                self.move_to(outer_line)?;
+                Ok(value)
+            }
+        }
+    }
+
+    fn form(&mut self, items: &[Expression]) -> Compiled<Value> {
         let (head, rest) = items.split_first().ok_or("`()` means nothing")?;
-        match (
-            if let Name(word) = head {
-                word.as_str()
-            } else {
-                ""
-            },
-            rest,
-        ) {
-            ("let", [Name(name), value]) => self
-                .expression(value)
-                .and_then(|value| self.bind(name, value)),
+        match (head.as_name().unwrap_or_default(), rest) {
+            ("let", [name, value]) => self.local(&name.as_declaration()?, value),
             ("set", [Name(name), value]) => {
                 let value = self.expression(value)?;
                 let slot = self.slot(name)?;
@@ -131,7 +211,16 @@ impl<'m> Compiler<'m> {
             }
             ("if", [test, then, otherwise]) => self.choice(test, then, otherwise),
             ("while", [test, body @ ..]) => self.repeat(test, body),
-            ("fn", [List(parameters), body @ ..]) => self.closure(parameters, body),
+            ("fn", [List(parameters, _), body @ ..]) => {
+                self.closure(&declarations(parameters)?, body)
+            }
+            ("struct", [Name(name), fields @ ..]) => {
+                self.define_struct(name, &declarations(fields)?)
+            }
+            ("new", [Name(name), values @ ..]) => self.new_struct(name, values),
+            ("get", [Name(name), Name(field), object]) => self.get(name, field, object),
+            ("global", [name, Number(first)]) => self.global(&name.as_declaration()?, *first),
+            ("c", [Name(name), arguments @ ..]) => self.call_c(name, arguments),
             ("print", [value]) => self.expression(value).and_then(|value| self.print(value)),
             _ => self.call(head, rest),
         }
@@ -208,29 +297,35 @@ impl<'m> Compiler<'m> {
         Ok(self.module.function_type(WORD, &parameters)?)
     }
 
-    fn closure(&mut self, parameters: &[Expression], body: &[Expression]) -> Compiled<Value> {
+    fn closure(&mut self, parameters: &[Declaration], body: &[Expression]) -> Compiled<Value> {
         let is_used = |name: &&String| body.iter().any(|item| item.mentions(name));
         let captured: Vec<String> = self.variables.keys().filter(is_used).cloned().collect();
 
         let name = format!("closure.{}", self.module.globals().count());
         let mut info = GlobalInfo::function(name, self.closure_type(parameters.len())?);
-        let mut inner = Compiler::begin(self.module, info.set_linkage(Linkage::Internal))?;
+        let mut inner = Compiler::begin(
+            self.program,
+            info.set_linkage(Linkage::Internal),
+            self.line,
+            parameters,
+        )?;
         for (index, name) in captured.iter().enumerate() {
             let address = inner.word(inner.f.argument(0), 1 + index)?;
             inner.variables.insert(name.clone(), address);
         }
         for (index, parameter) in parameters.iter().enumerate() {
-            let Name(name) = parameter else {
-                return Err("a parameter must be a name".into());
-            };
-            inner.bind(name, inner.f.argument(1 + index))?;
+            let debug = self.program.debug.borrow();
+            let ty = debug.type_of(parameter)?;
+            let variable =
+                debug
+                    .info
+                    .parameter(inner.scope, index, parameter.name, self.line, ty)?;
+            inner.bind(parameter.name, inner.f.argument(1 + index), variable)?;
         }
         let result = inner.sequence(body)?;
         let code = inner.finish(result)?;
 
-        let malloc = self.module.declare_function("malloc", Type::PTR, &[WORD])?;
-        let size = self.module.int(WORD, 8 * (1 + captured.len() as i64));
-        let record = self.here().named("closure").call(malloc, &[size])?;
+        let record = self.allocate(self.module.array_type(WORD, 1 + captured.len() as u64)?)?;
         self.here().store(code, record)?;
         for (index, name) in captured.into_iter().enumerate() {
             let value = self.expression(&Name(name))?;
@@ -249,6 +344,15 @@ impl<'m> Compiler<'m> {
         let code = self.here().load(Type::PTR, values[0])?;
         let ty = self.closure_type(arguments.len())?;
         Ok(self.here().call_indirect(ty, code, &values)?)
+    }
+
+    /// Calls a function of C that takes and returns 64-bit integers.
+    fn call_c(&mut self, name: &str, arguments: &[Expression]) -> Compiled<Value> {
+        let function = self
+            .module
+            .declare_function(name, WORD, &vec![WORD; arguments.len()])?;
+        let values: Compiled<Vec<_>> = arguments.iter().map(|it| self.expression(it)).collect();
+        Ok(self.here().call(function, &values?)?)
     }
 
     fn print(&mut self, value: Value) -> Compiled<Value> {

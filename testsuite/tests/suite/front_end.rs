@@ -77,7 +77,9 @@ fn the_tutorial_quotes_the_compiler() {
     // The page is wider than rustfmt's lines, and rustfmt puts a comma at the end of each list that it breaks.
     let bare = |code: &str| code.replace(|c: char| c.is_whitespace() || c == ',', "");
     let page = read("docs/front-end-tutorial.md");
-    let source = bare(&read("testsuite/examples/tally/main.rs"));
+    let files =
+        ["main", "data", "debug"].map(|name| read(&format!("testsuite/examples/tally/{name}.rs")));
+    let source = bare(&files.concat());
     let quotes: Vec<_> = page
         .split("```rust")
         .skip(1)
