@@ -11,7 +11,8 @@ use crate::diagnostic::Result;
 use crate::model::function::{Attachments, InstData, NONE, Name};
 use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::MetadataId;
-use crate::{Block, Function, Inst, Map, Metadata, Value};
+use crate::support::hash::HashMap;
+use crate::{Block, Function, Inst, Metadata, Value};
 
 /// What takes the place of each value in a copy. Instructions, arguments, blocks, globals and metadata can be entered.
 ///
@@ -37,7 +38,7 @@ use crate::{Block, Function, Inst, Map, Metadata, Value};
 /// # Ok::<(), irpipe_ir::Diagnostic>(())
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct ValueMap(Map<Value, Value>);
+pub struct ValueMap(HashMap<Value, Value>);
 
 impl ValueMap {
     /// A map in which every value stands for itself.
@@ -186,22 +187,18 @@ impl FunctionEditor<'_> {
     fn paste(&mut self, excerpt: &Excerpt, map: &mut ValueMap) -> Result<Vec<Block>> {
         let first_block = self.block_capacity() as u32;
         let first_row = self.instruction_capacity() as u32;
-        let mut copies = Map::<Value, Value>::default();
-        copies.reserve(excerpt.blocks.len() + excerpt.rows.len());
+        map.0.reserve(excerpt.blocks.len() + excerpt.rows.len());
         for (block, id) in excerpt.blocks.iter().zip(first_block..) {
-            copies.insert(block.original.into(), self.block_handle(id).into());
+            map.insert(block.original, self.block_handle(id));
         }
         for (row, id) in excerpt.rows.iter().zip(first_row..) {
-            copies.insert(row.original.into(), self.inst_handle(id).into());
+            map.insert(row.original, self.inst_handle(id));
         }
 
-        // Everything is checked before anything is written.
+        // Everything is checked before anything is written to the function.
         let mut operands = Vec::with_capacity(excerpt.operands.len());
         for &operand in &excerpt.operands {
-            operands.push(match copies.get(&operand.0) {
-                Some(copy) => copy.raw,
-                None => self.mapped_operand(operand, map)?,
-            });
+            operands.push(self.mapped_operand(operand, map)?);
         }
         let mut attachments = excerpt.attachments.clone();
         for [_, node] in &mut attachments {
@@ -238,7 +235,7 @@ impl FunctionEditor<'_> {
                 }
             }
         }
-        map.0.extend(copies);
+
         Ok(blocks)
     }
 
@@ -249,11 +246,28 @@ impl FunctionEditor<'_> {
         if mapped == operand && !operand.raw.is_local() {
             return Ok(operand.raw);
         }
+        if self.is_copy_to_come(mapped) {
+            return Ok(mapped.raw);
+        }
         let raw = self
             .live(mapped)
             .map_err(|error| error.help("enter it in the `ValueMap` before copying"))?;
         self.check_has_type(raw, ty)?;
         Ok(raw)
+    }
+
+    /// Whether a value is a handle of this function for a row or block that is yet to be written.
+    fn is_copy_to_come(&self, value: Value) -> bool {
+        let id = value.raw.payload();
+        match value.raw.tag() {
+            Tag::Inst => {
+                id as usize >= self.instruction_capacity() && value == self.inst_handle(id)
+            }
+            Tag::Block => {
+                id as usize >= self.block_capacity() && value == Value::from(self.block_handle(id))
+            }
+            _ => false,
+        }
     }
 
     #[track_caller]

@@ -327,7 +327,7 @@ impl Module {
                 let name = self.free_name(&self.globals.slot(id).info.name, |name| {
                     pending.by_name.contains_key(name)
                 });
-                self.globals.slot_mut(id).info.name = name;
+                self.globals.slot_mut(id).info.set_name(name);
             }
             self.globals.order.push(id);
             self.globals.index(id);

@@ -3,8 +3,7 @@
 use super::float::{self, FloatClasses, FloatOperation, NanRule};
 use super::{Integer, integer};
 use crate::{
-    AttributeKind, Flags, FloatKind, Function, Inst, Intrinsic, IntrinsicKind, Opcode, Place, Type,
-    Value,
+    AttributeKind, Flags, FloatKind, Function, Inst, IntrinsicKind, Opcode, Place, Type, Value,
 };
 
 /// What combines two lanes in a `llvm.vector.reduce.*`.
@@ -42,7 +41,7 @@ impl Function<'_> {
     /// `operands` starts with the callee.
     pub(super) fn fold_call(&self, call: Inst, operands: &[Value]) -> Option<Value> {
         let (callee, arguments) = operands.split_first()?;
-        let kind = Intrinsic::find(self.global(callee.as_global()?).name())?.kind();
+        let kind = self.global(callee.as_global()?).intrinsic()?.kind();
         // Under `strictfp` the rounding mode is not known, and a bundle may mean anything.
         if self.call_has(call, Place::Function, AttributeKind::StrictFP)
             || self.bundles(call).next().is_some()
@@ -51,19 +50,18 @@ impl Function<'_> {
         }
         let flags = self.flags(call);
         let ty = self.type_of(call);
-        let first = *arguments.first()?;
+        if arguments.is_empty() {
+            return None;
+        }
         if let Some((opcode, _)) = integer::checked_operation(kind) {
             return self.with_overflow(kind, opcode, ty, arguments);
         }
         if let Some(combiner) = Combiner::of_reduction(kind) {
             return self.reduce(combiner, flags, ty, arguments);
         }
-        match kind {
-            IntrinsicKind::Expect | IntrinsicKind::ExpectWithProbability => Some(first),
-            _ => self.map_lanes(ty, arguments, |ty, lane| {
-                self.intrinsic_lane(kind, flags, ty, lane)
-            }),
-        }
+        self.map_lanes(ty, arguments, |ty, lane| {
+            self.intrinsic_lane(kind, flags, ty, lane)
+        })
     }
 
     /// The pair of the wrapped result and the flag.

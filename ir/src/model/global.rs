@@ -2,7 +2,7 @@
 
 use crate::model::attribute::AttributeList;
 use crate::support::keyword::keywords;
-use crate::{Attributes, CallingConvention, Metadata, Place, Type, Value};
+use crate::{Attributes, CallingConvention, Intrinsic, Metadata, Place, Type, Value};
 use bstr::BStr;
 
 keywords! {
@@ -91,7 +91,10 @@ keywords! {
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GlobalInfo {
+    /// Written only by [`set_name`](Self::set_name), which keeps `intrinsic` in step.
     pub(crate) name: Box<[u8]>,
+    /// Passes ask this of nearly every call, and finding it from the name is slow.
+    pub(crate) intrinsic: Option<Intrinsic>,
     pub(crate) kind: GlobalKind,
     pub(crate) value_type: Type,
     pub(crate) address_space: u32,
@@ -135,6 +138,7 @@ impl GlobalInfo {
     pub(crate) fn new(kind: GlobalKind, name: &[u8], value_type: Type) -> Self {
         Self {
             name: name.into(),
+            intrinsic: Intrinsic::find(name),
             kind,
             value_type,
             address_space: 0,
@@ -199,7 +203,14 @@ impl GlobalInfo {
     /// Sets [`name`](Self::name).
     pub fn set_name(&mut self, name: impl AsRef<[u8]>) -> &mut Self {
         self.name = name.as_ref().into();
+        self.intrinsic = Intrinsic::find(&self.name);
         self
+    }
+
+    /// The target-independent intrinsic that the name stands for.
+    #[inline]
+    pub fn intrinsic(&self) -> Option<Intrinsic> {
+        self.intrinsic
     }
 
     properties! {

@@ -38,7 +38,7 @@ impl Callee {
         if !globals::is_intrinsic(info) {
             return Self::Ordinary;
         }
-        let Some(known) = Intrinsic::find(&info.name) else {
+        let Some(known) = info.intrinsic() else {
             return Self::Reserved;
         };
         let Some(signature) = intrinsic::signature::resolve(module, known, info) else {

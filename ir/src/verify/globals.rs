@@ -6,8 +6,8 @@ use crate::AttributeKind::*;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::handle::Tag;
 use crate::{
-    Constant, DllStorage, FunctionData, Global, GlobalInfo, GlobalKind, GlobalText, Intrinsic,
-    Linkage, Module, Opcode, Place, Set, Type, TypeKind, Value, Visibility,
+    Constant, DllStorage, FunctionData, Global, GlobalInfo, GlobalKind, GlobalText, Linkage,
+    Module, Opcode, Place, Set, Type, TypeKind, Value, Visibility,
 };
 
 /// Whether a function has a name that is reserved for intrinsics, known to irpipe or not.
@@ -426,7 +426,8 @@ fn check_function(module: &Module, function: Global, info: &GlobalInfo) -> Resul
             name = name()
         );
         // LLVM replaces the attributes of an intrinsic that it knows, and checks its signature at each call.
-        if Intrinsic::find(&info.name)
+        if info
+            .intrinsic()
             .is_some_and(|known| intrinsic::signature::resolve(module, known, info).is_some())
         {
             return Ok(());

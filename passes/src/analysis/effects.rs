@@ -7,7 +7,7 @@ use irpipe_ir::{
 
 /// The target-independent intrinsic that an instruction calls.
 pub(crate) fn intrinsic(f: &Function, inst: Inst) -> Option<Intrinsic> {
-    Intrinsic::find(f.global(f.called_global(inst)?).name())
+    f.global(f.called_global(inst)?).intrinsic()
 }
 
 /// Which intrinsic an instruction calls, unless it is one of a target's.
@@ -17,8 +17,10 @@ pub fn intrinsic_kind(f: &Function, inst: Inst) -> Option<IntrinsicKind> {
 
 /// Whether an instruction calls `llvm.lifetime.start` or `llvm.lifetime.end`.
 pub fn is_lifetime_marker(f: &Function, inst: Inst) -> bool {
-    f.called_global(inst)
-        .is_some_and(|callee| f.global(callee).name().starts_with(b"llvm.lifetime."))
+    matches!(
+        intrinsic_kind(f, inst),
+        Some(IntrinsicKind::LifetimeStart | IntrinsicKind::LifetimeEnd)
+    )
 }
 
 /// Whether a value can be named and used. The `i1` that `llvm.coro.end` once returned cannot, since LLVM 22 reads that
@@ -158,10 +160,13 @@ impl CallEffects {
 
 /// Whether a call, an `invoke` or an instruction that passes an exception on may throw.
 pub fn may_throw(f: &Function, inst: Inst) -> bool {
-    match f.op(inst) {
-        Op::Resume { .. } => true,
-        Op::CleanupRet { unwind, .. } | Op::CatchSwitch { unwind, .. } => unwind.is_none(),
-        Op::Call { .. } | Op::Invoke { .. } => {
+    match f.opcode(inst) {
+        Opcode::Resume => true,
+        Opcode::CleanupRet | Opcode::CatchSwitch => matches!(
+            f.op(inst),
+            Op::CleanupRet { unwind: None, .. } | Op::CatchSwitch { unwind: None, .. }
+        ),
+        Opcode::Call | Opcode::Invoke => {
             !f.call_has(inst, Place::Function, AttributeKind::NoUnwind)
                 && intrinsic(f, inst).is_none_or(Intrinsic::may_unwind)
         }

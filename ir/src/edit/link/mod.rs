@@ -233,7 +233,7 @@ impl Module {
             Outcome::Declare => translator.info(&declaration_of(other, their_info)),
             Outcome::Keep(_) | Outcome::Append(_) => our_info.clone(),
         };
-        info.name = our_info.name.clone();
+        info.set_name(our_info.name());
         if outcome.ours().is_some() {
             symbols::reconcile(&mut info, our_info, their_info);
         }

@@ -89,10 +89,15 @@ impl MemoryLocation {
 impl Attributes {
     /// What these function attributes allow in any memory at all, under the spellings of every release.
     pub fn memory(&self) -> MemoryAccess {
-        MemoryLocation::ALL
-            .into_iter()
-            .map(|location| self.memory_at(location))
-            .fold(MemoryAccess::NONE, MemoryAccess::union)
+        let mut all = MemoryAccess::NONE;
+        // Most functions may do anything, which the first location shows.
+        for location in MemoryLocation::ALL {
+            all = all.union(self.memory_at(location));
+            if all.reads && all.writes {
+                break;
+            }
+        }
+        all
     }
 
     /// What these function attributes allow in one part of memory, under the spellings of every release.

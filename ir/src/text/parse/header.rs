@@ -90,7 +90,7 @@ impl<'a> Reader<'a> {
         let type_start = self.at;
         let result = self.any_type()?;
         let name_start = self.at;
-        info.name = self.key(b'@')?.text().into();
+        info.set_name(self.key(b'@')?.text());
         let mut parameters = self.parameters()?;
 
         let kind = TypeKind::Function {

@@ -9,6 +9,7 @@ use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::function::InstData;
 use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::{MetadataId, NodeData};
+use crate::support::hash::HashSet;
 use crate::verify::body::Context;
 use crate::verify::{at, require};
 use crate::{
@@ -26,6 +27,8 @@ const ADDRESS_EXPRESSION: usize = 3;
 pub(in crate::verify) struct BodyDebugInfo {
     /// The scope and `inlinedAt` that were last found to be this function's. Neighbours mostly share them.
     last_own: Option<(MetadataId, MetadataId)>,
+    /// All such pairs. Inlined code goes back and forth between a few.
+    own: HashSet<(MetadataId, MetadataId)>,
     /// The faulty locations, by the foreign subprogram that they lead to.
     strays: Map<Option<Metadata>, Strays>,
     /// The variable that describes each argument, by its number.
@@ -77,6 +80,14 @@ impl BodyDebugInfo {
     #[inline(never)]
     fn location_in_new_scope(&mut self, context: &Context<'_>, inst: Inst, location: MetadataId) {
         let module = context.f.module;
+        if let Some(&NodeData::Location {
+            scope, inlined_at, ..
+        }) = module.node_data(location)
+            && self.own.contains(&(scope, inlined_at))
+        {
+            self.last_own = Some((scope, inlined_at));
+            return;
+        }
         let attached = module.metadata(location);
         let Some((location, node)) = node_of_kind(module, attached, NodeKind::Location) else {
             if let Some(attached) = attached {
@@ -94,6 +105,7 @@ impl BodyDebugInfo {
         } else if owner == context.subprogram || context.subprogram.is_none() {
             let id = |node: Option<Metadata>| node.map_or(MetadataId::NULL, Metadata::stored);
             self.last_own = Some((id(scope), id(inlined_at)));
+            self.own.extend(self.last_own);
         } else {
             self.add_stray(inst, owner, || match owner {
                 Some(owner) => foreign_location(context, inst, location, owner),
@@ -132,10 +144,13 @@ impl BodyDebugInfo {
         );
         self.location(context, record, location);
         check_made_nodes(module, context.facts, variable)?;
-        let owners = [Some(variable), place.reference(Field::Scope)]
-            .map(|node| subprogram_of(module, context.facts, node?));
+        let scopes = [variable_node, place].map(|node| node.reference(Field::Scope));
+        let share_subprogram = || {
+            let owners = scopes.map(|scope| subprogram_of(module, context.facts, scope?));
+            owners[0] == owners[1] || owners.contains(&None)
+        };
         require!(
-            owners[0] == owners[1] || owners.contains(&None),
+            scopes[0] == scopes[1] || share_subprogram(),
             DebugInfo,
             "{variable} and the location of its `#{kind}` belong to different subprograms",
             "give the record a location in the scope of its variable",

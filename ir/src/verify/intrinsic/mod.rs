@@ -11,7 +11,7 @@ mod values;
 use super::calls::Call;
 use super::fail;
 use crate::diagnostic::Result;
-use crate::{Function, Global, Intrinsic, IntrinsicKind, Value};
+use crate::{Function, Global, IntrinsicKind, Value};
 
 /// The error is what a call lacks, in words that go on from "it needs".
 type Requirement = Result<(), &'static str>;
@@ -23,7 +23,7 @@ fn need(holds: bool, needed: &'static str) -> Requirement {
 /// The intrinsic whose call gives this value, if one does.
 pub(super) fn called_by(f: &Function<'_>, value: Value) -> Option<IntrinsicKind> {
     let callee = f.called_global(value.as_inst()?)?;
-    Some(Intrinsic::find(f.global(callee).name())?.kind())
+    Some(f.global(callee).intrinsic()?.kind())
 }
 
 /// The call has one of the intrinsic's signatures, and literals where it must.
