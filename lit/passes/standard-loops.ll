@@ -47,6 +47,25 @@ done:
   ret i32 %value
 }
 
+; Both tests leave for one place, so what is invariant in the second moves out.
+; FORM-LABEL: @two_tests(
+; FORM-NEXT: entry:
+; FORM-NEXT: %limit = add
+define void @two_tests(ptr %at, i32 %size) {
+entry:
+  br label %first
+first:
+  %value = load volatile i32, ptr %at
+  %is_set = icmp ne i32 %value, 0
+  br i1 %is_set, label %second, label %done
+second:
+  %limit = add i32 %size, 1
+  %is_small = icmp ult i32 %value, %limit
+  br i1 %is_small, label %first, label %done
+done:
+  ret void
+}
+
 !0 = !{!1}
 !1 = distinct !{!1, !2}
 !2 = distinct !{!2}

@@ -41,6 +41,7 @@ struct Condition {
     holds: Scope,
 }
 
+#[derive(Clone, Copy)]
 enum Scope {
     PastEdge { from: Block, to: Block },
     PastAssumption(Inst),
@@ -52,7 +53,9 @@ impl Conditions {
         let mut conditions = Self {
             by_value: Map::default(),
         };
-        for inst in f.instructions() {
+        let may_teach =
+            |&inst: &Inst| matches!(f.opcode(inst), Opcode::Br | Opcode::Switch | Opcode::Call);
+        for inst in f.instructions().filter(may_teach) {
             if let Op::CondBr {
                 condition,
                 if_true,
@@ -63,6 +66,11 @@ impl Conditions {
                 let from = f.block_of(inst);
                 conditions.add(f, condition, true, Scope::PastEdge { from, to: if_true });
                 conditions.add(f, condition, false, Scope::PastEdge { from, to: if_false });
+            } else if let Op::Switch { value, .. } = f.op(inst) {
+                let from = f.block_of(inst);
+                for (case, to) in f.cases(inst) {
+                    conditions.note(value, Predicate::Eq, case, Scope::PastEdge { from, to });
+                }
             } else if intrinsic_kind(f, inst) == Some(IntrinsicKind::Assume)
                 && let Some(condition) = f.call_arguments(inst).next()
             {
@@ -72,30 +80,38 @@ impl Conditions {
         conditions
     }
 
+    /// Notes what follows from a condition being true or false.
     fn add(&mut self, f: &Function, condition: Value, truth: bool, holds: Scope) {
-        let comparison = condition.as_inst().map(|inst| f.op(inst));
-        let Some(Op::ICmp {
+        // A condition that only its branch uses will not be asked about.
+        if f.uses(condition).nth(1).is_some() {
+            self.note(condition, Predicate::Eq, f.bool(truth), holds);
+        }
+        if let Some(Op::ICmp {
             predicate,
             lhs,
             rhs,
             ..
-        }) = comparison
-        else {
-            return;
-        };
-        if lhs.is_constant() || !rhs.is_constant() {
+        }) = condition.as_inst().map(|inst| f.op(inst))
+            && rhs.is_constant()
+        {
+            let predicate = if truth {
+                predicate
+            } else {
+                predicate.inverse(Opcode::ICmp)
+            };
+            self.note(lhs, predicate, rhs, holds);
+        }
+    }
+
+    fn note(&mut self, value: Value, predicate: Predicate, constant: Value, holds: Scope) {
+        if value.is_constant() {
             return;
         }
-        let predicate = if truth {
-            predicate
-        } else {
-            predicate.inverse(Opcode::ICmp)
-        };
-        let known = self.by_value.entry(lhs).or_default();
+        let known = self.by_value.entry(value).or_default();
         if known.len() < CONDITION_LIMIT {
             known.push(Condition {
                 predicate,
-                constant: rhs,
+                constant,
                 holds,
             });
         }

@@ -17,6 +17,12 @@ fn refusal(f: &Function, message: String, help: &str) -> Diagnostic {
         .help(help)
 }
 
+/// Drops one entry for `source` from each phi of `target`. Call it when you send one edge between them elsewhere.
+#[track_caller]
+pub fn remove_incoming_edge(f: &mut FunctionEditor, source: Block, target: Block) -> Result<()> {
+    drop_entries(f, source, target, 1)
+}
+
 /// Drops `count` of the entries that the phis of `target` have for `source`.
 #[track_caller]
 fn drop_entries(f: &mut FunctionEditor, source: Block, target: Block, count: usize) -> Result<()> {
@@ -122,12 +128,11 @@ pub fn remove_edge(f: &mut FunctionEditor, terminator: Inst, edge: usize) -> Res
         )
         | (Op::CondBr { if_true: other, .. }, _) => branch_only_to(f, terminator, other).map(drop),
         (Op::Switch { .. }, 1..) => {
-            drop_entries(f, source, target, 1)?;
             let mut edges = 1..;
-            retain_cases(f, terminator, |_| edges.next() != Some(edge))
+            remove_cases(f, terminator, |_, _| edges.next() == Some(edge))
         }
         (Op::Invoke { normal, .. }, 1) => {
-            drop_entries(f, source, target, 1)?;
+            remove_incoming_edge(f, source, target)?;
             let call = f.before(terminator).copy_as_call(terminator)?;
             f.before(terminator).br(normal)?;
             f.replace(terminator, call)
@@ -140,7 +145,7 @@ pub fn remove_edge(f: &mut FunctionEditor, terminator: Inst, edge: usize) -> Res
             | Op::CatchRet { .. },
             _,
         ) => {
-            drop_entries(f, source, target, 1)?;
+            remove_incoming_edge(f, source, target)?;
             let nowhere = f.add_block_after(source, "unreachable")?;
             f.at_end(nowhere).unreachable()?;
             f.set_target(terminator, edge, nowhere)
@@ -156,14 +161,29 @@ pub fn remove_edge(f: &mut FunctionEditor, terminator: Inst, edge: usize) -> Res
     }
 }
 
-/// Keeps the cases of a switch whose target `keep` accepts, with their weights. The phis are the caller's to mend.
+/// Removes the cases of a switch that `is_removed` picks, with their weights and their entries in phis. It is asked
+/// once for each case, in order, with the value and the target.
 #[track_caller]
-fn retain_cases(
+pub fn remove_cases(
     f: &mut FunctionEditor,
     switch: Inst,
-    keep: impl FnMut(Block) -> bool,
+    mut is_removed: impl FnMut(Value, Block) -> bool,
 ) -> Result<()> {
-    let is_kept = Vec::from_iter(f.cases(switch).map(|(_, target)| target).map(keep));
+    let mut lost_edges = Map::<Block, usize>::default();
+    let mut is_kept = Vec::new();
+    for (value, target) in f.cases(switch) {
+        let goes = is_removed(value, target);
+        is_kept.push(!goes);
+        if goes {
+            *lost_edges.entry(target).or_default() += 1;
+        }
+    }
+    if lost_edges.is_empty() {
+        return Ok(());
+    }
+    for (target, count) in lost_edges {
+        drop_entries(f, f.block_of(switch), target, count)?;
+    }
     if let Some(weights) = f
         .attachment(switch, "prof")
         .and_then(|weights| f.as_node(weights))
@@ -198,50 +218,42 @@ pub fn fold_terminator(f: &mut FunctionEditor, block: Block) -> Result<bool> {
     let Op::Switch { default, .. } = f.op(terminator) else {
         return Ok(false);
     };
-    let needless = f
-        .cases(terminator)
-        .filter(|&(_, target)| target == default)
-        .count();
-    if needless > 0 {
-        drop_entries(f, block, default, needless)?;
-        retain_cases(f, terminator, |target| target != default)?;
+    let has_needless_case = f.cases(terminator).any(|(_, target)| target == default);
+    if has_needless_case {
+        remove_cases(f, terminator, |_, target| target == default)?;
     }
-    Ok(needless > 0)
+    Ok(has_needless_case)
+}
+
+/// Where a conditional branch or a switch goes if the value that it looks at is `constant`. That is known only for a
+/// plain number.
+pub fn target_for(f: &Function, terminator: Inst, constant: Value) -> Option<Block> {
+    match (f.op(terminator), f.constant(constant)?) {
+        (Op::CondBr { if_false, .. }, Constant::Int(0)) => Some(if_false),
+        (Op::CondBr { if_true, .. }, Constant::Int(_)) => Some(if_true),
+        (Op::Switch { default, .. }, Constant::Int(_) | Constant::WideInt(_)) => {
+            let case = f.cases(terminator).find(|&(case, _)| case == constant);
+            Some(case.map_or(default, |(_, target)| target))
+        }
+        _ => None,
+    }
 }
 
 fn only_possible_target(f: &Function, terminator: Inst) -> Option<Block> {
-    let is_known = |value| {
-        matches!(
-            f.constant(value),
-            Some(Constant::Int(_) | Constant::WideInt(_))
-        )
-    };
+    let mut targets = f.targets(terminator);
     match f.op(terminator) {
         Op::CondBr {
-            if_true, if_false, ..
-        } if if_true == if_false => Some(if_true),
-        Op::CondBr {
-            condition,
-            if_true,
-            if_false,
-            ..
-        } => Some(if f.as_bool(condition)? {
-            if_true
-        } else {
-            if_false
-        }),
-        Op::Switch { value, default, .. } if is_known(value) => Some(
-            f.cases(terminator)
-                .find(|&(case, _)| case == value)
-                .map_or(default, |(_, target)| target),
-        ),
-        Op::Switch { default, .. } => f
-            .targets(terminator)
-            .all(|target| target == default)
-            .then_some(default),
+            condition: value, ..
+        }
+        | Op::Switch { value, .. } => {
+            let first = targets
+                .next()
+                .filter(|&first| targets.all(|other| other == first));
+            first.or_else(|| target_for(f, terminator, value))
+        }
         Op::IndirectBr { address, .. } => f
             .addressed_block(address)
-            .filter(|&block| f.targets(terminator).any(|target| target == block)),
+            .filter(|&block| targets.any(|target| target == block)),
         _ => None,
     }
 }

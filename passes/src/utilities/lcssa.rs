@@ -13,7 +13,8 @@
 //!
 //! Call a block outside a loop whose immediate dominator is inside it a *gate*. Every exit block that the value reaches
 //! is a gate, and so is every block where paths from different exits meet. A use gets the phi of the gate that
-//! dominates it, and that phi's entries are found in the same way.
+//! dominates it, and that phi's entries are found in the same way. Where a value leaves several loops, the gate is that
+//! of the outermost, so each use is changed once, however deep the nest.
 
 use irpipe_ir::analysis::{DominatorTree, Loop, Loops};
 use irpipe_ir::{Block, Function, FunctionEditor, Inst, Map, Result, Type, Use, Value};
@@ -99,17 +100,16 @@ pub fn form_lcssa(f: &mut FunctionEditor, context: &mut PassContext) -> Result<u
         let Some(found) = loops.innermost(f.block_of(inst)) else {
             continue;
         };
-        let gates = gates.get(&found.header()).map_or(&[][..], Vec::as_slice);
         let phis = Closer {
             tree: &tree,
-            found,
-            gates,
+            nest: vec![found],
+            gates: &gates,
             inst,
             phis: Map::default(),
         }
         .close(f)?;
         count += phis.len();
-        // A new phi may stand in a loop further out, and be used outside that one.
+        // A new phi may stand in another loop, which follows this one, and be used outside that.
         pending.extend(phis);
     }
     Ok(count)
@@ -131,20 +131,21 @@ fn gates(tree: &DominatorTree, loops: &Loops) -> Map<Block, Vec<Block>> {
     gates
 }
 
-/// Leads the uses of one instruction out of its innermost loop.
+/// Leads the uses of one instruction out of the loops round it.
 struct Closer<'a> {
     tree: &'a DominatorTree,
-    found: Loop<'a>,
-    gates: &'a [Block],
+    /// The loops round the instruction, from the innermost as far out as has been needed.
+    nest: Vec<Loop<'a>>,
+    gates: &'a Map<Block, Vec<Block>>,
     inst: Inst,
     /// The phi of each gate that has needed one.
     phis: Map<Block, Inst>,
 }
 
-impl Closer<'_> {
+impl<'a> Closer<'a> {
     #[track_caller]
     fn close(mut self, f: &mut FunctionEditor) -> Result<Vec<Inst>> {
-        for operand in Vec::from_iter(uses_outside(f, self.tree, self.found, self.inst)) {
+        for operand in Vec::from_iter(uses_outside(f, self.tree, self.nest[0], self.inst)) {
             let value = self.value_in(f, reading_block(f, operand))?;
             f.set_operand(operand.user(), operand.position(), value)?;
         }
@@ -160,6 +161,17 @@ impl Closer<'_> {
         Ok(self.phis.into_values().collect())
     }
 
+    /// The outermost loop round the instruction that a block is not in.
+    fn outermost_without(&mut self, block: Block) -> Option<Loop<'a>> {
+        while let Some(last) = self.nest.last().filter(|last| !last.contains(block))
+            && let Some(parent) = last.parent()
+        {
+            self.nest.push(parent);
+        }
+        let left = self.nest.partition_point(|found| !found.contains(block));
+        self.nest[..left].last().copied()
+    }
+
     /// What stands for the instruction in a block that it dominates.
     #[track_caller]
     fn value_in(&mut self, f: &mut FunctionEditor, block: Block) -> Result<Value> {
@@ -167,19 +179,18 @@ impl Closer<'_> {
         if !self.tree.is_reachable(block) {
             return Ok(f.poison(ty));
         }
-        if self.found.contains(block) {
+        let Some(left) = self.outermost_without(block) else {
             return Ok(self.inst.into());
-        }
+        };
+        let gates = &self.gates[&left.header()];
         // No gate dominates another, so the one above this block is the last that starts at or before it.
         let position = self.tree.subtree(block).start;
-        let started = self
-            .gates
-            .partition_point(|&gate| self.tree.subtree(gate).start <= position);
-        let gate = self.gates[started - 1];
+        let started = gates.partition_point(|&gate| self.tree.subtree(gate).start <= position);
+        let gate = gates[started - 1];
         if let Some(&phi) = self.phis.get(&gate) {
             return Ok(phi.into());
         }
-        // Through a deep nest the suffix is not repeated, or the names would grow with the square of the depth.
+        // Through a row of loops the suffix is not repeated, or the names would grow with the square of its length.
         let is_closed_already = f
             .name_of(self.inst)
             .windows(SUFFIX.len())

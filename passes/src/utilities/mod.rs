@@ -50,8 +50,9 @@ pub use crate::analysis::pointers::{
 pub use crate::analysis::poison::ValueFacts;
 pub use crate::analysis::speculation::{drop_conditional_facts, is_safe_to_speculate, splat_int};
 pub use control::{
-    branch_only_to, end_with_unreachable, fold_terminator, merge_into_predecessor, remove_edge,
-    remove_unreachable_blocks, split_predecessors, wrap_in_if_then,
+    branch_only_to, end_with_unreachable, fold_terminator, merge_into_predecessor, remove_cases,
+    remove_edge, remove_incoming_edge, remove_unreachable_blocks, split_predecessors, target_for,
+    wrap_in_if_then,
 };
 pub use debug::declare_fragment;
 pub use demote::{can_be_stored, demote_phis, demote_uses, demote_value};
@@ -73,3 +74,4 @@ pub use promote::{Promoter, is_promotable, promote_allocas};
 pub use salvage::salvage_debug_info;
 pub use simplify::{fold_load, simplify_instruction};
 pub use ssa_updater::{SsaUpdater, undefined_paths};
+pub use trivial_phis::only_incoming_value;

@@ -1,4 +1,4 @@
-//! Removes new phis that merge only one value.
+//! Phis that merge only one value.
 
 use std::collections::VecDeque;
 
@@ -6,6 +6,16 @@ use irpipe_ir::analysis::DominatorTree;
 use irpipe_ir::{Constant, Function, FunctionEditor, Inst, Opcode, Result, Set, Value};
 
 use super::ValueFacts;
+
+/// The value that all entries of a phi have, apart from those that give the phi itself. The phi can be replaced by it.
+pub fn only_incoming_value(f: &Function, phi: Inst) -> Option<Value> {
+    let mut values = f
+        .incoming(phi)
+        .map(|(value, _)| value)
+        .filter(|&value| value != phi);
+    let first = values.next()?;
+    values.all(|other| other == first).then_some(first)
+}
 
 /// Replaces those of `phis` that are trivial, or become so, and returns how many are left.
 pub(super) fn remove_trivial_phis(

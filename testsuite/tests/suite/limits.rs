@@ -247,3 +247,28 @@ fn an_instruction_may_have_many_attachments() {
     )) + "!0 = !{}";
     assert_eq!(capped(&[], &input).success().matches(", !k").count(), MANY);
 }
+
+/// The value leaves every loop of the nest, and each loop has a use of it.
+#[test]
+fn a_deep_nest_is_put_in_lcssa_form() {
+    let headers = lines(MANY, |this, next| {
+        let entering = if this == 0 {
+            "0, %entry".to_owned()
+        } else {
+            format!("%v{}, %h{}", this - 1, this - 1)
+        };
+        format!(
+            "h{this}:\n%v{this} = phi i32 [ {entering} ], [ %sum, %x{next} ]\nbr label %h{next}"
+        )
+    });
+    let latches = lines(MANY, |this, next| {
+        format!("x{next}:\nbr i1 %again, label %h{this}, label %x{this}")
+    });
+    let input = format!(
+        "define i32 @f(i1 %again) {{\nentry:\nbr label %h0\n{headers}\
+         h{MANY}:\n%sum = add i32 %v{}, 1\nbr label %x{MANY}\n{latches}x0:\nret i32 %sum\n}}",
+        MANY - 1
+    );
+    let output = capped(&["-passes=lcssa"], &input).success();
+    assert_eq!(output.matches(" = phi ").count(), 2 * MANY);
+}

@@ -2,6 +2,7 @@
 //!
 //! Tests that need LLVM 22 or a browser are `#[ignore]`d; `.ci/run` installs those and runs them.
 
+mod aliasing;
 mod behavior;
 mod bitcode;
 mod blind_spots;

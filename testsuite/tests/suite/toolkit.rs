@@ -1,8 +1,13 @@
 //! The rarer calls of the builder, and the utilities that no built-in pass needs.
 
+use irpipe::analysis::PostDominatorTree;
 use irpipe::prelude::*;
-use irpipe::utilities::{add_destructor, annotations, mark_used, wrap_in_if_then};
-use irpipe::{Ordering, RmwOperation};
+use irpipe::utilities::pattern::{Pattern, one_use};
+use irpipe::utilities::{
+    add_destructor, annotations, mark_used, only_incoming_value, remove_cases,
+    remove_incoming_edge, target_for, wrap_in_if_then,
+};
+use irpipe::{ComdatKind, IntrinsicKind, Ordering, RmwOperation, ValueMap};
 
 #[test]
 fn builds_atomics_aggregates_and_a_switch() -> Result<()> {
@@ -89,5 +94,119 @@ fn instruments_what_is_annotated() -> Result<()> {
     add_destructor(&mut module, report, 101)?;
     mark_used(&mut module, read)?;
     insta::assert_snapshot!(module);
+    Ok(())
+}
+
+const SWITCH: &str = "
+    define i8 @f(i8 %x, i8 %y) {
+    entry:
+      switch i8 %x, label %done [ i8 0, label %zero  i8 1, label %done  i8 2, label %two ]
+    zero:
+      %twice = add i8 %y, %y
+      br label %done
+    two:
+      br label %done
+    done:
+      %same = phi i8 [ %y, %entry ], [ %y, %entry ], [ %y, %zero ], [ %y, %two ]
+      ret i8 %same
+    }";
+
+fn blocks<const N: usize>(f: &Function, names: [&str; N]) -> [Block; N] {
+    names.map(|name| f.find(name).and_then(Value::as_block).unwrap())
+}
+
+#[test]
+fn edits_the_edges_of_a_switch() -> Result<()> {
+    let mut module: Module = SWITCH.parse()?;
+    let mut f = module.edit(module.find_global("f").unwrap())?;
+    let [entry, zero, done] = blocks(&f, ["entry", "zero", "done"]);
+    let switch = f.terminator(entry).unwrap();
+    assert_eq!(target_for(&f, switch, f.int(Type::I8, 0)), Some(zero));
+    assert_eq!(target_for(&f, switch, f.int(Type::I8, 9)), Some(done));
+    assert_eq!(target_for(&f, switch, f.poison(Type::I8)), None);
+
+    remove_cases(&mut f, switch, |_, target| target == done)?;
+    remove_incoming_edge(&mut f, entry, done)?;
+    f.set_target(switch, 0, zero)?;
+    let phi = f.phis(done).next().unwrap();
+    assert_eq!(f.incoming(phi).len(), 2);
+    assert_eq!(only_incoming_value(&f, phi), Some(f.argument(1)));
+    f.finish().map(drop)
+}
+
+#[test]
+fn finds_what_dominates_and_what_follows() -> Result<()> {
+    let module: Module = SWITCH.parse()?;
+    let f = module.functions().next().unwrap();
+    let [entry, zero, two, done] = blocks(&f, ["entry", "zero", "two", "done"]);
+    let tree = f.dominator_tree();
+    assert_eq!(tree.nearest_common_dominator(zero, two), Some(entry));
+    let post = PostDominatorTree::new(tree.cfg());
+    assert_eq!(post.immediate_post_dominator(entry), Some(done));
+    assert!(post.post_dominates(done, zero) && !post.post_dominates(zero, entry));
+    Ok(())
+}
+
+#[test]
+fn copies_one_instruction_with_other_operands() -> Result<()> {
+    let mut module: Module = SWITCH.parse()?;
+    let mut f = module.edit(module.find_global("f").unwrap())?;
+    let [twice, same] = ["twice", "same"].map(|name| f.find(name).unwrap());
+    assert!(one_use(same).matches(&f, same) && !one_use(twice).matches(&f, twice));
+
+    let mut map = ValueMap::new();
+    map.insert(f.argument(1), f.argument(0));
+    let twice = twice.as_inst().unwrap();
+    let copy = f.before(twice).copy_mapped(None, twice, &mut map)?;
+    assert!(f.display_inst(copy).ends_with("= add i8 %x, %x"));
+    assert_eq!(map.get(twice), Some(copy.into()));
+    Ok(())
+}
+
+#[test]
+fn makes_the_rarer_parts_of_a_module() -> Result<()> {
+    let mut module: Module = "@g = global i8 0\ndeclare void @renamed()".parse()?;
+    let lanes = module.scalable_vector_type(Type::I32, 4)?;
+    assert_eq!(module.display_type(lanes), "<vscale x 4 x i32>");
+
+    let global = module.find_global("g").unwrap();
+    let address = module.constant_cast(Opcode::PtrToInt, global.into(), Type::I64)?;
+    let next = module.constant_binary(Opcode::Add, address, module.int(Type::I64, 1))?;
+    assert_eq!(
+        module.display(next),
+        "add (i64 ptrtoint (ptr @g to i64), i64 1)"
+    );
+
+    module.set_comdat("group", ComdatKind::Largest);
+    assert!(module.to_string().contains("$group = comdat largest"));
+
+    let mut info = module
+        .global(module.find_global("renamed").unwrap())
+        .clone();
+    assert_eq!(info.intrinsic(), None);
+    info.set_name("llvm.trap");
+    assert_eq!(info.intrinsic().unwrap().kind(), IntrinsicKind::Trap);
+    Ok(())
+}
+
+#[test]
+fn marks_a_label_for_the_debugger() -> Result<()> {
+    let mut module: Module = r#"
+        define void @f() !dbg !2 {
+          ret void, !dbg !DILocation(line: 2, scope: !2)
+        }
+        !llvm.dbg.cu = !{!0}
+        !labels = !{!3}
+        !0 = distinct !DICompileUnit(language: DW_LANG_C99, file: !1)
+        !1 = !DIFile(filename: "f.c", directory: "")
+        !2 = distinct !DISubprogram(name: "f", unit: !0, spFlags: DISPFlagDefinition)
+        !3 = !DILabel(scope: !2, name: "done", file: !1, line: 2)"#
+        .parse()?;
+    let label = module.named_metadata("labels")[0];
+    let mut f = module.edit(module.find_global("f").unwrap())?;
+    let ret = f.instructions().next().unwrap();
+    let location = f.location_of(ret).unwrap();
+    let record = f.before(ret).debug_label(label, location)?;
+    assert!(f.display_record(record).starts_with("#dbg_label(!"));
     Ok(())
 }

@@ -1,121 +1,98 @@
-//! Whether a call is worth inlining: about how much code it would add, against a threshold.
+//! About how much code the inlining of a call would add.
 //!
 //! The callee is walked as it would be after inlining. An instruction whose operands are constants there costs nothing,
 //! nor does a block that those constants rule out, nor an access to a caller's stack slot that `sroa` will remove. The
-//! units and the thresholds are LLVM's, so that programs tuned for it get the inlining that they expect.
+//! units are LLVM's, so that programs tuned for it get the inlining that they expect.
 
 use irpipe_ir::{
-    AttributeKind, Block, Function, Inst, IntrinsicKind, Map, Op, Opcode, Place, Set, Value,
+    AttributeKind, Block, Function, Inst, IntrinsicKind, Map, Op, Opcode, Place, Predicate, Set,
+    Value,
+};
+use smallvec::SmallVec;
+
+use super::Refusal;
+use super::price::{self, INSTRUCTION};
+use super::threshold::Threshold;
+use crate::utilities::{
+    base_and_offset, fixed_size, has_side_effects, intrinsic_kind, is_plain_access, may_write,
+    target_for,
 };
 
-use crate::utilities::{base_and_offset, fixed_size, intrinsic_kind, is_plain_access, may_write};
+/// How far back from an assumption its operands are followed.
+const ASSUMPTION_DEPTH: u32 = 3;
 
-pub(super) const DEFAULT_THRESHOLD: i64 = 225;
-const HINTED_THRESHOLD: i64 = 325;
-const COLD_THRESHOLD: i64 = 45;
-const SMALL_CODE_THRESHOLD: i64 = 50;
-const SMALLEST_CODE_THRESHOLD: i64 = 5;
-
-const INSTRUCTION: i64 = 5;
-/// What a call costs beyond its instruction and its arguments.
-const CALL: i64 = 25;
-/// Inlining the only call of a local function adds no code, since the function then goes.
-const LAST_CALL_BONUS: i64 = 15_000;
-
-/// Gives the reason if the call costs too much.
+/// Walks the callee until it is known whether the cost stays below the threshold.
 pub(super) fn check(
     caller: &Function,
     call: Inst,
     callee: &Function,
-    threshold: i64,
-    is_last_call: bool,
-) -> Result<(), &'static str> {
-    let threshold = adjusted(threshold, caller, call, callee);
-    let saved = CALL
-        + INSTRUCTION * (1 + caller.call_arguments(call).len() as i64)
-        + if is_last_call { LAST_CALL_BONUS } else { 0 };
+    threshold: Threshold,
+) -> Result<(), Refusal> {
     let mut estimate = Estimate::new(caller, call, callee);
-    // Code without branches is favoured by half.
-    let mut budget = saved + threshold + threshold / 2;
-
-    let mut blocks = Set::from_iter([callee.entry()]);
+    let mut limit = threshold.straight;
     let mut next = 0;
-    while let Some(&block) = blocks.get_index(next) {
+    while let Some(&block) = estimate.blocks.get_index(next) {
         next += 1;
         for inst in callee.instructions_in(block) {
             estimate.add(inst)?;
-            if estimate.cost >= budget.max(saved + 1) {
-                return Err("it is too large");
+            // What adds no code at all is always worth it.
+            if estimate.cost >= limit.max(1) {
+                return Err(Refusal::TooLarge { threshold: limit });
             }
         }
-        match estimate.chosen_successor(block) {
-            Some(only) => _ = blocks.insert(only),
-            None if callee.successors(block).nth(1).is_some() => {
-                budget = saved + threshold;
-                blocks.extend(callee.successors(block));
-            }
-            None => blocks.extend(callee.successors(block)),
+        if estimate.leave(block) > 1 {
+            limit = threshold.with_branches;
         }
     }
     Ok(())
 }
 
-fn adjusted(mut threshold: i64, caller: &Function, call: Inst, callee: &Function) -> i64 {
-    let ours = caller.info().attributes(Place::Function);
-    let theirs = callee.info().attributes(Place::Function);
-    // A path that ends in `unreachable` reports an error, and runs at most once.
-    let onward = caller.result_target(call).unwrap_or(caller.block_of(call));
-    if caller
-        .terminator(onward)
-        .is_some_and(|last| caller.opcode(last) == Opcode::Unreachable)
-    {
-        return 0;
-    }
-    if ours.has(AttributeKind::MinSize) {
-        return threshold.min(SMALLEST_CODE_THRESHOLD);
-    }
-    if ours.has(AttributeKind::OptimizeForSize) {
-        threshold = threshold.min(SMALL_CODE_THRESHOLD);
-    }
-    if theirs.has(AttributeKind::InlineHint) {
-        threshold = threshold.max(HINTED_THRESHOLD);
-    }
-    let handles_exception = caller
-        .first_non_phi(caller.block_of(call))
-        .is_some_and(|first| caller.opcode(first).is_pad());
-    if theirs.has(AttributeKind::Cold) || handles_exception {
-        threshold.min(COLD_THRESHOLD)
-    } else {
-        threshold
-    }
-}
-
 struct Estimate<'a> {
     f: &'a Function<'a>,
     cost: i64,
+    /// The blocks that this call can reach, as far as they have been found.
+    blocks: Set<Block>,
+    /// For each block whose branch a constant decides, where it goes.
+    chosen_targets: Map<Block, Block>,
     /// The values of the callee that are constants in this call.
     constants: Map<Value, Value>,
+    /// The parameters that this call does not give null.
+    non_null: SmallVec<[Value; 4]>,
     /// The pointers of the callee that lead to a fixed place in a stack slot, with that slot.
     slots: Map<Value, Value>,
     /// For each slot that `sroa` can still remove, what its accesses would otherwise have cost.
     savings: Map<Value, i64>,
     /// The pointers that have been loaded from, while nothing has been written.
     loaded: Option<Set<Value>>,
+    /// What the repeated loads among those would have cost.
+    saved_on_loads: i64,
     has_returned: bool,
+    /// Whether the module has any. Most have none, and looking for them would be a third of this walk.
+    has_assumptions: bool,
 }
 
 impl<'a> Estimate<'a> {
     fn new(caller: &Function, call: Inst, callee: &'a Function<'a>) -> Self {
         let mut estimate = Self {
             f: callee,
-            cost: 0,
+            cost: -price::of_call_site(caller, call),
+            blocks: Set::from_iter([callee.entry()]),
+            chosen_targets: Map::default(),
             constants: Map::default(),
+            non_null: SmallVec::new(),
             slots: Map::default(),
             savings: Map::default(),
             loaded: Some(Set::default()),
+            saved_on_loads: 0,
             has_returned: false,
+            has_assumptions: callee.find_global("llvm.assume").is_some(),
         };
-        for (parameter, argument) in callee.arguments().zip(caller.call_arguments(call)) {
+        for (position, argument) in caller
+            .call_arguments(call)
+            .take(callee.arguments().len())
+            .enumerate()
+        {
+            let parameter = callee.argument(position);
             if argument.is_constant() {
                 estimate.constants.insert(parameter, argument);
             } else if caller.type_of(argument).is_pointer() {
@@ -126,6 +103,9 @@ impl<'a> Estimate<'a> {
                 {
                     estimate.slots.insert(parameter, base);
                     estimate.savings.insert(base, 0);
+                } else if caller.call_has(call, Place::Parameter(position), AttributeKind::NonNull)
+                {
+                    estimate.non_null.push(parameter);
                 }
             }
         }
@@ -140,199 +120,176 @@ impl<'a> Estimate<'a> {
         }
     }
 
-    /// The one successor of a block that this call can reach, where a constant decides that.
-    fn chosen_successor(&self, block: Block) -> Option<Block> {
-        let terminator = self.f.terminator(block)?;
-        match self.f.op(terminator) {
-            Op::CondBr {
-                condition,
-                if_true,
-                if_false,
-                ..
-            } => Some(if self.f.as_bool(self.constant(condition)?)? {
-                if_true
-            } else {
-                if_false
-            }),
-            Op::Switch { value, default, .. } => {
-                let value = self
-                    .constant(value)
-                    .filter(|&value| self.f.as_int(value).is_some())?;
-                Some(
-                    self.f
-                        .cases(terminator)
-                        .find(|&(case, _)| case == value)
-                        .map_or(default, |(_, target)| target),
-                )
-            }
-            _ => None,
+    /// Notes the blocks that this call can go on to from a block, and returns how many edges lead to them.
+    fn leave(&mut self, block: Block) -> usize {
+        let f = self.f;
+        let terminator = f.terminator(block).expect("a block has a terminator");
+        let chooser = f
+            .operands(terminator)
+            .next()
+            .and_then(|value| self.constant(value));
+        if let Some(only) = chooser.and_then(|constant| target_for(f, terminator, constant)) {
+            self.chosen_targets.insert(block, only);
+            self.blocks.insert(only);
+            return 1;
         }
+        self.blocks.extend(f.successors(block));
+        f.successors(block).count()
     }
 
-    fn add(&mut self, inst: Inst) -> Result<(), &'static str> {
+    fn add(&mut self, inst: Inst) -> Result<(), Refusal> {
         let f = self.f;
         if f.opcode(inst) == Opcode::Alloca
             && (fixed_size(f, inst).is_none() || f.block_of(inst) != f.entry())
         {
-            return Err("it allocates stack as it runs");
+            return Err("it allocates stack as it runs".into());
         }
         if let Some(constant) = self.fold(inst) {
             self.constants.insert(inst.into(), constant);
-        } else if !self.stays_within_slot(inst) {
-            // Any other use of a slot's address keeps it in memory, with all its accesses.
-            for operand in f.operands(inst) {
-                self.cost += self
-                    .slots
-                    .get(&operand)
-                    .and_then(|slot| self.savings.swap_remove(slot))
-                    .unwrap_or(0);
-            }
-            self.cost += self.cost_of(inst);
+            return Ok(());
         }
+        if self.is_absorbed(inst)
+            || self.has_assumptions && only_feeds_assumption(f, inst, ASSUMPTION_DEPTH)
+        {
+            return Ok(());
+        }
+        if !self.savings.is_empty() && !leaves_slots_removable(f, inst) {
+            self.keep_slots_of(inst);
+        }
+        if self.loaded.is_some()
+            && may_write(f, inst)
+            && intrinsic_kind(f, inst).is_none_or(|it| !price::leaves_no_code(it))
+        {
+            self.loaded = None;
+            self.cost += self.saved_on_loads;
+        }
+        self.cost += price::of(f, inst, |value| self.constant(value).is_some());
         Ok(())
+    }
+
+    /// The slots whose addresses an instruction uses stay in memory, with all their accesses.
+    fn keep_slots_of(&mut self, inst: Inst) {
+        for operand in self.f.operands(inst) {
+            let slot = self.slots.get(&operand);
+            self.cost += slot
+                .and_then(|slot| self.savings.swap_remove(slot))
+                .unwrap_or(0);
+        }
     }
 
     fn fold(&self, inst: Inst) -> Option<Value> {
         let f = self.f;
-        if let Op::ICmp {
-            predicate,
-            lhs,
-            rhs,
-            ..
-        } = f.op(inst)
-            && self.slots.contains_key(&lhs)
-            && rhs == f.zero(f.type_of(rhs))
-        {
-            return Some(f.bool(predicate == irpipe_ir::Predicate::Ne));
+        match f.op(inst) {
+            Op::Phi { .. } => self.fold_phi(inst),
+            Op::Select {
+                condition,
+                if_true,
+                if_false,
+                ..
+            } => {
+                let truth = f.as_bool(self.constant(condition)?)?;
+                self.constant(if truth { if_true } else { if_false })
+            }
+            Op::ICmp {
+                predicate,
+                lhs,
+                rhs,
+                ..
+            } if (self.slots.contains_key(&lhs) || self.non_null.contains(&lhs))
+                && rhs == f.zero(f.type_of(rhs)) =>
+            {
+                Some(f.bool(predicate == Predicate::Ne))
+            }
+            _ => {
+                let constants = f.operands(inst).map(|operand| self.constant(operand));
+                let constants: SmallVec<[Value; 4]> = constants.collect::<Option<_>>()?;
+                f.fold(inst, &constants)
+            }
         }
-        let operands: smallvec::SmallVec<[Value; 4]> = f
-            .operands(inst)
-            .map(|operand| self.constant(operand))
-            .collect::<Option<_>>()?;
-        f.fold(inst, &operands)
     }
 
-    /// Whether an instruction is an access or an address that will go when `sroa` removes a slot.
-    fn stays_within_slot(&mut self, inst: Inst) -> bool {
+    /// The constant that a phi gets on every edge that has not been ruled out.
+    fn fold_phi(&self, phi: Inst) -> Option<Value> {
+        let f = self.f;
+        let is_not_taken = |from, to| {
+            self.chosen_targets
+                .get(&from)
+                .is_some_and(|&chosen| chosen != to)
+        };
+        let is_ruled_out = |source| {
+            is_not_taken(source, f.block_of(phi))
+                || source != f.entry()
+                    && f.predecessors(source)
+                        .all(|earlier| is_not_taken(earlier, source))
+        };
+        let possible = f.incoming(phi).filter(|&(_, source)| !is_ruled_out(source));
+        let mut constants = possible.map(|(value, _)| self.constant(value));
+        let first = constants.next()??;
+        constants.all(|other| other == Some(first)).then_some(first)
+    }
+
+    /// Whether an instruction will go once it stands in the caller.
+    fn is_absorbed(&mut self, inst: Inst) -> bool {
         let f = self.f;
         match f.op(inst) {
-            Op::GetElementPtr { base, .. } if self.has_constant_indices(inst) => {
-                self.slots.extend(
-                    self.slots
-                        .get(&base)
-                        .copied()
-                        .map(|slot| (inst.into(), slot)),
-                );
-                true
-            }
-            Op::Load { pointer, .. } | Op::Store { pointer, .. } if is_plain_access(f, inst) => {
-                let saving = self
-                    .slots
-                    .get(&pointer)
-                    .and_then(|slot| self.savings.get_mut(slot));
-                saving.map(|saving| *saving += INSTRUCTION).is_some()
-            }
-            Op::Phi { .. } => true,
-            _ => is_free_intrinsic(f, inst),
-        }
-    }
-
-    fn has_constant_indices(&self, gep: Inst) -> bool {
-        self.f
-            .gep_indices(gep)
-            .all(|index| self.constant(index).is_some())
-    }
-
-    fn cost_of(&mut self, inst: Inst) -> i64 {
-        let f = self.f;
-        if may_write(f, inst) {
-            self.loaded = None;
-        }
-        let is_free = match f.op(inst) {
-            Op::Call { .. } | Op::Invoke { .. } if intrinsic_kind(f, inst).is_none() => {
-                return CALL + INSTRUCTION * (1 + f.call_arguments(inst).len() as i64);
-            }
-            Op::CondBr { .. } | Op::Switch { .. }
-                if self.chosen_successor(f.block_of(inst)).is_some() =>
+            Op::GetElementPtr { base, .. }
+                if f.gep_indices(inst)
+                    .all(|index| self.constant(index).is_some()) =>
             {
+                if let Some(&slot) = self.slots.get(&base) {
+                    self.slots.insert(inst.into(), slot);
+                }
                 true
             }
-            // A few cases are comparisons and branches, and more are a table of jumps.
-            Op::Switch { .. } => {
-                let cases = f.cases(inst).len() as i64;
-                return INSTRUCTION * (2 * cases).min(cases + 4);
+            Op::Load { pointer, .. } if is_plain_access(f, inst) => {
+                self.is_in_removable_slot(pointer) || self.is_repeated(pointer)
             }
+            Op::Store { pointer, .. } if is_plain_access(f, inst) => {
+                self.is_in_removable_slot(pointer)
+            }
+            Op::Select { condition, .. } => self.constant(condition).is_some(),
+            // One `ret` becomes the fall into the rest of the caller.
             Op::Ret { .. } => !std::mem::replace(&mut self.has_returned, true),
-            Op::Load { pointer, .. } => self
-                .loaded
-                .as_mut()
-                .is_some_and(|loaded| !loaded.insert(pointer)),
-            Op::Cast {
-                opcode, value, to, ..
-            } => is_free_cast(f, opcode, value, to),
-            // One variable index fits in the address of an access.
-            Op::GetElementPtr { .. } => {
-                f.gep_indices(inst)
-                    .filter(|&index| self.constant(index).is_none())
-                    .count()
-                    == 1
-                    && has_small_stride(f, inst)
-            }
-            Op::Br { .. }
-            | Op::Unreachable
-            | Op::Alloca { .. }
-            | Op::ExtractValue { .. }
-            | Op::Freeze { .. } => true,
             _ => false,
-        };
-        if is_free { 0 } else { INSTRUCTION }
+        }
+    }
+
+    fn is_in_removable_slot(&mut self, pointer: Value) -> bool {
+        let saving = self
+            .slots
+            .get(&pointer)
+            .and_then(|slot| self.savings.get_mut(slot));
+        saving.map(|saving| *saving += INSTRUCTION).is_some()
+    }
+
+    fn is_repeated(&mut self, pointer: Value) -> bool {
+        let is_repeated = self
+            .loaded
+            .as_mut()
+            .is_some_and(|loaded| !loaded.insert(pointer));
+        if is_repeated {
+            self.saved_on_loads += INSTRUCTION;
+        }
+        is_repeated
     }
 }
 
-/// Whether a processor can scale an index of this `getelementptr` as part of an address.
-fn has_small_stride(f: &Function, gep: Inst) -> bool {
-    let Op::GetElementPtr {
-        mut source_type, ..
-    } = f.op(gep)
-    else {
-        return false;
-    };
-    for index in f.gep_indices(gep).skip(1) {
-        let Some(inner) = f.element_type(source_type, f.as_unsigned(index).unwrap_or(0)) else {
-            return false;
-        };
-        source_type = inner;
-    }
-    matches!(f.alloc_size(source_type), Some(1 | 2 | 4 | 8))
+/// Whether `sroa` can still remove a slot whose address this instruction uses.
+fn leaves_slots_removable(f: &Function, inst: Inst) -> bool {
+    use IntrinsicKind::{Memcpy, Memmove, Memset};
+    let is_understood =
+        |kind| matches!(kind, Memcpy | Memmove | Memset) || price::leaves_no_code(kind);
+    f.opcode(inst) == Opcode::Phi || intrinsic_kind(f, inst).is_some_and(is_understood)
 }
 
-/// Most processors narrow a register for nothing, and widen as they load.
-fn is_free_cast(f: &Function, opcode: Opcode, value: Value, to: irpipe_ir::Type) -> bool {
-    use irpipe_ir::Type;
-    let is_loaded = value
-        .as_inst()
-        .is_some_and(|inst| f.opcode(inst) == Opcode::Load);
-    match opcode {
-        Opcode::Trunc | Opcode::BitCast | Opcode::PtrToInt | Opcode::IntToPtr => true,
-        Opcode::ZExt => is_loaded || f.type_of(value) == Type::I32 && to == Type::I64,
-        Opcode::SExt => is_loaded,
-        _ => false,
+/// Whether a value is computed only for an `llvm.assume`, and so leaves no code.
+fn only_feeds_assumption(f: &Function, inst: Inst, depth: u32) -> bool {
+    if f.opcode(inst) == Opcode::Call {
+        return intrinsic_kind(f, inst) == Some(IntrinsicKind::Assume);
     }
-}
-
-/// Whether an instruction calls an intrinsic that leaves no code.
-fn is_free_intrinsic(f: &Function, inst: Inst) -> bool {
-    use IntrinsicKind::*;
-    matches!(
-        intrinsic_kind(f, inst),
-        Some(
-            LifetimeStart
-                | LifetimeEnd
-                | Assume
-                | Expect
-                | ExperimentalNoaliasScopeDecl
-                | InvariantStart
-                | InvariantEnd
-        ) | Some(IsConstant | Objectsize | Sideeffect | Pseudoprobe | VarAnnotation)
-    )
+    let mut users = f.uses(inst).map(|found| found.user()).peekable();
+    depth > 0
+        && users.peek().is_some()
+        && users.all(|user| only_feeds_assumption(f, user, depth - 1))
+        && !has_side_effects(f, inst)
 }

@@ -1,220 +1,415 @@
-//! Intervals of integers, read as signed. An operation that may wrap round gives no interval.
+//! Ranges of integers of at most 64 bits.
+//!
+//! An integer has no sign of its own, so its values are best pictured on a circle, where 255 is next to 0 as 127 is next
+//! to -128. A range is an arc of that circle. Arithmetic is done on [`Interval`]s of true integers, which are what an
+//! arc becomes when the circle is cut open: at zero for an unsigned operation, and opposite zero for a signed one.
 
-use irpipe_ir::{AttributeKind, Attributes, Flags, Function, Inst, Opcode, Predicate, Type};
+use irpipe_ir::{AttributeKind, Attributes, Flags, Function, Inst, Opcode, Predicate, Type, Value};
 
-/// All integers from `min` to `max`. The bounds have room for any product of two 64-bit numbers.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Range {
+/// All integers from `min` to `max`.
+#[derive(Clone, Copy)]
+struct Interval {
     min: i128,
     max: i128,
 }
 
+impl Interval {
+    fn new(min: i128, max: i128) -> Option<Self> {
+        (min <= max).then_some(Self { min, max })
+    }
+
+    fn overlap(self, other: Self) -> Option<Self> {
+        Self::new(self.min.max(other.min), self.max.min(other.max))
+    }
+
+    /// The results of an operation that rises or falls with each operand, and so has its extremes at the corners.
+    fn by_corners(self, other: Self, operation: fn(i128, i128) -> Option<i128>) -> Option<Self> {
+        let corners = [
+            operation(self.min, other.min)?,
+            operation(self.min, other.max)?,
+            operation(self.max, other.min)?,
+            operation(self.max, other.max)?,
+        ];
+        Self::new(corners.into_iter().min()?, corners.into_iter().max()?)
+    }
+}
+
+/// The values `start`, `start + 1` and so on to `start + span`, wrapping round. It is never empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Range {
+    bits: u32,
+    start: u64,
+    span: u64,
+}
+
 impl Range {
-    /// Every value of an integer type of at most 64 bits.
+    /// Every value of an integer type, if that is narrow enough.
     pub(super) fn of_type(ty: Type) -> Option<Self> {
-        let half = 1 << (ty.int_bits().filter(|&bits| bits <= 64)? - 1);
-        Some(Self {
-            min: -half,
-            max: half - 1,
-        })
+        let bits = ty.int_bits().filter(|&bits| bits <= u64::BITS)?;
+        Some(Self::full(bits))
     }
 
-    pub(super) fn single(number: i64) -> Self {
-        Self {
-            min: number.into(),
-            max: number.into(),
-        }
-    }
-
-    /// The values from `start` up to but not including `end`, unless that wraps round.
-    fn half_open(start: i64, end: i64) -> Option<Self> {
-        (start < end).then(|| Self {
-            min: start.into(),
-            max: i128::from(end) - 1,
-        })
+    pub(super) fn of_constant(f: &Function, constant: Value) -> Option<Self> {
+        let number = f.as_int(constant)?.into();
+        Some(Self::of_type(f.type_of(constant))?.only(number))
     }
 
     pub(super) fn of_attributes(f: &Function, attributes: &Attributes) -> Option<Self> {
         let (start, end) = attributes.get(AttributeKind::Range)?.as_range()?;
-        Range::of_type(f.type_of(start))?;
-        Self::half_open(f.as_int(start)?, f.as_int(end)?)
+        Self::half_open(f, start, end)
     }
 
+    /// `!range` lists pairs of bounds. This is the one range that holds them all.
     pub(super) fn of_metadata(f: &Function, inst: Inst) -> Option<Self> {
-        let bounds = f
-            .as_node(f.attachment(inst, "range")?)
-            .filter(|bounds| bounds.elements().len() == 2)?;
-        let bound = |at| f.as_int(f.as_value(bounds.element(at)?)?);
-        Self::half_open(bound(0)?, bound(1)?)
+        let bounds = f.as_node(f.attachment(inst, "range")?)?;
+        let bound = |at| f.as_value(bounds.element(at)?);
+        let pair = |at| Self::half_open(f, bound(at)?, bound(at + 1)?);
+        (2..bounds.elements().len())
+            .step_by(2)
+            .try_fold(pair(0)?, |all, at| Some(all.hull(pair(at)?)))
     }
 
+    /// The values from `start` up to but not including `end`.
+    fn half_open(f: &Function, start: Value, end: Value) -> Option<Self> {
+        let first = Self::of_constant(f, start)?;
+        let last = Self::of_constant(f, end)?.arc().min - 1;
+        Some(first.stretched_over(first.only(last)))
+    }
+
+    fn full(bits: u32) -> Self {
+        let span = u64::MAX >> (u64::BITS - bits);
+        Self {
+            bits,
+            start: 0,
+            span,
+        }
+    }
+
+    /// The range of this width that true integers become when they wrap round.
+    fn wrap(self, Interval { min, max }: Interval) -> Self {
+        match max.checked_sub(min) {
+            Some(span) if span < self.modulus() - 1 => Self {
+                bits: self.bits,
+                start: min.rem_euclid(self.modulus()) as u64,
+                span: span as u64,
+            },
+            _ => Self::full(self.bits),
+        }
+    }
+
+    /// The range of this width that holds one number.
+    fn only(self, number: i128) -> Self {
+        self.wrap(Interval {
+            min: number,
+            max: number,
+        })
+    }
+
+    fn modulus(self) -> i128 {
+        1 << self.bits
+    }
+
+    pub(super) fn is_full(self) -> bool {
+        self == Self::full(self.bits)
+    }
+
+    /// The one value, read as signed, if there is no other.
     pub(super) fn as_single(self) -> Option<i64> {
-        (self.min == self.max).then_some(self.min as i64)
+        (self.span == 0).then(|| self.signed().min as i64)
+    }
+
+    /// Whether it holds no more than `count` values.
+    pub(super) fn has_at_most(self, count: usize) -> bool {
+        self.span < count as u64
     }
 
     pub(super) fn is_non_negative(self) -> bool {
-        self.min >= 0
+        self.signed().min >= 0
     }
 
-    /// The part of this range whose values compare so with a number. An empty part means that the comparison cannot
-    /// hold, and then nothing is learnt.
-    pub(super) fn given(self, predicate: Predicate, number: i64) -> Self {
-        use Predicate::*;
-        let number = i128::from(number);
-        let (min, max) = match predicate {
-            Eq => (number, number),
-            Ne if number == self.min => (number + 1, self.max),
-            Ne if number == self.max => (self.min, number - 1),
-            Sgt => (number + 1, self.max),
-            Sge => (number, self.max),
-            Slt => (self.min, number - 1),
-            Sle => (self.min, number),
-            Ult if number >= 0 => (0, number - 1),
-            Ule if number >= 0 => (0, number),
-            Ugt if number >= 0 && self.is_non_negative() => (number + 1, self.max),
-            Uge if number >= 0 && self.is_non_negative() => (number, self.max),
-            _ => return self,
-        };
-        self.clamped(Self { min, max }).unwrap_or(self)
+    /// Whether `and` with a constant changes none of these values.
+    pub(super) fn is_kept_by(self, mask: Self) -> bool {
+        mask.span == 0 && self.up_to_all_ones().max & !mask.arc().min == 0
+    }
+
+    /// The values, counted on from the first without wrapping.
+    fn arc(self) -> Interval {
+        let min = i128::from(self.start);
+        Interval {
+            min,
+            max: min + i128::from(self.span),
+        }
+    }
+
+    /// The values when the circle is cut so that it starts at `lowest`. An arc across the cut reaches both ends.
+    fn cut_at(self, lowest: i128) -> Interval {
+        let highest = lowest + self.modulus() - 1;
+        let min = lowest + (i128::from(self.start) - lowest) % self.modulus();
+        let max = min + i128::from(self.span);
+        if max <= highest {
+            Interval { min, max }
+        } else {
+            Interval {
+                min: lowest,
+                max: highest,
+            }
+        }
+    }
+
+    fn unsigned(self) -> Interval {
+        self.cut_at(0)
+    }
+
+    fn signed(self) -> Interval {
+        self.cut_at(-self.modulus() / 2)
+    }
+
+    /// All numbers that have no bit above the highest that one of these has.
+    fn up_to_all_ones(self) -> Interval {
+        let used_bits = i128::BITS - self.unsigned().max.leading_zeros();
+        Interval {
+            min: 0,
+            max: (1 << used_bits) - 1,
+        }
     }
 
     /// The least range that holds both.
     pub(super) fn hull(self, other: Self) -> Self {
-        Self {
-            min: self.min.min(other.min),
-            max: self.max.max(other.max),
-        }
+        let candidates = [self.stretched_over(other), other.stretched_over(self)];
+        std::cmp::min_by_key(candidates[0], candidates[1], |range| range.span)
     }
 
-    /// This range, if a type can hold all of it.
-    fn within(self, ty: Type) -> Option<Self> {
-        Self::of_type(ty)
-            .filter(|&whole| whole.hull(self) == whole)
-            .map(|_| self)
+    /// This range with its end moved on until it holds all of the other.
+    fn stretched_over(self, other: Self) -> Self {
+        let ours = self.arc();
+        let gap = (other.arc().min - ours.min).rem_euclid(self.modulus());
+        let max = ours.max.max(ours.min + gap + i128::from(other.span));
+        self.wrap(Interval { min: ours.min, max })
     }
 
-    /// The same values read as unsigned.
-    fn unsigned(self, ty: Type) -> Option<Self> {
-        let modulus = 1 << ty.int_bits()?;
-        Some(match self {
-            _ if self.min >= 0 => self,
-            _ if self.max < 0 => Self {
-                min: self.min + modulus,
-                max: self.max + modulus,
-            },
-            _ => Self {
-                min: 0,
-                max: modulus - 1,
-            },
-        })
-    }
-
-    pub(super) fn cast(self, opcode: Opcode, from: Type, to: Type) -> Option<Self> {
-        match opcode {
-            Opcode::SExt | Opcode::Trunc => self.within(to),
-            Opcode::ZExt => self.unsigned(from)?.within(to),
-            _ => None,
-        }
-    }
-
-    /// The range of an operation that rises or falls with each operand, and so has its extremes at the corners.
-    fn by_corners(self, other: Self, operation: impl Fn(i128, i128) -> i128) -> Self {
-        let corners = [
-            (self.min, other.max),
-            (self.max, other.min),
-            (self.max, other.max),
-        ];
-        let point = |(lhs, rhs)| Self {
-            min: operation(lhs, rhs),
-            max: operation(lhs, rhs),
-        };
-        corners
+    /// A range that holds all values that are in both, if there are any.
+    pub(super) fn overlap(self, other: Self) -> Option<Self> {
+        // Two arcs can meet at both ends, so the other is also tried one turn earlier and one turn later.
+        let theirs = other.arc();
+        [-self.modulus(), 0, self.modulus()]
             .into_iter()
-            .map(point)
-            .fold(point((self.min, other.min)), Self::hull)
+            .filter_map(|turn| {
+                self.arc()
+                    .overlap(Interval::new(theirs.min + turn, theirs.max + turn)?)
+            })
+            .map(|part| self.wrap(part))
+            .reduce(Self::hull)
     }
 
-    pub(super) fn combine(
-        self,
-        opcode: Opcode,
-        flags: Flags,
-        other: Self,
-        ty: Type,
-    ) -> Option<Self> {
-        use Opcode::*;
-        let whole = Self::of_type(ty)?;
-        let up_to = |max| Self { min: 0, max };
-        // A shift by the width or more gives poison, so those amounts need no thought.
-        let amounts = || {
-            other
-                .unsigned(ty)?
-                .clamped(up_to(i128::from(ty.int_bits()?) - 1))
+    /// The part of this range whose values compare so with some value of the other, if there is one.
+    pub(super) fn given(self, predicate: Predicate, other: Self) -> Option<Self> {
+        use Predicate::*;
+        let whole = Self::full(self.bits);
+        let (limits, bounds) = match predicate {
+            Slt | Sle | Sgt | Sge => (whole.signed(), other.signed()),
+            _ => (whole.unsigned(), other.unsigned()),
         };
-        let exact = match opcode {
-            Add => self.by_corners(other, |lhs, rhs| lhs + rhs),
-            Sub => self.by_corners(other, |lhs, rhs| lhs - rhs),
-            Mul => self.by_corners(other, |lhs, rhs| lhs * rhs),
-            Shl => self.by_corners(amounts()?, |lhs, rhs| lhs << rhs),
-            AShr => self.by_corners(amounts()?, |lhs, rhs| lhs >> rhs),
-            LShr => self
-                .unsigned(ty)?
-                .by_corners(amounts()?, |lhs, rhs| lhs >> rhs),
-            SDiv if other.min > 0 => self.by_corners(other, |lhs, rhs| lhs / rhs),
-            UDiv if other.min > 0 => self.unsigned(ty)?.by_corners(other, |lhs, rhs| lhs / rhs),
-            URem if other.min > 0 => up_to(other.max - 1),
-            SRem if self.min >= 0 => up_to(self.max.min(other.max.max(-other.min).max(1) - 1)),
-            And => up_to(
-                [self, other]
-                    .into_iter()
-                    .filter(|it| it.is_non_negative())
-                    .map(|it| it.max)
-                    .min()?,
-            ),
-            Or | Xor if self.min >= 0 && other.min >= 0 => up_to(
-                (self.max.max(other.max).cast_unsigned() + 1)
-                    .next_power_of_two()
-                    .cast_signed()
-                    - 1,
-            ),
-            _ => return None,
+        let allowed = match predicate {
+            Eq => Some(other.arc()),
+            Ne if other.span == 0 => Interval::new(bounds.min + 1, bounds.min + self.modulus() - 1),
+            Slt | Ult => Interval::new(limits.min, bounds.max - 1),
+            Sle | Ule => Interval::new(limits.min, bounds.max),
+            Sgt | Ugt => Interval::new(bounds.min + 1, limits.max),
+            Sge | Uge => Interval::new(bounds.min, limits.max),
+            _ => Some(limits),
         };
-        // With `nsw`, what would wrap round is poison instead.
-        if flags.contains(Flags::NSW) {
-            exact.clamped(whole)
-        } else {
-            exact.within(ty)
-        }
-    }
-
-    /// The part that lies within `bounds`, if there is one.
-    fn clamped(self, bounds: Self) -> Option<Self> {
-        Some(Self {
-            min: self.min.max(bounds.min),
-            max: self.max.min(bounds.max),
-        })
-        .filter(|it| it.min <= it.max)
+        self.overlap(self.wrap(allowed?))
     }
 
     /// The outcome of a comparison, if it is the same for all values.
     pub(super) fn compare(self, predicate: Predicate, other: Self) -> Option<bool> {
-        use Predicate::*;
-        let is_one_sign = |range: Self| range.min >= 0 || range.max < 0;
-        match predicate {
-            Eq => self.clamped(other).is_none().then_some(false),
-            Slt if self.max < other.min => Some(true),
-            Slt => (self.min >= other.max).then_some(false),
-            Ult if other == Self::single(0) => Some(false),
-            Ult if !is_one_sign(self) || !is_one_sign(other) => None,
-            // Read as unsigned, every negative number is above every other.
-            Ult if self.is_non_negative() != other.is_non_negative() => {
-                Some(self.is_non_negative())
+        let can_hold = self.given(predicate, other).is_some();
+        let can_fail = self.given(predicate.inverse(Opcode::ICmp), other).is_some();
+        (can_hold != can_fail).then_some(can_hold)
+    }
+
+    pub(super) fn cast(self, opcode: Opcode, to: Type) -> Option<Self> {
+        let values = match opcode {
+            Opcode::Trunc => self.arc(),
+            Opcode::SExt => self.signed(),
+            Opcode::ZExt => self.unsigned(),
+            _ => return None,
+        };
+        Some(Self::of_type(to)?.wrap(values))
+    }
+
+    /// The results of a binary operation, apart from poison.
+    pub(super) fn combine(self, opcode: Opcode, flags: Flags, other: Self) -> Option<Self> {
+        use Opcode::*;
+        let divisors = || other.unsigned().overlap(Interval::new(1, i128::MAX)?);
+        let shift_right = |lhs: i128, rhs: i128| Some(lhs >> rhs);
+        let results = match opcode {
+            Add => return self.wrapping(other, flags, i128::checked_add),
+            Sub => return self.wrapping(other, flags, i128::checked_sub),
+            Mul => return self.wrapping(other, flags, i128::checked_mul),
+            Shl => {
+                let amounts = self.wrap(other.shift_amounts()?);
+                return self.wrapping(amounts, flags, |lhs, rhs| {
+                    lhs.checked_mul(1 << u32::try_from(rhs).ok()?)
+                });
             }
-            Ult => self.compare(Slt, other),
-            Sgt | Ugt => other.compare(predicate.swapped(), self),
-            Ne | Sge | Sle | Uge | Ule => self
-                .compare(predicate.inverse(Opcode::ICmp), other)
-                .map(|truth| !truth),
+            AShr => self
+                .signed()
+                .by_corners(other.shift_amounts()?, shift_right),
+            LShr => self
+                .unsigned()
+                .by_corners(other.shift_amounts()?, shift_right),
+            UDiv => self.unsigned().by_corners(divisors()?, i128::checked_div),
+            SDiv if other.is_non_negative() => {
+                self.signed().by_corners(divisors()?, i128::checked_div)
+            }
+            URem => Interval::new(0, self.unsigned().max.min(divisors()?.max - 1)),
+            SRem => {
+                let largest = other.signed().max.max(-other.signed().min) - 1;
+                let dividends = self.signed();
+                Interval::new(
+                    dividends.min.min(0).max(-largest),
+                    dividends.max.max(0).min(largest),
+                )
+            }
+            And => Interval::new(0, self.unsigned().max.min(other.unsigned().max)),
+            Or => Interval::new(
+                self.unsigned().min.max(other.unsigned().min),
+                self.up_to_all_ones().max | other.up_to_all_ones().max,
+            ),
+            Xor => Interval::new(0, self.up_to_all_ones().max | other.up_to_all_ones().max),
             _ => None,
+        };
+        Some(self.wrap(results?))
+    }
+
+    /// A shift by the width or more gives poison, so those amounts need no thought.
+    fn shift_amounts(self) -> Option<Interval> {
+        self.unsigned()
+            .overlap(Interval::new(0, i128::from(self.bits) - 1)?)
+    }
+
+    /// The results of an operation that gives the same bits for signed and for unsigned operands. Each reading bounds
+    /// them, and with its flag, `nsw` or `nuw`, what would wrap round is poison instead.
+    fn wrapping(
+        self,
+        other: Self,
+        flags: Flags,
+        operation: fn(i128, i128) -> Option<i128>,
+    ) -> Option<Self> {
+        let whole = Self::full(self.bits);
+        let bound = |reading: fn(Self) -> Interval, no_wrap: Flags| {
+            let exact = reading(self).by_corners(reading(other), operation)?;
+            let kept = if flags.contains(no_wrap) {
+                exact.overlap(reading(whole))?
+            } else {
+                exact
+            };
+            Some(self.wrap(kept))
+        };
+        let signed = bound(Self::signed, Flags::NSW).unwrap_or(whole);
+        let unsigned = bound(Self::unsigned, Flags::NUW).unwrap_or(whole);
+        signed.overlap(unsigned)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use irpipe_ir::{Module, Type};
+
+    use super::*;
+
+    const BITS: u32 = 3;
+
+    fn all_ranges() -> Vec<Range> {
+        let whole = Range::full(BITS);
+        let arcs = (0..8).flat_map(|min| {
+            (0..8).map(move |span| Interval {
+                min,
+                max: min + span,
+            })
+        });
+        arcs.map(|arc| whole.wrap(arc)).collect()
+    }
+
+    fn members(range: Range) -> impl Iterator<Item = i64> {
+        (range.arc().min..=range.arc().max).map(move |number| (number % range.modulus()) as i64)
+    }
+
+    /// Holds each range against the folder, for all operands of three bits.
+    #[test]
+    fn no_result_lies_outside_its_range() {
+        let operations = [
+            "add",
+            "add nsw",
+            "add nuw",
+            "sub",
+            "sub nsw",
+            "sub nuw",
+            "mul",
+            "mul nsw nuw",
+            "shl",
+            "shl nsw",
+            "shl nuw",
+            "lshr",
+            "ashr",
+            "udiv",
+            "sdiv",
+            "urem",
+            "srem",
+            "and",
+            "or",
+            "xor",
+            "icmp eq",
+            "icmp ne",
+            "icmp ult",
+            "icmp ule",
+            "icmp ugt",
+            "icmp uge",
+            "icmp slt",
+            "icmp sle",
+            "icmp sgt",
+            "icmp sge",
+        ];
+        for operation in operations {
+            let text = format!(
+                "define void @f(i3 %a, i3 %b) {{\n%r = {operation} i3 %a, %b\nret void\n}}"
+            );
+            let module: Module = text.parse().unwrap();
+            let f = module.functions().next().unwrap();
+            let inst = f.instructions().next().unwrap();
+            let int = |number| f.int(f.type_of(f.argument(0)), number);
+            let fold = |at: i64| Range::of_constant(&f, f.fold(inst, &[int(at / 8), int(at % 8)])?);
+            let results = Vec::from_iter((0..64).map(fold));
+            for lhs in all_ranges() {
+                for rhs in all_ranges() {
+                    let claimed = match f.op(inst) {
+                        irpipe_ir::Op::ICmp { predicate, .. } => lhs
+                            .compare(predicate, rhs)
+                            .map(|truth| Range::of_type(Type::I1).unwrap().only(truth.into())),
+                        _ => lhs.combine(f.opcode(inst), f.flags(inst), rhs),
+                    };
+                    let Some(claimed) = claimed else { continue };
+                    let pairs = members(lhs).flat_map(|a| members(rhs).map(move |b| a * 8 + b));
+                    for result in pairs.filter_map(|at| results[at as usize]) {
+                        assert_eq!(claimed.hull(result), claimed, "{operation} {lhs:?} {rhs:?}");
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn hull_and_overlap_lose_no_value() {
+        for first in all_ranges() {
+            for second in all_ranges() {
+                let hull = Vec::from_iter(members(first.hull(second)));
+                let overlap = Vec::from_iter(first.overlap(second).into_iter().flat_map(members));
+                for number in members(first) {
+                    assert!(hull.contains(&number));
+                    assert!(overlap.contains(&number) || members(second).all(|it| it != number));
+                }
+            }
         }
     }
 }

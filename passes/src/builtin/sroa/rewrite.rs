@@ -180,6 +180,13 @@ impl Rewriter<'_> {
                 b.insert_value(result, value, &member.path)?
             };
         }
+        // A load of one whole piece still promises what the old one did, and promotion keeps that as an assumption.
+        if let Some(load) = result.as_inst().filter(|&it| f.opcode(it) == Opcode::Load) {
+            for promise in ["nonnull", "noundef"] {
+                let node = f.attachment(slice.inst, promise);
+                f.set_attachment(load, promise, node)?;
+            }
+        }
         f.replace_all(&[(slice.inst, result)])
     }
 

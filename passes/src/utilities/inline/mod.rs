@@ -10,10 +10,12 @@
 //! ```
 //!
 //! The copy is the easy part. `obstacles.rs` says when it would be wrong, `metadata.rs` gives the copy locations and
-//! scopes of its own, and `unwinding.rs` sends its exceptions where those of the call went.
+//! scopes of its own, `prune.rs` simplifies it for its arguments, and `unwinding.rs` sends its exceptions where those
+//! of the call went.
 
 mod metadata;
 mod obstacles;
+mod prune;
 mod unwinding;
 
 use irpipe_ir::{
@@ -29,7 +31,8 @@ pub use obstacles::{can_inline, inlining_obstacle};
 /// Replaces a call or an `invoke` of `callee` by a copy of its body, and returns the calls in that copy.
 ///
 /// It is an error if there is an [obstacle](inlining_obstacle). The callee's fixed allocas join the caller's, `byval`
-/// arguments are copied, exceptions go where the call's did, and a debugger still sees the callee's frame.
+/// arguments are copied, exceptions go where the call's did, and a debugger still sees the callee's frame. Code that
+/// constant arguments rule out is left out.
 ///
 /// ```
 /// use irpipe_ir::Module;
@@ -57,7 +60,7 @@ pub fn inline_call(f: &mut FunctionEditor, call: Inst, callee: &Function) -> Res
 }
 
 /// As [`inline_call`]. Afterwards `map` says what became of each instruction and block of the callee; some of those
-/// copies may have been merged into others, and are then erased.
+/// copies may have been simplified away or merged into others, and are then erased.
 #[track_caller]
 pub fn inline_call_mapped(
     f: &mut FunctionEditor,
@@ -79,7 +82,8 @@ pub fn inline_call_mapped(
     adopt_needs(f, callee)?;
     let mut slots = pass_arguments(f, call, callee, map)?;
     metadata::renew(f, call, callee, map)?;
-    let blocks = f.copy_blocks_from(callee, &Vec::from_iter(callee.blocks()), ".i", map)?;
+    let mut blocks = f.copy_blocks_from(callee, &Vec::from_iter(callee.blocks()), ".i", map)?;
+    prune::prune(f, &mut blocks)?;
     let mut body = InlinedBody { call, blocks };
 
     metadata::mend_locations(f, &body, callee)?;
@@ -87,7 +91,17 @@ pub fn inline_call_mapped(
     slots.extend(body.hoist_allocas(f)?);
     body.bound_stack(f, &slots)?;
     unwinding::join_funclet(f, &body)?;
-    unwinding::forward_exceptions(f, &mut body)?;
+    let invokes = unwinding::forward_exceptions(f, &mut body)?;
+    if !invokes.is_empty() {
+        for original in callee
+            .instructions()
+            .filter(|&inst| callee.opcode(inst) == Opcode::Call)
+        {
+            if let Some(&invoke) = map.get(original).and_then(|copy| invokes.get(&copy)) {
+                map.insert(original, invoke);
+            }
+        }
+    }
 
     let calls = body
         .instructions(f)

@@ -174,6 +174,9 @@ fn obstacle_in_body(caller: &Function, call: Inst, callee: &Function) -> Option<
                 {
                     "it is a coroutine"
                 }
+                _ if callee.call_has(inst, Place::Function, AttributeKind::NoDuplicate) => {
+                    "it makes a `noduplicate` call"
+                }
                 _ if may_return_twice(callee, inst) => "it calls a function that returns twice",
                 _ if is_variadic
                     && callee.tail_kind(inst) == Some(irpipe_ir::TailKind::MustTail) =>

@@ -4,7 +4,7 @@
 //! become `invoke`s. With landing pads, a `resume` becomes a branch to just after the caller's pad. With funclets,
 //! each "unwind to caller" becomes an edge to that pad.
 
-use irpipe_ir::{Block, Flags, Function, FunctionEditor, Inst, Op, Result, Set, Value};
+use irpipe_ir::{Block, Flags, Function, FunctionEditor, Inst, Map, Op, Result, Set, Value};
 
 use super::InlinedBody;
 use crate::utilities::{intrinsic_kind, may_throw, suffixed};
@@ -75,10 +75,16 @@ impl Handler {
 }
 
 /// Sends the exceptions that leave the body to the pad of the `invoke`. For a plain call there is nothing to do.
+///
+/// Returns each call that has become an `invoke`, with that `invoke`.
 #[track_caller]
-pub(super) fn forward_exceptions(f: &mut FunctionEditor, body: &mut InlinedBody) -> Result<()> {
+pub(super) fn forward_exceptions(
+    f: &mut FunctionEditor,
+    body: &mut InlinedBody,
+) -> Result<Map<Value, Inst>> {
+    let mut invokes = Map::default();
     let Op::Invoke { unwind, .. } = f.op(body.call) else {
-        return Ok(());
+        return Ok(invokes);
     };
     let head = f.block_of(body.call);
     let value_for_invoke = |phi| Some((phi, f.incoming(phi).find(|&(_, from)| from == head)?.0));
@@ -100,7 +106,9 @@ pub(super) fn forward_exceptions(f: &mut FunctionEditor, body: &mut InlinedBody)
     for &inst in instructions.iter().rev() {
         match f.op(inst) {
             Op::Call { .. } if can_become_invoke(f, inst) && may_leave(f, funclet_of(f, inst)) => {
-                body.blocks.push(make_invoke(f, inst, &handler)?);
+                let invoke = make_invoke(f, inst, &handler)?;
+                body.blocks.extend(f.result_target(invoke));
+                invokes.insert(inst.into(), invoke);
             }
             Op::LandingPad { .. } => add_clauses(f, inst, handler.pad)?,
             Op::Resume { .. } => resumes.push(inst),
@@ -127,7 +135,8 @@ pub(super) fn forward_exceptions(f: &mut FunctionEditor, body: &mut InlinedBody)
             _ => {}
         }
     }
-    forward_resumes(f, &resumes, &handler)
+    forward_resumes(f, &resumes, &handler)?;
+    Ok(invokes)
 }
 
 fn can_become_invoke(f: &Function, call: Inst) -> bool {
@@ -141,9 +150,9 @@ fn can_become_invoke(f: &Function, call: Inst) -> bool {
     may_throw(f, call) && !is_quiet_assembly && !is_of_target
 }
 
-/// Returns the new block in which the code after the call goes on.
+/// The code after the call goes on in a new block.
 #[track_caller]
-fn make_invoke(f: &mut FunctionEditor, call: Inst, handler: &Handler) -> Result<Block> {
+fn make_invoke(f: &mut FunctionEditor, call: Inst, handler: &Handler) -> Result<Inst> {
     let block = f.block_of(call);
     let name = suffixed(f, call, ".noexc");
     let rest = f.split_block(f.next(call).expect("a call ends no block"), name)?;
@@ -152,10 +161,10 @@ fn make_invoke(f: &mut FunctionEditor, call: Inst, handler: &Handler) -> Result<
     f.erase(branch)?;
     f.replace(call, invoke)?;
     handler.add_edge_from(f, block)?;
-    Ok(rest)
+    Ok(invoke)
 }
 
-/// The unwinder stops at a landing pad only for what it lists, so an inner one must list the caller's wishes too.
+/// The unwinder stops at a landing pad only for what it lists, so an inner one must list the caller's clauses too.
 #[track_caller]
 fn add_clauses(f: &mut FunctionEditor, inner: Inst, outer: Inst) -> Result<()> {
     let clauses = Vec::from_iter(f.operands(inner).chain(f.operands(outer)));

@@ -33,6 +33,7 @@ fn read(module: &Module, constant: Value, offset: u64, ty: Type) -> Option<Value
         (Constant::Zero, TypeKind::Array { .. } | TypeKind::Struct { .. }) if is_scalar => {
             Some(module.zero(ty))
         }
+        (Constant::Undef, _) => Some(module.undef(ty)),
         (Constant::Bytes(bytes), _) if ty.int_bits().is_some_and(|bits| bits % 8 == 0) => {
             let mut bytes = bytes[offset as usize..end as usize].to_vec();
             if module.data_layout().is_big_endian() {

@@ -10,7 +10,7 @@ mod memory;
 use irpipe_ir::{AttributeKind, Function, Inst, IntrinsicKind, Op, Opcode, Place, Type, Value};
 
 use super::pattern::{Pattern, icmp};
-use super::trivial_phis::only_value;
+use super::trivial_phis::{only_incoming_value, only_value};
 use super::{gep_offset, intrinsic_kind, is_plain_access, is_undef_or_poison};
 pub use memory::fold_load;
 
@@ -116,22 +116,14 @@ fn apply_rules(f: &Function, inst: Inst) -> Option<Value> {
 }
 
 fn simplify_phi(f: &Function, phi: Inst) -> Option<Value> {
-    let values = || {
-        f.incoming(phi)
-            .map(|(value, _)| value)
-            .filter(|&value| value != phi)
-    };
-    let mut defined = values().filter(|&value| !is_undef_or_poison(f, value));
-    let first = defined.next();
-    if defined.any(|other| Some(other) != first) {
-        return None;
-    }
     // The dominator tree is asked for only where it is needed, since the caller may be changing the CFG.
-    if first.is_some() && values().all(|value| Some(value) == first) {
-        first
-    } else {
-        only_value(f, f.dominator_tree(), phi)
-    }
+    only_incoming_value(f, phi).or_else(|| {
+        let values = f.incoming(phi).map(|(value, _)| value);
+        let mut defined = values.filter(|&value| value != phi && !is_undef_or_poison(f, value));
+        let first = defined.next();
+        let has_one_defined_value = defined.all(|other| Some(other) == first);
+        has_one_defined_value.then(|| only_value(f, f.dominator_tree(), phi))?
+    })
 }
 
 fn simplify_select(
