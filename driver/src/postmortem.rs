@@ -228,19 +228,23 @@ impl Postmortem {
 
     /// The row with the line that the first diagnostic points at.
     fn row_of_fault(&self, rows: &[Row]) -> Option<usize> {
+        rows.iter()
+            .position(|row| row.change != Change::Removed && self.points_at(&row.text))
+    }
+
+    /// Whether the first diagnostic quotes this line.
+    pub(crate) fn points_at(&self, line: &str) -> bool {
         // A message spells attachments in its own way, so they are left out of the comparison.
         fn code(line: &str) -> &str {
             line.split_once(", !").map_or(line, |(code, _)| code).trim()
         }
-        let (quoted, _) = self
+        let label = self
             .diagnostics()
-            .first()?
-            .labels()
-            .first()?
-            .span()?
-            .excerpt();
-        rows.iter()
-            .position(|row| row.change != Change::Removed && code(&row.text) == code(&quoted))
+            .first()
+            .and_then(|fault| fault.labels().first());
+        label
+            .and_then(|label| label.span())
+            .is_some_and(|span| code(&span.excerpt().0) == code(line))
     }
 
     /// The pass at fault.

@@ -59,19 +59,27 @@ impl Alignment {
         );
         let kept = pairings.iter().filter_map(Pairing::kept);
         // A line that was changed in place still defines the same value.
-        let hunks = pairings.split(|pairing| pairing.kept().is_some());
-        let changed = hunks.flat_map(|hunk| changed_in_place(hunk, before, after));
-        for (old, new) in kept.chain(changed) {
+        for (old, new) in kept.chain(changed_in_place(&pairings, before, after)) {
             if let (Some(old), Some(new)) = (before[old].defined(), after[new].defined()) {
                 renumbering.offer(old, new);
             }
         }
-        let numbers = renumbering.numbers;
+        Self::with_numbers(before, after, renumbering.numbers)
+    }
+
+    /// For a caller that knows what has become of each number.
+    pub(crate) fn with_numbers(before: &[Line], after: &[Line], numbers: Map<u32, u32>) -> Self {
         let lines = align(
             keys(before, |old| numbers.get(&old).copied()),
             keys(after, Some),
         );
         Self { numbers, lines }
+    }
+
+    /// Each removed line that an added one takes the place of, with that one.
+    #[cfg(feature = "cli")]
+    pub(crate) fn changed_in_place(&self, before: &[Line], after: &[Line]) -> Vec<(usize, usize)> {
+        changed_in_place(&self.lines, before, after)
     }
 }
 
@@ -88,8 +96,15 @@ fn keys<'a>(
     })
 }
 
+fn changed_in_place(pairings: &[Pairing], before: &[Line], after: &[Line]) -> Vec<(usize, usize)> {
+    let hunks = pairings.split(|pairing| pairing.kept().is_some());
+    hunks
+        .flat_map(|hunk| pair_within_hunk(hunk, before, after))
+        .collect()
+}
+
 /// Pairs the removed lines of a hunk with its added ones: in order if there are as many of each, else by opcode.
-fn changed_in_place(hunk: &[Pairing], before: &[Line], after: &[Line]) -> Vec<(usize, usize)> {
+fn pair_within_hunk(hunk: &[Pairing], before: &[Line], after: &[Line]) -> Vec<(usize, usize)> {
     let removed: Vec<_> = hunk.iter().filter_map(Pairing::removed).collect();
     let added: Vec<_> = hunk.iter().filter_map(Pairing::added).collect();
     if removed.is_empty() || added.is_empty() {

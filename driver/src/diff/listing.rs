@@ -85,6 +85,19 @@ impl Numbered<'_> {
         text[start..].hash(hasher);
     }
 
+    /// The attributes of the groups that a line names.
+    #[cfg(feature = "cli")]
+    fn attributes_of(&self, line: &Line) -> irpipe_ir::Set<&str> {
+        let groups = scan(line.text)
+            .1
+            .into_iter()
+            .filter(|number| number.sigil == b'#');
+        let definitions = groups.filter_map(|group| self.0.get(&(group.sigil, group.value)));
+        definitions
+            .flat_map(|definition| split_attributes(definition))
+            .collect()
+    }
+
     /// The lines of one definition of the module.
     pub(crate) fn lines<'t>(&self, definition: &'t str) -> Vec<Line<'t>> {
         let line = |(text, mut locals): (&'t str, Vec<Number>)| {
@@ -143,6 +156,27 @@ impl Line<'_> {
         }
         text
     }
+}
+
+/// What has changed behind the `#7`s and `!7`s of a line, which the line itself does not show: `+nounwind −cold`.
+#[cfg(feature = "cli")]
+pub(crate) fn hidden_change(
+    before: (&Line, &Numbered),
+    after: (&Line, &Numbered),
+) -> Option<String> {
+    let [old, new] = [before, after].map(|(line, numbered)| numbered.attributes_of(line));
+    let gained = new
+        .difference(&old)
+        .map(|attribute| format!("+{attribute}"));
+    let lost = old
+        .difference(&new)
+        .map(|attribute| format!("−{attribute}"));
+    let changes = Vec::from_iter(gained.chain(lost));
+    if !changes.is_empty() {
+        return Some(changes.join(" "));
+    }
+    let looks_the_same = before.0.text == after.0.text && before.0.shape != after.0.shape;
+    looks_the_same.then(|| "other metadata".to_owned())
 }
 
 /// A module's text by definition.
@@ -205,4 +239,19 @@ fn global_name(line: &str) -> Option<&str> {
     };
     let rest = &line[line.find(outside_strings(|letter| letter == '@'))?..];
     Some(&rest[..rest.find(outside_strings(|letter| letter == ' ' || letter == '('))?])
+}
+
+/// The attributes of `{ nounwind memory(argmem: read) "key"="a b" }`.
+#[cfg(feature = "cli")]
+fn split_attributes(group: &str) -> impl Iterator<Item = &str> {
+    let mut in_string = false;
+    let mut in_parentheses = false;
+    let separates = move |letter: char| {
+        in_string ^= letter == '"';
+        in_parentheses ^= !in_string && matches!(letter, '(' | ')');
+        letter.is_whitespace() && !in_string && !in_parentheses
+    };
+    group
+        .split(separates)
+        .filter(|word| !matches!(*word, "" | "{" | "}"))
 }

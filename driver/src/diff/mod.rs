@@ -9,12 +9,12 @@ mod listing;
 
 use std::hash::Hash;
 
-use imara_diff::{Algorithm, Diff, InternedInput, Interner};
+use gix_imara_diff::{Algorithm, Diff, InternedInput, Interner};
 
 pub(crate) use alignment::Alignment;
-#[cfg(feature = "cli")]
-pub(crate) use listing::Numbered;
 pub(crate) use listing::{Line, Listing};
+#[cfg(feature = "cli")]
+pub(crate) use listing::{Numbered, hidden_change};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Change {

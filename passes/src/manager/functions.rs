@@ -146,11 +146,12 @@ impl Manager<'_> {
         worker: &mut Worker,
     ) -> Result<(), Failure> {
         let context = &mut worker.context;
-        if !self.before(step, Unit::Function(f), context) {
-            return Ok(());
-        }
+        // An observer is to see the handles that the pass gets.
         if !self.step(step).pass().is_read_only() {
             f.compact();
+        }
+        if !self.before(step, Unit::Function(f), context) {
+            return Ok(());
         }
         let revision = f.revision();
         let declared = f.declarations().len();

@@ -27,6 +27,7 @@ mod manager;
 mod new_pass;
 mod output;
 mod outside;
+mod page;
 mod passes;
 mod plugins;
 mod programs;

@@ -1,11 +1,7 @@
-//! The flags that look at a pipeline, `dot-cfg`, and the page of `-report`.
+//! The flags that look at a pipeline, and the files that they write.
 
-use std::fs;
-use std::process::Command;
-
-use crate::failures::{GALLERY, file_names, irpipe_in, read};
-use crate::plugins::load;
-use crate::support::{irpipe, run};
+use crate::failures::{file_names, irpipe_in, read};
+use crate::support::irpipe;
 
 const SMALL: &str = "\
 define i8 @f(i8 %0) {
@@ -19,7 +15,7 @@ define void @g() {
 }
 ";
 
-const AWKWARD: &str = r#"
+pub const AWKWARD: &str = r#"
 define i8 @"../</script><img src=x>\22&"(i8 %"<b>") {
 "</svg>\5C":
   %unused = add i8 %"<b>", 1
@@ -116,52 +112,4 @@ fn names_stay_text_in_files() {
     );
     assert!(!read(folder.path(), "a.html").contains("<img"));
     insta::assert_snapshot!(read(folder.path(), &format!(".{name}.dot")));
-}
-
-/// What `probe.js` sees of a page.
-fn probe(arguments: &[&str], input: &str) -> String {
-    let folder = tempfile::tempdir().unwrap();
-    irpipe_in(
-        folder.path(),
-        &[arguments, &["-report=page.html"]].concat(),
-        input,
-    );
-    let page = read(folder.path(), "page.html");
-    let script = include_str!("probe.js");
-    fs::write(
-        folder.path().join("page.html"),
-        format!("{page}<script>{script}</script>"),
-    )
-    .unwrap();
-    let is_root = run(Command::new("id").arg("-u"), "").success() == "0\n";
-    let mut browser = Command::new("chromium");
-    browser
-        .args([
-            "--headless",
-            "--disable-background-networking",
-            "--dump-dom",
-        ])
-        .args(is_root.then_some("--no-sandbox"));
-    browser
-        .arg(format!(
-            "--user-data-dir={}/profile",
-            folder.path().display()
-        ))
-        .arg(folder.path().join("page.html"));
-    let dom = run(&mut browser, "").success();
-    dom.rsplit_once("<output>")
-        .and_then(|parts| parts.1.split_once("</output>"))
-        .expect("the page ran")
-        .0
-        .into()
-}
-
-#[test]
-#[ignore = "needs Chromium"]
-fn the_page_follows_a_value_and_draws_the_path() {
-    let failed = probe(
-        &[&load("faulty"), "-passes=mem2reg,dce,thread-jumps"],
-        GALLERY,
-    );
-    insta::assert_snapshot!(failed + &probe(&["-passes=dce"], AWKWARD));
 }

@@ -3,206 +3,75 @@
 //! Each function is a block of JSON that the page parses only when it is picked, so a large module opens at once.
 //! Nothing from the IR is ever markup: it travels as JSON with `<` escaped, and the script sets it as text.
 
+mod column;
+mod graph;
+mod identity;
+
 use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use irpipe_ir::analysis::DominatorTree;
-use irpipe_ir::{Block, Function, Inst, Map, Module, Result, Set, Source};
+use irpipe_ir::{Map, Module, Result, Set};
 use irpipe_passes::{Observer, PassContext, Schedule, Step, Unit};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{UsageError, output};
-use crate::diff::{Alignment, Line, Listing, Pairing};
 use crate::{DiagnosticFormat, Postmortem};
+use column::{Column, Reading, Stage};
+use identity::{Origins, Tracker};
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
-const SCRIPTS: [&str; 2] = [include_str!("graph.js"), include_str!("page.js")];
+/// Each uses only those before it.
+const SCRIPTS: [&str; 6] = [
+    include_str!("layout.js"),
+    include_str!("rows.js"),
+    include_str!("elements.js"),
+    include_str!("figure.js"),
+    include_str!("table.js"),
+    include_str!("page.js"),
+];
 
 /// Keeps the module's text after each pass.
 pub(super) struct Recorder {
     release: u32,
-    snapshots: Mutex<Vec<Snapshot>>,
+    recording: Mutex<Recording>,
+}
+
+struct Recording {
+    snapshots: Vec<Snapshot>,
+    tracker: Tracker,
 }
 
 /// The module after one pass.
+#[derive(Default)]
 struct Snapshot {
     title: String,
     /// None if the pass changed nothing, or left nothing.
     text: Option<String>,
+    /// By the name of the function.
+    origins: Map<String, Origins>,
     is_broken: bool,
 }
 
-/// The types here are described again at the top of `page.js`.
+/// `page.js` describes these two types again.
 #[derive(Serialize)]
 struct Index<'a> {
     input: &'a str,
     titles: Vec<&'a str>,
-    /// Each name, and whether any pass changed that function.
-    functions: Vec<(&'a str, bool)>,
+    functions: Vec<(&'a str, Fate)>,
+    /// The function that is blamed, and the report.
     failure: Option<(Option<&'a str>, String)>,
 }
 
-/// One function after one pass.
-#[derive(Default, Serialize)]
-struct Column {
-    text: String,
-    added: Vec<usize>,
-    /// Lines of the column before.
-    removed: Vec<usize>,
-    /// For each number that was there before, the one that it had.
-    origins: Vec<(u32, u32)>,
-    /// None for text that does not parse.
-    graph: Option<Graph>,
-}
-
-/// Blocks are given by their position.
+/// What the pipeline did to a function.
 #[derive(Serialize)]
-struct Graph {
-    names: Vec<String>,
-    successors: Vec<Vec<usize>>,
-    dominators: Vec<Option<usize>>,
-    bypass: Option<Bypass>,
-}
-
-/// A way to the use of a value that avoids its definition.
-#[derive(Serialize)]
-struct Bypass {
-    value: String,
-    definition: usize,
-    path: Vec<usize>,
-}
-
-impl Graph {
-    fn new(f: &Function, is_broken: bool) -> Self {
-        let tree = f.dominator_tree();
-        let cfg = tree.cfg();
-        let position = |block: Block| cfg.position(block);
-        let bypass = |(value, path): (_, Vec<Block>)| Bypass {
-            value: f.display(value),
-            definition: position(f.block_of(value)),
-            path: path.into_iter().map(position).collect(),
-        };
-        let distinct_successors = |from| {
-            Set::from_iter(cfg.successors(from).map(position))
-                .into_iter()
-                .collect()
-        };
-        let dominator = |block| tree.immediate_dominator(block).map(position);
-        Self {
-            names: f.blocks().map(|block| f.display(block)).collect(),
-            successors: f.blocks().map(distinct_successors).collect(),
-            dominators: f.blocks().map(dominator).collect(),
-            bypass: if is_broken {
-                first_bypass(f, tree).map(bypass)
-            } else {
-                None
-            },
-        }
-    }
-}
-
-/// The first value that is used where it may not have been computed, and the path that shows it.
-fn first_bypass(f: &Function, tree: &DominatorTree) -> Option<(Inst, Vec<Block>)> {
-    for user in f.instructions() {
-        for (position, value) in f.operands(user).enumerate() {
-            if let Some(definition) = value.as_inst()
-                && !tree.dominates_use(f, value, user, position)
-            {
-                // A phi has two operands for each entry, and reads its value in the block that the entry names.
-                let block = f
-                    .incoming(user)
-                    .nth(position / 2)
-                    .map_or(f.block_of(user), |(_, from)| from);
-                let path = tree
-                    .cfg()
-                    .shortest_path(block, |from, _| from != f.block_of(definition));
-                return Some((definition, path));
-            }
-        }
-    }
-    None
-}
-
-/// One stage of the module, cut up and read back.
-struct Stage<'t> {
-    listing: Listing<'t>,
-    functions: Map<String, Function<'t>>,
-    is_broken: bool,
-}
-
-impl<'t> Stage<'t> {
-    fn new(text: &'t str, module: Option<&'t Module>, is_broken: bool) -> Self {
-        let functions = module.into_iter().flat_map(Module::functions);
-        Self {
-            listing: Listing::new(text),
-            functions: functions.map(|f| (f.display(f.as_global()), f)).collect(),
-            is_broken,
-        }
-    }
-
-    fn function_names(&self) -> impl Iterator<Item = &'t str> {
-        let definitions = self
-            .listing
-            .globals
-            .iter()
-            .filter(|(_, text)| text.starts_with("define"));
-        definitions.map(|(&name, _)| name)
-    }
-
-    /// The column of a function, unless its lines are as they were in the column before.
-    fn column(&self, name: &str, lines: &[Line], previous: Option<&[Line]>) -> Option<Column> {
-        let mut column = Column::default();
-        if let Some(previous) = previous {
-            let alignment = Alignment::new(previous, lines);
-            column.added = alignment.lines.iter().filter_map(Pairing::added).collect();
-            column.removed = alignment
-                .lines
-                .iter()
-                .filter_map(Pairing::removed)
-                .collect();
-            if column.added.is_empty() && column.removed.is_empty() {
-                return None;
-            }
-            column.origins = alignment
-                .numbers
-                .into_iter()
-                .map(|(old, new)| (new, old))
-                .collect();
-        }
-        column.text = lines
-            .iter()
-            .map(|line| line.text)
-            .collect::<Vec<_>>()
-            .join("\n");
-        column.graph = self
-            .functions
-            .get(name)
-            .map(|f| Graph::new(f, self.is_broken));
-        Some(column)
-    }
-}
-
-/// A function's columns, with none where nothing changed.
-fn columns<'t>(name: &str, stages: &[Option<Stage<'t>>]) -> Vec<Option<Column>> {
-    let mut previous = None;
-    let next_column = |stage: &Option<Stage<'t>>| -> Option<Column> {
-        let stage = stage.as_ref()?;
-        let lines = stage.listing.lines(name);
-        let column = stage.column(name, &lines, previous.as_deref())?;
-        previous = Some(lines);
-        Some(column)
-    };
-    stages.iter().map(next_column).collect()
-}
-
-fn data_block(data: &impl Serialize) -> String {
-    let json = serde_json::to_string(data)
-        .expect("the page's data is plain")
-        .replace('<', "\\u003c");
-    format!("<script type=\"application/json\">{json}</script>\n")
+#[serde(rename_all = "lowercase")]
+enum Fate {
+    Unchanged,
+    Changed,
+    Failed,
 }
 
 impl Recorder {
@@ -210,12 +79,21 @@ impl Recorder {
         let first = Snapshot {
             title: "input".into(),
             text: Some(input.to_string()),
-            is_broken: false,
+            ..Snapshot::default()
         };
         Self {
             release: input.release(),
-            snapshots: Mutex::new(vec![first]),
+            recording: Mutex::new(Recording {
+                snapshots: vec![first],
+                tracker: Tracker::new(input),
+            }),
         }
+    }
+
+    fn recording(&self) -> MutexGuard<'_, Recording> {
+        self.recording
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Writes the page, with a last column for the pass that failed, if one did. `input` names the module's file.
@@ -225,60 +103,40 @@ impl Recorder {
         input: &str,
         postmortem: Option<&Postmortem>,
     ) -> Result<(), UsageError> {
-        let mut snapshots = self
-            .snapshots
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner);
-        snapshots.extend(postmortem.map(|postmortem| {
-            Snapshot {
-                title: postmortem.blame().pass().into(),
-                text: postmortem
-                    .after()
-                    .map(|after| String::from_utf8_lossy(after.text()).into()),
-                is_broken: true,
-            }
-        }));
-        let modules: Vec<_> = snapshots
-            .iter()
-            .map(|snapshot| snapshot.read_back(self.release))
-            .collect();
-        let stages: Vec<_> = snapshots
-            .iter()
-            .zip(&modules)
-            .map(|(snapshot, module)| {
-                Some(Stage::new(
-                    snapshot.text.as_ref()?,
-                    module.as_ref(),
-                    snapshot.is_broken,
-                ))
-            })
-            .collect();
+        let mut snapshots = std::mem::take(&mut self.recording().snapshots);
+        snapshots.extend(postmortem.map(Snapshot::of_failure));
+        let readings = Vec::from_iter(
+            snapshots
+                .iter()
+                .map(|snapshot| Reading::new(snapshot, self.release)),
+        );
+        let stages = snapshots.iter().zip(&readings);
+        let stages =
+            Vec::from_iter(stages.map(|(snapshot, reading)| Stage::new(snapshot, reading)));
 
-        let names: Set<&str> = stages
-            .iter()
-            .flatten()
-            .flat_map(Stage::function_names)
-            .collect();
+        let names = Set::from_iter(stages.iter().flatten().flat_map(Stage::function_names));
         let names = Vec::from_iter(names);
-        let describe = |name: &&str| {
-            let columns = columns(name, &stages);
-            let is_changed = columns.iter().skip(1).any(Option::is_some);
-            (data_block(&columns), is_changed)
+        let blamed = postmortem.and_then(|found| found.blame().function());
+        let describe = |&name: &&str| {
+            let columns = column::columns(name, &stages, postmortem);
+            let fate = if blamed == Some(name) || columns.iter().flatten().any(Column::has_faults) {
+                Fate::Failed
+            } else if columns.iter().skip(1).any(Option::is_some) {
+                Fate::Changed
+            } else {
+                Fate::Unchanged
+            };
+            (data_block(&columns), fate)
         };
-        let (functions, changed): (Vec<String>, Vec<bool>) = names.par_iter().map(describe).unzip();
+        let (functions, fates): (Vec<String>, Vec<Fate>) = names.par_iter().map(describe).unzip();
         let index = Index {
             input,
             titles: snapshots
                 .iter()
                 .map(|snapshot| snapshot.title.as_str())
                 .collect(),
-            functions: names.into_iter().zip(changed).collect(),
-            failure: postmortem.map(|found| {
-                (
-                    found.blame().function(),
-                    found.render(DiagnosticFormat::Text),
-                )
-            }),
+            functions: names.into_iter().zip(fates).collect(),
+            failure: postmortem.map(|found| (blamed, found.render(DiagnosticFormat::Text))),
         };
         output::write(path, |file| {
             write_page(BufWriter::new(file), &index, &functions)
@@ -287,12 +145,23 @@ impl Recorder {
 }
 
 impl Snapshot {
-    /// The module that the graphs are drawn from, if the text parses.
-    fn read_back(&self, release: u32) -> Option<Module> {
-        let (module, _) =
-            Module::parse(Source::new("", self.text.as_deref()?), Some(release)).ok()?;
-        Some(module)
+    fn of_failure(postmortem: &Postmortem) -> Self {
+        Self {
+            title: postmortem.blame().pass().into(),
+            text: postmortem
+                .after()
+                .map(|after| String::from_utf8_lossy(after.text()).into()),
+            is_broken: true,
+            ..Self::default()
+        }
     }
+}
+
+fn data_block(data: &impl Serialize) -> String {
+    let json = serde_json::to_string(data)
+        .expect("the page's data is plain")
+        .replace('<', "\\u003c");
+    format!("<script type=\"application/json\">{json}</script>\n")
 }
 
 fn write_page(mut file: impl Write, index: &Index, functions: &[String]) -> std::io::Result<()> {
@@ -315,20 +184,25 @@ impl Observer for Recorder {
         Schedule::PassByPass
     }
 
+    fn before(&self, _: &Step, unit: Unit, _: &mut PassContext) -> bool {
+        if let Unit::Function(f) = unit {
+            self.recording().tracker.renew_handles(f);
+        }
+        true
+    }
+
     fn after(&self, step: &Step, unit: Unit, changed: bool, _: &mut PassContext) -> Result<()> {
         if let Unit::Module(module) = unit
             && !step.pass().is_read_only()
         {
-            let text = changed.then(|| module.to_string());
-            let snapshot = Snapshot {
+            let mut recording = self.recording();
+            let origins = recording.tracker.advance(module);
+            recording.snapshots.push(Snapshot {
                 title: step.to_string(),
-                text,
+                text: changed.then(|| module.to_string()),
+                origins,
                 is_broken: false,
-            };
-            self.snapshots
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push(snapshot);
+            });
         }
         Ok(())
     }

@@ -1,188 +1,213 @@
-// Shows one function at a time, with a column for each pass. Text from the IR is only ever set as text.
-/* global drawGraph */
+// Picks the function to show, and keeps the address in step: `#function=@f&value=%7&after=2`.
+/* global byId, Figure, Table, Timeline */
 "use strict";
 
 /**
- * @typedef {{input: string, titles: string[], functions: [string, boolean][], failure: [?string, string] | null}} Index
- * @typedef {{value: string, definition: number, path: number[]}} Bypass
- * @typedef {{names: string[], successors: number[][], dominators: (?number)[], bypass: ?Bypass}} Graph
- * @typedef {{text: string, added: number[], removed: number[], origins: number[][], graph: ?Graph}} Column
- * @typedef {(name: string) => string} Identify Gives a value the same key in every column, whatever its number there.
+ * @typedef {"unchanged" | "changed" | "failed"} Fate
+ * @typedef {{input: string, titles: string[], functions: [string, Fate][], failure: [?string, string] | null}} Index
  */
 
-/** A string, which is skipped; or a value, a global or a label. */
-const TOKEN = /([%@](?:"[^"]*"|[-\w.$]+)|^(?:"[^"]*"|[-\w.$]+)(?=:$))|"[^"]*"/g;
-/** A larger graph is drawn only when it is opened. */
-const MOST_BLOCKS_OPEN = 12;
+/** A function with more rows opens folded. */
+const MOST_ROWS_UNFOLDED = 120;
 
 const [indexBlock, ...functionBlocks] = document.querySelectorAll('script[type="application/json"]');
 /** @type {Index} */
 const index = JSON.parse(indexBlock.textContent ?? "");
-const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const picker = /** @type {HTMLSelectElement} */ (byId("functions"));
 const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
+const passChooser = /** @type {HTMLSelectElement} */ (byId("pass"));
+const foldSwitch = /** @type {HTMLInputElement} */ (byId("fold"));
+const valueBox = /** @type {HTMLInputElement} */ (byId("value"));
+const figure = new Figure();
 
-/** @type {Map<string, (HTMLElement | SVGElement)[]>} The places where each value of the shown function stands. */
-const mentions = new Map();
-/** @type {string | undefined} */
-let followed;
+/** The position of the function that is shown. */
+let shown = -1;
+/** @type {Table | undefined} */
+let table;
 
-/**
- * @param {string} tag
- * @param {string} className
- * @param {(Node | string)[]} children
- * @returns {HTMLElement}
- */
-function make(tag, className, ...children) {
-  const element = document.createElement(tag);
-  if (className) element.className = className;
-  element.append(...children);
-  return element;
+/** @param {string} message */
+function say(message) {
+  byId("message").textContent = message;
 }
 
 /**
- * @template {HTMLElement | SVGElement} T
- * @param {T} element
- * @param {string} key
- * @returns {T}
+ * @param {Record<string, string>} more What the address holds besides the function.
+ * @param {"pushState" | "replaceState"} how
  */
-function mention(element, key) {
-  element.dataset.value = key;
-  if (key === followed) element.classList.add("followed");
-  if (!mentions.get(key)?.push(element)) mentions.set(key, [element]);
-  return element;
-}
-
-/**
- * Marks a value in every column, and brings it into view in those that were not clicked.
- * @param {HTMLElement | SVGElement} clicked
- */
-function follow(clicked) {
-  for (const element of mentions.get(followed ?? "") ?? []) element.classList.remove("followed");
-  followed = clicked.dataset.value === followed ? undefined : clicked.dataset.value;
-  const inView = new Set([clicked.closest(".code")]);
-  for (const element of mentions.get(followed ?? "") ?? []) {
-    element.classList.add("followed");
-    const [code, section] = [element.closest(".code"), element.closest("section")];
-    if (code && section && !inView.has(code)) {
-      inView.add(code);
-      const [offset, height] = [element.getBoundingClientRect().top - section.offsetTop, section.clientHeight];
-      if (offset < 40 || offset > height - 20) section.scrollTop += offset - height / 3;
-    }
-  }
-}
-
-/**
- * @param {Column} column
- * @param {number[]} removed
- * @param {Identify} identify
- * @returns {HTMLElement}
- */
-function showCode(column, removed, identify) {
-  const code = make("div", "code");
-  for (const text of column.text.split("\n")) {
-    const line = make("div", text.endsWith(":") ? "label" : "");
-    let end = 0;
-    for (const { 1: name, index: start } of text.matchAll(TOKEN)) {
-      if (!name) continue;
-      line.append(text.slice(end, start), mention(make("span", "", name), identify(/^[%@]/.test(name) ? name : `%${name}`)));
-      end = start + name.length;
-    }
-    line.append(text.slice(end));
-    code.append(line);
-  }
-  const lines = [...code.children];
-  for (const at of column.added) lines[at].classList.add("added");
-  for (const at of removed) lines[at].classList.add("removed");
-  return code;
-}
-
-/**
- * @param {Graph} graph
- * @param {Identify} identify
- * @returns {HTMLElement}
- */
-function showGraphs({ names, successors, dominators, bypass }, identify) {
-  /** @type {(title: string, edges: number[][], marked: ?Bypass) => HTMLElement} */
-  const figure = (title, edges, marked) => {
-    const details = make("details", "", make("summary", "", title));
-    const draw = () => {
-      if (details.querySelector("svg")) return;
-      const drawing = drawGraph(names, edges);
-      drawing.nodes.forEach((node, at) => mention(node, identify(names[at])));
-      if (marked) {
-        const next = new Map(marked.path.map((block, at) => [block, marked.path[at + 1]]));
-        drawing.nodes[marked.definition].classList.add("definition");
-        for (const block of marked.path) drawing.nodes[block].classList.add("bypass");
-        for (const edge of drawing.edges) edge.element.classList.toggle("bypass", next.get(edge.from) === edge.to);
-      }
-      details.append(drawing.svg);
-    };
-    details.addEventListener("toggle", draw);
-    if (details.toggleAttribute("open", marked !== null || (names.length > 1 && names.length <= MOST_BLOCKS_OPEN))) draw();
-    return details;
-  };
-  const children = names.map(() => /** @type {number[]} */ ([]));
-  dominators.forEach((parent, block) => parent !== null && children[parent].push(block));
-  const graphs = make("div", "graphs", figure("CFG", successors, bypass), figure("Dominator tree", children, null));
-  if (bypass) {
-    graphs.append(make("p", "", `The red path uses ${bypass.value} without computing it; ${names[bypass.definition]} does that.`));
-  }
-  return graphs;
+function setAddress(more, how) {
+  history[how](null, "", `#${new URLSearchParams({ function: index.functions[shown][0], ...more })}`);
 }
 
 /** @param {number} position */
 function show(position) {
-  /** @type {(?Column)[]} */
-  const columns = JSON.parse(functionBlocks[position].textContent ?? "");
-  mentions.clear();
-  followed = undefined;
-  /** @type {Map<string, string>} */
-  let earlier = new Map();
-  const sections = columns.map((column, at) => {
-    const failed = index.failure && at === columns.length - 1 ? " failed" : "";
-    /** @type {(remark: string) => HTMLElement} */
-    const heading = (remark) => make("h2", "", index.titles[at], make("small", "", remark));
-    if (!column) return make("section", `unchanged${failed}`, heading(failed ? "failed" : "no change"));
-    const inherited = earlier;
-    const keys = new Map(column.origins.map(([now, then]) => [`%${now}`, inherited.get(`%${then}`) ?? `${then} in ${inherited.get("")}`]));
-    earlier = keys.set("", String(at));
-    /** @type {Identify} */
-    const identify = (name) => (/^%\d+$/.test(name) ? (keys.get(name) ?? `${name.slice(1)} in ${at}`) : name);
-    const counts = `+${column.added.length} −${column.removed.length}`;
-    return make(
-      "section",
-      failed,
-      heading(column.text === "" ? "not in the module" : at === 0 ? "" : counts),
-      column.graph ? showGraphs(column.graph, identify) : "",
-      showCode(column, columns.slice(at + 1).find((later) => later)?.removed ?? [], identify),
-    );
-  });
-  byId("columns").replaceChildren(...sections);
-  if (index.functions[position][0] === index.failure?.[0]) sections.at(-1)?.scrollIntoView();
-  picker.value = String(position);
+  const [name, fate] = index.functions[position];
+  const timeline = new Timeline(JSON.parse(functionBlocks[position].textContent ?? ""), index.titles);
+  shown = position;
+  byId("function").textContent = name;
+  byId("view").hidden = false;
+  say("");
+  figure.close();
+  listMatches();
+  table = new Table(timeline, fate === "failed");
+
+  const passes = timeline.versions.slice(1).map((version) => new Option(version.title, String(version.position)));
+  passChooser.replaceChildren(new Option("any pass", "-1"), ...passes);
+  foldSwitch.checked = fate !== "unchanged" && timeline.rows.length > MOST_ROWS_UNFOLDED;
+  valueBox.value = "";
+  choosePass();
+  if (fate === "failed") showFault(table);
 }
 
-/** Shows the function that the address names, else the one that failed, else the first that changed. */
-function showChosen() {
-  const named = new URLSearchParams(location.hash.slice(1)).get("function");
-  const candidates = [named, index.failure?.[0]].map((wanted) => index.functions.findIndex(([name]) => name === wanted));
-  candidates.push(index.functions.findIndex(([, isChanged]) => isChanged));
-  if (index.functions.length > 0) show(candidates.find((position) => position >= 0) ?? 0);
-  else byId("columns").textContent = "The module defines no function.";
+/** @param {Table} table */
+function showFault(table) {
+  const last = index.titles.length - 1;
+  const place = table.timeline.placeOf(last);
+  const version = table.timeline.versions[place];
+  if (version?.graph?.bypass) figure.open(version, "CFG");
+  table.goToColumn(last);
+  const [first] = version?.faults ?? [];
+  if (!first) return;
+  const [line, message] = first;
+  say(message);
+  table.goTo(table.timeline.rowOf(place, line));
 }
 
-const options = index.functions.map(([name, isChanged], position) => {
-  const option = new Option(name, String(position));
-  option.title = name;
-  option.className = name === index.failure?.[0] ? "failed" : isChanged ? "" : "unchanged";
-  return option;
-});
+function choosePass() {
+  const position = Number(passChooser.value);
+  table?.choose(position, foldSwitch.checked);
+  if (position >= 0) table?.goToColumn(position);
+  byId("count").textContent = "";
+}
 
+/**
+ * Marks a value in every column, and goes to its definition.
+ * @param {string} name
+ * @param {number} position Of the pass after which it is spelt so.
+ */
+function follow(name, position) {
+  const place = table?.timeline.placeOf(position) ?? -1;
+  if (!table || place < 0) return say(`No column ${position} shows ${index.functions[shown][0]}.`);
+  const version = table.timeline.versions[place];
+  const line = version.definitionOf(name);
+  if (line < 0 && !version.lines.some((text) => text.includes(name))) {
+    return say(`There is no ${name} in the column of ${version.title}.`);
+  }
+  table.followed = table.timeline.trace(name, place);
+  const hasGuess = table.followed.some((spelling) => spelling?.isGuess);
+  say(hasGuess ? "A dashed mark is a guess: only the text is known of what a pass on the way there did." : "");
+  valueBox.value = name;
+  table.mark();
+  if (line >= 0) table.goTo(table.timeline.rowOf(place, line));
+  setAddress({ value: name, after: String(position) }, "replaceState");
+}
+
+function stopFollowing() {
+  if (!table) return;
+  table.followed = [];
+  table.mark();
+  valueBox.value = "";
+  say("");
+  setAddress({}, "replaceState");
+}
+
+/**
+ * Acts on a name or on a button of a heading.
+ * @param {EventTarget | null} target
+ */
+function activate(target) {
+  if (!(target instanceof Element) || !table) return;
+  const position = Number(target.closest("[data-position]")?.getAttribute("data-position"));
+  const name = target.closest("[data-name]")?.getAttribute("data-name");
+  const action = target.getAttribute("data-action");
+  if (name) follow(name, position);
+  if (action === "widen") table.widen(position);
+  if (action === "CFG" || action === "Dominators") {
+    figure.open(table.timeline.versions[table.timeline.placeOf(position)], action);
+    table.goToColumn(position);
+    table.draw();
+  }
+}
+
+/** Shows the function that the address names, else the one that is blamed, else the first that changed. */
+function showAddress() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  const named = address.get("function")?.trim();
+  const wanted = named ? [named, `@${named}`, `@"${named}"`] : [index.failure?.[0]];
+  let position = index.functions.findIndex(([name]) => wanted.includes(name));
+  if (position < 0 && (named || index.functions.length === 0)) {
+    shown = -1;
+    table = undefined;
+    byId("view").hidden = true;
+    byId("function").textContent = "";
+    listMatches();
+    return say(named ? `The module has no function ${named}.` : "The module defines no function.");
+  }
+  if (position < 0) position = index.functions.findIndex(([, fate]) => fate === "failed");
+  if (position < 0) position = index.functions.findIndex(([, fate]) => fate === "changed");
+  show(Math.max(position, 0));
+  const value = address.get("value");
+  if (value) follow(value, Number(address.get("after")));
+}
+
+const options = index.functions.map(([name, fate], position) =>
+  Object.assign(new Option(name, String(position)), { title: name, className: fate }),
+);
+
+/** Lists the functions that the search finds. Only the one that is shown is selected, if it is among them. */
 function listMatches() {
-  picker.replaceChildren();
-  const wanted = searchBox.value.toLowerCase();
-  for (const option of options) if (option.text.toLowerCase().includes(wanted)) picker.append(option);
+  const wanted = searchBox.value.trim().toLowerCase();
+  const matches = options.filter((option) => option.text.toLowerCase().includes(wanted));
+  const isListed = matches.length === picker.length && matches.every((option) => option.isConnected);
+  if (!isListed) {
+    picker.replaceChildren();
+    for (const option of matches) picker.append(option);
+  }
+  picker.value = String(shown);
+}
+
+function listenToNavigation() {
+  // Arrow keys pass over many functions, and the browser's Back should not have to.
+  let isByKeyboard = false;
+  picker.addEventListener("keydown", () => (isByKeyboard = true));
+  picker.addEventListener("pointerdown", () => (isByKeyboard = false));
+  picker.addEventListener("change", () => {
+    show(Number(picker.value));
+    setAddress({}, isByKeyboard ? "replaceState" : "pushState");
+  });
+  searchBox.addEventListener("input", listMatches);
+  searchBox.addEventListener("keydown", ({ key }) => {
+    if (key !== "Enter" || picker.length === 0) return;
+    show(Number(picker.options[0].value));
+    setAddress({}, "pushState");
+  });
+  window.addEventListener("hashchange", showAddress);
+}
+
+function listenToView() {
+  passChooser.addEventListener("change", () => {
+    choosePass();
+    table?.goToChange("next");
+  });
+  foldSwitch.addEventListener("change", choosePass);
+  byId("next").addEventListener("click", () => table?.goToChange("next"));
+  byId("previous").addEventListener("click", () => table?.goToChange("previous"));
+  valueBox.addEventListener("keydown", ({ key }) => {
+    const typed = valueBox.value.trim();
+    if (key !== "Enter") return;
+    if (typed === "") stopFollowing();
+    else follow(/^[%@]/.test(typed) ? typed : `%${typed}`, Math.max(Number(passChooser.value), 0));
+  });
+  byId("view").addEventListener("click", ({ target }) => activate(target));
+  byId("table").addEventListener("scroll", () => table?.draw());
+  new ResizeObserver(() => table?.draw()).observe(byId("table"));
+  document.addEventListener("keydown", ({ key, target, ctrlKey, metaKey }) => {
+    const isTyping = target instanceof HTMLSelectElement || target === searchBox || target === valueBox;
+    if (key === "Escape") stopFollowing();
+    if (isTyping || ctrlKey || metaKey) return;
+    if (key === "Enter" && target instanceof HTMLSpanElement) activate(target);
+    if (key === "n") table?.goToChange("next");
+    if (key === "p") table?.goToChange("previous");
+  });
 }
 
 document.title = `${index.input} – irpipe`;
@@ -193,14 +218,6 @@ if (index.failure) {
   byId("report").textContent = rest.join("\n");
   byId("failure").hidden = false;
 }
-searchBox.addEventListener("input", listMatches);
-picker.addEventListener("change", () => {
-  location.hash = String(new URLSearchParams({ function: index.functions[Number(picker.value)][0] }));
-});
-window.addEventListener("hashchange", showChosen);
-byId("columns").addEventListener("click", ({ target }) => {
-  const clicked = target instanceof Element ? target.closest("[data-value]") : null;
-  if (clicked instanceof HTMLElement || clicked instanceof SVGElement) follow(clicked);
-});
-listMatches();
-showChosen();
+listenToNavigation();
+listenToView();
+showAddress();
