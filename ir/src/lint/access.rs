@@ -8,7 +8,7 @@ use super::{bounds, called_intrinsic, counted};
 use crate::diagnostic::{Code, Diagnostic, Site};
 use crate::{
     Attribute, AttributeKind, Constant, Flags, Function, GlobalKind, Inst, IntrinsicKind, Opcode,
-    Place, Value,
+    Place, Type, Value,
 };
 
 /// The address spaces that AMD's GPUs can only read.
@@ -33,7 +33,7 @@ impl Access {
             Opcode::Load => (0, f.type_of(inst)),
             Opcode::Store => (1, f.type_of(f.operand(inst, 0))),
             Opcode::AtomicRmw | Opcode::CmpXchg => (0, f.type_of(f.operand(inst, 1))),
-            Opcode::VaArg => (0, crate::Type::I8),
+            Opcode::VaArg => (0, Type::I8),
             _ => return None,
         };
         Some(Self {
@@ -118,18 +118,32 @@ pub(super) fn check(context: &Context<'_>, inst: Inst) -> Option<Diagnostic> {
     let f = context.f;
     if f.opcode(inst).is_call() {
         let mut accesses = Access::of_call(f, inst).into_iter();
-        accesses.find_map(|access| check_one(context, &access))
-    } else {
-        check_one(context, &Access::of_instruction(f, inst)?)
+        return accesses
+            .find_map(|access| check_one(f, &access, Address::of(context, inst, access.position)));
     }
+    let position = usize::from(f.opcode(inst) == Opcode::Store);
+    if context
+        .slots
+        .is_plain_access(f, inst, f.operand(inst, position))
+    {
+        return None;
+    }
+    let address = Address::of(context, inst, position);
+    // Sizes take time to work out, and nothing is known of most addresses.
+    let is_known = match address.base.as_inst() {
+        Some(base) => matches!(f.opcode(base), Opcode::Alloca | Opcode::IntToPtr),
+        None => address.base.is_constant(),
+    };
+    if !is_known && f.type_of(address.base) == Type::PTR {
+        return None;
+    }
+    check_one(f, &Access::of_instruction(f, inst)?, address)
 }
 
-fn check_one(context: &Context<'_>, access: &Access) -> Option<Diagnostic> {
-    let f = context.f;
+fn check_one(f: &Function<'_>, access: &Access, address: Address) -> Option<Diagnostic> {
     if access.bytes == 0 {
         return None;
     }
-    let address = Address::of(context, access.inst, access.position);
     no_object(f, access, &address)
         .or_else(|| read_only(f, access, address.base))
         .or_else(|| {
@@ -264,8 +278,11 @@ fn misaligned(
 /// Warns of a call or an `indirectbr` to where no such code is.
 pub(super) fn jump_target(context: &Context<'_>, inst: Inst) -> Option<Diagnostic> {
     let f = context.f;
-    let address = Address::of(context, inst, 0);
     let opcode = f.opcode(inst);
+    if f.called_global(inst).is_some() {
+        return None;
+    }
+    let address = Address::of(context, inst, 0);
     let place = match f.constant(address.base) {
         Some(Constant::BlockAddress(_)) if opcode.is_call() => "the address of a block",
         Some(Constant::Global(_)) if !opcode.is_call() => "a global, not to a block",

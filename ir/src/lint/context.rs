@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 
 use super::slots::Slots;
 use crate::analysis::{DominatorTree, Loops, PostDominatorTree};
-use crate::{Block, Function, Inst, IntrinsicKind, Op, Opcode, Place, Predicate, Value};
+use crate::model::handle::Tag;
+use crate::{Block, Constant, Function, Inst, IntrinsicKind, Op, Opcode, Place, Predicate, Value};
 
 pub(super) struct Context<'a> {
     pub f: &'a Function<'a>,
@@ -13,6 +14,8 @@ pub(super) struct Context<'a> {
     /// Whether an established compiler or LLVM's optimizer wrote the function. Such code does on purpose much that in a
     /// new front end is a slip, so the lints ask more proof of it.
     pub is_seasoned: bool,
+    /// Whether `undef` or `poison` is an operand anywhere. Most functions have neither.
+    pub has_undefined: bool,
     /// By [`Block::index`].
     can_run: Vec<bool>,
     // Few functions need these, so they are found on first need.
@@ -29,6 +32,7 @@ impl<'a> Context<'a> {
             tree,
             slots: Slots::new(f, tree),
             is_seasoned: is_seasoned(f),
+            has_undefined: has_undefined(f),
             can_run: blocks_that_can_run(f),
             post_dominators: OnceCell::new(),
             loops: OnceCell::new(),
@@ -76,15 +80,11 @@ impl<'a> Context<'a> {
     /// A condition may test the same variable, as in `if (d != 0) n / d`, so this holds only where there is none.
     pub fn known(&self, value: Value, user: Inst) -> Value {
         let f = self.f;
-        let is_telling = |stored: &Value| match stored.as_inst() {
-            Some(inst) => self.slots.holds_address(inst),
-            None => stored.is_constant(),
-        };
         let stored = value
             .as_inst()
             .and_then(|load| self.slots.only_value(f, load));
         stored
-            .filter(|stored| is_telling(stored) && self.always_runs(f.block_of(user)))
+            .filter(|_| self.always_runs(f.block_of(user)))
             .unwrap_or(value)
     }
 }
@@ -96,6 +96,21 @@ fn is_seasoned(f: &Function<'_>) -> bool {
     !f.named_metadata("llvm.ident").is_empty()
         || own.string("no-trapping-math").is_some()
         || f.info().unnamed_addr().is_some()
+}
+
+fn has_undefined(f: &Function<'_>) -> bool {
+    let mut uniform = f
+        .body()
+        .arena
+        .operands()
+        .iter()
+        .filter(|raw| raw.tag() == Tag::Uniform);
+    uniform.any(|&raw| {
+        matches!(
+            f.constant(f.value(raw)),
+            Some(Constant::Undef | Constant::Poison)
+        )
+    })
 }
 
 fn blocks_that_can_run(f: &Function<'_>) -> Vec<bool> {

@@ -93,11 +93,10 @@ impl Function<'_> {
 }
 
 fn check_instruction(context: &Context<'_>, inst: Inst) -> Option<Diagnostic> {
-    let block = context.f.block_of(inst);
     let counts = |warning: &Diagnostic| {
         // An index that is written out is wrong whichever path leads to it.
         let is_about_bounds = matches!(warning.code(), Code::OutOfBounds | Code::GepLeadingZero);
-        is_about_bounds || context.is_meant_to_run(block)
+        is_about_bounds || context.is_meant_to_run(context.f.block_of(inst))
     };
     mistake(context, inst).or_else(|| hazard(context, inst).filter(counts))
 }
@@ -123,12 +122,16 @@ fn hazard(context: &Context<'_>, inst: Inst) -> Option<Diagnostic> {
         Call | Invoke => access::check(context, inst)
             .or_else(|| access::jump_target(context, inst))
             .or_else(|| access::overlap(context, inst))
-            .or_else(|| values::undefined_argument(context, inst)),
+            .or_else(|| {
+                context
+                    .has_undefined
+                    .then(|| values::undefined_argument(context, inst))?
+            }),
         Shl | LShr | AShr => values::shift_amount(context, inst),
         UDiv | SDiv | URem | SRem => values::divisor(context, inst),
-        Sub | Xor => values::undef_with_itself(context.f, inst),
+        Sub | Xor if context.has_undefined => values::undef_with_itself(context.f, inst),
         ExtractElement | InsertElement => values::lane_index(context, inst),
-        Br | Switch => values::undefined_condition(context, inst),
+        Br | Switch if context.has_undefined => values::undefined_condition(context, inst),
         IndirectBr => {
             access::jump_target(context, inst).or_else(|| control::no_destination(context.f, inst))
         }
@@ -140,10 +143,12 @@ fn hazard(context: &Context<'_>, inst: Inst) -> Option<Diagnostic> {
 
 fn called_intrinsic(f: &Function<'_>, inst: Inst) -> Option<IntrinsicKind> {
     let name = f.global(f.called_global(inst)?).name();
-    if !name.starts_with(b"llvm.") {
-        return None;
+    // The markers of lifetimes are most of the calls in some code, and this is quicker than the table.
+    match name.strip_prefix(b"llvm.")?.strip_prefix(b"lifetime.") {
+        Some([b's', ..]) => Some(IntrinsicKind::LifetimeStart),
+        Some(_) => Some(IntrinsicKind::LifetimeEnd),
+        None => Some(Intrinsic::find(name)?.kind()),
     }
-    Some(Intrinsic::find(name)?.kind())
 }
 
 /// "1 byte" or "8 bytes".

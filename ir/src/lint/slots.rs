@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::access::Access;
 use super::address::Gep;
 use crate::analysis::DominatorTree;
-use crate::{Function, Inst, IntrinsicKind, Opcode, Value};
+use crate::{Function, Inst, IntrinsicKind, Op, Opcode, Type, Value};
 
 /// A slot keeps this many writes. Any further one makes it count as written everywhere, from the start.
 const MOST_WRITES: usize = 32;
@@ -22,6 +22,8 @@ pub(super) struct Write {
 
 pub(super) struct Slot {
     pub alloca: Inst,
+    /// The type and bytes of one value in it, if it is a scalar.
+    scalar: Option<(Type, i64)>,
     pub writes: SmallVec<[Write; 2]>,
 }
 
@@ -53,7 +55,12 @@ impl Slots {
                 offset: Some(0),
             });
             let writes = SmallVec::new();
-            this.slots.push(Slot { alloca, writes });
+            let scalar = scalar_in(f, alloca);
+            this.slots.push(Slot {
+                alloca,
+                scalar,
+                writes,
+            });
         }
         if this.slots.is_empty() {
             return this;
@@ -63,6 +70,7 @@ impl Slots {
         for inst in tree.preorder().flat_map(|block| f.instructions_in(block)) {
             match f.opcode(inst) {
                 Opcode::Phi => phis.push(inst),
+                Opcode::Load => {}
                 _ => this.note_uses(f, inst),
             }
         }
@@ -80,7 +88,12 @@ impl Slots {
                 continue;
             };
             match f.opcode(user) {
-                Opcode::Load => {}
+                Opcode::Store
+                    if position == 1
+                        && let Some(bytes) = self.slots[slot].whole(f, user) =>
+                {
+                    self.slots[slot].add(Write { inst: user, bytes });
+                }
                 Opcode::BitCast => self.pointees[user.index()] = Some(Pointee { slot, offset }),
                 Opcode::GetElementPtr => {
                     let step = Gep::of(f, user.into()).and_then(|gep| gep.offset(f));
@@ -96,34 +109,66 @@ impl Slots {
         }
     }
 
-    /// Whether the instruction is a slot, or an address in one.
-    pub fn holds_address(&self, inst: Inst) -> bool {
-        self.pointee(inst.into()).is_some()
-    }
-
     /// The slot that a load reads, and which of its bytes.
     pub fn read_by(&self, f: &Function<'_>, load: Inst) -> Option<(&Slot, Range<i64>)> {
         if f.opcode(load) != Opcode::Load {
             return None;
         }
         let Pointee { slot, offset } = self.pointee(f.operand(load, 0))?;
-        let bytes = span(offset?, f.store_size(f.type_of(load))?)?;
-        Some((&self.slots[slot], bytes))
+        let slot = &self.slots[slot];
+        let part = || span(offset?, f.store_size(f.type_of(load))?);
+        Some((slot, slot.whole(f, load).or_else(part)?))
     }
 
-    /// What a load gets, if one store is all that ever writes its slot.
+    /// Whether a load or store is of a whole scalar variable, with no more alignment than that has. Most are, in code
+    /// that is not optimised, and no lint on addresses has anything to say of them.
+    pub fn is_plain_access(&self, f: &Function<'_>, access: Inst, pointer: Value) -> bool {
+        self.pointee(pointer).is_some_and(|Pointee { slot, .. }| {
+            let slot = &self.slots[slot];
+            let alignments = f.align(access).zip(f.align(slot.alloca));
+            slot.whole(f, access).is_some()
+                && alignments.is_some_and(|(claimed, actual)| claimed <= actual)
+        })
+    }
+
+    /// What a load gets, if one store is all that ever writes its slot, and stores a constant or an address in a slot.
     pub fn only_value(&self, f: &Function<'_>, load: Inst) -> Option<Value> {
-        let (slot, bytes) = self.read_by(f, load)?;
-        let [write] = &slot.writes[..] else {
+        let pointer = (f.opcode(load) == Opcode::Load).then(|| f.operand(load, 0))?;
+        let [write] = &self.slots[self.pointee(pointer)?.slot].writes[..] else {
             return None;
         };
-        let stored = f.operands(write.inst).next()?;
-        let is_same = write.bytes == bytes && f.type_of(stored) == f.type_of(load);
-        (is_same && f.opcode(write.inst) == Opcode::Store).then_some(stored)
+        let stored = (f.opcode(write.inst) == Opcode::Store).then(|| f.operand(write.inst, 0))?;
+        let is_telling = stored.is_constant() || self.pointee(stored).is_some();
+        let is_same = || {
+            f.type_of(stored) == f.type_of(load)
+                && self
+                    .read_by(f, load)
+                    .is_some_and(|read| read.1 == write.bytes)
+        };
+        (is_telling && is_same()).then_some(stored)
     }
 }
 
+fn scalar_in(f: &Function<'_>, alloca: Inst) -> Option<(Type, i64)> {
+    let Op::Alloca { ty, count } = f.op(alloca) else {
+        return None;
+    };
+    let is_one = ty.is_scalar() && f.as_int(count) == Some(1);
+    Some((ty, f.store_size(ty).filter(|_| is_one)? as i64))
+}
+
 impl Slot {
+    /// All its bytes, if it is a scalar that a load or store accesses directly and with its own type.
+    fn whole(&self, f: &Function<'_>, access: Inst) -> Option<Range<i64>> {
+        let (ty, bytes) = self.scalar?;
+        let (value, pointer) = match f.opcode(access) {
+            Opcode::Load => (access.into(), f.operand(access, 0)),
+            Opcode::Store => (f.operand(access, 0), f.operand(access, 1)),
+            _ => return None,
+        };
+        (pointer == self.alloca && f.type_of(value) == ty).then_some(0..bytes)
+    }
+
     fn add(&mut self, write: Write) {
         if self.writes.len() < MOST_WRITES {
             self.writes.push(write);

@@ -24,11 +24,12 @@ pub(super) fn check(context: &Context<'_>, load: Inst) -> Option<Diagnostic> {
     }
     let block = f.block_of(load);
     let is_just_before = |write: &&Write| f.comes_before(write.inst, load);
-    let dominates = |write: &&Write| match f.block_of(write.inst) {
+    // A write in another block would need a search of the graph. In seasoned code it is taken to reach the load.
+    let surely_reaches = |write: &&Write| match f.block_of(write.inst) {
         home if home == block => is_just_before(write),
-        home => context.tree.dominates(home, block),
+        home => context.is_seasoned || context.tree.dominates(home, block),
     };
-    if count_written(slot.writes.iter().filter(dominates), &bytes) == bytes.end - bytes.start {
+    if count_written(slot.writes.iter().filter(surely_reaches), &bytes) == bytes.end - bytes.start {
         return None;
     }
 
