@@ -102,6 +102,18 @@ fn decode(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
     Ok(text)
 }
 
+/// Whether the text starts as ASCII does in a wide encoding: with at least as many zero bytes as others, all printable.
+fn has_wide_characters(text: &[u8]) -> bool {
+    const SAMPLE: usize = 64;
+    // The first bytes may be the byte order mark of UTF-32.
+    let Some(sample) = text.get(4..text.len().min(SAMPLE) & !1) else {
+        return false;
+    };
+    let letters = Vec::from_iter(sample.iter().filter(|&&byte| byte != 0));
+    let is_printable = |byte: &&u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+    !letters.is_empty() && letters.len() * 2 <= sample.len() + 1 && letters.iter().all(is_printable)
+}
+
 /// Says what an input that did not parse is, if it is plainly something other than IR.
 pub(super) fn refuse_other_format(source: &Source) -> Result<(), UsageError> {
     const CLANG: &str =
@@ -116,8 +128,31 @@ pub(super) fn refuse_other_format(source: &Source) -> Result<(), UsageError> {
         b"\0asm",
         b"!<arch>\n",
     ];
+    const COMPRESSED: [(&[u8], &str, &str); 6] = [
+        (b"\x1f\x8b", "gzip", "gzip -dc"),
+        (b"\xfd7zXZ", "xz", "xz -dc"),
+        (b"\x28\xb5\x2f\xfd", "zstd", "zstd -dc"),
+        (b"BZh", "bzip2", "bzip2 -dc"),
+        (b"\x04\x22\x4d\x18", "lz4", "lz4 -dc"),
+        (b"PK\x03\x04", "zip", "unzip -p"),
+    ];
     let name = source.name();
     let text = source.text();
+    if let Some((_, format, command)) = COMPRESSED.iter().find(|row| text.starts_with(row.0)) {
+        return Err(
+            UsageError::new(format!("`{name}` is compressed with {format}")).with_help(format!(
+                "unpack it, or pipe it in: `{command} FILE | irpipe ...`"
+            )),
+        );
+    }
+    if has_wide_characters(text) {
+        let message = format!(
+            "`{name}` is in UTF-32, or in UTF-16 with no byte order mark, which irpipe does not read"
+        );
+        return Err(UsageError::new(message).with_help(
+            "save it as UTF-8, or convert it with `iconv -f UTF-16LE -t UTF-8` or the like",
+        ));
+    }
     let extension = Path::new(name)
         .extension()
         .and_then(|extension| extension.to_str());

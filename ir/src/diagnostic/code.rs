@@ -102,5 +102,7 @@ keywords! {
         UnnamedFunction = "unnamed-function",
         // Making machine code.
         Backend = "backend",
+        // What LLVM has said in a log, where no IR bears it out.
+        LlvmMessage = "llvm-message",
     }
 }

@@ -23,6 +23,7 @@ mod limits;
 mod link;
 mod lints;
 mod lit;
+mod logs;
 mod manager;
 mod new_pass;
 mod output;

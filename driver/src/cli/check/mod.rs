@@ -1,12 +1,11 @@
 //! `irpipe check`: verifies and lints files, and explains a pasted log of LLVM's.
 
-mod explain;
 mod log;
 
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use irpipe_ir::{Diagnostic, Module, Severity, Source};
+use irpipe_ir::{Diagnostic, Module, Severity};
 
 use super::levels::LevelArguments;
 use super::{SUCCESS, USER_AT_FAULT, UsageError, input};
@@ -14,7 +13,7 @@ use crate::render::{self, DiagnosticFormat};
 
 #[derive(Debug, Args)]
 pub(super) struct CheckCommand {
-    /// Modules, or logs that hold LLVM's complaint and a dump of the module; `-` is stdin
+    /// Modules, or logs that hold LLVM's messages or dumps; `-` is stdin
     #[arg(value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
     files: Vec<PathBuf>,
 
@@ -34,6 +33,42 @@ pub(super) struct CheckCommand {
     llvm_version: Option<u32>,
 }
 
+/// What there is to say of one file.
+#[derive(Default)]
+struct Findings {
+    diagnostics: Vec<Diagnostic>,
+    /// What stands before the first one's message, to say which dump of a series it is about.
+    headline: Option<String>,
+    /// What changed on the way to the first one.
+    diff: Option<String>,
+}
+
+impl From<Vec<Diagnostic>> for Findings {
+    fn from(diagnostics: Vec<Diagnostic>) -> Self {
+        Self {
+            diagnostics,
+            ..Self::default()
+        }
+    }
+}
+
+impl Findings {
+    fn has_error(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    fn emit(self, format: DiagnosticFormat) {
+        let mut messages = render::messages(&self.diagnostics);
+        if let Some(first) = messages.first_mut() {
+            first.diff = self.diff;
+            if let Some(headline) = self.headline {
+                first.message = format!("{headline}: {}", first.message);
+            }
+        }
+        messages.iter().for_each(|message| message.emit(format));
+    }
+}
+
 impl CheckCommand {
     /// Goes through all the files, whatever the earlier ones held.
     pub(super) fn run(&self) -> u8 {
@@ -43,11 +78,11 @@ impl CheckCommand {
         let mut has_failed = false;
         for path in &self.files {
             match self.diagnose(path) {
-                Ok(found) => {
-                    let shown = found.into_iter().filter_map(|it| self.levels.apply(it));
-                    let diagnostics = Vec::from_iter(shown);
-                    render::emit(&diagnostics, self.diagnostics_format);
-                    has_failed |= diagnostics.iter().any(is_fatal);
+                Ok(mut findings) => {
+                    let found = findings.diagnostics.into_iter();
+                    findings.diagnostics = found.filter_map(|it| self.levels.apply(it)).collect();
+                    has_failed |= findings.diagnostics.iter().any(is_fatal);
+                    findings.emit(self.diagnostics_format);
                 }
                 Err(error) => {
                     error.emit(self.diagnostics_format);
@@ -58,39 +93,43 @@ impl CheckCommand {
         if has_failed { USER_AT_FAULT } else { SUCCESS }
     }
 
-    fn diagnose(&self, path: &Path) -> Result<Vec<Diagnostic>, UsageError> {
+    fn diagnose(&self, path: &Path) -> Result<Findings, UsageError> {
         let source = input::read(path)?;
         if source.is_bitcode() {
             let input = input::parse_source(source, self.llvm_version)?;
-            return Ok(examine(&input.module, input.warnings));
+            return Ok(self.examine(input.module, input.warnings));
         }
-        let errors = match Module::parse(source.clone(), self.llvm_version) {
-            Ok((module, warnings)) => return Ok(examine(&module, warnings)),
-            Err(errors) => errors,
-        };
-        let Some(log) = log::split(source.text()) else {
-            return input::refuse_other_format(&source).map(|()| errors);
-        };
-        let (module, warnings) =
-            match Module::parse(Source::new(source.name(), log.module), self.llvm_version) {
-                Ok(parsed) => parsed,
-                Err(errors) => return Ok(errors),
-            };
-        let mut found = examine(&module, warnings);
-        // A dump that is itself invalid explains LLVM's complaint already.
-        if !found.iter().any(Diagnostic::is_error) {
-            let explanations = explain::Dump::new(&module, &source).explain(&log.complaints);
-            found.splice(..0, explanations);
+        let as_log = || log::explain(&source, self.llvm_version);
+        match Module::parse(source.clone(), self.llvm_version) {
+            Ok((module, warnings)) => {
+                let findings = self.examine(module, warnings);
+                // Dumps of different functions make a module together, and their banners are its comments.
+                let is_series = findings.has_error() && log::has_banner(source.text());
+                Ok(is_series
+                    .then(as_log)
+                    .flatten()
+                    .filter(Findings::has_error)
+                    .unwrap_or(findings))
+            }
+            Err(errors) => {
+                input::refuse_other_format(&source)?;
+                let as_module =
+                    || Vec::from_iter(errors.into_iter().map(log::explain_mixed_operands));
+                Ok(as_log().unwrap_or_else(|| as_module().into()))
+            }
         }
-        Ok(found)
     }
-}
 
-/// Lints guess at intent, which an error makes unclear, so they wait for a valid module.
-fn examine(module: &Module, mut found: Vec<Diagnostic>) -> Vec<Diagnostic> {
-    found.extend(module.verify());
-    if !found.iter().any(Diagnostic::is_error) {
-        found.extend(module.lint());
+    /// Lints guess at intent, which an error makes unclear, so they wait for a valid module.
+    fn examine(&self, module: Module, mut found: Vec<Diagnostic>) -> Findings {
+        found.extend(module.verify());
+        if !found.iter().any(Diagnostic::is_error) {
+            found.extend(module.lint());
+        }
+        if self.files.len() == 1 {
+            // The process is about to end, and freeing a large module takes as long as linting it.
+            std::mem::forget(module);
+        }
+        found.into()
     }
-    found
 }

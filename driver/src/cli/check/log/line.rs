@@ -1,0 +1,162 @@
+//! What one line of a log looks like, with no parser.
+
+use irpipe_ir::Opcode;
+
+/// A name after its sigil, bare or in quotes.
+pub(super) const NAME: &str = r#"(?:[-\w$.]+|"[^"]*")"#;
+
+/// A type as LLVM prints it. Brackets are not matched up, so this fits only where the text round it is known.
+pub(super) const TYPE: &str = r#"(?:(?:i\d+|ptr|void|half|bfloat|float|double|fp128|x86_fp80|ppc_fp128|%[-\w$.]+|%"[^"]*"|<?\{.*\}>?|\[\d+ x .*\]|<(?:vscale x )?\d+ x [^>]*>)(?: addrspace\(\d+\))?\**)"#;
+
+/// A regular expression that is compiled on first use. The pattern is a format string.
+macro_rules! pattern {
+    ($pattern:literal) => {{
+        static REGEX: std::sync::LazyLock<regex_lite::Regex> = std::sync::LazyLock::new(|| {
+            regex_lite::Regex::new(&format!($pattern)).expect("a valid pattern")
+        });
+        &*REGEX
+    }};
+}
+pub(super) use pattern;
+
+fn starts_with_any(line: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| line.starts_with(prefix))
+}
+
+/// Whether a trimmed line opens a function's definition.
+pub(super) fn is_definition(line: &str) -> bool {
+    line.starts_with("define ") && line.contains('@') && line.contains('(')
+}
+
+/// Whether a trimmed line can stand at the top level of a module, other than as a comment.
+pub(super) fn is_top_level(line: &str) -> bool {
+    const DIRECTIVES: [&str; 6] = [
+        "source_filename =",
+        "target datalayout",
+        "target triple",
+        "attributes #",
+        "module asm",
+        "uselistorder",
+    ];
+    is_definition(line)
+        || line.starts_with("declare ") && line.contains('@')
+        || starts_with_any(line, &DIRECTIVES)
+        || line.starts_with(['@', '!', '^']) && line.contains(" = ")
+        || line.starts_with('$') && line.contains(" = comdat ")
+        || line.starts_with('%') && line.contains(" = type ")
+}
+
+/// Whether a trimmed line starts an instruction.
+pub(super) fn is_instruction(line: &str) -> bool {
+    let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
+    // "call the function" and "store it" are English, and "call void" is not.
+    let is_code = || rest.is_empty() || rest.contains(['%', '@', '<']) || starts_with_type(rest);
+    line.starts_with('%') && line.contains(" = ")
+        || starts_with_any(
+            line,
+            &[
+                "#dbg_",
+                "<badref> = ",
+                "tail call ",
+                "musttail call ",
+                "notail call ",
+            ],
+        )
+        || Opcode::from_keyword(word).is_some() && is_code()
+}
+
+/// Whether a trimmed line goes on with the instruction above it.
+pub(super) fn is_continuation(line: &str) -> bool {
+    starts_with_any(
+        line,
+        &["to label ", "catch ptr", "catch i8*", "filter [", "]"],
+    ) || line == "cleanup"
+        || line.starts_with('i') && line.contains(", label %")
+}
+
+pub(super) fn starts_with_type(line: &str) -> bool {
+    pattern!(r"^(?:{TYPE}|label|metadata)(?:[ ,]|$)").is_match(line)
+}
+
+/// Whether a trimmed line is IR as it stands, with nothing before it. This is the quick test that most lines take.
+pub(super) fn is_plain_ir(line: &str) -> bool {
+    line.is_empty() || line.starts_with([';', '}']) || is_top_level(line) || is_instruction(line)
+}
+
+/// Whether a trimmed line stands for others that were left out, as `...` and `[snip]` do.
+pub(super) fn is_ellipsis(line: &str) -> bool {
+    const WORDS: [&str; 5] = ["snip", "omitted", "truncated", "skipped", "more lines"];
+    let is_remark = line.starts_with([';', '[', '<', '(']);
+    let bare = line.trim_start_matches([';', '[', '<', '(', ' ']);
+    bare.starts_with("...")
+        || bare.starts_with('…')
+        || is_remark && WORDS.iter().any(|word| line.contains(word))
+}
+
+/// The name that a `define`, `declare` or `@name =` introduces.
+pub(super) fn global_defined(line: &str) -> Option<&str> {
+    let is_global = line.starts_with('@') || starts_with_any(line, &["define ", "declare "]);
+    is_global.then(|| names(line, '@').next())?
+}
+
+/// The name of an instruction's result.
+pub(super) fn result_of(line: &str) -> Option<&str> {
+    line.split_once(" = ")
+        .map(|parts| parts.0)
+        .filter(|name| name.starts_with('%'))
+}
+
+/// Each name with this sigil in a line, apart from those in strings and comments.
+pub(super) fn names(line: &str, sigil: char) -> impl Iterator<Item = &str> {
+    let is_name = |letter: char| letter.is_ascii_alphanumeric() || "-_$.".contains(letter);
+    let mut rest = line;
+    std::iter::from_fn(move || {
+        loop {
+            rest = &rest[rest.find([sigil, '"', ';'])?..];
+            let is_wanted = rest.starts_with(sigil);
+            let body = &rest[usize::from(is_wanted)..];
+            let length = match body.strip_prefix('"') {
+                Some(quoted) => quoted.find('"')? + 2,
+                None if is_wanted => body.find(|letter| !is_name(letter)).unwrap_or(body.len()),
+                None => return None,
+            };
+            let (token, after) = rest.split_at(usize::from(is_wanted) + length);
+            rest = after;
+            if is_wanted && length > 0 {
+                return Some(token);
+            }
+        }
+    })
+}
+
+/// A name without quotes that it does not need. llvmlite quotes all names, and LLVM only some.
+pub(super) fn unquoted(name: &str) -> String {
+    name.replace('"', "")
+}
+
+/// A binary operation or comparison that LLVM has printed with a type before each operand.
+pub(super) struct MixedOperands<'a> {
+    pub opcode: &'a str,
+    pub left_type: &'a str,
+    pub right_type: &'a str,
+    /// The second operand, with its type.
+    pub right: std::ops::Range<usize>,
+}
+
+impl<'a> MixedOperands<'a> {
+    /// LLVM prints the second type only where it is not the first, or is of another context.
+    pub fn of(line: &'a str) -> Option<Self> {
+        let parts = pattern!(r"= ([a-z]+) (?:[a-z]+ )*?({TYPE}) [^,]+, (({TYPE}) [^,;]*[^,; ])")
+            .captures(line)?;
+        let opcode = parts.get(1)?.as_str();
+        let takes_one_type =
+            |opcode: Opcode| opcode.is_binary() || matches!(opcode, Opcode::ICmp | Opcode::FCmp);
+        Opcode::from_keyword(opcode).filter(|&opcode| takes_one_type(opcode))?;
+        Some(Self {
+            opcode,
+            left_type: parts.get(2)?.as_str(),
+            right_type: parts.get(4)?.as_str(),
+            right: parts.get(3)?.range(),
+        })
+    }
+}
