@@ -27,6 +27,9 @@ pub(crate) fn transcript<'a>(
         (None, None) => {}
     }
     if let Some(tested) = report.comparison() {
+        if report.failure().is_none() {
+            closing.extend(messages(&tested.warnings()));
+        }
         let summary = Diagnostic::new(Severity::Note, Code::Behavior, tested.to_string());
         closing.push(Message::from(&summary));
     }

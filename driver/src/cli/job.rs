@@ -18,7 +18,7 @@ use crate::{DiagnosticFormat, Postmortem};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Which passes to run, and how.
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub(super) struct JobArguments {
     /// The passes to run, as in `mem2reg,alloca-copy<volatile>,dce`
     #[arg(
@@ -46,6 +46,10 @@ pub(super) struct JobArguments {
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub(super) seed: u64,
 
+    /// Multiplies the number of inputs that -check-behavior tries [default: 1]
+    #[arg(long, value_name = "FACTOR", value_parser = super::interpret::factor)]
+    pub(super) budget: Option<f64>,
+
     /// The `opt` that runs `opt<...>` [default: the newest on the PATH]
     #[arg(long, value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
     pub(super) opt_path: Option<PathBuf>,
@@ -67,7 +71,7 @@ pub(super) struct JobArguments {
     pub(super) jobs: Option<NonZero<u8>>,
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
     text.parse()
         .ok()
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
@@ -125,6 +129,7 @@ impl<'a> Job<'a> {
         dot::register(&mut registry)?;
         let options = Options::default()
             .ignore_optnone(arguments.ignore_optnone)
+            .behavior_budget(arguments.budget.unwrap_or(1.0))
             .check_behavior(arguments.check_behavior.then_some(arguments.seed));
         Ok(Self {
             arguments,
@@ -209,6 +214,9 @@ impl<'a> Job<'a> {
         }
         if arguments.seed != 0 {
             flags.push(format!("-seed={}", arguments.seed).into());
+        }
+        if let Some(budget) = arguments.budget {
+            flags.push(format!("-budget={budget}").into());
         }
         flags.push(format!("-passes={pass}").into());
         flags

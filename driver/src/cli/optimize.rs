@@ -15,7 +15,7 @@ use super::html::Recorder;
 use super::job::{Job, JobArguments};
 use super::levels::LevelArguments;
 use super::watch::WatchArguments;
-use super::{PASS_AT_FAULT, SUCCESS, USER_AT_FAULT, UsageError, bitcode, output};
+use super::{PASS_AT_FAULT, SUCCESS, USER_AT_FAULT, UsageError, bitcode, interpret, output};
 use crate::Postmortem;
 use crate::transcript::{Entry, transcript};
 
@@ -74,6 +74,10 @@ pub(super) struct ReportingArguments {
     /// Verify only where the pipeline says `verify`
     #[arg(long)]
     disable_verify: bool,
+
+    /// With -check-behavior, exit with 1 if a smaller share of the changed blocks ran
+    #[arg(long, value_name = "PERCENT", requires = "check_behavior", value_parser = interpret::percent())]
+    min_coverage: Option<u8>,
 
     /// Print what each pass counted
     #[arg(long)]
@@ -257,7 +261,7 @@ impl ReportingArguments {
         }
         let status = match report.failure() {
             None if is_denied => USER_AT_FAULT,
-            None => SUCCESS,
+            None => self.judge_coverage(job, &report),
             Some(failure) if failure.blame().is_some() => PASS_AT_FAULT,
             Some(_) => USER_AT_FAULT,
         };
@@ -266,6 +270,18 @@ impl ReportingArguments {
             status,
             postmortem,
             dumps,
+        }
+    }
+
+    /// The exit status of a run in which no pass has failed.
+    fn judge_coverage(&self, job: &Job, report: &Report) -> u8 {
+        let asked = report.comparison().zip(self.min_coverage);
+        match asked.map(|(comparison, least)| interpret::require_coverage(comparison, least)) {
+            Some(Err(error)) => {
+                error.emit(job.format());
+                USER_AT_FAULT
+            }
+            _ => SUCCESS,
         }
     }
 }

@@ -82,10 +82,20 @@ pub(crate) fn may_flush_subnormals(attributes: &Attributes) -> bool {
             .any(is_flushing_mode)
 }
 
+/// The bits of a format's significand, with its leading one.
+pub(crate) fn precision(kind: FloatKind) -> u32 {
+    with_format!(kind, DoubleDouble, F => F::PRECISION as u32)
+}
+
+/// A number times two to the power of `exponent`, as `ldexp` gives.
+pub(crate) fn scale(kind: FloatKind, bits: u128, exponent: i32) -> u128 {
+    with_format!(kind, DoubleDouble, F => F::from_bits(bits).scalbn(exponent).to_bits())
+}
+
 /// The bits of a quiet NaN that LLVM leaves open: its sign and its payload.
 pub(crate) fn open_bits_of_nan(kind: FloatKind) -> Integer {
     // The significand has a leading one and the quiet bit above the payload.
-    let payload_bits = with_format!(kind, DoubleDouble, F => F::PRECISION as u32 - 2);
+    let payload_bits = precision(kind) - 2;
     &Integer::ones(payload_bits) | &Integer::sign_bit(kind.bits())
 }
 

@@ -15,7 +15,7 @@ use super::{Limit, Result, Stop, not_modelled};
 use crate::fold::Integer;
 use crate::model::float;
 use crate::support::hash::{HashMap, hash_of};
-use crate::{FloatKind, Map};
+use crate::{FloatKind, Map, Module};
 
 /// The regions below this one hold no object, so that small numbers are no valid addresses.
 const FIRST_REGION: u64 = 16;
@@ -50,6 +50,10 @@ pub(super) struct Constraints {
     pub is_private: bool,
     /// A pointer must have an object of its own.
     pub is_unaliased: bool,
+    /// Though it has one, it may equal another pointer. Its object is then empty, and ends where the other's starts.
+    pub may_share_address: bool,
+    /// The size of a pointer's object, where that is not left to grow.
+    pub size: Option<u64>,
 }
 
 /// An object that the old code and the new both see.
@@ -63,6 +67,8 @@ pub(super) struct SharedObject {
     pub constraints: Constraints,
     /// Whether unknown functions leave it alone.
     pub is_read_only: bool,
+    /// Whether a second pointer into it has been made up.
+    pub is_aliased: bool,
     /// The number of the last call that overwrote this object in particular, or zero.
     pub clobbered_by: u64,
 }
@@ -169,8 +175,10 @@ impl Environment {
             extent: 0..0,
             constraints,
             is_read_only: false,
+            is_aliased: false,
             clobbered_by: 0,
         });
+        self.grow(id, 0..constraints.size.unwrap_or(0).into());
         Ok(id)
     }
 
@@ -213,10 +221,40 @@ impl Environment {
     /// Has an object cover these offsets, unless they come near the edge of its region.
     pub fn grow(&mut self, id: SharedId, range: Range<i128>) {
         let limit = i128::from(self.region_size() / 4);
-        if -limit <= range.start && range.end <= limit {
+        let room = match self.object(id).constraints.size {
+            Some(size) => 0..limit.min(size.into()),
+            None => -limit..limit,
+        };
+        if room.start <= range.start && range.end <= room.end {
             let extent = &mut self.object_mut(id).extent;
             *extent = extent.start.min(range.start)..extent.end.max(range.end);
         }
+    }
+
+    /// Whether an object ends short of these offsets, which the old code computes but may never access. It does so in a
+    /// few runs, to see what comes of an `inbounds` that is broken.
+    pub fn ends_before(&mut self, id: SharedId, range: Range<i128>) -> bool {
+        const PERCENT_TIGHT: usize = 4;
+        !self.covers(id, range) && self.decide(hash_of("tight objects"), PERCENT_TIGHT)
+    }
+
+    /// The object that starts at address zero, if an address is low enough to lie in it.
+    pub fn low_memory(&mut self, address: &Integer) -> Result<Option<SharedId>> {
+        if address.low() >= (self.region_size() / 4).into() {
+            return Ok(None);
+        }
+        let constraints = Constraints {
+            is_unaliased: true,
+            ..Constraints::default()
+        };
+        let id = self.add_object(hash_of("low memory"), None, 0, constraints)?;
+        self.object_mut(id).base = 0;
+        Ok(Some(id))
+    }
+
+    /// Whether an unknown function has overwritten an object.
+    pub fn is_clobbered(&self, id: SharedId) -> bool {
+        self.contents_key(id.into(), Unwritten::Environment).1
     }
 
     pub fn covers(&self, id: SharedId, range: Range<i128>) -> bool {
@@ -236,6 +274,16 @@ impl Environment {
         *self.choices.entry(key).or_insert(choice) != Choice::Bits(Integer::ZERO)
     }
 
+    /// A decision among `count` things.
+    pub fn index_below(&mut self, key: u64, count: usize) -> usize {
+        let drawn = Choice::Bits((self.random_for(key).below(count) as u64).into());
+        let choice = self.inherited.get(&key).cloned().unwrap_or(drawn);
+        match self.choices.entry(key).or_insert(choice) {
+            Choice::Bits(index) => index.low() as usize % count,
+            _ => 0,
+        }
+    }
+
     /// The ranges are chances out of a hundred.
     fn draw(&self, key: u64, ty: &RuntimeType, constraints: Constraints) -> Choice {
         let mut random = self.random_for(key);
@@ -249,6 +297,15 @@ impl Environment {
             (RuntimeType::Pointer(_), 10..13) => Choice::Fresh {
                 misalignment: random.among([1, 2, 4, 8, 16, 32]),
             },
+            (RuntimeType::Pointer(_), 26..28) if constraints.may_be_undefined => {
+                // The function's own constants may say how it expects a pointer to be misaligned.
+                let offset = random
+                    .pick(&self.space.integers)
+                    .map_or(0, |number| number.wrap(6).low());
+                Choice::Fresh {
+                    misalignment: offset as u64,
+                }
+            }
             (RuntimeType::Pointer(_), 13..20) if !self.objects.is_empty() => Choice::Alias {
                 key: self.objects[random.below(self.objects.len())].key,
                 offset: random.among([0, 0, 4, 16, 64]),
@@ -293,12 +350,51 @@ impl Environment {
                 (self.add_object(key, None, misalignment, constraints)?, 0)
             }
             Choice::Alias { key: other, offset } => match self.aliasable(other, constraints) {
-                Some(id) => (id, offset),
-                None => (self.add_object(key, None, 0, constraints)?, 0),
+                Some(id) => {
+                    self.object_mut(id).is_aliased = true;
+                    (id, offset)
+                }
+                None => (self.add_neighbor(key, other, constraints)?, 0),
             },
         };
         self.grow(id, 0..offset.into());
         Ok(Scalar::pointer(self.object(id).base + offset, id.into()))
+    }
+
+    /// An object of its own for a pointer that was to be an alias: at the other's address, where that is allowed.
+    fn add_neighbor(&mut self, key: u64, other: u64, constraints: Constraints) -> Result<SharedId> {
+        let other = self.object_by_key.get(&other).map(|&id| self.object(id));
+        let Some(other) = other.filter(|other| {
+            other.name.is_none()
+                && (constraints.may_share_address || other.constraints.may_share_address)
+        }) else {
+            return self.add_object(key, None, 0, constraints);
+        };
+        let base = other.base;
+        // The one of the two that may share an address is the empty one, so no byte has two objects.
+        if !constraints.may_share_address {
+            if !other.extent.is_empty() {
+                return self.add_object(key, None, 0, constraints);
+            }
+            let other = self.object_by_key[&other.key];
+            self.object_mut(other).constraints.size = Some(0);
+        }
+        let size = if constraints.may_share_address {
+            Some(0)
+        } else {
+            constraints.size
+        };
+        let id = self.add_object(
+            key,
+            None,
+            0,
+            Constraints {
+                size,
+                ..constraints
+            },
+        )?;
+        self.object_mut(id).base = base;
+        Ok(id)
     }
 
     /// The object of this key, if a new pointer under these constraints may point into it.
@@ -429,8 +525,8 @@ impl Environment {
         }
     }
 
-    /// The choice that makes a pointer equal to this one.
-    pub fn alias_of(&self, pointer: &Scalar) -> Option<Choice> {
+    /// The choice that puts a pointer `distance` bytes past this one.
+    pub fn alias_of(&self, pointer: &Scalar, distance: u64) -> Option<Choice> {
         const FURTHEST: u64 = 4096;
         let object = self.object(pointer.object.as_shared()?);
         let offset = u64::try_from(pointer.bits.low())
@@ -438,12 +534,22 @@ impl Environment {
             .checked_sub(object.base)?;
         (offset < FURTHEST).then_some(Choice::Alias {
             key: object.key,
-            offset,
+            offset: offset + distance,
         })
     }
 }
 
 impl InputSpace {
+    /// With no constants to draw from.
+    pub fn of_target(module: &Module) -> Self {
+        let layout = module.data_layout();
+        Self {
+            pointer_bits: layout.pointer_bits(0),
+            is_big_endian: layout.is_big_endian(),
+            ..Self::default()
+        }
+    }
+
     /// Mostly small numbers and the function's own constants. The ranges are chances out of twenty.
     fn draw_integer(&self, bits: u32, random: &mut Random) -> Integer {
         let near = |value: &Integer, random: &mut Random| value + &random.nudge().into();
@@ -455,7 +561,7 @@ impl InputSpace {
                 near(&self.integers[random.below(self.integers.len())], random)
             }
             15 => random.among([-1, -2]).into(),
-            16 => near(&Integer::sign_bit(bits), random),
+            16 => &Integer::sign_bit(bits) + &random.among([0, 0, -1, -1, 1]).into(),
             17 => near(
                 &Integer::ONE.shl(random.below(bits as usize) as u32),
                 random,
@@ -484,6 +590,11 @@ impl InputSpace {
             1e-40,
             1e-310,
         ];
+        const SIGNALLING_ONE_IN: usize = 50;
+        if random.one_in(SIGNALLING_ONE_IN) && matches!(kind, FloatKind::Float | FloatKind::Double)
+        {
+            return (float::from_f64(kind, f64::INFINITY) | 1).into();
+        }
         let magnitude = match random.below(4) {
             // A short fraction, on which arithmetic is exact.
             0 => random.below(2000) as f64 / 16.0,

@@ -8,11 +8,11 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::value::{Definedness, Scalar};
+use super::value::{Definedness, Origin, Scalar, Word};
 use super::{Limit, ProgramPoint, Result, Stop};
 use crate::fold::Integer;
 use crate::support::hash::HashMap;
-use crate::{Global, Value};
+use crate::{Block, Global, Metadata, Value};
 
 /// A *local* object belongs to one machine. A *shared* one is part of the [environment](super::environment), and has the
 /// same number and address in the old code and the new.
@@ -69,7 +69,7 @@ impl Location {
     }
 }
 
-/// Eight bits of a [`Scalar`].
+/// Eight bits of a [`Scalar`]. A poison byte has no bits, and keeps its [`Origin`] in their place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Byte {
     pub value: u8,
@@ -89,6 +89,21 @@ impl Byte {
         ..Self::known(0)
     };
 
+    pub const fn poison(Origin(origin): Origin) -> Self {
+        let [value, part] = origin.to_le_bytes();
+        Self {
+            definedness: Definedness::Poison,
+            part,
+            ..Self::known(value)
+        }
+    }
+
+    /// Where it was made, if it is poison.
+    pub fn origin(&self) -> Option<Origin> {
+        (self.definedness == Definedness::Poison)
+            .then(|| Origin(u16::from_le_bytes([self.value, self.part])))
+    }
+
     pub const fn known(value: u8) -> Self {
         Self {
             value,
@@ -103,14 +118,17 @@ impl Byte {
 /// A scalar as `size` bytes in the order of memory.
 #[inline]
 pub(super) fn encode(scalar: &Scalar, size: u32, is_big_endian: bool) -> Bytes {
+    if scalar.is_poison() {
+        return Bytes::from_elem(Byte::poison(scalar.origin), size as usize);
+    }
     let byte = |part: u32| {
         let shift = 8 * if is_big_endian { size - 1 - part } else { part };
         let unknown = scalar.unknown_bits().shr(shift).low() as u8;
-        let is_known = unknown == 0 && !scalar.is_poison();
+
         Byte {
             value: scalar.bits.shr(shift).low() as u8,
             unknown,
-            definedness: if is_known {
+            definedness: if unknown == 0 {
                 Definedness::Known
             } else {
                 scalar.definedness
@@ -135,6 +153,8 @@ pub(super) enum Unwritten {
     Environment,
     /// Whatever the environment holds under this key: an unknown function has overwritten a local object.
     Clobbered(u64),
+    /// Not to be had: it is a variable that another module of the program defines.
+    Elsewhere,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -144,8 +164,19 @@ pub(super) enum ObjectKind {
     StackCopy,
     Heap,
     Global(Global),
+    /// What a `blockaddress` points to.
+    Block(Block),
+    /// A variable or function of the C library's own, with its name.
+    Library(&'static str),
     /// Behind a pointer that came from outside.
     External,
+}
+
+/// The `!tbaa` tags under which a byte was last written, and last read since then.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct TypeTags {
+    pub written: Option<Metadata>,
+    pub read: Option<Metadata>,
 }
 
 const PAGE_SIZE: usize = 32;
@@ -164,8 +195,24 @@ pub(super) struct Object {
     pub is_constant: bool,
     /// Whether it has been written since it was last compared.
     pub is_dirty: bool,
-    dense: Vec<Option<Byte>>,
+    /// How many local objects were made before it. It is zero for those that a function cannot call its own.
+    pub serial: u64,
+    /// For an object on the stack, the index of its frame.
+    pub frame: Option<u32>,
+    /// The instruction that ended it.
+    pub ended_at: Option<ProgramPoint>,
+    /// By offset. Only the old code of a comparison keeps these.
+    pub type_tags: HashMap<i64, TypeTags>,
+    dense: SmallVec<[Option<Byte>; 8]>,
     pages: HashMap<i64, Box<[Option<Byte>; PAGE_SIZE]>>,
+}
+
+/// Copies as many bytes as there is room for.
+#[inline]
+fn fill(storage: &mut [Option<Byte>], bytes: &[Byte]) {
+    for (slot, byte) in storage.iter_mut().zip(bytes) {
+        *slot = Some(*byte);
+    }
 }
 
 /// The number of an offset's page, and its position there.
@@ -188,7 +235,11 @@ impl Object {
             is_live: true,
             is_constant: false,
             is_dirty: true,
-            dense: Vec::new(),
+            serial: 0,
+            frame: None,
+            ended_at: None,
+            type_tags: HashMap::default(),
+            dense: SmallVec::new(),
             pages: HashMap::default(),
         }
     }
@@ -203,21 +254,66 @@ impl Object {
         self.pages.get(&page)?[position]
     }
 
+    /// The storage of some bytes, if it is there in one piece.
     #[inline]
-    fn put(&mut self, offset: i64, bytes: &[Byte]) {
+    pub fn stored(&self, offset: i64, size: usize) -> Option<&[Option<Byte>]> {
+        if !self.dense.is_empty() {
+            return self.dense.get(offset as usize..)?.get(..size);
+        }
+        let (page, position) = page_of(offset);
+        self.pages.get(&page)?.get(position..position + size)
+    }
+
+    #[inline]
+    fn stored_mut(&mut self, offset: i64, size: usize) -> Option<&mut [Option<Byte>]> {
+        if !self.dense.is_empty() {
+            return self.dense.get_mut(offset as usize..)?.get_mut(..size);
+        }
+        let (page, position) = page_of(offset);
+        self.pages
+            .get_mut(&page)?
+            .get_mut(position..position + size)
+    }
+
+    /// The little-endian word at an offset, if its bytes are known and are one number or the start of one address.
+    #[inline]
+    pub fn word(&self, offset: i64, size: usize) -> Option<Word> {
+        let bytes = self.stored(offset, size)?;
+        let object = bytes[0]?.object;
+        let mut bits = 0;
+        for (byte, part) in bytes.iter().zip(0..) {
+            let byte = (*byte)?;
+            let is_in_place = object == ObjectId::NONE || byte.part == part;
+            if byte.definedness != Definedness::Known || byte.object != object || !is_in_place {
+                return None;
+            }
+            bits |= u64::from(byte.value) << (8 * part);
+        }
+        Some(Word { bits, object })
+    }
+
+    fn put(&mut self, mut offset: i64, mut bytes: &[Byte]) {
         self.is_dirty = true;
         if let Some(size @ ..=LARGEST_DENSE) = self.size {
-            self.dense.resize(size as usize, None);
-            for (slot, byte) in self.dense.iter_mut().skip(offset as usize).zip(bytes) {
-                *slot = Some(*byte);
+            if self.dense.is_empty() {
+                self.dense = SmallVec::from_elem(None, size as usize);
             }
+            fill(
+                self.dense.get_mut(offset as usize..).unwrap_or(&mut []),
+                bytes,
+            );
             return;
         }
-        for (byte, offset) in bytes.iter().zip(offset..) {
+        while !bytes.is_empty() {
             let (page, position) = page_of(offset);
-            self.pages
+            let page = self
+                .pages
                 .entry(page)
-                .or_insert_with(|| Box::new([None; PAGE_SIZE]))[position] = Some(*byte);
+                .or_insert_with(|| Box::new([None; PAGE_SIZE]));
+            fill(&mut page[position..], bytes);
+            let count = bytes.len().min(PAGE_SIZE - position);
+            bytes = &bytes[count..];
+            offset += count as i64;
         }
     }
 
@@ -255,19 +351,35 @@ impl Object {
 }
 
 /// How many objects must have died before the number of the first is used again.
-const QUARANTINE: usize = 1 << 16;
+const QUARANTINE: usize = 1 << 12;
 /// What an object counts for against the limit before any byte is written.
 const OBJECT_OVERHEAD: usize = 16;
 /// The bytes that are left free after each object.
 const RED_ZONE: u64 = 16;
+
+/// Where a machine puts its objects. A program whose output is the same under both does not depend on that.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Placement {
+    /// At rising addresses, each a multiple of its alignment and of nothing higher, so that a claim of more is caught.
+    #[default]
+    Upwards,
+    /// At falling addresses that are very round.
+    Downwards,
+}
 
 /// The objects of one machine.
 pub(super) struct Memory {
     /// The first is a placeholder for [`ObjectId::NONE`].
     locals: Vec<Object>,
     shared: Vec<Option<Object>>,
-    next_address: u64,
-    last_address: u64,
+    pub placement: Placement,
+    /// Whether memory that was never written holds zeros, where it would be undefined.
+    pub zeroes_unwritten: bool,
+    lowest_address: u64,
+    /// The addresses that no object has had yet.
+    unused: Range<u64>,
+    /// How many local objects have been made.
+    pub allocations: u64,
     /// Dead objects, oldest first. Their addresses are never used again, so a pointer to one stays invalid.
     freed: VecDeque<ObjectId>,
     /// The bytes of storage in use, and the most that may be.
@@ -282,18 +394,40 @@ impl Memory {
             is_live: false,
             ..Object::new(0, Some(0), ObjectKind::Heap, Unwritten::Undef)
         };
+        let lowest_address = 1 << (pointer_bits.clamp(8, 48) - 2);
         Self {
             locals: vec![placeholder],
             shared: Vec::new(),
-            next_address: 1 << (pointer_bits.clamp(8, 48) - 2),
-            last_address: (1 << (pointer_bits.clamp(8, 64) - 1)) - 1,
+            placement: Placement::default(),
+            zeroes_unwritten: false,
+            lowest_address,
+            unused: lowest_address..(1 << (pointer_bits.clamp(8, 64) - 1)) - 1,
+            allocations: 0,
             freed: VecDeque::new(),
             used: 0,
             limit,
         }
     }
 
-    /// The address is a multiple of `align` and of nothing higher, so that a claim of more is caught.
+    /// Takes the addresses for an object, and returns the first.
+    fn place(&mut self, size: u64, align: u64) -> Option<u64> {
+        const ROUND_ALIGNMENT: u64 = 256;
+        let room = size.checked_add(RED_ZONE)?;
+        let base = match self.placement {
+            Placement::Upwards => {
+                let base = self.unused.start.checked_next_multiple_of(2 * align)? + align;
+                self.unused.start = base.checked_add(room)?;
+                base
+            }
+            Placement::Downwards => {
+                self.unused.end =
+                    self.unused.end.checked_sub(room)? & !(align.max(ROUND_ALIGNMENT) - 1);
+                self.unused.end
+            }
+        };
+        (!self.unused.is_empty()).then_some(base)
+    }
+
     pub fn allocate(
         &mut self,
         size: u64,
@@ -301,13 +435,16 @@ impl Memory {
         kind: ObjectKind,
         unwritten: Unwritten,
     ) -> Result<Scalar> {
-        let base = self.next_address.next_multiple_of(2 * align) + align;
-        self.next_address = base.saturating_add(size).saturating_add(RED_ZONE);
         self.used += OBJECT_OVERHEAD;
-        if self.next_address > self.last_address || self.used > self.limit {
+        self.allocations += 1;
+        let Some(base) = self.place(size, align).filter(|_| self.used <= self.limit) else {
             return Err(Stop::Limit(Limit::Memory));
+        };
+        let mut object = Object::new(base, Some(size), kind, unwritten);
+        // A global is made when it is first needed, but has been there all along.
+        if !matches!(kind, ObjectKind::Global(_) | ObjectKind::Block(_)) {
+            object.serial = self.allocations;
         }
-        let object = Object::new(base, Some(size), kind, unwritten);
         if self.freed.len() > QUARANTINE
             && let Some(id) = self.freed.pop_front()
         {
@@ -368,13 +505,39 @@ impl Memory {
         }
     }
 
+    /// Stores the lowest `size` bytes of a word, little-endian.
+    #[inline]
+    pub fn write_word(&mut self, at: Location, word: Word, size: usize) -> Result<()> {
+        let byte = |part: usize| Byte {
+            part: if word.object == ObjectId::NONE {
+                0
+            } else {
+                part as u8
+            },
+            object: word.object,
+            ..Byte::known((word.bits >> (8 * part)) as u8)
+        };
+        if let Some(object) = self.find_mut(at.object)
+            && let Some(storage) = object.stored_mut(at.offset, size)
+        {
+            for (part, slot) in storage.iter_mut().enumerate() {
+                *slot = Some(byte(part));
+            }
+            object.is_dirty = true;
+            return Ok(());
+        }
+        let bytes: [Byte; size_of::<u64>()] = std::array::from_fn(byte);
+        self.write(at, &bytes[..size])
+    }
+
     /// Forgets all that was written to an object.
     pub fn reset(&mut self, id: ObjectId, unwritten: Unwritten) {
         let Some(object) = self.find_mut(id) else {
             return;
         };
         let footprint = object.footprint();
-        object.dense = Vec::new();
+        object.dense = SmallVec::new();
+        object.type_tags = HashMap::default();
         object.pages = HashMap::default();
         object.unwritten = unwritten;
         object.pending_initializer = None;
@@ -382,10 +545,11 @@ impl Memory {
     }
 
     /// Ends an object for good.
-    pub fn release(&mut self, id: ObjectId) {
+    pub fn release(&mut self, id: ObjectId, at: Option<ProgramPoint>) {
         self.reset(id, Unwritten::Undef);
         if let Some(object) = self.find_mut(id) {
             object.is_live = false;
+            object.ended_at = at;
         }
         if id.is_local() {
             self.freed.push_back(id);
@@ -403,6 +567,9 @@ impl Memory {
 
     /// The live local object that an address lies in, or just past.
     pub fn local_at(&self, address: &Integer) -> Option<ObjectId> {
+        if address.low() < self.lowest_address.into() {
+            return None;
+        }
         let index = self
             .locals
             .iter()

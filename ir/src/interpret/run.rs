@@ -1,19 +1,18 @@
 //! Running a program.
 
 use std::cell::RefCell;
-use std::io::Write;
+use std::io::{self, Read, Write};
 
-use super::machine::{KnownGlobals, Machine, Mode, Pause};
-use super::memory::{ObjectKind, Unwritten};
+use super::decode::DecodedModule;
+use super::libc::Library;
+use super::machine::{KnownGlobals, Machine, Mode};
+use super::process::{Exit, Process, find_function};
 use super::value::{RuntimeType, RuntimeValue, TypedValue};
-use super::{Limit, ProgramPoint, Result, Stop, join, not_modelled};
+use super::{Limit, ProgramPoint, Result, Stop, join, with_label};
 use crate::diagnostic::{Code, Diagnostic, Site};
 use crate::fold::Integer;
 use crate::model::float;
-use crate::{Constant, Function, Module, Type, Value};
-
-/// After this many steps, what the program has printed is passed on.
-const STEPS_PER_SLICE: u64 = 1 << 20;
+use crate::{Function, Module, Type};
 
 /// The settings for running a program.
 ///
@@ -31,6 +30,7 @@ pub struct Run {
     arguments: Vec<String>,
     steps: u64,
     bytes: usize,
+    zeroes_unwritten: bool,
 }
 
 /// How a program ended.
@@ -71,6 +71,7 @@ impl Default for Run {
             arguments: Vec::new(),
             steps: 100_000_000,
             bytes: 256 << 20,
+            zeroes_unwritten: false,
         }
     }
 }
@@ -112,54 +113,68 @@ impl Run {
         Self { bytes, ..self }
     }
 
+    /// Whether memory that was never written holds zeros. The default is that it is undefined, so that a use is an error.
+    #[must_use]
+    pub fn zero_unwritten(self, zeroes_unwritten: bool) -> Self {
+        Self {
+            zeroes_unwritten,
+            ..self
+        }
+    }
+
     /// Runs the program, which prints to `stdout` and `stderr`. The error is its undefined behaviour, its `abort`, a limit,
     /// or something that the interpreter does not model. If a stream is closed, the program ends there with status 0.
     pub fn run(
         &self,
         module: &Module,
-        mut stdout: impl Write,
-        mut stderr: impl Write,
+        stdout: impl Write,
+        stderr: impl Write,
+    ) -> crate::Result<Finished> {
+        self.run_with_input(module, io::empty(), stdout, stderr)
+    }
+
+    /// As [`run`](Self::run), for a program that reads `stdin`.
+    pub fn run_with_input(
+        &self,
+        module: &Module,
+        stdin: impl Read,
+        stdout: impl Write,
+        stderr: impl Write,
     ) -> crate::Result<Finished> {
         let entry = self.find_entry(module)?;
         // A whole program has no environment, and all of its module is known.
         let environment = RefCell::default();
         let known = KnownGlobals::default();
-        let mut machine = Machine::new(module, &environment, &known, Mode::Program);
+        let decoded = DecodedModule::new(module);
+        let mut machine = Machine::new(&decoded, &environment, &known, Mode::Program);
         machine.reset(self.steps, self.bytes, 0);
-        let mut process = Process {
-            machine,
-            stdout: &mut stdout,
-            stderr: &mut stderr,
-        };
+        machine.memory.zeroes_unwritten = self.zeroes_unwritten;
+        machine.attach(Library::new(stdin, stdout, stderr));
+        let mut process = Process { machine };
 
         let arguments = self.entry_arguments(&mut process, &entry)?;
-        let (status, result) = match process.execute(&entry, &arguments) {
-            Ok(ending) => ending,
-            Err(Stop::Exit(status)) => (status, None),
-            Err(stop) => return Err(process.explain(stop)),
+        let exit = process.execute(&entry, &arguments, self.entry == "main");
+        // A stream that is closed by now has missed nothing that the program could tell.
+        _ = process.machine.library().flush();
+        let machine = &process.machine;
+        let (status, result) = match exit.map_err(|stop| explain(machine, stop))? {
+            Exit::Status(status) => (status, None),
+            Exit::Result(value) => (0, describe_result(machine, entry.return_type(), &value)),
         };
-        let Machine {
-            misaligned,
-            steps_left,
-            ..
-        } = process.machine;
-        let warnings = misaligned
-            .into_iter()
-            .map(|at| warn_of_misalignment(module, at))
-            .collect();
         Ok(Finished {
             status,
             result,
-            warnings,
-            steps: self.steps - steps_left,
+            warnings: Vec::from_iter(
+                machine
+                    .misaligned
+                    .map(|at| warn_of_misalignment(module, at)),
+            ),
+            steps: self.steps - machine.steps_left,
         })
     }
 
     fn find_entry<'m>(&self, module: &'m Module) -> Result<Function<'m>, Diagnostic> {
-        if let Some(entry) = module
-            .find_global(&self.entry)
-            .and_then(|entry| module.function(entry))
-        {
+        if let Some(entry) = find_function(module, &self.entry) {
             return Ok(entry);
         }
         let name = crate::text::print::spell_name('@', self.entry.as_bytes());
@@ -183,14 +198,15 @@ impl Run {
             .arguments()
             .map(|argument| entry.type_of(argument))
             .collect();
-        if self.entry == "main" && [Type::I32, Type::PTR, Type::PTR].starts_with(&types) {
-            let all = process
-                .main_arguments(&self.arguments)
-                .map_err(|stop| process.explain(stop))?;
-            return Ok(all[..types.len()].to_vec());
+        if self.entry == "main" {
+            let program = entry.source().map_or("program", |source| source.name());
+            let arguments = process.main_arguments(entry, program, &self.arguments);
+            if let Some(arguments) = arguments.map_err(|stop| explain(&process.machine, stop))? {
+                return Ok(arguments);
+            }
         }
         let parse = |(&ty, text): (&Type, &String)| {
-            Some(TypedValue::new(ty, process.parse_argument(ty, text)?))
+            Some(TypedValue::new(ty, parse_argument(process, ty, text)?))
         };
         if types.len() == self.arguments.len()
             && let Some(arguments) = types.iter().zip(&self.arguments).map(parse).collect()
@@ -208,210 +224,92 @@ impl Run {
     }
 }
 
-/// A running program: the machine, and where its output goes.
-struct Process<'a> {
-    machine: Machine<'a>,
-    stdout: &'a mut dyn Write,
-    stderr: &'a mut dyn Write,
+/// An argument from its text: a number, `true`, `false` or `null`; for a pointer, any other text is a C string.
+fn parse_argument(process: &mut Process<'_>, ty: Type, text: &str) -> Option<RuntimeValue> {
+    match (process.machine.runtime_type(ty).ok()?, text) {
+        (RuntimeType::Int(1), "true" | "false") => Some(RuntimeValue::int(text == "true")),
+        (RuntimeType::Int(bits), _) => {
+            let (digits, radix) = text
+                .strip_prefix("0x")
+                .map_or((text, 10), |digits| (digits, 16));
+            let number = Integer::from(num_bigint::BigInt::parse_bytes(digits.as_bytes(), radix)?);
+            let fits = number.fits(bits, true) || number.fits(bits, false);
+            fits.then(|| RuntimeValue::int(number.wrap(bits)))
+        }
+        (RuntimeType::Float(kind), _) => {
+            Some(RuntimeValue::int(float::from_f64(kind, text.parse().ok()?)))
+        }
+        (RuntimeType::Pointer(_), "null") => Some(RuntimeValue::int(0)),
+        (RuntimeType::Pointer(_), _) => process.new_string(text).ok(),
+        _ => None,
+    }
 }
 
-impl Process<'_> {
-    /// Runs the constructors, the entry and the destructors. Returns the exit status, and any result in words.
-    fn execute(
-        &mut self,
-        entry: &Function<'_>,
-        arguments: &[TypedValue],
-    ) -> Result<(i32, Option<String>)> {
-        let module = self.machine.module;
-        let mut constructors = listed_functions(module, "llvm.global_ctors");
-        constructors.sort_by_key(|&(priority, _)| priority);
-        for (_, constructor) in constructors {
-            self.call(&constructor, &[])?;
-        }
-        let value = self.call(entry, arguments)?;
-        let ending = self.ending(entry, &value)?;
-        let mut destructors = listed_functions(module, "llvm.global_dtors");
-        destructors.sort_by_key(|&(priority, _)| std::cmp::Reverse(priority));
-        for (_, destructor) in destructors {
-            self.call(&destructor, &[])?;
-        }
-        Ok(ending)
-    }
+/// What a function has returned, with its type; nothing for `void`.
+fn describe_result(machine: &Machine<'_>, ty: Type, value: &RuntimeValue) -> Option<String> {
+    let runtime_type = RuntimeType::of(machine.module, ty)
+        .ok()
+        .filter(|_| ty != Type::VOID)?;
+    Some(format!(
+        "{} {}",
+        machine.module.display_type(ty),
+        machine.show(&runtime_type, value)
+    ))
+}
 
-    fn ending(
-        &mut self,
-        entry: &Function<'_>,
-        value: &RuntimeValue,
-    ) -> Result<(i32, Option<String>)> {
-        let ty = entry.return_type();
-        let runtime_type = self.machine.runtime_type(ty)?;
-        if let Some(bits) = ty.int_bits().filter(|_| entry.name() == "main") {
-            let status = self
-                .machine
-                .concrete(value.scalar(), bits, "the result of `main`")?;
-            return Ok((status.low() as i32, None));
-        }
-        let describe = || {
-            format!(
-                "{} {}",
-                entry.display_type(ty),
-                self.machine.show(&runtime_type, value)
+/// The error for a stop, at the instruction and with the calls that led there.
+fn explain(machine: &Machine<'_>, stop: Stop) -> Diagnostic {
+    let module = machine.module;
+    let mut error = match &stop {
+        Stop::Undefined(fault) => Diagnostic::error(
+            Code::UndefinedBehavior,
+            format!("undefined behaviour: {}", fault.what),
+        ),
+        Stop::Abort(how) => aborted(how),
+        Stop::Exit(_) => aborted("`exit`"),
+        Stop::Limit(limit) => {
+            Diagnostic::error(Code::Limit, format!("the program reached {}", limit.name())).help(
+                match limit {
+                    Limit::Steps => "raise it with --max-steps, if the program does end",
+                    Limit::Memory => "raise it with --max-memory",
+                },
             )
+        }
+        Stop::NotModelled(what) => Diagnostic::error(
+            Code::NotModelled,
+            format!("the interpreter stops at {what}"),
+        )
+        .help("give the module a body for what is missing, or run it with `lli`"),
+    };
+    if let Some(at) = machine.program_point() {
+        error = with_label(
+            error.in_function(module.display(at.function)),
+            module,
+            at,
+            "",
+        );
+    }
+    if let Stop::Undefined(fault) = stop {
+        error = match fault.cause {
+            Some(cause) => cause.explain(error, module),
+            None => error.help("LLVM may do anything here; mend the code that led to this"),
         };
-        Ok((0, (ty != Type::VOID).then(describe)))
     }
-
-    /// Runs a function in slices, so that output appears while it runs.
-    fn call(&mut self, function: &Function<'_>, arguments: &[TypedValue]) -> Result<RuntimeValue> {
-        self.machine.frames.clear();
-        self.machine.enter(function, arguments)?;
-        loop {
-            self.machine.pause_below = self.machine.steps_left.saturating_sub(STEPS_PER_SLICE);
-            let outcome = self.machine.run();
-            self.flush().map_err(|_| Stop::Exit(0))?;
-            match outcome? {
-                Pause::Returned(value) => return Ok(value),
-                Pause::TimeSlice => {}
-                Pause::Unwound(_) | Pause::Call(_) => return Err(not_modelled("an exception")),
-            }
-        }
+    if let [callers @ .., _] = &machine.frames[..]
+        && !callers.is_empty()
+    {
+        let names = callers
+            .iter()
+            .rev()
+            .map(|frame| module.display(frame.function));
+        error = error.note(format!("called from {}", join(names)));
     }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        self.stdout
-            .write_all(&std::mem::take(&mut self.machine.stdout))?;
-        self.stdout.flush()?;
-        self.stderr
-            .write_all(&std::mem::take(&mut self.machine.stderr))?;
-        self.stderr.flush()
-    }
-
-    /// A pointer to these items, followed by a zero.
-    fn new_array(&mut self, ty: &RuntimeType, items: &[RuntimeValue]) -> Result<RuntimeValue> {
-        const ALIGNMENT: u64 = 16;
-        let machine = &mut self.machine;
-        let size = (items.len() as u64 + 1) * ty.size();
-        let array = machine
-            .memory
-            .allocate(size, ALIGNMENT, ObjectKind::Heap, Unwritten::Zero)?;
-        for (item, index) in items.iter().zip(0..) {
-            machine.store(&machine.advanced(&array, index * ty.size()), ty, item)?;
-        }
-        Ok(array.into())
-    }
-
-    fn new_string(&mut self, text: &str) -> Result<RuntimeValue> {
-        let bytes: Vec<_> = text.bytes().map(RuntimeValue::int).collect();
-        self.new_array(&RuntimeType::Int(8), &bytes)
-    }
-
-    /// An argument from its text: a number, `true`, `false` or `null`; for a pointer, any other text is a C string.
-    fn parse_argument(&mut self, ty: Type, text: &str) -> Option<RuntimeValue> {
-        match (self.machine.runtime_type(ty).ok()?, text) {
-            (RuntimeType::Int(1), "true" | "false") => Some(RuntimeValue::int(text == "true")),
-            (RuntimeType::Int(bits), _) => {
-                let (digits, radix) = text
-                    .strip_prefix("0x")
-                    .map_or((text, 10), |digits| (digits, 16));
-                let number =
-                    Integer::from(num_bigint::BigInt::parse_bytes(digits.as_bytes(), radix)?);
-                let fits = number.fits(bits, true) || number.fits(bits, false);
-                fits.then(|| RuntimeValue::int(number.wrap(bits)))
-            }
-            (RuntimeType::Float(kind), _) => {
-                Some(RuntimeValue::int(float::from_f64(kind, text.parse().ok()?)))
-            }
-            (RuntimeType::Pointer(_), "null") => Some(RuntimeValue::int(0)),
-            (RuntimeType::Pointer(_), _) => self.new_string(text).ok(),
-            _ => None,
-        }
-    }
-
-    /// `argc`, `argv` and an empty `envp`.
-    fn main_arguments(&mut self, arguments: &[String]) -> Result<[TypedValue; 3]> {
-        let name = self
-            .machine
-            .module
-            .source()
-            .map_or("program", |source| source.name());
-        let mut strings = vec![self.new_string(name)?];
-        for argument in arguments {
-            strings.push(self.new_string(argument)?);
-        }
-        let pointer = self.machine.pointer_type();
-        Ok([
-            TypedValue::new(Type::I32, RuntimeValue::int(strings.len() as u32)),
-            TypedValue::new(Type::PTR, self.new_array(&pointer, &strings)?),
-            TypedValue::new(Type::PTR, self.new_array(&pointer, &[])?),
-        ])
-    }
-
-    /// The error for a stop, at the instruction and with the calls that led there.
-    fn explain(&self, stop: Stop) -> Diagnostic {
-        let module = self.machine.module;
-        let mut error = match stop {
-            Stop::Undefined(what) => Diagnostic::error(
-                Code::UndefinedBehavior,
-                format!("undefined behaviour: {what}"),
-            )
-            .help("LLVM may do anything here; mend the code that led to this"),
-            Stop::Abort(how) => aborted(&how),
-            Stop::Exit(_) => aborted("`exit`"),
-            Stop::Limit(limit) => {
-                Diagnostic::error(Code::Limit, format!("the program reached {}", limit.name()))
-                    .help(match limit {
-                        Limit::Steps => "raise it with --max-steps, if the program does end",
-                        Limit::Memory => "raise it with --max-memory",
-                    })
-            }
-            Stop::NotModelled(what) => Diagnostic::error(
-                Code::NotModelled,
-                format!("the interpreter stops at {what}"),
-            )
-            .help("give the module a body for what is missing, or run it with `lli`"),
-        };
-        if let Some(at) = self.machine.program_point() {
-            error = error
-                .in_function(module.display(at.function))
-                .label(Site::Inst(at.inst), "");
-        }
-        if let [callers @ .., _] = &self.machine.frames[..]
-            && !callers.is_empty()
-        {
-            let names = callers
-                .iter()
-                .rev()
-                .map(|frame| module.display(frame.function));
-            error = error.note(format!("called from {}", join(names)));
-        }
-        module.locate(error)
-    }
+    error
 }
 
 fn aborted(how: &str) -> Diagnostic {
     Diagnostic::error(Code::Aborted, format!("the program ended through {how}"))
         .help("follow the calls to see why it gave up")
-}
-
-/// The functions of `@llvm.global_ctors` or `@llvm.global_dtors`, each with its priority.
-fn listed_functions<'m>(module: &'m Module, list: &str) -> Vec<(i64, Function<'m>)> {
-    let read_entry = |entry: Value| {
-        let Constant::Aggregate([priority, function, ..]) = module.constant(entry)? else {
-            return None;
-        };
-        let function = module
-            .function(function.as_global()?)
-            .filter(|f| f.arguments().len() == 0)?;
-        Some((module.as_int(*priority)?, function))
-    };
-    let array = module
-        .find_global(list)
-        .and_then(|list| module.global(list).initializer());
-    array
-        .into_iter()
-        .flat_map(|array| module.constant_operands(array))
-        .filter_map(read_entry)
-        .collect()
 }
 
 fn warn_of_misalignment(module: &Module, at: ProgramPoint) -> Diagnostic {

@@ -3,6 +3,7 @@
 //! A scalar is a known-bits value: `and i8 undef, 15` has four bits that are known to be zero, and four that are not
 //! known. Its [`Definedness`] says in what sense those are not known.
 
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use super::memory::ObjectId;
@@ -21,6 +22,54 @@ pub(super) enum Definedness {
     Poison,
 }
 
+/// The machine's number for the instruction that made a poison value; zero if none did, as for an argument.
+///
+/// It serves messages only, so all origins are equal.
+#[derive(Clone, Copy, Debug, Eq)]
+pub(super) struct Origin(pub u16);
+
+impl Origin {
+    pub const NONE: Self = Self(0);
+
+    pub fn is_none(self) -> bool {
+        self.0 == 0
+    }
+}
+
+impl PartialEq for Origin {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Hash for Origin {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+/// A scalar of up to 64 bits that are all known, as nearly all are.
+#[derive(Clone, Copy)]
+pub(super) struct Word {
+    pub bits: u64,
+    pub object: ObjectId,
+}
+
+impl Word {
+    #[inline]
+    pub fn number(bits: u64) -> Self {
+        Self {
+            bits,
+            object: ObjectId::NONE,
+        }
+    }
+}
+
+impl From<Word> for Scalar {
+    #[inline]
+    fn from(word: Word) -> Self {
+        Self::pointer(word.bits, word.object)
+    }
+}
+
 /// An integer, a float's bits, or an address.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Scalar {
@@ -31,6 +80,7 @@ pub(super) struct Scalar {
     pub definedness: Definedness,
     /// Its provenance: what a pointer may access, or what an integer is an address in.
     pub object: ObjectId,
+    pub origin: Origin,
 }
 
 impl Scalar {
@@ -39,7 +89,15 @@ impl Scalar {
         unknown: None,
         definedness: Definedness::Poison,
         object: ObjectId::NONE,
+        origin: Origin::NONE,
     };
+
+    pub fn poison_from(origin: Origin) -> Self {
+        Self {
+            origin,
+            ..Self::POISON
+        }
+    }
 
     #[inline]
     pub fn new(bits: impl Into<Integer>) -> Self {
@@ -53,6 +111,7 @@ impl Scalar {
             unknown: None,
             definedness: Definedness::Known,
             object,
+            origin: Origin::NONE,
         }
     }
 
@@ -70,6 +129,7 @@ impl Scalar {
             unknown: Some(Rc::new(unknown)),
             definedness,
             object: ObjectId::NONE,
+            origin: Origin::NONE,
         }
     }
 
@@ -166,6 +226,42 @@ impl RuntimeValue {
         match self {
             Self::Scalar(scalar) => scalar,
             Self::List(_) => const { &Scalar::POISON },
+        }
+    }
+
+    /// The value, if it is a scalar that is all known. Its type must be no wider than a word.
+    #[inline]
+    pub fn as_word(&self) -> Option<Word> {
+        match *self {
+            Self::Scalar(Scalar {
+                bits: Integer::Small(bits),
+                definedness: Definedness::Known,
+                object,
+                ..
+            }) => Some(Word {
+                bits: bits as u64,
+                object,
+            }),
+            _ => None,
+        }
+    }
+
+    /// The first scalar in it that is poison.
+    pub fn first_poison(&self) -> Option<&Scalar> {
+        match self {
+            Self::Scalar(scalar) => scalar.is_poison().then_some(scalar),
+            Self::List(parts) => parts.iter().find_map(Self::first_poison),
+        }
+    }
+
+    /// A copy in which all poison that had no origin has this one.
+    pub fn with_origin(&self, origin: Origin) -> Self {
+        match self {
+            Self::Scalar(scalar) if scalar.is_poison() && scalar.origin.is_none() => {
+                Scalar::poison_from(origin).into()
+            }
+            Self::Scalar(_) => self.clone(),
+            Self::List(parts) => parts.iter().map(|part| part.with_origin(origin)).collect(),
         }
     }
 

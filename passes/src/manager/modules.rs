@@ -194,6 +194,7 @@ impl Manager<'_> {
         };
         let compare = Compare::new()
             .seed(self.options().behavior_seed.unwrap_or_default())
+            .budget(self.options().behavior_budget.unwrap_or(1.0))
             .progress(&progress);
         let comparison = compare.run(before, after);
         let differences = comparison.differences().to_vec();

@@ -12,6 +12,8 @@ pub struct Options {
     /// The host of a plugin does this itself.
     #[serde(skip)]
     pub(crate) behavior_seed: Option<u64>,
+    #[serde(skip)]
+    pub(crate) behavior_budget: Option<f64>,
 }
 
 impl Default for Options {
@@ -21,6 +23,7 @@ impl Default for Options {
             ignores_optnone: false,
             remarks: Vec::new(),
             behavior_seed: None,
+            behavior_budget: None,
         }
     }
 }
@@ -47,6 +50,15 @@ impl Options {
     pub fn check_behavior(self, seed: Option<u64>) -> Self {
         Self {
             behavior_seed: seed,
+            ..self
+        }
+    }
+
+    /// Multiplies the number of inputs that [`check_behavior`](Self::check_behavior) tries. The default is 1.
+    #[must_use]
+    pub fn behavior_budget(self, factor: f64) -> Self {
+        Self {
+            behavior_budget: Some(factor),
             ..self
         }
     }

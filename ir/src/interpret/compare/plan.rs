@@ -1,4 +1,4 @@
-//! Deciding which functions to test, and how much of the module around them to take for unknown.
+//! Deciding what to test, and how much of the module around it to take for unknown.
 //!
 //! A function is best tested alone, with any arguments and with its callees unknown. But a pass that looks across
 //! functions may rightly rely on what a callee does or on what all callers pass. So the two modules are searched for
@@ -8,341 +8,408 @@
 //! | --- | --- | --- |
 //! | A callee has fewer calls, or fewer used results | inlined or evaluated it | that callee is run |
 //! | An internal function no longer uses an argument | propagated what its callers pass | it gets those constants |
-//! | The interface of a definition has changed | relied on anything | every defined function is run |
+//! | A definition has a new interface or initial value | relied on anything | every defined function is run |
+//!
+//! In the last case the module is tested as other modules see it. Only the functions that those can call are entered
+//! from outside, and internal variables are judged by what later calls make of them.
+
+use std::sync::Arc;
 
 use super::Sides;
-use crate::interpret::libc::is_known_to_llvm;
+use super::changes::{ChangedFunction, counterpart, has_new_initializer, has_new_interface};
+use super::references::{References, address_taken};
+use crate::interpret::libc::{is_known_to_llvm, is_library_name};
 use crate::interpret::machine::KnownGlobals;
-use crate::support::hash::{HashMap, close, hash_of};
+use crate::interpret::process::{constructors, find_function};
+use crate::model::attribute::AttributeList;
+use crate::support::hash::HashMap;
 use crate::support::parallel;
-use crate::{
-    AttributeKind, Function, Global, GlobalInfo, GlobalKind, Inst, Module, Op, Place, Set, Value,
-};
+use crate::{Attributes, Global, GlobalKind, Linkage, Map, Module, Set, Value};
 
-/// One function to test.
+/// How many globals are looked at from one function, so that planning stays linear in a module of any shape.
+const MOST_FOLLOWED: usize = 2000;
+/// How many internal variables of a function count, and how many other functions for each.
+const MOST_VARIABLES: usize = 8;
+const MOST_COMPANIONS: usize = 8;
+
+/// One function to enter from outside.
 pub(super) struct Subject {
     pub function: Sides<Global>,
-    /// Why it cannot be tested, if so.
-    pub obstacle: Option<&'static str>,
-    /// Whether its calls of functions that LLVM knows differ, so that a difference may come of a rewrite.
+    /// Whether a difference may come of a rewritten library call.
     pub has_library_rewrites: bool,
     /// For each parameter, the constants to choose from. Where there are none, any value will do.
     pub constant_arguments: Vec<Vec<Value>>,
+    /// Whether it depends on internal variables that the constructors may set.
+    pub needs_constructors: bool,
+    /// The functions that share internal variables with it. One may be called before it, and one after.
+    pub companions: Vec<Sides<Global>>,
+    /// Its blocks, and its share of those that can only be tested through their callers.
+    pub blocks: usize,
 }
 
 #[derive(Default)]
 pub(super) struct Plan {
     pub known: KnownGlobals,
+    pub is_interprocedural: bool,
+    /// The old functions that have changed or gone into their callers, each with why it cannot be entered, if so.
+    pub changed: Map<Global, Option<&'static str>>,
     pub subjects: Vec<Subject>,
+    /// The variables that other modules can see, and that may start with other contents.
+    pub variables: Vec<Sides<Global>>,
+    pub constructors: Sides<Vec<Global>>,
+    /// `main`, if it is to be run as a whole program.
+    pub main: Option<Subject>,
 }
 
 pub(super) fn plan(modules: Sides<&Module>) -> Plan {
     let old = modules.old;
-    let is_named_definition =
-        |&global: &Global| !old.is_declaration(global) && !old.global(global).name.is_empty();
-    let definitions: Vec<Global> = old.globals().filter(is_named_definition).collect();
-    let changes = parallel::map(&definitions, old.is_large(), |&global| {
+    let named: Vec<Global> = old
+        .globals()
+        .filter(|&global| !old.global(global).name.is_empty())
+        .collect();
+    let changes = parallel::map(&named, old.is_large(), |&global| {
         ChangedFunction::find(modules, global)
     });
-    let changes: Vec<ChangedFunction> = changes.into_iter().flatten().collect();
-    if changes.is_empty() {
+    let changes: Map<Global, ChangedFunction> = changes
+        .into_iter()
+        .flatten()
+        .map(|change| (change.function.old, change))
+        .collect();
+    let select = |test: fn(Sides<&Module>, Global) -> bool| -> Set<Global> {
+        named
+            .iter()
+            .copied()
+            .filter(|&global| test(modules, global))
+            .collect()
+    };
+    let new_initializers = select(has_new_initializer);
+    let new_interfaces = select(has_new_interface);
+    if changes.is_empty() && new_initializers.is_empty() && new_interfaces.is_empty() {
         return Plan::default();
     }
-
+    let is_internal_state = |&global: &Global| {
+        let info = old.global(global);
+        !info.is_constant && (info.linkage.is_local() || info.linkage == Linkage::Appending)
+    };
     let planner = Planner {
         modules,
-        uses: GlobalUses::of(old),
-        is_interprocedural: definitions
+        references: References::of(old),
+        address_taken: modules.map(address_taken),
+        is_interprocedural: new_interfaces
             .iter()
-            .any(|&global| has_new_interface(modules, global)),
+            .any(|&global| !old.is_declaration(global))
+            || new_initializers.iter().any(is_internal_state),
+        changes,
+        new_initializers,
+        new_interfaces,
     };
-    let known = planner.known_globals(&definitions, &changes);
-    // A rewrite in a function that is run for real may show in any of its callers.
-    let is_run = |change: &ChangedFunction| {
-        known
-            .functions
-            .contains(&old.global(change.function.old).name)
-    };
-    let has_rewrites_in_callees = changes
-        .iter()
-        .any(|change| change.has_library_rewrites && is_run(change));
-    let subject = |change: &ChangedFunction| Subject {
-        function: change.function,
-        obstacle: planner.obstacle(change.function),
-        has_library_rewrites: change.has_library_rewrites || has_rewrites_in_callees,
-        constant_arguments: planner.constant_arguments(change),
-    };
-    Plan {
-        subjects: changes.iter().map(subject).collect(),
-        known,
-    }
-}
-
-/// A function whose text differs between the modules, with the traces that the pass has left in it.
-struct ChangedFunction {
-    function: Sides<Global>,
-    /// The names of the callees that the pass may have looked into.
-    seen_through: Vec<Box<[u8]>>,
-    has_library_rewrites: bool,
-    loses_argument: bool,
-}
-
-impl ChangedFunction {
-    fn find(modules: Sides<&Module>, global: Global) -> Option<Self> {
-        let old = modules.old.function(global)?;
-        let new = modules.new.function(modules.new.find_global(old.name())?)?;
-        if text_without_metadata_numbers(&old) == text_without_metadata_numbers(&new) {
-            return None;
-        }
-        let new_counts = count_calls(&new);
-        let has_fewer = |name: &[u8], was: &CallCount| {
-            new_counts
-                .get(name)
-                .is_none_or(|is| is.calls < was.calls || is.used_results < was.used_results)
-        };
-        let seen_through = count_calls(&old)
-            .into_iter()
-            .filter(|(name, count)| has_fewer(name, count));
-        Some(Self {
-            function: Sides {
-                old: global,
-                new: new.as_global(),
-            },
-            seen_through: seen_through.map(|(name, _)| name.into()).collect(),
-            has_library_rewrites: digest_of_library_use(&old) != digest_of_library_use(&new),
-            loses_argument: old
-                .arguments()
-                .zip(new.arguments())
-                .any(|(was, is)| old.is_used(was) && !new.is_used(is)),
-        })
-    }
-}
-
-/// The numbers of metadata nodes mean nothing, and shift when another function changes.
-fn text_without_metadata_numbers(f: &Function<'_>) -> Vec<u8> {
-    let mut is_in_number = false;
-    let mut bytes = f.to_string().into_bytes();
-    bytes.retain(|&byte| {
-        let is_dropped = is_in_number && byte.is_ascii_digit();
-        is_in_number = is_dropped || byte == b'!';
-        !is_dropped
-    });
-    bytes
-}
-
-#[derive(Default)]
-struct CallCount {
-    calls: usize,
-    used_results: usize,
-}
-
-/// By the name of each function that is called directly.
-fn count_calls<'m>(f: &Function<'m>) -> HashMap<&'m [u8], CallCount> {
-    let mut counts = HashMap::<&[u8], CallCount>::default();
-    for inst in f.instructions() {
-        if let Some(callee) = f.called_global(inst) {
-            let count = counts.entry(&f.module().global(callee).name).or_default();
-            count.calls += 1;
-            count.used_results += usize::from(f.is_used(inst));
-        }
-    }
-    counts
-}
-
-/// A digest, in no order, of the calls that LLVM may rewrite and of the addresses of blocks, which it may renumber.
-fn digest_of_library_use(f: &Function<'_>) -> u64 {
-    let takes_addresses = f.blocks().any(|block| f.is_address_taken(block));
-    let of_addresses = if takes_addresses {
-        hash_of(&f.to_string())
-    } else {
-        0
-    };
-    f.instructions()
-        .filter_map(|inst| digest_of_library_call(f, inst))
-        .fold(of_addresses, u64::wrapping_add)
-}
-
-fn digest_of_library_call(f: &Function<'_>, inst: Inst) -> Option<u64> {
-    let name = str::from_utf8(f.global(f.called_global(inst)?).name()).ok()?;
-    // `llvm.sin.f64` is as `sin`. The memory intrinsics are modelled exactly, so no rewrite of those needs an excuse.
-    let function = match name.strip_prefix("llvm.") {
-        Some(intrinsic) => intrinsic
-            .split('.')
-            .next()
-            .filter(|stem| !stem.starts_with("mem"))?,
-        None => name,
-    };
-    if !is_known_to_llvm(function) {
-        return None;
-    }
-    let attributes: String = f
-        .call_site(inst)?
-        .attributes
-        .sets()
-        .map(|set| f.display_attributes(set))
-        .collect();
-    Some(hash_of(&(name, attributes)))
-}
-
-/// Whether a definition is gone, or has changed in something that its users can rely on.
-fn has_new_interface(modules: Sides<&Module>, global: Global) -> bool {
-    let old = modules.old.global(global);
-    match modules.new.find_global(old.name()) {
-        // Dropping a constant that has lost its uses takes no view across functions.
-        None => !old.is_constant,
-        Some(new) => interface(modules.old, old) != interface(modules.new, modules.new.global(new)),
-    }
-}
-
-/// What a user can rely on, in a form that can be compared between modules.
-fn interface(module: &Module, info: &GlobalInfo) -> impl PartialEq + use<> {
-    let without_strings =
-        |set: &crate::Attributes| set.filter(|attribute| attribute.kind().is_some());
-    let mut attributes: Vec<_> = info
-        .attributes
-        .sets()
-        .map(|set| module.display_attributes(&without_strings(set)))
-        .collect();
-    while attributes.last().is_some_and(String::is_empty) {
-        attributes.pop();
-    }
-    (
-        module.display_type(info.value_type),
-        info.calling_convention,
-        info.is_constant,
-        info.linkage,
-        attributes,
-    )
-}
-
-/// How the old module uses its globals.
-struct GlobalUses {
-    /// Those that are used other than by being called or loaded from.
-    address_taken: Set<Global>,
-    /// The arguments of each direct call of an internal function.
-    calls: HashMap<Global, Vec<Vec<Value>>>,
-}
-
-impl GlobalUses {
-    fn of(module: &Module) -> Self {
-        let mut constants: Set<Value> = module
-            .globals()
-            .flat_map(|global| module.global(global).constants())
-            .collect();
-        let mut calls = HashMap::<Global, Vec<_>>::default();
-        for f in module.functions() {
-            for inst in f.instructions() {
-                let is_direct = matches!(
-                    f.op(inst),
-                    Op::Load { .. } | Op::Call { .. } | Op::Invoke { .. }
-                ) && f.operand(inst, 0).as_global().is_some();
-                constants.extend(
-                    f.operands(inst)
-                        .skip(is_direct.into())
-                        .filter(|operand| operand.is_constant()),
-                );
-                if let Some(callee) = f
-                    .called_global(inst)
-                    .filter(|&callee| f.global(callee).linkage.is_local())
-                {
-                    calls
-                        .entry(callee)
-                        .or_default()
-                        .push(f.call_arguments(inst).collect());
-                }
-            }
-        }
-        close(&mut constants, |constant, found| {
-            found.extend(module.constant_operands(constant))
-        });
-        Self {
-            address_taken: constants
-                .iter()
-                .filter_map(|value| value.as_global())
-                .collect(),
-            calls,
-        }
-    }
+    planner.plan()
 }
 
 struct Planner<'m> {
     modules: Sides<&'m Module>,
-    uses: GlobalUses,
-    /// Whether the interface of any definition has changed.
+    /// Those of the old module.
+    references: References,
+    address_taken: Sides<Set<Global>>,
     is_interprocedural: bool,
+    changes: Map<Global, ChangedFunction>,
+    new_initializers: Set<Global>,
+    /// Declarations are among these.
+    new_interfaces: Set<Global>,
 }
 
 impl Planner<'_> {
-    /// Whether the module shows all that is ever done with a global.
-    fn has_only_visible_uses(&self, global: Global) -> bool {
-        self.modules.old.global(global).linkage.is_local()
-            && !self.uses.address_taken.contains(&global)
-    }
-
-    fn known_globals(&self, definitions: &[Global], changes: &[ChangedFunction]) -> KnownGlobals {
-        let Sides { old, new } = self.modules;
-        let mut known = KnownGlobals::default();
-        for &global in definitions {
-            let info = old.global(global);
-            let is_private = self.has_only_visible_uses(global)
-                || self.is_interprocedural && info.linkage.is_local();
-            match info.kind {
-                GlobalKind::Function if self.is_interprocedural => {
-                    _ = known.functions.insert(info.name.clone())
-                }
-                GlobalKind::Variable if is_private => _ = known.variables.insert(info.name.clone()),
-                _ => {}
-            }
+    fn plan(&self) -> Plan {
+        let old = self.modules.old;
+        let known = self.known_globals();
+        let constructors = self.modules.map(constructors);
+        let entries = self.entries();
+        // A rewrite in a function that is run for real may show in any of its callers.
+        let is_run = |change: &&ChangedFunction| {
+            known
+                .functions
+                .contains(&old.global(change.function.old).name)
+        };
+        let callees_have_rewrites = self
+            .changes
+            .values()
+            .filter(is_run)
+            .any(|change| change.has_library_rewrites);
+        let subject = |&function| self.subject(function, callees_have_rewrites);
+        let mut subjects: Vec<Subject> = entries.iter().map(subject).collect();
+        if self.is_interprocedural {
+            self.share_out_internals(&mut subjects, &known, !constructors.old.is_empty());
         }
-        known.functions.extend(
-            changes
-                .iter()
-                .flat_map(|change| &change.seen_through)
-                .cloned(),
-        );
-        // A function that the pass has added, by outlining say, has no counterpart for its calls to be compared with.
-        let added = new
-            .functions()
-            .filter(|f| old.find_global(f.name()).is_none());
-        known.functions.extend(added.map(|f| f.info().name.clone()));
-        known
+        let reached = self
+            .references
+            .reachable(entries.iter().map(|entry| entry.old), |_| true);
+        let has_gone = |global| {
+            self.is_interprocedural
+                && reached.contains(&global)
+                && counterpart(self.modules, global).is_none()
+        };
+        let functions = old.functions().map(|f| f.as_global());
+        let changed =
+            functions.filter(|&global| self.changes.contains_key(&global) || has_gone(global));
+        Plan {
+            is_interprocedural: self.is_interprocedural,
+            changed: changed
+                .map(|global| (global, self.obstacle(global)))
+                .collect(),
+            subjects,
+            variables: self.public_variables(&constructors),
+            constructors,
+            main: self.main(),
+            known,
+        }
     }
 
-    fn obstacle(&self, function: Sides<Global>) -> Option<&'static str> {
+    /// The functions to enter from outside: those that have changed, and those that show a change in something else.
+    fn entries(&self) -> Vec<Sides<Global>> {
+        let old = self.modules.old;
+        let is_entry = |global| self.can_be_entered(global);
+        let declarations = self
+            .new_interfaces
+            .iter()
+            .filter(|&&global| old.is_declaration(global));
+        let changed = self
+            .changes
+            .keys()
+            .chain(&self.new_initializers)
+            .chain(declarations)
+            .copied();
+        let affected = self
+            .references
+            .reaching(changed, |global| !is_entry(global));
+        let in_order = old
+            .globals()
+            .filter(|&global| affected.contains(&global) && is_entry(global));
+        in_order
+            .filter_map(|global| counterpart(self.modules, global))
+            .collect()
+    }
+
+    fn can_be_entered(&self, global: Global) -> bool {
+        self.modules.old.function(global).is_some() && self.obstacle(global).is_none()
+    }
+
+    /// Why a function cannot be entered from outside, if it cannot.
+    fn obstacle(&self, function: Global) -> Option<&'static str> {
+        const UNREACHED: &str = "an internal function that no test of its callers reached";
         let Sides { old, new } = self.modules;
-        let info = old.global(function.old);
-        if old.display_type(info.value_type)
-            != new.display_type(new.global(function.new).value_type)
+        let Some(pair) =
+            counterpart(self.modules, function).filter(|pair| !new.is_declaration(pair.new))
+        else {
+            return Some(UNREACHED);
+        };
+        let info = new.global(pair.new);
+        // While its address is taken a function may have any caller, so no pass can have relied on those that it saw.
+        let has_only_known_callers =
+            info.linkage.is_local() && !self.address_taken.new.contains(&pair.new);
+        if self.is_interprocedural && has_only_known_callers {
+            Some(UNREACHED)
+        } else if old.display_type(old.global(function).value_type)
+            != new.display_type(info.value_type)
         {
             Some("a changed signature")
-        } else if self.is_interprocedural && info.linkage.is_local() {
-            Some("an internal function after a pass across functions; it runs when called")
-        } else if info
-            .attributes(Place::Function)
-            .has(AttributeKind::PresplitCoroutine)
-        {
-            Some("a coroutine")
         } else {
             None
         }
     }
 
-    /// For each parameter to which all callers pass constants, those constants, if the pass may have relied on them.
-    fn constant_arguments(&self, change: &ChangedFunction) -> Vec<Vec<Value>> {
-        let function = change.function.old;
-        let count = self
-            .modules
+    /// Whether the old module shows all that is ever done with a global.
+    fn has_only_visible_uses(&self, global: Global) -> bool {
+        self.modules.old.global(global).linkage.is_local()
+            && !self.address_taken.old.contains(&global)
+    }
+
+    fn known_globals(&self) -> KnownGlobals {
+        let Sides { old, new } = self.modules;
+        let mut known = KnownGlobals {
+            library_attributes: self.library_attributes(),
+            ..KnownGlobals::default()
+        };
+        for (module, other) in [(old, new), (new, old)] {
+            for global in module
+                .globals()
+                .filter(|&global| !module.is_declaration(global))
+            {
+                let info = module.global(global);
+                // What the pass has added, by outlining say, has no counterpart to be compared with.
+                let is_added =
+                    std::ptr::eq(module, new) && other.find_global(info.name()).is_none();
+                let is_known = self.is_interprocedural || is_added;
+                let is_never_written =
+                    std::ptr::eq(module, old) && self.has_only_visible_uses(global);
+                match info.kind {
+                    GlobalKind::Function if is_known => {
+                        _ = known.functions.insert(info.name.clone())
+                    }
+                    GlobalKind::Variable
+                        if is_known && info.linkage.is_local() || is_never_written =>
+                    {
+                        known.variables.insert(info.name.clone());
+                    }
+                    _ => {}
+                }
+            }
+        }
+        let run = self
+            .seen_through()
+            .into_iter()
+            .filter(|&callee| old.function(callee).is_some());
+        known
+            .functions
+            .extend(run.map(|callee| old.global(callee).name.clone()));
+        known
+    }
+
+    /// The callees that a pass may have looked into. Where it may have inlined one, that goes for the callee's own too.
+    fn seen_through(&self) -> Set<Global> {
+        let callees_where = |may_have_inlined| {
+            let changes = self
+                .changes
+                .values()
+                .filter(move |change| change.may_have_inlined == may_have_inlined);
+            changes.flat_map(|change| change.seen_through.iter().copied())
+        };
+        let mut callees = self.references.reachable(callees_where(true), |_| true);
+        callees.extend(callees_where(false));
+        callees
+    }
+
+    fn library_attributes(&self) -> HashMap<Box<[u8]>, Arc<AttributeList>> {
+        let new = self.modules.new;
+        // A type or a constant belongs to its module, so attributes that hold one stay behind.
+        let portable = |set: &Attributes| {
+            set.filter(|attribute| attribute.as_type().is_none() && attribute.as_range().is_none())
+        };
+        let pairs = self
+            .new_interfaces
+            .iter()
+            .filter_map(|&global| counterpart(self.modules, global));
+        let is_of_library = |pair: &Sides<Global>| {
+            let info = new.global(pair.new);
+            let name = str::from_utf8(&info.name).unwrap_or_default();
+            if new.is_declaration(pair.new) {
+                is_known_to_llvm(name)
+            } else {
+                is_library_name(name) && !info.linkage.is_local()
+            }
+        };
+        let of_library = pairs.filter(is_of_library).map(|pair| new.global(pair.new));
+        of_library
+            .map(|info| {
+                let attributes = AttributeList {
+                    function: portable(&info.attributes.function),
+                    result: portable(&info.attributes.result),
+                    parameters: info.attributes.parameters.iter().map(portable).collect(),
+                };
+                (info.name.clone(), Arc::new(attributes))
+            })
+            .collect()
+    }
+
+    fn subject(&self, function: Sides<Global>, callees_have_rewrites: bool) -> Subject {
+        let change = self.changes.get(&function.old);
+        Subject {
+            function,
+            has_library_rewrites: callees_have_rewrites
+                || change.is_some_and(|change| change.has_library_rewrites),
+            constant_arguments: self.constant_arguments(function.old),
+            needs_constructors: false,
+            companions: Vec::new(),
+            blocks: self.count_blocks(function.old),
+        }
+    }
+
+    fn count_blocks(&self, global: Global) -> usize {
+        self.modules
             .old
-            .function(function)
-            .map_or(0, |f| f.arguments().len());
-        let may_be_specialised = change.loses_argument && self.has_only_visible_uses(function);
+            .function(global)
+            .map_or(0, |f| f.blocks().count())
+    }
+
+    /// Tells each subject of the internal functions and variables that it is to test.
+    fn share_out_internals(
+        &self,
+        subjects: &mut [Subject],
+        known: &KnownGlobals,
+        has_constructors: bool,
+    ) {
+        let old = self.modules.old;
+        let is_state = |&global: &Global| {
+            !old.global(global).is_constant && known.variables.contains(&old.global(global).name)
+        };
+        let entries: Set<Global> = old
+            .globals()
+            .filter(|&global| self.can_be_entered(global))
+            .collect();
+        let nearby = |start: Global| {
+            let mut followed = 0..MOST_FOLLOWED;
+            let entries = &entries;
+            move |global| global == start || !entries.contains(&global) && followed.next().is_some()
+        };
+        let internals_of = |subject: &Subject| {
+            let mut found = self
+                .references
+                .reachable([subject.function.old], nearby(subject.function.old));
+            found.retain(|global| !entries.contains(global));
+            found
+        };
+        let internals: Vec<Set<Global>> = subjects.iter().map(internals_of).collect();
+        let mut sharers = HashMap::<Global, usize>::default();
+        for &global in internals.iter().flatten() {
+            *sharers.entry(global).or_default() += 1;
+        }
+        let stateful = self
+            .references
+            .reaching(old.globals().filter(is_state), |_| true);
+        let mut users = HashMap::<Global, Vec<Sides<Global>>>::default();
+        for (subject, internals) in subjects.iter_mut().zip(&internals) {
+            subject.needs_constructors =
+                has_constructors && stateful.contains(&subject.function.old);
+            subject.blocks += internals
+                .iter()
+                .map(|&global| self.count_blocks(global).div_ceil(sharers[&global]))
+                .sum::<usize>();
+            for variable in internals
+                .iter()
+                .copied()
+                .filter(is_state)
+                .take(MOST_VARIABLES)
+            {
+                let users = users.entry(variable).or_insert_with(|| {
+                    let found = self
+                        .references
+                        .reaching([variable], nearby(variable))
+                        .into_iter();
+                    let found = found
+                        .filter(|global| entries.contains(global))
+                        .take(MOST_COMPANIONS);
+                    found
+                        .filter_map(|global| counterpart(self.modules, global))
+                        .collect()
+                });
+                subject.companions.extend(&*users);
+            }
+        }
+    }
+
+    /// For each parameter to which all callers pass constants, those constants, if the pass may have relied on them.
+    fn constant_arguments(&self, function: Global) -> Vec<Vec<Value>> {
+        let loses_argument = self
+            .changes
+            .get(&function)
+            .is_some_and(|change| change.loses_argument);
+        let may_be_specialised = loses_argument && self.has_only_visible_uses(function);
         let Some(calls) = self
-            .uses
+            .references
             .calls
             .get(&function)
             .filter(|_| may_be_specialised)
         else {
-            return vec![Vec::new(); count];
+            return Vec::new();
         };
         let constants_at = |position: usize| {
             let arguments = calls.iter().map(|call| {
@@ -352,6 +419,50 @@ impl Planner<'_> {
             });
             arguments.collect::<Option<_>>().unwrap_or_default()
         };
-        (0..count).map(constants_at).collect()
+        (0..calls[0].len()).map(constants_at).collect()
+    }
+
+    fn public_variables(&self, constructors: &Sides<Vec<Global>>) -> Vec<Sides<Global>> {
+        let Sides { old, new } = self.modules;
+        let is_data = |global| old.global(global).kind != GlobalKind::Function;
+        let mut suspects = self
+            .references
+            .reaching(self.new_initializers.iter().copied(), is_data);
+        if constructors.old.len() != constructors.new.len() {
+            suspects.extend(
+                self.references
+                    .reachable(constructors.old.iter().copied(), |_| true),
+            );
+        }
+        let is_public = |module: &Module, global| {
+            let info = module.global(global);
+            info.kind == GlobalKind::Variable
+                && info.initializer.is_some()
+                && !info.linkage.is_local()
+                && info.linkage != Linkage::Appending
+        };
+        let pairs = old.globals().filter(|global| suspects.contains(global));
+        let pairs = pairs.filter_map(|global| counterpart(self.modules, global));
+        pairs
+            .filter(|pair| is_public(old, pair.old) && is_public(new, pair.new))
+            .collect()
+    }
+
+    fn main(&self) -> Option<Subject> {
+        let main = self
+            .modules
+            .map(|module| Some(find_function(module, "main")?.as_global()));
+        let function = Sides {
+            old: main.old?,
+            new: main.new?,
+        };
+        Some(
+            self.subject(
+                function,
+                self.changes
+                    .values()
+                    .any(|change| change.has_library_rewrites),
+            ),
+        )
     }
 }

@@ -5,10 +5,10 @@
 
 use super::Sides;
 use crate::Opcode;
-use crate::interpret::machine::{Access, Machine};
+use crate::interpret::machine::Machine;
 use crate::interpret::memory::{Byte, Location, ObjectId, ObjectKind};
 use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar};
-use crate::interpret::{ProgramPoint, Result, not_modelled};
+use crate::interpret::{Cause, ProgramPoint, Result, not_modelled};
 use crate::support::hash::HashMap;
 
 /// The new code's counterpart of each local object that the old code has shown to the outside.
@@ -40,6 +40,7 @@ pub(super) enum Exposure {
 pub(super) struct Mismatch {
     pub locations: Sides<Location>,
     pub contents: Sides<String>,
+    pub cause: Option<Cause>,
 }
 
 /// Compares the state of two machines.
@@ -109,7 +110,37 @@ impl Refinement<'_, '_> {
         if exposure == Exposure::Borrowed && old.object != ObjectId::NONE && new.object.is_local() {
             return Err(not_modelled("an argument that points to a copy"));
         }
-        Ok(bits_refine(old, new))
+        if bits_refine(old, new) {
+            return Ok(true);
+        }
+        self.check_same_globals(old.object, new.object)
+            .map(|()| false)
+    }
+
+    /// Two pointers that differ may still mean the same, if the pass has renamed or merged the globals that they point to.
+    fn check_same_globals(&self, old: ObjectId, new: ObjectId) -> Result<()> {
+        let is_missing = |machine: &Machine<'_>, id, other: &Machine<'_>| {
+            let Some(ObjectKind::Global(global)) =
+                machine.memory.find(id).map(|object| object.kind)
+            else {
+                return false;
+            };
+            let info = machine.module.global(global);
+            let namesake = other
+                .module
+                .find_global(info.name())
+                .map(|global| other.module.global(global));
+            namesake.is_none_or(|namesake| {
+                namesake.kind != info.kind || namesake.linkage.is_local() != info.linkage.is_local()
+            })
+        };
+        if old != ObjectId::NONE
+            && new != ObjectId::NONE
+            && (is_missing(self.old, old, self.new) || is_missing(self.new, new, self.old))
+        {
+            return Err(not_modelled("a global that only one side has"));
+        }
+        Ok(())
     }
 
     /// Pairs the objects of two pointers, and returns whether they point to the same place in those.
@@ -122,7 +153,9 @@ impl Refinement<'_, '_> {
         let may_be_substitute =
             exposure == Exposure::Borrowed || old_object.is_constant && new_object.is_constant;
         if new.object == ObjectId::NONE || !new.object.is_local() && !may_be_substitute {
-            return Ok(false);
+            return self
+                .check_same_globals(old.object, new.object)
+                .map(|()| false);
         }
         if !new.object.is_local() || old_object.size != new_object.size {
             return Err(not_modelled("memory that was merged or replaced by a copy"));
@@ -156,7 +189,12 @@ impl Refinement<'_, '_> {
         let old = self.old.read_bytes(at.old, 1, None)?[0];
         let new = self.new.read_bytes(at.new, 1, None)?[0];
         if !old.object.is_local() || old.part != 0 {
-            return Ok(byte_refines(old, new));
+            if byte_refines(old, new) {
+                return Ok(true);
+            }
+            return self
+                .check_same_globals(old.object, new.object)
+                .map(|()| false);
         }
         // A pointer to a local starts here, and is compared as a whole.
         let pointer = self.old.pointer_type();
@@ -168,23 +206,34 @@ impl Refinement<'_, '_> {
 
     /// The whole of what was stored says more than the one byte of it that differs.
     fn describe_mismatch(&mut self, at: Sides<Location>) -> Result<Mismatch> {
-        let (locations, ty) =
-            match last_store(self.old, at.old).or_else(|| last_store(self.new, at.new)) {
-                Some(store) => (
-                    at.map(|location| location.plus(-store.bytes_before)),
-                    store.ty,
-                ),
-                None => (at, RuntimeType::Int(8)),
-            };
-        let old = self.old.read_value(locations.old, &ty)?;
-        let new = self.new.read_value(locations.new, &ty)?;
+        let store = last_store(self.old, at.old).or_else(|| last_store(self.new, at.new));
+        if let Some(Store {
+            bytes_before, ty, ..
+        }) = store
+        {
+            let whole = self.contents_at(at.map(|location| location.plus(-bytes_before)), &ty)?;
+            // One poison byte makes the whole poison, so the two may look alike.
+            if whole.contents.old != whole.contents.new {
+                return Ok(whole);
+            }
+        }
+        self.contents_at(at, &RuntimeType::Int(8))
+    }
+
+    fn contents_at(&mut self, locations: Sides<Location>, ty: &RuntimeType) -> Result<Mismatch> {
+        let old = self.old.read_value(locations.old, ty)?;
+        let new = self.new.read_value(locations.new, ty)?;
         let contents = Sides {
-            old: self.old.show(&ty, &old),
-            new: self.new.show(&ty, &new),
+            old: self.old.show(ty, &old),
+            new: self.new.show(ty, &new),
         };
+        let cause = new
+            .first_poison()
+            .and_then(|poison| self.new.cause_of_poison(poison));
         Ok(Mismatch {
             locations,
             contents,
+            cause,
         })
     }
 
@@ -198,8 +247,12 @@ impl Refinement<'_, '_> {
             new: other,
         }
         .map(Location::start_of);
-        initialize_anonymous(self.old, id)?;
-        initialize_anonymous(self.new, other)?;
+        // A global that has no name to go by is compared by its contents, and at the start every global is.
+        let has_initial_contents = id.is_local() || self.old.is_starting_up;
+        if has_initial_contents {
+            self.old.fill_in_initializer(id)?;
+            self.new.fill_in_initializer(other)?;
+        }
         let old = self.old.object(id)?;
         let new = self.new.object(other)?;
         let was_written = std::mem::take(&mut old.is_dirty) | std::mem::take(&mut new.is_dirty);
@@ -214,12 +267,17 @@ impl Refinement<'_, '_> {
             return Ok(Some(Mismatch {
                 locations: starts,
                 contents,
+                cause: None,
             }));
         }
-        if !was_written || !old.is_live || old.is_constant && !id.is_local() {
+        if !was_written || !old.is_live || old.is_constant && !has_initial_contents {
             return Ok(None);
         }
+        if has_initial_contents && old.size > new.size {
+            return Err(not_modelled("a variable that has shrunk"));
+        }
         let mut offsets: Vec<i64> = old.written().chain(new.written()).collect();
+        offsets.retain(|&offset| old.size.is_none_or(|size| (offset as u64) < size));
         if old.unwritten != new.unwritten {
             offsets.extend(0..old.size.unwrap_or(0).min(MOST_UNWRITTEN) as i64);
         }
@@ -227,16 +285,6 @@ impl Refinement<'_, '_> {
         offsets.dedup();
         self.bytes(starts, offsets)
     }
-}
-
-/// A constant that has no name to go by is compared by its contents, so those must be in memory.
-fn initialize_anonymous(machine: &mut Machine<'_>, id: ObjectId) -> Result<()> {
-    let object = machine.object(id)?;
-    if id.is_local() && object.pending_initializer.is_some() {
-        let start = Scalar::pointer(object.base, id);
-        machine.check_access(&start, 0, 1, Access::Promise)?;
-    }
-    Ok(())
 }
 
 pub(super) struct Store {
@@ -250,7 +298,11 @@ pub(super) struct Store {
 pub(super) fn last_store(machine: &Machine<'_>, location: Location) -> Option<Store> {
     const WIDEST_STORE: i64 = 16;
     (0..WIDEST_STORE).find_map(|bytes_before| {
-        let at = *machine.trace.stores.get(&location.plus(-bytes_before))?;
+        let at = *machine
+            .trace
+            .stores
+            .as_ref()?
+            .get(&location.plus(-bytes_before))?;
         let f = machine.module.function(at.function)?;
         // The atomic instructions have their pointer first.
         let stored = f.operand(at.inst, usize::from(f.opcode(at.inst) != Opcode::Store));

@@ -2,44 +2,105 @@
 
 use super::Sides;
 use super::trial::{Difference, TrialRecord};
+use crate::interpret::environment::Input;
 use crate::interpret::machine::Machine;
 use crate::interpret::value::{RuntimeType, RuntimeValue};
-use crate::interpret::{ProgramPoint, join};
-use crate::{Code, Diagnostic, Function, Label, Module, Site};
+use crate::interpret::{ProgramPoint, join, with_label};
+use crate::{Code, Diagnostic, Function, Label, Module, Set};
 
-/// `machines` are as the trial has left them.
+pub(super) const MOST_INPUTS_SHOWN: usize = 16;
+
+/// `machines` are as the trial has left them, and `relevant` has the keys of the inputs in memory to show first.
 pub(super) fn describe(
     difference: &Difference,
-    functions: Sides<&Function<'_>>,
     machines: Sides<&Machine<'_>>,
     record: TrialRecord,
+    relevant: &Set<u64>,
 ) -> Diagnostic {
     let Difference {
         kind,
         outcomes,
         places,
+        cause,
     } = difference;
-    let name = functions.new.display(functions.new.as_global());
+    let modules = machines.map(|machine| machine.module);
+    let name = outermost_name(machines.new);
     let mut error = Diagnostic::error(Code::Behavior, format!("{name} {kind}")).in_function(name);
     error = add_outcome(
         error,
-        machines.new.module,
+        modules.new,
         places.new,
         format!("after: {}", outcomes.new),
     );
     error = add_outcome(
         error,
-        machines.old.module,
+        modules.old,
         places.old,
         format!("before: {}", outcomes.old),
     );
+    if let Some(cause) = cause {
+        error = cause.explain(error, modules.new);
+    }
+    if machines.new.frames.len() > 1 {
+        let callers = machines
+            .new
+            .frames
+            .iter()
+            .rev()
+            .map(|frame| modules.new.display(frame.function));
+        error = error.note(format!(
+            "the new code is in {}",
+            Vec::from_iter(callers).join(", called from ")
+        ));
+    }
+    error = add_inputs(error, machines.old, record, relevant);
+    if let Some(paths) = compare_paths(machines) {
+        error = error.note(paths);
+    }
+    if cause.is_some() {
+        return error;
+    }
+    error.help("the old code is well defined on this input, so the new code must do the same; follow both on it")
+}
 
+pub(super) fn describe_endless_run(
+    machines: Sides<&Machine<'_>>,
+    record: TrialRecord,
+) -> Diagnostic {
+    let name = outermost_name(machines.new);
+    let message =
+        format!("{name}: the new code did not end, on an input on which the old code does");
+    let warning = Diagnostic::warning(Code::Behavior, message).in_function(name);
+    let warning = add_outcome(
+        warning,
+        machines.new.module,
+        machines.new.program_point(),
+        "after: still runs here".into(),
+    );
+    add_inputs(warning, machines.old, record, &Set::default())
+        .help("look at what the pass has done to the condition and the step of this loop")
+}
+
+/// The function that a machine was started in.
+fn outermost<'m>(machine: &Machine<'m>) -> Option<Function<'m>> {
+    machine.module.function(machine.frames.first()?.function)
+}
+
+fn outermost_name(machine: &Machine<'_>) -> String {
+    outermost(machine).map_or_else(|| "a function".into(), |f| f.display(f.as_global()))
+}
+
+fn add_inputs(
+    mut error: Diagnostic,
+    old: &Machine<'_>,
+    record: TrialRecord,
+    relevant: &Set<u64>,
+) -> Diagnostic {
+    let arguments = outermost(old).map(|f| show_arguments(&f, old, &record.arguments));
     let inputs = [
-        (
-            "arguments",
-            show_arguments(functions.old, machines.old, &record.arguments),
-        ),
-        ("memory", show_memory(machines.old)),
+        ("called before it", join(record.earlier_calls)),
+        ("arguments", arguments.unwrap_or_default()),
+        ("memory", show_memory(old, relevant)),
         ("unknown functions", join(record.call_results)),
     ];
     for (title, text) in inputs {
@@ -47,10 +108,7 @@ pub(super) fn describe(
             error = error.note(format!("{title}: {text}"));
         }
     }
-    if let Some(paths) = compare_paths(functions, machines) {
-        error = error.note(paths);
-    }
-    error.help("the old code is well defined on this input, so the new code must do the same; follow both on it")
+    error
 }
 
 /// Says what one side does: in a label where that can be shown clearly, and otherwise in a note.
@@ -63,7 +121,7 @@ fn add_outcome(
     let Some(at) = place else {
         return error.note(text);
     };
-    let labelled = module.locate(error.clone().label(Site::Inst(at.inst), &text));
+    let labelled = with_label(error.clone(), module, at, &text);
     let files: Vec<_> = labelled
         .labels()
         .iter()
@@ -80,7 +138,11 @@ fn add_outcome(
     }
 }
 
-fn show_arguments(f: &Function<'_>, machine: &Machine<'_>, values: &[RuntimeValue]) -> String {
+pub(super) fn show_arguments(
+    f: &Function<'_>,
+    machine: &Machine<'_>,
+    values: &[RuntimeValue],
+) -> String {
     join(f.arguments().zip(values).filter_map(|(parameter, value)| {
         let ty = RuntimeType::of(f, f.type_of(parameter)).ok()?;
         Some(format!(
@@ -91,9 +153,11 @@ fn show_arguments(f: &Function<'_>, machine: &Machine<'_>, values: &[RuntimeValu
     }))
 }
 
-fn show_memory(machine: &Machine<'_>) -> String {
+fn show_memory(machine: &Machine<'_>, relevant: &Set<u64>) -> String {
     let environment = machine.environment.borrow();
-    join(environment.inputs.iter().filter_map(|input| {
+    let mut inputs: Vec<&Input> = environment.inputs.iter().collect();
+    inputs.sort_by_key(|input| !relevant.contains(&input.key));
+    join(inputs.into_iter().filter_map(|input| {
         let source = input.source?;
         let place = machine.show_location(source.location.object, source.location.offset.into());
         let value = machine.show_scalar(&input.ty, &input.value);
@@ -108,11 +172,8 @@ fn show_memory(machine: &Machine<'_>) -> String {
 
 /// The names of the blocks that a machine has gone through.
 fn path(f: &Function<'_>, machine: &Machine<'_>) -> Vec<String> {
-    let later = machine.trace.edges.iter().map(|&(_, to)| to);
-    std::iter::once(f.entry())
-        .chain(later)
-        .map(|block| f.display(block))
-        .collect()
+    let blocks = machine.trace.path.iter();
+    blocks.map(|&block| f.display(block)).collect()
 }
 
 fn show_end_of(path: &[String]) -> String {
@@ -126,9 +187,13 @@ fn show_end_of(path: &[String]) -> String {
 }
 
 /// There is nothing to say if neither side has left its entry block.
-fn compare_paths(functions: Sides<&Function<'_>>, machines: Sides<&Machine<'_>>) -> Option<String> {
-    let old = path(functions.old, machines.old);
-    let new = path(functions.new, machines.new);
+fn compare_paths(machines: Sides<&Machine<'_>>) -> Option<String> {
+    let functions = Sides {
+        old: outermost(machines.old)?,
+        new: outermost(machines.new)?,
+    };
+    let old = path(&functions.old, machines.old);
+    let new = path(&functions.new, machines.new);
     if old == new {
         return (old.len() > 1).then(|| format!("both take the path {}", show_end_of(&old)));
     }

@@ -7,12 +7,14 @@ use super::Sides;
 use super::refine::{Exposure, Refinement};
 use super::trial::{Trial, Verdict};
 use crate::interpret::environment::Constraints;
-use crate::interpret::machine::{Access, BYTES_PER_STEP, Call, Callee, Machine, Pause};
+use crate::interpret::machine::{
+    Access, BYTES_PER_STEP, Call, Callee, Machine, PASSING_ATTRIBUTES, Pause,
+};
 use crate::interpret::memory::{ObjectId, Unwritten};
 use crate::interpret::value::RuntimeValue;
-use crate::interpret::{Result, libc, not_modelled};
+use crate::interpret::{ProgramPoint, Result, libc, not_modelled};
 use crate::support::hash::hash_of;
-use crate::{Attribute, AttributeKind, MemoryLocation, Op, Opcode, Place, Set, Type};
+use crate::{Attribute, AttributeKind, MemoryLocation, Module, Opcode, Place, Set, Type};
 
 /// After this many calls with effects, the next is taken never to return.
 const MOST_CALLS: usize = 48;
@@ -23,8 +25,11 @@ const PERCENT_WRITES_LOCAL: usize = 90;
 const PERCENT_WRITES_ARGUMENT: usize = 30;
 /// How often it overwrites all that has escaped. Each time, the search loses what it has learnt of that memory.
 const PERCENT_WRITES_ALL: usize = 15;
-/// How often an `invoke` unwinds.
+/// How often a callee unwinds to a `landingpad`, and how often out of the function under test.
 const PERCENT_UNWINDS: usize = 25;
+const PERCENT_UNWINDS_UNCAUGHT: usize = 2;
+/// How often it returns one of the pointers that it is given.
+const PERCENT_RETURNS_ARGUMENT: usize = 8;
 
 impl Refinement<'_, '_> {
     /// How the new call differs from the old one, if it does, as a phrase for the headline.
@@ -35,6 +40,9 @@ impl Refinement<'_, '_> {
     ) -> Result<Option<&'static str>> {
         let is_same_callee = match (&old.callee, &new.callee) {
             (Callee::Address(old), Callee::Address(new)) => old.bits == new.bits,
+            (Callee::Direct, Callee::Direct) => {
+                old.name(self.old.module) == new.name(self.new.module)
+            }
             (old, new) => old == new,
         };
         if !is_same_callee || old.arguments.len() != new.arguments.len() {
@@ -43,6 +51,9 @@ impl Refinement<'_, '_> {
         for position in 0..old.arguments.len() {
             if !self.argument(old, new, position)? {
                 return Ok(Some("passes another argument"));
+            }
+            if self.is_passed_another_way(old, new, position) {
+                return Ok(Some("passes an argument in another way"));
             }
             if self.has_unfounded_nocapture(old, new, position) {
                 return Ok(Some("promises that a callee does not keep a pointer"));
@@ -85,6 +96,15 @@ impl Refinement<'_, '_> {
         Ok(self.bytes(starts, 0..size as i64)?.is_none())
     }
 
+    /// Whether an attribute such as `byval` has come or gone. An extension that the callee does not expect is harmless.
+    fn is_passed_another_way(&self, old: &Call, new: &Call, position: usize) -> bool {
+        PASSING_ATTRIBUTES.into_iter().any(|kind| {
+            let had = old.has(self.old.module, Place::Parameter(position), kind);
+            let has = new.has(self.new.module, Place::Parameter(position), kind);
+            had != has && (had || kind == AttributeKind::ByVal)
+        })
+    }
+
     /// A pass can only learn that a callee keeps no pointer from its body, or from knowing it as a library function.
     fn has_unfounded_nocapture(&self, old: &Call, new: &Call, position: usize) -> bool {
         let module = self.old.module;
@@ -103,6 +123,8 @@ impl Refinement<'_, '_> {
 struct ArgumentMemory {
     readable: Set<ObjectId>,
     writable: Vec<WritableObject>,
+    /// What later calls can reach too. This one stays bound by the attributes of the argument.
+    captured: Vec<ObjectId>,
 }
 
 struct WritableObject {
@@ -138,19 +160,79 @@ impl Trial<'_, '_> {
         call: &Call,
         new_call: Option<&Call>,
     ) -> Result<Option<Sides<Option<Pause>>>, Verdict> {
+        if writes_inaccessible(self.old.module, call) && !self.old.may_write_inaccessible() {
+            self.old
+                .raise_doubt("a call with effects in a function that promises to have none");
+        }
         let arguments = self.hand_over_arguments(call);
-        self.compare_what_callee_reads(call, &arguments)?;
+        if let Some(new_call) = new_call {
+            self.check_new_promises(call, new_call, &arguments)?;
+        }
+        if !self.old.is_starting_up {
+            self.compare_what_callee_reads(call, &arguments)?;
+        }
         if self.never_returns(number, call) {
             return Ok(None);
         }
         let key = hash_of(&(call.name(self.old.module), number));
         self.overwrite_arguments(number, key, &arguments.writable)?;
         self.overwrite_escaped(number, key, call)?;
+        self.captured.extend(arguments.captured);
         let response = self.choose_response(key, call)?;
         if self.options.is_reported {
             self.record_response(call, &response)?;
         }
         self.resume(call, new_call, response).map(Some)
+    }
+
+    /// The new code must promise nothing about a callee that the old code left it free to break.
+    fn check_new_promises(
+        &self,
+        old_call: &Call,
+        call: &Call,
+        arguments: &ArgumentMemory,
+    ) -> Result<(), Verdict> {
+        let Some(new) = self.new.as_deref() else {
+            return Ok(());
+        };
+        let will_return = |machine: &Machine<'_>, call: &Call| {
+            call.has(machine.module, Place::Function, AttributeKind::WillReturn)
+        };
+        let touches_slot_in_tail_call = |position: usize| {
+            let old_object = old_call.scalar(position).object;
+            let effects = call.effects_at(new.module, MemoryLocation::Argument);
+            (arguments.readable.contains(&old_object)
+                || arguments
+                    .writable
+                    .iter()
+                    .any(|object| object.id == old_object))
+                && (effects.reads || effects.writes)
+                && !call.has(
+                    new.module,
+                    Place::Parameter(position),
+                    AttributeKind::ReadNone,
+                )
+                && !call.has(new.module, Place::Parameter(position), AttributeKind::ByVal)
+                && new.tail_caller_of(call.scalar(position).object).is_some()
+        };
+        let promise = if (0..call.arguments.len()).any(touches_slot_in_tail_call) {
+            "the call is `tail`, which promises that the callee touches no alloca that it is given"
+        } else if writes_inaccessible(new.module, call) && !new.may_write_inaccessible() {
+            "its attributes promise that it has no such effects"
+        } else if new.any_frame_has(AttributeKind::WillReturn)
+            && !self.old.any_frame_has(AttributeKind::WillReturn)
+            && !will_return(new, call)
+            && !will_return(self.old, old_call)
+        {
+            "`willreturn` promises that the callee comes back"
+        } else {
+            return Ok(());
+        };
+        let outcomes = Sides {
+            old: format!("calls {}", self.old.show_call(old_call)),
+            new: format!("calls {}, and {promise}", new.show_call(call)),
+        };
+        Err(self.difference("promises what a callee need not keep", outcomes, None))
     }
 
     /// Sorts the pointer arguments by what the callee may do with them, and notes those that it may keep.
@@ -172,15 +254,24 @@ impl Trial<'_, '_> {
             {
                 continue;
             }
-            if can_store_pointer && call.may_capture(module, position) {
-                self.captured.insert(id);
+            if can_store_pointer
+                && call.may_capture(module, position)
+                && self.old.allows_capture(id)
+            {
+                memory.captured.push(id);
             }
             let is_output = has_any(&[Initializes, StructRet, DeadOnReturn, Writable]);
-            if effects.reads && !has_any(&[WriteOnly, ReadNone]) && !is_output {
+            let may_read = effects.reads && self.old.lets_callee_access(id, Access::Read, true);
+            if may_read && !has_any(&[WriteOnly, ReadNone]) && !is_output {
                 memory.readable.insert(id);
             }
             if effects.writes && !has_any(&[ReadOnly, ReadNone]) {
-                memory.writable.push(WritableObject { id, is_output });
+                if self.old.lets_callee_access(id, Access::Write, true) {
+                    memory.writable.push(WritableObject { id, is_output });
+                } else if is_output {
+                    self.old
+                        .raise_doubt("a callee that must write what the function may not");
+                }
             }
         }
         memory
@@ -202,11 +293,10 @@ impl Trial<'_, '_> {
                     .iter()
                     .any(|object| object.id == id && object.is_output)
             };
-            visible.extend(
-                self.escaped_objects()
-                    .into_iter()
-                    .filter(|&id| !is_output(id)),
-            );
+            let is_readable = |&id: &ObjectId| {
+                !is_output(id) && self.old.lets_callee_access(id, Access::Read, false)
+            };
+            visible.extend(self.escaped_objects().into_iter().filter(is_readable));
         }
         self.compare_memory(visible, reads_escaped, |machine| {
             format!("at the call of {}", machine.show_callee(call))
@@ -225,19 +315,6 @@ impl Trial<'_, '_> {
             || self.options.last_call == Some(number)
     }
 
-    fn decide(&self, key: u64, percent: usize) -> bool {
-        self.old.environment.borrow_mut().decide(key, percent)
-    }
-
-    /// Whether a callee may write shared memory without breaking a promise of the function under test.
-    fn may_write_shared(&self) -> bool {
-        let attributes = self.functions.old.info().attributes(Place::Function);
-        let allows = |location| attributes.memory_at(location).writes();
-        !self.options.spares_memory
-            && allows(MemoryLocation::Argument)
-            && allows(MemoryLocation::Other)
-    }
-
     fn overwrite_arguments(
         &mut self,
         number: usize,
@@ -245,7 +322,7 @@ impl Trial<'_, '_> {
         writable: &[WritableObject],
     ) -> Result<()> {
         for (index, &WritableObject { id, is_output }) in writable.iter().enumerate() {
-            let is_allowed = id.is_local() || self.may_write_shared();
+            let is_allowed = id.is_local() || !self.options.spares_memory;
             if is_output && !is_allowed {
                 return Err(not_modelled(
                     "a callee that must write what the function may not",
@@ -257,9 +334,7 @@ impl Trial<'_, '_> {
                 PERCENT_WRITES_ARGUMENT
             };
             if is_output
-                || is_allowed
-                    && !self.options.spares_memory
-                    && self.decide(hash_of(&(key, index)), percent)
+                || !self.options.spares_memory && self.decide(hash_of(&(key, index)), percent)
             {
                 self.overwrite(id, number)?;
             }
@@ -271,15 +346,19 @@ impl Trial<'_, '_> {
         let may_write = call
             .effects_at(self.old.module, MemoryLocation::Other)
             .writes
-            && self.may_write_shared();
+            && !self.options.spares_memory
+            && self.old.lets_callee_write_all();
         if !may_write || !self.decide(hash_of(&(key, "all")), PERCENT_WRITES_ALL) {
             return Ok(());
         }
         // This covers the objects that neither side has met yet.
         self.old.environment.borrow_mut().clobbered_by = number as u64;
-        self.escaped_objects()
-            .into_iter()
-            .try_for_each(|id| self.overwrite(id, number))
+        for id in self.escaped_objects() {
+            if self.old.lets_callee_access(id, Access::Write, false) {
+                self.overwrite(id, number)?;
+            }
+        }
+        Ok(())
     }
 
     /// Gives an object new contents, the same on both sides, as the work of the call with this number.
@@ -309,33 +388,72 @@ impl Trial<'_, '_> {
     }
 
     fn choose_response(&mut self, key: u64, call: &Call) -> Result<Response> {
-        if let Some(ty) = self.exception_type(call)
-            && self.decide(hash_of(&(key, "unwind")), PERCENT_UNWINDS)
-        {
-            let ty = self.old.runtime_type(ty)?;
-            let exception = self.old.environment.borrow_mut().value(
-                hash_of(&(key, "exception")),
-                &ty,
-                Constraints::default(),
-            )?;
+        if let Some(exception) = self.choose_exception(key, call)? {
             return Ok(Response::Unwinds(exception));
+        }
+        let module = self.old.module;
+        let may_return = |&position: &usize| {
+            let id = call.scalar(position).object;
+            call.arguments[position].ty == call.result
+                && id != ObjectId::NONE
+                && call.may_return(module, position)
+                && !call.ignores_argument(module, position)
+                && self.old.allows_capture(id)
+                && self.old.tail_caller_of(id).is_none()
+        };
+        let is_free_to_choose = call.result == Type::PTR
+            && call
+                .argument_with(module, AttributeKind::Returned)
+                .is_none()
+            && !call.has(module, Place::Function, AttributeKind::AllocSize);
+        let positions = Vec::from_iter((0..call.arguments.len()).filter(may_return));
+        if is_free_to_choose
+            && !positions.is_empty()
+            && self.decide(hash_of(&(key, "argument")), PERCENT_RETURNS_ARGUMENT)
+        {
+            let &position = self.choose(hash_of(&(key, "position")), &positions);
+            return Ok(Response::Returns(call.arguments[position].value.clone()));
         }
         self.old
             .made_up_result(call, key, true)
             .map(Response::Returns)
     }
 
-    /// The type of the `landingpad` that the call may unwind to. Other calls are not made to unwind.
-    fn exception_type(&self, call: &Call) -> Option<Type> {
-        let f = self.old.function();
-        let Op::Invoke { unwind, .. } = f.op(call.at.inst) else {
-            return None;
+    /// What the callee throws, if it does.
+    fn choose_exception(&mut self, key: u64, call: &Call) -> Result<Option<RuntimeValue>> {
+        let module = self.old.module;
+        if call.has(module, Place::Function, AttributeKind::NoUnwind)
+            || matches!(call.callee, Callee::Assembly(_) | Callee::Direct)
+        {
+            return Ok(None);
+        }
+        let key = hash_of(&(key, "unwind"));
+        let Some(pad) = nearest_pad(self.old) else {
+            let may_leave =
+                !self.old.any_frame_has(AttributeKind::NoUnwind) && !self.old.is_starting_up;
+            if !may_leave || !self.decide(key, PERCENT_UNWINDS_UNCAUGHT) {
+                return Ok(None);
+            }
+            // Nothing has told what an exception looks like, so neither side may look at it.
+            if self.new.as_deref().and_then(nearest_pad).is_some() {
+                return Err(not_modelled("an exception that only the new code catches"));
+            }
+            return Ok(Some(RuntimeValue::VOID));
         };
-        let pad = f
-            .first_non_phi(unwind)
-            .filter(|&pad| f.opcode(pad) == Opcode::LandingPad)?;
-        (!call.has(self.old.module, Place::Function, AttributeKind::NoUnwind))
-            .then(|| f.type_of(pad))
+        let f = module
+            .function(pad.function)
+            .filter(|f| f.opcode(pad.inst) == Opcode::LandingPad);
+        let Some(f) = f.filter(|_| !self.old.is_starting_up && self.decide(key, PERCENT_UNWINDS))
+        else {
+            return Ok(None);
+        };
+        let ty = self.old.runtime_type(f.type_of(pad.inst))?;
+        let exception =
+            self.old
+                .environment
+                .borrow_mut()
+                .value(hash_of(&key), &ty, Constraints::default());
+        exception.map(Some)
     }
 
     fn record_response(&mut self, call: &Call, response: &Response) -> Result<()> {
@@ -377,6 +495,19 @@ impl Trial<'_, '_> {
             new: new.flatten(),
         })
     }
+}
+
+/// Whether a callee may have effects that the module cannot see, such as output.
+fn writes_inaccessible(module: &Module, call: &Call) -> bool {
+    matches!(call.callee, Callee::Address(_))
+        && call.effects_at(module, MemoryLocation::Inaccessible).writes
+}
+
+/// The first pad that an exception from the current call would come to.
+fn nearest_pad(machine: &Machine<'_>) -> Option<ProgramPoint> {
+    (0..machine.frames.len())
+        .rev()
+        .find_map(|frame| machine.landing_pad(frame))
 }
 
 /// A callee that returns a pointer to one of the old side's locals must return the new side's own pointer to that.

@@ -5,8 +5,7 @@ use crate::interpret::machine::{Access, Call, Machine, Mode};
 use crate::interpret::memory::{ObjectKind, Unwritten};
 use crate::interpret::value::Scalar;
 use crate::interpret::{Limit, Result, Stop, not_modelled, undefined};
-use crate::model::attribute::Argument;
-use crate::{AttributeKind, Place, Type};
+use crate::{Attribute, AttributeKind, Place, Type};
 
 /// What `malloc` guarantees on the usual 64-bit targets.
 const LEAST_ALIGNMENT: u64 = 16;
@@ -28,7 +27,7 @@ pub(super) const FUNCTIONS: &[Row] = &[
     ("_ZdaPvm", "vpi", sized_delete),
 ];
 
-fn malloc(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+pub(super) fn malloc(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
     let size = machine.number_argument(call, 0)?;
     allocate(machine, size, 1, Unwritten::Undef)
 }
@@ -51,7 +50,7 @@ fn realloc(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
     reallocate(machine, call.scalar(0), size, 1)
 }
 
-fn free(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
+pub(super) fn free(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
     release(machine, call.scalar(0))?;
     Ok(VOID)
 }
@@ -84,7 +83,7 @@ pub(super) fn allocate(
     }
 }
 
-fn release(machine: &mut Machine<'_>, pointer: &Scalar) -> Result<()> {
+pub(super) fn release(machine: &mut Machine<'_>, pointer: &Scalar) -> Result<()> {
     if pointer.is_null() {
         return Ok(());
     }
@@ -104,7 +103,9 @@ fn release(machine: &mut Machine<'_>, pointer: &Scalar) -> Result<()> {
     if start.object.as_shared().is_some() && machine.any_frame_has(AttributeKind::NoFree) {
         return Err(undefined("a `nofree` function frees memory"));
     }
-    machine.memory.release(start.object);
+    machine
+        .memory
+        .release(start.object, machine.program_point());
     Ok(())
 }
 
@@ -125,8 +126,8 @@ pub(super) fn call_declared_allocator(
     call: &Call,
 ) -> Result<Option<Scalar>> {
     let module = machine.module;
-    let argument_of = |kind| Some(&call.get(module, Place::Function, kind)?.argument);
-    let Some(Argument::Text(kinds)) = argument_of(AttributeKind::AllocKind) else {
+    let attribute = call.get(module, Place::Function, AttributeKind::AllocKind);
+    let Some(kinds) = attribute.and_then(Attribute::as_text) else {
         return Ok(None);
     };
     let is = |kind: &str| {
@@ -141,17 +142,11 @@ pub(super) fn call_declared_allocator(
         release(machine, old)?;
         return Ok(Some(VOID));
     }
-    let (Some(&Argument::Pair(size, count)), Type::PTR) =
-        (argument_of(AttributeKind::AllocSize), call.result)
-    else {
+    let (Some(size), Type::PTR) = (machine.allocated_size(call)?, call.result) else {
         return Err(not_modelled("an allocator without a size"));
     };
-    let mut number_or_one = |position: Option<usize>| {
-        position.map_or(Ok(1), |position| machine.number_argument(call, position))
-    };
-    let size = number_or_one(Some(size as usize))?
-        .saturating_mul(number_or_one(count.map(|count| count as usize))?);
-    let align = number_or_one(call.argument_with(module, AttributeKind::AllocAlign))?;
+    let position = call.argument_with(module, AttributeKind::AllocAlign);
+    let align = position.map_or(Ok(1), |position| machine.number_argument(call, position))?;
     let block = match old {
         Some(old) => reallocate(machine, old, size, align)?,
         None if is("zeroed") => allocate(machine, size, align, Unwritten::Zero)?,

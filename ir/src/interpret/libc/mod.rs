@@ -2,120 +2,155 @@
 //!
 //! A new function is a row in the table of one of this folder's files.
 
+mod control;
+mod ctype;
+mod decimal;
+mod exceptions;
 mod heap;
+mod math;
+mod names;
+mod numbers;
 mod printf;
+mod scanf;
 mod stdio;
 mod strings;
+mod system;
 
+use std::io::{Read, Write};
 use std::sync::LazyLock;
 
-use super::machine::{Call, Machine, Mode};
-use super::memory::ObjectId;
+pub(super) use names::{is_known_to_llvm, is_library_name, may_be_rewritten};
+
+use super::machine::{Call, Machine, Pause};
+use super::memory::{Byte, Location, ObjectId, ObjectKind, Unwritten};
 use super::value::{RuntimeValue, Scalar};
 use super::{Result, undefined};
-use crate::fold::float::FloatOperation;
-use crate::{Flags, IntrinsicKind, Map, Set, Type};
+use crate::support::hash::HashMap;
+use crate::{Map, Type};
 
 /// A modelled function: its name, its signature, and what it does.
 ///
-/// The signature has a letter for the result and for each parameter: `i` an integer, `p` a pointer, `v` nothing, and `.`
-/// for any more. A function of that name with another signature is somebody's own.
-type Row = (
-    &'static str,
-    &'static str,
-    fn(&mut Machine<'_>, &Call) -> Result<Scalar>,
-);
+/// The signature has a letter for the result and for each parameter: `i` an integer, `p` a pointer, `f` a float of any
+/// format, `v` nothing, and `.` for any more. A function of that name with another signature is somebody's own.
+type Row<T = Scalar> = (&'static str, &'static str, Implementation<T>);
+type Implementation<T> = fn(&mut Machine<'_>, &Call) -> Result<T>;
 
 /// The result of a function that has none.
 const VOID: Scalar = Scalar::POISON;
 
-struct LibraryFunction {
-    row: &'static Row,
-    /// In a comparison such a function counts as unknown, so that its calls are compared.
-    is_for_programs_only: bool,
+/// The functions that need no state. In the test of one function all others count as unknown, and their calls are compared.
+const STATELESS: [&[Row]; 2] = [heap::FUNCTIONS, strings::FUNCTIONS];
+const FOR_PROGRAMS: [&[Row]; 7] = [
+    control::FUNCTIONS,
+    ctype::FUNCTIONS,
+    exceptions::FUNCTIONS,
+    math::FUNCTIONS,
+    numbers::FUNCTIONS,
+    stdio::FUNCTIONS,
+    system::FUNCTIONS,
+];
+/// The functions that do not come back to their call.
+const TRANSFERS: [&[Row<Option<Pause>>]; 2] = [control::TRANSFERS, exceptions::TRANSFERS];
+
+/// What the C library remembers of a running program.
+pub(super) struct Library<'m> {
+    streams: stdio::Streams<'m>,
+    pub exit_handlers: Vec<control::ExitHandler>,
+    /// Whether the program has ended through `_exit`, which runs no handler and no destructor.
+    pub skips_clean_up: bool,
+    /// How many calls back into the program are under way.
+    callbacks: usize,
+    exceptions: exceptions::Exceptions,
+    /// The library's own variables, such as `errno`, each made when it is first needed.
+    variables: HashMap<&'static str, Scalar>,
+    random_state: u64,
 }
 
-static FUNCTIONS: LazyLock<Map<&str, LibraryFunction>> = LazyLock::new(|| {
-    let tables = [
-        (heap::FUNCTIONS, false),
-        (strings::FUNCTIONS, false),
-        (stdio::FUNCTIONS, true),
-    ];
-    let mut functions = Map::default();
-    for (table, is_for_programs_only) in tables {
-        for row @ (name, ..) in table {
-            functions.insert(
-                *name,
-                LibraryFunction {
-                    row,
-                    is_for_programs_only,
-                },
-            );
+impl<'m> Library<'m> {
+    pub fn new(stdin: impl Read + 'm, stdout: impl Write + 'm, stderr: impl Write + 'm) -> Self {
+        Self {
+            streams: stdio::Streams::new(stdin, stdout, stderr),
+            exit_handlers: Vec::new(),
+            skips_clean_up: false,
+            callbacks: 0,
+            exceptions: exceptions::Exceptions::default(),
+            variables: HashMap::default(),
+            random_state: 1,
         }
     }
-    functions
-});
-
-/// Beginnings and whole names of the other functions that LLVM knows the meaning of.
-const KNOWN_PREFIXES: &[&str] = &[
-    "__", "_Zn", "_Zd", "_ZSt", "??2", "??3", "??_U", "??_V", "mem", "str", "stp", "wcs", "objc_",
-    "lgamma", "tgamma",
-];
-const KNOWN_STEMS: &str = "\
-    acos acosh asin asinh atan atan2 atanh atof ato atol bcopy bzero cabs cbrt ceil copysign cos cosh \
-    erf exp exp10 exp2 expm1 fabs fdim floor fls fma fmax fmin fmod frexp ilogb isascii isdigit ldexp \
-    llrint llround log log10 log1p log2 logb lrint lround modf nan nearbyint nextafter nexttoward pow \
-    remainder remquo rint round roundeven scalbln scalbn sin sincos sinh sqrt tan tanh toascii trunc \
-    valloc reallocf posix_memalign perror fgetc fgets fread getc getchar htonl htons ntohl ntohs";
-
-/// Whether LLVM may rewrite or fold calls of the function with this name.
-pub(super) fn is_known_to_llvm(name: &str) -> bool {
-    static STEMS: LazyLock<Set<&str>> = LazyLock::new(|| KNOWN_STEMS.split_whitespace().collect());
-    let is_stem = |stem: &str| STEMS.contains(stem) || FUNCTIONS.contains_key(stem);
-    let name = name.strip_suffix("_unlocked").unwrap_or(name);
-    name.ends_with("printf")
-        || KNOWN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || is_stem(name)
-        // The forms for `float` and `long double`.
-        || name.strip_suffix(['f', 'l']).is_some_and(is_stem)
 }
+
+fn index_of<T>(tables: &[&'static [Row<T>]]) -> Map<&'static str, &'static Row<T>> {
+    tables
+        .iter()
+        .copied()
+        .flatten()
+        .map(|row| (row.0, row))
+        .collect()
+}
+
+static STATELESS_BY_NAME: LazyLock<Map<&str, &Row>> = LazyLock::new(|| index_of(&STATELESS));
+static FOR_PROGRAMS_BY_NAME: LazyLock<Map<&str, &Row>> = LazyLock::new(|| index_of(&FOR_PROGRAMS));
 
 fn has_signature(call: &Call, signature: &str) -> bool {
     let letter = |ty: Type| match ty {
         Type::VOID => 'v',
         Type::PTR => 'p',
         _ if matches!(ty.int_bits(), Some(8..=64)) => 'i',
+        _ if ty.float_kind().is_some() => 'f',
         _ => '?',
     };
-    let types =
-        std::iter::once(call.result).chain(call.arguments.iter().map(|argument| argument.ty));
-    let given: String = types.map(letter).collect();
+    let arguments = call.arguments.iter().map(|argument| argument.ty);
+    let given = std::iter::once(call.result).chain(arguments).map(letter);
     match signature.strip_suffix('.') {
-        Some(fixed) => given.starts_with(fixed),
-        None => given == signature,
+        Some(fixed) => given.take(fixed.len()).eq(fixed.chars()),
+        None => given.eq(signature.chars()),
     }
 }
 
-impl Machine<'_> {
+impl<'m> Machine<'m> {
+    pub(super) fn library(&mut self) -> &mut Library<'m> {
+        self.library
+            .as_mut()
+            .expect("only a whole program calls functions with state")
+    }
+
+    /// What a function like `longjmp` does; none for one that comes back.
+    pub(super) fn control_transfer(
+        &self,
+        name: &str,
+        call: &Call,
+    ) -> Option<Implementation<Option<Pause>>> {
+        let mut rows = TRANSFERS
+            .into_iter()
+            .flatten()
+            .filter(|_| self.is_whole_program());
+        rows.find(|row| row.0 == name && has_signature(call, row.1))
+            .map(|row| row.2)
+    }
+
     /// The result of a function of the C library; none for any other function.
     pub(super) fn call_libc(&mut self, name: &str, call: &Call) -> Result<Option<RuntimeValue>> {
         if let Some(result) = heap::call_declared_allocator(self, call)? {
             return Ok(Some(result.into()));
         }
-        let is_program = self.mode == Mode::Program;
-        let function = FUNCTIONS
-            .get(name)
-            .filter(|function| is_program || !function.is_for_programs_only);
-        let Some((_, _, run)) = function
-            .map(|function| function.row)
-            .filter(|(_, signature, _)| has_signature(call, signature))
-        else {
-            return if is_program {
+        let name = exceptions::standard_member(name).unwrap_or(names::plain_name(name));
+        let of_program = || {
+            FOR_PROGRAMS_BY_NAME
+                .get(name)
+                .filter(|_| self.is_whole_program())
+        };
+        let row = STATELESS_BY_NAME.get(name).or_else(of_program);
+        let Some((_, signature, run)) = row.filter(|row| has_signature(call, row.1)) else {
+            return if self.is_whole_program() {
                 self.call_math(name, call)
             } else {
                 Ok(None)
             };
         };
+        if signature.ends_with('.') {
+            self.require_variadic(call)?;
+        }
         let mut result = run(self, call)?;
         // The functions give whole numbers, whatever the width of `int` or `size_t` is on this target.
         if let (Some(bits), ObjectId::NONE) = (call.result.int_bits(), result.object) {
@@ -124,46 +159,8 @@ impl Machine<'_> {
         Ok(Some(result.into()))
     }
 
-    /// Most functions of `math.h` are the intrinsic of the same name.
-    fn call_math(&mut self, name: &str, call: &Call) -> Result<Option<RuntimeValue>> {
-        let is_uniform = !call.arguments.is_empty()
-            && call
-                .arguments
-                .iter()
-                .all(|argument| argument.ty == call.result);
-        let stem = if call.result == Type::FLOAT {
-            name.strip_suffix('f')
-        } else {
-            Some(name)
-        };
-        let (Some(stem), Some(kind), true) = (stem, call.result.float_kind(), is_uniform) else {
-            return Ok(None);
-        };
-        let values: Vec<_> = call
-            .arguments
-            .iter()
-            .map(|argument| argument.scalar())
-            .collect();
-        let intrinsic = match stem {
-            "fmod" => {
-                return Ok(self
-                    .float_operation(FloatOperation::Rem, Flags::NONE, kind, &values)?
-                    .map(Into::into));
-            }
-            "fmin" => Some(IntrinsicKind::Minnum),
-            "fmax" => Some(IntrinsicKind::Maxnum),
-            _ => IntrinsicKind::from_keyword(stem),
-        };
-        let Some(intrinsic) = intrinsic else {
-            return Ok(None);
-        };
-        Ok(self
-            .float_intrinsic(intrinsic, Flags::NONE, kind, &values)?
-            .map(Into::into))
-    }
-
     /// The integer argument at this position, which must be well defined.
-    fn number_argument(&mut self, call: &Call, position: usize) -> Result<u64> {
+    pub(super) fn number_argument(&mut self, call: &Call, position: usize) -> Result<u64> {
         let argument = call
             .arguments
             .get(position)
@@ -172,5 +169,42 @@ impl Machine<'_> {
         Ok(self
             .concrete(argument.scalar(), bits, "an argument of this function")?
             .low() as u64)
+    }
+
+    pub(super) fn signed_argument(&mut self, call: &Call, position: usize) -> Result<i64> {
+        let number = self.number_argument(call, position)?;
+        let spare_bits =
+            u64::BITS.saturating_sub(call.arguments[position].ty.int_bits().unwrap_or(u64::BITS));
+        Ok((number << spare_bits) as i64 >> spare_bits)
+    }
+
+    /// A pointer to one of the library's own variables, which starts with the bytes that `contents` gives.
+    fn library_variable(
+        &mut self,
+        name: &'static str,
+        contents: impl FnOnce(&mut Self) -> Result<Vec<Byte>>,
+    ) -> Result<Scalar> {
+        const ALIGNMENT: u64 = 16;
+        if let Some(known) = self.library().variables.get(name) {
+            return Ok(known.clone());
+        }
+        let bytes = contents(self)?;
+        let variable = self.memory.allocate(
+            bytes.len() as u64,
+            ALIGNMENT,
+            ObjectKind::Library(name),
+            Unwritten::Zero,
+        )?;
+        self.memory
+            .write(Location::start_of(variable.object), &bytes)?;
+        self.library().variables.insert(name, variable.clone());
+        Ok(variable)
+    }
+
+    /// A pointer to a string that the library owns.
+    fn library_string(&mut self, text: &'static str) -> Result<Scalar> {
+        self.library_variable(text, |_| {
+            Ok(text.bytes().chain([0]).map(Byte::known).collect())
+        })
     }
 }

@@ -1,12 +1,12 @@
-//! The formatting of `printf`. A conversion is written `%[flags][width][.precision][length]letter`.
+//! The formatting of `printf`. A conversion is written `%[position$][flags][width][.precision][length]letter`.
 
-use std::iter::Peekable;
-
+use super::decimal::Magnitude;
 use crate::fold::Integer;
+use crate::fold::float::FloatClasses;
 use crate::interpret::machine::{Call, Machine};
-use crate::interpret::value::TypedValue;
+use crate::interpret::value::{RuntimeType, Scalar, TypedValue};
 use crate::interpret::{Result, not_modelled, undefined};
-use crate::model::float;
+use crate::{FloatKind, Type};
 
 /// The widest field and the highest precision that are formatted.
 const WIDEST: usize = 4096;
@@ -17,16 +17,20 @@ struct Conversion {
     flags: Vec<u8>,
     width: usize,
     precision: Option<usize>,
-    /// The width of an integer argument, where `h` or `hh` states one below `int`'s.
-    bits: Option<u32>,
+    /// A modifier such as `ll`.
+    length: Vec<u8>,
     letter: u8,
 }
 
-/// The digits and the exponent of a number in scientific notation.
-fn scientific(magnitude: f64, precision: usize) -> (String, i32) {
-    let text = format!("{magnitude:.precision$e}");
-    let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-    (digits.to_owned(), exponent.parse().unwrap_or(0))
+/// The width of the integer that a length modifier stands for.
+pub(super) fn integer_bits(length: &[u8], pointer_bits: u32) -> u32 {
+    match length {
+        b"hh" => 8,
+        b"h" => 16,
+        b"" => 32,
+        b"l" | b"z" | b"t" => pointer_bits,
+        _ => 64,
+    }
 }
 
 impl Conversion {
@@ -61,7 +65,7 @@ impl Conversion {
 
     fn integer(&self, value: &Integer, bits: u32) -> Vec<u8> {
         let is_signed = matches!(self.letter, b'd' | b'i');
-        let number = value.read_as(self.bits.unwrap_or(bits), is_signed).low() as i128;
+        let number = value.read_as(bits, is_signed).low() as i128;
         let magnitude = number.unsigned_abs();
         let digits = match self.letter {
             _ if number == 0 && self.precision == Some(0) => String::new(),
@@ -76,124 +80,161 @@ impl Conversion {
             _ if is_signed => self.sign(number < 0),
             b'x' if shows_base => "0x",
             b'X' if shows_base => "0X",
-            b'o' if shows_base && !digits.starts_with('0') => "0",
+            b'o' if self.has(b'#') && !digits.starts_with('0') => "0",
             _ => "",
         };
         self.pad(prefix, digits.as_bytes(), self.precision.is_none())
     }
 
-    fn float(&self, value: f64) -> Vec<u8> {
-        let magnitude = value.abs();
-        let precision = self.precision.unwrap_or(DEFAULT_PRECISION);
-        let mut text = match self.letter.to_ascii_lowercase() {
-            _ if value.is_nan() => "nan".into(),
-            _ if value.is_infinite() => "inf".into(),
-            b'f' => format!("{magnitude:.precision$}"),
-            b'e' => {
-                let (digits, exponent) = scientific(magnitude, precision);
-                format!("{digits}e{exponent:+03}")
-            }
-            _ => self.general(magnitude, precision.max(1)),
+    fn float(&self, kind: FloatKind, bits: u128) -> Result<Vec<u8>> {
+        let class = FloatClasses::of(kind, bits);
+        let is_finite =
+            !class.intersects(FloatClasses::NAN) && !class.intersects(FloatClasses::INFINITE);
+        let mut text = match Magnitude::of(kind, bits) {
+            None => return Err(not_modelled("printing a `ppc_fp128`")),
+            Some(magnitude) if is_finite => self.finite(&magnitude),
+            Some(_) if class.intersects(FloatClasses::NAN) => "nan".into(),
+            Some(_) => "inf".into(),
         };
         if self.letter.is_ascii_uppercase() {
             text.make_ascii_uppercase();
         }
-        self.pad(
-            self.sign(value.is_sign_negative()),
-            text.as_bytes(),
-            value.is_finite(),
-        )
+        let is_negative = bits >> (kind.bits() - 1) != 0;
+        Ok(self.pad(self.sign(is_negative), text.as_bytes(), is_finite))
+    }
+
+    fn finite(&self, magnitude: &Magnitude) -> String {
+        let precision = self.precision.unwrap_or(DEFAULT_PRECISION);
+        let (mut digits, exponent) = match self.letter.to_ascii_lowercase() {
+            b'f' => (magnitude.fixed(precision), None),
+            b'e' => {
+                let (digits, exponent) = magnitude.scientific(precision);
+                (digits, Some(exponent))
+            }
+            _ => self.general(magnitude, precision.max(1)),
+        };
+        if self.has(b'#') && !digits.contains('.') {
+            digits.push('.');
+        }
+        match exponent {
+            Some(exponent) => format!("{digits}e{exponent:+03}"),
+            None => digits,
+        }
     }
 
     /// `%g`: as `%f` unless the number is very small or large, and without zeros at the end.
-    fn general(&self, magnitude: f64, significant_digits: usize) -> String {
+    fn general(&self, magnitude: &Magnitude, significant_digits: usize) -> (String, Option<i32>) {
         const LEAST_PLAIN_EXPONENT: i32 = -4;
-        let trim = |digits: &str| {
-            let is_trimmed = digits.contains('.') && !self.has(b'#');
-            if is_trimmed {
-                digits.trim_end_matches('0').trim_end_matches('.')
+        let (digits, exponent) = magnitude.scientific(significant_digits - 1);
+        let (digits, exponent) =
+            if (LEAST_PLAIN_EXPONENT..significant_digits as i32).contains(&exponent) {
+                let decimals = (significant_digits as i32 - 1 - exponent) as usize;
+                (magnitude.fixed(decimals), None)
             } else {
-                digits
+                (digits, Some(exponent))
+            };
+        if !digits.contains('.') || self.has(b'#') {
+            return (digits, exponent);
+        }
+        (
+            digits.trim_end_matches('0').trim_end_matches('.').into(),
+            exponent,
+        )
+    }
+}
+
+/// Where the arguments of a format come from.
+pub(super) enum Arguments<'c> {
+    /// Those of the call itself. `first` is the position of the one after the format.
+    Listed {
+        call: &'c Call,
+        first: usize,
+        taken: usize,
+    },
+    /// A pointer to the next one of a `va_list`.
+    List(Scalar),
+}
+
+impl<'c> Arguments<'c> {
+    /// Those that follow the format at this position: the rest of the call's, or for `vprintf` and its like a `va_list`.
+    pub fn after(machine: &mut Machine<'_>, call: &'c Call, format: usize) -> Result<Self> {
+        let name =
+            super::names::plain_name(str::from_utf8(call.name(machine.module)).unwrap_or_default());
+        if name.starts_with('v') {
+            return machine.passed_list(call.scalar(format + 1)).map(Self::List);
+        }
+        Ok(Self::Listed {
+            call,
+            first: format + 1,
+            taken: 0,
+        })
+    }
+
+    /// The next one. A `va_list` does not tell its type, so there it is the one that is `expected`.
+    pub fn take(&mut self, machine: &mut Machine<'_>, expected: Type) -> Result<TypedValue> {
+        match self {
+            Self::List(next) => Ok(TypedValue::new(
+                expected,
+                machine.take_variadic(next, expected)?,
+            )),
+            Self::Listed { call, first, taken } => {
+                *taken += 1;
+                let argument = call.arguments.get(*first + *taken - 1).cloned();
+                argument
+                    .ok_or_else(|| undefined("the format asks for more arguments than are given"))
             }
-            .to_owned()
+        }
+    }
+
+    /// Makes the one with this number, from 1, the next.
+    fn seek(&mut self, number: usize) -> Result<()> {
+        let Self::Listed { taken, .. } = self else {
+            return Err(not_modelled("a numbered argument of a `va_list`"));
         };
-        let (digits, exponent) = scientific(magnitude, significant_digits - 1);
-        if (LEAST_PLAIN_EXPONENT..significant_digits as i32).contains(&exponent) {
-            let decimals = (significant_digits as i32 - 1 - exponent) as usize;
-            trim(&format!("{magnitude:.decimals$}"))
-        } else {
-            format!("{}e{exponent:+03}", trim(&digits))
-        }
+        *taken = number.saturating_sub(1);
+        Ok(())
     }
 }
 
-/// A format string that is being read, and the arguments that it has not used yet.
-struct FormatReader<'c> {
-    bytes: Peekable<std::vec::IntoIter<u8>>,
-    call: &'c Call,
-    next_argument: usize,
-}
+/// The rest of a format string.
+pub(super) struct FormatReader<'f>(pub &'f [u8]);
 
-impl FormatReader<'_> {
-    fn eat(&mut self, byte: u8) -> bool {
-        self.bytes.next_if_eq(&byte).is_some()
+impl<'f> FormatReader<'f> {
+    pub fn next(&mut self) -> Option<u8> {
+        self.0.split_off_first().copied()
     }
 
-    fn eat_any_of(&mut self, set: &[u8]) -> Vec<u8> {
-        std::iter::from_fn(|| self.bytes.next_if(|byte| set.contains(byte))).collect()
+    pub fn eat(&mut self, byte: u8) -> bool {
+        self.0.first() == Some(&byte) && self.next().is_some()
     }
 
-    fn take_position(&mut self) -> usize {
-        self.next_argument += 1;
-        self.next_argument - 1
+    pub fn eat_any_of(&mut self, set: &[u8]) -> &'f [u8] {
+        let count = self.0.iter().take_while(|byte| set.contains(byte)).count();
+        self.0.split_off(..count).unwrap_or_default()
     }
 
-    /// A width or precision: digits, or a `*` for the next argument.
-    fn amount(&mut self, machine: &mut Machine<'_>) -> Result<i64> {
-        if self.eat(b'*') {
-            let number = machine.number_argument(self.call, self.take_position())?;
-            return Ok(i64::from(number as i32));
-        }
+    /// It is zero where there is no digit.
+    pub fn number(&mut self) -> usize {
         let digits = self
             .eat_any_of(b"0123456789")
-            .into_iter()
-            .map(|digit| i64::from(digit - b'0'));
-        Ok(digits.fold(0, |number, digit| {
+            .iter()
+            .map(|digit| usize::from(digit - b'0'));
+        digits.fold(0, |number, digit| {
             number.saturating_mul(10).saturating_add(digit)
-        }))
+        })
     }
 
-    /// Reads what follows a `%`.
-    fn conversion(&mut self, machine: &mut Machine<'_>) -> Result<Conversion> {
-        let mut flags = self.eat_any_of(b"-+ #0");
-        let width = self.amount(machine)?;
-        if width < 0 {
-            flags.push(b'-');
-        }
-        // A negative precision counts as none.
-        let precision = if self.eat(b'.') {
-            self.amount(machine)?.try_into().ok()
-        } else {
-            None
-        };
-        let bits = match self.eat_any_of(b"hlLjzt").as_slice() {
-            b"h" => Some(16),
-            b"hh" => Some(8),
-            _ => None,
-        };
-        let letter = self.bytes.next().unwrap_or(0);
-        let width = width.unsigned_abs() as usize;
-        if width > WIDEST || letter != b's' && precision > Some(WIDEST) {
-            return Err(not_modelled(format!(
-                "a `printf` field of more than {WIDEST} characters"
-            )));
-        }
-        Ok(Conversion {
-            flags,
-            width,
-            precision,
-            bits,
-            letter,
+    pub fn length(&mut self) -> &'f [u8] {
+        self.eat_any_of(b"hlLqjzt")
+    }
+
+    /// The `2$` that names an argument by its number.
+    fn position(&mut self) -> Option<usize> {
+        let mut ahead = Self(self.0);
+        let number = ahead.number();
+        ahead.eat(b'$').then(|| {
+            *self = ahead;
+            number
         })
     }
 }
@@ -201,37 +242,111 @@ impl FormatReader<'_> {
 impl Machine<'_> {
     /// The text that the format string at this position makes of the arguments after it.
     pub(super) fn format(&mut self, call: &Call, position: usize) -> Result<Vec<u8>> {
-        let bytes = self
-            .read_string(call.scalar(position))?
-            .into_iter()
-            .peekable();
-        let mut reader = FormatReader {
-            bytes,
-            call,
-            next_argument: position + 1,
-        };
+        let format = self.read_string(call.scalar(position))?;
+        let mut reader = FormatReader(&format);
+        let mut arguments = Arguments::after(self, call, position)?;
         let mut text = Vec::new();
-        while let Some(byte) = reader.bytes.next() {
+        while let Some(byte) = reader.next() {
             if byte != b'%' || reader.eat(b'%') {
                 text.push(byte);
                 continue;
             }
-            let conversion = reader.conversion(self)?;
-            let Some(argument) = call.arguments.get(reader.take_position()) else {
-                return Err(undefined(
-                    "the format asks for more arguments than are given",
-                ));
-            };
-            text.extend(self.convert(&conversion, argument)?);
+            let conversion = self.read_conversion(&mut reader, &mut arguments)?;
+            let argument = arguments.take(self, self.type_for(&conversion)?)?;
+            text.extend(self.convert(&conversion, &argument)?);
         }
         Ok(text)
     }
 
+    /// Reads what follows a `%`.
+    fn read_conversion(
+        &mut self,
+        reader: &mut FormatReader<'_>,
+        arguments: &mut Arguments<'_>,
+    ) -> Result<Conversion> {
+        let position = reader.position();
+        // `'` asks for the separator of thousands, and the "C" locale has none.
+        let mut flags = reader.eat_any_of(b"-+ #0'").to_vec();
+        let width = self.read_amount(reader, arguments)?;
+        if width < 0 {
+            flags.push(b'-');
+        }
+        // A negative precision counts as none.
+        let precision = if reader.eat(b'.') {
+            self.read_amount(reader, arguments)?.try_into().ok()
+        } else {
+            None
+        };
+        let length = reader.length().to_vec();
+        let letter = reader.next().unwrap_or(0);
+        let width = width.unsigned_abs() as usize;
+        if width > WIDEST || letter != b's' && precision > Some(WIDEST) {
+            return Err(not_modelled(format!(
+                "a `printf` field of more than {WIDEST} characters"
+            )));
+        }
+        position.map_or(Ok(()), |number| arguments.seek(number))?;
+        Ok(Conversion {
+            flags,
+            width,
+            precision,
+            length,
+            letter,
+        })
+    }
+
+    /// A width or precision: digits, or a `*` for an argument.
+    fn read_amount(
+        &mut self,
+        reader: &mut FormatReader<'_>,
+        arguments: &mut Arguments<'_>,
+    ) -> Result<i64> {
+        if !reader.eat(b'*') {
+            return Ok(reader.number().try_into().unwrap_or(i64::MAX));
+        }
+        reader
+            .position()
+            .map_or(Ok(()), |number| arguments.seek(number))?;
+        let argument = arguments.take(self, Type::I32)?;
+        let number = self.concrete(argument.scalar(), i32::BITS, "the width of a field")?;
+        Ok((number.low() as i32).into())
+    }
+
+    /// The type that a C compiler passes for a conversion.
+    fn type_for(&self, conversion: &Conversion) -> Result<Type> {
+        Ok(match conversion.letter.to_ascii_lowercase() {
+            b'a' | b'n' | b'm' => return Err(not_modelled("`%a`, `%m` or `%n` in a format")),
+            b'f' | b'e' | b'g' if conversion.length == b"L" => self.long_double(),
+            b'f' | b'e' | b'g' => Type::DOUBLE,
+            b's' | b'p' => Type::PTR,
+            b'c' => Type::I32,
+            _ if integer_bits(&conversion.length, self.pointer_bits) == u64::BITS => Type::I64,
+            _ => Type::I32,
+        })
+    }
+
+    fn long_double(&self) -> Type {
+        let triple = self
+            .module
+            .triple()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        let is_x86 = triple.is_empty() || triple.starts_with("x86_64") || triple.contains("86-");
+        match is_x86 {
+            _ if triple.contains("msvc") => Type::DOUBLE,
+            true => Type::X86_FP80,
+            false if self.pointer_bits == u64::BITS && !triple.contains("apple") => Type::FP128,
+            false => Type::DOUBLE,
+        }
+    }
+
     fn convert(&mut self, conversion: &Conversion, argument: &TypedValue) -> Result<Vec<u8>> {
+        let wanted_bits = integer_bits(&conversion.length, self.pointer_bits);
         let mut number = || {
             let bits = self.runtime_type(argument.ty)?.bits();
             self.concrete(argument.scalar(), bits, "a value that is printed")
         };
+        let letter = conversion.letter.escape_ascii();
         Ok(
             match (
                 conversion.letter,
@@ -239,28 +354,32 @@ impl Machine<'_> {
                 argument.ty.float_kind(),
             ) {
                 (b'd' | b'i' | b'u' | b'x' | b'X' | b'o', Some(bits @ ..=64), _) => {
-                    conversion.integer(&number()?, bits)
+                    conversion.integer(&number()?, bits.min(wanted_bits))
+                }
+                (b'f' | b'F' | b'e' | b'E' | b'g' | b'G', _, Some(kind))
+                    if kind.bits() < u64::BITS =>
+                {
+                    return Err(undefined(format!(
+                        "`%{letter}` reads a double, and is given a {}: `fpext` it first, as a C compiler does",
+                        kind.keyword()
+                    )));
                 }
                 (b'f' | b'F' | b'e' | b'E' | b'g' | b'G', _, Some(kind)) => {
-                    conversion.float(float::to_f64(kind, number()?.low()))
+                    conversion.float(kind, number()?.low())?
                 }
                 (b'c', Some(_), _) => conversion.pad("", &[number()?.low() as u8], false),
                 (b'p', ..) => match number()?.low() {
                     0 => conversion.pad("", b"(nil)", false),
-                    address => conversion.pad("0x", format!("{address:x}").as_bytes(), false),
+                    address => {
+                        let prefix = format!("{}0x", conversion.sign(false));
+                        conversion.pad(&prefix, format!("{address:x}").as_bytes(), false)
+                    }
                 },
                 (b's', ..) => {
-                    let limit = conversion.precision.map_or(u64::MAX, |limit| limit as u64);
-                    conversion.pad(
-                        "",
-                        &self.bytes_until(argument.scalar(), Some(0), limit)?,
-                        false,
-                    )
+                    conversion.pad("", &self.string_for(conversion, argument.scalar())?, false)
                 }
-                (b'a' | b'A' | b'n', ..) => return Err(not_modelled("`%a` or `%n` in a format")),
-                (letter, ..) => {
+                _ => {
                     let ty = self.module.display_type(argument.ty);
-                    let letter = letter.escape_ascii();
                     return Err(undefined(format!(
                         "`%{letter}` in the format does not fit an argument of type {ty}"
                     )));
@@ -268,11 +387,34 @@ impl Machine<'_> {
             },
         )
     }
+
+    /// The text for `%s`, or for `%ls` that of a string of 32-bit characters.
+    fn string_for(&mut self, conversion: &Conversion, start: &Scalar) -> Result<Vec<u8>> {
+        let limit = conversion.precision.map_or(u64::MAX, |limit| limit as u64);
+        if conversion.length.is_empty() {
+            return self.bytes_until(start, Some(0), limit);
+        }
+        let wide = RuntimeType::Int(u32::BITS);
+        let mut text = Vec::new();
+        for index in 0..limit {
+            self.spend(1)?;
+            let character = self.load(&self.advanced(start, index * wide.size()), &wide)?;
+            match self
+                .concrete(character.scalar(), u32::BITS, "a character that is printed")?
+                .low()
+            {
+                0 => break,
+                character @ ..0x80 => text.push(character as u8),
+                _ => return Err(not_modelled("a wide character outside ASCII")),
+            }
+        }
+        Ok(text)
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Conversion;
+    use super::{Conversion, FloatKind};
 
     #[test]
     fn numbers_are_laid_out_as_c_does() {
@@ -280,23 +422,33 @@ mod tests {
             flags: flags.into(),
             width,
             precision,
-            bits: None,
+            length: Vec::new(),
             letter,
+        };
+        let double = |conversion: Conversion, value: f64| {
+            conversion
+                .float(FloatKind::Double, value.to_bits().into())
+                .unwrap()
         };
         let cases = [
             (of("0", 6, None, b'd').integer(&(-42).into(), 32), "-00042"),
             (of("#-", 6, None, b'x').integer(&255.into(), 32), "0xff  "),
             (of("", 0, Some(0), b'u').integer(&0.into(), 32), ""),
+            (of("#", 0, Some(0), b'o').integer(&0.into(), 32), "0"),
             (
                 of("", 0, None, b'u').integer(&(-1).into(), 32),
                 "4294967295",
             ),
-            (of("+", 0, Some(2), b'f').float(2.675), "+2.67"),
-            (of("", 0, None, b'e').float(1234.5), "1.234500e+03"),
-            (of("", 0, None, b'g').float(0.0001), "0.0001"),
-            (of("", 0, None, b'G').float(1e-5), "1E-05"),
-            (of("", 0, None, b'g').float(1e6), "1e+06"),
-            (of("0", 5, None, b'f').float(f64::NEG_INFINITY), " -inf"),
+            (double(of("+", 0, Some(2), b'f'), 2.675), "+2.67"),
+            (double(of("", 0, Some(0), b'f'), 2.5), "2"),
+            (double(of("#", 0, Some(0), b'e'), 3.0), "3.e+00"),
+            (double(of("", 0, None, b'e'), 1234.5), "1.234500e+03"),
+            (double(of("", 0, Some(1), b'e'), 9.96), "1.0e+01"),
+            (double(of("", 0, None, b'g'), 0.0001), "0.0001"),
+            (double(of("", 0, None, b'G'), 1e-5), "1E-05"),
+            (double(of("", 0, None, b'g'), 1e6), "1e+06"),
+            (double(of("#", 0, None, b'g'), 1e5), "100000."),
+            (double(of("0", 5, None, b'f'), f64::NEG_INFINITY), " -inf"),
         ];
         for (got, wanted) in cases {
             assert_eq!(String::from_utf8(got).unwrap(), wanted);

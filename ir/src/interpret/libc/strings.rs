@@ -1,12 +1,12 @@
 //! The functions of `string.h`, with `abs` and `ffs`.
 
 use super::{Row, heap};
-use crate::IntrinsicKind;
 use crate::fold::{Integer, integer};
 use crate::interpret::machine::{Access, Call, Machine, Mode};
 use crate::interpret::memory::{Byte, Bytes, Unwritten};
 use crate::interpret::value::{RuntimeType, Scalar};
 use crate::interpret::{Result, not_modelled};
+use crate::{IntrinsicKind, Op, Use};
 
 pub(super) const FUNCTIONS: &[Row] = &[
     ("memcpy", "pppi", memcpy),
@@ -19,6 +19,7 @@ pub(super) const FUNCTIONS: &[Row] = &[
     ("strnlen", "ipi", strnlen),
     ("strcmp", "ipp", strncmp),
     ("strncmp", "ippi", strncmp),
+    ("strcoll", "ipp", strncmp),
     ("strchr", "ppi", strchr),
     ("strrchr", "ppi", strrchr),
     ("strcpy", "ppp", strcpy),
@@ -31,6 +32,7 @@ pub(super) const FUNCTIONS: &[Row] = &[
     ("strcspn", "ipp", strcspn),
     ("strpbrk", "ppp", strpbrk),
     ("strdup", "pp", strdup),
+    ("strndup", "ppi", strdup),
     ("abs", "ii", abs),
     ("labs", "ii", abs),
     ("llabs", "ii", abs),
@@ -71,14 +73,17 @@ impl Machine<'_> {
 
     /// Writes the text and a zero, and returns the address of the zero.
     pub(super) fn write_string(&mut self, to: &Scalar, text: &[u8]) -> Result<Scalar> {
-        let start = self.check_access(to, text.len() as u64 + 1, 1, Access::Write)?;
-        let bytes: Bytes = text
-            .iter()
-            .chain(&[0])
-            .map(|&byte| Byte::known(byte))
-            .collect();
-        self.memory.write(start, &bytes)?;
+        self.write_bytes(to, &[text, &[0]].concat())?;
         Ok(self.advanced(to, text.len() as u64))
+    }
+
+    pub(super) fn write_bytes(&mut self, to: &Scalar, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let start = self.check_access(to, bytes.len() as u64, 1, Access::Write)?;
+        let bytes: Bytes = bytes.iter().copied().map(Byte::known).collect();
+        self.memory.write(start, &bytes)
     }
 }
 
@@ -146,15 +151,30 @@ fn first_difference(
         let right = machine.byte_at(call.scalar(1), offset)?;
         machine.note_comparison(&Scalar::new(left), &Scalar::new(right), 8);
         if left != right {
-            // Only the sign of the result is specified, and of `bcmp`'s not even that.
-            machine.relied_on_library = true;
-            return Ok(Scalar::new(i32::from(left) - i32::from(right)));
+            return Ok(order_of_bytes(machine, call, left, right));
         }
         if Some(left) == last {
             break;
         }
     }
     Ok(Scalar::new(0))
+}
+
+/// The result of a comparison that has found two bytes to differ. Only its sign is specified, and of `bcmp`'s not even that.
+fn order_of_bytes(machine: &mut Machine<'_>, call: &Call, left: u8, right: u8) -> Scalar {
+    let difference = Integer::from(i32::from(left) - i32::from(right));
+    let f = machine.function();
+    let is_with_zero =
+        |found: Use| matches!(f.op(found.user()), Op::ICmp { rhs, .. } if f.as_int(rhs) == Some(0));
+    if machine.mode != Mode::Before || f.uses(call.at.inst).all(is_with_zero) {
+        return Scalar::new(difference);
+    }
+    if left < right && call.name(machine.module) != b"bcmp" && !machine.is_whole_program() {
+        let bits = call.result.int_bits().unwrap_or(i32::BITS);
+        return machine.left_open(difference, Integer::ones(bits - 1));
+    }
+    machine.relied_on_library = true;
+    Scalar::new(difference)
 }
 
 fn memchr(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
@@ -235,7 +255,8 @@ fn strpbrk(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
 }
 
 fn strdup(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
-    let text = machine.read_string(call.scalar(0))?;
+    let limit = optional_limit(machine, call, 1)?;
+    let text = machine.bytes_until(call.scalar(0), Some(0), limit)?;
     let copy = heap::allocate(machine, text.len() as u64 + 1, 1, Unwritten::Undef)?;
     machine.write_string(&copy, &text)?;
     Ok(copy)

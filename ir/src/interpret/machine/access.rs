@@ -12,9 +12,9 @@ use crate::fold::Integer;
 use crate::interpret::memory::{
     Byte, Bytes, Location, Object, ObjectId, ObjectKind, Unwritten, encode,
 };
-use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar};
-use crate::interpret::{ProgramPoint, Result, Stop, not_modelled, undefined};
-use crate::{Function, Inst, Op, Type, TypeKind, Value};
+use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar, Word};
+use crate::interpret::{Result, Stop, not_modelled, undefined, undefined_because};
+use crate::{Flags, Function, Inst, Op, Type, TypeKind, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::interpret) enum Access {
@@ -27,9 +27,17 @@ pub(in crate::interpret) enum Access {
 /// What is wrong with an access through a pointer that has an object.
 enum BadAccess {
     Dead,
-    OutOfBounds { size: u64 },
-    Misaligned { align: u64 },
+    OutOfBounds {
+        size: u64,
+    },
+    Misaligned {
+        align: u64,
+    },
     Constant,
+    /// It is a slot of the frame with this index, which waits for a `tail` call.
+    DuringTailCall {
+        frame: usize,
+    },
 }
 
 impl Machine<'_> {
@@ -70,8 +78,33 @@ impl Machine<'_> {
         Ok(environment.covers(shared, range))
     }
 
+    /// Where an access goes, if it is plainly allowed. Anything else is left to [`Self::check_access`].
+    #[inline(always)]
+    pub(super) fn plain_access(
+        &self,
+        pointer: Word,
+        size: u64,
+        align: u64,
+        access: Access,
+    ) -> Option<Location> {
+        let object = self.memory.find(pointer.object)?;
+        let offset = pointer.bits.checked_sub(object.base)?;
+        let is_plain = object.is_live
+            && offset.checked_add(size)? <= object.size?
+            && pointer.bits & (align - 1) == 0
+            && object.pending_initializer.is_none()
+            && (access == Access::Read || !object.is_constant && !self.has_invariant_memory())
+            && object
+                .frame
+                .is_none_or(|frame| !self.frames[frame as usize].is_in_tail_call)
+            && !self.is_restricted(object);
+        is_plain.then_some(Location {
+            object: pointer.object,
+            offset: offset as i64,
+        })
+    }
+
     /// Checks an access of `size` bytes, and returns where it goes.
-    #[inline]
     pub fn check_access(
         &mut self,
         pointer: &Scalar,
@@ -80,7 +113,7 @@ impl Machine<'_> {
         access: Access,
     ) -> Result<Location> {
         let id = match pointer.object {
-            ObjectId::NONE if self.mode != Mode::Before => self.with_provenance(pointer).object,
+            ObjectId::NONE => self.object_at_fixed_address(pointer)?,
             id => id,
         };
         if id == ObjectId::NONE || !pointer.is_known() {
@@ -88,17 +121,13 @@ impl Machine<'_> {
         }
         let object = self.object(id)?;
         let offset = object.offset_of(&pointer.bits);
-        let &mut Object {
-            is_live,
-            is_constant,
-            ..
-        } = object;
-        if let Some(initializer) = object.pending_initializer.take() {
-            self.initialize(Location::start_of(id), initializer)?;
-        }
+        let is_live = object.is_live;
+        let is_constant = object.is_constant;
+        self.fill_in_initializer(id)?;
         let is_inside = self.object_covers(id, offset..offset + i128::from(size))?;
         let is_aligned =
             pointer.bits.low() as u64 & (align - 1) == 0 || self.tolerates_misalignment(id);
+        let is_real = access != Access::Promise;
         let fault = if !is_live {
             BadAccess::Dead
         } else if !is_inside {
@@ -107,9 +136,14 @@ impl Machine<'_> {
             BadAccess::Misaligned { align }
         } else if is_constant && access == Access::Write {
             BadAccess::Constant
+        } else if is_real && let Some(frame) = self.tail_caller_of(id) {
+            BadAccess::DuringTailCall { frame }
         } else {
-            if self.mode != Mode::Program && access != Access::Promise && !is_constant {
+            if is_real && !is_constant {
                 self.check_memory_effects(id, access)?;
+            }
+            if access == Access::Write {
+                self.note_write(id);
             }
             return Ok(Location {
                 object: id,
@@ -117,6 +151,20 @@ impl Machine<'_> {
             });
         };
         Err(self.bad_access(fault, access, id, offset))
+    }
+
+    /// The object behind a pointer that has no provenance, if there is one.
+    fn object_at_fixed_address(&mut self, pointer: &Scalar) -> Result<ObjectId> {
+        if self.null_is_valid() && !self.is_whole_program() && pointer.is_known() {
+            let low_memory = self.environment.borrow_mut().low_memory(&pointer.bits)?;
+            if let Some(id) = low_memory {
+                return Ok(id.into());
+            }
+        }
+        if self.hides_addresses {
+            return Ok(ObjectId::NONE);
+        }
+        Ok(self.with_provenance(pointer).object)
     }
 
     #[cold]
@@ -127,8 +175,19 @@ impl Machine<'_> {
             Access::Write => "write",
             Access::Promise => "promised access",
         };
-        undefined(match fault {
-            BadAccess::Dead => format!("{noun} of {name}, whose lifetime has ended or not begun"),
+        let cause = match fault {
+            BadAccess::Dead => self.cause_of_death(id),
+            BadAccess::DuringTailCall { frame } => Some(self.cause_in_tail_call(frame)),
+            _ => None,
+        };
+        let what = match fault {
+            BadAccess::Dead if cause.is_some() => {
+                format!("{noun} of {name}, whose lifetime has ended")
+            }
+            BadAccess::Dead => format!("{noun} of {name}, whose lifetime has not begun"),
+            BadAccess::DuringTailCall { .. } => {
+                format!("{noun} of {name} during a `tail` call from the function that owns it")
+            }
             BadAccess::OutOfBounds { size } => {
                 let length = self.memory.find(id).and_then(|object| object.size);
                 let why = length.map_or("may lie outside it".into(), |length| {
@@ -142,13 +201,16 @@ impl Machine<'_> {
                 )
             }
             BadAccess::Constant => format!("write to {name}, which is constant"),
-        })
+        };
+        undefined_because(what, cause)
     }
 
     #[cold]
     fn invalid_pointer(&self, pointer: &Scalar) -> Stop {
         match pointer.definedness {
-            Definedness::Poison => undefined("access through a poison pointer"),
+            Definedness::Poison => {
+                self.use_of_poison("access through a poison pointer".into(), pointer)
+            }
             Definedness::Undef => undefined("access through an undefined pointer"),
             Definedness::Arbitrary => not_modelled("an address that LLVM leaves open"),
             Definedness::Known if self.null_is_valid() => not_modelled("memory at a fixed address"),
@@ -186,12 +248,11 @@ impl Machine<'_> {
                 Op::Alloca { ty, .. } => Some(ty),
                 _ => None,
             },
-            ObjectKind::StackCopy | ObjectKind::Heap | ObjectKind::External => None,
+            _ => None,
         }
     }
 
-    /// Checks the access that an instruction makes, with its alignment and its `!tbaa` tag.
-    #[inline]
+    /// Checks the access that an instruction makes, with its alignment and its metadata.
     pub(super) fn check_instruction_access(
         &mut self,
         f: &Function<'_>,
@@ -201,36 +262,36 @@ impl Machine<'_> {
         access: Access,
     ) -> Result<Location> {
         let size = self.runtime_type(ty)?.size();
+        // An access of no size, as of an empty struct, touches nothing, so any pointer will do.
+        if size == 0 {
+            return Ok(Location::start_of(ObjectId::NONE));
+        }
         let align = f
             .align(inst)
             .or_else(|| self.module.align_of(ty))
             .unwrap_or(1);
         let location = self.check_access(pointer, size, align, access)?;
-        if self.mode != Mode::Program && access == Access::Write && !location.object.is_local() {
-            self.trace.stores.insert(
-                location,
-                ProgramPoint {
-                    function: f.as_global(),
-                    inst,
-                },
-            );
-        }
-        if self.mode == Mode::Before
-            && let Some(tag) = f.attachment(inst, "tbaa")
-        {
-            // Type-based alias rules are not modelled. A run that could depend on them is given up.
-            for offset in 0..size as i64 {
-                if self
-                    .trace
-                    .tbaa_tags
-                    .insert(location.plus(offset), tag)
-                    .is_some_and(|old| old != tag)
-                {
-                    return Err(not_modelled("memory accessed under two `!tbaa` tags"));
-                }
-            }
+        self.check_alias_metadata(f, location, size, access)?;
+        if f.flags(inst).contains(Flags::VOLATILE) && !self.is_whole_program() {
+            self.trace.volatile_accesses.extend(self.program_point());
         }
         Ok(location)
+    }
+
+    /// Notes that the current instruction stores a value, which points into `pointee` if that is an object.
+    #[inline]
+    pub(super) fn note_store(&mut self, location: Location, pointee: ObjectId) {
+        if pointee != ObjectId::NONE && self.hides_addresses {
+            self.check_capture(location.object, pointee);
+        }
+        if self.trace.stores.is_some()
+            && let Some(at) = self.program_point()
+        {
+            self.trace
+                .stores
+                .get_or_insert_default()
+                .insert(location, at);
+        }
     }
 
     #[inline]
@@ -262,6 +323,7 @@ impl Machine<'_> {
         let ty = self.runtime_type(stored.ty)?;
         let location =
             self.check_instruction_access(f, inst, pointer.scalar(), stored.ty, Access::Write)?;
+        self.note_store(location, stored.scalar().object);
         self.write_value(location, &ty, &stored.value)?;
         Ok(RuntimeValue::VOID)
     }
@@ -281,8 +343,16 @@ impl Machine<'_> {
             return Ok(all_written);
         }
         let mut bytes = match unwritten {
-            Unwritten::Undef => Bytes::from_elem(Byte::UNDEF, size as usize),
-            Unwritten::Zero => Bytes::from_elem(Byte::known(0), size as usize),
+            Unwritten::Undef if !self.memory.zeroes_unwritten => {
+                Bytes::from_elem(Byte::UNDEF, size as usize)
+            }
+            Unwritten::Undef | Unwritten::Zero => Bytes::from_elem(Byte::known(0), size as usize),
+            Unwritten::Elsewhere => {
+                let name = self.describe_object(start.object);
+                return Err(not_modelled(format!(
+                    "a read of {name}, which has no definition here"
+                )));
+            }
             Unwritten::Environment | Unwritten::Clobbered(_) => self
                 .environment
                 .borrow_mut()
@@ -367,6 +437,9 @@ impl Machine<'_> {
     /// The inverse of [`encode`]. A pointer keeps its provenance only if all its bytes are there, in order.
     #[inline]
     fn decode(&self, bytes: &[Byte], ty: &RuntimeType) -> Scalar {
+        if let Some(origin) = bytes.iter().find_map(Byte::origin) {
+            return Scalar::poison_from(origin);
+        }
         let object = bytes.first().map_or(ObjectId::NONE, |first| first.object);
         let is_whole_pointer = ty.bits() == self.pointer_bits
             && bytes
@@ -375,7 +448,7 @@ impl Machine<'_> {
                 .all(|(byte, part)| byte.object == object && byte.part == part);
         // The old code knows nothing of a piece of a local's address.
         let is_open =
-            |byte: &Byte| !is_whole_pointer && self.mode == Mode::Before && byte.object.is_local();
+            |byte: &Byte| !is_whole_pointer && self.hides_addresses && byte.object.is_local();
         let of_byte = |byte: &Byte| {
             if is_open(byte) {
                 Definedness::Arbitrary
@@ -414,8 +487,8 @@ impl Machine<'_> {
         match ty {
             RuntimeType::Aggregate(size, members) => {
                 self.spend(size / BYTES_PER_STEP)?;
-                // Storing an aggregate leaves its padding undefined. Keeping the old bytes is one of the choices.
-                if self.mode == Mode::Before {
+                // Storing an aggregate leaves its padding undefined. A program keeps the old bytes, as it would in fact.
+                if self.mode != Mode::Program {
                     self.memory.write(at, &vec![Byte::UNDEF; *size as usize])?;
                 }
                 for (member, part) in members.iter().zip(value.parts()) {
@@ -445,6 +518,10 @@ impl Machine<'_> {
                     .write(at, &encode(&padded, ty.size() as u32, self.is_big_endian))
             }
         }
+    }
+
+    pub fn bytes_of_pointer(&self, pointer: &Scalar) -> Bytes {
+        encode(pointer, self.pointer_bits.div_ceil(8), self.is_big_endian)
     }
 
     /// A store of an integer like `i20` may put anything in the rest of its last byte.
@@ -478,12 +555,27 @@ impl Machine<'_> {
         self.write_value(location, ty, value)
     }
 
+    /// Checks an access that a call like `llvm.memcpy` makes.
+    fn check_bulk_access(
+        &mut self,
+        pointer: &Scalar,
+        size: u64,
+        access: Access,
+    ) -> Result<Location> {
+        let location = self.check_access(pointer, size, 1, access)?;
+        let f = self.function();
+        if f.opcode(self.frame().at).is_call() {
+            self.check_alias_metadata(&f, location, size, access)?;
+        }
+        Ok(location)
+    }
+
     pub fn memmove(&mut self, to: &Scalar, from: &Scalar, size: u64) -> Result<()> {
         if size == 0 {
             return Ok(());
         }
-        let source = self.check_access(from, size, 1, Access::Read)?;
-        let destination = self.check_access(to, size, 1, Access::Write)?;
+        let source = self.check_bulk_access(from, size, Access::Read)?;
+        let destination = self.check_bulk_access(to, size, Access::Write)?;
         self.spend(size / BYTES_PER_STEP)?;
         let bytes = self.read_bytes(source, size, None)?;
         self.memory.write(destination, &bytes)
@@ -501,11 +593,11 @@ impl Machine<'_> {
 
     pub fn memset(&mut self, to: &Scalar, byte: &Scalar, size: u64) -> Result<()> {
         // A huge size is written piece by piece, so that it meets the memory limit before the host's.
-        const CHUNK: usize = 4096;
+        const CHUNK: usize = 128;
         if size == 0 {
             return Ok(());
         }
-        let start = self.check_access(to, size, 1, Access::Write)?;
+        let start = self.check_bulk_access(to, size, Access::Write)?;
         self.spend(size / BYTES_PER_STEP)?;
         let chunk = [encode(&self.observe(byte, 8), 1, false)[0]; CHUNK];
         for done in (0..size).step_by(CHUNK) {

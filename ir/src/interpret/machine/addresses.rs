@@ -36,7 +36,7 @@ impl Machine<'_> {
         let found = shared.or_else(|| {
             self.memory
                 .local_at(&value.bits)
-                .filter(|_| self.mode != Mode::Before)
+                .filter(|_| !self.hides_addresses)
         });
         Scalar::pointer(value.bits.clone(), found.unwrap_or(value.object))
     }
@@ -138,8 +138,20 @@ impl Machine<'_> {
                     module.field_offset(parent, field),
                 )
             }
-            Some((_, TypeKind::Array { element, .. } | TypeKind::Vector { element, .. })) => {
+            Some((_, TypeKind::Array { element, .. })) => {
                 (element, index, module.alloc_size(element))
+            }
+            // The lanes of a vector are packed, whatever their own alignment is.
+            Some((_, TypeKind::Vector { element, .. })) => {
+                if element
+                    .int_bits()
+                    .is_some_and(|bits| !bits.is_multiple_of(8))
+                {
+                    return Err(not_modelled(
+                        "the address of a lane that is not whole bytes",
+                    ));
+                }
+                (element, index, module.store_size(element))
             }
             _ => (source, index, module.alloc_size(source)),
         };
@@ -160,7 +172,15 @@ impl Machine<'_> {
         }
         let object = self.object(base.object)?;
         let [first, second] = addresses.map(|address| object.offset_of(address));
-        self.object_covers(base.object, first.min(second)..first.max(second))
+        let range = first.min(second)..first.max(second);
+        // An object of the environment need not grow to suit an address, only to suit an access.
+        if let Some(id) = base.object.as_shared()
+            && self.hides_addresses
+            && self.environment.borrow_mut().ends_before(id, range.clone())
+        {
+            return Ok(false);
+        }
+        self.object_covers(base.object, range)
     }
 }
 

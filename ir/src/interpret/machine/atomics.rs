@@ -13,6 +13,7 @@ impl Machine<'_> {
         self.check_instruction_access(f, inst, pointer.scalar(), given.ty, Access::Read)?;
         let location =
             self.check_instruction_access(f, inst, pointer.scalar(), given.ty, Access::Write)?;
+        self.note_store(location, given.scalar().object);
         let ty = self.runtime_type(given.ty)?;
         let old = self.read_value(location, &ty)?;
 

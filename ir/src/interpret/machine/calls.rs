@@ -1,19 +1,27 @@
 //! Calls: of defined functions, of intrinsics, of the C library, and of functions that nothing is known of.
 
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::effects::Effects;
 use super::{Machine, Mode, Pause, ReadOnlyCall};
 use crate::interpret::environment::Constraints;
 use crate::interpret::memory::ObjectKind;
 use crate::interpret::value::{RuntimeType, RuntimeValue, Scalar, TypedValue};
 use crate::interpret::{ProgramPoint, Result, invalid_ir, libc, not_modelled, undefined};
+use crate::model::attribute::{Argument, AttributeList};
 use crate::support::hash::hash_of;
 use crate::{
     Attribute, AttributeKind, Attributes, Constant, Flags, Function, Global, GlobalKind, InlineAsm,
-    Inst, Intrinsic, MemoryAccess, MemoryLocation, Module, Place, Type, Value,
+    Inst, MemoryAccess, MemoryLocation, Module, Place, TailKind, Type, Value,
 };
 
 /// What is called.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(in crate::interpret) enum Callee {
+    /// The call's `function`, where its address is not needed: it is an intrinsic, or it is run at once.
+    Direct,
     Address(Scalar),
     Assembly(InlineAsm),
 }
@@ -23,16 +31,11 @@ pub(in crate::interpret) struct Call {
     pub callee: Callee,
     /// The function at the callee's address, if the module has it.
     pub function: Option<Global>,
-    pub arguments: Vec<TypedValue>,
+    pub arguments: SmallVec<[TypedValue; 4]>,
     pub result: Type,
     pub at: ProgramPoint,
-}
-
-/// What the attributes of a call and of its callee together allow it to do to some memory.
-#[derive(Clone, Copy)]
-pub(in crate::interpret) struct Effects {
-    pub reads: bool,
-    pub writes: bool,
+    /// What the C library is known to promise of the callee, beyond what this module says.
+    library_attributes: Option<Arc<AttributeList>>,
 }
 
 impl Call {
@@ -45,31 +48,38 @@ impl Call {
         })
     }
 
-    fn callee_attributes<'m>(&self, module: &'m Module, place: Place) -> &'m Attributes {
-        self.function.map_or(Attributes::EMPTY, |callee| {
-            module.global(callee).attributes(place)
-        })
+    /// Those that the module gives it, and those that the C library does.
+    fn attributes_of_callee<'a>(
+        &'a self,
+        module: &'a Module,
+        place: Place,
+    ) -> impl Iterator<Item = &'a Attributes> {
+        let stated = self
+            .function
+            .map(|callee| module.global(callee).attributes(place));
+        stated.into_iter().chain(
+            self.library_attributes
+                .as_deref()
+                .map(|list| list.get(place)),
+        )
     }
 
-    fn all_attributes<'m>(
-        &self,
-        module: &'m Module,
+    fn all_attributes<'a>(
+        &'a self,
+        module: &'a Module,
         place: Place,
-    ) -> impl Iterator<Item = &'m Attributes> {
-        [
-            self.own_attributes(module, place),
-            self.callee_attributes(module, place),
-        ]
-        .into_iter()
+    ) -> impl Iterator<Item = &'a Attributes> {
+        std::iter::once(self.own_attributes(module, place))
+            .chain(self.attributes_of_callee(module, place))
     }
 
     /// An attribute of the call or of its callee.
-    pub fn get<'m>(
-        &self,
-        module: &'m Module,
+    pub fn get<'a>(
+        &'a self,
+        module: &'a Module,
         place: Place,
         kind: AttributeKind,
-    ) -> Option<&'m Attribute> {
+    ) -> Option<&'a Attribute> {
         self.all_attributes(module, place)
             .find_map(|attributes| attributes.get(kind))
     }
@@ -93,11 +103,25 @@ impl Call {
     }
 
     fn effects(&self, module: &Module, access: impl Fn(&Attributes) -> MemoryAccess) -> Effects {
-        let limits = || self.all_attributes(module, Place::Function).map(&access);
-        Effects {
-            reads: limits().all(MemoryAccess::reads),
-            writes: limits().all(MemoryAccess::writes),
-        }
+        Effects::of(self.all_attributes(module, Place::Function), access)
+    }
+
+    /// Whether the callee may return the pointer at this position.
+    pub fn may_return(&self, module: &Module, position: usize) -> bool {
+        let allows = |set: &Attributes| {
+            set.captures_in_result().may_write() && !set.has(AttributeKind::ByVal)
+        };
+        !self.has(module, Place::Result, AttributeKind::NoAlias)
+            && self
+                .all_attributes(module, Place::Parameter(position))
+                .all(allows)
+    }
+
+    pub fn is_tail(&self, module: &Module) -> bool {
+        let marker = module
+            .function(self.at.function)
+            .and_then(|f| f.tail_kind(self.at.inst));
+        matches!(marker, Some(TailKind::Tail | TailKind::MustTail))
     }
 
     pub fn effects_at(&self, module: &Module, location: MemoryLocation) -> Effects {
@@ -124,6 +148,13 @@ impl Call {
             .iter()
             .all(|effects| !(effects.reads && effects.writes));
         only_fills_arguments || is_idempotent && !has(AttributeKind::NoReturn)
+    }
+
+    /// Whether it returns, and leaves some kind of memory alone. It may then change places with a call that touches only that.
+    pub fn has_narrow_effects(&self, module: &Module) -> bool {
+        let is_spared = |location| !self.effects_at(module, location).writes;
+        self.has(module, Place::Function, AttributeKind::WillReturn)
+            && (is_spared(MemoryLocation::Other) || is_spared(MemoryLocation::Inaccessible))
     }
 
     /// Whether the callee has a body that never looks at this argument.
@@ -153,31 +184,65 @@ impl Call {
 
 impl<'m> Machine<'m> {
     pub(super) fn call(&mut self, f: &Function<'m>, inst: Inst) -> Result<Option<Pause>> {
-        let call = self.prepare_call(f, inst)?;
-        if let Some(callee) = self.body_to_enter(call.function) {
-            check_types(&call, &callee)?;
-            self.enter(&callee, &call.arguments)?;
+        let (callee, function) = self.find_callee(f, f.operand(inst, 0))?;
+        let body = self.body_to_enter(function)?;
+        let call = self.prepare_call(f, inst, callee, function, body.is_some())?;
+        let caller = self.frames.len() - 1;
+        if let Some(body) = body {
+            self.check_convention(f.call_site(inst).ok_or_else(invalid_ir)?, &call, &body)?;
+            self.note_alias_metadata_of_call(f, inst, true);
+            self.enter(&body, &call.arguments)?;
+            // Only now, since the copies for `byval` may still be made from the caller's slots.
+            self.frames[caller].is_in_tail_call = call.is_tail(self.module);
             return Ok(None);
         }
-        let name = str::from_utf8(call.name(self.module)).unwrap_or("");
-        let modelled = match Intrinsic::find(name.as_bytes()) {
-            Some(intrinsic) => self.intrinsic(intrinsic.kind(), f, &call)?,
+        self.frames[caller].is_in_tail_call = call.is_tail(self.module);
+        self.call_without_body(f, call)
+    }
+
+    fn call_without_body(&mut self, f: &Function<'m>, call: Call) -> Result<Option<Pause>> {
+        let facts = call.function.map(|function| self.decoded.callee(function));
+        self.give_up_at(facts.and_then(|facts| facts.obstacle.as_deref()))?;
+        let name = match &call.callee {
+            Callee::Address(address)
+                if let ObjectKind::Library(name) = self.object(address.object)?.kind =>
+            {
+                name
+            }
+            _ => str::from_utf8(call.name(self.module)).unwrap_or(""),
+        };
+        let modelled = match facts.and_then(|facts| facts.intrinsic) {
+            Some(intrinsic) => self.intrinsic(intrinsic, f, &call)?,
             None if name.starts_with("llvm.") => {
                 return Err(not_modelled("a target's own intrinsic"));
             }
+            None if let Some(transfer) = self.control_transfer(name, &call) => {
+                return transfer(self, &call);
+            }
             None => self.call_libc(name, &call)?,
         };
-        match modelled {
-            Some(result) => self.return_from(&call, result).map(|()| None),
-            None => self.call_unknown(f, call, name),
+        let Some(mut result) = modelled else {
+            self.note_alias_metadata_of_call(f, call.at.inst, false);
+            return self.call_unknown(call, name);
+        };
+        if call.result != Type::VOID {
+            result = self.trace_poison(result, &call.arguments);
         }
+        self.return_from(&call, result).map(|()| None)
     }
 
-    /// Evaluates the callee and the arguments, and holds them against the attributes.
-    fn prepare_call(&mut self, f: &Function<'m>, inst: Inst) -> Result<Call> {
+    /// Evaluates the arguments, and holds them against the attributes.
+    fn prepare_call(
+        &mut self,
+        f: &Function<'m>,
+        inst: Inst,
+        callee: Callee,
+        function: Option<Global>,
+        is_entered: bool,
+    ) -> Result<Call> {
         let module = self.module;
-        let (callee, function) = self.find_callee(f, f.operand(inst, 0))?;
         let site = f.call_site(inst).ok_or_else(invalid_ir)?;
+        let mut library_attributes = None;
         if let Some(info) = function.map(|callee| module.global(callee)) {
             if info.calling_convention != site.convention {
                 return Err(undefined(format!(
@@ -185,33 +250,59 @@ impl<'m> Machine<'m> {
                     info.name()
                 )));
             }
-            if info.value_type != site.function_type && self.mode != Mode::Program {
+            // LLVM may mend such a call, so the old code tells nothing. The new code is judged when it enters the callee.
+            let is_judged = self.mode == Mode::Program || self.mode == Mode::After && is_entered;
+            if info.value_type != site.function_type && !is_judged {
                 return Err(not_modelled("a call whose type is not its callee's"));
             }
+            if self.mode == Mode::Before && !is_entered {
+                library_attributes = self.known.library_attributes.get(&info.name).cloned();
+            }
         }
-        let at = ProgramPoint {
-            function: f.as_global(),
-            inst,
-        };
+        self.check_listed_callees(f, inst, function)?;
         let mut call = Call {
             callee,
             function,
-            arguments: Vec::new(),
+            arguments: SmallVec::new(),
             result: f.type_of(inst),
-            at,
+            at: self.program_point().ok_or_else(invalid_ir)?,
+            library_attributes,
         };
-        // A function that is entered applies its own attributes.
-        let is_entered = self.body_to_enter(function).is_some();
         for (position, argument) in f.call_arguments(inst).enumerate() {
             let place = Place::Parameter(position);
             let TypedValue { ty, mut value } = self.typed_operand(f, argument)?;
-            value = self.apply_attributes(site.attributes.get(place), ty, value)?;
-            if !is_entered {
-                value = self.apply_attributes(call.callee_attributes(module, place), ty, value)?;
+            for attributes in std::iter::once(site.attributes.get(place))
+                .chain(call.attributes_of_callee(module, place))
+            {
+                value = self.apply_attributes(attributes, ty, value)?;
             }
             call.arguments.push(TypedValue::new(ty, value));
         }
         Ok(call)
+    }
+
+    /// `!callees` lists all that an indirect call may reach.
+    fn check_listed_callees(
+        &self,
+        f: &Function<'_>,
+        call: Inst,
+        callee: Option<Global>,
+    ) -> Result<()> {
+        let Some(list) = f
+            .attachment(call, "callees")
+            .and_then(|list| f.as_node(list))
+        else {
+            return Ok(());
+        };
+        let mut listed = list
+            .elements()
+            .filter_map(|element| f.as_value(element.as_metadata()?)?.as_global());
+        if listed.any(|function| Some(function) == callee) {
+            return Ok(());
+        }
+        Err(undefined(
+            "the function that is called is not among the call's `!callees`",
+        ))
     }
 
     fn find_callee(
@@ -222,10 +313,11 @@ impl<'m> Machine<'m> {
         let module = self.module;
         match module.constant(operand) {
             Some(Constant::InlineAsm(asm)) => return Ok((Callee::Assembly(asm.clone()), None)),
-            // An intrinsic has no address, so its name stands for one.
-            Some(Constant::Global(global)) if module.global(global).name.starts_with(b"llvm.") => {
-                let address = Scalar::new(hash_of(module.global(global).name()));
-                return Ok((Callee::Address(address), Some(global)));
+            Some(Constant::Global(global))
+                if module.global(global).name.starts_with(b"llvm.")
+                    || self.body_to_enter(Some(global))?.is_some() =>
+            {
+                return Ok((Callee::Direct, Some(global)));
             }
             _ => {}
         }
@@ -238,32 +330,42 @@ impl<'m> Machine<'m> {
             ObjectKind::Global(global) if module.global(global).kind == GlobalKind::Function => {
                 Some(global)
             }
-            ObjectKind::Global(global) if module.global(global).kind == GlobalKind::IFunc => None,
-            ObjectKind::External => None,
+            ObjectKind::Global(global) if module.global(global).kind == GlobalKind::IFunc => {
+                self.raise_doubt("an ifunc, whose resolver a pass may have run");
+                None
+            }
+            ObjectKind::External | ObjectKind::Library(_) => None,
             _ => return Err(undefined("what is called is not a function")),
         };
         Ok((Callee::Address(pointer), function))
     }
 
     /// The body of a callee, if this machine is to run it.
-    fn body_to_enter(&self, function: Option<Global>) -> Option<Function<'m>> {
-        let body = self.module.function(function?)?;
-        (self.mode == Mode::Program || self.known.functions.contains(&body.info().name))
-            .then_some(body)
+    fn body_to_enter(&self, function: Option<Global>) -> Result<Option<Function<'m>>> {
+        let Some(function) = function else {
+            return Ok(None);
+        };
+        let info = self.module.global(function);
+        if self.is_whole_program() || info.kind != GlobalKind::Function {
+            return Ok(self.module.function(function));
+        }
+        if !self.known.functions.contains(&info.name) {
+            return Ok(None);
+        }
+        let body = self.module.function(function);
+        body.map(Some)
+            .ok_or_else(|| not_modelled("a callee that only one side defines"))
     }
 
     /// A program cannot go on here. In a comparison, the driver plays a call that has effects.
-    fn call_unknown(&mut self, f: &Function<'_>, call: Call, name: &str) -> Result<Option<Pause>> {
-        if self.mode == Mode::Program {
+    fn call_unknown(&mut self, call: Call, name: &str) -> Result<Option<Pause>> {
+        if self.is_whole_program() {
             return Err(match name {
                 "" => not_modelled("a call of inline assembly or an ifunc"),
                 _ => not_modelled(format!("a call of @{name}, which has no body here")),
             });
         }
-        self.relied_on_library |= libc::is_known_to_llvm(name);
-        if f.bundles(call.at.inst).any(|(tag, _)| tag != "funclet") {
-            return Err(not_modelled("operand bundles"));
-        }
+        self.relied_on_library |= libc::may_be_rewritten(name);
         if call.is_observable(self.module) {
             return Ok(Some(Pause::Call(call)));
         }
@@ -276,7 +378,7 @@ impl<'m> Machine<'m> {
     fn call_read_only(&mut self, call: &Call) -> Result<()> {
         let key = self.hash_of_arguments(call)?;
         let has = |kind| call.has(self.module, Place::Function, kind);
-        if !has(AttributeKind::WillReturn) && matches!(call.callee, Callee::Address(_)) {
+        if !has(AttributeKind::WillReturn) && !matches!(call.callee, Callee::Assembly(_)) {
             let record = ReadOnlyCall {
                 is_speculatable: has(AttributeKind::Speculatable),
                 at: call.at,
@@ -292,7 +394,7 @@ impl<'m> Machine<'m> {
         // A pointer that is not captured may be replaced by one to a copy of the memory.
         let may_move_memory =
             (0..call.arguments.len()).any(|position| !call.may_capture(self.module, position));
-        let mut key = hash_of(&call.callee);
+        let mut key = hash_of(&(&call.callee, call.name(self.module)));
         for argument in &call.arguments {
             self.runtime_type(argument.ty)?
                 .map(&argument.value, &mut |lane, scalar| {
@@ -322,36 +424,55 @@ impl<'m> Machine<'m> {
         key: u64,
         has_effects: bool,
     ) -> Result<RuntimeValue> {
-        if let Some(position) = call.argument_with(self.module, AttributeKind::Returned)
-            && call.arguments[position].ty == call.result
-        {
+        if let Some(position) = call.argument_with(self.module, AttributeKind::Returned) {
+            if call.arguments[position].ty != call.result {
+                return Err(not_modelled(
+                    "a `returned` argument of another type than the result",
+                ));
+            }
             return Ok(call.arguments[position].value.clone());
         }
         let is_fresh = has_effects && call.has(self.module, Place::Result, AttributeKind::NoAlias);
+        let size = self.allocated_size(call)?;
         let constraints = Constraints {
-            may_be_undefined: false,
             is_private: is_fresh,
-            is_unaliased: is_fresh,
+            is_unaliased: is_fresh || size.is_some(),
+            size,
+            ..Constraints::default()
         };
         let ty = self.runtime_type(call.result)?;
         self.environment.borrow_mut().value(key, &ty, constraints)
     }
 
+    /// The size of the object that a call returns, if `allocsize` states one.
+    pub(in crate::interpret) fn allocated_size(&mut self, call: &Call) -> Result<Option<u64>> {
+        let attribute = call.get(self.module, Place::Function, AttributeKind::AllocSize);
+        let Some(&Argument::Pair(size, count)) = attribute.map(|attribute| &attribute.argument)
+        else {
+            return Ok(None);
+        };
+        let count = count.map_or(Ok(1), |count| self.number_argument(call, count as usize))?;
+        Ok(Some(
+            self.number_argument(call, size as usize)?
+                .saturating_mul(count),
+        ))
+    }
+
     /// Completes a call of a function that was not entered.
-    pub fn return_from(&mut self, call: &Call, result: RuntimeValue) -> Result<()> {
+    pub fn return_from(&mut self, call: &Call, mut result: RuntimeValue) -> Result<()> {
         if call.has(self.module, Place::Function, AttributeKind::NoReturn) {
             return Err(undefined("a `noreturn` call returns"));
         }
-        let result = self.apply_attributes(
-            call.callee_attributes(self.module, Place::Result),
-            call.result,
-            result,
-        )?;
+        // The call's own attributes are applied when it is finished.
+        for attributes in call.attributes_of_callee(self.module, Place::Result) {
+            result = self.apply_attributes(attributes, call.result, result)?;
+        }
         self.finish_call(result)
     }
 
     /// Holds a result against the flags, metadata and attributes of the call that the machine stands at, and moves on.
-    pub(super) fn finish_call(&mut self, result: RuntimeValue) -> Result<()> {
+    pub(in crate::interpret) fn finish_call(&mut self, result: RuntimeValue) -> Result<()> {
+        self.frame_mut().is_in_tail_call = false;
         let f = self.function();
         let inst = self.frame().at;
         if f.call_attributes(inst, Place::Function)
@@ -370,23 +491,4 @@ impl<'m> Machine<'m> {
         let result = self.apply_attributes(f.call_attributes(inst, Place::Result), ty, result)?;
         self.complete(&f, result)
     }
-}
-
-/// Old C passes more arguments than a function has, and ignores results. Other mismatches are undefined.
-fn check_types(call: &Call, callee: &Function<'_>) -> Result<()> {
-    let wanted = callee
-        .arguments()
-        .map(|parameter| callee.type_of(parameter));
-    let given = call
-        .arguments
-        .iter()
-        .map(|argument| argument.ty)
-        .take(wanted.len());
-    if !given.eq(wanted) || call.result != callee.return_type() && call.result != Type::VOID {
-        return Err(undefined(format!(
-            "@{} is called with other types than it has",
-            callee.name()
-        )));
-    }
-    Ok(())
 }

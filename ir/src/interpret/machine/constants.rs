@@ -1,11 +1,11 @@
 //! The values of constants, and the memory of globals, each made when it is first needed.
 
-use super::{Machine, Mode};
+use super::{BYTES_PER_STEP, Machine, Mode};
 use crate::fold::Integer;
 use crate::interpret::memory::{Byte, Bytes, Location, Object, ObjectId, ObjectKind, Unwritten};
 use crate::interpret::value::{Definedness, RuntimeValue, Scalar, TypedValue};
 use crate::interpret::{Result, invalid_ir, not_modelled};
-use crate::{Block, Constant, Global, GlobalInfo, GlobalKind, Linkage, Type, TypeKind, Value};
+use crate::{Constant, Global, GlobalInfo, GlobalKind, Linkage, Type, TypeKind, Value};
 
 /// How deep constants may nest, or aliases lead to one another, before the host's stack is in danger.
 const DEEPEST_CONSTANT: u32 = 128;
@@ -13,10 +13,8 @@ const DEEPEST_INITIALIZER: u32 = 64;
 /// Back ends give globals at least this alignment where they like, and programs come to rely on it.
 const LEAST_GLOBAL_ALIGNMENT: u64 = 16;
 
-/// What a `blockaddress` is as a number. It only has to differ from other blocks' and from null.
-pub(super) fn block_address(block: Block) -> Integer {
-    (block.index() as u64 + 1).into()
-}
+/// A variable that is defined elsewhere may be larger than its type here says, as an array of no length is.
+const ROOM_FOR_DECLARED_VARIABLE: u64 = 1 << 16;
 
 /// Whether the linker or the loader may give a global other contents than the module does.
 fn may_be_replaced(info: &GlobalInfo) -> bool {
@@ -25,7 +23,7 @@ fn may_be_replaced(info: &GlobalInfo) -> bool {
 }
 
 impl Machine<'_> {
-    pub(super) fn global_address(&mut self, global: Global) -> Result<Scalar> {
+    pub fn global_address(&mut self, global: Global) -> Result<Scalar> {
         if let Some(known) = self.global_addresses.get(&global) {
             return Ok(known.clone());
         }
@@ -40,8 +38,9 @@ impl Machine<'_> {
         let is_variable = info.kind == GlobalKind::Variable;
         let initializer = self.trusted_initializer(info);
         // A constant whose address means nothing may be renamed or merged, so it is known by its contents, as a local is.
-        let is_anonymous = info.name.is_empty() || info.is_constant && info.linkage.is_local();
-        let address = if self.mode == Mode::Program || is_anonymous && initializer.is_some() {
+        let is_anonymous = info.name.is_empty() || info.linkage.is_local();
+        let is_own = is_anonymous && info.is_constant || self.known.variables.contains(&info.name);
+        let address = if self.is_whole_program() || is_own && initializer.is_some() {
             self.allocate_global(global)?
         } else {
             self.share_global(global, initializer.is_some())?
@@ -53,7 +52,7 @@ impl Machine<'_> {
             object.is_constant = info.is_constant || !is_variable;
         }
         self.global_addresses.insert(global, address.clone());
-        if self.mode == Mode::Program
+        if self.is_whole_program()
             && is_variable
             && module.is_declaration(global)
             && info.linkage != Linkage::ExternWeak
@@ -66,7 +65,9 @@ impl Machine<'_> {
     /// The initializer of a variable that is sure to hold it when the run starts.
     fn trusted_initializer(&self, info: &GlobalInfo) -> Option<Value> {
         let is_untouched = info.is_constant || self.known.variables.contains(&info.name);
-        let is_trusted = self.mode == Mode::Program || is_untouched && !may_be_replaced(info);
+        let is_trusted = self.is_whole_program()
+            || self.is_starting_up
+            || is_untouched && !may_be_replaced(info);
         info.initializer
             .filter(|_| is_trusted && info.kind == GlobalKind::Variable)
     }
@@ -90,7 +91,10 @@ impl Machine<'_> {
             .align
             .max(self.module.preferred_align_of(info.value_type))
             .unwrap_or(1);
-        let size = self.size_of_global(info).unwrap_or(0);
+        let mut size = self.size_of_global(info).unwrap_or(0);
+        if info.kind == GlobalKind::Variable && info.initializer.is_none() {
+            size = size.max(ROOM_FOR_DECLARED_VARIABLE);
+        }
         self.memory.allocate(
             size,
             align.max(LEAST_GLOBAL_ALIGNMENT),
@@ -109,7 +113,7 @@ impl Machine<'_> {
         let mut environment = self.environment.borrow_mut();
         let id = environment.global(&info.name, size.unwrap_or(0))?;
         let shared = environment.object_mut(id);
-        shared.is_read_only |= info.is_constant || is_initialized;
+        shared.is_read_only |= info.is_constant;
 
         // A variable that is defined elsewhere may be larger than its type here says.
         let has_exact_size = info.kind != GlobalKind::Variable
@@ -129,12 +133,16 @@ impl Machine<'_> {
         Ok(Scalar::pointer(shared.base, id.into()))
     }
 
-    /// Writes a constant into a fresh object, whose other bytes are zero.
-    pub(super) fn initialize(&mut self, at: Location, constant: Value) -> Result<()> {
-        self.initialize_part(at, constant, 0)
+    /// Writes the initializer of a global into its object, unless that has been done.
+    #[inline]
+    pub fn fill_in_initializer(&mut self, id: ObjectId) -> Result<()> {
+        match self.object(id)?.pending_initializer.take() {
+            Some(constant) => self.initialize_part(Location::start_of(id), constant, 0),
+            None => Ok(()),
+        }
     }
 
-    /// Goes member by member, since a table may be too large to be one value.
+    /// Writes a constant to bytes that are zero. It goes member by member, since a table may be too large to be one value.
     fn initialize_part(&mut self, at: Location, constant: Value, depth: u32) -> Result<()> {
         let module = self.module;
         let ty = module.type_of(constant);
@@ -155,6 +163,10 @@ impl Machine<'_> {
                     .collect::<Bytes>(),
             ),
             Some(Constant::Aggregate(members)) if is_aggregate && depth < DEEPEST_INITIALIZER => {
+                // The padding of a struct is undefined, and LLVM may fold a load of it to anything.
+                if self.mode == Mode::Before {
+                    self.undefine_padding(at, ty)?;
+                }
                 for (index, &member) in members.iter().enumerate() {
                     let in_array = || {
                         module
@@ -175,6 +187,23 @@ impl Machine<'_> {
                 self.write_value(at, &ty, &value)
             }
         }
+    }
+
+    fn undefine_padding(&mut self, at: Location, ty: Type) -> Result<()> {
+        let module = self.module;
+        let TypeKind::Struct { fields, .. } = module.type_kind(ty) else {
+            return Ok(());
+        };
+        for (index, &field) in fields.iter().enumerate() {
+            let start = module.field_offset(ty, index).unwrap_or(0);
+            let end = start + module.store_size(field).unwrap_or(0);
+            let next = module.field_offset(ty, index + 1).or(module.store_size(ty));
+            let padding = next.unwrap_or(end).saturating_sub(end);
+            self.spend(padding / BYTES_PER_STEP)?;
+            let bytes = Bytes::from_elem(Byte::UNDEF, padding as usize);
+            self.memory.write(at.plus(end as i64), &bytes)?;
+        }
+        Ok(())
     }
 
     pub fn constant(&mut self, constant: Value) -> Result<RuntimeValue> {
@@ -227,9 +256,11 @@ impl Machine<'_> {
                     .function(function)
                     .and_then(|function| function.addressed_block(value));
                 let block = block.ok_or_else(|| not_modelled("the address of a missing block"))?;
-                // A pass may renumber the blocks, which is excused in the same way as a rewritten library call.
-                self.relied_on_library = true;
-                Ok(RuntimeValue::int(block_address(block)))
+                let address =
+                    self.memory
+                        .allocate(1, 1, ObjectKind::Block(block), Unwritten::Zero)?;
+                self.object(address.object)?.is_constant = true;
+                Ok(address.into())
             }
             Constant::Expression(expression) => {
                 let mut operands = Vec::new();

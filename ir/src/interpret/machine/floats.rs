@@ -34,20 +34,40 @@ pub(super) fn class_of(kind: FloatKind, bits: &Integer) -> Result<FloatClasses> 
     Ok(FloatClasses::of(kind, bits.low()))
 }
 
-/// The functions that the host's `f64` computes, so that the last digit may differ from what LLVM folds them to.
-fn approximation(kind: IntrinsicKind) -> Option<fn(f64, f64) -> f64> {
-    Some(match kind {
-        IntrinsicKind::Sin => |x, _| x.sin(),
-        IntrinsicKind::Cos => |x, _| x.cos(),
-        IntrinsicKind::Tan => |x, _| x.tan(),
-        IntrinsicKind::Exp => |x, _| x.exp(),
-        IntrinsicKind::Exp2 => |x, _| x.exp2(),
-        IntrinsicKind::Log => |x, _| x.ln(),
-        IntrinsicKind::Log2 => |x, _| x.log2(),
-        IntrinsicKind::Log10 => |x, _| x.log10(),
-        IntrinsicKind::Pow => f64::powf,
+/// The functions of `math.h` that the host's `f64` computes, so that the last digit may differ from what LLVM folds
+/// them to. One that takes a single operand ignores the second.
+fn approximation(name: &str) -> Option<fn(f64, f64) -> f64> {
+    Some(match name {
+        "sin" => |x, _| x.sin(),
+        "cos" => |x, _| x.cos(),
+        "tan" => |x, _| x.tan(),
+        "asin" => |x, _| x.asin(),
+        "acos" => |x, _| x.acos(),
+        "atan" => |x, _| x.atan(),
+        "atan2" => f64::atan2,
+        "sinh" => |x, _| x.sinh(),
+        "cosh" => |x, _| x.cosh(),
+        "tanh" => |x, _| x.tanh(),
+        "exp" => |x, _| x.exp(),
+        "exp2" => |x, _| x.exp2(),
+        "exp10" => |x, _| 10f64.powf(x),
+        "expm1" => |x, _| x.exp_m1(),
+        "log" => |x, _| x.ln(),
+        "log2" => |x, _| x.log2(),
+        "log10" => |x, _| x.log10(),
+        "log1p" => |x, _| x.ln_1p(),
+        "cbrt" => |x, _| x.cbrt(),
+        "hypot" => f64::hypot,
+        "pow" => f64::powf,
         _ => return None,
     })
+}
+
+/// The format stores the leading bit of its significand, which must be set unless the exponent is zero.
+fn is_canonical_x87(bits: &Integer) -> bool {
+    const LEADING_BIT: u32 = 63;
+    const EXPONENT_BITS: u32 = 15;
+    bits.bit(LEADING_BIT) != bits.shr(LEADING_BIT + 1).wrap(EXPONENT_BITS).is_zero()
 }
 
 fn count_zeros(kind: FloatKind, operands: &[u128]) -> usize {
@@ -66,6 +86,13 @@ impl Machine<'_> {
     ) -> Result<Usable<u128>> {
         let value = self.resolve(value, kind.bits());
         let class = class_of(kind, &value.bits)?;
+        if kind == FloatKind::X86Fp80
+            && self.mode == Mode::Before
+            && value.is_known()
+            && !is_canonical_x87(&value.bits)
+        {
+            return Err(not_modelled("an `x86_fp80` that no arithmetic gives"));
+        }
         // A NaN with any sign and payload is still a NaN.
         let is_some_nan = class == FloatClasses::QUIET_NAN
             && value
@@ -82,6 +109,9 @@ impl Machine<'_> {
         self.check_is_modelled(class)?;
         Ok(if class.is_ruled_out_by(flags) {
             Err(Definedness::Poison)
+        } else if class == FloatClasses::SIGNALLING_NAN && self.mode == Mode::Before {
+            // LLVM may treat a signalling NaN as a quiet one, or pass it on as it is.
+            Err(Definedness::Arbitrary)
         } else {
             Ok(value.bits.low())
         })
@@ -104,15 +134,31 @@ impl Machine<'_> {
         Ok(worst.map_or(Ok(operands), Err))
     }
 
+    /// Gives up on a number that the attributes of the function let LLVM treat as another.
     fn check_is_modelled(&self, class: FloatClasses) -> Result<()> {
-        if class == FloatClasses::SIGNALLING_NAN && self.mode == Mode::Before {
-            return Err(not_modelled("arithmetic on a signalling NaN"));
+        const ANY: FloatClasses = FloatClasses(u32::MAX);
+        const LICENCES: [(&str, FloatClasses); 5] = [
+            ("no-nans-fp-math", FloatClasses::NAN),
+            ("no-infs-fp-math", FloatClasses::INFINITE),
+            ("no-signed-zeros-fp-math", FloatClasses::ZERO),
+            ("approx-func-fp-math", ANY),
+            ("unsafe-fp-math", ANY),
+        ];
+        if self.mode == Mode::Program {
+            return Ok(());
         }
-        if class.intersects(FloatClasses::SUBNORMAL)
-            && self.mode != Mode::Program
-            && float::may_flush_subnormals(self.function_attributes())
-        {
+        let attributes = self.function_attributes();
+        if class.intersects(FloatClasses::SUBNORMAL) && float::may_flush_subnormals(attributes) {
             return Err(not_modelled("subnormal numbers that may be flushed"));
+        }
+        for (key, covered) in LICENCES {
+            if class.intersects(covered)
+                && attributes.string(key).is_some_and(|value| value == "true")
+            {
+                return Err(not_modelled(format!(
+                    "a number that \"{key}\" lets LLVM change"
+                )));
+            }
         }
         Ok(())
     }
@@ -257,8 +303,19 @@ impl Machine<'_> {
         if let Some(operation) = FloatOperation::of_intrinsic(intrinsic) {
             return self.float_operation(operation, flags, kind, values);
         }
-        let Some(function) = approximation(intrinsic)
-            .filter(|_| matches!(kind, FloatKind::Float | FloatKind::Double))
+        self.approximate(intrinsic.keyword(), flags, kind, values)
+    }
+
+    /// A function like `sin`; none if it is not modelled.
+    pub fn approximate(
+        &mut self,
+        name: &str,
+        flags: Flags,
+        kind: FloatKind,
+        values: &[&Scalar],
+    ) -> Result<Option<Scalar>> {
+        let Some(function) =
+            approximation(name).filter(|_| matches!(kind, FloatKind::Float | FloatKind::Double))
         else {
             return Ok(None);
         };
@@ -270,11 +327,39 @@ impl Machine<'_> {
         let operand = |at: usize| operands.get(at).map_or(0.0, |&bits| to_f64(kind, bits));
         let result = from_f64(kind, function(operand(0), operand(1)));
         // As for a division, the sign of a zero may decide between two infinities.
-        let is_open = intrinsic == IntrinsicKind::Pow
+        let is_open = matches!(name, "pow" | "atan2")
             && flags.contains(Flags::NSZ)
             && count_zeros(kind, &operands) > 0;
         self.float_result(kind, loosen_if(is_open, flags), result)
             .map(Some)
+    }
+
+    /// `ldexp`.
+    pub fn scale_float(
+        &mut self,
+        flags: Flags,
+        kind: FloatKind,
+        value: &Scalar,
+        exponent: &Scalar,
+        bits: u32,
+    ) -> Result<Scalar> {
+        let exponent = self.resolve(exponent, bits);
+        match self.float_operand(kind, flags, value)? {
+            Ok(number) if exponent.is_known() => {
+                let exponent = exponent.bits.signed(bits).saturate(i32::BITS, true);
+                self.float_result(
+                    kind,
+                    flags,
+                    float::scale(kind, number, exponent.low() as i32),
+                )
+            }
+            _ if flags.intersects(MAKES_POISON) => Ok(Scalar::POISON),
+            Ok(_) => Ok(Scalar::unknown(kind.bits(), exponent.definedness)),
+            Err(definedness) => Ok(Scalar::unknown(
+                kind.bits(),
+                definedness.max(exponent.definedness),
+            )),
+        }
     }
 
     pub(super) fn compare_floats(
@@ -343,7 +428,14 @@ impl Machine<'_> {
             return Ok(Scalar::POISON);
         }
         if !value.is_known() {
-            return Ok(Scalar::unknown(kind.bits(), value.definedness));
+            // A narrow integer leaves the end of the significand zero, whatever it is.
+            let zeros = float::precision(kind).saturating_sub(bits);
+            let unknown = Integer::ones(kind.bits()).without(&Integer::ones(zeros));
+            return Ok(Scalar::partly_known(
+                Integer::ZERO,
+                unknown,
+                value.definedness,
+            ));
         }
         let result = float::from_integer(kind, &value.bits.read_as(bits, is_signed))
             .map_err(|_| ppc_fp128())?;

@@ -1,27 +1,19 @@
 //! Entering and leaving functions, and the stack slots that they own.
 
 use super::{Frame, Machine, Mode, Pause};
-use crate::interpret::memory::{ObjectKind, Unwritten};
+use crate::interpret::decode::has_lifetime_start;
+use crate::interpret::memory::{ObjectId, ObjectKind, Unwritten};
 use crate::interpret::value::{Definedness, RuntimeValue, Scalar, TypedValue};
 use crate::interpret::{ProgramPoint, Result, invalid_ir, not_modelled, undefined};
-use crate::{
-    Attribute, AttributeKind, Attributes, Function, Inst, Intrinsic, IntrinsicKind, Op, Place,
-    Type, Value,
-};
+use crate::model::attribute::Argument;
+use crate::{Attribute, AttributeKind, Attributes, Function, Inst, Op, Place, Type, Value};
 
 const MOST_FRAMES: usize = 100_000;
 /// How many values all frames together may have.
 const MOST_VALUES: usize = 1 << 24;
 
-/// Whether a slot is dead until a `llvm.lifetime.start` brings it to life.
-fn has_lifetime_start(f: &Function<'_>, alloca: Inst) -> bool {
-    let intrinsic_of =
-        |user| Some(Intrinsic::find(f.global(f.called_global(user)?).name())?.kind());
-    f.uses(alloca)
-        .any(|found| intrinsic_of(found.user()) == Some(IntrinsicKind::LifetimeStart))
-}
-
-impl Machine<'_> {
+impl<'m> Machine<'m> {
+    /// An alloca that is not static, and so lasts only until the stack is restored.
     pub(super) fn alloca(
         &mut self,
         f: &Function<'_>,
@@ -40,15 +32,22 @@ impl Machine<'_> {
             return Err(not_modelled("pointers of several widths"));
         }
         let align = f.align(inst).or(module.preferred_align_of(ty)).unwrap_or(1);
-        let slot = self.stack_slot(
-            size,
-            align,
-            ObjectKind::Alloca(ProgramPoint {
-                function: f.as_global(),
-                inst,
-            }),
-        )?;
-        if self.mode != Mode::Program && has_lifetime_start(f, inst) {
+        let slot = self.static_alloca(size, align, has_lifetime_start(f, inst))?;
+        let frame = self.frame_mut();
+        frame.dynamic_slots.extend(frame.slots.pop());
+        Ok(slot)
+    }
+
+    #[inline]
+    pub(super) fn static_alloca(
+        &mut self,
+        size: u64,
+        align: u64,
+        has_lifetime: bool,
+    ) -> Result<Scalar> {
+        let at = self.program_point().ok_or_else(invalid_ir)?;
+        let slot = self.stack_slot(size, align, ObjectKind::Alloca(at))?;
+        if has_lifetime && self.mode != Mode::Program {
             self.object(slot.object)?.is_live = false;
         }
         Ok(slot)
@@ -57,46 +56,131 @@ impl Machine<'_> {
     /// An object that dies with the innermost frame.
     pub(super) fn stack_slot(&mut self, size: u64, align: u64, kind: ObjectKind) -> Result<Scalar> {
         let slot = self.memory.allocate(size, align, kind, Unwritten::Undef)?;
+        self.object(slot.object)?.frame = Some(self.frames.len() as u32 - 1);
         self.frame_mut().slots.push(slot.object);
         Ok(slot)
     }
 
-    /// Starts a frame. The arguments have been checked against the call's attributes, but not yet the function's.
-    pub fn enter(&mut self, f: &Function<'_>, arguments: &[TypedValue]) -> Result<()> {
-        let base = self.frames.last().map_or(0, |frame| frame.end);
-        let first_argument = base + f.instruction_capacity();
-        let end = first_argument + f.arguments().len();
-        if self.frames.len() == MOST_FRAMES || end > MOST_VALUES {
-            return Err(not_modelled("the limit on nested calls"));
-        }
-        self.stack
-            .resize(self.stack.len().max(end), RuntimeValue::VOID);
-        let at = f.instructions().next().ok_or_else(invalid_ir)?;
-        self.frames.push(Frame {
-            function: f.as_global(),
-            at,
-            base,
-            end,
-            slots: Vec::new(),
-            variadic_arguments: None,
-        });
+    /// `llvm.stacksave`. The result only counts the dynamic slots, from 1 so that it is not null.
+    pub(in crate::interpret) fn save_stack(&self) -> Scalar {
+        Scalar::new(self.frame().dynamic_slots.len() as u64 + 1)
+    }
 
-        let (named, variadic) = arguments.split_at(f.arguments().len());
-        for (position, argument) in named.iter().enumerate() {
-            let value = self.receive(f.info().attributes(Place::Parameter(position)), argument)?;
-            if self.frames.len() == 1 {
-                self.argument_objects.extend(
-                    value
-                        .parts()
-                        .iter()
-                        .map(|part| (part.scalar().object, position)),
-                );
-            }
-            self.stack[first_argument + position] = value;
+    /// `llvm.stackrestore`.
+    pub(in crate::interpret) fn restore_stack(&mut self, saved: &Scalar) -> Result<()> {
+        let saved = self.concrete(saved, self.pointer_bits, "the saved stack pointer")?;
+        let at = self.program_point();
+        let slots = &mut self.frame_mut().dynamic_slots;
+        let Some(kept) = (saved.low() as usize)
+            .checked_sub(1)
+            .filter(|&kept| kept <= slots.len())
+        else {
+            return Err(not_modelled(
+                "a stack pointer that this function has not saved",
+            ));
+        };
+        for slot in slots.split_off(kept) {
+            self.memory.release(slot, at);
         }
+        Ok(())
+    }
+
+    /// The attributes of the call that made the frame with this index. The outermost frame has none.
+    pub(super) fn attributes_of_call(&self, frame: usize, place: Place) -> &'m Attributes {
+        let module = self.module;
+        let caller = frame
+            .checked_sub(1)
+            .filter(|_| frame != self.suspended_frames);
+        let site = caller.and_then(|caller| {
+            let Frame { function, at, .. } = self.frames[caller];
+            Some(module.function(function)?.data(at).header.call_site_id())
+        });
+        site.map_or(Attributes::EMPTY, |site| {
+            module.call_sites[site].attributes.get(place)
+        })
+    }
+
+    /// Ends whatever was running, and starts a function as the outermost one.
+    pub fn start(&mut self, f: &Function<'_>, arguments: &[TypedValue]) -> Result<()> {
+        // After `exit`, the slots of the functions that were running stay, but belong to no frame.
+        for frame in std::mem::take(&mut self.frames) {
+            for &slot in frame.slots.iter().chain(&frame.dynamic_slots) {
+                self.object(slot)?.frame = None;
+            }
+        }
+        self.restrictions.clear();
+        self.suspended_frames = 0;
+        self.trace.path.clear();
+        self.enter(f, arguments)
+    }
+
+    /// Starts a frame. The arguments have been checked against the call's attributes, but not yet the function's.
+    pub(super) fn enter(&mut self, f: &Function<'_>, arguments: &[TypedValue]) -> Result<()> {
+        self.give_up_at(self.decoded.callee(f.as_global()).obstacle.as_deref())?;
+        self.check_recursion(f)?;
+        if self.mode == Mode::Before && self.known.library_attributes.contains_key(&f.info().name) {
+            self.raise_doubt("a definition that LLVM takes for the C library's");
+        }
+        self.push_frame(f)?;
+        self.note_edge(f, f.entry());
+
+        let (named, variadic) = arguments
+            .split_at_checked(f.arguments().len())
+            .ok_or_else(invalid_ir)?;
+        let first_argument = self.frame().base + f.instruction_capacity();
+        for (position, argument) in named.iter().enumerate() {
+            let attributes = f.info().attributes(Place::Parameter(position));
+            self.stack[first_argument + position] = self.receive(attributes, argument)?;
+        }
+        self.frame_mut().has_arguments = true;
         if !variadic.is_empty() {
             self.frame_mut().variadic_arguments = Some(self.lay_out_variadic(variadic)?);
         }
+        if self.mode != Mode::Program {
+            let received = self.stack[first_argument..][..named.len()].to_vec();
+            self.restrict(f, &received);
+        }
+        Ok(())
+    }
+
+    fn check_recursion(&self, f: &Function<'_>) -> Result<()> {
+        if self.mode != Mode::Program
+            && f.info()
+                .attributes(Place::Function)
+                .has(AttributeKind::NoRecurse)
+            && self
+                .frames
+                .iter()
+                .any(|frame| frame.function == f.as_global())
+        {
+            return Err(undefined("a `norecurse` function is called while it runs"));
+        }
+        Ok(())
+    }
+
+    fn push_frame(&mut self, f: &Function<'_>) -> Result<()> {
+        let base = self.frames.last().map_or(0, |frame| frame.end);
+        let end = base + f.instruction_capacity() + f.arguments().len();
+        if self.frames.len() == MOST_FRAMES || end > MOST_VALUES {
+            return Err(not_modelled("the limit on nested calls"));
+        }
+        if self.stack.len() < end {
+            self.stack.resize(end, RuntimeValue::VOID);
+        }
+        self.frames_entered += 1;
+        self.frames.push(Frame {
+            function: f.as_global(),
+            code: self.decoded.code(f),
+            at: f.instructions().next().ok_or_else(invalid_ir)?,
+            serial: self.frames_entered,
+            base,
+            end,
+            slots: <_>::default(),
+            dynamic_slots: Vec::new(),
+            has_arguments: false,
+            is_in_tail_call: false,
+            variadic_arguments: None,
+        });
         Ok(())
     }
 
@@ -106,6 +190,7 @@ impl Machine<'_> {
             .get(AttributeKind::ByVal)
             .and_then(Attribute::as_type)
         else {
+            self.forget_initialized_bytes(attributes, argument.scalar())?;
             return self.apply_attributes(attributes, argument.ty, argument.value.clone());
         };
         let stated_align = attributes
@@ -118,17 +203,64 @@ impl Machine<'_> {
         Ok(copy.into())
     }
 
-    /// Ends the innermost frame, and returns whether there is a caller. The outermost frame stays, so that a report can say
-    /// where it ended.
-    fn pop_frame(&mut self) -> bool {
-        for slot in std::mem::take(&mut self.frame_mut().slots) {
-            self.memory.release(slot);
+    /// `initializes` lets a pass drop the caller's stores to some bytes, so the old code cannot count on those.
+    fn forget_initialized_bytes(
+        &mut self,
+        attributes: &Attributes,
+        pointer: &Scalar,
+    ) -> Result<()> {
+        if let Some(attribute) = attributes.get(AttributeKind::Initializes)
+            && let Argument::Ranges(ranges) = &attribute.argument
+            && self.mode == Mode::Before
+        {
+            for &(start, end) in ranges {
+                let first = self.advanced(pointer, start as u64);
+                self.memset(&first, &Scalar::POISON, start.abs_diff(end))?;
+            }
         }
-        let has_caller = self.frames.len() > 1;
+        Ok(())
+    }
+
+    /// Ends the innermost frame, and returns whether it has a caller in the program. If not it stays, so that a report can
+    /// say where it ended.
+    pub(in crate::interpret) fn pop_frame(&mut self) -> bool {
+        let at = self.program_point();
+        let index = self.frames.len() - 1;
+        let frame = &mut self.frames[index];
+        for slot in frame.slots.drain(..).chain(frame.dynamic_slots.drain(..)) {
+            self.memory.release(slot, at);
+        }
+        self.lift_restriction(index);
+        self.forget_scopes_of(index);
+        let has_caller = index > self.suspended_frames;
         if has_caller {
             self.frames.pop();
+            self.frame_mut().is_in_tail_call = false;
         }
         has_caller
+    }
+
+    /// Runs a function for the C library, in the middle of a call of that.
+    pub(in crate::interpret) fn call_back(
+        &mut self,
+        f: &Function<'_>,
+        arguments: &[TypedValue],
+    ) -> Result<RuntimeValue> {
+        let outer = std::mem::replace(&mut self.suspended_frames, self.frames.len());
+        self.enter(f, arguments)?;
+        let Pause::Returned(result) = self.run()? else {
+            return Err(not_modelled("an exception that leaves a callback"));
+        };
+        self.frames.pop();
+        self.suspended_frames = outer;
+        Ok(result)
+    }
+
+    /// The index of the frame that owns an object, if that frame waits for a `tail` call.
+    #[inline]
+    pub fn tail_caller_of(&self, id: ObjectId) -> Option<usize> {
+        let index = self.memory.find(id)?.frame? as usize;
+        self.frames.get(index)?.is_in_tail_call.then_some(index)
     }
 
     /// `ret`.
@@ -139,13 +271,15 @@ impl Machine<'_> {
         let value =
             self.apply_attributes(f.info().attributes(Place::Result), f.return_type(), value)?;
         for (position, argument) in f.arguments().enumerate() {
-            if f.info()
-                .attributes(Place::Parameter(position))
-                .has(AttributeKind::Returned)
-            {
+            let attributes = f.info().attributes(Place::Parameter(position));
+            if attributes.has(AttributeKind::Returned) {
                 let promised = self.operand(f, argument)?;
                 self.check_returned(&promised, &value)?;
             }
+        }
+        if self.mode == Mode::Before {
+            self.check_captures_in_result(f, value.scalar().object)?;
+            self.forget_dead_arguments(f, &[AttributeKind::DeadOnReturn])?;
         }
         if !self.pop_frame() {
             return Ok(Some(Pause::Returned(value)));
@@ -164,26 +298,98 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Raises an exception at the current instruction.
+    /// The objects of the running function's arguments whose attributes, or those of the call, pass a test.
+    fn arguments_with(
+        &mut self,
+        f: &Function<'_>,
+        test: impl Fn(&Attributes) -> bool,
+    ) -> Result<Vec<ObjectId>> {
+        let mut objects = Vec::new();
+        for (position, argument) in f.arguments().enumerate() {
+            let place = Place::Parameter(position);
+            if test(f.info().attributes(place))
+                || test(self.attributes_of_call(self.frames.len() - 1, place))
+            {
+                objects.push(self.operand(f, argument)?.scalar().object);
+            }
+        }
+        objects.retain(|&id| id != ObjectId::NONE);
+        Ok(objects)
+    }
+
+    fn check_captures_in_result(&mut self, f: &Function<'_>, result: ObjectId) -> Result<()> {
+        if result != ObjectId::NONE
+            && self
+                .arguments_with(f, |set| !set.captures_in_result().may_read())?
+                .contains(&result)
+        {
+            self.raise_doubt("a result that may break `captures`");
+        }
+        Ok(())
+    }
+
+    /// The caller has promised not to look at the memory of these arguments again, so a pass may leave anything there.
+    fn forget_dead_arguments(&mut self, f: &Function<'_>, kinds: &[AttributeKind]) -> Result<()> {
+        for id in self.arguments_with(f, |set| kinds.iter().any(|&kind| set.has(kind)))? {
+            self.memory.reset(id, Unwritten::Undef);
+        }
+        Ok(())
+    }
+
+    /// `resume`.
+    pub(super) fn resume(&mut self, exception: RuntimeValue) -> Result<Option<Pause>> {
+        if self.is_whole_program() {
+            return self.resume_exception(&exception);
+        }
+        self.unwind(exception)
+    }
+
+    /// Raises an exception at the current instruction, which the first `landingpad` takes as it is.
     pub fn unwind(&mut self, exception: RuntimeValue) -> Result<Option<Pause>> {
+        let landed = self.unwind_to(|_, _| Ok(Some(exception.clone())))?;
+        Ok((!landed).then_some(Pause::Unwound(exception)))
+    }
+
+    /// The `landingpad` that an exception goes to from the frame with this index, if that stands at an `invoke`.
+    pub(in crate::interpret) fn landing_pad(&self, frame: usize) -> Option<ProgramPoint> {
+        let Frame { function, at, .. } = self.frames[frame];
+        let f = self.module.function(function)?;
+        let Op::Invoke { unwind, .. } = f.op(at) else {
+            return None;
+        };
+        let inst = f.first_non_phi(unwind)?;
+        Some(ProgramPoint { function, inst })
+    }
+
+    /// Leaves frames up to the first `landingpad` that `value_at` has a value for, and returns whether there was one.
+    pub(in crate::interpret) fn unwind_to(
+        &mut self,
+        value_at: impl Fn(&mut Self, ProgramPoint) -> Result<Option<RuntimeValue>>,
+    ) -> Result<bool> {
+        self.frame_mut().is_in_tail_call = false;
         loop {
             let f = self.function();
-            let inst = self.frame().at;
-            if f.call_attributes(inst, Place::Function)
+            if f.call_attributes(self.frame().at, Place::Function)
                 .has(AttributeKind::NoUnwind)
             {
                 return Err(undefined("an exception leaves a `nounwind` call"));
             }
-            if let Op::Invoke { unwind, .. } = f.op(inst) {
-                self.exception = Some(exception);
-                self.jump(&f, unwind)?;
-                return Ok(None);
+            if let Some(pad) = self.landing_pad(self.frames.len() - 1)
+                && let Some(value) = value_at(self, pad)?
+            {
+                self.exception = Some(value);
+                self.jump(&f, f.block_of(pad.inst))?;
+                return Ok(true);
             }
             if self.function_attributes().has(AttributeKind::NoUnwind) {
                 return Err(undefined("an exception leaves a `nounwind` function"));
             }
+            if self.mode == Mode::Before {
+                use AttributeKind::{DeadOnReturn, DeadOnUnwind, StructRet};
+                self.forget_dead_arguments(&f, &[DeadOnReturn, DeadOnUnwind, StructRet])?;
+            }
             if !self.pop_frame() {
-                return Ok(Some(Pause::Unwound(exception)));
+                return Ok(false);
             }
         }
     }

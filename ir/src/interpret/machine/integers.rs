@@ -15,7 +15,7 @@ impl Machine<'_> {
     /// lays out its own.
     #[inline]
     pub(super) fn observe(&self, value: &Scalar, bits: u32) -> Scalar {
-        if self.mode != Mode::Before || !value.object.is_local() {
+        if !self.hides_addresses || !value.object.is_local() {
             return value.clone();
         }
         let known = Integer::ones(self.memory.alignment_bits(value.object));
@@ -37,10 +37,13 @@ impl Machine<'_> {
     }
 
     fn pick_unknown_bits(&mut self, value: &Scalar, bits: u32) -> Scalar {
-        let filler = match self.random.below(4) {
+        let filler = match self.random.below(8) {
             _ if self.mode == Mode::Program => Integer::ZERO,
-            0 => Integer::ZERO,
-            1 => Integer::from(-1),
+            0 | 1 => Integer::ZERO,
+            2 => Integer::from(-1),
+            3 => Integer::ONE,
+            4 => Integer::sign_bit(bits),
+            5 => Integer::ones(bits - 1),
             _ => Integer::from(self.random.bits() as i64),
         };
         Scalar::new(if value.is_poison() {
@@ -60,7 +63,7 @@ impl Machine<'_> {
     }
 
     /// A result that LLVM leaves open in the bits of `mask`. Only the old code has to allow for all the choices.
-    pub(super) fn left_open(&self, chosen: Integer, mask: Integer) -> Scalar {
+    pub fn left_open(&self, chosen: Integer, mask: Integer) -> Scalar {
         if self.mode == Mode::Before {
             Scalar::partly_known(chosen, mask, Definedness::Arbitrary)
         } else {
@@ -83,10 +86,16 @@ impl Machine<'_> {
         {
             return known_binary(opcode, flags, bits, &a.bits, &b.bits, object);
         }
-        // Unknown bits stay as they are only where the operation follows each of them exactly.
+        // Two pointers that are subtracted are meant to lie in one object, and the search can make them do so.
+        if opcode == Opcode::Sub && a.object != ObjectId::NONE && b.object != ObjectId::NONE {
+            self.note_comparison(a, b, bits);
+        }
+        // Unknown bits stay as they are only where the operation follows each of them exactly. The copies that `ashr` and
+        // `sext` make of a sign bit are all alike, which a mask cannot say.
         let is_bitwise =
             flags.is_empty() && matches!(opcode, Opcode::And | Opcode::Or | Opcode::Xor);
-        let tracks_left = is_bitwise || flags.is_empty() && is_shift(opcode);
+        let tracks_left =
+            is_bitwise || flags.is_empty() && matches!(opcode, Opcode::Shl | Opcode::LShr);
         let a = if tracks_left {
             self.observe(a, bits)
         } else {
@@ -101,9 +110,8 @@ impl Machine<'_> {
             return known_binary(opcode, flags, bits, &a.bits, &b.bits, ObjectId::NONE);
         }
         if self.may_trap(opcode, bits, &a, &b) {
-            return Err(undefined(
-                "this division has an operand that is poison or undefined, and so may trap",
-            ));
+            let what = "this division has an operand that is poison or undefined, and so may trap";
+            return Err(self.use_of_poison(what.into(), if b.is_poison() { &b } else { &a }));
         }
         let may_shift_too_far = is_shift(opcode) && b.possible_bits() >= Integer::from(bits);
         if a.is_poison() || b.is_poison() || !flags.is_empty() || may_shift_too_far {
@@ -135,7 +143,17 @@ impl Machine<'_> {
         let is_equality = matches!(predicate, Predicate::Eq | Predicate::Ne);
         // Addresses can be compared as they are if the answer does not depend on where their objects lie.
         let is_layout_free = a.object == b.object || is_equality && self.memory.are_apart(a, b);
-        let [a, b] = if is_layout_free && a.is_known() && b.is_known() {
+        // Against a known number, the answer for undefined bits is exact, and a branch on it must be seen to be undefined.
+        let is_undef_against = |undef: &Scalar, other: &Scalar| {
+            undef.definedness == Definedness::Undef
+                && other.is_known()
+                && other.object == ObjectId::NONE
+                && flags.is_empty()
+        };
+        let is_exact = is_layout_free && a.is_known() && b.is_known()
+            || is_undef_against(a, b)
+            || is_undef_against(b, a);
+        let [a, b] = if is_exact {
             [a.clone(), b.clone()]
         } else {
             [self.resolve(a, bits), self.resolve(b, bits)]
@@ -172,7 +190,7 @@ impl Machine<'_> {
         if from == to {
             return value.clone();
         }
-        let value = if flags.is_empty() {
+        let value = if flags.is_empty() && !is_signed {
             self.observe(value, from)
         } else {
             self.resolve(value, from)
@@ -247,7 +265,7 @@ fn is_shift(opcode: Opcode) -> bool {
 /// An address plus a number is an address in the same object, and two in one object are a known distance apart. Any other
 /// arithmetic on an address has no answer here, since it depends on where the object lies.
 #[inline]
-fn provenance_of_result(opcode: Opcode, a: ObjectId, b: ObjectId) -> Option<ObjectId> {
+pub(super) fn provenance_of_result(opcode: Opcode, a: ObjectId, b: ObjectId) -> Option<ObjectId> {
     match (opcode, a, b) {
         (_, ObjectId::NONE, ObjectId::NONE) => Some(ObjectId::NONE),
         (Opcode::Add, ObjectId::NONE, object)
@@ -294,6 +312,9 @@ fn partly_known_binary(opcode: Opcode, bits: u32, a: &Scalar, b: &Scalar) -> Sca
         // A carry only moves upwards.
         Opcode::Add | Opcode::Sub | Opcode::Mul => Integer::ones(bits)
             .without(&Integer::ones(either_unknown.trailing_zeros().unwrap_or(0))),
+        // A remainder is less than the divisor.
+        Opcode::URem if b.is_known() => Integer::ones((&b.bits - &Integer::ONE).length()),
+        Opcode::SRem if b.is_known() && b.bits == Integer::ONE => Integer::ZERO,
         _ => Integer::ones(bits),
     };
     Scalar::partly_known(

@@ -5,6 +5,7 @@ use super::{Call, Machine, Mode, floats};
 use crate::fold::float::FloatClasses;
 use crate::fold::{Combiner, Integer, integer};
 use crate::interpret::memory::{ObjectKind, Unwritten};
+use crate::interpret::semantics::{self, Treatment};
 use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar, TypedValue};
 use crate::interpret::{Result, Stop, invalid_ir, not_modelled, undefined};
 use crate::{Flags, Function, IntrinsicKind, Opcode, Type};
@@ -24,10 +25,12 @@ impl Machine<'_> {
         use IntrinsicKind::*;
         let done = |()| RuntimeValue::VOID;
         let result = match kind {
-            Trap | Ubsantrap | Debugtrap if self.mode == Mode::Program => {
+            Trap | Ubsantrap | Debugtrap if self.is_whole_program() => {
                 return Err(Stop::Abort(format!("@llvm.{kind}")));
             }
-            Trap | Ubsantrap | Debugtrap | EhTypeidFor => return Ok(None),
+            Sideeffect if self.is_whole_program() => RuntimeValue::VOID,
+            EhTypeidFor if self.is_whole_program() => self.selector_of(call.scalar(0))?.into(),
+            Trap | Ubsantrap | Debugtrap | EhTypeidFor | Sideeffect => return Ok(None),
             Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => {
                 self.memory_intrinsic(kind, call).map(done)?
             }
@@ -43,24 +46,17 @@ impl Machine<'_> {
             MaskedLoad | MaskedStore | MaskedGather | MaskedScatter => {
                 self.masked_access(kind, call)?
             }
-            Stacksave => RuntimeValue::int(0),
+            Stacksave => self.save_stack().into(),
+            Stackrestore => self.restore_stack(call.scalar(0)).map(done)?,
+            LoadRelative => self.load_relative(call)?.into(),
+            Ldexp => self.ldexp(f.flags(call.at.inst), call)?,
+            ExperimentalNoaliasScopeDecl => {
+                self.declare_scope(f.operand(call.at.inst, 1).as_metadata());
+                RuntimeValue::VOID
+            }
             // The answers to these two depend on how far the optimiser has come.
             IsConstant => self.left_open(Integer::ZERO, Integer::ONE).into(),
             Objectsize => self.object_size(call)?,
-            // These only inform an optimiser or a debugger.
-            Donothing
-            | Sideeffect
-            | Prefetch
-            | Stackrestore
-            | FakeUse
-            | Pseudoprobe
-            | VarAnnotation
-            | CodeviewAnnotation
-            | ExperimentalNoaliasScopeDecl
-            | DbgAddr
-            | DbgDeclare
-            | DbgValue
-            | DbgLabel => RuntimeValue::VOID,
             // These return their first argument.
             Expect
             | ExpectWithProbability
@@ -71,13 +67,42 @@ impl Machine<'_> {
             | ArithmeticFence
             | LaunderInvariantGroup
             | StripInvariantGroup => call.arguments.first().ok_or_else(invalid_ir)?.value.clone(),
-            _ => {
-                let result =
-                    self.pure_intrinsic(kind, f.flags(call.at.inst), call.result, &call.arguments)?;
-                result.ok_or_else(|| unknown_intrinsic(kind))?
-            }
+            _ => match semantics::of_intrinsic(kind) {
+                Treatment::Modelled => self
+                    .pure_intrinsic(kind, f.flags(call.at.inst), call.result, &call.arguments)?
+                    .ok_or_else(|| unknown_intrinsic(kind))?,
+                Treatment::NoEffect => RuntimeValue::VOID,
+                Treatment::Inconclusive => return Err(unknown_intrinsic(kind)),
+            },
         };
         Ok(Some(result))
+    }
+
+    /// An entry of a table that holds distances from its own start.
+    fn load_relative(&mut self, call: &Call) -> Result<Scalar> {
+        let table = call.scalar(0);
+        let offset = self.signed_argument(call, 1)?;
+        let entry = self.advanced(table, offset as u64);
+        let distance = self.load(&entry, &RuntimeType::Int(32))?;
+        if !distance.scalar().is_known() {
+            return Err(not_modelled("a table of relative pointers"));
+        }
+        let address = self.advanced(table, distance.scalar().bits.signed(32).low() as u64);
+        Ok(self.with_provenance(&Scalar::new(address.bits)))
+    }
+
+    pub(in crate::interpret) fn ldexp(
+        &mut self,
+        flags: Flags,
+        call: &Call,
+    ) -> Result<RuntimeValue> {
+        let &RuntimeType::Float(kind) = self.runtime_type(call.result)?.lane() else {
+            return Err(invalid_ir());
+        };
+        let bits = self.runtime_type(call.arguments[1].ty)?.lane().bits();
+        self.map_lanes(&call.arguments, |this, lane| {
+            this.scale_float(flags, kind, lane[0], lane[1], bits)
+        })
     }
 
     /// The answer is anything from "unknown" to the true size, and a run takes the first.
@@ -110,9 +135,11 @@ impl Machine<'_> {
     fn lifetime_marker(&mut self, is_start: bool, call: &Call) -> Result<()> {
         // Before LLVM 22 a size comes first.
         let pointer = call.arguments.last().ok_or_else(invalid_ir)?.scalar();
+        let at = self.program_point();
         let object = self.object(pointer.object)?;
         if matches!(object.kind, ObjectKind::Alloca(_)) && object.offset_of(&pointer.bits) == 0 {
             object.is_live = is_start;
+            object.ended_at = at.filter(|_| !is_start);
             object.is_dirty = true;
             self.memory.reset(pointer.object, Unwritten::Undef);
         } else if self.mode == Mode::Before && !pointer.is_poison() {
@@ -192,6 +219,18 @@ impl Machine<'_> {
             [stored, pointers, .., mask] => (pointers, mask, stored),
             _ => return Err(invalid_ir()),
         };
+        // LLVM takes the alignment for granted even where the mask selects no lane.
+        let stated_align = call
+            .arguments
+            .iter()
+            .find(|argument| argument.ty == Type::I32);
+        let align = stated_align.map_or(1, |align| align.scalar().bits.low().max(1));
+        let is_aligned = |pointer: &RuntimeValue| {
+            pointer.scalar().is_known() && pointer.scalar().bits.low().is_multiple_of(align)
+        };
+        if !pointers.value.parts().iter().all(is_aligned) {
+            self.raise_doubt("a masked access that may be misaligned");
+        }
         let lane_type = self.runtime_type(data.ty)?.lane().clone();
         if !lane_type.bits().is_multiple_of(8) {
             return Err(not_modelled("a masked access of less than a byte"));

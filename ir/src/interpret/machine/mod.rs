@@ -5,40 +5,50 @@
 
 mod access;
 mod addresses;
+mod aliasing;
 mod atomics;
+mod branches;
 mod calls;
+mod causes;
 mod constants;
+mod convention;
+mod effects;
 mod evaluate;
 mod floats;
 mod frames;
 mod integers;
 mod intrinsics;
+mod lean;
 mod promises;
 mod show;
 mod variadic;
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 pub(super) use access::Access;
+pub(super) use branches::{Edge, OpenChoice};
 pub(super) use calls::{Call, Callee};
+pub(super) use convention::PASSING_ATTRIBUTES;
 
+use super::decode::{Code, DecodedModule};
 use super::environment::Environment;
+use super::libc::Library;
 use super::memory::{Location, Memory, ObjectId};
 use super::random::Random;
 use super::value::{Definedness, RuntimeType, RuntimeValue, Scalar, TypedValue};
 use super::{Limit, ProgramPoint, Result, Stop, invalid_ir, not_modelled, undefined};
 use crate::fold::Integer;
+use crate::model::attribute::AttributeList;
 use crate::model::handle::Tag;
 use crate::support::hash::HashMap;
 use crate::{
-    AttributeKind, Attributes, Block, Function, Global, Inst, Map, Metadata, Module, Op, Opcode,
-    Place, Set, Type, Value,
+    AttributeKind, Attributes, Block, Function, Global, Inst, Map, Module, Op, Place, Set, Type,
+    Value,
 };
 
-/// Searching this many entries of a phi or cases of a switch counts as one step.
-const ENTRIES_PER_STEP: u64 = 16;
 /// Copying or filling this many bytes counts as one step.
 pub(super) const BYTES_PER_STEP: u64 = 8;
 
@@ -47,7 +57,7 @@ pub(super) const BYTES_PER_STEP: u64 = 8;
 /// A difference that is reported is thus a real execution of the new code that no execution of the old code matches.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
-    /// A whole program. Undefined bits are tracked, so that their use is reported.
+    /// A program that is run for its own sake. Undefined bits are tracked, so that their use is reported.
     Program,
     /// The old code of a comparison. It must stand for every choice at once, so it errs towards knowing less.
     Before,
@@ -55,15 +65,23 @@ pub(super) enum Mode {
     After,
 }
 
-pub(super) struct Frame {
+pub(super) struct Frame<'m> {
     pub function: Global,
+    code: &'m Code,
     /// The instruction being run.
     pub at: Inst,
+    /// Tells it from the frames that were at its depth before.
+    pub serial: u64,
     /// Where its values start and end on the stack: first the instructions', and then the arguments.
     base: usize,
     end: usize,
-    /// The objects that die with it.
-    slots: Vec<ObjectId>,
+    /// The objects that die with it, and those that `llvm.stackrestore` may end sooner.
+    slots: SmallVec<[ObjectId; 8]>,
+    dynamic_slots: Vec<ObjectId>,
+    /// Whether it has received its arguments. Until then no instruction of its own is to blame for anything.
+    has_arguments: bool,
+    /// Whether it waits for a `tail` call, during which its slots must not be touched.
+    is_in_tail_call: bool,
     /// A pointer to the variadic arguments, laid out in memory.
     variadic_arguments: Option<Scalar>,
 }
@@ -74,36 +92,43 @@ pub(super) enum Pause {
     Call(Call),
     Returned(RuntimeValue),
     Unwound(RuntimeValue),
-    /// It has run for as long as it was asked to, and can go on.
-    TimeSlice,
 }
 
-/// The part of a module that a comparison treats as known. All else belongs to the environment.
+/// The part of a module that a comparison treats as known, by name. All else belongs to the environment.
 #[derive(Default)]
 pub(super) struct KnownGlobals {
-    /// The defined functions that are run when called, by name.
+    /// The functions that are run when called.
     pub functions: Set<Box<[u8]>>,
-    /// The variables that start with their initial value, and that unknown functions neither read nor write.
+    /// The variables that each side has to itself. They start with their initial value, and unknown functions reach
+    /// them only through a pointer that they are given.
     pub variables: Set<Box<[u8]>>,
+    /// What the new module says of functions of the C library. A pass knows those by name, so it holds for the old too.
+    pub library_attributes: HashMap<Box<[u8]>, Arc<AttributeList>>,
 }
 
 /// What a run leaves for the search to learn from.
 #[derive(Default)]
 pub(super) struct Trace {
-    /// The edges taken in the outermost function, in order.
-    pub edges: Vec<(Block, Block)>,
-    pub comparisons: Vec<ComparedValues>,
+    /// The edges that the old code has taken, in any function.
+    pub edges: Set<Edge>,
+    /// The blocks that the outermost function has gone to, in order.
+    pub path: Vec<Block>,
+    /// The latest comparison that each instruction has made.
+    pub comparisons: Map<ProgramPoint, ComparedValues>,
     /// The calls that write nothing but may not return, by a hash of the callee and the arguments.
     pub read_only_calls: Map<u64, ReadOnlyCall>,
-    /// The `!tbaa` tag of the last access to each byte.
-    tbaa_tags: HashMap<Location, Metadata>,
-    /// The last store that started at each byte of a shared object.
-    pub stores: HashMap<Location, ProgramPoint>,
+    /// The last store that started at each byte, if the run is to be reported.
+    pub stores: Option<HashMap<Location, ProgramPoint>>,
+    pub open_choices: Vec<OpenChoice>,
+    /// The instructions that have made a `volatile` access, once for each time.
+    pub volatile_accesses: Vec<ProgramPoint>,
 }
 
 pub(super) struct ComparedValues {
     pub values: [Scalar; 2],
     pub bits: u32,
+    /// How many inputs had been made up by then.
+    pub inputs: usize,
 }
 
 pub(super) struct ReadOnlyCall {
@@ -113,31 +138,42 @@ pub(super) struct ReadOnlyCall {
 
 pub(super) struct Machine<'m> {
     pub module: &'m Module,
+    decoded: &'m DecodedModule<'m>,
     pub environment: &'m RefCell<Environment>,
     pub known: &'m KnownGlobals,
     pub mode: Mode,
+    /// The state of the C library. It is there only when a whole program is run, which has no environment.
+    pub library: Option<Box<Library<'m>>>,
+    /// Whether the addresses of locals count as unknown. They do for the old version of a function.
+    hides_addresses: bool,
+    /// Whether every variable still holds its initial value, as it does until the constructors have run.
+    pub is_starting_up: bool,
     pub pointer_bits: u32,
     is_big_endian: bool,
     pub memory: Memory,
-    pub frames: Vec<Frame>,
+    pub frames: Vec<Frame<'m>>,
+    /// How many frames wait for the C library, which has called back into the program.
+    suspended_frames: usize,
+    frames_entered: u64,
     /// Never cleared: in valid IR a value is written before it is read.
     stack: Vec<RuntimeValue>,
     pub steps_left: u64,
-    /// It pauses when fewer steps than this are left.
-    pub pause_below: u64,
     random: Random,
+    /// What to choose at the first branches on values that LLVM leaves open.
+    pub planned_choices: Vec<usize>,
     /// Whether the run has used a result of the C library that LLVM may compute otherwise.
     pub relied_on_library: bool,
-    /// The objects of the outermost function's pointer arguments, with their positions.
-    argument_objects: Vec<(ObjectId, usize)>,
+    /// Something that the old code has done and that may be undefined. The run goes on, but cannot convict the new code.
+    pub doubt: Option<&'static str>,
+    restrictions: Vec<effects::Restriction>,
+    aliasing: aliasing::Aliasing,
+    /// The instructions that have made poison. An `Origin` is a position here.
+    poison_sources: Set<ProgramPoint>,
     /// The exception on its way to a `landingpad`.
     exception: Option<RuntimeValue>,
     /// The first access to a packed struct that claimed more alignment than it had.
     pub misaligned: Option<ProgramPoint>,
     pub trace: Trace,
-    /// What the program has printed and the caller has not yet taken.
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
     global_addresses: HashMap<Global, Scalar>,
     constants: HashMap<Value, RuntimeValue>,
     /// How many constants are being worked out, each for the one before. Aliases make such chains of any length.
@@ -147,32 +183,40 @@ pub(super) struct Machine<'m> {
 
 impl<'m> Machine<'m> {
     pub fn new(
-        module: &'m Module,
+        decoded: &'m DecodedModule<'m>,
         environment: &'m RefCell<Environment>,
         known: &'m KnownGlobals,
         mode: Mode,
     ) -> Self {
+        let module = decoded.module;
         let pointer_bits = module.data_layout().pointer_bits(0);
         Self {
             module,
+            decoded,
             environment,
             known,
             mode,
+            library: None,
+            hides_addresses: mode == Mode::Before,
+            is_starting_up: false,
             pointer_bits,
             is_big_endian: module.data_layout().is_big_endian(),
             memory: Memory::new(pointer_bits, 0),
             frames: Vec::new(),
+            suspended_frames: 0,
+            frames_entered: 0,
             stack: Vec::new(),
             steps_left: 0,
-            pause_below: 0,
             random: Random::with_seed(0),
+            planned_choices: Vec::new(),
             relied_on_library: false,
-            argument_objects: Vec::new(),
+            doubt: None,
+            restrictions: Vec::new(),
+            aliasing: aliasing::Aliasing::default(),
+            poison_sources: Set::default(),
             exception: None,
             misaligned: None,
             trace: Trace::default(),
-            stdout: Vec::new(),
-            stderr: Vec::new(),
             global_addresses: HashMap::default(),
             constants: HashMap::default(),
             constant_depth: 0,
@@ -188,8 +232,26 @@ impl<'m> Machine<'m> {
             memory: Memory::new(self.pointer_bits, bytes),
             steps_left: steps,
             random: Random::with_seed(seed),
-            ..Self::new(self.module, self.environment, self.known, self.mode)
+            ..Self::new(self.decoded, self.environment, self.known, self.mode)
         };
+    }
+
+    /// Has the machine run a whole program, in which every function and variable is known.
+    pub fn attach(&mut self, library: Library<'m>) {
+        self.library = Some(Box::new(library));
+        self.hides_addresses = false;
+    }
+
+    #[inline]
+    pub fn is_whole_program(&self) -> bool {
+        self.library.is_some()
+    }
+
+    /// Notes that the old code has done something that may be undefined.
+    pub fn raise_doubt(&mut self, reason: &'static str) {
+        if self.mode == Mode::Before {
+            self.doubt.get_or_insert(reason);
+        }
     }
 
     #[inline]
@@ -225,14 +287,14 @@ impl<'m> Machine<'m> {
     }
 
     #[inline]
-    fn frame(&self) -> &Frame {
+    fn frame(&self) -> &Frame<'m> {
         self.frames
             .last()
             .expect("a machine runs while it has a frame")
     }
 
     #[inline]
-    fn frame_mut(&mut self) -> &mut Frame {
+    fn frame_mut(&mut self) -> &mut Frame<'m> {
         self.frames
             .last_mut()
             .expect("a machine runs while it has a frame")
@@ -252,7 +314,7 @@ impl<'m> Machine<'m> {
         })
     }
 
-    fn attributes_of(&self, frame: &Frame) -> &'m Attributes {
+    fn attributes_of(&self, frame: &Frame<'_>) -> &'m Attributes {
         self.module
             .global(frame.function)
             .attributes(Place::Function)
@@ -278,17 +340,18 @@ impl<'m> Machine<'m> {
 
     /// Remembers a comparison in the old code, so that the search can try an input that turns it the other way.
     pub fn note_comparison(&mut self, a: &Scalar, b: &Scalar, bits: u32) {
-        const MOST_NOTED: usize = 200;
         let may_be_input = |value: &Scalar| value.is_known() && !value.object.is_local();
-        if self.mode == Mode::Before
-            && self.trace.comparisons.len() < MOST_NOTED
+        if self.hides_addresses
             && may_be_input(a)
             && may_be_input(b)
+            && let Some(at) = self.program_point()
         {
-            self.trace.comparisons.push(ComparedValues {
+            let compared = ComparedValues {
                 values: [a.clone(), b.clone()],
                 bits,
-            });
+                inputs: self.environment.borrow().inputs.len(),
+            };
+            self.trace.comparisons.insert(at, compared);
         }
     }
 
@@ -304,7 +367,10 @@ impl<'m> Machine<'m> {
                 RuntimeValue::int(Integer::from(number).wrap(ty.int_bits().unwrap_or(1)))
             }
             Tag::Block | Tag::Metadata => RuntimeValue::VOID,
-            _ => self.constant(value)?,
+            _ => {
+                let constant = self.constant(value)?;
+                self.with_poison_made_here(constant)
+            }
         })
     }
 
@@ -324,7 +390,7 @@ impl<'m> Machine<'m> {
             Definedness::Undef => Err(undefined(format!(
                 "{what} is undefined: it comes from `undef` or from memory that was never written"
             ))),
-            Definedness::Poison => Err(undefined(format!("{what} is poison"))),
+            Definedness::Poison => Err(self.use_of_poison(format!("{what} is poison"), &value)),
         }
     }
 
@@ -333,63 +399,39 @@ impl<'m> Machine<'m> {
         Ok(!self.concrete(value, 1, what)?.is_zero())
     }
 
-    /// Follows an edge. The phis all read before any of them is set.
-    fn jump(&mut self, f: &Function<'_>, target: Block) -> Result<()> {
-        let from = f.block_of(self.frame().at);
-        if self.mode != Mode::Program && self.frames.len() == 1 {
-            self.trace.edges.push((from, target));
-        }
-        let mut arrived = SmallVec::<[(Inst, RuntimeValue); 4]>::new();
-        for phi in f.phis(target) {
-            self.spend(1 + f.incoming(phi).len() as u64 / ENTRIES_PER_STEP)?;
-            let (value, _) = f
-                .incoming(phi)
-                .find(|&(_, block)| block == from)
-                .ok_or_else(invalid_ir)?;
-            let value = self.operand(f, value)?;
-            arrived.push((
-                phi,
-                self.apply_fast_math(f.flags(phi), f.type_of(phi), value)?,
-            ));
-        }
-        let base = self.frame().base;
-        for (phi, value) in arrived {
-            self.stack[base + phi.index()] = value;
-        }
-        self.go_to(f.first_non_phi(target))
-    }
-
-    #[inline]
-    fn go_to(&mut self, next: Option<Inst>) -> Result<()> {
-        self.frame_mut().at = next.ok_or_else(invalid_ir)?;
-        Ok(())
-    }
-
     /// Gives the current instruction its result, and moves on: to the next, or along the normal edge of an `invoke`.
     #[inline]
     fn complete(&mut self, f: &Function<'_>, result: RuntimeValue) -> Result<()> {
-        let &Frame { at, base, .. } = self.frame();
+        let &Frame { at, base, code, .. } = self.frame();
         self.stack[base + at.index()] = result;
-        match f.targets(at).next() {
-            Some(normal) => self.jump(f, normal),
-            None => self.go_to(f.next(at)),
+        let next = code.get(at).next;
+        if next == at {
+            return self.jump(f, f.targets(at).next().ok_or_else(invalid_ir)?);
         }
+        self.frame_mut().at = next;
+        Ok(())
     }
 
     /// Runs until something happens that the caller has to see. On a stop, the frames show where.
     pub fn run(&mut self) -> Result<Pause> {
         loop {
             let function = self.function();
-            let depth = self.frames.len();
-            while self.frames.len() == depth {
-                if self.steps_left < self.pause_below {
-                    return Ok(Pause::TimeSlice);
-                }
-                self.spend(1)?;
-                if let Some(pause) = self.step(&function, self.frame().at)? {
-                    return Ok(pause);
-                }
+            self.run_lean(&function)?;
+            self.spend(1)?;
+            let &Frame { at, code, .. } = self.frame();
+            self.give_up_at(code.get(at).obstacle.as_deref())?;
+            if let Some(pause) = self.step(&function, at)? {
+                return Ok(pause);
             }
+        }
+    }
+
+    /// A comparison cannot go past something that is not modelled. A program can, since all that it loses is a check.
+    #[inline]
+    fn give_up_at(&self, obstacle: Option<&str>) -> Result<()> {
+        match obstacle {
+            Some(obstacle) if self.mode != Mode::Program => Err(not_modelled(obstacle.to_owned())),
+            _ => Ok(()),
         }
     }
 
@@ -408,7 +450,7 @@ impl<'m> Machine<'m> {
             }
             Op::Resume { value } => {
                 let exception = self.operand(f, value)?;
-                return self.unwind(exception);
+                return self.resume(exception);
             }
             Op::Unreachable => return Err(undefined("`unreachable` was reached")),
             Op::LandingPad { .. } => self.exception.take().ok_or_else(invalid_ir)?,
@@ -427,50 +469,10 @@ impl<'m> Machine<'m> {
                 for operand in f.operands(inst) {
                     operands.push(self.typed_operand(f, operand)?);
                 }
-                self.evaluate(&f.data(inst).header, &operands)?
+                let result = self.evaluate(&f.data(inst).header, &operands)?;
+                self.trace_poison(result, &operands)
             }
         };
         self.complete(f, result).map(|()| None)
-    }
-
-    /// Where a conditional `br`, a `switch` or an `indirectbr` goes.
-    fn chosen_target(&mut self, f: &Function<'_>, inst: Inst) -> Result<Block> {
-        let operand = f.operand(inst, 0);
-        let bits = self.runtime_type(f.type_of(operand))?.bits();
-        let value = self.operand(f, operand)?;
-        let number = self.concrete(value.scalar(), bits, "the value that is branched on")?;
-        let mut targets = f.targets(inst);
-        let target = match f.opcode(inst) {
-            Opcode::Br => targets.nth(number.is_zero().into()),
-            Opcode::IndirectBr => {
-                targets.find(|&target| constants::block_address(target) == number)
-            }
-            _ => self
-                .matching_case(f, inst, value.scalar(), bits)?
-                .or(targets.next()),
-        };
-        target.ok_or_else(|| undefined("`indirectbr` goes to an address that it does not list"))
-    }
-
-    fn matching_case(
-        &mut self,
-        f: &Function<'_>,
-        switch: Inst,
-        value: &Scalar,
-        bits: u32,
-    ) -> Result<Option<Block>> {
-        let cases: Vec<_> = f.cases(switch).collect();
-        self.spend(cases.len() as u64 / ENTRIES_PER_STEP)?;
-        // Noting one case at random leads the search to each of them in time.
-        if let Some(&(case, _)) = self.random.pick(&cases) {
-            let case = self.operand(f, case)?;
-            self.note_comparison(value, case.scalar(), bits);
-        }
-        for (case, target) in cases {
-            if self.operand(f, case)?.scalar().bits == value.bits {
-                return Ok(Some(target));
-            }
-        }
-        Ok(None)
     }
 }

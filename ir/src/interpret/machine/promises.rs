@@ -8,11 +8,11 @@ use smallvec::SmallVec;
 use super::{Access, Machine, Mode, floats};
 use crate::fold::Integer;
 use crate::fold::float::FloatClasses;
-use crate::interpret::memory::ObjectId;
+
 use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar};
 use crate::interpret::{Result, not_modelled, undefined};
 use crate::model::attribute::FLOAT_CLASS_MASKS;
-use crate::{Attribute, AttributeKind, Attributes, Function, Inst, MemoryLocation, Place, Type};
+use crate::{Attribute, AttributeKind, Attributes, Function, Inst, Type};
 
 /// One promise, however it was written.
 pub(super) enum Promise {
@@ -29,6 +29,17 @@ pub(super) enum Promise {
 }
 
 impl Promise {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::NonNull => "nonnull",
+            Self::Aligned(_) => "align",
+            Self::Within(_) => "range",
+            Self::Excludes(_) => "nofpclass",
+            Self::Dereferenceable { .. } => "dereferenceable",
+            Self::NoUndef => "noundef",
+        }
+    }
+
     fn forbids_poison(&self) -> bool {
         matches!(self, Self::NoUndef | Self::Dereferenceable { .. })
     }
@@ -74,6 +85,34 @@ fn excluded_classes(attribute: &Attribute) -> FloatClasses {
 }
 
 impl Machine<'_> {
+    /// The value under some promises, of which those that forbid poison come last.
+    fn apply_promises(
+        &mut self,
+        promises: &[Promise],
+        ty: &RuntimeType,
+        mut value: RuntimeValue,
+    ) -> Result<RuntimeValue> {
+        let was_poison = value.definedness() == Definedness::Poison;
+        let mut broken: Option<&Promise> = None;
+        for promise in promises {
+            if let Some(broken) = broken.filter(|_| promise.forbids_poison()) {
+                let [broken, strict] = [broken, promise].map(Promise::name);
+                return Err(undefined(format!(
+                    "a value that is `{strict}` breaks its `{broken}`"
+                )));
+            }
+            value = self.apply_promise(promise, ty, value)?;
+            if !was_poison && value.definedness() == Definedness::Poison {
+                broken.get_or_insert(promise);
+            }
+        }
+        Ok(if broken.is_some() {
+            self.with_poison_made_here(value)
+        } else {
+            value
+        })
+    }
+
     /// The value, with poison in each scalar that breaks the promise.
     pub(super) fn apply_promise(
         &mut self,
@@ -82,14 +121,15 @@ impl Machine<'_> {
         value: RuntimeValue,
     ) -> Result<RuntimeValue> {
         if promise.forbids_poison() && value.definedness() >= Definedness::Undef {
-            let what = if value.definedness() == Definedness::Poison {
+            let poison = value.first_poison();
+            let state = if poison.is_some() {
                 "poison"
             } else {
                 "undefined"
             };
-            return Err(undefined(format!(
-                "a value that is promised to be well defined (`noundef`) is {what}"
-            )));
+            let what =
+                format!("a value that is promised to be well defined (`noundef`) is {state}");
+            return Err(self.use_of_poison(what, poison.unwrap_or(value.scalar())));
         }
         ty.map(&value, &mut |lane, scalar| match *promise {
             Promise::NoUndef => Ok(scalar.clone()),
@@ -99,6 +139,7 @@ impl Machine<'_> {
                 }
                 Ok(scalar.clone())
             }
+            _ if scalar.is_poison() => Ok(scalar.clone()),
             _ => self.poison_unless_kept(promise, lane, scalar),
         })
     }
@@ -135,9 +176,7 @@ impl Machine<'_> {
             (Promise::NonNull, _) => !number.is_zero(),
             (Promise::Aligned(align), _) => number.low() as u64 & (align - 1) == 0,
             // The address of a local may be in any range.
-            (Promise::Within(_), _) if self.mode == Mode::Before && value.object.is_local() => {
-                false
-            }
+            (Promise::Within(_), _) if self.hides_addresses && value.object.is_local() => false,
             (Promise::Within(ranges), _) => ranges.iter().any(is_within),
             (Promise::Excludes(classes), RuntimeType::Float(kind)) => {
                 !floats::class_of(*kind, number)?.intersects(*classes)
@@ -152,18 +191,24 @@ impl Machine<'_> {
         &mut self,
         attributes: &Attributes,
         ty: Type,
-        mut value: RuntimeValue,
+        value: RuntimeValue,
     ) -> Result<RuntimeValue> {
+        // Most arguments have `noundef` and no more, and most are known.
+        let has_only_noundef =
+            attributes.iter().len() == 1 && attributes.has(AttributeKind::NoUndef);
+        if attributes.is_empty() || has_only_noundef && value.definedness() == Definedness::Known {
+            return Ok(value);
+        }
         let mut promises = SmallVec::<[Promise; 4]>::new();
         for attribute in attributes.iter() {
             promises.extend(self.promise_of(attribute, attributes)?);
         }
         promises.sort_by_key(Promise::forbids_poison);
-        for promise in &promises {
-            let ty = self.runtime_type(ty)?;
-            value = self.apply_promise(promise, &ty, value)?;
+        if promises.is_empty() {
+            return Ok(value);
         }
-        Ok(value)
+        let ty = self.runtime_type(ty)?;
+        self.apply_promises(&promises, &ty, value)
     }
 
     fn promise_of(&mut self, attribute: &Attribute, all: &Attributes) -> Result<Option<Promise>> {
@@ -216,11 +261,12 @@ impl Machine<'_> {
         f: &Function<'_>,
         inst: Inst,
         ty: &RuntimeType,
-        mut value: RuntimeValue,
+        value: RuntimeValue,
     ) -> Result<RuntimeValue> {
         if f.attachments(inst).len() == 0 {
             return Ok(value);
         }
+        let mut promises = SmallVec::<[Promise; 4]>::new();
         for (name, make_promise) in PROMISING_METADATA {
             let Some(node) = f.attachment(inst, name).and_then(|node| f.as_node(node)) else {
                 continue;
@@ -231,64 +277,8 @@ impl Machine<'_> {
             let numbers: Vec<_> = constants
                 .map(|constant| self.number_in(constant))
                 .collect::<Result<_>>()?;
-            value = self.apply_promise(&make_promise(&numbers), ty, value)?;
+            promises.push(make_promise(&numbers));
         }
-        Ok(value)
-    }
-
-    /// Holds an access against what the outermost function's `memory(...)` and parameter attributes say that it may touch.
-    pub(super) fn check_memory_effects(&self, id: ObjectId, access: Access) -> Result<()> {
-        use AttributeKind::{ReadNone, ReadOnly, WriteOnly};
-        let Some(outermost) = self.frames.first() else {
-            return Ok(());
-        };
-        let position = self
-            .argument_objects
-            .iter()
-            .find(|(object, _)| *object == id)
-            .map(|&(_, position)| position);
-        let is_exempt = match (id.as_shared(), position) {
-            // What a function allocates for itself is not covered.
-            (None, None) => true,
-            (Some(shared), None) => {
-                self.environment
-                    .borrow()
-                    .object(shared)
-                    .constraints
-                    .is_private
-            }
-            // Whether the copy of a `byval` argument is covered is disputed, so only the old code is held to it.
-            (None, Some(_)) => self.mode == Mode::After,
-            (Some(_), Some(_)) => false,
-        };
-        if is_exempt {
-            return Ok(());
-        }
-        let info = self.module.global(outermost.function);
-        let (location, parameter) = match position {
-            Some(position) => (
-                MemoryLocation::Argument,
-                info.attributes(Place::Parameter(position)),
-            ),
-            None => (MemoryLocation::Other, Attributes::EMPTY),
-        };
-        let allowed = info.attributes(Place::Function).memory_at(location);
-        let (verb, is_allowed) = if access == Access::Write {
-            ("writes", allowed.writes() && !parameter.has(ReadOnly))
-        } else {
-            // A function that may write can read back what it wrote without anyone seeing.
-            let may_be_unobservable = self.mode == Mode::After && allowed.writes();
-            (
-                "reads",
-                allowed.reads() && !parameter.has(WriteOnly) || may_be_unobservable,
-            )
-        };
-        if is_allowed && !parameter.has(ReadNone) {
-            return Ok(());
-        }
-        Err(undefined(format!(
-            "the function {verb} {}, which its attributes rule out",
-            self.describe_object(id)
-        )))
+        self.apply_promises(&promises, ty, value)
     }
 }

@@ -17,6 +17,8 @@ impl Machine<'_> {
                 .unwrap_or_default(),
             Some(ObjectKind::StackCopy) => "a copy on the stack".into(),
             Some(ObjectKind::Global(global)) => self.module.display(global),
+            Some(ObjectKind::Block(_)) => "a block".into(),
+            Some(ObjectKind::Library(name)) => name.into(),
             Some(ObjectKind::Heap) => "a heap block".into(),
             Some(ObjectKind::External) | None => self.environment.borrow().name_of(id),
         }
@@ -101,6 +103,7 @@ impl Machine<'_> {
             (Callee::Address(pointer), None) => {
                 format!("({})", self.show_scalar(&self.pointer_type(), pointer))
             }
+            (Callee::Direct, None) => String::new(),
             (Callee::Assembly(asm), None) => format!("asm \"{}\"", asm.text().escape_ascii()),
         }
     }

@@ -3,22 +3,30 @@
 //! clang expands `va_arg` into code that reads the target's own `va_list`. So `va_start` fills in a real one, which says
 //! that no register is left.
 
-use super::{Machine, Mode};
+use std::ops::Range;
+
+use super::Machine;
 use crate::interpret::environment::Constraints;
 use crate::interpret::memory::ObjectKind;
 use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar, TypedValue};
-use crate::interpret::{Result, undefined};
+use crate::interpret::{Result, Stop, not_modelled, undefined};
 use crate::support::hash::hash_of;
 use crate::{AttributeKind, Place, Type};
 
 /// Enough for the widest vector.
 const AREA_ALIGNMENT: u64 = 64;
 
+fn unknown_target() -> Stop {
+    not_modelled("variadic arguments on this target")
+}
+
 /// The layouts of a `va_list`.
 #[derive(Clone, Copy, PartialEq)]
 enum ListLayout {
     /// A pointer to the next argument, and no more.
     Pointer,
+    /// The same, where no argument is aligned to more than a word.
+    Packed,
     /// `{ i32 gp_offset, i32 fp_offset, ptr overflow_arg_area, ptr reg_save_area }`
     X86_64,
     /// `{ ptr stack, ptr gr_top, ptr vr_top, i32 gr_offs, i32 vr_offs }`, where an offset of zero means no register.
@@ -26,51 +34,93 @@ enum ListLayout {
 }
 
 impl Machine<'_> {
-    fn list_layout(&self) -> ListLayout {
+    /// The layout on the module's target, if that is one whose `va_arg` is known to find the arguments where they are put.
+    fn list_layout(&self) -> Result<ListLayout> {
         let triple = self
             .module
             .triple()
             .map(ToString::to_string)
             .unwrap_or_default();
-        match triple.split('-').next() {
-            _ if triple.contains("windows") => ListLayout::Pointer,
-            Some("x86_64") => ListLayout::X86_64,
-            Some("aarch64") if !triple.contains("apple") => ListLayout::AArch64,
-            _ => ListLayout::Pointer,
-        }
+        let has_any = |words: &[&str]| words.iter().any(|word| triple.contains(word));
+        let is_windows = has_any(&["windows", "mingw", "cygwin", "uefi"]);
+        let architecture = triple.split('-').next().unwrap_or_default();
+        Ok(match architecture {
+            _ if self.is_big_endian || has_any(&["x32", "ilp32", "_32"]) => {
+                return Err(unknown_target());
+            }
+            "x86_64" | "amd64" if !is_windows => ListLayout::X86_64,
+            "aarch64" | "arm64" | "arm64e" if !is_windows && !has_any(&["apple"]) => {
+                ListLayout::AArch64
+            }
+            "i386" | "i486" | "i586" | "i686" => ListLayout::Packed,
+            "" | "x86_64" | "amd64" | "aarch64" | "arm64" | "arm64e" | "riscv32" | "riscv64"
+            | "loongarch64" | "wasm32" | "wasm64" => ListLayout::Pointer,
+            _ if has_any(&["eabi"])
+                && (architecture.starts_with("arm") || architecture.starts_with("thumb")) =>
+            {
+                ListLayout::Pointer
+            }
+            _ => return Err(unknown_target()),
+        })
     }
 
-    fn list_size(&self) -> u64 {
-        match self.list_layout() {
-            ListLayout::Pointer => self.pointer_type().size(),
+    fn list_size(&self) -> Result<u64> {
+        Ok(match self.list_layout()? {
+            ListLayout::Pointer | ListLayout::Packed => self.pointer_type().size(),
             ListLayout::X86_64 => 24,
             ListLayout::AArch64 => 32,
-        }
+        })
     }
 
     /// The address of the field of a list that points to the next argument on the stack.
-    fn cursor_of(&self, list: &Scalar) -> Scalar {
-        self.advanced(
-            list,
-            if self.list_layout() == ListLayout::X86_64 {
-                8
-            } else {
-                0
-            },
-        )
+    fn cursor_of(&self, list: &Scalar) -> Result<Scalar> {
+        let offset = if self.list_layout()? == ListLayout::X86_64 {
+            8
+        } else {
+            0
+        };
+        Ok(self.advanced(list, offset))
+    }
+
+    /// A pointer to the next argument of a `va_list` that has been passed to the C library.
+    pub(in crate::interpret) fn passed_list(&mut self, argument: &Scalar) -> Result<Scalar> {
+        if matches!(
+            self.list_layout()?,
+            ListLayout::Pointer | ListLayout::Packed
+        ) {
+            return Ok(argument.clone());
+        }
+        let next = self.load(&self.cursor_of(argument)?, &self.pointer_type())?;
+        Ok(next.scalar().clone())
+    }
+
+    /// Reads the argument that `next` points to, and moves that on.
+    pub(in crate::interpret) fn take_variadic(
+        &mut self,
+        next: &mut Scalar,
+        ty: Type,
+    ) -> Result<RuntimeValue> {
+        if !next.is_known() {
+            return Err(undefined("`va_arg` on a list that was not started"));
+        }
+        let address = next.bits.low() as u64;
+        let slot = self.variadic_slot(address, ty)?;
+        let ty = self.runtime_type(ty)?;
+        let value = self.load(&self.advanced(next, slot.start - address), &ty)?;
+        *next = self.advanced(next, slot.end - address);
+        Ok(value)
     }
 
     /// Where the next argument of this type goes, from this offset on.
-    fn variadic_slot(&self, offset: u64, ty: Type) -> std::ops::Range<u64> {
+    fn variadic_slot(&self, offset: u64, ty: Type) -> Result<Range<u64>> {
         let word = self.pointer_type().size();
-        let start = offset.next_multiple_of(self.module.align_of(ty).unwrap_or(1).max(word));
-        start
-            ..start
-                + self
-                    .module
-                    .alloc_size(ty)
-                    .unwrap_or(0)
-                    .next_multiple_of(word)
+        let align = match self.list_layout()? {
+            ListLayout::Packed => word,
+            _ => self.module.align_of(ty).unwrap_or(1).max(word),
+        };
+        let start = offset.next_multiple_of(align);
+        let size = self.module.alloc_size(ty).unwrap_or(0);
+        Ok(start..start + size.next_multiple_of(word))
     }
 
     /// The type that the caller passes `byval` as the variadic argument with this index, if it does.
@@ -89,7 +139,8 @@ impl Machine<'_> {
         let mut offsets = Vec::new();
         let mut size = 0;
         for (index, argument) in arguments.iter().enumerate() {
-            let slot = self.variadic_slot(size, self.passed_by_value(index).unwrap_or(argument.ty));
+            let slot =
+                self.variadic_slot(size, self.passed_by_value(index).unwrap_or(argument.ty))?;
             offsets.push(slot.start);
             size = slot.end;
         }
@@ -114,12 +165,12 @@ impl Machine<'_> {
     pub(super) fn start_variadic(&mut self, list: &Scalar) -> Result<()> {
         /// The values of `gp_offset` and `fp_offset` once all registers have been read.
         const X86_64_EXHAUSTED: [u32; 2] = [48, 176];
-        let area = if self.mode != Mode::Program && self.frames.len() == 1 {
+        let area = if !self.is_whole_program() && self.frames.len() == 1 {
             // The function under test has no caller, so its arguments are made up.
             let constraints = Constraints {
                 is_private: true,
                 is_unaliased: true,
-                may_be_undefined: false,
+                ..Constraints::default()
             };
             self.environment.borrow_mut().value(
                 hash_of("variadic"),
@@ -134,10 +185,10 @@ impl Machine<'_> {
         };
         self.store(
             list,
-            &RuntimeType::Int(8 * self.list_size() as u32),
+            &RuntimeType::Int(8 * self.list_size()? as u32),
             &RuntimeValue::int(0),
         )?;
-        if self.list_layout() == ListLayout::X86_64 {
+        if self.list_layout()? == ListLayout::X86_64 {
             for (value, offset) in X86_64_EXHAUSTED.into_iter().zip([0, 4]) {
                 self.store(
                     &self.advanced(list, offset),
@@ -146,7 +197,7 @@ impl Machine<'_> {
                 )?;
             }
         }
-        self.store(&self.cursor_of(list), &self.pointer_type(), &area)
+        self.store(&self.cursor_of(list)?, &self.pointer_type(), &area)
     }
 
     /// `llvm.va_end`.
@@ -154,30 +205,21 @@ impl Machine<'_> {
         self.memset(
             list,
             &Scalar::unknown(8, Definedness::Undef),
-            self.list_size(),
+            self.list_size()?,
         )
     }
 
     /// `llvm.va_copy`.
     pub(super) fn copy_variadic(&mut self, to: &Scalar, from: &Scalar) -> Result<()> {
-        self.memmove(to, from, self.list_size())
+        self.memmove(to, from, self.list_size()?)
     }
 
     /// `va_arg`.
     pub(super) fn next_variadic(&mut self, list: &Scalar, ty: Type) -> Result<RuntimeValue> {
-        let cursor = self.cursor_of(list);
-        let next = self.load(&cursor, &self.pointer_type())?.scalar().clone();
-        if !next.is_known() {
-            return Err(undefined("`va_arg` on a list that was not started"));
-        }
-        let address = next.bits.low() as u64;
-        let slot = self.variadic_slot(address, ty);
-        self.store(
-            &cursor,
-            &self.pointer_type(),
-            &self.advanced(&next, slot.end - address).into(),
-        )?;
-        let ty = self.runtime_type(ty)?;
-        self.load(&self.advanced(&next, slot.start - address), &ty)
+        let cursor = self.cursor_of(list)?;
+        let mut next = self.load(&cursor, &self.pointer_type())?.scalar().clone();
+        let value = self.take_variadic(&mut next, ty)?;
+        self.store(&cursor, &self.pointer_type(), &next.into())?;
+        Ok(value)
     }
 }

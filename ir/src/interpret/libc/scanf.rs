@@ -1,0 +1,162 @@
+//! The reading of `scanf`. A conversion is written `%[*][width][length]letter`.
+
+use super::ctype::is_space;
+use super::numbers::{float_prefix, integer_prefix};
+use super::printf::{Arguments, FormatReader, integer_bits};
+use crate::interpret::machine::{Call, Machine};
+
+use crate::interpret::value::{RuntimeType, RuntimeValue, Scalar};
+use crate::interpret::{Result, not_modelled};
+use crate::{FloatKind, Type};
+
+/// What a conversion has read.
+enum Item {
+    Number(RuntimeType, RuntimeValue),
+    /// Bytes to store as they are, with any closing zero.
+    Text(Vec<u8>),
+}
+
+/// Where the text comes from: `stdin`, or what is left of a string.
+pub(super) enum Source<'s> {
+    Stdin,
+    Text(&'s [u8]),
+}
+
+impl Source<'_> {
+    /// What is there to read, as far as the end of a line at least. It is empty at the end of the input.
+    fn ahead(&self, machine: &mut Machine<'_>) -> Result<Vec<u8>> {
+        match self {
+            Self::Stdin => Ok(machine.library().streams.line()?.to_vec()),
+            Self::Text(text) => Ok(text.to_vec()),
+        }
+    }
+
+    fn skip(&mut self, machine: &mut Machine<'_>, count: usize) {
+        match self {
+            Self::Stdin => machine.library().streams.consume(count),
+            Self::Text(text) => *text = &text[count..],
+        }
+    }
+
+    fn skip_spaces(&mut self, machine: &mut Machine<'_>) -> Result<()> {
+        loop {
+            match self
+                .ahead(machine)?
+                .iter()
+                .take_while(|byte| is_space(byte))
+                .count()
+            {
+                0 => return Ok(()),
+                count => self.skip(machine, count),
+            }
+        }
+    }
+}
+
+impl Machine<'_> {
+    /// Reads by the format string at this position, and returns how many items were stored, or `EOF`.
+    pub(super) fn scan(
+        &mut self,
+        call: &Call,
+        position: usize,
+        mut source: Source<'_>,
+    ) -> Result<Scalar> {
+        let format = self.read_string(call.scalar(position))?;
+        let mut reader = FormatReader(&format);
+        let mut arguments = Arguments::after(self, call, position)?;
+        let mut stored = 0;
+        while let Some(byte) = reader.next() {
+            if is_space(&byte) {
+                source.skip_spaces(self)?;
+            } else if byte != b'%' || reader.eat(b'%') {
+                if source.ahead(self)?.first() != Some(&byte) {
+                    break;
+                }
+                source.skip(self, 1);
+            } else {
+                let is_dropped = reader.eat(b'*');
+                let Some(item) = self.scan_item(&mut reader, &mut source)? else {
+                    let is_at_end = stored == 0 && source.ahead(self)?.is_empty();
+                    return Ok(Scalar::new(if is_at_end {
+                        super::stdio::EOF
+                    } else {
+                        stored
+                    }));
+                };
+                if !is_dropped {
+                    let destination = arguments.take(self, Type::PTR)?;
+                    self.store_item(destination.scalar(), item)?;
+                    stored += 1;
+                }
+            }
+        }
+        Ok(Scalar::new(stored))
+    }
+
+    /// Reads what one conversion asks for, if that comes next.
+    fn scan_item(
+        &mut self,
+        reader: &mut FormatReader<'_>,
+        source: &mut Source<'_>,
+    ) -> Result<Option<Item>> {
+        let width = reader.number();
+        let length = reader.length();
+        let letter = reader.next().unwrap_or(0);
+        if letter != b'c' {
+            source.skip_spaces(self)?;
+        }
+        let mut text = source.ahead(self)?;
+        if width > 0 || letter == b'c' {
+            text.truncate(width.max(1));
+        }
+        let integer = |base| {
+            let bits = integer_bits(length, self.pointer_bits);
+            let number = integer_prefix(&text, base);
+            (
+                Item::Number(
+                    RuntimeType::Int(bits),
+                    RuntimeValue::int(number.value.wrap(bits)),
+                ),
+                number.length,
+            )
+        };
+        let (item, count) = match letter.to_ascii_lowercase() {
+            b'd' | b'u' => integer(10),
+            b'i' => integer(0),
+            b'o' => integer(8),
+            b'x' => integer(16),
+            b'f' | b'e' | b'g' if length != b"L" => {
+                let kind = if length.is_empty() {
+                    FloatKind::Float
+                } else {
+                    FloatKind::Double
+                };
+                let number = float_prefix(&text, kind)?;
+                (
+                    Item::Number(RuntimeType::Float(kind), RuntimeValue::int(number.value)),
+                    number.length,
+                )
+            }
+            b'c' => (Item::Text(text.clone()), text.len()),
+            b's' => {
+                let word = text.split(is_space).next().unwrap_or_default();
+                (Item::Text([word, &[0]].concat()), word.len())
+            }
+            _ => {
+                return Err(not_modelled(format!(
+                    "`%{}` in `scanf`",
+                    letter.escape_ascii()
+                )));
+            }
+        };
+        source.skip(self, count);
+        Ok((count > 0).then_some(item))
+    }
+
+    fn store_item(&mut self, destination: &Scalar, item: Item) -> Result<()> {
+        match item {
+            Item::Number(ty, value) => self.store(destination, &ty, &value),
+            Item::Text(bytes) => self.write_bytes(destination, &bytes),
+        }
+    }
+}
