@@ -50,6 +50,8 @@ mod postmortem;
 pub mod prelude;
 mod reduce;
 mod render;
+#[cfg(any(feature = "cli", feature = "testing"))]
+mod stress;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod threads;

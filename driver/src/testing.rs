@@ -1,4 +1,4 @@
-//! Snapshot tests of passes, with verification on.
+//! Snapshot tests of passes, with verification on, and a [`stress`] test.
 //!
 //! [`snapshot!`] runs a pipeline on a piece of IR and hands the result to [`insta`](https://docs.rs/insta), which keeps
 //! it in a `snapshots` folder beside the test. Review a new or changed one with `cargo insta review`. The functions
@@ -18,10 +18,13 @@
 //! ");
 //! ```
 
+use std::time::Duration;
+
 use irpipe_ir::{Module, Source};
 use irpipe_passes::{Failure, Options, Pipeline, Report};
 
 use crate::diff::{Pairing, align};
+use crate::stress::{BEHAVIOR_BUDGET, Stress, Tally};
 use crate::transcript::{Entry, transcript};
 use crate::{DiagnosticFormat, Postmortem};
 
@@ -119,6 +122,64 @@ pub fn postmortem(pipeline: &str, ir: &str) -> Option<Postmortem> {
     run.postmortem
 }
 
+/// Runs a pipeline on `count` small modules, with verification and the check of behaviour, as `irpipe stress` does. If
+/// there are `examples`, half of the modules are variations of those. Returns how many the pipeline changed.
+///
+/// ```
+/// let example = "define i8 @f(i8 %x) {\n  %unused = add i8 %x, 1\n  ret i8 %x\n}";
+/// assert!(irpipe::testing::stress("dce", 20, &[example]) > 0);
+/// ```
+///
+/// # Panics
+/// With the report and a reduced module, if a pass fails; or if the pipeline or an example is invalid.
+#[track_caller]
+pub fn stress(pipeline: &str, count: u64, examples: &[&str]) -> u64 {
+    const REDUCTION_BUDGET: Duration = Duration::from_secs(5);
+    let mut modules = Vec::new();
+    for example in examples {
+        let run = TestRun::new("", example, Options::default());
+        assert!(run.report.failure().is_none(), "\n{}", run.render());
+        modules.push(run.module);
+    }
+    let stress = Stress {
+        pipeline: &parse_pipeline(pipeline),
+        options: &Options::default()
+            .check_behavior(Some(0))
+            .behavior_budget(BEHAVIOR_BUDGET),
+        examples: &modules,
+        release: Module::new().release(),
+    };
+    let mut tally = Tally::default();
+    let Some(case) = stress.run(0..count, &mut tally, drop) else {
+        return tally.changed;
+    };
+    let report = match Postmortem::new(case.input, stress.pipeline, stress.options, &case.failure) {
+        Some(postmortem) => {
+            let reduced = postmortem.reduce(REDUCTION_BUDGET);
+            format!(
+                "{}\nreduced to:\n{reduced}",
+                postmortem.render(DiagnosticFormat::Text)
+            )
+        }
+        None => crate::render(case.failure.diagnostics(), DiagnosticFormat::Text),
+    };
+    panic!(
+        "the passes fail on the module with seed {}:\n{report}",
+        case.seed
+    )
+}
+
+#[track_caller]
+fn parse_pipeline(text: &str) -> Pipeline {
+    match text.parse() {
+        Ok(pipeline) => pipeline,
+        Err(error) => panic!(
+            "{error}\n  = help: {}\n  = note: a test sees the passes of a crate only if it names that crate: `use my_passes as _;`",
+            error.help().unwrap_or("mend the pipeline")
+        ),
+    }
+}
+
 /// A pipeline that has run on a piece of IR.
 struct TestRun {
     module: Module,
@@ -129,13 +190,7 @@ struct TestRun {
 impl TestRun {
     #[track_caller]
     fn new(pipeline: &str, ir: &str, options: Options) -> Self {
-        let pipeline: Pipeline = match pipeline.parse() {
-            Ok(pipeline) => pipeline,
-            Err(error) => panic!(
-                "{error}\n  = help: {}\n  = note: a test sees the passes of a crate only if it names that crate: `use my_passes as _;`",
-                error.help().unwrap_or("mend the pipeline")
-            ),
-        };
+        let pipeline = parse_pipeline(pipeline);
         match Module::parse(Source::new(INPUT_NAME, ir), None) {
             Ok((input, _)) => {
                 let mut module = input.clone();

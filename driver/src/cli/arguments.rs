@@ -31,6 +31,8 @@ pub(super) enum Command {
     Run(interpret::RunCommand),
     /// Test that the functions of one module behave as those of another
     Compare(interpret::CompareCommand),
+    /// Run passes on generated modules until one fails
+    Stress(super::stress::StressCommand),
     /// Shrink a module on which a pass fails, or which a test finds interesting
     Reduce(reduce::ReduceCommand),
     /// Join modules into one
@@ -57,6 +59,7 @@ impl Arguments {
             Some(Command::Check(check)) => check.diagnostics_format,
             Some(Command::Run(run)) => run.diagnostics_format,
             Some(Command::Compare(compare)) => compare.diagnostics_format,
+            Some(Command::Stress(stress)) => stress.job.diagnostics_format,
             Some(Command::Reduce(reduce)) => reduce.job.diagnostics_format,
             Some(Command::Link(link)) => link.diagnostics_format,
             Some(Command::Cc(cc)) => cc.build.job.diagnostics_format,

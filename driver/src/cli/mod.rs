@@ -22,6 +22,7 @@ mod process;
 mod reduce;
 mod shell;
 mod spelling;
+mod stress;
 mod supervise;
 mod watch;
 
@@ -112,6 +113,7 @@ fn dispatch(arguments: Arguments, registry: Registry) -> Result<u8, UsageError> 
         Some(Command::Check(check)) => Ok(check.run()),
         Some(Command::Run(run)) => run.run(),
         Some(Command::Compare(compare)) => compare.run(),
+        Some(Command::Stress(stress)) => stress.run(registry),
         Some(Command::Reduce(reduce)) => reduce.run(registry),
         Some(Command::Link(link)) => link.run(),
         Some(Command::Cc(cc)) => cc.run(registry),
