@@ -62,10 +62,12 @@ code_tables! {
         Type::X86_FP80 => 13, Type::FP128 => 14, Type::PPC_FP128 => 15, Type::METADATA => 16,
         Type::X86_MMX => 17, Type::TOKEN => 22, Type::BFLOAT => 23, Type::X86_AMX => 24,
     }
+    /// The last line has the codes of releases before 3.6. They are only read, and Zig writes them still.
     LINKAGES: Linkage = "linkage" {
         Linkage::External => 0, Linkage::Appending => 2, Linkage::Internal => 3, Linkage::ExternWeak => 7,
         Linkage::Common => 8, Linkage::Private => 9, Linkage::AvailableExternally => 12,
         Linkage::Weak => 16, Linkage::WeakOdr => 17, Linkage::LinkOnce => 18, Linkage::LinkOnceOdr => 19,
+        Linkage::Weak => 1, Linkage::LinkOnce => 4, Linkage::WeakOdr => 10, Linkage::LinkOnceOdr => 11,
     }
     VISIBILITIES: Visibility = "visibility" {
         Visibility::Default => 0, Visibility::Hidden => 1, Visibility::Protected => 2,
