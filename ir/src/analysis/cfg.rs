@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::graph::{Graph, NONE};
+use crate::model::function::BlockId;
 use crate::model::handle::Stamp;
 use crate::{Block, Function};
 
@@ -18,7 +19,7 @@ pub struct Cfg(Arc<Data>);
 #[derive(Debug, PartialEq, Eq)]
 struct Data {
     owner: Stamp,
-    block_of_node: Vec<u32>,
+    block_of_node: Vec<BlockId>,
     node_of_block: Vec<u32>,
     graph: Graph,
 }

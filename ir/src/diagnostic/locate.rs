@@ -4,7 +4,7 @@
 //! Only the start of each instruction is stored, so an operand is found by its spelling.
 
 use super::{Diagnostic, Site, Span};
-use crate::model::function::NONE;
+use crate::model::function::RowId;
 use crate::model::handle::Raw;
 use crate::support::hash::HashMap;
 use crate::support::name::NAME_BYTES;
@@ -288,7 +288,9 @@ impl<'f, 'm> Locator<'f, 'm> {
     /// Where the text after an instruction starts, as far as is known.
     fn source_end(&self, local: Value, source: &Source) -> usize {
         let body = self.function.body();
-        let next = local.as_inst().map_or(NONE, |inst| body.inst(inst.id).next);
+        let next = local
+            .as_inst()
+            .map_or(RowId::NONE, |inst| body.inst(inst.id).next);
         body.rows_from(next)
             .next()
             .map_or(source.text.len(), |row| {

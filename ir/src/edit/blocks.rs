@@ -3,8 +3,8 @@
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Result};
 use crate::model::constant::{ConstantData, WrittenName};
-use crate::model::function::{BlockData, NONE, Name};
-use crate::model::handle::{Raw, Tag};
+use crate::model::function::{BlockData, BlockId, Name, RowId};
+use crate::model::handle::Tag;
 use crate::{Block, Inst, Map, Opcode, Set, Type, Use, Value};
 
 /// Where phis name the block whose edge was split last. It may have many more edges to the same target.
@@ -16,13 +16,13 @@ pub(super) struct SplitEntries {
 
 impl FunctionEditor<'_> {
     #[track_caller]
-    fn new_block(&mut self, previous: u32, name: &[u8]) -> Block {
+    fn new_block(&mut self, previous: BlockId, name: &[u8]) -> Block {
         let author = self.author();
         let body = self.body_mut();
-        let id = body.arena.add_blocks(&[BlockData::new(Name::NONE)]);
+        let id = BlockId(body.arena.add_blocks(&[BlockData::new(Name::NONE)]));
         body.link_block(id, previous);
         body.history.of_block(id).made = author;
-        self.rename(Raw::new(Tag::Block, id), name);
+        self.rename(id.raw(), name);
         self.block_handle(id)
     }
 
@@ -50,7 +50,7 @@ impl FunctionEditor<'_> {
             let author = self.author();
             let body = self.body_mut();
             body.unlink_block(block.id);
-            body.link_block(block.id, after.map_or(NONE, |after| after.id));
+            body.link_block(block.id, after.map_or(BlockId::NONE, |after| after.id));
             body.history.of_block(block.id).changed = author;
         }
         Ok(())
@@ -60,12 +60,12 @@ impl FunctionEditor<'_> {
     /// phis lose their entries for these blocks.
     #[track_caller]
     pub fn erase_blocks(&mut self, blocks: &[Block]) -> Result<()> {
-        let mut to_erase = Set::default();
+        let mut doomed = Set::default();
         for &block in blocks {
-            to_erase.insert(self.live(block)?.payload());
+            doomed.insert(self.live(block)?.block());
         }
         let body = self.body();
-        if let Some(&taken) = body.addresses.values().find(|id| to_erase.contains(*id)) {
+        if let Some(&taken) = body.addresses.values().find(|id| doomed.contains(*id)) {
             let message = format!(
                 "cannot erase {}, whose address is taken",
                 self.display(self.block_handle(taken))
@@ -74,46 +74,47 @@ impl FunctionEditor<'_> {
                 .refusal(Code::StillInUse, message)
                 .help("leave it in place, with `unreachable` as its code"));
         }
-        let rows: Vec<u32> = to_erase
+        let rows = doomed
             .iter()
-            .flat_map(|&id| body.rows_from(body.block(id).first))
-            .map(|row| row.0)
-            .collect();
-        let values = to_erase
-            .iter()
-            .map(|&id| Raw::new(Tag::Block, id))
-            .chain(rows.iter().map(|&id| Raw::new(Tag::Inst, id)));
-        let mut phis = Set::default();
-        for value in values {
-            let is_lost_entry = |found: Use| {
-                self.opcode(found.user()) == Opcode::Phi
-                    && to_erase.contains(
-                        &self.raw_operands(found.user().id)[found.position() | 1].payload(),
-                    )
-            };
-            for found in self
-                .view()
-                .uses(self.value(value))
-                .filter(|found| !to_erase.contains(&self.data(found.user()).block))
-            {
-                if !is_lost_entry(found) {
-                    return self.check_unused(value, "erase", |user| user != found.user().id);
-                }
-                phis.insert(found.user());
-            }
-        }
-        for phi in phis {
-            self.retain_incoming(phi, |_, from| !to_erase.contains(&from.id))?;
+            .flat_map(|&id| body.rows_from(body.block(id).first));
+        let rows = Vec::from_iter(rows.map(|(id, _)| id));
+
+        for phi in self.phis_that_lose_entries(&doomed, &rows)? {
+            self.retain_incoming(phi, |_, from| !doomed.contains(&from.id))?;
         }
         self.erase_rows(rows.into_iter());
         let author = self.author();
         let body = self.body_mut();
-        for id in to_erase {
+        for id in doomed {
             body.unlink_block(id);
             body.block_mut(id).erased = true;
             body.history.of_block(id).changed = author;
         }
         Ok(())
+    }
+
+    /// The phis elsewhere that have entries for these blocks. Any other use of the blocks or their rows is an error.
+    #[track_caller]
+    fn phis_that_lose_entries(&self, doomed: &Set<BlockId>, rows: &[RowId]) -> Result<Set<Inst>> {
+        let is_outside = |found: &Use| !doomed.contains(&self.data(found.user()).block);
+        // An entry of a phi is two operands, of which the block is the second.
+        let entry_block =
+            |found: Use| self.raw_operands(found.user().id)[found.position() | 1].block();
+        let values = doomed
+            .iter()
+            .map(|id| id.raw())
+            .chain(rows.iter().map(|id| id.raw()));
+        let mut phis = Set::default();
+        for value in values {
+            for found in self.view().uses(self.value(value)).filter(is_outside) {
+                let user = found.user();
+                if self.opcode(user) != Opcode::Phi || !doomed.contains(&entry_block(found)) {
+                    self.check_unused(value, "erase", |other| other != user.id)?;
+                }
+                phis.insert(user);
+            }
+        }
+        Ok(phis)
     }
 
     /// Moves `at` and all that follows it to a new block, and branches there. The phis of its successors are kept right.
@@ -138,7 +139,7 @@ impl FunctionEditor<'_> {
             .records_before(at)
             .next()
             .map_or(at.id, |record| record.id);
-        let moved: Vec<u32> = self.body().rows_from(first).map(|row| row.0).collect();
+        let moved = Vec::from_iter(self.body().rows_from(first).map(|(id, _)| id));
         let entries: Vec<Use> = self
             .view()
             .uses(old)
@@ -146,11 +147,8 @@ impl FunctionEditor<'_> {
             .collect();
         let new = self.new_block(old.id, name.as_ref());
         let author = self.author();
-        let body = self.body_mut();
-        for id in moved {
-            body.unlink_row(id);
-            body.link_row(id, new.id, NONE, author);
-        }
+        self.body_mut()
+            .move_rows(&moved, new.id, RowId::NONE, author);
         for entry in entries {
             self.set_operand(entry.user(), entry.position(), new)?;
         }
@@ -165,6 +163,7 @@ impl FunctionEditor<'_> {
         self.live(terminator)?;
         let data = self.data(terminator);
         let operands = self.raw_operands(terminator.id);
+        // A switch has a case before each target. Other terminators have their targets last, after a first operand.
         let position = match data.header.opcode {
             Opcode::Switch => edge.saturating_mul(2).saturating_add(1),
             Opcode::Br if operands.len() == 1 => edge,
@@ -218,7 +217,7 @@ impl FunctionEditor<'_> {
     ) -> Result<Block> {
         let position = self.target_position(terminator, edge)?;
         let from = self.block_of(terminator);
-        let to = self.block_handle(self.raw_operands(terminator.id)[position].payload());
+        let to = self.block_handle(self.raw_operands(terminator.id)[position].block());
         if !self.can_split_edge(terminator, edge) {
             let message = format!(
                 "cannot split the edge from {} to {}",
@@ -229,17 +228,12 @@ impl FunctionEditor<'_> {
                 .refusal(Code::InvalidEdit, message)
                 .help("skip the edges that `can_split_edge` refuses"));
         }
-        let known = self
-            .split_entries
-            .take()
-            .filter(|known| (known.from, known.revision) == (from, self.revision()));
+        let still_holds =
+            |known: &SplitEntries| known.from == from && known.revision == self.function.revision();
+        let known = self.split_entries.take().filter(|known| still_holds(known));
         let mut entries = known.map(|known| known.positions).unwrap_or_default();
-        if self
-            .view()
-            .phis(to)
-            .next()
-            .is_some_and(|first| !entries.contains_key(&first))
-        {
+        let first_phi = self.view().phis(to).next();
+        if first_phi.is_some_and(|first| !entries.contains_key(&first)) {
             self.find_entries(from, to, &mut entries);
         }
         let new = self.new_block(from.id, name.as_ref());
@@ -273,10 +267,9 @@ impl FunctionEditor<'_> {
         let f = self.view();
         let known = entries.len();
         entries.extend(f.phis(to).map(|phi| (phi, Vec::new())));
-        if f.uses(from)
-            .nth(f.phis(to).map(|phi| f.incoming(phi).len()).sum())
-            .is_none()
-        {
+        let entry_count = f.phis(to).map(|phi| f.incoming(phi).len()).sum();
+        let has_fewer_uses = f.uses(from).nth(entry_count).is_none();
+        if has_fewer_uses {
             for found in f.uses(from).filter(|found| f.block_of(found.user()) == to) {
                 entries
                     .entry(found.user())
@@ -284,33 +277,25 @@ impl FunctionEditor<'_> {
             }
         } else {
             for (&phi, positions) in &mut entries[known..] {
-                positions.extend(
-                    f.incoming(phi)
-                        .enumerate()
-                        .filter(|entry| entry.1.1 == from)
-                        .map(|entry| 2 * entry.0 + 1),
-                );
+                let names_from = |&position: &usize| f.operand(phi, position) == from;
+                positions.extend((0..f.operands(phi).len()).filter(names_from));
             }
         }
-        entries[known..]
-            .values_mut()
-            .for_each(|positions| positions.sort_unstable_by(|a, b| b.cmp(a)));
+        for positions in entries[known..].values_mut() {
+            positions.sort_unstable_by_key(|&position| std::cmp::Reverse(position));
+        }
     }
 
     /// The constant `blockaddress(@function, %block)`.
     #[track_caller]
     pub fn block_address(&mut self, block: Block) -> Result<Value> {
         self.check_target(self.live(block)?)?;
-        if let Some((&known, _)) = self
-            .body()
-            .addresses
-            .iter()
-            .find(|entry| *entry.1 == block.id)
-        {
+        let mut addresses = self.body().addresses.iter();
+        if let Some((&known, _)) = addresses.find(|&(_, &id)| id == block.id) {
             return Ok(self.value(known));
         }
         // No source can write a name that starts with a zero byte, so this constant is equal to no other.
-        let key = WrittenName::Text([&[0][..], &block.id.to_le_bytes()].concat().into());
+        let key = WrittenName::Text([&[0][..], &block.id.0.to_le_bytes()].concat().into());
         let ty = Type::pointer(self.info().address_space);
         let address =
             self.intern_constant(ty, ConstantData::BlockAddress(self.global, Box::new(key)));

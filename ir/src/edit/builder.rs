@@ -2,8 +2,8 @@
 
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Result};
-use crate::model::function::{Attachments, Header, InstData, NONE, Name};
-use crate::model::handle::{Raw, Tag};
+use crate::model::function::{Attachments, Header, InstData, RowId};
+use crate::model::handle::Raw;
 use crate::model::metadata::MetadataId;
 use crate::{
     Block, Flags, Inst, Metadata, NodeKind, Op, Opcode, Ordering, Record, RecordKind, Type, Value,
@@ -53,7 +53,8 @@ struct Options {
     flags: Flags,
     align: Option<u64>,
     ordering: Option<Ordering>,
-    sync_scope: u32,
+    sync_scope: Option<u32>,
+    /// The outer `None` means that the location is inherited.
     location: Option<Option<Metadata>>,
 }
 
@@ -260,7 +261,7 @@ impl Builder<'_, '_> {
 
     /// Gives the next atomic instruction a `syncscope`.
     pub fn in_sync_scope(&mut self, scope: impl AsRef<[u8]>) -> &mut Self {
-        self.options.sync_scope = self.strings.intern_slice(scope.as_ref());
+        self.options.sync_scope = Some(self.strings.intern_slice(scope.as_ref()));
         self
     }
 
@@ -281,54 +282,78 @@ impl Builder<'_, '_> {
     /// The block, and the row to insert before.
     #[inline]
     #[track_caller]
-    fn resolve(&self) -> Result<(Block, u32)> {
-        Ok(match self.place {
-            Place::Before(inst) => self.live(inst).map(|_| (self.block_of(inst), inst.id))?,
-            Place::After(inst) => self
-                .live(inst)
-                .map(|_| (self.block_of(inst), self.data(inst).next))?,
-            Place::Top(block) => self
-                .live(block)
-                .map(|_| (block, self.block_data(block).first))?,
-            Place::End(block) => self.live(block).map(|_| (block, NONE))?,
-        })
+    fn resolve(&self) -> Result<(Block, RowId)> {
+        match self.place {
+            Place::Before(inst) | Place::After(inst) => self.live(inst)?,
+            Place::Top(block) | Place::End(block) => self.live(block)?,
+        };
+        let next = match self.place {
+            Place::Before(inst) => inst.id,
+            Place::After(inst) => self.data(inst).next,
+            Place::Top(block) => self.block_data(block).first,
+            Place::End(_) => RowId::NONE,
+        };
+        Ok((self.current_block(), next))
     }
 
+    /// Makes the next insertion follow this row.
     #[inline]
-    fn advance(&mut self, id: u32) {
+    fn advance(&mut self, id: RowId) {
         if matches!(self.place, Place::After(_) | Place::Top(_)) {
             self.place = Place::After(self.inst_handle(id));
         }
     }
 
-    fn inherited_location(&self, opcode: Opcode, block: Block, next: u32) -> Option<Metadata> {
+    fn inherited_location(&self, opcode: Opcode, block: Block, next: RowId) -> Option<Metadata> {
         if matches!(opcode, Opcode::Phi | Opcode::Alloca) {
             return None;
         }
-        let body = self.body();
-        let neighbour = || match next {
-            NONE => body
-                .rows_back_from(body.block(block.id).last)
-                .find(|row| !row.1.header.is_record()),
-            _ => body.rows_from(next).find(|row| !row.1.header.is_record()),
-        };
-        let nearby = || {
-            self.location_of(
-                self.model
-                    .or_else(|| Some(self.inst_handle(neighbour()?.0)))?,
-            )
-        };
+        let nearby = || self.location_of(self.model.or_else(|| self.neighbour(block, next))?);
         // A call in a function with debug info must have a location, and line 0 stands for "no particular line".
         let line_zero = || {
-            self.location(
-                0,
-                0,
-                self.info().attachment("dbg").filter(|_| opcode.is_call())?,
-                None,
-            )
-            .ok()
+            let subprogram = self.info().attachment("dbg").filter(|_| opcode.is_call())?;
+            self.location(0, 0, subprogram, None).ok()
         };
         self.current_location.or_else(nearby).or_else(line_zero)
+    }
+
+    /// The first instruction from the row `next` on or, at the end of a block, its last.
+    fn neighbour(&self, block: Block, next: RowId) -> Option<Inst> {
+        let body = self.body();
+        let is_instruction = |(_, data): &(RowId, &InstData)| !data.header.is_record();
+        let (id, _) = match next {
+            RowId::NONE => body
+                .rows_back_from(body.block(block.id).last)
+                .find(is_instruction)?,
+            _ => body.rows_from(next).find(is_instruction)?,
+        };
+        Some(self.inst_handle(id))
+    }
+
+    /// Puts in a header what has been asked for its instruction.
+    #[inline]
+    #[track_caller]
+    fn apply(&self, options: &Options, header: &mut Header) -> Result<()> {
+        header.flags = header.flags | options.flags;
+        if options.align.is_some() {
+            self.align_header(header, options.align)?;
+        }
+        if let Some(ordering) = options.ordering {
+            if !matches!(header.opcode, Opcode::Load | Opcode::Store) {
+                let message = format!("`atomic` does not apply to `{}`", header.opcode);
+                return Err(self.refusal(Code::InvalidEdit, message).help(
+                    "it is for loads and stores; other atomics take their ordering as an argument",
+                ));
+            }
+            header.set_orderings(ordering, None);
+        }
+        if let Some(scope) = options.sync_scope
+            && !header.opcode.is_call()
+            && header.ordering().is_some()
+        {
+            header.detail = scope;
+        }
+        Ok(())
     }
 
     /// Checks and inserts an instruction.
@@ -343,25 +368,7 @@ impl Builder<'_, '_> {
         for operand in operands {
             raw.push(self.live(operand)?);
         }
-        header.flags = header.flags | options.flags;
-        if options.align.is_some() {
-            self.align_header(&mut header, options.align)?;
-        }
-        if let Some(ordering) = options.ordering {
-            if !matches!(header.opcode, Opcode::Load | Opcode::Store) {
-                let error = self.refusal(
-                    Code::InvalidEdit,
-                    format!("`atomic` does not apply to `{}`", header.opcode),
-                );
-                return Err(error.help(
-                    "it is for loads and stores; other atomics take their ordering as an argument",
-                ));
-            }
-            header.set_orderings(ordering, None);
-        }
-        if options.sync_scope != 0 && header.modes != 0 && !header.opcode.is_call() {
-            header.detail = options.sync_scope;
-        }
+        self.apply(&options, &mut header)?;
         if !header.is_record() {
             header.ty = self.check_types(&header, &raw)?.id;
         }
@@ -371,35 +378,24 @@ impl Builder<'_, '_> {
             }
         }
         let (block, next) = self.resolve()?;
-        self.check_position(&header, block, next, NONE)?;
+        self.check_position(&header, block, next, RowId::NONE)?;
         if let Some(Some(location)) = options.location {
             self.check_attachment(b"dbg", location)?;
         }
+
+        // All is checked, so nothing below can leave the body half changed.
         let location = options
             .location
             .unwrap_or_else(|| self.inherited_location(header.opcode, block, next));
-        let attachments = Attachments::new(
-            location.map_or(MetadataId::NULL, Metadata::stored),
-            &[],
-            |_| 0,
-        );
-        let data = InstData {
-            header,
-            block: block.id,
-            previous: NONE,
-            next: NONE,
-            name: Name::NONE,
-            first_operand: 0,
-            operand_count: 0,
-            attachments,
-            offset: NONE,
-        };
+        let attachments =
+            Attachments::of_location(location.map_or(MetadataId::NULL, Metadata::stored));
         let author = self.editor.author();
         let body = self.editor.body_mut();
-        let id = body.add_row(data, &raw, author);
+        let id = body.add_row(InstData::new(header, attachments), &raw, author);
         body.link_row(id, block.id, next, author);
+        // A new function also notes its nameless values, so that another builder that is given one can say whose it is.
         if header.ty != Type::VOID.id && (self.is_new || !options.name.is_empty()) {
-            self.editor.rename(Raw::new(Tag::Inst, id), &options.name);
+            self.editor.rename(id.raw(), &options.name);
         }
         if header.opcode == Opcode::GetElementPtr {
             self.editor.lint_new_gep(self.inst_handle(id));
@@ -432,8 +428,7 @@ impl Builder<'_, '_> {
             self.check_position(&self.data(inst).header, block, next, inst.id)?;
             let author = self.editor.author();
             let body = self.editor.body_mut();
-            body.unlink_row(inst.id);
-            body.link_row(inst.id, block.id, next, author);
+            body.move_rows(&[inst.id], block.id, next, author);
             body.changed(inst.id, author);
         }
         self.advance(inst.id);
@@ -458,7 +453,7 @@ impl Builder<'_, '_> {
             data.header.opcode != Opcode::Phi && !data.header.opcode.is_terminator()
         };
         let rows = self.body().rows_from(self.block_data(source).first);
-        let moved: Vec<u32> = rows
+        let moved: Vec<RowId> = rows
             .filter(|(_, data)| is_code(data))
             .map(|(id, _)| id)
             .collect();
@@ -466,14 +461,12 @@ impl Builder<'_, '_> {
             return Ok(());
         };
         // Only the first can be a pad, so where it may stand, the others may follow.
-        self.check_position(&self.body().inst(first).header, block, next, NONE)?;
+        self.check_position(&self.body().inst(first).header, block, next, RowId::NONE)?;
 
         let author = self.editor.author();
-        let body = self.editor.body_mut();
-        for id in moved {
-            body.unlink_row(id);
-            body.link_row(id, block.id, next, author);
-        }
+        self.editor
+            .body_mut()
+            .move_rows(&moved, block.id, next, author);
         self.advance(last);
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Result};
-use crate::model::function::{Attachments, Header};
+use crate::model::function::{Attachments, Header, RowId};
 use crate::model::handle::Raw;
 use crate::model::metadata::MetadataId;
 use crate::support::limits::MAX_ALIGNMENT;
@@ -21,14 +21,14 @@ impl FunctionEditor<'_> {
         let _ = self.live(inst)?;
         let value = self.live(value)?;
         self.check_operand(inst.id, position, value)?;
-        let slot = self.data(inst).first_operand + position as u32;
+        let slot = self.data(inst).first_operand.after(position);
         let author = self.author();
         self.body_mut().write_slot(inst.id, slot, value, author);
         Ok(())
     }
 
     #[track_caller]
-    pub(super) fn check_operand(&self, user: u32, position: usize, value: Raw) -> Result<()> {
+    pub(super) fn check_operand(&self, user: RowId, position: usize, value: Raw) -> Result<()> {
         let header = &self.body().inst(user).header;
         let Some(&old) = self.raw_operands(user).get(position) else {
             let message = format!(
@@ -233,15 +233,10 @@ impl FunctionEditor<'_> {
         let header = self.expect(switch, "a switch", |opcode| opcode == Opcode::Switch)?;
         let entry = [self.live(case)?, self.live(target)?];
         self.check_target(entry[1])?;
-        self.check_types(
-            &header,
-            &[
-                self.raw_operands(switch.id)[0],
-                entry[1],
-                entry[0],
-                entry[1],
-            ],
-        )?;
+        // The new case is checked by itself, in a switch that has no other and goes there by default too.
+        let [case, target] = entry;
+        let value = self.raw_operands(switch.id)[0];
+        self.check_types(&header, &[value, target, case, target])?;
         let author = self.author();
         self.body_mut().push_operands(switch.id, &entry, author);
         Ok(())
@@ -267,23 +262,25 @@ impl FunctionEditor<'_> {
         mut keep: impl FnMut(Value, Block) -> bool,
     ) -> Result<()> {
         self.expect(switch, "a switch", |opcode| opcode == Opcode::Switch)?;
+        // The value and the default come before the cases.
         self.retain_pairs(switch, 2, &mut keep);
         Ok(())
     }
 
+    /// Keeps those that `keep` accepts of the pairs of a value and a block that follow the first `skip` operands.
     #[track_caller]
-    fn retain_pairs(&mut self, inst: Inst, skip: u32, keep: &mut dyn FnMut(Value, Block) -> bool) {
+    fn retain_pairs(
+        &mut self,
+        inst: Inst,
+        skip: usize,
+        keep: &mut dyn FnMut(Value, Block) -> bool,
+    ) {
         let data = *self.data(inst);
-        let pairs = self.raw_operands(inst.id)[skip as usize..]
-            .as_chunks::<2>()
-            .0
-            .iter();
-        let kept: Vec<Raw> = pairs
-            .filter(|[value, block]| keep(self.value(*value), self.block_handle(block.payload())))
-            .flatten()
-            .copied()
-            .collect();
-        let count = skip + kept.len() as u32;
+        let (pairs, _) = self.raw_operands(inst.id)[skip..].as_chunks::<2>();
+        let is_kept =
+            |[value, block]: &&[Raw; 2]| keep(self.value(*value), self.block_handle(block.block()));
+        let kept: Vec<Raw> = pairs.iter().filter(is_kept).flatten().copied().collect();
+        let count = (skip + kept.len()) as u32;
         if count == data.operand_count {
             return;
         }
@@ -291,12 +288,12 @@ impl FunctionEditor<'_> {
         let body = self.body_mut();
         // These edges are not new, whatever slot they land in.
         let edges = body.history.edges.len();
-        kept.into_iter()
-            .zip(data.first_operand + skip..)
-            .for_each(|(value, slot)| body.write_slot(inst.id, slot, value, author));
+        for (value, slot) in kept.into_iter().zip(data.slots().skip(skip)) {
+            body.write_slot(inst.id, slot, value, author);
+        }
         body.history.edges.truncate(edges);
         body.truncate_operands(inst.id, count);
-        if skip != 0 {
+        if data.header.opcode.is_terminator() {
             body.touch_cfg();
         }
         body.changed(inst.id, author);

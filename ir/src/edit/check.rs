@@ -2,11 +2,11 @@
 
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
-use crate::model::function::{Header, NONE};
+use crate::model::function::{Header, RowId};
 use crate::model::handle::{Raw, Tag};
 use crate::model::typing;
 use crate::support::intern::lock;
-use crate::{Block, Function, Opcode, Type, Value};
+use crate::{Function, Opcode, Type, Value};
 use std::sync::atomic::Ordering;
 
 impl Function<'_> {
@@ -137,7 +137,7 @@ impl FunctionEditor<'_> {
         &self,
         value: Raw,
         verb: &str,
-        exempt: impl Fn(u32) -> bool,
+        exempt: impl Fn(RowId) -> bool,
     ) -> Result<()> {
         let is_free =
             self.type_of_raw(value) == Type::VOID || self.body().uses().of(value).next().is_none();
@@ -149,7 +149,7 @@ impl FunctionEditor<'_> {
     }
 
     #[track_caller]
-    fn check_users(&self, value: Raw, verb: &str, exempt: &dyn Fn(u32) -> bool) -> Result<()> {
+    fn check_users(&self, value: Raw, verb: &str, exempt: &dyn Fn(RowId) -> bool) -> Result<()> {
         let mut uses = self
             .view()
             .uses(self.value(value))
@@ -266,7 +266,7 @@ impl FunctionEditor<'_> {
     #[inline]
     #[track_caller]
     pub(super) fn check_target(&self, target: Raw) -> Result<()> {
-        if target.tag() != Tag::Block || target.payload() != self.body().first_block {
+        if target.tag() != Tag::Block || target.block() != self.body().first_block {
             return Ok(());
         }
         let entry = self.display(self.entry());
@@ -279,102 +279,5 @@ impl FunctionEditor<'_> {
             .help(format!(
                 "start the loop in a block of its own, and let {entry} only branch there"
             )))
-    }
-
-    /// Checks that a row with this header may stand in `block` before the row `next`. `moved` is about to leave its place.
-    #[inline]
-    #[track_caller]
-    pub(super) fn check_position(
-        &self,
-        header: &Header,
-        block: Block,
-        next: u32,
-        moved: u32,
-    ) -> Result<()> {
-        let body = self.body();
-        let previous = if next == NONE {
-            body.block(block.id).last
-        } else {
-            body.inst(next).previous
-        };
-        let opcode = header.opcode;
-        // Among a block's phis there are no records, so where a record is the neighbour, no phi lies beyond it.
-        let neighbour = |mut rows: std::iter::Take<_>| -> Option<(u32, Opcode)> {
-            rows.find(|&(id, _)| id != moved).map(
-                |(id, data): (u32, &crate::model::function::InstData)| (id, data.header.opcode),
-            )
-        };
-        let before = neighbour(body.rows_back_from(previous).take(2));
-        let after = body
-            .rows_from(next)
-            .find(|&(id, _)| id != moved)
-            .map(|(id, data)| (id, data.header.opcode));
-        let what = || {
-            if header.is_record() {
-                "a debug record".into()
-            } else {
-                format!("this `{opcode}`")
-            }
-        };
-        let name = || self.display(block);
-        let (code, culprit, message, help) = match (before, after) {
-            (Some((id, last)), _) if last.is_terminator() => (
-                Code::AfterTerminator,
-                id,
-                format!("{} would follow the `{last}` that ends {}", what(), name()),
-                "start a new block, or add to a block only while `terminator` finds none in it",
-            ),
-            (Some((id, other)), _) if opcode == Opcode::Phi && other != Opcode::Phi => (
-                Code::PhiPosition,
-                id,
-                format!(
-                    "this `phi` would follow an instruction of {} that is no phi",
-                    name()
-                ),
-                "make a block's phis first, or insert them with `at_top`",
-            ),
-            (_, Some((id, Opcode::Phi))) if opcode != Opcode::Phi => (
-                Code::PhiPosition,
-                id,
-                format!("{} would stand above a phi of {}", what(), name()),
-                "insert below the phis, with `at_start` or `after_definition`",
-            ),
-            (Some((id, other)), _) if opcode.is_pad() && other != Opcode::Phi => (
-                Code::PadPosition,
-                id,
-                format!(
-                    "{} would not be the first instruction after the phis of {}",
-                    what(),
-                    name()
-                ),
-                "make the pad before anything else in its block",
-            ),
-            (_, Some((id, pad))) if pad.is_pad() && opcode != Opcode::Phi && !opcode.is_pad() => (
-                Code::PadPosition,
-                id,
-                format!("{} would stand above the `{pad}` of {}", what(), name()),
-                "insert below the pad, with `at_start` or `after_definition`",
-            ),
-            // A new terminator may stand just before the old one, which is about to be erased.
-            (_, Some((id, other))) if opcode.is_terminator() && !other.is_terminator() => (
-                Code::AfterTerminator,
-                id,
-                format!("{} would end {} above other instructions", what(), name()),
-                "split the block there with `split_block`, then replace the branch",
-            ),
-            _ => return Ok(()),
-        };
-        let culprit = self.inst_handle(culprit);
-        let mut error = self
-            .refusal(code, message)
-            .label(Site::Inst(culprit), "already in the block")
-            .help(help);
-        if let Some(author) = self.made_by(culprit) {
-            error = error.note(format!(
-                "`{}` was created {author}",
-                self.display_inst(culprit)
-            ));
-        }
-        Err(error)
     }
 }

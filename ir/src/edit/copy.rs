@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::{Builder, FunctionEditor};
 use crate::diagnostic::Result;
-use crate::model::function::{Attachments, InstData, NONE, Name};
+use crate::model::function::{Attachments, BlockId, Header, InstData, RowId};
 use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::MetadataId;
 use crate::support::hash::HashMap;
@@ -83,7 +83,7 @@ struct ExcerptBlock {
 /// An instruction or a debug record.
 struct ExcerptRow {
     original: Inst,
-    data: InstData,
+    header: Header,
     name: Range<usize>,
     operands: Range<usize>,
     location: MetadataId,
@@ -114,7 +114,7 @@ impl Excerpt {
                     .map(|value| (value, source.type_of(value)));
                 let row = ExcerptRow {
                     original,
-                    data: *data,
+                    header: data.header,
                     name: excerpt.add_name(source.name_of(original), suffix),
                     operands: append(&mut excerpt.operands, operands),
                     location,
@@ -185,13 +185,13 @@ impl FunctionEditor<'_> {
 
     #[track_caller]
     fn paste(&mut self, excerpt: &Excerpt, map: &mut ValueMap) -> Result<Vec<Block>> {
-        let first_block = self.block_capacity() as u32;
-        let first_row = self.instruction_capacity() as u32;
+        let first_block = BlockId::new(self.block_capacity());
+        let first_row = RowId::new(self.instruction_capacity());
         map.0.reserve(excerpt.blocks.len() + excerpt.rows.len());
-        for (block, id) in excerpt.blocks.iter().zip(first_block..) {
+        for (block, id) in excerpt.blocks.iter().zip(first_block.onwards()) {
             map.insert(block.original, self.block_handle(id));
         }
-        for (row, id) in excerpt.rows.iter().zip(first_row..) {
+        for (row, id) in excerpt.rows.iter().zip(first_row.onwards()) {
             map.insert(row.original, self.inst_handle(id));
         }
 
@@ -222,16 +222,11 @@ impl FunctionEditor<'_> {
                 let attachments = Attachments::new(locations[at], others, |words| {
                     body.arena.add_attachments(words)
                 });
-                let data = InstData {
-                    name: Name::NONE,
-                    offset: NONE,
-                    attachments,
-                    ..row.data
-                };
+                let data = InstData::new(row.header, attachments);
                 let id = body.add_row(data, &operands[row.operands.clone()], author);
-                body.link_row(id, copy.id, NONE, author);
+                body.link_row(id, copy.id, RowId::NONE, author);
                 if !row.name.is_empty() {
-                    self.rename(Raw::new(Tag::Inst, id), &excerpt.names[row.name.clone()]);
+                    self.rename(id.raw(), &excerpt.names[row.name.clone()]);
                 }
             }
         }
@@ -258,16 +253,12 @@ impl FunctionEditor<'_> {
 
     /// Whether a value is a handle of this function for a row or block that is yet to be written.
     fn is_copy_to_come(&self, value: Value) -> bool {
-        let id = value.raw.payload();
-        match value.raw.tag() {
-            Tag::Inst => {
-                id as usize >= self.instruction_capacity() && value == self.inst_handle(id)
-            }
-            Tag::Block => {
-                id as usize >= self.block_capacity() && value == Value::from(self.block_handle(id))
-            }
+        let is_past_end = match value.raw.tag() {
+            Tag::Inst => value.raw.row().index() >= self.instruction_capacity(),
+            Tag::Block => value.raw.block().index() >= self.block_capacity(),
             _ => false,
-        }
+        };
+        is_past_end && self.owns(value)
     }
 
     #[track_caller]

@@ -194,7 +194,7 @@ impl Builder<'_, '_> {
         let callee = self.declare_intrinsic(kind, &overloads)?;
         let volatile = self.bool(is_volatile);
         let call = self.call(callee, &[&arguments[..], &[volatile]].concat())?;
-        let call = self.inst_handle(call.raw.payload());
+        let call = self.inst_handle(call.raw.row());
         let aligned = Attributes::from_iter(
             align.map(|bytes| Attribute::int(AttributeKind::Alignment, bytes)),
         );

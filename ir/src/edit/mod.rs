@@ -17,6 +17,7 @@ mod globals;
 mod intrinsics;
 mod link;
 mod naming;
+mod position;
 mod replace;
 mod rows;
 mod substitute;

@@ -5,7 +5,7 @@ use crate::diagnostic::{Code, Result};
 use crate::model::function::{Body, Name, NewValue};
 use crate::model::handle::{Raw, Tag};
 use crate::support::hash::{hash_of, widen};
-use crate::{Flags, Type, Value};
+use crate::{Type, Value};
 use hashbrown::HashTable;
 
 #[derive(Default)]
@@ -33,8 +33,8 @@ impl Names {
     }
 }
 
-/// One for a name such as `x.0`, and zero for others. Passes number the versions of a value so, and front ends seldom
-/// do, so most passes need only a small table.
+/// Which table a name is in: one for a name such as `x.0`, and zero for others. Passes number the versions of a value
+/// so, and front ends seldom do, so most passes need only a small table.
 #[inline]
 fn family(text: &[u8]) -> usize {
     usize::from(text.iter().rfind(|byte| !byte.is_ascii_digit()) == Some(&b'.'))
@@ -52,26 +52,22 @@ fn table_of(body: &Body, wanted: usize) -> HashTable<(u32, Raw)> {
         Some((text, _)) if family(text) == wanted => enter(&mut table, text, Raw::new(tag, id)),
         _ => {}
     };
-    (0..)
-        .zip(arena.arguments())
-        .for_each(|(id, data)| add(Tag::Argument, id, data.name));
-    (0..)
-        .zip(arena.blocks())
-        .for_each(|(id, data)| add(Tag::Block, id, data.name));
-    (0..)
-        .zip(arena.instructions())
-        .for_each(|(id, data)| add(Tag::Inst, id, data.name));
+    for (index, data) in (0..).zip(arena.arguments()) {
+        add(Tag::Argument, index, data.name);
+    }
+    for (index, data) in (0..).zip(arena.blocks()) {
+        add(Tag::Block, index, data.name);
+    }
+    for (index, data) in (0..).zip(arena.instructions()) {
+        add(Tag::Inst, index, data.name);
+    }
     table
 }
 
 fn is_taken(table: &HashTable<(u32, Raw)>, body: &Body, text: &[u8]) -> bool {
     let is_live = |value: Raw| match value.tag() {
-        Tag::Inst => !body
-            .inst(value.payload())
-            .header
-            .flags
-            .contains(Flags::ERASED),
-        Tag::Block => !body.block(value.payload()).erased,
+        Tag::Inst => !body.inst(value.row()).is_erased(),
+        Tag::Block => !body.block(value.block()).erased,
         _ => true,
     };
     let short = hash_of(text) as u32;
@@ -89,15 +85,13 @@ impl FunctionEditor<'_> {
     pub fn set_name(&mut self, value: impl Into<Value>, name: impl AsRef<[u8]>) -> Result<()> {
         let value = self.live(value)?;
         let name = name.as_ref();
-        let problem = match () {
-            () if !value.is_local() => "only instructions, arguments and blocks are named here",
-            () if self.type_of_raw(value) == Type::VOID && !name.is_empty() => {
-                "an instruction without a result has no name"
-            }
-            () => {
-                self.rename(value, name);
-                return Ok(());
-            }
+        let problem = if !value.is_local() {
+            "only instructions, arguments and blocks are named here"
+        } else if self.type_of_raw(value) == Type::VOID && !name.is_empty() {
+            "an instruction without a result has no name"
+        } else {
+            self.rename(value, name);
+            return Ok(());
         };
         Err(self
             .refusal(

@@ -2,7 +2,7 @@
 
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Result};
-use crate::model::function::{AuthorId, NONE};
+use crate::model::function::{AuthorId, RowId};
 use crate::model::handle::{Raw, Tag};
 use crate::{Inst, Opcode, Record, Value};
 
@@ -16,9 +16,8 @@ impl FunctionEditor<'_> {
         let new = self.live(new)?;
         self.check_same_type(old, new)?;
         let body = self.body();
-        let is_spared =
-            new.tag() == Tag::Inst && body.inst(new.payload()).header.opcode != Opcode::Phi;
-        let spared = if is_spared { new.payload() } else { NONE };
+        let is_spared = new.tag() == Tag::Inst && body.inst(new.row()).header.opcode != Opcode::Phi;
+        let spared = if is_spared { new.row() } else { RowId::NONE };
         match old.tag() {
             _ if old == new => {}
             Tag::Inst | Tag::Argument => {
@@ -32,20 +31,20 @@ impl FunctionEditor<'_> {
 
     /// Some operands must be constants, and a target is not just any block.
     #[track_caller]
-    fn replace_checked_uses(&mut self, old: Raw, new: Raw, spared: u32) -> Result<()> {
+    fn replace_checked_uses(&mut self, old: Raw, new: Raw, spared: RowId) -> Result<()> {
         let body = self.body();
         let slots = Vec::from_iter(body.slots_holding(old).filter(|&(user, _)| user != spared));
-        for &(user, slot) in slots
-            .iter()
-            .filter(|(user, _)| !body.inst(*user).header.is_record())
-        {
-            self.check_operand(user, (slot - body.inst(user).first_operand) as usize, new)?;
+        for &(user, slot) in &slots {
+            let data = body.inst(user);
+            if !data.header.is_record() {
+                self.check_operand(user, data.position_of(slot), new)?;
+            }
         }
         let author = self.author();
         let body = self.body_mut();
-        slots
-            .iter()
-            .for_each(|&(user, slot)| body.write_slot(user, slot, new, author));
+        for (user, slot) in slots {
+            body.write_slot(user, slot, new, author);
+        }
         Ok(())
     }
 
@@ -55,10 +54,9 @@ impl FunctionEditor<'_> {
         let old = self.live(inst)?;
         let new = self.live(new)?;
         let replacement = self.value(new).as_inst();
-        if replacement.is_some_and(|new| {
-            new == inst
-                || self.opcode(new) != Opcode::Phi && self.raw_operands(new.id).contains(&old)
-        }) {
+        let is_computed_from_old =
+            |new| self.opcode(new) != Opcode::Phi && self.raw_operands(new.id).contains(&old);
+        if replacement.is_some_and(|new| new == inst || is_computed_from_old(new)) {
             let old = self.describe(inst.into());
             let new = self.describe(self.value(new));
             let error = self.refusal(
@@ -132,7 +130,7 @@ impl FunctionEditor<'_> {
         let author = self.author();
         let body = self.body_mut();
         for &(old, new) in replacements {
-            body.redirect_uses(Value::from(old).raw, new.raw, NONE, author);
+            body.redirect_uses(Value::from(old).raw, new.raw, RowId::NONE, author);
             body.erase_row(old.id, author);
         }
         Ok(())
@@ -174,11 +172,11 @@ impl FunctionEditor<'_> {
     }
 
     #[track_caller]
-    pub(super) fn erase_rows(&mut self, rows: impl Iterator<Item = u32> + Clone) {
+    pub(super) fn erase_rows(&mut self, rows: impl Iterator<Item = RowId> + Clone) {
         let author = self.author();
         rows.clone()
             .for_each(|id| self.body_mut().erase_row(id, author));
-        rows.for_each(|id| self.orphan_records(Raw::new(Tag::Inst, id), author));
+        rows.for_each(|id| self.orphan_records(id.raw(), author));
     }
 
     /// Erases a debug record.

@@ -135,12 +135,7 @@ impl Module {
             };
             let mut changes = Vec::new();
             for (user, data) in function.body().rows() {
-                for (&raw, slot) in function
-                    .body()
-                    .operands_of(data)
-                    .iter()
-                    .zip(data.first_operand..)
-                {
+                for (&raw, slot) in function.body().operands_of(data).iter().zip(data.slots()) {
                     if matches!(raw.tag(), Tag::Global | Tag::Constant) {
                         let new = translator.value(self.value(raw)).raw;
                         changes.extend((new != raw).then_some((user, slot, new)));

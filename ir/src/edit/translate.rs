@@ -5,7 +5,7 @@
 
 use crate::model::attribute::{Argument, AttributeList};
 use crate::model::constant::{ConstantData, Expression};
-use crate::model::function::{Attachments, Body, CallSite, Detail, Header, NONE};
+use crate::model::function::{Attachments, Body, CallSite, Detail, Header, NO_OFFSET};
 use crate::model::handle::Tag;
 use crate::model::metadata::{MetadataId, NodeData};
 use crate::support::intern::lock;
@@ -417,9 +417,9 @@ impl<'m> Translator<'m> {
             draft.attachments.clear();
             for row in &mut draft.instructions {
                 row.header = self.header(row.header);
-                row.offset = NONE;
+                row.offset = NO_OFFSET;
                 let operands =
-                    &mut draft.operands[row.first_operand as usize..][..row.operand_count as usize];
+                    &mut draft.operands[row.first_operand.index()..][..row.operand_count as usize];
                 for operand in operands.iter_mut().filter(|operand| !operand.is_local()) {
                     *operand = self.value(self.from.value(*operand)).raw;
                 }
@@ -437,7 +437,7 @@ impl<'m> Translator<'m> {
                 argument.ty = self.ty(self.from.ty(argument.ty)).id;
             }
             for block in &mut draft.blocks {
-                block.offset = NONE;
+                block.offset = NO_OFFSET;
             }
         });
         body.addresses = addresses;

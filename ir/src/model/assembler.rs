@@ -20,7 +20,8 @@
 
 use crate::model::constant::{ConstantData, WrittenName};
 use crate::model::function::{
-    ArgumentData, Attachments, BlockData, Body, Draft, Header, InstData, NONE, Name,
+    ArgumentData, Attachments, BlockData, BlockId, Body, Draft, Header, InstData, NO_OFFSET, Name,
+    RowId, SlotId,
 };
 use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::MetadataId;
@@ -105,22 +106,22 @@ impl<K> BodyAssembler<K> {
 
     /// The value that the next block will be.
     pub fn next_block(&self) -> Raw {
-        Raw::new(Tag::Block, self.draft.blocks.len() as u32)
+        BlockId::new(self.draft.blocks.len()).raw()
     }
 
     /// The value that the next instruction will be.
     #[inline]
     pub fn next_instruction(&self) -> Raw {
-        Raw::new(Tag::Inst, self.draft.instructions.len() as u32)
+        RowId::new(self.draft.instructions.len()).raw()
     }
 
     /// Appends an empty block, which receives the instructions from now on.
     #[inline]
     pub fn add_block(&mut self, mut block: BlockData) {
-        let id = self.draft.blocks.len() as u32;
+        let count = self.draft.blocks.len();
         if let Some(previous) = self.draft.blocks.last_mut() {
-            previous.next = id;
-            block.previous = id - 1;
+            previous.next = BlockId::new(count);
+            block.previous = BlockId::new(count - 1);
         }
         self.draft.blocks.push(block);
     }
@@ -166,24 +167,24 @@ impl<K> BodyAssembler<K> {
         offset: Option<u32>,
     ) {
         let draft = &mut self.draft;
-        let id = draft.instructions.len() as u32;
+        let id = RowId::new(draft.instructions.len());
         let block = draft.blocks.len() - 1;
         let previous = std::mem::replace(&mut draft.blocks[block].last, id);
-        match draft.instructions.get_mut(previous as usize) {
+        match draft.instructions.get_mut(previous.index()) {
             Some(previous) => previous.next = id,
             None => draft.blocks[block].first = id,
         }
         let first_operand = std::mem::replace(&mut self.first_open_operand, draft.operands.len());
         draft.instructions.push(InstData {
             header,
-            block: block as u32,
+            block: BlockId::new(block),
             previous,
-            next: NONE,
+            next: RowId::NONE,
             name,
-            first_operand: first_operand as u32,
+            first_operand: SlotId::new(first_operand),
             operand_count: (draft.operands.len() - first_operand) as u32,
             attachments,
-            offset: offset.unwrap_or(NONE),
+            offset: offset.unwrap_or(NO_OFFSET),
         });
     }
 
@@ -316,9 +317,10 @@ impl Module {
     pub(crate) fn bind_block_addresses(
         &mut self,
         addresses: Vec<BlockAddress>,
-        name_of: impl Fn(&Body, u32) -> WrittenName,
+        name_of: impl Fn(&Body, BlockId) -> WrittenName,
     ) -> Vec<BlockAddress> {
-        let mut blocks_by_function: HashMap<Global, HashMap<WrittenName, u32>> = HashMap::default();
+        let mut blocks_by_function: HashMap<Global, HashMap<WrittenName, BlockId>> =
+            HashMap::default();
         let mut unbound = Vec::new();
         for address in addresses {
             let Some(body) = self.globals.slot_mut(address.function.id).body.get_mut() else {

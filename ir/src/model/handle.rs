@@ -7,6 +7,8 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use crate::model::function::{BlockId, RowId};
+
 /// Identifies one function body or one module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stamp(pub u32);
@@ -111,24 +113,24 @@ impl fmt::Debug for Value {
 }
 
 macro_rules! handles {
-    ($($(#[$meta:meta])* $name:ident $(as $cast:ident)?;)*) => {$(
+    ($($(#[$meta:meta])* $name:ident($id:ty) $(as $cast:ident)?;)*) => {$(
         $(#[$meta])*
         #[derive(Clone, Copy, PartialEq, Eq)]
         pub struct $name {
             pub(crate) owner: Stamp,
-            pub(crate) id: u32,
+            pub(crate) id: $id,
         }
 
         impl Hash for $name {
             #[inline]
             fn hash<H: Hasher>(&self, hasher: &mut H) {
-                hasher.write_u32(self.id);
+                hasher.write_u32(self.id.into());
             }
         }
 
         impl fmt::Debug for $name {
             fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(formatter, "{}({})", stringify!($name), self.id)
+                write!(formatter, "{}({})", stringify!($name), u32::from(self.id))
             }
         }
 
@@ -137,14 +139,14 @@ macro_rules! handles {
                 #[doc = concat!("This value as a [`", stringify!($name), "`], if it is one.")]
                 #[inline]
                 pub fn $cast(self) -> Option<$name> {
-                    (self.raw.tag() == Tag::$name).then_some($name { owner: self.owner, id: self.raw.payload() })
+                    (self.raw.tag() == Tag::$name).then_some($name { owner: self.owner, id: self.raw.payload().into() })
                 }
             }
 
             impl From<$name> for Value {
                 #[inline]
                 fn from(handle: $name) -> Self {
-                    Self { owner: handle.owner, raw: Raw::new(Tag::$name, handle.id) }
+                    Self { owner: handle.owner, raw: Raw::new(Tag::$name, handle.id.into()) }
                 }
             }
 
@@ -160,22 +162,22 @@ macro_rules! handles {
 
 handles! {
     /// An instruction of one function.
-    Inst as as_inst;
+    Inst(RowId) as as_inst;
     /// A basic block of one function.
-    Block as as_block;
+    Block(BlockId) as as_block;
     /// A function, global variable, alias or ifunc.
-    Global as as_global;
+    Global(u32) as as_global;
     /// A metadata node or string, or a constant used as metadata.
-    Metadata as as_metadata;
+    Metadata(u32) as as_metadata;
     /// A debug record such as `#dbg_value`, or the `llvm.dbg.*` call that older releases write for it.
-    Record;
+    Record(RowId);
 }
 
 impl Inst {
     /// A key for dense side tables, below [`Function::instruction_capacity`](crate::Function::instruction_capacity).
     #[inline]
     pub fn index(self) -> usize {
-        self.id as usize
+        self.id.index()
     }
 }
 
@@ -183,7 +185,7 @@ impl Block {
     /// A key for dense side tables, below [`Function::block_capacity`](crate::Function::block_capacity).
     #[inline]
     pub fn index(self) -> usize {
-        self.id as usize
+        self.id.index()
     }
 }
 

@@ -3,13 +3,13 @@
 use std::cell::LazyCell;
 
 use crate::diagnostic::{Code, Diagnostic, Site};
-use crate::model::function::NONE;
+use crate::model::function::{BlockId, RowId};
 use crate::{Block, Function, Inst, Map};
 
 /// A fault for each block that does not end in a terminator.
 pub(super) fn missing_terminators(f: &Function<'_>) -> Vec<Diagnostic> {
     let body = f.body();
-    if body.first_block == NONE {
+    if body.first_block == BlockId::NONE {
         return vec![no_blocks(f)];
     }
     let is_terminator = |id| {
@@ -23,11 +23,11 @@ pub(super) fn missing_terminators(f: &Function<'_>) -> Vec<Diagnostic> {
         .collect()
 }
 
-/// The terminator that each block lost last, by the block's number.
+/// The terminator that each block lost last.
 #[cold]
-fn erased_terminators(f: &Function<'_>) -> Map<u32, Inst> {
+fn erased_terminators(f: &Function<'_>) -> Map<BlockId, Inst> {
     (0..f.instruction_capacity() as u32)
-        .map(|id| f.inst_handle(id))
+        .map(|index| f.inst_handle(RowId(index)))
         .filter(|&inst| f.is_erased(inst) && f.data(inst).header.opcode.is_terminator())
         .map(|inst| (f.data(inst).block, inst))
         .collect()

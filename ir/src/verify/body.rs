@@ -15,7 +15,7 @@ use super::shapes::{OperandWords, Shape, Shapes};
 use super::{attachments, blocks, exceptions, instructions, report};
 use crate::analysis::DominatorTree;
 use crate::diagnostic::{Diagnostic, Result, Site};
-use crate::model::function::{Attachments, Body, InstData, NONE};
+use crate::model::function::{Attachments, Body, InstData, RowId};
 use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::MetadataId;
 use crate::{Block, Flags, Function, Inst, Metadata, Opcode, Type};
@@ -131,16 +131,16 @@ impl<'a> Walk<'a> {
         let all_operands = body.arena.operands();
         for (block, block_data) in body.block_rows() {
             let block = f.block_handle(block);
-            let mut first_ordinary = NONE;
+            let mut first_ordinary = RowId::NONE;
             let mut id = block_data.first;
-            while let Some(data) = rows.get(id as usize) {
+            while let Some(data) = rows.get(id.index()) {
                 let inst = f.inst_handle(id);
                 if is_ordinary(data) {
-                    if first_ordinary == NONE {
+                    if first_ordinary == RowId::NONE {
                         first_ordinary = id;
                     }
                     let operands =
-                        &all_operands[data.first_operand as usize..][..data.operand_count as usize];
+                        &all_operands[data.first_operand.index()..][..data.operand_count as usize];
                     let words = self.operands(rows, block, inst, data.header.opcode, operands);
                     let shape = self.shape(data, operands.len(), words);
                     shapes.check(shape, || self.in_isolation(inst, data, operands));
@@ -150,7 +150,7 @@ impl<'a> Walk<'a> {
                     if data.attachments != Attachments::default() {
                         self.attachments(inst, data, shapes);
                     }
-                    self.passed[id as usize] = true;
+                    self.passed[id.index()] = true;
                 } else {
                     self.phi_or_record(inst, data, first_ordinary, shapes);
                 }
@@ -176,7 +176,7 @@ impl<'a> Walk<'a> {
                 words.push_value(body, opcode, operand);
                 continue;
             }
-            let index = operand.payload() as usize;
+            let index = operand.row().index();
             let definition = &rows[index];
             let plainly_dominates = if definition.block == block.id {
                 self.passed[index]
@@ -217,7 +217,7 @@ impl<'a> Walk<'a> {
     #[inline(never)]
     fn distant_use(&mut self, user: Inst, position: usize, definition: Raw, block: Block) {
         if self.has_edges {
-            let definition = self.context.f.inst_handle(definition.payload());
+            let definition = self.context.f.inst_handle(definition.row());
             let reading = Reading {
                 user,
                 position,
@@ -268,17 +268,17 @@ impl<'a> Walk<'a> {
         inst: Inst,
         data: &InstData,
         operands: &[Raw],
-        first_ordinary: u32,
+        first_ordinary: RowId,
     ) {
         let f = self.context.f;
         let opcode = data.header.opcode;
-        let entry = Raw::new(Tag::Block, self.context.body.first_block);
+        let entry = self.context.body.first_block.raw();
         for (position, &operand) in operands.iter().enumerate() {
             if operand == entry && opcode.is_terminator() {
                 self.faults.push(blocks::branch_to_entry(f, inst, position));
             }
         }
-        if opcode.is_terminator() && data.next != NONE {
+        if opcode.is_terminator() && data.next != RowId::NONE {
             self.faults.push(blocks::after_terminator(f, inst));
         }
         if opcode.is_pad() && first_ordinary != inst.id {
@@ -326,13 +326,13 @@ impl<'a> Walk<'a> {
         is_valid
     }
 
-    /// `first_ordinary` is the first instruction above this one that is no phi, or [`NONE`].
+    /// `first_ordinary` is the first instruction above this one that is no phi, if there is one.
     #[inline(never)]
     fn phi_or_record(
         &mut self,
         inst: Inst,
         data: &InstData,
-        first_ordinary: u32,
+        first_ordinary: RowId,
         shapes: &mut Shapes,
     ) {
         let Context { f, body, .. } = *self.context;
@@ -345,7 +345,7 @@ impl<'a> Walk<'a> {
             inst,
             instructions::check(self.context, inst, data, operands),
         );
-        if first_ordinary != NONE {
+        if first_ordinary != RowId::NONE {
             self.faults
                 .push(blocks::late_phi(f, inst, f.inst_handle(first_ordinary)));
         }
@@ -363,7 +363,7 @@ impl<'a> Walk<'a> {
         for (entry, &[value, from]) in operands.as_chunks().0.iter().enumerate() {
             let position = 2 * entry;
             if value.tag() == Tag::Inst {
-                let from = self.context.f.block_handle(from.payload());
+                let from = self.context.f.block_handle(from.block());
                 self.distant_use(phi, position, value, from);
             } else {
                 self.constant_operand(phi, position, value);

@@ -22,61 +22,71 @@ pub(crate) struct LoopForest {
 
 impl LoopForest {
     pub(crate) fn new(graph: &Graph, tree: &Dominators) -> Self {
-        let mut loops = Vec::<Loop>::new();
-        let mut innermost = vec![NONE; graph.len()];
+        let mut forest = Self {
+            loops: Vec::new(),
+            innermost: vec![NONE; graph.len()],
+            members: Vec::new(),
+        };
         // A union-find forest that leads from a loop to the outermost one found round it so far.
         let mut outermost = Vec::new();
-        let mut pending = Vec::new();
+        let mut latches = Vec::new();
+        // An inner header is further down the dominator tree than an outer one, so it comes first here.
         for &header in tree.preorder().iter().rev() {
-            pending.extend(
-                graph
-                    .predecessors(header)
-                    .iter()
-                    .filter(|&&latch| tree.contains(header, latch)),
-            );
-            if pending.is_empty() {
-                continue;
+            let sources = graph.predecessors(header).iter();
+            latches.extend(sources.filter(|&&source| tree.contains(header, source)));
+            if !latches.is_empty() {
+                forest.add_loop(graph, tree, header, &mut latches, &mut outermost);
             }
-            let current = loops.len() as u32;
-            outermost.push(current);
-            innermost[header as usize] = current;
-            let mut size = 1;
-            while let Some(mut node) = pending.pop() {
-                if innermost[node as usize] == NONE {
-                    innermost[node as usize] = current;
-                    size += 1;
-                } else {
-                    let inner = find(&mut outermost, innermost[node as usize]);
-                    if inner == current {
-                        continue;
-                    }
-                    outermost[inner as usize] = current;
-                    let inner = &mut loops[inner as usize];
-                    inner.parent = current;
-                    size += inner.size;
-                    node = inner.header;
-                }
-                pending.extend(
-                    graph
-                        .predecessors(node)
-                        .iter()
-                        .filter(|&&source| tree.is_reachable(source)),
-                );
-            }
-            loops.push(Loop {
-                header,
-                parent: NONE,
-                depth: 1,
-                start: 0,
-                size,
-            });
         }
+        forest.list_members(tree);
+        forest
+    }
 
-        // Each loop is given a range inside its parent's when its header comes up, which is before its other members.
-        let mut members = Vec::new();
-        let mut next_free = vec![0; loops.len()];
+    /// Walks back from the latches, which are `pending`, to the header. An inner loop is crossed in one step.
+    fn add_loop(
+        &mut self,
+        graph: &Graph,
+        tree: &Dominators,
+        header: u32,
+        pending: &mut Vec<u32>,
+        outermost: &mut Vec<u32>,
+    ) {
+        let current = self.loops.len() as u32;
+        outermost.push(current);
+        self.innermost[header as usize] = current;
+        let mut size = 1;
+        while let Some(mut node) = pending.pop() {
+            if let Some(known) = self.innermost(node) {
+                let inner = find(outermost, known);
+                if inner == current {
+                    continue;
+                }
+                outermost[inner as usize] = current;
+                let inner = &mut self.loops[inner as usize];
+                inner.parent = current;
+                size += inner.size;
+                node = inner.header;
+            } else {
+                self.innermost[node as usize] = current;
+                size += 1;
+            }
+            let sources = graph.predecessors(node).iter();
+            pending.extend(sources.filter(|&&source| tree.is_reachable(source)));
+        }
+        self.loops.push(Loop {
+            header,
+            parent: NONE,
+            depth: 1,
+            start: 0,
+            size,
+        });
+    }
+
+    /// Each loop is given a range inside its parent's when its header comes up, which is before its other members.
+    fn list_members(&mut self, tree: &Dominators) {
+        let mut next_free = vec![0; self.loops.len()];
         for &node in tree.preorder() {
-            let Some(index) = present(innermost[node as usize]).map(|index| index as usize) else {
+            let Some(index) = self.innermost(node).map(|index| index as usize) else {
                 continue;
             };
             let Loop {
@@ -84,25 +94,21 @@ impl LoopForest {
                 parent,
                 size,
                 ..
-            } = loops[index];
+            } = self.loops[index];
             if header == node {
-                if parent == NONE {
-                    next_free[index] = members.len() as u32;
-                    members.resize(members.len() + size as usize, NONE);
+                if let Some(parent) = present(parent).map(|parent| parent as usize) {
+                    next_free[index] = next_free[parent];
+                    next_free[parent] += size;
+                    self.loops[index].depth += self.loops[parent].depth;
                 } else {
-                    next_free[index] = next_free[parent as usize];
-                    next_free[parent as usize] += size;
-                    loops[index].depth += loops[parent as usize].depth;
+                    next_free[index] = self.members.len() as u32;
+                    self.members
+                        .resize(self.members.len() + size as usize, NONE);
                 }
-                loops[index].start = next_free[index];
+                self.loops[index].start = next_free[index];
             }
-            members[next_free[index] as usize] = node;
+            self.members[next_free[index] as usize] = node;
             next_free[index] += 1;
-        }
-        Self {
-            loops,
-            innermost,
-            members,
         }
     }
 

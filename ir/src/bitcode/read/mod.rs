@@ -111,7 +111,7 @@ fn decode(
     metadata.add_to(&mut module);
     add_bodies(&mut module, bodies, &mut addresses).at(module_block.end)?;
     if let Some(unbound) = module
-        .bind_block_addresses(addresses, |_, block| WrittenName::Number(block))
+        .bind_block_addresses(addresses, |_, block| WrittenName::Number(block.0))
         .first()
     {
         return Err(damaged("a `blockaddress` names no block")).at(unbound.offset);

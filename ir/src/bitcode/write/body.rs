@@ -97,11 +97,11 @@ impl<'a> BodyEncoder<'a> {
         let mut block_count = 0;
         let mut next_value = numbers.first_instruction;
         for (id, block) in body.block_rows() {
-            numbers.blocks[id as usize] = Some(block_count);
+            numbers.blocks[id.index()] = Some(block_count);
             block_count += 1;
             for (id, data) in body.rows_from(block.first) {
                 if data.header.ty != Type::VOID.id {
-                    numbers.instructions[id as usize] = Some(next_value);
+                    numbers.instructions[id.index()] = Some(next_value);
                     next_value += 1;
                 }
                 if data.header.opcode.is_call() {

@@ -9,7 +9,7 @@ use crate::bitcode::bitstream::RecordWriter;
 use crate::bitcode::codes::{function as code, metadata as metadata_code};
 use crate::bitcode::encoding::{BUNDLE_METADATA_MARKER, DEBUG_RECORDS, TAIL_KINDS, call_word};
 use crate::diagnostic::Result;
-use crate::model::function::{Body, CallSite, Header, InstData, NONE};
+use crate::model::function::{Body, CallSite, Header, InstData, NO_CALL_SITE};
 use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::MetadataId;
 use crate::{Flags, Opcode, RecordKind, Set, Type};
@@ -185,7 +185,7 @@ impl InstructionEncoder<'_> {
     fn push_call_start(&mut self, header: &Header, targets: &[Raw]) -> Result<u64> {
         // A record that was made by a pass has no call site.
         let (attributes, convention) = match header.detail {
-            NONE => (0, 0),
+            NO_CALL_SITE => (0, 0),
             site => (
                 self.encoder.numbering.site_attributes(site),
                 encode_convention(self.encoder.module.call_sites[site].convention)?,

@@ -1,7 +1,7 @@
 //! Finding what a body needs the module to have numbered.
 
 use super::constants::ConstantPool;
-use crate::model::function::{Body, Header, NONE};
+use crate::model::function::{Body, Header, NO_CALL_SITE};
 use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::{MetadataId, NodeData};
 use crate::model::types::TypeId;
@@ -90,7 +90,7 @@ impl<'m> Searcher<'m> {
             push_new(&mut self.found.record_kinds, header.record_kind());
         }
         if header.opcode.is_call() {
-            if header.detail != NONE
+            if header.detail != NO_CALL_SITE
                 && !std::mem::replace(&mut self.seen_sites[header.detail as usize], true)
             {
                 self.found.call_sites.push(header.detail);

@@ -18,234 +18,76 @@
 //! | `dbg_label` | label |
 //! | all others | as written |
 
+use std::sync::OnceLock;
+
 use super::arena::{Arena, Draft};
+use super::header::Header;
 use super::history::History;
+use super::index::{BlockId, RowId, SlotId};
 use super::names::{Name, Numbering};
 use super::uses::Uses;
 use crate::analysis::DominatorTree;
-use crate::model::attribute::AttributeList;
 use crate::model::handle::{Raw, Stamp, Tag};
 use crate::model::metadata::MetadataId;
 use crate::model::types::TypeId;
-use crate::{
-    CallingConvention, Flags, Opcode, Ordering, Predicate, RecordKind, RmwOperation, TailKind, Type,
-};
-use std::sync::OnceLock;
+use crate::{Flags, Type};
 
-/// The end of a list, or an absent index or offset.
-pub(crate) const NONE: u32 = u32::MAX;
+/// The offset in the source of what was not read from there.
+pub(crate) const NO_OFFSET: u32 = u32::MAX;
 
-impl Flags {
-    /// The flags of the language. The bits above them are a row's own bookkeeping.
-    pub(crate) const PUBLIC: Self = Self((1 << 27) - 1);
-    /// The record's locations are written as a `!DIArgList`.
-    pub(crate) const ARG_LIST: Self = Self(1 << 27);
-    /// The operands have room up to the next power of two.
-    pub(crate) const ROOMY: Self = Self(1 << 28);
-    /// The row is a debug record, and no instruction.
-    pub(crate) const RECORD: Self = Self(1 << 29);
-    /// Rows are never reused, so that a handle to an erased one can be recognised.
-    pub(crate) const ERASED: Self = Self(1 << 30);
-    /// Set only within a call of the editor, on the rows that it is about to erase.
-    pub(crate) const TO_ERASE: Self = Self(1 << 31);
-}
-
-/// What an instruction or constant expression is, apart from its operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Header {
-    /// `Call` for a debug record.
-    pub opcode: Opcode,
-    /// The [`Predicate`], [`RmwOperation`] or [`RecordKind`].
-    pub variant: u8,
-    /// The alignment's logarithm plus one; zero where none is stated.
-    pub align: u8,
-    /// Two [`Ordering`]s plus one, four bits each; or a call's [`TailKind`] plus one.
-    pub modes: u8,
-    pub flags: Flags,
-    /// The type of the result.
-    pub ty: TypeId,
-    /// The type of an `alloca` or `getelementptr`, the [`CallSite`] of a call, the index list of `extractvalue` and
-    /// `insertvalue`, or the sync scope of an atomic. [`NONE`] for a record that was not read as a call.
-    pub detail: u32,
-}
-
-/// The one thing besides its operands that an instruction may refer to.
-#[derive(Clone, Copy)]
-pub(crate) enum Detail {
-    None,
-    SourceType(TypeId),
-    CallSite(u32),
-    IndexList(u32),
-    SyncScope(u32),
-}
-
-impl Header {
-    #[inline]
-    pub fn new(opcode: Opcode, ty: Type) -> Self {
-        Self {
-            opcode,
-            variant: 0,
-            align: 0,
-            modes: 0,
-            flags: Flags::NONE,
-            ty: ty.id,
-            detail: 0,
-        }
-    }
-
-    pub fn record(kind: RecordKind) -> Self {
-        Self {
-            variant: kind as u8,
-            flags: Flags::RECORD,
-            detail: NONE,
-            ..Self::new(Opcode::Call, Type::VOID)
-        }
-    }
-
-    #[inline]
-    pub fn is_record(&self) -> bool {
-        self.flags.contains(Flags::RECORD)
-    }
-
-    /// What [`detail`](Self#structfield.detail) means for this instruction.
-    pub fn detail(&self) -> Detail {
-        match self.opcode {
-            Opcode::Alloca | Opcode::GetElementPtr => Detail::SourceType(self.source_type()),
-            Opcode::ExtractValue | Opcode::InsertValue => Detail::IndexList(self.index_list_id()),
-            opcode if opcode.is_call() && self.detail != NONE => {
-                Detail::CallSite(self.call_site_id())
-            }
-            opcode if !opcode.is_call() && self.ordering().is_some() => {
-                Detail::SyncScope(self.sync_scope_id())
-            }
-            _ => Detail::None,
-        }
-    }
-
-    /// The type that an `alloca` holds, or that a `getelementptr` indexes.
-    #[inline]
-    pub fn source_type(&self) -> TypeId {
-        TypeId(self.detail)
-    }
-
-    /// A call's entry in the module's table of [`CallSite`]s.
-    #[inline]
-    pub fn call_site_id(&self) -> u32 {
-        self.detail
-    }
-
-    /// The entry of an `extractvalue` or `insertvalue` in the module's table of index lists.
-    #[inline]
-    pub fn index_list_id(&self) -> u32 {
-        self.detail
-    }
-
-    /// The entry of an atomic instruction's sync scope in the module's table of strings.
-    #[inline]
-    pub fn sync_scope_id(&self) -> u32 {
-        self.detail
-    }
-
-    #[inline]
-    pub fn predicate(&self) -> Predicate {
-        Predicate::ALL[usize::from(self.variant)]
-    }
-
-    pub fn rmw_operation(&self) -> RmwOperation {
-        RmwOperation::ALL[usize::from(self.variant)]
-    }
-
-    pub fn record_kind(&self) -> RecordKind {
-        RecordKind::ALL[usize::from(self.variant)]
-    }
-
-    #[inline]
-    pub fn align(&self) -> Option<u64> {
-        self.align.checked_sub(1).map(|log| 1 << log)
-    }
-
-    #[inline]
-    pub fn set_align(&mut self, align: Option<u64>) {
-        self.align = align.map_or(0, |bytes| bytes.trailing_zeros() as u8 + 1);
-    }
-
-    #[inline]
-    pub fn ordering(&self) -> Option<Ordering> {
-        (self.modes & 15)
-            .checked_sub(1)
-            .map(|at| Ordering::ALL[usize::from(at)])
-    }
-
-    pub fn failure_ordering(&self) -> Option<Ordering> {
-        (self.modes >> 4)
-            .checked_sub(1)
-            .map(|at| Ordering::ALL[usize::from(at)])
-    }
-
-    pub fn set_orderings(&mut self, ordering: Ordering, failure: Option<Ordering>) {
-        self.modes = (ordering as u8 + 1) | failure.map_or(0, |failure| failure as u8 + 1) << 4;
-    }
-
-    #[inline]
-    pub fn tail(&self) -> Option<TailKind> {
-        self.modes
-            .checked_sub(1)
-            .map(|at| TailKind::ALL[usize::from(at)])
-    }
-
-    pub fn set_tail(&mut self, tail: Option<TailKind>) {
-        self.modes = tail.map_or(0, |tail| tail as u8 + 1);
-    }
-
-    /// How many operands of a record come before its locations.
-    pub fn record_prefix(&self) -> usize {
-        match self.record_kind() {
-            RecordKind::Label => 1,
-            RecordKind::Assign => 5,
-            _ => 2,
-        }
-    }
-}
-
-/// What a call is, apart from its operands. Programs have few different ones, so they are interned.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct CallSite {
-    pub function_type: Type,
-    pub convention: CallingConvention,
-    pub argument_count: u32,
-    pub attributes: AttributeList,
-    /// The tag and operand count of each operand bundle.
-    pub bundles: Box<[(Box<[u8]>, u32)]>,
-}
-
-impl CallSite {
-    /// The position of the first target among the operands.
-    #[inline]
-    pub fn first_target(&self) -> usize {
-        1 + self.argument_count as usize
-            + self
-                .bundles
-                .iter()
-                .map(|bundle| bundle.1 as usize)
-                .sum::<usize>()
-    }
-}
-
+/// A row of the instruction table.
 #[derive(Clone, Copy)]
 pub(crate) struct InstData {
     pub header: Header,
-    pub block: u32,
-    pub previous: u32,
-    pub next: u32,
+    pub block: BlockId,
+    pub previous: RowId,
+    pub next: RowId,
     pub name: Name,
-    pub first_operand: u32,
+    pub first_operand: SlotId,
     pub operand_count: u32,
     pub attachments: Attachments,
-    /// Where it starts in the source, or [`NONE`].
+    /// Where it starts in the source, or [`NO_OFFSET`].
     pub offset: u32,
 }
 
 const _: () = assert!(size_of::<InstData>() == 48);
+
+impl InstData {
+    /// A row that has no place and no operands yet.
+    #[inline]
+    pub fn new(header: Header, attachments: Attachments) -> Self {
+        Self {
+            header,
+            block: BlockId::NONE,
+            previous: RowId::NONE,
+            next: RowId::NONE,
+            name: Name::NONE,
+            first_operand: SlotId::NONE,
+            operand_count: 0,
+            attachments,
+            offset: NO_OFFSET,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_erased(&self) -> bool {
+        self.header.flags.contains(Flags::ERASED)
+    }
+
+    /// The slots of its operands.
+    #[inline(always)]
+    pub fn slots(&self) -> impl Iterator<Item = SlotId> + Clone + use<> {
+        self.first_operand
+            .onwards()
+            .take(self.operand_count as usize)
+    }
+
+    /// The position among its operands of one of its slots.
+    #[inline(always)]
+    pub fn position_of(&self, slot: SlotId) -> usize {
+        slot.index() - self.first_operand.index()
+    }
+}
 
 /// Just a `!dbg` location, or else the index of a run in the attachment table: the location, a count, and that many
 /// pairs of a name and a node. Runs are never changed, so copies of an instruction share them.
@@ -255,6 +97,11 @@ pub(crate) struct Attachments(u32);
 impl Attachments {
     const RUN: u32 = 1 << 31;
 
+    #[inline]
+    pub fn of_location(location: MetadataId) -> Self {
+        Self(location.0)
+    }
+
     /// `append` adds words to the attachment table and returns the index of the first.
     #[inline]
     pub fn new(
@@ -263,7 +110,7 @@ impl Attachments {
         mut append: impl FnMut(&[u32]) -> u32,
     ) -> Self {
         if others.is_empty() {
-            return Self(location.0);
+            return Self::of_location(location);
         }
         let start = append(&[location.0, others.len() as u32]);
         append(others.as_flattened());
@@ -286,12 +133,12 @@ impl Attachments {
 
 #[derive(Clone, Copy)]
 pub(crate) struct BlockData {
-    pub first: u32,
-    pub last: u32,
-    pub previous: u32,
-    pub next: u32,
+    pub first: RowId,
+    pub last: RowId,
+    pub previous: BlockId,
+    pub next: BlockId,
     pub name: Name,
-    /// Where its label, or else its first instruction, starts in the source; or [`NONE`].
+    /// Where its label, or else its first instruction, starts in the source; or [`NO_OFFSET`].
     pub offset: u32,
     /// Whether the source has a label for it. The parser opens a block after a terminator even if not.
     pub labelled: bool,
@@ -301,12 +148,12 @@ pub(crate) struct BlockData {
 impl BlockData {
     pub fn new(name: Name) -> Self {
         Self {
-            first: NONE,
-            last: NONE,
-            previous: NONE,
-            next: NONE,
+            first: RowId::NONE,
+            last: RowId::NONE,
+            previous: BlockId::NONE,
+            next: BlockId::NONE,
             name,
-            offset: NONE,
+            offset: NO_OFFSET,
             labelled: true,
             erased: false,
         }
@@ -331,15 +178,17 @@ pub(crate) struct UseListOrder {
 pub(crate) struct Body {
     pub stamp: Stamp,
     pub arena: Arena,
-    pub first_block: u32,
-    pub last_block: u32,
+    pub first_block: BlockId,
+    pub last_block: BlockId,
     /// Counts all changes. While it is zero, the body is as the source shows it.
     pub revision: u64,
+    /// Counts the changes to blocks and edges.
     pub cfg_revision: u64,
+    /// How many rows have been erased.
     pub erased: u32,
     pub history: History,
     /// Each `blockaddress` constant of this function, and its block.
-    pub addresses: crate::Map<Raw, u32>,
+    pub addresses: crate::Map<Raw, BlockId>,
     pub use_list_orders: Vec<UseListOrder>,
     /// Built on first need and then kept current by the editor.
     pub uses: OnceLock<Box<Uses>>,
@@ -354,11 +203,14 @@ pub(crate) struct Body {
 impl Body {
     /// The draft's blocks must be linked in the order of their table.
     pub fn new(draft: &Draft) -> Self {
-        let last_block = (draft.blocks.len() as u32).wrapping_sub(1);
+        let (first_block, last_block) = match draft.blocks.len() {
+            0 => (BlockId::NONE, BlockId::NONE),
+            count => (BlockId(0), BlockId::new(count - 1)),
+        };
         Self {
             stamp: Stamp::fresh(),
             arena: Arena::new(draft),
-            first_block: if last_block == NONE { NONE } else { 0 },
+            first_block,
             last_block,
             revision: 0,
             cfg_revision: 0,
@@ -412,28 +264,28 @@ impl Body {
     }
 
     #[inline]
-    pub fn inst(&self, id: u32) -> &InstData {
-        &self.arena.instructions()[id as usize]
+    pub fn inst(&self, id: RowId) -> &InstData {
+        &self.arena.instructions()[id.index()]
     }
 
     #[inline]
-    pub fn inst_mut(&mut self, id: u32) -> &mut InstData {
-        &mut self.arena.instructions_mut()[id as usize]
+    pub fn inst_mut(&mut self, id: RowId) -> &mut InstData {
+        &mut self.arena.instructions_mut()[id.index()]
     }
 
     #[inline]
-    pub fn block(&self, id: u32) -> &BlockData {
-        &self.arena.blocks()[id as usize]
+    pub fn block(&self, id: BlockId) -> &BlockData {
+        &self.arena.blocks()[id.index()]
     }
 
     #[inline]
-    pub fn block_mut(&mut self, id: u32) -> &mut BlockData {
-        &mut self.arena.blocks_mut()[id as usize]
+    pub fn block_mut(&mut self, id: BlockId) -> &mut BlockData {
+        &mut self.arena.blocks_mut()[id.index()]
     }
 
     #[inline(always)]
     pub fn operands_of(&self, data: &InstData) -> &[Raw] {
-        &self.arena.operands()[data.first_operand as usize..][..data.operand_count as usize]
+        &self.arena.operands()[data.first_operand.index()..][..data.operand_count as usize]
     }
 
     #[inline(always)]
@@ -443,28 +295,28 @@ impl Body {
 
     /// The blocks, in order.
     #[inline]
-    pub fn block_rows(&self) -> impl Iterator<Item = (u32, &BlockData)> + Clone {
-        let row = |id: u32| Some((id, self.arena.blocks().get(id as usize)?));
+    pub fn block_rows(&self) -> impl Iterator<Item = (BlockId, &BlockData)> + Clone {
+        let row = |id: BlockId| Some((id, self.arena.blocks().get(id.index())?));
         std::iter::successors(row(self.first_block), move |(_, data)| row(data.next))
     }
 
     /// The instructions and records from this one to the end of its block.
     #[inline(always)]
-    pub fn rows_from(&self, first: u32) -> impl Iterator<Item = (u32, &InstData)> + Clone {
-        let row = |id: u32| Some((id, self.arena.instructions().get(id as usize)?));
+    pub fn rows_from(&self, first: RowId) -> impl Iterator<Item = (RowId, &InstData)> + Clone {
+        let row = |id: RowId| Some((id, self.arena.instructions().get(id.index())?));
         std::iter::successors(row(first), move |(_, data)| row(data.next))
     }
 
     /// The instructions and records from this one back to the start of its block.
     #[inline]
-    pub fn rows_back_from(&self, last: u32) -> impl Iterator<Item = (u32, &InstData)> + Clone {
-        let row = |id: u32| Some((id, self.arena.instructions().get(id as usize)?));
+    pub fn rows_back_from(&self, last: RowId) -> impl Iterator<Item = (RowId, &InstData)> + Clone {
+        let row = |id: RowId| Some((id, self.arena.instructions().get(id.index())?));
         std::iter::successors(row(last), move |(_, data)| row(data.previous))
     }
 
     /// All instructions and records, in order.
     #[inline]
-    pub fn rows(&self) -> impl Iterator<Item = (u32, &InstData)> + Clone {
+    pub fn rows(&self) -> impl Iterator<Item = (RowId, &InstData)> + Clone {
         self.block_rows()
             .flat_map(|(_, block)| self.rows_from(block.first))
     }
@@ -473,20 +325,30 @@ impl Body {
     #[inline(always)]
     pub fn local_type(&self, raw: Raw) -> TypeId {
         match raw.tag() {
-            Tag::Inst => self.inst(raw.payload()).header.ty,
+            Tag::Inst => self.inst(raw.row()).header.ty,
             Tag::Argument => self.arena.arguments()[raw.payload() as usize].ty,
             _ => Type::LABEL.id,
         }
     }
 
+    /// The sizes of tables for its instructions, arguments and blocks, in the order of [`Tag`].
+    pub fn local_counts(&self) -> [usize; 3] {
+        [
+            self.arena.instructions().len(),
+            self.arena.arguments().len(),
+            self.arena.blocks().len(),
+        ]
+    }
+
+    /// How far apart the positions of neighbours are at first.
     pub const POSITION_GAP: u64 = 1 << 32;
 
     pub fn positions(&self) -> &[u64] {
         self.positions.get_or_init(|| {
             let mut positions = vec![0; self.arena.instructions().len()];
-            self.rows()
-                .zip(1..)
-                .for_each(|((id, _), count)| positions[id as usize] = count * Self::POSITION_GAP);
+            for ((id, _), count) in self.rows().zip(1..) {
+                positions[id.index()] = count * Self::POSITION_GAP;
+            }
             positions
         })
     }

@@ -6,6 +6,7 @@
 use std::fmt;
 use std::panic::Location;
 
+use super::index::{BlockId, RowId};
 use super::uses::grown;
 use crate::model::handle::{Raw, Tag};
 
@@ -64,11 +65,11 @@ pub(crate) struct Authorship {
     pub changed: AuthorId,
 }
 
-/// An edge that an editor added, between the blocks with these indices.
+/// An edge that an editor added.
 #[derive(Clone, Copy)]
 pub(crate) struct NewEdge {
-    pub from: u32,
-    pub to: u32,
+    pub from: BlockId,
+    pub to: BlockId,
     pub author: AuthorId,
 }
 
@@ -109,12 +110,12 @@ impl History {
     }
 
     #[inline]
-    pub fn of_instruction(&mut self, id: u32) -> &mut Authorship {
-        grown(&mut self.instructions, id, Authorship::default())
+    pub fn of_instruction(&mut self, id: RowId) -> &mut Authorship {
+        grown(&mut self.instructions, id.index(), Authorship::default())
     }
 
-    pub fn of_block(&mut self, id: u32) -> &mut Authorship {
-        grown(&mut self.blocks, id, Authorship::default())
+    pub fn of_block(&mut self, id: BlockId) -> &mut Authorship {
+        grown(&mut self.blocks, id.index(), Authorship::default())
     }
 
     /// The authors of any value. Only instructions and blocks have any.
@@ -131,7 +132,7 @@ impl History {
     }
 
     /// Keeps the rows of these instructions, in this order.
-    pub fn keep_instructions(&mut self, kept: impl Iterator<Item = u32>) {
-        self.instructions = kept.map(|id| self.of(Raw::new(Tag::Inst, id))).collect();
+    pub fn keep_instructions(&mut self, kept: impl Iterator<Item = RowId>) {
+        self.instructions = kept.map(|id| self.of(id.raw())).collect();
     }
 }

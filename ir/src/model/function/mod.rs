@@ -2,24 +2,27 @@
 
 mod arena;
 mod body;
+mod header;
 mod history;
+mod index;
 mod names;
 mod op;
 mod parts;
 mod uses;
 
 use crate::model::handle::{Raw, Tag};
-use crate::{Block, Flags, Global, GlobalInfo, Inst, Module, Opcode, Type, Value};
+use crate::{Block, Global, GlobalInfo, Inst, Module, Opcode, Type, Value};
 use bstr::BStr;
 use std::ops::Deref;
 
 pub(crate) use arena::Draft;
 pub(crate) use body::{
-    ArgumentData, Attachments, BlockData, Body, CallSite, Detail, Header, InstData, NONE,
-    UseListOrder,
+    ArgumentData, Attachments, BlockData, Body, InstData, NO_OFFSET, UseListOrder,
 };
+pub(crate) use header::{CallSite, Detail, Header, NO_CALL_SITE};
 pub use history::Author;
 pub(crate) use history::{AuthorId, NewEdge, NewValue};
+pub(crate) use index::{BlockId, RowId, SlotId};
 pub(crate) use names::{Name, Numbering};
 pub use op::Op;
 pub use parts::{Assignment, Use};
@@ -134,7 +137,7 @@ impl<'m> Function<'m> {
     }
 
     #[inline]
-    pub(crate) fn inst_handle(&self, id: u32) -> Inst {
+    pub(crate) fn inst_handle(&self, id: RowId) -> Inst {
         Inst {
             owner: self.body().stamp,
             id,
@@ -142,7 +145,7 @@ impl<'m> Function<'m> {
     }
 
     #[inline]
-    pub(crate) fn block_handle(&self, id: u32) -> Block {
+    pub(crate) fn block_handle(&self, id: BlockId) -> Block {
         Block {
             owner: self.body().stamp,
             id,
@@ -191,7 +194,7 @@ impl<'m> Function<'m> {
     }
 
     #[inline]
-    pub(crate) fn raw_operands(&self, id: u32) -> &[Raw] {
+    pub(crate) fn raw_operands(&self, id: RowId) -> &[Raw] {
         self.body().operands_of(self.body().inst(id))
     }
 
@@ -229,7 +232,7 @@ impl<'m> Function<'m> {
     #[track_caller]
     pub fn entry(&self) -> Block {
         assert!(
-            self.body().first_block != NONE,
+            self.body().first_block != BlockId::NONE,
             "{} has no blocks yet",
             self.display(self.global)
         );
@@ -247,7 +250,7 @@ impl<'m> Function<'m> {
     #[inline]
     fn only_instructions<'a>(
         &'a self,
-        rows: impl Iterator<Item = (u32, &'a InstData)> + Clone,
+        rows: impl Iterator<Item = (RowId, &'a InstData)> + Clone,
     ) -> impl Iterator<Item = Inst> + Clone {
         let owner = self.body().stamp;
         rows.filter(|(_, data)| !data.header.is_record())
@@ -325,7 +328,7 @@ impl<'m> Function<'m> {
         // The rows of a body that is as it was read are in order.
         let position = |inst: Inst| {
             if body.revision == 0 {
-                inst.id.into()
+                inst.index() as u64
             } else {
                 body.positions()[inst.index()]
             }
@@ -373,7 +376,7 @@ impl<'m> Function<'m> {
             .filter(|raw| raw.tag() == Tag::Block)
             .map(move |raw| Block {
                 owner,
-                id: raw.payload(),
+                id: raw.block(),
             })
     }
 
@@ -444,13 +447,8 @@ impl<'m> Function<'m> {
     pub fn is_erased(&self, value: impl Into<Value>) -> bool {
         let raw = self.own(value);
         match raw.tag() {
-            Tag::Inst => self
-                .body()
-                .inst(raw.payload())
-                .header
-                .flags
-                .contains(Flags::ERASED),
-            Tag::Block => self.body().block(raw.payload()).erased,
+            Tag::Inst => self.body().inst(raw.row()).is_erased(),
+            Tag::Block => self.body().block(raw.block()).erased,
             Tag::Argument => raw.payload() as usize >= self.body().arena.arguments().len(),
             _ => false,
         }
@@ -508,10 +506,10 @@ impl<'m> Function<'m> {
     pub fn source_offset(&self, value: impl Into<Value>) -> Option<usize> {
         let raw = self.own(value);
         let offset = match raw.tag() {
-            Tag::Inst => self.body().inst(raw.payload()).offset,
-            Tag::Block => self.body().block(raw.payload()).offset,
-            _ => NONE,
+            Tag::Inst => self.body().inst(raw.row()).offset,
+            Tag::Block => self.body().block(raw.block()).offset,
+            _ => NO_OFFSET,
         };
-        (offset != NONE).then_some(offset as usize)
+        (offset != NO_OFFSET).then_some(offset as usize)
     }
 }

@@ -96,17 +96,13 @@ impl Numbering {
 
     pub fn compute(&mut self, body: &Body) {
         let arena = &body.arena;
-        let sizes = [
-            arena.instructions().len(),
-            arena.arguments().len(),
-            arena.blocks().len(),
-        ];
-        for (table, size) in self.tables.iter_mut().zip(sizes) {
+        for (table, size) in self.tables.iter_mut().zip(body.local_counts()) {
             table.clear();
             table.resize(size, Self::DETACHED);
         }
         let [instructions, arguments, blocks] = &mut self.tables;
         let mut next = 0;
+        // A value that has a name gets the next number too, without using it up. That saves a branch.
         let mut number = |slot: &mut u32, wanted: bool| {
             *slot = next;
             next += u32::from(wanted);
@@ -115,10 +111,10 @@ impl Numbering {
             number(slot, !argument.name.is_text());
         }
         for (id, block) in body.block_rows() {
-            number(&mut blocks[id as usize], !block.name.is_text());
+            number(&mut blocks[id.index()], !block.name.is_text());
             for (id, data) in body.rows_from(block.first) {
                 number(
-                    &mut instructions[id as usize],
+                    &mut instructions[id.index()],
                     !data.name.is_text() & (data.header.ty != Type::VOID.id),
                 );
             }
@@ -135,17 +131,17 @@ impl Body {
     #[inline(always)]
     pub fn name_of(&self, local: Raw) -> Name {
         match local.tag() {
-            Tag::Inst => self.inst(local.payload()).name,
+            Tag::Inst => self.inst(local.row()).name,
             Tag::Argument => self.arena.arguments()[local.payload() as usize].name,
-            _ => self.block(local.payload()).name,
+            _ => self.block(local.block()).name,
         }
     }
 
     pub fn name_mut(&mut self, local: Raw) -> &mut Name {
         match local.tag() {
-            Tag::Inst => &mut self.inst_mut(local.payload()).name,
+            Tag::Inst => &mut self.inst_mut(local.row()).name,
             Tag::Argument => &mut self.arena.arguments_mut()[local.payload() as usize].name,
-            _ => &mut self.block_mut(local.payload()).name,
+            _ => &mut self.block_mut(local.block()).name,
         }
     }
 
@@ -167,10 +163,8 @@ impl Body {
         let arguments =
             (0..self.arena.arguments().len() as u32).map(|id| Raw::new(Tag::Argument, id));
         arguments.chain(self.block_rows().flat_map(|(id, block)| {
-            let instructions = self
-                .rows_from(block.first)
-                .map(|(id, _)| Raw::new(Tag::Inst, id));
-            [Raw::new(Tag::Block, id)].into_iter().chain(instructions)
+            let instructions = self.rows_from(block.first).map(|(id, _)| id.raw());
+            [id.raw()].into_iter().chain(instructions)
         }))
     }
 }

@@ -120,7 +120,7 @@ impl Function<'_> {
             return Op::Erased;
         }
         let at = |position: usize| self.value(operands[position]);
-        let block = |position: usize| self.block_handle(operands[position].payload());
+        let block = |position: usize| self.block_handle(operands[position].block());
         let function_type = || self.call_sites[header.detail].function_type;
         let ordering =
             |ordering: Option<Ordering>| ordering.unwrap_or(Ordering::SequentiallyConsistent);

@@ -1,6 +1,6 @@
 //! Reading the parts of an instruction or debug record.
 
-use super::body::{CallSite, InstData};
+use super::{CallSite, InstData, RowId};
 use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::MetadataId;
 use crate::{
@@ -126,7 +126,7 @@ impl Function<'_> {
                 let data = body.inst(id);
                 (!data.header.is_record()).then(|| Use {
                     user: Inst { owner, id },
-                    position: slot - data.first_operand,
+                    position: data.position_of(slot) as u32,
                 })
             })
     }
@@ -154,7 +154,7 @@ impl Function<'_> {
             .as_chunks()
             .0
             .iter()
-            .map(|&[value, block]| (self.value(value), self.block_handle(block.payload())))
+            .map(|&[value, block]| (self.value(value), self.block_handle(block.block())))
     }
 
     #[inline]
@@ -338,7 +338,7 @@ impl Function<'_> {
 
     fn only_records<'a>(
         &'a self,
-        rows: impl Iterator<Item = (u32, &'a InstData)>,
+        rows: impl Iterator<Item = (RowId, &'a InstData)>,
     ) -> impl Iterator<Item = Record> {
         rows.filter(|(_, data)| data.header.is_record())
             .map(|(id, _)| Record {
@@ -355,16 +355,13 @@ impl Function<'_> {
     /// The debug records between an instruction and the one before it, in order.
     #[track_caller]
     pub fn records_before(&self, inst: Inst) -> impl Iterator<Item = Record> {
-        let earlier = self
-            .body()
+        let body = self.body();
+        let is_record = |(_, data): &(RowId, &InstData)| data.header.is_record();
+        let earlier = body
             .rows_back_from(self.data(inst).previous)
-            .take_while(|row| row.1.header.is_record());
-        let first = earlier.last().map_or(inst.id, |row| row.0);
-        self.only_records(
-            self.body()
-                .rows_from(first)
-                .take_while(|row| row.1.header.is_record()),
-        )
+            .take_while(is_record);
+        let first = earlier.last().map_or(inst.id, |(id, _)| id);
+        self.only_records(body.rows_from(first).take_while(is_record))
     }
 
     /// The debug records that mention a value, newest first, once for each mention.

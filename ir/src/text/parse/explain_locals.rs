@@ -80,7 +80,7 @@ impl<'a> BodyReader<'a> {
         let draft = &self.assembler.draft;
         let block = draft.blocks.last().expect("a block is open");
         let name = self.block_name(block);
-        let last_instruction = draft.instructions.get(block.last as usize);
+        let last_instruction = draft.instructions.get(block.last.index());
         let last_line = last_instruction.map_or(block.offset, |last| last.offset);
         let (what_follows, help) = match next {
             Some(next) => (

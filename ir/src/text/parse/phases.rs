@@ -235,7 +235,7 @@ fn check_global_uses(reader: &Reader<'_>, log: &mut ParseLog) {
 }
 
 fn bind_block_addresses(module: &mut Module, text: &[u8], log: &mut ParseLog) {
-    let written_name = |body: &Body, block: u32| {
+    let written_name = |body: &Body, block| {
         let name = body.block(block).name;
         match name.source_number() {
             Some(number) => WrittenName::Number(number),

@@ -1,7 +1,7 @@
 //! Printing a function: its header, and its blocks with their labels.
 
 use super::{Locals, PhraseKind, Printer, append_prefix};
-use crate::model::function::{Body, Numbering};
+use crate::model::function::{BlockId, Body, Numbering};
 use crate::model::handle::{Raw, Tag};
 use crate::{Attributes, CallingConvention, FunctionData, Global, GlobalInfo, GlobalText, Place};
 
@@ -16,7 +16,7 @@ struct Predecessors {
 }
 
 struct Edge {
-    source: u32,
+    source: BlockId,
     /// The index of the next edge into the same block.
     next: Option<u32>,
 }
@@ -38,21 +38,21 @@ impl Predecessors {
                 .iter()
                 .filter(|raw| raw.tag() == Tag::Block)
             {
-                let next = heads[target.payload() as usize].replace(edges.len() as u32);
+                let next = heads[target.block().index()].replace(edges.len() as u32);
                 edges.push(Edge { source, next });
             }
         }
         Self { heads, edges }
     }
 
-    fn of(&self, block: u32) -> impl Iterator<Item = u32> {
+    fn of(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
         let edge = |index: Option<u32>| Some(&self.edges[index? as usize]);
-        let first = edge(self.heads[block as usize]);
+        let first = edge(self.heads[block.index()]);
         std::iter::successors(first, move |previous| edge(previous.next)).map(|edge| edge.source)
     }
 
-    fn has_any(&self, block: u32) -> bool {
-        self.heads[block as usize].is_some()
+    fn has_any(&self, block: BlockId) -> bool {
+        self.heads[block.index()].is_some()
     }
 }
 
@@ -196,7 +196,12 @@ impl<'a> Printer<'a> {
         self.text(":");
     }
 
-    fn predecessors_comment(&mut self, predecessors: &Predecessors, block: u32, line_start: usize) {
+    fn predecessors_comment(
+        &mut self,
+        predecessors: &Predecessors,
+        block: BlockId,
+        line_start: usize,
+    ) {
         let gap = (line_start + COMMENT_COLUMN).saturating_sub(self.out.len());
         append_prefix(&mut self.out, &[b' '; COMMENT_COLUMN], gap.max(1));
         if !predecessors.has_any(block) {
@@ -204,7 +209,7 @@ impl<'a> Printer<'a> {
         }
         self.text("; preds = ");
         self.list(predecessors.of(block), |this, source| {
-            this.value(Raw::new(Tag::Block, source))
+            this.value(source.raw())
         });
     }
 
@@ -215,7 +220,7 @@ impl<'a> Printer<'a> {
             self.text("\n");
             if block.name.is_text() || !is_entry || predecessors.has_any(id) {
                 let line_start = self.out.len();
-                self.label(Raw::new(Tag::Block, id));
+                self.label(id.raw());
                 if !is_entry {
                     self.predecessors_comment(&predecessors, id, line_start);
                 }
@@ -228,7 +233,7 @@ impl<'a> Printer<'a> {
                 }
                 let start = self.out.len();
                 self.row(id, data);
-                self.mark(Raw::new(Tag::Inst, id), start);
+                self.mark(id.raw(), start);
                 self.out.push(b'\n');
             }
         }

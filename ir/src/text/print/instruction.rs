@@ -1,7 +1,7 @@
 //! Printing instructions and debug records.
 
 use super::{PhraseKind, Printer};
-use crate::model::function::{CallSite, Header, InstData, NONE};
+use crate::model::function::{CallSite, Header, InstData, NO_CALL_SITE, RowId};
 use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::MetadataId;
 use crate::model::opcode::{cast, float_binary, integer_binary};
@@ -14,7 +14,7 @@ const CONTINUATION: &str = "\n          ";
 impl Printer<'_> {
     /// An instruction or debug record, without indentation.
     #[inline(always)]
-    pub(super) fn row(&mut self, id: u32, data: &InstData) {
+    pub(super) fn row(&mut self, id: RowId, data: &InstData) {
         let body = self
             .locals
             .as_ref()
@@ -24,7 +24,7 @@ impl Printer<'_> {
         let operands = body.operands_of(data);
         let (location, attachments) = body.attachments_of(data);
         if header.ty != Type::VOID.id {
-            self.value(Raw::new(Tag::Inst, id));
+            self.value(id.raw());
             self.text(" = ");
         }
         if header.flags.intersects(Flags::ERASED | Flags::RECORD) {
@@ -360,7 +360,7 @@ impl Printer<'_> {
     #[inline(never)]
     fn record_as_call(&mut self, header: &Header, operands: &[Raw], intrinsic: &str) {
         let module = self.module;
-        let site = (header.detail != NONE).then(|| &module.call_sites[header.detail]);
+        let site = (header.detail != NO_CALL_SITE).then(|| &module.call_sites[header.detail]);
         self.opening(header);
         if let Some(site) = site {
             self.call_prefix(site);

@@ -2,13 +2,16 @@
 //! order in which LLVM gives them: that of first mention.
 
 use super::needs_quotes;
-use crate::model::function::{Body, NONE};
+use crate::model::function::{Body, NO_CALL_SITE};
 use crate::model::handle::Tag;
 use crate::model::metadata::{Entry, FieldType, MetadataId, NodeData};
 use crate::support::hash::HashMap;
 use crate::support::intern::lock;
 use crate::support::parallel;
 use crate::{Attributes, Global, GlobalKind, Module, Set, Type};
+
+/// What has not been given a number yet.
+const UNNUMBERED: u32 = u32::MAX;
 
 pub(super) struct Numbers {
     /// By kind, then as defined.
@@ -37,7 +40,7 @@ impl GlobalMentions {
         let mut found = Self::default();
         body.rows().for_each(|(_, data)| {
             if data.header.opcode.is_call() || data.header.opcode.is_pad() {
-                if data.header.opcode.is_call() && data.header.detail != NONE {
+                if data.header.opcode.is_call() && data.header.detail != NO_CALL_SITE {
                     found.sites.push(data.header.detail);
                 }
                 let operands = body.operands_of(data);
@@ -84,9 +87,9 @@ impl Numbers {
             globals: vec![0; module.globals.capacity()],
             structs: unnamed_structs.zip(0..).collect(),
             groups: Set::default(),
-            site_groups: vec![NONE; module.call_sites.len()],
+            site_groups: vec![UNNUMBERED; module.call_sites.len()],
             nodes: Vec::with_capacity(module.node_capacity()),
-            node_numbers: vec![NONE; module.node_capacity()],
+            node_numbers: vec![UNNUMBERED; module.node_capacity()],
         };
         let mentions = parallel::map(&order, module.is_large(), |&global| {
             let slot = module.slot(global);
@@ -118,7 +121,7 @@ impl Numbers {
 
     fn number_site_groups(&mut self, module: &Module, mentions: &[GlobalMentions]) {
         for &site in mentions.iter().flat_map(|mentions| &mentions.sites) {
-            if self.site_groups[site as usize] == NONE {
+            if self.site_groups[site as usize] == UNNUMBERED {
                 self.site_groups[site as usize] =
                     self.group(&module.call_sites[site].attributes.function);
             }
@@ -163,7 +166,7 @@ impl Numbers {
         self.node_numbers
             .get(module.node_index(id)?)
             .copied()
-            .filter(|&number| number != NONE)
+            .filter(|&number| number != UNNUMBERED)
     }
 
     /// Numbers what `root` leads to, depth first.
@@ -172,7 +175,7 @@ impl Numbers {
         let mut next = Some(root);
         while let Some(id) = next {
             if let Some(index) = module.node_index(id)
-                && self.node_numbers[index] == NONE
+                && self.node_numbers[index] == UNNUMBERED
                 && let Some(data) = module.node_data(id)
                 && push_children(module, data, stack)
             {

@@ -2,7 +2,7 @@
 
 use super::Numbers;
 use crate::model::attribute::AttributeList;
-use crate::model::function::{Body, NONE};
+use crate::model::function::{Body, NO_CALL_SITE};
 use crate::model::handle::Tag;
 use crate::model::metadata::{MetadataId, NodeData};
 use crate::model::types::TypeId;
@@ -47,7 +47,7 @@ impl UsedParts {
             self.types.insert(module.ty(header.ty));
             if matches!(header.opcode, Opcode::Alloca | Opcode::GetElementPtr) {
                 self.types.insert(module.ty(TypeId(header.detail)));
-            } else if header.opcode.is_call() && header.detail != NONE {
+            } else if header.opcode.is_call() && header.detail != NO_CALL_SITE {
                 let site = &module.call_sites[header.detail];
                 self.add_attributes(&site.attributes);
                 self.types.insert(site.function_type);

@@ -245,7 +245,7 @@ impl Printer<'_> {
                     numbering: body.numbering(),
                     as_in_source,
                 });
-                self.value(Raw::new(Tag::Block, block));
+                self.value(block.raw());
                 self.locals = outer;
             }
             (None, WrittenName::Text(name)) => self.sigil_name(b'%', name),
