@@ -1,8 +1,18 @@
 //! Lets debug records outlive an instruction by computing its result in their expression.
+//!
+//! ```text
+//! %next = add i32 %i, 1
+//! #dbg_value(i32 %next, !n, !DIExpression())
+//!
+//! #dbg_value(i32 %i, !n, !DIExpression(DW_OP_plus_uconst, 1, DW_OP_stack_value))
+//! ```
+//!
+//! An expression is a program for DWARF's stack machine, which starts with the record's value on the stack. With
+//! several values it is *variadic*: the stack starts empty, and `DW_OP_LLVM_arg, N` pushes value number N.
 
 use irpipe_ir::{
-    FieldValue, Function, FunctionEditor, Inst, Op, Opcode, Predicate, RecordKind, Result, Set,
-    Type, TypeKind, Value,
+    FieldValue, Function, FunctionEditor, Inst, Op, Opcode, Predicate, Record, RecordKind, Result,
+    Set, Type, TypeKind, Value,
 };
 
 use super::debug::{elements, keyword, spelling};
@@ -15,36 +25,7 @@ const VALUE_LIMIT: usize = 16;
 /// variables becoming unknown. This works for casts, `getelementptr`, and integer arithmetic and comparisons.
 pub fn salvage_debug_info(f: &mut FunctionEditor, inst: Inst) -> Result<()> {
     for record in Set::from_iter(f.debug_uses(inst)) {
-        let mut values: Vec<Value> = f.record_values(record).collect();
-        let mut expression = elements(f, f.record_expression(record));
-        let is_address = f.record_kind(record) == RecordKind::Declare;
-        let count = values.len();
-        for position in 0..count {
-            if values[position] != inst {
-                continue;
-            }
-            let is_variadic = expression
-                .iter()
-                .any(|element| spelling(element) == "DW_OP_LLVM_arg");
-            let mut recipe = Recipe {
-                operations: Vec::new(),
-                values: &mut values,
-                is_variadic,
-            };
-            let Some(base) = recipe.describe(f, inst) else {
-                return Ok(());
-            };
-            expression = splice(
-                &expression,
-                recipe.operations,
-                is_variadic.then_some(position),
-                !is_address,
-            );
-            values[position] = base;
-        }
-        if expression.len() <= ELEMENT_LIMIT
-            && values.len() <= if is_address { count } else { VALUE_LIMIT }
-        {
+        if let Some((values, expression)) = salvaged(f, record, inst) {
             let expression = f.debug_expression(&expression)?;
             f.set_record_values(record, &values, expression)?;
         }
@@ -52,36 +33,66 @@ pub fn salvage_debug_info(f: &mut FunctionEditor, inst: Inst) -> Result<()> {
     Ok(())
 }
 
+/// The values and the expression of a record that does without `inst`.
+fn salvaged(f: &Function, record: Record, inst: Inst) -> Option<(Vec<Value>, Vec<FieldValue>)> {
+    let mut values: Vec<Value> = f.record_values(record).collect();
+    let mut expression = elements(f, f.record_expression(record));
+    let is_address = f.record_kind(record) == RecordKind::Declare;
+    let count = values.len();
+    for position in 0..count {
+        if values[position] != inst {
+            continue;
+        }
+        let is_variadic = position_of(&expression, "DW_OP_LLVM_arg").is_some();
+        let mut recipe = Recipe {
+            operations: Vec::new(),
+            values: &mut values,
+            is_variadic,
+        };
+        let base = recipe.describe(f, inst)?;
+        let operations = recipe.operations;
+        expression = splice(&expression, &operations, is_variadic.then_some(position));
+        if !is_address && !operations.is_empty() {
+            mark_as_computed(&mut expression);
+        }
+        values[position] = base;
+    }
+    // A `#dbg_declare` has room for no further value.
+    let value_limit = if is_address { count } else { VALUE_LIMIT };
+    (expression.len() <= ELEMENT_LIMIT && values.len() <= value_limit)
+        .then_some((values, expression))
+}
+
+fn position_of(expression: &[FieldValue], operation: &str) -> Option<usize> {
+    expression
+        .iter()
+        .position(|element| spelling(element) == operation)
+}
+
+/// Without `DW_OP_stack_value`, a debugger would take the result for the variable's address. A fragment stays last.
+fn mark_as_computed(expression: &mut Vec<FieldValue>) {
+    if position_of(expression, "DW_OP_stack_value").is_none() {
+        let end = position_of(expression, "DW_OP_LLVM_fragment").unwrap_or(expression.len());
+        expression.insert(end, keyword("DW_OP_stack_value"));
+    }
+}
+
 /// Puts `operations` where the expression takes its input, or its input number `argument`.
 fn splice(
     expression: &[FieldValue],
-    operations: Vec<FieldValue>,
+    operations: &[FieldValue],
     argument: Option<usize>,
-    is_value: bool,
 ) -> Vec<FieldValue> {
-    let mut result = if argument.is_none() {
-        operations.clone()
-    } else {
-        Vec::new()
+    let Some(argument) = argument else {
+        return [operations, expression].concat();
     };
+    let mut result = Vec::new();
     for (at, &element) in expression.iter().enumerate() {
         result.push(element);
-        let follows_argument = at > 0 && spelling(&expression[at - 1]) == "DW_OP_LLVM_arg";
-        if follows_argument && element.as_int() == argument.map(|argument| argument as i128) {
-            result.extend(&operations);
+        let is_argument_number = at > 0 && spelling(&expression[at - 1]) == "DW_OP_LLVM_arg";
+        if is_argument_number && element.as_int() == Some(argument as i128) {
+            result.extend(operations);
         }
-    }
-    if is_value
-        && !operations.is_empty()
-        && !result
-            .iter()
-            .any(|element| spelling(element) == "DW_OP_stack_value")
-    {
-        let end = result
-            .iter()
-            .position(|element| spelling(element) == "DW_OP_LLVM_fragment")
-            .unwrap_or(result.len());
-        result.insert(end, keyword("DW_OP_stack_value"));
     }
     result
 }
@@ -208,9 +219,13 @@ impl Recipe<'_> {
         }
     }
 
+    /// Pushes a number with the operation `constant`, and any other operand as a further value of the record.
     fn push_operand(&mut self, f: &Function, operand: Value, constant: &str) -> Option<()> {
         let ty = f.type_of(operand);
-        (ty.is_pointer() || ty.int_bits()? <= 64).then_some(())?;
+        let fits_on_stack = ty.is_pointer() || ty.int_bits()? <= u64::BITS;
+        if !fits_on_stack {
+            return None;
+        }
         if let Some(number) = f.as_int(operand) {
             self.operations
                 .extend([keyword(constant), (number as u64).into()]);

@@ -71,119 +71,140 @@ fn hoist(f: &mut FunctionEditor, code: &[Inst], branch: Inst) -> Result<()> {
     Ok(())
 }
 
+/// An if-then or an if-then-else.
+struct Diamond {
+    branch: Inst,
+    join: Block,
+    /// The block that the join is entered from if the condition holds, and if it does not.
+    sources: [Block; 2],
+    /// Those of the two that are not the branch's own block.
+    arms: Vec<Block>,
+}
+
+/// A phi of the join, with the different values that it gets from the two sources.
+type Choice = (Inst, [Value; 2]);
+
+impl Diamond {
+    fn starting_at(f: &Function, block: Block) -> Option<Self> {
+        let branch = f.terminator(block)?;
+        let Op::CondBr {
+            if_true, if_false, ..
+        } = f.op(branch)
+        else {
+            return None;
+        };
+        // For a target that is an arm: where it goes.
+        let end_of = |target: Block| match f.op(f.terminator(target)?) {
+            Op::Br { target: join, .. } if only_predecessor(f, target).is_some() => Some(join),
+            _ => None,
+        };
+        let (join, sources) = match (end_of(if_true), end_of(if_false)) {
+            (Some(join), Some(other)) if join == other => (join, [if_true, if_false]),
+            (Some(join), _) if join == if_false => (join, [if_true, block]),
+            (_, Some(join)) if join == if_true => (join, [block, if_false]),
+            _ => return None,
+        };
+        let arms = sources
+            .into_iter()
+            .filter(|&source| source != block)
+            .collect();
+        (join != block).then_some(Self {
+            branch,
+            join,
+            sources,
+            arms,
+        })
+    }
+
+    fn choices(&self, f: &Function) -> Vec<Choice> {
+        let choice = |phi| {
+            let [first, second] = self.sources.map(|source| value_from(f, phi, source));
+            (first != second).then_some((phi, [first?, second?]))
+        };
+        f.phis(self.join).filter_map(choice).collect()
+    }
+
+    /// The code to hoist and the selects to make, if that is allowed and worth it.
+    fn plan(&self, f: &Function, settings: &Settings) -> Option<(Vec<Inst>, Vec<Choice>)> {
+        let mut code = Vec::new();
+        let mut total_cost = 0;
+        for &arm in &self.arms {
+            let (instructions, cost) = speculated_code(f, arm)?;
+            code.extend(instructions);
+            total_cost += cost;
+        }
+        let mut ends = self.arms.iter().filter_map(|&arm| f.terminator(arm));
+        let has_pragmas = ends.any(|last| f.attachment(last, "llvm.loop").is_some());
+        if has_pragmas || has_large_phis(f, self.join) || is_predictable(f, self.branch) {
+            return None;
+        }
+        let choices = self.choices(f);
+        let join_stays = f.predecessors(self.join).nth(2).is_some();
+        let is_worth_it = if join_stays {
+            // Less is gained, and one instruction is all that is worth it.
+            self.arms.len() == 1
+                && code.len() <= 1
+                && choices.len() < SELECT_LIMIT
+                && !settings.loop_headers.contains(&self.join)
+        } else {
+            total_cost <= ARMS_BUDGET && choices.len() <= SELECT_LIMIT
+        };
+        let chooses_token = choices
+            .iter()
+            .any(|&(phi, _)| f.type_of(phi) == Type::TOKEN);
+        (is_worth_it && !chooses_token).then_some((code, choices))
+    }
+
+    /// Gives the phi a select for its entry from the first source, which is the one that stays.
+    fn make_select(
+        &self,
+        f: &mut FunctionEditor,
+        (phi, [if_true, if_false]): Choice,
+    ) -> Result<()> {
+        let condition = f.operand(self.branch, 0);
+        let flags = f.flags(phi);
+        let select = f
+            .before(self.branch)
+            .with_flags(flags)
+            .select(condition, if_true, if_false)?;
+        if let Some(select) = select.as_inst() {
+            let weights = f.attachment(self.branch, "prof");
+            f.set_attachment(select, "prof", weights)?;
+        }
+        let entry = f
+            .incoming(phi)
+            .position(|(_, from)| from == self.sources[0]);
+        f.set_operand(phi, 2 * entry.expect("it has that entry"), select)
+    }
+}
+
 /// An if-then or an if-then-else whose arms only compute values for the phis of their join.
 pub(super) fn select_instead(
     f: &mut FunctionEditor,
     settings: &Settings,
     block: Block,
 ) -> Result<bool> {
-    let Some(branch) = f.terminator(block).filter(|_| settings.speculates) else {
+    let Some(diamond) = Diamond::starting_at(f, block).filter(|_| settings.speculates) else {
         return Ok(false);
     };
-    let Op::CondBr {
-        condition,
-        if_true,
-        if_false,
-        ..
-    } = f.op(branch)
-    else {
+    let Some((code, choices)) = diamond.plan(f, settings) else {
         return Ok(false);
     };
-    // For a target that is an arm: where it goes.
-    let end_of = |target: Block| match f.op(f.terminator(target)?) {
-        Op::Br { target: join, .. } if only_predecessor(f, target).is_some() => Some(join),
-        _ => None,
-    };
-    // The join, and the block that it is entered from on each of the two ways.
-    let (join, sources) = match (end_of(if_true), end_of(if_false)) {
-        (Some(join), Some(other)) if join == other => (join, [if_true, if_false]),
-        (Some(join), _) if join == if_false => (join, [if_true, block]),
-        (_, Some(join)) if join == if_true => (join, [block, if_false]),
-        _ => return Ok(false),
-    };
-    let arms = Vec::from_iter(sources.into_iter().filter(|&source| source != block));
-    let Some(code) = arms
-        .iter()
-        .map(|&arm| speculated_code(f, arm))
-        .collect::<Option<Vec<_>>>()
-    else {
-        return Ok(false);
-    };
-    if join == block || has_large_phis(f, join) || is_predictable(f, branch) {
-        return Ok(false);
+    hoist(f, &code, diamond.branch)?;
+    for choice in choices {
+        diamond.make_select(f, choice)?;
     }
-
-    let with_choices = |phi| {
-        Some((
-            phi,
-            [
-                value_from(f, phi, sources[0])?,
-                value_from(f, phi, sources[1])?,
-            ],
-        ))
-    };
-    let choices = Vec::from_iter(
-        f.view()
-            .phis(join)
-            .filter_map(with_choices)
-            .filter(|(_, [first, second])| first != second),
-    );
-    let total_cost: usize = code.iter().map(|(_, cost)| cost).sum();
-    let code = Vec::from_iter(code.into_iter().flat_map(|(code, _)| code));
-    // Where the join stays, less is gained, and one instruction is all that is worth it.
-    let is_worth_it = match f.predecessors(join).nth(2) {
-        None => total_cost <= ARMS_BUDGET && choices.len() <= SELECT_LIMIT,
-        Some(_) => {
-            arms.len() == 1
-                && code.len() <= 1
-                && choices.len() < SELECT_LIMIT
-                && !settings.loop_headers.contains(&join)
-        }
-    };
-    let has_pragmas = arms
-        .iter()
-        .filter_map(|&arm| f.terminator(arm))
-        .any(|last| f.attachment(last, "llvm.loop").is_some());
-    if !is_worth_it
-        || has_pragmas
-        || choices
-            .iter()
-            .any(|&(phi, _)| f.type_of(phi) == Type::TOKEN)
-    {
-        return Ok(false);
-    }
-
-    hoist(f, &code, branch)?;
     // Control keeps the first way. The second is dropped, and its phi entries with it.
-    for (phi, [if_true, if_false]) in choices {
-        let flags = f.flags(phi);
-        let select = f
-            .before(branch)
-            .with_flags(flags)
-            .select(condition, if_true, if_false)?;
-        let weights = f.attachment(branch, "prof");
-        select
-            .as_inst()
-            .map_or(Ok(()), |select| f.set_attachment(select, "prof", weights))?;
-        let entry = f
-            .incoming(phi)
-            .position(|(_, from)| from == sources[0])
-            .expect("it has that entry");
-        f.set_operand(phi, 2 * entry, select)?;
-    }
-    branch_only_to(f, branch, if_true)?;
+    let condition = f.operand(diamond.branch, 0);
+    let first_target = f.targets(diamond.branch).next().expect("it has two");
+    branch_only_to(f, diamond.branch, first_target)?;
     // What the arms said of variables no longer depends on the way, and so is no longer true.
-    for &arm in &arms {
-        let records = f
-            .terminator(arm)
-            .into_iter()
-            .flat_map(|last| f.records_before(last));
-        Vec::from_iter(records)
-            .into_iter()
-            .try_for_each(|record| f.erase_record(record))?;
+    let ends = diamond.arms.iter().filter_map(|&arm| f.terminator(arm));
+    for record in Vec::from_iter(ends.flat_map(|last| f.records_before(last))) {
+        f.erase_record(record)?;
     }
-    if sources[1] != block {
-        f.erase_blocks(&[if_false])?;
+    if diamond.sources[1] != block {
+        f.erase_blocks(&[diamond.sources[1]])?;
     }
     super::erase_if_dead(f, condition).map(|()| true)
 }

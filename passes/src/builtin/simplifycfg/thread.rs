@@ -181,11 +181,19 @@ pub(super) fn thread_constant_phi(
     let known = f.incoming(phi).find_map(|(value, source)| {
         Some((f.as_bool(value)?, source)).filter(|_| is_plain_branch(source))
     });
-    let Some((truth, mut source)) = known else {
+    let Some((truth, source)) = known else {
         return Ok(false);
     };
     let target = if truth { if_true } else { if_false };
+    bypass(f, source, block, target)?;
+    if f.predecessors(block).next().is_some() {
+        simplify_phis(f, block)?;
+    }
+    Ok(true)
+}
 
+/// Sends the edge from `source` to `block` straight on to `target`.
+fn bypass(f: &mut FunctionEditor, mut source: Block, block: Block, target: Block) -> Result<()> {
     let edge_from = |f: &Function, source| {
         let terminator = f.terminator(source).expect("it has an edge");
         (
@@ -212,9 +220,5 @@ pub(super) fn thread_constant_phi(
         f.retain_incoming(own, |_, from| from != source)?;
     }
     let (terminator, edge) = edge_from(f, source);
-    f.set_target(terminator, edge, target)?;
-    if f.predecessors(block).next().is_some() {
-        simplify_phis(f, block)?;
-    }
-    Ok(true)
+    f.set_target(terminator, edge, target)
 }

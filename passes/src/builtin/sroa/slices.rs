@@ -30,6 +30,13 @@ pub(super) struct Slice {
     pub(super) bytes: Range<u64>,
 }
 
+/// The bytes of one scalar that is loaded or stored, with its type, or those of a transfer.
+struct Access {
+    inst: Inst,
+    bytes: Range<u64>,
+    ty: Option<Type>,
+}
+
 /// A part of the slot that no access starts or ends inside.
 pub(super) struct Piece {
     pub(super) bytes: Range<u64>,
@@ -161,35 +168,66 @@ impl Layout {
     }
 
     fn find_pieces(&mut self, f: &Function, alloca: Inst) -> Result<(), Option<Inst>> {
-        // Each range that is accessed, with its type if it is loaded or stored.
-        let mut ranges: Vec<(Range<u64>, Option<Type>, Inst)> = Vec::new();
-        for slice in &self.slices {
-            let (Kind::Load(ty) | Kind::Store(ty)) = slice.kind else {
-                ranges.push((slice.bytes.clone(), None, slice.inst));
-                continue;
-            };
-            for member in members(f, ty).ok_or(slice.inst)? {
-                let start = slice.bytes.start + member.offset;
-                ranges.push((
-                    start..start + f.store_size(member.ty).ok_or(slice.inst)?,
-                    Some(member.ty),
-                    slice.inst,
-                ));
+        let accesses = self.accesses(f)?;
+        self.cut_at_ends_of(&accesses);
+        for access in &accesses {
+            self.give_types(f, access).ok_or(access.inst)?;
+        }
+        // A transfer moves all bits of its bytes, and a type such as `i1` has room for only some.
+        let loses_bits = |piece: &Piece| piece.ty.is_some_and(|ty| !is_plain_bits(f, ty));
+        for transfer in accesses.iter().filter(|access| access.ty.is_none()) {
+            if self.pieces[self.pieces_of(&transfer.bytes)]
+                .iter()
+                .any(loses_bits)
+            {
+                return Err(Some(transfer.inst));
             }
         }
+        for piece in self.pieces.iter_mut().filter(|piece| piece.ty.is_none()) {
+            piece.ty = declared_type(f, alloca, &piece.bytes);
+        }
+        Ok(())
+    }
 
-        // Sweeping over the ends of the ranges leaves out the bytes that nothing touches.
-        let mut ends = Vec::from_iter(
-            ranges
-                .iter()
-                .flat_map(|(bytes, ..)| [(bytes.start, 1), (bytes.end, -1)]),
-        );
-        ends.sort_unstable();
-        let mut open = 0;
-        for pair in ends.windows(2) {
-            let [(start, change), (end, _)] = *pair else {
+    /// The slices, with one access for each member of an aggregate. An error is one that has too many.
+    fn accesses(&self, f: &Function) -> Result<Vec<Access>, Inst> {
+        let mut accesses = Vec::new();
+        for &Slice {
+            inst,
+            kind,
+            ref bytes,
+        } in &self.slices
+        {
+            let (Kind::Load(ty) | Kind::Store(ty)) = kind else {
+                accesses.push(Access {
+                    inst,
+                    bytes: bytes.clone(),
+                    ty: None,
+                });
                 continue;
             };
+            for member in members(f, ty).ok_or(inst)? {
+                let start = bytes.start + member.offset;
+                let size = f.store_size(member.ty).ok_or(inst)?;
+                accesses.push(Access {
+                    inst,
+                    bytes: start..start + size,
+                    ty: Some(member.ty),
+                });
+            }
+        }
+        Ok(accesses)
+    }
+
+    /// Sweeps over the slot, counting the accesses that are open. The bytes that nothing touches get no piece.
+    fn cut_at_ends_of(&mut self, accesses: &[Access]) {
+        let ends = accesses
+            .iter()
+            .flat_map(|access| [(access.bytes.start, 1), (access.bytes.end, -1)]);
+        let mut ends = Vec::from_iter(ends);
+        ends.sort_unstable();
+        let mut open = 0;
+        for &[(start, change), (end, _)] in ends.array_windows() {
             open += change;
             if open > 0 && start < end {
                 self.pieces.push(Piece {
@@ -198,44 +236,26 @@ impl Layout {
                 });
             }
         }
+    }
 
-        for (bytes, ty, inst) in &ranges {
-            let covered = self.pieces_of(bytes);
-            let is_whole = covered.len() == 1;
-            let fits = match *ty {
-                None => covered.len() <= TRANSFER_LIMIT,
-                // Pointers that are put together from parts would no longer say what they point into.
-                Some(ty) => {
-                    is_whole
-                        || covered.len() <= MEMBER_LIMIT
-                            && is_plain_scalar(f, ty)
-                            && !ty.is_pointer()
-                }
-            };
-            if !fits {
-                return Err(Some(*inst));
-            }
-            for piece in self.pieces[covered].iter_mut().filter(|_| ty.is_some()) {
-                let wanted = ty
-                    .filter(|_| is_whole)
-                    .unwrap_or_else(|| piece.integer_type());
-                piece.ty =
-                    Some(common_type(f, piece.ty.unwrap_or(wanted), wanted, piece).ok_or(*inst)?);
-            }
+    /// Gives the pieces under an access types that serve it too, if that can be done.
+    fn give_types(&mut self, f: &Function, access: &Access) -> Option<()> {
+        let covered = self.pieces_of(&access.bytes);
+        let Some(ty) = access.ty else {
+            return (covered.len() <= TRANSFER_LIMIT).then_some(());
+        };
+        let is_whole = covered.len() == 1;
+        // Pointers that are put together from parts would no longer say what they point into.
+        let can_be_joined =
+            covered.len() <= MEMBER_LIMIT && is_plain_scalar(f, ty) && !ty.is_pointer();
+        if !is_whole && !can_be_joined {
+            return None;
         }
-        // A transfer moves all bits of its bytes, and a type such as `i1` has room for only some.
-        for (bytes, _, inst) in ranges.iter().filter(|(_, ty, _)| ty.is_none()) {
-            if self.pieces[self.pieces_of(bytes)]
-                .iter()
-                .any(|piece| piece.ty.is_some_and(|ty| !is_plain_bits(f, ty)))
-            {
-                return Err(Some(*inst));
-            }
+        for piece in &mut self.pieces[covered] {
+            let wanted = if is_whole { ty } else { piece.integer_type() };
+            piece.ty = Some(common_type(f, piece.ty.unwrap_or(wanted), wanted, piece)?);
         }
-        for piece in self.pieces.iter_mut().filter(|piece| piece.ty.is_none()) {
-            piece.ty = declared_type(f, alloca, &piece.bytes);
-        }
-        Ok(())
+        Some(())
     }
 }
 

@@ -9,18 +9,19 @@
 //!                                      (the rest)
 //! ```
 //!
-//! The copy is the easy part. `obstacles.rs` says when it would be wrong, `metadata.rs` gives the copy locations and
-//! scopes of its own, `prune.rs` simplifies it for its arguments, and `unwinding.rs` sends its exceptions where those
-//! of the call went.
+//! The copy is the easy part. `obstacles.rs` says when it would be wrong, `attributes.rs` prepares the caller,
+//! `metadata.rs` gives the copy locations and scopes of its own, `prune.rs` simplifies it for its arguments, and
+//! `unwinding.rs` sends its exceptions where those of the call went.
 
+mod attributes;
 mod metadata;
 mod obstacles;
 mod prune;
 mod unwinding;
 
 use irpipe_ir::{
-    Attribute, AttributeKind, Block, Code, Diagnostic, Function, FunctionData, FunctionEditor,
-    Inst, IntrinsicKind, Op, Opcode, Place, Result, TailKind, Type, Value, ValueMap,
+    Attribute, AttributeKind, Block, Code, Diagnostic, Function, FunctionEditor, Inst,
+    IntrinsicKind, Op, Opcode, Place, Result, TailKind, Type, Value, ValueMap,
 };
 
 use super::{
@@ -79,7 +80,7 @@ pub fn inline_call_mapped(
             .in_function(f.display(f.as_global()))
             .help("skip the calls that `can_inline` refuses"));
     }
-    adopt_needs(f, callee)?;
+    attributes::adopt_needs(f, callee)?;
     let mut slots = pass_arguments(f, call, callee, map)?;
     metadata::renew(f, call, callee, map)?;
     let mut blocks = f.copy_blocks_from(callee, &Vec::from_iter(callee.blocks()), ".i", map)?;
@@ -110,87 +111,6 @@ pub fn inline_call_mapped(
         .collect();
     body.splice(f, callee)?;
     Ok(calls)
-}
-
-/// Gives the caller what the callee's code relies on, and takes away the licences that only the caller had.
-#[track_caller]
-fn adopt_needs(f: &mut FunctionEditor, callee: &Function) -> Result<()> {
-    use AttributeKind::{
-        MustProgress, NoImplicitFloat, SpeculativeLoadHardening, StackProtect, StackProtectReq,
-        StackProtectStrong,
-    };
-    const LICENCES: [&str; 6] = [
-        "unsafe-fp-math",
-        "no-nans-fp-math",
-        "no-infs-fp-math",
-        "no-signed-zeros-fp-math",
-        "approx-func-fp-math",
-        "less-precise-fpmad",
-    ];
-    const PROTECTIONS: [AttributeKind; 3] = [StackProtect, StackProtectStrong, StackProtectReq];
-
-    if let (Some(personality), None) = (
-        callee.info().data(FunctionData::Personality),
-        f.info().data(FunctionData::Personality),
-    ) {
-        f.set_personality(personality)?;
-    }
-    let theirs = callee.info().attributes(Place::Function);
-    let old = f.info().attributes(Place::Function);
-    if old == theirs {
-        return Ok(());
-    }
-    let mut ours = old.clone();
-    for key in LICENCES {
-        if ours.string(key).is_some_and(|on| on == "true") && theirs.string(key) != ours.string(key)
-        {
-            ours = ours.with(Attribute::string(key, "false"));
-        }
-    }
-    // An endless loop of the callee's must not become undefined behaviour.
-    if ours.has(MustProgress) && !theirs.has(MustProgress) && !theirs.has(AttributeKind::WillReturn)
-    {
-        ours = ours.without(MustProgress);
-    }
-    for kind in [NoImplicitFloat, SpeculativeLoadHardening]
-        .into_iter()
-        .filter(|&kind| theirs.has(kind))
-    {
-        ours = ours.with(kind);
-    }
-    // A function with no protector at all may have asked for none, and LLVM leaves it so.
-    let level = |set: &irpipe_ir::Attributes| PROTECTIONS.iter().rposition(|&kind| set.has(kind));
-    if let (Some(our_level), Some(their_level)) = (level(&ours), level(theirs))
-        && their_level > our_level
-    {
-        ours = ours
-            .without(PROTECTIONS[our_level])
-            .with(PROTECTIONS[their_level]);
-    }
-    let width = |set: &irpipe_ir::Attributes| {
-        set.string("min-legal-vector-width")?
-            .to_string()
-            .parse::<u32>()
-            .ok()
-    };
-    if let (Some(our_width), Some(their_width)) = (width(&ours), width(theirs))
-        && their_width > our_width
-    {
-        ours = ours.with(Attribute::string(
-            "min-legal-vector-width",
-            their_width.to_string(),
-        ));
-    }
-    for key in ["probe-stack", "no-jump-tables"] {
-        if let (None, Some(value)) = (ours.string(key), theirs.string(key)) {
-            ours = ours.with(Attribute::string(key, value));
-        }
-    }
-    if ours == *old {
-        Ok(())
-    } else {
-        f.set_attributes(Place::Function, ours)
-    }
 }
 
 /// Enters the call's arguments in the map. One that is passed `byval` is copied first, and those slots are returned.
