@@ -122,12 +122,6 @@ pub(super) fn check(context: &Context<'_>, inst: Inst) -> Option<Diagnostic> {
             .find_map(|access| check_one(f, &access, Address::of(context, inst, access.position)));
     }
     let position = usize::from(f.opcode(inst) == Opcode::Store);
-    if context
-        .slots
-        .is_plain_access(f, inst, f.operand(inst, position))
-    {
-        return None;
-    }
     let address = Address::of(context, inst, position);
     // Sizes take time to work out, and nothing is known of most addresses.
     let is_known = match address.base.as_inst() {

@@ -27,11 +27,12 @@ pub(super) struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(f: &'a Function<'a>) -> Self {
         let tree = f.dominator_tree();
+        let is_seasoned = is_seasoned(f);
         Self {
             f,
             tree,
-            slots: Slots::new(f, tree),
-            is_seasoned: is_seasoned(f),
+            slots: Slots::new(f, tree, is_seasoned),
+            is_seasoned,
             has_undefined: has_undefined(f),
             can_run: blocks_that_can_run(f),
             post_dominators: OnceCell::new(),
@@ -74,18 +75,19 @@ impl<'a> Context<'a> {
             .get_or_init(|| self.f.instructions().any(is_save))
     }
 
-    /// The constant or address that `user` gets in `value`, where that is loaded from a variable with one assignment;
+    /// The constant or address that `user` gets in `value`, where that is loaded from a variable whose content is known;
     /// else `value` itself.
-    ///
-    /// A condition may test the same variable, as in `if (d != 0) n / d`, so this holds only where there is none.
     pub fn known(&self, value: Value, user: Inst) -> Value {
         let f = self.f;
-        let stored = value
+        let store = value
             .as_inst()
-            .and_then(|load| self.slots.only_value(f, load));
-        stored
-            .filter(|_| self.always_runs(f.block_of(user)))
-            .unwrap_or(value)
+            .and_then(|load| self.slots.store_read_by(f, load));
+        // A condition may test the same variable, as in `if (d != 0) n / d`, so there must be none on the way.
+        let is_unguarded =
+            |&store: &Inst| f.comes_before(store, user) || self.always_runs(f.block_of(user));
+        store
+            .filter(is_unguarded)
+            .map_or(value, |store| f.operand(store, 0))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Terminators that contradict the code round them.
 
+use super::c;
 use super::context::Context;
 use crate::diagnostic::{Code, Diagnostic, Site};
 use crate::{AttributeKind, Block, Function, Inst, Place, Type};
@@ -32,9 +33,12 @@ pub(super) fn after_terminator(context: &Context<'_>, hidden: Block) -> Option<D
 
 pub(super) fn noreturn(f: &Function<'_>, ret: Inst) -> Option<Diagnostic> {
     let own = f.info().attributes(Place::Function);
-    // A call that may never come back, such as one of `exit`, excuses a `ret` after it.
+    // A call that may never come back excuses a `ret` after it. What has a result in the C library does come back.
+    let may_stay_away = |inst| {
+        f.opcode(inst).is_call() && (f.type_of(inst) == Type::VOID || !c::is_library_call(f, inst))
+    };
     let mut before = f.instructions_in(f.block_of(ret));
-    if !own.has(AttributeKind::NoReturn) || before.any(|inst| f.opcode(inst).is_call()) {
+    if !own.has(AttributeKind::NoReturn) || before.any(may_stay_away) {
         return None;
     }
     let message = format!("{} is `noreturn`, but returns", f.display(f.as_global()));

@@ -93,6 +93,9 @@ impl Function<'_> {
 }
 
 fn check_instruction(context: &Context<'_>, inst: Inst) -> Option<Diagnostic> {
+    if context.slots.is_plain_access(inst) {
+        return None;
+    }
     let counts = |warning: &Diagnostic| {
         // An index that is written out is wrong whichever path leads to it.
         let is_about_bounds = matches!(warning.code(), Code::OutOfBounds | Code::GepLeadingZero);

@@ -39,10 +39,12 @@ pub(super) struct Slots {
     slots: Vec<Slot>,
     /// By [`Inst::index`]. It is empty in a function that has no slot.
     pointees: Vec<Option<Pointee>>,
+    /// By [`Inst::index`], likewise: see [`is_plain_access`](Self::is_plain_access).
+    plain_accesses: Vec<bool>,
 }
 
 impl Slots {
-    pub fn new(f: &Function<'_>, tree: &DominatorTree) -> Self {
+    pub fn new(f: &Function<'_>, tree: &DominatorTree, is_seasoned: bool) -> Self {
         let mut this = Self::default();
         let entry = f
             .blocks()
@@ -67,10 +69,11 @@ impl Slots {
         }
         // In this order an address is seen before its uses, but for those in phis.
         let mut phis = Vec::new();
+        this.plain_accesses = vec![false; f.instruction_capacity()];
         for inst in tree.preorder().flat_map(|block| f.instructions_in(block)) {
             match f.opcode(inst) {
                 Opcode::Phi => phis.push(inst),
-                Opcode::Load => {}
+                Opcode::Load => this.note_load(f, inst, is_seasoned),
                 _ => this.note_uses(f, inst),
             }
         }
@@ -80,6 +83,24 @@ impl Slots {
 
     fn pointee(&self, pointer: Value) -> Option<Pointee> {
         *self.pointees.get(pointer.as_inst()?.index())?
+    }
+
+    fn note_load(&mut self, f: &Function<'_>, load: Inst, is_seasoned: bool) {
+        let Some(slot) = self
+            .pointee(f.operand(load, 0))
+            .map(|it| &self.slots[it.slot])
+        else {
+            return;
+        };
+        // The writes so far are those that the walk has passed, and the entry block's come before any load.
+        let is_written = |bytes: Range<i64>| {
+            slot.writes.first().is_some_and(|write| {
+                let covers = write.bytes.start <= bytes.start && bytes.end <= write.bytes.end;
+                covers && (is_seasoned || f.block_of(write.inst) == f.entry())
+            })
+        };
+        self.plain_accesses[load.index()] =
+            slot.whole(f, load).is_some_and(is_written) && slot.is_aligned_for(f, load);
     }
 
     fn note_uses(&mut self, f: &Function<'_>, user: Inst) {
@@ -92,6 +113,7 @@ impl Slots {
                     if position == 1
                         && let Some(bytes) = self.slots[slot].whole(f, user) =>
                 {
+                    self.plain_accesses[user.index()] = self.slots[slot].is_aligned_for(f, user);
                     self.slots[slot].add(Write { inst: user, bytes });
                 }
                 Opcode::BitCast => self.pointees[user.index()] = Some(Pointee { slot, offset }),
@@ -120,22 +142,22 @@ impl Slots {
         Some((slot, slot.whole(f, load).or_else(part)?))
     }
 
-    /// Whether a load or store is of a whole scalar variable, with no more alignment than that has. Most are, in code
-    /// that is not optimised, and no lint on addresses has anything to say of them.
-    pub fn is_plain_access(&self, f: &Function<'_>, access: Inst, pointer: Value) -> bool {
-        self.pointee(pointer).is_some_and(|Pointee { slot, .. }| {
-            let slot = &self.slots[slot];
-            let alignments = f.align(access).zip(f.align(slot.alloca));
-            slot.whole(f, access).is_some()
-                && alignments.is_some_and(|(claimed, actual)| claimed <= actual)
-        })
+    /// Whether an instruction loads or stores a whole scalar variable, with no more alignment than that has, and a load
+    /// follows a store. Most do, in code that is not optimised, and no lint has anything to say of them.
+    pub fn is_plain_access(&self, inst: Inst) -> bool {
+        self.plain_accesses.get(inst.index()) == Some(&true)
     }
 
-    /// What a load gets, if one store is all that ever writes its slot, and stores a constant or an address in a slot.
-    pub fn only_value(&self, f: &Function<'_>, load: Inst) -> Option<Value> {
+    /// The store whose value a load gets, if that is a constant or an address in a slot. It is the only write of the slot,
+    /// or the last one before the load in its block.
+    pub fn store_read_by(&self, f: &Function<'_>, load: Inst) -> Option<Inst> {
         let pointer = (f.opcode(load) == Opcode::Load).then(|| f.operand(load, 0))?;
-        let [write] = &self.slots[self.pointee(pointer)?.slot].writes[..] else {
-            return None;
+        let writes = &self.slots[self.pointee(pointer)?.slot].writes;
+        let write = match &writes[..] {
+            [only] => only,
+            _ => writes
+                .iter()
+                .rfind(|write| f.comes_before(write.inst, load))?,
         };
         let stored = (f.opcode(write.inst) == Opcode::Store).then(|| f.operand(write.inst, 0))?;
         let is_telling = stored.is_constant() || self.pointee(stored).is_some();
@@ -145,7 +167,9 @@ impl Slots {
                     .read_by(f, load)
                     .is_some_and(|read| read.1 == write.bytes)
         };
-        (is_telling && is_same()).then_some(stored)
+        // Once the address has escaped, any call or store may write the slot.
+        let has_escaped = || writes.iter().any(|write| write.bytes == ALL_BYTES);
+        (is_telling && is_same() && !has_escaped()).then_some(write.inst)
     }
 }
 
@@ -167,6 +191,11 @@ impl Slot {
             _ => return None,
         };
         (pointer == self.alloca && f.type_of(value) == ty).then_some(0..bytes)
+    }
+
+    fn is_aligned_for(&self, f: &Function<'_>, access: Inst) -> bool {
+        let alignments = f.align(access).zip(f.align(self.alloca));
+        alignments.is_some_and(|(claimed, actual)| claimed <= actual)
     }
 
     fn add(&mut self, write: Write) {

@@ -121,10 +121,16 @@ impl Prototype {
             parameters.join(", ")
         );
         let message = format!("{name} is declared with the wrong type: {difference}");
-        let warning = Diagnostic::warning(Code::LibcSignature, message)
+        let mut warning = Diagnostic::warning(Code::LibcSignature, message)
             .label(Site::Global(callee), "")
             .label(Site::Operand(call, 0), "called here")
             .note("the linker goes by the name alone, so the C library's function reads other registers or bits than the call sets");
+        if f.triple().is_none() {
+            let bits = target.pointer_bits;
+            warning = warning.note(format!(
+                "the module names no target, so `size_t` is taken to have {bits} bits"
+            ));
+        }
         Some(warning.help(format!(
             "write `{declaration}`, or give a function of your own another name"
         )))
