@@ -35,7 +35,7 @@ pub(super) struct Cause {
     /// irpipe's codes for the same fault.
     pub codes: &'static [Code],
     pub hidden: Hidden,
-    /// What is wrong. `{0}` and `{1}` stand for what LLVM has printed after the message, `{callee}` for the function that
+    /// What is wrong. `{0}`, `{1}` and `{2}` stand for what LLVM has printed after the message, `{callee}` for the function that
     /// it calls, and `{'0}`, `{'1}` and `{'2}` for what the message itself has in apostrophes.
     pub headline: &'static str,
     pub help: &'static str,
@@ -132,7 +132,7 @@ causes! {
         "the phi {0} does not have one entry for each edge into its block"
         "add an entry with each new edge, and remove one with each edge that goes (`removePredecessor`)";
     Verifier ["PHI node entries do not match predecessors"] [PhiPredecessors] Nothing
-        "the phi {0} has an entry for {1}, which does not match the edges into its block"
+        "the entries of the phi {0} do not match the edges into its block: LLVM found {1} where it expected {2}"
         "name the block that the edge really leaves: the builder's current block after the arm was generated, not its first";
     Verifier ["PHI node has multiple entries for the same basic block"] [PhiPredecessors] Nothing
         "the phi {0} has different values for {1}"

@@ -100,8 +100,9 @@ fn is_about_debug_info(complaint: &Complaint) -> bool {
         .is_none_or(|cause| cause.codes.contains(&Code::DebugInfo))
 }
 
-/// An instruction without what a dump and a message may spell differently: quotes, alignment, attributes and metadata.
+/// An instruction without what a dump and a message may spell differently: pointer types, quotes, alignment, attributes and metadata.
 pub(super) fn gist(line: &str) -> String {
+    let line = with_opaque_pointers(line);
     let tails = [
         ", align ", ", !", ") ", " ;", " cleanup", " catch ", " filter ",
     ];
@@ -111,6 +112,16 @@ pub(super) fn gist(line: &str) -> String {
             .trim()
             .trim_end_matches(')'),
     )
+}
+
+/// A line with `ptr` for each typed pointer. Parsing it would need its whole function, and old releases differ in no more.
+fn with_opaque_pointers(line: &str) -> String {
+    let words = line.split(' ').map(|word| match word.strip_suffix(',') {
+        Some(ty) if ty.ends_with('*') => "ptr,",
+        None if word.ends_with('*') => "ptr",
+        _ => word,
+    });
+    words.collect::<Vec<_>>().join(" ")
 }
 
 impl Log {
@@ -147,6 +158,13 @@ pub(super) fn from_message(log: &Log, complaint: &Complaint) -> Diagnostic {
         .filter(|quote| quote.line != complaint.line && line::is_instruction(&quote.text))
     {
         error = error.label(Site::Source(log.range_of(quote.line)), "");
+    }
+    if complaint
+        .quoted
+        .iter()
+        .any(|quote| quote.text.contains("<badref>"))
+    {
+        error = error.note("`<badref>` is a nameless value that is in no block of this function: it was never inserted, was removed, or is another function's");
     }
     if let Some(pass) = &log.failed_pass {
         error = error.note(format!("LLVM's own check failed after `{pass}`"));
@@ -188,6 +206,7 @@ fn fill(template: &str, complaint: &Complaint) -> String {
     let replace = |placeholder: &regex_lite::Captures| match &placeholder[1] {
         "0" => quoted(0).map_or("something".into(), Quote::name),
         "1" => quoted(1).map_or("something else".into(), Quote::name),
+        "2" => quoted(2).map_or("something else".into(), Quote::name),
         "callee" => captured(pattern!(r"\b(?:call|invoke) .*?([@%]{NAME})\("))
             .unwrap_or("a function".into()),
         "returned" => captured(pattern!(r"^ret ({TYPE})")).unwrap_or("a value".into()),

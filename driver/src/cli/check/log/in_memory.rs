@@ -27,16 +27,6 @@ pub(super) struct ValidDump<'m> {
     lines: OnceCell<Map<String, Vec<(FunctionIndex, Inst)>>>,
 }
 
-/// A line with `ptr` for each typed pointer. Parsing it would need its whole function, and old releases differ in no more.
-fn with_opaque_pointers(line: &str) -> String {
-    let words = line.split(' ').map(|word| match word.strip_suffix(',') {
-        Some(ty) if ty.ends_with('*') => "ptr,",
-        None if word.ends_with('*') => "ptr",
-        _ => word,
-    });
-    words.collect::<Vec<_>>().join(" ")
-}
-
 /// Whether a value is of the kind that LLVM complains of.
 fn is_of_kind(value: Value, hidden: Hidden) -> bool {
     match hidden {
@@ -106,9 +96,7 @@ impl<'m> ValidDump<'m> {
             }
             lines
         });
-        lines
-            .get(&gist(&with_opaque_pointers(line)))
-            .map_or(&[], Vec::as_slice)
+        lines.get(&gist(line)).map_or(&[], Vec::as_slice)
     }
 
     fn name(&self, function: FunctionIndex) -> String {

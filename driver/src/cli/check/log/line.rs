@@ -80,7 +80,17 @@ pub(super) fn starts_with_type(line: &str) -> bool {
 
 /// Whether a trimmed line is IR as it stands, with nothing before it. This is the quick test that most lines take.
 pub(super) fn is_plain_ir(line: &str) -> bool {
-    line.is_empty() || line.starts_with([';', '}']) || is_top_level(line) || is_instruction(line)
+    line.is_empty()
+        || line.starts_with([';', '}'])
+        || is_top_level(line)
+        || is_instruction(line)
+        || is_label(line)
+}
+
+/// Whether a trimmed line is a label with the comment that LLVM prints. A bare `12:` may be a line number.
+fn is_label(line: &str) -> bool {
+    line.split_once(':')
+        .is_some_and(|(name, rest)| !name.contains(' ') && rest.trim_start().starts_with("; preds"))
 }
 
 /// Whether a trimmed line stands for others that were left out, as `...` and `[snip]` do.
