@@ -45,6 +45,7 @@ mod backend;
 #[cfg(feature = "cli")]
 mod cli;
 mod diff;
+mod limit;
 mod plugin;
 mod postmortem;
 pub mod prelude;

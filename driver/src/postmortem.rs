@@ -78,8 +78,16 @@ impl Postmortem {
             .steps()
             .iter()
             .find(|step| step.position() == position)?;
+        // LLVM's passes in a row share an `opt`, and with it their analyses.
+        let so_far = pipeline
+            .steps()
+            .iter()
+            .rev()
+            .skip_while(|step| step.position() > position);
+        let first_in_opt = so_far.take_while(|step| step.pass().name() == "opt").last();
+        let same_run = first_in_opt.unwrap_or(culprit).position()..=position;
         let is_in_turns =
-            |step: &Step| step.position() == position || step.takes_turns_with(culprit);
+            |step: &Step| same_run.contains(&step.position()) || step.takes_turns_with(culprit);
         let has_company = pipeline
             .steps()
             .iter()
@@ -327,6 +335,76 @@ impl Postmortem {
             .iter()
             .map(|message| message.render(format))
             .collect()
+    }
+}
+
+/// For `irpipe bisect`, which finds both sides of a pass by itself.
+#[cfg(feature = "cli")]
+impl Postmortem {
+    /// The postmortem of a pass that has made `after` of `before`, which is as it was read. Nothing is run.
+    pub(crate) fn between(
+        before: Module,
+        after: Option<Arc<Source>>,
+        pass: Pipeline,
+        failure: Failure,
+    ) -> Self {
+        let mut postmortem = Self {
+            blame: failure.blame().expect("a pass has been found").clone(),
+            failure,
+            pass,
+            options: Options::default(),
+            input_name: String::new(),
+            before,
+            after,
+            diff: String::new(),
+            recurs: true,
+        };
+        postmortem.diff = postmortem.describe_changes().unwrap_or_default();
+        postmortem
+    }
+
+    pub(crate) fn pass(&self) -> &Pipeline {
+        &self.pass
+    }
+
+    pub(crate) fn is_like(&self, failure: &Failure) -> bool {
+        is_alike(&self.failure, failure)
+    }
+
+    /// Moves the blame to `pass`, which ran inside this one, was given `before` and ended in `failure`.
+    ///
+    /// Run alone, LLVM's pass lacks the parameters and analyses that it had in its pipeline. If it does not fail then, the
+    /// modules and the command to reproduce stay those of the whole.
+    pub(crate) fn narrowed(
+        self,
+        before: &Module,
+        after: Option<Arc<Source>>,
+        pass: Pipeline,
+        failure: Failure,
+        note: String,
+    ) -> Self {
+        let text = Source::new(&self.input_name, before.to_string());
+        let Ok((before, _)) = Module::parse(text, Some(before.release())) else {
+            return self;
+        };
+        let alone = Self::new(before.clone(), &pass, &self.options, &failure).filter(|alone| {
+            alone.recurs
+                && alone.diagnostics().first().and_then(Diagnostic::function)
+                    == alone.blame.function()
+        });
+        let mut narrowed = alone.unwrap_or_else(|| {
+            let inner = Self::between(before, after, pass, failure);
+            Self {
+                failure: inner.failure,
+                blame: inner.blame,
+                diff: inner.diff,
+                ..self
+            }
+        });
+        let mut diagnostics = narrowed.diagnostics().to_vec();
+        diagnostics[0] = diagnostics[0].clone().note(note);
+        narrowed.failure = Failure::new(Some(narrowed.blame.clone()), diagnostics);
+        narrowed
     }
 }
 

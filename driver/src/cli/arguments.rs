@@ -35,6 +35,8 @@ pub(super) enum Command {
     Stress(super::stress::StressCommand),
     /// Shrink a module on which a pass fails, or which a test finds interesting
     Reduce(reduce::ReduceCommand),
+    /// Find the first pass, and the function, after which a test fails
+    Bisect(super::bisect::BisectCommand),
     /// Join modules into one
     Link(super::link::LinkCommand),
     /// Stand in for clang, and run the passes on each file that it compiles
@@ -61,6 +63,7 @@ impl Arguments {
             Some(Command::Compare(compare)) => compare.diagnostics_format,
             Some(Command::Stress(stress)) => stress.job.diagnostics_format,
             Some(Command::Reduce(reduce)) => reduce.job.diagnostics_format,
+            Some(Command::Bisect(bisect)) => bisect.job.diagnostics_format,
             Some(Command::Link(link)) => link.diagnostics_format,
             Some(Command::Cc(cc)) => cc.build.job.diagnostics_format,
             Some(Command::Cargo(cargo)) => cargo.build.job.diagnostics_format,

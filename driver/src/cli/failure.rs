@@ -54,20 +54,12 @@ pub(super) fn write_folder(path: &Path, postmortem: &Postmortem, job: &Job) {
     let Some(before) = postmortem.before().source() else {
         return;
     };
-    let say = |outcome: io::Result<Message>| {
-        let message = outcome.unwrap_or_else(|cause| {
-            Message::plain(
-                Severity::Warning,
-                format!("did not write `{}`: {cause}", path.display()),
-            )
-            .with_help("`-failure-dir=DIR` chooses another folder")
-        });
-        message.emit(job.format());
-    };
+    let say = |outcome| announce(path, outcome, job);
 
     // All else is safe on disk before the pass is run on inputs that it has never seen.
     let flags = job.flags_for(&postmortem.pipeline_text(), postmortem.before().release());
-    let folder = match FailureFolder::create(path, flags, before, postmortem.after()) {
+    let reproducer = Reproducer::Pass(flags.clone());
+    let folder = match FailureFolder::create(path, reproducer, before, postmortem.after()) {
         Ok(folder) => folder,
         Err(cause) => return say(Err(cause)),
     };
@@ -80,10 +72,48 @@ pub(super) fn write_folder(path: &Path, postmortem: &Postmortem, job: &Job) {
         |candidate| postmortem.fails_on(candidate),
         |test| postmortem.reduce_with(test),
         |progress| {
-            say(folder.add_reduced(progress));
+            say(folder.add_reduced(progress, &flags));
             PASS_AT_FAULT
         },
     );
+}
+
+/// Writes the folder for a pass after which the user's `test` fails. Nothing is reduced, as a test may take minutes.
+pub(super) fn write_test_folder(
+    path: &Path,
+    postmortem: &Postmortem,
+    test: &[OsString],
+    job: &Job,
+) {
+    let Some(before) = postmortem.before().source() else {
+        return;
+    };
+    let folder = FailureFolder::create(
+        path,
+        Reproducer::Test(test.to_vec()),
+        before,
+        postmortem.after(),
+    );
+    announce(path, folder.map(|folder| folder.note(None, BEFORE)), job);
+}
+
+fn announce(path: &Path, outcome: io::Result<Message>, job: &Job) {
+    let message = outcome.unwrap_or_else(|cause| {
+        Message::plain(
+            Severity::Warning,
+            format!("did not write `{}`: {cause}", path.display()),
+        )
+        .with_help("`-failure-dir=DIR` chooses another folder")
+    });
+    message.emit(job.format());
+}
+
+/// What shows a failure again.
+enum Reproducer {
+    /// The flags that run the faulty pass alone.
+    Pass(Vec<OsString>),
+    /// The command that fails on what the pass has left.
+    Test(Vec<OsString>),
 }
 
 /// A folder that this run has to itself.
@@ -91,8 +121,7 @@ struct FailureFolder {
     path: PathBuf,
     /// Tells other runs that the folder is taken, until this one ends.
     _lock: Option<File>,
-    /// The flags that run the faulty pass alone.
-    flags: Vec<OsString>,
+    reproducer: Reproducer,
     has_after: bool,
 }
 
@@ -100,7 +129,7 @@ impl FailureFolder {
     /// Writes the script and the modules from before and after the pass: all of them, or none.
     fn create(
         path: &Path,
-        flags: Vec<OsString>,
+        reproducer: Reproducer,
         before: &Source,
         after: Option<&Source>,
     ) -> io::Result<Self> {
@@ -108,7 +137,7 @@ impl FailureFolder {
         let folder = Self {
             path,
             _lock: lock,
-            flags,
+            reproducer,
             has_after: after.is_some(),
         };
         folder.clear()?;
@@ -167,8 +196,12 @@ impl FailureFolder {
     }
 
     fn reproduce_command(&self, input: &str) -> Vec<OsString> {
+        let flags = match &self.reproducer {
+            Reproducer::Pass(flags) => flags,
+            Reproducer::Test(test) => return [test, &[self.argument_for(AFTER)][..]].concat(),
+        };
         let mut words = vec![program()];
-        words.extend(self.flags.iter().cloned());
+        words.extend(flags.iter().cloned());
         words.extend([
             "-disable-output".into(),
             "-no-failure-dir".into(),
@@ -188,7 +221,7 @@ impl FailureFolder {
     }
 
     /// Saves the result of the reduction, points the script at it, and returns the note on the whole folder.
-    fn add_reduced(&self, progress: &Progress) -> io::Result<Message> {
+    fn add_reduced(&self, progress: &Progress, flags: &[OsString]) -> io::Result<Message> {
         self.put(REDUCED, progress.best.text())?;
         self.put_script(REDUCED)?;
         let note = self.note(Some(count_lines(&progress.best)), REDUCED);
@@ -196,7 +229,7 @@ impl FailureFolder {
             return Ok(note);
         }
         let mut command = vec![program(), "reduce".into()];
-        command.extend(self.flags.iter().cloned());
+        command.extend_from_slice(flags);
         command.push(self.argument_for(REDUCED));
         Ok(note.with_help(format!(
             "reducing was cut short; to go on: {}",

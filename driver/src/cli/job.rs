@@ -11,7 +11,7 @@ use irpipe_ir::{Code, Diagnostic, Module, Set, Site, Source};
 use irpipe_passes::{Failure, Options, Pipeline, PipelineError, Registry};
 
 use super::outside::Outside;
-use super::{UsageError, dot, input, output};
+use super::{UsageError, bisect, dot, input, output};
 use crate::render::emit;
 use crate::{DiagnosticFormat, Postmortem};
 
@@ -119,12 +119,8 @@ impl<'a> Job<'a> {
             output::protect(path);
         }
         let has_llvm_plugin = !llvm_plugins.is_empty();
-        let outside = Outside {
-            opt_path: arguments.opt_path.clone(),
-            llvm_plugins,
-            timeout: arguments.pass_timeout.unwrap_or(DEFAULT_TIMEOUT),
-            opt_release: Default::default(),
-        };
+        let timeout = arguments.pass_timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let outside = Outside::new(arguments.opt_path.clone(), llvm_plugins, timeout);
         outside.register(&mut registry)?;
         dot::register(&mut registry)?;
         let options = Options::default()
@@ -184,7 +180,13 @@ impl<'a> Job<'a> {
         failure: &Failure,
     ) -> Option<Postmortem> {
         failure.blame()?;
-        Postmortem::new(self.read_again(source)?, pipeline, &self.options, failure)
+        let whole = Postmortem::new(self.read_again(source)?, pipeline, &self.options, failure)?;
+        Some(bisect::narrow(
+            whole,
+            pipeline,
+            &self.options,
+            &self.registry,
+        ))
     }
 
     /// The flags that run one pass as this job ran it, on a module of this release.

@@ -1,6 +1,7 @@
 //! The command-line driver: reads the flags, and hands over to the file of the subcommand.
 
 mod arguments;
+mod bisect;
 mod bitcode;
 mod build;
 mod check;
@@ -115,6 +116,7 @@ fn dispatch(arguments: Arguments, registry: Registry) -> Result<u8, UsageError> 
         Some(Command::Compare(compare)) => compare.run(),
         Some(Command::Stress(stress)) => stress.run(registry),
         Some(Command::Reduce(reduce)) => reduce.run(registry),
+        Some(Command::Bisect(bisect)) => bisect.run(registry),
         Some(Command::Link(link)) => link.run(),
         Some(Command::Cc(cc)) => cc.run(registry),
         Some(Command::Cargo(cargo)) => cargo.run(registry),

@@ -1,19 +1,23 @@
 //! `opt<...>` and `exec<...>`: passes that are other programs. The module goes out and comes back as text.
+//!
+//! LLVM's passes in a row run in one `opt`, so that they share analyses. Where the module between two of them is needed,
+//! to show it or to find the one at fault, that `opt` is started again with one more pass each time.
 
 use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use irpipe_ir::{Code, Diagnostic, Module, Result, Source};
+use irpipe_ir::{Code, Diagnostic, Global, Module, Result, Source};
 use irpipe_passes::{
     Event, External, Failure, Fault, Level, Options, PassInfo, Registry, Report, Step,
 };
 
 use super::output;
 use super::process::{Finished, filter, with_llvm_tool};
+use crate::limit;
 
 /// What `opt` says of a plugin that it cannot use. Some releases abort after it.
 const BAD_PLUGIN: [&str; 3] = [
@@ -22,14 +26,69 @@ const BAD_PLUGIN: [&str; 3] = [
     "Wrong API version",
 ];
 
+/// What `opt` dies of when a loop pass such as `licm` follows a function pass in one list.
+const NEEDS_OWN_LIST: &str = "requires MemorySSA";
+
 /// The settings for passes that are other programs.
 pub(super) struct Outside {
-    pub(super) opt_path: Option<PathBuf>,
+    opt_path: Option<PathBuf>,
     /// The C++ plugins, which `opt` loads.
-    pub(super) llvm_plugins: Vec<PathBuf>,
-    pub(super) timeout: Duration,
+    llvm_plugins: Vec<PathBuf>,
+    timeout: Duration,
     /// The release of `opt`, once that has been asked.
-    pub(super) opt_release: OnceLock<Option<u32>>,
+    opt_release: OnceLock<Option<u32>>,
+    /// What the last step has run, if that was `opt`.
+    row: Mutex<Option<Row>>,
+}
+
+/// LLVM's passes that have run in a row, and that the next step may join.
+struct Row {
+    input: Module,
+    passes: String,
+    /// What they have written, which a longer run writes again.
+    stderr: String,
+    /// The place in the pipeline that a step must have to join, and the module that it must be given.
+    next: (usize, Identity),
+}
+
+/// Tells a module, as it is at one moment, from any other. A handle has its module's stamp.
+type Identity = (Option<Global>, u64);
+
+fn identity(module: &Module) -> Identity {
+    (module.globals().next(), module.change_count())
+}
+
+/// One run of a program.
+struct Task<'a> {
+    /// The step that a fault is laid to.
+    step: &'a Step,
+    /// The passes for `opt`, or the command for `exec`.
+    argument: &'a str,
+    /// Further flags for `opt`.
+    flags: Vec<String>,
+}
+
+impl<'a> Task<'a> {
+    fn new(step: &'a Step, argument: &'a str) -> Self {
+        // Its verifier would abort where ours explains.
+        let flags = vec!["-disable-verify".into()];
+        Self {
+            step,
+            argument,
+            flags,
+        }
+    }
+}
+
+/// What a program has made of a module.
+struct Product {
+    module: Module,
+    stderr: String,
+    warnings: Vec<Diagnostic>,
+}
+
+fn is_opt(step: &Step) -> bool {
+    step.pass().name() == "opt"
 }
 
 /// From this many instructions on, what `opt` saves on bitcode pays for asking it its release.
@@ -57,11 +116,25 @@ fn misuse(message: String, help: &str) -> Failure {
 }
 
 impl Outside {
+    pub(super) fn new(
+        opt_path: Option<PathBuf>,
+        llvm_plugins: Vec<PathBuf>,
+        timeout: Duration,
+    ) -> Self {
+        Self {
+            opt_path,
+            llvm_plugins,
+            timeout,
+            opt_release: OnceLock::new(),
+            row: Mutex::default(),
+        }
+    }
+
     pub(super) fn register(self, registry: &mut Registry) -> Result<()> {
         let outside = Arc::new(self);
         let opt = PassInfo::new(
             "opt",
-            "Runs LLVM's passes, one at a time, through `opt`",
+            "Runs LLVM's passes through `opt`",
             Level::Module,
             "...,...",
         );
@@ -75,14 +148,20 @@ impl Outside {
         registry.add_external(exec, outside)
     }
 
-    fn run_opt(&self, pass: &str, input: &[u8], output: Format) -> Result<Execution, Failure> {
+    fn run_opt(
+        &self,
+        pass: &str,
+        flags: &[String],
+        input: &[u8],
+        output: Format,
+    ) -> Result<Execution, Failure> {
         const HELP: &str = "install LLVM, or name its `opt` with `-opt-path`";
         if pass.is_empty() {
             return Err(misuse("`opt` needs passes".into(), "write `opt<sroa,gvn>`"));
         }
         let run = |program: &OsStr| {
             filter(
-                &mut self.opt_command(program, pass, output),
+                self.opt_command(program, pass, output).args(flags),
                 input,
                 self.timeout,
             )
@@ -108,8 +187,8 @@ impl Outside {
         for plugin in &self.llvm_plugins {
             command.arg("-load-pass-plugin").arg(plugin);
         }
-        // Its verifier would abort where ours explains, and looking up symbols takes longer than most passes.
-        command.args(["-disable-verify", "-disable-symbolication"]);
+        // Looking up symbols takes longer than most passes.
+        command.arg("-disable-symbolication");
         command.args(match output {
             Format::Text => &["-S"][..],
             Format::Bitcode => &["-f", "-preserve-bc-uselistorder=false"],
@@ -165,25 +244,22 @@ impl Outside {
     /// The release that `opt` names in the bitcode of an empty module.
     fn opt_release(&self) -> Option<u32> {
         *self.opt_release.get_or_init(|| {
-            let execution = self.run_opt("verify", b"", Format::Bitcode).ok()?;
+            let execution = self.run_opt("verify", &[], b"", Format::Bitcode).ok()?;
             let (empty, _) = Module::from_bitcode(&execution.finished.stdout).ok()?;
             Some(empty.release())
         })
     }
 
-    /// As [`run_step`](Self::run_step), for `opt` on a large module of its own release. Only text can show
-    /// what a faulty pass has written, so a result that is not sound gives `None`, and leaves the module
-    /// for a second run on text.
-    fn run_opt_on_bitcode(
+    /// As [`transform`](Self::transform), for `opt` on a large module of its own release. Only text can show
+    /// what a faulty pass has written, so a result that is not sound gives `None`, for a second run on text.
+    fn transform_bitcode(
         &self,
-        step: &Step,
-        module: &mut Module,
+        task: &Task,
+        module: &Module,
         options: &Options,
-    ) -> Result<Option<Vec<Event>>, Failure> {
+    ) -> Result<Option<Product>, Failure> {
         let size: usize = module.functions().map(|f| f.instruction_capacity()).sum();
-        if step.pass().name() != "opt"
-            || size < LARGE_MODULE
-            || self.opt_release() != Some(module.release())
+        if !is_opt(task.step) || size < LARGE_MODULE || self.opt_release() != Some(module.release())
         {
             return Ok(None);
         }
@@ -194,42 +270,42 @@ impl Outside {
         else {
             return Ok(None);
         };
-        let execution =
-            self.run_opt(step.argument().unwrap_or_default(), &input, Format::Bitcode)?;
+        let execution = self.run_opt(task.argument, &task.flags, &input, Format::Bitcode)?;
         let fault = self.find_fault(&execution, &input);
         let Finished { stdout, stderr, .. } = execution.finished;
         match fault {
             Some((Fault::TimedOut, error)) => {
-                return Err(blame(step, Fault::TimedOut, vec![error], &stderr));
+                return Err(blame(task.step, Fault::TimedOut, vec![error], &stderr));
             }
             // It may be the writer of bitcode that crashed, on what the pass had broken.
             Some(_) => return Ok(None),
             None => {}
         }
-        match Module::from_bitcode(&stdout) {
-            Ok((result, _)) if options.faults_of_change(module, &result).is_empty() => {
-                *module = result;
-                Ok(Some(vec![Event::Text(stderr)]))
-            }
-            _ => Ok(None),
-        }
+        let result = Module::from_bitcode(&stdout).ok().map(|(result, _)| result);
+        let sound = result.filter(|result| options.faults_of_change(module, result).is_empty());
+        Ok(sound.map(|module| Product {
+            module,
+            stderr,
+            warnings: Vec::new(),
+        }))
     }
 
-    /// Replaces the module by the program's output, and returns what there is to tell of the run.
-    fn run_step(
+    /// Runs a program on the module, and reads and verifies its output.
+    fn transform(
         &self,
-        step: &Step,
-        module: &mut Module,
+        task: &Task,
+        module: &Module,
         options: &Options,
-    ) -> Result<Vec<Event>, Failure> {
-        if let Some(events) = self.run_opt_on_bitcode(step, module, options)? {
-            return Ok(events);
+    ) -> Result<Product, Failure> {
+        if let Some(product) = self.transform_bitcode(task, module, options)? {
+            return Ok(product);
         }
+        let step = task.step;
         let input = module.to_string();
-        let argument = step.argument().unwrap_or_default();
-        let execution = match step.pass().name() {
-            "opt" => self.run_opt(argument, input.as_bytes(), Format::Text)?,
-            _ => self.run_command(argument, input.as_bytes())?,
+        let execution = if is_opt(step) {
+            self.run_opt(task.argument, &task.flags, input.as_bytes(), Format::Text)?
+        } else {
+            self.run_command(task.argument, input.as_bytes())?
         };
         let fault = self.find_fault(&execution, input.as_bytes());
         let Finished { stdout, stderr, .. } = execution.finished;
@@ -246,17 +322,116 @@ impl Outside {
         if !faults.is_empty() {
             return Err(broken(faults));
         }
-        *module = result;
-
-        let mut events = vec![Event::Text(stderr)];
         let too_new = warnings
             .into_iter()
             .filter(|warning| warning.code() == Code::ReleaseMismatch);
-        events
-            .extend(too_new.map(|warning| {
-                Event::Diagnostic(name_the_writer(warning, step, module.release()))
-            }));
+        Ok(Product {
+            warnings: too_new
+                .map(|warning| name_the_writer(warning, step, module.release()))
+                .collect(),
+            module: result,
+            stderr,
+        })
+    }
+
+    /// Runs LLVM's passes in one go. Unless they are to be limited, LLVM verifies between them.
+    fn run_together(
+        &self,
+        steps: &[Step],
+        module: &Module,
+        options: &Options,
+    ) -> Result<Product, Failure> {
+        let passes =
+            Vec::from_iter(steps.iter().map(|step| step.argument().unwrap_or_default())).join(",");
+        let mut task = Task::new(&steps[steps.len() - 1], &passes);
+        match options.wanted_bisect_limit() {
+            Some(limit) => task.flags.push(format!("-opt-bisect-limit={limit}")),
+            None if options.verifies() => task.flags = vec!["-verify-each".into()],
+            None => {}
+        }
+        self.transform(&task, module, options)
+    }
+
+    /// Runs one step, with those of LLVM's passes that stand right before it, and replaces the module.
+    fn run_step(
+        &self,
+        step: &Step,
+        module: &mut Module,
+        options: &Options,
+    ) -> Result<Vec<Event>, Failure> {
+        let argument = step.argument().unwrap_or_default();
+        let mut last_row = self
+            .row
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner);
+        let is_joined = |row: &Row| {
+            is_opt(step) && !argument.is_empty() && row.next == (step.position(), identity(module))
+        };
+        if let Some(mut row) = last_row.take().filter(is_joined) {
+            row.passes = format!("{},{argument}", row.passes);
+            match self.transform(&Task::new(step, &row.passes), &row.input, options) {
+                // `opt` takes no module pass after a function pass, so a new row starts here.
+                Err(failure) if failure.blame().is_none() => {}
+                Err(failure) => return Err(failure),
+                Ok(mut product) => {
+                    let said_before = std::mem::replace(&mut row.stderr, product.stderr.clone());
+                    product.stderr = row
+                        .stderr
+                        .strip_prefix(&said_before)
+                        .unwrap_or(&row.stderr)
+                        .into();
+                    let (_, events) = product.replace(module);
+                    row.next = (step.position() + 1, identity(module));
+                    *last_row = Some(row);
+                    return Ok(events);
+                }
+            }
+        }
+        let product = self.transform(&Task::new(step, argument), module, options)?;
+        let stderr = product.stderr.clone();
+        let (input, events) = product.replace(module);
+        *last_row = (is_opt(step) && step.position() < step.pipeline_length()).then(|| Row {
+            input,
+            passes: argument.into(),
+            stderr,
+            next: (step.position() + 1, identity(module)),
+        });
         Ok(events)
+    }
+
+    /// Runs one `exec`, or LLVM's passes in a row, and adds what there is to tell of it to `events`.
+    fn run_row(
+        &self,
+        steps: &[Step],
+        module: &mut Module,
+        options: &Options,
+        events: &mut Vec<Event>,
+    ) -> Result<(), Failure> {
+        let is_limited = is_opt(&steps[0]) && options.wanted_bisect_limit().is_some();
+        if steps.len() > 1 || is_limited {
+            match self.run_together(steps, module, options) {
+                Ok(product) => {
+                    events.extend(product.replace(module).1);
+                    return Ok(());
+                }
+                Err(failure) if is_limited => return Err(failure),
+                // Step by step shows which of them it was.
+                Err(_) => {}
+            }
+        }
+        for step in steps {
+            events.extend(self.run_step(step, module, options)?);
+        }
+        Ok(())
+    }
+}
+
+impl Product {
+    /// Puts the result in the place of `module`, and returns the old one with what there is to tell of the run.
+    fn replace(self, module: &mut Module) -> (Module, Vec<Event>) {
+        let warnings = self.warnings.into_iter().map(Event::Diagnostic);
+        let events = [Event::Text(self.stderr)].into_iter().chain(warnings);
+        (std::mem::replace(module, self.module), events.collect())
     }
 }
 
@@ -269,13 +444,15 @@ fn refusal<'a>(program: &str, finished: &'a Finished) -> Option<&'a str> {
             .and_then(|rest| rest.strip_prefix(": "));
         let is_error = own_words.is_some_and(|words| !words.starts_with("warning: "));
         // A crash ends in a signal, whatever was said before it.
-        is_error && status.code().is_some() || BAD_PLUGIN.iter().any(|words| line.contains(words))
+        is_error && status.code().is_some()
+            || line.contains(NEEDS_OWN_LIST)
+            || BAD_PLUGIN.iter().any(|words| line.contains(words))
     })
 }
 
 /// A newer `opt` writes in its own spelling, which the release that the module is for may be unable to read.
 fn name_the_writer(warning: Diagnostic, step: &Step, release: u32) -> Diagnostic {
-    if step.pass().name() == "opt" {
+    if is_opt(step) {
         warning.help(format!(
             "`-opt-path=opt-{release}` runs the passes of LLVM {release}"
         ))
@@ -302,10 +479,13 @@ fn with_stderr(diagnostic: Diagnostic, stderr: &str) -> Diagnostic {
     let mut lines: Vec<&str> = stderr
         .trim_end()
         .lines()
-        .filter(|line| !is_frame(line))
+        .filter(|line| !is_frame(line) && !line.starts_with(limit::MARK))
         .collect();
     if lines.len() > 2 * LINES_AT_EACH_END {
         lines.splice(LINES_AT_EACH_END..lines.len() - LINES_AT_EACH_END, ["..."]);
+    }
+    if lines.is_empty() {
+        return diagnostic;
     }
     let diagnostic = diagnostic.note(format!("its stderr:\n{}", lines.join("\n")));
     match stderr.lines().rev().find_map(function_in_stack_dump) {
@@ -322,23 +502,21 @@ fn function_in_stack_dump(line: &str) -> Option<&str> {
 
 impl External for Outside {
     fn run(&self, steps: &[Step], module: &mut Module, options: &Options) -> Report {
+        let mut events = Vec::new();
+        let mut rows = steps.chunk_by(|first, second| is_opt(first) && is_opt(second));
+        let outcome = rows.try_for_each(|row| self.run_row(row, module, options, &mut events));
+
         let mut report = Report::default();
         // A spelling that one step brings in is still there after the next, and is reported once.
         let mut warned = irpipe_ir::Set::default();
-        for step in steps {
-            let events = match self.run_step(step, module, options) {
-                Ok(events) => events,
-                Err(failure) => {
-                    report.fail(failure);
-                    break;
-                }
-            };
-            for event in events {
-                match &event {
-                    Event::Diagnostic(warning) if !warned.insert(warning.message().to_owned()) => {}
-                    _ => report.push(event),
-                }
+        for event in events {
+            match &event {
+                Event::Diagnostic(warning) if !warned.insert(warning.message().to_owned()) => {}
+                _ => report.push(event),
             }
+        }
+        if let Err(failure) = outcome {
+            report.fail(failure);
         }
         report
     }

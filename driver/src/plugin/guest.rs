@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use irpipe_ir::{Code, Diagnostic, Label, Map, Module, Source};
 use irpipe_passes::{
-    Blame, Event, Failure, Fault, Level, Options, PassInfo, Pipeline, Registry, Report,
+    Blame, Event, Failure, Fault, Level, Observer, Options, PassInfo, Pipeline, Registry, Report,
 };
 
 use super::wire::{self, Request, Response, RunRequest};
+use crate::limit::PassLimit;
 
 /// Returns the response and the module that goes with it.
 pub(super) fn serve(request: &[u8], module: &[u8]) -> (Vec<u8>, Vec<u8>) {
@@ -44,7 +45,9 @@ fn run(
 
     // Even a pass that takes a shared reference can declare and define globals.
     let changes_before = module.change_count();
-    let report = pipeline.run_with(&mut module, &unpack_options(request.options), &[]);
+    let limit = request.options.bisect_limit.map(PassLimit::new);
+    let observers = Vec::from_iter(limit.iter().map(|limit| limit as &dyn Observer));
+    let report = pipeline.run_with(&mut module, &unpack_options(request.options), &observers);
     if report.failure().is_some() {
         // Only text can show any module, however broken.
         module.write_to(output)?;

@@ -198,6 +198,7 @@ fn pack_options(options: &Options) -> wire::Options {
         verifies: options.verifies(),
         ignores_optnone: options.ignores_optnone(),
         remarks: options.wanted_remarks().to_vec(),
+        bisect_limit: options.wanted_bisect_limit(),
     }
 }
 

@@ -39,6 +39,9 @@ pub(super) struct Options {
     pub ignores_optnone: bool,
     /// The passes whose remarks are wanted.
     pub remarks: Vec<String>,
+    /// Asks for the lines of `-opt-bisect-limit`. A plugin that does not know this writes none, and runs all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bisect_limit: Option<i64>,
 }
 
 #[derive(Serialize, Deserialize)]

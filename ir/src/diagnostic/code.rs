@@ -104,5 +104,7 @@ keywords! {
         Backend = "backend",
         // What LLVM has said in a log, where no IR bears it out.
         LlvmMessage = "llvm-message",
+        // What `irpipe bisect` finds.
+        TestFailed = "test-failed",
     }
 }

@@ -14,6 +14,8 @@ pub struct Options {
     pub(crate) behavior_seed: Option<u64>,
     #[serde(skip)]
     pub(crate) behavior_budget: Option<f64>,
+    #[serde(skip)]
+    bisect_limit: Option<i64>,
 }
 
 impl Default for Options {
@@ -23,6 +25,7 @@ impl Default for Options {
             ignores_optnone: false,
             remarks: Vec::new(),
             behavior_seed: None,
+            bisect_limit: None,
             behavior_budget: None,
         }
     }
@@ -103,6 +106,21 @@ impl Options {
     #[doc(hidden)]
     pub fn wanted_remarks(&self) -> &[String] {
         &self.remarks
+    }
+
+    /// Asks `opt` and plugins to number their passes and stop after this many, for `irpipe bisect`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn bisect_limit(self, bisect_limit: Option<i64>) -> Self {
+        Self {
+            bisect_limit,
+            ..self
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn wanted_bisect_limit(&self) -> Option<i64> {
+        self.bisect_limit
     }
 
     /// Asks for the remarks of the pass with this name.

@@ -239,6 +239,10 @@ fn the_page_lists_every_code_with_an_example_and_its_fix() {
                 );
                 assert_eq!(run_example(diff, '-'), "", "{code}");
             }
+            // Such an example needs files and programs of the user's.
+            None if text.contains("```console") => {
+                assert!(text.contains(&format!("[{code}]")), "{code}")
+            }
             None => {
                 assert!(
                     text.contains("```rust") && text.contains(&format!("Code::{code:?}")),

@@ -4,6 +4,7 @@
 
 mod aliasing;
 mod behavior;
+mod bisect;
 mod bitcode;
 mod blind_spots;
 mod cargo;

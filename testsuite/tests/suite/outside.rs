@@ -145,6 +145,23 @@ fn faulty_cpp_passes() {
             .map(blame)
             .concat()
     );
+    for culprit in ["copy-early", "commute-sub", "give-up"] {
+        let inside = format!("-passes=mem2reg,opt<function(sink,{culprit},adce)>");
+        let flags = [
+            &load,
+            &inside,
+            "-opt-path=opt-22",
+            "-check-behavior",
+            "-no-failure-dir",
+        ];
+        let report = irpipe(&flags, GALLERY).failure(2);
+        let headline = report.lines().next().unwrap();
+        assert!(
+            headline.contains("(2 of 2)") && !headline.contains("function("),
+            "{report}"
+        );
+        assert!(report.contains("-opt-bisect-limit"), "{report}");
+    }
     let crash = blame("give-up");
     assert!(
         crash.contains("gave no result for @total") && crash.contains("sums are not handled"),

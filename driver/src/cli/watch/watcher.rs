@@ -1,7 +1,6 @@
 //! The observer that prints, times and skips passes, in the words that `opt` uses.
 
 use std::io::Write;
-use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -11,12 +10,12 @@ use irpipe_passes::{Level, Observer, PassContext, Pipeline, Schedule, Step, Unit
 use super::{ChangeStyle, WatchArguments, is_named};
 use crate::cli::{UsageError, output};
 use crate::diff::{Change, Line, Listing, Numbered, Row, rows};
+use crate::limit::{PassLimit, function_of, name_of, title};
 
 pub(in crate::cli) struct Watcher<'a> {
     flags: &'a WatchArguments,
     pipeline: &'a Pipeline,
-    /// How many times a transform has been about to run, for bisection.
-    transforms: AtomicI64,
+    limit: Option<PassLimit>,
     state: Mutex<State>,
 }
 
@@ -32,8 +31,8 @@ struct State {
 
 struct Started {
     time: Instant,
-    /// The IR that the pass was given, if `-print-changed` needs it.
-    text: String,
+    /// The IR that the pass was given, by the title of each part, if `-print-changed` needs it.
+    texts: Map<String, String>,
 }
 
 #[derive(Clone, Copy)]
@@ -47,7 +46,7 @@ impl<'a> Watcher<'a> {
         Self {
             flags,
             pipeline,
-            transforms: AtomicI64::new(0),
+            limit: flags.opt_bisect_limit.map(PassLimit::new),
             state: Mutex::default(),
         }
     }
@@ -62,6 +61,18 @@ impl<'a> Watcher<'a> {
             function_of(unit).is_none()
         } else {
             is_own_unit(step, unit)
+        }
+    }
+
+    /// Visits what is shown of a unit. A plugin's pass is seen only as a change to the module, but unless it is a module
+    /// pass, it is shown by function as a linked one is.
+    fn for_each_part(&self, step: &Step, unit: Unit, mut visit: impl FnMut(Unit)) {
+        let is_by_function = step.pass().level() != Level::Module && !self.flags.print_module_scope;
+        match unit {
+            Unit::Module(module) if is_by_function => {
+                module.functions().for_each(|f| visit(Unit::Function(&f)))
+            }
+            _ => visit(unit),
         }
     }
 
@@ -118,19 +129,6 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    /// Numbers a transform for `-opt-bisect-limit`, and returns whether it may run.
-    fn bisect(&self, limit: i64, step: &Step, unit: Unit, context: &mut PassContext) -> bool {
-        let number = self.transforms.fetch_add(1, Ordering::Relaxed) + 1;
-        let runs = limit < 0 || number <= limit;
-        let verb = if runs { "running" } else { "NOT running" };
-        writeln!(
-            context,
-            "BISECT: {verb} pass ({number}) {}",
-            title(step, unit)
-        );
-        runs
-    }
-
     /// Carries out `-print-changed`, given the text from before the pass.
     fn print_changes(
         &self,
@@ -181,31 +179,36 @@ impl Observer for Watcher<'_> {
 
     fn before(&self, step: &Step, unit: Unit, context: &mut PassContext) -> bool {
         if is_own_unit(step, unit) {
-            if let Some(limit) = self.flags.opt_bisect_limit
-                && !step.pass().is_read_only()
-                && !self.bisect(limit, step, unit, context)
+            if self
+                .limit
+                .as_ref()
+                .is_some_and(|limit| !limit.before(step, unit, context))
             {
                 return false;
             }
             if self.flags.debug_pass_manager.is_some() {
-                writeln!(
-                    context,
-                    "Running pass: {}{}",
-                    title(step, unit),
-                    size_in_words(unit)
-                );
+                self.for_each_part(step, unit, |part| {
+                    writeln!(
+                        context,
+                        "Running pass: {}{}",
+                        title(step, part),
+                        size_in_words(part)
+                    );
+                });
             }
         }
-        let mut text = String::new();
+        let mut texts = Map::default();
         if self.prints(step, unit) {
-            self.dump(Moment::Before, step, unit, context);
-            if self.flags.print_changed.is_some() {
-                text = self.text(unit).unwrap_or_default();
-            }
+            self.for_each_part(step, unit, |part| {
+                self.dump(Moment::Before, step, part, context);
+                if self.flags.print_changed.is_some() {
+                    texts.insert(title(step, part), self.text(part).unwrap_or_default());
+                }
+            });
         }
         let started = Started {
             time: Instant::now(),
-            text,
+            texts,
         };
         self.state()
             .running
@@ -223,44 +226,22 @@ impl Observer for Watcher<'_> {
             *self.state().times.entry(step.to_string()).or_default() += now - started.time;
         }
         if self.prints(step, unit) {
-            self.dump(Moment::After, step, unit, context);
-            if let Some(style) = self.flags.print_changed {
-                self.print_changes(style, &started.text, step, unit, context);
-            }
+            self.for_each_part(step, unit, |part| {
+                self.dump(Moment::After, step, part, context);
+                if let Some(style) = self.flags.print_changed {
+                    let before = started.texts.get(&title(step, part));
+                    self.print_changes(
+                        style,
+                        before.map_or("", String::as_str),
+                        step,
+                        part,
+                        context,
+                    );
+                }
+            });
         }
         Ok(())
     }
-}
-
-/// A function's name without its `@`, safe to write to a terminal.
-fn name_of(f: &Function) -> String {
-    if f.name().is_empty() {
-        f.display(f.as_global())[1..].to_owned()
-    } else {
-        f.name().to_string().replace(char::is_control, "\u{fffd}")
-    }
-}
-
-/// The function that a unit is or lies in. For a component that is its first.
-fn function_of<'a>(unit: Unit<'a>) -> Option<&'a Function<'a>> {
-    match unit {
-        Unit::Function(f) | Unit::Loop(f, _) => Some(f),
-        Unit::Component(functions) => functions.first().copied(),
-        _ => None,
-    }
-}
-
-fn title(step: &Step, unit: Unit) -> String {
-    let unit = match unit {
-        Unit::Function(f) => name_of(f),
-        Unit::Loop(f, header) => format!("loop {} in function {}", f.display(header), name_of(f)),
-        Unit::Component(functions) => format!(
-            "({})",
-            Vec::from_iter(functions.iter().map(|f| name_of(f))).join(", ")
-        ),
-        _ => "[module]".into(),
-    };
-    format!("{step} on {unit}")
 }
 
 fn size_in_words(unit: Unit) -> String {
