@@ -363,7 +363,7 @@ impl<'t, 'm> Trial<'t, 'm> {
                 return Ok(Some(Ending { old, new }));
             };
             let new_call = match &new {
-                Some(Pause::Call(call)) => Some(call),
+                Some(Pause::Call(call)) => Some(&**call),
                 _ => None,
             };
             self.calls += 1;

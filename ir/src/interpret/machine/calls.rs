@@ -367,7 +367,7 @@ impl<'m> Machine<'m> {
         }
         self.relied_on_library |= libc::may_be_rewritten(name);
         if call.is_observable(self.module) {
-            return Ok(Some(Pause::Call(call)));
+            return Ok(Some(Pause::Call(Box::new(call))));
         }
         self.call_read_only(&call)?;
         Ok(None)

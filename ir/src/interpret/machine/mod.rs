@@ -89,7 +89,7 @@ pub(super) struct Frame<'m> {
 /// Why the machine hands back control.
 pub(super) enum Pause {
     /// It stands at a call of an unknown function that may have effects.
-    Call(Call),
+    Call(Box<Call>),
     Returned(RuntimeValue),
     Unwound(RuntimeValue),
 }
