@@ -13,53 +13,21 @@
 //! function. What a load becomes is only noted at first, since that may be another load whose turn is yet to come; the
 //! uses are rewritten at the end, each once.
 
-use std::cmp::Ordering;
+mod edits;
+mod slot;
+
+use irpipe_ir::analysis::DominatorTree;
+use irpipe_ir::{
+    Block, Code, Diagnostic, Flags, Function, FunctionEditor, Inst, Opcode, Place, Result, Set,
+    Type, Value,
+};
 
 use super::debug::SlotVariable;
 use super::placement::Placer;
-use super::trivial_phis::remove_trivial_phis;
-use super::{
-    BlockStarts, ValueFacts, intrinsic_kind, is_dispatch, is_lifetime_marker, is_undef_or_poison,
-    merge_locations, suffixed, underlying_object,
-};
+use super::{ValueFacts, merge_locations, suffixed, underlying_object};
 use crate::PassContext;
-use irpipe_ir::analysis::DominatorTree;
-use irpipe_ir::{
-    Block, Code, Diagnostic, Flags, Function, FunctionEditor, Inst, IntrinsicKind, Op, Opcode,
-    Place, Predicate, Record, Result, Set, Type, Use, Value,
-};
-
-/// Whether an instruction is an alloca that is only loaded and stored whole, apart from hints that can be dropped.
-pub fn is_promotable(f: &Function, alloca: Inst) -> bool {
-    let Op::Alloca { ty, .. } = f.op(alloca) else {
-        return false;
-    };
-    let is_hint = |found: Use| {
-        is_lifetime_marker(f, found.user())
-            || intrinsic_kind(f, found.user()) == Some(IntrinsicKind::Assume)
-    };
-    f.uses(alloca).all(|found| {
-        let user = found.user();
-        let is_plain = !f.flags(user).contains(Flags::VOLATILE);
-        match f.opcode(user) {
-            Opcode::Load => is_plain && f.type_of(user) == ty,
-            Opcode::Store => {
-                is_plain && found.position() == 1 && f.type_of(f.operand(user, 0)) == ty
-            }
-            Opcode::Call => {
-                is_hint(found) || intrinsic_kind(f, user) == Some(IntrinsicKind::FakeUse)
-            }
-            Opcode::BitCast | Opcode::GetElementPtr => {
-                f.gep_indices(user).all(|index| f.as_int(index) == Some(0))
-                    && f.uses(user).all(is_hint)
-            }
-            Opcode::AddrSpaceCast => f
-                .uses(user)
-                .all(|found| is_lifetime_marker(f, found.user())),
-            _ => false,
-        }
-    })
-}
+pub use slot::is_promotable;
+use slot::{Access, Slot, order_in_block};
 
 /// Replaces the loads of these allocas by the values that were stored, adding phis, and erases the allocas.
 ///
@@ -102,44 +70,8 @@ pub fn promote_allocas(
 /// One entry for each block that accesses a slot. Most slots have few.
 type PerBlock<T> = smallvec::SmallVec<[T; 16]>;
 
-/// A load or store of the slot.
-#[derive(Clone, Copy)]
-struct Access {
-    inst: Inst,
-    block: Block,
-    /// What a store writes.
-    stored: Option<Value>,
-}
-
-impl Access {
-    fn is_store(&self) -> bool {
-        self.stored.is_some()
-    }
-}
-
 /// About how many loads a slot has in unoptimised C, for reserving room.
 const LOADS_PER_SLOT: usize = 4;
-
-/// Compares the places of two instructions of one block.
-#[inline]
-fn order_in_block(f: &Function, first: Inst, second: Inst) -> Ordering {
-    if f.comes_before(first, second) {
-        Ordering::Less
-    } else if first == second {
-        Ordering::Equal
-    } else {
-        Ordering::Greater
-    }
-}
-
-/// One slot and all that mentions it.
-struct Slot {
-    alloca: Inst,
-    ty: Type,
-    /// Those of one block are together and in order.
-    accesses: Vec<Access>,
-    records: Vec<(Record, SlotVariable)>,
-}
 
 /// Promotes allocas of one function in several rounds, which share their analyses. The CFG must not change meanwhile.
 #[derive(Default)]
@@ -220,41 +152,6 @@ impl Promoter {
         }
         self.describe_phis(f)?;
         self.rewrite(f, context)
-    }
-
-    /// Says below the phis of each block which source variables they hold.
-    fn describe_phis(&mut self, f: &mut FunctionEditor) -> Result<()> {
-        let mut starts = BlockStarts::default();
-        for (phi, variable) in self.described.drain(..).rev() {
-            let block = f.block_of(phi);
-            if !is_dispatch(f, block) {
-                variable.describe_phi(&mut starts.of(f, block).builder(f), phi)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Makes the changes that have only been noted so far.
-    fn rewrite(&mut self, f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
-        let pointers = std::mem::take(&mut self.stored_pointers);
-        self.stored_pointers = pointers
-            .into_iter()
-            .map(|pointer| self.resolve(pointer))
-            .collect();
-        let loads = std::mem::take(&mut self.loads);
-        let replacements = Vec::from_iter(
-            loads
-                .into_iter()
-                .map(|load| (load, self.resolve(load.into()))),
-        );
-        f.replace_all(&replacements)?;
-        f.erase_all(&std::mem::take(&mut self.leftovers))?;
-        if !self.phis.is_empty() {
-            let tree = context.analysis::<DominatorTree>(f);
-            let kept = remove_trivial_phis(f, &tree, &std::mem::take(&mut self.phis))?;
-            context.count("phis inserted", kept);
-        }
-        Ok(())
     }
 
     /// Handles a slot with one store or one block, and returns whether that settled all its loads. If not, the slot
@@ -425,199 +322,6 @@ impl Promoter {
         }
         self.retire_slot(f, slot)
     }
-
-    /// What a value will be once the loads are gone. The path to it is shortened for the next time.
-    fn resolve(&mut self, value: Value) -> Value {
-        let next = |replacements: &[Option<Value>], value: Value| {
-            *replacements.get(value.as_inst()?.index())?
-        };
-        let mut last = value;
-        while let Some(replacement) = next(&self.replacements, last) {
-            last = replacement;
-        }
-        let mut step = value;
-        while let Some(load) = step.as_inst().filter(|_| step != last) {
-            step = self.replacements[load.index()]
-                .replace(last)
-                .unwrap_or(last);
-        }
-        last
-    }
-
-    /// Notes that a load reads `value`.
-    fn forward(
-        &mut self,
-        f: &mut FunctionEditor,
-        context: &mut PassContext,
-        load: Inst,
-        value: Value,
-    ) -> Result<()> {
-        // Only in unreachable code can a load read what it gave itself.
-        let value = Some(self.resolve(value))
-            .filter(|&value| value != load)
-            .unwrap_or_else(|| f.poison(f.type_of(load)));
-        self.replacements[load.index()] = Some(value);
-        self.loads.push(load);
-        if f.attachment(load, "noundef").is_some() {
-            keep_promises(f, context, load, value)
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Notes that a store is to go, and leaves debug records in its place.
-    fn retire_store(
-        &mut self,
-        f: &mut FunctionEditor,
-        slot: &Slot,
-        store: Access,
-        is_only: bool,
-    ) -> Result<()> {
-        for variable in slot
-            .variables()
-            .filter(|variable| variable.is_declared || is_only)
-        {
-            variable.describe_store(f, store.inst)?;
-        }
-        self.stored_pointers.extend(
-            store
-                .stored
-                .filter(|value| slot.ty.is_pointer() && value.as_inst().is_some()),
-        );
-        self.leftovers.push(store.inst);
-        Ok(())
-    }
-
-    fn retire_slot(&mut self, f: &mut FunctionEditor, slot: &Slot) -> Result<()> {
-        self.leftovers.push(slot.alloca);
-        slot.records
-            .iter()
-            .try_for_each(|&(record, variable)| variable.retire(f, record, slot.alloca))
-    }
-}
-
-impl Slot {
-    /// Drops the hints among the uses of an alloca, and collects the rest. `accesses` lends its memory.
-    fn gather(f: &mut FunctionEditor, alloca: Inst, mut accesses: Vec<Access>) -> Result<Self> {
-        let Op::Alloca { ty, .. } = f.op(alloca) else {
-            unreachable!("only allocas are promotable")
-        };
-        let mut hints = Vec::new();
-        accesses.clear();
-        for inst in f.view().uses(alloca).map(Use::user) {
-            match f.opcode(inst) {
-                Opcode::Load => accesses.push(Access {
-                    inst,
-                    block: f.block_of(inst),
-                    stored: None,
-                }),
-                Opcode::Store => accesses.push(Access {
-                    inst,
-                    block: f.block_of(inst),
-                    stored: Some(f.operand(inst, 0)),
-                }),
-                _ => hints.push(inst),
-            }
-        }
-        hints
-            .into_iter()
-            .try_for_each(|hint| drop_hint(f, hint, alloca))?;
-        // Uses come newest first, so this leaves little to sort.
-        accesses.reverse();
-        accesses.sort_unstable_by(|first, second| {
-            first
-                .block
-                .index()
-                .cmp(&second.block.index())
-                .then_with(|| order_in_block(f, first.inst, second.inst))
-        });
-        let mut records: Vec<_> = f
-            .debug_uses(alloca)
-            .filter_map(|record| Some((record, SlotVariable::of(f, record, alloca)?)))
-            .collect();
-        records.dedup();
-        Ok(Self {
-            alloca,
-            ty,
-            accesses,
-            records,
-        })
-    }
-
-    /// The accesses of each block.
-    fn by_block(&self) -> impl Iterator<Item = &[Access]> {
-        self.accesses
-            .chunk_by(|first, second| first.block == second.block)
-    }
-
-    /// The variables that live here. Records that say the same thing in a row count once.
-    fn variables(&self) -> impl Iterator<Item = SlotVariable> {
-        self.records
-            .chunk_by(|first, second| first.1 == second.1)
-            .map(|same| same[0].1)
-    }
-}
-
-/// Removes the use of `pointer` by a marker, an assumption, or a cast that only those use.
-fn drop_hint(f: &mut FunctionEditor, hint: Inst, pointer: Inst) -> Result<()> {
-    if f.is_erased(hint) {
-        return Ok(());
-    }
-    if intrinsic_kind(f, hint) != Some(IntrinsicKind::Assume) {
-        f.uses(hint)
-            .try_for_each(|found| drop_hint(f, found.user(), hint))?;
-        return f.erase(hint);
-    }
-    let nowhere = f.poison(f.type_of(pointer));
-    let rewrite = |(tag, positions): (&irpipe_ir::BStr, std::ops::Range<usize>)| {
-        let values = positions.map(|position| f.operand(hint, position));
-        let tag = if values.clone().any(|value| value == pointer) {
-            b"ignore".to_vec()
-        } else {
-            tag.to_vec()
-        };
-        (
-            tag,
-            values
-                .map(|value| if value == pointer { nowhere } else { value })
-                .collect::<Vec<_>>(),
-        )
-    };
-    let bundles: Vec<_> = f.bundles(hint).map(rewrite).collect();
-    f.set_bundles(
-        hint,
-        &bundles
-            .iter()
-            .map(|(tag, values)| (&tag[..], &values[..]))
-            .collect::<Vec<_>>(),
-    )
-}
-
-/// Keeps what a `!noundef` load promised about the value that it gives way to.
-fn keep_promises(
-    f: &mut FunctionEditor,
-    context: &mut PassContext,
-    load: Inst,
-    value: Value,
-) -> Result<()> {
-    if is_undef_or_poison(f, value) {
-        // This is how LLVM says "unreachable" in the middle of a block.
-        let truth = f.bool(true);
-        let nowhere = f.poison(Type::PTR);
-        f.before(load)
-            .aligned(1)
-            .located(None)
-            .store(truth, nowhere)?;
-    } else if f.attachment(load, "nonnull").is_some()
-        && !ValueFacts::new(f, &context.analysis(f)).is_never_null(value, load)
-    {
-        let assume = f.declare_function("llvm.assume", Type::VOID, &[Type::I1])?;
-        let null = f.zero(f.type_of(load));
-        let mut builder = f.after(load);
-        let is_valid = builder.located(None).icmp(Predicate::Ne, value, null)?;
-        builder.located(None).call(assume, &[is_valid])?;
-    }
-    Ok(())
 }
 
 /// A function's promise that the sign of zero does not matter would be lost on a phi without the flag.
