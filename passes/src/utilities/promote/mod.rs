@@ -1,31 +1,40 @@
-//! Turns stack slots into SSA values, with LLVM's result.
+//! Turns stack slots into SSA values. This is LLVM's `PromoteMemToReg`, and it gives the same result.
 //!
 //! ```text
-//! %x = alloca i32
-//! store i32 %a, ptr %x
-//! %b = load i32, ptr %x
-//! ret i32 %b                         ret i32 %a
+//! entry:  %x = alloca i32                    entry:
+//!         store i32 1, ptr %x
+//!         br i1 %c, label %then, label %join         br i1 %c, label %then, label %join
+//! then:   store i32 2, ptr %x                then:
+//!         br label %join                             br label %join
+//! join:   %v = load i32, ptr %x              join:   %x.0 = phi i32 [ 1, %entry ], [ 2, %then ]
+//!         ret i32 %v                                 ret i32 %x.0
 //! ```
 //!
-//! Most slots are stored only once, or are used in only one block, and need no phis. The others go to `placement.rs`.
+//! 1. Gather the loads and stores of each slot, block by block (`slot.rs`).
+//! 2. Most slots are stored only once, or are used in only one block. Their loads take the stored
+//!    value, and need no phis.
+//! 3. Each other slot gets phis at the iterated dominance frontier of its stores, where it is live
+//!    (Cytron et al., 1991; `placement.rs`). Then it is renamed: going down each block, a store sets
+//!    the current value and a load takes it.
+//! 4. Replace the loads, erase the stores and allocas, and remove the trivial phis (`edits.rs`).
 //!
-//! Each slot is solved by itself, from its own loads and stores, so its cost does not depend on the size of the
-//! function. What a load becomes is only noted at first, since that may be another load whose turn is yet to come; the
-//! uses are rewritten at the end, each once.
+//! The textbook renames all variables in one walk over the dominator tree. Here placement also tells
+//! what a slot holds on entry to each block that reads it, so renaming visits only the slot's own
+//! accesses, and its cost does not depend on the size of the function.
 
 mod edits;
 mod slot;
 
 use irpipe_ir::analysis::DominatorTree;
 use irpipe_ir::{
-    Block, Code, Diagnostic, Flags, Function, FunctionEditor, Inst, Opcode, Place, Result, Set,
-    Type, Value,
+    Block, Code, Diagnostic, Flags, Function, FunctionEditor, Inst, Metadata, Opcode, Place,
+    Result, Set, Type, Value,
 };
 
-use super::debug::SlotVariable;
-use super::placement::Placer;
+use super::placement::{PlacedPhi, Placement, Placer};
 use super::{ValueFacts, merge_locations, suffixed, underlying_object};
 use crate::PassContext;
+use edits::PendingEdits;
 pub use slot::is_promotable;
 use slot::{Access, Slot, order_in_block};
 
@@ -70,30 +79,20 @@ pub fn promote_allocas(
 /// One entry for each block that accesses a slot. Most slots have few.
 type PerBlock<T> = smallvec::SmallVec<[T; 16]>;
 
-/// About how many loads a slot has in unoptimised C, for reserving room.
-const LOADS_PER_SLOT: usize = 4;
-
 /// Promotes allocas of one function in several rounds, which share their analyses. The CFG must not change meanwhile.
 #[derive(Default)]
 pub struct Promoter {
-    /// For each load that is done with, by its index, what it reads.
-    replacements: Vec<Option<Value>>,
-    loads: Vec<Inst>,
-    /// The stores and allocas, which go once the loads have.
-    leftovers: Vec<Inst>,
-    phis: Vec<Inst>,
-    /// The pointers that were stored to a slot.
-    stored_pointers: Vec<Value>,
+    edits: PendingEdits,
+    /// It is made when the first slot needs phis.
     placer: Option<Placer>,
-    /// The source variables that new phis hold.
-    described: Vec<(Inst, SlotVariable)>,
 }
 
 impl Promoter {
     /// Promotes those of `allocas` that are [promotable](is_promotable); none may be given twice.
     ///
     /// It returns the allocas of the entry block whose address was kept in a promoted one, in order. They may be
-    /// promotable now, and no other has changed.
+    /// promotable now, and no other has changed. For example, `store ptr %x, ptr %p` keeps `%x` in
+    /// memory until `%p` has been promoted.
     pub fn promote(
         &mut self,
         f: &mut FunctionEditor,
@@ -105,65 +104,82 @@ impl Promoter {
             return Ok(allocas);
         }
         self.promote_all(f, context, allocas)?;
-        let pointers = self
-            .stored_pointers
-            .drain(..)
-            .filter(|&pointer| !f.is_erased(pointer));
-        let is_candidate = |&inst: &Inst| {
-            f.opcode(inst) == Opcode::Alloca && !f.is_erased(inst) && f.block_of(inst) == f.entry()
-        };
-        let mut freed: Vec<Inst> = pointers
-            .filter_map(|pointer| underlying_object(f, pointer).as_inst())
-            .filter(is_candidate)
-            .collect();
-        freed.sort_unstable_by(|&first, &second| order_in_block(f, first, second));
-        freed.dedup();
-        Ok(freed)
+        Ok(self.next_candidates(f))
     }
 
+    /// The allocas of the entry block that the erased stores had let escape, in order.
+    fn next_candidates(&mut self, f: &Function) -> Vec<Inst> {
+        let pointers = self
+            .edits
+            .drain_stored_pointers()
+            .filter(|&pointer| !f.is_erased(pointer));
+        let is_entry_alloca = |&inst: &Inst| {
+            f.opcode(inst) == Opcode::Alloca && !f.is_erased(inst) && f.block_of(inst) == f.entry()
+        };
+        let mut candidates: Vec<Inst> = pointers
+            .filter_map(|pointer| underlying_object(f, pointer).as_inst())
+            .filter(is_entry_alloca)
+            .collect();
+        candidates.sort_unstable_by(|&first, &second| order_in_block(f, first, second));
+        candidates.dedup();
+        candidates
+    }
+
+    /// One round, over allocas that are all promotable.
     fn promote_all(
         &mut self,
         f: &mut FunctionEditor,
         context: &mut PassContext,
-        mut allocas: Vec<Inst>,
+        allocas: Vec<Inst>,
     ) -> Result<()> {
         context.count("allocas promoted", allocas.len());
-        self.replacements.resize(f.instruction_capacity(), None);
-        self.loads.reserve(LOADS_PER_SLOT * allocas.len());
-        self.leftovers.reserve(LOADS_PER_SLOT * allocas.len());
-
-        // The slots that need no phis go first. The order that this leaves the others in is that of LLVM's phis.
-        let mut needing_phis = Vec::new();
-        let mut buffer = Vec::new();
-        while let Some(&alloca) = allocas.get(needing_phis.len()) {
-            let mut slot = Slot::gather(f, alloca, buffer)?;
-            if self.promote_without_phis(f, context, &mut slot)? {
-                allocas.swap_remove(needing_phis.len());
-                buffer = slot.accesses;
-            } else {
-                // It waits with no more room than it needs, and the larger buffer serves the next.
-                let fitted = slot.accesses.clone();
-                buffer = std::mem::replace(&mut slot.accesses, fitted);
-                needing_phis.push(slot);
-            }
-        }
+        self.edits.reserve(f, allocas.len());
+        let needing_phis = self.promote_simple_slots(f, context, allocas)?;
         for slot in needing_phis {
             self.promote_with_phis(f, context, &slot)?;
         }
-        self.describe_phis(f)?;
-        self.rewrite(f, context)
+        self.edits.apply(f, context)
     }
 
-    /// Handles a slot with one store or one block, and returns whether that settled all its loads. If not, the slot
-    /// keeps the loads that are left.
-    fn promote_without_phis(
+    /// Promotes the slots that need no phis, and returns the others.
+    fn promote_simple_slots(
+        &mut self,
+        f: &mut FunctionEditor,
+        context: &mut PassContext,
+        mut allocas: Vec<Inst>,
+    ) -> Result<Vec<Slot>> {
+        let mut needing_phis = Vec::new();
+        // One list of accesses is used again for slot after slot, to save allocations.
+        let mut buffer = Vec::new();
+        let mut position = 0;
+        while let Some(&alloca) = allocas.get(position) {
+            let mut slot = Slot::gather(f, alloca, buffer)?;
+            if self.try_without_phis(f, context, &mut slot)? {
+                // LLVM also fills the gap with the last alloca. The order that this leaves the
+                // slots in decides the order of the phis in a block.
+                allocas.swap_remove(position);
+                buffer = slot.accesses;
+            } else {
+                // The slot keeps a copy of the exact size, and gives the buffer back.
+                let copy = slot.accesses.clone();
+                buffer = std::mem::replace(&mut slot.accesses, copy);
+                needing_phis.push(slot);
+                position += 1;
+            }
+        }
+        Ok(needing_phis)
+    }
+
+    /// Promotes a slot with one store or one block, and returns whether it succeeded. If not, the
+    /// slot keeps its stores and the loads that still have no value.
+    fn try_without_phis(
         &mut self,
         f: &mut FunctionEditor,
         context: &mut PassContext,
         slot: &mut Slot,
     ) -> Result<bool> {
         let (Some(first), Some(last)) = (slot.accesses.first(), slot.accesses.last()) else {
-            self.leftovers.push(slot.alloca);
+            self.edits.remove_unused_alloca(slot.alloca);
             return Ok(true);
         };
         let is_in_one_block = first.block == last.block;
@@ -171,7 +187,7 @@ impl Promoter {
         let first_store = stores.next().copied();
         let only_store = first_store.filter(|_| stores.next().is_none());
 
-        let settled_before = self.loads.len();
+        let replaced_before = self.edits.replaced_count();
         match only_store {
             Some(store) => self.forward_only_store(f, context, slot, store, is_in_one_block)?,
             None if is_in_one_block => {
@@ -179,21 +195,23 @@ impl Promoter {
             }
             None => return Ok(false),
         }
-        if self.loads.len() > settled_before {
-            slot.accesses.retain(|access| {
-                access.is_store() || self.replacements[access.inst.index()].is_none()
-            });
+        if self.edits.replaced_count() > replaced_before {
+            slot.accesses
+                .retain(|access| access.is_store() || !self.edits.is_replaced(access.inst));
         }
-        if !slot.accesses.iter().all(Access::is_store) {
+        let has_loads_left = !slot.accesses.iter().all(Access::is_store);
+        if has_loads_left {
             return Ok(false);
         }
         for &store in &slot.accesses {
-            self.retire_store(f, slot, store, only_store.is_some())?;
+            self.edits
+                .remove_store(f, slot, store, only_store.is_some())?;
         }
-        self.retire_slot(f, slot).map(|()| true)
+        self.edits.remove_slot(f, slot)?;
+        Ok(true)
     }
 
-    /// Gives the value of a slot's only store to each load that comes after it.
+    /// Gives the value of a slot's only store to each load that the store dominates.
     fn forward_only_store(
         &mut self,
         f: &mut FunctionEditor,
@@ -205,28 +223,17 @@ impl Promoter {
         let Some(stored) = store.stored else {
             return Ok(());
         };
+        // Where the store plainly comes first, the dominator tree need not be built.
         let is_above_all_loads = is_in_one_block && slot.accesses[0].is_store();
         let tree = (!is_above_all_loads).then(|| context.analysis::<DominatorTree>(f));
-        for load in slot
-            .accesses
-            .iter()
-            .rev()
-            .filter(|access| !access.is_store())
-        {
-            let value = self.resolve(stored);
-            let may_take_value = tree.as_ref().is_none_or(|tree| {
-                let is_after_store = if load.block == store.block {
-                    f.comes_before(store.inst, load.inst)
-                } else {
-                    tree.dominates(store.block, load.block)
-                };
-                // A load that may run first reads `undef`, for which a value that is always there will do.
-                is_after_store
-                    || value.as_inst().is_none()
-                        && ValueFacts::new(f, tree).is_never_poison(value, None)
-            });
-            if may_take_value {
-                self.forward(f, context, load.inst, value)?;
+        let loads = slot.accesses.iter().filter(|access| !access.is_store());
+        for &load in loads.rev() {
+            let value = self.edits.resolve(stored);
+            if tree
+                .as_ref()
+                .is_none_or(|tree| may_take_value(f, tree, load, store, value))
+            {
+                self.edits.replace_load(f, context, load.inst, value)?;
             }
         }
         Ok(())
@@ -241,16 +248,19 @@ impl Promoter {
         slot: &Slot,
         has_stores: bool,
     ) -> Result<()> {
+        // A slot that is never stored to holds `undef` throughout.
         let mut current = (!has_stores).then(|| f.undef(slot.ty));
         for access in &slot.accesses {
-            match (access.stored, current) {
-                (None, Some(value)) => self.forward(f, context, access.inst, value)?,
-                _ => current = access.stored,
+            if access.is_store() {
+                current = access.stored;
+            } else if let Some(value) = current {
+                self.edits.replace_load(f, context, access.inst, value)?;
             }
         }
         Ok(())
     }
 
+    /// The general case: places the slot's phis, fills them in, and renames its accesses.
     fn promote_with_phis(
         &mut self,
         f: &mut FunctionEditor,
@@ -258,30 +268,40 @@ impl Promoter {
         slot: &Slot,
     ) -> Result<()> {
         let tree = context.analysis::<DominatorTree>(f);
+
         // Other blocks see only a block's last store, and only its first access can see theirs.
-        let last_store = |block: &[Access]| block.iter().copied().rfind(Access::is_store);
+        let last_store = |accesses: &[Access]| accesses.iter().copied().rfind(Access::is_store);
         let last_stores: PerBlock<Access> = slot.by_block().filter_map(last_store).collect();
         let defining: PerBlock<Block> = last_stores.iter().map(|store| store.block).collect();
-        let first_accesses = slot.by_block().map(|block| block[0]);
-        let reading: PerBlock<Block> = first_accesses
+        let first_accesses = slot.by_block().map(|accesses| accesses[0]);
+        let live_in: PerBlock<Block> = first_accesses
             .filter(|first| !first.is_store())
             .map(|load| load.block)
             .collect();
-        let placement = self
-            .placer
-            .get_or_insert_with(|| Placer::new(f, context))
-            .place(&defining, &reading);
 
-        let first_phi = self.phis.len();
+        let placer = self.placer.get_or_insert_with(|| Placer::new(f, context));
+        let placement = placer.place(&defining, &live_in);
+        let phis = self.insert_phis(f, slot, &placement, &last_stores)?;
+        let definitions: PerBlock<Value> = last_stores
+            .iter()
+            .filter_map(|store| store.stored)
+            .collect();
+        let live_in_values = placement.connect(f, &tree, slot.ty, phis, &definitions)?;
+        self.rename(f, context, &tree, slot, live_in_values)?;
+        self.edits.remove_slot(f, slot)
+    }
+
+    /// Inserts an empty phi at each place, and returns them. Those of `%x` are `%x.0`, `%x.1` and so on.
+    fn insert_phis(
+        &mut self,
+        f: &mut FunctionEditor,
+        slot: &Slot,
+        placement: &Placement,
+        last_stores: &[Access],
+    ) -> Result<&[Inst]> {
+        let first_phi = self.edits.phis().len();
         for (version, placed) in placement.phis.iter().enumerate() {
-            let store_location = |last: Option<usize>| f.location_of(last_stores[last?].inst);
-            let locations = placement
-                .incoming(placed)
-                .iter()
-                .map(|edge| store_location(edge.last_definition));
-            let location = locations
-                .reduce(|merged, next| merge_locations(f, merged?, next?))
-                .flatten();
+            let location = phi_location(f, placement, placed, last_stores);
             let name = suffixed(f, slot.alloca, &format!(".{version}"));
             let flags = phi_flags(f, slot.ty);
             let phi = f
@@ -290,38 +310,77 @@ impl Promoter {
                 .with_flags(flags)
                 .located(location)
                 .phi(slot.ty, &[])?;
-            self.phis.push(phi);
-            self.described
-                .extend(slot.variables().map(|variable| (phi, variable)));
+            self.edits.note_phi(slot, phi);
         }
+        Ok(&self.edits.phis()[first_phi..])
+    }
 
-        let stored: PerBlock<Value> = last_stores
-            .iter()
-            .filter_map(|store| store.stored)
-            .collect();
-        let mut at_entry = placement
-            .connect(f, &tree, slot.ty, &self.phis[first_phi..], &stored)?
-            .into_iter();
-        for block in slot.by_block() {
-            let first_value = block[0].stored.or_else(|| at_entry.next());
+    /// Goes down each block that accesses the slot, and gives each load the current value.
+    ///
+    /// `live_in_values` has what the slot holds on entry to each block that starts with a load.
+    fn rename(
+        &mut self,
+        f: &mut FunctionEditor,
+        context: &mut PassContext,
+        tree: &DominatorTree,
+        slot: &Slot,
+        live_in_values: Vec<Value>,
+    ) -> Result<()> {
+        let mut live_in_values = live_in_values.into_iter();
+        for accesses in slot.by_block() {
+            let first_value = accesses[0].stored.or_else(|| live_in_values.next());
             let mut current =
                 first_value.expect("each block that starts with a load was asked about");
-            for &access in block {
+            for &access in accesses {
                 if !tree.is_reachable(access.block) {
                     // As in LLVM, an access that never runs stays, and only loses its slot.
-                    let pointer_position = usize::from(access.is_store());
-                    let nowhere = f.poison(f.type_of(slot.alloca));
-                    f.set_operand(access.inst, pointer_position, nowhere)?;
+                    let poison = f.poison(f.type_of(slot.alloca));
+                    f.set_operand(access.inst, access.pointer_position(), poison)?;
                 } else if let Some(stored) = access.stored {
                     current = stored;
-                    self.retire_store(f, slot, access, false)?;
+                    let is_only_store = false;
+                    self.edits.remove_store(f, slot, access, is_only_store)?;
                 } else {
-                    self.forward(f, context, access.inst, current)?;
+                    self.edits.replace_load(f, context, access.inst, current)?;
                 }
             }
         }
-        self.retire_slot(f, slot)
+        Ok(())
     }
+}
+
+/// Whether a load can be replaced by `value`, which the slot's only store writes.
+fn may_take_value(
+    f: &Function,
+    tree: &DominatorTree,
+    load: Access,
+    store: Access,
+    value: Value,
+) -> bool {
+    let is_dominated = if load.block == store.block {
+        f.comes_before(store.inst, load.inst)
+    } else {
+        tree.dominates(store.block, load.block)
+    };
+    // A load that runs before the store reads `undef`, which may become any value but poison. A
+    // constant or an argument is available everywhere, so it serves that load too.
+    is_dominated
+        || value.as_inst().is_none() && ValueFacts::new(f, tree).is_never_poison(value, None)
+}
+
+/// The debug location of a phi, which is merged from those of the stores that reach it. It has none
+/// if one of its edges has none.
+fn phi_location(
+    f: &Function,
+    placement: &Placement,
+    phi: &PlacedPhi,
+    last_stores: &[Access],
+) -> Option<Metadata> {
+    let edges = placement.incoming(phi).iter();
+    edges
+        .map(|edge| f.location_of(last_stores[edge.last_definition?].inst))
+        .reduce(|merged, next| merge_locations(f, merged?, next?))
+        .flatten()
 }
 
 /// A function's promise that the sign of zero does not matter would be lost on a phi without the flag.

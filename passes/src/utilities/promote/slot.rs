@@ -1,4 +1,7 @@
 //! Which allocas can be promoted, and the loads, stores and debug records of one that can.
+//!
+//! A *hint* is a use of an alloca that does not access it, and can be dropped: a lifetime marker, an
+//! operand bundle of `llvm.assume`, a call of `llvm.fake.use`, or a cast that only leads to hints.
 
 use std::cmp::Ordering;
 
@@ -10,12 +13,17 @@ use irpipe_ir::{
 use crate::utilities::debug::SlotVariable;
 use crate::utilities::{intrinsic_kind, is_lifetime_marker};
 
+/// The operands of `store value, pointer`, and of `load pointer`.
+const STORE_VALUE: usize = 0;
+const STORE_POINTER: usize = 1;
+const LOAD_POINTER: usize = 0;
+
 /// Whether an instruction is an alloca that is only loaded and stored whole, apart from hints that can be dropped.
 pub fn is_promotable(f: &Function, alloca: Inst) -> bool {
     let Op::Alloca { ty, .. } = f.op(alloca) else {
         return false;
     };
-    let is_hint = |found: Use| {
+    let is_marker_or_assume = |found: Use| {
         is_lifetime_marker(f, found.user())
             || intrinsic_kind(f, found.user()) == Some(IntrinsicKind::Assume)
     };
@@ -25,14 +33,18 @@ pub fn is_promotable(f: &Function, alloca: Inst) -> bool {
         match f.opcode(user) {
             Opcode::Load => is_plain && f.type_of(user) == ty,
             Opcode::Store => {
-                is_plain && found.position() == 1 && f.type_of(f.operand(user, 0)) == ty
+                // Storing the alloca's address, and not to it, lets it escape.
+                is_plain
+                    && found.position() == STORE_POINTER
+                    && f.type_of(f.operand(user, STORE_VALUE)) == ty
             }
             Opcode::Call => {
-                is_hint(found) || intrinsic_kind(f, user) == Some(IntrinsicKind::FakeUse)
+                is_marker_or_assume(found)
+                    || intrinsic_kind(f, user) == Some(IntrinsicKind::FakeUse)
             }
             Opcode::BitCast | Opcode::GetElementPtr => {
                 f.gep_indices(user).all(|index| f.as_int(index) == Some(0))
-                    && f.uses(user).all(is_hint)
+                    && f.uses(user).all(is_marker_or_assume)
             }
             Opcode::AddrSpaceCast => f
                 .uses(user)
@@ -47,13 +59,22 @@ pub fn is_promotable(f: &Function, alloca: Inst) -> bool {
 pub(super) struct Access {
     pub(super) inst: Inst,
     pub(super) block: Block,
-    /// What a store writes.
+    /// What a store writes. A load has none.
     pub(super) stored: Option<Value>,
 }
 
 impl Access {
     pub(super) fn is_store(&self) -> bool {
         self.stored.is_some()
+    }
+
+    /// Which of its operands is the slot.
+    pub(super) fn pointer_position(&self) -> usize {
+        if self.is_store() {
+            STORE_POINTER
+        } else {
+            LOAD_POINTER
+        }
     }
 }
 
@@ -69,17 +90,19 @@ pub(super) fn order_in_block(f: &Function, first: Inst, second: Inst) -> Orderin
     }
 }
 
-/// One slot and all that mentions it.
+/// A promotable alloca, with its loads, stores and debug records.
 pub(super) struct Slot {
     pub(super) alloca: Inst,
     pub(super) ty: Type,
     /// Those of one block are together and in order.
     pub(super) accesses: Vec<Access>,
+    /// The debug records that place a source variable in the slot.
     pub(super) records: Vec<(Record, SlotVariable)>,
 }
 
 impl Slot {
-    /// Drops the hints among the uses of an alloca, and collects the rest. `accesses` lends its memory.
+    /// Drops the hints among the uses of an alloca, and collects the rest. `accesses` is any
+    /// old list, whose allocation is used again.
     pub(super) fn gather(
         f: &mut FunctionEditor,
         alloca: Inst,
@@ -100,7 +123,7 @@ impl Slot {
                 Opcode::Store => accesses.push(Access {
                     inst,
                     block: f.block_of(inst),
-                    stored: Some(f.operand(inst, 0)),
+                    stored: Some(f.operand(inst, STORE_VALUE)),
                 }),
                 _ => hints.push(inst),
             }
@@ -154,27 +177,32 @@ fn drop_hint(f: &mut FunctionEditor, hint: Inst, pointer: Inst) -> Result<()> {
             .try_for_each(|found| drop_hint(f, found.user(), hint))?;
         return f.erase(hint);
     }
-    let nowhere = f.poison(f.type_of(pointer));
-    let rewrite = |(tag, positions): (&irpipe_ir::BStr, std::ops::Range<usize>)| {
-        let values = positions.map(|position| f.operand(hint, position));
-        let tag = if values.clone().any(|value| value == pointer) {
-            b"ignore".to_vec()
-        } else {
-            tag.to_vec()
-        };
-        (
-            tag,
-            values
-                .map(|value| if value == pointer { nowhere } else { value })
-                .collect::<Vec<_>>(),
-        )
-    };
-    let bundles: Vec<_> = f.bundles(hint).map(rewrite).collect();
-    f.set_bundles(
-        hint,
-        &bundles
-            .iter()
-            .map(|(tag, values)| (&tag[..], &values[..]))
-            .collect::<Vec<_>>(),
-    )
+    ignore_bundles_of(f, hint, pointer)
+}
+
+/// Takes `pointer` out of an assumption, which may say more and so has to stay.
+///
+/// ```text
+/// call void @llvm.assume(i1 %c) [ "nonnull"(ptr %x) ]        ; before
+/// call void @llvm.assume(i1 %c) [ "ignore"(ptr poison) ]     ; after
+/// ```
+fn ignore_bundles_of(f: &mut FunctionEditor, assume: Inst, pointer: Inst) -> Result<()> {
+    let poison = f.poison(f.type_of(pointer));
+    let mut bundles = Vec::new();
+    for (tag, positions) in f.bundles(assume) {
+        let mut tag = tag.to_vec();
+        let mut values: Vec<Value> = positions
+            .map(|position| f.operand(assume, position))
+            .collect();
+        for value in values.iter_mut().filter(|value| **value == pointer) {
+            *value = poison;
+            tag = b"ignore".to_vec();
+        }
+        bundles.push((tag, values));
+    }
+    let borrowed: Vec<_> = bundles
+        .iter()
+        .map(|(tag, values)| (&tag[..], &values[..]))
+        .collect();
+    f.set_bundles(assume, &borrowed)
 }
