@@ -3,6 +3,7 @@
 
 use bstr::BStr;
 
+use super::Subject;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::edit::translate::Translator;
 use crate::{FieldValue, Metadata, MetadataKind, Module, Set};
@@ -72,7 +73,11 @@ pub(super) fn plan(ours: &Module, theirs: &Module) -> Result<(Vec<Step>, Vec<Dia
             continue;
         };
         let clash = |what: &str| {
-            let files = format!("{} and {}", ours.file_of(b'!', our.key), theirs.file_name());
+            let files = format!(
+                "{} and {}",
+                ours.file_of(Subject::Flag, our.key),
+                theirs.file_name()
+            );
             format!(
                 "the module flag \"{}\" has different {what} in {files}",
                 our.key

@@ -1,19 +1,60 @@
 //! Joining two modules, as `llvm-link` does.
 //!
-//! Linking first decides, and then changes. `symbols.rs` finds out which definition of each name wins and which of the
-//! other module's globals are needed; `flags.rs` does the same for module flags. Every conflict shows up there, so a
-//! link that fails leaves the module as it was. The winners are then translated into this module's tables.
+//! *Ours* is the module that grows, and *theirs* is the other, which is only read.
+//!
+//! ```text
+//! ours                               theirs                          ours, afterwards
+//! declare i32 @f()                   define i32 @f() { ... }         define i32 @f() { ... }
+//! @n = internal global i32 1         @n = global i32 2               @n.1 = internal global i32 1
+//!                                                                    @n = global i32 2
+//! ```
+//!
+//! 1. Decide. `symbols.rs` finds out which definition of each name wins and which of their globals
+//!    are needed; `flags.rs` does the same for module flags. Every conflict shows up here, so a link
+//!    that fails leaves the module as it was.
+//! 2. Give each needed global of theirs a *counterpart* of ours: the one of the same name, or a new
+//!    one. Globals refer to each other in cycles, so all must exist before any is translated.
+//! 3. Translate their descriptions, bodies and metadata into our types, constants and nodes.
+//! 4. Install the translations. This is a step of its own because the translator borrows the module.
 
 mod flags;
 mod symbols;
 
-use super::translate::Translator;
+use std::sync::Arc;
+
+use super::translate::{Patches, Translator};
 use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::model::function::Body;
 use crate::{
-    Constant, Global, GlobalInfo, GlobalKind, GlobalText, Linkage, Map, Module, Set, TypeKind,
-    Value,
+    Constant, Global, GlobalInfo, GlobalKind, GlobalText, Linkage, Map, Metadata, Module, Set,
+    TypeKind, Value,
 };
 use symbols::{Outcome, Resolution};
+
+/// What two modules can disagree about. The file that brought each is remembered for the message,
+/// under the sigil of its kind and its name.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+enum Subject {
+    Symbol = b'@',
+    Comdat = b'$',
+    Flag = b'!',
+    /// The triple and the data layout together. Its name is empty.
+    Target = b't',
+}
+
+/// For each needed global of theirs, the global of ours that it becomes.
+type Counterparts = Map<Global, Global>;
+
+/// What the other module adds, in this module's terms. Each [`Global`] is one of ours.
+struct Translation {
+    infos: Vec<(Global, GlobalInfo)>,
+    /// The globals for which theirs has won, each with its body if it is a function that has one.
+    bodies: Vec<(Global, Option<Body>)>,
+    named_metadata: Vec<(Box<[u8]>, Vec<Metadata>)>,
+    /// The contents of the metadata nodes that had to be referred to before they were translated.
+    patches: Patches,
+}
 
 impl Module {
     /// Adds the contents of another module, and returns warnings.
@@ -37,6 +78,7 @@ impl Module {
     /// ```
     #[track_caller]
     pub fn link(&mut self, other: &Module) -> Result<Vec<Diagnostic>> {
+        // Globals that were declared through `&self` must be found by name, like any other.
         self.commit_declarations();
         let resolution = Resolution::new(self, other).map_err(Diagnostic::called_here)?;
         let (flag_steps, mut warnings) =
@@ -46,50 +88,81 @@ impl Module {
         for &loser in &resolution.discarded {
             self.make_declaration(loser);
         }
-        let places = self.make_places(other, &resolution);
+        let counterparts = self.make_counterparts(other, &resolution);
+        let translation = self.translate_from(other, &resolution, &counterparts, &flag_steps);
+        self.adopt_comdats(other, &resolution);
+        self.note_files(other, &resolution, &counterparts);
+        self.install(translation)?;
+
+        let assembly = other.preamble.assembly.iter().cloned();
+        self.preamble.assembly.extend(assembly);
+        // A ThinLTO summary describes the module as it was.
+        self.preamble.summary.clear();
+        self.revision += 1;
+        Ok(warnings)
+    }
+
+    /// Translates all that is taken from `other`, without putting it in place yet.
+    fn translate_from(
+        &self,
+        other: &Module,
+        resolution: &Resolution,
+        counterparts: &Counterparts,
+        flag_steps: &[flags::Step],
+    ) -> Translation {
         let mut translator = Translator::between(other, self);
-        for (&theirs, &ours) in &places {
+        for (&theirs, &ours) in counterparts {
             translator.enter(theirs, ours);
         }
         let mut infos = Vec::new();
         let mut bodies = Vec::new();
         for (&theirs, &outcome) in &resolution.outcomes {
-            let ours = places[&theirs];
-            infos.push((
-                ours,
-                self.linked_info(other, theirs, ours, &resolution, &mut translator),
-            ));
+            let ours = counterparts[&theirs];
+            let info = self.linked_info(other, theirs, ours, resolution, &mut translator);
+            infos.push((ours, info));
             if outcome.takes_theirs() {
-                bodies.push((
-                    ours,
-                    other
-                        .function(theirs)
-                        .map(|function| translator.body(&function, ours)),
-                ));
+                let function = other.function(theirs);
+                let body = function.map(|function| translator.body(&function, ours));
+                bodies.push((ours, body));
             }
         }
-        let named_metadata = self.joined_named_metadata(other, &flag_steps, &mut translator);
-        let patches = translator.finish();
+        let named_metadata = self.joined_named_metadata(other, flag_steps, &mut translator);
+        Translation {
+            infos,
+            bodies,
+            named_metadata,
+            patches: translator.finish(),
+        }
+    }
 
-        self.apply_patches(patches);
-        self.metadata.named.extend(named_metadata);
-        self.note_origins(other, &resolution, &places);
-        for (ours, info) in infos {
+    fn install(&mut self, translation: Translation) -> Result<()> {
+        self.apply_patches(translation.patches);
+        self.metadata.named.extend(translation.named_metadata);
+        for (ours, info) in translation.infos {
             *self.globals.slot_mut(ours.id).info = info;
         }
-        for (ours, body) in bodies {
+        for (ours, body) in translation.bodies {
             self.remove_body(ours)?;
+            // Our source text no longer shows this global, so diagnostics must not point into it.
             self.globals.slot_mut(ours.id).origin = None;
             if let Some(body) = body {
                 self.slot(ours).put_body(Box::new(body));
             }
         }
-        self.preamble
-            .assembly
-            .extend(other.preamble.assembly.iter().cloned());
-        self.preamble.summary.clear();
-        self.revision += 1;
-        Ok(warnings)
+        Ok(())
+    }
+
+    /// Defines the comdats of the globals that are taken from `other`, with the kinds that they have there.
+    fn adopt_comdats(&mut self, other: &Module, resolution: &Resolution) {
+        for (&theirs, outcome) in &resolution.outcomes {
+            if outcome.takes_theirs()
+                && let Some(comdat) = other.global(theirs).text(GlobalText::Comdat)
+            {
+                let name: Box<[u8]> = comdat.to_vec().into();
+                let kind = other.preamble.comdats[&name];
+                self.preamble.comdats.insert(name, kind);
+            }
+        }
     }
 
     /// What messages call this module.
@@ -97,43 +170,38 @@ impl Module {
         self.source().map_or("the module", |source| source.name())
     }
 
-    /// The file that brought a symbol, a comdat or a flag. `sigil` tells which it is.
-    fn file_of(&self, sigil: u8, name: &[u8]) -> &str {
+    /// The file that brought a subject: one that was linked in earlier, or else this module's own.
+    fn file_of(&self, subject: Subject, name: &[u8]) -> &str {
         self.preamble
             .linked_from
-            .get(&(sigil, name.into()))
+            .get(&(subject as u8, name.into()))
             .map_or(self.file_name(), |file| file)
     }
 
-    fn note_origins(
-        &mut self,
-        other: &Module,
-        resolution: &Resolution,
-        places: &Map<Global, Global>,
-    ) {
-        let file: std::sync::Arc<str> = other.file_name().into();
+    /// Remembers what `other` has brought, so that a conflict in a later link can name its file.
+    fn note_files(&mut self, other: &Module, resolution: &Resolution, counterparts: &Counterparts) {
+        let file: Arc<str> = other.file_name().into();
         for (theirs, outcome) in &resolution.outcomes {
-            if outcome.takes_theirs() {
-                let name = self.global(places[theirs]).name.clone();
-                self.preamble.linked_from.insert((b'@', name), file.clone());
-                if let Some(comdat) = other.global(*theirs).text(GlobalText::Comdat) {
-                    let name: Box<[u8]> = comdat.to_vec().into();
-                    self.preamble
-                        .comdats
-                        .insert(name.clone(), other.preamble.comdats[&name]);
-                    self.preamble.linked_from.insert((b'$', name), file.clone());
-                }
+            if !outcome.takes_theirs() {
+                continue;
+            }
+            let name = self.global(counterparts[theirs]).name.clone();
+            let files = &mut self.preamble.linked_from;
+            files.insert((Subject::Symbol as u8, name), file.clone());
+            if let Some(comdat) = other.global(*theirs).text(GlobalText::Comdat) {
+                let name = comdat.to_vec().into();
+                files.insert((Subject::Comdat as u8, name), file.clone());
             }
         }
         for key in flags::keys(other) {
             self.preamble
                 .linked_from
-                .entry((b'!', key.into()))
+                .entry((Subject::Flag as u8, key.into()))
                 .or_insert(file.clone());
         }
     }
 
-    /// Takes over the triple and data layout if this module has none, and warns if it has others.
+    /// Takes over the triple and data layout if this module has neither, and warns where they differ.
     fn adopt_target(&mut self, other: &Module) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
         let parts = [
@@ -152,7 +220,7 @@ impl Module {
             {
                 let message = format!(
                     "{} has the {what} \"{}\", but {} has \"{}\"",
-                    self.file_of(b't', b""),
+                    self.file_of(Subject::Target, b""),
                     ours.escape_ascii(),
                     other.file_name(),
                     theirs.escape_ascii()
@@ -165,10 +233,12 @@ impl Module {
         if self.preamble.triple.is_none() && self.preamble.layout_text.is_none() {
             self.preamble.triple = other.preamble.triple.clone();
             self.preamble.layout_text = other.preamble.layout_text.clone();
-            self.preamble
-                .linked_from
-                .insert((b't', Box::default()), other.file_name().into());
+            self.preamble.linked_from.insert(
+                (Subject::Target as u8, Box::default()),
+                other.file_name().into(),
+            );
             self.layout = other.layout.clone();
+            // The cached sizes and offsets were those of the default layout.
             self.layouts = Default::default();
         }
         warnings
@@ -183,37 +253,44 @@ impl Module {
         *slot.info = declaration;
     }
 
-    /// The global of this module that each needed global of `other` becomes. New ones get their name now, and their
-    /// description when all have a place.
-    fn make_places(&mut self, other: &Module, resolution: &Resolution) -> Map<Global, Global> {
-        let mut places = Map::default();
+    fn make_counterparts(&mut self, other: &Module, resolution: &Resolution) -> Counterparts {
+        let mut counterparts = Map::default();
         for (&theirs, outcome) in &resolution.outcomes {
-            let info = other.global(theirs);
-            let place = outcome.ours().unwrap_or_else(|| {
-                // The other module's names are reserved, so that a suffix cannot take one that is still to come.
-                let is_reserved =
-                    |name: &[u8]| name != info.name() && other.find_global(name).is_some();
-                let mut name = self.free_name(&info.name, is_reserved);
-                // Only a local global can have the name of one that other files refer to. It has to give way.
-                if let Some(local) = self
-                    .find_global(&info.name)
-                    .filter(|_| !info.linkage.is_local())
-                {
-                    self.globals.slot_mut(local.id).info.name =
-                        std::mem::replace(&mut name, info.name.clone());
-                    self.globals.index(local.id);
-                }
-                let mut stand_in = GlobalInfo::new(info.kind, &name, crate::Type::VOID);
-                stand_in.address_space = info.address_space;
-                let id = self.globals.add(stand_in, None);
-                self.globals.order.push(id);
-                self.globals.index(id);
-                self.globals.slot_mut(id).is_implicit = other.slot(theirs).is_implicit;
-                self.global_handle(id)
-            });
-            places.insert(theirs, place);
+            let ours = outcome
+                .ours()
+                .unwrap_or_else(|| self.add_placeholder(other, theirs));
+            counterparts.insert(theirs, ours);
         }
-        places
+        counterparts
+    }
+
+    /// Adds a global that has only what is needed to refer to it. The rest comes with [`install`](Self::install).
+    fn add_placeholder(&mut self, other: &Module, theirs: Global) -> Global {
+        let info = other.global(theirs);
+        let name = self.claim_name(other, info);
+        let mut placeholder = GlobalInfo::new(info.kind, &name, crate::Type::VOID);
+        placeholder.address_space = info.address_space;
+        let id = self.globals.add(placeholder, None);
+        self.globals.order.push(id);
+        self.globals.index(id);
+        self.globals.slot_mut(id).is_implicit = other.slot(theirs).is_implicit;
+        self.global_handle(id)
+    }
+
+    /// The name for a global of theirs that is new here. If its own is taken, one of the two globals
+    /// is local, or they would have been linked. The local one gets a suffix; if both are, theirs does.
+    fn claim_name(&mut self, other: &Module, info: &GlobalInfo) -> Box<[u8]> {
+        // The other module's names are reserved, so that a suffix cannot take one that is still to come.
+        let is_reserved = |name: &[u8]| name != info.name() && other.find_global(name).is_some();
+        let free_name = self.free_name(&info.name, is_reserved);
+        match self.find_global(&info.name) {
+            Some(our_local) if !info.linkage.is_local() => {
+                self.globals.slot_mut(our_local.id).info.name = free_name;
+                self.globals.index(our_local.id);
+                info.name.clone()
+            }
+            _ => free_name,
+        }
     }
 
     /// The description that `ours` has after the link.
@@ -237,6 +314,7 @@ impl Module {
         if outcome.ours().is_some() {
             symbols::reconcile(&mut info, our_info, their_info);
         }
+        // An array such as `@llvm.global_ctors` gets our elements and then theirs, and so a new type.
         if their_info.linkage == Linkage::Appending {
             let mut elements = if outcome.ours().is_some() {
                 self.array_elements(our_info)
@@ -274,13 +352,14 @@ impl Module {
         }
     }
 
-    /// Each list of named metadata that `other` has, as it is after the link.
+    /// Each list of named metadata that `other` has, as it is after the link. Module flags are merged
+    /// by their own rules. Any other list has our nodes and then theirs, each once.
     fn joined_named_metadata(
         &self,
         other: &Module,
         flag_steps: &[flags::Step],
         translator: &mut Translator,
-    ) -> Vec<(Box<[u8]>, Vec<crate::Metadata>)> {
+    ) -> Vec<(Box<[u8]>, Vec<Metadata>)> {
         let join = |name: &bstr::BStr| {
             let nodes = if name == flags::LIST {
                 flags::apply(self, flag_steps, translator)

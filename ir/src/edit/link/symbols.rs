@@ -2,6 +2,7 @@
 
 use bstr::BStr;
 
+use super::Subject;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::{
     ComdatKind, Global, GlobalInfo, GlobalText, Linkage, Map, Module, Set, TypeKind, UnnamedAddr,
@@ -175,7 +176,7 @@ fn choose_comdat(ours: &Module, theirs: &Module, name: &BStr) -> Result<Winner> 
     let conflict = |what: &str| {
         let message = format!(
             "the comdat ${name} {what} in {} and {}",
-            ours.file_of(b'$', name),
+            ours.file_of(Subject::Comdat, name),
             theirs.file_name()
         );
         Diagnostic::error(Code::LinkConflict, message)
@@ -251,7 +252,11 @@ fn resolve(
 
     let our_info = ours.global(rival);
     let conflict = |what: &str| {
-        let files = format!("{} and {}", ours.file_of(b'@', name), theirs.file_name());
+        let files = format!(
+            "{} and {}",
+            ours.file_of(Subject::Symbol, name),
+            theirs.file_name()
+        );
         Diagnostic::error(
             Code::LinkConflict,
             format!("{} {what} {files}", theirs.display(global)),
