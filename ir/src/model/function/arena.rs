@@ -2,6 +2,17 @@
 //!
 //! This is the only module that touches the `Bump` or a pointer into it. The rest of the crate sees slices and indices.
 //! Tables hold `Copy` data only, so nothing needs dropping, and a body is freed in one go.
+//!
+//! ```text
+//! Bump: [ instructions, spare | operands, spare | blocks | arguments | attachments | names, spare ]
+//! ```
+//!
+//! A reader fills a [`Draft`], which has a `Vec` for each table, and [`Arena::new`] copies that into
+//! one allocation. Edits append to the spare room. When any table is full, all of them move to a
+//! larger allocation and the old one is freed, since a bump cannot free one table by itself. Indices
+//! stay good across a move, and the borrow checker sees to it that no slice lives across one.
+//!
+//! The `arena!` macro only repeats code for each table. The sizes are decided in [`TablePlan`].
 #![allow(unsafe_code)]
 
 use super::body::{ArgumentData, BlockData, InstData};
@@ -10,6 +21,9 @@ use bumpalo::Bump;
 use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::Mutex;
+
+/// Indices are 32 bits wide, and their top bit is kept free for a tag, as in `Attachments`.
+const MAX_ITEMS: usize = i32::MAX as usize;
 
 /// An array inside the `Bump` of the [`Arena`] that holds it.
 ///
@@ -27,8 +41,9 @@ unsafe impl<T: Copy + Send> Send for Table<T> {}
 unsafe impl<T: Copy + Sync> Sync for Table<T> {}
 
 impl<T: Copy> Table<T> {
+    /// A table in `bump` that starts with `items`, and has room for `capacity` in all.
     fn copy_of(bump: &Bump, items: &[T], capacity: usize) -> Self {
-        let capacity = capacity.min(i32::MAX as usize);
+        let capacity = capacity.min(MAX_ITEMS);
         assert!(items.len() <= capacity, "a function body is too large");
         let layout = Layout::array::<T>(capacity).expect("the capacity was just bounded");
         let start = bump.alloc_layout(layout).cast::<T>();
@@ -57,11 +72,13 @@ impl<T: Copy> Table<T> {
         unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len as usize) }
     }
 
-    /// Returns the index of the first item, or nothing if there is no room.
+    /// Appends the items and returns the index of the first, or nothing if there is no room.
     #[inline]
     fn extend(&mut self, items: &[T]) -> Option<u32> {
         let first = self.len;
-        (items.len() <= (self.capacity - first) as usize).then_some(())?;
+        if items.len() > (self.capacity - first) as usize {
+            return None;
+        }
         // SAFETY: there is room, and `items` cannot overlap a table that is borrowed exclusively.
         unsafe {
             self.start
@@ -74,13 +91,75 @@ impl<T: Copy> Table<T> {
     }
 }
 
-/// From this many bytes on, an allocation is a mapping of its own.
-const HUGE: usize = 8 << 20;
+/// Above this many bytes an allocation is a mapping of its own, whose pages cost nothing until they
+/// are written to. Moving so much is slow, so each table of such a body gets room to double.
+const HUGE_BYTES: usize = 8 << 20;
 
+/// In a move, each table gains room for its own length divided by this, so that growth is geometric.
+const OWN_GROWTH_DIVISOR: usize = 4;
+
+/// In a move, each table also gains the size of the whole body divided by this. Otherwise a few items
+/// in a small table could make a large body move again and again.
+const BODY_GROWTH_DIVISOR: usize = 32;
+
+/// The least number of items that a table has room for after a move.
+const MIN_GROWTH: usize = 8;
+
+/// A table that is about to be copied into a new `Bump`.
+struct TablePlan<'a, T> {
+    items: &'a [T],
+    /// How many more items it will have room for.
+    spare: usize,
+}
+
+impl<'a, T: Copy> TablePlan<'a, T> {
+    /// For a new body: room for so many sixteenths more than the table holds.
+    fn initial(items: &'a [T], spare_sixteenths: usize) -> Self {
+        let spare = items.len() * spare_sixteenths / 16;
+        Self { items, spare }
+    }
+
+    /// For a body that has to move: room in proportion to the table, and `extra_bytes` besides.
+    fn grown(items: &'a [T], extra_bytes: usize) -> Self {
+        let spare = items.len() / OWN_GROWTH_DIVISOR + extra_bytes / size_of::<T>() + MIN_GROWTH;
+        Self { items, spare }
+    }
+
+    fn add_spare_bytes(&mut self, bytes: usize) {
+        self.spare += bytes / size_of::<T>();
+    }
+
+    fn capacity(&self) -> usize {
+        self.items.len() + self.spare
+    }
+
+    /// What it takes of a `Bump`, with the padding that aligning it may need.
+    fn bytes(&self) -> usize {
+        self.capacity() * size_of::<T>() + align_of::<T>()
+    }
+
+    fn copy_to(&self, bump: &Bump) -> Table<T> {
+        Table::copy_of(bump, self.items, self.capacity())
+    }
+}
+
+/// Defines [`Arena`] and [`Draft`] with a field for each table. A row names the table, which is also
+/// the method that reads it, then the methods that change it and append to it, and its type of item.
+///
+/// The two numbers give spare room to the tables that passes add to:
+///
+/// - `spare_sixteenths`: in a new body, the table has room for so many sixteenths more than it holds.
+/// - `slack_quarters`: a `Bump` rounds its size up, and the table gets so many quarters of that slack.
+///   They must not add up to more than four.
 macro_rules! arena {
-    ($($table:ident $mutable:ident $extend:ident: $item:ty, spare $spare:literal and $quarters:literal;)*) => {
+    ($(
+        $table:ident, $mutable:ident, $extend:ident: $item:ty,
+        spare_sixteenths $spare_sixteenths:literal, slack_quarters $slack_quarters:literal;
+    )*) => {
+        /// The tables of a body, in one allocation.
         pub(crate) struct Arena {
-            /// Only kept alive. The mutex is what makes a `Bump` `Sync`.
+            /// It owns the tables' memory, and is not used again once they are made. The mutex is
+            /// never locked: it is there because a `Bump` alone is not `Sync`.
             _bump: Mutex<Bump>,
             $($table: Table<$item>,)*
         }
@@ -100,29 +179,31 @@ macro_rules! arena {
         impl Arena {
             /// One allocation that fits the draft, with a little room for what passes usually add.
             pub fn new(draft: &Draft) -> Self {
-                Self::holding($((&draft.$table, draft.$table.len() * $spare / 16)),*)
+                Self::allocate($(TablePlan::initial(&draft.$table, $spare_sixteenths)),*)
             }
 
-            /// Each table's items, and how many more it has room for.
-            fn holding($(mut $table: (&[$item], usize)),*) -> Self {
-                // Room in a huge allocation costs nothing until it is written to, and moving it costs much.
-                if 0 $(+ size_of_val($table.0))* > HUGE {
-                    $($table.1 += $table.0.len();)*
+            /// Copies the tables into a new `Bump`. There is a parameter for each, named after it.
+            fn allocate($(mut $table: TablePlan<'_, $item>),*) -> Self {
+                let used_bytes = 0 $(+ size_of_val($table.items))*;
+                if used_bytes > HUGE_BYTES {
+                    $($table.spare += $table.items.len();)*
                 }
-                let bytes = 0 $(+ ($table.0.len() + $table.1) * size_of::<$item>() + align_of::<$item>())*;
-                let bump = Bump::with_capacity(bytes);
-                // A bump rounds its size up, and the tables that passes add to share what that leaves.
-                let share = (bump.chunk_capacity() - bytes) / 4;
-                $($table.1 += share * $quarters / size_of::<$item>();)*
-                Self { $($table: Table::copy_of(&bump, $table.0, $table.0.len() + $table.1),)* _bump: Mutex::new(bump) }
+                let planned_bytes = 0 $(+ $table.bytes())*;
+                let bump = Bump::with_capacity(planned_bytes);
+                let quarter_of_slack = (bump.chunk_capacity() - planned_bytes) / 4;
+                $($table.add_spare_bytes(quarter_of_slack * $slack_quarters);)*
+                Self {
+                    $($table: $table.copy_to(&bump),)*
+                    _bump: Mutex::new(bump),
+                }
             }
 
-            /// Moves to a new allocation, since a bump would keep the room that a table has left. Every table gains
-            /// room in proportion to the whole, so that the items that fill it pay for the next move.
+            /// Moves to a new allocation, in which every table has room for `wanted_bytes` more.
             #[cold]
-            fn grow(&mut self, wanted: usize) {
-                let share = (0 $(+ size_of_val(self.$table()))*) / 32;
-                *self = Self::holding($((self.$table(), self.$table().len() / 4 + (wanted + share) / size_of::<$item>() + 8)),*);
+            fn grow(&mut self, wanted_bytes: usize) {
+                let used_bytes = 0 $(+ size_of_val(self.$table()))*;
+                let extra_bytes = wanted_bytes + used_bytes / BODY_GROWTH_DIVISOR;
+                *self = Self::allocate($(TablePlan::grown(self.$table(), extra_bytes)),*);
             }
 
             pub fn to_draft(&self) -> Draft {
@@ -155,14 +236,15 @@ macro_rules! arena {
     };
 }
 
-// Each table starts with room for so many sixteenths more, and so many quarters of what its bump has left.
+// `body.rs` says what the items mean. A `Raw` is a value without its owner's stamp, `attachments`
+// holds runs of metadata numbers, and `names` holds the bytes of local names.
 arena! {
-    instructions instructions_mut add_instructions: InstData, spare 1 and 2;
-    operands operands_mut add_operands: Raw, spare 6 and 1;
-    blocks blocks_mut add_blocks: BlockData, spare 0 and 0;
-    arguments arguments_mut add_arguments: ArgumentData, spare 0 and 0;
-    attachments attachments_mut add_attachments: u32, spare 0 and 0;
-    names names_mut add_names: u8, spare 4 and 1;
+    instructions, instructions_mut, add_instructions: InstData, spare_sixteenths 1, slack_quarters 2;
+    operands, operands_mut, add_operands: Raw, spare_sixteenths 6, slack_quarters 1;
+    blocks, blocks_mut, add_blocks: BlockData, spare_sixteenths 0, slack_quarters 0;
+    arguments, arguments_mut, add_arguments: ArgumentData, spare_sixteenths 0, slack_quarters 0;
+    attachments, attachments_mut, add_attachments: u32, spare_sixteenths 0, slack_quarters 0;
+    names, names_mut, add_names: u8, spare_sixteenths 4, slack_quarters 1;
 }
 
 #[cfg(test)]
