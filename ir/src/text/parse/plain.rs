@@ -1,12 +1,23 @@
 //! A fast path for the commonest instructions, exactly as compilers print them. They are nine lines in
 //! ten, apart from calls.
 //!
+//! ```text
+//! %v = load i32, ptr %p, align 4              ; read here, from `load` on
+//! %v = load i32,  ptr %p, align 4             ; left to the grammar: a second space
+//! %v = load double, ptr @g, align 16          ; left to the grammar: type, global and alignment
+//! ```
+//!
 //! [`instructions`](super::instructions) remains the grammar. This path reports no errors and leaves no
 //! trace unless a whole instruction matches: whatever is unusual or wrong is read again by the grammar.
-//! The fuzzer holds the two to the same result.
+//! The fuzzer holds the two to the same result. Both leave it to the verifier to refuse what is
+//! well formed but makes no sense, such as `icmp oeq`.
 //!
-//! Every function here returns `None` for "not the plain form". All are inlined by force, so that the
-//! position in the line stays in registers.
+//! The caller has read `%v =`, and reads any attached metadata afterwards. Operands are pushed to the
+//! assembler as they are matched, and the rest of the instruction is returned as a [`Header`].
+//!
+//! Every function here returns `None` for "not the plain form". All should end up inlined into one,
+//! so that the position in the line stays in registers. Inlining is forced only where a profile
+//! showed a call.
 
 use super::body::BodyReader;
 use super::cursor::Key;
@@ -24,6 +35,7 @@ impl BodyReader<'_> {
         let rest = self.rest();
         let header = LineCursor { reader: self, rest }.instruction();
         if header.is_none() {
+            // Take back this instruction's operands, and the forward references to its targets.
             self.assembler.truncate_operands(0);
             self.assembler.truncate_forwards(forward_count);
         }
@@ -51,6 +63,7 @@ impl LineCursor<'_, '_> {
         } else if self.eat(b"alloca ") {
             self.alloca()?
         } else if self.eat(b"call ") {
+            // Calls have no plain form. They are so common that it pays not to look up their opcode.
             return None;
         } else {
             self.computation()?
@@ -95,12 +108,13 @@ impl LineCursor<'_, '_> {
         let start = self.offset();
         let mut header = Header::new(Opcode::GetElementPtr, Type::PTR);
         header.flags = self.flag(b"inbounds ", Flags::IN_BOUNDS) | self.flag(b"nuw ", Flags::NUW);
-        header.detail = self.stored_type()?.id.0;
+        header.detail = self.source_type()?.id.0;
         self.pointer_operand()?;
         while self.rest.starts_with(b", i") {
             self.skip(", ".len())?;
             self.typed_operand()?;
         }
+        // `nuw` here is a clue to which release of LLVM wrote the text.
         self.reader.note_flags(header.opcode, header.flags, start);
         Some(header)
     }
@@ -109,16 +123,19 @@ impl LineCursor<'_, '_> {
     #[inline(always)]
     fn alloca(&mut self) -> Option<Header> {
         let mut header = Header::new(Opcode::Alloca, Type::PTR);
-        header.detail = self.stored_type()?.id.0;
+        header.detail = self.source_type()?.id.0;
+        // An `alloca` always has a count, which is `i32 1` where none is written.
         let count = Raw::small(Type::I32, 1)?;
         self.reader.assembler.push_operand(count);
         self.aligned(header)
     }
 
-    /// Arithmetic, a comparison or a cast, from its opcode on.
+    /// Arithmetic, a comparison or a cast, from its opcode on: `add nsw i32 %a, 1`,
+    /// `icmp slt i32 %a, %b` or `sext i32 %a to i64`.
     #[inline]
     fn computation(&mut self) -> Option<Header> {
         let opcode = self.keyword(|word| Opcode::from_keyword(word))?;
+        // `i1` is the result of `icmp`. The others set their type below.
         let mut header = Header::new(opcode, Type::I1);
         match opcode {
             Opcode::ICmp => {
@@ -127,6 +144,7 @@ impl LineCursor<'_, '_> {
             Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl => {
                 header.flags = self.flag(b"nuw ", Flags::NUW) | self.flag(b"nsw ", Flags::NSW);
             }
+            // A flag on one of these, such as `exact`, is no type, and so fails to match below.
             _ if opcode.is_binary() || opcode.is_cast() => {}
             _ => return None,
         }
@@ -148,12 +166,15 @@ impl LineCursor<'_, '_> {
     #[inline]
     fn next_token(&self, opcode: Opcode) -> Option<usize> {
         match self.rest {
+            // The usual case is another instruction on the next line. The letters start at `b`, since
+            // a word with `a` may be `addrspace`, which the last case looks into.
             [b'\n', b' ', b' ', b'%' | b'b'..=b'z', ..] => Some(self.offset() + "\n  ".len()),
             // Attached metadata is the caller's to read.
             [b',', b' ', b'!', ..] => Some(self.offset()),
             [b'\n' | b'\r', ..] => {
                 // A later line might go on with the instruction, or with its last type: `*`, a list of
-                // parameters, or `addrspace`.
+                // parameters, or `addrspace`. Nothing can follow the last label of a `br`, and what comes
+                // next is a block's name, which may well start with `a`.
                 let next = self.reader.past_line(self.offset());
                 let may_go_on = matches!(self.reader.byte(next), b',' | b'*' | b'(' | b'a');
                 (opcode == Opcode::Br || !may_go_on).then_some(next)
@@ -162,7 +183,8 @@ impl LineCursor<'_, '_> {
         }
     }
 
-    /// `, align N`, for up to eight bytes.
+    /// `, align N`, for up to eight bytes. Of `align 16` this takes the `1`, and then
+    /// [`next_token`](Self::next_token) refuses the `6`.
     #[inline]
     fn aligned(&mut self, mut header: Header) -> Option<Header> {
         self.expect(b", align ")?;
@@ -203,7 +225,7 @@ impl LineCursor<'_, '_> {
         self.skip(length)
     }
 
-    /// What follows a `%`, if that is defined already.
+    /// The name after a `%`, if it is that of a value of this type that is defined already.
     #[inline(always)]
     fn local(&mut self, ty: Type) -> Option<()> {
         let (value, length) = self.reader.defined_value(self.rest, ty)?;
@@ -211,12 +233,13 @@ impl LineCursor<'_, '_> {
         self.skip(length)
     }
 
-    /// What follows `label %`.
+    /// The name after `label %`. Every target is a forward reference until the body has been read.
     #[inline(always)]
     fn target(&mut self) -> Option<()> {
         let name_start = self.offset();
         let (name, end) = self.reader.local_name_at(name_start).ok()?;
-        let target = self.reader.defer(name, Type::LABEL, name_start - 1);
+        let sigil_start = name_start - "%".len();
+        let target = self.reader.defer(name, Type::LABEL, sigil_start);
         self.reader.assembler.push_operand(target);
         self.skip(end - name_start)
     }
@@ -237,15 +260,17 @@ impl LineCursor<'_, '_> {
         Some(ty)
     }
 
-    /// A [`scalar_type`](Self::scalar_type), or a named one.
+    /// What an `alloca` allocates or a `getelementptr` indexes: a [`scalar_type`](Self::scalar_type),
+    /// `%name` or `%"name"`. A header keeps it as its `detail`.
     #[inline(always)]
-    fn stored_type(&mut self) -> Option<Type> {
+    fn source_type(&mut self) -> Option<Type> {
         let (name, length) = match self.rest {
             [b'%', b'a'..=b'z', ..] => {
                 let end = name_end(self.rest, 1);
                 (&self.rest[1..end], end)
             }
             [b'%', b'"', ..] => {
+                // The scan stops at an escape too, and such a name is left to the grammar.
                 let end = ByteClass::Printable.end(self.rest, 2);
                 if self.rest.get(end) != Some(&b'"') {
                     return None;
@@ -254,6 +279,7 @@ impl LineCursor<'_, '_> {
             }
             _ => return self.scalar_type(),
         };
+        // The entry is `None` for a type alias whose definition has not been read yet.
         let ty = *self.reader.directory.types.get(&Key::Text(name.into()))?;
         self.skip(length)?;
         ty
@@ -268,6 +294,7 @@ impl LineCursor<'_, '_> {
         Some(found)
     }
 
+    /// `flag` if its word is next, and otherwise no flag.
     #[inline]
     fn flag<const N: usize>(&mut self, word: &[u8; N], flag: Flags) -> Flags {
         if self.eat(word) { flag } else { Flags::NONE }
@@ -279,6 +306,7 @@ impl LineCursor<'_, '_> {
         self.expect(text).is_some()
     }
 
+    /// As [`eat`](Self::eat), for use with `?`.
     #[inline]
     fn expect<const N: usize>(&mut self, text: &[u8; N]) -> Option<()> {
         let (next, rest) = self.rest.split_first_chunk()?;
