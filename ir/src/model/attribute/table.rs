@@ -1,4 +1,13 @@
 //! Every attribute, with where it may stand and how its argument is written. A new attribute is one row.
+//!
+//! ```text
+//! Memory = "memory", FUNCTION, Terms(MEMORY), since 16, code 86;
+//! ```
+//!
+//! This says that `memory(...)` stands on functions and calls, takes words from [`MEMORY`], came with
+//! LLVM 16, and has the number 86 in bitcode. `since 15` means 15 or earlier, as that is the oldest
+//! release that irpipe knows. An attribute without a `code` exists in text only: writing it to
+//! bitcode is an error. String attributes, such as `"frame-pointer"="all"`, have no rows.
 
 use super::Place;
 use crate::support::keyword::keywords;
@@ -6,6 +15,7 @@ use crate::support::keyword::keywords;
 /// How an attribute's argument is written.
 #[derive(Clone, Copy)]
 pub(crate) enum Syntax {
+    /// `name`, with no argument.
     Flag,
     /// `name(8)`
     Int,
@@ -27,11 +37,14 @@ pub(crate) enum Syntax {
     Terms(Vocabulary),
 }
 
-/// The words that one attribute's terms are made of.
+/// The words that one attribute's terms are made of. `memory(read, argmem: write)` has two terms.
 #[derive(Clone, Copy)]
 pub(crate) struct Vocabulary {
+    /// What may stand before a colon, such as `argmem`.
     pub labels: &'static [&'static str],
+    /// What may stand alone or after a label, such as `read`.
     pub words: &'static [&'static str],
+    /// What is printed between two terms.
     pub separator: &'static str,
 }
 
@@ -68,7 +81,8 @@ const DENORMALS: Vocabulary = Vocabulary {
     words: &["ieee", "preservesign", "positivezero", "dynamic"],
     separator: ", ",
 };
-/// The first ten are the bits of the mask that may be written instead, lowest first.
+/// `nofpclass` may also be written with a mask: `nofpclass(3)` is `nofpclass(snan qnan)`. The first
+/// ten words are its bits, lowest first, so their order matters. The rest name several bits at once.
 #[rustfmt::skip]
 const FLOAT_CLASSES: Vocabulary = Vocabulary {
     labels: &[],
@@ -108,10 +122,12 @@ macro_rules! attributes {
             pub enum AttributeKind { $($name = $word),* }
         }
 
+        /// The row of each kind, in the order of the variants.
         const ROWS: &[AttributeRow] = &[$(AttributeRow {
             places: Places::empty() $(.union(Places::$place))+,
             syntax: Syntax::$syntax $(($vocabulary))?,
             first_release: $release,
+            // This is `Some(code)` or `None`, in a form that needs no second rule of the macro.
             code: [$($code)?].first().copied(),
         }),*];
     };
@@ -154,7 +170,8 @@ impl AttributeKind {
     }
 }
 
-// In the order in which LLVM prints them.
+// The rows are in the order in which LLVM prints attributes: first those without an argument, then
+// those with a type, with a number, and with ranges. `Attributes::with` inserts by this order.
 attributes! {
     AllocAlign = "allocalign", PARAMETER, Flag, since 15, code 80;
     AllocatedPointer = "allocptr", PARAMETER, Flag, since 15, code 81;

@@ -1,10 +1,19 @@
-//! The layouts that LLVM 22 infers from target triples.
+//! The data layouts that LLVM 22 infers from target triples.
+//!
+//! A triple is `architecture-vendor-system-environment`. For `x86_64-apple-macosx14.0`, the first row
+//! of [`LAYOUTS`] that matches is `(X86_64, ANY, "e-m:e-...")`. That is enough for sizes and offsets.
+//! Its `m:e` is the mangling of symbols on ELF, which [`full_layout`] changes to Mach-O's `m:o`, so
+//! that the table needs no row for a system that differs in nothing else.
 
-/// Rows of (architectures, systems, layout). The first row that matches counts.
+/// Rows of (architectures, systems, layout). The first two are lists with spaces between their entries.
 ///
-/// The first part of the triple must be one of the architectures, in which `*` stands for any letters.
-/// One of the systems must start a later part, or a run of them. Where the object format does not decide a row, its
-/// mangling is that of ELF, which [`full_layout`] corrects.
+/// - The first part of the triple must be one of the architectures, in which `*` stands for any text.
+/// - One of the systems must come just after a dash. It may be an environment (`gnux32`) or span two
+///   parts (`windows-gnu`), and anything may follow it, such as a version.
+///
+/// The first row that matches counts. So a row that repeats a later one is not idle: the `eabi` rows
+/// of ARM keep `armv7-unknown-netbsd-eabi` from the `netbsd` rows, and the microcontrollers' rows keep
+/// them from that of Apple's systems.
 #[rustfmt::skip]
 const LAYOUTS: &[(&str, &str, &str)] = &[
     (X86_64, "gnux32 muslx32",
@@ -150,28 +159,33 @@ const X86: &str = "i386 i486 i586 i686 i786 i886 i986";
 const ARM_BIG_ENDIAN: &str = "armeb* armv*eb thumbeb* thumbv*eb xscaleeb";
 const ARM_MICROCONTROLLERS: &str = "armv*m armv*m.* thumbv*m thumbv*m.*";
 
+/// In place of systems, this matches every triple.
 const ANY: &str = "";
 const APPLE: &str = "darwin macos ios tvos watchos xros bridgeos driverkit";
+/// The systems whose object format is Mach-O, and the suffix that asks for it on any other.
 const MACH_O: &str = "darwin macos ios tvos watchos xros bridgeos driverkit macho";
+/// The systems whose object format is COFF, unless the triple ends in `-elf`.
 const COFF: &str = "windows win32 uefi";
 
-/// The layout string for a triple. As in LLVM, it is empty where the architecture is not known.
+/// The layout of a triple's row, whose mangling may be wrong. As in LLVM, it is empty where the
+/// architecture is not known.
 pub(super) fn layout_string(triple: &str) -> &'static str {
     let architecture = triple.split('-').next().unwrap_or(triple);
     let row = LAYOUTS.iter().find(|(architectures, systems, _)| {
         architectures
             .split(' ')
-            .any(|pattern| matches(pattern, architecture))
+            .any(|pattern| matches_glob(pattern, architecture))
             && has_system(triple, systems)
     });
     row.map_or("", |(_, _, layout)| layout)
 }
 
+/// Whether LLVM knows the triple's architecture.
 pub(crate) fn is_known(triple: &str) -> bool {
     !layout_string(triple).is_empty()
 }
 
-/// The layout as clang writes it, with the way in which the object format spells symbols.
+/// The layout as clang writes it, with the mangling of the triple's object format.
 pub(super) fn full_layout(triple: &str) -> String {
     let mangling = if has_system(triple, MACH_O) {
         "m:o"
@@ -183,20 +197,21 @@ pub(super) fn full_layout(triple: &str) -> String {
     layout_string(triple).replace("m:e", mangling)
 }
 
-/// The names of the architectures, without the endings that they may take.
+/// The names of the architectures, each up to its first `*`, for suggesting a spelling.
 pub(super) fn architectures() -> impl Iterator<Item = &'static str> {
-    let patterns = LAYOUTS.iter().flat_map(|row| row.0.split(' '));
+    let patterns = LAYOUTS.iter().flat_map(|(names, _, _)| names.split(' '));
     patterns.filter_map(|pattern| pattern.split('*').next())
 }
 
+/// Whether one of `systems` comes just after a dash of the triple.
 fn has_system(triple: &str, systems: &str) -> bool {
     let mut part_starts = triple.match_indices('-').map(|(dash, _)| dash + 1);
     let starts_system = |start| systems.split(' ').any(|it| triple[start..].starts_with(it));
     systems == ANY || part_starts.any(starts_system)
 }
 
-/// Whether `name` is `pattern`, in which `*` stands for any letters.
-fn matches(pattern: &str, name: &str) -> bool {
+/// Whether `name` is `pattern`, in which `*` stands for any text, even none.
+fn matches_glob(pattern: &str, name: &str) -> bool {
     let Some((prefix, rest)) = pattern.split_once('*') else {
         return pattern == name;
     };
@@ -205,7 +220,7 @@ fn matches(pattern: &str, name: &str) -> bool {
     };
     (0..=tail.len())
         .filter_map(|skipped| tail.get(skipped..))
-        .any(|tail| matches(rest, tail))
+        .any(|tail| matches_glob(rest, tail))
 }
 
 #[test]

@@ -1,4 +1,16 @@
-//! Every kind of metadata node, with its fields. A new field is one entry.
+//! Every kind of metadata node, with its fields.
+//!
+//! ```text
+//! LexicalBlock = "DILexicalBlock" { File: Ref, Scope: NonNull required, Line: U32, Column: U16 }
+//!
+//! !7 = distinct !DILexicalBlock(scope: !5, file: !1, line: 3, column: 9)
+//! ```
+//!
+//! Each entry of the table at the end gives a [`Field`], its [`FieldType`], and `required` if it may
+//! not be left out. A node stores a field by its *rank*, which is its position among those entries.
+//!
+//! A new field needs an entry in the table, its spelling in [`Field`] if no other kind has it, and its
+//! place in the bitcode record in `bitcode/node_layouts.rs`.
 
 use super::Entry;
 use super::dwarf::Family;
@@ -49,17 +61,22 @@ keywords! {
 pub(crate) enum FieldType {
     /// Any metadata, or `null`.
     Ref,
-    /// Any metadata.
+    /// Any metadata, but not `null`. Whether the field may be left out is up to `required`.
     NonNull,
+    /// A string in quotes, which is held as a metadata string.
     Text,
     Bool,
     /// A number up to this one.
     Unsigned(u64),
+    /// A number that fits in an `i64`.
     Signed,
+    /// A number of any width, such as the value of a 128-bit enumerator.
     AnyInt,
+    /// A signed number, or the node that gives it at run time: `count: 4` or `count: !9`.
     SignedOrRef,
+    /// The same with an unsigned number, for sizes and offsets.
     UnsignedOrRef,
-    /// A member of this family, or a number up to this one.
+    /// A member of this family, such as `DW_TAG_member`, or a number up to this one.
     Keyword(Family, u64),
     /// Members of this family and numbers, joined by `|`.
     Flags(Family),
@@ -82,16 +99,21 @@ mod short {
     pub const Flags: FieldType = FieldType::Flags(Family::Flag);
     pub const SubprogramFlags: FieldType = FieldType::Flags(Family::SubprogramFlag);
 
+    /// A type for each family of keywords, with the largest number that may be written instead of one.
     macro_rules! keyword_types {
-        ($($family:ident $largest:literal),*) => {
+        ($($family:ident up to $largest:literal),* $(,)?) => {
             $(pub const $family: FieldType = FieldType::Keyword(Family::$family, $largest);)*
         };
     }
 
-    keyword_types!(Tag 0xffff, Encoding 0xff, Language 0xffff, LanguageName 0xffff_ffff, Convention 0xff, Virtuality 2);
-    keyword_types!(EnumKind 1, Macro 0xff, Emission 3, NameTable 3, FixedPoint 2, Checksum 3);
+    keyword_types! {
+        Tag up to 0xffff, Encoding up to 0xff, Language up to 0xffff, LanguageName up to 0xffff_ffff,
+        Convention up to 0xff, Virtuality up to 2, EnumKind up to 1, Macro up to 0xff, Emission up to 3,
+        NameTable up to 3, FixedPoint up to 2, Checksum up to 3,
+    }
 }
 
+/// One field of one kind of node.
 #[derive(Clone, Copy)]
 pub(crate) struct FieldRow {
     pub field: Field,
@@ -99,6 +121,7 @@ pub(crate) struct FieldRow {
     pub required: bool,
 }
 
+/// Defines [`NodeKind`] and `FIELDS` from rows of `Variant = "spelling" { Field: Type, ... }`.
 macro_rules! nodes {
     ($($kind:ident = $word:literal { $($field:ident: $ty:ident $($required:ident)?),* $(,)? })*) => {
         keywords! {
@@ -106,6 +129,7 @@ macro_rules! nodes {
             pub enum NodeKind { Tuple = "{}", $($kind = $word),* }
         }
 
+        /// The fields of each kind, in the order of the variants. The first is `Tuple`, which has none.
         const FIELDS: &[&[FieldRow]] = &[&[], $(&[$(FieldRow {
             field: Field::$field,
             ty: short::$ty,
@@ -115,12 +139,13 @@ macro_rules! nodes {
 }
 
 impl NodeKind {
+    /// The fields that it may have, by rank.
     #[inline]
     pub(crate) fn rows(self) -> &'static [FieldRow] {
         FIELDS[self as usize]
     }
 
-    /// The position of a field in [`rows`](Self::rows).
+    /// The position of a field in [`rows`](Self::rows), unless this kind lacks it.
     #[inline]
     pub(crate) fn rank(self, field: Field) -> Option<usize> {
         /// For each kind and field, the rank plus one; zero where the kind lacks the field.
@@ -128,6 +153,7 @@ impl NodeKind {
             let mut ranks = [[0; _]; _];
             let mut kind = 0;
             while kind < FIELDS.len() {
+                // A stored field has only a few bits for its rank.
                 assert!(FIELDS[kind].len() <= Entry::RANK_COUNT);
                 let mut rank = 0;
                 while rank < FIELDS[kind].len() {
@@ -141,7 +167,7 @@ impl NodeKind {
         usize::from(RANKS[self as usize][field as usize]).checked_sub(1)
     }
 
-    /// Whether it holds a list of elements, not named fields.
+    /// Whether it holds a list of elements, not named fields: `!{!1, !2}` or `!DIExpression(DW_OP_deref)`.
     #[inline]
     pub(crate) fn is_list(self) -> bool {
         matches!(self, Self::Tuple | Self::Expression | Self::ArgList)
