@@ -1,5 +1,16 @@
 //! Debug info in a front end's terms. Sizes and offsets come from the IR's types, and the fields that LLVM and debuggers
 //! insist on are filled in. [`Module::node`] makes any node that this does not.
+//!
+//! This is the counterpart of LLVM's `DIBuilder`. Throughout, a `layout` is the IR type that a value
+//! is stored as:
+//!
+//! ```text
+//! basic_type("int", Type::I32, Encoding::Signed)
+//!     !DIBasicType(name: "int", size: 32, encoding: DW_ATE_signed)
+//! ```
+//!
+//! Nodes are interned and cannot change, but a struct and the unit must list things that point back
+//! to them. So those two are `distinct`, and get their lists later through [`Module::complete_node`].
 
 use std::cell::RefCell;
 
@@ -52,9 +63,11 @@ use crate::{
 pub struct DebugInfo<'m> {
     module: &'m Module,
     unit: Metadata,
+    /// The unit's `!DIFile`, in which everything is declared.
     file: FieldValue,
-    /// What the unit is yet to list.
+    /// What `drop` adds to the unit's `globals:`. Adding each at once would copy the list each time.
     globals: RefCell<Vec<FieldValue>>,
+    /// The same for its `enums:`.
     enumerations: RefCell<Vec<FieldValue>>,
 }
 
@@ -113,6 +126,7 @@ impl From<DebugVariable> for Metadata {
     }
 }
 
+/// An error that points at the front end's own line of Rust.
 #[track_caller]
 fn refusal(message: String, help: &str) -> Diagnostic {
     Diagnostic::error(Code::InvalidMetadata, message)
@@ -124,6 +138,7 @@ impl<'m> DebugInfo<'m> {
     /// Starts on a unit from [`Module::add_compile_unit`]. Set the module's target first, since sizes depend on it.
     #[track_caller]
     pub fn new(module: &'m Module, unit: Metadata) -> Result<Self> {
+        // This refuses metadata of another module, and what is no node at all.
         module.check_attachment(b"dbg", unit)?;
         let Some(node) = module
             .as_node(unit)
@@ -155,7 +170,7 @@ impl<'m> DebugInfo<'m> {
         };
         let node = self
             .module
-            .debug_basic_type(name, self.bits(layout)?, encoding)?;
+            .debug_basic_type(name, self.size_in_bits(layout)?, encoding)?;
         Ok(DebugType { node, layout })
     }
 
@@ -165,7 +180,7 @@ impl<'m> DebugInfo<'m> {
         let fields = [
             (Field::Tag, keyword("DW_TAG_pointer_type")?),
             (Field::BaseType, pointee.map(Metadata::from).into()),
-            (Field::Size, self.bits(Type::PTR)?.into()),
+            (Field::Size, self.size_in_bits(Type::PTR)?.into()),
         ];
         self.new_type(NodeKind::DerivedType, &fields, Type::PTR)
     }
@@ -180,7 +195,7 @@ impl<'m> DebugInfo<'m> {
         let fields = [
             (Field::Tag, keyword("DW_TAG_array_type")?),
             (Field::BaseType, element.node.into()),
-            (Field::Size, self.bits(layout)?.into()),
+            (Field::Size, self.size_in_bits(layout)?.into()),
             (Field::Elements, self.module.tuple(&[range.into()])?.into()),
         ];
         self.new_type(NodeKind::CompositeType, &fields, layout)
@@ -195,7 +210,7 @@ impl<'m> DebugInfo<'m> {
         ];
         self.new_type(
             NodeKind::DerivedType,
-            &self.declared(name, line, &own),
+            &self.declaration_fields(name, line, &own),
             ty.layout,
         )
     }
@@ -217,12 +232,12 @@ impl<'m> DebugInfo<'m> {
         let own = [
             (Field::Tag, keyword("DW_TAG_enumeration_type")?),
             (Field::BaseType, base.node.into()),
-            (Field::Size, self.bits(base.layout)?.into()),
+            (Field::Size, self.size_in_bits(base.layout)?.into()),
             (Field::Elements, self.module.tuple(&enumerators)?.into()),
         ];
         let ty = self.new_type(
             NodeKind::CompositeType,
-            &self.declared(name, line, &own),
+            &self.declaration_fields(name, line, &own),
             base.layout,
         )?;
         self.enumerations.borrow_mut().push(ty.node.into());
@@ -233,14 +248,16 @@ impl<'m> DebugInfo<'m> {
     /// that they can point back to it.
     #[track_caller]
     pub fn struct_type(&self, name: &str, line: u32, layout: Type) -> Result<DebugType> {
+        // Refuse what is no struct now, and not only when it gets its members.
         self.fields_of(layout)?;
         let own = [
             (Field::Tag, keyword("DW_TAG_structure_type")?),
-            (Field::Size, self.bits(layout)?.into()),
+            (Field::Size, self.size_in_bits(layout)?.into()),
         ];
-        let node = self
-            .module
-            .distinct_node(NodeKind::CompositeType, &self.declared(name, line, &own))?;
+        let node = self.module.distinct_node(
+            NodeKind::CompositeType,
+            &self.declaration_fields(name, line, &own),
+        )?;
         Ok(DebugType { node, layout })
     }
 
@@ -267,7 +284,7 @@ impl<'m> DebugInfo<'m> {
                 (Field::Name, self.text(name)),
                 (Field::Scope, ty.node.into()),
                 (Field::BaseType, member.node.into()),
-                (Field::Size, self.bits(field)?.into()),
+                (Field::Size, self.size_in_bits(field)?.into()),
                 (Field::Offset, (offset * 8).into()),
             ];
             nodes.push(module.node(NodeKind::DerivedType, &fields)?.into());
@@ -287,14 +304,7 @@ impl<'m> DebugInfo<'m> {
     ) -> Result<DebugScope> {
         let module = self.module;
         let info = self.info_of(function, GlobalKind::Function)?;
-        let types = [result]
-            .into_iter()
-            .chain(parameters.iter().copied().map(Some));
-        let types = Vec::from_iter(types.map(|ty| ty.map(Metadata::from).into()));
-        let signature = module.node(
-            NodeKind::SubroutineType,
-            &[(Field::Types, module.tuple(&types)?.into())],
-        )?;
+        let signature = self.subroutine_type(result, parameters)?;
         let mut flags = keyword("DISPFlagDefinition")?.as_int().unwrap_or_default();
         if info.linkage().is_local() {
             flags |= keyword("DISPFlagLocalToUnit")?.as_int().unwrap_or_default();
@@ -307,8 +317,10 @@ impl<'m> DebugInfo<'m> {
             (Field::SpFlags, FieldValue::Int(flags)),
             (Field::Unit, self.unit.into()),
         ];
-        let subprogram =
-            module.distinct_node(NodeKind::Subprogram, &self.linked(info, name, line, &own))?;
+        let subprogram = module.distinct_node(
+            NodeKind::Subprogram,
+            &self.symbol_fields(info, name, line, &own),
+        )?;
         self.attach(function, subprogram)?;
         Ok(DebugScope(subprogram))
     }
@@ -345,6 +357,7 @@ impl<'m> DebugInfo<'m> {
         line: u32,
         ty: DebugType,
     ) -> Result<DebugVariable> {
+        // `arg:` counts from 1, since 0 marks a variable that is no parameter.
         let number = FieldValue::Int(index as i128 + 1);
         self.variable(
             function,
@@ -380,7 +393,7 @@ impl<'m> DebugInfo<'m> {
         ];
         let described = module.distinct_node(
             NodeKind::GlobalVariable,
-            &self.linked(info, name, line, &own),
+            &self.symbol_fields(info, name, line, &own),
         )?;
         let fields = [
             (Field::Var, described.into()),
@@ -392,12 +405,25 @@ impl<'m> DebugInfo<'m> {
         Ok(())
     }
 
+    /// A `!DISubroutineType`. Its list has the result first, with `null` for `void`, and then the parameters.
+    #[track_caller]
+    fn subroutine_type(
+        &self,
+        result: Option<DebugType>,
+        parameters: &[DebugType],
+    ) -> Result<Metadata> {
+        let mut types: Vec<FieldValue> = vec![result.map(Metadata::from).into()];
+        types.extend(parameters.iter().map(|ty| FieldValue::from(ty.node)));
+        let fields = [(Field::Types, self.module.tuple(&types)?.into())];
+        self.module.node(NodeKind::SubroutineType, &fields)
+    }
+
     fn text(&self, text: &str) -> FieldValue {
         self.module.metadata_string(text).into()
     }
 
-    /// The fields of anything that has a name and a line, and then its `own`.
-    fn declared(
+    /// The fields of anything that has a name and a line, and then `own`, which are those of its kind.
+    fn declaration_fields(
         &self,
         name: &str,
         line: u32,
@@ -409,19 +435,23 @@ impl<'m> DebugInfo<'m> {
             (Field::Line, line.into()),
         ];
         // LLVM's tools write the tag first.
-        let (tag, rest) = own.split_at(usize::from(matches!(own, [(Field::Tag, _), ..])));
+        let (tag, rest) = match own {
+            [(Field::Tag, _), ..] => own.split_at(1),
+            _ => own.split_at(0),
+        };
         [tag, &common, rest].concat()
     }
 
-    /// As [`declared`](Self::declared), with the symbol where that is not the name.
-    fn linked(
+    /// As [`declaration_fields`](Self::declaration_fields), for a function or a global variable. One
+    /// that other files know by another name than the source does, as after mangling, gets a `linkageName`.
+    fn symbol_fields(
         &self,
         info: &GlobalInfo,
         name: &str,
         line: u32,
         own: &[(Field, FieldValue)],
     ) -> Vec<(Field, FieldValue)> {
-        let mut fields = self.declared(name, line, own);
+        let mut fields = self.declaration_fields(name, line, own);
         if info.name() != name && !info.linkage().is_local() {
             fields.push((
                 Field::LinkageName,
@@ -450,7 +480,7 @@ impl<'m> DebugInfo<'m> {
         line: u32,
         own: &[(Field, FieldValue)],
     ) -> Result<DebugVariable> {
-        let mut fields = self.declared(name, line, own);
+        let mut fields = self.declaration_fields(name, line, own);
         fields.push((Field::Scope, scope.0.into()));
         Ok(DebugVariable {
             node: self.module.node(NodeKind::LocalVariable, &fields)?,
@@ -458,8 +488,9 @@ impl<'m> DebugInfo<'m> {
         })
     }
 
+    /// The size of a type in memory, with its padding. It is an error if the size is not fixed.
     #[track_caller]
-    fn bits(&self, layout: Type) -> Result<u64> {
+    fn size_in_bits(&self, layout: Type) -> Result<u64> {
         self.module.check_type(layout)?;
         match self
             .module
@@ -479,8 +510,8 @@ impl<'m> DebugInfo<'m> {
 
     #[track_caller]
     fn check_size(&self, name: &str, described: DebugType, stored: Type) -> Result<()> {
-        let described_bits = self.bits(described.layout)?;
-        let stored_bits = self.bits(stored)?;
+        let described_bits = self.size_in_bits(described.layout)?;
+        let stored_bits = self.size_in_bits(stored)?;
         if described_bits == stored_bits {
             return Ok(());
         }
@@ -493,7 +524,8 @@ impl<'m> DebugInfo<'m> {
 
     #[track_caller]
     fn fields_of(&self, layout: Type) -> Result<&'m [Type]> {
-        self.bits(layout)?;
+        // This refuses a type of another module, and a struct that has no body yet.
+        self.size_in_bits(layout)?;
         match self.module.type_kind(layout) {
             TypeKind::Struct { fields, .. } => Ok(fields),
             _ => {
@@ -506,6 +538,7 @@ impl<'m> DebugInfo<'m> {
         }
     }
 
+    /// The description of a global, which must be this module's and of the `wanted` kind.
     #[track_caller]
     fn info_of(&self, global: Global, wanted: GlobalKind) -> Result<&'m GlobalInfo> {
         self.module.check_module_value(global.into())?;
@@ -524,6 +557,7 @@ impl<'m> DebugInfo<'m> {
         Ok(info)
     }
 
+    /// Makes `node` the `!dbg` of a global.
     #[track_caller]
     fn attach(&self, global: Global, node: Metadata) -> Result<()> {
         self.module
