@@ -126,12 +126,15 @@ impl Module {
         let outermost = std::iter::successors(caller(&location), caller)
             .take(DEEPEST_INLINING)
             .last();
-        diagnostic.note(
-            match outermost.and_then(|call| self.source_position(call)) {
-                Some(call) => format!("{subject} comes from {position}, inlined at {call}"),
-                None => format!("{subject} comes from {position}"),
-            },
-        )
+        let note = match outermost.and_then(|call| self.source_position(call)) {
+            Some(call) => format!("{subject} comes from {position}, inlined at {call}"),
+            None => format!("{subject} comes from {position}"),
+        };
+        // The old and the new version of one instruction have the same origin.
+        if diagnostic.notes().contains(&note) {
+            return diagnostic;
+        }
+        diagnostic.note(note)
     }
 
     fn span_of(&self, site: &Site) -> Option<Span> {

@@ -4,10 +4,14 @@
 //! cannot model makes a run inconclusive, never a difference.
 
 // `plan` picks what to test, from the `changes` and the `references`. `search` tries inputs on one function, and a `trial`
-// runs both versions on one input. In that, `unknown_calls` plays the callees, and `refine` judges values and memory.
+// runs both versions on one input. In that, `arguments` starts them, `unknown_calls` plays the callees, `escaped` finds the
+// memory that those see, `ending` checks what is left at the end, and `refine` judges values and bytes.
 // `startup` compares variables, and `program` whole runs of `main`. `report` words a difference.
+mod arguments;
 mod changes;
 mod corpus;
+mod ending;
+mod escaped;
 mod plan;
 mod program;
 mod references;

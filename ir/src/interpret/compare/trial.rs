@@ -4,17 +4,17 @@
 //! outside can see is compared. A trial may also run the old code alone, which makes up the input and shows whether the
 //! old code is well defined on it.
 
+use super::ending::Ending;
 use super::plan::{Plan, Subject};
-use super::refine::{Exposure, LocalPairs, Mismatch, Refinement, last_store};
+use super::refine::{Exposure, LocalPairs, Refinement};
 use super::report::show_arguments;
 use super::{Context, Sides};
-use crate::interpret::environment::Constraints;
 use crate::interpret::machine::{Machine, Pause};
-use crate::interpret::memory::{Object, ObjectId, Unwritten};
-use crate::interpret::value::{RuntimeType, RuntimeValue, TypedValue};
+use crate::interpret::memory::{ObjectId, Unwritten};
+use crate::interpret::value::{RuntimeType, RuntimeValue};
 use crate::interpret::{Cause, Limit, ProgramPoint, Result, Stop, invalid_ir, not_modelled};
 use crate::support::hash::hash_of;
-use crate::{AttributeKind, Function, Global, MemoryLocation, Module, Place, Set, Value};
+use crate::{Global, Module, Set, Value};
 
 /// How often in a hundred another function is called before the one under test, and how often after it.
 const PERCENT_WITH_COMPANION: usize = 25;
@@ -105,12 +105,6 @@ impl Turn {
     }
 }
 
-/// How each side has left its outermost function.
-struct Ending {
-    old: Pause,
-    new: Option<Pause>,
-}
-
 /// The functions that one side is still to run once the present one has returned.
 type Queue<'q> = std::slice::Iter<'q, Global>;
 
@@ -129,48 +123,6 @@ fn run_through(machine: &mut Machine<'_>, queue: &mut Queue<'_>) -> Result<Pause
             return Ok(pause);
         };
         machine.start(&machine.module.function(next).ok_or_else(invalid_ir)?, &[])?;
-    }
-}
-
-fn parameter_has_any(f: &Function<'_>, position: usize, kinds: &[AttributeKind]) -> bool {
-    let attributes = f.info().attributes(Place::Parameter(position));
-    kinds.iter().any(|&kind| attributes.has(kind))
-}
-
-/// What the attributes of both versions ask of an argument that is made up.
-fn constraints_on(functions: Sides<&Function<'_>>, position: usize) -> Constraints {
-    use AttributeKind::*;
-    /// These speak of what is done through one pointer. The machine tracks objects, so the pointer needs its own.
-    const ABOUT_ONE_POINTER: [AttributeKind; 10] = [
-        NoAlias,
-        ByVal,
-        ReadOnly,
-        ReadNone,
-        WriteOnly,
-        NoCapture,
-        Captures,
-        DeadOnReturn,
-        DeadOnUnwind,
-        StructRet,
-    ];
-    let limits_memory = |f: &Function<'_>| {
-        let allowed = |location| f.info().attributes(Place::Function).memory_at(location);
-        let locations = [MemoryLocation::Other, MemoryLocation::Argument];
-        !locations
-            .map(allowed)
-            .iter()
-            .all(|access| access.reads() && access.writes())
-    };
-    let needs_own_object =
-        |f| limits_memory(f) || parameter_has_any(f, position, &ABOUT_ONE_POINTER);
-    let old_has_any = |kinds: &[AttributeKind]| parameter_has_any(functions.old, position, kinds);
-    let is_private = old_has_any(&[NoAlias, ByVal]);
-    Constraints {
-        may_be_undefined: !old_has_any(&[NoUndef]),
-        is_private,
-        is_unaliased: functions.both().into_iter().any(needs_own_object),
-        may_share_address: !is_private && old_has_any(&[ReadNone, NoCapture, Captures]),
-        size: None,
     }
 }
 
@@ -256,7 +208,7 @@ impl<'t, 'm> Trial<'t, 'm> {
             .index_below(key, items.len())]
     }
 
-    fn machines(&mut self) -> impl Iterator<Item = &mut Machine<'m>> {
+    pub fn machines(&mut self) -> impl Iterator<Item = &mut Machine<'m>> {
         std::iter::once(&mut *self.old).chain(self.new.as_deref_mut())
     }
 
@@ -426,79 +378,6 @@ impl<'t, 'm> Trial<'t, 'm> {
         }
     }
 
-    /// Makes up the arguments, and enters both functions.
-    fn start(
-        &mut self,
-        turn: Turn,
-        functions: Sides<&Function<'_>>,
-        constants: &[Vec<Value>],
-    ) -> Result<(), Verdict> {
-        self.record.arguments.clear();
-        for position in 0..functions.old.arguments().len() {
-            let key = hash_of(&("argument", turn, position));
-            let value = match constants
-                .get(position)
-                .filter(|constants| !constants.is_empty())
-            {
-                Some(constants) => self.argument_of_some_caller(key, constants)?,
-                None => self.make_up_argument(key, functions, position)?,
-            };
-            self.record.arguments.push(value);
-        }
-        let arguments = functions.map(|f| {
-            let values = f.arguments().zip(&self.record.arguments);
-            Vec::from_iter(
-                values
-                    .map(|(parameter, value)| TypedValue::new(f.type_of(parameter), value.clone())),
-            )
-        });
-        self.old.start(functions.old, &arguments.old)?;
-        self.on_new_side(
-            |_| "accepts these arguments".into(),
-            |machine| machine.start(functions.new, &arguments.new),
-        )?;
-        Ok(())
-    }
-
-    fn make_up_argument(
-        &mut self,
-        key: u64,
-        functions: Sides<&Function<'_>>,
-        position: usize,
-    ) -> Result<RuntimeValue> {
-        let old = functions.old;
-        let ty = self.old.runtime_type(old.type_of(old.argument(position)))?;
-        let mut environment = self.old.environment.borrow_mut();
-        let value = environment.value(key, &ty, constraints_on(functions, position))?;
-        let may_write = old
-            .info()
-            .attributes(Place::Function)
-            .memory_at(MemoryLocation::Argument)
-            .writes()
-            && !parameter_has_any(
-                old,
-                position,
-                &[AttributeKind::ReadOnly, AttributeKind::ReadNone],
-            );
-        if let Some(id) = value.scalar().object.as_shared().filter(|_| !may_write) {
-            environment.object_mut(id).is_read_only = true;
-        }
-        Ok(value)
-    }
-
-    fn argument_of_some_caller(&mut self, key: u64, constants: &[Value]) -> Result<RuntimeValue> {
-        let value = self.old.constant(*self.choose(key, constants))?;
-        // A pointer into the old machine's own memory means nothing to the new one.
-        if value
-            .parts()
-            .iter()
-            .any(|part| part.scalar().object.is_local())
-        {
-            return Err(not_modelled("an argument that every caller gives the same"));
-        }
-        Ok(value)
-    }
-
     /// Checks that both sides have done the same kind of thing, with the same values.
     fn compare_pauses(&mut self, old: &Pause, new: &Pause) -> Result<(), Verdict> {
         let Some(mut refinement) = self.refinement() else {
@@ -529,222 +408,10 @@ impl<'t, 'm> Trial<'t, 'm> {
                 .arguments
                 .iter()
                 .find_map(|argument| argument.value.first_poison()),
-
             Pause::Returned(value) | Pause::Unwound(value) => value.first_poison(),
         };
         let cause = poison.and_then(|poison| refinement.new.cause_of_poison(poison));
         Err(self.difference(kind, outcomes, cause))
-    }
-
-    /// The objects that unknown code can reach without being given a pointer to them now.
-    pub fn escaped_objects(&self) -> Set<ObjectId> {
-        let environment = self.old.environment.borrow();
-        let is_private = |id: ObjectId| {
-            id.as_shared()
-                .is_some_and(|id| environment.object(id).constraints.is_private)
-        };
-        let met_by_new = self.new.iter().flat_map(|new| new.memory.shared_ids());
-        let shared = self.old.memory.shared_ids().chain(met_by_new);
-        let reachable = shared.filter(|&id| self.captured.contains(&id) || !is_private(id));
-        reachable.chain(self.captured.iter().copied()).collect()
-    }
-
-    /// Compares these objects and, with `follows_pointers`, all that the old code has linked to them. `moment` says when
-    /// this is, for the report.
-    pub fn compare_memory(
-        &mut self,
-        mut visible: Set<ObjectId>,
-        follows_pointers: bool,
-        moment: impl Fn(&Machine<'m>) -> String,
-    ) -> Result<(), Verdict> {
-        // The set grows while it is gone through.
-        let mut next = 0;
-        while let Some(&id) = visible.get_index(next) {
-            next += 1;
-            if follows_pointers {
-                visible.extend(self.capture_pointees(id)?);
-            }
-            let is_live = self.old.memory.find(id).is_none_or(|object| object.is_live);
-            if is_live
-                && let Some(mut refinement) = self.refinement()
-                && let Some(mismatch) = refinement.object(id)?
-            {
-                return Err(
-                    memory_difference(&refinement, mismatch, &moment(refinement.old)).into(),
-                );
-            }
-        }
-        Ok(())
-    }
-
-    /// The objects that the old code has stored pointers to in this one. They have escaped with it.
-    fn capture_pointees(&mut self, id: ObjectId) -> Result<Vec<ObjectId>> {
-        const BYTES_SCANNED_PER_STEP: u64 = 64;
-        // What a constant points to cannot have changed, so it is only followed when initial values are compared.
-        let is_starting_up = self.old.is_starting_up;
-        if is_starting_up || id.is_local() {
-            self.old.fill_in_initializer(id)?;
-        }
-        let object = self.old.memory.find(id);
-        let Some(object) = object.filter(|object| is_starting_up || !object.is_constant) else {
-            return Ok(Vec::new());
-        };
-        let mut offsets: Vec<i64> = object.written().collect();
-        offsets.sort_unstable();
-        let pointer_size = self.old.pointer_type().size() as i64;
-        let pointees: Vec<_> = offsets
-            .iter()
-            .filter_map(|&offset| pointee_at(object, offset, pointer_size))
-            .collect();
-        self.captured.extend(&pointees);
-        self.old
-            .spend(offsets.len() as u64 / BYTES_SCANNED_PER_STEP)?;
-        Ok(pointees)
-    }
-
-    /// Compares what the caller can see once the function has returned or unwound.
-    fn finish(&mut self, functions: Sides<&Function<'_>>, ending: &Ending) -> Result<(), Verdict> {
-        use AttributeKind::{ByVal, DeadOnReturn, DeadOnUnwind, StructRet};
-        let dead_after: &[_] = match ending.old {
-            Pause::Unwound(_) => &[ByVal, DeadOnReturn, DeadOnUnwind, StructRet],
-            _ => &[ByVal, DeadOnReturn],
-        };
-        collect_objects(value_of(&ending.old), &mut self.captured);
-        let mut visible = self.escaped_objects();
-        for (position, id) in Vec::from_iter(self.pointer_arguments()) {
-            if parameter_has_any(functions.old, position, dead_after) {
-                visible.shift_remove(&id);
-                self.machines()
-                    .for_each(|machine| machine.memory.release(id, None));
-            } else {
-                visible.insert(id);
-            }
-        }
-        self.compare_memory(visible, true, |_| "at the end".into())?;
-        if let Some((new, new_ending)) = self.new.as_ref().zip(ending.new.as_ref()) {
-            self.check_captures(functions, new, [&ending.old, new_ending].map(value_of))?;
-            self.check_read_only_calls(functions.new, new)?;
-            self.check_volatile_accesses(new)?;
-        }
-        Ok(())
-    }
-
-    /// The position and the object of each argument that points to one.
-    fn pointer_arguments(&self) -> impl Iterator<Item = (usize, ObjectId)> {
-        let objects = self
-            .record
-            .arguments
-            .iter()
-            .map(|argument| argument.scalar().object);
-        objects.enumerate().filter(|&(_, id)| id != ObjectId::NONE)
-    }
-
-    /// A parameter with `captures(none)` must not be returned, or stored where the outside can see it.
-    fn check_captures(
-        &self,
-        functions: Sides<&Function<'_>>,
-        new: &Machine<'_>,
-        [old_result, new_result]: [&RuntimeValue; 2],
-    ) -> Result<(), Verdict> {
-        for (position, id) in self.pointer_arguments() {
-            let is_promised = functions.map(|f| {
-                f.info()
-                    .attributes(Place::Parameter(position))
-                    .captures_nothing()
-            });
-            if !is_promised.new {
-                continue;
-            }
-            let holders = self.escaped_objects();
-            let keeps_it = |machine: &Machine<'_>, result: &RuntimeValue| {
-                let mut holders = holders.iter().filter(|holder| !holder.is_local());
-                result.scalar().object == id
-                    || holders.any(|&holder| {
-                        machine
-                            .memory
-                            .find(holder)
-                            .is_some_and(|holder| holds_pointer_to(holder, id))
-                    })
-            };
-            let old_keeps_it = keeps_it(self.old, old_result);
-            if keeps_it(new, new_result) && !(is_promised.old && old_keeps_it) {
-                let name = functions.old.display(functions.old.argument(position));
-                let outcomes = Sides {
-                    old: format!(
-                        "{} {name}",
-                        if old_keeps_it {
-                            "keeps"
-                        } else {
-                            "does not keep"
-                        }
-                    ),
-                    new: format!("keeps {name}, which is marked as not captured"),
-                };
-                return Err(self.difference(
-                    "promises not to keep a pointer that it keeps",
-                    outcomes,
-                    None,
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    /// No `volatile` access may go. There may be more of them, since a `volatile` copy may be made piece by piece.
-    fn check_volatile_accesses(&self, new: &Machine<'_>) -> Result<(), Verdict> {
-        let made = Sides {
-            old: &self.old.trace.volatile_accesses,
-            new: &new.trace.volatile_accesses,
-        };
-        if made.new.len() >= made.old.len() {
-            return Ok(());
-        }
-        Err(Verdict::from(Difference {
-            kind: "leaves out a `volatile` access",
-            outcomes: made.map(|accesses| {
-                format!(
-                    "the count of `volatile` accesses comes to {}",
-                    accesses.len()
-                )
-            }),
-            places: Sides {
-                old: made.old.last().copied(),
-                new: new.program_point(),
-            },
-            cause: None,
-        }))
-    }
-
-    /// A call that writes nothing can still loop for ever, so it may only be dropped where it is known to return.
-    fn check_read_only_calls(
-        &self,
-        new_function: &Function<'_>,
-        new: &Machine<'_>,
-    ) -> Result<(), Verdict> {
-        if new_function
-            .info()
-            .attributes(Place::Function)
-            .has(AttributeKind::WillReturn)
-        {
-            return Ok(());
-        }
-        for (key, call) in &self.old.trace.read_only_calls {
-            if !call.is_speculatable && !new.trace.read_only_calls.contains_key(key) {
-                return Err(Verdict::from(Difference {
-                    kind: "leaves out a call that may not return",
-                    outcomes: Sides {
-                        old: "makes this call".into(),
-                        new: "does not make it with these arguments".into(),
-                    },
-                    places: Sides {
-                        old: Some(call.at),
-                        new: new.program_point(),
-                    },
-                    cause: None,
-                }));
-            }
-        }
-        Ok(())
     }
 }
 
@@ -758,65 +425,4 @@ fn may_be_reordered(machines: &Refinement<'_, '_>, old: &Pause, new: &Pause) -> 
     let are_independent =
         old.has_narrow_effects(machines.old.module) && new.has_narrow_effects(machines.new.module);
     new.may_be_rearranged(machines.new.module) || old.callee != new.callee && are_independent
-}
-
-/// Points at the store that each side last made there, if it made one.
-fn memory_difference(
-    machines: &Refinement<'_, '_>,
-    mismatch: Mismatch,
-    moment: &str,
-) -> Difference {
-    let Mismatch {
-        locations,
-        contents,
-        cause,
-    } = mismatch;
-    let place = |machine, location| {
-        last_store(machine, location)
-            .map(|store| store.at)
-            .or(machine.program_point())
-    };
-    let name = machines
-        .old
-        .show_location(locations.old.object, locations.old.offset.into());
-    Difference {
-        kind: "leaves other values in memory",
-        outcomes: contents.map(|value| format!("{name} is {value} {moment}")),
-        places: Sides {
-            old: place(machines.old, locations.old),
-            new: place(machines.new, locations.new),
-        },
-        cause,
-    }
-}
-
-/// The object of the pointer that starts at this offset, if a whole one does.
-fn pointee_at(object: &Object, offset: i64, pointer_size: i64) -> Option<ObjectId> {
-    let first = object.get(offset)?;
-    let last = object.get(offset + pointer_size - 1)?;
-    (first.part == 0 && first.object != ObjectId::NONE && last.object == first.object)
-        .then_some(first.object)
-}
-
-fn holds_pointer_to(holder: &Object, id: ObjectId) -> bool {
-    holder
-        .written()
-        .filter_map(|offset| holder.get(offset))
-        .any(|byte| byte.object == id)
-}
-
-/// What a function has returned or thrown.
-fn value_of(pause: &Pause) -> &RuntimeValue {
-    match pause {
-        Pause::Returned(value) | Pause::Unwound(value) => value,
-        Pause::Call(_) => const { &RuntimeValue::VOID },
-    }
-}
-
-fn collect_objects(value: &RuntimeValue, found: &mut Set<ObjectId>) {
-    match value {
-        RuntimeValue::Scalar(scalar) if scalar.object == ObjectId::NONE => {}
-        RuntimeValue::Scalar(scalar) => _ = found.insert(scalar.object),
-        RuntimeValue::List(parts) => parts.iter().for_each(|part| collect_objects(part, found)),
-    }
 }
