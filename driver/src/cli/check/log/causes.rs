@@ -9,6 +9,8 @@ pub(super) enum Speaker {
     Parser,
     /// A build of LLVM with assertions, which stops at the call that makes the fault.
     Assertion,
+    /// The code generator, the JIT or the reader of bitcode. That a dump is valid says nothing about these.
+    Tool,
 }
 
 /// What a message means when the dump does not have its fault. Printing loses who owns a value, and a call's type.
@@ -266,10 +268,32 @@ causes! {
     Assertion ["Invalid cast!"] [] Nothing
         "a cast was being built that does not fit its two types"
         "print the value and the type just before this call, and choose the cast by both";
+    Assertion ["Ptr must have pointer type", "Ptr must be a pointer to Val type"] [] Nothing
+        "a `load` or `store` was being built with an address that does not fit"
+        "pass the `alloca` and not what was loaded from it; a `store` takes the value first, and then the address";
+    Assertion ["argument of incompatible type"] [] Nothing
+        "a `cast<>` in C++ was given a value or type of another class"
+        "find the caller in the stack trace, and print the value there; `dyn_cast` lets the code ask first";
     Assertion ["Use still stuck around after Def is destroyed", "Uses remain when a value is destroyed"] [] Nothing
         "a value was deleted while something still used it"
         "call `replaceAllUsesWith` before erasing it, and erase users before what they use";
 
+    Tool ["Cannot select: "] [] Nothing
+        "the code generator has no instruction for an operation"
+        "check the triple, the code model and the target features; an intrinsic of one target does not work on another";
+    Tool ["Bad machine code: "] [] Nothing
+        "a pass of the code generator has broken the machine code, which irpipe does not read"
+        "`llc -verify-machineinstrs` names the pass, and `irpipe reduce --test=...` shrinks the input";
+    Tool ["Symbols not found: ", "which could not be resolved"] [] Nothing
+        "the JIT cannot find a function or variable that the module only declares"
+        "define it in a module that the JIT has, or export it from the host: `extern \"C\"`, and link with `-rdynamic`";
+    Tool ["(Producer: 'LLVM"] [] Nothing
+        "bitcode of {'0} was given to {'1}, which cannot read it"
+        "a release reads only its own bitcode and older; use tools that are at least as new as the compiler";
+
+    Parser ["stored value and pointer type do not match", "explicit pointee type doesn't match"] [TypeMismatch] Nothing
+        "{0} accesses another type than its pointer points to"
+        "convert the value, or cast the pointer; a variable's `alloca` is a pointer to its type, so one `load` may be missing";
     Parser ["defined with type"] [TypeMismatch] Nothing
         "{'0} is {'1}, but is used as {'2}"
         "bring both to one type: convert {'0}, or the value that it is used with";

@@ -7,14 +7,19 @@ use super::{causes, margin};
 const MOST_ESCAPINGS: usize = 3;
 
 /// What a web page makes of the characters that IR has.
-const ENTITIES: [(&str, &str); 6] = [
+const ENTITIES: [(&str, &str); 8] = [
     ("&lt;", "<"),
     ("&gt;", ">"),
     ("&quot;", "\""),
     ("&#39;", "'"),
+    ("&#x27;", "'"),
+    ("&apos;", "'"),
     ("&nbsp;", " "),
     ("&amp;", "&"),
 ];
+
+/// How XML, as in a test report, writes a newline.
+const XML_NEWLINES: [&str; 2] = ["&#10;", "&#xA;"];
 
 pub(super) struct Cleaned {
     pub lines: Vec<String>,
@@ -35,11 +40,20 @@ pub(super) fn clean(bytes: &[u8]) -> Cleaned {
         is_unescaped = true;
         text = Vec::from_iter(text.lines().map(unescape_strings)).join("\n");
     }
+    for newline in XML_NEWLINES {
+        // Every definition ends a line in a brace. Elsewhere the entity may be in a string of the IR.
+        if text.contains(&format!("{{{newline}")) {
+            is_unescaped = true;
+            text = text.replace(newline, "\n");
+        }
+    }
     let is_colored = text.contains("\x1b[");
     let mut lines = Vec::from_iter(text.lines().map(plain_characters));
     let has_margin = margin::remove(&mut lines);
     let is_diff = keep_new_side(&mut lines);
     let is_fenced = remove_fences(&mut lines);
+    mend_wrapped_lines(&mut lines);
+    let has_prompt = lines.iter().any(|line| line::has_prompt(line.trim()));
     // Colour codes in a comment are no sign of a log.
     let is_colored = is_colored
         && text
@@ -47,7 +61,12 @@ pub(super) fn clean(bytes: &[u8]) -> Cleaned {
             .any(|line| line.trim_start().starts_with('\x1b'));
     Cleaned {
         lines,
-        is_decorated: is_unescaped || is_colored || has_margin || is_diff || is_fenced,
+        is_decorated: is_unescaped
+            || is_colored
+            || has_margin
+            || is_diff
+            || is_fenced
+            || has_prompt,
         is_unescaped,
         is_diff,
     }
@@ -137,6 +156,26 @@ fn keep_new_side(lines: &mut [String]) -> bool {
         }
     }
     true
+}
+
+/// Mail wraps long lines. This takes back the end of a message, and that of the comment after a label.
+fn mend_wrapped_lines(lines: &mut [String]) {
+    for number in 1..lines.len() {
+        let above = lines[number - 1].trim_end();
+        let rest = lines[number].trim();
+        let ends_comment = above.ends_with(['=', ','])
+            && above.contains("; preds")
+            && rest.split(' ').all(|word| word.starts_with('%'));
+        let ends_message = rest.ends_with('!')
+            && rest.starts_with(char::is_lowercase)
+            && !above.ends_with('!')
+            && causes::find(above).is_some();
+        if ends_comment || ends_message {
+            // The joined line goes last, so that what follows it in the log still does.
+            lines[number] = format!("{above} {rest}");
+            lines[number - 1].clear();
+        }
+    }
 }
 
 fn remove_fences(lines: &mut [String]) -> bool {

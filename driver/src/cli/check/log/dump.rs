@@ -54,7 +54,7 @@ impl Log {
             let span = doubt.labels().first().and_then(|label| label.span());
             let line = first + span.map_or(1, |span| span.position().0);
             return Verdict::Unchecked(format!(
-                "the dump was not checked, as line {line} cannot be read without what the log lacks"
+                "the dump was not checked, as line {line} is damaged, or needs what the log lacks"
             ));
         }
         if reading

@@ -59,7 +59,7 @@ fn explain(
             .any(|quote| quote.text.contains('*'));
 
     let reason = match relevant {
-        _ if complaint.speaker == Speaker::Assertion => None,
+        _ if matches!(complaint.speaker, Speaker::Assertion | Speaker::Tool) => None,
         None if log.dumps.is_empty() => Some("the log has no dump, so this is from the message alone".into()),
         None => {
             let limits = verdicts.iter().rev().find_map(|it| it.limits().filter(|_| matches!(it, Verdict::Unchecked(_))));

@@ -69,8 +69,9 @@ pub(super) fn is_instruction(line: &str) -> bool {
 pub(super) fn is_continuation(line: &str) -> bool {
     starts_with_any(
         line,
-        &["to label ", "catch ptr", "catch i8*", "filter [", "]"],
+        &["to label ", "catch ptr", "catch i8*", "filter [", "], "],
     ) || line == "cleanup"
+        || line == "]"
         || line.starts_with('i') && line.contains(", label %")
 }
 
@@ -101,6 +102,11 @@ pub(super) fn is_ellipsis(line: &str) -> bool {
     bare.starts_with("...")
         || bare.starts_with('…')
         || is_remark && WORDS.iter().any(|word| line.contains(word))
+}
+
+/// Whether a trimmed line starts with the prompt of a shell, a debugger or a language's REPL.
+pub(super) fn has_prompt(line: &str) -> bool {
+    pattern!(r"^(?:\$|>>>|\w+>|\((?:gdb|lldb)\)) ").is_match(line)
 }
 
 /// The name that a `define`, `declare` or `@name =` introduces.

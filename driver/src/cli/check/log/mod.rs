@@ -40,7 +40,8 @@ pub(super) fn explain(source: &Source, release: Option<u32>) -> Option<Findings>
     let log = Log::read(source);
     let is_surely_log = log.is_decorated
         || !log.complaints.is_empty()
-        || log.dumps.iter().any(|dump| dump.banner.is_some());
+        || log.dumps.iter().any(|dump| dump.banner.is_some())
+        || log.is_only_prose();
     if !is_surely_log && !log.has_prose {
         return None;
     }

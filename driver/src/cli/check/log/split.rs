@@ -111,6 +111,7 @@ impl Log {
             complaints: Vec::new(),
             strangers: Vec::new(),
             epilogue: None,
+            last_words: None,
             dumps: Vec::new(),
             has_prose: false,
         };
@@ -136,6 +137,12 @@ impl Log {
         }
     }
 
+    /// Whether it has words and no trace of IR, so that a parser's complaint of its first word would not help.
+    pub fn is_only_prose(&self) -> bool {
+        let has_name = |line: &String| pattern!(r"[%@][\w.]+ ?[=(]").is_match(line);
+        self.has_prose && self.dumps.is_empty() && !self.lines.iter().any(has_name)
+    }
+
     /// The bytes of a line in [`source`](Self::source), without its indentation.
     pub fn range_of(&self, line: usize) -> Range<usize> {
         let start: usize = self.lines[..line].iter().map(|text| text.len() + 1).sum();
@@ -153,12 +160,21 @@ struct Splitter<'a> {
     /// Lines that are not in the table, but that IR follows as it does a message.
     strangers: Vec<Complaint>,
     epilogue: Option<usize>,
+    /// A fatal error or a failed assertion that is not in the table.
+    last_words: Option<Complaint>,
     dumps: Vec<Dump>,
     has_prose: bool,
 }
 
 fn is_epilogue(line: &str) -> bool {
     EPILOGUES.iter().any(|words| line.contains(words))
+}
+
+/// What a line says after `LLVM ERROR`, or the condition of an assertion that has failed.
+fn fatal_error_in(line: &str) -> Option<&str> {
+    let starts = ["LLVM ERROR: ", "Assertion failed: ", ": Assertion "];
+    let (_, wording) = starts.iter().find_map(|start| line.split_once(start))?;
+    Some(wording)
 }
 
 /// Whether LLVM speaks in this trimmed line.
@@ -273,6 +289,10 @@ impl<'a> Splitter<'a> {
             self.read_known(complaint, start, cause);
         } else if is_epilogue(line) {
             self.epilogue = Some(number);
+        } else if let Some(wording) = fatal_error_in(line) {
+            complaint.speaker = Speaker::Tool;
+            complaint.wording = wording.into();
+            self.last_words = Some(complaint);
         } else if self.peek().is_some_and(is_quotable) && !line.ends_with(':') {
             self.read_quotes(&mut complaint);
             self.strangers.push(complaint);
@@ -387,6 +407,9 @@ impl<'a> Splitter<'a> {
                 quoted: Vec::new(),
                 function: None,
             });
+        }
+        if complaints.is_empty() {
+            complaints.extend(self.last_words.take());
         }
         complaints
     }
