@@ -18,7 +18,7 @@ use std::sync::Arc;
 use super::Sides;
 use super::changes::{ChangedFunction, counterpart, has_new_initializer, has_new_interface};
 use super::references::{References, address_taken};
-use crate::interpret::libc::{is_known_to_llvm, is_library_name};
+use crate::interpret::libc::{is_known_to_llvm, is_library_name, may_be_rewritten};
 use crate::interpret::machine::KnownGlobals;
 use crate::interpret::process::{constructors, find_function};
 use crate::model::attribute::AttributeList;
@@ -294,7 +294,8 @@ impl Planner<'_> {
             if new.is_declaration(pair.new) {
                 is_known_to_llvm(name)
             } else {
-                is_library_name(name) && !info.linkage.is_local()
+                // LLVM finds an internal definition too, when it turns `printf` into a call of `puts`.
+                is_library_name(name) && (!info.linkage.is_local() || may_be_rewritten(name))
             }
         };
         let of_library = pairs.filter(is_of_library).map(|pair| new.global(pair.new));

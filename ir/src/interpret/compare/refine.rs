@@ -150,6 +150,10 @@ impl Refinement<'_, '_> {
         if !old_object.is_live {
             return Ok(true);
         }
+        // The address of a block that has been deleted becomes 1. A jump to it would be caught by itself.
+        if matches!(old_object.kind, ObjectKind::Block(_)) && new.object == ObjectId::NONE {
+            return Ok(!new.is_null());
+        }
         let may_be_substitute =
             exposure == Exposure::Borrowed || old_object.is_constant && new_object.is_constant;
         if new.object == ObjectId::NONE || !new.object.is_local() && !may_be_substitute {

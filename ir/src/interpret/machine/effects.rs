@@ -201,6 +201,10 @@ impl Machine<'_> {
 
     /// Holds an access against the promises of all running functions.
     pub(super) fn check_memory_effects(&mut self, id: ObjectId, access: Access) -> Result<()> {
+        if self.is_at_fixed_address(id) && self.restrictions_on(id).next().is_some() {
+            self.raise_doubt("an access at a fixed address that an attribute may rule out");
+            return Ok(());
+        }
         let mut doubt = None;
         for restriction in self.restrictions_on(id) {
             if !restriction.may_allow(id, access) && !self.is_excused(restriction, id, access) {
@@ -228,6 +232,12 @@ impl Machine<'_> {
             self.raise_doubt(reason);
         }
         Ok(())
+    }
+
+    /// Whether an object is the memory at null. A pointer to that has no provenance, so nothing tells whether an
+    /// access is made through an argument.
+    fn is_at_fixed_address(&self, id: ObjectId) -> bool {
+        self.memory.find(id).is_some_and(|object| object.base == 0)
     }
 
     /// Two accesses that the attributes seem to rule out are disputed, so only the old code is held to them: one to the
