@@ -105,11 +105,13 @@ fn names_stay_text_in_files() {
         file_names(folder.path()),
         [&format!(".{name}.dot"), "a.html", "dumps"]
     );
-    let dumps = ["after", "before"].map(|when| format!("1-dce-function-{name}-{when}.ll"));
-    assert_eq!(
-        file_names(&folder.path().join("dumps")),
-        [&dumps[0], &dumps[1], "2-dot-cfg-module-before.ll"]
-    );
+    let dumps = [
+        ("1-dce", "after"),
+        ("1-dce", "before"),
+        ("2-dot-cfg", "before"),
+    ]
+    .map(|(pass, when)| format!("{pass}-function-{name}-{when}.ll"));
+    assert_eq!(file_names(&folder.path().join("dumps")), dumps);
     assert!(!read(folder.path(), "a.html").contains("<img"));
     insta::assert_snapshot!(read(folder.path(), &format!(".{name}.dot")));
 }
