@@ -35,10 +35,15 @@
 //! | show what went wrong | [`Diagnostic`], [`render()`], [`Postmortem`] |
 //! | shrink a module | [`reduce()`] |
 //!
-//! The feature `cli`, which is on by default, adds `irpipe::main`. It includes `backend`, which adds `irpipe::Backend`
-//! for object files and executables. The feature `testing` adds `irpipe::testing`.
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `cli`, the default | `irpipe::main`, and the next two |
+//! | `backend` | `irpipe::Backend`, for object files and executables |
+//! | `allocator` | `irpipe::Allocator`, on which large modules go faster |
+//! | `global-allocator` | That as the `#[global_allocator]`, for a plugin or program that has none of its own |
+//! | `testing` | `irpipe::testing` |
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "allocator")]
 mod allocator;
 #[cfg(feature = "backend")]
 mod backend;
@@ -59,12 +64,14 @@ mod threads;
 #[cfg(any(feature = "cli", feature = "testing"))]
 mod transcript;
 
+#[cfg(feature = "allocator")]
+pub use allocator::Allocator;
 #[cfg(feature = "backend")]
 pub use backend::Backend;
+#[cfg(feature = "cli")]
+pub use cli::main;
 pub use irpipe_ir::*;
 pub use irpipe_passes::*;
 pub use postmortem::Postmortem;
 pub use reduce::reduce;
 pub use render::{DiagnosticFormat, render};
-#[cfg(feature = "cli")]
-pub use {allocator::Allocator, cli::main};

@@ -22,7 +22,7 @@ use std::alloc::System as Backend;
 /// The allocator that the `irpipe` binary runs on, for a driver of your own to do the same.
 ///
 /// On Linux it takes memory in huge pages, and gives it back once most of it is free. Elsewhere it is the system's.
-/// Under [`irpipe::main`](crate::main), running out of memory ends the process with one line and status 1.
+/// Under `irpipe::main`, running out of memory ends the process with one line and status 1.
 ///
 /// ```no_run
 /// #[global_allocator]
@@ -42,9 +42,14 @@ impl Allocator {
     }
 }
 
+#[cfg(feature = "global-allocator")]
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator::new();
+
 static EXHAUSTION_HANDLER: OnceLock<fn() -> !> = OnceLock::new();
 
 /// Has `handler` end the process when an allocation fails. Stable Rust has no such hook, and aborts.
+#[cfg(feature = "cli")]
 pub(crate) fn on_exhaustion(handler: fn() -> !) {
     _ = EXHAUSTION_HANDLER.set(handler);
 }

@@ -40,36 +40,84 @@ fn run(
     let pipeline = Pipeline::parse(&request.pipeline, registry)?
         .placed_at(request.position, request.pipeline_length);
     let input = Source::new("<input>", text);
-    let (mut module, _) = Module::read(input.clone(), Some(request.release))
-        .map_err(|errors| format!("it cannot read the module: {}", errors[0]))?;
+    let read = || match Module::read(input.clone(), Some(request.release)) {
+        Ok((module, _)) => Ok(module),
+        Err(errors) => Err(format!("it cannot read the module: {}", errors[0])),
+    };
 
-    // Even a pass that takes a shared reference can declare and define globals.
-    let changes_before = module.change_count();
-    let limit = request.options.bisect_limit.map(PassLimit::new);
-    let observers = Vec::from_iter(limit.iter().map(|limit| limit as &dyn Observer));
-    let report = pipeline.run_with(&mut module, &unpack_options(request.options), &observers);
-    if report.failure().is_some() {
-        // Only text can show any module, however broken.
-        module.write_to(output)?;
-    } else if super::may_change(pipeline.steps()) || module.change_count() != changes_before {
-        match input
-            .is_bitcode()
-            .then(|| super::as_bitcode(&module))
-            .flatten()
-        {
-            Some(bitcode) => *output = bitcode,
-            None => module.write_to(output)?,
+    // The host has verified the input, though it lets through the faults that a first pass promises to mend.
+    let first = pipeline.steps().first();
+    let may_need_repair = first.is_some_and(|step| step.pass().accepts_broken_dominance());
+    let trusts_input = request.options.verifies && !may_need_repair;
+    let mut attempt = Attempt::run(&pipeline, read()?, &request.options, trusts_input);
+    // A fault that the input had already, such as invalid debug info, is not to be laid to a pass.
+    if trusts_input && attempt.report.failure().is_some() {
+        let original = read()?;
+        if !original.verify().is_empty() {
+            attempt = Attempt::run(&pipeline, original, &request.options, false);
         }
     }
+
+    attempt.write_module(&input, output)?;
     let packer = ReportPacker {
         input: &input,
         pipeline_length: request.pipeline_length,
         sources: Map::default(),
     };
-    Ok(packer.pack(&report))
+    Ok(packer.pack(&attempt.report))
 }
 
-fn unpack_options(options: wire::Options) -> Options {
+/// One run of the passes, and the module as they left it.
+struct Attempt {
+    report: Report,
+    module: Module,
+    may_have_changed: bool,
+}
+
+impl Attempt {
+    fn run(
+        pipeline: &Pipeline,
+        mut module: Module,
+        options: &wire::Options,
+        trusts_input: bool,
+    ) -> Self {
+        let limit = options.bisect_limit.map(PassLimit::new);
+        let observers = Vec::from_iter(limit.iter().map(|limit| limit as &dyn Observer));
+        let options = unpack_options(options).trust_input(trusts_input);
+
+        // Even a pass that takes a shared reference can declare and define globals.
+        let changes_before = module.change_count();
+        let report = pipeline.run_with(&mut module, &options, &observers);
+        let may_have_changed =
+            super::may_change(pipeline.steps()) || module.change_count() != changes_before;
+        Self {
+            report,
+            module,
+            may_have_changed,
+        }
+    }
+
+    /// Writes what the host needs of the module, in the format of the `input` where that can hold it.
+    fn write_module(&self, input: &Source, output: &mut Vec<u8>) -> std::io::Result<()> {
+        // Only text can show any module, however broken.
+        let has_failed = self.report.failure().is_some();
+        if !has_failed && !self.may_have_changed {
+            return Ok(());
+        }
+        if !has_failed
+            && input.is_bitcode()
+            && let Some(bitcode) = super::as_bitcode(&self.module)
+        {
+            *output = bitcode;
+            return Ok(());
+        }
+        // Most passes leave the size about as it was, and growing a buffer means copying it.
+        output.reserve(input.text().len() * 9 / 8);
+        self.module.write_to(output)
+    }
+}
+
+fn unpack_options(options: &wire::Options) -> Options {
     let plain = Options::default()
         .verify(options.verifies)
         .ignore_optnone(options.ignores_optnone);

@@ -166,7 +166,10 @@ impl Plugin {
             report.fail(failure.clone().with_output(Source::new("after.ll", text)));
         } else if super::may_change(steps) || !text.is_empty() {
             let output = Source::new(super::output_name(&steps[steps.len() - 1]), text);
-            (*module, _) = Module::read(output, Some(module.release()))?;
+            let release = module.release();
+            // The old module goes first, so that the new one can have its memory.
+            *module = Module::new();
+            (*module, _) = Module::read(output, Some(release))?;
         }
         Ok(report)
     }

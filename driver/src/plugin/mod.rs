@@ -1,8 +1,8 @@
 //! Plugins that are loaded at run time.
 //!
 //! Rust has no stable ABI, so no Rust type crosses. A plugin holds its own copy of irpipe and exports one C function.
-//! The module goes in and comes back as text, and everything else as JSON. The plugin runs its passes under its own
-//! pass manager, which verifies, catches panics and locates faults just as the host's does.
+//! The module goes in and comes back as text or bitcode, and everything else as JSON. The plugin runs its passes under its
+//! own pass manager, which verifies, catches panics and locates faults just as the host's does.
 
 #![allow(unsafe_code, reason = "this is the boundary between two compilations")]
 

@@ -2,8 +2,8 @@
 //!
 //! These types belong to the format alone, so a change to the library's own types cannot change a byte of it. Plugins and
 //! hosts that were built with the first release must go on reading it. They skip a field that they do not know, and
-//! refuse a variant that they do not know. So the format grows only by fields that have a `#[serde(default)]`: a new
-//! level or fault crosses as the nearest one below, with such a field beside it that says more.
+//! refuse a variant that they do not know. So the format grows by fields that have a `#[serde(default)]`, and by variants
+//! that only a plugin which needs them sends, as those of [`Level`] for loop and call-graph passes.
 //!
 //! A diagnostic crosses with the texts that it points into, so that it arrives as the same data and not as a rendering.
 

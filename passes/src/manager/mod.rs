@@ -104,7 +104,7 @@ impl<'a> Manager<'a> {
     }
 
     fn run(&mut self, module: &mut Module, report: &mut Report) -> Result<(), Failure> {
-        if self.options().verifies {
+        if self.options().verifies && !self.options().trusts_input {
             self.verify_input(module, report)?;
         }
         for stage in self.split(0..self.run.steps.len(), |first, second| {

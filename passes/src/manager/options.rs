@@ -16,6 +16,8 @@ pub struct Options {
     pub(crate) behavior_budget: Option<f64>,
     #[serde(skip)]
     bisect_limit: Option<i64>,
+    #[serde(skip)]
+    pub(crate) trusts_input: bool,
 }
 
 impl Default for Options {
@@ -27,6 +29,7 @@ impl Default for Options {
             behavior_seed: None,
             bisect_limit: None,
             behavior_budget: None,
+            trusts_input: false,
         }
     }
 }
@@ -121,6 +124,16 @@ impl Options {
     #[doc(hidden)]
     pub fn wanted_bisect_limit(&self) -> Option<i64> {
         self.bisect_limit
+    }
+
+    /// Takes the input to be valid, and verifies only after passes. The host of a plugin has verified what it sends.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn trust_input(self, trusts_input: bool) -> Self {
+        Self {
+            trusts_input,
+            ..self
+        }
     }
 
     /// Asks for the remarks of the pass with this name.
