@@ -29,6 +29,19 @@ pub(crate) fn batches<T>(
     batches
 }
 
+/// Runs both, at once if the job is large.
+pub(crate) fn join<A: Send, B: Send>(
+    is_large: bool,
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    if is_large {
+        rayon::join(first, second)
+    } else {
+        (first(), second())
+    }
+}
+
 /// The results, in the order of the items.
 pub(crate) fn map<'i, T: Sync, R: Send>(
     items: &'i [T],

@@ -14,6 +14,9 @@ use crate::support::hash::HashMap;
 /// As in LLVM, no single read is wider.
 const MAX_WIDTH: u64 = 32;
 
+/// Eight bytes hold at least so many bits from any position in the first.
+const PEEKED_BITS: u32 = 57;
+
 /// A position in a run of bytes, whose bits count from the lowest of the first.
 #[derive(Clone, Copy)]
 pub(crate) struct BitCursor<'a> {
@@ -38,7 +41,7 @@ impl<'a> BitCursor<'a> {
         (self.bytes.len() * 8).saturating_sub(self.position) as u64
     }
 
-    /// At least the next 57 bits.
+    /// At least the next [`PEEKED_BITS`].
     #[inline(always)]
     fn peek(&self) -> u64 {
         #[cold]
@@ -68,9 +71,18 @@ impl<'a> BitCursor<'a> {
     #[inline(always)]
     pub fn variable(&mut self, width: u32) -> u64 {
         let goes_on = 1 << (width - 1);
-        let mut chunk = self.fixed(width);
-        let mut value = chunk & (goes_on - 1);
-        let mut shift = width - 1;
+        // Whether a number has one chunk or two is as good as random, so those cases are told apart without a branch.
+        let bits = self.peek();
+        let has_second = (bits >> (width - 1)) & 1;
+        let second = (bits >> width) & has_second.wrapping_neg();
+        if second & goes_on == 0 && 2 * width <= PEEKED_BITS {
+            self.position += (width << has_second) as usize;
+            return bits & (goes_on - 1) | (second & (goes_on - 1)) << (width - 1);
+        }
+
+        let mut chunk = goes_on;
+        let mut value = 0;
+        let mut shift = 0;
         while chunk & goes_on != 0 && shift < u64::BITS {
             chunk = self.fixed(width);
             value |= (chunk & (goes_on - 1)) << shift;

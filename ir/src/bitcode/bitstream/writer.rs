@@ -17,37 +17,47 @@ const CHAR6_POSITIONS: [Option<u8>; 256] = {
     positions
 };
 
-/// Appends bits to bytes, a word at a time.
+const WORD_BYTES: usize = WORD_BITS / 8;
+
+/// Appends bits to bytes.
+///
+/// Where a byte ends and how many chunks a number takes are as good as random, so the processor would often mispredict a
+/// branch on either. That is why the two common operations compute more than they need, and do not branch.
 #[derive(Default)]
 pub(crate) struct BitWriter {
     bytes: Vec<u8>,
-    /// The bits of the word that is not yet full.
+    /// The bits of the byte that is not yet full.
     pending: u64,
     pending_count: u32,
 }
 
 impl BitWriter {
-    /// `value` must fit in `width` bits, of which there are at most 32.
+    /// `value` must fit in `width` bits, of which there are at most 56.
     #[inline(always)]
     fn fixed(&mut self, value: u64, width: u32) {
-        self.pending |= value << self.pending_count;
-        self.pending_count += width;
-        if self.pending_count >= WORD_BITS as u32 {
-            self.bytes
-                .extend_from_slice(&(self.pending as u32).to_le_bytes());
-            self.pending >>= WORD_BITS;
-            self.pending_count -= WORD_BITS as u32;
-        }
+        let bits = self.pending | value << self.pending_count;
+        let count = self.pending_count + width;
+        let full_bytes = count / 8;
+        let length = self.bytes.len() + full_bytes as usize;
+        self.bytes.extend_from_slice(&bits.to_le_bytes());
+        self.bytes.truncate(length);
+        self.pending = bits >> (full_bytes * 8);
+        self.pending_count = count % 8;
     }
 
+    /// A number in chunks of `width` bits, of which there are at most 28. The top bit of a chunk says that more follow.
     #[inline(always)]
     pub fn variable(&mut self, mut value: u64, width: u32) {
         let goes_on = 1 << (width - 1);
-        while value >= goes_on {
+        while value >= goes_on * goes_on {
             self.fixed(value & (goes_on - 1) | goes_on, width);
             value >>= width - 1;
         }
-        self.fixed(value, width);
+        let low = value & (goes_on - 1);
+        let high = value >> (width - 1);
+        let has_two_chunks = u32::from(high != 0);
+        let marker = u64::from(has_two_chunks) << (width - 1);
+        self.fixed(low | marker | high << width, width << has_two_chunks);
     }
 
     #[inline(always)]
@@ -60,10 +70,20 @@ impl BitWriter {
         }
     }
 
+    #[inline(always)]
+    fn array<T: Copy + Into<u64>>(&mut self, values: &[T], element: Encoding) {
+        self.variable(values.len() as u64, chunk::OPERAND);
+        for &value in values {
+            self.encoded(value.into(), element);
+        }
+    }
+
     fn align(&mut self) {
         if self.pending_count > 0 {
-            self.fixed(0, WORD_BITS as u32 - self.pending_count);
+            self.fixed(0, 8 - self.pending_count);
         }
+        let length = self.bytes.len().next_multiple_of(WORD_BYTES);
+        self.bytes.resize(length, 0);
     }
 
     /// The bytes, filled up to a whole word.
@@ -117,6 +137,19 @@ impl Abbreviation {
             fields,
             tail: Tail::Blob,
         }
+    }
+
+    /// The encoding of the array, if the fields hold `first` and the array holds `text`.
+    #[inline]
+    fn element_for_text(&self, code: u64, first: &[u64], text: &[u8]) -> Option<Encoding> {
+        let Tail::Array(element) = self.tail else {
+            return None;
+        };
+        let fits = self.code == code
+            && self.fields.len() == first.len()
+            && self.holds(first)
+            && text.iter().all(|&byte| element.holds(byte.into()));
+        fits.then_some(element)
     }
 
     #[inline]
@@ -188,6 +221,22 @@ impl RecordWriter {
         }
     }
 
+    pub fn with_capacity(mut self, bytes: usize) -> Self {
+        self.bits.bytes.reserve(bytes);
+        self
+    }
+
+    /// Makes room for these blocks and for so many bytes more, since growing in steps would copy the file again and again.
+    pub fn reserve_for(&mut self, blocks: &[Self], other_bytes: usize) {
+        /// The header of a block takes two words, and its end up to two.
+        const FRAME: usize = 4 * WORD_BYTES;
+        /// For the ends of the enclosing blocks, and the starts of those that follow.
+        const SLACK: usize = 16 * WORD_BYTES;
+        let size = |block: &Self| block.bits.bytes.len() + FRAME;
+        let total = blocks.iter().map(size).sum::<usize>() + other_bytes + SLACK;
+        self.bits.bytes.reserve_exact(total);
+    }
+
     pub fn into_bytes(self) -> Vec<u8> {
         self.bits.into_bytes()
     }
@@ -233,9 +282,13 @@ impl RecordWriter {
         if self.bits.pending_count == 0 {
             self.bits.bytes.extend_from_slice(&other.bytes);
         } else {
-            for &word in other.bytes.as_chunks().0 {
+            let (words, rest) = other.bytes.as_chunks();
+            for &word in words {
                 self.bits
                     .fixed(u32::from_le_bytes(word).into(), WORD_BITS as u32);
+            }
+            for &byte in rest {
+                self.bits.fixed(byte.into(), 8);
             }
         }
         self.bits.fixed(other.pending, other.pending_count);
@@ -244,34 +297,44 @@ impl RecordWriter {
     pub fn record(&mut self, code: u64, operands: &[u64]) {
         let fits =
             |abbreviation: &Abbreviation| abbreviation.code == code && abbreviation.holds(operands);
-        let Some(index) = self.abbreviations.iter().position(fits) else {
-            self.tag(UNABBREVIATED_RECORD);
-            self.bits.variable(code, chunk::OPERAND);
-            return self.array(operands, Encoding::Variable(chunk::OPERAND));
-        };
-        let abbreviation = &self.abbreviations[index];
-        self.tag(FIRST_ABBREVIATION + index as u64);
-        for (&field, &value) in abbreviation.fields.iter().zip(operands) {
-            self.bits.encoded(value, field);
+        // Out of `self`, the writer can stay in registers while bytes are stored.
+        let mut bits = std::mem::take(&mut self.bits);
+        if let Some(index) = self.abbreviations.iter().position(fits) {
+            let abbreviation = &self.abbreviations[index];
+            let (singles, rest) = operands.split_at(abbreviation.fields.len());
+            bits.fixed(FIRST_ABBREVIATION + index as u64, self.tag_width);
+            for (&field, &value) in abbreviation.fields.iter().zip(singles) {
+                bits.encoded(value, field);
+            }
+            if let Tail::Array(element) = abbreviation.tail {
+                bits.array(rest, element);
+            }
+        } else {
+            bits.fixed(UNABBREVIATED_RECORD, self.tag_width);
+            bits.variable(code, chunk::OPERAND);
+            bits.array(operands, Encoding::Variable(chunk::OPERAND));
         }
-        if let Tail::Array(element) = abbreviation.tail {
-            self.array(&operands[abbreviation.fields.len()..], element);
-        }
-    }
-
-    #[inline(always)]
-    fn array(&mut self, values: &[u64], element: Encoding) {
-        self.bits.variable(values.len() as u64, chunk::OPERAND);
-        for &value in values {
-            self.bits.encoded(value, element);
-        }
+        self.bits = bits;
     }
 
     /// A record of some numbers and then the bytes of a string.
     pub fn text_record(&mut self, code: u64, first: &[u64], text: &[u8]) {
-        let bytes = text.iter().map(|&byte| u64::from(byte));
-        let operands: smallvec::SmallVec<[u64; 32]> = first.iter().copied().chain(bytes).collect();
-        self.record(code, &operands);
+        let element_for_text = |(index, abbreviation): (usize, &Abbreviation)| {
+            let element = abbreviation.element_for_text(code, first, text)?;
+            Some((index, element))
+        };
+        let mut abbreviations = self.abbreviations.iter().enumerate();
+        let Some((index, element)) = abbreviations.find_map(element_for_text) else {
+            let bytes = text.iter().map(|&byte| u64::from(byte));
+            return self.record(code, &Vec::from_iter(first.iter().copied().chain(bytes)));
+        };
+        self.tag(FIRST_ABBREVIATION + index as u64);
+        let mut bits = std::mem::take(&mut self.bits);
+        for (&field, &value) in self.abbreviations[index].fields.iter().zip(first) {
+            bits.encoded(value, field);
+        }
+        bits.array(text, element);
+        self.bits = bits;
     }
 
     /// The block's format must have an abbreviation with a blob for this code.
@@ -280,8 +343,7 @@ impl RecordWriter {
         self.bits.variable(blob.len() as u64, chunk::OPERAND);
         self.bits.align();
         self.bits.bytes.extend_from_slice(blob);
-        let padded_length = self.bits.bytes.len().next_multiple_of(WORD_BITS / 8);
-        self.bits.bytes.resize(padded_length, 0);
+        self.bits.align();
     }
 
     /// Defines the abbreviations of these formats, for all their blocks that follow.

@@ -78,6 +78,7 @@ pub(super) struct BodyDecoder<'a> {
     locations: HashMap<NodeData, MetadataId>,
     /// The names that the body has given, with their hashes.
     names: HashTable<(u64, Name)>,
+    name_buffer: Vec<u8>,
     pub call_sites: HashMap<SiteKey, u32>,
     /// The `llvm.dbg.*` functions that the module declares.
     pub debug_intrinsics: Vec<(Raw, RecordKind)>,
@@ -99,6 +100,7 @@ impl<'a> BodyDecoder<'a> {
             instruction_rows: Vec::new(),
             locations: HashMap::default(),
             names: HashTable::new(),
+            name_buffer: Vec::new(),
             call_sites: HashMap::default(),
             debug_intrinsics: debug_intrinsics.collect(),
             dbg_name: module.strings.intern_slice(b"dbg"),
@@ -326,12 +328,10 @@ impl<'a> BodyDecoder<'a> {
             }
             _ => return Ok(()),
         };
-        let text: SmallVec<[u8; 64]> = entry
-            .operands
-            .rest()
-            .iter()
-            .map(|&byte| byte as u8)
-            .collect();
+        let text = &mut self.name_buffer;
+        text.clear();
+        text.extend(entry.operands.rest().iter().map(|&byte| byte as u8));
+        let text = &text[..];
         require(
             named.is_local() && !text.contains(&0),
             "a name is given to a constant, or has a zero byte",
@@ -339,7 +339,7 @@ impl<'a> BodyDecoder<'a> {
 
         // A name means nothing to the program, so one that is taken is simply not given again.
         let draft = &mut self.assembler.draft;
-        let hash = hash_of(&text[..]);
+        let hash = hash_of(text);
         let is_same = |&(other, name): &(u64, Name)| {
             other == hash
                 && name
@@ -349,7 +349,7 @@ impl<'a> BodyDecoder<'a> {
         if let TableEntry::Vacant(vacant) = self.names.entry(hash, is_same, |&(hash, _)| hash)
             && !text.is_empty()
         {
-            let name = Name::store(&text, |bytes| append(&mut draft.names, bytes));
+            let name = Name::store(text, |bytes| append(&mut draft.names, bytes));
             vacant.insert((hash, name));
             self.assembler.set_name(named, name);
         }

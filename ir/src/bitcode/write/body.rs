@@ -13,6 +13,16 @@ use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::{MetadataId, NodeData};
 use crate::{Function, NodeKind, Site, Type};
 
+/// Few records have more numbers than this.
+const USUAL_RECORD_LENGTH: usize = 16;
+
+/// About how many bytes a body takes.
+fn expected_size(body: &Body) -> usize {
+    const BYTES_PER_ROW: usize = 6;
+    let rows = body.arena.instructions().len() - body.erased as usize;
+    rows * BYTES_PER_ROW + body.arena.names().len()
+}
+
 /// Writes bodies one after another, reusing its tables.
 pub(super) struct BodyEncoder<'a> {
     encoder: Encoder<'a>,
@@ -48,8 +58,8 @@ impl<'a> BodyEncoder<'a> {
             encoder: self.encoder,
             body,
             numbers: &self.numbers,
-            out: RecordWriter::detached(&formats::FUNCTION),
-            record: Vec::new(),
+            out: RecordWriter::detached(&formats::FUNCTION).with_capacity(expected_size(body)),
+            record: Vec::with_capacity(USUAL_RECORD_LENGTH),
             next_value: self.numbers.first_instruction,
             last_location: MetadataId::NULL,
             has_bad_operand: false,

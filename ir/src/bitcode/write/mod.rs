@@ -176,6 +176,22 @@ impl Encoder<'_> {
         functions: &[Function<'_>],
         string_table: &mut Vec<u8>,
     ) -> Result<()> {
+        let (shared_parts, bodies) = parallel::join(
+            self.module.is_large(),
+            || self.write_shared_parts(out, string_table),
+            || self.encode_bodies(functions),
+        );
+        shared_parts?;
+        let bodies = bodies?;
+        out.reserve_for(&bodies, string_table.len());
+        for body in &bodies {
+            out.append_block(&formats::FUNCTION, body);
+        }
+        Ok(())
+    }
+
+    /// All that comes before the bodies.
+    fn write_shared_parts(self, out: &mut RecordWriter, string_table: &mut Vec<u8>) -> Result<()> {
         out.define_abbreviations();
         out.record(module_code::VERSION, &[MODULE_VERSION]);
         out.block_info(formats::SHARED);
@@ -185,8 +201,7 @@ impl Encoder<'_> {
         self.write_globals(out, string_table)?;
         self.write_constants(out, &self.numbering.constants)?;
         self.write_names(out);
-        self.write_metadata(out)?;
-        self.write_bodies(out, functions)
+        self.write_metadata(out)
     }
 
     /// The names of the kinds of attachments, of operand bundles and of sync scopes.
@@ -215,7 +230,7 @@ impl Encoder<'_> {
         }
     }
 
-    fn write_bodies(self, out: &mut RecordWriter, functions: &[Function<'_>]) -> Result<()> {
+    fn encode_bodies(self, functions: &[Function<'_>]) -> Result<Vec<RecordWriter>> {
         let bodies = parallel::map_with(
             functions,
             self.module.is_large(),
@@ -226,9 +241,6 @@ impl Encoder<'_> {
                     .map_err(|error| function.locate(error))
             },
         );
-        for body in bodies {
-            out.append_block(&formats::FUNCTION, &body?);
-        }
-        Ok(())
+        bodies.into_iter().collect()
     }
 }
