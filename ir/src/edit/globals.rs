@@ -8,6 +8,7 @@ use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::function::{ArgumentData, Body, Name};
 use crate::model::module::Description;
 use crate::support::intern::lock;
+use crate::support::parallel;
 use crate::{
     Attributes, FunctionData, Global, GlobalInfo, GlobalKind, GlobalText, Module, Place, Set, Type,
     Value,
@@ -73,24 +74,26 @@ impl Module {
 
     /// A global outside `wanted` that refers to one inside, and that one.
     fn first_use_among(&self, wanted: &Set<Global>) -> Option<(Global, Global)> {
-        let mut seen = Set::default();
-        let mut others = self.globals().filter(|user| !wanted.contains(user));
-        others.find_map(|user| {
-            let references = self.unseen_references(user, self.function(user).as_ref(), &mut seen);
+        let others = Vec::from_iter(self.globals().filter(|user| !wanted.contains(user)));
+        // A thread skips the constants that it has seen, and so may miss a use, but never the first.
+        let uses = parallel::map_with(&others, self.is_large(), Set::default, |seen, &user| {
+            let references = self.unseen_references(user, self.function(user).as_ref(), seen);
             let used = references.into_iter().find(|used| wanted.contains(used))?;
             Some((user, used))
-        })
+        });
+        uses.into_iter().flatten().next()
     }
 
     /// Removes globals, which may refer to one another but must not be used by any that stays. Where metadata or a
-    /// debug record mentions one, it is printed as `poison`.
+    /// debug record mentions one, it is printed as `poison`. Each raises the [`revision`](Self::revision) by one.
     #[track_caller]
     pub fn remove_globals(&mut self, globals: &[Global]) -> Result<()> {
         for &global in globals {
             self.check_module_value(global.into())?;
         }
         self.commit_declarations();
-        if let Some((user, used)) = self.first_use_among(&globals.iter().copied().collect()) {
+        let leaving = Set::from_iter(globals.iter().copied());
+        if let Some((user, used)) = self.first_use_among(&leaving) {
             let message = format!(
                 "cannot remove {}: {} still uses it",
                 self.display(used),
@@ -100,7 +103,7 @@ impl Module {
                 .help("replace the uses first")
                 .called_here());
         }
-        for &global in globals {
+        for global in leaving {
             self.remove_body(global)?;
             self.globals.slot_mut(global.id).removed = true;
         }

@@ -1,6 +1,7 @@
 //! Who uses each global. A module keeps no such lists, since passes on different threads would all write to them.
 
-use irpipe_ir::{Constant, Global, Inst, Map, Module, Op, Set, Value};
+use irpipe_ir::{Constant, Function, Global, Inst, Map, Module, Op, Set, Value};
+use rayon::prelude::*;
 
 crate::module_analysis!(
     "global-uses",
@@ -93,31 +94,12 @@ impl GlobalUses {
                 );
             }
         }
-        for f in module.functions() {
-            for inst in f.instructions() {
-                let has_own_type = |callee| match f.op(inst) {
-                    Op::Call { function_type, .. } | Op::Invoke { function_type, .. } => {
-                        function_type == f.global(callee).value_type()
-                    }
-                    _ => false,
-                };
-                let calls_directly = f.called_global(inst).is_some_and(has_own_type);
-                for (position, operand) in f
-                    .operands(inst)
-                    .enumerate()
-                    .filter(|(_, operand)| operand.is_constant())
-                {
-                    let is_call = calls_directly && position == 0;
-                    note(
-                        operand,
-                        GlobalUse {
-                            user: f.as_global(),
-                            inst: Some(inst),
-                            is_call,
-                        },
-                    );
-                }
-            }
+        let functions = Vec::from_iter(module.functions().map(|f| f.as_global()));
+        let in_bodies = for_each_global(module, &functions, |function| {
+            module.function(function).as_ref().map(uses_of_constants)
+        });
+        for (constant, found) in in_bodies.into_iter().flatten().flatten() {
+            note(constant, found);
         }
         Self(lists)
     }
@@ -133,6 +115,53 @@ impl GlobalUses {
     pub fn is_address_taken(&self, global: Global) -> bool {
         self.of(global).iter().any(|found| !found.is_call)
     }
+}
+
+/// Each use in a body of a constant that is a global, or may have one inside.
+fn uses_of_constants(f: &Function) -> Vec<(Value, GlobalUse)> {
+    let may_refer = |operand: Value| {
+        operand.as_global().is_some()
+            || operand.is_constant() && f.constant_operands(operand).next().is_some()
+    };
+    let mut uses = Vec::new();
+    for inst in f.instructions() {
+        for (position, operand) in f.operands(inst).enumerate() {
+            if may_refer(operand) {
+                let found = GlobalUse {
+                    user: f.as_global(),
+                    inst: Some(inst),
+                    is_call: position == 0 && calls_with_own_type(f, inst),
+                };
+                uses.push((operand, found));
+            }
+        }
+    }
+    uses
+}
+
+fn calls_with_own_type(f: &Function, inst: Inst) -> bool {
+    let (Op::Call { function_type, .. } | Op::Invoke { function_type, .. }) = f.op(inst) else {
+        return false;
+    };
+    f.called_global(inst)
+        .is_some_and(|callee| function_type == f.global(callee).value_type())
+}
+
+/// The results of `read` for each global, which threads share if the bodies are large enough to pay for that.
+pub(crate) fn for_each_global<T: Send>(
+    module: &Module,
+    globals: &[Global],
+    read: impl Fn(Global) -> T + Sync,
+) -> Vec<T> {
+    const MANY_INSTRUCTIONS: usize = 10_000;
+    /// Few enough for the threads to end at about the same time.
+    const GLOBALS_AT_A_TIME: usize = 16;
+    let bodies = globals.iter().filter_map(|&global| module.function(global));
+    if bodies.map(|f| f.instruction_capacity()).sum::<usize>() < MANY_INSTRUCTIONS {
+        return globals.iter().copied().map(read).collect();
+    }
+    let shared = globals.par_iter().with_max_len(GLOBALS_AT_A_TIME);
+    shared.map(|&global| read(global)).collect()
 }
 
 /// The globals that a constant is made of, at any depth.

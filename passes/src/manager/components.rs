@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use irpipe_ir::{Function, FunctionEditor, Global, Map, Module};
 
-use super::functions::{Aftermath, Worker, forget_location};
+use super::functions::{Aftermath, Worker, forget_location, verify_each};
 use super::{Manager, Stage, panic};
 use crate::analysis::cache::ModuleCache;
 use crate::registry::Action;
@@ -39,30 +39,28 @@ impl Manager<'_> {
                     continue;
                 }
                 let workers = module.edit_together(&functions, |editors| {
-                    let mut editors = editors.into_iter();
-                    let components = wave
-                        .iter()
-                        .map(|members| editors.by_ref().take(members.len()).collect());
-                    let size = |editors: &Vec<FunctionEditor>| {
-                        editors.iter().map(|f| f.instruction_capacity()).sum()
-                    };
-                    self.spread(
-                        components.collect(),
-                        size,
-                        aftermath.frozen_at,
-                        |editors, worker| {
-                            worker.context.position.step = part.start;
-                            if let Err(failure) = self.run_on_component(part.start, editors, worker)
-                            {
-                                worker.fail(failure);
-                            }
-                        },
-                    )
+                    let components = Component::group(editors, &wave, &graph);
+                    self.run_on_components(part.start, components, aftermath.frozen_at)
                 });
                 self.gather(part.clone(), workers, aftermath, report)?;
             }
         }
         Ok(())
+    }
+
+    fn run_on_components(
+        &self,
+        step: usize,
+        components: Vec<Component>,
+        frozen_at: u64,
+    ) -> Vec<Worker> {
+        let run = |component: Component, worker: &mut Worker| {
+            worker.context.position.step = step;
+            if let Err(failure) = self.run_on_component(step, component.editors, worker) {
+                worker.fail(failure);
+            }
+        };
+        self.spread(components, |component| component.weight, frozen_at, run)
     }
 
     fn run_on_component(
@@ -93,22 +91,49 @@ impl Manager<'_> {
         });
         outcome.map_err(|stop| self.failure(step, Unit::Component(&views(&editors)), stop))?;
 
-        let mut has_changed = false;
         for f in &mut editors {
             forget_location(f);
             worker.note_declarations(f, 0);
-            let is_changed = f.revision() != revisions[&f.as_global()];
-            if self.must_verify(step, is_changed) {
-                self.judge(step, f.verify())?;
-            }
-            has_changed |= is_changed;
         }
+        let functions = views(&editors);
+        let is_changed = |f: &&Function| f.revision() != revisions[&f.as_global()];
+        let is_due = |f: &&Function| self.must_verify(step, is_changed(f));
+        for faults in verify_each(&Vec::from_iter(functions.iter().copied().filter(is_due))) {
+            self.judge(step, faults)?;
+        }
+        let has_changed = functions.iter().any(is_changed);
         self.after(
             step,
-            Unit::Component(&views(&editors)),
+            Unit::Component(&functions),
             has_changed,
             &mut worker.context,
         )
+    }
+}
+
+/// The functions of one component, open for changes.
+struct Component<'m> {
+    editors: Vec<FunctionEditor<'m>>,
+    /// About how many instructions a pass will look at: those of the functions, and those of their callees.
+    weight: usize,
+}
+
+impl<'m> Component<'m> {
+    /// `editors` are those of all components of the wave, in order.
+    fn group(editors: Vec<FunctionEditor<'m>>, wave: &[&[Global]], graph: &CallGraph) -> Vec<Self> {
+        let weight_of = |f: &FunctionEditor| {
+            let callees = graph.callees(f.as_global()).iter();
+            let finished = callees.filter_map(|&callee| f.module().function(callee));
+            let sizes = finished.map(|callee| callee.instruction_capacity());
+            f.instruction_capacity() + sizes.sum::<usize>()
+        };
+        let mut editors = editors.into_iter();
+        let take_component = |members: &&[Global]| {
+            let editors = Vec::from_iter(editors.by_ref().take(members.len()));
+            let weight = editors.iter().map(weight_of).sum();
+            Self { editors, weight }
+        };
+        wave.iter().map(take_component).collect()
     }
 }
 

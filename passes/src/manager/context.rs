@@ -3,9 +3,15 @@
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
-use irpipe_ir::{Code, Diagnostic, Function, Global, Inst, Module, Severity, Site};
+use irpipe_ir::{
+    Code, Diagnostic, Function, FunctionEditor, Global, Inst, Module, Result, Severity, Site,
+};
+use rayon::prelude::*;
 
+use super::functions::BATCH;
+use super::panic;
 use crate::analysis::cache::{FunctionCache, ModuleCache};
+use crate::registry::Action;
 use crate::registry::parameters::Kind;
 use crate::{Analysis, Event, ModuleAnalysis, Options, Step};
 
@@ -115,6 +121,72 @@ impl PassContext {
             run.module_analyses.put(version, result.clone());
             result
         })
+    }
+
+    /// Runs `work` on each function of a component, on all threads, and returns its results or its first error.
+    ///
+    /// A large program often has one huge component, which would otherwise keep a single thread busy. What `work` says
+    /// and counts is gathered in the order of the functions, so threads cannot show.
+    ///
+    /// ```
+    /// use irpipe_ir::{FunctionEditor, Result};
+    /// use irpipe_passes::PassContext;
+    ///
+    /// fn count_blocks(functions: &mut [FunctionEditor], context: &mut PassContext) -> Result<()> {
+    ///     let counts = context.in_parallel(functions, |f, _| Ok(f.blocks().count()))?;
+    ///     context.count("blocks", counts.iter().sum());
+    ///     Ok(())
+    /// }
+    /// # let mut module: irpipe_ir::Module = "define void @f() {\n  ret void\n}".parse()?;
+    /// # let f = module.edit(module.find_global("f").unwrap())?;
+    /// # count_blocks(&mut [f], &mut PassContext::default())?;
+    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// ```
+    pub fn in_parallel<T: Send>(
+        &mut self,
+        functions: &mut [FunctionEditor],
+        work: impl Fn(&mut FunctionEditor, &mut Self) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        if let [only] = functions {
+            return Ok(vec![work(only, self)?]);
+        }
+        let pass = self.step().and_then(|step| match step.entry.action {
+            Action::Cgscc(_, name) => Some(name),
+            _ => None,
+        });
+        let run = |f: &mut FunctionEditor| {
+            let mut context = Self::new(&self.run, self.frozen_at);
+            context.position = self.position;
+            let mut guarded = |f: &mut FunctionEditor| panic::catch(|| work(f, &mut context));
+            // This gives what `work` declares the place of its own function, whichever thread comes first.
+            let outcome = match pass {
+                Some(name) => f.run_as(name, guarded),
+                None => guarded(f),
+            };
+            (outcome, context)
+        };
+        let size: usize = functions.iter().map(|f| f.instruction_capacity()).sum();
+        let outcomes: Vec<_> = if pass.is_some() && size > BATCH {
+            functions.par_iter_mut().with_max_len(1).map(run).collect()
+        } else {
+            functions.iter_mut().map(run).collect()
+        };
+
+        let mut results = Vec::new();
+        for (outcome, context) in outcomes {
+            self.absorb(context);
+            results.push(outcome.map_err(panic::Stop::resume)?);
+        }
+        Ok(results)
+    }
+
+    /// Takes over what was said, counted and asked for in another context of the same step.
+    fn absorb(&mut self, other: Self) {
+        self.events.extend(other.events);
+        self.removal_requests.extend(other.removal_requests);
+        for count in other.counts {
+            self.count(count.what, count.amount as usize);
+        }
     }
 
     /// Asks for a global to be removed once the running pass is done with all functions, if by then nothing uses it and

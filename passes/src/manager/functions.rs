@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use irpipe_ir::{Diagnostic, FunctionEditor, Global, Module, Site};
+use irpipe_ir::{Diagnostic, Function, FunctionEditor, Global, Module, Site};
 use rayon::prelude::*;
 
 use super::context::Position;
@@ -281,6 +281,16 @@ impl Manager<'_> {
 pub(super) fn forget_location(f: &mut FunctionEditor) {
     f.set_current_location(None)
         .expect("only a location can be refused");
+}
+
+/// The faults of each function.
+pub(super) fn verify_each(functions: &[&Function]) -> Vec<Vec<Diagnostic>> {
+    let size: usize = functions.iter().map(|f| f.instruction_capacity()).sum();
+    if functions.len() > 1 && size > BATCH {
+        functions.par_iter().map(|f| f.verify()).collect()
+    } else {
+        functions.iter().map(|f| f.verify()).collect()
+    }
 }
 
 /// Large units come first, so that none is left to run alone at the end. Small ones keep their order in memory.

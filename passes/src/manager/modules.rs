@@ -5,9 +5,8 @@
 
 use irpipe_ir::interpret::Compare;
 use irpipe_ir::{Code, Diagnostic, Function, Global, Map, Module, Severity, Type};
-use rayon::prelude::*;
 
-use super::functions::BATCH;
+use super::functions::verify_each;
 use super::options::stale_calls;
 use super::{Manager, Stage, is_optnone, panic};
 use crate::analysis::cache::Version;
@@ -133,7 +132,7 @@ impl Manager<'_> {
         }
     }
 
-    /// Verifies the bodies that changed, or everything if the module's interface did.
+    /// Verifies the bodies that changed, or everything if a global was added or described anew.
     fn verify_changes(
         &self,
         step: usize,
@@ -143,11 +142,8 @@ impl Manager<'_> {
         if !self.options().verifies {
             return Ok(());
         }
-        let has_same_globals = module.globals().eq(before.globals.keys().copied());
-        if self.must_verify(
-            step,
-            module.revision() != before.revision || !has_same_globals,
-        ) {
+        let removals = before.only_removals(module);
+        if self.must_verify(step, removals.is_none()) {
             self.judge(step, module.verify())?;
             let is_retyped = |global| {
                 let old = before.globals.get(&global);
@@ -155,18 +151,12 @@ impl Manager<'_> {
             };
             return self.judge(step, stale_calls(module, is_retyped));
         }
-        let changed: Vec<Function> = before.changed_functions(module).collect();
-        let faults = if changed
-            .iter()
-            .map(Function::instruction_capacity)
-            .sum::<usize>()
-            > BATCH
-        {
-            changed.par_iter().flat_map_iter(Function::verify).collect()
-        } else {
-            changed.iter().flat_map(Function::verify).collect()
-        };
-        self.judge(step, faults)
+        // A global can only be removed while no body uses it, so that leaves the other bodies valid.
+        if removals != Some(0) {
+            self.judge(step, module.verify_interface())?;
+        }
+        let changed = Vec::from_iter(before.changed_functions(module));
+        self.judge(step, verify_each(&Vec::from_iter(&changed)).concat())
     }
 
     fn can_change_behavior(&self, stage: &Stage) -> bool {
@@ -258,6 +248,17 @@ impl Snapshot {
                 .map(|global| (global, of_global(global)))
                 .collect(),
         }
+    }
+
+    /// How many globals have been removed, if nothing else has happened to the module's interface.
+    fn only_removals(&self, module: &Module) -> Option<usize> {
+        let mut survivors = 0;
+        for global in module.globals() {
+            self.globals.get(&global)?;
+            survivors += 1;
+        }
+        let removals = self.globals.len() - survivors;
+        (module.revision() == self.revision + removals as u64).then_some(removals)
     }
 
     /// The functions whose body is new, or is not as it was.

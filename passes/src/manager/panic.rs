@@ -15,6 +15,17 @@ pub(crate) struct Stop {
     pub(crate) raised_at: Option<String>,
 }
 
+impl Stop {
+    /// Carries on, on this thread, what stopped a part of a pass on another: returns its error, or goes on panicking.
+    pub(crate) fn resume(self) -> Diagnostic {
+        if self.fault == Fault::Panicked {
+            RAISED_AT.set(self.raised_at);
+            panic::resume_unwind(Box::new(self.error.message().to_owned()));
+        }
+        self.error
+    }
+}
+
 thread_local! {
     static IS_IN_PASS: Cell<bool> = const { Cell::new(false) };
     /// Only the hook is told where a panic was raised.
@@ -22,7 +33,7 @@ thread_local! {
 }
 
 /// Runs the code of a pass. Panics elsewhere in the program still reach the hook that was there before.
-pub(crate) fn catch(work: impl FnOnce() -> Result<()>) -> Result<(), Stop> {
+pub(crate) fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T, Stop> {
     static INSTALL_HOOK: Once = Once::new();
     INSTALL_HOOK.call_once(|| {
         let previous = panic::take_hook();

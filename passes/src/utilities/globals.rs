@@ -6,6 +6,7 @@ use irpipe_ir::{
 };
 
 use super::GlobalUses;
+use crate::analysis::global_uses::for_each_global;
 
 /// Whether a global may be dropped if this module does not use it, since no other can be relying on it.
 pub fn is_discardable(module: &Module, global: Global) -> bool {
@@ -64,20 +65,23 @@ pub fn remove_unused_globals(module: &mut Module, candidates: &[Global]) -> Resu
         }
     }
 
-    let mut pending = Vec::from_iter(module.globals().filter(|global| !is_doomed[global.index()]));
-    while let Some(global) = pending.pop() {
-        let companions = comdat_of(global)
-            .and_then(|name| comdats.swap_remove(name))
-            .unwrap_or_default();
-        let needed = module
-            .referenced_globals(global)
-            .into_iter()
-            .chain(companions)
-            .chain(associate_of(module, global));
-        pending.extend(needed.filter(|needed| std::mem::take(&mut is_doomed[needed.index()])));
+    // A breadth-first search from the globals that stay, whose rounds are wide enough to share among threads.
+    let mut staying = Vec::from_iter(module.globals().filter(|global| !is_doomed[global.index()]));
+    while !staying.is_empty() {
+        let mut needed =
+            for_each_global(module, &staying, |global| module.referenced_globals(global)).concat();
+        for &global in &staying {
+            let companions = comdat_of(global).and_then(|name| comdats.swap_remove(name));
+            needed.extend(companions.into_iter().flatten());
+            needed.extend(associate_of(module, global));
+        }
+        needed.retain(|global| std::mem::take(&mut is_doomed[global.index()]));
+        staying = needed;
     }
     let doomed = Vec::from_iter(module.globals().filter(|global| is_doomed[global.index()]));
-    module.remove_globals(&doomed)?;
+    if !doomed.is_empty() {
+        module.remove_globals(&doomed)?;
+    }
     Ok(doomed)
 }
 

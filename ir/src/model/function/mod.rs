@@ -404,6 +404,16 @@ impl<'m> Function<'m> {
     #[track_caller]
     pub fn type_of(&self, value: impl Into<Value>) -> Type {
         let raw = self.own(value);
+        if raw.tag() == Tag::Inst {
+            self.ty(self.body().inst(raw.row()).header.ty)
+        } else {
+            self.type_of_other(raw)
+        }
+    }
+
+    /// Kept apart, so that the common case of [`type_of`](Self::type_of) is small enough to be inlined.
+    #[track_caller]
+    fn type_of_other(&self, raw: Raw) -> Type {
         assert!(
             raw.tag() != Tag::Argument || !self.is_erased(self.value(raw)),
             "this argument went when the function's type was changed"

@@ -12,6 +12,7 @@ mod threshold;
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::sync::Arc;
 
 use irpipe_ir::{
     AttributeKind, Function, FunctionEditor, Global, Inst, Map, Place, Result, Value, ValueMap,
@@ -57,6 +58,13 @@ struct Candidate {
     origins: Vec<Global>,
 }
 
+impl Candidate {
+    /// Whether the call was written in its function.
+    fn is_original(&self) -> bool {
+        self.origins.is_empty()
+    }
+}
+
 /// Why a call stays.
 enum Refusal {
     TooLarge { threshold: i64 },
@@ -86,48 +94,87 @@ fn inline_into_all(
     context: &mut PassContext,
     threshold: Option<i64>,
 ) -> Result<()> {
-    let module = functions[0].module();
-    let graph = context.module_analysis::<CallGraph>(module);
+    let inliner = Inliner {
+        graph: context.module_analysis::<CallGraph>(functions[0].module()),
+        threshold,
+    };
+    // A call that leaves the component only reads a finished callee, so all functions can take those in at once.
+    let left_over = context.in_parallel(functions, |f, context| {
+        let calls = candidates(f);
+        inliner.inline_finished_callees(f, calls, context)
+    })?;
+
+    // Within a cycle, only the calls that were written there are inlined, or it could be unrolled for long.
     let places = Map::from_iter(functions.iter().map(|f| f.as_global()).zip(0..));
-    for place in 0..functions.len() {
-        let mut pending = VecDeque::from(candidates(&functions[place]));
-        while let Some(candidate) = pending.pop_front() {
-            let Some(target) = functions[place].called_global(candidate.call) else {
-                continue;
-            };
-            let is_original = candidate.origins.is_empty();
-            let finished = module.function(target);
-            let (caller, callee) = match (places.get(&target), &finished) {
-                _ if candidate.origins.contains(&target) => continue,
-                (None, Some(finished)) => (&mut functions[place], finished),
-                // Within a cycle, only the calls that were written there are inlined, or it could be unrolled for long.
-                (Some(&other), _) if other != place && is_original => {
-                    let [caller, callee] = functions
-                        .get_disjoint_mut([place, other])
-                        .expect("the places differ");
-                    (caller, callee.view())
-                }
-                _ => continue,
-            };
-            let circumstances = Circumstances {
-                frequency: candidate.frequency,
-                is_last_call: is_original
-                    && callee.info().linkage().is_local()
-                    && graph.uses().of(target).len() == 1,
-            };
-            let threshold = threshold.map(|default| {
-                Threshold::new(default, caller, candidate.call, callee, circumstances)
-            });
-            match decide(caller, candidate.call, callee, threshold) {
-                Ok(()) => pending.extend(inline_one(caller, candidate, callee, context)?),
-                Err(refusal) => {
-                    let remark = format_args!("@{} is not inlined: {refusal}", callee.name());
-                    context.remark(caller, candidate.call, remark);
-                }
+    for (place, calls) in left_over.into_iter().enumerate() {
+        for candidate in calls.into_iter().filter(Candidate::is_original) {
+            let target = functions[place].called_global(candidate.call);
+            if let Some(&other) = target.and_then(|target| places.get(&target))
+                && let Ok([caller, callee]) = functions.get_disjoint_mut([place, other])
+            {
+                let new_calls = inliner.try_inline(caller, candidate, callee.view(), context)?;
+                inliner.inline_finished_callees(caller, new_calls, context)?;
             }
         }
     }
     Ok(())
+}
+
+struct Inliner {
+    graph: Arc<CallGraph>,
+    threshold: Option<i64>,
+}
+
+impl Inliner {
+    /// Looks at these calls and at those that inlining brings in. Returns the ones whose callee is out of sight.
+    fn inline_finished_callees(
+        &self,
+        caller: &mut FunctionEditor,
+        calls: Vec<Candidate>,
+        context: &mut PassContext,
+    ) -> Result<Vec<Candidate>> {
+        let module = caller.module();
+        let mut pending = VecDeque::from(calls);
+        let mut left_over = Vec::new();
+        while let Some(candidate) = pending.pop_front() {
+            let target = caller.called_global(candidate.call);
+            let Some(target) = target.filter(|target| !candidate.origins.contains(target)) else {
+                continue;
+            };
+            match module.function(target) {
+                Some(callee) => {
+                    pending.extend(self.try_inline(caller, candidate, &callee, context)?)
+                }
+                None => left_over.push(candidate),
+            }
+        }
+        Ok(left_over)
+    }
+
+    /// Inlines a call if it is worth it, and returns the candidates that this brings into the caller.
+    fn try_inline(
+        &self,
+        caller: &mut FunctionEditor,
+        candidate: Candidate,
+        callee: &Function,
+        context: &mut PassContext,
+    ) -> Result<Vec<Candidate>> {
+        let circumstances = Circumstances {
+            frequency: candidate.frequency,
+            is_last_call: candidate.is_original()
+                && callee.info().linkage().is_local()
+                && self.graph.uses().of(callee.as_global()).len() == 1,
+        };
+        let threshold = self
+            .threshold
+            .map(|default| Threshold::new(default, caller, candidate.call, callee, circumstances));
+        if let Err(refusal) = decide(caller, candidate.call, callee, threshold) {
+            let remark = format_args!("@{} is not inlined: {refusal}", callee.name());
+            context.remark(caller, candidate.call, remark);
+            return Ok(Vec::new());
+        }
+        inline_one(caller, candidate, callee, context)
+    }
 }
 
 /// The calls that may be of a function with a body. One through a parameter becomes so if its own function is inlined.
@@ -176,7 +223,7 @@ fn decide(
     inlining_obstacle(caller, call, callee).map_or(Ok(()), |obstacle| Err(obstacle.into()))
 }
 
-/// Inlines a call, and returns the candidates that this brings into the caller.
+/// Returns the candidates that the callee's body brings along.
 fn inline_one(
     caller: &mut FunctionEditor,
     site: Candidate,
