@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use irpipe::DataLayout;
+use irpipe::{DataLayout, Module};
 
 use crate::support::run;
 
@@ -41,7 +41,7 @@ fn every_architecture_has_the_layout_that_opt_infers() {
         arm64-apple-macosx arm64_32-apple-watchos aarch64-pc-windows-msvc aarch64-unknown-linux-gnu_ilp32 \
         i686-pc-windows-msvc i686-w64-windows-gnu i386-apple-darwin i386-pc-elfiamcu x86_64-unknown-linux-gnux32 \
         powerpc-ibm-aix powerpc64-ibm-aix7.2 powerpc64le-unknown-linux-gnu s390x-ibm-zos \
-        mips64el-unknown-linux-gnuabin32 wasm32-unknown-emscripten spirv64-amd-amdhsa";
+        mips64el-unknown-linux-gnuabin32 wasm32-unknown-emscripten spirv64-amd-amdhsa aarch64-pc-windows-elf";
     let plain = ARCHITECTURES
         .split(' ')
         .map(|architecture| format!("{architecture}-unknown-unknown"));
@@ -56,5 +56,22 @@ fn every_architecture_has_the_layout_that_opt_infers() {
             .find_map(|line| line.strip_prefix("target datalayout = "));
         let expected = DataLayout::parse(stated.unwrap_or("").trim_matches('"')).unwrap();
         assert_eq!(DataLayout::for_triple(&triple), expected, "{triple}");
+    }
+}
+
+#[test]
+fn the_mangling_follows_the_object_format() {
+    for (triple, mangling) in [
+        ("i686-pc-windows-msvc", "m:x"),
+        ("i686-unknown-uefi", "m:x"),
+        ("i686-pc-windows-elf", "m:e"),
+        ("i686-apple-darwin", "m:o"),
+        ("x86_64-unknown-uefi", "m:w"),
+        ("aarch64-pc-windows-msvc", "m:w"),
+        ("aarch64-pc-windows-elf", "m:e"),
+    ] {
+        let mut module = Module::new();
+        module.set_target(triple).unwrap();
+        assert!(module.to_string().contains(mangling), "{triple}: {module}");
     }
 }

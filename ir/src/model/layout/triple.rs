@@ -22,10 +22,10 @@ const LAYOUTS: &[(&str, &str, &str)] = &[
         "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f128:32-n8:16:32:64-a:0:32-S32"),
     (X86_64, ANY, "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"),
     (X86, "windows-gnu windows-itanium windows-cygnus",
-        "e-m:x-p:32:32-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:32-n8:16:32-a:0:32-S32"),
+        "e-m:e-p:32:32-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:32-n8:16:32-a:0:32-S32"),
     (X86, "windows win32",
-        "e-m:x-p:32:32-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32-a:0:32-S32"),
-    (X86, APPLE, "e-m:o-p:32:32-p270:32:32-p271:32:32-p272:64:64-i128:128-f64:32:64-f80:128-n8:16:32-S128"),
+        "e-m:e-p:32:32-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32-a:0:32-S32"),
+    (X86, APPLE, "e-m:e-p:32:32-p270:32:32-p271:32:32-p272:64:64-i128:128-f64:32:64-f80:128-n8:16:32-S128"),
     (X86, "elfiamcu",
         "e-m:e-p:32:32-p270:32:32-p271:32:32-p272:64:64-i64:32-f64:32-f128:32-n8:16:32-a:0:32-S32"),
     (X86, ANY, "e-m:e-p:32:32-p270:32:32-p271:32:32-p272:64:64-i128:128-f64:32:64-f80:32-n8:16:32-S128"),
@@ -43,6 +43,8 @@ const LAYOUTS: &[(&str, &str, &str)] = &[
         Fn32"),
     ("aarch64_be", ANY,
         "E-m:e-p270:32:32-p271:32:32-p272:64:64-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32"),
+    ("aarch64 arm64 arm64e arm64ec", "elf",
+        "e-m:e-p270:32:32-p271:32:32-p272:64:64-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32"),
     ("aarch64 arm64 arm64e arm64ec", MACH_O,
         "e-m:o-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-n32:64-S128-Fn32"),
     ("aarch64 arm64 arm64e arm64ec", COFF,
@@ -187,12 +189,17 @@ pub(crate) fn is_known(triple: &str) -> bool {
 
 /// The layout as clang writes it, with the mangling of the triple's object format.
 pub(super) fn full_layout(triple: &str) -> String {
-    let mangling = if has_system(triple, MACH_O) {
-        "m:o"
-    } else if has_system(triple, COFF) && !triple.ends_with("-elf") {
-        "m:w"
-    } else {
+    let is_32_bit_x86 = X86.split(' ').any(|name| triple.starts_with(name));
+    let mangling = if triple.ends_with("-elf") {
         "m:e"
+    } else if has_system(triple, MACH_O) {
+        "m:o"
+    } else if !has_system(triple, COFF) {
+        "m:e"
+    } else if is_32_bit_x86 {
+        "m:x"
+    } else {
+        "m:w"
     };
     layout_string(triple).replace("m:e", mangling)
 }
