@@ -55,3 +55,15 @@ fn a_conflict_names_both_files() {
         assert!(report.contains(word), "{report}");
     }
 }
+
+#[test]
+fn the_triple_and_the_layout_may_come_from_different_files() {
+    let triple = "target triple = \"x86_64-unknown-linux-gnu\"";
+    let layout = "target datalayout = \"e-i64:64\"";
+    for linked in [link(triple, layout), link(layout, triple)].map(|it| it.success()) {
+        assert!(
+            linked.contains(triple) && linked.contains(layout),
+            "{linked}"
+        );
+    }
+}

@@ -201,7 +201,7 @@ impl Module {
         }
     }
 
-    /// Takes over the triple and data layout if this module has neither, and warns where they differ.
+    /// Takes over the triple and the data layout, each if this module has none, and warns where they differ.
     fn adopt_target(&mut self, other: &Module) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
         let parts = [
@@ -230,15 +230,24 @@ impl Module {
                 );
             }
         }
-        if self.preamble.triple.is_none() && self.preamble.layout_text.is_none() {
-            self.preamble.triple = other.preamble.triple.clone();
+        let is_stated = |text: &Option<Box<[u8]>>| text.as_ref().is_some_and(|it| !it.is_empty());
+        let had_layout = is_stated(&self.preamble.layout_text);
+        let takes_layout = !had_layout && is_stated(&other.preamble.layout_text);
+        let takes_triple = !is_stated(&self.preamble.triple) && is_stated(&other.preamble.triple);
+        if takes_layout {
             self.preamble.layout_text = other.preamble.layout_text.clone();
+        }
+        if takes_triple {
+            self.preamble.triple = other.preamble.triple.clone();
             self.preamble.linked_from.insert(
                 (Subject::Target as u8, Box::default()),
                 other.file_name().into(),
             );
+        }
+        // Without a stated layout, the triple implies one.
+        if takes_layout || takes_triple && !had_layout {
             self.layout = other.layout.clone();
-            // The cached sizes and offsets were those of the default layout.
+            // The cached sizes and offsets were those of the old layout.
             self.layouts = Default::default();
         }
         warnings
