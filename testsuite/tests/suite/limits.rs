@@ -272,3 +272,14 @@ fn a_deep_nest_is_put_in_lcssa_form() {
     let output = capped(&["-passes=lcssa"], &input).success();
     assert_eq!(output.matches(" = phi ").count(), 2 * MANY);
 }
+
+#[test]
+fn a_signed_field_holds_what_bitcode_can() {
+    let with = |number: i64| {
+        let node = format!("!DISubprogram(thisAdjustment: {number}, isDefinition: false)");
+        format!("!list = !{{!0}}\n!0 = {node}").parse::<irpipe::Module>()
+    };
+    assert!(with(i32::MIN.into()).is_ok());
+    let refusal = with(i64::from(i32::MAX) + 1).err().unwrap();
+    assert!(refusal.message().contains("to 2147483647"), "{refusal}");
+}

@@ -55,7 +55,10 @@ impl FieldType {
             }
             (Self::Flags(_), V::Int(number)) => return within(number, 0, u32::MAX.into()),
             (Self::UnsignedOrRef, V::Int(number)) => return within(number, 0, u64::MAX.into()),
-            (Self::Signed | Self::SignedOrRef, V::Int(number)) => {
+            (Self::Signed, V::Int(number)) => {
+                return within(number, i32::MIN.into(), i32::MAX.into());
+            }
+            (Self::SignedOrRef, V::Int(number)) => {
                 return within(number, i64::MIN.into(), i64::MAX.into());
             }
             (Self::Keyword(family, _) | Self::Flags(family), _) => {

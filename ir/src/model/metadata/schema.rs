@@ -68,7 +68,7 @@ pub(crate) enum FieldType {
     Bool,
     /// A number up to this one.
     Unsigned(u64),
-    /// A number that fits in an `i64`.
+    /// A number that fits in an `i32`.
     Signed,
     /// A number of any width, such as the value of a 128-bit enumerator.
     AnyInt,
