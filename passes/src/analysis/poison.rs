@@ -208,7 +208,9 @@ impl<'a> ValueFacts<'a> {
                 },
                 FNeg | Phi | Select | ExtractValue | InsertValue | ICmp | FCmp | GetElementPtr
                 | ShuffleVector => false,
-                opcode => !opcode.is_binary() && !opcode.is_cast(),
+                Add | Sub | Mul | UDiv | SDiv | URem | SRem | And | Or | Xor => false,
+                FAdd | FSub | FMul | FDiv | FRem => false,
+                opcode => !opcode.is_cast(),
             }
     }
 

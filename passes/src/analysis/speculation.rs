@@ -23,7 +23,9 @@ pub fn is_safe_to_speculate(f: &Function, inst: Inst) -> bool {
         Call => is_speculatable_call(f, inst),
         FNeg | ICmp | FCmp | Select | Freeze | GetElementPtr => true,
         ExtractElement | InsertElement | ShuffleVector | ExtractValue | InsertValue => true,
-        opcode => opcode.is_binary() || opcode.is_cast(),
+        Add | Sub | Mul | Shl | LShr | AShr | And | Or | Xor => true,
+        FAdd | FSub | FMul | FDiv | FRem => true,
+        opcode => opcode.is_cast(),
     }
 }
 

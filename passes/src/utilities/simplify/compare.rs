@@ -106,6 +106,7 @@ fn compare_pointers(f: &Function, predicate: Predicate, lhs: Value, rhs: Value) 
     Some(are_equal == (predicate == Predicate::Eq))
 }
 
+/// Unlike `ValueFacts::is_never_null`, this needs no dominator tree, which a caller that changes the CFG cannot afford.
 fn is_never_null(f: &Function, pointer: Value, depth: u32) -> bool {
     use AttributeKind::{Dereferenceable, NonNull, NullPointerIsValid};
     const DEPTH_LIMIT: u32 = 6;
@@ -143,7 +144,8 @@ fn is_never_null(f: &Function, pointer: Value, depth: u32) -> bool {
     })
 }
 
-/// The outcome, where the only way into the block is a branch on the same comparison.
+/// The outcome, where the only way into the block is a branch on the same comparison. `Conditions` sees further, but
+/// needs the dominator tree.
 fn implied_by_branch(
     f: &Function,
     inst: Inst,
