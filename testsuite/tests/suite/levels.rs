@@ -239,3 +239,62 @@ fn inlining_into_a_funclet_forwards_exceptions() {
         include_str!("../../programs/inlined-funclet.ll")
     );
 }
+
+irpipe::cgscc_pass!(
+    "mark-each",
+    "Gives each function of a component a global of its own",
+    mark_each,
+    parameters = "panic"
+);
+
+fn mark_each(functions: &mut [FunctionEditor], context: &mut PassContext) -> Result<()> {
+    let names = context.in_parallel(functions, |f, context| {
+        assert!(!context.flag("panic") || f.name() != "f7", "not this one");
+        let marker = f.declare_fresh(&GlobalInfo::variable("marker", Type::I8))?;
+        let entry = f.entry();
+        f.at_top(entry).load(Type::I8, marker)?;
+        write!(context, "{} ", f.name());
+        context.count("marked", 1);
+        Ok(f.name().to_string())
+    })?;
+    writeln!(context, "\n{} ", names.join(" "));
+    Ok(())
+}
+
+/// So many functions that call one another in a ring, which is enough for threads to share them.
+const RING_LENGTH: usize = 1500;
+
+fn ring() -> String {
+    let function = |at| {
+        let next = (at + 1) % RING_LENGTH;
+        format!("define void @f{at}() {{\n  call void @f{next}()\n  ret void\n}}\n")
+    };
+    (0..RING_LENGTH).map(function).collect()
+}
+
+#[test]
+fn threads_do_not_show_in_a_component_that_they_share() {
+    let run = || {
+        let mut module: Module = ring().parse().unwrap();
+        let pipeline: Pipeline = "mark-each".parse().unwrap();
+        let report = pipeline.run(&mut module);
+        let counts = Vec::from_iter(report.statistics().map(|(.., count)| count));
+        assert_eq!(counts, [RING_LENGTH as u64]);
+        (report.to_string(), module.to_string())
+    };
+    let (said, module) = run();
+    let (by_threads, in_order) = said.trim_end_matches('\n').split_once('\n').unwrap();
+    assert_eq!(by_threads, in_order);
+    assert_eq!(run().1, module);
+}
+
+#[test]
+fn a_panic_on_another_thread_is_laid_to_the_pass_and_its_line() {
+    let pipeline: Pipeline = "mark-each<panic>".parse().unwrap();
+    let report = pipeline.run(&mut ring().parse().unwrap());
+    let failure = report.failure().unwrap();
+    let blame = failure.blame().unwrap();
+    assert_eq!(blame.fault(), irpipe::Fault::Panicked);
+    assert!(blame.rust_location().unwrap().contains("levels.rs"));
+    assert_eq!(failure.diagnostics()[0].message(), "not this one");
+}
