@@ -139,10 +139,9 @@ fn with_opcode(f: &mut FunctionEditor, inst: Inst, opcode: Opcode) -> Result<Val
         f.before(inst)
             .with_flags(exact)
             .binary(opcode, first, second)
-            .map(Value::from)
     } else {
         let ty = f.type_of(inst);
-        f.before(inst).cast(opcode, first, ty).map(Value::from)
+        f.before(inst).cast(opcode, first, ty)
     }
 }
 
