@@ -55,15 +55,6 @@ pub(crate) fn name_of(f: &Function) -> String {
     }
 }
 
-/// The function that a unit is or lies in. For a component that is its first.
-pub(crate) fn function_of<'a>(unit: Unit<'a>) -> Option<&'a Function<'a>> {
-    match unit {
-        Unit::Function(f) | Unit::Loop(f, _) => Some(f),
-        Unit::Component(functions) => functions.first().copied(),
-        _ => None,
-    }
-}
-
 pub(crate) fn title(step: &Step, unit: Unit) -> String {
     let unit = match unit {
         Unit::Function(f) => name_of(f),

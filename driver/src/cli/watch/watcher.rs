@@ -10,7 +10,7 @@ use irpipe_passes::{Level, Observer, PassContext, Pipeline, Schedule, Step, Unit
 use super::{ChangeStyle, WatchArguments, is_named};
 use crate::cli::{UsageError, output};
 use crate::diff::{Change, Line, Listing, Numbered, Row, rows};
-use crate::limit::{PassLimit, function_of, name_of, title};
+use crate::limit::{PassLimit, name_of, title};
 
 pub(in crate::cli) struct Watcher<'a> {
     flags: &'a WatchArguments,
@@ -332,4 +332,13 @@ fn timing_report(mut times: Map<String, Duration>) -> String {
         text += &row(name, time.as_secs_f64());
     }
     text + &row("Total", total) + "\n"
+}
+
+/// The function that a unit is or lies in. For a component that is its first.
+fn function_of<'a>(unit: Unit<'a>) -> Option<&'a Function<'a>> {
+    match unit {
+        Unit::Function(f) | Unit::Loop(f, _) => Some(f),
+        Unit::Component(functions) => functions.first().copied(),
+        _ => None,
+    }
 }
