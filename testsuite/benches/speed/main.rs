@@ -6,6 +6,7 @@ mod chart;
 mod inside;
 mod measure;
 mod plugins;
+mod reducers;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -23,13 +24,14 @@ const STANDARD_PASSES: &str = "function(sroa,early-cse,simplifycfg,instsimplify)
     function(sroa,early-cse,sccp,simplifycfg,loop-simplify,lcssa,loop-mssa(licm),dce),globaldce";
 
 /// `phases` holds modules in this process, which would count towards the memory of later children. So it is last.
-const TABLES: [(&str, fn()); 8] = [
+const TABLES: [(&str, fn()); 9] = [
     ("text", text),
     ("small", small_file),
     ("bitcode", bitcode),
     ("pipeline", pipeline),
     ("plugin", plugin),
     ("verify", cost_of_verifying),
+    ("reduce", reducers::compare),
     ("large", inside::large_modules),
     ("phases", inside::phases),
 ];
@@ -112,7 +114,7 @@ fn pipeline() {
 
 fn plugin() {
     let folder = tempfile::tempdir().unwrap();
-    let theirs = plugins::for_opt(folder.path());
+    let theirs = plugins::for_opt(folder.path(), "benches/speed/mul_to_shift.cpp");
     let ours = plugins::for_irpipe(folder.path());
     let passes = format!("-passes={}", plugins::PASS);
     compare(&programs(), |file| {

@@ -24,15 +24,15 @@ pub fn for_irpipe(folder: &Path) -> PathBuf {
     format!("{TARGET}/release/{DLL_PREFIX}{library}{DLL_SUFFIX}").into()
 }
 
-/// Builds the library in `folder`, and returns it.
-pub fn for_opt(folder: &Path) -> PathBuf {
+/// Builds a library in `folder` from C++ source, whose path starts at `testsuite/`, and returns it.
+pub fn for_opt(folder: &Path, source: &str) -> PathBuf {
     let config = Command::new("llvm-config-22").arg("--cxxflags").output();
     let flags = String::from_utf8(config.expect("llvm-config-22 runs").stdout).unwrap();
-    let library = folder.join(format!("{PASS}{DLL_SUFFIX}"));
+    let library = folder.join(format!("plugin{DLL_SUFFIX}"));
     run(Command::new("clang++-22")
         .args(flags.split_whitespace())
         .args(["-O2", "-shared", "-fPIC", "-o"])
         .arg(&library)
-        .arg(format!("{ROOT}/testsuite/benches/speed/mul_to_shift.cpp")));
+        .arg(format!("{ROOT}/testsuite/{source}")));
     library
 }
