@@ -280,6 +280,6 @@ fn a_signed_field_holds_what_bitcode_can() {
         format!("!list = !{{!0}}\n!0 = {node}").parse::<irpipe::Module>()
     };
     assert!(with(i32::MIN.into()).is_ok());
-    let refusal = with(i64::from(i32::MAX) + 1).err().unwrap();
-    assert!(refusal.message().contains("to 2147483647"), "{refusal}");
+    let refusal = with(i64::from(i32::MAX) + 1).err().unwrap().to_string();
+    assert!(refusal.contains("to 2147483647"), "{refusal}");
 }
