@@ -5,11 +5,13 @@
 //! fixed. Each later one stands for an *abbreviation*, which gives the encoding of every number of a
 //! record. A block states its length, so it can be skipped, and read later by any thread.
 
+mod bits;
 mod reader;
 mod writer;
 
+pub(super) use bits::BitWriter;
 pub(super) use reader::{BitCursor, Block, BlockItem, Operands, Record, Stream};
-pub(super) use writer::{Abbreviation, BitWriter, BlockFormat, RecordWriter};
+pub(super) use writer::{Abbreviation, BlockFormat, RecordWriter};
 
 const END_BLOCK: u64 = 0;
 const ENTER_BLOCK: u64 = 1;

@@ -10,6 +10,7 @@ use super::{
 use crate::bitcode::codes;
 use crate::bitcode::problem::{At, Result, damaged, require};
 use crate::support::hash::HashMap;
+use smallvec::SmallVec;
 
 /// As in LLVM, no single read is wider.
 const MAX_WIDTH: u64 = 32;
@@ -96,13 +97,15 @@ impl<'a> BitCursor<'a> {
         match encoding {
             Encoding::Literal(value) => value,
             Encoding::Fixed(width) => self.fixed(width),
+            // Shifts by a constant are cheaper, and most fields have this width.
+            Encoding::Variable(chunk::OPERAND) => self.variable(chunk::OPERAND),
             Encoding::Variable(width) => self.variable(width),
             Encoding::Char6 => CHAR6[self.fixed(6) as usize].into(),
         }
     }
 
     /// A number of things to come, each of at least one bit.
-    #[inline]
+    #[inline(always)]
     fn count(&mut self, width: u32) -> Result<usize> {
         let count = self.variable(width);
         require(
@@ -110,6 +113,44 @@ impl<'a> BitCursor<'a> {
             "a record is longer than its block",
         )?;
         Ok(count as usize)
+    }
+
+    /// Reads a count, and appends so many elements to `operands`.
+    #[inline(always)]
+    fn array(&mut self, element: Encoding, operands: &mut Vec<u64>) -> Result<()> {
+        let count = self.count(chunk::OPERAND)?;
+        match element {
+            // Names and strings are the longest arrays, so one look at the stream serves many of their characters.
+            Encoding::Fixed(width) => self.fixed_array(count, width, operands, |value| value),
+            Encoding::Char6 => {
+                self.fixed_array(count, 6, operands, |value| CHAR6[value as usize].into());
+            }
+            _ => {
+                for _ in 0..count {
+                    operands.push(self.encoded(element));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn fixed_array(
+        &mut self,
+        mut count: usize,
+        width: u32,
+        operands: &mut Vec<u64>,
+        decode: impl Fn(u64) -> u64,
+    ) {
+        let mask = (1 << width) - 1;
+        let per_peek = (PEEKED_BITS / width) as usize;
+        while count > 0 {
+            let bits = self.peek();
+            let taken = count.min(per_peek) as u32;
+            operands.extend((0..taken).map(|at| decode(bits >> (at * width) & mask)));
+            self.position += (taken * width) as usize;
+            count -= taken as usize;
+        }
     }
 
     fn align(&mut self) {
@@ -155,7 +196,7 @@ impl<'a> BitCursor<'a> {
     /// Reads the definition of an abbreviation, after its tag. There is none if no record could be read
     /// with it. That is no fault yet: Zig defines such ones, and never uses them.
     fn abbreviation(&mut self) -> Result<Option<DefinedAbbreviation>> {
-        let mut fields = Vec::new();
+        let mut fields = SmallVec::<[_; 16]>::new();
         for _ in 0..self.count(chunk::FIELD_COUNT)? {
             fields.push(self.field()?);
         }
@@ -517,9 +558,7 @@ impl<'a> BlockCursor<'a> {
 #[inline(always)]
 fn read_unabbreviated(bits: &mut BitCursor<'_>, operands: &mut Vec<u64>) -> Result<u64> {
     let code = bits.variable(chunk::OPERAND);
-    for _ in 0..bits.count(chunk::OPERAND)? {
-        operands.push(bits.variable(chunk::OPERAND));
-    }
+    bits.array(Encoding::Variable(chunk::OPERAND), operands)?;
     Ok(code)
 }
 
@@ -538,11 +577,7 @@ impl DefinedAbbreviation {
         }
         match self.tail {
             Tail::None => {}
-            Tail::Array(element) => {
-                for _ in 0..bits.count(chunk::OPERAND)? {
-                    operands.push(bits.encoded(element));
-                }
-            }
+            Tail::Array(element) => bits.array(element, operands)?,
             Tail::Blob => {
                 let mut copy = *bits;
                 *blob = copy.blob()?;

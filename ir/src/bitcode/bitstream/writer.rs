@@ -1,111 +1,11 @@
 //! Writing blocks and records.
 
+use super::bits::{BitWriter, WORD_BYTES};
 use super::{
-    CHAR6, DEFINE_ABBREVIATION, END_BLOCK, ENTER_BLOCK, Encoding, FIRST_ABBREVIATION,
-    TOP_LEVEL_TAG_WIDTH, Tail, UNABBREVIATED_RECORD, WORD_BITS, chunk, field_kind,
+    DEFINE_ABBREVIATION, END_BLOCK, ENTER_BLOCK, Encoding, FIRST_ABBREVIATION, TOP_LEVEL_TAG_WIDTH,
+    Tail, UNABBREVIATED_RECORD, WORD_BITS, chunk, field_kind,
 };
 use crate::bitcode::codes;
-
-/// For each byte, its position in [`CHAR6`].
-const CHAR6_POSITIONS: [Option<u8>; 256] = {
-    let mut positions = [None; 256];
-    let mut at = 0;
-    while at < CHAR6.len() {
-        positions[CHAR6[at] as usize] = Some(at as u8);
-        at += 1;
-    }
-    positions
-};
-
-const WORD_BYTES: usize = WORD_BITS / 8;
-
-/// Appends bits to bytes.
-///
-/// Where a byte ends and how many chunks a number takes are as good as random, so the processor would often mispredict a
-/// branch on either. That is why the two common operations compute more than they need, and do not branch.
-#[derive(Default)]
-pub(crate) struct BitWriter {
-    bytes: Vec<u8>,
-    /// The bits of the byte that is not yet full.
-    pending: u64,
-    pending_count: u32,
-}
-
-impl BitWriter {
-    /// `value` must fit in `width` bits, of which there are at most 56.
-    #[inline(always)]
-    fn fixed(&mut self, value: u64, width: u32) {
-        let bits = self.pending | value << self.pending_count;
-        let count = self.pending_count + width;
-        let full_bytes = count / 8;
-        let length = self.bytes.len() + full_bytes as usize;
-        self.bytes.extend_from_slice(&bits.to_le_bytes());
-        self.bytes.truncate(length);
-        self.pending = bits >> (full_bytes * 8);
-        self.pending_count = count % 8;
-    }
-
-    /// A number in chunks of `width` bits, of which there are at most 28. The top bit of a chunk says that more follow.
-    #[inline(always)]
-    pub fn variable(&mut self, mut value: u64, width: u32) {
-        let goes_on = 1 << (width - 1);
-        while value >= goes_on * goes_on {
-            self.fixed(value & (goes_on - 1) | goes_on, width);
-            value >>= width - 1;
-        }
-        let low = value & (goes_on - 1);
-        let high = value >> (width - 1);
-        let has_two_chunks = u32::from(high != 0);
-        let marker = u64::from(has_two_chunks) << (width - 1);
-        self.fixed(low | marker | high << width, width << has_two_chunks);
-    }
-
-    #[inline(always)]
-    fn encoded(&mut self, value: u64, encoding: Encoding) {
-        match encoding {
-            Encoding::Literal(_) => {}
-            Encoding::Fixed(width) => self.fixed(value, width),
-            Encoding::Variable(width) => self.variable(value, width),
-            Encoding::Char6 => self.fixed(CHAR6_POSITIONS[value as usize].unwrap_or(0).into(), 6),
-        }
-    }
-
-    #[inline(always)]
-    fn array<T: Copy + Into<u64>>(&mut self, values: &[T], element: Encoding) {
-        self.variable(values.len() as u64, chunk::OPERAND);
-        for &value in values {
-            self.encoded(value.into(), element);
-        }
-    }
-
-    fn align(&mut self) {
-        if self.pending_count > 0 {
-            self.fixed(0, 8 - self.pending_count);
-        }
-        let length = self.bytes.len().next_multiple_of(WORD_BYTES);
-        self.bytes.resize(length, 0);
-    }
-
-    /// The bytes, filled up to a whole word.
-    pub fn into_bytes(mut self) -> Vec<u8> {
-        self.align();
-        self.bytes
-    }
-}
-
-impl Encoding {
-    #[inline]
-    fn holds(self, value: u64) -> bool {
-        match self {
-            Self::Literal(literal) => value == literal,
-            Self::Fixed(width) => value >> width == 0,
-            Self::Variable(_) => true,
-            Self::Char6 => CHAR6_POSITIONS
-                .get(value as usize)
-                .is_some_and(Option::is_some),
-        }
-    }
-}
 
 /// A short form for some of the records with one code.
 pub(crate) struct Abbreviation {
@@ -152,7 +52,7 @@ impl Abbreviation {
         fits.then_some(element)
     }
 
-    #[inline]
+    #[inline(always)]
     fn holds(&self, operands: &[u64]) -> bool {
         let Some((singles, rest)) = operands.split_at_checked(self.fields.len()) else {
             return false;
@@ -202,10 +102,7 @@ impl RecordWriter {
     /// Goes on after `start`, which must be whole words, outside any block.
     pub fn top_level(start: Vec<u8>) -> Self {
         Self {
-            bits: BitWriter {
-                bytes: start,
-                ..BitWriter::default()
-            },
+            bits: BitWriter::after(start),
             tag_width: TOP_LEVEL_TAG_WIDTH,
             abbreviations: &[],
         }
@@ -278,43 +175,30 @@ impl RecordWriter {
     /// Adds entries that were written apart. Blocks and blobs among them are aligned to words, so they
     /// may only stand in the first entries of a block.
     pub fn append(&mut self, entries: &Self) {
-        let other = &entries.bits;
-        if self.bits.pending_count == 0 {
-            self.bits.bytes.extend_from_slice(&other.bytes);
-        } else {
-            let (words, rest) = other.bytes.as_chunks();
-            for &word in words {
-                self.bits
-                    .fixed(u32::from_le_bytes(word).into(), WORD_BITS as u32);
-            }
-            for &byte in rest {
-                self.bits.fixed(byte.into(), 8);
-            }
-        }
-        self.bits.fixed(other.pending, other.pending_count);
+        self.bits.append(&entries.bits);
     }
 
     pub fn record(&mut self, code: u64, operands: &[u64]) {
         let fits =
             |abbreviation: &Abbreviation| abbreviation.code == code && abbreviation.holds(operands);
-        // Out of `self`, the writer can stay in registers while bytes are stored.
-        let mut bits = std::mem::take(&mut self.bits);
-        if let Some(index) = self.abbreviations.iter().position(fits) {
-            let abbreviation = &self.abbreviations[index];
-            let (singles, rest) = operands.split_at(abbreviation.fields.len());
-            bits.fixed(FIRST_ABBREVIATION + index as u64, self.tag_width);
+        let Some(index) = self.abbreviations.iter().position(fits) else {
+            return self.bits.write(|pen| {
+                pen.fixed(UNABBREVIATED_RECORD, self.tag_width);
+                pen.variable(code, chunk::OPERAND);
+                pen.array(operands, Encoding::Variable(chunk::OPERAND));
+            });
+        };
+        let abbreviation = &self.abbreviations[index];
+        let (singles, rest) = operands.split_at(abbreviation.fields.len());
+        self.bits.write(|pen| {
+            pen.fixed(FIRST_ABBREVIATION + index as u64, self.tag_width);
             for (&field, &value) in abbreviation.fields.iter().zip(singles) {
-                bits.encoded(value, field);
+                pen.encoded(value, field);
             }
             if let Tail::Array(element) = abbreviation.tail {
-                bits.array(rest, element);
+                pen.array(rest, element);
             }
-        } else {
-            bits.fixed(UNABBREVIATED_RECORD, self.tag_width);
-            bits.variable(code, chunk::OPERAND);
-            bits.array(operands, Encoding::Variable(chunk::OPERAND));
-        }
-        self.bits = bits;
+        });
     }
 
     /// A record of some numbers and then the bytes of a string.
@@ -328,13 +212,13 @@ impl RecordWriter {
             let bytes = text.iter().map(|&byte| u64::from(byte));
             return self.record(code, &Vec::from_iter(first.iter().copied().chain(bytes)));
         };
-        self.tag(FIRST_ABBREVIATION + index as u64);
-        let mut bits = std::mem::take(&mut self.bits);
-        for (&field, &value) in self.abbreviations[index].fields.iter().zip(first) {
-            bits.encoded(value, field);
-        }
-        bits.array(text, element);
-        self.bits = bits;
+        self.bits.write(|pen| {
+            pen.fixed(FIRST_ABBREVIATION + index as u64, self.tag_width);
+            for (&field, &value) in self.abbreviations[index].fields.iter().zip(first) {
+                pen.encoded(value, field);
+            }
+            pen.array(text, element);
+        });
     }
 
     /// The block's format must have an abbreviation with a blob for this code.

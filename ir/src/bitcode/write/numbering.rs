@@ -6,7 +6,7 @@ use super::metadata::MetadataNumbering;
 use crate::bitcode::encoding::FIXED_SYNC_SCOPES;
 use crate::diagnostic::Result;
 use crate::model::attribute::AttributeList;
-use crate::model::handle::Raw;
+use crate::model::handle::{Raw, Tag};
 use crate::model::release;
 use crate::support::hash::HashMap;
 use crate::support::parallel;
@@ -253,7 +253,11 @@ impl<'m> ModuleNumbering<'m> {
         }
         let owners = parallel::map(functions, module.is_large(), |function| {
             let mut pool = ConstantPool::default();
-            pool.add_operands_of(module, function.body(), None);
+            let body = function.body();
+            let operands = body.rows().flat_map(|(_, data)| body.operands_of(data));
+            operands
+                .filter(|operand| operand.tag() == Tag::Constant)
+                .for_each(|&constant| pool.add(module, constant, None));
             Set::from_iter(
                 pool.constants()
                     .iter()
