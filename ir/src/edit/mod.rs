@@ -229,7 +229,11 @@ impl<'m> FunctionEditor<'m> {
     /// A snapshot of the instructions of one block.
     #[track_caller]
     pub fn instructions_in(&self, block: Block) -> std::vec::IntoIter<Inst> {
-        Vec::from_iter(self.view().instructions_in(block)).into_iter()
+        /// Few blocks are longer, so the snapshot seldom has to grow.
+        const USUAL_LENGTH: usize = 16;
+        let mut snapshot = Vec::with_capacity(USUAL_LENGTH);
+        snapshot.extend(self.view().instructions_in(block));
+        snapshot.into_iter()
     }
 
     /// A snapshot of the phis of one block.

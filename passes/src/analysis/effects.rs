@@ -6,6 +6,7 @@ use irpipe_ir::{
 };
 
 /// The target-independent intrinsic that an instruction calls.
+#[inline]
 pub(crate) fn intrinsic(f: &Function, inst: Inst) -> Option<Intrinsic> {
     f.global(f.called_global(inst)?).intrinsic()
 }

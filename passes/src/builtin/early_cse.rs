@@ -193,13 +193,9 @@ impl Walk {
             return f.erase(inst);
         }
 
-        match f.op(inst) {
-            Op::Load { pointer, .. } if is_ordinary_access(f, inst) => {
-                self.visit_load(f, context, inst, pointer)
-            }
-            Op::Store { value, pointer, .. } if is_ordinary_access(f, inst) => {
-                self.visit_store(f, context, inst, value, pointer)
-            }
+        match f.opcode(inst) {
+            Opcode::Load if is_ordinary_access(f, inst) => self.visit_load(f, context, inst),
+            Opcode::Store if is_ordinary_access(f, inst) => self.visit_store(f, context, inst),
             _ => self.visit_other(f, context, inst),
         }
     }
@@ -238,8 +234,8 @@ impl Walk {
         f: &mut FunctionEditor,
         context: &mut PassContext,
         load: Inst,
-        pointer: Value,
     ) -> Result<()> {
+        let pointer = f.operand(load, 0);
         let Some((access, value)) = self
             .current_contents(f, pointer)
             .filter(|&(_, value)| f.type_of(value) == f.type_of(load))
@@ -268,9 +264,9 @@ impl Walk {
         f: &mut FunctionEditor,
         context: &mut PassContext,
         store: Inst,
-        value: Value,
-        pointer: Value,
     ) -> Result<()> {
+        let value = f.operand(store, 0);
+        let pointer = f.operand(store, 1);
         let overwrites = |&earlier: &Inst| {
             f.operand(earlier, 1) == pointer && f.type_of(f.operand(earlier, 0)) == f.type_of(value)
         };
@@ -403,14 +399,16 @@ fn is_ordinary_access(f: &Function, access: Inst) -> bool {
 
 fn is_repeatable_call(f: &Function, call: Inst) -> bool {
     use AttributeKind::{Convergent, NoMerge, StrictFP};
-    let is_tied_to_its_place = [Convergent, NoMerge, StrictFP]
-        .iter()
-        .any(|&kind| f.call_has(call, Place::Function, kind))
-        || f.call_has(call, Place::Result, AttributeKind::NoAlias)
-        || f.tail_kind(call) == Some(irpipe_ir::TailKind::MustTail)
-        || f.bundles(call).next().is_some();
+    let is_tied_to_its_place = || {
+        [Convergent, NoMerge, StrictFP]
+            .iter()
+            .any(|&kind| f.call_has(call, Place::Function, kind))
+            || f.call_has(call, Place::Result, AttributeKind::NoAlias)
+            || f.tail_kind(call) == Some(irpipe_ir::TailKind::MustTail)
+            || f.bundles(call).next().is_some()
+    };
     has_result(f, call)
         && f.type_of(call) != Type::TOKEN
         && !may_write(f, call)
-        && !is_tied_to_its_place
+        && !is_tied_to_its_place()
 }

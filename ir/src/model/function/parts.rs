@@ -235,14 +235,11 @@ impl Function<'_> {
     #[track_caller]
     pub fn called_global(&self, call: Inst) -> Option<Global> {
         let data = self.data(call);
-        self.value(
-            *self
-                .body()
-                .operands_of(data)
-                .first()
-                .filter(|_| data.header.opcode.is_call())?,
-        )
-        .as_global()
+        if !data.header.opcode.is_call() {
+            return None;
+        }
+        let &callee = self.body().operands_of(data).first()?;
+        self.value(callee).as_global()
     }
 
     /// The attributes that a call itself has at one place.

@@ -97,15 +97,21 @@ impl BodyDebugInfo {
         };
         let scope = node.reference(Field::Scope);
         let inlined_at = node.reference(Field::InlinedAt);
-        let owner = inlined_at
-            .or(scope)
-            .and_then(|above| subprogram_of(module, context.facts, above));
+        let find_owner = || subprogram_of(module, context.facts, inlined_at.or(scope)?);
         if let Err(fault) = check_made_nodes(module, context.facts, location) {
-            self.add_stray(inst, owner, || fault);
-        } else if owner == context.subprogram || context.subprogram.is_none() {
-            let id = |node: Option<Metadata>| node.map_or(MetadataId::NULL, Metadata::stored);
-            self.last_own = Some((id(scope), id(inlined_at)));
-            self.own.extend(self.last_own);
+            return self.add_stray(inst, find_owner(), || fault);
+        }
+        // A location with more fields, such as clang's `atomGroup`, comes this far even in a known scope.
+        let id = |node: Option<Metadata>| node.map_or(MetadataId::NULL, Metadata::stored);
+        let pair = (id(scope), id(inlined_at));
+        if self.last_own == Some(pair) || self.own.contains(&pair) {
+            self.last_own = Some(pair);
+            return;
+        }
+        let owner = find_owner();
+        if owner == context.subprogram || context.subprogram.is_none() {
+            self.last_own = Some(pair);
+            self.own.insert(pair);
         } else {
             self.add_stray(inst, owner, || match owner {
                 Some(owner) => foreign_location(context, inst, location, owner),

@@ -179,8 +179,17 @@ impl<'a> Estimate<'a> {
 
     fn fold(&self, inst: Inst) -> Option<Value> {
         let f = self.f;
+        match f.opcode(inst) {
+            Opcode::Phi => self.fold_phi(inst),
+            Opcode::Select | Opcode::ICmp => self.fold_choice(inst),
+            _ => self.fold_constants(inst),
+        }
+    }
+
+    /// A `select` or an `icmp`, which can be decided though not all of its operands are constants.
+    fn fold_choice(&self, inst: Inst) -> Option<Value> {
+        let f = self.f;
         match f.op(inst) {
-            Op::Phi { .. } => self.fold_phi(inst),
             Op::Select {
                 condition,
                 if_true,
@@ -200,12 +209,16 @@ impl<'a> Estimate<'a> {
             {
                 Some(f.bool(predicate == Predicate::Ne))
             }
-            _ => {
-                let constants = f.operands(inst).map(|operand| self.constant(operand));
-                let constants: SmallVec<[Value; 4]> = constants.collect::<Option<_>>()?;
-                f.fold(inst, &constants)
-            }
+            _ => self.fold_constants(inst),
         }
+    }
+
+    fn fold_constants(&self, inst: Inst) -> Option<Value> {
+        let mut constants = SmallVec::<[Value; 4]>::new();
+        for operand in self.f.operands(inst) {
+            constants.push(self.constant(operand)?);
+        }
+        self.f.fold(inst, &constants)
     }
 
     /// The constant that a phi gets on every edge that has not been ruled out.
@@ -231,25 +244,29 @@ impl<'a> Estimate<'a> {
     /// Whether an instruction will go once it stands in the caller.
     fn is_absorbed(&mut self, inst: Inst) -> bool {
         let f = self.f;
-        match f.op(inst) {
-            Op::GetElementPtr { base, .. }
-                if f.gep_indices(inst)
-                    .all(|index| self.constant(index).is_some()) =>
-            {
+        let is_constant = |value| self.constant(value).is_some();
+        match f.opcode(inst) {
+            Opcode::GetElementPtr if f.gep_indices(inst).all(is_constant) => {
+                let base = f.operand(inst, 0);
                 if let Some(&slot) = self.slots.get(&base) {
                     self.slots.insert(inst.into(), slot);
                 }
                 true
             }
-            Op::Load { pointer, .. } if is_plain_access(f, inst) => {
+            Opcode::Load if is_plain_access(f, inst) => {
+                let pointer = f.operand(inst, 0);
                 self.is_in_removable_slot(pointer) || self.is_repeated(pointer)
             }
-            Op::Store { pointer, .. } if is_plain_access(f, inst) => {
+            Opcode::Store if is_plain_access(f, inst) => {
+                let pointer = f.operand(inst, 1);
                 self.is_in_removable_slot(pointer)
             }
-            Op::Select { condition, .. } => self.constant(condition).is_some(),
+            Opcode::Select => {
+                let condition = f.operand(inst, 0);
+                is_constant(condition)
+            }
             // One `ret` becomes the fall into the rest of the caller.
-            Op::Ret { .. } => !std::mem::replace(&mut self.has_returned, true),
+            Opcode::Ret => !std::mem::replace(&mut self.has_returned, true),
             _ => false,
         }
     }

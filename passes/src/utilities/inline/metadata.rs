@@ -247,7 +247,8 @@ pub(super) fn mend_locations(
                 f.erase_record(record)?;
             }
         }
-        if site.is_none() || f.location_of(inst).is_none() {
+        let old = f.location_of(inst);
+        if old != location && (site.is_none() || old.is_none()) {
             f.set_location(inst, location)?;
         }
     }

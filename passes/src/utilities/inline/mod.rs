@@ -154,10 +154,13 @@ struct InlinedBody {
 
 impl InlinedBody {
     fn instructions(&self, f: &Function) -> Vec<Inst> {
-        self.blocks
-            .iter()
-            .flat_map(|&block| f.instructions_in(block))
-            .collect()
+        /// Enough for most bodies that are worth inlining.
+        const USUAL_LENGTH: usize = 64;
+        let mut instructions = Vec::with_capacity(USUAL_LENGTH);
+        for &block in &self.blocks {
+            instructions.extend(f.instructions_in(block));
+        }
+        instructions
     }
 
     /// The `ret`s that come back to the caller. One after a `musttail` call leaves the caller too.
