@@ -2,6 +2,7 @@
 //!
 //! `cargo build --release && cargo bench --bench speed [-- TABLE...]`
 
+mod builds;
 mod chart;
 mod inside;
 mod measure;
@@ -24,13 +25,14 @@ const STANDARD_PASSES: &str = "function(sroa,early-cse,simplifycfg,instsimplify)
     function(sroa,early-cse,sccp,simplifycfg,loop-simplify,lcssa,loop-mssa(licm),dce),globaldce";
 
 /// `phases` holds modules in this process, which would count towards the memory of later children. So it is last.
-const TABLES: [(&str, fn()); 9] = [
+const TABLES: [(&str, fn()); 10] = [
     ("text", text),
     ("small", small_file),
     ("bitcode", bitcode),
     ("pipeline", pipeline),
     ("plugin", plugin),
     ("verify", cost_of_verifying),
+    ("cc", builds::compare),
     ("reduce", reducers::compare),
     ("large", inside::large_modules),
     ("phases", inside::phases),
