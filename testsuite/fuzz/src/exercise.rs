@@ -6,7 +6,7 @@ use irpipe::interpret::Compare;
 use irpipe::{Diagnostic, DiagnosticFormat, Module, Pipeline, Source, render};
 
 /// Between them, every built-in pass.
-static PIPELINES: LazyLock<[Pipeline; 6]> = LazyLock::new(|| {
+static PIPELINES: LazyLock<[Pipeline; 8]> = LazyLock::new(|| {
     [
         "mem2reg",
         "reg2mem,mem2reg,dce",
@@ -14,9 +14,14 @@ static PIPELINES: LazyLock<[Pipeline; 6]> = LazyLock::new(|| {
         "break-crit-edges,instnamer,print<domtree>,print<postdomtree>,print<domfrontier>,print<loops>",
         "alloca-copy,alloca-copy-elim,dce",
         "repair-ssa,alloca-copy<loops>,verify<domtree>",
+        "sroa,early-cse,simplifycfg,instsimplify,sccp",
+        "always-inline,cgscc(inline),function(loop-simplify,lcssa,loop-mssa(licm)),globaldce",
     ]
     .map(|text| text.parse().expect("these passes are built in"))
 });
+
+/// The pipeline that accepts input with faults of dominance.
+const REPAIRING: usize = 5;
 
 /// Panics if irpipe mishandles `text`, which may also be bitcode. Returns whether it is a valid module.
 pub fn exercise(text: &[u8]) -> bool {
@@ -44,7 +49,7 @@ pub fn exercise(text: &[u8]) -> bool {
     show(&faults);
     let written = module.to_bitcode();
     if faults.iter().any(Diagnostic::is_error) {
-        let report = PIPELINES[5].run(&mut module.clone());
+        let report = PIPELINES[REPAIRING].run(&mut module.clone());
         assert!(
             report
                 .failure()
