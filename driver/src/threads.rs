@@ -5,6 +5,9 @@ use std::num::NonZero;
 
 use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 
+/// The size in bytes from which an input is shared among threads.
+pub(crate) const LARGE_INPUT: u64 = 64 << 10;
+
 /// Starts the pool, unless it runs already. Without a count there is one thread for each core.
 ///
 /// The calling thread is one of them, so it works where it would only wait.

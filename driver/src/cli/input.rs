@@ -11,12 +11,10 @@ use rayon::prelude::*;
 
 use super::bitcode;
 use super::error::UsageError;
+use crate::threads::LARGE_INPUT;
 
 /// Offsets into the source are 32 bits wide.
 pub(super) const SIZE_LIMIT: u64 = 2 << 30;
-
-/// The size from which an input is shared among threads.
-const LARGE: u64 = 64 << 10;
 
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -70,7 +68,7 @@ pub(super) fn parse_source(source: Arc<Source>, release: Option<u32>) -> Result<
 
 /// Starts the threads if an input of this size is worth sharing among them.
 pub(super) fn start_threads_for(size: u64) -> Result<(), UsageError> {
-    if size >= LARGE {
+    if size >= LARGE_INPUT {
         super::start_threads(None)?;
     }
     Ok(())
@@ -84,7 +82,7 @@ fn decode(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
     }
     let mut text = Vec::new();
     text.try_reserve_exact(size as usize)?;
-    if size >= LARGE {
+    if size >= LARGE_INPUT {
         crate::threads::start(None)
             .map_err(|cause| io::Error::other(format!("cannot start threads: {cause}")))?;
         // The first touch of memory can cost more than reading into it, and is work that threads can share.

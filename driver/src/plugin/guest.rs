@@ -34,7 +34,8 @@ fn run(
     text: &[u8],
     output: &mut Vec<u8>,
 ) -> Result<wire::Report, Box<dyn Error>> {
-    if request.threads.is_some() {
+    // A pool that starts by itself leaves this thread out, and so has one more than there are cores.
+    if request.threads.is_some() || text.len() as u64 >= crate::threads::LARGE_INPUT {
         crate::threads::start(request.threads)?;
     }
     let pipeline = Pipeline::parse(&request.pipeline, registry)?
