@@ -385,7 +385,12 @@ impl Machine<'_> {
             &RuntimeType::Int(bits)
                 if self.mode == Mode::Before && self.was_stored_wider(at, bits)? =>
             {
-                Ok(Scalar::unknown(bits, Definedness::Undef).into())
+                // A poison byte spoils the value, whatever the padding holds.
+                let bytes = self.read_bytes(at, ty.size(), Some(ty))?;
+                let poison = bytes.iter().find_map(Byte::origin).map(Scalar::poison_from);
+                Ok(poison
+                    .unwrap_or(Scalar::unknown(bits, Definedness::Undef))
+                    .into())
             }
             _ => {
                 let bytes = self.read_bytes(at, ty.size(), Some(ty))?;
