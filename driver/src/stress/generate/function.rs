@@ -4,7 +4,7 @@ use fastrand::Rng;
 use irpipe_ir::Set;
 
 use super::graph::{Graph, Node};
-use super::values::{BOOL, Place, Scope, Ty, Value, integer};
+use super::values::{ARGUMENT_PREFIX, BOOL, Place, Scope, Ty, Value, integer};
 use super::{Feature, Style, Trailer, pick};
 
 /// The bytes that a pointer argument leads to.
@@ -174,7 +174,7 @@ impl<'w> FunctionWriter<'w> {
         self.scope.trips = "0".into();
         let mut parameters = Vec::new();
         for (position, &(ty, attributes)) in signature.parameters.iter().enumerate() {
-            let name = format!("%a{position}");
+            let name = format!("{ARGUMENT_PREFIX}{position}");
             parameters.push(format!("{ty} {attributes} {name}"));
             if ty == Ty::Pointer {
                 self.scope.places.push(Place {

@@ -150,7 +150,10 @@ impl FunctionWriter<'_> {
             }
             58..66 if self.style.has(Feature::Calls) && place.is_writable => {
                 let callee = pick(self.random, &["@keep", "@fill", "@inspect"]);
-                self.emit(&format!("call void {callee}(ptr {})", place.name));
+                // `tail` promises that the callee leaves this function's slots alone. Inlining can make that false.
+                let is_tail = place.is_argument() && self.random.bool();
+                let marker = if is_tail { "tail " } else { "" };
+                self.emit(&format!("{marker}call void {callee}(ptr {})", place.name));
             }
             _ => {
                 let volatile = self.volatile();

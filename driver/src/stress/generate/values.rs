@@ -157,6 +157,15 @@ pub(super) struct Place {
     pub is_writable: bool,
 }
 
+/// What the name of each argument starts with.
+pub(super) const ARGUMENT_PREFIX: &str = "%a";
+
+impl Place {
+    pub fn is_argument(&self) -> bool {
+        self.name.starts_with(ARGUMENT_PREFIX)
+    }
+}
+
 /// What an instruction may use.
 #[derive(Clone, Default)]
 pub(super) struct Scope {
