@@ -90,6 +90,7 @@ fn shift_right(flags: Flags, value: &Integer, by: u32) -> Folded<Integer> {
 }
 
 /// The result of `icmp`.
+#[inline]
 pub(crate) fn compare(
     predicate: Predicate,
     flags: Flags,

@@ -23,6 +23,13 @@ pub(crate) enum Integer {
     Big(Rc<BigInt>),
 }
 
+/// Keeps the work on big numbers out of line, so that what is left of an operation is small enough to be inlined.
+#[cold]
+#[inline(never)]
+fn rarely<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 macro_rules! from_primitives {
     ($($source:ty),*) => {$(
         impl From<$source> for Integer {
@@ -101,7 +108,7 @@ impl Ord for Integer {
     fn cmp(&self, other: &Self) -> Ordering {
         match (self, other) {
             (Self::Small(a), Self::Small(b)) => a.cmp(b),
-            _ => self.big().cmp(&other.big()),
+            _ => rarely(|| self.big().cmp(&other.big())),
         }
     }
 }
@@ -182,7 +189,7 @@ impl Integer {
             Self::Small(value) if by < SMALL_BITS && value << by >> by == value => {
                 Self::Small(value << by)
             }
-            _ => (self.big() << by).into(),
+            _ => rarely(|| (self.big() << by).into()),
         }
     }
 
@@ -191,7 +198,7 @@ impl Integer {
     pub fn shr(&self, by: u32) -> Self {
         match self {
             Self::Small(value) => Self::Small(value >> by.min(SMALL_BITS)),
-            Self::Big(value) => (&**value >> by).into(),
+            Self::Big(value) => rarely(|| (&**value >> by).into()),
         }
     }
 
@@ -200,7 +207,7 @@ impl Integer {
     pub fn wrap(&self, bits: u32) -> Self {
         match *self {
             Self::Small(value) if bits < SMALL_BITS => Self::Small(value & ((1 << bits) - 1)),
-            _ => self & &Self::ones(bits),
+            _ => rarely(|| self & &Self::ones(bits)),
         }
     }
 
@@ -212,8 +219,8 @@ impl Integer {
                 let spare = i128::BITS - bits;
                 Self::Small(value << spare >> spare)
             }
-            _ if self.bit(bits - 1) => self | &!&Self::ones(bits),
-            _ => self.wrap(bits),
+            _ if rarely(|| self.bit(bits - 1)) => rarely(|| self | &!&Self::ones(bits)),
+            _ => rarely(|| self.wrap(bits)),
         }
     }
 
@@ -247,7 +254,9 @@ impl Integer {
     pub fn low(&self) -> u128 {
         match self {
             Self::Small(value) => *value as u128,
-            Self::Big(value) => (&**value & BigInt::from(u128::MAX)).try_into().unwrap_or(0),
+            Self::Big(value) => {
+                rarely(|| (&**value & BigInt::from(u128::MAX)).try_into().unwrap_or(0))
+            }
         }
     }
 

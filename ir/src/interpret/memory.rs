@@ -203,6 +203,9 @@ pub(super) struct Object {
     pub ended_at: Option<ProgramPoint>,
     /// By offset. Only the old code of a comparison keeps these.
     pub type_tags: HashMap<i64, TypeTags>,
+    /// What the bytes spell, if the last write was of one word over all of them. Most loads of unoptimised code are of such
+    /// a variable, and then need not look at each byte.
+    whole: Option<Word>,
     dense: SmallVec<[Option<Byte>; 8]>,
     pages: HashMap<i64, Box<[Option<Byte>; PAGE_SIZE]>>,
 }
@@ -239,6 +242,7 @@ impl Object {
             frame: None,
             ended_at: None,
             type_tags: HashMap::default(),
+            whole: None,
             dense: SmallVec::new(),
             pages: HashMap::default(),
         }
@@ -275,9 +279,17 @@ impl Object {
             .get_mut(position..position + size)
     }
 
+    #[inline]
+    fn is_all(&self, offset: i64, size: usize) -> bool {
+        offset == 0 && size == self.dense.len()
+    }
+
     /// The little-endian word at an offset, if its bytes are known and are one number or the start of one address.
     #[inline]
     pub fn word(&self, offset: i64, size: usize) -> Option<Word> {
+        if self.whole.is_some() && self.is_all(offset, size) {
+            return self.whole;
+        }
         let bytes = self.stored(offset, size)?;
         let object = bytes[0]?.object;
         let mut bits = 0;
@@ -294,6 +306,7 @@ impl Object {
 
     fn put(&mut self, mut offset: i64, mut bytes: &[Byte]) {
         self.is_dirty = true;
+        self.whole = None;
         if let Some(size @ ..=LARGEST_DENSE) = self.size {
             if self.dense.is_empty() {
                 self.dense = SmallVec::from_elem(None, size as usize);
@@ -524,10 +537,14 @@ impl Memory {
                 *slot = Some(byte(part));
             }
             object.is_dirty = true;
-            return Ok(());
+        } else {
+            let bytes: [Byte; size_of::<u64>()] = std::array::from_fn(byte);
+            self.write(at, &bytes[..size])?;
         }
-        let bytes: [Byte; size_of::<u64>()] = std::array::from_fn(byte);
-        self.write(at, &bytes[..size])
+        if let Some(object) = self.find_mut(at.object) {
+            object.whole = object.is_all(at.offset, size).then_some(word);
+        }
+        Ok(())
     }
 
     /// Forgets all that was written to an object.
@@ -536,6 +553,7 @@ impl Memory {
             return;
         };
         let footprint = object.footprint();
+        object.whole = None;
         object.dense = SmallVec::new();
         object.type_tags = HashMap::default();
         object.pages = HashMap::default();

@@ -155,6 +155,80 @@ define double @half(i8 %n) {
 }
 
 #[test]
+fn a_variable_holds_what_was_last_written_to_any_part_of_it() {
+    let writes = [
+        ("store i8 0, ptr %slot", "i32 256\n"),
+        ("call void @clear_byte(ptr %slot)", "i32 256\n"),
+        (
+            "call void @llvm.memset.p0.i64(ptr %slot, i8 0, i64 4, i1 false)",
+            "i32 0\n",
+        ),
+        (
+            "call void @llvm.memcpy.p0.p0.i64(ptr align 4 %slot, ptr %other, i64 1, i1 false)",
+            "i32 263\n",
+        ),
+    ];
+    for (write, result) in writes {
+        let program = format!(
+            "define void @clear_byte(ptr noundef %p) {{
+               store i8 0, ptr %p
+               ret void
+             }}
+             define i32 @f() {{
+               %slot = alloca i32
+               %other = alloca i32
+               store i32 7, ptr %other
+               store i32 257, ptr %slot
+               {write}
+               %value = load i32, ptr %slot
+               ret i32 %value
+             }}"
+        );
+        let printed = irpipe(&["run", "--entry", "f"], program).success();
+        assert_eq!(printed, result, "{write}");
+    }
+}
+
+#[test]
+fn a_plain_call_is_still_held_to_its_promises() {
+    let calls = [
+        ("call i32 @same(i32 poison)", "`noundef`"),
+        ("call zeroext i32 @same(i32 1)", "`zeroext`"),
+        ("call range(i32 5, 9) noundef i32 @same(i32 1)", "`range`"),
+        ("call i32 @same(i32 1) noreturn", "`noreturn`"),
+        ("call noundef i32 @overflow(i32 1)", "`noundef`"),
+        ("tail call i32 @read(ptr %slot)", "`tail`"),
+        (
+            "call void @llvm.memcpy.p0.p0.i64(ptr align 64 %slot, ptr %slot, i64 4, i1 false)",
+            "poison",
+        ),
+    ];
+    for (call, mention) in calls {
+        let program = format!(
+            "define i32 @same(i32 noundef %x) {{
+               ret i32 %x
+             }}
+             define i32 @overflow(i32 %x) {{
+               %y = add nuw i32 %x, -1
+               ret i32 %y
+             }}
+             define i32 @read(ptr %p) {{
+               %x = load i32, ptr %p
+               ret i32 %x
+             }}
+             define i32 @main() {{
+               %slot = alloca i32
+               store i32 0, ptr %slot
+               {call}
+               ret i32 0
+             }}"
+        );
+        let report = irpipe(&["run"], program).failure(1);
+        assert!(report.contains(mention), "{call}: {report}");
+    }
+}
+
+#[test]
 #[ignore = "needs LLVM 22"]
 fn a_c_program_prints_what_it_does_under_lli() {
     let mut clang = Command::new("clang-22");

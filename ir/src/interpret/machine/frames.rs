@@ -158,7 +158,7 @@ impl<'m> Machine<'m> {
         Ok(())
     }
 
-    fn push_frame(&mut self, f: &Function<'_>) -> Result<()> {
+    pub(super) fn push_frame(&mut self, f: &Function<'_>) -> Result<()> {
         let base = self.frames.last().map_or(0, |frame| frame.end);
         let end = base + f.instruction_capacity() + f.arguments().len();
         if self.frames.len() == MOST_FRAMES || end > MOST_VALUES {

@@ -58,7 +58,7 @@ impl Machine<'_> {
 
     /// A constant that this machine has not evaluated yet is no word, so the general step sees to that.
     #[inline(always)]
-    fn word(&self, base: usize, operand: Operand) -> Option<Word> {
+    pub(super) fn word(&self, base: usize, operand: Operand) -> Option<Word> {
         match operand {
             Operand::Slot(slot) => self.stack[base + slot as usize].as_word(),
             Operand::Number(bits) => Some(Word::number(bits)),
@@ -67,7 +67,7 @@ impl Machine<'_> {
     }
 
     #[inline(always)]
-    fn words(&self, base: usize, [a, b]: [Operand; 2]) -> Option<[Word; 2]> {
+    pub(super) fn words(&self, base: usize, [a, b]: [Operand; 2]) -> Option<[Word; 2]> {
         Some([self.word(base, a)?, self.word(base, b)?])
     }
 
@@ -118,6 +118,7 @@ impl Machine<'_> {
                 has_lifetime,
             } => RuntimeValue::from(self.static_alloca(size, align, has_lifetime)?).as_word(),
             Action::Jump(_) | Action::Branch { .. } | Action::General => None,
+            Action::Call { .. } | Action::Return(_) | Action::Copy { .. } => None,
         })
     }
 

@@ -19,6 +19,7 @@ mod frames;
 mod integers;
 mod intrinsics;
 mod lean;
+mod lean_calls;
 mod promises;
 mod show;
 mod variadic;
@@ -419,7 +420,11 @@ impl<'m> Machine<'m> {
             self.run_lean(&function)?;
             self.spend(1)?;
             let &Frame { at, code, .. } = self.frame();
-            self.give_up_at(code.get(at).obstacle.as_deref())?;
+            let instruction = code.get(at);
+            if self.run_lean_call(&instruction.action)? {
+                continue;
+            }
+            self.give_up_at(instruction.obstacle.as_deref())?;
             if let Some(pause) = self.step(&function, at)? {
                 return Ok(pause);
             }

@@ -4,6 +4,8 @@
 //! are, and whether [`semantics`] has anything against it. A comparison runs a function thousands of times, on many
 //! machines and threads, and they all share one [`DecodedModule`].
 
+mod calls;
+
 use std::sync::OnceLock;
 
 use super::semantics;
@@ -128,6 +130,20 @@ pub(super) enum Action {
     Branch {
         condition: Operand,
         targets: [Target; 2],
+    },
+    /// A direct call of a definition. The two agree, and promise nothing that a known value could break.
+    Call {
+        callee: Global,
+        arguments: Box<[Operand]>,
+        is_tail: bool,
+    },
+    /// A `ret` that promises nothing that a known value could break.
+    Return(Option<Operand>),
+    /// An `llvm.memcpy` that promises nothing but the alignments of its destination and its source.
+    Copy {
+        pointers: [Operand; 2],
+        aligns: [u64; 2],
+        size: Operand,
     },
     /// Any other instruction, which the machine reads from the IR each time.
     General,
@@ -275,6 +291,11 @@ impl Decoder<'_> {
                 condition: operand(0),
                 targets: [if_true, if_false].map(|block| self.target(block)),
             },
+            Op::Call { .. } if intrinsic_of(f, inst) == Some(IntrinsicKind::Memcpy) => {
+                self.copy(inst)?
+            }
+            Op::Call { .. } => self.call(inst)?,
+            Op::Ret { value } => self.ret(value)?,
             _ => return None,
         })
     }

@@ -1,0 +1,117 @@
+//! Which calls and returns are so plain that a machine has nothing to check in them.
+
+use super::{Action, Decoder};
+use crate::interpret::machine::PASSING_ATTRIBUTES;
+use crate::{Attribute, AttributeKind, Attributes, Global, Inst, Place, TailKind, Type, Value};
+
+/// The attributes of a parameter or a result that ask nothing of a known value. Those that are about memory bind only
+/// the two sides of a comparison, which take no short cut through a call.
+const UNDEMANDING: [AttributeKind; 9] = [
+    AttributeKind::NoUndef,
+    AttributeKind::ZExt,
+    AttributeKind::SExt,
+    AttributeKind::ImmArg,
+    AttributeKind::NoAlias,
+    AttributeKind::Captures,
+    AttributeKind::ReadNone,
+    AttributeKind::ReadOnly,
+    AttributeKind::WriteOnly,
+];
+
+fn is_undemanding(attribute: &Attribute) -> bool {
+    attribute
+        .kind()
+        .is_some_and(|kind| UNDEMANDING.contains(&kind))
+}
+
+fn demands_nothing(attributes: &Attributes) -> bool {
+    attributes.iter().all(is_undemanding)
+}
+
+impl Decoder<'_> {
+    fn is_word(&self, value: impl Into<Value>) -> bool {
+        let ty = self.f.type_of(value);
+        self.width(ty).is_some() || matches!(ty, Type::FLOAT | Type::DOUBLE)
+    }
+
+    /// The function that a call names, has the type and the convention of, and says nothing more about.
+    fn plain_callee(&self, call: Inst) -> Option<Global> {
+        let f = self.f;
+        let callee = f.called_global(call)?;
+        let info = f.global(callee);
+        let site = f.call_site(call)?;
+        let is_plain = site.function_type == info.value_type
+            && site.convention == info.calling_convention
+            && site.bundles.is_empty()
+            && f.flags(call).is_empty()
+            && f.attachments(call).len() == 0
+            && !f.call_has(call, Place::Function, AttributeKind::NoReturn)
+            && f.call_arguments(call)
+                .all(|argument| self.is_word(argument));
+        is_plain.then_some(callee)
+    }
+
+    fn is_tail(&self, call: Inst) -> bool {
+        matches!(
+            self.f.tail_kind(call),
+            Some(TailKind::Tail | TailKind::MustTail)
+        )
+    }
+
+    pub(super) fn call(&self, call: Inst) -> Option<Action> {
+        let f = self.f;
+        let callee = f.module().function(self.plain_callee(call)?)?;
+        let count = f.call_arguments(call).len();
+        let is_plain = |place| {
+            let given = f.call_attributes(call, place);
+            let wanted = callee.info().attributes(place);
+            let agrees = |&kind: &AttributeKind| given.has(kind) == wanted.has(kind);
+            demands_nothing(given)
+                && demands_nothing(wanted)
+                && PASSING_ATTRIBUTES.iter().all(agrees)
+        };
+        let mut places = (0..count).map(Place::Parameter).chain([Place::Result]);
+        if count != callee.arguments().len() || !places.all(is_plain) {
+            return None;
+        }
+        let arguments = f.call_arguments(call);
+        Some(Action::Call {
+            callee: callee.as_global(),
+            arguments: arguments.map(|argument| self.operand(argument)).collect(),
+            is_tail: self.is_tail(call),
+        })
+    }
+
+    /// What the callee promises of its result is judged with the [call](Self::call), which has to be plain too.
+    pub(super) fn ret(&self, value: Option<Value>) -> Option<Action> {
+        let is_plain = value.is_none_or(|value| self.is_word(value));
+        is_plain.then(|| Action::Return(value.map(|value| self.operand(value))))
+    }
+
+    pub(super) fn copy(&self, call: Inst) -> Option<Action> {
+        let f = self.f;
+        let declaration = f.global(self.plain_callee(call)?);
+        let &[destination, source, size, _] = &Vec::from_iter(f.call_arguments(call))[..] else {
+            return None;
+        };
+        let alignment_at = |position| {
+            let place = Place::Parameter(position);
+            let given = f.call_attributes(call, place);
+            let alignment = given.get(AttributeKind::Alignment);
+            let is_plain = given
+                .iter()
+                .all(|it| Some(it) == alignment || is_undemanding(it))
+                && demands_nothing(declaration.attributes(place));
+            is_plain.then(|| alignment.and_then(Attribute::as_int).unwrap_or(1))
+        };
+        let [destination_align, source_align, size_align] = [0, 1, 2].map(alignment_at);
+        if size_align.is_none() || self.is_tail(call) {
+            return None;
+        }
+        Some(Action::Copy {
+            pointers: [destination, source].map(|pointer| self.operand(pointer)),
+            aligns: [destination_align?, source_align?],
+            size: self.operand(size),
+        })
+    }
+}
