@@ -134,16 +134,21 @@ impl Excerpt {
 
     /// The copy of a nameless value has no name either.
     fn add_name(&mut self, name: &[u8], suffix: &[u8]) -> Range<usize> {
-        let suffix = if name.is_empty() { &[] } else { suffix };
-        append(&mut self.names, name.iter().chain(suffix).copied())
+        /// A copy of a copy gets a second suffix, so along a chain of inlined calls a name would grow without end.
+        const LONGEST_STEM: usize = 64;
+        if name.is_empty() || suffix.is_empty() {
+            return append(&mut self.names, name.iter().copied());
+        }
+        let stem = name.iter().take(LONGEST_STEM);
+        append(&mut self.names, stem.chain(suffix).copied())
     }
 }
 
 impl FunctionEditor<'_> {
     /// Copies blocks of this function to its end, with their debug records, and returns the copies in the same order.
     ///
-    /// The copies refer to one another where the originals do, and their names end in `suffix`. Nothing branches to
-    /// them yet, and the phis of the blocks that they go to have no entries for them.
+    /// The copies refer to one another where the originals do, and their names end in `suffix`, after at most 64 bytes
+    /// of the original's. Nothing branches to them yet, and the phis of the blocks that they go to have no entries for them.
     #[track_caller]
     pub fn copy_blocks(
         &mut self,

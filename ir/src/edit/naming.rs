@@ -8,6 +8,9 @@ use crate::support::hash::{hash_of, widen};
 use crate::{Type, Value};
 use hashbrown::HashTable;
 
+/// LLVM cuts a longer name of an instruction, argument or block, and refuses one in text.
+const LONGEST_NAME: usize = 1024;
+
 #[derive(Default)]
 pub(super) struct Names {
     /// The values that have been given a name, by [`family`], each built when it is first needed. Erasing and renaming
@@ -80,7 +83,7 @@ fn is_taken(table: &HashTable<(u32, Raw)>, body: &Body, text: &[u8]) -> bool {
 
 impl FunctionEditor<'_> {
     /// Names an instruction, argument or block. Where the name is taken, a number is appended; an empty name leaves the
-    /// value to be numbered.
+    /// value to be numbered. As in LLVM, a name is cut after 1,024 bytes.
     #[track_caller]
     pub fn set_name(&mut self, value: impl Into<Value>, name: impl AsRef<[u8]>) -> Result<()> {
         let value = self.live(value)?;
@@ -110,12 +113,15 @@ impl FunctionEditor<'_> {
         if text.contains(&0) {
             text.retain(|byte| *byte != 0);
         }
+        text.truncate(LONGEST_NAME);
         if !text.is_empty() {
             let stem = text.len();
             while !self.names.claim(self.function.body(), &text, value) {
                 self.names.suffix += 1;
-                text.truncate(stem);
-                text.extend_from_slice(itoa::Buffer::new().format(self.names.suffix).as_bytes());
+                let mut digits = itoa::Buffer::new();
+                let number = digits.format(self.names.suffix);
+                text.truncate(stem.min(LONGEST_NAME - number.len()));
+                text.extend_from_slice(number.as_bytes());
             }
 
             let body = self.body_mut();

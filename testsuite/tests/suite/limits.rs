@@ -283,3 +283,33 @@ fn a_signed_field_holds_what_bitcode_can() {
     let refusal = with(i64::from(i32::MAX) + 1).err().unwrap().to_string();
     assert!(refusal.contains("to 2147483647"), "{refusal}");
 }
+
+#[test]
+fn names_do_not_grow_along_a_chain_of_inlined_calls() {
+    const LENGTH: usize = 600;
+    let link = |number: usize| {
+        let next = number + 1;
+        format!("define i32 @f{number}() {{\n  %r = call i32 @f{next}()\n  ret i32 %r\n}}\n")
+    };
+    let chain = String::from_iter((0..LENGTH).map(link)) + &format!("declare i32 @f{LENGTH}()\n");
+    let output = capped(&["-passes=inline"], &chain).success();
+    assert_eq!(
+        output.matches(&format!("call i32 @f{LENGTH}()")).count(),
+        LENGTH
+    );
+    assert!(output.lines().all(|line| line.len() < 120), "{output}");
+}
+
+#[test]
+fn a_name_that_a_pass_makes_is_short_enough_for_llvm() {
+    let stem = "x".repeat(1023);
+    let input = format!(
+        "define void @f() {{\n  %{stem}a = add i8 1, 1\n  %{stem}b = add i8 2, 2\n  ret void\n}}"
+    );
+    let output = capped(&["-passes=alloca-copy"], &input).success();
+    assert_eq!(output.matches(" = alloca ").count(), 2);
+    let names = output
+        .split_whitespace()
+        .filter_map(|word| word.strip_prefix('%'));
+    assert_eq!(names.map(str::len).max(), Some(1024));
+}
