@@ -441,6 +441,7 @@ impl Memory {
         (!self.unused.is_empty()).then_some(base)
     }
 
+    #[inline]
     pub fn allocate(
         &mut self,
         size: u64,
@@ -448,6 +449,18 @@ impl Memory {
         kind: ObjectKind,
         unwritten: Unwritten,
     ) -> Result<Scalar> {
+        self.add_local(size, align, kind, unwritten)
+            .map(Scalar::from)
+    }
+
+    /// Returns the address as a word, which is much cheaper to hand back than a scalar.
+    fn add_local(
+        &mut self,
+        size: u64,
+        align: u64,
+        kind: ObjectKind,
+        unwritten: Unwritten,
+    ) -> Result<Word> {
         self.used += OBJECT_OVERHEAD;
         self.allocations += 1;
         let Some(base) = self.place(size, align).filter(|_| self.used <= self.limit) else {
@@ -458,15 +471,19 @@ impl Memory {
         if !matches!(kind, ObjectKind::Global(_) | ObjectKind::Block(_)) {
             object.serial = self.allocations;
         }
-        if self.freed.len() > QUARANTINE
+        let id = if self.freed.len() > QUARANTINE
             && let Some(id) = self.freed.pop_front()
         {
             self.locals[id.0 as usize] = object;
-            return Ok(Scalar::pointer(base, id));
-        }
-        let id = ObjectId(self.locals.len() as u32);
-        self.locals.push(object);
-        Ok(Scalar::pointer(base, id))
+            id
+        } else {
+            self.locals.push(object);
+            ObjectId(self.locals.len() as u32 - 1)
+        };
+        Ok(Word {
+            bits: base,
+            object: id,
+        })
     }
 
     /// Enters this machine's copy of a shared object.

@@ -27,11 +27,14 @@ pub(in crate::interpret) struct OpenChoice {
 }
 
 impl Machine<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn note_edge(&mut self, f: &Function<'_>, to: Block) {
-        if self.mode == Mode::Program {
-            return;
+        if self.mode != Mode::Program {
+            self.trace_edge(f, to);
         }
+    }
+
+    fn trace_edge(&mut self, f: &Function<'_>, to: Block) {
         if self.mode == Mode::Before {
             self.trace.edges.insert(Edge {
                 function: f.as_global(),

@@ -38,7 +38,7 @@ impl<'m> Machine<'m> {
         Ok(slot)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn static_alloca(
         &mut self,
         size: u64,
@@ -54,6 +54,7 @@ impl<'m> Machine<'m> {
     }
 
     /// An object that dies with the innermost frame.
+    #[inline(always)]
     pub(super) fn stack_slot(&mut self, size: u64, align: u64, kind: ObjectKind) -> Result<Scalar> {
         let slot = self.memory.allocate(size, align, kind, Unwritten::Undef)?;
         self.object(slot.object)?.frame = Some(self.frames.len() as u32 - 1);
