@@ -127,6 +127,20 @@ fn the_flags_and_the_linker_of_the_user_count() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
+fn the_wrapper_for_a_workspace_still_runs() {
+    let project = Project::new(&[
+        ("Cargo.toml", "[package]\nname = 'p'\nedition = '2024'"),
+        ("src/main.rs", "fn main() {}"),
+        ("wrapper", "#!/bin/sh\necho \"$@\" >> calls\nexec \"$@\"\n"),
+    ]);
+    let script =
+        "chmod +x wrapper; RUSTC_WORKSPACE_WRAPPER=$PWD/wrapper irpipe cargo $TRACE -- run";
+    assert!(has(&project.trace(script), "1p4main"));
+    project.sh("grep -q src/main.rs calls").success();
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
 fn a_broken_pass_fails_the_build_with_its_report() {
     let sum = "pub fn sum(a: u32) -> u32 { a.wrapping_add(1) }\n#[allow(dead_code)]\nfn main() { sum(1); }";
     for source in ["src/lib.rs", "src/main.rs"] {

@@ -32,14 +32,17 @@ const REPLACED_OPTIONS: [&str; 4] = ["codegen-units", "embed-bitcode", "incremen
 /// Does the work if this is a call from cargo. The programs that cargo runs inherit the settings, and may call irpipe too.
 pub(super) fn stand_in(words: &[OsString]) -> Option<Result<u8, UsageError>> {
     std::env::var_os(SETTINGS_VARIABLE)?;
-    let program = Path::new(words.first()?);
-    let name = program.file_name()?;
-    let has_source_name = program
+    // A wrapper for the workspace's own crates, such as `clippy-driver`, stands before the compiler.
+    let is_from_cargo = words.iter().take(2).any(|word| is_rustc(Path::new(word)));
+    is_from_cargo.then(|| wrap(Rustc::new(words)?))
+}
+
+fn is_rustc(program: &Path) -> bool {
+    let is_module = program
         .extension()
         .is_some_and(|ending| ending == "ll" || ending == "bc");
-    let is_compiler =
-        (name.starts_with("rustc") || name.starts_with("clippy-driver")) && !has_source_name;
-    is_compiler.then(|| wrap(Rustc::new(words)?))
+    let name = program.file_name().unwrap_or_default();
+    name.starts_with("rustc") && !is_module
 }
 
 fn wrap(mut rustc: Rustc) -> Result<u8, UsageError> {
