@@ -5,6 +5,7 @@
 //! parts, and leave a thread idle while the last one finishes.
 
 use crate::support::intern::lock;
+use std::cmp::Reverse;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -88,4 +89,27 @@ pub(crate) fn map_with<'i, T: Sync, S, R: Send>(
     parts.sort_unstable_by_key(|part| part.0);
     parts.into_iter().for_each(|part| results.extend(part.1));
     results
+}
+
+/// As [`map_with`], where the largest items are started first. One that came last would leave the other threads idle.
+pub(crate) fn map_largest_first<'i, T: Sync, S, R: Send>(
+    items: &'i [T],
+    is_large: bool,
+    size_of: impl Fn(&T) -> usize,
+    start: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, &'i T) -> R + Sync,
+) -> Vec<R> {
+    /// An item is among the largest if it is more than one part in so many of the whole. The others keep their order,
+    /// which is that of their memory.
+    const PARTS: usize = 256;
+    let usual_limit = items.iter().map(&size_of).sum::<usize>() / PARTS;
+    let mut order = Vec::from_iter(0..items.len());
+    order.sort_by_cached_key(|&at| Reverse(size_of(&items[at]).max(usual_limit)));
+
+    let results = map_with(&order, is_large, start, |state, &at| {
+        work(state, &items[at])
+    });
+    let mut placed = Vec::from_iter(order.into_iter().zip(results));
+    placed.sort_by_key(|&(at, _)| at);
+    placed.into_iter().map(|(_, result)| result).collect()
 }

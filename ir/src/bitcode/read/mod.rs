@@ -240,9 +240,10 @@ fn read_bodies(
             .copied()
             .zip(blocks.of_kind(block::FUNCTION)),
     );
-    let decoded = parallel::map_with(
+    let decoded = parallel::map_largest_first(
         &bodies,
         decoder.stream.byte_count() >= LARGE_FILE_BYTES,
+        |(_, block)| block.end - block.start,
         || BodyDecoder::new(decoder.clone()),
         |decoder, &(function, block)| decoder.read_body(function, block),
     );

@@ -111,7 +111,11 @@ impl MetadataNumbering {
 
     fn push_references(&mut self, module: &Module, id: MetadataId) {
         let mut visit = |id: MetadataId| {
-            if id != MetadataId::NULL {
+            // Most references lead to a node that has been seen, and those need not wait on the stack.
+            let mark = module
+                .node_index(id)
+                .and_then(|index| self.node_marks.get(index));
+            if id != MetadataId::NULL && mark.is_none_or(|&mark| mark == Mark::Unseen) {
                 self.stack.push(NodeVisit::Enter(id));
             }
         };

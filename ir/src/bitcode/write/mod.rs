@@ -231,9 +231,10 @@ impl Encoder<'_> {
     }
 
     fn encode_bodies(self, functions: &[Function<'_>]) -> Result<Vec<RecordWriter>> {
-        let bodies = parallel::map_with(
+        let bodies = parallel::map_largest_first(
             functions,
             self.module.is_large(),
+            Function::instruction_capacity,
             || BodyEncoder::new(self),
             |encoder, function| {
                 encoder

@@ -195,12 +195,12 @@ fn read_bodies<'t>(
     bodies: &[UnreadBody<'t>],
     log: &mut ParseLog,
 ) {
-    let batches = parallel::batches(bodies, BATCH_BYTES, |body| {
-        body.end as usize - body.start.brace
-    });
-    let logs = parallel::map_with(
+    let size_of = |body: &UnreadBody<'_>| body.end as usize - body.start.brace;
+    let batches = parallel::batches(bodies, BATCH_BYTES, size_of);
+    let logs = parallel::map_largest_first(
         &batches,
         module.is_large(),
+        |batch| batch.iter().map(size_of).sum(),
         || BodyReader::new(Reader::new(shared, module, directory)),
         |reader, bodies| {
             for body in *bodies {
