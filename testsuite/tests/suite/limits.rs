@@ -309,7 +309,7 @@ fn a_name_that_a_pass_makes_is_short_enough_for_llvm() {
     let output = capped(&["-passes=alloca-copy"], &input).success();
     assert_eq!(output.matches(" = alloca ").count(), 2);
     let names = output
-        .split_whitespace()
+        .split([' ', ',', '\n'])
         .filter_map(|word| word.strip_prefix('%'));
     assert_eq!(names.map(str::len).max(), Some(1024));
 }
