@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::process::Command;
 
-use irpipe::analysis::{DominatorTree, Loops};
+use irpipe::analysis::{Cfg, DominatorTree, Loops};
 use irpipe::{Module, Opcode};
 
 const IRPIPE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/release/irpipe");
@@ -70,7 +70,7 @@ impl Census {
     fn of(module: &Module) -> Self {
         let mut counts = HashMap::new();
         for f in module.functions() {
-            let loops = Loops::new(&DominatorTree::new(&f));
+            let loops = Loops::new(&DominatorTree::new(&Cfg::new(&f)));
             for inst in f.instructions() {
                 let innermost = loops.innermost(f.block_of(inst));
                 let depth = innermost.map_or(0, |found| found.depth());
