@@ -13,8 +13,9 @@ use crate::interpret::{ProgramPoint, Result, invalid_ir, libc, not_modelled, und
 use crate::model::attribute::{Argument, AttributeList};
 use crate::support::hash::hash_of;
 use crate::{
-    Attribute, AttributeKind, Attributes, Constant, Flags, Function, Global, GlobalKind, InlineAsm,
-    Inst, MemoryAccess, MemoryLocation, Module, Place, TailKind, Type, Value,
+    Attribute, AttributeKind, Attributes, Constant, Flags, Function, Global, GlobalInfo,
+    GlobalKind, InlineAsm, Inst, IntrinsicKind, MemoryAccess, MemoryLocation, Module, Place,
+    TailKind, Type, Value,
 };
 
 /// What is called.
@@ -86,6 +87,21 @@ impl Call {
 
     pub fn has(&self, module: &Module, place: Place, kind: AttributeKind) -> bool {
         self.get(module, place, kind).is_some()
+            || place == Place::Function && self.is_implied(module, kind)
+    }
+
+    /// LLVM gives an intrinsic its attributes when it reads the declaration, so text written by hand leaves them out.
+    fn is_implied(&self, module: &Module, kind: AttributeKind) -> bool {
+        use IntrinsicKind::{Trap, Ubsantrap};
+        let callee = self.function.map(|callee| module.global(callee));
+        callee
+            .and_then(GlobalInfo::intrinsic)
+            .is_some_and(|intrinsic| match kind {
+                AttributeKind::NoReturn => matches!(intrinsic.kind(), Trap | Ubsantrap),
+                AttributeKind::NoUnwind => !intrinsic.may_unwind(),
+                AttributeKind::WillReturn => intrinsic.will_return(),
+                _ => false,
+            })
     }
 
     /// The position of the first argument that has this attribute.
