@@ -42,7 +42,7 @@ fn is_rustc(program: &Path) -> bool {
         .extension()
         .is_some_and(|ending| ending == "ll" || ending == "bc");
     let name = program.file_name().unwrap_or_default();
-    name.starts_with("rustc") && !is_module
+    (name.starts_with("rustc") || name.starts_with("clippy-driver")) && !is_module
 }
 
 fn wrap(mut rustc: Rustc) -> Result<u8, UsageError> {
