@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-const IRPIPE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/release/irpipe");
+use irpipe_testsuite::IRPIPE;
 
 /// Pairs that differ, although their tests expect no error. The first rounds a `half` differently, the next two say so
 /// in their comments, and in the last a callee may write through its argument.

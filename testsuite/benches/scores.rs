@@ -8,8 +8,8 @@ use std::process::Command;
 
 use irpipe::analysis::{Cfg, DominatorTree, Loops};
 use irpipe::{Module, Opcode};
+use irpipe_testsuite::IRPIPE;
 
-const IRPIPE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/release/irpipe");
 const OPT: &str = "opt-22";
 
 const PROGRAMS: [&str; 5] = ["lua", "regex", "sqlite", "stl", "zstd"];

@@ -4,6 +4,9 @@
 #[doc = include_str!("../../docs/diagnostics.md")]
 struct DiagnosticsPage;
 
+/// The binary that the benchmarks run, which `cargo build --release` makes.
+pub const IRPIPE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/release/irpipe");
+
 /// The folder of real programs as IR, which `make-corpus` builds on first use. That needs clang 22 and the network.
 pub fn corpus() -> std::path::PathBuf {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/make-corpus");

@@ -219,8 +219,14 @@ impl Integer {
                 let spare = i128::BITS - bits;
                 Self::Small(value << spare >> spare)
             }
-            _ if rarely(|| self.bit(bits - 1)) => rarely(|| self | &!&Self::ones(bits)),
-            _ => rarely(|| self.wrap(bits)),
+            _ => rarely(|| {
+                let is_negative = self.bit(bits - 1);
+                if is_negative {
+                    self | &!&Self::ones(bits)
+                } else {
+                    self.wrap(bits)
+                }
+            }),
         }
     }
 

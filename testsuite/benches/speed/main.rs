@@ -12,13 +12,13 @@ mod reducers;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use irpipe_testsuite::IRPIPE;
 use measure::{Cost, ROUNDS, command, geometric_mean, race, run};
 
 #[global_allocator]
 static ALLOCATOR: irpipe::Allocator = irpipe::Allocator::new();
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
-const IRPIPE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/release/irpipe");
 const OPT: &str = "opt-22";
 
 const STANDARD_PASSES: &str = "function(sroa,early-cse,simplifycfg,instsimplify),cgscc(inline),\

@@ -93,7 +93,7 @@ impl<'a> BodyEncoder<'a> {
         numbers.constants.clear();
         numbers
             .constants
-            .add_operands_of(module, body, Some(&numbering.constants));
+            .add_operands_of(module, body, &numbering.constants);
         numbers.constants.assign_numbers(first_constant);
         numbers.first_instruction = first_constant + numbers.constants.constants().len() as u32;
 

@@ -106,7 +106,7 @@ impl ConstantPool {
         }
     }
 
-    pub fn add_operands_of(&mut self, module: &Module, body: &Body, outer: Option<&Self>) {
+    pub fn add_operands_of(&mut self, module: &Module, body: &Body, outer: &Self) {
         for (_, data) in body.rows() {
             let mut operands = body.operands_of(data);
             if let Some(key) = inline_asm_key(module, &data.header, operands) {
@@ -115,7 +115,7 @@ impl ConstantPool {
             }
             for &operand in operands {
                 if !operand.is_local() && operand.tag() != Tag::Metadata {
-                    self.add(module, operand, outer);
+                    self.add(module, operand, Some(outer));
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use super::{Action, Decoder};
 use crate::interpret::machine::PASSING_ATTRIBUTES;
-use crate::{Attribute, AttributeKind, Attributes, Global, Inst, Place, TailKind, Type, Value};
+use crate::{Attribute, AttributeKind, Attributes, Global, Inst, Place, Type, Value};
 
 /// The attributes of a parameter or a result that ask nothing of a known value. Those that are about memory bind only
 /// the two sides of a comparison, which take no short cut through a call.
@@ -51,13 +51,6 @@ impl Decoder<'_> {
         is_plain.then_some(callee)
     }
 
-    fn is_tail(&self, call: Inst) -> bool {
-        matches!(
-            self.f.tail_kind(call),
-            Some(TailKind::Tail | TailKind::MustTail)
-        )
-    }
-
     pub(super) fn call(&self, call: Inst) -> Option<Action> {
         let f = self.f;
         let callee = f.module().function(self.plain_callee(call)?)?;
@@ -78,7 +71,7 @@ impl Decoder<'_> {
         Some(Action::Call {
             callee: callee.as_global(),
             arguments: arguments.map(|argument| self.operand(argument)).collect(),
-            is_tail: self.is_tail(call),
+            is_tail: f.is_tail_call(call),
         })
     }
 
@@ -104,13 +97,13 @@ impl Decoder<'_> {
                 && demands_nothing(declaration.attributes(place));
             is_plain.then(|| alignment.and_then(Attribute::as_int).unwrap_or(1))
         };
-        let [destination_align, source_align, size_align] = [0, 1, 2].map(alignment_at);
-        if size_align.is_none() || self.is_tail(call) {
+        let has_plain_size = alignment_at(2).is_some();
+        if !has_plain_size || f.is_tail_call(call) {
             return None;
         }
         Some(Action::Copy {
             pointers: [destination, source].map(|pointer| self.operand(pointer)),
-            aligns: [destination_align?, source_align?],
+            aligns: [alignment_at(0)?, alignment_at(1)?],
             size: self.operand(size),
         })
     }

@@ -48,7 +48,7 @@ impl<'m> DecodedModule<'m> {
         self.callees[function.index()].get_or_init(|| {
             let info = self.module.global(function);
             CalleeFacts {
-                intrinsic: Intrinsic::find(&info.name).map(Intrinsic::kind),
+                intrinsic: info.intrinsic().map(Intrinsic::kind),
                 obstacle: semantics::obstacle_among(info.attributes.sets()),
             }
         })
@@ -137,7 +137,7 @@ pub(super) enum Action {
         arguments: Box<[Operand]>,
         is_tail: bool,
     },
-    /// A `ret` that promises nothing that a known value could break.
+    /// A `ret` of a word or of nothing.
     Return(Option<Operand>),
     /// An `llvm.memcpy` that promises nothing but the alignments of its destination and its source.
     Copy {
@@ -179,7 +179,8 @@ pub(super) fn has_lifetime_start(f: &Function<'_>, alloca: Inst) -> bool {
 }
 
 fn intrinsic_of(f: &Function<'_>, call: Inst) -> Option<IntrinsicKind> {
-    Intrinsic::find(f.global(f.called_global(call)?).name()).map(Intrinsic::kind)
+    let callee = f.global(f.called_global(call)?);
+    callee.intrinsic().map(Intrinsic::kind)
 }
 
 struct Decoder<'f> {

@@ -14,8 +14,8 @@ use crate::model::attribute::{Argument, AttributeList};
 use crate::support::hash::hash_of;
 use crate::{
     Attribute, AttributeKind, Attributes, Constant, Flags, Function, Global, GlobalInfo,
-    GlobalKind, InlineAsm, Inst, IntrinsicKind, MemoryAccess, MemoryLocation, Module, Place,
-    TailKind, Type, Value,
+    GlobalKind, InlineAsm, Inst, IntrinsicKind, MemoryAccess, MemoryLocation, Module, Place, Type,
+    Value,
 };
 
 /// What is called.
@@ -134,10 +134,8 @@ impl Call {
     }
 
     pub fn is_tail(&self, module: &Module) -> bool {
-        let marker = module
-            .function(self.at.function)
-            .and_then(|f| f.tail_kind(self.at.inst));
-        matches!(marker, Some(TailKind::Tail | TailKind::MustTail))
+        let caller = module.function(self.at.function);
+        caller.is_some_and(|f| f.is_tail_call(self.at.inst))
     }
 
     pub fn effects_at(&self, module: &Module, location: MemoryLocation) -> Effects {

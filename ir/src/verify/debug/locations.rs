@@ -104,7 +104,7 @@ impl BodyDebugInfo {
         // A location with more fields, such as clang's `atomGroup`, comes this far even in a known scope.
         let id = |node: Option<Metadata>| node.map_or(MetadataId::NULL, Metadata::stored);
         let pair = (id(scope), id(inlined_at));
-        if self.last_own == Some(pair) || self.own.contains(&pair) {
+        if self.own.contains(&pair) {
             self.last_own = Some(pair);
             return;
         }
