@@ -102,6 +102,12 @@ pub(super) fn kill(child: &mut Child) -> io::Result<()> {
     child.wait().map(drop)
 }
 
+/// Makes a write past `ulimit -f` fail as on a full disk, where a signal would end the process.
+pub(super) fn survive_file_size_limit() {
+    #[cfg(unix)]
+    signals::catch_file_size_limit();
+}
+
 /// From now on SIGINT and SIGTERM only end the children. The caller watches for them, and ends the process itself.
 pub(super) fn defer_exit() {
     IS_EXIT_DEFERRED.store(true, Ordering::Relaxed);
@@ -148,7 +154,7 @@ mod signals {
     use std::time::{Duration, Instant};
 
     use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
     use signal_hook::iterator::Signals;
 
     use super::{IS_EXIT_DEFERRED, Leftover, leftovers, remove_all};
@@ -168,6 +174,14 @@ mod signals {
         let mut signals = Signals::new(fatal.into_iter().filter(|&signal| !is_ignored(signal)))?;
         std::thread::Builder::new().spawn(move || signals.forever().for_each(handle))?;
         Ok(())
+    }
+
+    /// A handler is not handed on to children, as ignoring the signal would be.
+    pub(super) fn catch_file_size_limit() {
+        if !is_ignored(SIGXFSZ) {
+            // This fails only for a signal that cannot be caught.
+            _ = signal_hook::flag::register(SIGXFSZ, Default::default());
+        }
     }
 
     fn handle(signal: i32) {

@@ -1,12 +1,11 @@
 //! `irpipe link`: joins modules, as `llvm-link` does.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 use irpipe_ir::{Diagnostic, Module};
 
-use super::{SUCCESS, UsageError, bitcode, input, output};
+use super::{SUCCESS, UsageError, input, output};
 use crate::DiagnosticFormat;
 
 #[derive(Debug, Args)]
@@ -54,17 +53,10 @@ impl LinkCommand {
                 .collect(),
         )?;
 
-        if self.text
-            || self
-                .output
-                .extension()
-                .is_none_or(|extension| extension != "bc")
-        {
-            output::write_result(&self.output, |file| linked.write_to(file))?;
+        if output::has_bitcode_name(&self.output) && !self.text {
+            output::write_bitcode(&self.output, &linked, self.diagnostics_format)?;
         } else {
-            let (bytes, notes) = bitcode::assemble(&linked, &self.output)?;
-            self.report(notes)?;
-            output::write_result(&self.output, |file| file.write_all(&bytes))?;
+            output::write_result(&self.output, |file| linked.write_to(file))?;
         }
         Ok(SUCCESS)
     }

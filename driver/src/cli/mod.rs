@@ -57,6 +57,7 @@ const PASS_AT_FAULT: u8 = 2;
 /// }
 /// ```
 pub fn main() -> ExitCode {
+    cleanup::survive_file_size_limit();
     let (format, outcome) = match read_command_line() {
         Ok(Invocation::Done(status)) => return status.into(),
         Ok(Invocation::Command(arguments, registry)) => {

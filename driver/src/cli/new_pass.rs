@@ -101,6 +101,8 @@ impl NewPassCommand {
         let (source, patches) = dependency(self)?;
         let folder = Path::new(name);
         fs::create_dir(folder).map_err(|cause| UsageError::cannot("create", folder, cause))?;
+        let cannot_write = |cause| UsageError::cannot("write", folder, cause);
+        let unfinished = super::cleanup::adopt(folder).map_err(cannot_write)?;
         let files =
             irpipe_ir::Map::<_, _>::from_iter(FILES.iter().chain(self.level.own_files()).copied());
         for (path, template) in files {
@@ -117,8 +119,13 @@ impl NewPassCommand {
             let path = folder.join(path);
             let written = fs::create_dir_all(path.parent().unwrap_or(folder))
                 .and_then(|()| fs::write(&path, text));
-            written.map_err(|cause| UsageError::cannot("write", &path, cause))?;
+            if let Err(cause) = written {
+                // The folder is new, and half of it would stand in the way of a second try.
+                _ = fs::remove_dir_all(folder);
+                return Err(cannot_write(cause));
+            }
         }
+        drop(unfinished);
         super::output::tell(&format!(
             "Created `{name}`, with the pass in src/lib.rs. Next:\n\n  \
          cd {name}\n  \

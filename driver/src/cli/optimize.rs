@@ -1,6 +1,6 @@
 //! The main job: read a module, run a pipeline, write the result.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use super::html::Recorder;
 use super::job::{Job, JobArguments};
 use super::levels::LevelArguments;
 use super::watch::WatchArguments;
-use super::{PASS_AT_FAULT, SUCCESS, USER_AT_FAULT, UsageError, bitcode, interpret, output};
+use super::{PASS_AT_FAULT, SUCCESS, USER_AT_FAULT, UsageError, interpret, output};
 use crate::Postmortem;
 use crate::transcript::{Entry, transcript};
 
@@ -170,11 +170,7 @@ impl OptimizeCommand {
     }
 
     fn writes_bitcode(&self) -> bool {
-        let has_bitcode_name = self
-            .output
-            .extension()
-            .is_some_and(|extension| extension == "bc");
-        self.emit_bitcode || has_bitcode_name && !self.text
+        self.emit_bitcode || output::has_bitcode_name(&self.output) && !self.text
     }
 
     /// Bitcode can leave a terminal in a mess, and nobody can read it there.
@@ -192,9 +188,7 @@ impl OptimizeCommand {
         if !self.writes_bitcode() {
             return output::write_result(path, |file| module.write_to(file));
         }
-        let (bitcode, notes) = bitcode::assemble(module, path)?;
-        crate::render::emit(&notes, self.job.diagnostics_format);
-        output::write_result(path, |file| file.write_all(&bitcode))
+        output::write_bitcode(path, module, self.job.diagnostics_format)
     }
 }
 

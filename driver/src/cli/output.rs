@@ -6,38 +6,43 @@
 use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault};
 use std::io::{self, ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use irpipe_ir::{FoldedHasher, Function};
+use irpipe_ir::{FoldedHasher, Function, Module};
 use same_file::Handle;
 
-use super::{UsageError, cleanup};
+use super::{UsageError, bitcode, cleanup};
+use crate::DiagnosticFormat;
 
-/// The regular files that this run reads.
-static INPUTS: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
+/// The files that this run reads. They are not held open, as there may be thousands.
+static INPUTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// The identity of a regular file. Opening anything else, such as a pipe, could block or take its data.
+/// The identity of a regular file, or for `-` of what is behind stdin. Opening anything else, such
+/// as a pipe, could block or take its data.
 fn identify(path: &Path) -> Option<Handle> {
+    if path == "-" {
+        return Handle::stdin().ok();
+    }
     path.is_file().then(|| Handle::from_path(path).ok())?
 }
 
 /// Notes that the run reads this file, or for `-` the file that is behind stdin.
 pub(super) fn protect(path: &Path) {
-    let handle = if path == "-" {
-        Handle::stdin().ok()
-    } else {
-        identify(path)
-    };
-    INPUTS
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .extend(handle);
+    let mut inputs = INPUTS.lock().unwrap_or_else(PoisonError::into_inner);
+    inputs.push(path.to_owned());
 }
 
 pub(super) fn is_input(path: &Path) -> bool {
+    if path == "-" {
+        return false;
+    }
+    let Some(file) = identify(path) else {
+        return false;
+    };
     let inputs = INPUTS.lock().unwrap_or_else(PoisonError::into_inner);
-    path != "-" && identify(path).is_some_and(|file| inputs.contains(&file))
+    let mut files = inputs.iter().filter_map(|input| identify(input));
+    files.any(|input| input == file)
 }
 
 pub(super) fn refuse_input(path: &Path) -> Result<(), UsageError> {
@@ -58,7 +63,10 @@ pub(super) fn is_same_file(first: &Path, second: &Path) -> bool {
     if first.exists() {
         return identify(first).is_some_and(|file| Some(file) == identify(second));
     }
-    std::path::absolute(first).ok() == std::path::absolute(second).ok()
+    match (Target::of(first), Target::of(second)) {
+        (Ok(Target::File(first)), Ok(Target::File(second))) => first == second,
+        _ => false,
+    }
 }
 
 /// Has `produce` write to a file that is no input of the run, or to stdout for `-`.
@@ -72,7 +80,8 @@ pub(super) fn write(
 
 /// As [`write`], for the file that `-o` names, which may be an input.
 ///
-/// A device, pipe or symbolic link is written through. A reader that has gone away is no fault.
+/// A symbolic link stays, and the file behind it is replaced. A device or pipe is written through,
+/// and a reader that has gone away is no fault.
 pub(super) fn write_result(
     path: &Path,
     produce: impl FnOnce(&mut File) -> io::Result<()>,
@@ -93,21 +102,74 @@ pub(super) fn write_result(
     }
 }
 
-fn write_file(path: &Path, produce: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-    match fs::symlink_metadata(path) {
-        Err(_) => replace(path, produce),
-        Ok(existing) if existing.is_file() => {
-            // Opening it refuses a read-only file, which a rename would replace regardless.
-            File::options().write(true).open(path)?;
-            replace(path, |draft| {
-                draft.set_permissions(existing.permissions())?;
-                produce(draft)
-            })
+/// Whether a file's name asks for bitcode.
+pub(super) fn has_bitcode_name(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "bc")
+}
+
+/// Writes a module as bitcode to the file that `-o` names, and says what was left out.
+pub(super) fn write_bitcode(
+    path: &Path,
+    module: &Module,
+    format: DiagnosticFormat,
+) -> Result<(), UsageError> {
+    let (bytes, notes) = bitcode::assemble(module, path)?;
+    crate::render::emit(&notes, format);
+    write_result(path, |file| file.write_all(&bytes))
+}
+
+/// What a path leads to, behind any symbolic links.
+enum Target {
+    /// A regular file or a free name, by its canonical path.
+    File(PathBuf),
+    /// A device, a pipe, or a file that the caller has opened, as for `/dev/stdout`.
+    Stream,
+}
+
+impl Target {
+    fn of(path: &Path) -> io::Result<Self> {
+        /// Where the system lists the open files of a process, as links.
+        const OPEN_FILES: [&str; 2] = ["/proc", "/dev/fd"];
+
+        // This also refuses a loop of links.
+        match fs::metadata(path) {
+            Ok(existing) if !existing.is_file() => return Ok(Self::Stream),
+            Err(cause) if cause.kind() != ErrorKind::NotFound => return Err(cause),
+            _ => {}
         }
-        // Writing through a link empties the file first, and a failure after that would lose the input.
-        Ok(_) if is_input(path) => write_file(&path.canonicalize()?, produce),
-        Ok(_) => produce(&mut File::create(path)?),
+        let path = std::path::absolute(path)?;
+        let names_a_folder = path.to_string_lossy().ends_with(std::path::is_separator);
+        let (Some(folder), Some(name), false) = (path.parent(), path.file_name(), names_a_folder)
+        else {
+            return Err(ErrorKind::NotFound.into());
+        };
+        let folder = folder.canonicalize()?;
+        if OPEN_FILES.iter().any(|list| folder.starts_with(list)) {
+            return Ok(Self::Stream);
+        }
+        // `canonicalize` cannot follow a link to a file that does not exist yet.
+        match fs::read_link(&path) {
+            Ok(next) => Self::of(&folder.join(next)),
+            Err(_) => Ok(Self::File(folder.join(name))),
+        }
     }
+}
+
+fn write_file(path: &Path, produce: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let Target::File(path) = Target::of(path)? else {
+        // Whoever opened the stream has emptied it, unless its contents are to stay.
+        return produce(&mut File::options().append(true).open(path)?);
+    };
+    // Opening it refuses a read-only file, which a rename would replace regardless.
+    let permissions = match File::options().write(true).open(&path) {
+        Ok(existing) => existing.metadata()?.permissions(),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return replace(&path, produce),
+        Err(cause) => return Err(cause),
+    };
+    replace(&path, |draft| {
+        draft.set_permissions(permissions)?;
+        produce(draft)
+    })
 }
 
 /// Writes a draft beside `path`, and renames it once it is complete. A link at `path` is replaced, not followed.

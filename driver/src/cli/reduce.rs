@@ -12,7 +12,7 @@ use irpipe_passes::Registry;
 
 use super::job::{Job, JobArguments};
 use super::supervise::{Progress, count_lines, supervise};
-use super::{SUCCESS, USER_AT_FAULT, UsageError, cleanup, output};
+use super::{SUCCESS, USER_AT_FAULT, UsageError, cleanup, input, output};
 use crate::Postmortem;
 use crate::render::Message;
 
@@ -27,7 +27,7 @@ pub(super) struct ReduceCommand {
     #[command(flatten)]
     pub(super) job: JobArguments,
 
-    /// Where the result goes; `-` is stdout [default: reduced.ll]
+    /// Where the result goes; `-` is stdout, and a `.bc` file gets bitcode [default: reduced.ll]
     #[arg(short, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
 
@@ -98,13 +98,14 @@ impl ReduceCommand {
     fn reduce_failure(&self, postmortem: &Postmortem, input: &Source) -> u8 {
         let note = format!("{}; reducing the input of that pass", postmortem.blame());
         Message::plain(Severity::Note, note).emit(self.job.diagnostics_format);
+        let release = postmortem.before().release();
         let start = postmortem.before().source().expect("it was parsed");
         supervise(
             Arc::clone(start),
             Duration::MAX,
             |candidate| postmortem.fails_on(candidate),
             |test| postmortem.reduce_with(test),
-            |progress| self.save(progress, input),
+            |progress| self.save(progress, input, release),
         )
     }
 
@@ -144,7 +145,7 @@ impl ReduceCommand {
             Duration::MAX,
             is_interesting,
             |test| crate::reduce(module, test),
-            |progress| self.save(progress, input),
+            |progress| self.save(progress, input, module.release()),
         ))
     }
 
@@ -160,11 +161,16 @@ impl ReduceCommand {
     }
 
     /// Writes the best module so far, and returns the exit status.
-    fn save(&self, progress: &Progress, input: &Source) -> u8 {
+    fn save(&self, progress: &Progress, input: &Source, release: u32) -> u8 {
         let format = self.job.diagnostics_format;
         let path = self.output.as_deref().unwrap_or(Path::new(DEFAULT_OUTPUT));
-        if let Err(error) = output::write_result(path, |file| file.write_all(progress.best.text()))
-        {
+        let written = if output::has_bitcode_name(path) {
+            input::parse_source(Arc::clone(&progress.best), Some(release))
+                .and_then(|best| output::write_bitcode(path, &best.module, format))
+        } else {
+            output::write_result(path, |file| file.write_all(progress.best.text()))
+        };
+        if let Err(error) = written {
             // The work is not lost to a full disk or a folder that has gone.
             error.emit(format);
             _ = output::print(progress.best.text());

@@ -68,8 +68,12 @@ fn a_report_never_lands_on_the_input() {
     run(irpipe_after("exec <in.ll", home).arg("-report=in.ll"), "").failure(1);
     assert_eq!(read(home, "in.ll"), MODULE);
 
-    let message = irpipe_in(home, &["in.ll", "-report=out", "-o", "./out"], "").failure(1);
-    assert!(message.contains("both `-report` and `-o`"), "{message}");
+    fs::create_dir(home.join("sub")).unwrap();
+    symlink("../out", home.join("sub/dangling")).unwrap();
+    for output in ["./out", "sub/../out", "sub/dangling"] {
+        let message = irpipe_in(home, &["in.ll", "-report=out", "-o", output], "").failure(1);
+        assert!(message.contains("both `-report` and `-o`"), "{message}");
+    }
 }
 
 #[test]
@@ -145,6 +149,89 @@ fn a_failed_write_through_a_link_keeps_the_input() {
 
     irpipe_in(home, &["in.ll", "-passes=mem2reg", "-o", "link.ll"], "").success();
     assert!(home.join("link.ll").is_symlink() && !read(home, "in.ll").contains("alloca"));
+}
+
+#[test]
+fn no_command_leaves_half_of_an_output() {
+    let commands: [&[&str]; 5] = [
+        &["in.ll", "-o", "link.ll"],
+        &["in.ll", "-disable-output", "-report=link.ll"],
+        &["link", "in.ll", "-o", "link.ll"],
+        &["link", "link.ll", "in.ll", "-o", "link.ll"],
+        &["new-pass", "fresh"],
+    ];
+    for command in commands {
+        let folder = folder_with("old.ll");
+        let home = folder.path();
+        let globals = (0..200).map(|number| format!("@g{number} = global i32 0\n"));
+        fs::write(home.join("in.ll"), String::from_iter(globals)).unwrap();
+        symlink("old.ll", home.join("link.ll")).unwrap();
+        let message = run(irpipe_after("ulimit -f 1", home).args(command), "").failure(1);
+        assert!(message.contains("cannot write"), "{message}");
+        assert_eq!(read(home, "old.ll"), MODULE);
+        assert_eq!(file_names(home), ["in.ll", "link.ll", "old.ll"]);
+    }
+}
+
+#[test]
+fn links_and_open_files_stay_what_they_are() {
+    let folder = folder_with("in.ll");
+    let home = folder.path();
+    symlink("new.ll", home.join("dangling.ll")).unwrap();
+    irpipe_in(home, &["in.ll", "-o", "dangling.ll"], "").success();
+    assert!(home.join("dangling.ll").is_symlink() && read(home, "new.ll").contains("define"));
+
+    let mut appending = irpipe_after("echo first >log; exec >>log", home);
+    run(appending.args(["in.ll", "-o", "/dev/stdout"]), "").success();
+    assert_eq!(
+        read(home, "log"),
+        format!("first\n{}", read(home, "new.ll"))
+    );
+
+    symlink("loop.ll", home.join("loop.ll")).unwrap();
+    irpipe_in(home, &["in.ll", "-o", "loop.ll"], "").failure(1);
+    irpipe_in(home, &["in.ll", "-o", "missing/"], "").failure(1);
+}
+
+#[test]
+fn a_reduction_is_bitcode_if_its_name_says_so() {
+    let folder = folder_with("in.ll");
+    let flags = [
+        "reduce",
+        "in.ll",
+        "--test=grep",
+        "--test-arg=define",
+        "-o",
+        "out.bc",
+    ];
+    irpipe_in(folder.path(), &flags, "").success();
+    assert!(
+        fs::read(folder.path().join("out.bc"))
+            .unwrap()
+            .starts_with(b"BC")
+    );
+    assert!(
+        irpipe_in(folder.path(), &["out.bc"], "")
+            .success()
+            .contains("define")
+    );
+}
+
+#[test]
+fn there_may_be_more_inputs_than_open_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let names = Vec::from_iter((0..100).map(|number| format!("{number}.ll")));
+    for name in &names {
+        fs::write(folder.path().join(name), MODULE).unwrap();
+    }
+    let mut limited = irpipe_after("ulimit -n 50", folder.path());
+    run(
+        limited
+            .args(["stress", "-passes=dce", "--count=2"])
+            .args(names),
+        "",
+    )
+    .success();
 }
 
 #[test]

@@ -1,9 +1,8 @@
-//! `-o` on what is not a regular file, and when the run is killed.
+//! `-o` on what is not a regular file, and when a write fails.
 #![cfg(target_os = "linux")]
 
 use std::fs;
 use std::os::unix::fs::FileTypeExt;
-use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use crate::support::{irpipe, irpipe_command, run};
@@ -45,27 +44,17 @@ fn a_device_is_written_through() {
 }
 
 #[test]
-fn a_kill_in_mid_write_leaves_the_old_file() {
+fn a_failure_in_mid_write_leaves_the_old_file() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("module.ll");
     let text: String = (0..5000)
         .map(|number| format!("@g{number} = global i8 0\n"))
         .collect();
     fs::write(&path, &text).unwrap();
-    // Writing past the limit raises a signal that ends the process on the spot.
     let mut limited = Command::new("sh");
     limited
         .args(["-c", "ulimit -c 0; ulimit -f 8; exec \"$@\"", "sh"])
         .arg(irpipe_command().get_program());
-    assert!(
-        limited
-            .arg(&path)
-            .arg("-o")
-            .arg(&path)
-            .status()
-            .unwrap()
-            .signal()
-            .is_some()
-    );
+    run(limited.arg(&path).arg("-o").arg(&path), "").failure(1);
     assert_eq!(fs::read_to_string(&path).unwrap(), text);
 }
