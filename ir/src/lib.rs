@@ -9,6 +9,7 @@ mod diagnostic;
 mod edit;
 mod fold;
 pub mod interpret;
+mod link;
 mod lint;
 mod model;
 mod support;
@@ -21,6 +22,7 @@ pub use edit::{
     Builder, Checkpoint, DebugInfo, DebugScope, DebugType, DebugVariable, Encoding, FunctionEditor,
     ValueMap,
 };
+pub use link::Linker;
 pub use model::attribute::{
     Attribute, AttributeKind, Attributes, Captures, IntRange, MemoryAccess, MemoryLocation, Place,
 };

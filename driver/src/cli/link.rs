@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
-use irpipe_ir::{Diagnostic, Module};
+use irpipe_ir::{Diagnostic, Linker};
 
 use super::{SUCCESS, UsageError, input, output};
 use crate::DiagnosticFormat;
@@ -29,21 +29,16 @@ pub(super) struct LinkCommand {
 
 impl LinkCommand {
     pub(super) fn run(&self) -> Result<u8, UsageError> {
-        let mut linked = Module::new();
-        let mut release = None;
+        let mut linker = Linker::new();
         for path in &self.files {
             let input = input::parse(path, None)?;
             self.report(input.warnings)?;
             // A fault is reported in the file that has it, and not in the result.
             self.report(input.module.verify())?;
-            release = release.max(Some(input.module.release()));
-            linked.set_release(release.unwrap_or(linked.release()));
-            self.report(
-                linked
-                    .link(&input.module)
-                    .unwrap_or_else(|conflict| vec![conflict]),
-            )?;
+            let added = linker.add(&input.module);
+            self.report(added.unwrap_or_else(|conflict| vec![conflict]))?;
         }
+        let mut linked = linker.finish()?;
         linked.set_source_filename("irpipe link");
         self.report(
             linked

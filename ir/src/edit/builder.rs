@@ -358,7 +358,7 @@ impl Builder<'_, '_> {
 
     /// Checks and inserts an instruction.
     #[track_caller]
-    pub(super) fn insert(
+    pub(crate) fn insert(
         &mut self,
         mut header: Header,
         operands: impl IntoIterator<Item = Value>,

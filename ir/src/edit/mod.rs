@@ -15,13 +15,12 @@ mod declare;
 mod finish;
 mod globals;
 mod intrinsics;
-mod link;
 mod naming;
 mod position;
 mod replace;
 mod rows;
 mod substitute;
-mod translate;
+pub(crate) mod translate;
 
 use crate::model::function::{AuthorId, Body, Holder};
 use crate::model::module::Turn;

@@ -119,6 +119,13 @@ impl Module {
                 return Err(Diagnostic::error(Code::TypeMismatch, message).called_here());
             }
         }
+        let replacements = replacements.iter().map(|&(old, new)| (old.into(), new));
+        self.replace_constants(&Vec::from_iter(replacements))
+    }
+
+    /// As [`replace_global_uses`](Self::replace_global_uses), for any constants, and unchecked.
+    #[track_caller]
+    pub(crate) fn replace_constants(&mut self, replacements: &[(Value, Value)]) -> Result<()> {
         self.commit_declarations();
 
         let mut translator = Translator::within(self, Box::new(|_, _| false));

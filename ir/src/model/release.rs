@@ -8,3 +8,7 @@ pub(crate) const NEWEST: u32 = 23;
 pub(crate) const SPLATS: u32 = 18;
 /// From here on debug records take the place of calls of `llvm.dbg.*`.
 pub(crate) const DEBUG_RECORDS: u32 = 19;
+/// From here on `inrange` gives a range of bytes, and no longer marks an index.
+pub(crate) const BYTE_RANGES: u32 = 19;
+/// From here on lifetime markers take no size, and masked loads and stores no alignment.
+pub(crate) const FEWER_ARGUMENTS: u32 = 22;

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use crate::support::root;
 
-const IR_LAYERS: [&str; 11] = [
+const IR_LAYERS: [&str; 12] = [
     "support",
     "model",
     "diagnostic",
     "analysis",
     "edit",
+    "link",
     "text",
     "bitcode",
     "verify",

@@ -105,6 +105,8 @@ pub struct Module {
     generations: Vec<lineage::Generation>,
     pub(crate) source: Option<Arc<Source>>,
     pub(crate) release: u32,
+    /// If nothing named the release: the oldest one that reads all spellings of the source.
+    pub(crate) oldest_reader: Option<u32>,
     /// Whether debug records are spelt as calls, if the source showed it.
     pub(crate) debug_calls: Option<bool>,
     /// Counts the changes made through `&mut self` to anything but bodies.
@@ -185,6 +187,7 @@ impl Module {
             edits: AtomicU64::new(0),
             source: None,
             release: Self::DEFAULT_RELEASE,
+            oldest_reader: None,
             debug_calls: None,
             revision: 0,
             preamble: Preamble::default(),
@@ -219,6 +222,7 @@ impl Module {
     /// Sets [`release`](Self::release). What the module already holds is not converted.
     pub fn set_release(&mut self, release: u32) {
         self.release = release;
+        self.oldest_reader = None;
     }
 
     /// Whether debug records are spelt as calls of `llvm.dbg.*`. LLVM refuses a mixture.
@@ -266,16 +270,21 @@ impl Module {
     /// Sets [`triple`](Self::triple), and with it the data layout where none is stated.
     pub fn set_triple(&mut self, triple: &str) {
         self.preamble.triple = Some(triple.as_bytes().into());
-        if self
-            .preamble
-            .layout_text
-            .as_ref()
-            .is_none_or(|text| text.is_empty())
-        {
-            self.layout = DataLayout::for_triple(triple);
+        self.measure_again();
+        self.revision += 1;
+    }
+
+    /// Brings the data layout in line with the preamble, whose layout is known to be valid.
+    pub(crate) fn measure_again(&mut self) {
+        let Preamble {
+            layout_text,
+            triple,
+            ..
+        } = &self.preamble;
+        if let Ok(layout) = DataLayout::for_module(layout_text.as_deref(), triple.as_deref()) {
+            self.layout = layout;
             self.layouts = Default::default();
         }
-        self.revision += 1;
     }
 
     /// The data layout: the stated one, or else the usual one for the triple.

@@ -87,6 +87,18 @@ impl Clues {
             .max(low)
     }
 
+    /// The oldest release that reads all spellings, unless the module names its producer.
+    pub fn oldest_reader(&self, module: &Module) -> Option<u32> {
+        if producer_release(module).is_some() {
+            return None;
+        }
+        let needs = self.0.iter().map(|sighting| match sighting.clue {
+            Clue::Since(release) => release,
+            _ => OLDEST,
+        });
+        Some(needs.fold(OLDEST, u32::max))
+    }
+
     /// One warning for each spelling that this release cannot read.
     pub fn warnings(&self, release: u32, text: &[u8]) -> Vec<Diagnostic> {
         let mut sightings = self.0.clone();

@@ -71,6 +71,9 @@ pub(super) fn read(
     module.metadata.unreferenced = directory.nodes.unreferenced().collect();
     module.debug_calls = log.clues.debug_calls();
     module.release = release.unwrap_or_else(|| log.clues.release(&module));
+    if release.is_none() {
+        module.oldest_reader = log.clues.oldest_reader(&module);
+    }
     let warnings = log.clues.warnings(module.release, shared.text);
     Ok((module, warnings))
 }

@@ -3,30 +3,35 @@
 //! Linking translates everything into the other module's tables. Copying a function and replacing a global work within
 //! one module, where most things stay as they are.
 
+mod types;
+
 use crate::model::attribute::{Argument, AttributeList};
 use crate::model::constant::{ConstantData, Expression};
 use crate::model::function::{Attachments, Body, CallSite, Detail, Header, NO_OFFSET};
 use crate::model::handle::Tag;
 use crate::model::metadata::{MetadataId, NodeData};
-use crate::support::intern::lock;
 use crate::{
     Attribute, Attributes, FieldValue, Function, Global, GlobalInfo, Map, Metadata, MetadataKind,
-    Module, Node, NodeKind, Set, Type, TypeKind, Value,
+    Module, Node, NodeKind, Opcode, Set, Type, Value,
 };
 
+pub(crate) use types::{StructNames, direct_parts, with_parts};
+
 /// Within one module: whether a node is to be copied, or else shared with the original.
-pub(super) type NodeFilter<'m> = Box<dyn Fn(Metadata, Node<'m>) -> bool + 'm>;
+pub(crate) type NodeFilter<'m> = Box<dyn Fn(Metadata, Node<'m>) -> bool + 'm>;
 
 /// The contents of nodes that had to be referred to before they were known. Writing them needs `&mut Module`.
-pub(super) type Patches = Vec<(Metadata, NodeData)>;
+pub(crate) type Patches = Vec<(Metadata, NodeData)>;
 
-pub(super) struct Translator<'m> {
+pub(crate) struct Translator<'m> {
     from: &'m Module,
     to: &'m Module,
     copies_node: NodeFilter<'m>,
     /// What is known of each global, and of each constant and piece of metadata that has been translated.
     values: Map<Value, Value>,
     types: Map<Type, Type>,
+    /// None within one module.
+    struct_names: Option<&'m mut StructNames>,
     call_sites: Map<u32, u32>,
     /// The originals of the nodes that have a number, but no contents yet.
     unfilled: Vec<Metadata>,
@@ -34,10 +39,12 @@ pub(super) struct Translator<'m> {
 }
 
 impl<'m> Translator<'m> {
-    /// A translator into another module. A global that is not [entered](Self::enter) becomes `poison`.
-    pub fn between(from: &'m Module, to: &'m Module) -> Self {
+    /// A translator into another module. A global that is not [entered](Self::enter) becomes
+    /// `null` in a node, and `poison` elsewhere.
+    pub fn between(from: &'m Module, to: &'m Module, struct_names: &'m mut StructNames) -> Self {
         Self {
             from,
+            struct_names: Some(struct_names),
             ..Self::within(to, Box::new(|_, _| true))
         }
     }
@@ -50,6 +57,7 @@ impl<'m> Translator<'m> {
             copies_node,
             values: Map::default(),
             types: Map::default(),
+            struct_names: None,
             call_sites: Map::default(),
             unfilled: Vec::new(),
             patches: Vec::new(),
@@ -78,92 +86,6 @@ impl<'m> Translator<'m> {
         self.patches
     }
 
-    pub fn ty(&mut self, ty: Type) -> Type {
-        if ty.table_index().is_none() || self.is_within_one_module() {
-            return ty;
-        }
-        if let Some(&known) = self.types.get(&ty) {
-            return known;
-        }
-        let translated = match self.from.struct_name(ty) {
-            Some(name) => self.named_struct(ty, name),
-            None => self.literal_type(ty),
-        };
-        self.types.insert(ty, translated);
-        translated
-    }
-
-    fn all_types(&mut self, types: &[Type]) -> Vec<Type> {
-        types.iter().map(|&ty| self.ty(ty)).collect()
-    }
-
-    fn literal_type(&mut self, ty: Type) -> Type {
-        let to = self.to;
-        match self.from.type_kind(ty) {
-            TypeKind::Array { element, length } => to.intern_type(TypeKind::Array {
-                element: self.ty(element),
-                length,
-            }),
-            TypeKind::Vector {
-                element,
-                length,
-                scalable,
-            } => to.intern_type(TypeKind::Vector {
-                element: self.ty(element),
-                length,
-                scalable,
-            }),
-            TypeKind::Struct { fields, packed } => to.intern_type(TypeKind::Struct {
-                fields: &self.all_types(fields),
-                packed,
-            }),
-            TypeKind::Function {
-                result,
-                parameters,
-                variadic,
-            } => {
-                let parameters = &self.all_types(parameters);
-                to.intern_type(TypeKind::Function {
-                    result: self.ty(result),
-                    parameters,
-                    variadic,
-                })
-            }
-            TypeKind::Target {
-                name,
-                types,
-                integers,
-            } => to.intern_type(TypeKind::Target {
-                name,
-                types: &self.all_types(types),
-                integers,
-            }),
-            // An opaque struct that has only a number.
-            _ => to.named_struct(""),
-        }
-    }
-
-    /// A named struct becomes the one of that name if their fields agree, and otherwise gets a suffix.
-    fn named_struct(&mut self, ty: Type, name: &[u8]) -> Type {
-        let TypeKind::Struct { fields, packed } = self.from.type_kind(ty) else {
-            return self.to.named_struct(name);
-        };
-        let fields = self.all_types(fields);
-        let mut candidate = name.to_vec();
-        for suffix in 0.. {
-            let known = lock(&self.to.named_structs)
-                .by_name
-                .get(&*candidate)
-                .copied();
-            let translated = known.unwrap_or_else(|| self.to.named_struct(&candidate));
-            if self.to.set_struct_body(translated, &fields, packed).is_ok() {
-                return translated;
-            }
-            candidate = [name, format!(".{suffix}").as_bytes()].concat();
-        }
-        unreachable!("some name is free")
-    }
-
     /// Translates a constant, a global or a piece of metadata.
     pub fn value(&mut self, value: Value) -> Value {
         if let Some(metadata) = value.as_metadata() {
@@ -185,7 +107,18 @@ impl<'m> Translator<'m> {
                 _ => self.to.poison(ty),
             },
         };
-        self.values.insert(value, translated);
+        // `is_left_behind` tells a global by its having no entry.
+        if value.as_global().is_none() {
+            self.values.insert(value, translated);
+        }
+        translated
+    }
+
+    /// Translates a constant as if only these globals had been entered.
+    pub fn value_with(&mut self, constant: Value, globals: Map<Value, Value>) -> Value {
+        let usual = std::mem::replace(&mut self.values, globals);
+        let translated = self.value(constant);
+        self.values = usual;
         translated
     }
 
@@ -200,10 +133,8 @@ impl<'m> Translator<'m> {
             Int(_) | WideInt(_) | Float(..) | Bytes(_) | InlineAsm(_) => data.clone(),
             // A block stays in its function, whatever takes that function's place.
             BlockAddress(..) if self.is_within_one_module() => return value,
-            BlockAddress(function, block) => match self.value((*function).into()).as_global() {
-                Some(function) => BlockAddress(function, block.clone()),
-                None => return self.to.poison(ty),
-            },
+            // The addresses in a body that comes along have been entered.
+            BlockAddress(..) => return self.to.dead_block_address(ty),
             DsoLocalEquivalent(function) | NoCfi(function) => {
                 let mapped = self.value((*function).into());
                 match (data, mapped.as_global()) {
@@ -302,17 +233,52 @@ impl<'m> Translator<'m> {
             }
             NodeData::General { entries, .. } => {
                 for entry in entries {
-                    let value = match self.from.unpack(*entry) {
-                        FieldValue::Metadata(metadata) => self.metadata(metadata).into(),
-                        FieldValue::WideInt(constant) => FieldValue::WideInt(self.value(constant)),
-                        plain => plain,
-                    };
+                    let value = self.field(self.from.unpack(*entry));
                     *entry = self.to.pack(value).ranked(entry.rank());
                 }
             }
             NodeData::Value(_) => {}
         }
         contents
+    }
+
+    fn field(&mut self, field: FieldValue) -> FieldValue {
+        match field {
+            FieldValue::Metadata(metadata) if self.is_left_behind(metadata) => FieldValue::Null,
+            FieldValue::Metadata(metadata) => self.metadata(metadata).into(),
+            FieldValue::WideInt(constant) => FieldValue::WideInt(self.value(constant)),
+            plain => plain,
+        }
+    }
+
+    /// Whether metadata is a constant that names a global which the other module does not get.
+    fn is_left_behind(&self, metadata: Metadata) -> bool {
+        let Some(constant) = self.from.as_value(metadata) else {
+            return false;
+        };
+        if self.is_within_one_module() || constant.raw.tag() == Tag::SmallInt {
+            return false;
+        }
+        let mut parts = self.from.constant_parts([constant]).into_iter();
+        parts.any(|part| part.as_global().is_some() && !self.values.contains_key(&part))
+    }
+
+    /// The elements of a tuple.
+    pub fn elements(&mut self, tuple: Metadata) -> Vec<FieldValue> {
+        let elements = self
+            .from
+            .as_node(tuple)
+            .into_iter()
+            .flat_map(|it| it.elements());
+        elements.map(|element| self.field(element)).collect()
+    }
+
+    /// Translates a tuple so that it can be read at once, as a `distinct` one could not be.
+    pub fn plain_tuple(&mut self, tuple: Metadata) -> Metadata {
+        let elements = self.elements(tuple);
+        self.to
+            .tuple(&elements)
+            .unwrap_or_else(|_| self.metadata(tuple))
     }
 
     fn attributes(&mut self, attributes: &Attributes) -> Attributes {
@@ -396,22 +362,26 @@ impl<'m> Translator<'m> {
         header
     }
 
-    /// A copy of a body, for the function `owner`. Every instruction and block keeps its index.
-    pub fn body(&mut self, function: &Function, owner: Global) -> Body {
-        let original = function.body();
-        let mut addresses = Map::default();
-        for (&address, &block) in &original.addresses {
+    /// Says that the addresses of a function's blocks become those of the same blocks in `owner`.
+    pub fn enter_block_addresses(&mut self, function: &Function, owner: Global) {
+        for &address in function.body().addresses.keys() {
             if let (ty, ConstantData::BlockAddress(_, name)) =
                 &self.from.constants[address.payload()]
             {
-                let copy = self.to.intern_constant(
-                    self.from.ty(*ty),
-                    ConstantData::BlockAddress(owner, name.clone()),
-                );
+                let data = ConstantData::BlockAddress(owner, name.clone());
+                let copy = self.to.intern_constant(self.from.ty(*ty), data);
                 self.enter(self.from.value(address), copy);
-                addresses.insert(copy.raw, block);
             }
         }
+    }
+
+    /// A copy of a body, for the function `owner`. Every instruction and block keeps its index.
+    pub fn body(&mut self, function: &Function, owner: Global) -> Body {
+        let original = function.body();
+        self.enter_block_addresses(function, owner);
+        let addresses = (original.addresses.iter())
+            .map(|(&address, &block)| (self.value(self.from.value(address)).raw, block))
+            .collect();
 
         let mut body = original.rebuilt(|draft| {
             draft.attachments.clear();
@@ -449,7 +419,22 @@ impl<'m> Translator<'m> {
 }
 
 impl Module {
-    pub(super) fn apply_patches(&mut self, patches: Patches) {
+    /// What stands for the address of a block that is gone. As in LLVM, it is not null.
+    pub(crate) fn dead_block_address(&self, ty: Type) -> Value {
+        let address = self.constant_cast(Opcode::IntToPtr, self.int(Type::I32, 1), ty);
+        address.expect("the address of a block is a pointer")
+    }
+
+    /// These constants, and all that they are made of.
+    pub(crate) fn constant_parts(&self, roots: impl IntoIterator<Item = Value>) -> Set<Value> {
+        let mut parts = Set::from_iter(roots);
+        crate::support::hash::close(&mut parts, |part, parts| {
+            parts.extend(self.constant_operands(part));
+        });
+        parts
+    }
+
+    pub(crate) fn apply_patches(&mut self, patches: Patches) {
         for (placeholder, contents) in patches {
             self.overwrite(placeholder, contents);
         }
