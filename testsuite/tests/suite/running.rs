@@ -182,3 +182,66 @@ fn programs_do_what_they_do_when_compiled() {
         }
     }
 }
+
+#[test]
+fn a_walk_through_a_long_text_reads_only_as_far_as_each_call_must() {
+    const FIELDS: usize = 2000;
+    // Each call is given "12,12,...", and its result is compared with the second string.
+    let calls = [
+        ("ptr @strchr(ptr %p, i32 44)", "ptr %result, %comma"),
+        ("ptr @strstr(ptr %p, ptr @separator)", "ptr %result, %comma"),
+        (
+            "ptr @strpbrk(ptr %p, ptr @separator)",
+            "ptr %result, %comma",
+        ),
+        ("i64 @strcspn(ptr %p, ptr @separator)", "i64 %result, 2"),
+        ("i64 @strspn(ptr %p, ptr @digits)", "i64 %result, 2"),
+        ("i32 @atoi(ptr %p)", "i32 %result, 12"),
+        ("i64 @strtol(ptr %p, ptr null, i32 0)", "i64 %result, 12"),
+        (
+            "i32 (ptr, ptr, ...) @sscanf(ptr %p, ptr @format, ptr %slot)",
+            "i32 %result, 1",
+        ),
+    ];
+    for (call, comparison) in calls {
+        let declaration = match call.split_once(" (ptr, ptr, ...) ") {
+            Some(_) => "i32 @sscanf(ptr, ptr, ...)".to_owned(),
+            None => ["%p", "44", "@separator", "@digits", "null", " 0"]
+                .iter()
+                .fold(call.to_owned(), |text, argument| text.replace(argument, "")),
+        };
+        let module = format!(
+            r#"@text = constant [{} x i8] c"{}\00"
+            @separator = constant [2 x i8] c",\00"
+            @digits = constant [3 x i8] c"21\00"
+            @format = constant [4 x i8] c"%d,\00"
+            declare {declaration}
+            define i32 @main() {{
+            entry:
+              %slot = alloca i32
+              br label %loop
+            loop:
+              %at = phi i64 [ 0, %entry ], [ %next, %loop ]
+              %next = add i64 %at, 3
+              %p = getelementptr i8, ptr @text, i64 %at
+              %comma = getelementptr i8, ptr %p, i64 2
+              %result = call {call}
+              %is_right = icmp eq {comparison}
+              %has_more = icmp ult i64 %next, {}
+              %goes_on = and i1 %is_right, %has_more
+              br i1 %goes_on, label %loop, label %done
+            done:
+              %status = select i1 %is_right, i32 0, i32 9
+              ret i32 %status
+            }}"#,
+            3 * FIELDS + 1,
+            "12,".repeat(FIELDS),
+            3 * FIELDS,
+        );
+        irpipe(
+            &["run", &format!("--max-steps={}", 50 * FIELDS), "-"],
+            module,
+        )
+        .success();
+    }
+}

@@ -47,6 +47,10 @@ fn count(text: &[u8], is_counted: impl Fn(&u8) -> bool) -> usize {
     text.iter().take_while(|byte| is_counted(byte)).count()
 }
 
+fn may_be_in_number(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+-.".contains(byte)
+}
+
 /// Whether the text starts with a minus, and what follows its spaces and its sign.
 fn split_sign(text: &[u8]) -> (bool, &[u8]) {
     match &text[count(text, is_space)..] {
@@ -114,7 +118,6 @@ pub(super) fn float_prefix(text: &[u8], kind: FloatKind) -> Result<Prefix<u128>>
             .map(|value| value.to_bits().into()),
     };
     let start = count(text, is_space);
-    let may_be_in_number = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
     let end = start + count(&text[start..], may_be_in_number).min(LONGEST);
     let longest = (start..=end).rev().find_map(|length| {
         let value = parse(str::from_utf8(&text[start..length]).ok()?)?;
@@ -135,19 +138,47 @@ fn report_end(machine: &mut Machine<'_>, call: &Call, length: usize) -> Result<(
     machine.store(call.scalar(1), &machine.pointer_type(), &end.into())
 }
 
+/// Says when enough of a text has been read to hold the number that it starts with, whose length in
+/// any text is `length_of` that.
+fn holds_number(length_of: impl Fn(&[u8]) -> usize) -> impl FnMut(&[u8]) -> bool {
+    /// So many bytes that add nothing show that a number has ended: the `inity` of `infinity` is
+    /// the longest run that counts only once it is whole.
+    const LOOKAHEAD: usize = 8;
+    let mut spaces = 0;
+    move |text| {
+        let last = text[text.len() - 1];
+        if spaces + 1 == text.len() && is_space(&last) {
+            spaces += 1;
+            return false;
+        }
+        // Measuring only at each doubling keeps a long number linear.
+        let word = &text[spaces..];
+        !may_be_in_number(&last)
+            || word.len().is_power_of_two() && length_of(word) + LOOKAHEAD <= word.len()
+    }
+}
+
+pub(super) fn holds_integer(base: u32) -> impl FnMut(&[u8]) -> bool {
+    holds_number(move |text| integer_prefix(text, base).length)
+}
+
+pub(super) fn holds_float() -> impl FnMut(&[u8]) -> bool {
+    holds_number(|text| float_prefix(text, FloatKind::Double).map_or(0, |number| number.length))
+}
+
 fn atoi(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
-    let text = machine.read_string(call.scalar(0))?;
+    let text = machine.read_prefix(call.scalar(0), holds_integer(10))?;
     Ok(Scalar::new(
         integer_prefix(&text, 10).value.saturate(i64::BITS, true),
     ))
 }
 
 fn to_integer(machine: &mut Machine<'_>, call: &Call, is_signed: bool) -> Result<Scalar> {
-    let text = machine.read_string(call.scalar(0))?;
     let base @ (0 | 2..=36) = machine.number_argument(call, 2)? else {
         machine.set_errno(EINVAL)?;
         return Ok(Scalar::new(0));
     };
+    let text = machine.read_prefix(call.scalar(0), holds_integer(base as u32))?;
     let Prefix { value, length } = integer_prefix(&text, base as u32);
     report_end(machine, call, length)?;
     let bits = call.result.int_bits().ok_or_else(invalid_ir)?;
@@ -165,8 +196,8 @@ fn to_integer(machine: &mut Machine<'_>, call: &Call, is_signed: bool) -> Result
 }
 
 fn to_float(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
-    let text = machine.read_string(call.scalar(0))?;
     let kind = call.result.float_kind().ok_or_else(invalid_ir)?;
+    let text = machine.read_prefix(call.scalar(0), holds_float())?;
     let Prefix { value, length } = float_prefix(&text, kind)?;
     report_end(machine, call, length)?;
     let is_infinite = [f64::INFINITY, f64::NEG_INFINITY]

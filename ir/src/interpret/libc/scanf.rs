@@ -1,7 +1,7 @@
 //! The reading of `scanf`. A conversion is written `%[*][width][length]letter`.
 
 use super::ctype::is_space;
-use super::numbers::{float_prefix, integer_prefix};
+use super::numbers::{float_prefix, holds_float, holds_integer, integer_prefix};
 use super::printf::{Arguments, FormatReader, integer_bits};
 use crate::interpret::machine::{Call, Machine};
 
@@ -17,39 +17,41 @@ enum Item {
 }
 
 /// Where the text comes from: `stdin`, or what is left of a string.
-pub(super) enum Source<'s> {
+pub(super) enum Source {
     Stdin,
-    Text(&'s [u8]),
+    Text(Scalar),
 }
 
-impl Source<'_> {
-    /// What is there to read, as far as the end of a line at least. It is empty at the end of the input.
-    fn ahead(&self, machine: &mut Machine<'_>) -> Result<Vec<u8>> {
+impl Source {
+    /// What is there to read: the rest of a line of `stdin`, or as much of a string as `is_enough`.
+    /// It is empty at the end of the input.
+    fn ahead(
+        &self,
+        machine: &mut Machine<'_>,
+        is_enough: impl FnMut(&[u8]) -> bool,
+    ) -> Result<Vec<u8>> {
         match self {
             Self::Stdin => Ok(machine.library().streams.line()?.to_vec()),
-            Self::Text(text) => Ok(text.to_vec()),
+            Self::Text(rest) => machine.read_prefix(rest, is_enough),
         }
+    }
+
+    fn next_byte(&self, machine: &mut Machine<'_>) -> Result<Option<u8>> {
+        Ok(self.ahead(machine, |_| true)?.first().copied())
     }
 
     fn skip(&mut self, machine: &mut Machine<'_>, count: usize) {
         match self {
             Self::Stdin => machine.library().streams.consume(count),
-            Self::Text(text) => *text = &text[count..],
+            Self::Text(rest) => *rest = machine.advanced(rest, count as u64),
         }
     }
 
     fn skip_spaces(&mut self, machine: &mut Machine<'_>) -> Result<()> {
-        loop {
-            match self
-                .ahead(machine)?
-                .iter()
-                .take_while(|byte| is_space(byte))
-                .count()
-            {
-                0 => return Ok(()),
-                count => self.skip(machine, count),
-            }
+        while self.next_byte(machine)?.is_some_and(|byte| is_space(&byte)) {
+            self.skip(machine, 1);
         }
+        Ok(())
     }
 }
 
@@ -59,7 +61,7 @@ impl Machine<'_> {
         &mut self,
         call: &Call,
         position: usize,
-        mut source: Source<'_>,
+        mut source: Source,
     ) -> Result<Scalar> {
         let format = self.read_string(call.scalar(position))?;
         let mut reader = FormatReader(&format);
@@ -69,14 +71,14 @@ impl Machine<'_> {
             if is_space(&byte) {
                 source.skip_spaces(self)?;
             } else if byte != b'%' || reader.eat(b'%') {
-                if source.ahead(self)?.first() != Some(&byte) {
+                if source.next_byte(self)? != Some(byte) {
                     break;
                 }
                 source.skip(self, 1);
             } else {
                 let is_dropped = reader.eat(b'*');
                 let Some(item) = self.scan_item(&mut reader, &mut source)? else {
-                    let is_at_end = stored == 0 && source.ahead(self)?.is_empty();
+                    let is_at_end = stored == 0 && source.next_byte(self)?.is_none();
                     return Ok(Scalar::new(if is_at_end {
                         super::stdio::EOF
                     } else {
@@ -97,7 +99,7 @@ impl Machine<'_> {
     fn scan_item(
         &mut self,
         reader: &mut FormatReader<'_>,
-        source: &mut Source<'_>,
+        source: &mut Source,
     ) -> Result<Option<Item>> {
         let width = reader.number();
         let length = reader.length();
@@ -105,10 +107,20 @@ impl Machine<'_> {
         if letter != b'c' {
             source.skip_spaces(self)?;
         }
-        let mut text = source.ahead(self)?;
-        if width > 0 || letter == b'c' {
-            text.truncate(width.max(1));
-        }
+        let limit = match (width, letter) {
+            (0, b'c') => 1,
+            (0, _) => usize::MAX,
+            _ => width,
+        };
+        let mut holds_item: Box<dyn FnMut(&[u8]) -> bool> = match letter.to_ascii_lowercase() {
+            b'c' => Box::new(|_| false),
+            b's' => Box::new(|text| text.last().is_some_and(is_space)),
+            b'f' | b'e' | b'g' => Box::new(holds_float()),
+            // No other base has a digit or a prefix that this one lacks.
+            _ => Box::new(holds_integer(16)),
+        };
+        let mut text = source.ahead(self, |text| text.len() >= limit || holds_item(text))?;
+        text.truncate(limit);
         let integer = |base| {
             let bits = integer_bits(length, self.pointer_bits);
             let number = integer_prefix(&text, base);

@@ -293,6 +293,5 @@ fn fscanf(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
 }
 
 fn sscanf(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
-    let text = machine.read_string(call.scalar(0))?;
-    machine.scan(call, 1, Source::Text(&text))
+    machine.scan(call, 1, Source::Text(call.scalar(0).clone()))
 }

@@ -71,6 +71,33 @@ impl Machine<'_> {
         self.bytes_until(pointer, Some(0), u64::MAX)
     }
 
+    /// The start of a string, up to and with the first byte at which `is_enough` says so of all that
+    /// was read. It lacks the closing zero.
+    ///
+    /// A program that walks a long text with such calls must not pay for the rest of it at each. C
+    /// wants a whole string all the same, so the old code of a comparison does read on: it must not
+    /// pass for well defined where the new code may rely on that.
+    pub(super) fn read_prefix(
+        &mut self,
+        pointer: &Scalar,
+        mut is_enough: impl FnMut(&[u8]) -> bool,
+    ) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        loop {
+            match self.byte_at(pointer, bytes.len() as u64)? {
+                0 => return Ok(bytes),
+                byte => bytes.push(byte),
+            }
+            if is_enough(&bytes) {
+                break;
+            }
+        }
+        if self.mode == Mode::Before {
+            self.read_string(&self.advanced(pointer, bytes.len() as u64))?;
+        }
+        Ok(bytes)
+    }
+
     /// Writes the text and a zero, and returns the address of the zero.
     pub(super) fn write_string(&mut self, to: &Scalar, text: &[u8]) -> Result<Scalar> {
         self.write_bytes(to, &[text, &[0]].concat())?;
@@ -197,33 +224,24 @@ fn strnlen(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
     ))
 }
 
-/// The offsets at which the second argument stands in the first. The closing zero counts as part of the string.
-fn occurrences(machine: &mut Machine<'_>, call: &Call) -> Result<Vec<usize>> {
-    let wanted = machine.number_argument(call, 1)? as u8;
-    let mut text = machine.read_string(call.scalar(0))?;
-    text.push(0);
-    Ok(memchr::memchr_iter(wanted, &text).collect())
-}
-
+/// The closing zero counts as part of the string.
 fn strchr(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
-    let offset = occurrences(machine, call)?.first().copied();
-    Ok(found_at(machine, call, offset))
+    let wanted = machine.number_argument(call, 1)? as u8;
+    let mut text = machine.read_prefix(call.scalar(0), |text| text.ends_with(&[wanted]))?;
+    text.push(0);
+    Ok(found_at(machine, call, memchr::memchr(wanted, &text)))
 }
 
 fn strrchr(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
-    let offset = occurrences(machine, call)?.last().copied();
-    Ok(found_at(machine, call, offset))
-}
-
-fn both_strings(machine: &mut Machine<'_>, call: &Call) -> Result<[Vec<u8>; 2]> {
-    Ok([
-        machine.read_string(call.scalar(0))?,
-        machine.read_string(call.scalar(1))?,
-    ])
+    let wanted = machine.number_argument(call, 1)? as u8;
+    let mut text = machine.read_string(call.scalar(0))?;
+    text.push(0);
+    Ok(found_at(machine, call, memchr::memrchr(wanted, &text)))
 }
 
 fn strstr(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
-    let [text, wanted] = both_strings(machine, call)?;
+    let wanted = machine.read_string(call.scalar(1))?;
+    let text = machine.read_prefix(call.scalar(0), |text| text.ends_with(&wanted))?;
     Ok(found_at(
         machine,
         call,
@@ -231,27 +249,30 @@ fn strstr(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
     ))
 }
 
+/// How many bytes at the start of the first argument are in the second, or else are not in it; and
+/// whether the string goes on after them.
+fn span(machine: &mut Machine<'_>, call: &Call, is_inside: bool) -> Result<(usize, bool)> {
+    let set = machine.read_string(call.scalar(1))?;
+    let ends_span = |text: &[u8]| {
+        text.last()
+            .is_some_and(|last| set.contains(last) != is_inside)
+    };
+    let text = machine.read_prefix(call.scalar(0), ends_span)?;
+    let goes_on = ends_span(&text);
+    Ok((text.len() - usize::from(goes_on), goes_on))
+}
+
 fn strspn(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
-    let [text, set] = both_strings(machine, call)?;
-    Ok(Scalar::new(
-        text.iter().take_while(|byte| set.contains(byte)).count() as u64,
-    ))
+    Ok(Scalar::new(span(machine, call, true)?.0 as u64))
 }
 
 fn strcspn(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
-    let [text, set] = both_strings(machine, call)?;
-    Ok(Scalar::new(
-        text.iter().take_while(|byte| !set.contains(byte)).count() as u64,
-    ))
+    Ok(Scalar::new(span(machine, call, false)?.0 as u64))
 }
 
 fn strpbrk(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
-    let [text, set] = both_strings(machine, call)?;
-    Ok(found_at(
-        machine,
-        call,
-        text.iter().position(|byte| set.contains(byte)),
-    ))
+    let (offset, is_found) = span(machine, call, false)?;
+    Ok(found_at(machine, call, is_found.then_some(offset)))
 }
 
 fn strdup(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
