@@ -81,6 +81,7 @@ pub(crate) fn align<T: Eq + Hash>(
     before: impl Iterator<Item = T>,
     after: impl Iterator<Item = T>,
 ) -> Vec<Pairing> {
+    const MOST_SLIDING_STEPS: u64 = 20_000_000;
     let mut input = InternedInput {
         before: Vec::new(),
         after: Vec::new(),
@@ -89,7 +90,11 @@ pub(crate) fn align<T: Eq + Hash>(
     input.update_before(before);
     input.update_after(after);
     let mut diff = Diff::compute(Algorithm::Myers, &input);
-    diff.postprocess_no_heuristic(&input);
+    // Sliding hunks to their best place is only for the eye, and may read all lines for each hunk.
+    let changes = u64::from(diff.count_additions() + diff.count_removals());
+    if changes * (input.before.len() + input.after.len()) as u64 <= MOST_SLIDING_STEPS {
+        diff.postprocess_no_heuristic(&input);
+    }
     let mut old = (0..input.before.len()).peekable();
     let mut new = (0..input.after.len()).peekable();
     std::iter::from_fn(|| {
