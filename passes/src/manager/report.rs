@@ -115,7 +115,9 @@ impl Failure {
     }
 
     /// A fault of the pass at `step`, in the function and at the line of Rust that the first diagnostic names.
-    pub fn of_pass(step: &Step, fault: Fault, diagnostics: Vec<Diagnostic>) -> Self {
+    pub fn of_pass(step: &Step, fault: Fault, mut diagnostics: Vec<Diagnostic>) -> Self {
+        // The first one is the headline of the report, and what a reduction must keep.
+        diagnostics.sort_by_key(|diagnostic| !diagnostic.is_error());
         let first = diagnostics.first();
         let blame = Blame {
             pass: step.to_string(),

@@ -306,3 +306,34 @@ fn reduce_takes_a_test_and_keeps_the_best_when_interrupted() {
         "{best}"
     );
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_reduction_keeps_the_error_and_not_a_warning_beside_it() {
+    let script = "s/%b = add i32 %a/%b = add i32 %c/\n\
+        s/\\(xor .*\\), !dbg .*/\\1, !dbg !DILocation(line: 1, scope: !900)/\n\
+        $a!900 = distinct !DISubprogram(unit: !0)\n";
+    let module = r#"
+        define i32 @f(i32 %a) !dbg !3 {
+          %unused = xor i32 %a, 1, !dbg !4
+          %b = add i32 %a, 1
+          %c = mul i32 %b, 3
+          ret i32 %c
+        }
+        !llvm.dbg.cu = !{!0}
+        !llvm.module.flags = !{!2}
+        !0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !1)
+        !1 = !DIFile(filename: "f.c", directory: "")
+        !2 = !{i32 2, !"Debug Info Version", i32 3}
+        !3 = distinct !DISubprogram(name: "f", unit: !0)
+        !4 = !DILocation(line: 1, scope: !3)"#;
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("faults.sed"), script).unwrap();
+    let pass = "-passes=exec<sed -f faults.sed>";
+    let first = irpipe_in(folder.path(), &[pass], module).failure(2);
+    let reduced = read(folder.path(), "irpipe-failure/reduced.ll");
+    let again = irpipe_in(folder.path(), &[pass, "-no-failure-dir"], &reduced).failure(2);
+    for report in [first, again] {
+        assert!(report.starts_with("error[dominance]"), "{report}");
+    }
+}
