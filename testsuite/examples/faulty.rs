@@ -269,3 +269,10 @@ fn drop_returns(functions: &mut [FunctionEditor]) -> Result<()> {
     }
     Ok(())
 }
+
+irpipe::function_pass!("hoard", "Asks for more memory than any machine has", hoard);
+
+fn hoard(_: &mut FunctionEditor) -> Result<()> {
+    std::hint::black_box(Vec::<u8>::with_capacity(1 << 60));
+    Ok(())
+}

@@ -46,11 +46,16 @@ impl Allocator {
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator::new();
 
-static EXHAUSTION_HANDLER: OnceLock<fn() -> !> = OnceLock::new();
+/// What ends the process when memory has run out. A plugin is given its host's, and so it is a C function.
+pub(crate) type ExhaustionHandler = extern "C" fn() -> !;
+
+static EXHAUSTION_HANDLER: OnceLock<ExhaustionHandler> = OnceLock::new();
 
 /// Has `handler` end the process when an allocation fails. Stable Rust has no such hook, and aborts.
-#[cfg(feature = "cli")]
-pub(crate) fn on_exhaustion(handler: fn() -> !) {
+///
+/// A plugin has its own copy of this allocator, so its host looks this function up by name.
+#[unsafe(export_name = "irpipe_on_exhaustion")]
+pub(crate) extern "C" fn on_exhaustion(handler: ExhaustionHandler) {
     _ = EXHAUSTION_HANDLER.set(handler);
 }
 

@@ -161,14 +161,27 @@ impl<'a> Job<'a> {
     /// Reads the module that the passes run on, and shows its warnings.
     pub(super) fn read(&self, path: &Path) -> Result<(Arc<Source>, Module), UsageError> {
         output::protect(path);
-        let input = input::parse(path, self.arguments.llvm_version)?;
+        let mut input = input::parse(path, self.arguments.llvm_version)?;
+        input
+            .warnings
+            .extend(self.remove_summary(&mut input.module));
         emit(&input.warnings, self.format());
         Ok((input.source, input.module))
     }
 
+    /// A pass that is another program would hand a summary back, however stale it had made it.
+    fn remove_summary(&self, module: &mut Module) -> Option<Diagnostic> {
+        let is_transform = |step: &irpipe_passes::Step| !step.pass().is_read_only();
+        if !self.pipeline().ok()?.steps().iter().any(is_transform) {
+            return None;
+        }
+        module.remove_summary()
+    }
+
     /// The input as it was before any pass ran.
     pub(super) fn read_again(&self, source: &Arc<Source>) -> Option<Module> {
-        let (module, _) = Module::read(source.clone(), self.arguments.llvm_version).ok()?;
+        let (mut module, _) = Module::read(source.clone(), self.arguments.llvm_version).ok()?;
+        self.remove_summary(&mut module);
         Some(module)
     }
 

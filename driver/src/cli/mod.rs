@@ -136,15 +136,18 @@ fn dispatch(arguments: Arguments, registry: Registry) -> Result<u8, UsageError> 
     }
 }
 
+/// The line that says so, rendered while there is still memory to render it in.
+static OUT_OF_MEMORY: OnceLock<String> = OnceLock::new();
+
 /// Has the allocator end the run with one line and status 1, where Rust would abort.
 fn prepare_for_lack_of_memory(format: DiagnosticFormat) {
-    // The line is rendered now, since by then there is no memory to render it in.
-    static LINE: OnceLock<String> = OnceLock::new();
-    LINE.get_or_init(|| Message::plain(Severity::Error, "out of memory").render(format));
-    crate::allocator::on_exhaustion(|| {
-        output::tell(LINE.get().map_or("", String::as_str));
-        cleanup::exit_without_waiting(USER_AT_FAULT)
-    });
+    OUT_OF_MEMORY.get_or_init(|| Message::plain(Severity::Error, "out of memory").render(format));
+    crate::allocator::on_exhaustion(exit_for_lack_of_memory);
+}
+
+pub(crate) extern "C" fn exit_for_lack_of_memory() -> ! {
+    output::tell(OUT_OF_MEMORY.get().map_or("", String::as_str));
+    cleanup::exit_without_waiting(USER_AT_FAULT)
 }
 
 /// Starts the threads, unless they run already. Without `jobs` there is one for each core.

@@ -16,7 +16,8 @@ use libloading::Library;
 
 use super::wire::{self, Request, Response, RunRequest};
 use super::{ABI_VERSION, Bytes, Call};
-use crate::cli::UsageError;
+use crate::allocator::ExhaustionHandler;
+use crate::cli::{UsageError, exit_for_lack_of_memory};
 
 type Entry = unsafe extern "C" fn(u32, *const Call) -> u32;
 /// The response and the module.
@@ -59,6 +60,8 @@ pub(crate) fn load(
     let entry =
         *entry.map_err(|_| refuse(&"it is a library, but no irpipe plugin").with_help(HOW))?;
 
+    end_quietly_without_memory(library);
+
     let mut plugin = Plugin {
         path: path.to_owned(),
         entry,
@@ -79,6 +82,31 @@ pub(crate) fn load(
         registry.add_external(unpack_pass(pass), plugin.clone())?;
     }
     Ok(())
+}
+
+/// Makes a lack of memory in the plugin end the run as one in the host does.
+fn end_quietly_without_memory(library: &Library) {
+    type OnExhaustion = extern "C" fn(ExhaustionHandler);
+    // SAFETY: the symbol has this signature in every version that has it.
+    if let Ok(on_exhaustion) = unsafe { library.get::<OnExhaustion>(b"irpipe_on_exhaustion") } {
+        on_exhaustion(exit_for_lack_of_memory);
+    }
+    // On any other allocator than irpipe's, Rust aborts. Unless it has printed a backtrace first,
+    // `errno` still says why.
+    #[cfg(unix)]
+    {
+        let on_abort = || {
+            let callers = || std::backtrace::Backtrace::force_capture().to_string();
+            if std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM)
+                || callers().contains("handle_alloc_error")
+            {
+                exit_for_lack_of_memory();
+            }
+        };
+        // SAFETY: `abort` raises the signal in its own thread, between calls of the host's allocator,
+        // and the process ends either way.
+        _ = unsafe { signal_hook::low_level::register(libc::SIGABRT, on_abort) };
+    }
 }
 
 /// # Safety
@@ -170,6 +198,8 @@ impl Plugin {
             // The old module goes first, so that the new one can have its memory.
             *module = Module::new();
             (*module, _) = Module::read(output, Some(release))?;
+            // The plugin may have been given the user's own file, summary and all.
+            module.remove_summary();
         }
         Ok(report)
     }

@@ -4,6 +4,7 @@ use super::NEWEST_FORMAT;
 use super::bitstream::{Block, Stream};
 use super::codes::{block, record};
 use super::problem::{At, Result, damaged, require};
+use crate::model::release::apple_release;
 use bstr::ByteSlice;
 
 pub(super) const MAGIC: &[u8; 4] = b"BC\xc0\xde";
@@ -144,7 +145,22 @@ impl Contents {
                 .saturating_add(ZIG_MINOR_TO_RELEASE)
                 .min(NEWEST_FORMAT)
         };
-        number_after("LLVM").or_else(|| number_after("zig 0.").map(for_zig))
+        number_after("LLVM")
+            .or_else(|| number_after("APPLE_1_").map(apple_release))
+            .or_else(|| number_after("zig 0.").map(for_zig))
+    }
+
+    /// Whether the writer is LLVM's own, of a release whose whole format is known here. Only then is
+    /// a file that cannot be read known to be damaged.
+    pub fn is_familiar(&self) -> bool {
+        let is_llvm = self
+            .producer
+            .as_ref()
+            .is_some_and(|it| it.starts_with("LLVM"));
+        is_llvm
+            && self
+                .release()
+                .is_some_and(|release| release <= NEWEST_FORMAT)
     }
 }
 
@@ -166,4 +182,24 @@ fn read_producer(stream: &Stream<'_>, identification: Block) -> Result<Option<St
         Ok(())
     })?;
     Ok(producer)
+}
+
+#[test]
+fn only_llvm_itself_is_a_familiar_writer() {
+    for (producer, release, is_familiar) in [
+        ("LLVM19.1.7", Some(19), true),
+        ("LLVM23.0.0git", Some(23), false),
+        ("APPLE_1_1700.0.13.3_0", Some(19), false),
+        ("zig 0.14.1", Some(19), false),
+        ("another compiler", None, false),
+    ] {
+        let contents = Contents {
+            producer: Some(producer.into()),
+            ..Contents::default()
+        };
+        assert_eq!(
+            (contents.release(), contents.is_familiar()),
+            (release, is_familiar)
+        );
+    }
 }

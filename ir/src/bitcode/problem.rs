@@ -5,18 +5,25 @@ use crate::{Code, Diagnostic};
 
 pub(super) type Result<T, E = Box<Problem>> = std::result::Result<T, E>;
 
+#[derive(Clone, Copy, Debug)]
+enum Cause {
+    Damage,
+    Limit,
+    DataLayout,
+}
+
 #[derive(Debug)]
 pub(super) struct Problem {
-    is_limit: bool,
+    cause: Cause,
     what: String,
     /// In bits from the start of the stream.
     position: Option<usize>,
 }
 
 #[cold]
-fn problem(is_limit: bool, what: String) -> Box<Problem> {
+fn problem(cause: Cause, what: String) -> Box<Problem> {
     Box::new(Problem {
-        is_limit,
+        cause,
         what,
         position: None,
     })
@@ -25,7 +32,7 @@ fn problem(is_limit: bool, what: String) -> Box<Problem> {
 /// `what` is a whole clause, as in "a block has no end".
 #[cold]
 pub(super) fn damaged(what: impl Into<String>) -> Box<Problem> {
-    problem(false, what.into())
+    problem(Cause::Damage, what.into())
 }
 
 /// A number that stands for no `kind` known here, such as "linkage".
@@ -36,7 +43,12 @@ pub(super) fn unknown(kind: &str, number: u64) -> Box<Problem> {
 
 #[cold]
 pub(super) fn past_limit(what: impl Into<String>) -> Box<Problem> {
-    problem(true, what.into())
+    problem(Cause::Limit, what.into())
+}
+
+#[cold]
+pub(super) fn invalid_layout(what: String) -> Box<Problem> {
+    problem(Cause::DataLayout, what)
 }
 
 /// Fails unless `condition` holds.
@@ -74,20 +86,22 @@ impl Problem {
     ) -> Diagnostic {
         let offset = stream_offset + self.position.unwrap_or(0) / 8;
         let what = &self.what;
-        match (self.is_limit, unfamiliar_producer) {
-            (true, _) => Diagnostic::error(
+        match (self.cause, unfamiliar_producer) {
+            (Cause::DataLayout, _) => Diagnostic::error(Code::InvalidDataLayout, what)
+                .help("mend the layout in the program that wrote the file"),
+            (Cause::Limit, _) => Diagnostic::error(
                 Code::Limit,
                 format!("the bitcode is past a limit at byte {offset}: {what}"),
             )
             .help("split the module, or give its inner parts names of their own"),
-            (false, Some(producer)) => {
+            (Cause::Damage, Some(producer)) => {
                 let message = format!(
                     "irpipe cannot read this bitcode of {producer} at byte {offset}: {what}"
                 );
                 Diagnostic::error(Code::ReleaseMismatch, message)
                     .help("make text of it with that release's `llvm-dis`")
             }
-            (false, None) => {
+            (Cause::Damage, None) => {
                 let message = format!("the bitcode is damaged at byte {offset}: {what}");
                 Diagnostic::error(Code::InvalidBitcode, message)
                     .help("make the file again, and copy it as binary data")

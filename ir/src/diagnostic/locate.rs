@@ -180,15 +180,32 @@ type Printed = (Arc<Source>, HashMap<Raw, Range<usize>>);
 /// Locates any number of diagnostics about one function, and prints it at most once.
 pub(crate) struct Locator<'f, 'm> {
     function: &'f Function<'m>,
+    /// The instruction to print in place of the whole function.
+    only: Option<Inst>,
     printed: OnceCell<Printed>,
 }
 
 impl Function<'_> {
     /// Finds the text for each label of a diagnostic about this function, so that it can be shown, and names the
     /// function in it.
+    ///
+    /// A pass may remark on each instruction, with edits in between. So where a long function has
+    /// changed, a warning or note about one instruction quotes that alone, as line 1.
     #[must_use]
     pub fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
-        Locator::new(self).locate(diagnostic)
+        const MOST_ROWS_PRINTED: usize = 50;
+        let mut locator = Locator::new(self);
+        let locals = diagnostic
+            .labels()
+            .iter()
+            .filter_map(|label| local_of(&label.site));
+        if !diagnostic.is_error()
+            && self.body().arena.instructions().len() > MOST_ROWS_PRINTED
+            && let [only] = Vec::from_iter(crate::Set::from_iter(locals))[..]
+        {
+            locator.only = only.as_inst();
+        }
+        locator.locate(diagnostic)
     }
 }
 
@@ -196,6 +213,7 @@ impl<'f, 'm> Locator<'f, 'm> {
     pub fn new(function: &'f Function<'m>) -> Self {
         Self {
             function,
+            only: None,
             printed: OnceCell::new(),
         }
     }
@@ -276,7 +294,15 @@ impl<'f, 'm> Locator<'f, 'm> {
     fn printed_extent(&self, local: Value) -> Option<(&Arc<Source>, Range<usize>)> {
         let f = self.function;
         let (source, marks) = self.printed.get_or_init(|| {
-            let (text, marks) = f.print_marked();
+            let (text, marks) = match self.only {
+                Some(inst) if f.is_erased(inst) => Default::default(),
+                Some(inst) => {
+                    let line = f.display_inst(inst);
+                    let extent = 0..line.len();
+                    (line, vec![(Value::from(inst).raw, extent)])
+                }
+                None => f.print_marked(),
+            };
             let source = Source::new(format!("<{}>", f.display(f.global)), text);
             (source, marks.into_iter().collect())
         });

@@ -62,12 +62,12 @@ impl Span {
         self.is_printed
     }
 
-    /// The line and column where it starts, from 1. This reads the text up to there.
+    /// The line and column where it starts, from 1.
     pub fn position(&self) -> (usize, usize) {
         let before = &self.source.text[..self.range.start];
         let line_start = memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);
         (
-            memchr::memchr_iter(b'\n', before).count() + 1,
+            self.source.line_of(self.range.start),
             before[line_start..].chars().count() + 1,
         )
     }

@@ -5,11 +5,9 @@ use crate::diagnostic::{Code, Result};
 use crate::model::function::{Body, Name, NewValue};
 use crate::model::handle::{Raw, Tag};
 use crate::support::hash::{hash_of, widen};
+use crate::support::limits::MAX_LOCAL_NAME_BYTES;
 use crate::{Type, Value};
 use hashbrown::HashTable;
-
-/// LLVM cuts a longer name of an instruction, argument or block, and refuses one in text.
-const LONGEST_NAME: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Names {
@@ -113,14 +111,14 @@ impl FunctionEditor<'_> {
         if text.contains(&0) {
             text.retain(|byte| *byte != 0);
         }
-        text.truncate(LONGEST_NAME);
+        text.truncate(MAX_LOCAL_NAME_BYTES);
         if !text.is_empty() {
             let stem = text.len();
             while !self.names.claim(self.function.body(), &text, value) {
                 self.names.suffix += 1;
                 let mut digits = itoa::Buffer::new();
                 let number = digits.format(self.names.suffix);
-                text.truncate(stem.min(LONGEST_NAME - number.len()));
+                text.truncate(stem.min(MAX_LOCAL_NAME_BYTES - number.len()));
                 text.extend_from_slice(number.as_bytes());
             }
 

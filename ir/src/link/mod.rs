@@ -143,8 +143,10 @@ impl Linker {
         for key in Flags::keys_from(other, &flag_steps) {
             self.module.note_file(other, Subject::Flag, key);
         }
-        // A ThinLTO summary describes the module as it was.
-        self.module.preamble.summary.clear();
+        warnings.extend(self.module.remove_summary());
+        if !other.preamble.summary.is_empty() {
+            warnings.push(crate::model::module::summary_note());
+        }
         self.module.revision += 1;
         Ok(warnings)
     }

@@ -6,6 +6,8 @@ pub(crate) const MAX_INT_BITS: u32 = 1 << 23;
 pub(crate) const MAX_ADDRESS_SPACE: u32 = (1 << 24) - 1;
 /// As in LLVM.
 pub(crate) const MAX_ALIGNMENT: u64 = 1 << 32;
+/// LLVM cuts a longer name of an instruction, argument or block, and refuses one in text.
+pub(crate) const MAX_LOCAL_NAME_BYTES: usize = 1024;
 /// Offsets into the source are stored in 31 bits.
 pub(crate) const MAX_SOURCE_BYTES: usize = (1 << 31) - 1;
 /// Types, constants and metadata that are written inside one another are parsed and printed by recursion.

@@ -477,3 +477,19 @@ fn opt_gets_a_large_module_as_bitcode() {
     assert!(text.contains("@f2499") && !text.contains("alloca"));
     assert!(fs::read(home.join("given")).unwrap().starts_with(b"BC"));
 }
+
+#[test]
+fn an_attribute_whose_number_is_zero_is_none() {
+    let module = read(include_bytes!("../../programs/zig-align-zero.bc"));
+    assert!(module.to_string().contains("define void @f(ptr %p)"));
+}
+
+#[test]
+fn apples_clang_is_known_by_its_build() {
+    for (build, release) in [("1403.0.22", 15), ("1600.0.26.6", 17), ("1700.0.13.3", 19)] {
+        let text = format!(
+            "!llvm.ident = !{{!0}}\n!0 = !{{!\"Apple clang version 1.0 (clang-{build})\"}}"
+        );
+        assert_eq!(text.parse::<Module>().unwrap().release(), release);
+    }
+}

@@ -453,9 +453,15 @@ fn bitcode_for_thin_lto_is_refused_or_loses_its_summary() {
         outcome.stderr.contains("summary was dropped"),
         "{outcome:?}"
     );
+    let remedy = outcome.stderr.split("`opt ").nth(1).unwrap();
+    let flag = remedy.split('`').next().unwrap().to_owned();
     let text = outcome.success();
     assert!(text.contains("define") && !text.contains("\n^"), "{text}");
-    run(Command::new("opt-22").arg("-disable-output"), text).success();
+    run(
+        Command::new("opt-22").args([&flag, "-o", "/dev/null"]),
+        text,
+    )
+    .success();
 }
 
 #[test]
@@ -504,4 +510,29 @@ fn output_of_opt_that_the_target_release_cannot_read_gets_a_warning() {
     );
     assert!(outcome.stderr.contains("-opt-path=opt-15"), "{outcome:?}");
     outcome.success();
+}
+
+#[test]
+fn a_summary_is_kept_only_while_it_is_true() {
+    let text = format!("{MODULE}^0 = blockcount: 0\n");
+    assert!(irpipe(&["-passes=verify"], &text).success().contains("^0"));
+    for passes in ["-passes=dce", "-passes=exec<sed /unused/d>"] {
+        let outcome = irpipe(&[passes], &text);
+        assert!(
+            outcome.stderr.contains("summary was dropped"),
+            "{outcome:?}"
+        );
+        assert!(!outcome.success().contains("^0"));
+    }
+
+    let mut module: irpipe::Module = text.parse().unwrap();
+    let dce: irpipe::Pipeline = "dce".parse().unwrap();
+    dce.run(&mut module).into_result().unwrap();
+    assert!(!module.to_string().contains("^0"));
+}
+
+#[test]
+fn running_out_of_memory_in_a_plugin_is_no_crash() {
+    let message = irpipe(&[&load("faulty"), "-passes=hoard"], MODULE).failure(1);
+    assert!(message.ends_with("error: out of memory\n"), "{message}");
 }

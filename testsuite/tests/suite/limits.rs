@@ -127,6 +127,8 @@ fn depth_overflows_no_stack() {
                 .contains("@main")
         );
         capped(&["check", "-"], &input).success();
+        capped(&["link", "-"], &input).success();
+        capped(&["-emit-bitcode", "-o", "/dev/null"], &input).success();
         // The interpreter may decline what is too deep, but with a message.
         let outcome = capped(&["run", "-"], &input);
         assert!(
@@ -312,4 +314,43 @@ fn a_name_that_a_pass_makes_is_short_enough_for_llvm() {
         .split([' ', ',', '\n'])
         .filter_map(|word| word.strip_prefix('%'));
     assert_eq!(names.map(str::len).max(), Some(1024));
+}
+
+#[test]
+fn a_local_name_is_as_long_as_llvm_reads_it() {
+    for code in ["%NAME = add i32 1, 1", "br label %NAME\nNAME:"] {
+        let module = |length| main_with(&code.replace("NAME", &"n".repeat(length)));
+        capped(&[], &module(1024)).success();
+        let message = capped(&[], &module(1025)).failure(1);
+        assert!(message.contains("has 1025 bytes"), "{message}");
+    }
+}
+
+#[test]
+fn a_remark_does_not_cost_its_whole_function() {
+    const LOADS: usize = 3000;
+    let loads = lines(LOADS, |at, _| {
+        format!("%v{at} = load i32, ptr %p\nstore volatile i32 %v{at}, ptr %q")
+    });
+    let module = format!(
+        "define void @f(ptr noalias %p, ptr noalias %q) {{\nbr label %loop\nloop:\n{loads}\nbr label %loop\n}}"
+    );
+    let mut module: irpipe::Module = module.parse().unwrap();
+    let mut f = module.edit(module.find_global("f").unwrap()).unwrap();
+    let mut quoted_bytes = 0;
+    for inst in f.instructions() {
+        if f.type_of(inst) != irpipe::Type::VOID {
+            f.set_name(inst, "").unwrap();
+        }
+        let remark = irpipe::Diagnostic::warning(irpipe::Code::Custom, "seen");
+        let remark = f.locate(remark.label(irpipe::Site::Inst(inst), ""));
+        let span = remark.labels()[0].span().unwrap();
+        assert_eq!(span.excerpt().0.trim(), f.display_inst(inst));
+        quoted_bytes += if span.is_printed() {
+            span.source().text().len()
+        } else {
+            0
+        };
+    }
+    assert!((1..100 * LOADS).contains(&quoted_bytes), "{quoted_bytes}");
 }

@@ -64,20 +64,16 @@ pub(super) fn read(
     }
 
     let mut lists = Vec::new();
-    let group = |&number: &u64| {
-        groups
-            .get(&number)
-            .cloned()
-            .ok_or_else(|| unknown("attribute group", number))
-    };
+    // As in LLVM, a number that no group has stands for an empty one.
+    let group = |number: &u64| groups.get(number).cloned();
     for table in blocks.of_kind(block::ATTRIBUTE_LISTS) {
         stream.for_each_record(table, |entry| {
             require(
                 entry.code == record::ATTRIBUTE_LIST,
                 "a list of attributes was expected",
             )?;
-            let members = entry.operands.rest().iter().map(group);
-            lists.push(AttributeGroups(members.collect::<Result<_>>()?));
+            let members = entry.operands.rest().iter().filter_map(group);
+            lists.push(AttributeGroups(members.collect()));
             Ok(())
         })?;
     }
@@ -103,6 +99,13 @@ fn read_group(
             }
             _ => {
                 let kind = kind_with_code(operands.take()?)?;
+                if form == form::INT
+                    && operands.rest().first() == Some(&0)
+                    && is_absent_at_zero(kind)
+                {
+                    operands.take()?;
+                    continue;
+                }
                 let argument = read_argument(kind, form, &mut operands, tables, module)?;
                 if !kind.applies_to(place) || argument.fault(kind, module).is_some() {
                     return Err(damaged(format!(
@@ -118,6 +121,21 @@ fn read_group(
         attributes.push(attribute);
     }
     Ok((place, module.shared_attributes(&attributes).clone()))
+}
+
+/// Whether LLVM takes the attribute with the number zero for none. Other writers rely on that.
+fn is_absent_at_zero(kind: AttributeKind) -> bool {
+    use AttributeKind::*;
+    matches!(
+        kind,
+        Alignment
+            | StackAlignment
+            | Dereferenceable
+            | DereferenceableOrNull
+            | NoFPClass
+            | UWTable
+            | VScaleRange
+    )
 }
 
 fn kind_with_code(code: u64) -> Result<AttributeKind> {

@@ -17,6 +17,7 @@ use crate::model::function::{Attachments, BlockData, Body, Header, Name};
 use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::{MetadataId, NodeData};
 use crate::support::hash::{HashMap, hash_of};
+use crate::support::limits::MAX_LOCAL_NAME_BYTES;
 use crate::{Global, RecordKind, Type, Value};
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry as TableEntry;
@@ -331,6 +332,7 @@ impl<'a> BodyDecoder<'a> {
         let text = &mut self.name_buffer;
         text.clear();
         text.extend(entry.operands.rest().iter().map(|&byte| byte as u8));
+        text.truncate(MAX_LOCAL_NAME_BYTES);
         let text = &text[..];
         require(
             named.is_local() && !text.contains(&0),

@@ -8,7 +8,7 @@ use crate::bitcode::encoding::{
     CODE_MODELS, COMDAT_KINDS, DLL_STORAGES, LINKAGES, MODULE_VERSION, THREAD_LOCALS,
     UNNAMED_ADDRS, VISIBILITIES, call_word, decode_address_space, decode_alignment, variable_word,
 };
-use crate::bitcode::problem::{At, Result, damaged, require, unknown};
+use crate::bitcode::problem::{At, Result, damaged, invalid_layout, require, unknown};
 use crate::model::module::{AssemblyBlock, GlobalSlot};
 use crate::model::typing;
 use crate::support::hash::HashMap;
@@ -66,11 +66,8 @@ impl GlobalRecords {
         stream.for_each_record(module_block, |record| decoder.read_record(record))?;
         let found = decoder.found;
         module.globals.order = (0..module.globals.parsed.len() as u32).collect();
-        let layout = DataLayout::for_module(
-            module.preamble.layout_text.as_deref(),
-            module.preamble.triple.as_deref(),
-        );
-        module.layout = layout.map_err(damaged).at(module_block.start)?;
+        let layout = DataLayout::for_module(&module.preamble, module.release);
+        module.layout = layout.map_err(invalid_layout)?;
         Ok(found)
     }
 

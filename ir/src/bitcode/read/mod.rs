@@ -23,7 +23,6 @@ mod nodes;
 mod tables;
 mod types;
 
-use super::NEWEST_FORMAT;
 use super::bitstream::{Block, BlockItem, Stream};
 use super::codes::{block, record};
 use super::container::{self, Contents};
@@ -32,11 +31,12 @@ use crate::model::assembler::BlockAddress;
 use crate::model::constant::WrittenName;
 use crate::model::handle::Raw;
 use crate::model::metadata::{MetadataId, NodeData};
+use crate::model::module::summary_note;
 use crate::model::release;
 use crate::support::hash::HashMap;
 use crate::support::intern::lock;
 use crate::support::parallel;
-use crate::{Code, Diagnostic, Global, Module, Severity, Type, Value};
+use crate::{Code, Diagnostic, Global, Module, Type, Value};
 use body::{BodyDecoder, DecodedBody};
 use globals::GlobalRecords;
 use metadata::{MetadataSlot, ModuleMetadata};
@@ -63,8 +63,7 @@ pub(super) fn read_module(file: &[u8]) -> Result<(Module, Vec<Diagnostic>), Diag
         return Err(Diagnostic::error(Code::ReleaseMismatch, message)
             .help("make text of it with `llvm-dis`"));
     }
-    let is_familiar = release.is_some_and(|release| release <= NEWEST_FORMAT);
-    let unfamiliar_producer = (!is_familiar).then_some(producer);
+    let unfamiliar_producer = (!contents.is_familiar()).then_some(producer);
     decode(bytes, module_block, &contents)
         .map_err(|problem| problem.diagnostic(offset, unfamiliar_producer))
 }
@@ -116,7 +115,13 @@ fn decode(
     {
         return Err(damaged("a `blockaddress` names no block")).at(unbound.offset);
     }
-    Ok((module, Vec::from_iter(blocks.summary_note())))
+    if contents.release().is_none()
+        && let Some(release) = release::producer_release(&module)
+    {
+        module.set_release(release.max(release::OLDEST));
+    }
+    let note = blocks.has_summary().then(summary_note);
+    Ok((module, Vec::from_iter(note)))
 }
 
 /// The blocks inside the module block.
@@ -138,14 +143,10 @@ impl InnerBlocks {
         self.0.iter().copied().filter(move |inner| inner.id == id)
     }
 
-    fn summary_note(&self) -> Option<Diagnostic> {
+    fn has_summary(&self) -> bool {
         let is_summary =
             |inner: &Block| matches!(inner.id, block::THIN_LTO_SUMMARY | block::FULL_LTO_SUMMARY);
-        self.0.iter().any(is_summary).then(|| {
-            let message = "the module's LTO summary was dropped, since any change makes it stale";
-            Diagnostic::new(Severity::Note, Code::Dropped, message)
-                .help("for ThinLTO, add a new one with `opt -thinlto-bc`")
-        })
+        self.0.iter().any(is_summary)
     }
 }
 

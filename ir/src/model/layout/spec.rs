@@ -1,6 +1,9 @@
 //! The `target datalayout` string, read into numbers.
 
 use super::triple;
+use crate::Module;
+use crate::model::module::Preamble;
+use crate::model::release;
 
 /// An ABI alignment and the alignment that the target would rather have, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,31 +124,40 @@ impl Default for DataLayout {
 impl DataLayout {
     /// Reads a `target datalayout` string. The error names the part that is wrong and says why.
     pub fn parse(text: &str) -> Result<Self, String> {
+        Self::parse_for(text, Module::DEFAULT_RELEASE)
+    }
+
+    fn parse_for(text: &str, release: u32) -> Result<Self, String> {
         let mut layout = Self::default();
-        if !text.is_empty() {
-            for part in text.split('-') {
-                layout
-                    .apply(part)
-                    .map_err(|why| format!("`{part:.40}` in the data layout: {why}"))?;
-            }
+        if text.is_empty() {
+            return Ok(layout);
+        }
+        for part in text.split('-') {
+            let outcome = match layout.apply(part) {
+                Err(why) if release < release::STRICT_LAYOUTS => {
+                    layout.apply_loosely(part).ok_or(why)
+                }
+                outcome => outcome,
+            };
+            outcome.map_err(|why| format!("`{part:.40}` in the data layout: {why}"))?;
         }
         Ok(layout)
     }
 
-    /// The layout of a module: the one that it states, or else that of its triple.
-    pub(crate) fn for_module(stated: Option<&[u8]>, triple: Option<&[u8]>) -> Result<Self, String> {
-        let [stated, triple] =
-            [stated, triple].map(|text| String::from_utf8_lossy(text.unwrap_or_default()));
+    /// The layout of a module in a release: the one that it states, or else that of its triple.
+    pub(crate) fn for_module(preamble: &Preamble, release: u32) -> Result<Self, String> {
+        let [stated, triple] = [&preamble.layout_text, &preamble.triple]
+            .map(|text| String::from_utf8_lossy(text.as_deref().unwrap_or_default()));
         if stated.is_empty() {
-            Ok(Self::for_triple(&triple))
+            Self::parse(&triple::layout_string(&triple, release))
         } else {
-            Self::parse(&stated)
+            Self::parse_for(&stated, release)
         }
     }
 
-    /// The layout that LLVM infers from a target triple, or the default for an architecture that is not known.
+    /// The layout that LLVM 22 infers from a target triple, or the default for an architecture that is not known.
     pub fn for_triple(triple: &str) -> Self {
-        Self::parse(triple::layout_string(triple)).unwrap_or_default()
+        Self::parse(&triple::layout_string(triple, Module::DEFAULT_RELEASE)).unwrap_or_default()
     }
 
     /// Whether the most significant byte has the lowest address.
@@ -284,6 +296,42 @@ impl DataLayout {
             _ => return Err(expected_form(letter)),
         }
         Ok(())
+    }
+
+    /// Takes a part that only the releases before [`release::STRICT_LAYOUTS`] may have read.
+    fn apply_loosely(&mut self, part: &str) -> Option<()> {
+        let fields = Vec::from_iter(part.split(':'));
+        let (letter, size) = fields[0].split_at_checked(1)?;
+        let mut apply_first = |count: usize| self.apply(&fields.get(..count)?.join(":")).ok();
+        match (letter, size, &fields[1..]) {
+            // These say nothing.
+            ("S", "0", []) | ("F", "i0" | "n0", []) | ("i" | "f" | "v", "0", [_, ..]) => Some(()),
+            // What follows the fields that count was skipped.
+            ("e" | "E", ..) => self.apply(letter).ok(),
+            ("a", _, [_, "0", ..]) => apply_first(2),
+            ("a" | "i" | "f" | "v", _, [_, _, _, ..]) => apply_first(3),
+            ("p", _, [_, _, _, _, _, ..]) => apply_first(5),
+            // An index could be wider than its pointer, and an `i8` aligned to more than a byte.
+            ("p", _, [_, _, _, index]) => {
+                apply_first(4)?;
+                let space = self.pointer_space(size).ok()?;
+                let index_bits = width(index).ok()?;
+                self.pointers.set(
+                    space,
+                    Pointer {
+                        index_bits,
+                        ..self.pointer(space)
+                    },
+                );
+                Some(())
+            }
+            ("i", "8", [abi, preferred @ ..]) => {
+                self.integers
+                    .set(8, alignments(abi, preferred.first()).ok()?);
+                Some(())
+            }
+            _ => None,
+        }
     }
 
     /// Reads the `[flags][space][(name)]` that follows a `p`.

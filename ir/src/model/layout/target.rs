@@ -5,7 +5,7 @@ use crate::Module;
 use crate::diagnostic::{Code, Diagnostic, Result};
 
 /// The operating systems that LLVM knows. A version may follow the name.
-const SYSTEMS: &str = "linux darwin macosx macos ios tvos watchos xros bridgeos driverkit windows win32 mingw32 cygwin uefi \
+pub(super) const SYSTEMS: &str = "linux darwin macosx macos ios tvos watchos xros bridgeos driverkit windows win32 mingw32 cygwin uefi \
     freebsd kfreebsd netbsd openbsd dragonfly solaris aix zos haiku hurd fuchsia hermit serenity liteos managarm rtems \
     wasi wasip emscripten cuda nvcl amdhsa amdpal mesa3d vulkan shadermodel ps4 ps5 lv2 elfiamcu";
 
@@ -15,7 +15,7 @@ const ENVIRONMENTS: &str = "unknown none gnu gnueabi gnueabihf gnuabi gnuabin gn
     msvc itanium cygnus coreclr simulator macabi threads elf coff macho wasm xcoff goff";
 
 impl Module {
-    /// Sets the triple and, with it, the data layout that clang 22 writes for that target. A triple that LLVM would
+    /// Sets the triple and, with it, the data layout of that target in the module's release. A triple that LLVM would
     /// silently take for no target at all is an error. Call it before any size is asked for.
     ///
     /// ```
@@ -45,7 +45,7 @@ impl Module {
             return Err(refuse(message, help).called_here());
         }
         let triple = normalized(triple);
-        self.set_data_layout(&triple::full_layout(&triple))?;
+        self.set_data_layout(&triple::full_layout(&triple, self.release))?;
         self.set_triple(&triple);
         Ok(())
     }

@@ -4,7 +4,7 @@ mod description;
 mod globals;
 mod lineage;
 
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::model::attribute::Attributes;
 use crate::model::constant::ConstantData;
 use crate::model::function::{CallSite, UseListOrder};
@@ -15,7 +15,7 @@ use crate::support::intern::{Interner, lock};
 use crate::{ComdatKind, DataLayout, Map, Value};
 use bstr::BStr;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub(crate) use description::{Conflict, Description, Standing, merge};
 pub(crate) use globals::{GlobalSlot, Globals, Pending, Turn};
@@ -25,6 +25,8 @@ pub(crate) use lineage::Table;
 pub struct Source {
     pub(crate) name: String,
     pub(crate) text: Vec<u8>,
+    /// The number of line breaks before each stretch of the text; counted for the first message.
+    breaks_before: OnceLock<Box<[usize]>>,
 }
 
 impl Source {
@@ -33,6 +35,7 @@ impl Source {
         Arc::new(Self {
             name: name.into(),
             text: text.into(),
+            breaks_before: OnceLock::new(),
         })
     }
 
@@ -44,6 +47,21 @@ impl Source {
     /// The bytes, which need not be UTF-8.
     pub fn text(&self) -> &[u8] {
         &self.text
+    }
+
+    /// The line that a byte is on, from 1.
+    pub(crate) fn line_of(&self, offset: usize) -> usize {
+        const STRETCH: usize = 4096;
+        let count = |text: &[u8]| memchr::memchr_iter(b'\n', text).count();
+        let breaks_before = self.breaks_before.get_or_init(|| {
+            let totals = self.text.chunks(STRETCH).scan(0, |total, stretch| {
+                *total += count(stretch);
+                Some(*total)
+            });
+            std::iter::once(0).chain(totals).collect()
+        });
+        let stretch = offset / STRETCH;
+        1 + breaks_before[stretch] + count(&self.text[stretch * STRETCH..offset])
     }
 }
 
@@ -58,6 +76,12 @@ pub(crate) enum SummaryItem {
     Comma,
     Parentheses(Box<[SummaryItem]>),
     Brackets(Box<[SummaryItem]>),
+}
+
+pub(crate) fn summary_note() -> Diagnostic {
+    let message = "the module's LTO summary was dropped, since any change makes it stale";
+    Diagnostic::new(Severity::Note, Code::Dropped, message)
+        .help("for ThinLTO, add a new one with `opt -module-summary`")
 }
 
 /// The parts of a module that stand alone at the top level.
@@ -223,6 +247,7 @@ impl Module {
     pub fn set_release(&mut self, release: u32) {
         self.release = release;
         self.oldest_reader = None;
+        self.measure_again();
     }
 
     /// Whether debug records are spelt as calls of `llvm.dbg.*`. LLVM refuses a mixture.
@@ -274,20 +299,19 @@ impl Module {
         self.revision += 1;
     }
 
-    /// Brings the data layout in line with the preamble, whose layout is known to be valid.
+    /// Brings the data layout in line with the preamble and the release. One that is stated stays as it
+    /// was understood, even if this release would refuse it.
     pub(crate) fn measure_again(&mut self) {
-        let Preamble {
-            layout_text,
-            triple,
-            ..
-        } = &self.preamble;
-        if let Ok(layout) = DataLayout::for_module(layout_text.as_deref(), triple.as_deref()) {
+        if let Ok(layout) = DataLayout::for_module(&self.preamble, self.release)
+            && layout != self.layout
+        {
             self.layout = layout;
             self.layouts = Default::default();
+            self.verified = Default::default();
         }
     }
 
-    /// The data layout: the stated one, or else the usual one for the triple.
+    /// The data layout: the stated one, or else the one that the triple has in the module's release.
     pub fn data_layout(&self) -> &DataLayout {
         &self.layout
     }
@@ -325,6 +349,22 @@ impl Module {
             properties: Vec::new(),
             lines,
         }];
+    }
+
+    /// Drops the LTO summary that was read from text, and returns a note if there was one.
+    ///
+    /// A summary is not printed once the module has changed. This is for a module that another
+    /// program is about to change.
+    ///
+    /// ```
+    /// let mut module: irpipe_ir::Module = "^0 = blockcount: 0".parse()?;
+    /// assert!(module.remove_summary().is_some());
+    /// assert!(!module.to_string().contains("blockcount"));
+    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// ```
+    pub fn remove_summary(&mut self) -> Option<Diagnostic> {
+        let summary = std::mem::take(&mut self.preamble.summary);
+        (!summary.is_empty()).then(summary_note)
     }
 
     /// Every `$name = comdat kind`.

@@ -14,6 +14,7 @@ use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::assembler::{BodyAssembler, Forward};
 use crate::model::function::{BlockData, Body, Name, UseListOrder};
 use crate::model::handle::{Raw, Tag};
+use crate::support::limits::MAX_LOCAL_NAME_BYTES;
 use crate::support::scan::{self, Short};
 use std::borrow::Cow;
 use std::ops::{Deref, DerefMut};
@@ -256,6 +257,11 @@ impl<'a> BodyReader<'a> {
         ty: Type,
         start: usize,
     ) -> Result<Name> {
+        if let LocalName::Long(text) = name
+            && text.len() > MAX_LOCAL_NAME_BYTES
+        {
+            return Err(self.name_too_long(text.len(), start));
+        }
         let definition = Definition {
             raw,
             ty: ty.id,
@@ -265,6 +271,16 @@ impl<'a> BodyReader<'a> {
             .scope
             .define(name, definition, &mut self.assembler.draft.names);
         stored.ok_or_else(|| self.redefinition(name, definition))
+    }
+
+    #[cold]
+    fn name_too_long(&self, length: usize, start: usize) -> Diagnostic {
+        let message = format!(
+            "this local name has {length} bytes, and LLVM reads at most {MAX_LOCAL_NAME_BYTES}"
+        );
+        self.error(Code::Limit, start, message)
+            .note("LLVM cuts the name, and then speaks of a multiple definition or a collision")
+            .help("shorten it; only the names of globals may be of any length")
     }
 
     #[cold]

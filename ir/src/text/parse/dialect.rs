@@ -3,9 +3,8 @@
 use super::Reader;
 use super::lexical::token_end;
 use crate::diagnostic::{Code, Diagnostic, Site};
-use crate::model::release::OLDEST;
-use crate::{AttributeKind, Field, Flags, Module, Opcode, Place};
-use bstr::ByteSlice;
+use crate::model::release::{OLDEST, producer_release};
+use crate::{AttributeKind, Flags, Module, Opcode, Place};
 
 /// What a spelling says about the release.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -139,53 +138,6 @@ impl Sighting {
             _ => warning.help(format!("spell it as LLVM {release} does; {otherwise}")),
         })
     }
-}
-
-/// The first minor version of Rust 1 that came with each release of LLVM.
-const RUST_VERSIONS: [(u32, u32); 7] = [
-    (70, 16),
-    (73, 17),
-    (78, 18),
-    (82, 19),
-    (87, 20),
-    (91, 21),
-    (95, 22),
-];
-
-fn release_in(producer: &[u8]) -> Option<u32> {
-    let number_after = |prefix: &str| -> Option<u32> {
-        let rest = producer.split_once_str(prefix)?.1;
-        rest[..rest.iter().take_while(|byte| byte.is_ascii_digit()).count()]
-            .to_str()
-            .ok()?
-            .parse()
-            .ok()
-    };
-    if let Some(minor) = number_after("rustc version 1.") {
-        return Some(
-            RUST_VERSIONS
-                .iter()
-                .rfind(|row| row.0 <= minor)
-                .map_or(OLDEST, |row| row.1),
-        );
-    }
-    // This matches both clang and flang. Apple numbers its compilers in its own way.
-    number_after("lang version ").filter(|_| !producer.starts_with(b"Apple"))
-}
-
-fn producer_release(module: &Module) -> Option<u32> {
-    let nodes = |name| {
-        module
-            .named_metadata(name)
-            .iter()
-            .filter_map(|&node| module.as_node(node))
-    };
-    let idents = nodes("llvm.ident").filter_map(|node| module.as_string(node.element(0)?));
-    let producers = nodes("llvm.dbg.cu").filter_map(|unit| unit.string(Field::Producer));
-    idents
-        .chain(producers)
-        .filter_map(|producer| release_in(producer))
-        .max()
 }
 
 impl Reader<'_> {

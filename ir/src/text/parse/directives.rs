@@ -8,6 +8,7 @@ use super::metadata::NodeIndex;
 use super::split::{Piece, PieceKind};
 use super::{Directory, ParseLog, Reader, SharedInput};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
+use crate::model::release::{OLDEST, STRICT_LAYOUTS};
 
 use crate::model::module::{AssemblyBlock, Preamble};
 use crate::model::types::NamedStruct;
@@ -116,12 +117,14 @@ impl<'a> Reader<'a> {
 }
 
 /// Reads the lines that stand alone, and sets the module's target.
+///
+/// Returns the error that the data layout is from [`STRICT_LAYOUTS`] on, if it is one.
 pub(super) fn read_preamble(
     shared: &SharedInput<'_>,
     module: &mut Module,
     pieces: &[Piece],
     log: &mut ParseLog,
-) {
+) -> Option<Diagnostic> {
     let mut preamble = Preamble::default();
     let mut layout_at = 0;
     let directory = Directory::default();
@@ -144,17 +147,24 @@ pub(super) fn read_preamble(
     preamble.identifier = first_line
         .strip_prefix(b"; ModuleID = ")
         .map(|name| String::from_utf8_lossy(name).trim_end().into());
-    let layout =
-        DataLayout::for_module(preamble.layout_text.as_deref(), preamble.triple.as_deref());
-    let layout = layout.unwrap_or_else(|problem| {
+    // The release is known only at the end. Until then the layout is read as the oldest one does.
+    let layout_error = |release| {
         let help = "copy the line from what your compiler prints for this target, or leave it out";
-        let error = reader.error(Code::InvalidDataLayout, layout_at, problem);
-        reader.log.errors.push(error.help(help));
-        DataLayout::default()
-    });
+        let problem = DataLayout::for_module(&preamble, release).err()?;
+        Some(
+            reader
+                .error(Code::InvalidDataLayout, layout_at, problem)
+                .help(help),
+        )
+    };
+    let [for_any_release, for_strict_releases] = [OLDEST, STRICT_LAYOUTS].map(layout_error);
+    reader.log.errors.extend(for_any_release);
     log.merge(reader.log);
+    module.layout = DataLayout::for_module(&preamble, module.release)
+        .or_else(|_| DataLayout::for_module(&preamble, OLDEST))
+        .unwrap_or_default();
     module.preamble = preamble;
-    module.layout = layout;
+    for_strict_releases
 }
 
 /// Enters every named type, and then reads their definitions.

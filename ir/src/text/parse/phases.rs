@@ -13,6 +13,7 @@ use crate::model::constant::WrittenName;
 use crate::model::function::{Body, UseListOrder};
 use crate::model::metadata::{MetadataId, NodeData};
 use crate::model::module::GlobalSlot;
+use crate::model::release::STRICT_LAYOUTS;
 use crate::support::hash::HashMap;
 use crate::support::intern::lock;
 use crate::support::parallel;
@@ -44,7 +45,7 @@ pub(super) fn read(
     let mut log = ParseLog::default();
     module.source = Some(source.clone());
 
-    directives::read_preamble(&shared, &mut module, pieces, &mut log);
+    let layout_error = directives::read_preamble(&shared, &mut module, pieces, &mut log);
     directives::read_types(&shared, &module, pieces, &mut directory, &mut log);
     // A type that contains itself would send every later phase round in circles.
     if log
@@ -71,6 +72,13 @@ pub(super) fn read(
     module.metadata.unreferenced = directory.nodes.unreferenced().collect();
     module.debug_calls = log.clues.debug_calls();
     module.release = release.unwrap_or_else(|| log.clues.release(&module));
+    if let Some(error) = layout_error
+        && module.release >= STRICT_LAYOUTS
+    {
+        log.errors.push(error);
+        return Err(finished_errors(&module, &directory, pieces, log));
+    }
+    module.measure_again();
     if release.is_none() {
         module.oldest_reader = log.clues.oldest_reader(&module);
     }

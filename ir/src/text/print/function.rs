@@ -61,7 +61,7 @@ impl<'a> Printer<'a> {
         let info = self.module.global(global);
         self.locals = body.map(|(body, numbering)| Locals {
             body,
-            numbering,
+            numbering: Some(numbering),
             as_in_source: self.is_fragment() && body.revision == 0,
         });
         self.attributes_comment(&info.attributes.function);

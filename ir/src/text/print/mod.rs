@@ -32,9 +32,19 @@ pub(crate) use used_types::used_structs;
 #[derive(Clone, Copy)]
 struct Locals<'a> {
     body: &'a Body,
-    numbering: &'a Numbering,
+    /// None for a fragment, which may name no such value. Numbering a body takes a walk through it.
+    numbering: Option<&'a Numbering>,
     /// Use the source's numbers, which may have gaps.
     as_in_source: bool,
+}
+
+impl Locals<'_> {
+    #[inline]
+    fn number_of(self, local: Raw) -> u32 {
+        self.numbering
+            .unwrap_or_else(|| self.body.numbering())
+            .of(local)
+    }
 }
 
 struct Printer<'a> {
@@ -139,7 +149,7 @@ impl<'a> Printer<'a> {
         let mut printer = Self::new(module, None, Vec::new());
         printer.locals = body.map(|body| Locals {
             body,
-            numbering: body.numbering(),
+            numbering: None,
             as_in_source: body.revision == 0,
         });
         print(&mut printer);

@@ -155,7 +155,11 @@ impl Printer<'_> {
         }
     }
 
+    /// A summary says what each function reads, writes and calls, so any change makes it false.
     pub(super) fn summary(&mut self) {
+        if self.module.preamble.summary.is_empty() || !self.module.is_as_read() {
+            return;
+        }
         self.section(&self.module.preamble.summary, |this, (number, items)| {
             this.text("^");
             this.number(*number);

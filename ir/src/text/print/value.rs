@@ -79,7 +79,7 @@ impl Printer<'_> {
             (text, length)
         } else {
             let (number @ ..scan::SPELL_LIMIT, false) =
-                (locals.numbering.of(raw), locals.as_in_source)
+                (locals.number_of(raw), locals.as_in_source)
             else {
                 return self.rare_local(raw);
             };
@@ -103,7 +103,7 @@ impl Printer<'_> {
             None => match name
                 .source_number()
                 .filter(|_| locals.as_in_source)
-                .unwrap_or(locals.numbering.of(raw))
+                .unwrap_or_else(|| locals.number_of(raw))
             {
                 Numbering::DETACHED => self.text("<erased>"),
                 number => self.number(number),
@@ -242,7 +242,7 @@ impl Printer<'_> {
                 let as_in_source = self.is_fragment() && body.revision == 0;
                 let outer = self.locals.replace(super::Locals {
                     body,
-                    numbering: body.numbering(),
+                    numbering: None,
                     as_in_source,
                 });
                 self.value(block.raw());
