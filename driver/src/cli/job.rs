@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, ValueHint};
 use irpipe_ir::{Code, Diagnostic, Module, Set, Site, Source};
-use irpipe_passes::{Failure, Options, Pipeline, PipelineError, Registry};
+use irpipe_passes::{Failure, Options, Pipeline, PipelineError, Registry, Step};
 
 use super::outside::Outside;
 use super::{UsageError, bisect, dot, input, output};
@@ -171,7 +171,7 @@ impl<'a> Job<'a> {
 
     /// A pass that is another program would hand a summary back, however stale it had made it.
     fn remove_summary(&self, module: &mut Module) -> Option<Diagnostic> {
-        let is_transform = |step: &irpipe_passes::Step| !step.pass().is_read_only();
+        let is_transform = |step: &Step| !step.pass().is_read_only();
         if !self.pipeline().ok()?.steps().iter().any(is_transform) {
             return None;
         }

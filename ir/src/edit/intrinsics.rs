@@ -3,6 +3,7 @@
 use super::{Builder, FunctionEditor};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::intrinsic::signature::Pattern;
+use crate::model::release;
 use crate::{
     Attribute, AttributeKind, Attributes, FloatKind, Global, GlobalInfo, Inst, Intrinsic,
     IntrinsicKind, Module, Place, Type, TypeKind, Value,
@@ -53,9 +54,6 @@ impl Module {
     }
 
     fn intrinsic_type(&self, kind: IntrinsicKind, overloads: &[Type]) -> Option<Type> {
-        /// The first release whose lifetime markers take no size.
-        const SIZELESS_MARKERS: u32 = 22;
-
         let intrinsic = Intrinsic::find(format!("llvm.{kind}").as_bytes())?;
         let signature = intrinsic.signature();
         let mut unused = overloads.iter().copied();
@@ -80,7 +78,7 @@ impl Module {
         if matches!(
             kind,
             IntrinsicKind::LifetimeStart | IntrinsicKind::LifetimeEnd
-        ) && self.release() < SIZELESS_MARKERS
+        ) && self.release() < release::FEWER_ARGUMENTS
         {
             parameters.insert(0, Type::I64);
         }

@@ -32,6 +32,7 @@ mod transfer;
 
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::edit::translate::StructNames;
+use crate::model::module::summary_note;
 use crate::{Global, Map, Metadata, Module, Set};
 use arrays::Arrays;
 use flags::Flags;
@@ -145,7 +146,7 @@ impl Linker {
         }
         warnings.extend(self.module.remove_summary());
         if !other.preamble.summary.is_empty() {
-            warnings.push(crate::model::module::summary_note());
+            warnings.push(summary_note());
         }
         self.module.revision += 1;
         Ok(warnings)

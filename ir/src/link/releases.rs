@@ -10,7 +10,7 @@ use crate::model::handle::{Raw, Tag};
 use crate::model::release::{self, OLDEST};
 use crate::{
     Attribute, AttributeKind, Attributes, Constant, FunctionEditor, Global, Inst, IntrinsicKind,
-    Map, Module, Op, Opcode, Place, Type, TypeKind, Value,
+    Map, Module, Op, Opcode, Place, RecordKind, Type, TypeKind, Value,
 };
 
 /// What the modules of a link say about the release of its result.
@@ -339,8 +339,8 @@ fn declare_debug_intrinsics(f: &mut FunctionEditor) -> Result<()> {
             && f.find_global(name).is_none()
         {
             let count = match kind {
-                crate::RecordKind::Label => 1,
-                crate::RecordKind::Assign => 6,
+                RecordKind::Label => 1,
+                RecordKind::Assign => 6,
                 _ => 3,
             };
             f.declare_function(name, Type::VOID, &vec![Type::METADATA; count])?;

@@ -536,3 +536,25 @@ fn running_out_of_memory_in_a_plugin_is_no_crash() {
     let message = irpipe(&[&load("faulty"), "-passes=hoard"], MODULE).failure(1);
     assert!(message.ends_with("error: out of memory\n"), "{message}");
 }
+
+#[test]
+fn an_order_of_uses_goes_when_another_function_changes() {
+    let module = "
+        @g = global i8 0
+        define void @changes() {
+          %unused = load i8, ptr @g
+          ret void
+        }
+        define void @stays() {
+          store i8 0, ptr @g
+          store i8 1, ptr @g
+          ret void
+          uselistorder ptr @g, { 2, 1, 0 }
+        }";
+    assert!(irpipe(&[], module).success().contains("uselistorder"));
+    assert!(
+        !irpipe(&["-passes=dce"], module)
+            .success()
+            .contains("uselistorder")
+    );
+}

@@ -354,3 +354,20 @@ fn a_remark_does_not_cost_its_whole_function() {
     }
     assert!((1..100 * LOADS).contains(&quoted_bytes), "{quoted_bytes}");
 }
+
+#[test]
+fn a_diff_may_have_many_hunks() {
+    const HUNKS: usize = 3 * MANY;
+    let module = main_with(&lines(HUNKS, |at, _| format!("%v{at} = freeze i32 {at}")));
+    let flags = [
+        "-passes=exec<sed '/freeze/a fence seq_cst'>",
+        "-print-changed=diff-quiet",
+        "-disable-output",
+    ];
+    let mut command = Command::new("sh");
+    command
+        .args(["-c", "ulimit -t 30; exec \"$@\"", "sh"])
+        .arg(irpipe_command().get_program());
+    let diff = run(command.args(flags), module).stderr;
+    assert_eq!(diff.matches("+  fence").count(), HUNKS);
+}

@@ -341,6 +341,7 @@ impl Module {
 
     /// Replaces the lines of `module asm`.
     pub fn set_assembly(&mut self, text: impl AsRef<[u8]>) {
+        self.remove_summary();
         self.note_edit();
         let lines = bstr::ByteSlice::lines(text.as_ref())
             .map(Box::from)

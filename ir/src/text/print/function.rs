@@ -237,7 +237,9 @@ impl<'a> Printer<'a> {
                 self.out.push(b'\n');
             }
         }
-        if body.revision == 0 && !body.use_list_orders.is_empty() {
+        // The uses of a global or a block are counted in other functions too.
+        let is_as_read = self.numbers.is_some_and(|numbers| numbers.is_as_read);
+        if is_as_read && !body.use_list_orders.is_empty() {
             self.text("\n; uselistorder directives\n");
             for order in &body.use_list_orders {
                 self.text("  ");

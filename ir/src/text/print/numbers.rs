@@ -24,6 +24,8 @@ pub(super) struct Numbers {
     pub site_groups: Vec<u32>,
     pub nodes: Vec<MetadataId>,
     node_numbers: Vec<u32>,
+    /// Whether what was read about the whole module, such as the order of uses, is still true.
+    pub is_as_read: bool,
 }
 
 /// What one global mentions, in order. Collecting it is most of the work, and is done in parallel.
@@ -84,6 +86,7 @@ impl Numbers {
             .filter(|&ty| module.struct_name(ty).is_some_and(|name| name.is_empty()));
         let mut numbers = Self {
             order: Vec::new(),
+            is_as_read: module.is_as_read(),
             globals: vec![0; module.globals.capacity()],
             structs: unnamed_structs.zip(0..).collect(),
             groups: Set::default(),

@@ -12,7 +12,7 @@ const ASSEMBLY_BLOCKS: u32 = 23;
 
 impl Module {
     /// Whether nothing has changed since the source was read.
-    fn is_as_read(&self) -> bool {
+    pub(super) fn is_as_read(&self) -> bool {
         self.revision == 0
             && self.globals.capacity() == self.globals.parsed.len()
             && self.functions().all(|f| f.revision() == 0)
@@ -122,7 +122,7 @@ impl Printer<'_> {
     /// The module's own `uselistorder` directives, the attribute groups and the named metadata.
     pub(super) fn lists(&mut self, numbers: &Numbers) {
         let module = self.module;
-        if !module.preamble.use_list_orders.is_empty() && module.is_as_read() {
+        if numbers.is_as_read {
             self.section(&module.preamble.use_list_orders, Self::use_list_order);
         }
         let groups = numbers.groups.iter().enumerate();
@@ -157,7 +157,7 @@ impl Printer<'_> {
 
     /// A summary says what each function reads, writes and calls, so any change makes it false.
     pub(super) fn summary(&mut self) {
-        if self.module.preamble.summary.is_empty() || !self.module.is_as_read() {
+        if !self.numbers.is_some_and(|numbers| numbers.is_as_read) {
             return;
         }
         self.section(&self.module.preamble.summary, |this, (number, items)| {
