@@ -46,7 +46,8 @@ impl Allocator {
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator::new();
 
-/// What ends the process when memory has run out. A plugin is given its host's, and so it is a C function.
+/// What ends the process when memory has run out. A plugin is given its host's, and so it is a C
+/// function.
 pub(crate) type ExhaustionHandler = extern "C" fn() -> !;
 
 static EXHAUSTION_HANDLER: OnceLock<ExhaustionHandler> = OnceLock::new();

@@ -103,8 +103,8 @@ fn end_quietly_without_memory(library: &Library) {
                 exit_for_lack_of_memory();
             }
         };
-        // SAFETY: `abort` raises the signal in its own thread, between calls of the host's allocator,
-        // and the process ends either way.
+        // SAFETY: `abort` raises the signal in its own thread, between calls of the host's
+        // allocator, and the process ends either way.
         _ = unsafe { signal_hook::low_level::register(libc::SIGABRT, on_abort) };
     }
 }

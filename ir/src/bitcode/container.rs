@@ -150,8 +150,8 @@ impl Contents {
             .or_else(|| number_after("zig 0.").map(for_zig))
     }
 
-    /// Whether the writer is LLVM's own, of a release whose whole format is known here. Only then is
-    /// a file that cannot be read known to be damaged.
+    /// Whether the writer is LLVM's own, of a release whose whole format is known here. Only then
+    /// is a file that cannot be read known to be damaged.
     pub fn is_familiar(&self) -> bool {
         let is_llvm = self
             .producer

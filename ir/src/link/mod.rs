@@ -179,10 +179,10 @@ impl Linker {
 impl Module {
     /// Adds the contents of another module, and returns warnings. For many, use a [`Linker`].
     ///
-    /// Of two globals of one name, a definition wins over a declaration and a strong one over a weak
-    /// one; two strong ones are an error that names both files. A local global whose name is taken
-    /// gets a suffix. Appending arrays are joined. What is local, `linkonce` or only declared in
-    /// `other` comes along only if something needs it. An alias goes on pointing to its own
+    /// Of two globals of one name, a definition wins over a declaration and a strong one over a
+    /// weak one; two strong ones are an error that names both files. A local global whose name is
+    /// taken gets a suffix. Appending arrays are joined. What is local, `linkonce` or only declared
+    /// in `other` comes along only if something needs it. An alias goes on pointing to its own
     /// module's definition. This module keeps its [`release`](Self::release).
     ///
     /// On an error the module stays as it was. Handles into it stay good, and a declaration's is

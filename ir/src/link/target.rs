@@ -7,7 +7,8 @@ use crate::Module;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::model::module::AssemblyBlock;
 
-/// Whether the second of two triples or layouts is the one to keep; none if they do not go together.
+/// Whether the second of two triples or layouts is the one to keep; none if they do not go
+/// together.
 type Preference = fn(&BStr, &BStr) -> Option<bool>;
 
 fn stated(text: &Option<Box<[u8]>>) -> Option<&BStr> {

@@ -239,7 +239,8 @@ impl Module {
     }
 
     /// The name for a global of theirs that is new here. If its own is taken, one of the two is
-    /// local, or they would have been linked. The local one gets a suffix; if both are, theirs does.
+    /// local, or they would have been linked. The local one gets a suffix; if both are, theirs
+    /// does.
     fn claim_name(&mut self, other: &Module, info: &GlobalInfo) -> Box<[u8]> {
         // Their names are reserved, so that a suffix cannot take one that is still to come.
         let is_reserved = |name: &[u8]| name != info.name() && other.find_global(name).is_some();

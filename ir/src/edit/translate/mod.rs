@@ -1,7 +1,7 @@
 //! Rewrites types, constants, metadata and whole bodies, for another module or for the same one.
 //!
-//! Linking translates everything into the other module's tables. Copying a function and replacing a global work within
-//! one module, where most things stay as they are.
+//! Linking translates everything into the other module's tables. Copying a function and replacing a
+//! global work within one module, where most things stay as they are.
 
 mod types;
 
@@ -20,14 +20,16 @@ pub(crate) use types::{StructNames, direct_parts, with_parts};
 /// Within one module: whether a node is to be copied, or else shared with the original.
 pub(crate) type NodeFilter<'m> = Box<dyn Fn(Metadata, Node<'m>) -> bool + 'm>;
 
-/// The contents of nodes that had to be referred to before they were known. Writing them needs `&mut Module`.
+/// The contents of nodes that had to be referred to before they were known. Writing them needs
+/// `&mut Module`.
 pub(crate) type Patches = Vec<(Metadata, NodeData)>;
 
 pub(crate) struct Translator<'m> {
     from: &'m Module,
     to: &'m Module,
     copies_node: NodeFilter<'m>,
-    /// What is known of each global, and of each constant and piece of metadata that has been translated.
+    /// What is known of each global, and of each constant and piece of metadata that has been
+    /// translated.
     values: Map<Value, Value>,
     types: Map<Type, Type>,
     /// None within one module.
@@ -160,7 +162,8 @@ impl<'m> Translator<'m> {
         }
     }
 
-    /// Translates metadata, and all that it leads to. Chains of nodes can be very long, so this does not recurse.
+    /// Translates metadata, and all that it leads to. Chains of nodes can be very long, so this
+    /// does not recurse.
     pub fn metadata(&mut self, root: Metadata) -> Metadata {
         let mut stack = Vec::new();
         let mut entered = Set::default();

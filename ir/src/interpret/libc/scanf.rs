@@ -112,12 +112,14 @@ impl Machine<'_> {
             (0, _) => usize::MAX,
             _ => width,
         };
-        let mut holds_item: Box<dyn FnMut(&[u8]) -> bool> = match letter.to_ascii_lowercase() {
-            b'c' => Box::new(|_| false),
-            b's' => Box::new(|text| text.last().is_some_and(is_space)),
-            b'f' | b'e' | b'g' => Box::new(holds_float()),
-            // No other base has a digit or a prefix that this one lacks.
-            _ => Box::new(holds_integer(16)),
+        let mut holds_float = holds_float();
+        // No other base has a digit or a prefix that this one lacks.
+        let mut holds_integer = holds_integer(16);
+        let mut holds_item = |text: &[u8]| match letter.to_ascii_lowercase() {
+            b'c' => false,
+            b's' => text.last().is_some_and(is_space),
+            b'f' | b'e' | b'g' => holds_float(text),
+            _ => holds_integer(text),
         };
         let mut text = source.ahead(self, |text| text.len() >= limit || holds_item(text))?;
         text.truncate(limit);

@@ -71,8 +71,8 @@ impl Machine<'_> {
         self.bytes_until(pointer, Some(0), u64::MAX)
     }
 
-    /// The start of a string, up to and with the first byte at which `is_enough` says so of all that
-    /// was read. It lacks the closing zero.
+    /// The start of a string, up to and with the first byte at which `is_enough` says so of all
+    /// that was read. It lacks the closing zero.
     ///
     /// A program that walks a long text with such calls must not pay for the rest of it at each. C
     /// wants a whole string all the same, so the old code of a comparison does read on: it must not

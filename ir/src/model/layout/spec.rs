@@ -155,7 +155,8 @@ impl DataLayout {
         }
     }
 
-    /// The layout that LLVM 22 infers from a target triple, or the default for an architecture that is not known.
+    /// The layout that LLVM 22 infers from a target triple, or the default for an architecture that
+    /// is not known.
     pub fn for_triple(triple: &str) -> Self {
         Self::parse(&triple::layout_string(triple, Module::DEFAULT_RELEASE)).unwrap_or_default()
     }

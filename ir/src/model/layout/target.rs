@@ -15,8 +15,9 @@ const ENVIRONMENTS: &str = "unknown none gnu gnueabi gnueabihf gnuabi gnuabin gn
     msvc itanium cygnus coreclr simulator macabi threads elf coff macho wasm xcoff goff";
 
 impl Module {
-    /// Sets the triple and, with it, the data layout of that target in the module's release. A triple that LLVM would
-    /// silently take for no target at all is an error. Call it before any size is asked for.
+    /// Sets the triple and, with it, the data layout of that target in the module's release. A
+    /// triple that LLVM would silently take for no target at all is an error. Call it before any
+    /// size is asked for.
     ///
     /// ```
     /// use irpipe_ir::{Module, Type};

@@ -1,16 +1,17 @@
 //! The data layouts that LLVM infers from target triples.
 //!
 //! A triple is `architecture-vendor-system-environment`, and LLVM reads a module's by position. For
-//! `x86_64-apple-macosx14.0`, the first row of [`LAYOUTS`] that matches is `(X86_64, ANY, "e-m:e-...")`.
-//! That is enough for sizes and offsets. Its `m:e` is the mangling of symbols on ELF, which
-//! [`full_layout`] changes to Mach-O's `m:o`, so that the table needs no row for a system that differs
-//! in nothing else.
+//! `x86_64-apple-macosx14.0`, the first row of [`LAYOUTS`] that matches is `(X86_64, ANY,
+//! "e-m:e-...")`. That is enough for sizes and offsets. Its `m:e` is the mangling of symbols on
+//! ELF, which [`full_layout`] changes to Mach-O's `m:o`, so that the table needs no row for a
+//! system that differs in nothing else.
 
 use super::target::SYSTEMS;
 
 /// Rows of (architectures, conditions, layout) for LLVM 22. The first row that matches counts.
 ///
-/// - The architecture must be one of those listed, in which `*` stands for any text and `#` for a digit.
+/// - The architecture must be one of those listed, in which `*` stands for any text and `#` for a
+///   digit.
 /// - One of the conditions must hold. Each is words joined by `+`, which must all be true, or false
 ///   after a `!`. [`Triple::has`] says what a word means.
 #[rustfmt::skip]

@@ -299,8 +299,8 @@ impl Module {
         self.revision += 1;
     }
 
-    /// Brings the data layout in line with the preamble and the release. One that is stated stays as it
-    /// was understood, even if this release would refuse it.
+    /// Brings the data layout in line with the preamble and the release. One that is stated stays
+    /// as it was understood, even if this release would refuse it.
     pub(crate) fn measure_again(&mut self) {
         if let Ok(layout) = DataLayout::for_module(&self.preamble, self.release)
             && layout != self.layout
@@ -311,7 +311,8 @@ impl Module {
         }
     }
 
-    /// The data layout: the stated one, or else the one that the triple has in the module's release.
+    /// The data layout: the stated one, or else the one that the triple has in the module's
+    /// release.
     pub fn data_layout(&self) -> &DataLayout {
         &self.layout
     }
