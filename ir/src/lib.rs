@@ -7,11 +7,12 @@ pub mod analysis;
 mod bitcode;
 mod diagnostic;
 mod edit;
-mod fold;
 pub mod interpret;
 mod link;
 mod lint;
 mod model;
+#[doc(hidden)]
+pub mod semantics;
 mod support;
 mod text;
 mod verify;
@@ -20,7 +21,7 @@ pub use bstr::BStr;
 pub use diagnostic::{Code, Diagnostic, Label, Result, Severity, Site, Span};
 pub use edit::{
     Builder, Checkpoint, DebugInfo, DebugScope, DebugType, DebugVariable, Encoding, FunctionEditor,
-    ValueMap,
+    Paths, ValueMap,
 };
 pub use link::Linker;
 pub use model::attribute::{

@@ -79,8 +79,8 @@ impl FunctionEditor<'_> {
             .flat_map(|&id| body.rows_from(body.block(id).first));
         let rows = Vec::from_iter(rows.map(|(id, _)| id));
 
-        for phi in self.phis_that_lose_entries(&doomed, &rows)? {
-            self.retain_incoming(phi, |_, from| !doomed.contains(&from.id))?;
+        for (phi, sources) in self.lost_entries(&doomed, &rows)? {
+            self.remove_incoming(phi, &sources)?;
         }
         self.erase_rows(rows.into_iter());
         let author = self.author();
@@ -93,9 +93,9 @@ impl FunctionEditor<'_> {
         Ok(())
     }
 
-    /// The phis elsewhere that have entries for these blocks. Any other use of the blocks or their rows is an error.
+    /// The entries that phis elsewhere have for these blocks. Any other use of the blocks or their rows is an error.
     #[track_caller]
-    fn phis_that_lose_entries(&self, doomed: &Set<BlockId>, rows: &[RowId]) -> Result<Set<Inst>> {
+    fn lost_entries(&self, doomed: &Set<BlockId>, rows: &[RowId]) -> Result<Map<Inst, Vec<Block>>> {
         let is_outside = |found: &Use| !doomed.contains(&self.data(found.user()).block);
         // An entry of a phi is two operands, of which the block is the second.
         let entry_block =
@@ -104,41 +104,27 @@ impl FunctionEditor<'_> {
             .iter()
             .map(|id| id.raw())
             .chain(rows.iter().map(|id| id.raw()));
-        let mut phis = Set::default();
+        let mut entries = Map::<Inst, Vec<Block>>::default();
         for value in values {
             for found in self.view().uses(self.value(value)).filter(is_outside) {
                 let user = found.user();
                 if self.opcode(user) != Opcode::Phi || !doomed.contains(&entry_block(found)) {
                     self.check_unused(value, "erase", |other| other != user.id)?;
                 }
-                phis.insert(user);
+                entries
+                    .entry(user)
+                    .or_default()
+                    .extend(self.value(value).as_block());
             }
         }
-        Ok(phis)
+        Ok(entries)
     }
 
     /// Moves `at` and all that follows it to a new block, and branches there. The phis of its successors are kept right.
     #[track_caller]
     pub fn split_block(&mut self, at: Inst, name: impl AsRef<[u8]>) -> Result<Block> {
-        self.live(at)?;
+        let first = self.first_row_below_split(at)?;
         let old = self.block_of(at);
-        let opcode = self.opcode(at);
-        if opcode == Opcode::Phi || opcode.is_pad() {
-            let code = if opcode == Opcode::Phi {
-                Code::PhiPosition
-            } else {
-                Code::PadPosition
-            };
-            let error = self.refusal(
-                code,
-                format!("cannot split {} at a `{opcode}`", self.display(old)),
-            );
-            return Err(error.help("split below the phis and any exception pad"));
-        }
-        let first = self
-            .records_before(at)
-            .next()
-            .map_or(at.id, |record| record.id);
         let moved = Vec::from_iter(self.body().rows_from(first).map(|(id, _)| id));
         let entries: Vec<Use> = self
             .view()
@@ -155,6 +141,79 @@ impl FunctionEditor<'_> {
         let location = self.location_of(at);
         self.at_end(old).located(location).br(new)?;
         Ok(new)
+    }
+
+    /// Moves all that stands above `at` to a new block, which takes over the edges into the old one
+    /// and branches to it. This is quicker than [`split_block`](Self::split_block) where the upper part
+    /// is the shorter.
+    #[track_caller]
+    pub fn split_block_above(&mut self, at: Inst, name: impl AsRef<[u8]>) -> Result<Block> {
+        let first_staying = self.first_row_below_split(at)?;
+        let old = self.block_of(at);
+        let rows = self
+            .body()
+            .rows_from(self.block_data(old).first)
+            .map(|(id, _)| id);
+        let moved = Vec::from_iter(rows.take_while(|&id| id != first_staying));
+        let is_edge = |found: &Use| self.opcode(found.user()) != Opcode::Phi;
+        let edges = Vec::from_iter(self.view().uses(old).filter(is_edge));
+
+        let new = self.new_block(self.block_data(old).previous, name.as_ref());
+        let author = self.author();
+        let body = self.body_mut();
+        body.move_rows(&moved, new.id, RowId::NONE, author);
+        for addressed in body.addresses.values_mut().filter(|id| **id == old.id) {
+            *addressed = new.id;
+        }
+        for edge in edges {
+            self.set_operand(edge.user(), edge.position(), new)?;
+        }
+        let location = self.location_of(at);
+        self.at_end(new).located(location).br(old)?;
+        Ok(new)
+    }
+
+    /// Checks that a block can be split just above `at`, and gives `at` or its first debug record.
+    #[track_caller]
+    fn first_row_below_split(&self, at: Inst) -> Result<RowId> {
+        self.live(at)?;
+        let opcode = self.opcode(at);
+        let code = match opcode {
+            Opcode::Phi => Code::PhiPosition,
+            _ if opcode.is_pad() => Code::PadPosition,
+            _ => {
+                return Ok(self
+                    .records_before(at)
+                    .next()
+                    .map_or(at.id, |record| record.id));
+            }
+        };
+        let message = format!(
+            "cannot split {} at a `{opcode}`",
+            self.display(self.block_of(at))
+        );
+        Err(self
+            .refusal(code, message)
+            .help("split below the phis and any exception pad"))
+    }
+
+    /// A block that only this edge of an `invoke` or `callbr` leads to, and at whose start the result
+    /// can be used. The edge is split, with this name, if its target is not such a block.
+    #[track_caller]
+    pub fn block_for_result(
+        &mut self,
+        call: Inst,
+        edge: usize,
+        name: impl AsRef<[u8]>,
+    ) -> Result<Block> {
+        let position = self.target_position(call, edge)?;
+        let target = self.block_handle(self.raw_operands(call.id)[position].block());
+        let is_shared = self.predecessors(target).nth(1).is_some();
+        let uses_result = |phi| self.operands(phi).any(|value| value == call);
+        if is_shared || self.view().phis(target).any(uses_result) {
+            return self.split_edge(call, edge, name);
+        }
+        Ok(target)
     }
 
     /// The position among a terminator's operands of its target number `edge`.

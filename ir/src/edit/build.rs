@@ -197,6 +197,18 @@ impl Builder<'_, '_> {
             .map(Value::from)
     }
 
+    /// `alloca ty, addrspace(space)`, for a slot outside the address space that the data layout gives
+    /// the stack.
+    #[track_caller]
+    pub fn alloca_in(&mut self, space: u32, ty: Type) -> Result<Inst> {
+        self.check_type(ty)?;
+        let header = Header {
+            detail: ty.id.0,
+            ..Header::new(Opcode::Alloca, Type::pointer(space))
+        };
+        self.insert(header, [self.int(Type::I32, 1)])
+    }
+
     /// `load ty, pointer`
     #[track_caller]
     pub fn load(&mut self, ty: Type, pointer: impl Into<Value>) -> Result<Value> {

@@ -128,7 +128,7 @@ impl<'m> FunctionEditor<'m> {
     /// Inserts at the first place where an instruction's result or an argument can be used.
     ///
     /// That is below the other phis for a phi, below the entry block's allocas for an argument, and on the normal edge
-    /// for an `invoke` or `callbr`; this splits that edge if its target has other predecessors. A phi in the block of a
+    /// for an `invoke` or `callbr`; this splits that edge [if need be](Self::block_for_result). A phi in the block of a
     /// `catchswitch` has no such place.
     #[track_caller]
     pub fn after_definition(&mut self, value: impl Into<Value>) -> Result<Builder<'_, 'm>> {
@@ -137,17 +137,7 @@ impl<'m> FunctionEditor<'m> {
             return Ok(self.builder(self.below_entry_allocas()?, None));
         };
         let block = match self.op(inst) {
-            Op::Invoke { normal: next, .. }
-            | Op::CallBr {
-                fallthrough: next, ..
-            } => {
-                let is_shared = self.predecessors(next).nth(1).is_some();
-                if is_shared {
-                    self.split_edge(inst, 0, "")?
-                } else {
-                    next
-                }
-            }
+            Op::Invoke { .. } | Op::CallBr { .. } => self.block_for_result(inst, 0, "")?,
             Op::Phi { .. } | Op::CatchSwitch { .. } => self.block_of(inst),
             _ => return Ok(self.after(inst)),
         };

@@ -4,6 +4,7 @@ use super::{Builder, FunctionEditor};
 use crate::diagnostic::{Code, Result};
 use crate::model::function::{CallSite, Header};
 use crate::model::handle::Raw;
+use crate::semantics::attachments::carriers;
 use crate::{
     Attributes, Block, CallingConvention, Flags, Inst, Opcode, Place, TailKind, Type, Value,
 };
@@ -142,7 +143,8 @@ impl FunctionEditor<'_> {
 }
 
 impl Builder<'_, '_> {
-    /// Inserts an `invoke` that is otherwise a copy of a `call`.
+    /// Inserts an `invoke` that is otherwise a copy of a `call`. It loses the metadata that only a
+    /// `call` can have.
     #[track_caller]
     pub fn copy_as_invoke(&mut self, call: Inst, normal: Block, unwind: Block) -> Result<Inst> {
         self.expect(call, "a `call`", |opcode| opcode == Opcode::Call)?;
@@ -180,6 +182,10 @@ impl Builder<'_, '_> {
         };
         let copy = self.located(None).insert(header, operands)?;
         self.body_mut().inst_mut(copy.id).attachments = data.attachments;
+        let names = self.attachments(copy).map(|(name, _)| name.to_vec());
+        for name in Vec::from_iter(names.filter(|name| !carriers(name).includes(opcode))) {
+            self.set_attachment(copy, name, None)?;
+        }
         Ok(copy)
     }
 }

@@ -2,11 +2,11 @@
 
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Result};
-use crate::model::function::{Attachments, Header, RowId};
+use crate::model::function::{Attachments, AuthorId, Header, RowId, SHORT_PHI};
 use crate::model::handle::Raw;
 use crate::model::metadata::MetadataId;
 use crate::support::limits::MAX_ALIGNMENT;
-use crate::{Block, Flags, Inst, Metadata, Opcode, Record, Value};
+use crate::{Block, Flags, Inst, Map, Metadata, Opcode, Record, Value};
 use smallvec::SmallVec;
 
 impl FunctionEditor<'_> {
@@ -252,6 +252,61 @@ impl FunctionEditor<'_> {
         self.expect(phi, "a phi", |opcode| opcode == Opcode::Phi)?;
         self.retain_pairs(phi, 0, &mut keep);
         Ok(())
+    }
+
+    /// Removes one entry of a phi for each of `sources`, and returns those entries. A block that has
+    /// several edges may be given several times, and one that has no entry is skipped.
+    ///
+    /// The work is in proportion to `sources`. For that, a large phi may get another order.
+    #[track_caller]
+    pub fn remove_incoming(&mut self, phi: Inst, sources: &[Block]) -> Result<Vec<(Value, Block)>> {
+        self.expect(phi, "a phi", |opcode| opcode == Opcode::Phi)?;
+        for &source in sources {
+            self.live(source)?;
+        }
+        if self.incoming(phi).len() > SHORT_PHI * sources.len() {
+            let author = self.author();
+            let removed = sources
+                .iter()
+                .filter_map(|&source| self.swap_remove_entry(phi, source, author));
+            return Ok(removed.collect());
+        }
+        let mut wanted = Map::<Block, usize>::default();
+        for &source in sources {
+            *wanted.entry(source).or_default() += 1;
+        }
+        let mut removed = Vec::new();
+        self.retain_pairs(phi, 0, &mut |value, from| match wanted.get_mut(&from) {
+            Some(count @ 1..) => {
+                *count -= 1;
+                removed.push((value, from));
+                false
+            }
+            _ => true,
+        });
+        Ok(removed)
+    }
+
+    /// Puts a phi's last entry in the place of one for `source`, and returns that.
+    fn swap_remove_entry(
+        &mut self,
+        phi: Inst,
+        source: Block,
+        author: AuthorId,
+    ) -> Option<(Value, Block)> {
+        let position = 2 * self.find_entry(phi, source)?;
+        let value = self.operand(phi, position);
+        let data = *self.data(phi);
+        let &last = self.raw_operands(phi.id).last_chunk::<2>()?;
+        let body = self.body_mut();
+        for (operand, slot) in last
+            .into_iter()
+            .zip(data.first_operand.after(position).onwards())
+        {
+            body.write_slot(phi.id, slot, operand, author);
+        }
+        body.truncate_operands(phi.id, data.operand_count - 2);
+        Some((value, source))
     }
 
     /// Keeps the cases of a switch that `keep` accepts, in their order. Phis keep their entries for the lost edges.

@@ -6,13 +6,13 @@
 
 use std::ops::Range;
 
-use super::{Builder, FunctionEditor};
+use super::{Builder, FunctionEditor, Paths};
 use crate::diagnostic::Result;
 use crate::model::function::{Attachments, BlockId, Header, InstData, RowId};
 use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::MetadataId;
 use crate::support::hash::HashMap;
-use crate::{Block, Function, Inst, Metadata, Value};
+use crate::{Block, Function, Inst, Metadata, Opcode, Type, Value};
 
 /// What takes the place of each value in a copy. Instructions, arguments, blocks, globals and metadata can be entered.
 ///
@@ -91,7 +91,7 @@ struct ExcerptRow {
 }
 
 /// An operand with its type, which cannot be asked for later if its function is out of sight by then.
-type Operand = (Value, crate::Type);
+type Operand = (Value, Type);
 
 /// Appends to a table, and returns the part that was added.
 fn append<T>(table: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Range<usize> {
@@ -102,21 +102,33 @@ fn append<T>(table: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Range<us
 
 impl Excerpt {
     #[track_caller]
-    fn new(source: &Function, blocks: &[Block], suffix: &[u8]) -> Self {
+    fn new(source: &Function, blocks: &[Block], paths: Option<&Paths>, suffix: &[u8]) -> Self {
         let mut excerpt = Self::default();
         for &block in blocks {
             let start = excerpt.rows.len();
             for (id, data) in source.body().rows_from(source.block_data(block).first) {
                 let original = source.inst_handle(id);
-                let (location, attachments) = source.body().attachments_of(data);
-                let operands = source
-                    .operands(original)
-                    .map(|value| (value, source.type_of(value)));
+                let (location, mut attachments) = source.body().attachments_of(data);
+                let mut header = data.header;
+                let typed = |value| (value, source.type_of(value));
+                let table = &mut excerpt.operands;
+                let operands = match paths {
+                    Some(paths) if header.opcode == Opcode::Phi && !header.is_record() => {
+                        append(table, paths.entries(source, original).map(typed))
+                    }
+                    Some(paths) if let Some(target) = paths.choice(source, original) => {
+                        header = Header::new(Opcode::Br, Type::VOID);
+                        // They are about the choice, which has been made.
+                        attachments = &[];
+                        append(table, [typed(target.into())])
+                    }
+                    _ => append(table, source.operands(original).map(typed)),
+                };
                 let row = ExcerptRow {
                     original,
-                    header: data.header,
+                    header,
                     name: excerpt.add_name(source.name_of(original), suffix),
-                    operands: append(&mut excerpt.operands, operands),
+                    operands,
                     location,
                     attachments: append(&mut excerpt.attachments, attachments.iter().copied()),
                 };
@@ -159,7 +171,7 @@ impl FunctionEditor<'_> {
         for &block in blocks {
             self.live(block)?;
         }
-        self.paste(&Excerpt::new(self, blocks, suffix.as_ref()), map)
+        self.paste(&Excerpt::new(self, blocks, None, suffix.as_ref()), map)
     }
 
     /// As [`copy_blocks`](Self::copy_blocks), from another function of the module. `map` must say what becomes of each
@@ -176,7 +188,25 @@ impl FunctionEditor<'_> {
         map: &mut ValueMap,
     ) -> Result<Vec<Block>> {
         self.check_same_module(source)?;
-        self.paste(&Excerpt::new(source, blocks, suffix.as_ref()), map)
+        self.paste(&Excerpt::new(source, blocks, None, suffix.as_ref()), map)
+    }
+
+    /// As [`copy_blocks_from`](Self::copy_blocks_from), for the blocks of `paths`. A branch that is
+    /// decided there becomes a plain one, and a phi has no entries for the edges that are left out.
+    #[track_caller]
+    pub fn copy_paths(
+        &mut self,
+        source: &Function,
+        paths: &Paths,
+        suffix: impl AsRef<[u8]>,
+        map: &mut ValueMap,
+    ) -> Result<Vec<Block>> {
+        self.check_same_module(source)?;
+        let blocks = paths.in_written_order(source);
+        self.paste(
+            &Excerpt::new(source, &blocks, Some(paths), suffix.as_ref()),
+            map,
+        )
     }
 
     #[track_caller]

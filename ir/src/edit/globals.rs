@@ -84,8 +84,8 @@ impl Module {
         uses.into_iter().flatten().next()
     }
 
-    /// Removes globals, which may refer to one another but must not be used by any that stays. Where metadata or a
-    /// debug record mentions one, it is printed as `poison`. Each raises the [`revision`](Self::revision) by one.
+    /// Removes globals, which may refer to one another but must not be used by any that stays. Where metadata
+    /// mentions one it is written as `null`, and in a debug record as `poison`. Each raises the [`revision`](Self::revision) by one.
     #[track_caller]
     pub fn remove_globals(&mut self, globals: &[Global]) -> Result<()> {
         for &global in globals {
@@ -284,6 +284,12 @@ impl FunctionEditor<'_> {
     #[track_caller]
     pub fn set_personality(&mut self, personality: Value) -> Result<()> {
         self.change_own_info(|info| info.set_data(FunctionData::Personality, Some(personality)))
+    }
+
+    /// Names the garbage collector of the function that is being edited.
+    #[track_caller]
+    pub fn set_collector(&mut self, name: &[u8]) -> Result<()> {
+        self.change_own_info(|info| info.set_text(GlobalText::Gc, Some(name)))
     }
 
     /// Sets the attributes that the function which is being edited has at one place. Passes that run on other functions

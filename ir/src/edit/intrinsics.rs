@@ -27,14 +27,29 @@ impl Module {
 
     #[track_caller]
     fn intrinsic_info(&self, kind: IntrinsicKind, overloads: &[Type]) -> Result<GlobalInfo> {
+        /// The first release in which `llvm.stacksave` and `llvm.stackrestore` name their type.
+        const OVERLOADED_STACK: u32 = 18;
+
+        let is_on_stack = matches!(kind, IntrinsicKind::Stacksave | IntrinsicKind::Stackrestore);
+        let names_types = !is_on_stack || self.release() >= OVERLOADED_STACK;
         let mut name = format!("llvm.{kind}");
         for &ty in overloads {
             self.check_type(ty)?;
-            name = format!("{name}.{}", self.mangled(ty));
+            if names_types {
+                name = format!("{name}.{}", self.mangled(ty));
+            }
         }
         // The source may have it in the form of an earlier release, which is then the right one.
         if let Some(known) = self.find_global(&name) {
             return Ok(self.global(known).clone());
+        }
+        let first_release = kind.meaning().first_release;
+        if self.release() < first_release {
+            let message = format!("LLVM {} has no `llvm.{kind}`", self.release());
+            let error = Diagnostic::error(Code::IntrinsicSignature, message);
+            let help =
+                format!("it came with LLVM {first_release}; `release` tells which a module is for");
+            return Err(error.help(help).called_here());
         }
         let Some(ty) = self.intrinsic_type(kind, overloads) else {
             let types =

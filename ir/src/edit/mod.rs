@@ -16,6 +16,7 @@ mod finish;
 mod globals;
 mod intrinsics;
 mod naming;
+mod paths;
 mod position;
 mod replace;
 mod rows;
@@ -33,6 +34,7 @@ use std::sync::LazyLock;
 pub use builder::Builder;
 pub use copy::ValueMap;
 pub use debug_info::{DebugInfo, DebugScope, DebugType, DebugVariable, Encoding};
+pub use paths::Paths;
 
 /// An earlier state of a body. See [`FunctionEditor::checkpoint`].
 pub struct Checkpoint {

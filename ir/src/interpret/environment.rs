@@ -12,8 +12,8 @@ use super::memory::{Byte, Bytes, Location, ObjectId, SharedId, Unwritten, encode
 use super::random::Random;
 use super::value::{Definedness, RuntimeType, RuntimeValue, Scalar};
 use super::{Limit, Result, Stop, not_modelled};
-use crate::fold::Integer;
 use crate::model::float;
+use crate::semantics::fold::Integer;
 use crate::support::hash::{HashMap, hash_of};
 use crate::{FloatKind, Map, Module};
 

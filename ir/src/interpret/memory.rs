@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::value::{Definedness, Origin, Scalar, Word};
 use super::{Limit, ProgramPoint, Result, Stop};
-use crate::fold::Integer;
+use crate::semantics::fold::Integer;
 use crate::support::hash::HashMap;
 use crate::{Block, Global, Metadata, Value};
 

@@ -10,8 +10,8 @@ use super::process::{Exit, Process, find_function};
 use super::value::{RuntimeType, RuntimeValue, TypedValue};
 use super::{Limit, ProgramPoint, Result, Stop, join, with_label};
 use crate::diagnostic::{Code, Diagnostic, Site};
-use crate::fold::Integer;
 use crate::model::float;
+use crate::semantics::fold::Integer;
 use crate::{Function, Module, Type};
 
 /// The settings for running a program.

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::memory::ObjectId;
 use super::{Result, not_modelled};
-use crate::fold::Integer;
+use crate::semantics::fold::Integer;
 use crate::{FloatKind, Module, Type, TypeKind};
 
 /// How little is known of a value, in rising order, so that a result takes the maximum of its operands'.

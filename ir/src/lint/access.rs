@@ -4,8 +4,9 @@ use smallvec::SmallVec;
 
 use super::address::{Address, Allocation};
 use super::context::Context;
-use super::{bounds, called_intrinsic, counted};
+use super::{bounds, counted};
 use crate::diagnostic::{Code, Diagnostic, Site};
+use crate::semantics::intrinsic_kind;
 use crate::{
     Attribute, AttributeKind, Constant, Flags, Function, GlobalKind, Inst, IntrinsicKind, Opcode,
     Place, Type, Value,
@@ -74,7 +75,7 @@ impl Access {
             .call_arguments(call)
             .nth(2)
             .and_then(|it| f.as_unsigned(it));
-        match (called_intrinsic(f, call), length) {
+        match (intrinsic_kind(f, call), length) {
             (Some(Memcpy | MemcpyInline | Memmove), Some(bytes)) => {
                 [through(0, bytes, true), through(1, bytes, false)].into()
             }
@@ -105,7 +106,7 @@ impl Access {
             opcode @ (Opcode::AtomicRmw | Opcode::CmpXchg) => {
                 format!("the `{opcode}` of {}", type_at(1))
             }
-            opcode => match called_intrinsic(f, self.inst) {
+            opcode => match intrinsic_kind(f, self.inst) {
                 Some(kind) => format!("the `{kind}`"),
                 None => format!("the `{opcode}`"),
             },
@@ -294,7 +295,7 @@ pub(super) fn jump_target(context: &Context<'_>, inst: Inst) -> Option<Diagnosti
 
 /// Warns of arguments that share memory where the callee is promised that they do not.
 pub(super) fn overlap(context: &Context<'_>, call: Inst) -> Option<Diagnostic> {
-    match called_intrinsic(context.f, call) {
+    match intrinsic_kind(context.f, call) {
         Some(IntrinsicKind::Memcpy | IntrinsicKind::MemcpyInline) => {
             overlapping_copy(context, call)
         }

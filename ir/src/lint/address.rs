@@ -4,67 +4,11 @@ use smallvec::SmallVec;
 
 use super::context::Context;
 use crate::diagnostic::Site;
-use crate::{
-    Constant, Function, GlobalKind, GlobalText, Inst, Linkage, Op, Opcode, Type, TypeKind, Value,
-};
+use crate::semantics::{Gep, is_interposable};
+use crate::{Constant, Function, GlobalKind, GlobalText, Inst, Linkage, Op, Opcode, Type, Value};
 
 /// Chains of `getelementptr` are followed this far, which keeps the lints linear.
 const LONGEST_CHAIN: usize = 16;
-
-/// A `getelementptr`, as an instruction or a constant.
-pub(super) struct Gep {
-    pub source: Type,
-    pub base: Value,
-    pub indices: SmallVec<[Value; 4]>,
-}
-
-impl Gep {
-    pub fn of(f: &Function<'_>, pointer: Value) -> Option<Self> {
-        let Some(inst) = pointer.as_inst() else {
-            let Constant::Expression(expression) = f.constant(pointer)? else {
-                return None;
-            };
-            let (&base, indices) = expression.operands().split_first()?;
-            return Some(Self {
-                source: expression.source_type()?,
-                base,
-                indices: indices.into(),
-            });
-        };
-        let Op::GetElementPtr { source_type, base } = f.op(inst) else {
-            return None;
-        };
-        Some(Self {
-            source: source_type,
-            base,
-            indices: f.gep_indices(inst).collect(),
-        })
-    }
-
-    /// The bytes that it adds, if every index is a constant.
-    pub fn offset(&self, f: &Function<'_>) -> Option<i64> {
-        let mut ty = self.source;
-        let mut offset = 0i64;
-        for (depth, &index) in self.indices.iter().enumerate() {
-            let index = f.as_int(index)?;
-            let step = match f.type_kind(ty) {
-                TypeKind::Struct { fields, .. } if depth > 0 => {
-                    let start = f.field_offset(ty, index as usize)?;
-                    ty = fields[index as usize];
-                    i64::try_from(start).ok()?
-                }
-                _ => {
-                    if depth > 0 {
-                        ty = f.element_type(ty, 0)?;
-                    }
-                    index.checked_mul(f.alloc_size(ty)?.try_into().ok()?)?
-                }
-            };
-            offset = offset.checked_add(step)?;
-        }
-        Some(offset)
-    }
-}
 
 /// A pointer, as what it was computed from.
 pub(super) struct Address {
@@ -142,10 +86,9 @@ impl Allocation {
         if let Some(global) = pointer.as_global() {
             let info = f.global(global);
             // The linker may pick a larger definition, and a section is often walked as one array.
-            let is_final = !matches!(
-                info.linkage(),
-                Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::Appending
-            ) && info.text(GlobalText::Section).is_none();
+            let is_final = !is_interposable(f, global)
+                && info.linkage() != Linkage::Appending
+                && info.text(GlobalText::Section).is_none();
             let is_certain =
                 info.kind() == GlobalKind::Variable && info.initializer().is_some() && is_final;
             return is_certain.then_some(Self {

@@ -6,9 +6,10 @@
 //! ```
 
 use super::access::Access;
-use super::address::{Address, Allocation, Gep};
+use super::address::{Address, Allocation};
 use super::counted;
 use crate::diagnostic::{Code, Diagnostic, Site};
+use crate::semantics::Gep;
 use crate::{Function, Inst, Op, Type, TypeKind};
 
 impl Gep {

@@ -5,7 +5,8 @@ use std::cell::OnceCell;
 use super::slots::Slots;
 use crate::analysis::{DominatorTree, Loops, PostDominatorTree};
 use crate::model::handle::Tag;
-use crate::{Block, Constant, Function, Inst, IntrinsicKind, Op, Opcode, Place, Predicate, Value};
+use crate::semantics::{intrinsic_kind, target_for};
+use crate::{Block, Constant, Function, Inst, IntrinsicKind, Op, Place, Value};
 
 pub(super) struct Context<'a> {
     pub f: &'a Function<'a>,
@@ -68,8 +69,7 @@ impl<'a> Context<'a> {
 
     /// A function that saves the stack pointer manages its slots on purpose.
     pub fn saves_stack(&self) -> bool {
-        let is_save =
-            |inst| super::called_intrinsic(self.f, inst) == Some(IntrinsicKind::Stacksave);
+        let is_save = |inst| intrinsic_kind(self.f, inst) == Some(IntrinsicKind::Stacksave);
         *self
             .saves_stack
             .get_or_init(|| self.f.instructions().any(is_save))
@@ -132,51 +132,27 @@ fn blocks_that_can_run(f: &Function<'_>) -> Vec<bool> {
 
 /// Where a branch or switch on a constant goes.
 fn only_target(f: &Function<'_>, terminator: Inst) -> Option<Block> {
-    match f.op(terminator) {
-        Op::CondBr {
-            condition,
-            if_true,
-            if_false,
-        } => truth_of(f, condition).map(|holds| if holds { if_true } else { if_false }),
-        Op::Switch { value, default } if f.as_int(value).is_some() => {
-            let taken = f.cases(terminator).find(|&(case, _)| case == value);
-            Some(taken.map_or(default, |(_, target)| target))
-        }
-        _ => None,
+    let (Op::CondBr {
+        condition: value, ..
     }
-}
-
-/// The value of a constant condition. A front end that folds nothing guards `n / 0` with `icmp eq 0, 0`.
-fn truth_of(f: &Function<'_>, condition: Value) -> Option<bool> {
-    let Some(inst) = condition.as_inst() else {
-        return f.as_bool(condition);
-    };
-    if f.opcode(inst) == Opcode::Call {
-        let expected = f.call_arguments(inst).next()?;
-        let is_hint = super::called_intrinsic(f, inst) == Some(IntrinsicKind::Expect);
-        return f.as_bool(expected).filter(|_| is_hint);
-    }
-    let Op::ICmp {
-        predicate,
-        lhs,
-        rhs,
-    } = f.op(inst)
+    | Op::Switch { value, .. }) = f.op(terminator)
     else {
         return None;
     };
-    let signed = f.as_int(lhs)?.cmp(&f.as_int(rhs)?);
-    let unsigned = f.as_unsigned(lhs)?.cmp(&f.as_unsigned(rhs)?);
-    Some(match predicate {
-        Predicate::Eq => signed.is_eq(),
-        Predicate::Ne => signed.is_ne(),
-        Predicate::Slt => signed.is_lt(),
-        Predicate::Sle => signed.is_le(),
-        Predicate::Sgt => signed.is_gt(),
-        Predicate::Sge => signed.is_ge(),
-        Predicate::Ult => unsigned.is_lt(),
-        Predicate::Ule => unsigned.is_le(),
-        Predicate::Ugt => unsigned.is_gt(),
-        Predicate::Uge => unsigned.is_ge(),
-        _ => return None,
-    })
+    target_for(f, terminator, constant_behind(f, value)?)
+}
+
+/// The constant that a condition is. A front end that folds nothing guards `n / 0` with
+/// `icmp eq 0, 0`.
+fn constant_behind(f: &Function<'_>, condition: Value) -> Option<Value> {
+    let Some(inst) = condition.as_inst() else {
+        return Some(condition);
+    };
+    match f.op(inst) {
+        Op::ICmp { lhs, rhs, .. } => f.fold(inst, &[lhs, rhs]),
+        _ if intrinsic_kind(f, inst) == Some(IntrinsicKind::Expect) => {
+            f.call_arguments(inst).next()
+        }
+        _ => None,
+    }
 }

@@ -19,7 +19,7 @@ mod values;
 
 use crate::diagnostic::{Code, Diagnostic, Locator};
 use crate::support::parallel;
-use crate::{Function, Inst, Intrinsic, IntrinsicKind, Module, Opcode, Set};
+use crate::{Function, Inst, Module, Opcode, Set};
 use context::Context;
 
 pub(crate) use bounds::leading_zero;
@@ -141,16 +141,6 @@ fn hazard(context: &Context<'_>, inst: Inst) -> Option<Diagnostic> {
         Ret => allocas::returned(context, inst).or_else(|| control::noreturn(context.f, inst)),
         Unreachable => control::always_unreachable(context, inst),
         _ => None,
-    }
-}
-
-fn called_intrinsic(f: &Function<'_>, inst: Inst) -> Option<IntrinsicKind> {
-    let name = f.global(f.called_global(inst)?).name();
-    // The markers of lifetimes are most of the calls in some code, and this is quicker than the table.
-    match name.strip_prefix(b"llvm.")?.strip_prefix(b"lifetime.") {
-        Some([b's', ..]) => Some(IntrinsicKind::LifetimeStart),
-        Some(_) => Some(IntrinsicKind::LifetimeEnd),
-        None => Some(Intrinsic::find(name)?.kind()),
     }
 }
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::access::Access;
-use super::address::Gep;
 use crate::analysis::DominatorTree;
+use crate::semantics::Gep;
 use crate::{Function, Inst, IntrinsicKind, Op, Opcode, Type, Value};
 
 /// A slot keeps this many writes. Any further one makes it count as written everywhere, from the start.
@@ -222,7 +222,7 @@ fn bytes_written(
     offset: Option<i64>,
 ) -> Option<Range<i64>> {
     use IntrinsicKind::{LifetimeEnd, LifetimeStart, Memcpy, Memmove, Memset};
-    let access = match super::called_intrinsic(f, user) {
+    let access = match crate::semantics::intrinsic_kind(f, user) {
         Some(LifetimeStart | LifetimeEnd) => return None,
         Some(Memcpy | Memmove | Memset) => Access::of_call(f, user)
             .into_iter()

@@ -11,6 +11,7 @@ pub(crate) mod handle;
 pub(crate) mod instruction;
 pub(crate) mod intrinsic;
 pub(crate) mod layout;
+pub(crate) mod meaning;
 pub(crate) mod metadata;
 pub(crate) mod module;
 pub(crate) mod opcode;

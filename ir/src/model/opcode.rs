@@ -1,9 +1,18 @@
-//! The table of opcodes, which the parser, the printer, bitcode and the typing rules share.
+//! The table of opcodes, which the parser, the printer, bitcode, the typing rules and passes share.
+//!
+//! ```text
+//! Shl = "shl", [NUW NSW], PURE, Moves, [STRICT], since 15, Until(18), code 7;
+//! ```
+//!
+//! After the spelling come the flags that it may carry, the columns of [`Meaning`], the releases
+//! that have it as a constant expression, and for a binary operation or a cast the number by which
+//! bitcode tells it from the rest of its family. The effects are the most that the opcode can have.
 //!
 //! A new binary operation or cast is a row of the table and a name in its family's pattern. Matches
 //! on an opcode name the families and have no wildcard, so the compiler lists whatever else is needed.
 
 use crate::Flags;
+use crate::model::meaning::{Meaning, Traits, meaning};
 use crate::model::release;
 use crate::support::keyword::keywords;
 
@@ -18,14 +27,17 @@ pub(crate) enum AsConstant {
 
 struct OpcodeRow {
     flags: Flags,
+    meaning: Meaning,
     as_constant: AsConstant,
     operator_code: Option<u8>,
 }
 
-/// Defines [`Opcode`] from rows of `Variant = "spelling", [flags], AsConstant;`. A binary operation
-/// or cast has a last column: the number by which bitcode tells it from the rest of its family.
 macro_rules! opcodes {
-    ($($variant:ident = $word:literal, [$($flag:ident)*], $as_constant:expr $(, $code:literal)?;)*) => {
+    ($(
+        $variant:ident = $word:literal, [$($flag:ident)*],
+        $($effect:ident)|+, $motion:ident, [$($trait:ident)*], since $release:literal,
+        $as_constant:expr $(, code $code:literal)?;
+    )*) => {
         keywords! {
             /// What an instruction or constant expression does.
             pub enum Opcode { $($variant = $word),* }
@@ -35,6 +47,7 @@ macro_rules! opcodes {
             use AsConstant::*;
             &[$(OpcodeRow {
                 flags: Flags::NONE $(.union(Flags::$flag))*,
+                meaning: meaning!($($effect)|+, $motion, [$($trait)*], $release),
                 as_constant: $as_constant,
                 operator_code: [$($code)?].first().copied(),
             }),*]
@@ -42,74 +55,73 @@ macro_rules! opcodes {
     };
 }
 
-// A new row goes at the end, since the numbers of the variants are public.
 opcodes! {
-    Ret = "ret", [], Never;
-    Br = "br", [], Never;
-    Switch = "switch", [], Never;
-    IndirectBr = "indirectbr", [], Never;
-    Invoke = "invoke", [], Never;
-    CallBr = "callbr", [], Never;
-    Resume = "resume", [], Never;
-    CatchRet = "catchret", [], Never;
-    CleanupRet = "cleanupret", [], Never;
-    Unreachable = "unreachable", [], Never;
-    CatchSwitch = "catchswitch", [UNWIND], Never;
-    LandingPad = "landingpad", [CLEANUP], Never;
-    CatchPad = "catchpad", [], Never;
-    CleanupPad = "cleanuppad", [], Never;
-    Add = "add", [NUW NSW], Always, 0;
-    Sub = "sub", [NUW NSW], Always, 1;
-    Mul = "mul", [NUW NSW], Until(20), 2;
-    UDiv = "udiv", [EXACT], Never, 3;
-    SDiv = "sdiv", [EXACT], Never, 4;
-    URem = "urem", [], Never, 5;
-    SRem = "srem", [], Never, 6;
-    Shl = "shl", [NUW NSW], Until(18), 7;
-    LShr = "lshr", [EXACT], Until(17), 8;
-    AShr = "ashr", [EXACT], Until(17), 9;
-    And = "and", [], Until(17), 10;
-    Or = "or", [DISJOINT], Until(17), 11;
-    Xor = "xor", [], Always, 12;
-    FAdd = "fadd", [FAST], Never, 0;
-    FSub = "fsub", [FAST], Never, 1;
-    FMul = "fmul", [FAST], Never, 2;
-    FDiv = "fdiv", [FAST], Never, 4;
-    FRem = "frem", [FAST], Never, 6;
-    Trunc = "trunc", [NUW NSW], Always, 0;
-    ZExt = "zext", [NNEG], Until(17), 1;
-    SExt = "sext", [], Until(17), 2;
-    FPTrunc = "fptrunc", [FAST], Until(17), 7;
-    FPExt = "fpext", [FAST], Until(17), 8;
-    FPToUI = "fptoui", [], Until(17), 3;
-    FPToSI = "fptosi", [], Until(17), 4;
-    UIToFP = "uitofp", [NNEG FAST], Until(17), 5;
-    SIToFP = "sitofp", [FAST], Until(17), 6;
-    PtrToInt = "ptrtoint", [], Always, 9;
-    PtrToAddr = "ptrtoaddr", [], Always, 13;
-    IntToPtr = "inttoptr", [], Always, 10;
-    BitCast = "bitcast", [], Always, 11;
-    AddrSpaceCast = "addrspacecast", [], Always, 12;
-    FNeg = "fneg", [FAST], Until(15);
-    ICmp = "icmp", [SAME_SIGN], Until(18);
-    FCmp = "fcmp", [FAST], Until(18);
-    Phi = "phi", [FAST], Never;
-    Select = "select", [FAST], Until(16);
-    Freeze = "freeze", [], Never;
-    Call = "call", [FAST], Never;
-    VaArg = "va_arg", [], Never;
-    Alloca = "alloca", [IN_ALLOCA SWIFT_ERROR], Never;
-    Load = "load", [VOLATILE], Never;
-    Store = "store", [VOLATILE], Never;
-    Fence = "fence", [], Never;
-    CmpXchg = "cmpxchg", [WEAK VOLATILE], Never;
-    AtomicRmw = "atomicrmw", [VOLATILE ELEMENTWISE], Never;
-    GetElementPtr = "getelementptr", [IN_BOUNDS NUSW NUW], Always;
-    ExtractElement = "extractelement", [], Always;
-    InsertElement = "insertelement", [], Always;
-    ShuffleVector = "shufflevector", [], Always;
-    ExtractValue = "extractvalue", [], Never;
-    InsertValue = "insertvalue", [], Never;
+    Ret = "ret", [], STALLS, Stays, [], since 15, Never;
+    Br = "br", [], TRAPS, Stays, [], since 15, Never;
+    Switch = "switch", [], TRAPS, Stays, [], since 15, Never;
+    IndirectBr = "indirectbr", [], TRAPS, Stays, [], since 15, Never;
+    Invoke = "invoke", [], ANYTHING, Stays, [], since 15, Never;
+    CallBr = "callbr", [], ANYTHING, Stays, [], since 15, Never;
+    Resume = "resume", [], UNWINDS | STALLS, Stays, [], since 15, Never;
+    CatchRet = "catchret", [], UPDATES, Stays, [], since 15, Never;
+    CleanupRet = "cleanupret", [], UNWINDS, Stays, [], since 15, Never;
+    Unreachable = "unreachable", [], STALLS, Stays, [], since 15, Never;
+    CatchSwitch = "catchswitch", [UNWIND], UNWINDS, Stays, [], since 15, Never;
+    LandingPad = "landingpad", [CLEANUP], PURE, Stays, [], since 15, Never;
+    CatchPad = "catchpad", [], UPDATES | STALLS, Stays, [], since 15, Never;
+    CleanupPad = "cleanuppad", [], PURE, Stays, [], since 15, Never;
+    Add = "add", [NUW NSW], PURE, Moves, [STRICT TOTAL COMMUTATIVE], since 15, Always, code 0;
+    Sub = "sub", [NUW NSW], PURE, Moves, [STRICT TOTAL], since 15, Always, code 1;
+    Mul = "mul", [NUW NSW], PURE, Moves, [STRICT TOTAL COMMUTATIVE], since 15, Until(20), code 2;
+    UDiv = "udiv", [EXACT], TRAPS, Merges, [STRICT TOTAL], since 15, Never, code 3;
+    SDiv = "sdiv", [EXACT], TRAPS, Merges, [STRICT TOTAL], since 15, Never, code 4;
+    URem = "urem", [], TRAPS, Merges, [STRICT TOTAL], since 15, Never, code 5;
+    SRem = "srem", [], TRAPS, Merges, [STRICT TOTAL], since 15, Never, code 6;
+    Shl = "shl", [NUW NSW], PURE, Moves, [STRICT], since 15, Until(18), code 7;
+    LShr = "lshr", [EXACT], PURE, Moves, [STRICT], since 15, Until(17), code 8;
+    AShr = "ashr", [EXACT], PURE, Moves, [STRICT], since 15, Until(17), code 9;
+    And = "and", [], PURE, Moves, [STRICT TOTAL COMMUTATIVE], since 15, Until(17), code 10;
+    Or = "or", [DISJOINT], PURE, Moves, [STRICT TOTAL COMMUTATIVE], since 15, Until(17), code 11;
+    Xor = "xor", [], PURE, Moves, [STRICT TOTAL COMMUTATIVE], since 15, Always, code 12;
+    FAdd = "fadd", [FAST], PURE, Moves, [STRICT TOTAL COMMUTATIVE], since 15, Never, code 0;
+    FSub = "fsub", [FAST], PURE, Moves, [STRICT TOTAL], since 15, Never, code 1;
+    FMul = "fmul", [FAST], PURE, Moves, [STRICT TOTAL COMMUTATIVE], since 15, Never, code 2;
+    FDiv = "fdiv", [FAST], PURE, Moves, [STRICT TOTAL], since 15, Never, code 4;
+    FRem = "frem", [FAST], PURE, Moves, [STRICT TOTAL], since 15, Never, code 6;
+    Trunc = "trunc", [NUW NSW], PURE, Moves, [STRICT TOTAL], since 15, Always, code 0;
+    ZExt = "zext", [NNEG], PURE, Moves, [STRICT TOTAL], since 15, Until(17), code 1;
+    SExt = "sext", [], PURE, Moves, [STRICT TOTAL], since 15, Until(17), code 2;
+    FPTrunc = "fptrunc", [FAST], PURE, Moves, [STRICT TOTAL], since 15, Until(17), code 7;
+    FPExt = "fpext", [FAST], PURE, Moves, [STRICT TOTAL], since 15, Until(17), code 8;
+    FPToUI = "fptoui", [], PURE, Moves, [STRICT], since 15, Until(17), code 3;
+    FPToSI = "fptosi", [], PURE, Moves, [STRICT], since 15, Until(17), code 4;
+    UIToFP = "uitofp", [NNEG FAST], PURE, Moves, [STRICT TOTAL], since 15, Until(17), code 5;
+    SIToFP = "sitofp", [FAST], PURE, Moves, [STRICT TOTAL], since 15, Until(17), code 6;
+    PtrToInt = "ptrtoint", [], PURE, Moves, [STRICT TOTAL], since 15, Always, code 9;
+    PtrToAddr = "ptrtoaddr", [], PURE, Moves, [STRICT TOTAL], since 22, Always, code 13;
+    IntToPtr = "inttoptr", [], PURE, Moves, [STRICT TOTAL], since 15, Always, code 10;
+    BitCast = "bitcast", [], PURE, Moves, [STRICT TOTAL], since 15, Always, code 11;
+    AddrSpaceCast = "addrspacecast", [], PURE, Moves, [STRICT], since 15, Always, code 12;
+    FNeg = "fneg", [FAST], PURE, Moves, [STRICT TOTAL], since 15, Until(15);
+    ICmp = "icmp", [SAME_SIGN], PURE, Moves, [STRICT TOTAL], since 15, Until(18);
+    FCmp = "fcmp", [FAST], PURE, Moves, [STRICT TOTAL], since 15, Until(18);
+    Phi = "phi", [FAST], PURE, Stays, [TOTAL], since 15, Never;
+    Select = "select", [FAST], PURE, Moves, [TOTAL], since 15, Until(16);
+    Freeze = "freeze", [], PURE, Moves, [TOTAL], since 15, Never;
+    Call = "call", [FAST], ANYTHING, Stays, [], since 15, Never;
+    VaArg = "va_arg", [], UPDATES | TRAPS, Stays, [], since 15, Never;
+    Alloca = "alloca", [IN_ALLOCA SWIFT_ERROR], PURE, Stays, [TOTAL], since 15, Never;
+    Load = "load", [VOLATILE], READS | TRAPS, Merges, [], since 15, Never;
+    Store = "store", [VOLATILE], WRITES | TRAPS, Stays, [], since 15, Never;
+    Fence = "fence", [], UPDATES, Stays, [], since 15, Never;
+    CmpXchg = "cmpxchg", [WEAK VOLATILE], UPDATES | TRAPS, Stays, [], since 15, Never;
+    AtomicRmw = "atomicrmw", [VOLATILE ELEMENTWISE], UPDATES | TRAPS, Stays, [], since 15, Never;
+    GetElementPtr = "getelementptr", [IN_BOUNDS NUSW NUW], PURE, Moves, [STRICT TOTAL], since 15, Always;
+    ExtractElement = "extractelement", [], PURE, Moves, [], since 15, Always;
+    InsertElement = "insertelement", [], PURE, Moves, [], since 15, Always;
+    ShuffleVector = "shufflevector", [], PURE, Moves, [], since 15, Always;
+    ExtractValue = "extractvalue", [], PURE, Moves, [TOTAL], since 15, Never;
+    InsertValue = "insertvalue", [], PURE, Moves, [TOTAL], since 15, Never;
 }
 
 /// The pattern of the operations on two integers.
@@ -268,14 +280,15 @@ impl Opcode {
         ROWS[self as usize].flags
     }
 
-    /// The first release that has it, or the oldest that irpipe knows.
+    /// Whether its two operands can change places.
     #[inline]
-    pub(crate) fn first_release(self) -> u32 {
-        if self == Self::PtrToAddr {
-            22
-        } else {
-            release::OLDEST
-        }
+    pub fn is_commutative(self) -> bool {
+        self.meaning().traits.contains(Traits::COMMUTATIVE)
+    }
+
+    #[inline]
+    pub(crate) fn meaning(self) -> Meaning {
+        ROWS[self as usize].meaning
     }
 
     /// The first release that allows these flags on it.

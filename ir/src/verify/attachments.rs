@@ -8,12 +8,10 @@ use super::elements::{Element, elements};
 use super::{check_alignment, require, tbaa};
 use crate::Opcode::{self, *};
 use crate::diagnostic::{Result, Site};
+use crate::semantics::attachments::{Carriers, carriers};
 use crate::{Constant, Function, Inst, Metadata, Module, Node, NodeKind, Type};
 use bstr::BStr;
 use num_bigint::BigInt;
-
-const MEMORY: &[Opcode] = &[Load, Store, Call, Invoke, CallBr, AtomicRmw, CmpXchg, VaArg];
-const CALLS: &[Opcode] = &[Call, Invoke, CallBr];
 
 /// `name` is the number of an interned string.
 pub(super) fn check(
@@ -50,7 +48,7 @@ fn check_carrier(f: &Function<'_>, inst: Inst, name: &[u8], node: Node<'_>) -> R
     };
     match name {
         b"DIAssignID" => require!(
-            matches!(opcode, Alloca | Store | Call) && node.kind() == NodeKind::AssignId,
+            carriers(name).includes(opcode) && node.kind() == NodeKind::AssignId,
             DebugInfo,
             "this `{opcode}` has a !DIAssignID that does not suit it",
             "attach a `distinct !DIAssignID()`, and only to an alloca, a store or a call that writes memory"
@@ -78,29 +76,11 @@ fn check_carrier(f: &Function<'_>, inst: Inst, name: &[u8], node: Node<'_>) -> R
     Ok(())
 }
 
-/// The instructions that an attachment may stand on, and whether their value must be a pointer.
-fn carriers(name: &[u8]) -> Option<(&'static [Opcode], bool)> {
-    Some(match name {
-        b"tbaa" => (&[Load, Store, Call, AtomicRmw, CmpXchg, VaArg], false),
-        b"nonnull" | b"align" => (&[Load], true),
-        b"dereferenceable" | b"dereferenceable_or_null" => (&[Load, IntToPtr], true),
-        b"nofree" => (&[IntToPtr], true),
-        b"captures" => (&[Store], true),
-        b"range" => (&[Load, Call, Invoke], false),
-        b"invariant.group" => (&[Load, Store], false),
-        b"noalias.addrspace" => (MEMORY, false),
-        b"memprof" | b"callsite" | b"callee_type" | b"alloc_token" => (CALLS, false),
-        b"mmra" => (
-            &[Load, Store, Call, Invoke, AtomicRmw, CmpXchg, Fence],
-            false,
-        ),
-        _ => return None,
-    })
-}
-
 fn check_opcode_and_type(module: &Module, name: &BStr, opcode: Opcode, ty: Type) -> Result<()> {
-    let Some((opcodes, needs_pointer)) = carriers(name) else {
-        return Ok(());
+    let (opcodes, needs_pointer) = match carriers(name) {
+        Carriers::Any => return Ok(()),
+        Carriers::Only(opcodes) => (opcodes, false),
+        Carriers::OfPointers(opcodes) => (opcodes, true),
     };
     require!(
         opcodes.contains(&opcode),

@@ -12,7 +12,7 @@ use super::dominance::{Reading, UndominatedUses};
 use super::facts::Facts;
 use super::phis::PhiChecker;
 use super::shapes::{OperandWords, Shape, Shapes};
-use super::{attachments, blocks, exceptions, instructions, report};
+use super::{attachments, blocks, convergence, exceptions, instructions, report};
 use crate::analysis::DominatorTree;
 use crate::diagnostic::{Diagnostic, Result, Site};
 use crate::model::function::{Attachments, Body, InstData, RowId};
@@ -89,6 +89,7 @@ struct Walk<'a> {
     debug: BodyDebugInfo,
     /// Pads, and the instructions that unwind or leave one.
     exceptional: Vec<Inst>,
+    makes_convergence_token: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -103,6 +104,7 @@ impl<'a> Walk<'a> {
             phis: PhiChecker::default(),
             debug: BodyDebugInfo::default(),
             exceptional: Vec::new(),
+            makes_convergence_token: false,
         }
     }
 
@@ -115,6 +117,9 @@ impl<'a> Walk<'a> {
         faults.extend(blocks::address_of_entry(self.context.f));
         if self.has_edges && !self.exceptional.is_empty() {
             exceptions::check(self.context, &self.exceptional, &mut faults);
+        }
+        if self.has_edges && self.makes_convergence_token {
+            convergence::check(self.context, &mut faults);
         }
         faults
     }
@@ -244,6 +249,7 @@ impl<'a> Walk<'a> {
         // A `swifterror` slot is valid or not by its uses.
         let mut shape_decides = !data.header.flags.contains(Flags::SWIFT_ERROR);
         if is_well_typed && is_call {
+            self.makes_convergence_token |= convergence::makes_token(context.f, inst);
             match calls::check(context, inst, data, operands) {
                 Ok(basis) => shape_decides = basis == Basis::Shape,
                 Err(fault) => self.report(inst, Err(fault)),

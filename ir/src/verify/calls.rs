@@ -1,11 +1,12 @@
 //! Calls: their attributes, and what only an intrinsic may do. Bundles, `musttail` and inline assembly have their own files.
 
 use super::body::Context;
-use super::{attributes, bundles, fail, globals, inline_asm, intrinsic, must_tail, require};
+use super::{attributes, bundles, fail, inline_asm, intrinsic, must_tail, require};
 use crate::AttributeKind::{self, *};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::function::{CallSite, InstData};
 use crate::model::handle::{Raw, Tag};
+use crate::semantics::{is_interposable, is_invokable, is_reserved};
 use crate::{
     Attribute, Constant, Flags, Function, Global, GlobalInfo, GlobalKind, InlineAsm, Inst,
     Intrinsic, IntrinsicKind, Module, Opcode, Place, TailKind, Type, Value,
@@ -35,7 +36,7 @@ impl Callee {
     }
 
     fn classify(module: &Module, info: &GlobalInfo) -> Self {
-        if !globals::is_intrinsic(info) {
+        if !is_reserved(info) {
             return Self::Ordinary;
         }
         let Some(known) = info.intrinsic() else {
@@ -150,7 +151,7 @@ impl Call<'_> {
 
     pub fn calls_intrinsic(&self) -> bool {
         self.target
-            .is_some_and(|target| globals::is_intrinsic(self.module.global(target)))
+            .is_some_and(|target| is_reserved(self.module.global(target)))
     }
 }
 
@@ -195,6 +196,13 @@ pub(super) fn check(
 
     if let Some(global) = called.as_global().filter(|_| callee.is_intrinsic()) {
         check_intrinsic(&call, global, callee)?;
+        require!(
+            header.opcode != Opcode::Invoke || is_invokable(module.global(global)),
+            IntrinsicCall,
+            "this call of {global} is invalid",
+            "it needs `call`, not `invoke`",
+            global = module.display(global)
+        );
     }
     let facts = context
         .facts
@@ -259,7 +267,7 @@ fn check_missing_location(call: &Call<'_>) -> Result<()> {
     };
     let module = call.module;
     let info = module.global(target);
-    let is_inlinable = !module.is_declaration(target) && !globals::is_interposable(module, info);
+    let is_inlinable = !module.is_declaration(target) && !is_interposable(module, target);
     require!(
         !is_inlinable || info.attachment("dbg").is_none(),
         DebugInfo,

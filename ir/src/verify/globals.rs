@@ -5,15 +5,11 @@ use super::{attributes, fail, instructions, intrinsic, require};
 use crate::AttributeKind::*;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::handle::Tag;
+use crate::semantics::{is_interposable, is_reserved};
 use crate::{
     Constant, DllStorage, FunctionData, Global, GlobalInfo, GlobalKind, GlobalText, Linkage,
     Module, Opcode, Place, Set, Type, TypeKind, Value, Visibility,
 };
-
-/// Whether a function has a name that is reserved for intrinsics, known to irpipe or not.
-pub(super) fn is_intrinsic(info: &GlobalInfo) -> bool {
-    info.name.starts_with(b"llvm.") && info.kind == GlobalKind::Function
-}
 
 /// The global or constant behind any casts and all-zero `getelementptr`s.
 pub(super) fn strip_casts(module: &Module, mut value: Value) -> Value {
@@ -44,7 +40,7 @@ pub(super) fn check(module: &Module, global: Global) -> Result<()> {
         .constants()
         .filter(|_| !info.name.starts_with(b"llvm."))
         .flat_map(|constant| globals_in(module, constant));
-    if let Some(found) = mentioned.find(|&other| is_intrinsic(module.global(other))) {
+    if let Some(found) = mentioned.find(|&other| is_reserved(module.global(other))) {
         return Err(instructions::no_address(module, found.into()));
     }
     match info.kind {
@@ -277,17 +273,6 @@ fn check_reserved_list(module: &Module, info: &GlobalInfo, initializer: Value) -
     Ok(())
 }
 
-/// Whether the linker or the loader may put another definition in the place of this one.
-pub(super) fn is_interposable(module: &Module, info: &GlobalInfo) -> bool {
-    let is_preemptible =
-        || !info.is_dso_local && !info.linkage.is_local() && info.visibility == Visibility::Default;
-    matches!(
-        info.linkage,
-        Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::ExternWeak
-    ) || is_preemptible()
-        && super::module_metadata::flag(module, "SemanticInterposition").is_some_and(|on| on != 0)
-}
-
 fn check_alias(module: &Module, alias: Global, info: &GlobalInfo) -> Result<()> {
     let name = || module.display(alias);
     require!(
@@ -308,7 +293,7 @@ fn check_alias(module: &Module, alias: Global, info: &GlobalInfo) -> Result<()> 
             _ if !is_elsewhere && is_defined_elsewhere(module, global) => {
                 "is not defined in this module"
             }
-            GlobalKind::Alias if is_interposable(module, pointee) => {
+            GlobalKind::Alias if is_interposable(module, global) => {
                 "is an alias that the linker may replace"
             }
             _ => continue,
@@ -417,7 +402,7 @@ fn check_function(module: &Module, function: Global, info: &GlobalInfo) -> Resul
         name = name()
     );
 
-    if is_intrinsic(info) {
+    if is_reserved(info) {
         require!(
             module.is_declaration(function),
             InvalidGlobal,

@@ -8,6 +8,7 @@ use crate::model::function::InstData;
 use crate::model::handle::Raw;
 use crate::model::types::TypeId;
 use crate::model::typing;
+use crate::semantics::{is_token_like, may_be_local};
 use crate::{
     AttributeKind, Constant, Flags, Function, Inst, Map, Opcode, Place, Type, TypeKind, Value,
 };
@@ -52,6 +53,13 @@ pub(super) fn check(
         Opcode::Alloca => {
             let allocated = module.ty(TypeId(header.detail));
             check_sized(f, header.opcode, allocated)?;
+            require!(
+                may_be_local(module, allocated),
+                InvalidOperand,
+                "the target allows no {ty} on the stack",
+                "make it a global variable",
+                ty = f.display_type(allocated)
+            );
             if header.flags.contains(Flags::SWIFT_ERROR) {
                 require!(
                     allocated.is_pointer() && f.as_int(f.value(operands[0])) == Some(1),
@@ -63,10 +71,11 @@ pub(super) fn check(
             }
         }
         Opcode::Phi => require!(
-            ty != Type::TOKEN,
+            !is_token_like(module, ty),
             InvalidOperand,
-            "a phi cannot be of type token",
-            "use each token only where its one definition dominates"
+            "a phi cannot be of type {ty}",
+            "use each token only where its one definition dominates",
+            ty = f.display_type(ty)
         ),
         Opcode::Switch => check_cases(f, inst)?,
         _ => {}

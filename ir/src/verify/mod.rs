@@ -13,6 +13,7 @@ mod blocks;
 mod body;
 mod bundles;
 mod calls;
+mod convergence;
 mod cycles;
 mod debug;
 mod dominance;

@@ -15,20 +15,6 @@ const APPEND_UNIQUE: i64 = 6;
 const MAX: i64 = 7;
 const MIN: i64 = 8;
 
-/// The value of an integer module flag.
-pub(super) fn flag(module: &Module, name: &str) -> Option<i64> {
-    let mut flags = module
-        .named_metadata("llvm.module.flags")
-        .iter()
-        .filter_map(|&flag| module.as_node(flag));
-    let flag = flags.find(|flag| {
-        module
-            .string_in(flag.element(1))
-            .is_some_and(|key| key == name)
-    })?;
-    module.integer_in(flag.element(2))
-}
-
 /// Checks the module flags, and the other named lists that LLVM gives a meaning.
 pub(super) fn check_named(module: &Module, faults: &mut Vec<Diagnostic>) {
     let flags = module.named_metadata("llvm.module.flags");

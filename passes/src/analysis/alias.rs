@@ -8,10 +8,12 @@ use irpipe_ir::{
     Opcode, Place, Value,
 };
 
-use super::effects::{
-    CallEffects, intrinsic_kind, is_plain_access, is_plain_transfer, may_read, may_write,
+use irpipe_ir::semantics::{
+    base_and_offset, call_access, intrinsic_kind, is_marker, is_plain_access, is_plain_transfer,
+    may_read, may_return_twice, may_write, underlying_object,
 };
-use super::pointers::{base_and_offset, escapes, underlying_object};
+
+use super::pointers::escapes;
 use super::tbaa;
 
 /// How two ranges of memory lie.
@@ -68,14 +70,16 @@ impl MemoryRange {
             } => (pointer, f.type_of(value)),
             _ => return None,
         };
-        let size = f.store_size(ty).filter(|_| !f.is_scalable(ty));
-        Some(Self::new(f, pointer, size).tagged_like(f, inst))
+        Some(Self::new(f, pointer, f.store_size(ty)).tagged_like(f, inst))
     }
 
     fn tagged_like(mut self, f: &Function, inst: Inst) -> Self {
+        // The type sanitizer is there to find the accesses that break these rules.
+        let attributes = f.info().attributes(Place::Function);
+        let trusts_types = !attributes.has(AttributeKind::SanitizeType);
         for (name, node) in f.attachments(inst) {
             match &**name {
-                b"tbaa" => self.type_tag = Some(node),
+                b"tbaa" if trusts_types => self.type_tag = Some(node),
                 b"alias.scope" => self.scopes = Some(node),
                 b"noalias" => self.excluded_scopes = Some(node),
                 _ => {}
@@ -243,6 +247,13 @@ impl AliasAnalysis {
         direction: Direction,
     ) -> bool {
         use IntrinsicKind::*;
+        if is_marker(f, call) {
+            return false;
+        }
+        // Before the second return, the function's own code may have touched anything.
+        if may_return_twice(f, call) {
+            return true;
+        }
         let mut overlaps = |pointer: Value, size| {
             self.alias(
                 f,
@@ -250,9 +261,8 @@ impl AliasAnalysis {
                 range,
             ) != Alias::No
         };
+        let is_intrinsic = |callee| f.global(callee).name().starts_with(b"llvm.");
         match intrinsic_kind(f, call) {
-            // These claim to write only so that they stay in place.
-            Some(Assume | ExperimentalNoaliasScopeDecl | Sideeffect | Pseudoprobe) => return false,
             Some(LifetimeStart | LifetimeEnd) => {
                 return f
                     .call_arguments(call)
@@ -268,14 +278,14 @@ impl AliasAnalysis {
             }
             // `llvm.stackrestore` and others act on allocas that they are not given.
             Some(_) => return true,
+            None if f.called_global(call).is_some_and(is_intrinsic) => return true,
             None => {}
         }
         let does_at = |location| {
-            let effects = CallEffects::at(f, call, location);
-            if direction == Direction::Writing {
-                effects.writes
-            } else {
-                effects.reads
+            let access = call_access(f, call, location);
+            match direction {
+                Direction::Writing => access.writes(),
+                Direction::Reading => access.reads(),
             }
         };
         // A `byval` argument is read by the call itself, whatever the callee does.
@@ -291,8 +301,7 @@ impl AliasAnalysis {
         }
         let touches_others = does_at(MemoryLocation::Other) || does_at(MemoryLocation::Errno);
         // The call that allocates an object gives it its first contents.
-        let is_out_of_reach = range.object != call && self.is_private(f, range.object);
-        range.object == call || touches_others && !is_out_of_reach
+        range.object == call || touches_others && !self.is_private(f, range.object)
     }
 
     /// Whether only the pointers that this function computes from an object can reach it.

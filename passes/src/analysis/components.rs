@@ -3,8 +3,8 @@
 use irpipe_ir::analysis::Cfg;
 use irpipe_ir::{Block, Function};
 
-use super::effects::may_return_twice;
 use crate::{Analysis, Definition};
+use irpipe_ir::semantics::may_return_twice;
 
 /// The cycles of a function's control flow. Unlike loops, they include those with several ways in, and those that a
 /// `longjmp` closes. Ask [`PassContext::analysis`](crate::PassContext::analysis) for it.

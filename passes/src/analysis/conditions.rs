@@ -2,7 +2,7 @@
 
 use irpipe_ir::{Block, Function, Inst, IntrinsicKind, Map, Op, Opcode, Predicate, Value};
 
-use super::effects::intrinsic_kind;
+use irpipe_ir::semantics::intrinsic_kind;
 
 /// A query looks at each condition on its value, so only this many are kept for one value.
 const CONDITION_LIMIT: usize = 32;

@@ -165,7 +165,7 @@ pub(crate) fn for_each_global<T: Send>(
 }
 
 /// The globals that a constant is made of, at any depth.
-fn globals_in(module: &Module, constant: Value) -> Vec<Global> {
+pub(crate) fn globals_in(module: &Module, constant: Value) -> Vec<Global> {
     let mut parts = Set::from_iter([constant]);
     let mut next = 0;
     while let Some(&part) = parts.get_index(next) {

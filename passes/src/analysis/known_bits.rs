@@ -7,7 +7,7 @@
 
 use irpipe_ir::{Function, Inst, IntrinsicKind, Op, Opcode, Place, Value};
 
-use super::effects::intrinsic_kind;
+use irpipe_ir::semantics::intrinsic_kind;
 
 /// How many instructions deep the operands are followed.
 const DEPTH_LIMIT: u32 = 6;

@@ -1,122 +1,9 @@
-//! Where a pointer comes from, and where it goes.
+//! Where a pointer goes.
 
-use irpipe_ir::{
-    AttributeKind, Constant, Function, Inst, IntrinsicKind, Module, Op, Opcode, Place, Type,
-    TypeKind, Use, Value,
+use irpipe_ir::semantics::{
+    has_only_known_attachments, intrinsic_kind, is_plain_access, is_plain_transfer,
 };
-
-use super::effects::{intrinsic_kind, is_plain_access, is_plain_transfer};
-
-/// How many `getelementptr`s are looked through. In unreachable code they may form a cycle.
-const STEP_LIMIT: usize = 16;
-
-/// The base of a `getelementptr` or `bitcast`, whether it is an instruction or a constant, and what it adds to it.
-fn step_back(f: &Function, pointer: Value) -> Option<(Value, Option<i64>)> {
-    if let Some(inst) = pointer.as_inst() {
-        return match f.op(inst) {
-            Op::GetElementPtr {
-                source_type, base, ..
-            } if f.type_of(inst).is_pointer() => {
-                Some((base, gep_offset(f, source_type, f.gep_indices(inst))))
-            }
-            Op::Cast {
-                opcode: Opcode::BitCast,
-                value,
-                ..
-            } if f.type_of(value).is_pointer() => Some((value, Some(0))),
-            _ => None,
-        };
-    }
-    let Constant::Expression(gep) = f.constant(pointer)? else {
-        return None;
-    };
-    let (base, indices) = gep.operands().split_first()?;
-    Some((
-        *base,
-        gep_offset(f, gep.source_type()?, indices.iter().copied()),
-    ))
-}
-
-/// How many bytes a `getelementptr` adds to its base, if all its indices are constants and that does not overflow.
-pub fn gep_offset(
-    module: &Module,
-    source_type: Type,
-    indices: impl IntoIterator<Item = Value>,
-) -> Option<i64> {
-    let stride =
-        |ty| i64::try_from(module.alloc_size(ty).filter(|_| !module.is_scalable(ty))?).ok();
-    let mut indices = indices.into_iter();
-    let mut ty = source_type;
-    let mut offset = match indices
-        .next()
-        .map_or(Some(0), |first| module.as_int(first))?
-    {
-        0 => 0,
-        count => count.checked_mul(stride(ty)?)?,
-    };
-    for index in indices {
-        let index = module.as_int(index)?;
-        let added = match module.type_kind(ty) {
-            TypeKind::Struct { fields, .. } if !module.is_scalable(ty) => {
-                let field_offset = module.field_offset(ty, index as usize)?;
-                ty = *fields.get(index as usize)?;
-                i64::try_from(field_offset).ok()?
-            }
-            TypeKind::Array { element, .. } => {
-                ty = element;
-                index.checked_mul(stride(element)?)?
-            }
-            // The lanes of a vector may be closer together than an array's elements would be.
-            _ => return None,
-        };
-        offset = offset.checked_add(added)?;
-    }
-    Some(offset)
-}
-
-/// What a pointer was computed from by `getelementptr`s and `bitcast`s, as far as a few steps show. This is often an
-/// alloca, a global or an argument.
-pub fn underlying_object(f: &Function, pointer: impl Into<Value>) -> Value {
-    let pointer = pointer.into();
-    let bases = std::iter::successors(Some(pointer), |&pointer| Some(step_back(f, pointer)?.0));
-    bases.take(STEP_LIMIT).last().unwrap_or(pointer)
-}
-
-/// A pointer as another plus a constant number of bytes. The other is the pointer itself if no more is known.
-pub fn base_and_offset(f: &Function, pointer: impl Into<Value>) -> (Value, i64) {
-    let mut base = pointer.into();
-    let mut offset = 0i64;
-    // Beyond this, offsets wrap round, and two that differ may be the same address.
-    let index_bits = f
-        .data_layout()
-        .index_bits(f.type_of(base).address_space().unwrap_or(0));
-    let limit = 1u64 << (index_bits.clamp(2, 64) - 2);
-    for _ in 0..STEP_LIMIT {
-        let Some((earlier, Some(added))) = step_back(f, base) else {
-            break;
-        };
-        let Some(sum) = offset
-            .checked_add(added)
-            .filter(|sum| sum.unsigned_abs() < limit)
-        else {
-            break;
-        };
-        base = earlier;
-        offset = sum;
-    }
-    (base, offset)
-}
-
-/// The size in bytes of an alloca whose size is a constant, and that is neither `inalloca` nor `swifterror`.
-pub fn fixed_size(f: &Function, inst: Inst) -> Option<u64> {
-    let Op::Alloca { ty, count, .. } = f.op(inst) else {
-        return None;
-    };
-    if !f.flags(inst).is_empty() || f.is_scalable(ty) {
-        return None;
-    }
-    f.alloc_size(ty)?.checked_mul(f.as_unsigned(count)?)
-}
+use irpipe_ir::{AttributeKind, Function, Inst, IntrinsicKind, Op, Opcode, Place, Use, Value};
 
 /// What an instruction does with an address, or with one computed from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -212,46 +99,6 @@ pub fn escapes(f: &Function, pointer: impl Into<Value>) -> bool {
     PointerUses::new(f, pointer, USE_LIMIT).is_none_or(|uses| uses.escapes())
 }
 
-/// The attachments that say which other accesses one cannot meet. They must go when two pieces of memory become one.
-pub const ALIASING_ATTACHMENTS: [&str; 5] = [
-    "tbaa",
-    "tbaa.struct",
-    "alias.scope",
-    "noalias",
-    "llvm.access.group",
-];
-
-/// The attachments that speak only of the instruction's result, or of nothing that bears on behaviour.
-const HARMLESS_ATTACHMENTS: [&str; 16] = [
-    "noundef",
-    "range",
-    "nonnull",
-    "align",
-    "dereferenceable",
-    "dereferenceable_or_null",
-    "nofpclass",
-    "fpmath",
-    "prof",
-    "DIAssignID",
-    "annotation",
-    "nosanitize",
-    "srcloc",
-    "nontemporal",
-    "callees",
-    "heapallocsite",
-];
-
-/// Whether irpipe knows that none of an instruction's attachments ties it to one piece of memory.
-pub fn has_only_known_attachments(f: &Function, inst: Inst) -> bool {
-    let mut names = f.attachments(inst).map(|(name, _)| name);
-    names.all(|name| {
-        ALIASING_ATTACHMENTS
-            .iter()
-            .chain(&HARMLESS_ATTACHMENTS)
-            .any(|known| name == known)
-    })
-}
-
 /// What one use does with its pointer.
 pub fn pointer_use(f: &Function, operand: Use) -> PointerUse {
     let user = operand.user();
@@ -308,7 +155,15 @@ fn use_as_argument(f: &Function, call: Inst, position: usize) -> PointerUse {
     if is_special || f.bundles(call).any(|(tag, _)| tag != "funclet") {
         return PointerUse::Unknown;
     }
-    let has_its_type = |callee: &&irpipe_ir::GlobalInfo| matches!(f.op(call), Op::Call { function_type, .. } | Op::Invoke { function_type, .. } if function_type == callee.value_type());
+    let has_its_type = |callee: &&irpipe_ir::GlobalInfo| match f.op(call) {
+        Op::Call { function_type, .. } | Op::Invoke { function_type, .. } => {
+            function_type == callee.value_type()
+        }
+        _ => false,
+    };
+    if f.call_has(call, place, AttributeKind::Returned) {
+        return PointerUse::Escape;
+    }
     let is_forgotten = f.call_has(call, place, ByVal)
         || f.call_attributes(call, place).captures_nothing()
         || callee

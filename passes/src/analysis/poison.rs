@@ -4,12 +4,14 @@
 //! further. "No" always means "not known".
 
 use irpipe_ir::analysis::DominatorTree;
-use irpipe_ir::{
-    AttributeKind, Attributes, Block, Constant, Flags, Function, GlobalKind, Inst, IntrinsicKind,
-    Linkage, Op, Opcode, Place, Predicate, Value,
+use irpipe_ir::semantics::{
+    always_continues, can_create_poison, intrinsic_kind, is_never_null, null_is_invalid,
+    propagates_poison,
 };
-
-use super::effects::{always_continues, intrinsic_kind};
+use irpipe_ir::{
+    AttributeKind, Attributes, Block, Constant, Function, GlobalKind, Inst, IntrinsicKind, Op,
+    Opcode, Place, Predicate, Value,
+};
 
 /// How many instructions deep the operands are followed.
 const DEPTH_LIMIT: u32 = 6;
@@ -19,44 +21,6 @@ const SCAN_LIMIT: usize = 31;
 const USE_LIMIT: usize = 20;
 /// How many dominators are searched for a branch on the value. LLVM has no limit, and is quadratic for it.
 const DOMINATOR_LIMIT: usize = 256;
-
-/// Whether an intrinsic gives poison if an argument is poison, and makes none of its own.
-fn is_strict_and_total(kind: IntrinsicKind) -> bool {
-    use IntrinsicKind::*;
-    matches!(kind, Bitreverse | Bswap | Ctpop | Smax | Smin | Umax | Umin)
-        || matches!(kind, SaddSat | SsubSat | UaddSat | UsubSat)
-        || matches!(kind, SaddWithOverflow | SsubWithOverflow | SmulWithOverflow)
-        || matches!(kind, UaddWithOverflow | UsubWithOverflow | UmulWithOverflow)
-        || matches!(
-            kind,
-            Sqrt | Sin | Cos | Pow | Powi | Exp | Exp2 | Log | Log2 | Log10
-        )
-        || matches!(
-            kind,
-            Floor | Ceil | Trunc | Rint | Nearbyint | Round | Roundeven
-        )
-}
-
-/// Whether an intrinsic gives poison if an argument is poison.
-fn is_strict(kind: IntrinsicKind) -> bool {
-    use IntrinsicKind::*;
-    is_strict_and_total(kind) || matches!(kind, Abs | Ctlz | Cttz | SshlSat | UshlSat)
-}
-
-/// Whether an intrinsic makes no poison of its own.
-fn is_total(kind: IntrinsicKind) -> bool {
-    use IntrinsicKind::*;
-    is_strict_and_total(kind)
-        || matches!(
-            kind,
-            Fshl | Fshr | Scmp | Ucmp | Ptrmask | FptouiSat | FptosiSat
-        )
-        || matches!(
-            kind,
-            Fabs | Copysign | Fma | Fmuladd | Canonicalize | IsFpclass
-        )
-        || matches!(kind, Minnum | Maxnum | Minimum | Maximum)
-}
 
 /// The attributes that make poison undefined behaviour.
 const DEFINED: [AttributeKind; 3] = [
@@ -101,7 +65,18 @@ impl<'a> ValueFacts<'a> {
                     let is_zero = |&index: &Value| f.as_int(index) == Some(0);
                     let is_same_address = expression.source_type().is_some()
                         && expression.operands()[1..].iter().all(is_zero);
-                    (is_same_address || expression.flags().is_empty())
+                    let is_total = matches!(
+                        expression.opcode(),
+                        Opcode::GetElementPtr
+                            | Opcode::PtrToInt
+                            | Opcode::IntToPtr
+                            | Opcode::BitCast
+                            | Opcode::Trunc
+                            | Opcode::Add
+                            | Opcode::Sub
+                            | Opcode::Xor
+                    );
+                    (is_same_address || is_total && expression.flags().is_empty())
                         && expression
                             .operands()
                             .iter()
@@ -148,7 +123,7 @@ impl<'a> ValueFacts<'a> {
             {
                 true
             }
-            _ if self.can_create_poison(inst) => false,
+            _ if can_create_poison(f, inst) => false,
             Op::Phi { .. } => f.incoming(inst).all(|(value, from)| {
                 value == inst
                     || !self.tree.is_reachable(from)
@@ -177,51 +152,6 @@ impl<'a> ValueFacts<'a> {
                     .as_inst()
                     .is_some_and(|inst| f.opcode(inst) == Opcode::Alloca)
         })
-    }
-
-    fn can_create_poison(self, inst: Inst) -> bool {
-        use Opcode::*;
-        let f = self.f;
-        let harmless = Flags::FAST - Flags::NNAN - Flags::NINF;
-        let is_below = |operand: Value, limit: Option<u32>| {
-            f.as_unsigned(operand)
-                .zip(limit)
-                .is_some_and(|(value, limit)| value < limit.into())
-        };
-        let has_lane = |at| {
-            f.as_unsigned(f.operand(inst, at))
-                .and_then(|lane| f.element_type(f.type_of(f.operand(inst, 0)), lane))
-                .is_some()
-        };
-        !(f.flags(inst) - harmless).is_empty()
-            || match f.opcode(inst) {
-                Shl | LShr | AShr => !is_below(f.operand(inst, 1), f.type_of(inst).int_bits()),
-                FPToSI | FPToUI | AddrSpaceCast => true,
-                ExtractElement => !has_lane(1),
-                InsertElement => !has_lane(2),
-                Call => match intrinsic_kind(f, inst) {
-                    _ if !f.call_attributes(inst, Place::Result).is_empty() => true,
-                    Some(IntrinsicKind::Abs | IntrinsicKind::Ctlz | IntrinsicKind::Cttz) => {
-                        f.as_bool(f.operand(inst, 2)) != Some(false)
-                    }
-                    kind => !kind.is_some_and(is_total),
-                },
-                FNeg | Phi | Select | ExtractValue | InsertValue | ICmp | FCmp | GetElementPtr
-                | ShuffleVector => false,
-                Add | Sub | Mul | UDiv | SDiv | URem | SRem | And | Or | Xor => false,
-                FAdd | FSub | FMul | FDiv | FRem => false,
-                opcode => !opcode.is_cast(),
-            }
-    }
-
-    fn propagates_poison(self, inst: Inst, position: usize) -> bool {
-        use Opcode::*;
-        match self.f.opcode(inst) {
-            Select => position == 0,
-            ICmp | FCmp | GetElementPtr | FNeg => true,
-            Call => intrinsic_kind(self.f, inst).is_some_and(is_strict),
-            opcode => opcode.is_binary() || opcode.is_cast(),
-        }
     }
 
     fn must_be_defined(self, inst: Inst, position: usize) -> bool {
@@ -268,8 +198,7 @@ impl<'a> ValueFacts<'a> {
             }
             let is_select_of_poison =
                 f.opcode(inst) == Opcode::Select && [1, 2].iter().all(is_poisoned);
-            if is_select_of_poison
-                || positions.any(|position| self.propagates_poison(inst, position))
+            if is_select_of_poison || positions.any(|position| propagates_poison(f, inst, position))
             {
                 poisoned.push(inst.into());
             }
@@ -302,7 +231,7 @@ impl<'a> ValueFacts<'a> {
                 let is_fed = |inst| {
                     f.operands(inst)
                         .enumerate()
-                        .any(|(at, operand)| operand == value && self.propagates_poison(inst, at))
+                        .any(|(at, operand)| operand == value && propagates_poison(f, inst, at))
                 };
                 condition == value || condition.as_inst().is_some_and(is_fed)
             })
@@ -310,63 +239,28 @@ impl<'a> ValueFacts<'a> {
 
     /// Whether the pointer is not null, or else poison, when `at` runs.
     pub fn is_never_null(self, pointer: Value, at: Inst) -> bool {
-        self.never_null(pointer, at, 0)
+        is_never_null(self.f, pointer) || self.was_used_as_non_null(pointer, at)
     }
 
-    fn never_null(self, pointer: Value, at: Inst, depth: u32) -> bool {
+    /// Whether what has run before `at` would have had undefined behaviour, or gone another way, if the
+    /// pointer were null.
+    fn was_used_as_non_null(self, pointer: Value, at: Inst) -> bool {
         let f = self.f;
-        let null_is_invalid = f.type_of(pointer).address_space() == Some(0)
-            && !f
-                .info()
-                .attributes(Place::Function)
-                .has(AttributeKind::NullPointerIsValid);
+        let null_is_invalid = null_is_invalid(f, f.type_of(pointer));
         let is_promised = |has: &dyn Fn(AttributeKind) -> bool| {
             has(AttributeKind::NonNull) || null_is_invalid && has(AttributeKind::Dereferenceable)
         };
-        let inner = |pointer| depth < DEPTH_LIMIT && self.never_null(pointer, at, depth + 1);
-        if let Some(constant) = f.constant(pointer) {
-            return match constant {
-                Constant::Global(global) => {
-                    null_is_invalid && f.global(global).linkage() != Linkage::ExternWeak
-                }
-                Constant::Expression(gep) if gep.flags().contains(Flags::IN_BOUNDS) => {
-                    inner(gep.operands()[0])
-                }
-                _ => false,
-            };
-        }
-        let by_definition = match pointer.as_inst().map(|inst| (inst, f.op(inst))) {
-            None => self
-                .argument_attributes(pointer)
-                .is_some_and(|set| is_promised(&|kind| set.has(kind))),
-            Some((_, Op::Alloca { .. })) => null_is_invalid,
-            Some((inst, Op::Load { .. })) => f.attachment(inst, "nonnull").is_some(),
-            Some((inst, Op::GetElementPtr { base, .. })) => {
-                let moves = || {
-                    f.gep_indices(inst)
-                        .any(|index| f.as_int(index).is_some_and(|index| index != 0))
-                };
-                null_is_invalid
-                    && f.flags(inst).intersects(Flags::IN_BOUNDS | Flags::NUW)
-                    && (inner(base) || moves())
-            }
-            Some((
-                _,
-                Op::Select {
-                    if_true, if_false, ..
-                },
-            )) => inner(if_true) && inner(if_false),
-            Some((inst, _)) => is_promised(&|kind| f.call_has(inst, Place::Result, kind)),
-        };
-        by_definition
-            || f.uses(pointer).take(USE_LIMIT).any(|found| {
+        !pointer.is_constant()
+            && f.uses(pointer).take(USE_LIMIT).any(|found| {
                 let user = found.user();
                 let position = found.position();
                 let has =
                     |kind| position > 0 && f.call_has(user, Place::Parameter(position - 1), kind);
                 match f.op(user) {
+                    // A volatile access may be to a device at address zero.
                     Op::Load { .. } | Op::Store { .. } => {
                         null_is_invalid
+                            && !f.flags(user).contains(irpipe_ir::Flags::VOLATILE)
                             && self.must_be_defined(user, position)
                             && self.has_run(user, at)
                     }

@@ -5,7 +5,7 @@
 //! Two accesses may alias only if one's base holds the other's, at the right offset. A tag of another form, or one
 //! under another root, says nothing.
 
-use irpipe_ir::{Metadata, Module};
+use irpipe_ir::{Metadata, Module, Set};
 
 /// How far types are followed. Faulty metadata may hold a cycle.
 const DEPTH_LIMIT: usize = 64;
@@ -25,9 +25,8 @@ pub(super) fn are_apart(module: &Module, first: Metadata, second: Metadata) -> b
 fn may_alias(module: &Module, first: Metadata, second: Metadata) -> Option<bool> {
     let first = Tag::read(module, first)?;
     let second = Tag::read(module, second)?;
-    let is_above_second = |&ty: &Metadata| {
-        ancestors(module, second.accessed).any(|other| is_same(module, ty, other, 0))
-    };
+    let is_above_second =
+        |&ty: &Metadata| ancestors(module, second.accessed).any(|other| is_same(module, ty, other));
     let common = ancestors(module, first.accessed).find(is_above_second)?;
     match (
         first.overlaps_part(module, second, common)?,
@@ -59,16 +58,15 @@ impl Tag {
     /// the types could not be followed.
     fn overlaps_part(self, module: &Module, inner: Self, common: Metadata) -> Option<Option<bool>> {
         // A whole `char` covers anything that is more specific.
-        if is_same(module, self.base, self.accessed, 0) && is_same(module, self.accessed, common, 0)
-        {
+        if is_same(module, self.base, self.accessed) && is_same(module, self.accessed, common) {
             return Some(Some(true));
         }
         let mut ty = self.base;
         let mut offset = self.offset;
         for _ in 0..DEPTH_LIMIT {
-            if is_same(module, ty, inner.base, 0) {
-                let is_whole = is_same(module, ty, self.accessed, 0)
-                    || is_same(module, inner.base, inner.accessed, 0);
+            if is_same(module, ty, inner.base) {
+                let is_whole = is_same(module, ty, self.accessed)
+                    || is_same(module, inner.base, inner.accessed);
                 return Some(Some(offset == inner.offset || is_whole));
             }
             match member_at(module, ty, offset) {
@@ -98,16 +96,34 @@ fn ancestors(module: &Module, scalar: Metadata) -> impl Iterator<Item = Metadata
 }
 
 /// Whether two nodes say the same. LLVM merges such nodes as it reads them, but irpipe may hold both.
-fn is_same(module: &Module, first: Metadata, second: Metadata, depth: usize) -> bool {
-    if first == second || depth == DEPTH_LIMIT {
+fn is_same(module: &Module, first: Metadata, second: Metadata) -> bool {
+    if first == second {
         return true;
     }
-    let (Some(first), Some(second)) = (module.as_node(first), module.as_node(second)) else {
-        return false;
-    };
-    first.elements().len() == second.elements().len()
-        && first
-            .references()
-            .zip(second.references())
-            .all(|(first, second)| is_same(module, first, second, depth + 1))
+    let mut seen = Set::default();
+    let mut pending = smallvec::SmallVec::<[_; 4]>::from_elem((first, second), 1);
+    while let Some((first, second)) = pending.pop() {
+        let (Some(first_node), Some(second_node)) = (module.as_node(first), module.as_node(second))
+        else {
+            return false;
+        };
+        // A node that names itself is distinct too. Roots without a name are made so.
+        let is_unique = first_node.is_distinct()
+            || second_node.is_distinct()
+            || first_node.element(0) == Some(first);
+        if is_unique || first_node.elements().len() != second_node.elements().len() {
+            return false;
+        }
+        let parts = first_node.references().zip(second_node.references());
+        for (first, second) in parts.filter(|(first, second)| first != second) {
+            // Types mostly differ in their names, which ends the search at once.
+            if module.as_node(first).is_none() {
+                return false;
+            }
+            if seen.insert((first, second)) {
+                pending.push((first, second));
+            }
+        }
+    }
+    true
 }

@@ -75,7 +75,7 @@ fn alloca_copy(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> 
             value.as_inst().filter(|inst| !leading.contains(inst)),
         ) {
             (Moment::Iteration(header), _) => vec![starts.of(f, header)],
-            (Moment::Definition, Some(inst)) => starts.after_definition(f, context, inst)?,
+            (Moment::Definition, Some(inst)) => starts.on_each_path_from(f, context, inst)?,
             (Moment::Definition, None) => vec![below_allocas],
         };
         for point in points {

@@ -22,8 +22,8 @@ use irpipe_ir::{
 
 use crate::PassContext;
 use crate::utilities::{
-    ALIASING_ATTACHMENTS, Cycles, PointerUse, PointerUses, always_continues, fixed_size,
-    has_hidden_control_flow, has_only_known_attachments, intrinsic_kind, is_lifetime_marker,
+    Cycles, PointerUse, PointerUses, always_continues, fixed_size, has_hidden_control_flow,
+    has_only_known_attachments, intrinsic_kind, is_about_aliasing, is_lifetime_marker,
     is_plain_access, is_plain_transfer, may_write, underlying_object,
 };
 
@@ -414,9 +414,12 @@ impl MemoryCopy {
                 _ if f.is_erased(inst) => {}
                 // The slot that stays must be alive whenever the other was, which it is without its markers.
                 PointerUse::Marker => f.erase(inst)?,
-                _ => ALIASING_ATTACHMENTS
-                    .iter()
-                    .try_for_each(|name| f.set_attachment(inst, name, None))?,
+                _ => {
+                    let names = f.attachments(inst).map(|(name, _)| name.to_vec());
+                    for name in Vec::from_iter(names.filter(|name| is_about_aliasing(name))) {
+                        f.set_attachment(inst, name, None)?;
+                    }
+                }
             }
         }
         f.erase_all(&[self.write, self.read])?;
@@ -426,6 +429,22 @@ impl MemoryCopy {
             }
             if f.comes_before(alloca, heir) {
                 f.before(alloca).move_here(heir)?;
+            }
+        }
+        // A variable that was only a snapshot of other memory would seem to change along with that.
+        let is_filled_otherwise = |(inst, kind)| kind == PointerUse::Write && inst != self.write;
+        let is_snapshot = !gone
+            .uses
+            .iter()
+            .flat_map(PointerUses::iter)
+            .any(is_filled_otherwise);
+        let is_fixed = kept
+            .pointer
+            .as_global()
+            .is_some_and(|it| f.global(it).is_constant());
+        if is_snapshot && !is_fixed && kept.whole.is_none() {
+            for record in Set::from_iter(f.debug_uses(alloca)) {
+                f.erase_record(record)?;
             }
         }
         f.replace_uses(alloca, kept.pointer)?;

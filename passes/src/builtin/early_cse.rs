@@ -8,16 +8,15 @@ use std::hash::Hash;
 
 use irpipe_ir::analysis::DominatorTree;
 use irpipe_ir::{
-    AttributeKind, Block, Function, FunctionEditor, Inst, IntrinsicKind, Map, Op, Opcode, Place,
-    Predicate, Result, Type, Value,
+    Block, Function, FunctionEditor, Inst, IntrinsicKind, Map, Op, Opcode, Predicate, Result, Type,
+    Value,
 };
 
 use crate::PassContext;
-use crate::utilities::pattern::is_commutative;
 use crate::utilities::{
-    always_continues, gep_offset, has_only_known_attachments, has_result, intrinsic_kind,
-    is_coroutine, is_plain_access, is_trivially_dead, may_read, may_write, merge_into,
-    salvage_debug_info, simplify_instruction,
+    always_continues, can_merge, gep_offset, has_only_known_attachments, intrinsic_kind,
+    is_commutative, is_coroutine, is_marker, is_plain_access, is_repeatable, is_trivially_dead,
+    may_read, may_write, merge_into, salvage_debug_info, simplify_instruction,
 };
 
 crate::function_pass!(
@@ -301,18 +300,19 @@ impl Walk {
         context: &mut PassContext,
         inst: Inst,
     ) -> Result<()> {
-        use IntrinsicKind::{Assume, ExperimentalNoaliasScopeDecl, Pseudoprobe, Sideeffect};
-        match intrinsic_kind(f, inst) {
-            Some(Assume) => {
-                self.conditions.insert(f.operand(inst, 1), true);
-                return Ok(());
+        if is_marker(f, inst) {
+            // A constant stands for itself in too many places, such as the cases of a switch.
+            if intrinsic_kind(f, inst) == Some(IntrinsicKind::Assume)
+                && let Some(condition) = f.call_arguments(inst).find(|it| !it.is_constant())
+            {
+                self.conditions.insert(condition, true);
             }
-            // These claim to write only so that they stay in place.
-            Some(ExperimentalNoaliasScopeDecl | Pseudoprobe | Sideeffect) => return Ok(()),
-            _ => {}
+            return Ok(());
         }
         if let Some(expression) = self.expression(f, inst) {
-            if let Some(&earlier) = self.expressions.entries.get(&expression) {
+            if let Some(&earlier) = self.expressions.entries.get(&expression)
+                && can_merge(f, inst, earlier)
+            {
                 context.remark(
                     f,
                     inst,
@@ -334,43 +334,43 @@ impl Walk {
 
     /// What an instruction computes, if doing that twice gives the same.
     fn expression(&self, f: &Function, inst: Inst) -> Option<Expression> {
-        let opcode = f.opcode(inst);
-        let mut operands: smallvec::SmallVec<[Value; 3]> = smallvec::SmallVec::new();
+        if !is_repeatable(f, inst) {
+            return None;
+        }
+        let mut operands: smallvec::SmallVec<[Value; 3]> = f.operands(inst).collect();
         let mut detail = match f.op(inst) {
             Op::ICmp { predicate, .. } | Op::FCmp { predicate, .. } => Detail::Predicate(predicate),
-            Op::GetElementPtr { source_type, .. } => {
-                gep_offset(f, source_type, f.gep_indices(inst))
-                    .map_or(Detail::Type(source_type), Detail::Offset)
-            }
+            Op::GetElementPtr { source_type, .. } => match forward_offset(f, inst, source_type) {
+                Some(offset) => {
+                    operands.truncate(1);
+                    Detail::Offset(offset)
+                }
+                None => Detail::Type(source_type),
+            },
             Op::ExtractValue { .. } | Op::InsertValue { .. } => {
                 Detail::Indices(f.aggregate_indices(inst).to_vec())
             }
-            Op::Call { function_type, .. } if self.merges_calls && is_repeatable_call(f, inst) => {
-                Detail::Call {
-                    function_type,
-                    generation: may_read(f, inst).then_some(self.generation),
-                }
-            }
-            Op::Cast { .. } | Op::FNeg { .. } | Op::Select { .. } | Op::Freeze { .. } => {
-                Detail::None
-            }
-            Op::ExtractElement { .. } | Op::InsertElement { .. } | Op::ShuffleVector { .. } => {
-                Detail::None
-            }
-            _ if opcode.is_binary() => Detail::None,
-            _ => return None,
+            Op::Call { function_type, .. } if self.merges_calls => Detail::Call {
+                function_type,
+                generation: may_read(f, inst).then_some(self.generation),
+            },
+            // The loads that can be merged have a table of their own.
+            Op::Call { .. } | Op::Load { .. } => return None,
+            _ => Detail::None,
         };
-        let counted = if matches!(detail, Detail::Offset(_)) {
-            1
-        } else {
-            usize::MAX
-        };
-        operands.extend(f.operands(inst).take(counted));
 
-        // `a + b` and `b + a` get one spelling.
-        let can_swap = is_commutative(opcode) || matches!(detail, Detail::Predicate(_));
-        if can_swap && rank(operands[0]) > rank(operands[1]) {
-            operands.swap(0, 1);
+        // `a + b` and `b + a` get one spelling. The first operand of a call is its callee.
+        let opcode = f.opcode(inst);
+        let first = usize::from(opcode.is_call());
+        // The attributes of a call's arguments would not change places with them.
+        let is_plain = |at| {
+            f.call_attributes(inst, irpipe_ir::Place::Parameter(at))
+                .is_empty()
+        };
+        let can_swap = is_commutative(f, inst) && is_plain(0) && is_plain(1)
+            || matches!(detail, Detail::Predicate(_));
+        if can_swap && rank(operands[first]) > rank(operands[first + 1]) {
+            operands.swap(first, first + 1);
             if let Detail::Predicate(predicate) = &mut detail {
                 *predicate = predicate.swapped();
             }
@@ -384,6 +384,16 @@ impl Walk {
     }
 }
 
+/// The bytes that a `getelementptr` adds, unless it might pass its result on the way. Its flags speak of
+/// each step, so one that goes out and back can be poison where a direct one is not.
+fn forward_offset(f: &Function, gep: Inst, source_type: Type) -> Option<i64> {
+    let goes_back = |index| f.as_int(index).is_some_and(i64::is_negative);
+    if f.gep_indices(gep).len() > 1 && f.gep_indices(gep).any(goes_back) {
+        return None;
+    }
+    gep_offset(f, source_type, f.gep_indices(gep))
+}
+
 /// An order of operands: arguments, then instructions, then constants.
 fn rank(value: Value) -> (bool, Option<usize>, Option<usize>) {
     (
@@ -395,20 +405,4 @@ fn rank(value: Value) -> (bool, Option<usize>, Option<usize>) {
 
 fn is_ordinary_access(f: &Function, access: Inst) -> bool {
     is_plain_access(f, access) && has_only_known_attachments(f, access)
-}
-
-fn is_repeatable_call(f: &Function, call: Inst) -> bool {
-    use AttributeKind::{Convergent, NoMerge, StrictFP};
-    let is_tied_to_its_place = || {
-        [Convergent, NoMerge, StrictFP]
-            .iter()
-            .any(|&kind| f.call_has(call, Place::Function, kind))
-            || f.call_has(call, Place::Result, AttributeKind::NoAlias)
-            || f.tail_kind(call) == Some(irpipe_ir::TailKind::MustTail)
-            || f.bundles(call).next().is_some()
-    };
-    has_result(f, call)
-        && f.type_of(call) != Type::TOKEN
-        && !may_write(f, call)
-        && !is_tied_to_its_place()
 }

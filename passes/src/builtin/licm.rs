@@ -7,7 +7,7 @@ use irpipe_ir::{Block, Function, Inst, Opcode, Result};
 
 use crate::utilities::{
     AliasAnalysis, MemoryRange, always_continues, drop_conditional_facts,
-    has_only_known_attachments, is_plain_access, is_safe_to_speculate, may_write,
+    has_only_known_attachments, is_plain_access, is_repeatable, is_safe_to_speculate, may_write,
 };
 use crate::{LoopEditor, PassContext};
 
@@ -24,7 +24,7 @@ const DEPTH_LIMIT: usize = 64;
 const WRITER_LIMIT: usize = 256;
 
 fn licm(l: &mut LoopEditor, context: &mut PassContext) -> Result<()> {
-    if l.depth() > DEPTH_LIMIT {
+    if l.depth() > DEPTH_LIMIT || l.has_hint("llvm.licm.disable") {
         return Ok(());
     }
     let speculates = !context.is_turned_off("allowspeculation");
@@ -72,11 +72,10 @@ fn only_successor(f: &Function, block: Block) -> Option<Block> {
 
 /// Whether an instruction only gives a result.
 fn can_move(f: &Function, inst: Inst) -> bool {
-    use Opcode::{Load, SDiv, SRem, UDiv, URem};
     match f.opcode(inst) {
-        Load => is_plain_access(f, inst) && has_only_known_attachments(f, inst),
-        UDiv | SDiv | URem | SRem => true,
-        _ => is_safe_to_speculate(f, inst),
+        Opcode::Load => is_plain_access(f, inst) && has_only_known_attachments(f, inst),
+        Opcode::Call => is_safe_to_speculate(f, inst),
+        _ => is_repeatable(f, inst) && has_only_known_attachments(f, inst),
     }
 }
 

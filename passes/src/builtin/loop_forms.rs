@@ -5,8 +5,8 @@ use irpipe_ir::{Block, Function, FunctionEditor, Inst, Op, Result};
 
 use crate::PassContext;
 use crate::utilities::{
-    form_lcssa, is_safe_to_speculate, lcssa_violations, may_read, only_incoming_value,
-    simplify_loops, unsimplified_loops,
+    drop_conditional_facts, form_lcssa, is_safe_to_speculate, lcssa_violations, may_read,
+    only_incoming_value, simplify_loops, unsimplified_loops,
 };
 
 crate::function_pass!(
@@ -49,10 +49,11 @@ fn loop_simplify(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()
 /// `while (a && b)` leaves its loop twice for the same place. `simplifycfg` can join the two branches once the block
 /// of `b` holds little but its comparison, so what is invariant at the top of that block moves to the preheader.
 fn lighten_exit_tests(f: &mut FunctionEditor, found: Loop) -> Result<usize> {
-    let Some(destination) = found
+    // A loop whose way in could not be split is entered from a terminator that does more than branch.
+    let last = found
         .preheader()
-        .and_then(|preheader| f.terminator(preheader))
-    else {
+        .and_then(|preheader| f.terminator(preheader));
+    let Some(destination) = last.filter(|&last| matches!(f.op(last), Op::Br { .. })) else {
         return Ok(0);
     };
     let has_one_exit = std::cell::LazyCell::new(|| found.exits().len() == 1);
@@ -70,6 +71,7 @@ fn lighten_exit_tests(f: &mut FunctionEditor, found: Loop) -> Result<usize> {
             if !can_move || !*has_one_exit {
                 break;
             }
+            drop_conditional_facts(f, inst)?;
             f.set_location(inst, None)?;
             f.before(destination).move_here(inst)?;
             count += 1;

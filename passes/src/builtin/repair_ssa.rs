@@ -39,7 +39,7 @@ fn repair_ssa(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
     let mut starts = BlockStarts::default();
     let mut defining_blocks = Vec::new();
     for broken in &values {
-        let points = starts.after_definition(f, context, broken.inst)?;
+        let points = starts.on_each_path_from(f, context, broken.inst)?;
         defining_blocks.push(Vec::from_iter(
             points.into_iter().map(|point| point.block(f)),
         ));

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use irpipe_ir::analysis::{DominatorTree, Loop, Loops};
-use irpipe_ir::{Block, Function, FunctionEditor, Inst, Set, Value};
+use irpipe_ir::{Block, Function, FunctionEditor, Inst, Metadata, Set, Value};
 
 use crate::PassContext;
 
@@ -143,6 +143,21 @@ impl<'e, 'm> LoopEditor<'e, 'm> {
         latches
             .next()
             .expect("the loop no longer goes back to its header")
+    }
+
+    /// Whether the loop's `!llvm.loop` has the hint of this name, such as `llvm.loop.unroll.disable`,
+    /// and does not set it to false.
+    pub fn has_hint(&self, name: &str) -> bool {
+        let is_on = |hint: Metadata| {
+            let hint = self.as_node(hint)?;
+            let value = hint
+                .element(1)
+                .and_then(|it| self.as_int(self.as_value(it)?));
+            Some(self.as_string(hint.element(0)?)? == name && value != Some(0))
+        };
+        let branch = self.terminator(self.latch());
+        let hints = branch.and_then(|it| self.as_node(self.attachment(it, "llvm.loop")?));
+        hints.is_some_and(|hints| hints.references().any(|hint| is_on(hint) == Some(true)))
     }
 
     /// The blocks outside the loop that it can go to, each once.

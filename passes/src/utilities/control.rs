@@ -4,14 +4,13 @@
 //! is the commonest way to break a function, and these edits remember it.
 
 use irpipe_ir::{
-    Block, Code, Constant, Diagnostic, FieldValue, Function, FunctionEditor, Inst, Map, Op, Opcode,
-    Result, Set, Type, Value,
+    Block, Code, Diagnostic, Function, FunctionEditor, Inst, Map, Op, Opcode, Result, Type, Value,
 };
 
-use super::{has_result, suffixed};
+use super::{branch_weights, has_result, set_branch_weights, target_for};
 
 #[track_caller]
-fn refusal(f: &Function, message: String, help: &str) -> Diagnostic {
+pub(super) fn refusal(f: &Function, message: String, help: &str) -> Diagnostic {
     Diagnostic::error(Code::InvalidEdit, message)
         .in_function(f.display(f.as_global()))
         .help(help)
@@ -26,13 +25,11 @@ pub fn remove_incoming_edge(f: &mut FunctionEditor, source: Block, target: Block
 /// Drops `count` of the entries that the phis of `target` have for `source`.
 #[track_caller]
 fn drop_entries(f: &mut FunctionEditor, source: Block, target: Block, count: usize) -> Result<()> {
+    if count == 0 {
+        return Ok(());
+    }
     for phi in f.phis(target) {
-        let mut left = count;
-        f.retain_incoming(phi, |_, from| {
-            let is_dropped = from == source && left > 0;
-            left -= usize::from(is_dropped);
-            !is_dropped
-        })?;
+        f.remove_incoming(phi, &vec![source; count])?;
     }
     Ok(())
 }
@@ -134,7 +131,10 @@ pub fn remove_edge(f: &mut FunctionEditor, terminator: Inst, edge: usize) -> Res
         (Op::Invoke { normal, .. }, 1) => {
             remove_incoming_edge(f, source, target)?;
             let call = f.before(terminator).copy_as_call(terminator)?;
-            f.before(terminator).br(normal)?;
+            let branch = f.before(terminator).br(normal)?;
+            let hints = f.attachment(terminator, "llvm.loop");
+            f.set_attachment(branch, "llvm.loop", hints)?;
+            f.set_attachment(call, "llvm.loop", None)?;
             f.replace(terminator, call)
         }
         (
@@ -161,7 +161,8 @@ pub fn remove_edge(f: &mut FunctionEditor, terminator: Inst, edge: usize) -> Res
     }
 }
 
-/// Removes the cases of a switch that `is_removed` picks, with their weights and their entries in phis. It is asked
+/// Removes the cases of a switch that `is_removed` picks, with their entries in phis. Their weights go too, unless they
+/// went where the default does, which then gains them. It is asked
 /// once for each case, in order, with the value and the target.
 #[track_caller]
 pub fn remove_cases(
@@ -184,20 +185,17 @@ pub fn remove_cases(
     for (target, count) in lost_edges {
         drop_entries(f, f.block_of(switch), target, count)?;
     }
-    if let Some(weights) = f
-        .attachment(switch, "prof")
-        .and_then(|weights| f.as_node(weights))
-    {
-        // The weights of the cases come last, after a label or two and the weight of the default.
-        let leading = weights.elements().len().saturating_sub(is_kept.len());
-        let keeps = std::iter::repeat_n(true, leading).chain(is_kept.iter().copied());
-        let kept: Vec<FieldValue> = weights
-            .elements()
-            .zip(keeps)
-            .filter_map(|(it, keeps)| keeps.then_some(it))
-            .collect();
-        let weights = f.tuple(&kept)?;
-        f.set_attachment(switch, "prof", Some(weights))?;
+    if let Some(old) = branch_weights(f, switch) {
+        let default = f.targets(switch).next();
+        let mut weights = vec![old[0]];
+        for (((_, target), &weight), &stays) in f.cases(switch).zip(&old[1..]).zip(&is_kept) {
+            if stays {
+                weights.push(weight);
+            } else if Some(target) == default {
+                weights[0] = weights[0].saturating_add(weight);
+            }
+        }
+        set_branch_weights(f, switch, &weights)?;
     }
     let mut is_kept = is_kept.into_iter();
     f.retain_cases(switch, |_, _| is_kept.next() == Some(true))
@@ -223,20 +221,6 @@ pub fn fold_terminator(f: &mut FunctionEditor, block: Block) -> Result<bool> {
         remove_cases(f, terminator, |_, target| target == default)?;
     }
     Ok(has_needless_case)
-}
-
-/// Where a conditional branch or a switch goes if the value that it looks at is `constant`. That is known only for a
-/// plain number.
-pub fn target_for(f: &Function, terminator: Inst, constant: Value) -> Option<Block> {
-    match (f.op(terminator), f.constant(constant)?) {
-        (Op::CondBr { if_false, .. }, Constant::Int(0)) => Some(if_false),
-        (Op::CondBr { if_true, .. }, Constant::Int(_)) => Some(if_true),
-        (Op::Switch { default, .. }, Constant::Int(_) | Constant::WideInt(_)) => {
-            let case = f.cases(terminator).find(|&(case, _)| case == constant);
-            Some(case.map_or(default, |(_, target)| target))
-        }
-        _ => None,
-    }
 }
 
 fn only_possible_target(f: &Function, terminator: Inst) -> Option<Block> {
@@ -318,123 +302,6 @@ pub fn merge_into_predecessor(f: &mut FunctionEditor, block: Block) -> Result<bo
         f.set_name(source, name)?;
     }
     f.erase_blocks(&[block]).map(|()| true)
-}
-
-/// Sends all edges from `sources` to `block` through one new block, and returns it. Its name ends in `suffix`.
-///
-/// Where the sources give a phi different values, the new block gets a phi too. A `landingpad` is copied, since an
-/// unwind edge must end at one. There is no block, and no change, where the edges cannot be moved: those of an
-/// `indirectbr` or a `callbr`, and those to the pad of a funclet.
-///
-/// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::split_predecessors;
-///
-/// let mut module: Module = "
-///     define i8 @f(i1 %c) {
-///     entry:
-///       br i1 %c, label %other, label %join
-///     other:
-///       br label %join
-///     join:
-///       %x = phi i8 [ 1, %entry ], [ 2, %other ]
-///       ret i8 %x
-///     }".parse()?;
-/// let mut f = module.edit(module.find_global("f").unwrap())?;
-/// let [entry, _, join] = f.blocks().collect::<Vec<_>>()[..] else { unreachable!() };
-/// split_predecessors(&mut f, join, &[entry], ".early")?;
-/// assert!(f.to_string().contains("phi i8 [ 2, %other ], [ 1, %join.early ]"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
-/// ```
-#[track_caller]
-pub fn split_predecessors(
-    f: &mut FunctionEditor,
-    block: Block,
-    sources: &[Block],
-    suffix: &str,
-) -> Result<Option<Block>> {
-    let sources = Set::from_iter(sources.iter().copied());
-    let (moved, others): (Set<Block>, Set<Block>) = f
-        .predecessors(block)
-        .partition(|source| sources.contains(source));
-    if sources.is_empty() || moved.len() < sources.len() {
-        let message = format!("not all of these blocks go to {}", f.display(block));
-        return Err(refusal(
-            f,
-            message,
-            "give one or more of its `predecessors`",
-        ));
-    }
-    let is_fixed = |&source: &Block| {
-        f.terminator(source)
-            .is_some_and(|last| matches!(f.opcode(last), Opcode::IndirectBr | Opcode::CallBr))
-    };
-    let pad = f
-        .first_non_phi(block)
-        .filter(|&first| f.opcode(first).is_pad());
-    if sources.iter().any(is_fixed)
-        || pad
-            .is_some_and(|pad| f.opcode(pad) != Opcode::LandingPad || f.type_of(pad) == Type::TOKEN)
-    {
-        return Ok(None);
-    }
-
-    let new = funnel(f, block, &sources, suffix)?;
-    if let Some(pad) = pad {
-        // The block is no longer a landing pad, so its other edges need one of their own too.
-        let mut entries = vec![(f.at_start(new).copy(pad)?.into(), new)];
-        if !others.is_empty() {
-            let second = funnel(f, block, &others, &format!("{suffix}.split-lp"))?;
-            entries.push((f.at_start(second).copy(pad)?.into(), second));
-        }
-        let merged = match entries[..] {
-            [(only, _)] => only,
-            _ if !f.is_used(pad) => f.poison(f.type_of(pad)),
-            _ => {
-                let ty = f.type_of(pad);
-                f.before(pad).phi(ty, &entries)?.into()
-            }
-        };
-        f.replace(pad, merged)?;
-    }
-    Ok(Some(new))
-}
-
-#[track_caller]
-fn funnel(
-    f: &mut FunctionEditor,
-    block: Block,
-    sources: &Set<Block>,
-    suffix: &str,
-) -> Result<Block> {
-    let name = suffixed(f, block, suffix);
-    let new = f.add_block_after(sources[sources.len() - 1], name)?;
-    let location = f
-        .first_non_phi(block)
-        .and_then(|first| f.location_of(first));
-    f.at_end(new).located(location).br(block)?;
-    for edge in f.uses(block) {
-        if f.opcode(edge.user()) != Opcode::Phi && sources.contains(&f.block_of(edge.user())) {
-            f.set_operand(edge.user(), edge.position(), new)?;
-        }
-    }
-    for phi in f.phis(block) {
-        let moved: Vec<(Value, Block)> = f
-            .incoming(phi)
-            .filter(|(_, from)| sources.contains(from))
-            .collect();
-        f.retain_incoming(phi, |_, from| !sources.contains(&from))?;
-        let value = match moved[..] {
-            [(first, _), ..] if moved.iter().all(|&(value, _)| value == first) => first,
-            _ => {
-                let name = suffixed(f, phi, ".ph");
-                let ty = f.type_of(phi);
-                f.at_top(new).named(name).phi(ty, &moved)?.into()
-            }
-        };
-        f.add_incoming(phi, value, new)?;
-    }
-    Ok(new)
 }
 
 /// Erases the blocks that no path from the entry leads to, and returns how many there were. One whose address is taken

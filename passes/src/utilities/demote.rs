@@ -1,46 +1,11 @@
 //! Moves SSA values to stack slots.
 
 use irpipe_ir::{
-    AttributeKind, Block, Code, Diagnostic, Flags, Function, FunctionEditor, Inst, IntrinsicKind,
-    Map, Opcode, Place, Result, Set, TailKind, Type, Use, Value,
+    Block, Code, Diagnostic, FunctionEditor, Inst, Map, Opcode, Result, Set, Use, Value,
 };
 
-use super::{
-    BlockStarts, has_result, incoming_block, intrinsic_kind, is_dispatch, is_lifetime_marker,
-    suffixed,
-};
+use super::{BlockStarts, can_be_stored, incoming_block, is_dispatch, needs_definition, suffixed};
 use crate::PassContext;
-
-/// Whether an argument or a result can be kept in a stack slot, with a store just after its definition.
-pub fn can_be_stored(f: &Function, value: impl Into<Value>) -> bool {
-    let value = value.into();
-    // Only a `ret` may follow these, with at most a cast in between.
-    let ends_function = |inst| {
-        f.tail_kind(inst) == Some(TailKind::MustTail)
-            || f.opcode(inst) == Opcode::Call
-                && intrinsic_kind(f, inst) == Some(IntrinsicKind::ExperimentalDeoptimize)
-    };
-    let is_restricted = match (value.as_inst(), value.as_argument()) {
-        (Some(inst), _) if f.opcode(inst) == Opcode::BitCast => {
-            f.previous(inst).is_some_and(ends_function)
-        }
-        // A call must be given such an alloca itself, and not a copy of its address.
-        (Some(inst), _) => {
-            ends_function(inst)
-                || f.flags(inst)
-                    .intersects(Flags::SWIFT_ERROR | Flags::IN_ALLOCA)
-        }
-        (_, Some(position)) => f
-            .info()
-            .attributes(Place::Parameter(position))
-            .has(AttributeKind::SwiftError),
-        _ => true,
-    };
-    !is_restricted
-        && has_result(f, value)
-        && f.is_sized(f.type_of(value))
-        && f.type_of(value) != Type::X86_AMX
-}
 
 /// Gives a result a slot in the entry block, stores it there, and loads it for each use. Returns the slot.
 ///
@@ -94,7 +59,7 @@ pub fn demote_uses(
     suffix: &str,
 ) -> Result<Value> {
     let slot = f.entry_alloca(f.type_of(inst), suffixed(f, inst, suffix))?;
-    let points = starts.after_definition(f, context, inst)?;
+    let points = starts.on_each_path_from(f, context, inst)?;
     reload(f, inst, slot, uses)?;
     for point in points {
         point.builder(f).located(None).store(inst, slot)?;
@@ -112,7 +77,7 @@ fn reload(f: &mut FunctionEditor, inst: Inst, slot: Value, uses: &[Use]) -> Resu
         let position = found.position();
         let edge = incoming_block(f, user, position);
         let reader = edge.and_then(|block| f.terminator(block)).unwrap_or(user);
-        if f.opcode(reader).is_pad() || is_lifetime_marker(f, user) {
+        if f.opcode(reader).is_pad() || needs_definition(f, *found) {
             continue;
         }
         let load = match loads.get(&(user, reader)) {
@@ -155,7 +120,7 @@ pub fn demote_phis(f: &mut FunctionEditor, context: &mut PassContext, phis: &[In
             Code::InvalidEdit,
             format!("cannot demote `{}`", f.display_inst(refused)),
         );
-        return Err(error.help("pass only phis whose type has a size"));
+        return Err(error.help("pass only the phis that `can_be_stored` accepts"));
     }
     // All stores come first, since those for an edge from a `catchswitch` are found through the phis of its block.
     let demoted = Set::from_iter(phis.iter().copied());
@@ -216,7 +181,7 @@ fn store_incoming(
             .as_inst()
             .filter(|&inst| from.and_then(|from| f.terminator(from)) == Some(inst))
         {
-            starts.after_definition(f, context, call)?;
+            starts.on_each_path_from(f, context, call)?;
         }
     }
     let (mut entries, mut next): (Set<(Value, Block)>, _) = (f.incoming(phi).collect(), 0);

@@ -1,38 +1,14 @@
 //! Edits of globals: removing those that nothing needs, and changing the parameters of a function with all its calls.
 
 use irpipe_ir::{
-    AttributeKind, Attributes, Code, Diagnostic, FunctionEditor, Global, GlobalText, Inst, Linkage,
-    Map, Module, Place, Result, Set, TailKind, Type, Value,
+    AttributeKind, Attributes, Code, Diagnostic, FunctionEditor, Global, Inst, Map, Module, Place,
+    Result, Set, TailKind, Type, Value,
 };
 
-use super::GlobalUses;
-use crate::analysis::global_uses::for_each_global;
+use irpipe_ir::semantics::comdat_of;
 
-/// Whether a global may be dropped if this module does not use it, since no other can be relying on it.
-pub fn is_discardable(module: &Module, global: Global) -> bool {
-    use Linkage::{AvailableExternally, LinkOnce, LinkOnceOdr};
-    let linkage = module.global(global).linkage();
-    linkage.is_local()
-        || matches!(linkage, LinkOnce | LinkOnceOdr | AvailableExternally)
-        || module.is_declaration(global)
-}
-
-/// Whether the linker or the loader may put a different definition in the place of a global's, so that nothing can be
-/// concluded from the one that is here.
-pub fn is_interposable(module: &Module, global: Global) -> bool {
-    use Linkage::{Common, ExternWeak, LinkOnce, Weak};
-    let info = module.global(global);
-    let is_on = |&flag: &irpipe_ir::Metadata| {
-        let part = |at| module.as_node(flag)?.element(at);
-        part(1)
-            .and_then(|key| module.as_string(key))
-            .is_some_and(|key| key == "SemanticInterposition")
-            && part(2).and_then(|value| module.as_int(module.as_value(value)?)) != Some(0)
-    };
-    let binds_locally = info.linkage().is_local() || info.is_dso_local();
-    matches!(info.linkage(), Weak | LinkOnce | Common | ExternWeak)
-        || !binds_locally && module.named_metadata("llvm.module.flags").iter().any(is_on)
-}
+use super::{GlobalUses, is_discardable};
+use crate::analysis::global_uses::{for_each_global, globals_in};
 
 /// Removes those of `candidates` that are [discardable](is_discardable) and that nothing which stays leads to, and
 /// returns them. A comdat goes whole or not at all. This reads the whole module.
@@ -57,7 +33,7 @@ pub fn remove_unused_globals(module: &mut Module, candidates: &[Global]) -> Resu
         is_doomed[global.index()] = is_discardable(module, global)
             && !module.global(global).name().starts_with(b"llvm.dbg.");
     }
-    let comdat_of = |global| module.global(global).text(GlobalText::Comdat);
+    let comdat_of = |global| comdat_of(module, global);
     let mut comdats = Map::<_, Vec<Global>>::default();
     for global in module.globals() {
         if let Some(name) = comdat_of(global) {
@@ -73,7 +49,7 @@ pub fn remove_unused_globals(module: &mut Module, candidates: &[Global]) -> Resu
         for &global in &staying {
             let companions = comdat_of(global).and_then(|name| comdats.swap_remove(name));
             needed.extend(companions.into_iter().flatten());
-            needed.extend(associate_of(module, global));
+            needed.extend(held_by_metadata(module, global));
         }
         needed.retain(|global| std::mem::take(&mut is_doomed[global.index()]));
         staying = needed;
@@ -85,10 +61,17 @@ pub fn remove_unused_globals(module: &mut Module, candidates: &[Global]) -> Resu
     Ok(doomed)
 }
 
-/// The global that `!associated` names. It must not turn into `poison`, as other globals in metadata may.
-fn associate_of(module: &Module, global: Global) -> Option<Global> {
-    let node = module.as_node(module.global(global).attachment("associated")?)?;
-    module.as_value(node.element(0)?)?.as_global()
+/// The globals that a global's own metadata names, as `!associated` and `!implicit.ref` do. These tell
+/// the linker something, so they cannot turn into `null` as those in other metadata may.
+fn held_by_metadata(module: &Module, global: Global) -> impl Iterator<Item = Global> {
+    let nodes = module
+        .global(global)
+        .attachments()
+        .filter_map(|(_, node)| module.as_node(node));
+    let constants = nodes
+        .flat_map(|node| node.elements())
+        .filter_map(|it| module.as_value(it.as_metadata()?));
+    constants.flat_map(|constant| globals_in(module, constant))
 }
 
 /// One parameter that a function has after [`change_parameters`].

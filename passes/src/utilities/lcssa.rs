@@ -17,9 +17,9 @@
 //! of the outermost, so each use is changed once, however deep the nest.
 
 use irpipe_ir::analysis::{DominatorTree, Loop, Loops};
-use irpipe_ir::{Block, Function, FunctionEditor, Inst, Map, Result, Type, Use, Value};
+use irpipe_ir::{Block, Function, FunctionEditor, Inst, Map, Result, Use, Value};
 
-use super::{incoming_block, is_lifetime_marker, suffixed};
+use super::{can_be_chosen, incoming_block, needs_definition, suffixed};
 use crate::PassContext;
 
 /// Each use that breaks LCSSA form, with the instruction that it uses.
@@ -55,8 +55,8 @@ fn uses_outside(
         let block = reading_block(f, operand);
         !found.contains(block)
             && tree.is_reachable(block)
-            && f.type_of(inst) != Type::TOKEN
-            && !is_lifetime_marker(f, operand.user())
+            && can_be_chosen(f, inst)
+            && !needs_definition(f, operand)
     })
 }
 

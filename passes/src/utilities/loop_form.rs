@@ -18,9 +18,10 @@
 use std::fmt;
 
 use irpipe_ir::analysis::{Loop, Loops};
-use irpipe_ir::{AttributeKind, Block, Function, FunctionEditor, Map, Place, Result, Set};
+use irpipe_ir::{Block, Function, FunctionEditor, Inst, Map, Result, Set};
 
-use super::split_predecessors;
+use super::predecessors::split_in_groups;
+use super::{end_with_unreachable, is_convergent, split_predecessors};
 use crate::PassContext;
 
 /// Why a loop is not in simplified form. It displays as a clause: "it has no preheader".
@@ -143,6 +144,7 @@ fn shared_exits<'l>(f: &Function, loops: &'l Loops) -> Vec<SharedExit<'l>> {
 /// ```
 #[track_caller]
 pub fn simplify_loops(f: &mut FunctionEditor, context: &mut PassContext) -> Result<usize> {
+    cut_side_entries(f, &context.analysis(f))?;
     let blocks_before = f.block_capacity();
     // Each step changes only edges that the others of its kind do not look at, so one analysis serves all of a kind.
     for found in context.analysis::<Loops>(f).iter() {
@@ -155,29 +157,71 @@ pub fn simplify_loops(f: &mut FunctionEditor, context: &mut PassContext) -> Resu
         }
     }
     while separate_nested_loops(f, &context.analysis(f))? {}
-    for found in context.analysis::<Loops>(f).iter() {
-        unify_latches(f, found)?;
-    }
     let loops = context.analysis::<Loops>(f);
-    // Splitting a landing pad moves its other edges to a new block too. So each exit is known by an edge that goes there.
-    let with_edge = |exit: SharedExit| {
-        let edge = f
-            .successors(exit.sources[0])
-            .position(|target| target == exit.block)?;
-        Some((exit.sources, edge))
+    for found in loops.iter() {
+        unify_latches(f, &loops, found)?;
+    }
+    dedicate_exits(f, &context.analysis(f))?;
+    Ok(f.block_capacity() - blocks_before)
+}
+
+/// Only a block that cannot be reached can lead into a loop past its header. It loses its edges, so
+/// that no loop pass meets a phi entry from outside its loop.
+#[track_caller]
+fn cut_side_entries(f: &mut FunctionEditor, loops: &Loops) -> Result<()> {
+    if loops.iter().len() == 0 {
+        return Ok(());
+    }
+    let is_inside = |target| {
+        let innermost = loops.innermost(target);
+        innermost.is_some_and(|found| found.header() != target || found.parent().is_some())
     };
-    for (sources, edge) in Vec::from_iter(shared_exits(f, &loops).into_iter().filter_map(with_edge))
-    {
-        let exit = f
-            .successors(sources[0])
-            .nth(edge)
-            .expect("no edge has been removed");
-        let is_shared_still = f.predecessors(exit).nth(sources.len()).is_some();
-        if is_shared_still {
-            split_predecessors(f, exit, &sources, ".loopexit")?;
+    let tree = f.dominator_tree();
+    let entering = f
+        .view()
+        .blocks()
+        .filter(|&block| !tree.is_reachable(block) && f.successors(block).any(is_inside));
+    for last in Vec::from_iter(entering.filter_map(|block| f.terminator(block))) {
+        if !f.opcode(last).is_pad() {
+            end_with_unreachable(f, last)?;
         }
     }
-    Ok(f.block_capacity() - blocks_before)
+    Ok(())
+}
+
+/// Gives each loop exits that only it leads to.
+#[track_caller]
+fn dedicate_exits(f: &mut FunctionEditor, loops: &Loops) -> Result<()> {
+    /// Up to this many loops leave a landing pad one by one, which gives the blocks that LLVM's pass
+    /// does. That moves the pad's other edges each time, so more leave it together.
+    const FEW_LOOPS: usize = 8;
+
+    let exits = shared_exits(f, loops);
+    for sharing in exits.chunk_by(|first, second| first.block == second.block) {
+        let groups = Vec::from_iter(sharing.iter().map(|exit| &exit.sources[..]));
+        let mut block = sharing[0].block;
+        let is_pad = f
+            .first_non_phi(block)
+            .is_some_and(|first| f.opcode(first).is_pad());
+        if is_pad && groups.len() > FEW_LOOPS {
+            split_in_groups(f, block, &groups, ".loopexit")?;
+            continue;
+        }
+        for sources in groups {
+            // The edges that were left have moved to a new pad.
+            if is_pad && !f.successors(sources[0]).any(|target| target == block) {
+                block = f
+                    .successors(sources[0])
+                    .next_back()
+                    .expect("it unwinds to a pad");
+            }
+            let is_shared_still = f.predecessors(block).nth(sources.len()).is_some();
+            if is_shared_still {
+                split_predecessors(f, block, sources, ".loopexit")?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Whether a block that the analysis knows is in the loop. Those from index `known` on are newer, and in none.
@@ -197,9 +241,8 @@ fn separate_nested_loops(f: &mut FunctionEditor, loops: &Loops) -> Result<bool> 
         .iter()
         .filter(|found| (2..=LATCH_LIMIT).contains(&found.latches().count()))
     {
-        let keeps_its_value =
-            |&phi: &irpipe_ir::Inst| f.incoming(phi).any(|(value, _)| value == phi);
-        let changes_in_loop = |&phi: &irpipe_ir::Inst| {
+        let keeps_its_value = |&phi: &Inst| f.incoming(phi).any(|(value, _)| value == phi);
+        let changes_in_loop = |&phi: &Inst| {
             f.incoming(phi)
                 .any(|(value, from)| value != phi && found.contains(from))
         };
@@ -215,9 +258,7 @@ fn separate_nested_loops(f: &mut FunctionEditor, loops: &Loops) -> Result<bool> 
         let mut code = found
             .blocks()
             .flat_map(|block| f.view().instructions_in(block));
-        if has_preheader(f, found)
-            && !code.any(|inst| f.call_has(inst, Place::Function, AttributeKind::Convergent))
-        {
+        if has_preheader(f, found) && !code.any(|inst| is_convergent(f, inst)) {
             let outer = f
                 .incoming(phi)
                 .filter(|&(value, _)| value != phi)
@@ -233,7 +274,7 @@ fn separate_nested_loops(f: &mut FunctionEditor, loops: &Loops) -> Result<bool> 
 }
 
 #[track_caller]
-fn unify_latches(f: &mut FunctionEditor, found: Loop) -> Result<()> {
+fn unify_latches(f: &mut FunctionEditor, loops: &Loops, found: Loop) -> Result<()> {
     if found.latches().nth(1).is_none() {
         return Ok(());
     }
@@ -241,17 +282,24 @@ fn unify_latches(f: &mut FunctionEditor, found: Loop) -> Result<()> {
     let Some(latch) = split_predecessors(f, found.header(), &latches, ".backedge")? else {
         return Ok(());
     };
-    // The loop's pragmas belong on the branch that goes back to its header.
-    let mut pragmas = None;
-    for branch in latches
-        .into_iter()
-        .filter_map(|old| f.terminator(old))
-        .collect::<Vec<_>>()
-    {
-        pragmas = pragmas.or(f.attachment(branch, "llvm.loop"));
+    // The loop's hints belong on the branch that goes back to its header. A branch of an inner loop
+    // has that loop's.
+    let is_own = |&old: &Block| {
+        loops
+            .innermost(old)
+            .is_some_and(|it| it.header() == found.header())
+    };
+    let mut hints = None;
+    for branch in Vec::from_iter(
+        latches
+            .into_iter()
+            .filter(is_own)
+            .filter_map(|old| f.terminator(old)),
+    ) {
+        hints = hints.or(f.attachment(branch, "llvm.loop"));
         f.set_attachment(branch, "llvm.loop", None)?;
     }
     f.terminator(latch).map_or(Ok(()), |branch| {
-        f.set_attachment(branch, "llvm.loop", pragmas)
+        f.set_attachment(branch, "llvm.loop", hints)
     })
 }

@@ -16,6 +16,7 @@ mod debug;
 mod demote;
 mod depth_first;
 mod erase;
+mod facts;
 mod globals;
 mod inline;
 mod instrument;
@@ -25,44 +26,43 @@ mod loop_form;
 pub mod pattern;
 mod placement;
 mod points;
+mod predecessors;
 mod promote;
 mod salvage;
 mod simplify;
 mod ssa_updater;
 mod trivial_phis;
+mod weights;
 
 pub use crate::analysis::alias::{Alias, AliasAnalysis, MemoryRange};
 pub use crate::analysis::call_graph::CallGraph;
 pub use crate::analysis::components::Cycles;
 pub use crate::analysis::conditions::Conditions;
-pub use crate::analysis::dead::is_trivially_dead;
-pub use crate::analysis::effects::{
-    always_continues, has_hidden_control_flow, has_result, has_side_effects, intrinsic_kind,
-    is_coroutine, is_lifetime_marker, is_plain_access, is_plain_transfer, is_undef_or_poison,
-    may_read, may_return_twice, may_throw, may_write,
-};
 pub use crate::analysis::global_uses::{GlobalUse, GlobalUses};
 pub use crate::analysis::known_bits::KnownBits;
-pub use crate::analysis::pointers::{
-    ALIASING_ATTACHMENTS, PointerUse, PointerUses, base_and_offset, escapes, fixed_size,
-    gep_offset, has_only_known_attachments, pointer_use, underlying_object,
-};
+pub use crate::analysis::pointers::{PointerUse, PointerUses, escapes, pointer_use};
 pub use crate::analysis::poison::ValueFacts;
-pub use crate::analysis::speculation::{drop_conditional_facts, is_safe_to_speculate, splat_int};
 pub use control::{
     branch_only_to, end_with_unreachable, fold_terminator, merge_into_predecessor, remove_cases,
-    remove_edge, remove_incoming_edge, remove_unreachable_blocks, split_predecessors, target_for,
-    wrap_in_if_then,
+    remove_edge, remove_incoming_edge, remove_unreachable_blocks, wrap_in_if_then,
 };
 pub use debug::declare_fragment;
-pub use demote::{can_be_stored, demote_phis, demote_uses, demote_value};
-pub use erase::{erase_dead_code, merge_into};
-pub use globals::{
-    Parameter, change_parameters, is_discardable, is_interposable, remove_unused_globals,
-};
-pub use inline::{can_inline, inline_call, inline_call_mapped, inlining_obstacle};
+pub use demote::{demote_phis, demote_uses, demote_value};
+pub use erase::erase_dead_code;
+pub use facts::{drop_conditional_facts, merge_into};
+pub use globals::{Parameter, change_parameters, remove_unused_globals};
+pub use inline::{Inlining, can_inline, inline_call};
 pub use instrument::{
     SourcePosition, add_constructor, add_destructor, annotations, mark_used, source_position,
+};
+pub use irpipe_ir::semantics::{
+    always_continues, base_and_offset, can_be_chosen, can_be_stored, can_merge, ends_function,
+    field_at, fixed_size, gep_offset, has_hidden_control_flow, has_only_known_attachments,
+    has_result, has_side_effects, intrinsic_kind, is_about_aliasing, is_commutative, is_convergent,
+    is_coroutine, is_discardable, is_interposable, is_lifetime_marker, is_marker, is_never_null,
+    is_plain_access, is_plain_transfer, is_repeatable, is_safe_to_speculate, is_trivially_dead,
+    is_undef_or_poison, may_read, may_return_twice, may_throw, may_write, needs_definition,
+    never_returns, splat_int, target_for, underlying_object,
 };
 pub use lcssa::{form_lcssa, lcssa_violations};
 pub use locations::merge_locations;
@@ -70,8 +70,10 @@ pub use loop_form::{LoopDefect, simplify_loops, unsimplified_loops};
 pub use points::{
     BlockStarts, InsertPoint, incoming_block, is_dispatch, split_critical_edges, suffixed,
 };
+pub use predecessors::split_predecessors;
 pub use promote::{Promoter, is_promotable, promote_allocas};
 pub use salvage::salvage_debug_info;
 pub use simplify::{fold_load, simplify_instruction};
 pub use ssa_updater::{SsaUpdater, undefined_paths};
 pub use trivial_phis::only_incoming_value;
+pub use weights::{branch_weights, set_branch_weights};

@@ -135,12 +135,6 @@ pub fn one_use(inner: impl Pattern) -> impl Pattern {
     )
 }
 
-/// Whether the operands of a binary operation can change places.
-pub fn is_commutative(opcode: Opcode) -> bool {
-    use Opcode::*;
-    matches!(opcode, Add | Mul | And | Or | Xor | FAdd | FMul)
-}
-
 /// Any arithmetic on two operands, with any flags.
 pub fn binary(opcode: Opcode, lhs: impl Pattern, rhs: impl Pattern) -> impl Pattern {
     instruction(move |f, inst, rest| {
@@ -151,7 +145,7 @@ pub fn binary(opcode: Opcode, lhs: impl Pattern, rhs: impl Pattern) -> impl Patt
         };
         f.opcode(inst) == opcode
             && opcode.is_binary()
-            && (in_order(0, 1) || is_commutative(opcode) && in_order(1, 0))
+            && (in_order(0, 1) || opcode.is_commutative() && in_order(1, 0))
     })
 }
 

@@ -73,7 +73,7 @@ impl BlockStarts {
     ///
     /// The result of an `invoke` or `callbr` exists only on an edge. That edge gets a block of its own if its target
     /// can be reached in another way, or has a phi that uses the result.
-    pub fn after_definition(
+    pub fn on_each_path_from(
         &mut self,
         f: &mut FunctionEditor,
         context: &mut PassContext,
@@ -92,15 +92,9 @@ impl BlockStarts {
             _ => return Ok(vec![InsertPoint::After(inst)]),
         };
         let mut points = Vec::new();
-        for (edge, mut target) in targets.into_iter().enumerate() {
-            let is_shared = f.predecessors(target).nth(1).is_some();
-            let is_used_by_phi = f
-                .view()
-                .phis(target)
-                .any(|phi| f.operands(phi).any(|value| value == inst));
-            if is_shared || is_used_by_phi {
-                target = split_edge(f, inst, edge, target)?;
-            }
+        for (edge, target) in targets.into_iter().enumerate() {
+            let name = edge_name(f, block, target);
+            let target = f.block_for_result(inst, edge, name)?;
             points.push(self.of(f, target));
         }
         Ok(points)
@@ -147,7 +141,8 @@ pub fn split_critical_edges(f: &mut FunctionEditor) -> Result<usize> {
         };
         for (edge, target) in cfg.successors(block).enumerate() {
             if cfg.predecessors(target).len() > 1 && f.can_split_edge(fork, edge) {
-                split_edge(f, fork, edge, target)?;
+                let name = edge_name(f, block, target);
+                f.split_edge(fork, edge, name)?;
                 count += 1;
             }
         }
@@ -155,22 +150,15 @@ pub fn split_critical_edges(f: &mut FunctionEditor) -> Result<usize> {
     Ok(count)
 }
 
-/// Splits the edge that is number `edge` of a terminator, and names the new block as LLVM does.
-#[track_caller]
-fn split_edge(
-    f: &mut FunctionEditor,
-    terminator: Inst,
-    edge: usize,
-    target: Block,
-) -> Result<Block> {
-    let name = [
-        f.name_of(f.block_of(terminator)),
+/// The name that LLVM gives a block on the edge between two others.
+fn edge_name(f: &Function, source: Block, target: Block) -> Vec<u8> {
+    [
+        f.name_of(source),
         &b"."[..],
         f.name_of(target),
         b"_crit_edge",
     ]
-    .concat();
-    f.split_edge(terminator, edge, name)
+    .concat()
 }
 
 /// The name of a value with something appended, for a new value that is derived from it.

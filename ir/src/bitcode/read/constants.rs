@@ -222,25 +222,12 @@ impl Decoder<'_> {
         ) {
             return Err(damaged(fault));
         }
-        let is_splat = |lane: Value| {
-            module.vector_shape(ty).is_some()
-                && self.prints_as_splat(lane)
-                && elements.iter().all(|&other| other == lane)
-        };
-        let data = match elements.first() {
-            Some(&lane) if is_splat(lane) => ConstantData::Splat(lane),
-            _ => ConstantData::Aggregate(elements.into()),
-        };
-        Ok(module.intern_constant(ty, data))
+        Ok(module.intern_constant(ty, ConstantData::Aggregate(elements.into())))
     }
 
     /// Whether the file's release prints a vector with this in every lane as a `splat`.
     pub fn prints_as_splat(&self, lane: Value) -> bool {
-        let is_number = matches!(
-            self.module.constant(lane),
-            Some(Constant::Int(_) | Constant::WideInt(_) | Constant::Float(_))
-        );
-        is_number && self.module.release >= PRINTED_SPLATS
+        self.module.is_number(lane) && self.module.release >= PRINTED_SPLATS
     }
 
     fn inline_asm(&self, mut operands: Operands<'_>) -> Result<Value> {

@@ -179,7 +179,7 @@ fn in_written_form(module: &Module, constant: Value) -> Value {
         }
         _ => return constant,
     };
-    module.intern_constant(ty, data)
+    module.intern_as_spelt(ty, data)
 }
 
 /// `shufflevector (insertelement (poison, lane, i64 0), poison, zeroinitializer)`

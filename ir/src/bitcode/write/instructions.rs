@@ -22,7 +22,7 @@ impl Encoder<'_> {
         let opcode = header.opcode;
         let mut flags = header.flags & Flags::PUBLIC;
         self.target
-            .require(opcode.first_release(), format_args!("`{opcode}`"))?;
+            .require(opcode.meaning().first_release, format_args!("`{opcode}`"))?;
         if flags.is_empty() {
             return Ok(0);
         }

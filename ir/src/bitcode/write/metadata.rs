@@ -147,6 +147,7 @@ impl MetadataNumbering {
     #[inline]
     pub fn number_or_zero(&self, module: &Module, id: MetadataId) -> u64 {
         let (mark, first) = match (id.as_string(), module.node_index(id)) {
+            _ if module.is_lost_metadata(id) => return 0,
             (Some(string), _) => (self.string_marks[string as usize], 0),
             (_, Some(index)) => (self.node_marks[index], self.strings.len()),
             (None, None) => return 0,

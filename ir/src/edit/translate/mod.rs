@@ -368,7 +368,7 @@ impl<'m> Translator<'m> {
     /// Says that the addresses of a function's blocks become those of the same blocks in `owner`.
     pub fn enter_block_addresses(&mut self, function: &Function, owner: Global) {
         for &address in function.body().addresses.keys() {
-            if let (ty, ConstantData::BlockAddress(_, name)) =
+            if let (ty, ConstantData::BlockAddress(_, name), _) =
                 &self.from.constants[address.payload()]
             {
                 let data = ConstantData::BlockAddress(owner, name.clone());

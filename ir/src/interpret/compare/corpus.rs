@@ -5,13 +5,13 @@
 //! compared it with, as in Redqueen's input-to-state correspondence. So after `icmp eq i32 %x, 1234` with `%x` at 7, the
 //! input that was 7 is tried at 1234.
 
-use crate::fold::Integer;
 use crate::interpret::ProgramPoint;
 use crate::interpret::environment::{Choice, Choices, Environment, Input};
 use crate::interpret::machine::{ComparedValues, Edge, Machine};
 use crate::interpret::memory::ObjectId;
 use crate::interpret::random::Random;
 use crate::interpret::value::Scalar;
+use crate::semantics::fold::Integer;
 use crate::support::hash::{HashMap, HashSet};
 
 /// Something that a run can be the first to do.

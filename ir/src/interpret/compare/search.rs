@@ -10,11 +10,11 @@ use super::corpus::Corpus;
 use super::plan::Subject;
 use super::trial::{Difference, Trial, TrialOptions, TrialRecord, Turn, Verdict};
 use super::{Context, Finding, Sides, report};
-use crate::fold::Integer;
 use crate::interpret::environment::{Choice, Choices, Environment, InputSpace};
 use crate::interpret::machine::{Machine, Mode, OpenChoice};
 use crate::interpret::random::Random;
 use crate::interpret::{Result, Stop};
+use crate::semantics::fold::Integer;
 use crate::support::hash::hash_of;
 use crate::{Diagnostic, Function, Inst, Map, Opcode, Set};
 

@@ -3,7 +3,7 @@
 use num_bigint::BigUint;
 
 use crate::FloatKind;
-use crate::fold::float;
+use crate::semantics::fold::float;
 
 /// A finite number that is not negative: `significand` times two to the power of `exponent`.
 pub(super) struct Magnitude {

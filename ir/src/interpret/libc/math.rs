@@ -1,11 +1,11 @@
 //! `math.h`. Most of its functions are the intrinsic of the same name.
 
 use super::Row;
-use crate::fold::float::FloatOperation;
 use crate::interpret::machine::{Call, Machine};
 use crate::interpret::value::{RuntimeType, RuntimeValue, Scalar};
 use crate::interpret::{Result, invalid_ir, not_modelled};
 use crate::model::float::{from_f64, to_f64};
+use crate::semantics::fold::float::FloatOperation;
 use crate::{Flags, FloatKind, IntrinsicKind, Type};
 
 pub(super) const FUNCTIONS: &[Row] = &[

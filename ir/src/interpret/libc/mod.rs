@@ -19,12 +19,14 @@ mod system;
 use std::io::{Read, Write};
 use std::sync::LazyLock;
 
-pub(super) use names::{is_known_to_llvm, is_library_name, may_be_rewritten};
+pub(super) use crate::semantics::libc::may_be_rewritten;
+pub(super) use names::{is_known_to_llvm, is_library_name};
 
 use super::machine::{Call, Machine, Pause};
 use super::memory::{Byte, Location, ObjectId, ObjectKind, Unwritten};
 use super::value::{RuntimeValue, Scalar};
 use super::{Result, undefined};
+use crate::semantics::libc::plain_name;
 use crate::support::hash::HashMap;
 use crate::{Map, Type};
 
@@ -134,7 +136,7 @@ impl<'m> Machine<'m> {
         if let Some(result) = heap::call_declared_allocator(self, call)? {
             return Ok(Some(result.into()));
         }
-        let name = exceptions::standard_member(name).unwrap_or(names::plain_name(name));
+        let name = exceptions::standard_member(name).unwrap_or(plain_name(name));
         let of_program = || {
             FOR_PROGRAMS_BY_NAME
                 .get(name)

@@ -4,11 +4,11 @@ use super::Row;
 use super::ctype::is_space;
 use super::system::{EINVAL, ERANGE};
 use crate::FloatKind;
-use crate::fold::Integer;
 use crate::interpret::machine::{Call, Machine};
 use crate::interpret::value::Scalar;
 use crate::interpret::{Result, invalid_ir, not_modelled};
 use crate::model::float::from_f64;
+use crate::semantics::fold::Integer;
 
 pub(super) const FUNCTIONS: &[Row] = &[
     ("atoi", "ip", atoi),

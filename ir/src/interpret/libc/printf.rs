@@ -1,11 +1,13 @@
-//! The formatting of `printf`. A conversion is written `%[position$][flags][width][.precision][length]letter`.
+//! The formatting of `printf`.
 
 use super::decimal::Magnitude;
-use crate::fold::Integer;
-use crate::fold::float::FloatClasses;
 use crate::interpret::machine::{Call, Machine};
 use crate::interpret::value::{RuntimeType, Scalar, TypedValue};
 use crate::interpret::{Result, not_modelled, undefined};
+use crate::semantics::fold::Integer;
+use crate::semantics::fold::float::FloatClasses;
+use crate::semantics::libc::format::{self, Amount, Piece};
+use crate::semantics::libc::{Rest, plain_name};
 use crate::{FloatKind, Type};
 
 /// The widest field and the highest precision that are formatted.
@@ -158,8 +160,7 @@ pub(super) enum Arguments<'c> {
 impl<'c> Arguments<'c> {
     /// Those that follow the format at this position: the rest of the call's, or for `vprintf` and its like a `va_list`.
     pub fn after(machine: &mut Machine<'_>, call: &'c Call, format: usize) -> Result<Self> {
-        let name =
-            super::names::plain_name(str::from_utf8(call.name(machine.module)).unwrap_or_default());
+        let name = plain_name(str::from_utf8(call.name(machine.module)).unwrap_or_default());
         if name.starts_with('v') {
             return machine.passed_list(call.scalar(format + 1)).map(Self::List);
         }
@@ -196,89 +197,46 @@ impl<'c> Arguments<'c> {
     }
 }
 
-/// The rest of a format string.
-pub(super) struct FormatReader<'f>(pub &'f [u8]);
-
-impl<'f> FormatReader<'f> {
-    pub fn next(&mut self) -> Option<u8> {
-        self.0.split_off_first().copied()
-    }
-
-    pub fn eat(&mut self, byte: u8) -> bool {
-        self.0.first() == Some(&byte) && self.next().is_some()
-    }
-
-    pub fn eat_any_of(&mut self, set: &[u8]) -> &'f [u8] {
-        let count = self.0.iter().take_while(|byte| set.contains(byte)).count();
-        self.0.split_off(..count).unwrap_or_default()
-    }
-
-    /// It is zero where there is no digit.
-    pub fn number(&mut self) -> usize {
-        let digits = self
-            .eat_any_of(b"0123456789")
-            .iter()
-            .map(|digit| usize::from(digit - b'0'));
-        digits.fold(0, |number, digit| {
-            number.saturating_mul(10).saturating_add(digit)
-        })
-    }
-
-    pub fn length(&mut self) -> &'f [u8] {
-        self.eat_any_of(b"hlLqjzt")
-    }
-
-    /// The `2$` that names an argument by its number.
-    fn position(&mut self) -> Option<usize> {
-        let mut ahead = Self(self.0);
-        let number = ahead.number();
-        ahead.eat(b'$').then(|| {
-            *self = ahead;
-            number
-        })
-    }
-}
-
 impl Machine<'_> {
     /// The text that the format string at this position makes of the arguments after it.
     pub(super) fn format(&mut self, call: &Call, position: usize) -> Result<Vec<u8>> {
         let format = self.read_string(call.scalar(position))?;
-        let mut reader = FormatReader(&format);
         let mut arguments = Arguments::after(self, call, position)?;
         let mut text = Vec::new();
-        while let Some(byte) = reader.next() {
-            if byte != b'%' || reader.eat(b'%') {
-                text.push(byte);
-                continue;
-            }
-            let conversion = self.read_conversion(&mut reader, &mut arguments)?;
+        for piece in format::pieces(&format, Rest::Printed) {
+            let conversion = match piece {
+                Piece::Byte(byte) => {
+                    text.push(byte);
+                    continue;
+                }
+                Piece::Conversion(written) => self.resolve_conversion(&written, &mut arguments)?,
+            };
             let argument = arguments.take(self, self.type_for(&conversion)?)?;
             text.extend(self.convert(&conversion, &argument)?);
         }
         Ok(text)
     }
 
-    /// Reads what follows a `%`.
-    fn read_conversion(
+    /// Takes from the arguments what a conversion leaves to them.
+    fn resolve_conversion(
         &mut self,
-        reader: &mut FormatReader<'_>,
+        written: &format::Conversion<'_>,
         arguments: &mut Arguments<'_>,
     ) -> Result<Conversion> {
-        let position = reader.position();
-        // `'` asks for the separator of thousands, and the "C" locale has none.
-        let mut flags = reader.eat_any_of(b"-+ #0'").to_vec();
-        let width = self.read_amount(reader, arguments)?;
+        let &format::Conversion {
+            position, letter, ..
+        } = written;
+        let mut flags = written.flags.to_vec();
+        let width = self.resolve_amount(written.width, arguments)?;
         if width < 0 {
             flags.push(b'-');
         }
-        // A negative precision counts as none.
-        let precision = if reader.eat(b'.') {
-            self.read_amount(reader, arguments)?.try_into().ok()
-        } else {
-            None
+        let precision = match written.precision {
+            // A negative precision counts as none.
+            Some(amount) => self.resolve_amount(amount, arguments)?.try_into().ok(),
+            None => None,
         };
-        let length = reader.length().to_vec();
-        let letter = reader.next().unwrap_or(0);
+        let length = written.length.to_vec();
         let width = width.unsigned_abs() as usize;
         if width > WIDEST || letter != b's' && precision > Some(WIDEST) {
             return Err(not_modelled(format!(
@@ -295,18 +253,12 @@ impl Machine<'_> {
         })
     }
 
-    /// A width or precision: digits, or a `*` for an argument.
-    fn read_amount(
-        &mut self,
-        reader: &mut FormatReader<'_>,
-        arguments: &mut Arguments<'_>,
-    ) -> Result<i64> {
-        if !reader.eat(b'*') {
-            return Ok(reader.number().try_into().unwrap_or(i64::MAX));
+    fn resolve_amount(&mut self, amount: Amount, arguments: &mut Arguments<'_>) -> Result<i64> {
+        match amount {
+            Amount::Written(number) => return Ok(number.try_into().unwrap_or(i64::MAX)),
+            Amount::Argument(Some(number)) => arguments.seek(number)?,
+            Amount::Argument(None) => {}
         }
-        reader
-            .position()
-            .map_or(Ok(()), |number| arguments.seek(number))?;
         let argument = arguments.take(self, Type::I32)?;
         let number = self.concrete(argument.scalar(), i32::BITS, "the width of a field")?;
         Ok((number.low() as i32).into())

@@ -1,9 +1,11 @@
-//! The reading of `scanf`. A conversion is written `%[*][width][length]letter`.
+//! The reading of `scanf`.
 
 use super::ctype::is_space;
 use super::numbers::{float_prefix, holds_float, holds_integer, integer_prefix};
-use super::printf::{Arguments, FormatReader, integer_bits};
+use super::printf::{Arguments, integer_bits};
 use crate::interpret::machine::{Call, Machine};
+use crate::semantics::libc::Rest;
+use crate::semantics::libc::format::{self, Amount, Conversion, Piece};
 
 use crate::interpret::value::{RuntimeType, RuntimeValue, Scalar};
 use crate::interpret::{Result, not_modelled};
@@ -64,31 +66,28 @@ impl Machine<'_> {
         mut source: Source,
     ) -> Result<Scalar> {
         let format = self.read_string(call.scalar(position))?;
-        let mut reader = FormatReader(&format);
         let mut arguments = Arguments::after(self, call, position)?;
         let mut stored = 0;
-        while let Some(byte) = reader.next() {
-            if is_space(&byte) {
-                source.skip_spaces(self)?;
-            } else if byte != b'%' || reader.eat(b'%') {
-                if source.next_byte(self)? != Some(byte) {
-                    break;
+        for piece in format::pieces(&format, Rest::Scanned) {
+            match piece {
+                Piece::Byte(byte) if is_space(&byte) => source.skip_spaces(self)?,
+                Piece::Byte(byte) if source.next_byte(self)? == Some(byte) => {
+                    source.skip(self, 1);
                 }
-                source.skip(self, 1);
-            } else {
-                let is_dropped = reader.eat(b'*');
-                let Some(item) = self.scan_item(&mut reader, &mut source)? else {
-                    let is_at_end = stored == 0 && source.next_byte(self)?.is_none();
-                    return Ok(Scalar::new(if is_at_end {
-                        super::stdio::EOF
-                    } else {
-                        stored
-                    }));
-                };
-                if !is_dropped {
-                    let destination = arguments.take(self, Type::PTR)?;
-                    self.store_item(destination.scalar(), item)?;
-                    stored += 1;
+                Piece::Byte(_) => break,
+                Piece::Conversion(conversion) => {
+                    let Some(item) = self.scan_item(&conversion, &mut source)? else {
+                        if stored == 0 && source.next_byte(self)?.is_none() {
+                            return Ok(Scalar::new(super::stdio::EOF));
+                        }
+                        break;
+                    };
+                    let is_dropped = !conversion.flags.is_empty();
+                    if !is_dropped {
+                        let destination = arguments.take(self, Type::PTR)?;
+                        self.store_item(destination.scalar(), item)?;
+                        stored += 1;
+                    }
                 }
             }
         }
@@ -98,12 +97,19 @@ impl Machine<'_> {
     /// Reads what one conversion asks for, if that comes next.
     fn scan_item(
         &mut self,
-        reader: &mut FormatReader<'_>,
+        conversion: &Conversion<'_>,
         source: &mut Source,
     ) -> Result<Option<Item>> {
-        let width = reader.number();
-        let length = reader.length();
-        let letter = reader.next().unwrap_or(0);
+        let &Conversion {
+            position: None,
+            width: Amount::Written(width),
+            length,
+            letter,
+            ..
+        } = conversion
+        else {
+            return Err(not_modelled("a numbered argument of `scanf`"));
+        };
         if letter != b'c' {
             source.skip_spaces(self)?;
         }

@@ -1,11 +1,11 @@
 //! The functions of `string.h`, with `abs` and `ffs`.
 
 use super::{Row, heap};
-use crate::fold::{Integer, integer};
 use crate::interpret::machine::{Access, Call, Machine, Mode};
 use crate::interpret::memory::{Byte, Bytes, Unwritten};
 use crate::interpret::value::{RuntimeType, Scalar};
 use crate::interpret::{Result, not_modelled};
+use crate::semantics::fold::{Integer, integer};
 use crate::{IntrinsicKind, Op, Use};
 
 pub(super) const FUNCTIONS: &[Row] = &[

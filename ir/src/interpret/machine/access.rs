@@ -8,12 +8,12 @@ use std::ops::Range;
 use num_bigint::{BigInt, Sign};
 
 use super::{BYTES_PER_STEP, Machine, Mode};
-use crate::fold::Integer;
 use crate::interpret::memory::{
     Byte, Bytes, Location, Object, ObjectId, ObjectKind, Unwritten, encode,
 };
 use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar, Word};
 use crate::interpret::{Result, Stop, not_modelled, undefined, undefined_because};
+use crate::semantics::fold::Integer;
 use crate::{Flags, Function, Inst, Op, Type, TypeKind, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,10 +1,10 @@
 //! Address arithmetic: `getelementptr` with its flags, and the object that an integer points into.
 
 use super::{Machine, Mode};
-use crate::fold::Integer;
 use crate::interpret::memory::ObjectId;
 use crate::interpret::value::{Definedness, Scalar};
 use crate::interpret::{Result, not_modelled};
+use crate::semantics::fold::Integer;
 use crate::{Flags, Type, TypeKind};
 
 /// One index of a `getelementptr`, with its width.

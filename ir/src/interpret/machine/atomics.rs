@@ -1,9 +1,9 @@
 //! `cmpxchg` and `atomicrmw`. There is one thread, so each is a load and a store.
 
 use super::{Access, Machine};
-use crate::fold::Integer;
 use crate::interpret::value::{RuntimeValue, Scalar, TypedValue};
 use crate::interpret::{Result, not_modelled};
+use crate::semantics::fold::Integer;
 use crate::{Flags, Function, Inst, IntrinsicKind, Op, Opcode, Predicate, RmwOperation};
 
 impl Machine<'_> {

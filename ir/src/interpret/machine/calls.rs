@@ -11,11 +11,11 @@ use crate::interpret::memory::ObjectKind;
 use crate::interpret::value::{RuntimeType, RuntimeValue, Scalar, TypedValue};
 use crate::interpret::{ProgramPoint, Result, invalid_ir, libc, not_modelled, undefined};
 use crate::model::attribute::{Argument, AttributeList};
+use crate::model::meaning::{self, Traits};
 use crate::support::hash::hash_of;
 use crate::{
     Attribute, AttributeKind, Attributes, Constant, Flags, Function, Global, GlobalInfo,
-    GlobalKind, InlineAsm, Inst, IntrinsicKind, MemoryAccess, MemoryLocation, Module, Place, Type,
-    Value,
+    GlobalKind, InlineAsm, Inst, MemoryAccess, MemoryLocation, Module, Place, Type, Value,
 };
 
 /// What is called.
@@ -92,16 +92,17 @@ impl Call {
 
     /// LLVM gives an intrinsic its attributes when it reads the declaration, so text written by hand leaves them out.
     fn is_implied(&self, module: &Module, kind: AttributeKind) -> bool {
-        use IntrinsicKind::{Trap, Ubsantrap};
         let callee = self.function.map(|callee| module.global(callee));
-        callee
-            .and_then(GlobalInfo::intrinsic)
-            .is_some_and(|intrinsic| match kind {
-                AttributeKind::NoReturn => matches!(intrinsic.kind(), Trap | Ubsantrap),
-                AttributeKind::NoUnwind => !intrinsic.may_unwind(),
-                AttributeKind::WillReturn => intrinsic.will_return(),
-                _ => false,
-            })
+        let Some(intrinsic) = callee.and_then(GlobalInfo::intrinsic) else {
+            return false;
+        };
+        let meaning = intrinsic.kind().meaning();
+        match kind {
+            AttributeKind::NoReturn => meaning.traits.contains(Traits::NO_RETURN),
+            AttributeKind::NoUnwind => !meaning.effects.contains(meaning::Effects::UNWINDS),
+            AttributeKind::WillReturn => !meaning.effects.contains(meaning::Effects::STALLS),
+            _ => false,
+        }
     }
 
     /// The position of the first argument that has this attribute.

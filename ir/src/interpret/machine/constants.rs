@@ -1,10 +1,10 @@
 //! The values of constants, and the memory of globals, each made when it is first needed.
 
 use super::{BYTES_PER_STEP, Machine, Mode};
-use crate::fold::Integer;
 use crate::interpret::memory::{Byte, Bytes, Location, Object, ObjectId, ObjectKind, Unwritten};
 use crate::interpret::value::{Definedness, RuntimeValue, Scalar, TypedValue};
 use crate::interpret::{Result, invalid_ir, not_modelled};
+use crate::semantics::fold::Integer;
 use crate::{Constant, Global, GlobalInfo, GlobalKind, Linkage, Type, TypeKind, Value};
 
 /// How deep constants may nest, or aliases lead to one another, before the host's stack is in danger.

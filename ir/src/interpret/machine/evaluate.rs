@@ -4,13 +4,13 @@ use smallvec::SmallVec;
 
 use super::addresses::Index;
 use super::{Machine, Mode};
-use crate::fold::Integer;
-use crate::fold::float::FloatOperation;
 use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar, TypedValue};
 use crate::interpret::{Result, invalid_ir, not_modelled};
 use crate::model::function::Header;
 use crate::model::opcode::{cast, float_binary, impure, integer_binary};
 use crate::model::types::TypeId;
+use crate::semantics::fold::Integer;
+use crate::semantics::fold::float::FloatOperation;
 use crate::{Flags, Opcode, Type};
 
 /// This many lanes of a vector operation count as one more step.

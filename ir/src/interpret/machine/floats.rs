@@ -4,11 +4,11 @@
 //! NaN, the sign of a zero under `nsz`, and the whole result under the flags that allow a rewrite.
 
 use super::{Machine, Mode};
-use crate::fold::float::{self, FloatClasses, FloatOperation, NanRule};
-use crate::fold::{Integer, NoValue};
 use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar};
 use crate::interpret::{Result, Stop, not_modelled};
 use crate::model::float::{from_f64, to_f64};
+use crate::semantics::fold::float::{self, FloatClasses, FloatOperation, NanRule};
+use crate::semantics::fold::{Integer, NoValue};
 use crate::{Flags, FloatKind, IntrinsicKind, Opcode, Predicate, Type};
 
 /// The flags that let LLVM compute another number altogether.

@@ -4,10 +4,11 @@
 //! bits that are the same whatever the unknown ones are, and gives poison where any choice of them would.
 
 use super::{Machine, Mode};
-use crate::fold::{Folded, Integer, NoValue, integer};
 use crate::interpret::memory::ObjectId;
 use crate::interpret::value::{Definedness, Scalar};
 use crate::interpret::{Result, not_modelled, undefined};
+use crate::model::meaning::{Effects, Traits};
+use crate::semantics::fold::{Folded, Integer, NoValue, integer};
 use crate::{Flags, IntrinsicKind, Opcode, Predicate};
 
 impl Machine<'_> {
@@ -113,8 +114,9 @@ impl Machine<'_> {
             let what = "this division has an operand that is poison or undefined, and so may trap";
             return Err(self.use_of_poison(what.into(), if b.is_poison() { &b } else { &a }));
         }
-        let may_shift_too_far = is_shift(opcode) && b.possible_bits() >= Integer::from(bits);
-        if a.is_poison() || b.is_poison() || !flags.is_empty() || may_shift_too_far {
+        let is_total = opcode.meaning().traits.contains(Traits::TOTAL)
+            || is_shift(opcode) && b.possible_bits() < Integer::from(bits);
+        if a.is_poison() || b.is_poison() || !flags.is_empty() || !is_total {
             return Ok(Scalar::POISON);
         }
         Ok(partly_known_binary(opcode, bits, &a, &b))
@@ -127,8 +129,7 @@ impl Machine<'_> {
         let may_overflow = is_signed
             && divisor.possible_bits() == Integer::ones(bits)
             && (self.mode != Mode::After || dividend.is_poison());
-        (is_signed || matches!(opcode, Opcode::UDiv | Opcode::URem))
-            && (may_be_zero || may_overflow)
+        opcode.meaning().effects.contains(Effects::TRAPS) && (may_be_zero || may_overflow)
     }
 
     #[inline]

@@ -2,12 +2,12 @@
 
 use super::promises::Promise;
 use super::{Call, Machine, Mode, floats};
-use crate::fold::float::FloatClasses;
-use crate::fold::{Combiner, Integer, integer};
 use crate::interpret::memory::{ObjectKind, Unwritten};
 use crate::interpret::semantics::{self, Treatment};
 use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar, TypedValue};
 use crate::interpret::{Result, Stop, invalid_ir, not_modelled, undefined};
+use crate::semantics::fold::float::FloatClasses;
+use crate::semantics::fold::{Combiner, Integer, integer};
 use crate::{Flags, Function, IntrinsicKind, Opcode, Type};
 
 fn unknown_intrinsic(kind: IntrinsicKind) -> Stop {

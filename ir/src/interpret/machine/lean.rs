@@ -5,11 +5,11 @@
 
 use super::integers::provenance_of_result;
 use super::{Access, Machine};
-use crate::fold::{Integer, integer};
 use crate::interpret::Result;
 use crate::interpret::decode::{Action, Operand, Target, Term, WordAccess};
 use crate::interpret::memory::{Location, ObjectId};
 use crate::interpret::value::{RuntimeValue, Scalar, Word};
+use crate::semantics::fold::{Integer, integer};
 use crate::{Flags, Function, Opcode, Predicate};
 
 /// An offset below this cannot make an address wrap round, so of the flags of a `getelementptr` only the bounds are left.

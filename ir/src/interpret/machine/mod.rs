@@ -41,9 +41,9 @@ use super::memory::{Location, Memory, ObjectId};
 use super::random::Random;
 use super::value::{Definedness, RuntimeType, RuntimeValue, Scalar, TypedValue};
 use super::{Limit, ProgramPoint, Result, Stop, invalid_ir, not_modelled, undefined};
-use crate::fold::Integer;
 use crate::model::attribute::AttributeList;
 use crate::model::handle::Tag;
+use crate::semantics::fold::Integer;
 use crate::support::hash::HashMap;
 use crate::{
     AttributeKind, Attributes, Block, Function, Global, Inst, Map, Module, Op, Place, Set, Type,

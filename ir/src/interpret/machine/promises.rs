@@ -6,8 +6,8 @@
 use smallvec::SmallVec;
 
 use super::{Access, Machine, Mode, floats};
-use crate::fold::Integer;
-use crate::fold::float::FloatClasses;
+use crate::semantics::fold::Integer;
+use crate::semantics::fold::float::FloatClasses;
 
 use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar};
 use crate::interpret::{Result, not_modelled, undefined};

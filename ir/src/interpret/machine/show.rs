@@ -1,11 +1,11 @@
 //! Run-time values in words.
 
 use super::{Call, Callee, Machine};
-use crate::fold::Integer;
 use crate::interpret::join;
 use crate::interpret::memory::{ObjectId, ObjectKind};
 use crate::interpret::value::{Definedness, RuntimeType, RuntimeValue, Scalar, TypedValue};
 use crate::model::float;
+use crate::semantics::fold::Integer;
 
 impl Machine<'_> {
     pub fn describe_object(&self, id: ObjectId) -> String {

@@ -2,13 +2,13 @@
 
 use bstr::{BStr, ByteSlice};
 
-use super::prototypes::{Prototype, Rest};
-use super::{CTarget, CType, INT_BITS};
 use crate::diagnostic::{Code, Diagnostic, Site};
 use crate::lint::address::{Address, Allocation};
 use crate::lint::context::Context;
 use crate::lint::counted;
 use crate::model::typing;
+use crate::semantics::libc::format::{self, Amount, Piece};
+use crate::semantics::libc::{CTarget, CType, INT_BITS, Prototype, Rest};
 use crate::{AttributeKind, Constant, Function, Inst, Place, Type};
 
 /// An argument that a format asks for.
@@ -31,7 +31,7 @@ pub(super) fn check(
     }
     let given = f.call_arguments(call).len().checked_sub(fixed)?;
     let format = constant_string(f, &Address::of(context, call, fixed))?;
-    let demands = parse(format, prototype.rest)?;
+    let demands = demands(format, prototype.rest)?;
     let callee = f.display(f.operand(call, 0));
 
     for (index, demand) in (fixed..fixed + given).zip(&demands) {
@@ -113,51 +113,53 @@ fn conversion_for(ty: Type) -> Option<&'static str> {
 fn constant_string<'m>(f: &'m Function<'_>, address: &Address) -> Option<&'m BStr> {
     Allocation::at(f, address.base)?;
     let info = f.global(address.base.as_global()?);
-    let Constant::Bytes(bytes) = f.constant(info.initializer().filter(|_| info.is_constant())?)?
-    else {
+    if !info.is_constant() {
         return None;
+    }
+    let bytes = match f.constant(info.initializer()?)? {
+        Constant::Bytes(bytes) => bytes,
+        Constant::Zero => return Some(BStr::new("")),
+        _ => return None,
     };
     let rest = bytes.get(usize::try_from(address.offset(f)?).ok()?..)?;
     Some(rest[..rest.find_byte(0)?].as_bstr())
 }
 
-/// The arguments that a format reads. A conversion is `%[flags][width][.precision][length]letter`.
-///
-/// There is no answer for a format with anything else, such as numbered arguments or a library's own letters.
-fn parse(format: &BStr, rest: Rest) -> Option<Vec<Demand<'_>>> {
+/// The arguments that a format reads. There is no answer for one with numbered arguments, or with a
+/// library's own letters.
+fn demands(format: &BStr, rest: Rest) -> Option<Vec<Demand<'_>>> {
     let mut demands = Vec::new();
-    let mut text = format.as_bytes();
-    while let Some(start) = text.find_byte(b'%') {
-        text = &text[start..];
-        let length_at = 1 + text[1..].find_not_byteset("-+ #'0123456789.*")?;
-        let letter_at = length_at + text[length_at..].find_not_byteset("hlLjzt")?;
-        let letter = text[letter_at];
-        let end = match letter {
-            // A `]` that comes first belongs to the set.
-            b'[' if rest == Rest::Scanned => {
-                let first = letter_at + 1 + usize::from(text.get(letter_at + 1) == Some(&b'^'));
-                first + 2 + text.get(first + 1..)?.find_byte(b']')?
-            }
-            _ => letter_at + 1,
+    for piece in format::pieces(format, rest) {
+        let Piece::Conversion(conversion) = piece else {
+            continue;
         };
-        let conversion = text[..end].as_bstr();
-        let stars = text[..length_at]
-            .iter()
-            .filter(|&&byte| byte == b'*')
-            .count();
-        let mut demand = |ty| demands.push(Demand { conversion, ty });
-        match rest {
-            _ if letter == b'%' => {}
-            Rest::Scanned if !b"diuoxXaAeEfFgGcspn[".contains(&letter) => return None,
-            // For `scanf` a star skips the field, and for `printf` it takes a width from the arguments.
-            Rest::Scanned if stars > 0 => {}
-            Rest::Scanned => demand(CType::Pointer),
-            _ => {
-                (0..stars).for_each(|_| demand(CType::Int));
-                demand(printed_type(&text[length_at..letter_at], letter)?);
+        if conversion.position.is_some() {
+            return None;
+        }
+        let text = conversion.text.as_bstr();
+        let mut demand = |ty| {
+            demands.push(Demand {
+                conversion: text,
+                ty,
+            })
+        };
+        if rest == Rest::Scanned {
+            if !b"diuoxXaAeEfFgGcspn[".contains(&conversion.letter) {
+                return None;
+            }
+            if conversion.flags.is_empty() {
+                demand(CType::Pointer);
+            }
+            continue;
+        }
+        for amount in [conversion.width].into_iter().chain(conversion.precision) {
+            match amount {
+                Amount::Written(_) => {}
+                Amount::Argument(None) => demand(CType::Int),
+                Amount::Argument(Some(_)) => return None,
             }
         }
-        text = &text[end..];
+        demand(printed_type(conversion.length, conversion.letter)?);
     }
     Some(demands)
 }

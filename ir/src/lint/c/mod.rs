@@ -7,93 +7,8 @@ mod structs;
 
 use super::context::Context;
 use crate::diagnostic::{Code, Diagnostic, Site};
-use crate::{
-    AttributeKind, CallingConvention, Function, Global, GlobalKind, Inst, Module, Place, Type,
-};
-
-/// The width of `int` on every target that [`CTarget`] stands for.
-const INT_BITS: u32 = 32;
-
-/// Architectures with no ordinary C library, or with an `int` of 16 bits.
-const UNUSUAL_ARCHITECTURES: [&str; 8] = [
-    "nvptx", "amdgcn", "r600", "spir", "dxil", "bpf", "avr", "msp430",
-];
-
-/// The widths of C's types on the module's target.
-#[derive(Clone, Copy)]
-struct CTarget {
-    pointer_bits: u32,
-    /// Windows differs from the rest, so it is not known without a triple.
-    long_bits: Option<u32>,
-}
-
-impl CTarget {
-    fn of(module: &Module) -> Option<Self> {
-        let triple = module.triple().unwrap_or_default();
-        if UNUSUAL_ARCHITECTURES
-            .iter()
-            .any(|name| triple.starts_with(name.as_bytes()))
-        {
-            return None;
-        }
-        let pointer_bits = module.data_layout().pointer_bits(0);
-        let long_bits = if is_windows(triple) { 32 } else { pointer_bits };
-        Some(Self {
-            pointer_bits,
-            long_bits: (!triple.is_empty()).then_some(long_bits),
-        })
-    }
-
-    /// Whether a value of type `ty` is passed as one of type `wanted` is. A pointer passes for an integer of its width.
-    fn accepts(self, wanted: CType, ty: Type) -> bool {
-        let bits = ty
-            .int_bits()
-            .or(ty.is_pointer().then_some(self.pointer_bits));
-        match wanted {
-            CType::Long if self.long_bits.is_none() => matches!(bits, Some(32 | 64)),
-            CType::Pointer => bits == Some(self.pointer_bits),
-            CType::LongDouble => ty.is_float() && ty != Type::FLOAT,
-            _ => match self.lower(wanted) {
-                wanted if wanted.is_int() => bits == wanted.int_bits(),
-                wanted => ty == wanted,
-            },
-        }
-    }
-
-    /// The type that clang gives it.
-    fn lower(self, ty: CType) -> Type {
-        match ty {
-            CType::Void => Type::VOID,
-            CType::Int => Type::int(INT_BITS),
-            CType::Long => Type::int(self.long_bits.unwrap_or(self.pointer_bits)),
-            CType::LongLong => Type::I64,
-            CType::Size => Type::int(self.pointer_bits),
-            CType::Pointer => Type::PTR,
-            CType::Float => Type::FLOAT,
-            CType::Double | CType::LongDouble => Type::DOUBLE,
-        }
-    }
-}
-
-fn is_windows(triple: &[u8]) -> bool {
-    let systems = ["windows", "win32", "mingw", "uefi"];
-    let has = |word| bstr::ByteSlice::contains_str(triple, word);
-    systems.into_iter().any(has) && !has("cygnus")
-}
-
-/// A type of C, as far as it decides how a value is passed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum CType {
-    Void,
-    Int,
-    Long,
-    LongLong,
-    Size,
-    Pointer,
-    Float,
-    Double,
-    LongDouble,
-}
+use crate::semantics::libc::{self, CTarget, INT_BITS, Prototype};
+use crate::{AttributeKind, CallingConvention, Function, Global, GlobalKind, Inst, Place, Type};
 
 /// The function that a call names, if it is defined elsewhere and is called as C's are.
 fn external_callee(f: &Function<'_>, call: Inst) -> Option<Global> {
@@ -106,26 +21,24 @@ fn external_callee(f: &Function<'_>, call: Inst) -> Option<Global> {
     is_external.then_some(callee)
 }
 
-/// Whether a name such as `printf` means the C library's function in this call. In freestanding code it need not.
-fn has_builtins(f: &Function<'_>, call: Inst) -> bool {
-    let own = f.info().attributes(Place::Function);
-    !f.call_has(call, Place::Function, AttributeKind::NoBuiltin)
-        && own.string("no-builtins").is_none()
+/// The prototype that the C library gives the callee, if its name means that function here.
+fn library_prototype(f: &Function<'_>, call: Inst, callee: Global) -> Option<Prototype> {
+    let name = f.global(callee).name();
+    let prototype = libc::find(name)?.prototype?;
+    libc::is_builtin(f, call, name).then_some(prototype)
 }
 
 /// Whether the call is of a function of the C library.
 pub(super) fn is_library_call(f: &Function<'_>, call: Inst) -> bool {
-    external_callee(f, call)
-        .is_some_and(|callee| prototypes::find(f.global(callee).name()).is_some())
-        && has_builtins(f, call)
+    external_callee(f, call).is_some_and(|callee| library_prototype(f, call, callee).is_some())
 }
 
 pub(super) fn check_call(context: &Context<'_>, call: Inst) -> Option<Diagnostic> {
     let f = context.f;
     let callee = external_callee(f, call)?;
-    let prototype = prototypes::find(f.global(callee).name()).filter(|_| has_builtins(f, call));
+    let prototype = library_prototype(f, call, callee);
     let declaration = || prototype?.check_declaration(f, CTarget::of(f)?, call, callee);
-    let arguments = || format::check(context, CTarget::of(f)?, call, prototype?);
+    let arguments = || format::check(context, CTarget::of(f)?, call, &prototype?);
     if context.is_seasoned {
         // The other two cannot tell a slip from a struct that the compiler has rewritten for the ABI, or from the
         // convention of its own language.

@@ -9,6 +9,7 @@
 //! ```
 
 use crate::diagnostic::{Code, Diagnostic, Site};
+use crate::semantics::libc::is_windows;
 use crate::{AttributeKind, Function, Global, Inst, Module, Place, Type, TypeKind};
 
 /// The bytes of a register, which the System V ABI calls an eightbyte.
@@ -83,7 +84,7 @@ impl Abi {
         let triple = module.triple().unwrap_or_default();
         match triple.split(|&byte| byte == b'-').next() {
             Some(b"") => &[Self::SystemV, Self::Windows, Self::AArch64],
-            Some(b"x86_64" | b"amd64") if super::is_windows(triple) => &[Self::Windows],
+            Some(b"x86_64" | b"amd64") if is_windows(triple) => &[Self::Windows],
             Some(b"x86_64" | b"amd64") => &[Self::SystemV],
             Some(b"aarch64" | b"arm64") => &[Self::AArch64],
             _ => &[],

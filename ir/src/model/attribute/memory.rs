@@ -10,10 +10,12 @@ pub struct MemoryAccess {
 }
 
 impl MemoryAccess {
-    pub(crate) const NONE: Self = Self {
-        reads: false,
-        writes: false,
-    };
+    pub(crate) const NONE: Self = Self::new(false, false);
+    pub(crate) const ANY: Self = Self::new(true, true);
+
+    pub(crate) const fn new(reads: bool, writes: bool) -> Self {
+        Self { reads, writes }
+    }
 
     /// Whether it may be read.
     pub fn reads(self) -> bool {
@@ -32,11 +34,12 @@ impl MemoryAccess {
         }
     }
 
-    fn union(self, other: Self) -> Self {
-        Self {
-            reads: self.reads || other.reads,
-            writes: self.writes || other.writes,
-        }
+    pub(crate) fn union(self, other: Self) -> Self {
+        Self::new(self.reads || other.reads, self.writes || other.writes)
+    }
+
+    pub(crate) fn intersection(self, other: Self) -> Self {
+        Self::new(self.reads && other.reads, self.writes && other.writes)
     }
 }
 

@@ -144,7 +144,7 @@ impl Attribute {
     }
 
     /// Orders attributes as LLVM prints them. Two with the same key cannot share a set.
-    fn key(&self) -> (usize, Option<&BStr>) {
+    pub(crate) fn key(&self) -> (usize, Option<&BStr>) {
         (
             self.kind.map_or(usize::MAX, |kind| kind as usize),
             self.as_string().map(|(key, _)| key),

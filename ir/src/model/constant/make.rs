@@ -4,7 +4,8 @@ use super::{ConstantData, Expression, InRange, InlineAsm, UNIFORM_SHIFT, Uniform
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::function::Header;
 use crate::model::handle::{Raw, Tag};
-use crate::model::{float, release, typing};
+use crate::model::{float, typing};
+use crate::support::limits::MAX_NESTING;
 use crate::{Flags, Module, Opcode, Type, TypeKind, Value};
 use num_bigint::BigInt;
 
@@ -101,16 +102,8 @@ impl Module {
         self.intern_constant(ty, ConstantData::Float(bits as u64, (bits >> 64) as u64))
     }
 
-    /// Releases before 18 have no `splat`, so for them every lane is listed.
-    pub(crate) fn splat_of(&self, ty: Type, element: Value) -> Value {
-        match self.vector_shape(ty) {
-            _ if element == self.zero(self.scalar_type(ty)) => self.zero(ty),
-            Some((length, false)) if self.release() < release::SPLATS => self.intern_constant(
-                ty,
-                ConstantData::Aggregate(vec![element; length as usize].into()),
-            ),
-            _ => self.intern_constant(ty, ConstantData::Splat(element)),
-        }
+    pub(crate) fn splat_of(&self, ty: Type, lane: Value) -> Value {
+        self.intern_constant(ty, ConstantData::Splat(lane))
     }
 
     #[inline]
@@ -165,9 +158,7 @@ impl Module {
     #[track_caller]
     pub fn aggregate(&self, ty: Type, elements: &[Value]) -> Result<Value> {
         self.check_type(ty)?;
-        for &element in elements {
-            self.check_constant(element)?;
-        }
+        self.check_constant_parts(elements)?;
         match typing::aggregate_fault(
             self,
             ty,
@@ -220,9 +211,7 @@ impl Module {
         source_type: Option<Type>,
         operands: Box<[Value]>,
     ) -> Result<Value> {
-        for &operand in &operands {
-            self.check_constant(operand)?;
-        }
+        self.check_constant_parts(&operands)?;
         let opcode = header.opcode;
         let fits = match operands.len() {
             _ if source_type.is_some() => true,
@@ -270,6 +259,22 @@ impl Module {
             flags,
         };
         self.intern_constant(Type::PTR, ConstantData::InlineAsm(Box::new(asm)))
+    }
+
+    /// Checks that these can be the parts of a constant, which must be one that can be read again.
+    #[track_caller]
+    fn check_constant_parts(&self, parts: &[Value]) -> Result<()> {
+        /// The rest is left for the types and the metadata that are written round a constant.
+        const DEEPEST: u32 = MAX_NESTING / 2;
+        for &part in parts {
+            self.check_constant(part)?;
+        }
+        if u32::from(self.extent_around(parts).depth) > DEEPEST {
+            let message = format!("a new constant is nested at most {DEEPEST} deep");
+            let error = Diagnostic::error(Code::InvalidConstant, message);
+            return Err(error.help("compute it with instructions").called_here());
+        }
+        Ok(())
     }
 
     #[track_caller]

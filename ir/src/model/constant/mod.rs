@@ -1,10 +1,13 @@
 //! Constants.
 //!
 //! Small integers, zeros, `undef` and `poison` are encoded in the operand itself; they are nearly all the constants of
-//! a function body, and need no table. The rest are interned in the module. Nothing is ever folded: a constant is kept
-//! as it was written.
+//! a function body, and need no table. The rest are interned in the module, each in [one form](canonical), so
+//! that equal values have equal handles. No expression is folded.
 
+mod canonical;
 mod make;
+
+pub(crate) use canonical::{Extent, SplatSpellings};
 
 use crate::model::float;
 use crate::model::function::Header;
@@ -33,11 +36,11 @@ pub enum Constant<'m> {
     Poison,
     /// The address of a global.
     Global(Global),
-    /// The fields of a struct, or the elements of an array or vector.
+    /// The fields of a struct, or the elements of an array or vector, where no other variant fits.
     Aggregate(&'m [Value]),
-    /// `c"..."`
+    /// An array of `i8` numbers that are not all zero, such as `c"..."`.
     Bytes(&'m BStr),
-    /// A vector with this value in every lane.
+    /// A vector with this value in every lane, however it was spelt.
     Splat(Value),
     /// An operation on constants.
     Expression(&'m Expression),
@@ -210,13 +213,6 @@ impl Module {
             owner: self.stamp_of(raw),
             raw,
         }
-    }
-
-    pub(crate) fn intern_constant(&self, ty: Type, data: ConstantData) -> Value {
-        self.value(Raw::new(
-            Tag::Constant,
-            self.constants.intern((ty.id, data)),
-        ))
     }
 
     /// What `value` is, if it is a constant.

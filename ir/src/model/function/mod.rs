@@ -25,6 +25,7 @@ pub(crate) use history::{AuthorId, NewEdge, NewValue};
 pub(crate) use index::{BlockId, RowId, SlotId};
 pub(crate) use names::{Name, Numbering};
 pub use op::Op;
+pub(crate) use parts::SHORT_PHI;
 pub use parts::{Assignment, Use};
 
 /// A function that has a body, for reading. It dereferences to its [`Module`], so `f.type_kind(..)` and `f.int(..)`

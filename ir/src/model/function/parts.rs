@@ -9,6 +9,9 @@ use crate::{
 };
 use bstr::BStr;
 
+/// Up to this many entries, a phi is simply searched, and keeps its order when it loses some.
+pub(crate) const SHORT_PHI: usize = 32;
+
 /// One operand of one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Use {
@@ -176,6 +179,30 @@ impl Function<'_> {
         phi: Inst,
     ) -> impl ExactSizeIterator<Item = (Value, Block)> + DoubleEndedIterator + Clone {
         self.pairs(self.operands_if(phi, Opcode::Phi, 0))
+    }
+
+    /// What a phi gets on the edges from `source`. For a large phi this is much quicker than a search
+    /// of its [entries](Self::incoming).
+    #[track_caller]
+    pub fn incoming_value(&self, phi: Inst, source: Block) -> Option<Value> {
+        Some(self.operand(phi, 2 * self.find_entry(phi, source)?))
+    }
+
+    /// The number of an entry that a phi has for `source`.
+    ///
+    /// The phi's entries and the block's uses are searched in step, so the shorter list decides.
+    #[track_caller]
+    pub(crate) fn find_entry(&self, phi: Inst, source: Block) -> Option<usize> {
+        if self.incoming(phi).len() <= SHORT_PHI {
+            return self.incoming(phi).position(|(_, from)| from == source);
+        }
+        let mut in_step = self.incoming(phi).enumerate().zip(self.uses(source));
+        in_step.find_map(|((number, (_, from)), found)| {
+            if from == source {
+                return Some(number);
+            }
+            (found.user() == phi).then_some(found.position() / 2)
+        })
     }
 
     /// The cases of a switch, without its default; none for other instructions.

@@ -3,22 +3,21 @@
 pub(crate) mod signature;
 mod table;
 
+use crate::model::meaning::{Meaning, Traits};
 use signature::Signature;
-use table::{EFFECTS, OLDER_SIGNATURES, SIGNATURES};
+use table::{MEANINGS, OLDER_SIGNATURES, SIGNATURES};
 
 pub use table::IntrinsicKind;
 
-bitflags::bitflags! {
-    /// What a call of an intrinsic may do besides giving its result.
-    #[derive(Clone, Copy)]
-    struct Effects: u8 {
-        const PURE = 0;
-        const READS = 1;
-        /// Writes memory, or has some other effect that is modelled as a write. It may read as well.
-        const WRITES = 1 << 1;
-        const UNWINDS = 1 << 2;
-        /// Is not known to return.
-        const STALLS = 1 << 3;
+impl IntrinsicKind {
+    /// Whether a call of it becomes no machine code, as that of a lifetime marker does.
+    pub fn leaves_no_code(self) -> bool {
+        self.meaning().traits.contains(Traits::NO_CODE)
+    }
+
+    #[inline]
+    pub(crate) fn meaning(self) -> Meaning {
+        MEANINGS[self as usize]
     }
 }
 
@@ -30,7 +29,6 @@ bitflags::bitflags! {
 /// let count = Intrinsic::find(b"llvm.ctpop.i32").unwrap();
 /// assert_eq!(count.name(), "ctpop");
 /// assert_eq!(count.kind(), IntrinsicKind::Ctpop);
-/// assert!(count.is_removable_when_unused());
 /// assert!(Intrinsic::find(b"llvm.x86.sse2.pause").is_none());
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,44 +58,6 @@ impl Intrinsic {
     /// The name without `llvm.` and without type suffixes, such as `memcpy` or `lifetime.start`.
     pub fn name(self) -> &'static str {
         self.0.keyword()
-    }
-
-    /// Whether a call may read memory.
-    pub fn may_read_memory(self) -> bool {
-        self.has(Effects::READS | Effects::WRITES)
-    }
-
-    /// Whether a call may write memory, or has another effect that keeps it in place.
-    pub fn may_write_memory(self) -> bool {
-        self.has(Effects::WRITES)
-    }
-
-    /// Whether a call may throw.
-    pub fn may_unwind(self) -> bool {
-        self.has(Effects::UNWINDS)
-    }
-
-    /// Whether every call is known to come back.
-    pub fn will_return(self) -> bool {
-        !self.has(Effects::STALLS)
-    }
-
-    /// Whether a call whose result is unused can be deleted, whatever its arguments are.
-    pub fn is_removable_when_unused(self) -> bool {
-        use IntrinsicKind::*;
-        match self.0 {
-            // These claim an effect only so that they are not moved or merged.
-            Stacksave | LaunderInvariantGroup | AllowRuntimeCheck | AllowUbsanCheck => true,
-            // These trap on a bad signature, which LLVM does not count as an effect to keep.
-            PtrauthAuth | PtrauthResign => true,
-            // These have no effect, but a debugger needs them.
-            DbgAddr | DbgAssign | DbgDeclare | DbgLabel | DbgValue => false,
-            _ => !self.has(Effects::WRITES | Effects::UNWINDS | Effects::STALLS),
-        }
-    }
-
-    fn has(self, effects: Effects) -> bool {
-        EFFECTS[self.0 as usize].intersects(effects)
     }
 
     /// The signature in the newest release that has this name.
@@ -132,6 +92,25 @@ mod tests {
                     .count();
                 assert_eq!(patterns, words, "{name}");
             }
+        }
+    }
+
+    #[test]
+    fn only_what_has_no_effect_moves_and_only_what_writes_nothing_merges() {
+        use crate::model::meaning::{Effects, Motion};
+        let intrinsics = IntrinsicKind::ALL
+            .iter()
+            .map(|it| (it.keyword(), it.meaning()));
+        let opcodes = crate::Opcode::ALL
+            .iter()
+            .map(|it| (it.keyword(), it.meaning()));
+        for (name, meaning) in intrinsics.chain(opcodes) {
+            let forbidden = match meaning.motion {
+                Motion::Moves => Effects::all(),
+                Motion::Merges => Effects::WRITES,
+                Motion::Frame | Motion::Unique | Motion::Stays => Effects::PURE,
+            };
+            assert!(!meaning.effects.intersects(forbidden), "{name}");
         }
     }
 

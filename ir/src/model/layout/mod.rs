@@ -114,13 +114,12 @@ impl Module {
     /// The bytes from the start of a struct to one of its fields.
     #[track_caller]
     pub fn field_offset(&self, ty: Type, field: usize) -> Option<u64> {
+        self.field_offsets(ty)?.get(field).copied()
+    }
+
+    pub(crate) fn field_offsets(&self, ty: Type) -> Option<&[u64]> {
         self.size_in_bits(ty)?;
-        self.layouts
-            .sized
-            .get(ty.table_index()?)?
-            .field_offsets
-            .get(field)
-            .copied()
+        Some(&self.layouts.sized.get(ty.table_index()?)?.field_offsets)
     }
 
     #[inline]

@@ -271,6 +271,15 @@ impl Module {
         &self.metadata.made[self.metadata.forwarding.latest(id.index())]
     }
 
+    /// Whether it is a constant whose global has been removed. Nodes have `null` in its place.
+    #[inline]
+    pub(crate) fn is_lost_metadata(&self, id: MetadataId) -> bool {
+        match self.node_data(id) {
+            Some(&NodeData::Value(constant)) => self.mentions_removed_global(self.value(constant)),
+            _ => false,
+        }
+    }
+
     /// A key for dense side tables, below [`node_capacity`](Self::node_capacity), unless `id` is null or a string.
     #[inline]
     pub(crate) fn node_index(&self, id: MetadataId) -> Option<usize> {

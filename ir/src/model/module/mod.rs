@@ -6,7 +6,7 @@ mod lineage;
 
 use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::model::attribute::Attributes;
-use crate::model::constant::ConstantData;
+use crate::model::constant::{ConstantData, Extent, SplatSpellings};
 use crate::model::function::{CallSite, UseListOrder};
 use crate::model::handle::{Stamp, Tag};
 use crate::model::metadata::MetadataStore;
@@ -148,7 +148,8 @@ pub struct Module {
     pub(crate) named_structs: Mutex<NamedStructs>,
     pub(crate) metadata: MetadataStore,
     pub(crate) types: Interner<TypeData>,
-    pub(crate) constants: Interner<(TypeId, ConstantData)>,
+    pub(crate) constants: Interner<(TypeId, ConstantData, Extent)>,
+    pub(crate) splat_spellings: SplatSpellings,
     pub(crate) strings: Interner<Box<[u8]>>,
     pub(crate) index_lists: Interner<Box<[u32]>>,
     pub(crate) call_sites: Interner<CallSite>,
@@ -183,6 +184,7 @@ impl Clone for Module {
             metadata: self.metadata.clone(),
             types: self.types.clone(),
             constants: self.constants.clone(),
+            splat_spellings: self.splat_spellings.clone(),
             strings: self.strings.clone(),
             index_lists: self.index_lists.clone(),
             call_sites: self.call_sites.clone(),
@@ -223,6 +225,7 @@ impl Module {
             metadata: MetadataStore::default(),
             types: Interner::default(),
             constants: Interner::default(),
+            splat_spellings: SplatSpellings::default(),
             strings: Interner::default(),
             index_lists: Interner::default(),
             call_sites: Interner::default(),

@@ -13,8 +13,9 @@ use crate::model::handle::Raw;
 
 use crate::model::typing;
 use crate::support::limits::MAX_DIGITS;
-use crate::{Flags, Global, Opcode, Predicate, Type, TypeKind, Value};
+use crate::{Constant, Flags, Global, Opcode, Predicate, Type, TypeKind, Value};
 use smallvec::SmallVec;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// An operand with the type that it was written with.
 #[derive(Clone, Copy)]
@@ -252,14 +253,16 @@ impl<'a> Reader<'a> {
         if is_struct && in_angles {
             self.expect(b'>')?;
         }
-        match typing::aggregate_fault(module, ty, types.into_iter()) {
-            Some(fault) => Err(self
-                .error(Code::TypeMismatch, start, fault)
-                .help("make the type and the elements agree")),
-            None => Ok(
-                module.intern_constant(ty, ConstantData::Aggregate(elements.into_boxed_slice()))
-            ),
+        if let Some(fault) = typing::aggregate_fault(module, ty, types.into_iter()) {
+            let error = self.error(Code::TypeMismatch, start, fault);
+            return Err(error.help("make the type and the elements agree"));
         }
+        let whole =
+            module.intern_constant(ty, ConstantData::Aggregate(elements.into_boxed_slice()));
+        if matches!(module.constant(whole), Some(Constant::Splat(lane)) if module.is_number(lane)) {
+            module.splat_spellings.by_lanes.store(true, Relaxed);
+        }
+        Ok(whole)
     }
 
     fn worded_constant(&mut self, ty: Type) -> Result<Value> {
@@ -278,6 +281,7 @@ impl<'a> Reader<'a> {
                     return Err(self.not_of_type(start, ty));
                 }
                 self.log.clues.add("splat", Clue::Since(18), start);
+                module.splat_spellings.by_keyword.store(true, Relaxed);
                 ConstantData::Splat(module.value(element.raw))
             }
             b"blockaddress" => return self.parenthesised(|this| this.block_address(Some(ty))),

@@ -46,6 +46,7 @@ impl Printer<'_> {
             return self.quoted(module.as_string(metadata).map_or(&[], |text| text));
         };
         match (data, module.node_origin(metadata)) {
+            _ if module.is_lost_metadata(id) && !self.is_fragment() => self.text("null"),
             (NodeData::Value(constant), _) => self.typed(*constant),
             (NodeData::General { kind, .. }, _)
                 if kind.is_inline() && self.depth < MAX_INLINE_DEPTH =>

@@ -122,7 +122,7 @@ impl Printer<'_> {
             Tag::Global => self.global_name(module.global_handle(raw.payload())),
             Tag::Metadata => self.metadata(MetadataId(raw.payload())),
             Tag::Constant => {
-                let (ty, data) = &module.constants[raw.payload()];
+                let (ty, data, _) = &module.constants[raw.payload()];
                 self.constant(module.value(raw), module.ty(*ty), data);
             }
             _ => self.text(
@@ -193,7 +193,10 @@ impl Printer<'_> {
                 self.text("c");
                 self.quoted(bytes);
             }
-            ConstantData::Splat(element) => self.typed_list("splat (", &[*element], ")"),
+            &ConstantData::Splat(lane) => match self.module.lanes_to_list(ty, lane) {
+                Some(count) => self.typed_list("<", &vec![lane; count as usize], ">"),
+                None => self.typed_list("splat (", &[lane], ")"),
+            },
             ConstantData::PtrAuth(operands) => self.typed_list("ptrauth (", operands, ")"),
             ConstantData::Expression(expression) => self.expression(expression, ty),
             ConstantData::BlockAddress(..) => {

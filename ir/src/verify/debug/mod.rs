@@ -10,7 +10,7 @@ mod nodes;
 mod scopes;
 
 use super::facts::Facts;
-use super::{at, module_metadata, report, require};
+use super::{at, report, require};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, Site};
 use crate::model::metadata::{MetadataId, NodeData};
 use crate::support::hash::close;
@@ -233,7 +233,7 @@ fn check_unit(module: &Module, unit: Metadata) -> Result<()> {
     // The first unit speaks for all.
     require!(
         module.named_metadata("llvm.dbg.cu").first() != Some(&unit)
-            || module_metadata::flag(module, "Debug Info Version") == Some(VERSION),
+            || crate::semantics::module_flag(module, "Debug Info Version") == Some(VERSION),
         DebugInfo,
         "the module has debug info but no valid \"Debug Info Version\", so LLVM will drop it",
         "add `!{{i32 2, !\"Debug Info Version\", i32 {VERSION}}}` to !llvm.module.flags"

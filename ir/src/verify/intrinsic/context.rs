@@ -17,10 +17,6 @@ const ASSUME_BUNDLES_ALONE: u32 = 22;
 pub(super) fn check(call: &Call<'_>, kind: IntrinsicKind) -> Requirement {
     use IntrinsicKind::*;
     let f = call.function;
-    need(
-        f.opcode(call.inst) != Opcode::Invoke || may_be_invoked(kind),
-        "`call`, not `invoke`",
-    )?;
     match kind {
         // The older form, which has a size first, takes any pointer.
         LifetimeStart | LifetimeEnd if call.count == 1 => check_lifetime_marker(call),
@@ -78,28 +74,6 @@ pub(super) fn check(call: &Call<'_>, kind: IntrinsicKind) -> Requirement {
         }
         _ => Ok(()),
     }
-}
-
-/// The others cannot throw, or are expanded where there is no unwind edge to keep.
-fn may_be_invoked(kind: IntrinsicKind) -> bool {
-    use IntrinsicKind::*;
-    matches!(
-        kind,
-        Donothing
-            | SehTryBegin
-            | SehTryEnd
-            | SehScopeBegin
-            | SehScopeEnd
-            | CoroResume
-            | CoroDestroy
-            | CoroAwaitSuspendBool
-            | CoroAwaitSuspendHandle
-            | CoroAwaitSuspendVoid
-            | ExperimentalPatchpoint
-            | ExperimentalPatchpointVoid
-            | ExperimentalGcStatepoint
-            | ExperimentalStackmap
-    )
 }
 
 /// The instruction that gives a value, if it has this opcode.

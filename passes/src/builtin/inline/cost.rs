@@ -35,6 +35,9 @@ pub(super) fn check(
         next += 1;
         for inst in callee.instructions_in(block) {
             estimate.add(inst)?;
+            if estimate.stack_bytes > threshold.stack_bytes {
+                return Err("its stack slots are too large for a recursive caller".into());
+            }
             // What adds no code at all is always worth it.
             if estimate.cost >= limit.max(1) {
                 return Err(Refusal::TooLarge { threshold: limit });
@@ -50,6 +53,8 @@ pub(super) fn check(
 struct Estimate<'a> {
     f: &'a Function<'a>,
     cost: i64,
+    /// What the slots and the copies of arguments add to the caller's frame.
+    stack_bytes: u64,
     /// The blocks that this call can reach, as far as they have been found.
     blocks: Set<Block>,
     /// For each block whose branch a constant decides, where it goes.
@@ -76,6 +81,7 @@ impl<'a> Estimate<'a> {
         let mut estimate = Self {
             f: callee,
             cost: -price::of_call_site(caller, call),
+            stack_bytes: price::copied_sizes(caller, call).fold(0, u64::saturating_add),
             blocks: Set::from_iter([callee.entry()]),
             chosen_targets: Map::default(),
             constants: Map::default(),
@@ -139,10 +145,13 @@ impl<'a> Estimate<'a> {
 
     fn add(&mut self, inst: Inst) -> Result<(), Refusal> {
         let f = self.f;
-        if f.opcode(inst) == Opcode::Alloca
-            && (fixed_size(f, inst).is_none() || f.block_of(inst) != f.entry())
-        {
-            return Err("it allocates stack as it runs".into());
+        if f.opcode(inst) == Opcode::Alloca {
+            match fixed_size(f, inst) {
+                Some(size) if f.block_of(inst) == f.entry() => {
+                    self.stack_bytes = self.stack_bytes.saturating_add(size);
+                }
+                _ => return Err("it allocates stack as it runs".into()),
+            }
         }
         if let Some(constant) = self.fold(inst) {
             self.constants.insert(inst.into(), constant);
@@ -158,7 +167,7 @@ impl<'a> Estimate<'a> {
         }
         if self.loaded.is_some()
             && may_write(f, inst)
-            && intrinsic_kind(f, inst).is_none_or(|it| !price::leaves_no_code(it))
+            && intrinsic_kind(f, inst).is_none_or(|it| !it.leaves_no_code())
         {
             self.loaded = None;
             self.cost += self.saved_on_loads;
@@ -295,7 +304,7 @@ impl<'a> Estimate<'a> {
 fn leaves_slots_removable(f: &Function, inst: Inst) -> bool {
     use IntrinsicKind::{Memcpy, Memmove, Memset};
     let is_understood =
-        |kind| matches!(kind, Memcpy | Memmove | Memset) || price::leaves_no_code(kind);
+        |kind: IntrinsicKind| matches!(kind, Memcpy | Memmove | Memset) || kind.leaves_no_code();
     f.opcode(inst) == Opcode::Phi || intrinsic_kind(f, inst).is_some_and(is_understood)
 }
 

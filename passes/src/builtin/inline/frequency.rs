@@ -4,9 +4,14 @@
 //! the rules of Ball and Larus, "Branch prediction for free" (1993): errors are rare, loops go on, and a value is seldom
 //! equal to a constant. The numbers are LLVM's.
 
+use std::sync::{Arc, OnceLock};
+
 use irpipe_ir::analysis::Loops;
-use irpipe_ir::{AttributeKind, Block, Function, Inst, Op, Opcode, Place, Predicate};
+use irpipe_ir::{AttributeKind, Block, Function, Inst, Module, Op, Opcode, Place, Predicate};
 use smallvec::{SmallVec, smallvec};
+
+use crate::utilities::branch_weights;
+use crate::{ModuleAnalysis, PassContext};
 
 /// How often a loop is taken to run its body.
 const TRIP_COUNT: f32 = 32.0;
@@ -57,6 +62,26 @@ impl Frequencies {
     }
 }
 
+/// The frequencies of each function that has been inlined, so that its further calls need not read all
+/// of it again. By the index of the function, with the revision that they describe.
+pub(super) struct FrequencyCache(Vec<OnceLock<(u64, Arc<Frequencies>)>>);
+
+impl ModuleAnalysis for FrequencyCache {
+    fn compute(module: &Module, _: &mut PassContext) -> Self {
+        Self(vec![OnceLock::new(); module.global_capacity()])
+    }
+}
+
+impl FrequencyCache {
+    pub(super) fn of(&self, f: &Function) -> Arc<Frequencies> {
+        let compute = || Arc::new(Frequencies::new(f));
+        match self.0[f.as_global().index()].get_or_init(|| (f.revision(), compute())) {
+            (revision, known) if *revision == f.revision() => known.clone(),
+            _ => compute(),
+        }
+    }
+}
+
 /// For each block, the weight of an edge to it: 1, unless all paths from there come to something rare.
 fn rarities(f: &Function, reverse_postorder: &[Block]) -> Vec<f32> {
     let mut rarity = vec![1.0_f32; f.block_capacity()];
@@ -82,8 +107,12 @@ fn rarity_of(f: &Function, inst: Inst) -> f32 {
 
 fn edge_weights(f: &Function, block: Block, loops: &Loops, rarity: &[f32]) -> Weights {
     let terminator = f.terminator(block).expect("a block has a terminator");
-    if let Some(stated) = stated_weights(f, terminator) {
-        return stated;
+    if let Some(stated) = branch_weights(f, terminator) {
+        // None counts as zero, so that their sum can be divided by.
+        return stated
+            .into_iter()
+            .map(|weight| weight.max(1) as f32)
+            .collect();
     }
     let by_target = |target: Block| {
         let leaves_loop = loops
@@ -97,16 +126,6 @@ fn edge_weights(f: &Function, block: Block, loops: &Loops, rarity: &[f32]) -> We
         Some(false) if weights[..] == [1.0, 1.0] => smallvec![SURPRISE_WEIGHT, 1.0],
         _ => weights,
     }
-}
-
-/// The numbers of `!{!"branch_weights", ...}`. None counts as zero, so that their sum can be divided by.
-fn stated_weights(f: &Function, terminator: Inst) -> Option<Weights> {
-    let profile = f.as_node(f.attachment(terminator, "prof")?)?;
-    let numbers = profile
-        .elements()
-        .filter_map(|it| f.as_unsigned(f.as_value(it.as_metadata()?)?));
-    let weights: Weights = numbers.map(|number| number.max(1) as f32).collect();
-    (weights.len() == f.targets(terminator).count()).then_some(weights)
 }
 
 /// Pointers mostly differ, and integers are mostly positive.

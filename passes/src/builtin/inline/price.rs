@@ -1,8 +1,6 @@
 //! About how much machine code one instruction becomes, on a usual 64-bit processor.
 
-use irpipe_ir::{
-    Attribute, AttributeKind, Function, Inst, IntrinsicKind, Op, Opcode, Place, Type, Value,
-};
+use irpipe_ir::{Attribute, AttributeKind, Function, Inst, Op, Opcode, Place, Type, Value};
 
 use crate::utilities::intrinsic_kind;
 
@@ -21,7 +19,7 @@ const TABLE_SPARSENESS: i64 = 10;
 pub(super) fn of(f: &Function, inst: Inst, is_constant: impl Fn(Value) -> bool) -> i64 {
     let is_free = match f.op(inst) {
         Op::Call { .. } | Op::Invoke { .. } => match intrinsic_kind(f, inst) {
-            Some(kind) => leaves_no_code(kind),
+            Some(kind) => kind.leaves_no_code(),
             None => return of_plain_call(f, inst),
         },
         Op::CondBr {
@@ -53,18 +51,23 @@ fn of_plain_call(f: &Function, call: Inst) -> i64 {
 
 /// What is saved when a call goes. That includes a load and a store for each word of a `byval` argument.
 pub(super) fn of_call_site(f: &Function, call: Inst) -> i64 {
-    let copying = |position| {
-        let attributes = f.call_attributes(call, Place::Parameter(position));
-        let ty = attributes
-            .get(AttributeKind::ByVal)
-            .and_then(Attribute::as_type)?;
-        let words = f.alloc_size(ty)?.div_ceil(8).min(WORDS_COPIED_INLINE);
-        Some(INSTRUCTION * (2 * words as i64 - 1))
+    let copying = |bytes: u64| {
+        let words = bytes.div_ceil(8).min(WORDS_COPIED_INLINE);
+        INSTRUCTION * (2 * words as i64 - 1)
     };
-    of_plain_call(f, call)
-        + (0..f.call_arguments(call).len())
-            .filter_map(copying)
-            .sum::<i64>()
+    of_plain_call(f, call) + copied_sizes(f, call).map(copying).sum::<i64>()
+}
+
+/// The size in bytes of each argument that is passed `byval`.
+pub(super) fn copied_sizes(f: &Function, call: Inst) -> impl Iterator<Item = u64> {
+    (0..f.call_arguments(call).len()).filter_map(move |position| {
+        let attributes = f.call_attributes(call, Place::Parameter(position));
+        f.alloc_size(
+            attributes
+                .get(AttributeKind::ByVal)
+                .and_then(Attribute::as_type)?,
+        )
+    })
 }
 
 fn of_switch(f: &Function, switch: Inst) -> i64 {
@@ -129,22 +132,4 @@ fn is_free_cast(f: &Function, opcode: Opcode, value: Value, to: Type) -> bool {
         Opcode::SExt => is_loaded,
         _ => false,
     }
-}
-
-pub(super) fn leaves_no_code(kind: IntrinsicKind) -> bool {
-    use IntrinsicKind::*;
-    matches!(
-        kind,
-        LifetimeStart
-            | LifetimeEnd
-            | Assume
-            | ExperimentalNoaliasScopeDecl
-            | InvariantStart
-            | InvariantEnd
-            | IsConstant
-            | Objectsize
-            | Sideeffect
-            | Pseudoprobe
-            | VarAnnotation
-    )
 }

@@ -11,6 +11,8 @@ const SMALLEST_CODE: i64 = 5;
 const LAST_CALL_BONUS: i64 = 15_000;
 /// A call is cold if it is made in less than this share of the runs of its caller.
 const COLD_FREQUENCY: f32 = 0.02;
+/// How many bytes a call may add to a frame that is on the stack once for each level of a recursion.
+const RECURSIVE_STACK_BYTES: u64 = 1024;
 
 /// What is known of a call apart from the code of the two functions.
 pub(super) struct Circumstances {
@@ -18,6 +20,8 @@ pub(super) struct Circumstances {
     pub(super) frequency: f32,
     /// Whether nothing else uses the callee, now or in another module.
     pub(super) is_last_call: bool,
+    /// Whether the caller can call itself, and so have many frames at once.
+    pub(super) is_in_recursion: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -25,6 +29,8 @@ pub(super) struct Threshold {
     pub(super) with_branches: i64,
     /// Code without branches is favoured, since it joins the caller's block.
     pub(super) straight: i64,
+    /// How many bytes the callee may add to the caller's frame.
+    pub(super) stack_bytes: u64,
 }
 
 impl Threshold {
@@ -42,14 +48,25 @@ impl Threshold {
         } else {
             0
         };
+        let stack_bytes = if circumstances.is_in_recursion {
+            RECURSIVE_STACK_BYTES
+        } else {
+            u64::MAX
+        };
+        let flat = |threshold| Self {
+            with_branches: threshold,
+            straight: threshold,
+            stack_bytes,
+        };
+
         if leads_to_unreachable(caller, call) {
-            return Self::flat(0);
+            return flat(0);
         }
         if ours.has(AttributeKind::MinSize) {
-            return Self::flat(default.min(SMALLEST_CODE) + last_call_bonus);
+            return flat(default.min(SMALLEST_CODE) + last_call_bonus);
         }
         if circumstances.frequency < COLD_FREQUENCY {
-            return Self::flat(default.min(COLD));
+            return flat(default.min(COLD));
         }
         let base = if theirs.has(AttributeKind::InlineHint) {
             default.max(HINTED)
@@ -62,13 +79,7 @@ impl Threshold {
         Self {
             with_branches,
             straight: with_branches.saturating_add(base / 2),
-        }
-    }
-
-    fn flat(threshold: i64) -> Self {
-        Self {
-            with_branches: threshold,
-            straight: threshold,
+            stack_bytes,
         }
     }
 }

@@ -14,8 +14,8 @@ use irpipe_ir::{Block, Flags, Function, FunctionEditor, Inst, Op, Opcode, Result
 
 use crate::PassContext;
 use crate::utilities::{
-    branch_only_to, has_side_effects, only_incoming_value, remove_cases, remove_incoming_edge,
-    remove_unreachable_blocks, simplify_instruction,
+    branch_only_to, branch_weights, is_trivially_dead, only_incoming_value, remove_cases,
+    remove_incoming_edge, remove_unreachable_blocks, set_branch_weights, simplify_instruction,
 };
 use range::Range;
 use solver::Solver;
@@ -72,7 +72,7 @@ fn simplify(
         context.remark(f, inst, remark);
         context.count("instructions found constant", 1);
         f.replace_uses(inst, constant)?;
-        if !has_side_effects(f, inst) {
+        if is_trivially_dead(f, inst) {
             f.erase(inst)?;
         }
     } else if let Some(unmasked) = without_needless_mask(f, inst, solver) {
@@ -170,6 +170,10 @@ fn keep_edges(
             let block = f.add_block_after(source, "default.unreachable")?;
             f.at_end(block).unreachable()?;
             *nowhere = Some(block);
+        }
+        if let Some(mut weights) = branch_weights(f, terminator) {
+            weights[0] = 0;
+            set_branch_weights(f, terminator, &weights)?;
         }
         remove_incoming_edge(f, source, default)?;
         f.set_target(terminator, 0, nowhere.expect("it has just been made"))?;

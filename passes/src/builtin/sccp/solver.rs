@@ -1,16 +1,19 @@
 //! Finds which edges can be taken, and what is known of each value if only those are.
 
-use irpipe_ir::{Block, Function, Inst, Op, Opcode, Place, Set, TailKind, Type, Value};
+use irpipe_ir::{Block, Function, Inst, Op, Opcode, Place, Set, Type, Value};
 use smallvec::SmallVec;
 
 use super::range::Range;
 use crate::utilities::{
-    Conditions, fold_load, is_plain_access, is_undef_or_poison, simplify_instruction, target_for,
+    Conditions, ends_function, fold_load, is_plain_access, is_undef_or_poison,
+    simplify_instruction, target_for,
 };
 
 /// How often the range of a phi may grow before it is given up. A loop's counter would otherwise grow once for each
 /// iteration.
-const WIDENING_LIMIT: u8 = 3;
+const PHI_WIDENING_LIMIT: u8 = 3;
+/// The same for any other value. A sum of many phis would otherwise grow once for each of them.
+const WIDENING_LIMIT: u8 = 16;
 /// A phi is evaluated again for each of its edges, so one with more entries is taken to vary.
 const ENTRY_LIMIT: usize = 64;
 
@@ -205,12 +208,25 @@ impl Solver {
             return;
         }
         let mut new = old.meet(self.evaluate(f, inst), f, ty);
+        // An undefined entry may be taken for a constant, because the phi is then replaced by that. A
+        // phi that stays can still give anything on that edge, so it has no range.
+        let is_undefined = |(value, _)| is_undef_or_poison(f, value);
+        if matches!(new, Fact::Within(_) | Fact::Unseen) && self.entries(f, inst).any(is_undefined)
+        {
+            new = Fact::Varies;
+        }
         if new == old {
             return;
         }
-        if matches!(old, Fact::Within(_)) && f.opcode(inst) == Opcode::Phi {
+        let is_phi = f.opcode(inst) == Opcode::Phi;
+        if matches!(old, Fact::Within(_)) {
             self.widenings[inst.index()] += 1;
-            if self.widenings[inst.index()] > WIDENING_LIMIT {
+            let limit = if is_phi {
+                PHI_WIDENING_LIMIT
+            } else {
+                WIDENING_LIMIT
+            };
+            if self.widenings[inst.index()] > limit {
                 new = Fact::Varies;
             }
         }
@@ -241,8 +257,8 @@ impl Solver {
 
     fn evaluate(&self, f: &Function, inst: Inst) -> Fact {
         let ty = f.type_of(inst);
-        // The result of a `musttail` call must be what is returned, even if it is known.
-        if ty == Type::TOKEN || f.tail_kind(inst) == Some(TailKind::MustTail) {
+        // The result of such a call must be what is returned, even if it is known.
+        if ty == Type::TOKEN || ends_function(f, inst) {
             return Fact::Varies;
         }
         match f.op(inst) {
@@ -284,27 +300,21 @@ impl Solver {
         if f.incoming(phi).len() > ENTRY_LIMIT {
             return Fact::Varies;
         }
-        let block = f.block_of(phi);
         let mut all = Fact::Unseen;
-        let mut has_undefined = false;
-        for (value, source) in f.incoming(phi) {
-            if !self.edges.contains(&(source, block)) {
-                continue;
-            }
-            if is_undef_or_poison(f, value) {
-                has_undefined = true;
-            } else {
+        for (value, source) in self.entries(f, phi) {
+            if !is_undef_or_poison(f, value) {
                 let branch = f.terminator(source).expect("an edge leaves it");
                 all = all.meet(self.fact_at(f, branch, value), f, f.type_of(phi));
             }
         }
-        // An undefined entry may be taken for the constant, because the phi is then replaced by it. A phi that stays
-        // can still give anything on that edge, so it has no range.
-        match all {
-            Fact::Constant(_) => all,
-            _ if has_undefined => Fact::Varies,
-            _ => all,
-        }
+        all
+    }
+
+    /// The entries of a phi whose edges can be taken; none for another instruction.
+    fn entries(&self, f: &Function, phi: Inst) -> impl Iterator<Item = (Value, Block)> {
+        let block = f.block_of(phi);
+        f.incoming(phi)
+            .filter(move |&(_, source)| self.edges.contains(&(source, block)))
     }
 
     fn evaluate_operation(&self, f: &Function, inst: Inst) -> Fact {

@@ -8,7 +8,7 @@ mod speculate;
 mod thread;
 mod tidy;
 
-use irpipe_ir::{Block, Function, FunctionEditor, Inst, Result, Set, Value};
+use irpipe_ir::{AttributeKind, Block, Function, FunctionEditor, Place, Result, Set, Value};
 
 use crate::PassContext;
 use crate::utilities::{erase_dead_code, remove_unreachable_blocks};
@@ -22,17 +22,25 @@ crate::function_pass!(
 
 /// A sweep costs as much as the function, and nested code can need one for each level. What is left then stays.
 const SWEEP_LIMIT: usize = 16;
-/// Changing one entry of a phi costs as much as all of them, so the edges into a block with larger ones are left alone.
+/// Some rules read all entries of a phi for each edge that they change, so the edges into a block with larger ones are left alone.
 const ENTRY_LIMIT: usize = 1024;
 
 /// What the rules need to know besides the code.
 struct Settings {
-    /// The blocks that a back edge leads to, unless the shape of loops is not to be kept.
+    /// The blocks that a back edge leads to.
     loop_headers: Set<Block>,
+    keeps_loops: bool,
     speculates: bool,
     merges_conditions: bool,
     /// How many instructions besides a condition may be run early, to merge two branches.
     bonus_instructions: usize,
+}
+
+impl Settings {
+    /// Whether a block is the header of a loop whose shape is to be kept.
+    fn keeps_loop_at(&self, block: Block) -> bool {
+        self.keeps_loops && self.loop_headers.contains(&block)
+    }
 }
 
 /// Changes something at one block, and returns whether it did.
@@ -57,14 +65,16 @@ fn simplifycfg(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> 
     context.count("dead ends cut", cut);
     remove_unreachable_blocks(f)?;
     tidy::unify_exits(f)?;
+    // A fuzzer finds its way by the branches that are taken.
+    let is_fuzzed = f
+        .info()
+        .attributes(Place::Function)
+        .has(AttributeKind::OptForFuzzing);
     let settings = Settings {
-        loop_headers: if context.is_turned_off("keep-loops") {
-            Set::default()
-        } else {
-            loop_headers(f)
-        },
-        speculates: !context.is_turned_off("speculate-blocks"),
-        merges_conditions: !context.is_turned_off("simplify-cond-branch"),
+        loop_headers: loop_headers(f),
+        keeps_loops: !context.is_turned_off("keep-loops"),
+        speculates: !context.is_turned_off("speculate-blocks") && !is_fuzzed,
+        merges_conditions: !context.is_turned_off("simplify-cond-branch") && !is_fuzzed,
         bonus_instructions: context
             .number("bonus-inst-threshold")
             .map_or(1, |count| count.max(0) as usize),
@@ -95,9 +105,8 @@ fn apply_first_rule(
     for (rule, what) in RULES {
         if rule(f, settings, block)? {
             context.count(what, 1);
-            if let Some(last) = Some(block)
-                .filter(|&block| !f.is_erased(block))
-                .and_then(|block| f.terminator(block))
+            if !f.is_erased(block)
+                && let Some(last) = f.terminator(block)
             {
                 context.remark(f, last, format_args!("one of the {what}"));
             }
@@ -126,13 +135,6 @@ fn only_predecessor(f: &Function, block: Block) -> Option<Block> {
         .filter(|&source| source != block && sources.next().is_none() && !f.is_address_taken(block))
 }
 
-/// What a phi gets on the edges from `source`.
-fn value_from(f: &Function, phi: Inst, source: Block) -> Option<Value> {
-    f.incoming(phi)
-        .find(|&(_, from)| from == source)
-        .map(|(value, _)| value)
-}
-
 fn has_large_phis(f: &Function, block: Block) -> bool {
     f.phis(block)
         .next()
@@ -143,8 +145,8 @@ fn has_large_phis(f: &Function, block: Block) -> bool {
 /// two has no edge there.
 fn phis_agree(f: &Function, target: Block, first: Block, second: Block) -> bool {
     let agrees = |phi| {
-        value_from(f, phi, first)
-            .zip(value_from(f, phi, second))
+        f.incoming_value(phi, first)
+            .zip(f.incoming_value(phi, second))
             .is_none_or(|(first, second)| first == second)
     };
     !has_large_phis(f, target) && f.phis(target).all(agrees)
@@ -153,7 +155,9 @@ fn phis_agree(f: &Function, target: Block, first: Block, second: Block) -> bool 
 /// Gives the phis of `target` an entry for a new edge from `source`, with what they get from `model`.
 fn add_edge_like(f: &mut FunctionEditor, target: Block, source: Block, model: Block) -> Result<()> {
     for phi in f.phis(target) {
-        let value = value_from(f, phi, model).expect("the model has an edge there");
+        let value = f
+            .incoming_value(phi, model)
+            .expect("the model has an edge there");
         f.add_incoming(phi, value, source)?;
     }
     Ok(())
@@ -165,31 +169,4 @@ fn erase_if_dead(f: &mut FunctionEditor, value: Value) -> Result<()> {
         .as_inst()
         .map_or(Ok(0), |inst| erase_dead_code(f, inst))
         .map(drop)
-}
-
-/// The `!prof` weights of a terminator's targets.
-fn weights(f: &Function, terminator: Inst) -> Option<Vec<u64>> {
-    let node = f.as_node(f.attachment(terminator, "prof")?)?;
-    let numbers = Vec::from_iter(
-        node.references()
-            .filter_map(|part| f.as_unsigned(f.as_value(part)?)),
-    );
-    (numbers.len() == f.targets(terminator).count()).then_some(numbers)
-}
-
-/// Sets the weights of a branch or a `select`, scaled down as far as 32 bits need.
-fn set_weights(f: &mut FunctionEditor, inst: Inst, weights: &[u128]) -> Result<()> {
-    let divisor = weights
-        .iter()
-        .max()
-        .map_or(1, |&largest| largest / u128::from(u32::MAX) + 1);
-    let mut parts = vec![f.metadata_string("branch_weights").into()];
-    for weight in weights {
-        parts.push(
-            f.metadata_value(f.int(irpipe_ir::Type::I32, (weight / divisor) as i64))?
-                .into(),
-        );
-    }
-    let node = f.tuple(&parts)?;
-    f.set_attachment(inst, "prof", Some(node))
 }

@@ -11,10 +11,11 @@
 
 use irpipe_ir::{Block, Function, FunctionEditor, Inst, Op, Opcode, Result, Type, Value};
 
-use super::{
-    Settings, has_large_phis, only_predecessor, phis_agree, set_weights, value_from, weights,
+use super::{Settings, has_large_phis, only_predecessor, phis_agree};
+use crate::utilities::{
+    branch_only_to, branch_weights, drop_conditional_facts, has_only_known_attachments,
+    is_safe_to_speculate, set_branch_weights,
 };
-use crate::utilities::{branch_only_to, drop_conditional_facts, is_safe_to_speculate};
 
 /// What the instructions of both arms may cost together, where the join has no other way in.
 const ARMS_BUDGET: usize = 4;
@@ -52,20 +53,23 @@ fn speculated_code(f: &Function, block: Block) -> Option<(Vec<Inst>, usize)> {
     (code.len() <= LENGTH_LIMIT).then_some((code, total))
 }
 
-fn is_predictable(f: &Function, branch: Inst) -> bool {
-    weights(f, branch)
-        .is_some_and(|it| it[0].max(it[1]) > it[0].min(it[1]).saturating_mul(PREDICTABLE_ODDS))
+/// Whether a branch should not become a `select`: it is well predicted, or means more than a choice.
+fn must_stay(f: &Function, branch: Inst) -> bool {
+    let is_lopsided =
+        |it: Vec<u64>| it[0].max(it[1]) >= it[0].min(it[1]).max(1).saturating_mul(PREDICTABLE_ODDS);
+    let is_predictable = branch_weights(f, branch).is_some_and(is_lopsided)
+        && f.attachment(branch, "unpredictable").is_none();
+    is_predictable || !has_only_known_attachments(f, branch)
 }
 
 /// Moves code above a branch. A debugger must not show it on the path that did not have it.
 fn hoist(f: &mut FunctionEditor, code: &[Inst], branch: Inst) -> Result<()> {
     for &inst in code {
         drop_conditional_facts(f, inst)?;
-        f.set_location(
-            inst,
-            f.location_of(branch)
-                .or(f.location_of(inst).filter(|_| f.opcode(inst).is_call())),
-        )?;
+        // A call must keep some location.
+        if f.location_of(branch).is_some() || !f.opcode(inst).is_call() {
+            f.set_location(inst, f.location_of(branch))?;
+        }
         f.before(branch).move_here(inst)?;
     }
     Ok(())
@@ -118,7 +122,7 @@ impl Diamond {
 
     fn choices(&self, f: &Function) -> Vec<Choice> {
         let choice = |phi| {
-            let [first, second] = self.sources.map(|source| value_from(f, phi, source));
+            let [first, second] = self.sources.map(|source| f.incoming_value(phi, source));
             (first != second).then_some((phi, [first?, second?]))
         };
         f.phis(self.join).filter_map(choice).collect()
@@ -134,8 +138,8 @@ impl Diamond {
             total_cost += cost;
         }
         let mut ends = self.arms.iter().filter_map(|&arm| f.terminator(arm));
-        let has_pragmas = ends.any(|last| f.attachment(last, "llvm.loop").is_some());
-        if has_pragmas || has_large_phis(f, self.join) || is_predictable(f, self.branch) {
+        let has_hints = ends.any(|last| f.attachment(last, "llvm.loop").is_some());
+        if has_hints || has_large_phis(f, self.join) || must_stay(f, self.branch) {
             return None;
         }
         let choices = self.choices(f);
@@ -145,14 +149,11 @@ impl Diamond {
             self.arms.len() == 1
                 && code.len() <= 1
                 && choices.len() < SELECT_LIMIT
-                && !settings.loop_headers.contains(&self.join)
+                && !settings.keeps_loop_at(self.join)
         } else {
             total_cost <= ARMS_BUDGET && choices.len() <= SELECT_LIMIT
         };
-        let chooses_token = choices
-            .iter()
-            .any(|&(phi, _)| f.type_of(phi) == Type::TOKEN);
-        (is_worth_it && !chooses_token).then_some((code, choices))
+        is_worth_it.then_some((code, choices))
     }
 
     /// Gives the phi a select for its entry from the first source, which is the one that stays.
@@ -168,8 +169,9 @@ impl Diamond {
             .with_flags(flags)
             .select(condition, if_true, if_false)?;
         if let Some(select) = select.as_inst() {
-            let weights = f.attachment(self.branch, "prof");
-            f.set_attachment(select, "prof", weights)?;
+            for name in ["prof", "unpredictable"] {
+                f.set_attachment(select, name, f.attachment(self.branch, name))?;
+            }
         }
         let entry = f
             .incoming(phi)
@@ -184,7 +186,10 @@ pub(super) fn select_instead(
     settings: &Settings,
     block: Block,
 ) -> Result<bool> {
-    let Some(diamond) = Diamond::starting_at(f, block).filter(|_| settings.speculates) else {
+    if !settings.speculates {
+        return Ok(false);
+    }
+    let Some(diamond) = Diamond::starting_at(f, block) else {
         return Ok(false);
     };
     let Some((code, choices)) = diamond.plan(f, settings) else {
@@ -215,7 +220,10 @@ pub(super) fn merge_conditions(
     settings: &Settings,
     block: Block,
 ) -> Result<bool> {
-    let Some(first) = f.terminator(block).filter(|_| settings.merges_conditions) else {
+    if !settings.merges_conditions {
+        return Ok(false);
+    }
+    let Some(first) = f.terminator(block) else {
         return Ok(false);
     };
     let Op::CondBr {
@@ -252,10 +260,10 @@ fn mergeable_code(
     else {
         return None;
     };
-    let other = if common == if_true {
-        if_false
-    } else {
-        Some(if_true).filter(|_| common == if_false)?
+    let other = match common {
+        _ if common == if_true => if_false,
+        _ if common == if_false => if_true,
+        _ => return None,
     };
     let (code, total_cost) = speculated_code(f, next)?;
     let condition_cost = condition
@@ -264,10 +272,11 @@ fn mergeable_code(
         .map_or(0, |_| 1);
     let first = f.terminator(block)?;
     let is_worth_it =
-        total_cost <= settings.bonus_instructions + condition_cost && !is_predictable(f, first);
-    let has_pragmas = f.attachment(first, "llvm.loop").is_some();
+        total_cost <= settings.bonus_instructions + condition_cost && !must_stay(f, first);
+    let has_hints = f.attachment(first, "llvm.loop").is_some();
     (is_worth_it
-        && !has_pragmas
+        && !has_hints
+        && has_only_known_attachments(f, second)
         && other != common
         && other != next
         && phis_agree(f, common, block, next))
@@ -284,7 +293,7 @@ fn merge_branches(
     let second = f.terminator(next).expect("it ends in a branch");
     let goes_on_if_true = f.targets(first).next() == Some(next);
     let common_if_true = f.targets(second).next() == Some(common);
-    let old_weights = [first, second].map(|branch| weights(f, branch));
+    let old_weights = [first, second].map(|branch| branch_weights(f, branch));
     hoist(f, code, first)?;
 
     // A `select` does not look at the second condition where the first decides, so poison there does no harm.
@@ -306,16 +315,16 @@ fn merge_branches(
     branch_only_to(f, first, next)?;
 
     if old_weights.iter().any(Option::is_some) {
-        let [first, second] =
-            old_weights.map(|it| it.map_or([1, 1], |it| [it[0].into(), it[1].into()]));
-        let [onward, direct]: [u128; 2] = if goes_on_if_true {
-            first
-        } else {
-            [first[1], first[0]]
-        };
-        let mut merged = second.map(|weight| weight * onward);
-        merged[usize::from(!common_if_true)] += direct * (second[0] + second[1]);
-        set_weights(f, f.terminator(next).expect("it ends in a branch"), &merged)?;
+        let [mut first, second] = old_weights.map(|it| it.map_or([1, 1], |it| [it[0], it[1]]));
+        if !goes_on_if_true {
+            first.reverse();
+        }
+        let [onward, direct] = first;
+        let mut merged = second.map(|weight| weight.saturating_mul(onward));
+        let to_common = &mut merged[usize::from(!common_if_true)];
+        let total = second[0].saturating_add(second[1]);
+        *to_common = to_common.saturating_add(direct.saturating_mul(total));
+        set_branch_weights(f, f.terminator(next).expect("it ends in a branch"), &merged)?;
     }
     Ok(())
 }

@@ -4,6 +4,9 @@ use irpipe_ir::{Block, Function, FunctionEditor, Inst, Op, Opcode, Predicate, Re
 
 use super::tidy::{phis_stay_local, simplify_phis, value_through};
 use super::{Settings, add_edge_like, erase_if_dead, has_large_phis, only_predecessor, phis_agree};
+use crate::utilities::{
+    branch_only_to, branch_weights, has_only_known_attachments, set_branch_weights,
+};
 
 /// Each case that joins a switch is held against those that are there, so a switch grows only this far.
 const CASE_LIMIT: usize = 128;
@@ -16,29 +19,30 @@ pub(super) fn shorten_switch(f: &mut FunctionEditor, _: &Settings, block: Block)
     let Op::Switch { value, default, .. } = f.op(switch) else {
         return Ok(false);
     };
-    let Some((case, target)) = f
-        .cases(switch)
-        .next()
-        .filter(|_| f.cases(switch).len() == 1)
-    else {
+    let (1, Some((case, target))) = (f.cases(switch).len(), f.cases(switch).next()) else {
         return Ok(false);
     };
     // A default that cannot be reached leaves nothing to test.
     if f.first_non_phi(default)
         .is_some_and(|first| f.opcode(first) == Opcode::Unreachable)
     {
-        crate::utilities::branch_only_to(f, switch, target)?;
+        branch_only_to(f, switch, target)?;
         return erase_if_dead(f, value).map(|()| true);
     }
-    let weights = super::weights(f, switch);
-    let pragmas = f.attachment(switch, "llvm.loop");
+    let weights = branch_weights(f, switch);
+    let attachments = Vec::from_iter(
+        f.attachments(switch)
+            .map(|(name, node)| (name.to_vec(), node)),
+    );
     let mut b = f.before(switch);
     let is_case = b.named("cond").icmp(Predicate::Eq, value, case)?;
     let branch = b.cond_br(is_case, target, default)?;
     f.erase(switch)?;
-    f.set_attachment(branch, "llvm.loop", pragmas)?;
+    for (name, node) in attachments {
+        f.set_attachment(branch, name, Some(node))?;
+    }
     if let Some(weights) = weights {
-        super::set_weights(f, branch, &[weights[1].into(), weights[0].into()])?;
+        set_branch_weights(f, branch, &[weights[1], weights[0]])?;
     }
     Ok(true)
 }
@@ -168,9 +172,10 @@ pub(super) fn thread_constant_phi(
     let is_in_the_way = [block, if_true, if_false]
         .iter()
         .any(|&it| has_large_phis(f, it))
-        || settings.loop_headers.contains(&block)
+        || settings.keeps_loop_at(block)
         || [if_true, if_false].contains(&block)
-        || f.attachment(branch, "llvm.loop").is_some();
+        || f.attachment(branch, "llvm.loop").is_some()
+        || !has_only_known_attachments(f, branch);
     if is_in_the_way || !phis_stay_local(f, block, branch) {
         return Ok(false);
     }
@@ -178,9 +183,12 @@ pub(super) fn thread_constant_phi(
         f.terminator(source)
             .is_some_and(|last| f.opcode(last) == Opcode::Br)
     };
-    let known = f.incoming(phi).find_map(|(value, source)| {
-        Some((f.as_bool(value)?, source)).filter(|_| is_plain_branch(source))
-    });
+    let movable = f
+        .incoming(phi)
+        .filter(|&(value, source)| value.is_constant() && is_plain_branch(source));
+    let known = movable
+        .filter_map(|(value, source)| Some((f.as_bool(value)?, source)))
+        .next();
     let Some((truth, source)) = known else {
         return Ok(false);
     };
@@ -217,7 +225,7 @@ fn bypass(f: &mut FunctionEditor, mut source: Block, block: Block, target: Block
         f.add_incoming(later, value, source)?;
     }
     for own in f.phis(block) {
-        f.retain_incoming(own, |_, from| from != source)?;
+        f.remove_incoming(own, &[source])?;
     }
     let (terminator, edge) = edge_from(f, source);
     f.set_target(terminator, edge, target)

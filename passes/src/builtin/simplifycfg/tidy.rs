@@ -1,14 +1,14 @@
 //! Rules that remove blocks and edges which do nothing.
 
 use irpipe_ir::{
-    AttributeKind, Block, Function, FunctionData, FunctionEditor, Inst, IntrinsicKind, Op, Opcode,
-    Place, Result, Set, TailKind, Value,
+    Block, Function, FunctionData, FunctionEditor, Inst, Op, Opcode, Result, Set, Value,
 };
 
-use super::{Settings, erase_if_dead, has_large_phis, value_from};
+use super::{Settings, erase_if_dead, has_large_phis};
 use crate::utilities::{
-    end_with_unreachable, fold_terminator, has_result, has_side_effects, intrinsic_kind,
-    is_lifetime_marker, may_throw, merge_into_predecessor, remove_edge, simplify_instruction,
+    end_with_unreachable, ends_function, fold_terminator, has_result, has_side_effects,
+    is_lifetime_marker, may_throw, merge_into_predecessor, never_returns, remove_edge,
+    simplify_instruction,
 };
 
 /// Ends each block after a call that does not return, and makes a `call` of each `invoke` that cannot throw.
@@ -24,16 +24,13 @@ pub(super) fn cut_dead_ends(f: &mut FunctionEditor) -> Result<usize> {
             remove_edge(f, invoke, 1)?;
             count += 1;
         }
-        let never_returns = |&inst: &Inst| {
-            f.opcode(inst) == Opcode::Call
-                && f.call_has(inst, Place::Function, AttributeKind::NoReturn)
-                && f.tail_kind(inst) != Some(TailKind::MustTail)
-                && intrinsic_kind(f, inst) != Some(IntrinsicKind::ExperimentalDeoptimize)
+        let ends_block = |&inst: &Inst| {
+            f.opcode(inst) == Opcode::Call && never_returns(f, inst) && !ends_function(f, inst)
         };
         let dead = f
             .view()
             .instructions_in(block)
-            .find(never_returns)
+            .find(ends_block)
             .and_then(|call| f.next(call));
         if let Some(dead) = dead.filter(|&dead| f.opcode(dead) != Opcode::Unreachable) {
             end_with_unreachable(f, dead)?;
@@ -64,10 +61,7 @@ pub(super) fn unify_exits(f: &mut FunctionEditor) -> Result<()> {
     // Some calls must be followed by their own `ret`.
     let is_tied = |f: &Function, exit| {
         let mut earlier = std::iter::successors(f.previous(exit), |&inst| f.previous(inst)).take(2);
-        earlier.any(|inst| {
-            f.tail_kind(inst) == Some(TailKind::MustTail)
-                || intrinsic_kind(f, inst) == Some(IntrinsicKind::ExperimentalDeoptimize)
-        })
+        earlier.any(|inst| ends_function(f, inst))
     };
     for opcode in [Opcode::Ret, Opcode::Resume] {
         let terminators = f.view().blocks().filter_map(|block| f.terminator(block));
@@ -135,65 +129,98 @@ pub(super) fn bypass_empty_block(
     settings: &Settings,
     block: Block,
 ) -> Result<bool> {
-    let Some(branch) = f.first_non_phi(block) else {
+    /// With more edges than this, it pays to shorten the rest of their way first.
+    const FEW_EDGES: usize = 8;
+
+    if !can_bypass(f, settings, block) {
         return Ok(false);
-    };
-    let Op::Br { target, .. } = f.op(branch) else {
-        return Ok(false);
+    }
+    // Along a chain of such blocks, the edges would gather and all move again at each step. From the
+    // far end, each moves once.
+    let mut chain = Set::from_iter([block]);
+    if f.predecessors(block).nth(FEW_EDGES).is_some() {
+        while let Some((_, next)) = only_branch(f, chain[chain.len() - 1])
+            && chain.insert(next)
+        {}
+    }
+    let mut has_changed = false;
+    for &link in chain.iter().rev() {
+        if link == block && !has_changed || can_bypass(f, settings, link) {
+            bypass(f, link)?;
+            has_changed = true;
+        }
+    }
+    Ok(has_changed)
+}
+
+/// The branch of a block that has no other code, and its target.
+fn only_branch(f: &Function, block: Block) -> Option<(Inst, Block)> {
+    let branch = f.first_non_phi(block)?;
+    match f.op(branch) {
+        Op::Br { target, .. } => Some((branch, target)),
+        _ => None,
+    }
+}
+
+fn can_bypass(f: &Function, settings: &Settings, block: Block) -> bool {
+    let Some((branch, target)) = only_branch(f, block) else {
+        return false;
     };
     if block == f.entry()
         || block == target
         || has_large_phis(f, target)
         || f.is_address_taken(block)
     {
-        return Ok(false);
+        return false;
     }
     let sources = Vec::from_iter(f.predecessors(block));
     // With several ways in, this may be a loop's preheader or its only latch.
-    let shapes_a_loop = sources.len() > 1
-        && [block, target]
-            .iter()
-            .any(|it| settings.loop_headers.contains(it));
-    let pragmas = f.attachment(branch, "llvm.loop");
-    let can_redirect = |&source: &Block| {
-        f.terminator(source).is_some_and(|last| {
-            f.opcode(last) != Opcode::CallBr
-                && (pragmas.is_none() || f.attachment(last, "llvm.loop").is_none())
-        })
+    let shapes_a_loop =
+        sources.len() > 1 && (settings.keeps_loop_at(block) || settings.keeps_loop_at(target));
+    // A loop's hints pass to the sources, where they must not be taken for those of another loop.
+    let has_hints = f.attachment(branch, "llvm.loop").is_some();
+    let can_take_hints = |last| {
+        let is_other_header = |it| it != target && settings.loop_headers.contains(&it);
+        f.attachment(last, "llvm.loop").is_none() && !f.targets(last).any(is_other_header)
     };
-    if shapes_a_loop
-        || !sources.iter().all(can_redirect)
-        || !phis_can_absorb(f, block, target, &sources)
-    {
-        return Ok(false);
-    }
+    let can_redirect = |&source: &Block| {
+        let last = f.terminator(source).expect("it has an edge");
+        f.opcode(last) != Opcode::CallBr && (!has_hints || can_take_hints(last))
+    };
+    !shapes_a_loop
+        && sources.iter().all(can_redirect)
+        && phis_can_absorb(f, block, target, &sources)
+}
 
+fn bypass(f: &mut FunctionEditor, block: Block) -> Result<()> {
+    let (branch, target) = only_branch(f, block).expect("the block is empty");
+    let sources = Vec::from_iter(f.predecessors(block));
     for phi in f.phis(target) {
-        let entries = Vec::from_iter(
-            sources
-                .iter()
-                .map(|&source| (value_through(f, phi, block, source), source)),
-        );
-        f.retain_incoming(phi, |_, from| from != block)?;
+        let entry = |&source: &Block| (value_through(f, phi, block, source), source);
+        let entries = Vec::from_iter(sources.iter().map(entry));
+        f.remove_incoming(phi, &[block])?;
         f.extend_incoming(phi, &entries)?;
     }
+    let hints = f.attachment(branch, "llvm.loop");
     for edge in f.uses(block) {
         if f.opcode(edge.user()) != Opcode::Phi {
             f.set_operand(edge.user(), edge.position(), target)?;
-            if pragmas.is_some() {
-                f.set_attachment(edge.user(), "llvm.loop", pragmas)?;
+            if hints.is_some() {
+                f.set_attachment(edge.user(), "llvm.loop", hints)?;
             }
         }
     }
-    f.erase_blocks(&[block]).map(|()| true)
+    f.erase_blocks(&[block])
 }
 
 /// What a phi gets when control comes from `source` by way of `block`.
 pub(super) fn value_through(f: &Function, phi: Inst, block: Block, source: Block) -> Value {
-    let value = value_from(f, phi, block).expect("the block goes to the phi");
+    let value = f
+        .incoming_value(phi, block)
+        .expect("the block goes to the phi");
     let own_phi = value.as_inst().filter(|&inst| f.block_of(inst) == block);
     own_phi
-        .and_then(|inner| value_from(f, inner, source))
+        .and_then(|inner| f.incoming_value(inner, source))
         .unwrap_or(value)
 }
 
@@ -209,10 +236,11 @@ pub(super) fn phis_stay_local(f: &Function, block: Block, except: Inst) -> bool 
 /// A block that goes to `target` directly too must give its phis the same on both ways.
 fn phis_can_absorb(f: &Function, block: Block, target: Block, sources: &[Block]) -> bool {
     let branch = f.terminator(block).expect("it ends in a branch");
-    let sources = Set::from_iter(sources.iter().copied());
     let agrees = |phi| {
-        let mut direct = f.incoming(phi).filter(|(_, from)| sources.contains(from));
-        direct.all(|(value, from)| value == value_through(f, phi, block, from))
+        sources.iter().all(|&source| {
+            let direct = f.incoming_value(phi, source);
+            direct.is_none_or(|value| value == value_through(f, phi, block, source))
+        })
     };
     !has_large_phis(f, block) && phis_stay_local(f, block, branch) && f.phis(target).all(agrees)
 }
@@ -281,7 +309,7 @@ pub(super) fn drop_empty_cleanup(
                 Some(Op::Resume { value, .. }) => value
                     .as_inst()
                     .filter(|&phi| f.block_of(phi) == target)
-                    .and_then(|phi| value_from(f, phi, block)),
+                    .and_then(|phi| f.incoming_value(phi, block)),
                 _ => None,
             }
         }

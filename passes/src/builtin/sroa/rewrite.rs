@@ -13,13 +13,21 @@ use irpipe_ir::{
 use super::slices::{Kind, Layout, Piece, Slice, members};
 use crate::utilities::{declare_fragment, erase_dead_code, suffixed, underlying_object};
 
-/// Cuts a slot, and returns the allocas that are worth another look: its pieces, and those that it was copied to or from.
-pub(super) fn cut(f: &mut FunctionEditor, alloca: Inst, layout: &Layout) -> Result<Vec<Inst>> {
+/// The allocas that are worth another look after a cut.
+pub(super) struct Cut {
+    pub(super) pieces: Vec<Inst>,
+    /// Those that the slot was copied to or from, which now have finer accesses.
+    pub(super) partners: Vec<Inst>,
+}
+
+pub(super) fn cut(f: &mut FunctionEditor, alloca: Inst, layout: &Layout) -> Result<Cut> {
     let rewriter = Rewriter {
         layout,
         slots: make_slots(f, alloca, layout)?,
     };
-    let mut affected = rewriter.slots.clone();
+    let mut partners = Vec::new();
+    // The pointers on the other sides of copies. One may be a load of this slot that is yet to come.
+    let mut others = Vec::new();
     for slice in &layout.slices {
         match slice.kind {
             Kind::Load(ty) => rewriter.rewrite_load(f, slice, ty)?,
@@ -30,11 +38,9 @@ pub(super) fn cut(f: &mut FunctionEditor, alloca: Inst, layout: &Layout) -> Resu
                 let is_candidate = |&inst: &Inst| {
                     f.opcode(inst) == Opcode::Alloca && f.block_of(inst) == f.entry()
                 };
-                affected.extend(underlying_object(f, other).as_inst().filter(is_candidate));
+                partners.extend(underlying_object(f, other).as_inst().filter(is_candidate));
                 f.erase(slice.inst)?;
-                other
-                    .as_inst()
-                    .map_or(Ok(0), |other| erase_dead_code(f, other))?;
+                others.extend(other.as_inst());
             }
         }
     }
@@ -42,7 +48,13 @@ pub(super) fn cut(f: &mut FunctionEditor, alloca: Inst, layout: &Layout) -> Resu
         rewriter.copy_marker(f, marker)?;
     }
     f.erase_all(&[&layout.markers[..], &layout.addresses, &[alloca]].concat())?;
-    Ok(affected)
+    for other in others {
+        erase_dead_code(f, other)?;
+    }
+    Ok(Cut {
+        pieces: rewriter.slots,
+        partners,
+    })
 }
 
 fn make_slots(f: &mut FunctionEditor, alloca: Inst, layout: &Layout) -> Result<Vec<Inst>> {
@@ -59,8 +71,12 @@ fn make_slots(f: &mut FunctionEditor, alloca: Inst, layout: &Layout) -> Result<V
         };
         let align = aligned_at(f.align(alloca).unwrap_or(1), piece.bytes.start)
             .max(f.align_of(ty).unwrap_or(1));
-        let slot = f.before(alloca).named(name).aligned(align).alloca(ty)?;
-        let slot = slot.as_inst().expect("an alloca is an instruction");
+        let space = f.type_of(alloca).address_space().unwrap_or(0);
+        let slot = f
+            .before(alloca)
+            .named(name)
+            .aligned(align)
+            .alloca_in(space, ty)?;
         for &record in &records {
             declare_fragment(f, record, slot, piece.bytes.start, piece.size())?;
         }

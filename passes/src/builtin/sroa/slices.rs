@@ -3,15 +3,18 @@
 use std::ops::Range;
 
 use irpipe_ir::{
-    Function, Inst, IntrinsicKind, Module, Op, Opcode, Set, Type, TypeKind, Use, Value,
+    AttributeKind, Function, Inst, IntrinsicKind, Module, Op, Opcode, Place, Set, Type, TypeKind,
+    Use, Value,
 };
 
-use crate::utilities::{PointerUse, fixed_size, gep_offset, intrinsic_kind, pointer_use};
+use crate::utilities::{PointerUse, field_at, fixed_size, gep_offset, intrinsic_kind, pointer_use};
 
 /// A load or store of an aggregate with more members stays whole, and so does its slot.
 const MEMBER_LIMIT: usize = 32;
 /// A `memcpy` or `memset` is not cut into more pieces than this, and a load or store not into more than `MEMBER_LIMIT`.
 const TRANSFER_LIMIT: usize = 256;
+/// A larger value is not turned into an integer, which no processor would have a register for.
+const BIT_LIMIT: u64 = 1 << 16;
 
 /// What a use does to its bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,7 +88,7 @@ pub(super) fn members(module: &Module, ty: Type) -> Option<Vec<Member>> {
             }
             _ => return None,
         };
-        if (found.len() + pending.len()) as u64 + count > MEMBER_LIMIT as u64 {
+        if count.saturating_add((found.len() + pending.len()) as u64) > MEMBER_LIMIT as u64 {
             return None;
         }
         for index in (0..count).rev() {
@@ -121,7 +124,10 @@ fn is_plain_bits(module: &Module, ty: Type) -> bool {
         .size_in_bits(element)
         .is_some_and(|bits| bits % 8 == 0)
         && element != Type::X86_FP80;
-    ty == Type::PTR || (element.is_int() || element.is_float()) && has_no_spare_bits
+    let is_small = module
+        .size_in_bits(ty)
+        .is_some_and(|bits| bits <= BIT_LIMIT);
+    ty == Type::PTR || (element.is_int() || element.is_float()) && has_no_spare_bits && is_small
 }
 
 impl Layout {
@@ -248,7 +254,14 @@ impl Layout {
         // Pointers that are put together from parts would no longer say what they point into.
         let can_be_joined =
             covered.len() <= MEMBER_LIMIT && is_plain_scalar(f, ty) && !ty.is_pointer();
-        if !is_whole && !can_be_joined {
+        // Joining freezes the pieces, which would hide an unwritten one from the memory sanitizer.
+        let hides_a_fault = || {
+            f.opcode(access.inst) == Opcode::Load
+                && f.info()
+                    .attributes(Place::Function)
+                    .has(AttributeKind::SanitizeMemory)
+        };
+        if !is_whole && (!can_be_joined || hides_a_fault()) {
             return None;
         }
         for piece in &mut self.pieces[covered] {
@@ -274,12 +287,13 @@ fn common_type(module: &Module, first: Type, second: Type, piece: &Piece) -> Opt
     if first == second {
         return Some(first);
     }
-    let common = if first.is_pointer() || second.is_pointer() {
-        Type::PTR
-    } else {
-        piece.integer_type()
-    };
-    (is_plain_scalar(module, first) && is_plain_scalar(module, second)).then_some(common)
+    if !is_plain_scalar(module, first) || !is_plain_scalar(module, second) {
+        return None;
+    }
+    if first.is_pointer() || second.is_pointer() {
+        return Some(Type::PTR);
+    }
+    Some(piece.integer_type())
 }
 
 /// The scalar that the slot's type has in just these bytes. Any other small part that is no aggregate, such as padding,
@@ -295,9 +309,7 @@ fn declared_type(f: &Function, alloca: Inst, bytes: &Range<u64>) -> Option<Type>
         let is_just_these = offset == 0 && f.store_size(ty) == Some(size);
         let index = match f.type_kind(ty) {
             TypeKind::Array { element, .. } => offset.checked_div(f.alloc_size(element)?),
-            TypeKind::Struct { fields, .. } => (0..fields.len())
-                .rfind(|&at| f.field_offset(ty, at) <= Some(offset))
-                .map(|at| at as u64),
+            TypeKind::Struct { .. } => field_at(f, ty, offset).map(|at| at as u64),
             _ if is_just_these && is_plain_bits(f, ty) => return Some(ty),
             _ => None,
         };
@@ -323,7 +335,7 @@ fn added_offset(f: &Function, inst: Inst) -> Option<i64> {
 /// The bytes that a use touches, if it does nothing else with the address.
 fn slice(f: &Function, operand: Use, offset: i64) -> Option<Slice> {
     let inst = operand.user();
-    let size_of = |ty| f.store_size(ty).filter(|_| !f.is_scalable(ty));
+    let size_of = |ty| f.store_size(ty);
     let length = || f.as_unsigned(f.operand(inst, 3));
     let stored_type = |value: Value| f.type_of(value);
     let (kind, size) = match (pointer_use(f, operand), f.op(inst)) {

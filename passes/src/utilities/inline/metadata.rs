@@ -4,20 +4,20 @@
 //! must be new in each copy: alias scopes, the identity of a loop, the identity of an assignment.
 
 use irpipe_ir::{
-    Field, FieldValue, Function, FunctionEditor, Inst, Map, Metadata, Module, NodeKind, Opcode,
-    Result, ValueMap,
+    Field, FieldValue, Function, FunctionEditor, IntrinsicKind, Map, Metadata, Module, NodeKind,
+    Opcode, Result, Value, ValueMap,
 };
 
-use super::InlinedBody;
+use irpipe_ir::semantics::survives_inlining;
+
+use super::{InlinedBody, Inlining};
+use crate::utilities::facts::retain_attachments;
+use crate::utilities::intrinsic_kind;
 
 /// Enters in `map` what each such node of the callee becomes.
 #[track_caller]
-pub(super) fn renew(
-    caller: &Function,
-    call: Inst,
-    callee: &Function,
-    map: &mut ValueMap,
-) -> Result<()> {
+pub(super) fn renew(caller: &Function, inlining: &Inlining, map: &mut ValueMap) -> Result<()> {
+    let &Inlining { call, callee, .. } = inlining;
     let module = caller.module();
     // The node is distinct so that two calls on one line stay two frames.
     let site = caller
@@ -31,7 +31,7 @@ pub(super) fn renew(
         map,
     };
 
-    for inst in callee.instructions() {
+    for inst in inlining.code() {
         if let Some(location) = callee.location_of(inst) {
             renewer.location(location)?;
         }
@@ -43,21 +43,18 @@ pub(super) fn renew(
                 _ => {}
             }
         }
-        if crate::utilities::intrinsic_kind(callee, inst)
-            == Some(irpipe_ir::IntrinsicKind::ExperimentalNoaliasScopeDecl)
+        if intrinsic_kind(callee, inst) == Some(IntrinsicKind::ExperimentalNoaliasScopeDecl)
+            && let Some(list) = callee.call_arguments(inst).find_map(Value::as_metadata)
         {
-            callee
-                .operand(inst, 1)
-                .as_metadata()
-                .map_or(Ok(()), |list| renewer.scope_list(list))?;
+            renewer.scope_list(list)?;
         }
-    }
-    for record in callee.records() {
-        if let Some(location) = callee.record_location(record) {
-            renewer.location(location)?;
-        }
-        if let Some(assignment) = callee.record_assignment(record) {
-            renewer.assignment(assignment.id)?;
+        for record in callee.records_before(inst) {
+            if let Some(location) = callee.record_location(record) {
+                renewer.location(location)?;
+            }
+            if let Some(assignment) = callee.record_assignment(record) {
+                renewer.assignment(assignment.id)?;
+            }
         }
     }
     Ok(())
@@ -219,29 +216,33 @@ impl Renewer<'_> {
     }
 }
 
+/// Takes from the copy what does not hold in the caller.
+#[track_caller]
+pub(super) fn mend(f: &mut FunctionEditor, body: &InlinedBody, callee: &Function) -> Result<()> {
+    for inst in body.instructions(f) {
+        retain_attachments(f, inst, |_, name, _| survives_inlining(name))?;
+    }
+    mend_locations(f, body, callee)
+}
+
 /// Handles a pair of which only one has debug info.
 ///
 /// A callee without any counts as part of the line that calls it. A call without a location leaves the callee's
 /// locations nothing to hang from, so they go.
 #[track_caller]
-pub(super) fn mend_locations(
-    f: &mut FunctionEditor,
-    body: &InlinedBody,
-    callee: &Function,
-) -> Result<()> {
+fn mend_locations(f: &mut FunctionEditor, body: &InlinedBody, callee: &Function) -> Result<()> {
     let site = f.location_of(body.call);
     if site.is_some() && callee.info().attachment("dbg").is_some() {
         return Ok(());
     }
     for inst in body.instructions(f) {
-        let takes_location = !matches!(f.opcode(inst), Opcode::Alloca | Opcode::Phi);
-        // A call in a function with debug info must have a location, and line 0 stands for "no particular line".
-        let line_zero = f
-            .info()
-            .attachment("dbg")
-            .filter(|_| f.opcode(inst).is_call())
-            .map(|scope| f.location(0, 0, scope, None));
-        let location = site.filter(|_| takes_location).or(line_zero.transpose()?);
+        let location = match (site, f.opcode(inst), f.info().attachment("dbg")) {
+            (_, Opcode::Alloca | Opcode::Phi, _) => None,
+            (Some(site), ..) => Some(site),
+            // A call in a function with debug info must have one, and line 0 is no particular line.
+            (None, opcode, Some(scope)) if opcode.is_call() => Some(f.location(0, 0, scope, None)?),
+            (None, ..) => None,
+        };
         if site.is_none() {
             for record in Vec::from_iter(f.records_before(inst)) {
                 f.erase_record(record)?;

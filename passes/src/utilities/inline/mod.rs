@@ -9,29 +9,35 @@
 //!                                      (the rest)
 //! ```
 //!
-//! The copy is the easy part. `obstacles.rs` says when it would be wrong, `attributes.rs` prepares the caller,
-//! `metadata.rs` gives the copy locations and scopes of its own, `prune.rs` simplifies it for its arguments, and
-//! `unwinding.rs` sends its exceptions where those of the call went.
+//! The copy is the easy part. [`Inlining::new`] lists what could make it wrong, and
+//! [`Inlining::apply`] what must be done to it, with a file for each kind of step.
 
-mod attributes;
+mod bundles;
 mod metadata;
 mod obstacles;
 mod prune;
+mod splice;
+mod stack;
+mod strict_floats;
 mod unwinding;
 
+use irpipe_ir::semantics::{self, Obstacle};
 use irpipe_ir::{
-    Attribute, AttributeKind, Block, Code, Diagnostic, Function, FunctionEditor, Inst,
-    IntrinsicKind, Op, Opcode, Place, Result, TailKind, Type, Value, ValueMap,
+    AttributeKind, Block, Code, Diagnostic, Function, FunctionData, FunctionEditor, GlobalText,
+    Inst, Opcode, Paths, Place, Result, Site, TailKind, Value, ValueMap,
 };
 
-use super::{
-    InsertPoint, fixed_size, has_result, is_lifetime_marker, merge_into_predecessor, suffixed,
-};
-pub use obstacles::{can_inline, inlining_obstacle};
+/// Whether [`inline_call`] can inline this call, and the callee allows it.
+///
+/// This is false also where the call or the callee is `noinline`, which is a wish and no obstacle.
+pub fn can_inline(caller: &Function, call: Inst, callee: &Function) -> bool {
+    !caller.call_has(call, Place::Function, AttributeKind::NoInline)
+        && Inlining::new(caller, call, callee).is_ok()
+}
 
 /// Replaces a call or an `invoke` of `callee` by a copy of its body, and returns the calls in that copy.
 ///
-/// It is an error if there is an [obstacle](inlining_obstacle). The callee's fixed allocas join the caller's, `byval`
+/// It is an error if there is an [obstacle](Inlining::new). The callee's fixed allocas join the caller's, `byval`
 /// arguments are copied, exceptions go where the call's did, and a debugger still sees the callee's frame. Code that
 /// constant arguments rule out is left out.
 ///
@@ -57,92 +63,147 @@ pub use obstacles::{can_inline, inlining_obstacle};
 /// ```
 #[track_caller]
 pub fn inline_call(f: &mut FunctionEditor, call: Inst, callee: &Function) -> Result<Vec<Inst>> {
-    inline_call_mapped(f, call, callee, &mut ValueMap::new())
-}
-
-/// As [`inline_call`]. Afterwards `map` says what became of each instruction and block of the callee; some of those
-/// copies may have been simplified away or merged into others, and are then erased.
-#[track_caller]
-pub fn inline_call_mapped(
-    f: &mut FunctionEditor,
-    call: Inst,
-    callee: &Function,
-    map: &mut ValueMap,
-) -> Result<Vec<Inst>> {
-    if let Some(obstacle) = inlining_obstacle(f, call, callee) {
+    let inlining = Inlining::new(f, call, callee).map_err(|obstacle| {
         let message = format!(
             "cannot inline {}: {obstacle}",
             f.display(callee.as_global())
         );
-        let error = Diagnostic::error(Code::InvalidEdit, message)
-            .label(irpipe_ir::Site::Inst(call), "called here");
-        return Err(error
+        Diagnostic::error(Code::InvalidEdit, message)
+            .label(Site::Inst(call), "called here")
             .in_function(f.display(f.as_global()))
-            .help("skip the calls that `can_inline` refuses"));
-    }
-    attributes::adopt_needs(f, callee)?;
-    let mut slots = pass_arguments(f, call, callee, map)?;
-    metadata::renew(f, call, callee, map)?;
-    let mut blocks = f.copy_blocks_from(callee, &Vec::from_iter(callee.blocks()), ".i", map)?;
-    prune::prune(f, &mut blocks)?;
-    let mut body = InlinedBody { call, blocks };
-
-    metadata::mend_locations(f, &body, callee)?;
-    body.weaken_tail_calls(f, !slots.is_empty())?;
-    slots.extend(body.hoist_allocas(f)?);
-    body.bound_stack(f, &slots)?;
-    unwinding::join_funclet(f, &body)?;
-    let invokes = unwinding::forward_exceptions(f, &mut body)?;
-    if !invokes.is_empty() {
-        for original in callee
-            .instructions()
-            .filter(|&inst| callee.opcode(inst) == Opcode::Call)
-        {
-            if let Some(&invoke) = map.get(original).and_then(|copy| invokes.get(&copy)) {
-                map.insert(original, invoke);
-            }
-        }
-    }
-
-    let calls = body
-        .instructions(f)
+            .help("skip the calls that `can_inline` refuses")
+    })?;
+    Ok(inlining
+        .apply(f)?
         .into_iter()
-        .filter(|&inst| f.opcode(inst).is_call())
-        .collect();
-    body.splice(f, callee)?;
-    Ok(calls)
+        .map(|(_, copy)| copy)
+        .collect())
 }
 
-/// Enters the call's arguments in the map. One that is passed `byval` is copied first, and those slots are returned.
-#[track_caller]
-fn pass_arguments(
-    f: &mut FunctionEditor,
+/// A call that can be inlined. This is [`inline_call`] in two steps, for a pass that wants to say why
+/// a call stays, or to know where each new call came from.
+///
+/// Both steps cost as much as the part of the callee that the call can reach.
+pub struct Inlining<'a> {
     call: Inst,
-    callee: &Function,
-    map: &mut ValueMap,
-) -> Result<Vec<Inst>> {
-    let mut copies = Vec::new();
-    for (position, parameter) in callee.arguments().enumerate() {
-        let mut argument = f.operand(call, 1 + position);
-        let attributes = callee.info().attributes(Place::Parameter(position));
-        if let Some(ty) = attributes
-            .get(AttributeKind::ByVal)
-            .and_then(Attribute::as_type)
-        {
-            let slot = f.entry_alloca(ty, suffixed(callee, parameter, ".byval"))?;
-            let alloca = slot.as_inst().expect("an alloca is an instruction");
-            let promised = attributes
-                .get(AttributeKind::Alignment)
-                .and_then(Attribute::as_int);
-            f.set_align(alloca, promised.max(f.preferred_align_of(ty)))?;
-            let size = f.int(Type::I64, f.store_size(ty).unwrap_or(0) as i64);
-            f.before(call).memcpy(slot, argument, size)?;
-            copies.push(alloca);
-            argument = slot;
-        }
-        map.insert(parameter, argument);
+    callee: &'a Function<'a>,
+    paths: Paths,
+}
+
+impl<'a> Inlining<'a> {
+    /// The error says why inlining would be wrong, as a clause: "the linker may replace it".
+    ///
+    /// Anything about the two functions that irpipe does not know to be harmless is such a reason.
+    /// For a call or a callee that is `alwaysinline`, only what cannot be done at all is.
+    pub fn new(
+        caller: &Function,
+        call: Inst,
+        callee: &'a Function<'a>,
+    ) -> Result<Self, &'static str> {
+        let is_demanded = caller.call_has(call, Place::Function, AttributeKind::AlwaysInline);
+        let clear = |obstacle| match obstacle {
+            None => Ok(()),
+            Some(Obstacle::Doubt(_)) if is_demanded => Ok(()),
+            Some(Obstacle::Doubt(reason) | Obstacle::Firm(reason)) => Err(reason),
+        };
+        clear(obstacles::in_call(caller, call, callee))?;
+        clear(semantics::obstacle_in_interface(caller, call, callee))?;
+
+        let is_known = |&(position, argument): &(usize, Value)| {
+            argument.is_constant()
+                && !caller.call_has(call, Place::Parameter(position), AttributeKind::ByVal)
+        };
+        let arguments = caller.call_arguments(call).take(callee.arguments().len());
+        let known = arguments.enumerate().filter(is_known);
+        let paths = Paths::new(
+            callee,
+            known.map(|(position, it)| (callee.argument(position), it)),
+        );
+        let inlining = Self {
+            call,
+            callee,
+            paths,
+        };
+        clear(obstacles::in_blocks(caller, call, callee, &inlining.paths).map(Obstacle::Firm))?;
+        clear(semantics::obstacle_in_code(caller, callee, inlining.code()))?;
+        Ok(inlining)
     }
-    Ok(copies)
+
+    /// The instructions of the callee that this call can reach.
+    pub fn code(&self) -> impl Iterator<Item = Inst> {
+        self.paths
+            .blocks()
+            .flat_map(|block| self.callee.instructions_in(block))
+    }
+
+    /// Inlines the call, in the function that was given to [`new`](Self::new). Returns each call of the
+    /// callee that is now in the caller, with its copy.
+    ///
+    /// The handle of the block that held the call may come to stand for the code before it, or after.
+    #[track_caller]
+    pub fn apply(self, f: &mut FunctionEditor) -> Result<Vec<(Inst, Inst)>> {
+        let Self { call, callee, .. } = self;
+        adopt_needs(f, callee)?;
+        let mut map = ValueMap::new();
+        for (position, parameter) in callee.arguments().enumerate() {
+            map.insert(parameter, stack::pass_argument(f, call, callee, position)?);
+        }
+        metadata::renew(f, &self, &mut map)?;
+        let mut blocks = f.copy_paths(callee, &self.paths, ".i", &mut map)?;
+        prune::prune(f, &mut blocks)?;
+        let mut body = InlinedBody { call, blocks };
+
+        metadata::mend(f, &body, callee)?;
+        bundles::prepend_deopt_state(f, &body)?;
+        bundles::pass_convergence_token(f, &body)?;
+        stack::forward_variadic_arguments(f, &body, callee.arguments().len())?;
+        stack::weaken_tail_calls(f, &body)?;
+        stack::hoist_allocas(f, &body)?;
+        stack::free_dynamic_allocas(f, &body)?;
+        if is_strict(f) && !is_strict(callee) {
+            let code = body.instructions(f);
+            strict_floats::constrain(f, code)?;
+        }
+        unwinding::join_funclet(f, &body)?;
+        let invokes = unwinding::forward_exceptions(f, &mut body)?;
+        splice::splice(f, &body, callee)?;
+
+        let with_copy = |original| {
+            let copy = map.get(original)?.as_inst()?;
+            let copy = invokes.get(&copy).copied().unwrap_or(copy);
+            (!f.is_erased(copy)).then_some((original, copy))
+        };
+        let calls = self.code().filter(|&inst| callee.opcode(inst).is_call());
+        Ok(calls.filter_map(with_copy).collect())
+    }
+}
+
+fn is_strict(f: &Function) -> bool {
+    f.info()
+        .attributes(Place::Function)
+        .has(AttributeKind::StrictFP)
+}
+
+/// Gives the caller what the callee's code relies on, and takes away the licences that only it had.
+#[track_caller]
+fn adopt_needs(f: &mut FunctionEditor, callee: &Function) -> Result<()> {
+    let (ours, theirs) = (f.info(), callee.info());
+    if let [None, Some(personality)] = [ours, theirs].map(|it| it.data(FunctionData::Personality)) {
+        f.set_personality(personality)?;
+    }
+    if let [None, Some(collector)] = [ours, theirs].map(|it| it.text(GlobalText::Gc)) {
+        f.set_collector(collector)?;
+    }
+    if is_strict(callee) && !is_strict(f) {
+        let code = f.instructions().collect();
+        strict_floats::constrain(f, code)?;
+    }
+    let [ours, theirs] = [ours, theirs].map(|it| it.attributes(Place::Function));
+    let merged = semantics::attributes_after_inlining(ours, theirs);
+    if merged == *ours {
+        return Ok(());
+    }
+    f.set_attributes(Place::Function, merged)
 }
 
 /// The copy of the callee, while it stands apart at the end of the caller.
@@ -175,189 +236,4 @@ impl InlinedBody {
             .filter(|&last| f.opcode(last) == Opcode::Ret && !follows_musttail(last))
             .collect()
     }
-
-    /// `tail` promises that a call does not touch its function's allocas. The callee knew nothing of the caller's, so
-    /// its promise holds only as far as the inlined call made one too.
-    #[track_caller]
-    fn weaken_tail_calls(&self, f: &mut FunctionEditor, has_copied_arguments: bool) -> Result<()> {
-        let outer = f
-            .tail_kind(self.call)
-            .filter(|&kind| kind != TailKind::NoTail && !has_copied_arguments);
-        for inst in self.instructions(f) {
-            match (f.tail_kind(inst), outer) {
-                (Some(TailKind::Tail), None) | (Some(TailKind::MustTail), _) => {
-                    f.set_tail_kind(inst, outer)?
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    /// Moves the callee's fixed allocas to the caller's entry block, and returns those that have no lifetime markers.
-    #[track_caller]
-    fn hoist_allocas(&self, f: &mut FunctionEditor) -> Result<Vec<Inst>> {
-        let is_fixed = |&inst: &Inst| {
-            fixed_size(f, inst).is_some() || f.flags(inst).contains(irpipe_ir::Flags::SWIFT_ERROR)
-        };
-        let mut allocas = Vec::from_iter(f.view().instructions_in(self.blocks[0]).filter(is_fixed));
-        let mut top = InsertPoint::Top(f.entry()).builder(f);
-        for &alloca in &allocas {
-            top.move_here(alloca)?;
-        }
-        allocas.retain(|&alloca| {
-            fixed_size(f, alloca).is_some_and(|size| size > 0)
-                && !f.uses(alloca).any(|it| is_lifetime_marker(f, it.user()))
-        });
-        Ok(allocas)
-    }
-
-    /// The callee's stack was freed when it returned. Lifetime markers say so of the `slots`, and what it allocates
-    /// as it runs is given back, so that a call in a loop does not use up the stack.
-    #[track_caller]
-    fn bound_stack(&self, f: &mut FunctionEditor, slots: &[Inst]) -> Result<()> {
-        let returns = self.returns(f);
-        for &slot in slots {
-            // The copy of a `byval` argument is alive already.
-            let is_filled_already = f
-                .uses(slot)
-                .any(|found| f.block_of(found.user()) == f.block_of(self.call));
-            if is_filled_already {
-                continue;
-            }
-            self.mark_lifetime(f, IntrinsicKind::LifetimeStart, slot, self.call)?;
-            for &ret in &returns {
-                self.mark_lifetime(f, IntrinsicKind::LifetimeEnd, slot, ret)?;
-            }
-        }
-        if self
-            .instructions(f)
-            .into_iter()
-            .any(|inst| f.opcode(inst) == Opcode::Alloca)
-        {
-            /// The first release in which these two intrinsics have the pointer's type in their names.
-            const OVERLOADED_SINCE: u32 = 18;
-            let pointer = Type::pointer(f.data_layout().alloca_address_space());
-            let suffix = if f.release() < OVERLOADED_SINCE {
-                String::new()
-            } else {
-                format!(".p{}", pointer.address_space().unwrap_or(0))
-            };
-            let save = f.declare_function(format!("llvm.stacksave{suffix}"), pointer, &[])?;
-            let restore =
-                f.declare_function(format!("llvm.stackrestore{suffix}"), Type::VOID, &[pointer])?;
-            let saved = f.before(self.call).named("savedstack").call(save, &[])?;
-            for ret in returns {
-                f.before(ret).call(restore, &[saved])?;
-            }
-        }
-        Ok(())
-    }
-
-    #[track_caller]
-    fn mark_lifetime(
-        &self,
-        f: &mut FunctionEditor,
-        kind: IntrinsicKind,
-        slot: Inst,
-        before: Inst,
-    ) -> Result<()> {
-        let pointer = f.type_of(slot);
-        let marker = f.declare_intrinsic(kind, &[pointer])?;
-        // Before LLVM 22 a marker takes the size too.
-        let takes_size = f
-            .signature(f.global(marker).value_type())
-            .is_some_and(|(_, parameters, _)| parameters.len() == 2);
-        let size = fixed_size(f, slot)
-            .filter(|_| takes_size)
-            .map(|size| f.int(Type::I64, size as i64));
-        f.before(before)
-            .call(
-                marker,
-                &Vec::from_iter(size.into_iter().chain([slot.into()])),
-            )
-            .map(drop)
-    }
-
-    /// Puts the body in the place of the call.
-    #[track_caller]
-    fn splice(self, f: &mut FunctionEditor, callee: &Function) -> Result<()> {
-        let Self { call, ref blocks } = self;
-        let returns = self.returns(f);
-        let result_of = |f: &Function, ret| f.operands(ret).next();
-        if let (&[only], &[ret], Opcode::Call) = (&blocks[..], &returns[..], f.opcode(call)) {
-            // Straight-line code needs no new blocks, which would cost as much as the rest of the caller's block.
-            f.before(call).move_code_here(only)?;
-            let result = result_of(f, ret);
-            replace_call(f, call, result)?;
-            return f.erase_blocks(blocks);
-        }
-
-        let head = f.block_of(call);
-        let exit = self.split_after_call(f, &[&**callee.name(), b".exit"].concat())?;
-        let mut previous = head;
-        for &block in blocks {
-            f.move_block(block, Some(previous))?;
-            previous = block;
-        }
-        let entries: Vec<(Value, Block)> = returns
-            .iter()
-            .filter_map(|&ret| Some((result_of(f, ret)?, f.block_of(ret))))
-            .collect();
-        let result = match entries[..] {
-            [] => None,
-            [(only, _)] => Some(only),
-            _ => {
-                let ty = f.type_of(call);
-                Some(f.at_top(exit).phi(ty, &entries)?.into())
-            }
-        };
-        for ret in returns {
-            f.before(ret).br(exit)?;
-            f.erase(ret)?;
-        }
-
-        let last = f.terminator(head).expect("the block was split");
-        f.before(last).br(blocks[0])?;
-        if last != call {
-            f.erase(last)?;
-        }
-        replace_call(f, call, result)?;
-        merge_into_predecessor(f, blocks[0])?;
-        merge_into_predecessor(f, exit).map(drop)
-    }
-
-    /// Returns a new block in which the caller goes on. An `invoke` gives up its entries in the phis of its pad.
-    #[track_caller]
-    fn split_after_call(&self, f: &mut FunctionEditor, name: &[u8]) -> Result<Block> {
-        let head = f.block_of(self.call);
-        let Op::Invoke { unwind, .. } = f.op(self.call) else {
-            return f.split_block(f.next(self.call).expect("a call ends no block"), name);
-        };
-        for phi in f.phis(unwind) {
-            f.retain_incoming(phi, |_, from| from != head)?;
-        }
-        let exit = f.split_edge(self.call, 0, name)?;
-        // A pad that nothing unwinds to any more cannot keep phis without entries.
-        for phi in f.phis(unwind) {
-            if f.incoming(phi).len() == 0 {
-                let poison = f.poison(f.type_of(phi));
-                f.replace_all(&[(phi, poison)])?;
-            }
-        }
-        Ok(exit)
-    }
-}
-
-/// Erases the call. Where the callee never returns, there is no result, and its users cannot be reached.
-#[track_caller]
-fn replace_call(f: &mut FunctionEditor, call: Inst, result: Option<Value>) -> Result<()> {
-    if !has_result(f, call) {
-        return f.erase(call);
-    }
-    // In unreachable code, a call may be given its own result and return that.
-    let result = result
-        .filter(|&result| result != call)
-        .unwrap_or(f.poison(f.type_of(call)));
-    f.replace_all(&[(call, result)])
 }

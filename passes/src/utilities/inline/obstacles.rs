@@ -1,203 +1,141 @@
-//! When a call cannot be inlined. Whether it is worth it is for the pass to say.
+//! When the blocks of a callee cannot be fitted into its caller. What attributes and intrinsics say
+//! of that is in their tables, and whether it is worth it is for the pass to say.
 
+use irpipe_ir::semantics::Obstacle::{self, Doubt, Firm};
 use irpipe_ir::{
-    AttributeKind, Attributes, Function, FunctionData, GlobalText, Inst, IntrinsicKind, Op, Opcode,
-    Place, Set,
+    AttributeKind, Function, FunctionData, Inst, IntrinsicKind, Op, Opcode, Paths, Place, TailKind,
+    Value,
 };
 
-use crate::utilities::{intrinsic_kind, is_coroutine, is_interposable, may_return_twice};
+use super::bundles::bundle_operands;
+use super::unwinding::funclet_of;
+use crate::utilities::intrinsic_kind;
 
-/// Whether [`inline_call`](super::inline_call) can inline this call, and the callee allows it.
-///
-/// This is false also where the call or the callee is `noinline`, which is a wish and no obstacle.
-pub fn can_inline(caller: &Function, call: Inst, callee: &Function) -> bool {
-    !caller.call_has(call, Place::Function, AttributeKind::NoInline)
-        && inlining_obstacle(caller, call, callee).is_none()
-}
+/// The tags of the bundles that inlining passes on, or that mean nothing on a direct call.
+const KNOWN_BUNDLES: [&str; 4] = ["funclet", "deopt", "convergencectrl", "kcfi"];
 
-/// Why inlining this call would be wrong, if it would, as a clause: "the linker may replace it". This reads the callee.
-pub fn inlining_obstacle(caller: &Function, call: Inst, callee: &Function) -> Option<&'static str> {
-    obstacle_in_call(caller, call, callee)
-        .or_else(|| obstacle_in_attributes(caller, callee))
-        .or_else(|| obstacle_in_body(caller, call, callee))
-}
-
-fn obstacle_in_call(caller: &Function, call: Inst, callee: &Function) -> Option<&'static str> {
-    use AttributeKind::{ByVal, InAlloca, Preallocated};
-    let info = callee.info();
+pub(super) fn in_call(caller: &Function, call: Inst, callee: &Function) -> Option<Obstacle> {
     let (Op::Call { function_type, .. } | Op::Invoke { function_type, .. }) = caller.op(call)
     else {
-        return Some("this is neither a `call` nor an `invoke`");
+        return Some(Firm("this is neither a `call` nor an `invoke`"));
     };
-    let parameters = || (0..callee.arguments().len()).map(Place::Parameter);
-    let is_on_stack =
-        |place| info.attributes(place).has(InAlloca) || info.attributes(place).has(Preallocated);
-    let disagrees =
-        |place| caller.call_attributes(call, place).has(ByVal) != info.attributes(place).has(ByVal);
-    let alloca_pointer = irpipe_ir::Type::pointer(caller.data_layout().alloca_address_space());
-    let is_copied_elsewhere = |(place, argument)| {
-        info.attributes(place).has(ByVal) && callee.type_of(argument) != alloca_pointer
-    };
-    Some(if caller.called_global(call) != Some(callee.as_global()) {
-        "it is not what this instruction calls"
-    } else if callee.as_global() == caller.as_global() {
-        "it is the caller itself"
-    } else if function_type != info.value_type()
-        || caller.calling_convention(call) != Some(info.calling_convention())
-    {
-        "the call has another type or calling convention"
-    } else if parameters().any(is_on_stack)
-        || parameters().any(disagrees)
-        || parameters()
-            .zip(callee.arguments())
-            .any(is_copied_elsewhere)
-    {
-        "an argument is passed in a special part of the stack"
-    } else if caller.bundles(call).any(|(tag, _)| tag != "funclet") {
-        "the call has an operand bundle"
-    } else if is_interposable(caller, callee.as_global()) {
-        "the linker may replace it"
-    } else {
-        return None;
-    })
-}
-
-fn obstacle_in_attributes(caller: &Function, callee: &Function) -> Option<&'static str> {
-    use AttributeKind::*;
-    /// These change how all code of a function is compiled.
-    const MUST_AGREE: [AttributeKind; 10] = [
-        StrictFP,
-        SanitizeAddress,
-        SanitizeHWAddress,
-        SanitizeMemory,
-        SanitizeMemTag,
-        SanitizeThread,
-        SanitizeType,
-        SafeStack,
-        ShadowCallStack,
-        DenormalFPEnv,
-    ];
-    const STRINGS_THAT_MUST_AGREE: [&str; 6] = [
-        "denormal-fp-math",
-        "denormal-fp-math-f32",
-        "use-soft-float",
-        "aarch64_pstate_sm_enabled",
-        "aarch64_pstate_sm_body",
-        "aarch64_new_za",
-    ];
-
-    let ours = caller.info().attributes(Place::Function);
-    let theirs = callee.info().attributes(Place::Function);
-    let personalities = [caller, callee].map(|f| f.info().data(FunctionData::Personality));
-    let is_compiled_otherwise = || {
-        MUST_AGREE
-            .iter()
-            .any(|&kind| ours.get(kind) != theirs.get(kind))
-            || STRINGS_THAT_MUST_AGREE
-                .iter()
-                .any(|key| ours.string(key) != theirs.string(key))
-            || theirs.has(NullPointerIsValid) && !ours.has(NullPointerIsValid)
-            || theirs
-                .iter()
-                .filter_map(|it| it.as_string())
-                .any(|(key, _)| key.starts_with(b"no-builtin") && ours.string(key).is_none())
-    };
-    Some(if theirs.has(Naked) || ours.has(Naked) {
-        "one of the two is `naked`"
-    } else if matches!(personalities, [Some(ours), Some(theirs)] if ours != theirs) {
-        "it has another personality"
-    } else if callee
-        .info()
-        .text(GlobalText::Gc)
-        .is_some_and(|gc| Some(gc) != caller.info().text(GlobalText::Gc))
-    {
-        "it has another garbage collector"
-    } else if ours != theirs && is_compiled_otherwise() {
-        "it is compiled under other rules"
-    } else if ours != theirs && !runs_wherever(theirs, ours) {
-        "it needs features of the processor that the caller may lack"
-    } else {
-        return None;
-    })
-}
-
-/// Whether code for the target of `callee` runs on every processor that code for the target of `caller` does.
-fn runs_wherever(callee: &Attributes, caller: &Attributes) -> bool {
-    let is_covered = |key: &str, covers: &dyn Fn(&[u8], &[u8]) -> bool| {
-        let ours = caller.string(key).unwrap_or_default();
-        callee
-            .string(key)
-            .is_none_or(|theirs| theirs == ours || covers(ours, theirs))
-    };
-    let has_features = |ours: &[u8], theirs: &[u8]| {
-        let ours: Set<&[u8]> = ours.split(|&byte| byte == b',').collect();
-        theirs
-            .split(|&byte| byte == b',')
-            .all(|feature| !feature.starts_with(b"+") || ours.contains(feature))
-    };
-    is_covered("target-cpu", &|_, theirs| {
-        matches!(theirs, b"generic" | b"x86-64")
-    }) && is_covered("target-features", &has_features)
-}
-
-fn obstacle_in_body(caller: &Function, call: Inst, callee: &Function) -> Option<&'static str> {
-    use IntrinsicKind::*;
-    // A funclet of the callee's can stand only in a handler that says where its exceptions go.
-    let funclet = caller
+    if caller.called_global(call) != Some(callee.as_global()) {
+        return Some(Firm("it is not what this instruction calls"));
+    }
+    if callee.as_global() == caller.as_global() {
+        return Some(Firm("it is the caller itself"));
+    }
+    if function_type != callee.info().value_type() {
+        return Some(Firm("the call has another type"));
+    }
+    if caller
         .bundles(call)
-        .next()
-        .and_then(|(_, positions)| caller.operand(call, positions.start).as_inst());
-    let has_room_for_funclets = funclet.is_none_or(|pad| {
-        caller.opcode(pad) == Opcode::CatchPad && caller.opcode(call) == Opcode::Invoke
-    });
-    let is_variadic = callee
-        .signature(callee.info().value_type())
-        .is_some_and(|(.., is_variadic)| is_variadic);
-
-    for inst in callee.instructions() {
-        let obstacle = match callee.opcode(inst) {
-            Opcode::IndirectBr | Opcode::CallBr => "it jumps to the address of a block",
-            Opcode::CatchSwitch | Opcode::CleanupPad if !has_room_for_funclets => {
-                "its funclets cannot stand in this one"
-            }
-            Opcode::Call | Opcode::Invoke => match intrinsic_kind(callee, inst) {
-                Some(VaStart) => "it reads variadic arguments",
-                Some(
-                    Localescape
-                    | IcallBranchFunnel
-                    | ExperimentalDeoptimize
-                    | ExperimentalConvergenceEntry
-                    | Gcroot,
-                ) => "it calls an intrinsic that is tied to its frame",
-                Some(CoroId | CoroIdAsync | CoroIdRetcon | CoroIdRetconOnce)
-                    if is_coroutine(callee) =>
-                {
-                    "it is a coroutine"
-                }
-                _ if callee.call_has(inst, Place::Function, AttributeKind::NoDuplicate) => {
-                    "it makes a `noduplicate` call"
-                }
-                _ if may_return_twice(callee, inst) => "it calls a function that returns twice",
-                _ if is_variadic
-                    && callee.tail_kind(inst) == Some(irpipe_ir::TailKind::MustTail) =>
-                {
-                    "it passes its variadic arguments on"
-                }
-                _ => continue,
-            },
-            _ => continue,
-        };
-        return Some(obstacle);
-    }
-    if callee
-        .info()
-        .attributes(Place::Function)
-        .has(AttributeKind::PresplitCoroutine)
+        .any(|(tag, _)| !KNOWN_BUNDLES.iter().any(|known| tag == known))
     {
-        return Some("it is a coroutine");
+        return Some(Firm("the call has an operand bundle"));
     }
-    callee
+    let stack = Some(caller.data_layout().alloca_address_space());
+    for (position, argument) in caller.call_arguments(call).enumerate() {
+        if !caller.call_has(call, Place::Parameter(position), AttributeKind::ByVal) {
+            continue;
+        }
+        if caller.type_of(argument).address_space() != stack {
+            return Some(Doubt(
+                "an argument is copied outside the stack's address space",
+            ));
+        }
+        // Back ends differ on whether a tail call can pass a copy that is in the frame which it leaves.
+        if caller.tail_kind(call) == Some(TailKind::MustTail) {
+            return Some(Doubt("a `musttail` call copies an argument"));
+        }
+    }
+    None
+}
+
+/// Why the blocks of `paths` cannot stand in the caller, if they cannot.
+pub(super) fn in_blocks(
+    caller: &Function,
+    call: Inst,
+    callee: &Function,
+    paths: &Paths,
+) -> Option<&'static str> {
+    for block in paths.blocks() {
+        let last = callee.terminator(block).map(|last| callee.opcode(last));
+        if callee.is_address_taken(block) || last == Some(Opcode::IndirectBr) {
+            return Some("it uses the address of a block");
+        }
+    }
+    let firsts = paths
         .blocks()
-        .any(|block| callee.is_address_taken(block))
-        .then_some("the address of one of its blocks is taken")
+        .filter_map(|block| callee.first_non_phi(block));
+    let pads = Vec::from_iter(firsts.filter(|&first| callee.opcode(first).is_pad()));
+    in_pads(caller, call, callee, &pads).or_else(|| in_convergence(caller, call, callee, paths))
+}
+
+fn in_pads(
+    caller: &Function,
+    call: Inst,
+    callee: &Function,
+    pads: &[Inst],
+) -> Option<&'static str> {
+    /// A caller with pads mostly has one early, and each call cannot afford to read all of it.
+    const BLOCK_LIMIT: usize = 1024;
+
+    let &their_pad = pads.first()?;
+    let handler = caller.targets(call).nth(1);
+    let blocks = handler.into_iter().chain(caller.blocks().take(BLOCK_LIMIT));
+    let mut firsts = blocks.filter_map(|block| caller.first_non_phi(block));
+    let our_pad = firsts.find(|&first| caller.opcode(first).is_pad());
+    let style = |f: &Function, pad| (f.opcode(pad) == Opcode::LandingPad, f.type_of(pad));
+    if our_pad.is_some_and(|ours| style(caller, ours) != style(callee, their_pad)) {
+        return Some("its exception pads are of another kind");
+    }
+
+    let funclet = funclet_of(caller, call)?;
+    let personality = caller
+        .info()
+        .data(FunctionData::Personality)
+        .and_then(Value::as_global);
+    let catches = pads
+        .iter()
+        .any(|&pad| callee.opcode(pad) == Opcode::CatchSwitch);
+    let can_nest = match personality.map(|it| &**caller.global(it).name()) {
+        Some(b"__gxx_wasm_personality_v0") => true,
+        // This runtime cannot catch inside a destructor's funclet.
+        Some(b"__CxxFrameHandler3") => caller.opcode(funclet) == Opcode::CatchPad || !catches,
+        _ => false,
+    };
+    (!can_nest).then_some("its funclets cannot stand in this one")
+}
+
+/// In one function, either all convergent calls have a token or none has.
+fn in_convergence(
+    caller: &Function,
+    call: Inst,
+    callee: &Function,
+    paths: &Paths,
+) -> Option<&'static str> {
+    use IntrinsicKind::{ExperimentalConvergenceAnchor, ExperimentalConvergenceEntry};
+    const SOURCES: [&str; 2] = [
+        "llvm.experimental.convergence.entry",
+        "llvm.experimental.convergence.anchor",
+    ];
+
+    let has_token = |f: &Function, call| bundle_operands(f, call, "convergencectrl").is_some();
+    let is_controlled = has_token(caller, call);
+    let mut code = paths
+        .blocks()
+        .flat_map(|block| callee.instructions_in(block));
+    let is_mixed = |inst| match intrinsic_kind(callee, inst) {
+        Some(ExperimentalConvergenceEntry | ExperimentalConvergenceAnchor) => !is_controlled,
+        _ => {
+            callee.call_has(inst, Place::Function, AttributeKind::Convergent)
+                && !has_token(callee, inst)
+        }
+    };
+    let module_has_tokens = SOURCES
+        .iter()
+        .any(|name| caller.find_global(name).is_some());
+    (module_has_tokens && code.any(is_mixed))
+        .then_some("only some of the convergent calls would have a token")
 }

@@ -1,4 +1,5 @@
-//! Simplifies an inlined body for the arguments that it was given, and drops the blocks that they rule out.
+//! Simplifies an inlined body for the arguments that it was given. The blocks that constants rule out
+//! at once were never copied, and this drops those that take more to see.
 //!
 //! This happens while the body still stands apart, so the work is in proportion to the callee and not to the caller.
 //! Nothing leads to the body yet, so nothing here may ask the caller's dominator tree.

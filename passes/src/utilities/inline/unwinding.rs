@@ -4,23 +4,26 @@
 //! become `invoke`s. With landing pads, a `resume` becomes a branch to just after the caller's pad. With funclets,
 //! each "unwind to caller" becomes an edge to that pad.
 
-use irpipe_ir::{Block, Flags, Function, FunctionEditor, Inst, Map, Op, Result, Set, Value};
+use irpipe_ir::{Block, Function, FunctionEditor, Inst, Map, Op, Result, Set, Value};
+
+use irpipe_ir::semantics::can_be_invoked;
 
 use super::InlinedBody;
-use crate::utilities::{intrinsic_kind, may_throw, suffixed};
+use super::bundles::set_bundle;
+use crate::utilities::{end_with_unreachable, may_throw, suffixed};
 
 /// The pad of the funclet that a call is made in.
-fn funclet_of(f: &Function, call: Inst) -> Option<Inst> {
+pub(super) fn funclet_of(f: &Function, call: Inst) -> Option<Inst> {
     let (_, positions) = f.bundles(call).find(|(tag, _)| *tag == "funclet")?;
     f.operand(call, positions.start).as_inst()
 }
 
 /// Whether a call is of an intrinsic that needs no funclet. Those of Objective-C become calls of its runtime.
 fn leaves_no_call(f: &Function, call: Inst) -> bool {
-    let is_of_objective_c = f
-        .called_global(call)
-        .is_some_and(|callee| f.global(callee).name().starts_with(b"llvm.objc."));
-    intrinsic_kind(f, call).is_some() && !may_throw(f, call) && !is_of_objective_c
+    let name = f.called_global(call).map(|callee| f.global(callee).name());
+    let is_expanded =
+        name.is_some_and(|it| it.starts_with(b"llvm.") && !it.starts_with(b"llvm.objc."));
+    is_expanded && !can_become_invoke(f, call)
 }
 
 /// Where the call is made in a funclet, all that the callee did outside its own funclets is now done in that one.
@@ -29,8 +32,16 @@ pub(super) fn join_funclet(f: &mut FunctionEditor, body: &InlinedBody) -> Result
     let Some(funclet) = funclet_of(f, body.call) else {
         return Ok(());
     };
+    let is_plain_call = matches!(f.op(body.call), Op::Call { .. });
     for inst in body.instructions(f) {
         match f.op(inst) {
+            // All exceptions that leave a funclet go to one place. Where that is a pad, a plain call
+            // in the funclet has promised not to throw.
+            Op::CleanupRet { unwind: None, .. }
+                if is_plain_call && unwinds_to_a_pad(f, funclet) =>
+            {
+                end_with_unreachable(f, inst)?;
+            }
             Op::CatchSwitch { parent, .. } | Op::CleanupPad { parent, .. }
                 if parent.is_constant() =>
             {
@@ -38,18 +49,7 @@ pub(super) fn join_funclet(f: &mut FunctionEditor, body: &InlinedBody) -> Result
             }
             Op::Call { .. } if leaves_no_call(f, inst) => {}
             Op::Call { .. } | Op::Invoke { .. } if funclet_of(f, inst).is_none() => {
-                let operands = |positions: std::ops::Range<usize>| {
-                    Vec::from_iter(positions.map(|at| f.operand(inst, at)))
-                };
-                let mut bundles = Vec::from_iter(
-                    f.bundles(inst)
-                        .map(|(tag, positions)| (tag.to_vec(), operands(positions))),
-                );
-                bundles.push((b"funclet".to_vec(), vec![funclet.into()]));
-                f.set_bundles(
-                    inst,
-                    &Vec::from_iter(bundles.iter().map(|(tag, values)| (&tag[..], &values[..]))),
-                )?;
+                set_bundle(f, inst, "funclet", vec![funclet.into()])?;
             }
             _ => {}
         }
@@ -57,20 +57,41 @@ pub(super) fn join_funclet(f: &mut FunctionEditor, body: &InlinedBody) -> Result
     Ok(())
 }
 
+/// Whether the exceptions that leave a funclet of the caller go to another of its pads.
+fn unwinds_to_a_pad(f: &Function, funclet: Inst) -> bool {
+    // Whatever says where they go is among the users of the outermost pad, or of those within it.
+    let mut inside = Set::from_iter(enclosing_pads(f, Some(funclet)).last());
+    let mut next = 0;
+    while let Some(&inst) = inside.get_index(next) {
+        next += 1;
+        if f.opcode(inst).is_pad() {
+            inside.extend(f.uses(inst).map(|found| found.user()));
+        }
+    }
+    let contained = funclets_that_unwind_within(f, &Vec::from_iter(inside));
+    enclosing_pads(f, Some(funclet)).any(|pad| contained.contains(&pad))
+}
+
 /// The block that the inlined `invoke` unwinds to.
 struct Handler {
     block: Block,
     pad: Inst,
-    /// Each of its phis, with the value that it has for the `invoke`.
-    phis: Vec<(Inst, Value)>,
+    invoke: Inst,
 }
 
 impl Handler {
+    /// What one of its phis gets when the `invoke` unwinds.
+    fn value_of(&self, f: &Function, phi: Inst) -> Value {
+        f.incoming_value(phi, f.block_of(self.invoke))
+            .expect("the `invoke` has an edge there")
+    }
+
     #[track_caller]
     fn add_edge_from(&self, f: &mut FunctionEditor, source: Block) -> Result<()> {
-        self.phis
-            .iter()
-            .try_for_each(|&(phi, value)| f.add_incoming(phi, value, source))
+        for phi in f.phis(self.block) {
+            f.add_incoming(phi, self.value_of(f, phi), source)?;
+        }
+        Ok(())
     }
 }
 
@@ -81,19 +102,17 @@ impl Handler {
 pub(super) fn forward_exceptions(
     f: &mut FunctionEditor,
     body: &mut InlinedBody,
-) -> Result<Map<Value, Inst>> {
+) -> Result<Map<Inst, Inst>> {
     let mut invokes = Map::default();
     let Op::Invoke { unwind, .. } = f.op(body.call) else {
         return Ok(invokes);
     };
-    let head = f.block_of(body.call);
-    let value_for_invoke = |phi| Some((phi, f.incoming(phi).find(|&(_, from)| from == head)?.0));
     let handler = Handler {
         block: unwind,
         pad: f
             .first_non_phi(unwind)
             .expect("an `invoke` unwinds to a pad"),
-        phis: f.view().phis(unwind).filter_map(value_for_invoke).collect(),
+        invoke: body.call,
     };
 
     let instructions = body.instructions(f);
@@ -108,7 +127,7 @@ pub(super) fn forward_exceptions(
             Op::Call { .. } if can_become_invoke(f, inst) && may_leave(f, funclet_of(f, inst)) => {
                 let invoke = make_invoke(f, inst, &handler)?;
                 body.blocks.extend(f.result_target(invoke));
-                invokes.insert(inst.into(), invoke);
+                invokes.insert(inst, invoke);
             }
             Op::LandingPad { .. } => add_clauses(f, inst, handler.pad)?,
             Op::Resume { .. } => resumes.push(inst),
@@ -140,14 +159,7 @@ pub(super) fn forward_exceptions(
 }
 
 fn can_become_invoke(f: &Function, call: Inst) -> bool {
-    let callee = f.operand(call, 0);
-    let is_quiet_assembly = matches!(f.constant(callee), Some(irpipe_ir::Constant::InlineAsm(asm)) if !asm.flags().contains(Flags::UNWIND));
-    // A target's intrinsic may be declared without `nounwind`, but LLVM knows better, and refuses to invoke it.
-    let is_of_target = callee
-        .as_global()
-        .is_some_and(|it| f.global(it).name().starts_with(b"llvm."))
-        && intrinsic_kind(f, call).is_none();
-    may_throw(f, call) && !is_quiet_assembly && !is_of_target
+    may_throw(f, call) && can_be_invoked(f, call)
 }
 
 /// The code after the call goes on in a new block.
@@ -191,21 +203,25 @@ fn forward_resumes(f: &mut FunctionEditor, resumes: &[Inst], handler: &Handler) 
         f.next(handler.pad).expect("a landing pad ends no block"),
         name,
     )?;
-    let sources = Vec::from_iter(resumes.iter().map(|&resume| f.block_of(resume)));
-    let exceptions = Vec::from_iter(resumes.iter().map(|&resume| f.operand(resume, 0)));
-    let mut merge = |original: Inst, values: Vec<Value>| {
+    // Below the split, each value of the pad's block is one of several. The value that a phi has for the
+    // `invoke` may itself be one of these, so all are replaced before any is read.
+    let mut merges = Vec::new();
+    for original in f.phis(handler.block).chain([handler.pad]) {
         let name = suffixed(f, original, ".lpad-body");
         let ty = f.type_of(original);
-        let phi = f.at_top(rest).named(name).phi(
-            ty,
-            &Vec::from_iter(values.into_iter().zip(sources.iter().copied())),
-        )?;
-        f.replace_uses(original, phi)?;
-        f.add_incoming(phi, original, handler.block)
-    };
-    merge(handler.pad, exceptions)?;
-    for &(phi, value) in &handler.phis {
-        merge(phi, vec![value; resumes.len()])?;
+        let merged = f.at_top(rest).named(name).phi(ty, &[])?;
+        f.replace_uses(original, merged)?;
+        merges.push((original, merged));
+    }
+    for (original, merged) in merges {
+        f.add_incoming(merged, original, handler.block)?;
+        for &resume in resumes {
+            let value = match f.op(resume) {
+                Op::Resume { value, .. } if original == handler.pad => value,
+                _ => handler.value_of(f, original),
+            };
+            f.add_incoming(merged, value, f.block_of(resume))?;
+        }
     }
     for &resume in resumes {
         f.before(resume).br(rest)?;

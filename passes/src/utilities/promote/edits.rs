@@ -202,6 +202,10 @@ fn preserve_load_facts(
     load: Inst,
     value: Value,
 ) -> Result<()> {
+    // A value of no bytes has no bit that could be undefined.
+    if f.store_size(f.type_of(load)) == Some(0) {
+        return Ok(());
+    }
     if is_undef_or_poison(f, value) {
         // This is how LLVM says "unreachable" in the middle of a block.
         let truth = f.bool(true);

@@ -2,9 +2,7 @@
 
 use irpipe_ir::{Flags, Function, Inst, Opcode, Value};
 
-use crate::utilities::pattern::{
-    Capture, Pattern, add, and, any, cast, is_commutative, not, or, sub, xor,
-};
+use crate::utilities::pattern::{Capture, Pattern, add, and, any, cast, not, or, sub, xor};
 use crate::utilities::{KnownBits, base_and_offset, splat_int};
 
 pub(super) fn simplify(f: &Function, inst: Inst) -> Option<Value> {
@@ -19,7 +17,8 @@ pub(super) fn simplify(f: &Function, inst: Inst) -> Option<Value> {
         return Some(f.poison(ty));
     }
     let swapped = || {
-        is_commutative(opcode)
+        opcode
+            .is_commutative()
             .then(|| identity(f, opcode, rhs, lhs))
             .flatten()
     };

@@ -2,13 +2,10 @@
 
 use std::cmp::Ordering;
 
-use irpipe_ir::{
-    AttributeKind, Flags, Function, GlobalKind, Inst, Linkage, Op, Opcode, Place, Predicate, Type,
-    Value,
-};
+use irpipe_ir::{Function, Inst, Op, Opcode, Predicate, Type, Value};
 
 use crate::utilities::pattern::{Capture, Pattern, cast, icmp};
-use crate::utilities::{KnownBits, base_and_offset};
+use crate::utilities::{KnownBits, base_and_offset, is_never_null};
 
 pub(super) fn simplify(
     f: &Function,
@@ -98,50 +95,12 @@ fn compare_pointers(f: &Function, predicate: Predicate, lhs: Value, rhs: Value) 
     let (right_base, right_offset) = base_and_offset(f, rhs);
     let are_equal = if left_base == right_base {
         left_offset == right_offset
-    } else if rhs == f.zero(f.type_of(rhs)) && is_never_null(f, lhs, 0) {
+    } else if rhs == f.zero(f.type_of(rhs)) && is_never_null(f, lhs) {
         false
     } else {
         return None;
     };
     Some(are_equal == (predicate == Predicate::Eq))
-}
-
-/// Unlike `ValueFacts::is_never_null`, this needs no dominator tree, which a caller that changes the CFG cannot afford.
-fn is_never_null(f: &Function, pointer: Value, depth: u32) -> bool {
-    use AttributeKind::{Dereferenceable, NonNull, NullPointerIsValid};
-    const DEPTH_LIMIT: u32 = 6;
-
-    if f.type_of(pointer) != Type::PTR
-        || f.info().attributes(Place::Function).has(NullPointerIsValid)
-        || depth == DEPTH_LIMIT
-    {
-        return false;
-    }
-    if let Some(global) = pointer.as_global() {
-        let info = f.global(global);
-        let is_an_object = matches!(info.kind(), GlobalKind::Variable | GlobalKind::Function);
-        return is_an_object
-            && info.linkage() != Linkage::ExternWeak
-            && info.attachment("absolute_symbol").is_none();
-    }
-    if let Some(position) = pointer.as_argument() {
-        let attributes = f.info().attributes(Place::Parameter(position));
-        return attributes.has(NonNull) || attributes.has(Dereferenceable);
-    }
-    pointer.as_inst().is_some_and(|inst| match f.op(inst) {
-        Op::Alloca { .. } => true,
-        Op::Load { .. } => f.attachment(inst, "nonnull").is_some(),
-        Op::GetElementPtr { base, .. }
-            if f.flags(inst).intersects(Flags::IN_BOUNDS | Flags::NUW) =>
-        {
-            base_and_offset(f, inst).1 != 0 && base_and_offset(f, base).1 == 0
-                || is_never_null(f, base, depth + 1)
-        }
-        _ => {
-            f.call_has(inst, Place::Result, NonNull)
-                || f.call_has(inst, Place::Result, Dereferenceable)
-        }
-    })
 }
 
 /// The outcome, where the only way into the block is a branch on the same comparison. `Conditions` sees further, but

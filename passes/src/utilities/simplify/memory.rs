@@ -2,7 +2,7 @@
 
 use irpipe_ir::{Constant, Function, GlobalKind, Module, Type, TypeKind, Value};
 
-use crate::utilities::{base_and_offset, is_interposable};
+use crate::utilities::{base_and_offset, field_at, is_interposable};
 
 /// What a load of `ty` gives, if the pointer is a known place in a constant global whose initializer is final.
 pub fn fold_load(f: &Function, ty: Type, pointer: Value) -> Option<Value> {
@@ -51,9 +51,8 @@ fn read(module: &Module, constant: Value, offset: u64, ty: Type) -> Option<Value
             )
         }
         (Constant::Aggregate(fields), TypeKind::Struct { .. }) => {
-            let starts = (0..fields.len())
-                .map_while(|field| Some((field, module.field_offset(own_type, field)?)));
-            let (field, start) = starts.take_while(|&(_, start)| start <= offset).last()?;
+            let field = field_at(module, own_type, offset)?;
+            let start = module.field_offset(own_type, field)?;
             read(module, fields[field], offset - start, ty)
         }
         _ => None,

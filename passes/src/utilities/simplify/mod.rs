@@ -45,18 +45,26 @@ fn fold_constants(f: &Function, inst: Inst) -> Option<Value> {
         return None;
     }
     let operands: smallvec::SmallVec<[Value; 4]> = f.operands(inst).collect();
-    // An address is not known before the program is linked, but arithmetic on it is still a constant.
-    f.fold(inst, &operands).or_else(|| match f.op(inst) {
+    f.fold(inst, &operands)
+        .or_else(|| as_expression(f, inst, &operands))
+}
+
+/// An address is not known before the program is linked, but arithmetic on it is still a constant.
+fn as_expression(f: &Function, inst: Inst, operands: &[Value]) -> Option<Value> {
+    // Along a chain of instructions, each expression would hold all those before it.
+    let has_parts = |constant| f.constant_operands(constant).next().is_some();
+    if f.constant_operands(*operands.first()?).any(has_parts) {
+        return None;
+    }
+    match f.op(inst) {
         Op::GetElementPtr {
             source_type, base, ..
-        } => {
-            let offset = gep_offset(f, source_type, f.gep_indices(inst))
-                .filter(|_| f.type_of(inst).is_pointer())?;
-            if offset == 0 {
-                Some(base)
-            } else {
-                f.constant_gep(f.flags(inst), source_type, base, &operands[1..])
-                    .ok()
+        } if f.type_of(inst).is_pointer() => {
+            match gep_offset(f, source_type, f.gep_indices(inst))? {
+                0 => Some(base),
+                _ => f
+                    .constant_gep(f.flags(inst), source_type, base, &operands[1..])
+                    .ok(),
             }
         }
         Op::Cast {
@@ -66,7 +74,7 @@ fn fold_constants(f: &Function, inst: Inst) -> Option<Value> {
             ..
         } => f.constant_cast(opcode, value, to).ok(),
         _ => None,
-    })
+    }
 }
 
 fn apply_rules(f: &Function, inst: Inst) -> Option<Value> {

@@ -6,9 +6,9 @@
 use super::lanes::Lane;
 use super::{Integer, NoValue, integer};
 use crate::model::constant::InRange;
+use crate::semantics::{gep_offset, is_interposable, is_never_null};
 use crate::{
-    AttributeKind, Constant, Flags, Function, Global, GlobalKind, Linkage, Module, Opcode, Place,
-    Predicate, Type, TypeKind, Value,
+    Constant, Flags, Function, GlobalKind, Linkage, Module, Opcode, Predicate, Type, Value,
 };
 
 /// How many nested `getelementptr` expressions are looked through.
@@ -32,31 +32,8 @@ impl Module {
 
     /// The bytes that these indices add to a pointer of this width.
     fn offset_of(&self, source: Type, indices: &[Value], bits: u32) -> Option<Integer> {
-        if self.is_scalable(source) {
-            return None;
-        }
-        let mut offset = Integer::ZERO;
-        let mut outer = None;
-        for &index in indices {
-            let Lane::Number(number) = self.lane(index) else {
-                return None;
-            };
-            let count = number.signed(self.type_of(index).int_bits()?);
-            let (inner, step) = match outer.map(|ty| (ty, self.type_kind(ty))) {
-                None => (source, &count * &self.alloc_size(source)?.into()),
-                Some((_, TypeKind::Array { element, .. })) => {
-                    (element, &count * &self.alloc_size(element)?.into())
-                }
-                Some((ty, TypeKind::Struct { fields, .. })) => {
-                    let field = number.as_index_below(fields.len())?;
-                    (fields[field], self.field_offset(ty, field)?.into())
-                }
-                Some(_) => return None,
-            };
-            offset = &offset + &step;
-            outer = Some(inner);
-        }
-        Some(offset.wrap(bits))
+        let offset = gep_offset(self, source, indices.iter().copied())?;
+        Some(Integer::from(offset).wrap(bits))
     }
 
     fn address(&self, pointer: Value, bits: u32) -> Option<Address> {
@@ -175,15 +152,9 @@ impl Module {
         };
         is_final
             && !self.is_declaration(global)
+            && !is_interposable(self, global)
             && info.unnamed_addr().is_none()
             && address.offset < size.into()
-    }
-
-    /// Whether the linker must give a global an address.
-    fn must_exist(&self, global: Global) -> bool {
-        let info = self.global(global);
-        matches!(info.kind(), GlobalKind::Variable | GlobalKind::Function)
-            && info.linkage() != Linkage::ExternWeak
     }
 }
 
@@ -225,15 +196,6 @@ impl Function<'_> {
     }
 
     fn is_never_null(&self, address: &Address) -> bool {
-        let null_is_valid = self
-            .info()
-            .attributes(Place::Function)
-            .has(AttributeKind::NullPointerIsValid);
-        !null_is_valid
-            && address.is_in_bounds
-            && address
-                .base
-                .as_global()
-                .is_some_and(|global| self.must_exist(global))
+        address.is_in_bounds && is_never_null(self, address.base)
     }
 }

@@ -1,11 +1,11 @@
-//! Which unused instructions can be erased. The rules are LLVM's, as far as they need no table of the C library.
+//! Which unused instructions can be erased.
 
-use irpipe_ir::{
-    AttributeKind, Constant, Flags, Function, Inst, IntrinsicKind, Op, Opcode, Place, Type, Value,
-};
-
-use super::effects::{
-    has_side_effects, intrinsic, is_lifetime_marker, is_undef_or_poison, may_write,
+use super::effects::{has_side_effects, intrinsic_kind, is_lifetime_marker, may_write};
+use super::is_undef_or_poison;
+use super::libc::{self, Behavior};
+use crate::model::meaning::Traits;
+use crate::{
+    AttributeKind, Constant, Flags, Function, Inst, IntrinsicKind, Op, Opcode, Place, Use, Value,
 };
 
 /// Whether an instruction is unused and can be erased with no other change.
@@ -28,34 +28,36 @@ pub fn is_trivially_dead(f: &Function, inst: Inst) -> bool {
 
 /// Calls that have an effect on paper, which nothing can observe.
 fn is_needless_call(f: &Function, call: Inst) -> bool {
-    let Some(intrinsic) = intrinsic(f, call) else {
+    let Some(kind) = intrinsic_kind(f, call) else {
         return is_needless_allocation(f, call);
     };
     let first = f.call_arguments(call).next();
     let last = f.call_arguments(call).next_back();
     let is_true = |value: Option<Value>| value.and_then(|value| f.as_bool(value)) == Some(true);
-    match intrinsic.kind() {
+    match kind {
         IntrinsicKind::LifetimeStart | IntrinsicKind::LifetimeEnd => {
             last.is_some_and(|slot| is_never_accessed(f, slot))
         }
         IntrinsicKind::Assume => is_true(last) && f.bundles(call).all(|(tag, _)| tag == "ignore"),
         IntrinsicKind::ExperimentalGuard => is_true(first),
         // The last argument of each of these says whether the program may look at floating-point exceptions.
-        _ if intrinsic.name().starts_with("experimental.constrained.") => last
+        _ if kind.keyword().starts_with("experimental.constrained.") => last
             .and_then(|mode| f.as_string(mode.as_metadata()?))
             .is_some_and(|mode| mode != "fpexcept.strict"),
-        _ => intrinsic.is_removable_when_unused(),
+        _ => kind.meaning().traits.contains(Traits::REMOVABLE),
     }
 }
 
 fn is_never_accessed(f: &Function, slot: Value) -> bool {
+    /// Each marker of a slot asks this, so a slot with more keeps them.
+    const MARKER_LIMIT: usize = 256;
+
     let is_alloca = slot
         .as_inst()
         .is_some_and(|inst| f.opcode(inst) == Opcode::Alloca);
-    is_undef_or_poison(f, slot)
-        || is_alloca
-            && f.uses(slot)
-                .all(|found| is_lifetime_marker(f, found.user()))
+    let is_early_marker =
+        |(count, found): (usize, Use)| count < MARKER_LIMIT && is_lifetime_marker(f, found.user());
+    is_undef_or_poison(f, slot) || is_alloca && f.uses(slot).enumerate().all(is_early_marker)
 }
 
 /// What a call does to the heap, where that is all that it does.
@@ -96,47 +98,18 @@ fn declared_heap_effect(f: &Function, call: Inst) -> Option<HeapEffect> {
     let is_freed = |&(at, _): &(usize, Value)| {
         f.call_has(call, Place::Parameter(at), AttributeKind::AllocatedPointer)
     };
-    let (_, pointer) = f
-        .call_arguments(call)
-        .enumerate()
-        .find(is_freed)
-        .filter(|_| has_kind(b"free"))?;
+    if !has_kind(b"free") {
+        return None;
+    }
+    let (_, pointer) = f.call_arguments(call).enumerate().find(is_freed)?;
     Some(HeapEffect::Frees(pointer))
 }
 
 /// What the C or C++ library's function of that name does, if that is the function which is called.
 fn library_heap_effect(f: &Function, call: Inst) -> Option<HeapEffect> {
-    let Op::Call { function_type, .. } = f.op(call) else {
-        return None;
-    };
-    let callee = f.global(f.called_global(call)?);
-    let has = |kind| f.call_has(call, Place::Function, kind);
-    let caller = f.info().attributes(Place::Function);
-    let is_ruled_out = callee.linkage().is_local()
-        || callee.value_type() != function_type
-        || has(AttributeKind::NoBuiltin) && !has(AttributeKind::Builtin)
-        || caller.string("no-builtins").is_some();
-    if is_ruled_out {
-        return None;
+    match libc::called_function(f, call)?.behavior {
+        Behavior::Allocates => Some(HeapEffect::Allocates),
+        Behavior::Frees => f.call_arguments(call).next().map(HeapEffect::Frees),
+        Behavior::Other | Behavior::ReturnsTwice => None,
     }
-
-    let size = Type::int(f.data_layout().index_bits(0));
-    let (result, parameters, false) = f.signature(function_type)? else {
-        return None;
-    };
-    let effect = match (&**callee.name(), result, parameters) {
-        (b"_Znwm" | b"_Znam", Type::PTR, [Type::I64])
-        | (b"_Znwj" | b"_Znaj", Type::PTR, [Type::I32])
-        | (b"strdup", Type::PTR, [Type::PTR]) => HeapEffect::Allocates,
-        (b"strndup", Type::PTR, &[Type::PTR, length]) if length == size => HeapEffect::Allocates,
-        (b"_ZdlPv" | b"_ZdaPv", Type::VOID, [Type::PTR])
-        | (b"_ZdlPvm" | b"_ZdaPvm", Type::VOID, [Type::PTR, Type::I64]) => {
-            HeapEffect::Frees(f.call_arguments(call).next()?)
-        }
-        _ => return None,
-    };
-    caller
-        .string(format!("no-builtin-{}", callee.name()))
-        .is_none()
-        .then_some(effect)
 }

@@ -92,26 +92,17 @@ impl Module {
         (0..count).map(|index| self.element(whole, index)).collect()
     }
 
-    /// The constant with these elements, in its shortest spelling, so that equal results are equal values.
+    /// The constant with these elements, unless it would be very deep or long when written out.
     pub(super) fn join(&self, ty: Type, elements: &[Value]) -> Option<Value> {
-        let uniforms: [fn(&Self, Type) -> Value; 3] = [Self::zero, Self::poison, Self::undef];
-        for uniform in uniforms {
-            if elements
-                .iter()
-                .all(|&element| element == uniform(self, self.type_of(element)))
-            {
-                return Some(uniform(self, ty));
-            }
-        }
-        let is_splat = self.vector_shape(ty).is_some()
-            && matches!(self.lane(elements[0]), Lane::Number(_))
-            && elements.iter().all(|&element| element == elements[0]);
-        if !is_splat {
-            return self.aggregate(ty, elements).ok();
+        if !self.is_scalable(ty) {
+            let whole = self.aggregate(ty, elements).ok()?;
+            return self.is_modest(whole).then_some(whole);
         }
         // Older releases have no way to write a scalable splat.
-        let is_spellable = !self.is_scalable(ty) || self.release() >= crate::model::release::SPLATS;
-        is_spellable.then(|| self.splat_of(ty, elements[0]))
+        let splat = self.splat_of(ty, elements[0]);
+        let is_spellable = self.release() >= crate::model::release::SPLATS
+            || !matches!(self.constant(splat), Some(Constant::Splat(_)));
+        is_spellable.then_some(splat)
     }
 
     /// Applies an operation on scalars to each lane. A scalar among vectors is in every lane.
