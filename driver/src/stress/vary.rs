@@ -5,7 +5,8 @@
 
 use fastrand::Rng;
 use irpipe_ir::{
-    Flags, FunctionEditor, Global, GlobalInfo, Inst, Module, Op, Opcode, Result, Set, Value,
+    AttributeKind, Flags, FunctionEditor, Global, GlobalInfo, Inst, Module, Op, Opcode, Place,
+    Result, Set, Value,
 };
 
 /// Makes one edit, if it can at this instruction. It may leave the function invalid.
@@ -25,6 +26,17 @@ const EDITS: &[Edit] = &[
     redirect_edge,
     repeat_case,
     add_unreachable_predecessor,
+    toggle_function_attribute,
+];
+
+/// Attributes that hold of any body, and that many a pass has to respect.
+const FUNCTION_ATTRIBUTES: [AttributeKind; 6] = [
+    AttributeKind::AlwaysInline,
+    AttributeKind::Convergent,
+    AttributeKind::NoInline,
+    AttributeKind::NullPointerIsValid,
+    AttributeKind::SanitizeAddress,
+    AttributeKind::StackProtectStrong,
 ];
 
 /// A larger example is cut down to one function and some of its callees.
@@ -183,6 +195,17 @@ fn toggle_flag(f: &mut FunctionEditor, inst: Inst, random: &mut Rng) -> Result<(
             flags | flag
         },
     )
+}
+
+fn toggle_function_attribute(f: &mut FunctionEditor, _: Inst, random: &mut Rng) -> Result<()> {
+    let kind = FUNCTION_ATTRIBUTES[random.usize(..FUNCTION_ATTRIBUTES.len())];
+    let attributes = f.info().attributes(Place::Function);
+    let toggled = if attributes.has(kind) {
+        attributes.without(kind)
+    } else {
+        attributes.with(kind)
+    };
+    f.set_attributes(Place::Function, toggled)
 }
 
 /// Gives a result one more use, which a pass that takes it to have only one will break.

@@ -9,6 +9,7 @@ const IR_LAYERS: [&str; 12] = [
     "support",
     "model",
     "diagnostic",
+    "semantics",
     "analysis",
     "edit",
     "link",
@@ -16,7 +17,6 @@ const IR_LAYERS: [&str; 12] = [
     "bitcode",
     "verify",
     "lint",
-    "fold",
     "interpret",
 ];
 

@@ -8,7 +8,7 @@ use crate::support::{Outcome, irpipe_command, run};
 
 const MANY: usize = 20_000;
 
-fn capped(arguments: &[&str], input: &str) -> Outcome {
+pub fn capped(arguments: &[&str], input: &str) -> Outcome {
     let mut command = Command::new("sh");
     command
         .args(["-c", "ulimit -v 1500000; ulimit -t 30; exec \"$@\"", "sh"])
@@ -18,7 +18,7 @@ fn capped(arguments: &[&str], input: &str) -> Outcome {
     outcome
 }
 
-fn lines(count: usize, line: impl Fn(usize, usize) -> String) -> String {
+pub fn lines(count: usize, line: impl Fn(usize, usize) -> String) -> String {
     (0..count)
         .map(|number| line(number, number + 1) + "\n")
         .collect()

@@ -50,6 +50,10 @@ pub fn generate(seed: u64, is_broken: bool) -> String {
         match random.u8(..8) {
             0 => writeln!(text, "  ret void"),
             1 | 2 => writeln!(text, "  br label %b{first}"),
+            3 | 4 => writeln!(
+                text,
+                "  %odd{block} = and i32 %sum{block}, 1\n  %even{block} = icmp eq i32 %odd{block}, 0\n  br i1 %even{block}, label %b{first}, label %b{second}"
+            ),
             _ => writeln!(
                 text,
                 "  %low{block} = and i32 %sum{block}, 3\n  switch i32 %low{block}, label %b{first} [ i32 1, label %b{second} i32 2, label %b{third} ]"
@@ -87,7 +91,28 @@ fn evaluate(module: &Module, input: i64) -> Vec<Option<i64>> {
                 Op::Store { .. } => std::mem::replace(&mut memory[at(1).unwrap() as usize], at(0)),
                 Op::Add { .. } => at(0).zip(at(1)).map(|(lhs, rhs)| lhs + rhs),
                 Op::And { .. } => at(0).zip(at(1)).map(|(lhs, rhs)| lhs & rhs),
-                Op::Cast { .. } => at(0),
+                Op::Or { .. } => at(0).zip(at(1)).map(|(lhs, rhs)| lhs | rhs),
+                Op::Xor { .. } => at(0).zip(at(1)).map(|(lhs, rhs)| lhs ^ rhs),
+                Op::ICmp { predicate, .. } => at(0).zip(at(1)).map(|(lhs, rhs)| {
+                    let holds = match predicate {
+                        Predicate::Eq => lhs == rhs,
+                        Predicate::Ne => lhs != rhs,
+                        Predicate::Ult => (lhs as u32) < (rhs as u32),
+                        other => panic!("{other:?} is not expected"),
+                    };
+                    // `as_int` reads `true` as -1.
+                    -i64::from(holds)
+                }),
+                Op::Select { .. } => {
+                    at(0).and_then(|condition| at(if condition != 0 { 1 } else { 2 }))
+                }
+                Op::Cast { .. } | Op::Freeze { .. } => at(0),
+                Op::CondBr {
+                    if_true, if_false, ..
+                } => {
+                    next = at(0).map(|condition| if condition != 0 { if_true } else { if_false });
+                    None
+                }
                 Op::Call { .. } => {
                     printed.push(at(1));
                     None
@@ -98,7 +123,7 @@ fn evaluate(module: &Module, input: i64) -> Vec<Option<i64>> {
                     next = at(0).map(|number| case(number).map_or(default, |case| case.1));
                     None
                 }
-                Op::Ret { .. } => None,
+                Op::Ret { .. } | Op::Unreachable => None,
                 other => panic!("{other:?} is not expected"),
             };
             values.insert(inst.into(), result);
@@ -159,6 +184,22 @@ fn built_in_passes_keep_behavior() {
         "mem2reg,reg2mem",
         "mem2reg,break-crit-edges,alloca-copy,reg2mem,mem2reg",
         "mem2reg,alloca-copy<loops>",
+    ] {
+        check(pipeline, false);
+    }
+}
+
+#[test]
+fn standard_passes_keep_behavior() {
+    for pipeline in [
+        "sroa",
+        "simplifycfg",
+        "early-cse",
+        "loop-simplify,lcssa",
+        "loop-mssa(licm)",
+        "mem2reg,instsimplify",
+        "mem2reg,sccp",
+        "sroa,early-cse,sccp,simplifycfg,loop-mssa(licm),instsimplify,simplifycfg",
     ] {
         check(pipeline, false);
     }

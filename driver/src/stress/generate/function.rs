@@ -4,64 +4,9 @@ use fastrand::Rng;
 use irpipe_ir::Set;
 
 use super::graph::{Graph, Node};
+use super::signature::{ARGUMENT_ALIGNMENT, ARGUMENT_SIZE, BY_VALUE, Signature};
 use super::values::{ARGUMENT_PREFIX, BOOL, Place, Scope, Ty, Value, integer};
 use super::{Feature, Style, Trailer, pick};
-
-/// The bytes that a pointer argument leads to.
-pub(super) const ARGUMENT_SIZE: u64 = 8;
-pub(super) const ARGUMENT_ALIGNMENT: u64 = 4;
-const BY_VALUE: &str = "byval([8 x i8]) align 4";
-
-pub(super) struct Signature {
-    name: String,
-    linkage: &'static str,
-    /// Each with its attributes.
-    parameters: Vec<(Ty, &'static str)>,
-    attributes: &'static str,
-}
-
-impl Signature {
-    /// A function that `is_helper` is there to be called by later ones.
-    pub fn new(random: &mut Rng, style: &Style, number: usize, is_helper: bool) -> Self {
-        let mut parameters = vec![(style.main_type(), "noundef")];
-        for _ in 0..pick(random, &[1, 2, 3]) {
-            let ty = pick(
-                random,
-                &[&style.types[..], &[style.main_type(), BOOL]].concat(),
-            );
-            parameters.push((ty, pick(random, &["noundef", "noundef", ""])));
-        }
-        for _ in 0..pick(random, &[0, 1, 2, 2]) * usize::from(style.has(Feature::Memory)) {
-            let attributes = [
-                "",
-                "",
-                "",
-                "noundef",
-                "dereferenceable(8) align 4",
-                "noalias",
-                BY_VALUE,
-            ];
-            parameters.push((Ty::Pointer, pick(random, &attributes)));
-        }
-        Self {
-            name: format!("@f{number}"),
-            linkage: if is_helper && random.bool() {
-                "internal "
-            } else {
-                ""
-            },
-            parameters,
-            attributes: if is_helper {
-                pick(
-                    random,
-                    &["", "", " alwaysinline", " alwaysinline", " noinline"],
-                )
-            } else {
-                ""
-            },
-        }
-    }
-}
 
 /// A phi whose entries are chosen once all blocks are written.
 struct Phi {
@@ -122,22 +67,10 @@ impl<'w> FunctionWriter<'w> {
     }
 
     pub fn write(mut self, signature: &Signature) -> String {
-        let Signature {
-            name,
-            linkage,
-            attributes,
-            ..
-        } = signature;
-        let graph = Graph::new(
-            self.random,
-            self.style,
-            !attributes.is_empty() || !linkage.is_empty(),
-        );
+        let name = &signature.name;
+        let graph = Graph::new(self.random, self.style, signature.is_helper);
         let parameters = self.declare_parameters(signature);
-        let mut text = format!(
-            "define {linkage}{} {name}({parameters}){attributes}",
-            self.style.main_type()
-        );
+        let mut text = signature.header(self.style.main_type(), &parameters);
         if graph.nodes.iter().any(|node| node.is_pad) {
             text += " personality ptr @personality";
         }
@@ -397,8 +330,14 @@ impl<'w> FunctionWriter<'w> {
                 let call = self.call();
                 self.define(self.style.main_type(), &format!("call {call}"));
             }
+            60..70 if self.style.has(Feature::SecondReturns) => self.write_setjmp(),
             _ => self.write_arithmetic(),
         }
+    }
+
+    fn write_setjmp(&mut self) {
+        let status = self.emit_named("call i32 @_setjmp(ptr @jump_buffer) returns_twice");
+        self.define(BOOL, &format!("icmp eq i32 {status}, 0"));
     }
 
     /// What follows `call` or `invoke`, for a function that returns the main type.
@@ -422,7 +361,10 @@ impl<'w> FunctionWriter<'w> {
             _ => format!("{ty} {}", self.operand(ty, 25)),
         };
         let arguments = Vec::from_iter(callee.parameters.iter().map(&mut argument));
-        format!("{ty} {}({})", callee.name, arguments.join(", "))
+        let Signature {
+            convention, name, ..
+        } = callee;
+        format!("{convention}{ty} {name}({})", arguments.join(", "))
     }
 
     /// Returns the result of an `invoke`.

@@ -1,6 +1,7 @@
 //! Generated instructions that have to do with memory. Every access stays within its [`Place`].
 
-use super::function::{ARGUMENT_ALIGNMENT, ARGUMENT_SIZE, FunctionWriter};
+use super::function::FunctionWriter;
+use super::signature::{ARGUMENT_ALIGNMENT, ARGUMENT_SIZE};
 use super::values::{Place, Ty, pick_recent};
 use super::{Feature, pick};
 

@@ -9,11 +9,13 @@ mod arithmetic;
 mod function;
 mod graph;
 mod memory;
+mod signature;
 mod values;
 
 use fastrand::Rng;
 
-use function::{FunctionWriter, Signature};
+use function::FunctionWriter;
+use signature::{COMDAT, Signature};
 use values::Ty;
 
 /// Something that a module may or may not have.
@@ -39,10 +41,16 @@ enum Feature {
     /// The constants `undef` and `poison`, and slots that are read before they are written.
     Undefined,
     DebugInfo,
+    /// Function attributes and calling conventions.
+    FunctionAttributes,
+    /// Comdats, and definitions that the linker may replace.
+    Comdats,
+    /// Calls of `setjmp`.
+    SecondReturns,
 }
 
 /// How often in a hundred modules each feature is used.
-const FEATURES: [(Feature, u8); 17] = [
+const FEATURES: [(Feature, u8); 20] = [
     (Feature::Loops, 55),
     (Feature::Switches, 40),
     (Feature::Invokes, 25),
@@ -60,6 +68,9 @@ const FEATURES: [(Feature, u8); 17] = [
     (Feature::Aggregates, 20),
     (Feature::Undefined, 15),
     (Feature::DebugInfo, 20),
+    (Feature::FunctionAttributes, 25),
+    (Feature::Comdats, 15),
+    (Feature::SecondReturns, 5),
 ];
 
 /// The first release that reads all that is written here. For an older one the newer flags and records are left out.
@@ -177,6 +188,13 @@ const DEBUG_NODES: [&str; 5] = [
 pub(super) fn module(random: &mut Rng, release: u32) -> String {
     let style = Style::new(random, release);
     let mut text = style.prelude();
+    if style.has(Feature::Comdats) {
+        text += &format!("{COMDAT} = comdat any\n");
+    }
+    if style.has(Feature::SecondReturns) {
+        text += "@jump_buffer = global [64 x i64] zeroinitializer\n";
+        text += "declare i32 @_setjmp(ptr) returns_twice\n";
+    }
     let mut trailer = Trailer::default();
     if style.has(Feature::DebugInfo) {
         trailer.nodes.extend(DEBUG_NODES.map(String::from));

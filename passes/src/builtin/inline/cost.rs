@@ -38,21 +38,21 @@ pub(super) fn check(
             if estimate.stack_bytes > threshold.stack_bytes {
                 return Err("its stack slots are too large for a recursive caller".into());
             }
-            // What adds no code at all is always worth it.
-            if estimate.cost >= limit.max(1) {
-                return Err(Refusal::TooLarge { threshold: limit });
-            }
+            let may_earn_bonus = estimate.vector_instructions > 0;
+            estimate.check(limit, threshold.vector_bonus * i64::from(may_earn_bonus))?;
         }
         if estimate.leave(block) > 1 {
             limit = threshold.with_branches;
         }
     }
-    Ok(())
+    estimate.check(limit, estimate.earned(threshold.vector_bonus))
 }
 
 struct Estimate<'a> {
     f: &'a Function<'a>,
     cost: i64,
+    instructions: usize,
+    vector_instructions: usize,
     /// What the slots and the copies of arguments add to the caller's frame.
     stack_bytes: u64,
     /// The blocks that this call can reach, as far as they have been found.
@@ -81,6 +81,8 @@ impl<'a> Estimate<'a> {
         let mut estimate = Self {
             f: callee,
             cost: -price::of_call_site(caller, call),
+            instructions: 0,
+            vector_instructions: 0,
             stack_bytes: price::copied_sizes(caller, call).fold(0, u64::saturating_add),
             blocks: Set::from_iter([callee.entry()]),
             chosen_targets: Map::default(),
@@ -118,6 +120,26 @@ impl<'a> Estimate<'a> {
         estimate
     }
 
+    fn check(&self, limit: i64, bonus: i64) -> Result<(), Refusal> {
+        let threshold = limit.saturating_add(bonus);
+        // What adds no code at all is always worth it.
+        if self.cost >= threshold.max(1) {
+            return Err(Refusal::TooLarge { threshold });
+        }
+        Ok(())
+    }
+
+    /// Half of the bonus once a tenth of the code works on vectors, and all of it from a half on.
+    fn earned(&self, vector_bonus: i64) -> i64 {
+        if self.vector_instructions > self.instructions / 2 {
+            vector_bonus
+        } else if self.vector_instructions > self.instructions / 10 {
+            vector_bonus / 2
+        } else {
+            0
+        }
+    }
+
     fn constant(&self, value: Value) -> Option<Value> {
         if value.is_constant() {
             Some(value)
@@ -145,6 +167,11 @@ impl<'a> Estimate<'a> {
 
     fn add(&mut self, inst: Inst) -> Result<(), Refusal> {
         let f = self.f;
+        self.instructions += 1;
+        let ty = f.type_of(inst);
+        if f.scalar_type(ty) != ty || f.opcode(inst) == Opcode::ExtractElement {
+            self.vector_instructions += 1;
+        }
         if f.opcode(inst) == Opcode::Alloca {
             match fixed_size(f, inst) {
                 Some(size) if f.block_of(inst) == f.entry() => {

@@ -29,6 +29,8 @@ pub(super) struct Threshold {
     pub(super) with_branches: i64,
     /// Code without branches is favoured, since it joins the caller's block.
     pub(super) straight: i64,
+    /// What is added to either for a callee that is mostly vector code.
+    pub(super) vector_bonus: i64,
     /// How many bytes the callee may add to the caller's frame.
     pub(super) stack_bytes: u64,
 }
@@ -56,6 +58,7 @@ impl Threshold {
         let flat = |threshold| Self {
             with_branches: threshold,
             straight: threshold,
+            vector_bonus: 0,
             stack_bytes,
         };
 
@@ -79,6 +82,7 @@ impl Threshold {
         Self {
             with_branches,
             straight: with_branches.saturating_add(base / 2),
+            vector_bonus: base.saturating_add(base / 2),
             stack_bytes,
         }
     }
