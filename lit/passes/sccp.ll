@@ -72,4 +72,4 @@ done:
   ret i8 %low
 }
 
-; CHECK: [[WEIGHTS]] = !{!"branch_weights", i32 1, i32 2, i32 4}
+; CHECK: [[WEIGHTS]] = !{!"branch_weights", i32 0, i32 2, i32 4}
