@@ -1,9 +1,9 @@
 //! Imports run one way: a folder uses only those that stand before it in its crate's list.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::support::root;
+use crate::support::{files_under, root};
 
 const IR_LAYERS: [&str; 12] = [
     "support",
@@ -40,21 +40,6 @@ const PASS_EXCEPTIONS: &[(&str, &str)] = &[
     ("utilities", "manager"),
     ("registry", "manager"),
 ];
-
-fn rust_files(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder)
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    entries
-        .flat_map(|path| {
-            if path.is_dir() {
-                rust_files(&path)
-            } else {
-                vec![path]
-            }
-        })
-        .collect()
-}
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')
@@ -121,7 +106,7 @@ fn backward_imports(
 
     let mut found = BTreeMap::new();
     for (rank, &layer) in layers.iter().enumerate() {
-        for file in rust_files(&source.join(layer))
+        for file in files_under(&source.join(layer))
             .into_iter()
             .filter(|file| !file.ends_with("tests.rs"))
         {

@@ -37,7 +37,6 @@ mod plugins;
 mod programs;
 mod promises;
 mod random_programs;
-mod release;
 mod running;
 mod scores;
 mod standard;
