@@ -48,7 +48,7 @@ double | call double @llvm.floor.f64(double 1.5) strictfp | -
 <vscale x 2 x i8> | add <vscale x 2 x i8> splat (i8 1), splat (i8 2) | splat (i8 3)
 i8 | extractelement <vscale x 2 x i8> splat (i8 1), i32 5 | -
 i16 | bitcast <2 x i8> <i8 1, i8 2> to i16 | 513
-{ i8, [2 x i8] } | insertvalue { i8, [2 x i8] } zeroinitializer, i8 7, 1, 1 | { i8 0, [2 x i8] [i8 0, i8 7] }
+{ i8, [2 x i8] } | insertvalue { i8, [2 x i8] } zeroinitializer, i8 7, 1, 1 | { i8 0, [2 x i8] c\"\\00\\07\" }
 i8 | extractvalue [1000000 x i8] zeroinitializer, 99999 | 0
 <2 x i8> | freeze <2 x i8> <i8 1, i8 poison> | <i8 1, i8 0>
 ptr | freeze ptr getelementptr inbounds (i8, ptr @b, i64 100) | -
