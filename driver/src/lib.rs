@@ -41,12 +41,15 @@
 //! | `backend` | `irpipe::Backend`, for object files and executables |
 //! | `allocator` | `irpipe::Allocator`, on which large modules go faster |
 //! | `global-allocator` | That as the `#[global_allocator]`, for a plugin or program that has none of its own |
+//! | `interpret` | `irpipe::interpret` and `irpipe::CheckBehavior`. `cli` and `testing` turn it on. |
 //! | `testing` | `irpipe::testing` |
 
 #[cfg(feature = "allocator")]
 mod allocator;
 #[cfg(feature = "backend")]
 mod backend;
+#[cfg(feature = "interpret")]
+mod behavior;
 #[cfg(feature = "cli")]
 mod cli;
 mod diff;
@@ -68,8 +71,12 @@ mod transcript;
 pub use allocator::Allocator;
 #[cfg(feature = "backend")]
 pub use backend::Backend;
+#[cfg(feature = "interpret")]
+pub use behavior::CheckBehavior;
 #[cfg(feature = "cli")]
 pub use cli::main;
+#[cfg(feature = "interpret")]
+pub use irpipe_interpret as interpret;
 pub use irpipe_ir::*;
 pub use irpipe_passes::*;
 pub use postmortem::Postmortem;

@@ -23,6 +23,7 @@ use std::time::Duration;
 use irpipe_ir::{Module, Source};
 use irpipe_passes::{Failure, Options, Pipeline, Report};
 
+use crate::behavior::CheckBehavior;
 use crate::diff::{Pairing, align};
 use crate::stress::{BEHAVIOR_BUDGET, Stress, Tally};
 use crate::transcript::{Entry, transcript};
@@ -98,13 +99,17 @@ pub fn diagnostics(pipeline: &str, ir: &str) -> String {
     TestRun::new(pipeline, ir, Options::default()).render()
 }
 
+fn checking(check: CheckBehavior) -> Options {
+    Options::default().check_behavior(check.into())
+}
+
 /// As [`diagnostics`], with `-check-behavior`: the summary of what was tested, after any difference.
 ///
 /// # Panics
 /// If the pipeline is invalid.
 #[track_caller]
 pub fn behavior(pipeline: &str, ir: &str) -> String {
-    TestRun::new(pipeline, ir, Options::default().check_behavior(Some(0))).render()
+    TestRun::new(pipeline, ir, checking(CheckBehavior::default())).render()
 }
 
 /// The failure of a pass as data, with behaviour checked; none if no pass is at fault.
@@ -113,7 +118,7 @@ pub fn behavior(pipeline: &str, ir: &str) -> String {
 /// If the pipeline or the IR is invalid.
 #[track_caller]
 pub fn postmortem(pipeline: &str, ir: &str) -> Option<Postmortem> {
-    let run = TestRun::new(pipeline, ir, Options::default().check_behavior(Some(0)));
+    let run = TestRun::new(pipeline, ir, checking(CheckBehavior::default()));
     assert!(
         run.report.failure().is_none() || run.postmortem.is_some(),
         "\n{}",
@@ -143,9 +148,7 @@ pub fn stress(pipeline: &str, count: u64, examples: &[&str]) -> u64 {
     }
     let stress = Stress {
         pipeline: &parse_pipeline(pipeline),
-        options: &Options::default()
-            .check_behavior(Some(0))
-            .behavior_budget(BEHAVIOR_BUDGET),
+        options: &checking(CheckBehavior { seed: 0, budget: BEHAVIOR_BUDGET }),
         examples: &modules,
         release: Module::new().release(),
     };

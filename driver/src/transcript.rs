@@ -3,6 +3,7 @@
 use irpipe_ir::{Code, Diagnostic, Severity};
 use irpipe_passes::{Event, Report};
 
+use crate::behavior::CheckBehavior;
 use crate::Postmortem;
 use crate::postmortem::failure_messages;
 use crate::render::{Message, messages};
@@ -26,7 +27,7 @@ pub(crate) fn transcript<'a>(
         (None, Some(failure)) => closing.extend(failure_messages(failure, input)),
         (None, None) => {}
     }
-    if let Some(tested) = report.comparison() {
+    if let Some(tested) = CheckBehavior::summary(report) {
         if report.failure().is_none() {
             closing.extend(messages(&tested.warnings()));
         }

@@ -1,4 +1,4 @@
-//! LLVM IR in Rust, with no LLVM: storage, parser, printer, editor, verifier and interpreter.
+//! LLVM IR in Rust, with no LLVM: storage, parser, printer, editor and verifier.
 //!
 //! Start at [`Module`]. A [`Function`] reads a body, a [`FunctionEditor`] changes one, and a [`Builder`] adds
 //! instructions. Most programs depend on the `irpipe` crate, which re-exports all of this.
@@ -7,7 +7,8 @@ pub mod analysis;
 mod bitcode;
 mod diagnostic;
 mod edit;
-pub mod interpret;
+#[doc(hidden)]
+pub mod internal;
 mod link;
 mod lint;
 mod model;

@@ -9,19 +9,21 @@
 
 mod analysis;
 mod builtin;
+mod context;
 mod manager;
 mod registry;
 pub mod utilities;
 
-pub use analysis::cache::{Analysis, Definition, ModuleAnalysis};
-pub use manager::context::{PassContext, user_error};
-pub use manager::loop_editor::LoopEditor;
+pub use context::behavior::{BehaviorCheck, Verdict};
+pub use context::cache::{Analysis, Definition, ModuleAnalysis};
+pub use context::options::Options;
+pub use context::report::{Blame, Event, Failure, Fault, Report};
+pub use context::{PassContext, user_error};
 pub use manager::observer::{Observer, Schedule, Unit};
-pub use manager::options::Options;
-pub use manager::report::{Blame, Event, Failure, Fault, Report};
 pub use registry::grammar::PipelineError;
 pub use registry::pipeline::{Pipeline, Step};
 pub use registry::{External, Level, PassInfo, Registry};
+pub use utilities::loop_editor::LoopEditor;
 
 /// What the macros expand to.
 #[doc(hidden)]

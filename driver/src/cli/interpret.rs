@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::RangedI64ValueParser;
 use clap::{Args, ValueHint};
-use irpipe_ir::interpret::{self, Comparison};
+use irpipe_interpret::{self as interpret, Comparison};
 use irpipe_ir::{Code, Diagnostic, Function, Global, Linkage, Module, Severity};
 
 use super::{PASS_AT_FAULT, SUCCESS, USER_AT_FAULT, UsageError, input, output};

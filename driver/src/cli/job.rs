@@ -12,6 +12,7 @@ use irpipe_passes::{Failure, Options, Pipeline, PipelineError, Registry, Step};
 
 use super::outside::Outside;
 use super::{UsageError, bisect, dot, input, output};
+use crate::behavior::CheckBehavior;
 use crate::render::emit;
 use crate::{DiagnosticFormat, Postmortem};
 
@@ -123,10 +124,11 @@ impl<'a> Job<'a> {
         let outside = Outside::new(arguments.opt_path.clone(), llvm_plugins, timeout);
         outside.register(&mut registry)?;
         dot::register(&mut registry)?;
-        let options = Options::default()
-            .ignore_optnone(arguments.ignore_optnone)
-            .behavior_budget(arguments.budget.unwrap_or(1.0))
-            .check_behavior(arguments.check_behavior.then_some(arguments.seed));
+        let mut options = Options::default().ignore_optnone(arguments.ignore_optnone);
+        if arguments.check_behavior {
+            let check = CheckBehavior { seed: arguments.seed, budget: arguments.budget.unwrap_or(1.0) };
+            options = options.check_behavior(check.into());
+        }
         Ok(Self {
             arguments,
             registry,

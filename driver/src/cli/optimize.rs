@@ -16,6 +16,7 @@ use super::job::{Job, JobArguments};
 use super::levels::LevelArguments;
 use super::watch::WatchArguments;
 use super::{PASS_AT_FAULT, SUCCESS, USER_AT_FAULT, UsageError, interpret, output};
+use crate::behavior::CheckBehavior;
 use crate::Postmortem;
 use crate::transcript::{Entry, transcript};
 
@@ -269,8 +270,8 @@ impl ReportingArguments {
 
     /// The exit status of a run in which no pass has failed.
     fn judge_coverage(&self, job: &Job, report: &Report) -> u8 {
-        let asked = report.comparison().zip(self.min_coverage);
-        match asked.map(|(comparison, least)| interpret::require_coverage(comparison, least)) {
+        let asked = CheckBehavior::summary(report).zip(self.min_coverage);
+        match asked.map(|(comparison, least)| interpret::require_coverage(&comparison, least)) {
             Some(Err(error)) => {
                 error.emit(job.format());
                 USER_AT_FAULT

@@ -9,10 +9,12 @@ mod vary;
 use std::fmt;
 use std::ops::Range;
 
-use irpipe_ir::interpret::Comparison;
+use irpipe_interpret::Comparison;
 use irpipe_ir::{Module, Source};
 use irpipe_passes::{Failure, Options, Pipeline, Step};
 use rayon::prelude::*;
+
+use crate::behavior::CheckBehavior;
 
 /// A fault that shows at all mostly shows on the first few inputs, so time is better spent on more modules.
 pub(crate) const BEHAVIOR_BUDGET: f64 = 0.1;
@@ -113,7 +115,7 @@ impl Stress<'_> {
         let failure = report.failure().cloned();
         Outcome {
             is_changed: failure.is_some() || without_header(&module) != without_header(&input),
-            comparison: report.comparison().cloned(),
+            comparison: CheckBehavior::summary(&report),
             failed: failure.map(|failure| FailedCase {
                 seed,
                 input,

@@ -300,7 +300,7 @@ pub(super) fn overlap(context: &Context<'_>, call: Inst) -> Option<Diagnostic> {
             overlapping_copy(context, call)
         }
         // C allows two `restrict` parameters to be equal if the callee only reads them, and no attribute says so.
-        None if !context.is_seasoned => same_noalias_argument(context.f, call),
+        None if !context.is_compiler_output => same_noalias_argument(context.f, call),
         _ => None,
     }
 }

@@ -28,7 +28,7 @@ pub(super) fn outside_entry(context: &Context<'_>, alloca: Inst) -> Option<Diagn
                 .note("stack space is given back only when the function returns, so a long loop overflows the stack")
                 .help(help + ", or put the loop's body between `llvm.stacksave` and `llvm.stackrestore`")
         }
-        None if context.is_seasoned => return None,
+        None if context.is_compiler_output => return None,
         None => {
             let here = f.display(block);
             let message = format!(

@@ -95,7 +95,7 @@ fn mismatch_of_types(
         return None;
     }
     // clang calls a function that has no prototype yet as if it were variadic.
-    if context.is_seasoned && f.signature(stated) == Some((result, parameters, true)) {
+    if context.is_compiler_output && f.signature(stated) == Some((result, parameters, true)) {
         return None;
     }
     let name = f.display(callee);
@@ -185,7 +185,7 @@ fn is_harmful(context: &Context<'_>, place: Place, kind: AttributeKind, is_on_ca
         // A caller need not rely on an extension that the callee promises.
         Place::Result if is_extension => is_on_call,
         // LLVM's own passes put these on the declaration alone, from where a direct call takes them.
-        _ if is_extension || kind == AttributeKind::InReg => !context.is_seasoned,
+        _ if is_extension || kind == AttributeKind::InReg => !context.is_compiler_output,
         _ => true,
     }
 }

@@ -14,7 +14,7 @@ pub(super) struct Context<'a> {
     pub slots: Slots,
     /// Whether an established compiler or LLVM's optimizer wrote the function. Such code does on purpose much that in a
     /// new front end is a slip, so the lints ask more proof of it.
-    pub is_seasoned: bool,
+    pub is_compiler_output: bool,
     /// Whether `undef` or `poison` is an operand anywhere. Most functions have neither.
     pub has_undefined: bool,
     /// By [`Block::index`].
@@ -28,12 +28,12 @@ pub(super) struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(f: &'a Function<'a>) -> Self {
         let tree = f.dominator_tree();
-        let is_seasoned = is_seasoned(f);
+        let is_compiler_output = is_compiler_output(f);
         Self {
             f,
             tree,
-            slots: Slots::new(f, tree, is_seasoned),
-            is_seasoned,
+            slots: Slots::new(f, tree, is_compiler_output),
+            is_compiler_output,
             has_undefined: has_undefined(f),
             can_run: blocks_that_can_run(f),
             post_dominators: OnceCell::new(),
@@ -60,7 +60,7 @@ impl<'a> Context<'a> {
     /// Whether undefined behaviour in the block is a fault. Inlining and generic code leave it behind conditions that
     /// never hold, so seasoned code answers only for what always runs.
     pub fn is_meant_to_run(&self, block: Block) -> bool {
-        !self.is_seasoned || self.always_runs(block)
+        !self.is_compiler_output || self.always_runs(block)
     }
 
     pub fn loops(&self) -> &Loops {
@@ -93,7 +93,7 @@ impl<'a> Context<'a> {
 
 /// clang and rustc sign their modules, and clang its functions too. Zig and the optimizer mark the functions whose address
 /// does not matter.
-fn is_seasoned(f: &Function<'_>) -> bool {
+fn is_compiler_output(f: &Function<'_>) -> bool {
     let own = f.info().attributes(Place::Function);
     !f.named_metadata("llvm.ident").is_empty()
         || own.string("no-trapping-math").is_some()

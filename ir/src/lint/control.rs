@@ -63,7 +63,7 @@ pub(super) fn always_unreachable(context: &Context<'_>, end: Inst) -> Option<Dia
     let last = f
         .previous(end)
         .filter(|&last| f.type_of(last) != Type::VOID)?;
-    if context.is_seasoned
+    if context.is_compiler_output
         || f.opcode(last).is_call()
         || !context.always_runs(f.block_of(end))
         || f.instructions().any(|inst| f.opcode(inst).is_call())

@@ -44,7 +44,7 @@ pub(super) struct Slots {
 }
 
 impl Slots {
-    pub fn new(f: &Function<'_>, tree: &DominatorTree, is_seasoned: bool) -> Self {
+    pub fn new(f: &Function<'_>, tree: &DominatorTree, is_compiler_output: bool) -> Self {
         let mut this = Self::default();
         let entry = f
             .blocks()
@@ -73,7 +73,7 @@ impl Slots {
         for inst in tree.preorder().flat_map(|block| f.instructions_in(block)) {
             match f.opcode(inst) {
                 Opcode::Phi => phis.push(inst),
-                Opcode::Load => this.note_load(f, inst, is_seasoned),
+                Opcode::Load => this.note_load(f, inst, is_compiler_output),
                 _ => this.note_uses(f, inst),
             }
         }
@@ -85,7 +85,7 @@ impl Slots {
         *self.pointees.get(pointer.as_inst()?.index())?
     }
 
-    fn note_load(&mut self, f: &Function<'_>, load: Inst, is_seasoned: bool) {
+    fn note_load(&mut self, f: &Function<'_>, load: Inst, is_compiler_output: bool) {
         let Some(slot) = self
             .pointee(f.operand(load, 0))
             .map(|it| &self.slots[it.slot])
@@ -96,7 +96,7 @@ impl Slots {
         let is_written = |bytes: Range<i64>| {
             slot.writes.first().is_some_and(|write| {
                 let covers = write.bytes.start <= bytes.start && bytes.end <= write.bytes.end;
-                covers && (is_seasoned || f.block_of(write.inst) == f.entry())
+                covers && (is_compiler_output || f.block_of(write.inst) == f.entry())
             })
         };
         self.plain_accesses[load.index()] =

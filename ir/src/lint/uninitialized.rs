@@ -27,7 +27,7 @@ pub(super) fn check(context: &Context<'_>, load: Inst) -> Option<Diagnostic> {
     // A write in another block would need a search of the graph. In seasoned code it is taken to reach the load.
     let surely_reaches = |write: &&Write| match f.block_of(write.inst) {
         home if home == block => is_just_before(write),
-        home => context.is_seasoned || context.tree.dominates(home, block),
+        home => context.is_compiler_output || context.tree.dominates(home, block),
     };
     if count_written(slot.writes.iter().filter(surely_reaches), &bytes) == bytes.end - bytes.start {
         return None;
@@ -145,11 +145,11 @@ fn needs_value(context: &Context<'_>, found: Use, is_partial: bool) -> bool {
         }
         (Trunc | Shl | LShr | AShr, _) if is_partial => false,
         // OpenMP hands a small variable to its runtime in a word of which it has set only that part.
-        (Call | Invoke, _) if context.is_seasoned && is_partial => false,
-        (Call | Invoke, position @ 1..) if context.is_seasoned => {
+        (Call | Invoke, _) if context.is_compiler_output && is_partial => false,
+        (Call | Invoke, position @ 1..) if context.is_compiler_output => {
             f.call_has(user, Place::Parameter(position - 1), AttributeKind::NoUndef)
         }
-        (Ret | Trunc | ZExt | IntToPtr | PtrToInt, _) | (Store, 0) => !context.is_seasoned,
+        (Ret | Trunc | ZExt | IntToPtr | PtrToInt, _) | (Store, 0) => !context.is_compiler_output,
         _ => true,
     }
 }

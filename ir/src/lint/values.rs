@@ -160,7 +160,7 @@ fn undefined_source(
         }
         opcode if opcode.is_cast() => follow(0),
         // A phi in an earlier block may be undefined on just the paths that avoid `user`.
-        Phi if !context.is_seasoned && f.block_of(definition) == f.block_of(user) => {
+        Phi if !context.is_compiler_output && f.block_of(definition) == f.block_of(user) => {
             let mut entries = f.incoming(definition).enumerate();
             entries.find_map(|(entry, (incoming, from))| {
                 (incoming.is_constant() && context.can_run(from)).then(|| follow(2 * entry))?
@@ -205,7 +205,7 @@ pub(super) fn undefined_argument(context: &Context<'_>, call: Inst) -> Option<Di
     (0..f.call_arguments(call).len()).find_map(|index| {
         undefined_operand(context, call, index + 1, || {
             let is_needed = f.call_has(call, Place::Parameter(index), AttributeKind::NoUndef)
-                || !context.is_seasoned && c::is_library_call(f, call);
+                || !context.is_compiler_output && c::is_library_call(f, call);
             let callee = f.display(f.operand(call, 0));
             is_needed.then(|| format!("argument {} of {callee}", index + 1))
         })

@@ -355,7 +355,7 @@ fn print_small_integer(value: f64, out: &mut Vec<u8>) {
 }
 
 /// The value of `kind` nearest to `value`.
-pub(crate) fn from_f64(kind: FloatKind, value: f64) -> u128 {
+pub fn from_f64(kind: FloatKind, value: f64) -> u128 {
     match kind {
         FloatKind::Float => (value as f32).to_bits().into(),
         FloatKind::Double | FloatKind::PpcFp128 => value.to_bits().into(),
@@ -366,7 +366,7 @@ pub(crate) fn from_f64(kind: FloatKind, value: f64) -> u128 {
 }
 
 /// The `f64` nearest to a value of `kind`.
-pub(crate) fn to_f64(kind: FloatKind, bits: u128) -> f64 {
+pub fn to_f64(kind: FloatKind, bits: u128) -> f64 {
     match kind {
         FloatKind::Float => f32::from_bits(bits as u32).into(),
         FloatKind::Double | FloatKind::PpcFp128 => f64::from_bits(bits as u64),

@@ -82,7 +82,8 @@ impl Flags {
         self.0 & other.0 != 0
     }
 
-    pub(crate) const fn union(self, other: Self) -> Self {
+    #[doc(hidden)]
+    pub const fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 

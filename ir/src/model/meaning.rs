@@ -6,7 +6,8 @@
 bitflags::bitflags! {
     /// What an operation may do besides giving its result.
     #[derive(Clone, Copy, PartialEq, Eq)]
-    pub(crate) struct Effects: u8 {
+    #[doc(hidden)]
+    pub struct Effects: u8 {
         const PURE = 0;
         const READS = 1;
         /// Writes memory, or has some other effect that must stay in order with writes.
@@ -24,7 +25,8 @@ bitflags::bitflags! {
 
 /// How far an operation may be taken from where it was written. Each allows what those above do.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Motion {
+#[doc(hidden)]
+pub enum Motion {
     /// It means nothing in another function's frame.
     Frame,
     /// It may be inlined where the program demands that, though it could tell the difference.
@@ -40,7 +42,8 @@ pub(crate) enum Motion {
 bitflags::bitflags! {
     /// What else is known of an operation. Each permits something, so it is safe to have none.
     #[derive(Clone, Copy)]
-    pub(crate) struct Traits: u8 {
+    #[doc(hidden)]
+    pub struct Traits: u8 {
         /// The result is poison if any operand is.
         const STRICT = 1;
         /// It makes no poison of its own, unless a flag says so.
@@ -62,7 +65,8 @@ bitflags::bitflags! {
 
 /// What a row says of an opcode or an intrinsic.
 #[derive(Clone, Copy)]
-pub(crate) struct Meaning {
+#[doc(hidden)]
+pub struct Meaning {
     pub effects: Effects,
     pub motion: Motion,
     pub traits: Traits,

@@ -125,6 +125,8 @@ opcodes! {
 }
 
 /// The pattern of the operations on two integers.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! integer_binary {
     () => {
         Opcode::Add
@@ -144,6 +146,8 @@ macro_rules! integer_binary {
 }
 
 /// The pattern of the operations on two floating-point numbers.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! float_binary {
     () => {
         Opcode::FAdd | Opcode::FSub | Opcode::FMul | Opcode::FDiv | Opcode::FRem
@@ -151,6 +155,8 @@ macro_rules! float_binary {
 }
 
 /// The pattern of the conversions.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! cast {
     () => {
         Opcode::Trunc
@@ -171,6 +177,8 @@ macro_rules! cast {
 }
 
 /// The pattern of the instructions whose result does not follow from the values of their operands.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! impure {
     () => {
         Opcode::Ret
@@ -216,7 +224,8 @@ macro_rules! not_arithmetic {
     };
 }
 
-pub(crate) use {cast, float_binary, impure, integer_binary, not_arithmetic};
+pub(crate) use not_arithmetic;
+pub use {cast, float_binary, impure, integer_binary};
 
 impl Opcode {
     /// Whether it ends a block.

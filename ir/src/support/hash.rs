@@ -38,13 +38,14 @@ pub type Map<K, V> = indexmap::IndexMap<K, V, BuildHasherDefault<FoldedHasher>>;
 pub type Set<T> = indexmap::IndexSet<T, BuildHasherDefault<FoldedHasher>>;
 
 /// For look-up only: its iteration order may depend on scheduling.
-pub(crate) type HashMap<K, V> = std::collections::HashMap<K, V, BuildHasherDefault<FoldedHasher>>;
+pub type HashMap<K, V> = std::collections::HashMap<K, V, BuildHasherDefault<FoldedHasher>>;
 
 /// For look-up only, like [`HashMap`].
-pub(crate) type HashSet<T> = std::collections::HashSet<T, BuildHasherDefault<FoldedHasher>>;
+pub type HashSet<T> = std::collections::HashSet<T, BuildHasherDefault<FoldedHasher>>;
 
+/// The hash that a [`HashMap`] would use.
 #[inline]
-pub(crate) fn hash_of<T: Hash + ?Sized>(item: &T) -> u64 {
+pub fn hash_of<T: Hash + ?Sized>(item: &T) -> u64 {
     let mut hasher = FoldedHasher::default();
     item.hash(&mut hasher);
     hasher.finish()
@@ -57,7 +58,7 @@ pub(crate) fn widen(short: u32) -> u64 {
 }
 
 /// Visits every member of a set, those that the visits add included.
-pub(crate) fn close<T: Copy>(set: &mut Set<T>, mut visit: impl FnMut(T, &mut Set<T>)) {
+pub fn close<T: Copy>(set: &mut Set<T>, mut visit: impl FnMut(T, &mut Set<T>)) {
     let mut next = 0;
     while let Some(&member) = set.get_index(next) {
         next += 1;

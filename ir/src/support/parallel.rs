@@ -44,7 +44,7 @@ pub(crate) fn join<A: Send, B: Send>(
 }
 
 /// The results, in the order of the items.
-pub(crate) fn map<'i, T: Sync, R: Send>(
+pub fn map<'i, T: Sync, R: Send>(
     items: &'i [T],
     is_large: bool,
     work: impl Fn(&'i T) -> R + Sync,

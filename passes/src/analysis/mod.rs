@@ -3,7 +3,6 @@
 //! Users reach all but the cache through [`utilities`](crate::utilities).
 
 pub(crate) mod alias;
-pub(crate) mod cache;
 pub(crate) mod call_graph;
 pub(crate) mod components;
 pub(crate) mod conditions;

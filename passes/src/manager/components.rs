@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use irpipe_ir::{Function, FunctionEditor, Global, Map, Module};
 
-use super::functions::{Aftermath, Worker, forget_location, verify_each};
-use super::{Manager, Stage, panic};
-use crate::analysis::cache::ModuleCache;
+use super::functions::{Deferred, Worker, forget_location, verify_each};
+use super::{Manager, Stage};
+use crate::context::panic;
+use crate::context::cache::ModuleCache;
 use crate::registry::Action;
 use crate::utilities::CallGraph;
 use crate::{Failure, Report, Step, Unit};
@@ -20,11 +21,11 @@ impl Manager<'_> {
         &self,
         stage: Stage,
         module: &mut Module,
-        aftermath: &mut Aftermath,
+        deferred: &mut Deferred,
         report: &mut Report,
     ) -> Result<(), Failure> {
         let graph = Arc::new(CallGraph::new(module));
-        let version = ModuleCache::version(module, Some(aftermath.frozen_at));
+        let version = ModuleCache::version(module, Some(deferred.frozen_at));
         self.run.module_analyses.put(version, graph.clone());
 
         let is_on_functions = |step: &Step| step.entry.action.is_on_functions();
@@ -35,14 +36,14 @@ impl Manager<'_> {
             let functions = wave.concat();
             for part in &parts {
                 if is_on_functions(self.step(part.start)) {
-                    self.run_on_functions(part.clone(), &functions, module, aftermath, report)?;
+                    self.run_on_functions(part.clone(), &functions, module, deferred, report)?;
                     continue;
                 }
                 let workers = module.edit_together(&functions, |editors| {
                     let components = Component::group(editors, &wave, &graph);
-                    self.run_on_components(part.start, components, aftermath.frozen_at)
+                    self.run_on_components(part.start, components, deferred.frozen_at)
                 });
-                self.gather(part.clone(), workers, aftermath, report)?;
+                self.gather(part.clone(), workers, deferred, report)?;
             }
         }
         Ok(())

@@ -7,14 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use irpipe_ir::{Diagnostic, Function, FunctionEditor, Global, Module, Site};
 use rayon::prelude::*;
 
-use super::context::Position;
-use super::{Manager, Stage, panic};
+use crate::context::{BATCH, Position};
+use super::{Manager, Stage};
+use crate::context::panic;
 use crate::registry::Action;
 use crate::utilities::remove_unused_globals;
 use crate::{Failure, PassContext, Report, Step, Unit};
-
-/// About how many instructions a thread takes at a time. A module of one such batch starts no threads.
-pub(super) const BATCH: usize = 2000;
 
 /// What one thread gathers while it runs one batch.
 pub(super) struct Worker {
@@ -55,7 +53,7 @@ pub(super) struct Declaration {
 }
 
 /// What the passes of a stage have done or asked for beyond their own bodies. It is dealt with when the stage ends.
-pub(super) struct Aftermath {
+pub(super) struct Deferred {
     /// The module's change count when the stage began.
     pub(super) frozen_at: u64,
     interface: (u64, usize),
@@ -65,7 +63,7 @@ pub(super) struct Aftermath {
     skipped_functions: irpipe_ir::Map<Stage, usize>,
 }
 
-impl Aftermath {
+impl Deferred {
     pub(super) fn new(module: &Module) -> Self {
         Self {
             frozen_at: module.change_count(),
@@ -89,7 +87,7 @@ impl Manager<'_> {
         stage: Stage,
         functions: &[Global],
         module: &mut Module,
-        aftermath: &mut Aftermath,
+        deferred: &mut Deferred,
         report: &mut Report,
     ) -> Result<(), Failure> {
         let in_one_loop_list = |first: &Step, second: &Step| {
@@ -106,11 +104,11 @@ impl Manager<'_> {
             self.spread(
                 editors,
                 |f| f.instruction_capacity(),
-                aftermath.frozen_at,
+                deferred.frozen_at,
                 run,
             )
         });
-        self.gather(stage, workers, aftermath, report)
+        self.gather(stage, workers, deferred, report)
     }
 
     /// Runs each part of a stage on one function. A part is one step, or the steps of one `loop(...)`.
@@ -212,7 +210,7 @@ impl Manager<'_> {
         &self,
         stage: Stage,
         mut workers: Vec<Worker>,
-        aftermath: &mut Aftermath,
+        deferred: &mut Deferred,
         report: &mut Report,
     ) -> Result<(), Failure> {
         let failures = workers
@@ -231,11 +229,11 @@ impl Manager<'_> {
             return Err(failure);
         }
         for worker in workers {
-            aftermath.declarations.extend(worker.declarations);
-            aftermath
+            deferred.declarations.extend(worker.declarations);
+            deferred
                 .removal_requests
                 .extend(worker.context.removal_requests);
-            *aftermath
+            *deferred
                 .skipped_functions
                 .entry(stage.clone())
                 .or_default() += worker.skipped_functions;
@@ -247,15 +245,15 @@ impl Manager<'_> {
     pub(super) fn settle(
         &self,
         stage: Stage,
-        aftermath: Aftermath,
+        deferred: Deferred,
         module: &mut Module,
         report: &mut Report,
     ) -> Result<(), Failure> {
         let last = stage.end - 1;
-        for (steps, count) in aftermath.skipped_functions {
+        for (steps, count) in deferred.skipped_functions {
             self.note_skipped(steps, count, report);
         }
-        if self.options().verifies && interface_version(module) != aftermath.interface {
+        if self.options().verifies && interface_version(module) != deferred.interface {
             let faults = module.verify_interface();
             let sites = || {
                 faults
@@ -265,14 +263,14 @@ impl Manager<'_> {
             };
             let is_faulty = |global| sites().any(|site| *site == Site::Global(global));
             // The first step that declared a faulty global is the culprit, or else the first that declared any.
-            let culprit = aftermath
+            let culprit = deferred
                 .declarations
                 .iter()
                 .min_by_key(|it| (!is_faulty(it.global), it.step));
             self.judge(culprit.map_or(last, |declaration| declaration.step), faults)?;
         }
         let outcome =
-            panic::catch(|| remove_unused_globals(module, &aftermath.removal_requests).map(drop));
+            panic::catch(|| remove_unused_globals(module, &deferred.removal_requests).map(drop));
         outcome.map_err(|stop| self.failure(last, Unit::Module(module), stop))
     }
 }

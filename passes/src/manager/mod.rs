@@ -13,27 +13,22 @@
 //! the first function, not the first to happen.
 
 mod components;
-pub(crate) mod context;
 mod functions;
-pub(crate) mod loop_editor;
 mod loops;
 mod modules;
 pub(crate) mod observer;
-pub(crate) mod options;
-mod panic;
-pub(crate) mod report;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use irpipe_ir::{AttributeKind, Code, Diagnostic, Function, Module, Place};
 
+use crate::context::RunState;
+use crate::context::panic::Stop;
 use crate::registry::Action;
 use crate::{
     Event, Failure, Fault, Observer, Options, PassContext, Pipeline, Report, Schedule, Step, Unit,
 };
-use context::RunState;
-use panic::Stop;
 
 impl Pipeline {
     /// Verifies the module, then runs the passes and verifies after each.
@@ -49,7 +44,7 @@ impl Pipeline {
         observers: &[&dyn Observer],
     ) -> Report {
         let mut report = Report::default();
-        report.comparison = options.behavior_seed.map(|_| Default::default());
+        report.verdicts = options.behavior.is_some().then(Vec::new);
         report.failure = Manager::new(self.steps(), options, observers)
             .run(module, &mut report)
             .err();
@@ -61,6 +56,7 @@ impl Pipeline {
 type Stage = Range<usize>;
 
 struct Manager<'a> {
+    steps: &'a [Step],
     run: Arc<RunState>,
     observers: &'a [&'a dyn Observer],
     is_pass_by_pass: bool,
@@ -72,9 +68,9 @@ struct Manager<'a> {
 }
 
 impl<'a> Manager<'a> {
-    fn new(steps: &[Step], options: &Options, observers: &'a [&'a dyn Observer]) -> Self {
+    fn new(steps: &'a [Step], options: &Options, observers: &'a [&'a dyn Observer]) -> Self {
         // Behaviour is compared round each pass, and only valid IR has any.
-        let compares = options.behavior_seed.is_some();
+        let compares = options.behavior.is_some();
         let options = options.clone().verify(options.verifies || compares);
         let is_asked_for = |schedule| {
             observers
@@ -82,8 +78,9 @@ impl<'a> Manager<'a> {
                 .any(|observer| observer.schedule() == schedule)
         };
         Self {
+            steps,
             run: Arc::new(RunState {
-                steps: steps.to_vec(),
+                steps: steps.iter().map(Step::settings).collect(),
                 options,
                 ..RunState::default()
             }),
@@ -96,7 +93,7 @@ impl<'a> Manager<'a> {
     }
 
     fn step(&self, index: usize) -> &Step {
-        &self.run.steps[index]
+        &self.steps[index]
     }
 
     fn options(&self) -> &Options {
@@ -107,7 +104,7 @@ impl<'a> Manager<'a> {
         if self.options().verifies && !self.options().trusts_input {
             self.verify_input(module, report)?;
         }
-        for stage in self.split(0..self.run.steps.len(), |first, second| {
+        for stage in self.split(0..self.steps.len(), |first, second| {
             self.share_a_stage(first, second)
         }) {
             let is_on_whole_module = matches!(
@@ -130,14 +127,14 @@ impl<'a> Manager<'a> {
         module: &mut Module,
         report: &mut Report,
     ) -> Result<(), Failure> {
-        let mut aftermath = functions::Aftermath::new(module);
+        let mut deferred = functions::Deferred::new(module);
         if self.step(stage.start).nesting.cgscc.is_some() {
-            self.run_on_call_graph(stage.clone(), module, &mut aftermath, report)?;
+            self.run_on_call_graph(stage.clone(), module, &mut deferred, report)?;
         } else {
             let all = Vec::from_iter(module.globals());
-            self.run_on_functions(stage.clone(), &all, module, &mut aftermath, report)?;
+            self.run_on_functions(stage.clone(), &all, module, &mut deferred, report)?;
         }
-        self.settle(stage, aftermath, module, report)
+        self.settle(stage, deferred, module, report)
     }
 
     /// Cuts steps into runs in which each `belongs_with` the one before.
@@ -147,7 +144,7 @@ impl<'a> Manager<'a> {
             start += run.len();
             start - run.len()..start
         };
-        self.run.steps[steps]
+        self.steps[steps]
             .chunk_by(belongs_with)
             .map(to_range)
             .collect()
@@ -168,9 +165,7 @@ impl<'a> Manager<'a> {
 
     fn verify_input(&mut self, module: &Module, report: &mut Report) -> Result<(), Failure> {
         let mut faults = module.verify();
-        if self
-            .run
-            .steps
+        if self.steps
             .first()
             .is_some_and(|first| first.pass().accepts_broken_dominance)
         {
@@ -308,7 +303,7 @@ impl<'a> Manager<'a> {
     /// Notes that the steps of a stage which are not required have left `count` functions alone.
     fn note_skipped(&self, stage: Stage, count: usize, report: &mut Report) {
         report.skip(count);
-        for step in self.run.steps[stage].iter().filter(|_| count > 0) {
+        for step in self.steps[stage].iter().filter(|_| count > 0) {
             if !step.pass().required && step.pass().level() != crate::Level::Module {
                 report.skipping_passes.insert(step.pass().name().to_owned());
             }

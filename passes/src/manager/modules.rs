@@ -3,13 +3,13 @@
 //!
 //! A pass is judged by what it changed, and not by its signature. Even `&Module` lets it declare and define globals.
 
-use irpipe_ir::interpret::Compare;
 use irpipe_ir::{Code, Diagnostic, Function, Global, Map, Module, Severity, Type};
 
 use super::functions::verify_each;
-use super::options::stale_calls;
-use super::{Manager, Stage, is_optnone, panic};
-use crate::analysis::cache::Version;
+use crate::context::options::stale_calls;
+use super::{Manager, Stage, is_optnone};
+use crate::context::panic;
+use crate::context::cache::Version;
 use crate::registry::Action;
 use crate::registry::define::RunOnModule;
 use crate::utilities::remove_unused_globals;
@@ -64,7 +64,7 @@ impl Manager<'_> {
         match &self.step(stage.start).entry.action {
             Action::Module(run) => self.run_module_pass(stage.start, *run, module, context),
             Action::External(external) => {
-                let theirs = external.run(&self.run.steps[stage.clone()], module, self.options());
+                let theirs = external.run(&self.steps[stage.clone()], module, self.options());
                 self.note_skipped(stage, theirs.skipped_functions(), report);
                 // The module may be another one now, whose counters start afresh.
                 self.run.module_analyses.clear();
@@ -162,10 +162,10 @@ impl Manager<'_> {
     fn can_change_behavior(&self, stage: &Stage) -> bool {
         // Invalid IR has no behaviour to keep.
         let is_repair = stage.start == 0 && self.input_needs_repair;
-        let only_reads = self.run.steps[stage.clone()]
+        let only_reads = self.steps[stage.clone()]
             .iter()
             .all(|step| step.pass().is_read_only());
-        self.options().behavior_seed.is_some() && !only_reads && !is_repair
+        self.options().behavior.is_some() && !only_reads && !is_repair
     }
 
     /// Blames a step of the stage if the module behaves otherwise than before it.
@@ -182,13 +182,12 @@ impl Manager<'_> {
                 .iter()
                 .for_each(|observer| observer.tested(last, done, total))
         };
-        let compare = Compare::new()
-            .seed(self.options().behavior_seed.unwrap_or_default())
-            .budget(self.options().behavior_budget.unwrap_or(1.0))
-            .progress(&progress);
-        let comparison = compare.run(before, after);
-        let differences = comparison.differences().to_vec();
-        report.comparison.get_or_insert_default().merge(comparison);
+        let Some(check) = &self.options().behavior else {
+            return Ok(());
+        };
+        let verdict = check.compare(before, after, &progress);
+        let differences = verdict.differences.clone();
+        report.verdicts.get_or_insert_default().push(verdict);
         if differences.is_empty() {
             return Ok(());
         }
@@ -209,7 +208,7 @@ impl Manager<'_> {
                 &mut context,
                 &mut Report::default(),
             )?;
-            let differences = compare.run(before, &module).differences().to_vec();
+            let differences = check.compare(before, &module, &progress).differences;
             if !differences.is_empty() {
                 return Err(Failure::of_pass(
                     self.step(culprit),

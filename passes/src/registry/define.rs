@@ -2,7 +2,7 @@
 
 use irpipe_ir::{Function, FunctionEditor, Module, Result};
 
-use crate::analysis::cache::ErasedAnalysis;
+use crate::context::cache::ErasedAnalysis;
 use crate::{LoopEditor, PassContext};
 
 /// Registers a function pass, which runs on every defined function, several at a time.

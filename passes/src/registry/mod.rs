@@ -11,7 +11,7 @@ use std::sync::Arc;
 use irpipe_ir::{Diagnostic, Map, Module, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::cache::{ErasedAnalysis, Verb};
+use crate::context::cache::{ErasedAnalysis, Verb};
 use crate::registry::define::{
     Code, Registration, RunOnComponent, RunOnFunction, RunOnLoop, RunOnModule,
 };
@@ -163,14 +163,14 @@ impl Action {
 const RESERVED_NAMES: &str = "alloca-copy alloca-copy-elim break-crit-edges dce hoist-allocas instnamer lint mem2reg \
     reg2mem repair-ssa verify cfg domtree postdomtree domfrontier loops";
 
-pub(crate) struct Entry {
+pub(crate) struct RegisteredPass {
     pub(crate) info: PassInfo,
     pub(crate) action: Action,
     /// The Rust module that registered it; empty for an external pass.
     origin: &'static str,
 }
 
-impl Entry {
+impl RegisteredPass {
     fn source(&self) -> String {
         match &self.action {
             Action::External(external) => external.to_string(),
@@ -205,7 +205,7 @@ impl Entry {
 /// # Ok::<(), irpipe_ir::Diagnostic>(())
 /// ```
 pub struct Registry {
-    pub(crate) entries: Map<String, Arc<Entry>>,
+    pub(crate) entries: Map<String, Arc<RegisteredPass>>,
 }
 
 impl Registry {
@@ -244,7 +244,7 @@ impl Registry {
                     registration.parameters,
                 )
             };
-            self.add(Entry {
+            self.add(RegisteredPass {
                 info,
                 action,
                 origin,
@@ -290,14 +290,14 @@ impl Registry {
 
     /// Adds a pass that `external` runs. A name that is taken is an error.
     pub fn add_external(&mut self, info: PassInfo, external: Arc<dyn External>) -> Result<()> {
-        self.add(Entry {
+        self.add(RegisteredPass {
             info,
             action: Action::External(external),
             origin: "",
         })
     }
 
-    fn add(&mut self, entry: Entry) -> Result<()> {
+    fn add(&mut self, entry: RegisteredPass) -> Result<()> {
         let name = &entry.info.name;
         match self.entries.get(name) {
             // A user's own `licm` or `inline` keeps its name, although irpipe has come to have one too.

@@ -7,10 +7,14 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use irpipe_ir::Diagnostic;
+
 use crate::registry::grammar::{self, Element, PipelineError};
-use crate::registry::parameters::{ANY_LIST, Parameters};
-use crate::registry::{Action, Entry};
-use crate::{Level, PassInfo, Registry};
+use crate::context::StepSettings;
+use crate::context::parameters::Parameters;
+use crate::registry::parameters::{self, ANY_LIST};
+use crate::registry::{Action, RegisteredPass};
+use crate::{Blame, Failure, Fault, Level, PassInfo, Registry};
 
 /// Passes to be run in order.
 ///
@@ -38,7 +42,7 @@ pub struct Pipeline {
 /// One pass at one place of a pipeline. It displays as it is written there, with its parameters.
 #[derive(Clone)]
 pub struct Step {
-    pub(crate) entry: Arc<Entry>,
+    pub(crate) entry: Arc<RegisteredPass>,
     pub(crate) parameters: Parameters,
     argument: Option<String>,
     position: usize,
@@ -91,6 +95,17 @@ impl Step {
         !matches!(self.entry.action, Action::External(_))
     }
 
+    pub(crate) fn settings(&self) -> StepSettings {
+        StepSettings {
+            name: self.pass().name().to_owned(),
+            parameters: self.parameters.clone(),
+            component_pass: match self.entry.action {
+                Action::Cgscc(_, name) => Some(name),
+                _ => None,
+            },
+        }
+    }
+
     /// Its place in the pipeline, from 1.
     pub fn position(&self) -> usize {
         self.position
@@ -107,6 +122,24 @@ impl Step {
         let is_shared = |ours: Option<usize>, theirs| ours.is_some() && ours == theirs;
         is_shared(self.nesting.cgscc, other.nesting.cgscc)
             || is_shared(self.nesting.loops, other.nesting.loops)
+    }
+}
+
+impl Failure {
+    /// A fault of the pass at `step`, in the function and at the line of Rust that the first diagnostic names.
+    pub fn of_pass(step: &Step, fault: Fault, mut diagnostics: Vec<Diagnostic>) -> Self {
+        // The first one is the headline of the report, and what a reduction must keep.
+        diagnostics.sort_by_key(|diagnostic| !diagnostic.is_error());
+        let first = diagnostics.first();
+        let blame = Blame {
+            pass: step.to_string(),
+            position: step.position(),
+            pipeline_length: step.pipeline_length(),
+            fault,
+            function: first.and_then(Diagnostic::function).map(str::to_owned),
+            rust_location: first.and_then(Diagnostic::caller).map(ToString::to_string),
+        };
+        Self::new(Some(blame), diagnostics)
     }
 }
 
@@ -238,7 +271,7 @@ fn resolve(element: &Element, registry: &Registry) -> Result<Step, PipelineError
         }
         _ => return Err(unknown(element, registry)),
     };
-    let parameters = Parameters::parse(name, entry.info.parameters(), given)?;
+    let parameters = parameters::parse(name, entry.info.parameters(), given)?;
     let argument = given.map(|word| word.text.to_owned());
     Ok(Step {
         entry: entry.clone(),

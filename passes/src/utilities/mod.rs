@@ -22,6 +22,7 @@ mod inline;
 mod instrument;
 mod lcssa;
 mod locations;
+pub(crate) mod loop_editor;
 mod loop_form;
 pub mod pattern;
 mod placement;

@@ -17,7 +17,7 @@ const IR_LAYERS: [&str; 12] = [
     "bitcode",
     "verify",
     "lint",
-    "interpret",
+    "internal.rs",
 ];
 
 /// The imports that go against that order, each with its reason.
@@ -32,14 +32,7 @@ const IR_EXCEPTIONS: &[(&str, &str)] = &[
     ("edit", "text"),
 ];
 
-const PASS_LAYERS: [&str; 5] = ["analysis", "utilities", "registry", "manager", "builtin"];
-
-const PASS_EXCEPTIONS: &[(&str, &str)] = &[
-    // `PassContext` is how an analysis, a utility and a pass reach the cache, and it knows the running step.
-    ("analysis", "manager"),
-    ("utilities", "manager"),
-    ("registry", "manager"),
-];
+const PASS_LAYERS: [&str; 6] = ["context", "analysis", "utilities", "registry", "manager", "builtin"];
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')
@@ -139,5 +132,5 @@ fn in_the_ir() {
 
 #[test]
 fn in_the_passes() {
-    assert_one_way("passes", &PASS_LAYERS, PASS_EXCEPTIONS);
+    assert_one_way("passes", &PASS_LAYERS, &[]);
 }

@@ -2,7 +2,7 @@
 
 use std::io::sink;
 
-use irpipe_ir::interpret::Run;
+use irpipe_interpret::Run;
 use irpipe_ir::{Code, Diagnostic, Module};
 
 /// `main` is interpreted for this many instructions, which takes about a second.

@@ -32,26 +32,26 @@ impl BitWriter {
         }
     }
 
-    /// Appends the numbers that `write` gives to the pen.
+    /// Appends the numbers that `write` gives to the cursor.
     #[inline(always)]
-    pub fn write(&mut self, write: impl FnOnce(&mut Pen<'_>)) {
-        let mut pen = Pen {
+    pub fn write(&mut self, write: impl FnOnce(&mut BitCursor<'_>)) {
+        let mut cursor = BitCursor {
             bytes: &mut self.bytes,
             pending: self.pending,
             pending_count: self.pending_count,
         };
-        write(&mut pen);
-        pen.flush();
-        self.pending = pen.pending;
-        self.pending_count = pen.pending_count;
+        write(&mut cursor);
+        cursor.flush();
+        self.pending = cursor.pending;
+        self.pending_count = cursor.pending_count;
     }
 
     pub fn fixed(&mut self, value: u64, width: u32) {
-        self.write(|pen| pen.fixed(value, width));
+        self.write(|cursor| cursor.fixed(value, width));
     }
 
     pub fn variable(&mut self, value: u64, width: u32) {
-        self.write(|pen| pen.variable(value, width));
+        self.write(|cursor| cursor.variable(value, width));
     }
 
     pub fn append(&mut self, other: &Self) {
@@ -59,12 +59,12 @@ impl BitWriter {
             self.bytes.extend_from_slice(&other.bytes);
         } else {
             let (words, rest) = other.bytes.as_chunks();
-            self.write(|pen| {
+            self.write(|cursor| {
                 for &word in words {
-                    pen.fixed(u32::from_le_bytes(word).into(), WORD_BITS as u32);
+                    cursor.fixed(u32::from_le_bytes(word).into(), WORD_BITS as u32);
                 }
                 for &byte in rest {
-                    pen.fixed(byte.into(), 8);
+                    cursor.fixed(byte.into(), 8);
                 }
             });
         }
@@ -88,13 +88,13 @@ impl BitWriter {
 }
 
 /// Gathers bits in a register. Most records fit in one, and so touch the bytes only once.
-pub(crate) struct Pen<'a> {
+pub(crate) struct BitCursor<'a> {
     bytes: &'a mut Vec<u8>,
     pending: u64,
     pending_count: u32,
 }
 
-impl Pen<'_> {
+impl BitCursor<'_> {
     /// Moves the full bytes out. It stores all eight and takes the rest back, which is quicker than a copy of any length.
     #[inline(always)]
     fn flush(&mut self) {

@@ -182,21 +182,21 @@ impl RecordWriter {
         let fits =
             |abbreviation: &Abbreviation| abbreviation.code == code && abbreviation.holds(operands);
         let Some(index) = self.abbreviations.iter().position(fits) else {
-            return self.bits.write(|pen| {
-                pen.fixed(UNABBREVIATED_RECORD, self.tag_width);
-                pen.variable(code, chunk::OPERAND);
-                pen.array(operands, Encoding::Variable(chunk::OPERAND));
+            return self.bits.write(|cursor| {
+                cursor.fixed(UNABBREVIATED_RECORD, self.tag_width);
+                cursor.variable(code, chunk::OPERAND);
+                cursor.array(operands, Encoding::Variable(chunk::OPERAND));
             });
         };
         let abbreviation = &self.abbreviations[index];
         let (singles, rest) = operands.split_at(abbreviation.fields.len());
-        self.bits.write(|pen| {
-            pen.fixed(FIRST_ABBREVIATION + index as u64, self.tag_width);
+        self.bits.write(|cursor| {
+            cursor.fixed(FIRST_ABBREVIATION + index as u64, self.tag_width);
             for (&field, &value) in abbreviation.fields.iter().zip(singles) {
-                pen.encoded(value, field);
+                cursor.encoded(value, field);
             }
             if let Tail::Array(element) = abbreviation.tail {
-                pen.array(rest, element);
+                cursor.array(rest, element);
             }
         });
     }
@@ -212,12 +212,12 @@ impl RecordWriter {
             let bytes = text.iter().map(|&byte| u64::from(byte));
             return self.record(code, &Vec::from_iter(first.iter().copied().chain(bytes)));
         };
-        self.bits.write(|pen| {
-            pen.fixed(FIRST_ABBREVIATION + index as u64, self.tag_width);
+        self.bits.write(|cursor| {
+            cursor.fixed(FIRST_ABBREVIATION + index as u64, self.tag_width);
             for (&field, &value) in self.abbreviations[index].fields.iter().zip(first) {
-                pen.encoded(value, field);
+                cursor.encoded(value, field);
             }
-            pen.array(text, element);
+            cursor.array(text, element);
         });
     }
 

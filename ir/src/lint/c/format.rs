@@ -62,7 +62,7 @@ pub(super) fn check(
     }
 
     // C allows arguments that are left over, and programs that choose among formats have them.
-    if given == demands.len() || given > demands.len() && context.is_seasoned {
+    if given == demands.len() || given > demands.len() && context.is_compiler_output {
         return None;
     }
     let wanted = counted(demands.len() as u64, "argument");
@@ -90,7 +90,7 @@ fn fits(
     match (demand.ty, ty.int_bits()) {
         (CType::Int, Some(..INT_BITS)) => has(AttributeKind::ZExt) || has(AttributeKind::SExt),
         // The low part of a register is read. That is all that `%c` needs, and numba prints its counts so.
-        (CType::Int, Some(bits)) if demand.conversion.ends_with(b"c") || context.is_seasoned => {
+        (CType::Int, Some(bits)) if demand.conversion.ends_with(b"c") || context.is_compiler_output => {
             bits <= target.pointer_bits
         }
         _ => target.accepts(demand.ty, ty),

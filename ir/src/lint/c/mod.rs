@@ -39,7 +39,7 @@ pub(super) fn check_call(context: &Context<'_>, call: Inst) -> Option<Diagnostic
     let prototype = library_prototype(f, call, callee);
     let declaration = || prototype?.check_declaration(f, CTarget::of(f)?, call, callee);
     let arguments = || format::check(context, CTarget::of(f)?, call, &prototype?);
-    if context.is_seasoned {
+    if context.is_compiler_output {
         // The other two cannot tell a slip from a struct that the compiler has rewritten for the ABI, or from the
         // convention of its own language.
         return declaration().or_else(arguments);

@@ -15,7 +15,7 @@ pub(crate) const ALLOCATION_KINDS: [&str; 6] = [
 /// The words of `nofpclass(...)` with the classes that each stands for, in the order in which LLVM
 /// prints them: a group comes before its members.
 #[rustfmt::skip]
-pub(crate) const FLOAT_CLASS_MASKS: [(&str, u32); 16] = [
+pub const FLOAT_CLASS_MASKS: [(&str, u32); 16] = [
     ("all", 0x3ff),
     ("nan", 0x003), ("snan", 0x001), ("qnan", 0x002),
     ("inf", 0x204), ("ninf", 0x004), ("pinf", 0x200),
@@ -25,7 +25,8 @@ pub(crate) const FLOAT_CLASS_MASKS: [(&str, u32); 16] = [
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Argument {
+#[doc(hidden)]
+pub enum Argument {
     None,
     Int(u64),
     Pair(u32, Option<u32>),
@@ -40,7 +41,8 @@ pub(crate) enum Argument {
 
 /// `word`, `label: word` or `label: word|second`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Term {
+#[doc(hidden)]
+pub struct Term {
     pub label: Option<&'static str>,
     pub word: &'static str,
     pub second: Option<&'static str>,

@@ -16,7 +16,8 @@ use bstr::BStr;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-pub(crate) use argument::{ALLOCATION_KINDS, Argument, FLOAT_CLASS_MASKS, Term};
+pub(crate) use argument::{ALLOCATION_KINDS, Term};
+pub use argument::{Argument, FLOAT_CLASS_MASKS};
 pub use captures::Captures;
 pub use memory::{MemoryAccess, MemoryLocation};
 pub use range::IntRange;
@@ -297,7 +298,8 @@ impl Attributes {
 
 /// The attributes at every place of one function or call.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct AttributeList {
+#[doc(hidden)]
+pub struct AttributeList {
     pub function: Attributes,
     pub result: Attributes,
     /// May be shorter than the list of parameters.

@@ -26,7 +26,8 @@ impl Flags {
 
 /// What an instruction or constant expression is, apart from its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Header {
+#[doc(hidden)]
+pub struct Header {
     /// `Call` for a debug record.
     pub opcode: Opcode,
     /// The [`Predicate`], [`RmwOperation`] or [`RecordKind`].
@@ -82,7 +83,7 @@ impl Header {
     }
 
     /// What [`detail`](Self#structfield.detail) means for this instruction.
-    pub fn detail(&self) -> Detail {
+    pub(crate) fn detail(&self) -> Detail {
         match self.opcode {
             Opcode::Alloca | Opcode::GetElementPtr => Detail::SourceType(self.source_type()),
             Opcode::ExtractValue | Opcode::InsertValue => Detail::IndexList(self.index_list_id()),
@@ -98,7 +99,7 @@ impl Header {
 
     /// The type that an `alloca` holds, or that a `getelementptr` indexes.
     #[inline]
-    pub fn source_type(&self) -> TypeId {
+    pub(crate) fn source_type(&self) -> TypeId {
         TypeId(self.detail)
     }
 
@@ -183,7 +184,8 @@ impl Header {
 
 /// What a call is, apart from its operands. Programs have few different ones, so they are interned.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct CallSite {
+#[doc(hidden)]
+pub struct CallSite {
     pub function_type: Type,
     pub convention: CallingConvention,
     pub argument_count: u32,

@@ -19,7 +19,8 @@ pub(crate) use arena::Draft;
 pub(crate) use body::{
     ArgumentData, Attachments, BlockData, Body, InstData, NO_OFFSET, UseListOrder,
 };
-pub(crate) use header::{CallSite, Detail, Header, NO_CALL_SITE};
+pub use header::{CallSite, Header};
+pub(crate) use header::{Detail, NO_CALL_SITE};
 pub use history::Author;
 pub(crate) use history::{AuthorId, NewEdge, NewValue};
 pub(crate) use index::{BlockId, RowId, SlotId};

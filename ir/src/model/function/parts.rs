@@ -297,14 +297,6 @@ impl Function<'_> {
         self.call_site(call).map(|site| site.convention)
     }
 
-    /// Whether a call is `tail` or `musttail`, and so promises to leave its function's allocas alone.
-    pub(crate) fn is_tail_call(&self, call: Inst) -> bool {
-        matches!(
-            self.tail_kind(call),
-            Some(TailKind::Tail | TailKind::MustTail)
-        )
-    }
-
     /// The `tail`, `musttail` or `notail` of a call.
     #[inline]
     #[track_caller]

@@ -18,7 +18,7 @@ use std::sync::OnceLock;
 
 /// A type as an instruction stores it: a three-bit class above a 24-bit payload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct TypeId(pub u32);
+pub struct TypeId(pub u32);
 
 const PAYLOAD_BITS: u32 = 24;
 

@@ -17,7 +17,7 @@ use crate::{
 
 /// A set of the ten classes of floats, with the bits that `llvm.is.fpclass` and `nofpclass` give them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct FloatClasses(pub u32);
+pub struct FloatClasses(pub u32);
 
 impl FloatClasses {
     pub const SIGNALLING_NAN: Self = Self(0x001);
@@ -71,7 +71,7 @@ impl FloatClasses {
 }
 
 /// Whether a function with these attributes may treat subnormal numbers as zero.
-pub(crate) fn may_flush_subnormals(attributes: &Attributes) -> bool {
+pub fn may_flush_subnormals(attributes: &Attributes) -> bool {
     let is_flushing_mode = |(key, mode): (&crate::BStr, &crate::BStr)| {
         key.starts_with(b"denormal-fp-math") && mode != "ieee" && mode != "ieee,ieee"
     };
@@ -83,29 +83,29 @@ pub(crate) fn may_flush_subnormals(attributes: &Attributes) -> bool {
 }
 
 /// The bits of a format's significand, with its leading one.
-pub(crate) fn precision(kind: FloatKind) -> u32 {
+pub fn precision(kind: FloatKind) -> u32 {
     with_format!(kind, DoubleDouble, F => F::PRECISION as u32)
 }
 
 /// A number times two to the power of `exponent`, as `ldexp` gives.
-pub(crate) fn scale(kind: FloatKind, bits: u128, exponent: i32) -> u128 {
+pub fn scale(kind: FloatKind, bits: u128, exponent: i32) -> u128 {
     with_format!(kind, DoubleDouble, F => F::from_bits(bits).scalbn(exponent).to_bits())
 }
 
 /// The bits of a quiet NaN that LLVM leaves open: its sign and its payload.
-pub(crate) fn open_bits_of_nan(kind: FloatKind) -> Integer {
+pub fn open_bits_of_nan(kind: FloatKind) -> Integer {
     // The significand has a leading one and the quiet bit above the payload.
     let payload_bits = precision(kind) - 2;
     &Integer::ones(payload_bits) | &Integer::sign_bit(kind.bits())
 }
 
-pub(crate) fn quiet_nan(kind: FloatKind) -> u128 {
+pub fn quiet_nan(kind: FloatKind) -> u128 {
     with_format!(kind, DoubleDouble, F => F::NAN.to_bits())
 }
 
 /// An instruction or intrinsic whose operands and result are floats of one format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum FloatOperation {
+pub enum FloatOperation {
     Add,
     Sub,
     Mul,
@@ -127,7 +127,7 @@ pub(crate) enum FloatOperation {
 
 /// The three families of minimum and maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum NanRule {
+pub enum NanRule {
     /// `minimum`: a NaN operand gives a NaN.
     Propagate,
     /// `minimumnum`: a NaN operand is passed over.
@@ -263,7 +263,7 @@ fn square_root(kind: FloatKind, bits: u128) -> Folded<u128> {
 }
 
 /// The result of `fcmp`.
-pub(crate) fn compare(predicate: Predicate, kind: FloatKind, a: u128, b: u128) -> bool {
+pub fn compare(predicate: Predicate, kind: FloatKind, a: u128, b: u128) -> bool {
     use Predicate::*;
     match with_format!(kind, DoubleDouble, F => F::from_bits(a).partial_cmp(&F::from_bits(b))) {
         None => matches!(predicate, Ueq | Une | Ugt | Uge | Ult | Ule | Uno | True),
@@ -278,7 +278,7 @@ pub(crate) fn compare(predicate: Predicate, kind: FloatKind, a: u128, b: u128) -
 }
 
 /// The result of `fptrunc` or `fpext`, by way of `fp128`.
-pub(crate) fn convert(from: FloatKind, to: FloatKind, bits: u128) -> Folded<u128> {
+pub fn convert(from: FloatKind, to: FloatKind, bits: u128) -> Folded<u128> {
     let wide = widen(from, bits)?;
     let mut is_inexact = false;
     // A `ppc_fp128` whose second half is zero has the bits of a `double`.
@@ -305,7 +305,7 @@ fn widen(kind: FloatKind, bits: u128) -> Folded<Quad> {
 }
 
 /// The result of `fptosi` or `fptoui`. Out of range it is poison or, with `saturates`, the nearest integer.
-pub(crate) fn to_integer(
+pub fn to_integer(
     kind: FloatKind,
     value: u128,
     bits: u32,
@@ -341,7 +341,7 @@ fn truncate(value: Quad) -> Integer {
 }
 
 /// The float that is nearest to a number, as for `sitofp` and `uitofp`.
-pub(crate) fn from_integer(kind: FloatKind, number: &Integer) -> Folded<u128> {
+pub fn from_integer(kind: FloatKind, number: &Integer) -> Folded<u128> {
     // How many bits a pair of `double`s keeps beyond these depends on the number, and on the routine that converts it.
     if kind == FloatKind::PpcFp128 && !number.fits(DoubleDouble::PRECISION as u32, true) {
         return Err(NoValue::Unknown);

@@ -8,7 +8,7 @@ use crate::{Flags, IntrinsicKind, Opcode, Predicate};
 
 /// The result of an operation on two integers.
 #[inline]
-pub(crate) fn binary(
+pub fn binary(
     opcode: Opcode,
     flags: Flags,
     bits: u32,
@@ -91,7 +91,7 @@ fn shift_right(flags: Flags, value: &Integer, by: u32) -> Folded<Integer> {
 
 /// The result of `icmp`.
 #[inline]
-pub(crate) fn compare(
+pub fn compare(
     predicate: Predicate,
     flags: Flags,
     bits: u32,
@@ -118,7 +118,7 @@ pub(crate) fn compare(
 
 /// The result of `trunc`, `zext` or, with `is_signed`, `sext`.
 #[inline]
-pub(crate) fn resize(
+pub fn resize(
     flags: Flags,
     is_signed: bool,
     from: u32,
@@ -135,7 +135,7 @@ pub(crate) fn resize(
 }
 
 /// The operation whose overflow an intrinsic like `llvm.sadd.with.overflow` reports, and the flag that rules it out.
-pub(crate) fn checked_operation(kind: IntrinsicKind) -> Option<(Opcode, Flags)> {
+pub fn checked_operation(kind: IntrinsicKind) -> Option<(Opcode, Flags)> {
     use IntrinsicKind::*;
     Some(match kind {
         SaddWithOverflow => (Opcode::Add, Flags::NSW),
@@ -150,7 +150,7 @@ pub(crate) fn checked_operation(kind: IntrinsicKind) -> Option<(Opcode, Flags)> 
 
 /// The result of an intrinsic on integers, which the caller wraps to the width of the result. Of one that is
 /// `with.overflow` this is the flag alone.
-pub(crate) fn intrinsic(kind: IntrinsicKind, bits: u32, operands: &[Integer]) -> Folded<Integer> {
+pub fn intrinsic(kind: IntrinsicKind, bits: u32, operands: &[Integer]) -> Folded<Integer> {
     use IntrinsicKind::*;
     let operand = |at: usize| operands.get(at).unwrap_or(const { &Integer::ZERO });
     let (a, b) = (operand(0), operand(1));

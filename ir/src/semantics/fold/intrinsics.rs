@@ -8,7 +8,7 @@ use crate::{
 
 /// What combines two lanes in a `llvm.vector.reduce.*`.
 #[derive(Clone, Copy)]
-pub(crate) enum Combiner {
+pub enum Combiner {
     Instruction(Opcode),
     Intrinsic(IntrinsicKind),
 }

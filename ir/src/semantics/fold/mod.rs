@@ -9,18 +9,18 @@
 
 mod addresses;
 mod constants;
-pub(crate) mod float;
-pub(crate) mod integer;
+pub mod float;
+pub mod integer;
 mod intrinsics;
 mod lanes;
 mod number;
 
-pub(crate) use intrinsics::Combiner;
-pub(crate) use number::Integer;
+pub use intrinsics::Combiner;
+pub use number::Integer;
 
 /// Why an operation gives no number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum NoValue {
+pub enum NoValue {
     /// The result is poison, as when a flag's promise is broken.
     Poison,
     /// The behaviour is undefined.
@@ -31,7 +31,7 @@ pub(crate) enum NoValue {
     Unknown,
 }
 
-pub(crate) type Folded<T> = Result<T, NoValue>;
+pub type Folded<T> = Result<T, NoValue>;
 
 /// The value, or poison if it breaks a promise.
 fn unless_poison<T>(is_poison: bool, value: T) -> Folded<T> {

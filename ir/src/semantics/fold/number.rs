@@ -17,7 +17,7 @@ const SMALL_BITS: u32 = i128::BITS - 1;
 
 /// A whole number. Bitwise operations see a negative one in two's complement, with ones to the left for ever.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Integer {
+pub enum Integer {
     Small(i128),
     /// Holds only what `Small` cannot, so that equal numbers are equal values.
     Big(Rc<BigInt>),

@@ -7,14 +7,14 @@ use super::Rest;
 
 /// A width or a precision.
 #[derive(Clone, Copy)]
-pub(crate) enum Amount {
+pub enum Amount {
     /// It is zero where there is no digit.
     Written(usize),
     /// `*`, which takes the next argument, or `*2$`, which takes the one with that number.
     Argument(Option<usize>),
 }
 
-pub(crate) struct Conversion<'f> {
+pub struct Conversion<'f> {
     /// All of it as written, such as `%-8ld`.
     pub text: &'f [u8],
     /// The number of its argument, from 1, where it does not take the next.
@@ -28,14 +28,14 @@ pub(crate) struct Conversion<'f> {
     pub letter: u8,
 }
 
-pub(crate) enum Piece<'f> {
+pub enum Piece<'f> {
     /// A byte that stands for itself. `%%` is one.
     Byte(u8),
     Conversion(Conversion<'f>),
 }
 
 /// The pieces of a format of `scanf` if `rest` says so, and otherwise of `printf`.
-pub(crate) fn pieces(format: &[u8], rest: Rest) -> impl Iterator<Item = Piece<'_>> {
+pub fn pieces(format: &[u8], rest: Rest) -> impl Iterator<Item = Piece<'_>> {
     let mut reader = Reader(format);
     std::iter::from_fn(move || {
         let start = reader.0;

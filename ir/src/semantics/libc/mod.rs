@@ -1,6 +1,6 @@
 //! The C library: which names are its, their prototypes, and what LLVM takes them to do.
 
-pub(crate) mod format;
+pub mod format;
 mod table;
 mod types;
 
@@ -9,11 +9,11 @@ use std::sync::LazyLock;
 use crate::support::hash::HashMap;
 use crate::{AttributeKind, Function, Inst, Module, Place, Type};
 
-pub(crate) use types::{CTarget, CType, INT_BITS, is_windows};
+pub use types::{CTarget, CType, INT_BITS, is_windows};
 
 /// What follows a function's fixed parameters.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Rest {
+pub enum Rest {
     Nothing,
     /// The values for a format of `printf`, which is the last fixed parameter.
     Printed,
@@ -22,7 +22,7 @@ pub(crate) enum Rest {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Prototype {
+pub struct Prototype {
     pub result: CType,
     pub parameters: &'static [CType],
     pub rest: Rest,
@@ -30,7 +30,7 @@ pub(crate) struct Prototype {
 
 /// What LLVM makes of a function by its name alone.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub enum Standing {
     Unknown,
     /// It gives the declaration attributes.
     Annotated,
@@ -40,7 +40,7 @@ pub(crate) enum Standing {
 
 /// What a pass must know of a function, or may use, though no attribute says so.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Behavior {
+pub enum Behavior {
     Other,
     /// It does nothing that can be seen but to give new memory.
     Allocates,
@@ -49,13 +49,13 @@ pub(crate) enum Behavior {
     ReturnsTwice,
 }
 
-pub(crate) struct LibraryFunction {
+pub struct LibraryFunction {
     pub prototype: Option<Prototype>,
     pub standing: Standing,
     pub behavior: Behavior,
 }
 
-pub(crate) fn find(name: &[u8]) -> Option<&'static LibraryFunction> {
+pub fn find(name: &[u8]) -> Option<&'static LibraryFunction> {
     static BY_NAME: LazyLock<HashMap<&[u8], LibraryFunction>> = LazyLock::new(|| {
         let mut by_name = HashMap::default();
         for &(prototype, standing, behavior, names) in table::ROWS {
@@ -75,7 +75,7 @@ pub(crate) fn find(name: &[u8]) -> Option<&'static LibraryFunction> {
 
 /// Whether a name such as `printf` means the library's function in this call. In freestanding code
 /// it need not.
-pub(crate) fn is_builtin(f: &Function, call: Inst, name: &[u8]) -> bool {
+pub fn is_builtin(f: &Function, call: Inst, name: &[u8]) -> bool {
     let has = |kind| f.call_has(call, Place::Function, kind);
     let caller = f.info().attributes(Place::Function);
     (!has(AttributeKind::NoBuiltin) || has(AttributeKind::Builtin))
@@ -109,7 +109,7 @@ impl Prototype {
 }
 
 /// The name of a function without what glibc's headers add to choose a version of it.
-pub(crate) fn plain_name(name: &str) -> &str {
+pub fn plain_name(name: &str) -> &str {
     let name = name.strip_suffix("_unlocked").unwrap_or(name);
     let mut stems = ["__isoc99_", "__isoc23_"]
         .iter()
@@ -118,7 +118,7 @@ pub(crate) fn plain_name(name: &str) -> &str {
 }
 
 /// The standing of a name, which its forms for other types and for large files share.
-pub(crate) fn standing(name: &str) -> Standing {
+pub fn standing(name: &str) -> Standing {
     let of = |name: Option<&str>| find(name?.as_bytes()).map(|function| function.standing);
     let name = name.strip_suffix("_unlocked").unwrap_or(name);
     let as_float_form = || match of(name.strip_suffix(['f', 'l'])) {
@@ -133,7 +133,7 @@ pub(crate) fn standing(name: &str) -> Standing {
 
 /// Whether LLVM may fold or rewrite calls of the function with this name. This errs towards yes, for
 /// whole families of names.
-pub(crate) fn may_be_rewritten(name: &str) -> bool {
+pub fn may_be_rewritten(name: &str) -> bool {
     const FAMILIES: [&str; 16] = [
         "__", "_Zn", "_Zd", "_ZSt", "??2", "??3", "??_U", "??_V", "mem", "str", "stp", "wcs",
         "objc_", "lgamma", "tgamma", "vec_",

@@ -3,7 +3,7 @@
 use crate::{Module, Type};
 
 /// The width of `int` on every target that [`CTarget`] stands for.
-pub(crate) const INT_BITS: u32 = 32;
+pub const INT_BITS: u32 = 32;
 
 /// Architectures with no ordinary C library, or with an `int` of 16 bits.
 const UNUSUAL_ARCHITECTURES: [&str; 8] = [
@@ -12,7 +12,7 @@ const UNUSUAL_ARCHITECTURES: [&str; 8] = [
 
 /// The widths of C's types on the module's target.
 #[derive(Clone, Copy)]
-pub(crate) struct CTarget {
+pub struct CTarget {
     pub pointer_bits: u32,
     /// Windows differs from the rest, so it is not known without a triple.
     long_bits: Option<u32>,
@@ -66,7 +66,7 @@ impl CTarget {
     }
 }
 
-pub(crate) fn is_windows(triple: &[u8]) -> bool {
+pub fn is_windows(triple: &[u8]) -> bool {
     let systems = ["windows", "win32", "mingw", "uefi"];
     let has = |word| bstr::ByteSlice::contains_str(triple, word);
     systems.into_iter().any(has) && !has("cygnus")
@@ -74,7 +74,7 @@ pub(crate) fn is_windows(triple: &[u8]) -> bool {
 
 /// A type of C, as far as it decides how a value is passed.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum CType {
+pub enum CType {
     Void,
     Int,
     Long,

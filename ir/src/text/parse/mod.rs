@@ -44,7 +44,7 @@ use std::sync::{Arc, Mutex};
 type Overload = (Box<[u8]>, Type);
 
 /// The text from a list of attributes up to the next operand, and the kind of place that it is in.
-type FloatSpelling<'t> = (&'t [u8], Discriminant<Place>);
+type AttributeText<'t> = (&'t [u8], Discriminant<Place>);
 
 /// What all threads share, apart from the module.
 struct SharedInput<'t> {
@@ -109,7 +109,7 @@ struct Reader<'a> {
     depth: u32,
     log: ParseLog,
     /// Sets of attributes and their length in the source.
-    attribute_cache: HashMap<FloatSpelling<'a>, (&'a Attributes, usize)>,
+    attribute_cache: HashMap<AttributeText<'a>, (&'a Attributes, usize)>,
     attribute_scratch: Vec<Attribute>,
     noundef: &'a Attributes,
 }

@@ -103,7 +103,7 @@ fn quote(out: &mut Vec<u8>, text: &[u8]) {
 }
 
 /// `%name` or `@name`, with quotes where it needs them.
-pub(crate) fn spell_name(sigil: char, name: &[u8]) -> String {
+pub fn spell_name(sigil: char, name: &[u8]) -> String {
     let mut out = vec![sigil as u8];
     if needs_quotes(name) {
         quote(&mut out, name)

@@ -30,13 +30,13 @@ pub(in crate::verify) struct BodyDebugInfo {
     /// All such pairs. Inlined code goes back and forth between a few.
     own: HashSet<(MetadataId, MetadataId)>,
     /// The faulty locations, by the foreign subprogram that they lead to.
-    strays: Map<Option<Metadata>, Strays>,
+    foreign: Map<Option<Metadata>, ForeignLocations>,
     /// The variable that describes each argument, by its number.
     arguments: Vec<Option<Metadata>>,
 }
 
 /// Locations with the same fault.
-struct Strays {
+struct ForeignLocations {
     first: Diagnostic,
     count: usize,
 }
@@ -127,11 +127,11 @@ impl BodyDebugInfo {
         owner: Option<Metadata>,
         explain: impl FnOnce() -> Diagnostic,
     ) {
-        let strays = self.strays.entry(owner).or_insert_with(|| Strays {
+        let foreign = self.foreign.entry(owner).or_insert_with(|| ForeignLocations {
             first: at(explain(), Site::Inst(inst)),
             count: 0,
         });
-        strays.count += 1;
+        foreign.count += 1;
     }
 
     pub fn record(&mut self, context: &Context<'_>, record: Inst, data: &InstData) -> Result<()> {
@@ -195,7 +195,7 @@ impl BodyDebugInfo {
 
     #[inline]
     pub fn finish(self, faults: &mut Vec<Diagnostic>) {
-        for Strays { first, count } in self.strays.into_values() {
+        for ForeignLocations { first, count } in self.foreign.into_values() {
             faults.push(match count {
                 1 => first,
                 _ => first.note(format!(
