@@ -27,7 +27,10 @@ pub struct CheckBehavior {
 
 impl Default for CheckBehavior {
     fn default() -> Self {
-        Self { seed: 0, budget: 1.0 }
+        Self {
+            seed: 0,
+            budget: 1.0,
+        }
     }
 }
 

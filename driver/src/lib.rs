@@ -9,9 +9,8 @@
 //!
 //! fn mul_to_shift(f: &mut FunctionEditor) -> Result<()> {
 //!     for inst in f.instructions() {
-//!         if let Op::Mul { lhs, rhs, .. } = f.op(inst) && f.as_int(rhs) == Some(8) {
-//!             let three = f.int(f.type_of(lhs), 3);
-//!             let shifted = f.before(inst).shl(lhs, three)?;
+//!         if let Op::Mul { lhs, rhs, .. } = f.op(inst) && f.equals_int(rhs, 8) {
+//!             let shifted = f.before(inst).shl(lhs, 3)?;
 //!             f.replace(inst, shifted)?;
 //!         }
 //!     }
@@ -77,8 +76,23 @@ pub use behavior::CheckBehavior;
 pub use cli::main;
 #[cfg(feature = "interpret")]
 pub use irpipe_interpret as interpret;
-pub use irpipe_ir::*;
-pub use irpipe_passes::*;
+pub use irpipe_ir::{
+    Attribute, AttributeKind, Attributes, BStr, Block, Builder, CallingConvention, Captures, Code,
+    ComdatKind, Constant, DataLayout, DebugInfo, DebugKeyword, DebugScope, DebugType,
+    DebugVariable, Diagnostic, DllStorage, Encoding, Expression, Field, FieldValue, Flags,
+    FloatKind, Function, FunctionData, FunctionEditor, Global, GlobalInfo, GlobalKind, GlobalText,
+    InlineAsm, Inst, IntRange, Intrinsic, IntrinsicKind, Label, Linkage, Linker, Map, MemoryAccess,
+    MemoryLocation, Metadata, MetadataKind, Module, Node, NodeKind, Op, Opcode, Operand, Ordering,
+    Place, Predicate, Record, RecordKind, Result, RmwOperation, Sanitizer, Set, Severity, Site,
+    Source, Span, TailKind, ThreadLocal, Type, TypeKind, UnnamedAddr, Use, Value, ValueMap,
+    Visibility, analysis,
+};
+pub use irpipe_passes::{
+    Analysis, Blame, Definition, Event, Failure, Fault, Level, LoopEditor, ModuleAnalysis,
+    Observer, Options, PassContext, PassInfo, Pipeline, PipelineError, Report, Schedule, Step,
+    Unit, analysis, cgscc_pass, function_pass, loop_pass, module_analysis, module_pass, user_error,
+    utilities,
+};
 pub use postmortem::Postmortem;
 pub use reduce::reduce;
 pub use render::{DiagnosticFormat, render};

@@ -148,7 +148,10 @@ pub fn stress(pipeline: &str, count: u64, examples: &[&str]) -> u64 {
     }
     let stress = Stress {
         pipeline: &parse_pipeline(pipeline),
-        options: &checking(CheckBehavior { seed: 0, budget: BEHAVIOR_BUDGET }),
+        options: &checking(CheckBehavior {
+            seed: 0,
+            budget: BEHAVIOR_BUDGET,
+        }),
         examples: &modules,
         release: Module::new().release(),
     };

@@ -3,8 +3,8 @@
 use irpipe_ir::{Code, Diagnostic, Severity};
 use irpipe_passes::{Event, Report};
 
-use crate::behavior::CheckBehavior;
 use crate::Postmortem;
+use crate::behavior::CheckBehavior;
 use crate::postmortem::failure_messages;
 use crate::render::{Message, messages};
 

@@ -22,7 +22,7 @@ pub use bstr::BStr;
 pub use diagnostic::{Code, Diagnostic, Label, Result, Severity, Site, Span};
 pub use edit::{
     Builder, Checkpoint, DebugInfo, DebugScope, DebugType, DebugVariable, Encoding, FunctionEditor,
-    Paths, ValueMap,
+    Operand, Paths, ValueMap,
 };
 pub use link::Linker;
 pub use model::attribute::{

@@ -24,7 +24,6 @@ fn mul_to_shift(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()>
                 );
                 continue;
             }
-            let distance = f.int(f.type_of(lhs), distance);
             let shifted = f.before(inst).shl(lhs, distance)?;
             f.replace(inst, shifted)?;
             context.count("multiplications rewritten", 1);

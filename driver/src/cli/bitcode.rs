@@ -6,13 +6,11 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
+use irpipe_ir::internal::REFERENCE_RELEASE;
 use irpipe_ir::{Code, Diagnostic, Module, Source};
 
 use super::error::UsageError;
 use super::process::{filter, with_llvm_tool};
-
-/// The newest release whose bitcode the library writes in full.
-const NEWEST_WRITTEN: u32 = 22;
 
 /// The text of bitcode that the library has refused with `error`, if another release's tool may read it.
 pub(super) fn disassemble(
@@ -41,7 +39,7 @@ pub(super) fn assemble(
     path: &Path,
 ) -> Result<(Vec<u8>, Vec<Diagnostic>), UsageError> {
     module.to_bitcode().or_else(|error| {
-        if error.code() != Code::ReleaseMismatch || module.release() <= NEWEST_WRITTEN {
+        if error.code() != Code::ReleaseMismatch || module.release() <= REFERENCE_RELEASE {
             return Err(UsageError::invalid_input(&[error]));
         }
         let bitcode = convert(

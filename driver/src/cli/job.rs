@@ -126,7 +126,10 @@ impl<'a> Job<'a> {
         dot::register(&mut registry)?;
         let mut options = Options::default().ignore_optnone(arguments.ignore_optnone);
         if arguments.check_behavior {
-            let check = CheckBehavior { seed: arguments.seed, budget: arguments.budget.unwrap_or(1.0) };
+            let check = CheckBehavior {
+                seed: arguments.seed,
+                budget: arguments.budget.unwrap_or(1.0),
+            };
             options = options.check_behavior(check.into());
         }
         Ok(Self {

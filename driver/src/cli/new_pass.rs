@@ -184,7 +184,7 @@ fn dependency(arguments: &NewPassCommand) -> Result<(String, String), UsageError
 
     // `cargo package` turns irpipe's own crates into registry dependencies, and unpacks them side by side.
     let mut patches = String::new();
-    for part in ["irpipe-ir", "irpipe-passes"] {
+    for part in ["irpipe-interpret", "irpipe-ir", "irpipe-passes"] {
         let unpacked = package.with_file_name(format!("{part}-{}", env!("CARGO_PKG_VERSION")));
         if unpacked.is_dir() {
             patches += &format!("\n[patch.crates-io.{part}]\n{}\n", path_key(&unpacked)?);

@@ -16,8 +16,8 @@ use super::job::{Job, JobArguments};
 use super::levels::LevelArguments;
 use super::watch::WatchArguments;
 use super::{PASS_AT_FAULT, SUCCESS, USER_AT_FAULT, UsageError, interpret, output};
-use crate::behavior::CheckBehavior;
 use crate::Postmortem;
+use crate::behavior::CheckBehavior;
 use crate::transcript::{Entry, transcript};
 
 #[derive(Debug, Args)]

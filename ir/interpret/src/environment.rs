@@ -8,7 +8,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use irpipe_ir::internal::{from_f64, HashMap, hash_of};
+use irpipe_ir::internal::{HashMap, from_f64, hash_of};
 use irpipe_ir::semantics::fold::Integer;
 use irpipe_ir::{FloatKind, Map, Module};
 

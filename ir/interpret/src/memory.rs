@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use irpipe_ir::internal::{HashMap};
+use irpipe_ir::internal::HashMap;
 use irpipe_ir::semantics::fold::Integer;
 use irpipe_ir::{Block, Global, Metadata, Value};
 use smallvec::SmallVec;

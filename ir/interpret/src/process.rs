@@ -7,7 +7,6 @@ use super::memory::{ObjectKind, Unwritten};
 use super::value::{RuntimeType, RuntimeValue, TypedValue};
 use super::{Result, Stop, invalid_ir, not_modelled};
 
-
 /// The function with this name, or the one that an alias with this name stands for.
 pub(super) fn find_function<'m>(module: &'m Module, name: &str) -> Option<Function<'m>> {
     let target = |&global: &Global| {

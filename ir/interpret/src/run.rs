@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 use std::io::{self, Read, Write};
 
-use irpipe_ir::internal::{from_f64};
-use irpipe_ir::{Code, Diagnostic, Site};
+use irpipe_ir::internal::from_f64;
 use irpipe_ir::semantics::fold::Integer;
+use irpipe_ir::{Code, Diagnostic, Site};
 use irpipe_ir::{Function, Module, Type};
 
 use super::decode::DecodedModule;
@@ -18,12 +18,12 @@ use super::{Limit, ProgramPoint, Result, Stop, join, with_label};
 /// The settings for running a program.
 ///
 /// ```
-/// use irpipe_ir::{Module, interpret::Run};
+/// use irpipe::{Module, interpret::Run};
 ///
 /// let module: Module = "define i32 @twice(i32 %x) {\n  %y = shl nsw i32 %x, 1\n  ret i32 %y\n}".parse()?;
 /// let finished = Run::new().entry("twice").arguments(["21"]).run(&module, std::io::sink(), std::io::sink())?;
 /// assert_eq!(finished.result(), Some("i32 42"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Run {

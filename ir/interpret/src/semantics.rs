@@ -6,7 +6,7 @@
 
 use std::sync::LazyLock;
 
-use irpipe_ir::internal::{HashMap, self};
+use irpipe_ir::internal::{self, HashMap};
 use irpipe_ir::{Attribute, Attributes, Function, Inst, IntrinsicKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

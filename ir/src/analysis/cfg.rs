@@ -52,6 +52,7 @@ impl Cfg {
 
     /// A shortest path from the entry to `end` over the edges that `is_open` accepts; just `end` if there is none.
     #[track_caller]
+    #[doc(hidden)]
     pub fn shortest_path(&self, end: Block, is_open: impl Fn(Block, Block) -> bool) -> Vec<Block> {
         let start = self.block(0);
         let mut came_from = vec![None; self.0.block_of_node.len()];

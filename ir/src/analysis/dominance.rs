@@ -167,7 +167,7 @@ impl DominatorTree {
     /// Whether a value has been computed on every path to the edge from `from` to `to`, where a phi of `to` reads it.
     #[inline]
     #[track_caller]
-    pub fn is_available_on_edge(
+    pub(crate) fn is_available_on_edge(
         &self,
         function: &Function,
         value: impl Into<Value>,
@@ -286,6 +286,7 @@ impl DominanceFrontiers {
     }
 
     /// The iterated frontier, in the function's order: where a variable that is set in these blocks may need a phi.
+    #[doc(hidden)]
     pub fn iterated(
         &self,
         blocks: impl IntoIterator<Item = Block>,

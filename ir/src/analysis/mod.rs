@@ -4,8 +4,8 @@
 //! stays the same. Each takes near-linear time on any function, also one that is not valid.
 //!
 //! ```
-//! use irpipe_ir::Module;
-//! use irpipe_ir::analysis::{Cfg, DominatorTree, Loops};
+//! use irpipe::Module;
+//! use irpipe::analysis::{Cfg, DominatorTree, Loops};
 //!
 //! let module: Module = "
 //!     define void @spin(i1 %again) {
@@ -21,7 +21,7 @@
 //! let tree = DominatorTree::new(&Cfg::new(&f));
 //! assert_eq!(tree.immediate_dominator(done), Some(body));
 //! assert_eq!(Loops::new(&tree).innermost(body).map(|found| found.header()), Some(body));
-//! # Ok::<(), irpipe_ir::Diagnostic>(())
+//! # Ok::<(), irpipe::Diagnostic>(())
 //! ```
 
 mod cfg;

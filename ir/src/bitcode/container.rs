@@ -1,9 +1,9 @@
 //! The outside of a bitcode file: Darwin's wrapper, the magic number, and the blocks at the top level.
 
-use super::NEWEST_FORMAT;
 use super::bitstream::{Block, Stream};
 use super::codes::{block, record};
 use super::problem::{At, Result, damaged, require};
+use crate::model::release;
 use crate::model::release::apple_release;
 use bstr::ByteSlice;
 
@@ -143,7 +143,7 @@ impl Contents {
         let for_zig = |minor: u32| {
             minor
                 .saturating_add(ZIG_MINOR_TO_RELEASE)
-                .min(NEWEST_FORMAT)
+                .min(release::REFERENCE)
         };
         number_after("LLVM")
             .or_else(|| number_after("APPLE_1_").map(apple_release))
@@ -160,7 +160,7 @@ impl Contents {
         is_llvm
             && self
                 .release()
-                .is_some_and(|release| release <= NEWEST_FORMAT)
+                .is_some_and(|release| release <= release::REFERENCE)
     }
 }
 

@@ -30,10 +30,6 @@ mod write;
 use crate::{Diagnostic, Module, Source};
 use std::sync::Arc;
 
-/// The newest release whose additions to the format are known here. Later bitcode is read and written
-/// as far as it uses nothing newer.
-const NEWEST_FORMAT: u32 = 22;
-
 impl Source {
     /// Whether the bytes start as bitcode does, with or without Darwin's wrapper.
     pub fn is_bitcode(&self) -> bool {
@@ -67,14 +63,14 @@ impl Module {
     /// [`Code::InvalidBitcode`](crate::Code::InvalidBitcode).
     ///
     /// ```
-    /// use irpipe_ir::Module;
+    /// use irpipe::Module;
     ///
     /// let module: Module = "define i32 @answer() {\n  ret i32 42\n}".parse()?;
     /// let (bitcode, _notes) = module.to_bitcode()?;
     /// let (again, _notes) = Module::from_bitcode(&bitcode)?;
     /// assert_eq!(again.to_string(), module.to_string());
     /// assert!(Module::from_bitcode(&bitcode[..40]).is_err());
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     pub fn from_bitcode(bytes: &[u8]) -> Result<(Self, Vec<Diagnostic>), Diagnostic> {
         read::read_module(bytes)
@@ -87,13 +83,13 @@ impl Module {
     /// The module is not verified, and one that is invalid may give bitcode that nothing reads.
     ///
     /// ```
-    /// use irpipe_ir::Module;
+    /// use irpipe::Module;
     ///
     /// let mut module: Module = "declare void @f() memory(none)".parse()?;
     /// assert!(module.to_bitcode()?.0.starts_with(b"BC"));
     /// module.set_release(15);
     /// assert!(module.to_bitcode().unwrap_err().message().contains("`memory`"));
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     pub fn to_bitcode(&self) -> Result<(Vec<u8>, Vec<Diagnostic>), Diagnostic> {
         write::write_module(self)

@@ -84,6 +84,7 @@ impl Diagnostic {
 
     /// Finds the labels of kind [`Site::Source`] in this text.
     #[must_use]
+    #[doc(hidden)]
     pub fn locate_in(self, source: &Arc<Source>) -> Self {
         self.with_spans(|site| {
             if let Site::Source(range) = site {
@@ -245,7 +246,7 @@ impl<'f, 'm> Locator<'f, 'm> {
     }
 
     /// As [`locate`](Self::locate), and says which lines of Rust made or changed what the labels point at.
-    pub fn locate_with_authors(&self, mut diagnostic: Diagnostic) -> Diagnostic {
+    pub(crate) fn locate_with_authors(&self, mut diagnostic: Diagnostic) -> Diagnostic {
         let f = self.function;
         let locals: crate::Set<Value> = diagnostic
             .labels()

@@ -80,7 +80,7 @@ impl Label {
 /// A fault, with its place, cause and cure. `Display` gives it in plain text.
 ///
 /// ```
-/// use irpipe_ir::{Code, Diagnostic, Module, Site};
+/// use irpipe::{Code, Diagnostic, Module, Site};
 ///
 /// let module: Module = "define i32 @f(i32 %x) {\n  %y = udiv i32 %x, 0\n  ret i32 %y\n}".parse()?;
 /// let f = module.functions().next().unwrap();
@@ -160,6 +160,7 @@ impl Diagnostic {
 
     /// Adds a label that is located already, from the parts of its [`Span`].
     #[must_use]
+    #[doc(hidden)]
     pub fn label_in(
         mut self,
         source: &Arc<Source>,
@@ -192,6 +193,7 @@ impl Diagnostic {
 
     /// The same diagnostic as an error, for a warning that must not pass.
     #[must_use]
+    #[doc(hidden)]
     pub fn into_error(mut self) -> Self {
         self.0.severity = Severity::Error;
         self
@@ -205,6 +207,7 @@ impl Diagnostic {
 
     /// Names the function, as `@name`.
     #[must_use]
+    #[doc(hidden)]
     pub fn in_function(mut self, name: String) -> Self {
         self.0.function = Some(name);
         self

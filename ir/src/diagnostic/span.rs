@@ -58,6 +58,7 @@ impl Span {
     }
 
     /// Whether the text was printed by irpipe, because the IR was built or changed in memory.
+    #[doc(hidden)]
     pub fn is_printed(&self) -> bool {
         self.is_printed
     }
@@ -74,6 +75,7 @@ impl Span {
 
     /// The line that it starts on, and its range in that text. A long line is cut short on either side, and bytes that
     /// are not printable UTF-8 are replaced.
+    #[doc(hidden)]
     pub fn excerpt(&self) -> (String, Range<usize>) {
         let (text, Range { start, end }) = (&self.source.text, self.range());
         let before = &text[start.saturating_sub(REACH)..start];

@@ -147,6 +147,7 @@ impl FunctionEditor<'_> {
     /// and branches to it. This is quicker than [`split_block`](Self::split_block) where the upper part
     /// is the shorter.
     #[track_caller]
+    #[doc(hidden)]
     pub fn split_block_above(&mut self, at: Inst, name: impl AsRef<[u8]>) -> Result<Block> {
         let first_staying = self.first_row_below_split(at)?;
         let old = self.block_of(at);
@@ -200,6 +201,7 @@ impl FunctionEditor<'_> {
     /// A block that only this edge of an `invoke` or `callbr` leads to, and at whose start the result
     /// can be used. The edge is split, with this name, if its target is not such a block.
     #[track_caller]
+    #[doc(hidden)]
     pub fn block_for_result(
         &mut self,
         call: Inst,

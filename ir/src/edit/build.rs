@@ -2,7 +2,7 @@
 //!
 //! Those that are made for their result return a [`Value`]; phis, stores and terminators return an [`Inst`].
 
-use super::Builder;
+use super::{Builder, Operand};
 use crate::diagnostic::{Code, Result};
 use crate::model::function::{CallSite, Header};
 use crate::{
@@ -14,7 +14,7 @@ macro_rules! binary {
     ($($method:ident $opcode:ident),*) => {$(
         #[doc = concat!("`", stringify!($method), " lhs, rhs`")]
         #[track_caller]
-        pub fn $method(&mut self, lhs: impl Into<Value>, rhs: impl Into<Value>) -> Result<Value> {
+        pub fn $method(&mut self, lhs: impl Into<Value>, rhs: impl Operand) -> Result<Value> {
             self.binary(Opcode::$opcode, lhs, rhs)
         }
     )*};
@@ -86,11 +86,11 @@ impl Builder<'_, '_> {
         &mut self,
         opcode: Opcode,
         lhs: impl Into<Value>,
-        rhs: impl Into<Value>,
+        rhs: impl Operand,
     ) -> Result<Value> {
         self.check_family(opcode, opcode.is_binary(), "a binary operation")?;
-        self.plain(opcode, [lhs.into(), rhs.into()])
-            .map(Value::from)
+        let operands = self.pair(lhs.into(), rhs)?;
+        self.plain(opcode, operands).map(Value::from)
     }
 
     binary!(add Add, sub Sub, mul Mul, udiv UDiv, sdiv SDiv, urem URem, srem SRem, shl Shl, lshr LShr, ashr AShr);
@@ -155,9 +155,10 @@ impl Builder<'_, '_> {
         &mut self,
         predicate: Predicate,
         lhs: impl Into<Value>,
-        rhs: impl Into<Value>,
+        rhs: impl Operand,
     ) -> Result<Value> {
-        self.compare(Opcode::ICmp, predicate, [lhs.into(), rhs.into()])
+        let operands = self.pair(lhs.into(), rhs)?;
+        self.compare(Opcode::ICmp, predicate, operands)
     }
 
     /// `fcmp predicate lhs, rhs`

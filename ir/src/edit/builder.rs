@@ -16,7 +16,7 @@ use std::ops::{Deref, DerefMut};
 /// Every call is checked as it is made. A new instruction inherits the debug location of its surroundings.
 ///
 /// ```
-/// use irpipe_ir::{Flags, Module, Type};
+/// use irpipe::{Flags, Module, Type};
 ///
 /// let module = Module::new();
 /// let mut f = module.define(module.declare_function("next", Type::I32, &[Type::I32])?)?;
@@ -27,7 +27,7 @@ use std::ops::{Deref, DerefMut};
 /// assert!(b.fadd(sum, sum).is_err());
 /// b.ret(sum)?;
 /// assert!(f.to_string().contains("%sum = add nsw i32 %0, 1"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub struct Builder<'e, 'm> {
     editor: &'e mut FunctionEditor<'m>,
@@ -427,6 +427,7 @@ impl Builder<'_, '_> {
 
     /// Moves all that stands between the phis and the terminator of another block here, with its debug records.
     #[track_caller]
+    #[doc(hidden)]
     pub fn move_code_here(&mut self, source: Block) -> Result<()> {
         self.live(source)?;
         let (block, next) = self.resolve()?;

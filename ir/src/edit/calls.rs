@@ -89,6 +89,7 @@ impl FunctionEditor<'_> {
     /// Its name, bundles, metadata, targets and other attributes stay. The result type may change only if the result is
     /// unused, and the call then loses what it said of the result.
     #[track_caller]
+    #[doc(hidden)]
     pub fn set_call(
         &mut self,
         call: Inst,

@@ -61,6 +61,7 @@ impl FunctionEditor<'_> {
 
     /// Describes a record's variable by other values, and another `!DIExpression` over them.
     #[track_caller]
+    #[doc(hidden)]
     pub fn set_record_values(
         &mut self,
         record: Record,

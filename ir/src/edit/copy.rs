@@ -20,7 +20,7 @@ use crate::{Block, Function, Inst, Metadata, Opcode, Type, Value};
 /// for parts that are in the map.
 ///
 /// ```
-/// use irpipe_ir::{Module, ValueMap};
+/// use irpipe::{Module, ValueMap};
 ///
 /// let mut module: Module = "
 ///     define i32 @f(i32 %x, i32 %y) {
@@ -35,7 +35,7 @@ use crate::{Block, Function, Inst, Metadata, Opcode, Type, Value};
 /// let copies = f.copy_blocks(&[entry], ".copy", &mut map)?;
 /// assert_eq!(map.get(entry), Some(copies[0].into()));
 /// assert!(f.to_string().contains("%twice.copy = add i32 %y, %y"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct ValueMap(HashMap<Value, Value>);
@@ -194,6 +194,7 @@ impl FunctionEditor<'_> {
     /// As [`copy_blocks_from`](Self::copy_blocks_from), for the blocks of `paths`. A branch that is
     /// decided there becomes a plain one, and a phi has no entries for the edges that are left out.
     #[track_caller]
+    #[doc(hidden)]
     pub fn copy_paths(
         &mut self,
         source: &Function,

@@ -27,7 +27,7 @@ use crate::{
 /// It needs only `&Module`, so it works while functions are open. Its unit lists the global variables once it is dropped.
 ///
 /// ```
-/// use irpipe_ir::{DebugInfo, Encoding, Module, Type};
+/// use irpipe::{DebugInfo, Encoding, Module, Type};
 ///
 /// let mut module = Module::new();
 /// module.set_target("x86_64-unknown-linux-gnu")?;
@@ -58,7 +58,7 @@ use crate::{
 ///
 /// drop(debug);
 /// assert!(module.verify().is_empty());
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub struct DebugInfo<'m> {
     module: &'m Module,
@@ -168,9 +168,12 @@ impl<'m> DebugInfo<'m> {
             Encoding::Boolean => "DW_ATE_boolean",
             Encoding::Character => "DW_ATE_signed_char",
         };
-        let node = self
-            .module
-            .debug_basic_type(name, self.size_in_bits(layout)?, encoding)?;
+        let fields = [
+            (Field::Name, self.module.metadata_string(name).into()),
+            (Field::Size, self.size_in_bits(layout)?.into()),
+            (Field::Encoding, keyword(encoding)?),
+        ];
+        let node = self.module.node(NodeKind::BasicType, &fields)?;
         Ok(DebugType { node, layout })
     }
 

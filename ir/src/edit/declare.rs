@@ -45,7 +45,7 @@ impl Module {
     /// a second time, is an error. For a global of your own, use [`declare_fresh`](Self::declare_fresh).
     ///
     /// ```
-    /// use irpipe_ir::{GlobalInfo, Module, Type};
+    /// use irpipe::{GlobalInfo, Module, Type};
     ///
     /// let module = Module::new();
     /// let mut info = GlobalInfo::variable("limit", Type::I32);
@@ -54,7 +54,7 @@ impl Module {
     /// assert_eq!(declared, defined);
     /// assert!(module.to_string().contains("@limit = global i32 10"));
     /// assert!(module.declare(info.set_initializer(Some(module.int(Type::I32, 20)))).is_err());
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     #[track_caller]
     pub fn declare(&self, info: &GlobalInfo) -> Result<Global> {
@@ -66,14 +66,14 @@ impl Module {
     /// In a function pass the suffix is chosen when all functions are done, so that it is the same on every run.
     ///
     /// ```
-    /// use irpipe_ir::{GlobalInfo, Linkage, Module, Type};
+    /// use irpipe::{GlobalInfo, Linkage, Module, Type};
     ///
     /// let module: Module = "@counter = global i64 7".parse()?;
     /// let mut info = GlobalInfo::variable("counter", Type::I64);
     /// info.set_linkage(Linkage::Private).set_initializer(Some(module.zero(Type::I64)));
     /// let counter = module.declare_fresh(&info)?;
     /// assert_eq!(module.global(counter).name(), "counter.1");
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     #[track_caller]
     pub fn declare_fresh(&self, info: &GlobalInfo) -> Result<Global> {
@@ -101,13 +101,13 @@ impl Module {
     /// function is open. A variable that has another value already is an error.
     ///
     /// ```
-    /// use irpipe_ir::{GlobalInfo, Module, Type};
+    /// use irpipe::{GlobalInfo, Module, Type};
     ///
     /// let module = Module::new();
     /// let ring = module.declare(&GlobalInfo::variable("ring", Type::PTR))?;
     /// module.set_initializer(ring, ring)?;
     /// assert!(module.to_string().contains("@ring = global ptr @ring"));
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     #[track_caller]
     pub fn set_initializer(&self, variable: Global, value: impl Into<Value>) -> Result<()> {
@@ -503,6 +503,7 @@ impl FunctionEditor<'_> {
     /// Runs `work` as the pass `name`. Its edits are recorded under that name, and all that it declares on this thread
     /// counts as declared by this editor, whichever reference to the module it goes through. The pass manager calls
     /// this, with `work` that does not unwind.
+    #[doc(hidden)]
     pub fn run_as<R>(&mut self, name: &'static str, work: impl FnOnce(&mut Self) -> R) -> R {
         Self::run_all_as(std::slice::from_mut(self), name, |editors| {
             work(&mut editors[0])
@@ -510,6 +511,7 @@ impl FunctionEditor<'_> {
     }
 
     /// As [`run_as`](Self::run_as), for a pass that works on several functions. The first counts as the declarer.
+    #[doc(hidden)]
     pub fn run_all_as<R>(
         editors: &mut [Self],
         name: &'static str,
@@ -532,6 +534,7 @@ impl FunctionEditor<'_> {
     }
 
     /// What each call of [`declare`](Self::declare) on this editor has returned, in order.
+    #[doc(hidden)]
     pub fn declarations(&self) -> &[Global] {
         &self.declared
     }

@@ -30,7 +30,7 @@ impl FunctionEditor<'_> {
     /// module either way, so that it can be printed.
     ///
     /// ```
-    /// use irpipe_ir::{Code, Module, Type};
+    /// use irpipe::{Code, Module, Type};
     ///
     /// let module = Module::new();
     /// let mut f = module.define(module.declare_function("main", Type::VOID, &[])?)?;
@@ -38,7 +38,7 @@ impl FunctionEditor<'_> {
     /// f.at_end(entry).br(done)?;
     /// let error = f.finish().unwrap_err();
     /// assert_eq!((error.code(), error.message()), (Code::MissingTerminator, "%done is empty"));
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     pub fn finish(self) -> Result<Vec<Diagnostic>> {
         let mut warnings = Diagnostic::first_error(self.view().verify())?;

@@ -124,6 +124,7 @@ impl Module {
 
     /// Drops the named structs, comdats and numbered metadata that nothing uses, and any summary. Without this they are
     /// printed as they were read.
+    #[doc(hidden)]
     pub fn remove_unused_definitions(&mut self) {
         self.commit_declarations();
         self.metadata.unreferenced.clear();
@@ -196,6 +197,7 @@ impl Module {
     ///
     /// The result does not depend on scheduling: no editor sees another's body or declarations, and what they declare
     /// joins the module afterwards, in function order.
+    #[doc(hidden)]
     pub fn edit_functions<R>(&mut self, work: impl FnOnce(Vec<FunctionEditor<'_>>) -> R) -> R {
         let all: Vec<Global> = self.globals().collect();
         self.edit_together(&all, work)
@@ -207,6 +209,7 @@ impl Module {
     /// # Panics
     /// If one of them belongs to another module.
     #[track_caller]
+    #[doc(hidden)]
     pub fn edit_together<R>(
         &mut self,
         functions: &[Global],
@@ -288,6 +291,7 @@ impl FunctionEditor<'_> {
 
     /// Names the garbage collector of the function that is being edited.
     #[track_caller]
+    #[doc(hidden)]
     pub fn set_collector(&mut self, name: &[u8]) -> Result<()> {
         self.change_own_info(|info| info.set_text(GlobalText::Gc, Some(name)))
     }

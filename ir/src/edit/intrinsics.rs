@@ -13,12 +13,12 @@ impl Module {
     /// Declares an intrinsic, or finds it. `overloads` are the types that its name ends in, in that order.
     ///
     /// ```
-    /// use irpipe_ir::{IntrinsicKind, Module, Type};
+    /// use irpipe::{IntrinsicKind, Module, Type};
     ///
     /// let module = Module::new();
     /// module.declare_intrinsic(IntrinsicKind::SaddWithOverflow, &[Type::I32])?;
     /// assert!(module.to_string().contains("declare { i32, i1 } @llvm.sadd.with.overflow.i32(i32, i32)"));
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     #[track_caller]
     pub fn declare_intrinsic(&self, kind: IntrinsicKind, overloads: &[Type]) -> Result<Global> {
@@ -157,7 +157,7 @@ impl Builder<'_, '_> {
     /// pointers.
     ///
     /// ```
-    /// use irpipe_ir::{Module, Type};
+    /// use irpipe::{Module, Type};
     ///
     /// let module = Module::new();
     /// let mut f = module.define(module.declare_function("move", Type::VOID, &[Type::PTR; 2])?)?;
@@ -167,7 +167,7 @@ impl Builder<'_, '_> {
     /// b.memset(from, module.zero(Type::I8), module.int(Type::I64, 16))?;
     /// assert!(f.to_string().contains("@llvm.memcpy.p0.p0.i64(ptr align 8 %0, ptr align 8 %1, i64 16, i1 false)"));
     /// assert!(f.to_string().contains("@llvm.memset.p0.i64(ptr %1, i8 0, i64 16, i1 false)"));
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     #[track_caller]
     pub fn memcpy(

@@ -16,6 +16,7 @@ mod finish;
 mod globals;
 mod intrinsics;
 mod naming;
+mod operand;
 mod paths;
 mod position;
 mod replace;
@@ -34,9 +35,11 @@ use std::sync::LazyLock;
 pub use builder::Builder;
 pub use copy::ValueMap;
 pub use debug_info::{DebugInfo, DebugScope, DebugType, DebugVariable, Encoding};
+pub use operand::Operand;
 pub use paths::Paths;
 
 /// An earlier state of a body. See [`FunctionEditor::checkpoint`].
+#[doc(hidden)]
 pub struct Checkpoint {
     function: Global,
     body: Box<Body>,
@@ -48,19 +51,18 @@ pub struct Checkpoint {
 /// be changed while they are walked. What was erased meanwhile shows as [`Op::Erased`](crate::Op::Erased).
 ///
 /// ```
-/// use irpipe_ir::{Module, Op};
+/// use irpipe::{Module, Op};
 ///
 /// let mut module: Module = "define i32 @f(i32 %x) {\n  %y = mul i32 %x, 8\n  ret i32 %y\n}".parse()?;
 /// let mut f = module.edit(module.find_global("f").unwrap())?;
 /// for inst in f.instructions() {
-///     if let Op::Mul { lhs, rhs, .. } = f.op(inst) && f.as_int(rhs) == Some(8) {
-///         let three = f.int(f.type_of(lhs), 3);
-///         let shifted = f.before(inst).shl(lhs, three)?;
+///     if let Op::Mul { lhs, rhs, .. } = f.op(inst) && f.equals_int(rhs, 8) {
+///         let shifted = f.before(inst).shl(lhs, 3)?;
 ///         f.replace(inst, shifted)?;
 ///     }
 /// }
 /// assert!(f.to_string().contains("%y = shl i32 %x, 3"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub struct FunctionEditor<'m> {
     function: Function<'m>,
@@ -160,11 +162,12 @@ impl<'m> FunctionEditor<'m> {
     }
 
     /// Names the pass that the following changes are recorded under. The pass manager calls this.
-    pub fn set_pass(&mut self, name: Option<&'static str>) {
+    pub(crate) fn set_pass(&mut self, name: Option<&'static str>) {
         self.pass = name;
     }
 
     /// Frees the use lists and other tables, which are built again when next needed. Dropping the editor does this too.
+    #[doc(hidden)]
     pub fn release_indexes(&mut self) {
         self.names.release();
         let body = self.body_mut();
@@ -174,6 +177,7 @@ impl<'m> FunctionEditor<'m> {
     /// Frees the room of erased instructions, if they are most of a large body, and returns whether it did.
     ///
     /// If so, every handle into the body is refused from then on. The pass manager calls this between passes.
+    #[doc(hidden)]
     pub fn compact(&mut self) -> bool {
         let erased = self.body().erased as usize;
         let worthwhile = erased > 256 && erased * 3 > self.instruction_capacity() * 2;
@@ -193,6 +197,7 @@ impl<'m> FunctionEditor<'m> {
 
     /// A copy of the body as it is now, to go back to with [`restore`](Self::restore). It costs as much as reading the
     /// body once.
+    #[doc(hidden)]
     pub fn checkpoint(&self) -> Checkpoint {
         Checkpoint {
             function: self.global,
@@ -206,6 +211,7 @@ impl<'m> FunctionEditor<'m> {
     /// # Panics
     /// If the checkpoint is of another function.
     #[track_caller]
+    #[doc(hidden)]
     pub fn restore(&mut self, checkpoint: Checkpoint) {
         assert!(
             checkpoint.function == self.global,

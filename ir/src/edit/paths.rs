@@ -11,7 +11,7 @@ use crate::{Block, Function, Inst, Map, Opcode, Value};
 /// Finding it costs as much as that part, however large the rest of the function is.
 ///
 /// ```
-/// use irpipe_ir::{Module, Paths};
+/// use irpipe::{Module, Paths};
 ///
 /// let module: Module = "
 ///     define i8 @pick(i1 %first) {
@@ -24,8 +24,9 @@ use crate::{Block, Function, Inst, Map, Opcode, Value};
 /// let f = module.functions().next().unwrap();
 /// let paths = Paths::new(&f, [(f.argument(0), f.bool(false))]);
 /// assert_eq!(Vec::from_iter(paths.blocks().map(|block| f.name_of(block))), ["", "two"]);
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
+#[doc(hidden)]
 pub struct Paths {
     /// Each block that can run, with the source of each edge into it that can be taken.
     sources: Map<Block, SmallVec<[Block; 2]>>,

@@ -1,7 +1,8 @@
 //! Replacing values and erasing instructions.
 
 use super::FunctionEditor;
-use crate::diagnostic::{Code, Result};
+use super::translate::Translator;
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::function::{AuthorId, RowId};
 use crate::model::handle::{Raw, Tag};
 use crate::{Inst, Opcode, Record, Value};
@@ -10,6 +11,7 @@ impl FunctionEditor<'_> {
     /// Makes every instruction and debug record that uses `old` use `new`, which must have the same type.
     ///
     /// Where `new` is itself computed from `old`, as in `freeze old`, that one use stays.
+    /// A global is also replaced inside constant expressions, where `new` must be a constant.
     #[track_caller]
     pub fn replace_uses(&mut self, old: impl Into<Value>, new: impl Into<Value>) -> Result<()> {
         let old = self.live(old)?;
@@ -33,19 +35,41 @@ impl FunctionEditor<'_> {
     #[track_caller]
     fn replace_checked_uses(&mut self, old: Raw, new: Raw, spared: RowId) -> Result<()> {
         let body = self.body();
-        let slots = Vec::from_iter(body.slots_holding(old).filter(|&(user, _)| user != spared));
-        for &(user, slot) in &slots {
+        let mut translator = Translator::within(self.module, Box::new(|_, _| false));
+        translator.enter(self.value(old), self.value(new));
+        let mut changes = Vec::new();
+        for (user, slot) in self.slots_using(old).filter(|&(user, _)| user != spared) {
             let data = body.inst(user);
+            let operand = body.arena.operands()[slot.index()];
+            let replacement = if operand == old {
+                new
+            } else if self.value(new).is_constant() {
+                translator.value(self.value(operand)).raw
+            } else if data.header.is_record() {
+                continue;
+            } else {
+                return Err(self.refuse_inside_constant(operand, new));
+            };
             if !data.header.is_record() {
-                self.check_operand(user, data.position_of(slot), new)?;
+                self.check_operand(user, data.position_of(slot), replacement)?;
             }
+            changes.push((user, slot, replacement));
         }
+        drop(translator);
         let author = self.author();
-        let body = self.body_mut();
-        for (user, slot) in slots {
-            body.write_slot(user, slot, new, author);
+        for (user, slot, replacement) in changes {
+            self.body_mut().write_slot(user, slot, replacement, author);
         }
         Ok(())
+    }
+
+    #[track_caller]
+    fn refuse_inside_constant(&self, constant: Raw, new: Raw) -> Diagnostic {
+        let [constant, new] = [constant, new].map(|raw| self.display(self.value(raw)));
+        let message = format!("{new} is no constant, so it cannot stand inside `{constant}`");
+        self.refusal(Code::InvalidOperand, message).help(
+            "go through `uses`, and compute each operand that is not direct with instructions",
+        )
     }
 
     /// Replaces every use of an instruction and erases it. An instruction without a name takes over the old one's.

@@ -15,10 +15,10 @@ impl Module {
     /// where the original calls itself, the copy calls the original.
     ///
     /// ```
-    /// let mut module: irpipe_ir::Module = "define i32 @one() {\n  ret i32 1\n}".parse()?;
+    /// let mut module: irpipe::Module = "define i32 @one() {\n  ret i32 1\n}".parse()?;
     /// module.copy_function(module.find_global("one").unwrap(), "uno")?;
     /// assert!(module.to_string().contains("define internal i32 @uno() {\n  ret i32 1\n}"));
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     #[track_caller]
     pub fn copy_function(&mut self, function: Global, name: impl AsRef<[u8]>) -> Result<Global> {
@@ -97,11 +97,11 @@ impl Module {
     /// This reads the whole module, so give all pairs in one call.
     ///
     /// ```
-    /// let mut module: irpipe_ir::Module = "@a = global i8 0\n@b = global i8 0\n@p = global ptr @a".parse()?;
+    /// let mut module: irpipe::Module = "@a = global i8 0\n@b = global i8 0\n@p = global ptr @a".parse()?;
     /// let [a, b] = ["a", "b"].map(|name| module.find_global(name).unwrap());
     /// module.replace_global_uses(&[(a, b.into())])?;
     /// assert!(module.to_string().contains("@p = global ptr @b"));
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     #[track_caller]
     pub fn replace_global_uses(&mut self, replacements: &[(Global, Value)]) -> Result<()> {

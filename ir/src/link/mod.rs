@@ -57,13 +57,13 @@ enum Subject {
 /// The result is for the newest release of LLVM among them.
 ///
 /// ```
-/// use irpipe_ir::Linker;
+/// use irpipe::Linker;
 ///
 /// let mut linker = Linker::new();
 /// linker.add(&"@list = appending global [1 x i32] [i32 1]".parse()?)?;
 /// linker.add(&"@list = appending global [1 x i32] [i32 2]".parse()?)?;
 /// assert!(linker.finish()?.to_string().contains("[2 x i32] [i32 1, i32 2]"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub struct Linker {
     module: Module,
@@ -189,7 +189,7 @@ impl Module {
     /// then that of the definition, unless that is in another address space.
     ///
     /// ```
-    /// use irpipe_ir::Module;
+    /// use irpipe::Module;
     ///
     /// let mut program: Module = "declare i32 @answer()".parse()?;
     /// let runtime: Module = "define i32 @answer() {\n  ret i32 42\n}".parse()?;
@@ -197,7 +197,7 @@ impl Module {
     /// assert!(!program.is_declaration(program.find_global("answer").unwrap()));
     /// let error = program.link(&runtime).unwrap_err();
     /// assert!(error.message().contains("@answer is defined in both"));
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     #[track_caller]
     pub fn link(&mut self, other: &Module) -> Result<Vec<Diagnostic>> {

@@ -29,12 +29,12 @@ impl Module {
     /// [`verify`](Self::verify)'s.
     ///
     /// ```
-    /// use irpipe_ir::{Code, Module};
+    /// use irpipe::{Code, Module};
     ///
     /// let module: Module = "define void @f() {\n  %p = alloca i8\n  store i32 0, ptr %p\n  ret void\n}".parse()?;
     /// assert!(module.verify().is_empty());
     /// assert_eq!(module.lint()[0].code(), Code::OutOfBounds);
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     pub fn lint(&self) -> Vec<Diagnostic> {
         let functions: Vec<_> = self.functions().collect();

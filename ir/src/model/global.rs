@@ -81,13 +81,13 @@ keywords! {
 /// [`Module::update_global`](crate::Module::update_global), which check it.
 ///
 /// ```
-/// use irpipe_ir::{GlobalInfo, Linkage, Module, Type};
+/// use irpipe::{GlobalInfo, Linkage, Module, Type};
 ///
 /// let module = Module::new();
 /// let zero = module.zero(Type::I64);
 /// module.declare(GlobalInfo::variable("calls", Type::I64).set_linkage(Linkage::Internal).set_initializer(Some(zero)))?;
 /// assert!(module.to_string().contains("@calls = internal global i64 0"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GlobalInfo {

@@ -9,7 +9,7 @@ use std::ops::{BitAnd, BitOr, Sub};
 /// A set of the words that refine an instruction, such as `nsw`, `inbounds`, `fast` and `volatile`.
 ///
 /// ```
-/// use irpipe_ir::Flags;
+/// use irpipe::Flags;
 ///
 /// let flags = Flags::NUW | Flags::NSW;
 /// assert!(flags.contains(Flags::NSW));

@@ -1,6 +1,6 @@
 //! The algebra of comparisons: negating one, and exchanging its operands.
 
-use crate::{Opcode, Predicate};
+use crate::Predicate;
 use Predicate::*;
 
 /// Pairs in which one holds for `a, b` exactly if the other holds for `b, a`.
@@ -33,7 +33,7 @@ impl Predicate {
     /// The predicate that gives the same result when the operands change places.
     ///
     /// ```
-    /// use irpipe_ir::Predicate;
+    /// use irpipe::Predicate;
     ///
     /// assert_eq!(Predicate::Slt.swapped(), Predicate::Sgt);
     /// assert_eq!(Predicate::Eq.swapped(), Predicate::Eq);
@@ -43,21 +43,38 @@ impl Predicate {
         self.partner(&MIRRORED)
     }
 
-    /// The predicate that gives the opposite result in an `icmp` or an `fcmp`, whichever `opcode` is.
+    /// The predicate that gives the opposite result in an `icmp`.
     ///
     /// ```
-    /// use irpipe_ir::{Opcode, Predicate};
+    /// use irpipe::Predicate;
     ///
-    /// assert_eq!(Predicate::Ult.inverse(Opcode::ICmp), Predicate::Uge);
-    /// assert_eq!(Predicate::Ult.inverse(Opcode::FCmp), Predicate::Oge);
+    /// assert_eq!(Predicate::Ult.icmp_inverse(), Predicate::Uge);
+    /// assert_eq!(Predicate::Ult.fcmp_inverse(), Predicate::Oge);
     /// ```
+    ///
+    /// # Panics
+    /// This and the next panic for a predicate that their instruction does not have.
     #[must_use]
-    pub fn inverse(self, opcode: Opcode) -> Self {
-        self.partner(if opcode == Opcode::FCmp {
-            &FLOAT_OPPOSITES
-        } else {
-            &INTEGER_OPPOSITES
-        })
+    #[track_caller]
+    pub fn icmp_inverse(self) -> Self {
+        self.opposite(&INTEGER_OPPOSITES, "icmp")
+    }
+
+    /// The predicate that gives the opposite result in an `fcmp`.
+    #[must_use]
+    #[track_caller]
+    pub fn fcmp_inverse(self) -> Self {
+        self.opposite(&FLOAT_OPPOSITES, "fcmp")
+    }
+
+    #[track_caller]
+    fn opposite(self, pairs: &[(Self, Self)], instruction: &str) -> Self {
+        let opposite = self.partner(pairs);
+        assert!(
+            opposite != self,
+            "`{instruction}` has no predicate `{self}`"
+        );
+        opposite
     }
 
     /// The other of its pair, or itself if it is in none.

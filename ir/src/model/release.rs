@@ -9,6 +9,9 @@ use crate::{Field, Module};
 pub(crate) const OLDEST: u32 = 15;
 /// The newest release that irpipe knows.
 pub(crate) const NEWEST: u32 = 23;
+/// The release whose `opt` is the oracle. It is assumed where a module says nothing of its own,
+/// and later bitcode is read and written as far as it uses nothing newer.
+pub const REFERENCE: u32 = 22;
 /// From here on a vector constant may be written as `splat (...)`.
 pub(crate) const SPLATS: u32 = 18;
 /// From here on debug records take the place of calls of `llvm.dbg.*`.

@@ -7,6 +7,7 @@ use std::hash::{BuildHasherDefault, Hash, Hasher};
 
 /// `fxhash` with well-mixed low bits.
 #[derive(Default, Clone)]
+#[doc(hidden)]
 pub struct FoldedHasher(fxhash::FxHasher64);
 
 macro_rules! forward {

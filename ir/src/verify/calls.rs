@@ -6,6 +6,7 @@ use crate::AttributeKind::{self, *};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::function::{CallSite, InstData};
 use crate::model::handle::{Raw, Tag};
+use crate::model::release;
 use crate::semantics::{is_interposable, is_invokable, is_reserved};
 use crate::{
     Attribute, Constant, Flags, Function, Global, GlobalInfo, GlobalKind, InlineAsm, Inst,
@@ -322,7 +323,7 @@ fn check_intrinsic_type(call: &Call<'_>, global: Global, callee: Callee) -> Resu
     let module = call.module;
     // A release that is newer than the table may have changed the signature.
     if let Callee::Misdeclared(known) = callee
-        && module.release() <= Module::DEFAULT_RELEASE
+        && module.release() <= release::REFERENCE
     {
         return Err(intrinsic::signature::explain(module, known, global));
     }

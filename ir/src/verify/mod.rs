@@ -115,13 +115,13 @@ impl Module {
     /// Invalid debug info is a warning, and all else an error. A large module is checked on all cores.
     ///
     /// ```
-    /// use irpipe_ir::{Code, Module};
+    /// use irpipe::{Code, Module};
     ///
     /// let module: Module = "define i32 @f() {\n  %a = add i32 %b, 1\n  %b = add i32 2, 2\n  ret i32 %a\n}".parse()?;
     /// let faults = module.verify();
     /// assert_eq!(faults[0].code(), Code::Dominance);
     /// assert_eq!(faults[0].message(), "%b is used before it is computed");
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     pub fn verify(&self) -> Vec<Diagnostic> {
         let functions: Vec<_> = self.functions().collect();
@@ -138,6 +138,7 @@ impl Module {
     }
 
     /// The faults outside function bodies: in globals, module flags and metadata nodes.
+    #[doc(hidden)]
     pub fn verify_interface(&self) -> Vec<Diagnostic> {
         let facts = self.facts();
         let all = Vec::from_iter(self.globals());

@@ -95,8 +95,8 @@ impl MemoryRange {
 /// taken at one moment: a value that is computed in a loop stands for what it is in one and the same iteration.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::{Alias, AliasAnalysis, MemoryRange};
+/// use irpipe::Module;
+/// use irpipe::utilities::{Alias, AliasAnalysis, MemoryRange};
 ///
 /// let module: Module = "
 ///     define i32 @f(ptr %given) {
@@ -111,7 +111,7 @@ impl MemoryRange {
 /// let mut aliases = AliasAnalysis::default();
 /// assert_eq!(aliases.alias(&f, &written, &read), Alias::No);
 /// assert!(!aliases.may_modify(&f, store, &read));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[derive(Debug, Default)]
 pub struct AliasAnalysis {

@@ -17,8 +17,8 @@ crate::module_analysis!(
 /// The direct calls between the functions that a module defines.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::CallGraph;
+/// use irpipe::Module;
+/// use irpipe::utilities::CallGraph;
 ///
 /// let module: Module = "
 ///     define void @main() {
@@ -34,7 +34,7 @@ crate::module_analysis!(
 /// assert_eq!(graph.components().collect::<Vec<_>>(), [[again], [main]]);
 /// assert!(graph.is_recursive(again) && !graph.is_recursive(main));
 /// assert_eq!(graph.callers(again), [main, again]);
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[derive(Debug)]
 pub struct CallGraph {

@@ -12,8 +12,8 @@ const CONDITION_LIMIT: usize = 32;
 /// It stays true while instructions are replaced and erased, but not once an edge changes.
 ///
 /// ```
-/// use irpipe_ir::{Module, Predicate, Type};
-/// use irpipe_passes::utilities::Conditions;
+/// use irpipe::{Module, Predicate, Type};
+/// use irpipe::utilities::Conditions;
 ///
 /// let module: Module = "
 ///     define i8 @f(i8 %x) {
@@ -29,7 +29,7 @@ const CONDITION_LIMIT: usize = 32;
 /// let last = f.instructions().last().unwrap();
 /// let known = Vec::from_iter(conditions.before(&f, last, f.argument(0)));
 /// assert_eq!(known, [(Predicate::Uge, f.int(Type::I8, 10))]);
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub struct Conditions {
     by_value: Map<Value, Vec<Condition>>,
@@ -97,7 +97,7 @@ impl Conditions {
             let predicate = if truth {
                 predicate
             } else {
-                predicate.inverse(Opcode::ICmp)
+                predicate.icmp_inverse()
             };
             self.note(lhs, predicate, rhs, holds);
         }
@@ -151,7 +151,7 @@ impl Conditions {
         else {
             return None;
         };
-        let inverse = predicate.inverse(Opcode::ICmp);
+        let inverse = predicate.icmp_inverse();
         self.before(f, inst, lhs)
             .find(|&(known, constant)| constant == rhs && (known == predicate || known == inverse))
             .map(|(known, _)| known == predicate)

@@ -38,8 +38,8 @@ impl GlobalUse {
 /// The uses of every global by instructions and by other globals, in the module's order. Metadata does not count.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::GlobalUses;
+/// use irpipe::Module;
+/// use irpipe::utilities::GlobalUses;
 ///
 /// let module: Module = "
 ///     @hook = global ptr @callback
@@ -53,7 +53,7 @@ impl GlobalUse {
 /// let uses = GlobalUses::new(&module);
 /// assert!(uses.is_address_taken(callback) && !uses.is_address_taken(plain));
 /// assert!(uses.of(plain)[0].as_call().is_some());
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[derive(Debug)]
 pub struct GlobalUses(Vec<Vec<GlobalUse>>);

@@ -17,14 +17,14 @@ const ENTRY_LIMIT: usize = 8;
 /// The bits of an integer that are known to be zero, and those known to be one, unless the integer is poison.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::KnownBits;
+/// use irpipe::Module;
+/// use irpipe::utilities::KnownBits;
 ///
 /// let module: Module = "define i8 @f(i8 %x) {\n  %low = and i8 %x, 7\n  ret i8 %low\n}".parse()?;
 /// let f = module.functions().next().unwrap();
 /// let bits = KnownBits::of(&f, f.find("low").unwrap()).unwrap();
 /// assert_eq!((bits.zeros(), bits.ones(), bits.max()), (0b1111_1000, 0, 7));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KnownBits {

@@ -27,14 +27,14 @@ pub enum PointerUse {
 /// Every instruction that takes an address, followed through `getelementptr`s.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::{PointerUse, PointerUses};
+/// use irpipe::Module;
+/// use irpipe::utilities::{PointerUse, PointerUses};
 ///
 /// let module: Module = "define void @f() {\n  %slot = alloca i8\n  store i8 1, ptr %slot\n  ret void\n}".parse()?;
 /// let f = module.functions().next().unwrap();
 /// let uses = PointerUses::new(&f, f.find("slot").unwrap(), 100).unwrap();
 /// assert!(uses.has(PointerUse::Write) && !uses.escapes());
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct PointerUses {
@@ -58,6 +58,7 @@ impl PointerUses {
                 // Each of these has one base, so none is reached twice.
                 if matches!(f.opcode(user), Opcode::GetElementPtr | Opcode::BitCast)
                     && f.type_of(user).is_pointer()
+                    && operand.is_direct()
                 {
                     found.is_fixed &= f.gep_indices(user).all(Value::is_constant);
                     pending.push(user.into());
@@ -102,7 +103,7 @@ pub fn escapes(f: &Function, pointer: impl Into<Value>) -> bool {
 /// What one use does with its pointer.
 pub fn pointer_use(f: &Function, operand: Use) -> PointerUse {
     let user = operand.user();
-    if !has_only_known_attachments(f, user) {
+    if !operand.is_direct() || !has_only_known_attachments(f, user) {
         return PointerUse::Unknown;
     }
     match (f.opcode(user), operand.position()) {

@@ -18,8 +18,7 @@ use crate::PassContext;
 /// Options may follow, which are the methods of [`Definition`].
 ///
 /// ```
-/// use irpipe_ir::{Function, Module};
-/// use irpipe_passes::{PassContext, Pipeline, analysis};
+/// use irpipe::{Function, Module, PassContext, Pipeline, analysis};
 ///
 /// struct Size(usize);
 ///
@@ -56,8 +55,7 @@ macro_rules! analysis {
 /// Passes get it from [`PassContext::module_analysis`], and a pipeline can name it in `require<name>`.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::{PassContext, module_analysis};
+/// use irpipe::{Module, PassContext, module_analysis};
 ///
 /// struct Census(usize);
 ///
@@ -65,7 +63,7 @@ macro_rules! analysis {
 ///
 /// let module: Module = "define void @f() {\n  ret void\n}".parse()?;
 /// assert_eq!(PassContext::default().module_analysis::<Census>(&module).0, 1);
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[macro_export]
 macro_rules! module_analysis {

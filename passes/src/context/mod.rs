@@ -28,8 +28,7 @@ pub(crate) const BATCH: usize = 2000;
 /// diagnostic with [`Code::UserError`] is treated so.
 ///
 /// ```
-/// use irpipe_ir::{Module, Result};
-/// use irpipe_passes::{PassContext, Pipeline, module_pass, user_error};
+/// use irpipe::{Module, PassContext, Pipeline, Result, module_pass, user_error};
 ///
 /// module_pass!("greet", "Greets someone", greet, parameters = "name=TEXT");
 ///
@@ -144,18 +143,17 @@ impl PassContext {
     /// and counts is gathered in the order of the functions, so threads cannot show.
     ///
     /// ```
-    /// use irpipe_ir::{FunctionEditor, Result};
-    /// use irpipe_passes::PassContext;
+    /// use irpipe::{FunctionEditor, PassContext, Result};
     ///
     /// fn count_blocks(functions: &mut [FunctionEditor], context: &mut PassContext) -> Result<()> {
     ///     let counts = context.in_parallel(functions, |f, _| Ok(f.blocks().count()))?;
     ///     context.count("blocks", counts.iter().sum());
     ///     Ok(())
     /// }
-    /// # let mut module: irpipe_ir::Module = "define void @f() {\n  ret void\n}".parse()?;
+    /// # let mut module: irpipe::Module = "define void @f() {\n  ret void\n}".parse()?;
     /// # let f = module.edit(module.find_global("f").unwrap())?;
     /// # count_blocks(&mut [f], &mut PassContext::default())?;
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     pub fn in_parallel<T: Send>(
         &mut self,

@@ -59,6 +59,7 @@ impl Options {
     }
 
     /// What an [`External`](crate::External) pass that made `after` of `before` is to blame for, under these options.
+    #[doc(hidden)]
     pub fn faults_of_change(&self, before: &Module, after: &Module) -> Vec<Diagnostic> {
         if !self.verifies {
             return Vec::new();

@@ -125,6 +125,7 @@ impl Failure {
 
     /// Sets [`output`](Self::output).
     #[must_use]
+    #[doc(hidden)]
     pub fn with_output(self, output: Arc<Source>) -> Self {
         Self {
             output: Some(output),
@@ -133,6 +134,7 @@ impl Failure {
     }
 
     /// The text that an [`External`](crate::External) pass left, which did not replace the module and may not parse.
+    #[doc(hidden)]
     pub fn output(&self) -> Option<&Arc<Source>> {
         self.output.as_ref()
     }
@@ -204,6 +206,7 @@ impl Report {
     }
 
     /// The passes that did so, in the order of the pipeline. A module pass skips nothing.
+    #[doc(hidden)]
     pub fn skipping_passes(&self) -> impl Iterator<Item = &str> {
         self.skipping_passes.iter().map(String::as_str)
     }
@@ -235,11 +238,13 @@ impl Report {
     }
 
     /// Adds an event. This and the next three are for an [`External`](crate::External).
+    #[doc(hidden)]
     pub fn push(&mut self, event: Event) {
         self.events.push(event);
     }
 
     /// Adds to a statistic.
+    #[doc(hidden)]
     pub fn count(&mut self, pass: &str, what: &str, amount: u64) {
         *self
             .statistics
@@ -248,11 +253,13 @@ impl Report {
     }
 
     /// Notes how many `optnone` functions one pass left alone. Passes skip the same ones, so these do not add up.
+    #[doc(hidden)]
     pub fn skip(&mut self, functions: usize) {
         self.skipped_functions = self.skipped_functions.max(functions);
     }
 
     /// Sets the failure.
+    #[doc(hidden)]
     pub fn fail(&mut self, failure: Failure) {
         self.failure = Some(failure);
     }

@@ -10,8 +10,8 @@ use irpipe_ir::{Function, FunctionEditor, Global, Map, Module};
 
 use super::functions::{Deferred, Worker, forget_location, verify_each};
 use super::{Manager, Stage};
-use crate::context::panic;
 use crate::context::cache::ModuleCache;
+use crate::context::panic;
 use crate::registry::Action;
 use crate::utilities::CallGraph;
 use crate::{Failure, Report, Step, Unit};

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use irpipe_ir::{Diagnostic, Function, FunctionEditor, Global, Module, Site};
 use rayon::prelude::*;
 
-use crate::context::{BATCH, Position};
 use super::{Manager, Stage};
 use crate::context::panic;
+use crate::context::{BATCH, Position};
 use crate::registry::Action;
 use crate::utilities::remove_unused_globals;
 use crate::{Failure, PassContext, Report, Step, Unit};
@@ -233,10 +233,8 @@ impl Manager<'_> {
             deferred
                 .removal_requests
                 .extend(worker.context.removal_requests);
-            *deferred
-                .skipped_functions
-                .entry(stage.clone())
-                .or_default() += worker.skipped_functions;
+            *deferred.skipped_functions.entry(stage.clone()).or_default() +=
+                worker.skipped_functions;
         }
         Ok(())
     }

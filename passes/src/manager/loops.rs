@@ -7,10 +7,10 @@ use irpipe_ir::analysis::Loops;
 use irpipe_ir::{Block, Code, Diagnostic, FunctionEditor, Set, Site};
 
 use super::functions::{Worker, forget_location};
-use crate::utilities::loop_editor::LoopSnapshot;
 use super::{Manager, Stage};
 use crate::context::panic;
 use crate::registry::Action;
+use crate::utilities::loop_editor::LoopSnapshot;
 use crate::utilities::{form_lcssa, lcssa_violations, simplify_loops, unsimplified_loops};
 use crate::{Failure, Fault, LoopEditor, PassContext, Unit};
 

@@ -165,7 +165,8 @@ impl<'a> Manager<'a> {
 
     fn verify_input(&mut self, module: &Module, report: &mut Report) -> Result<(), Failure> {
         let mut faults = module.verify();
-        if self.steps
+        if self
+            .steps
             .first()
             .is_some_and(|first| first.pass().accepts_broken_dominance)
         {

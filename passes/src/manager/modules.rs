@@ -6,10 +6,10 @@
 use irpipe_ir::{Code, Diagnostic, Function, Global, Map, Module, Severity, Type};
 
 use super::functions::verify_each;
-use crate::context::options::stale_calls;
 use super::{Manager, Stage, is_optnone};
-use crate::context::panic;
 use crate::context::cache::Version;
+use crate::context::options::stale_calls;
+use crate::context::panic;
 use crate::registry::Action;
 use crate::registry::define::RunOnModule;
 use crate::utilities::remove_unused_globals;

@@ -38,8 +38,7 @@ pub enum Schedule {
 /// [`Schedule::PassByPass`].
 ///
 /// ```
-/// use irpipe_ir::{Module, Result};
-/// use irpipe_passes::{Observer, Options, PassContext, Pipeline, Step, Unit};
+/// use irpipe::{Module, Observer, Options, PassContext, Pipeline, Result, Step, Unit};
 ///
 /// struct Changes;
 ///

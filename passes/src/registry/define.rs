@@ -15,8 +15,7 @@ use crate::{LoopEditor, PassContext};
 /// - `accepts_broken_dominance = true`: a pipeline that starts with this pass takes input with that fault.
 ///
 /// ```
-/// use irpipe_ir::{FunctionEditor, Module, Opcode, Result};
-/// use irpipe_passes::{PassContext, Pipeline, function_pass};
+/// use irpipe::{FunctionEditor, Module, Opcode, PassContext, Pipeline, Result, function_pass};
 ///
 /// function_pass!("drop-fences", "Erases every fence", drop_fences);
 ///
@@ -47,8 +46,7 @@ macro_rules! function_pass {
 /// [`function_pass!`].
 ///
 /// ```
-/// use irpipe_ir::{Module, Result};
-/// use irpipe_passes::{LoopEditor, PassContext, Pipeline, loop_pass};
+/// use irpipe::{LoopEditor, Module, PassContext, Pipeline, Result, loop_pass};
 ///
 /// loop_pass!("loop-sizes", "Prints the size of each loop", loop_sizes);
 ///
@@ -75,8 +73,7 @@ macro_rules! loop_pass {
 /// [`Module::function`]. The options are those of [`function_pass!`].
 ///
 /// ```
-/// use irpipe_ir::{FunctionEditor, Module, Result};
-/// use irpipe_passes::{PassContext, Pipeline, cgscc_pass};
+/// use irpipe::{FunctionEditor, Module, PassContext, Pipeline, Result, cgscc_pass};
 ///
 /// cgscc_pass!("bottom-up", "Prints functions after their callees", bottom_up);
 ///
@@ -110,8 +107,7 @@ macro_rules! cgscc_pass {
 /// options are those of [`function_pass!`].
 ///
 /// ```
-/// use irpipe_ir::{Module, Result};
-/// use irpipe_passes::{PassContext, Pipeline, module_pass};
+/// use irpipe::{Module, PassContext, Pipeline, Result, module_pass};
 ///
 /// module_pass!("census", "Prints the number of definitions", census);
 ///

@@ -65,6 +65,7 @@ impl PassInfo {
 
     /// Describes a pass that cannot change the IR.
     #[must_use]
+    #[doc(hidden)]
     pub fn read_only(self) -> Self {
         Self {
             read_only: true,
@@ -75,6 +76,7 @@ impl PassInfo {
 
     /// Describes a pass that runs on `optnone` functions too.
     #[must_use]
+    #[doc(hidden)]
     pub fn required(self) -> Self {
         Self {
             required: true,
@@ -130,6 +132,7 @@ impl PassInfo {
 }
 
 /// Runs passes that are not linked in, such as those of a loaded plugin. Its `Display` says where they come from.
+#[doc(hidden)]
 pub trait External: fmt::Display + Send + Sync {
     /// Runs steps that follow one another in a pipeline, and verifies after each if `options` say so.
     ///
@@ -198,12 +201,7 @@ impl RegisteredPass {
 }
 
 /// A set of passes, by name.
-///
-/// ```
-/// let registry = irpipe_passes::Registry::linked()?;
-/// assert!(registry.passes().any(|pass| pass.name() == "mem2reg"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
-/// ```
+#[doc(hidden)]
 pub struct Registry {
     pub(crate) entries: Map<String, Arc<RegisteredPass>>,
 }

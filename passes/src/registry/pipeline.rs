@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use irpipe_ir::Diagnostic;
 
-use crate::registry::grammar::{self, Element, PipelineError};
 use crate::context::StepSettings;
 use crate::context::parameters::Parameters;
+use crate::registry::grammar::{self, Element, PipelineError};
 use crate::registry::parameters::{self, ANY_LIST};
 use crate::registry::{Action, RegisteredPass};
 use crate::{Blame, Failure, Fault, Level, PassInfo, Registry};
@@ -19,8 +19,7 @@ use crate::{Blame, Failure, Fault, Level, PassInfo, Registry};
 /// Passes to be run in order.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::Pipeline;
+/// use irpipe::{Module, Pipeline};
 ///
 /// let mut module: Module = "
 ///     define i32 @identity(i32 %x) {
@@ -91,6 +90,7 @@ impl Step {
     }
 
     /// Whether the pass is part of this program. Observers see any other only as a change to the whole module.
+    #[doc(hidden)]
     pub fn is_linked(&self) -> bool {
         !matches!(self.entry.action, Action::External(_))
     }
@@ -112,12 +112,14 @@ impl Step {
     }
 
     /// How many steps the pipeline has.
+    #[doc(hidden)]
     pub fn pipeline_length(&self) -> usize {
         self.pipeline_length
     }
 
     /// Whether this step and another take turns on each loop or component, as those of one `loop(...)` or `cgscc(...)`
     /// do. What either gets then depends on both, whichever comes first in the pipeline.
+    #[doc(hidden)]
     pub fn takes_turns_with(&self, other: &Step) -> bool {
         let is_shared = |ours: Option<usize>, theirs| ours.is_some() && ours == theirs;
         is_shared(self.nesting.cgscc, other.nesting.cgscc)
@@ -127,6 +129,7 @@ impl Step {
 
 impl Failure {
     /// A fault of the pass at `step`, in the function and at the line of Rust that the first diagnostic names.
+    #[doc(hidden)]
     pub fn of_pass(step: &Step, fault: Fault, mut diagnostics: Vec<Diagnostic>) -> Self {
         // The first one is the headline of the report, and what a reduction must keep.
         diagnostics.sort_by_key(|diagnostic| !diagnostic.is_error());
@@ -159,6 +162,7 @@ impl fmt::Debug for Step {
 
 impl Pipeline {
     /// Reads a pipeline of the passes in `registry`. [`str::parse`] does so for the passes that are linked in.
+    #[doc(hidden)]
     pub fn parse(text: &str, registry: &Registry) -> Result<Self, PipelineError> {
         let mut pipeline = Self::default();
         pipeline.append(&grammar::parse(text)?, Nesting::default(), registry)?;
@@ -179,6 +183,7 @@ impl Pipeline {
     }
 
     /// The pipeline as the part of a longer one, of `length` steps, that starts at `position`. Reports count so.
+    #[doc(hidden)]
     pub fn placed_at(mut self, position: usize, length: usize) -> Self {
         for (step, position) in self.steps.iter_mut().zip(position..) {
             step.position = position;

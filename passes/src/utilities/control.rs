@@ -88,8 +88,8 @@ pub fn branch_only_to(f: &mut FunctionEditor, terminator: Inst, target: Block) -
 /// unwind edge becomes a `call`. Where control would have nowhere to go, it goes to `unreachable`.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::remove_edge;
+/// use irpipe::Module;
+/// use irpipe::utilities::remove_edge;
 ///
 /// let mut module: Module = "
 ///     define i8 @f(i8 %x) {
@@ -103,7 +103,7 @@ pub fn branch_only_to(f: &mut FunctionEditor, terminator: Inst, target: Block) -
 /// let switch = f.terminator(f.entry()).unwrap();
 /// remove_edge(&mut f, switch, 1)?;
 /// assert!(f.to_string().contains("%y = phi i8 [ 1, %entry ]\n"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[track_caller]
 pub fn remove_edge(f: &mut FunctionEditor, terminator: Inst, edge: usize) -> Result<()> {
@@ -349,15 +349,15 @@ pub fn remove_unreachable_blocks(f: &mut FunctionEditor) -> Result<usize> {
 /// insert its first instruction, wrap that, and insert the rest after it.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::wrap_in_if_then;
+/// use irpipe::Module;
+/// use irpipe::utilities::wrap_in_if_then;
 ///
 /// let mut module: Module = "define i8 @f(i1 %safe, i8 %x) {\n  %q = udiv i8 100, %x\n  ret i8 %q\n}".parse()?;
 /// let mut f = module.edit(module.find_global("f").unwrap())?;
-/// let (division, safe, zero) = (f.instructions().next().unwrap(), f.argument(0), f.zero(irpipe_ir::Type::I8));
+/// let (division, safe, zero) = (f.instructions().next().unwrap(), f.argument(0), f.zero(irpipe::Type::I8));
 /// wrap_in_if_then(&mut f, division, safe, Some(zero))?;
 /// assert!(f.to_string().contains("phi i8 [ %q, %then ], [ 0, %0 ]"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[track_caller]
 pub fn wrap_in_if_then(

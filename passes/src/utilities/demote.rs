@@ -13,16 +13,15 @@ use crate::PassContext;
 /// from a `catchswitch`. The edge out of an `invoke` or `callbr` is split where the store needs a block of its own.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::PassContext;
-/// use irpipe_passes::utilities::demote_value;
+/// use irpipe::{Module, PassContext};
+/// use irpipe::utilities::demote_value;
 ///
 /// let mut module: Module = "define i32 @f(i32 %x) {\n  %y = add i32 %x, 1\n  ret i32 %y\n}".parse()?;
 /// let mut f = module.edit(module.find_global("f").unwrap())?;
 /// let sum = f.instructions().next().unwrap();
 /// demote_value(&mut f, &mut PassContext::default(), sum)?;
 /// assert!(f.to_string().contains("ret i32 %y.reload"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub fn demote_value(
     f: &mut FunctionEditor,
@@ -93,9 +92,8 @@ fn reload(f: &mut FunctionEditor, inst: Inst, slot: Value, uses: &[Use]) -> Resu
 /// Replaces phis by slots, with a store at the end of each incoming block and a load where the phi was.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::PassContext;
-/// use irpipe_passes::utilities::demote_phis;
+/// use irpipe::{Module, PassContext};
+/// use irpipe::utilities::demote_phis;
 ///
 /// let mut module: Module = "
 ///     define i32 @f() {
@@ -109,7 +107,7 @@ fn reload(f: &mut FunctionEditor, inst: Inst, slot: Value, uses: &[Use]) -> Resu
 /// let phi = f.find("x").and_then(|x| x.as_inst()).unwrap();
 /// demote_phis(&mut f, &mut PassContext::default(), &[phi])?;
 /// assert!(f.to_string().contains("store i32 1, ptr %x.reg2mem"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub fn demote_phis(f: &mut FunctionEditor, context: &mut PassContext, phis: &[Inst]) -> Result<()> {
     if let Some(&refused) = phis

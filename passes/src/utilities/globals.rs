@@ -14,13 +14,13 @@ use crate::analysis::global_uses::{for_each_global, globals_in};
 /// returns them. A comdat goes whole or not at all. This reads the whole module.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::remove_unused_globals;
+/// use irpipe::Module;
+/// use irpipe::utilities::remove_unused_globals;
 ///
 /// let mut module: Module = "@kept = global ptr @used\n@used = internal global i8 0\n@idle = internal global i8 0".parse()?;
 /// let all: Vec<_> = module.globals().collect();
 /// assert_eq!(remove_unused_globals(&mut module, &all)?, [all[2]]);
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[track_caller]
 pub fn remove_unused_globals(module: &mut Module, candidates: &[Global]) -> Result<Vec<Global>> {
@@ -90,8 +90,8 @@ pub enum Parameter {
 /// from other modules are the caller's concern. Handles stay good, apart from those of arguments, and so does `uses`.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::{GlobalUses, Parameter, change_parameters};
+/// use irpipe::Module;
+/// use irpipe::utilities::{GlobalUses, Parameter, change_parameters};
 ///
 /// let mut module: Module = "
 ///     define internal i8 @second(ptr %unused, i8 signext %x) {
@@ -104,7 +104,7 @@ pub enum Parameter {
 /// let (second, uses) = (module.find_global("second").unwrap(), GlobalUses::new(&module));
 /// change_parameters(&mut module, &uses, second, &[Parameter::Kept(1)])?;
 /// assert!(module.to_string().contains("call i8 @second(i8 signext 7)"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[track_caller]
 pub fn change_parameters(

@@ -10,8 +10,8 @@ use irpipe_ir::{
 /// Has `function`, of type `void ()`, run before `main`. Lower priorities run first, and C's own have 65535.
 ///
 /// ```
-/// use irpipe_ir::{Module, Type};
-/// use irpipe_passes::utilities::{add_constructor, mark_used};
+/// use irpipe::{Module, Type};
+/// use irpipe::utilities::{add_constructor, mark_used};
 ///
 /// let mut module = Module::new();
 /// let start = module.declare_function("start_tracing", Type::VOID, &[])?;
@@ -19,7 +19,7 @@ use irpipe_ir::{
 /// mark_used(&mut module, start)?;
 /// assert!(module.to_string().contains("{ i32 101, ptr @start_tracing, ptr null }"));
 /// assert!(module.to_string().contains("@llvm.used = appending global [1 x ptr] [ptr @start_tracing]"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[track_caller]
 pub fn add_constructor(module: &mut Module, function: Global, priority: u16) -> Result<()> {
@@ -114,15 +114,15 @@ fn append(module: &mut Module, name: &str, element: Value, section: Option<&[u8]
 /// Each global that the source marks with `__attribute__((annotate("text")))`, with that text.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::annotations;
+/// use irpipe::Module;
+/// use irpipe::utilities::annotations;
 ///
 /// let module: Module = r#"
 ///     @text = private constant [6 x i8] c"trace\00"
 ///     @llvm.global.annotations = appending global [1 x { ptr, ptr }] [{ ptr, ptr } { ptr @f, ptr @text }]
 ///     declare void @f()"#.parse()?;
 /// assert_eq!(annotations(&module), [(module.find_global("f").unwrap(), "trace".into())]);
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub fn annotations(module: &Module) -> Vec<(Global, &BStr)> {
     // With typed pointers, or in another address space, a global is behind a cast.

@@ -63,9 +63,8 @@ fn uses_outside(
 /// Puts every loop in LCSSA form, and returns how many phis that took. The CFG does not change.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::PassContext;
-/// use irpipe_passes::utilities::form_lcssa;
+/// use irpipe::{Module, PassContext};
+/// use irpipe::utilities::form_lcssa;
 ///
 /// let mut module: Module = "
 ///     define i1 @f(ptr %flag) {
@@ -79,7 +78,7 @@ fn uses_outside(
 /// let mut f = module.edit(module.find_global("f").unwrap())?;
 /// form_lcssa(&mut f, &mut PassContext::default())?;
 /// assert!(f.to_string().contains("%busy.lcssa = phi i1 [ %busy, %wait ]"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[track_caller]
 pub fn form_lcssa(f: &mut FunctionEditor, context: &mut PassContext) -> Result<usize> {

@@ -124,9 +124,8 @@ fn shared_exits<'l>(f: &Function, loops: &'l Loops) -> Vec<SharedExit<'l>> {
 /// A loop stays as it is where an edge cannot be [split](split_predecessors); [`unsimplified_loops`] names those.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::PassContext;
-/// use irpipe_passes::utilities::simplify_loops;
+/// use irpipe::{Module, PassContext};
+/// use irpipe::utilities::simplify_loops;
 ///
 /// let mut module: Module = "
 ///     define void @f(i1 %c) {
@@ -140,7 +139,7 @@ fn shared_exits<'l>(f: &Function, loops: &'l Loops) -> Vec<SharedExit<'l>> {
 /// let mut f = module.edit(module.find_global("f").unwrap())?;
 /// assert_eq!(simplify_loops(&mut f, &mut PassContext::default())?, 2);
 /// assert!(f.find("spin.preheader").is_some() && f.find("done.loopexit").is_some());
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[track_caller]
 pub fn simplify_loops(f: &mut FunctionEditor, context: &mut PassContext) -> Result<usize> {

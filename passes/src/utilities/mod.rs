@@ -42,7 +42,6 @@ pub use crate::analysis::conditions::Conditions;
 pub use crate::analysis::global_uses::{GlobalUse, GlobalUses};
 pub use crate::analysis::known_bits::KnownBits;
 pub use crate::analysis::pointers::{PointerUse, PointerUses, escapes, pointer_use};
-pub use crate::analysis::poison::ValueFacts;
 pub use control::{
     branch_only_to, end_with_unreachable, fold_terminator, merge_into_predecessor, remove_cases,
     remove_edge, remove_incoming_edge, remove_unreachable_blocks, wrap_in_if_then,
@@ -57,13 +56,12 @@ pub use instrument::{
     SourcePosition, add_constructor, add_destructor, annotations, mark_used, source_position,
 };
 pub use irpipe_ir::semantics::{
-    always_continues, base_and_offset, can_be_chosen, can_be_stored, can_merge, ends_function,
-    field_at, fixed_size, gep_offset, has_hidden_control_flow, has_only_known_attachments,
-    has_result, has_side_effects, intrinsic_kind, is_about_aliasing, is_commutative, is_convergent,
-    is_coroutine, is_discardable, is_interposable, is_lifetime_marker, is_marker, is_never_null,
-    is_plain_access, is_plain_transfer, is_repeatable, is_safe_to_speculate, is_trivially_dead,
-    is_undef_or_poison, may_read, may_return_twice, may_throw, may_write, needs_definition,
-    never_returns, splat_int, target_for, underlying_object,
+    always_continues, base_and_offset, can_be_stored, can_merge, ends_function, field_at,
+    fixed_size, gep_offset, has_hidden_control_flow, has_only_known_attachments, has_result,
+    has_side_effects, intrinsic_kind, is_about_aliasing, is_commutative, is_convergent,
+    is_coroutine, is_discardable, is_interposable, is_lifetime_marker, is_marker, is_plain_access,
+    is_plain_transfer, is_repeatable, is_safe_to_speculate, is_trivially_dead, is_undef_or_poison,
+    may_read, may_return_twice, may_throw, may_write, never_returns, target_for, underlying_object,
 };
 pub use lcssa::{form_lcssa, lcssa_violations};
 pub use locations::merge_locations;
@@ -78,3 +76,6 @@ pub use simplify::{fold_load, simplify_instruction};
 pub use ssa_updater::{SsaUpdater, undefined_paths};
 pub use trivial_phis::only_incoming_value;
 pub use weights::{branch_weights, set_branch_weights};
+
+use crate::analysis::poison::ValueFacts;
+use irpipe_ir::semantics::{can_be_chosen, is_never_null, needs_definition, splat_int};

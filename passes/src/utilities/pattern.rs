@@ -5,8 +5,8 @@
 //! operands in either order, and a comparison also with them swapped.
 //!
 //! ```
-//! use irpipe_ir::Module;
-//! use irpipe_passes::utilities::pattern::{Capture, Pattern, add, mul};
+//! use irpipe::Module;
+//! use irpipe::utilities::pattern::{Capture, Pattern, add, mul};
 //!
 //! let module: Module = "
 //!     define i32 @f(i32 %a, i32 %b) {
@@ -18,14 +18,12 @@
 //! let [x, y] = Capture::several();
 //! assert!(add(mul(&x, 2), &y).matches(&f, f.find("sum").unwrap()));
 //! assert_eq!([x.get(), y.get()], [f.argument(0), f.argument(1)]);
-//! # Ok::<(), irpipe_ir::Diagnostic>(())
+//! # Ok::<(), irpipe::Diagnostic>(())
 //! ```
 
 use std::cell::Cell;
 
 use irpipe_ir::{Function, Inst, Op, Opcode, Predicate, Value};
-
-use super::splat_int;
 
 /// Something that a value may or may not look like.
 pub trait Pattern {
@@ -82,10 +80,10 @@ impl Pattern for Value {
     }
 }
 
-/// Integers are read as signed, so all ones is -1 at any width, and so is `i1 true`.
+/// It may be meant as signed or as unsigned, so both -1 and 255 match all ones of an `i8`.
 impl Pattern for i64 {
     fn matches_and(&self, f: &Function, value: Value, rest: &dyn Fn() -> bool) -> bool {
-        splat_int(f, value) == Some(*self) && rest()
+        f.equals_int(value, *self) && rest()
     }
 }
 

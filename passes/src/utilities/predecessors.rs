@@ -12,8 +12,8 @@ use super::suffixed;
 /// `indirectbr` or a `callbr`, and those to the pad of a funclet.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::split_predecessors;
+/// use irpipe::Module;
+/// use irpipe::utilities::split_predecessors;
 ///
 /// let mut module: Module = "
 ///     define i8 @f(i1 %c) {
@@ -29,7 +29,7 @@ use super::suffixed;
 /// let [entry, _, join] = f.blocks().collect::<Vec<_>>()[..] else { unreachable!() };
 /// split_predecessors(&mut f, join, &[entry], ".early")?;
 /// assert!(f.to_string().contains("phi i8 [ 2, %other ], [ 1, %join.early ]"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[track_caller]
 pub fn split_predecessors(

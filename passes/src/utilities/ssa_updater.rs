@@ -12,9 +12,8 @@ use crate::PassContext;
 /// it has copied a block. A use that no definition reaches gets `undef`.
 ///
 /// ```
-/// use irpipe_ir::{Module, Type};
-/// use irpipe_passes::PassContext;
-/// use irpipe_passes::utilities::SsaUpdater;
+/// use irpipe::{Module, PassContext, Type};
+/// use irpipe::utilities::SsaUpdater;
 ///
 /// let mut module: Module = "
 ///     define i32 @f(i1 %flag, i32 %old) {
@@ -32,13 +31,14 @@ use crate::PassContext;
 /// updater.define(f.entry(), old).define(reset, f.int(Type::I32, 0));
 /// updater.rewrite(&mut f, &mut PassContext::default(), uses)?;
 /// assert!(f.to_string().contains("%merged = phi i32 [ 0, %reset ], [ %old, %entry ]"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct SsaUpdater {
     ty: Type,
     name: Vec<u8>,
-    definitions: Map<Block, Value>,
+    at_ends: Map<Block, Value>,
+    after_instructions: Map<Inst, Value>,
 }
 
 impl SsaUpdater {
@@ -47,13 +47,23 @@ impl SsaUpdater {
         Self {
             ty,
             name: name.as_ref().to_vec(),
-            definitions: Map::default(),
+            at_ends: Map::default(),
+            after_instructions: Map::default(),
         }
     }
 
-    /// Says that it is `value` at the end of `block`, and already after `value` if that is an instruction of the block.
+    /// Says that it is `value` at the end of `block`, as LLVM's `AddAvailableValue` does.
+    ///
+    /// A use inside the block gets what comes into the block, unless it is a use of `value` itself.
     pub fn define(&mut self, block: Block, value: impl Into<Value>) -> &mut Self {
-        self.definitions.insert(block, value.into());
+        self.at_ends.insert(block, value.into());
+        self
+    }
+
+    /// Says that it is `value` from just below `inst` on, as it is below a store. A block may have
+    /// several such definitions.
+    pub fn define_after(&mut self, inst: Inst, value: impl Into<Value>) -> &mut Self {
+        self.after_instructions.insert(inst, value.into());
         self
     }
 
@@ -65,47 +75,99 @@ impl SsaUpdater {
         context: &mut PassContext,
         uses: impl IntoIterator<Item = Use>,
     ) -> Result<()> {
-        let mut open = Vec::new();
-        let mut reading = Vec::new();
-        for found in uses {
-            let user = found.user();
-            let position = found.position();
-            let edge = incoming_block(f, user, position);
-            let block = edge.unwrap_or(f.block_of(user));
-            let is_earlier = |value: &&Value| {
-                edge.is_some()
-                    || value
-                        .as_inst()
-                        .is_some_and(|inst| f.comes_before(inst, user))
-            };
-            match self.definitions.get(&block).filter(is_earlier) {
-                Some(&value) => f.set_operand(user, position, value)?,
-                None => {
-                    open.push(found);
-                    reading.push(block);
-                }
-            }
+        let uses = Vec::from_iter(uses.into_iter().filter(|&found| !self.is_settled(f, found)));
+        let point_of = |found: &Use| match incoming_block(f, found.user(), found.position()) {
+            Some(source) => Point::End(source),
+            None => Point::Before(found.user()),
+        };
+        let points = Vec::from_iter(uses.iter().map(point_of));
+        let (values, phis) = self.place(f, context, &points)?;
+        for (found, value) in uses.iter().zip(values) {
+            f.set_operand(found.user(), found.position(), value)?;
         }
+        remove_trivial_phis(f, &context.analysis(f), &phis).map(drop)
+    }
+
+    /// The value just above an instruction. Each call makes the phis that it needs anew.
+    #[track_caller]
+    pub fn value_before(
+        &self,
+        f: &mut FunctionEditor,
+        context: &mut PassContext,
+        inst: Inst,
+    ) -> Result<Value> {
+        let (values, _) = self.place(f, context, &[Point::Before(inst)])?;
+        Ok(values[0])
+    }
+
+    /// Whether this is a use of the value that its block ends with, below the instruction for that.
+    fn is_settled(&self, f: &Function, found: Use) -> bool {
+        let user = found.user();
+        let operand = f.operand(user, found.position());
+        incoming_block(f, user, found.position()).is_none()
+            && self.at_ends.get(&f.block_of(user)) == Some(&operand)
+            && operand
+                .as_inst()
+                .is_some_and(|inst| f.comes_before(inst, user))
+    }
+
+    /// The value at each point, and the phis that were made for those.
+    #[track_caller]
+    fn place(
+        &self,
+        f: &mut FunctionEditor,
+        context: &mut PassContext,
+        points: &[Point],
+    ) -> Result<(Vec<Value>, Vec<Inst>)> {
+        let (at_ends, inside) = self.walk_defining_blocks(f);
+        // Each point has a value from its own block, or else needs what comes into that.
+        let local = Vec::from_iter(points.iter().map(|&point| match point {
+            Point::End(block) => at_ends.get(&block).copied().ok_or(block),
+            Point::Before(inst) => inside.get(&inst).copied().ok_or(f.block_of(inst)),
+        }));
+        let reading = Vec::from_iter(local.iter().filter_map(|found| found.err()));
 
         let tree = context.analysis::<DominatorTree>(f);
-        let placement = Placer::new(f, context)
-            .place(&Vec::from_iter(self.definitions.keys().copied()), &reading);
-        let mut phis = Vec::<Inst>::new();
+        let (defining, definitions): (Vec<_>, Vec<_>) = at_ends.into_iter().unzip();
+        let placement = Placer::new(f, context).place(&defining, &reading);
+        let mut phis = Vec::new();
         for placed in &placement.phis {
             phis.push(f.at_top(placed.block).named(&self.name).phi(self.ty, &[])?);
         }
-        let values = placement.connect(
-            f,
-            &tree,
-            self.ty,
-            &phis,
-            &Vec::from_iter(self.definitions.values().copied()),
-        )?;
-        for (found, value) in open.iter().zip(values) {
-            f.set_operand(found.user(), found.position(), value)?;
-        }
-        remove_trivial_phis(f, &tree, &phis).map(drop)
+        let mut on_entry = placement
+            .connect(f, &tree, self.ty, &phis, &definitions)?
+            .into_iter();
+        let values = local
+            .into_iter()
+            .filter_map(|found| found.ok().or_else(|| on_entry.next()));
+        Ok((values.collect(), phis))
     }
+
+    /// The value at the end of each block that defines one, and that above each instruction which
+    /// has a definition above it in its block.
+    fn walk_defining_blocks(&self, f: &Function) -> (Map<Block, Value>, Map<Inst, Value>) {
+        let mut at_ends = self.at_ends.clone();
+        let mut inside = Map::default();
+        let blocks = self.after_instructions.keys().map(|&inst| f.block_of(inst));
+        for block in Set::from_iter(blocks) {
+            let mut current = None;
+            for inst in f.instructions_in(block) {
+                inside.extend(current.map(|value| (inst, value)));
+                current = self.after_instructions.get(&inst).copied().or(current);
+            }
+            if let Some(last) = current {
+                at_ends.entry(block).or_insert(last);
+            }
+        }
+        (at_ends, inside)
+    }
+}
+
+/// Where the value is needed.
+#[derive(Clone, Copy)]
+enum Point {
+    Before(Inst),
+    End(Block),
 }
 
 /// The ways of getting from the entry to one of `uses` without passing one of the `defining` blocks, on which an

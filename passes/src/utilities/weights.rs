@@ -6,8 +6,8 @@ use irpipe_ir::{FieldValue, Function, FunctionEditor, Inst, Opcode, Result, Type
 /// `select`, if it has them.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::{branch_weights, set_branch_weights};
+/// use irpipe::Module;
+/// use irpipe::utilities::{branch_weights, set_branch_weights};
 ///
 /// let mut module: Module = "
 ///     define i8 @f(i1 %c) {
@@ -18,7 +18,7 @@ use irpipe_ir::{FieldValue, Function, FunctionEditor, Inst, Opcode, Result, Type
 /// let select = f.instructions().next().unwrap();
 /// set_branch_weights(&mut f, select, &[9, 1])?;
 /// assert_eq!(branch_weights(&f, select), Some(vec![9, 1]));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub fn branch_weights(f: &Function, inst: Inst) -> Option<Vec<u64>> {
     let profile = f.as_node(f.attachment(inst, "prof")?)?;

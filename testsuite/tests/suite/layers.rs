@@ -17,7 +17,7 @@ const IR_LAYERS: [&str; 12] = [
     "bitcode",
     "verify",
     "lint",
-    "internal.rs",
+    "internal",
 ];
 
 /// The imports that go against that order, each with its reason.
@@ -32,7 +32,14 @@ const IR_EXCEPTIONS: &[(&str, &str)] = &[
     ("edit", "text"),
 ];
 
-const PASS_LAYERS: [&str; 6] = ["context", "analysis", "utilities", "registry", "manager", "builtin"];
+const PASS_LAYERS: [&str; 6] = [
+    "context",
+    "analysis",
+    "utilities",
+    "registry",
+    "manager",
+    "builtin",
+];
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')

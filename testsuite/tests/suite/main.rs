@@ -44,6 +44,7 @@ mod stories;
 mod stress;
 mod support;
 mod toolkit;
+mod traps;
 mod triples;
 mod verdicts;
 mod watching;

@@ -202,12 +202,11 @@ fn a_clone_takes_older_handles_and_refuses_newer_ones() -> Result<()> {
 
 #[test]
 fn a_second_description_completes_a_declaration() -> Result<()> {
-    let mut module = Module::new();
-    let unit = module.add_compile_unit("DW_LANG_C", "test", "a.c", "/")?;
+    let module = Module::new();
     let prototype = module.declare_function("f", Type::VOID, &[])?;
     let mut info = module.global(prototype).clone();
     info.set_linkage(Linkage::Internal)
-        .set_attachments("dbg", &[module.debug_subprogram(unit, "f", 1)?]);
+        .set_attachments("note", &[module.tuple(&[])?]);
     info.set_attributes(
         Place::Function,
         irpipe::Attributes::default().with(AttributeKind::NoUnwind),
@@ -332,12 +331,12 @@ fn a_plugin_keeps_a_name_that_irpipe_has_taken_since() {
             formatter.write_str("a plugin")
         }
     }
-    impl irpipe::External for Theirs {
+    impl irpipe_passes::External for Theirs {
         fn run(&self, _: &[irpipe::Step], _: &mut Module, _: &irpipe::Options) -> irpipe::Report {
             irpipe::Report::default()
         }
     }
-    let mut registry = irpipe::Registry::linked().unwrap();
+    let mut registry = irpipe_passes::Registry::linked().unwrap();
     let mut add = |name| {
         registry.add_external(
             irpipe::PassInfo::new(name, "", irpipe::Level::Function, "").required(),

@@ -225,7 +225,7 @@ fn update_ssa(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
     {
         let uses = f.uses(inst);
         SsaUpdater::new(Type::I32, "merged")
-            .define(f.block_of(inst), inst)
+            .define_after(inst, inst)
             .rewrite(f, context, uses)?;
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! The arguments that a trial makes up, within what the attributes of both versions allow.
 
-use irpipe_ir::internal::{hash_of};
+use irpipe_ir::internal::hash_of;
 use irpipe_ir::{AttributeKind, Function, MemoryLocation, Place, Value};
 
 use super::Sides;

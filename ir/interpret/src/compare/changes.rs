@@ -1,6 +1,6 @@
 //! What differs between two modules, and the traces that a pass has left of having looked across functions.
 
-use irpipe_ir::internal::{HashMap, hash_of, self};
+use irpipe_ir::internal::{self, HashMap, hash_of};
 use irpipe_ir::{Attributes, Function, Global, GlobalInfo, GlobalKind, Inst, Module};
 
 use super::Sides;

@@ -102,14 +102,14 @@ struct Finding {
 /// The settings for comparing two versions of a module.
 ///
 /// ```
-/// use irpipe_ir::{Module, interpret::Compare};
+/// use irpipe::{Module, interpret::Compare};
 ///
 /// let function = |code: &str| format!("define i8 @f(i8 %a, i8 %b) {{\n  %r = {code}\n  ret i8 %r\n}}").parse::<Module>();
 /// let before = function("sub nsw i8 %a, %b")?;
 /// assert!(Compare::new().run(&before, &function("sub i8 %a, %b")?).differences().is_empty());
 /// let swapped = Compare::new().run(&before, &function("sub nsw i8 %b, %a")?);
 /// assert_eq!(swapped.differences()[0].message(), "@f returns another value");
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[derive(Clone, Copy, Default)]
 pub struct Compare<'p> {

@@ -303,7 +303,11 @@ impl Planner<'_> {
                 let attributes = AttributeList {
                     function: portable(&internal::attributes_of(info).function),
                     result: portable(&internal::attributes_of(info).result),
-                    parameters: internal::attributes_of(info).parameters.iter().map(portable).collect(),
+                    parameters: internal::attributes_of(info)
+                        .parameters
+                        .iter()
+                        .map(portable)
+                        .collect(),
                 };
                 (info.name().to_vec().into(), Arc::new(attributes))
             })
@@ -339,7 +343,8 @@ impl Planner<'_> {
     ) {
         let old = self.modules.old;
         let is_state = |&global: &Global| {
-            !old.global(global).is_constant() && known.variables.contains(&**old.global(global).name())
+            !old.global(global).is_constant()
+                && known.variables.contains(&**old.global(global).name())
         };
         let entries: Set<Global> = old
             .globals()

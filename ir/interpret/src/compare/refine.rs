@@ -3,8 +3,8 @@
 //! Poison is refined by anything, and an unknown bit by either value. Pointers into shared objects are compared as
 //! numbers. The locals of the two sides lie at different addresses, so they are paired up as they come to be seen.
 
-use irpipe_ir::internal::{HashMap};
 use irpipe_ir::Opcode;
+use irpipe_ir::internal::HashMap;
 
 use super::Sides;
 use crate::machine::Machine;
@@ -132,7 +132,8 @@ impl Refinement<'_, '_> {
                 .find_global(info.name())
                 .map(|global| other.module.global(global));
             namesake.is_none_or(|namesake| {
-                namesake.kind() != info.kind() || namesake.linkage().is_local() != info.linkage().is_local()
+                namesake.kind() != info.kind()
+                    || namesake.linkage().is_local() != info.linkage().is_local()
             })
         };
         if old != ObjectId::NONE

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use irpipe_ir::internal::{hash_of};
+use irpipe_ir::internal::hash_of;
 use irpipe_ir::semantics::fold::Integer;
 use irpipe_ir::{Diagnostic, Function, Inst, Map, Opcode, Set};
 

@@ -4,7 +4,7 @@
 //! outside can see is compared. A trial may also run the old code alone, which makes up the input and shows whether the
 //! old code is well defined on it.
 
-use irpipe_ir::internal::{hash_of};
+use irpipe_ir::internal::hash_of;
 use irpipe_ir::{Global, Module, Set, Value};
 
 use super::ending::Ending;

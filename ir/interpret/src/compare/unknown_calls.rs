@@ -3,16 +3,14 @@
 //! An unknown function is an adversary that is bound only by its attributes. It sees all memory that it may read, it may
 //! overwrite all that it may write, and it may return anything, unwind, or never come back. It does the same to both sides.
 
-use irpipe_ir::internal::{hash_of};
+use irpipe_ir::internal::hash_of;
 use irpipe_ir::{Attribute, AttributeKind, MemoryLocation, Module, Opcode, Place, Set, Type};
 
 use super::Sides;
 use super::refine::{Exposure, Refinement};
 use super::trial::{Trial, Verdict};
 use crate::environment::Constraints;
-use crate::machine::{
-    Access, BYTES_PER_STEP, Call, Callee, Machine, PASSING_ATTRIBUTES, Pause,
-};
+use crate::machine::{Access, BYTES_PER_STEP, Call, Callee, Machine, PASSING_ATTRIBUTES, Pause};
 use crate::memory::{ObjectId, Unwritten};
 use crate::value::RuntimeValue;
 use crate::{ProgramPoint, Result, libc, not_modelled};

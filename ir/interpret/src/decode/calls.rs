@@ -1,7 +1,9 @@
 //! Which calls and returns are so plain that a machine has nothing to check in them.
 
 use irpipe_ir::internal;
-use irpipe_ir::{Function, TailKind, Attribute, AttributeKind, Attributes, Global, Inst, Place, Type, Value};
+use irpipe_ir::{
+    Attribute, AttributeKind, Attributes, Function, Global, Inst, Place, TailKind, Type, Value,
+};
 
 use super::{Action, Decoder};
 use crate::machine::PASSING_ATTRIBUTES;

@@ -267,7 +267,8 @@ impl Decoder<'_> {
                 opcode: opcode @ (Opcode::Trunc | Opcode::ZExt | Opcode::SExt | Opcode::PtrToInt),
                 value,
                 to,
-             ..} => Action::Resize {
+                ..
+            } => Action::Resize {
                 flags,
                 is_signed: opcode == Opcode::SExt,
                 from: self.width_of(value)?,
@@ -283,12 +284,12 @@ impl Decoder<'_> {
                 base: operand(0),
                 terms: self.terms(inst, source_type)?,
             },
-            Op::Load { ty, pointer , ..} => Action::Load(self.access(inst, ty, pointer)?),
-            Op::Store { value, pointer , ..} => {
+            Op::Load { ty, pointer, .. } => Action::Load(self.access(inst, ty, pointer)?),
+            Op::Store { value, pointer, .. } => {
                 Action::Store(self.access(inst, f.type_of(value), pointer)?, operand(0))
             }
-            Op::Alloca { ty, count , ..} => self.static_alloca(inst, ty, count)?,
-            Op::Br { target , ..} => Action::Jump(self.target(target)),
+            Op::Alloca { ty, count, .. } => self.static_alloca(inst, ty, count)?,
+            Op::Br { target, .. } => Action::Jump(self.target(target)),
             Op::CondBr {
                 if_true, if_false, ..
             } => Action::Branch {
@@ -299,7 +300,7 @@ impl Decoder<'_> {
                 self.copy(inst)?
             }
             Op::Call { .. } => self.call(inst)?,
-            Op::Ret { value , ..} => self.ret(value)?,
+            Op::Ret { value, .. } => self.ret(value)?,
             _ => return None,
         })
     }

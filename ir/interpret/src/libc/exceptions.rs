@@ -218,10 +218,7 @@ impl Machine<'_> {
         Err(Stop::Abort("an exception that nothing catches".into()))
     }
 
-    pub(crate) fn resume_exception(
-        &mut self,
-        value: &RuntimeValue,
-    ) -> Result<Option<Pause>> {
+    pub(crate) fn resume_exception(&mut self, value: &RuntimeValue) -> Result<Option<Pause>> {
         let object = value
             .parts()
             .first()

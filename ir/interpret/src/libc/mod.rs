@@ -22,7 +22,7 @@ use std::sync::LazyLock;
 pub(super) use irpipe_ir::semantics::libc::may_be_rewritten;
 pub(super) use names::{is_known_to_llvm, is_library_name};
 
-use irpipe_ir::internal::{HashMap};
+use irpipe_ir::internal::HashMap;
 use irpipe_ir::semantics::libc::plain_name;
 use irpipe_ir::{Map, Type};
 

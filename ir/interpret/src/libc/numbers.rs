@@ -1,7 +1,7 @@
 //! Numbers from text: `strtol`, `strtod` and their families.
 
-use irpipe_ir::internal::{from_f64};
 use irpipe_ir::FloatKind;
+use irpipe_ir::internal::from_f64;
 use irpipe_ir::semantics::fold::Integer;
 
 use super::Row;

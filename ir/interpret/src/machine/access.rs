@@ -11,9 +11,7 @@ use irpipe_ir::{Flags, Function, Inst, Op, Type, TypeKind, Value};
 use num_bigint::{BigInt, Sign};
 
 use super::{BYTES_PER_STEP, Machine, Mode};
-use crate::memory::{
-    Byte, Bytes, Location, Object, ObjectId, ObjectKind, Unwritten, encode,
-};
+use crate::memory::{Byte, Bytes, Location, Object, ObjectId, ObjectKind, Unwritten, encode};
 use crate::value::{Definedness, RuntimeType, RuntimeValue, Scalar, Word};
 use crate::{Result, Stop, not_modelled, undefined, undefined_because};
 

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use irpipe_ir::internal::{HashMap};
+use irpipe_ir::internal::HashMap;
 use irpipe_ir::{Function, Inst, Metadata, Module, Set};
 
 use super::{Access, Machine, Mode};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use irpipe_ir::internal::{Argument, AttributeList, self, Traits, hash_of};
+use irpipe_ir::internal::{self, Argument, AttributeList, Traits, hash_of};
 use irpipe_ir::{
     Attribute, AttributeKind, Attributes, Constant, Flags, Function, Global, GlobalInfo,
     GlobalKind, InlineAsm, Inst, MemoryAccess, MemoryLocation, Module, Place, Type, Value,
@@ -200,7 +200,11 @@ impl<'m> Machine<'m> {
         let call = self.prepare_call(f, inst, callee, function, body.is_some())?;
         let caller = self.frames.len() - 1;
         if let Some(body) = body {
-            self.check_convention(internal::call_site(&f, inst).ok_or_else(invalid_ir)?, &call, &body)?;
+            self.check_convention(
+                internal::call_site(&f, inst).ok_or_else(invalid_ir)?,
+                &call,
+                &body,
+            )?;
             self.note_alias_metadata_of_call(f, inst, true);
             self.enter(&body, &call.arguments)?;
             // Only now, since the copies for `byval` may still be made from the caller's slots.
@@ -458,7 +462,8 @@ impl<'m> Machine<'m> {
     /// The size of the object that a call returns, if `allocsize` states one.
     pub(crate) fn allocated_size(&mut self, call: &Call) -> Result<Option<u64>> {
         let attribute = call.get(self.module, Place::Function, AttributeKind::AllocSize);
-        let Some(&Argument::Pair(size, count)) = attribute.map(|attribute| internal::argument_of(attribute))
+        let Some(&Argument::Pair(size, count)) =
+            attribute.map(|attribute| internal::argument_of(attribute))
         else {
             return Ok(None);
         };

@@ -21,7 +21,8 @@ const ROOM_FOR_DECLARED_VARIABLE: u64 = 1 << 16;
 /// Whether the linker or the loader may give a global other contents than the module does.
 fn may_be_replaced(info: &GlobalInfo) -> bool {
     use Linkage::{Common, ExternWeak, LinkOnce, Weak};
-    matches!(info.linkage(), Weak | LinkOnce | Common | ExternWeak) || info.is_externally_initialized()
+    matches!(info.linkage(), Weak | LinkOnce | Common | ExternWeak)
+        || info.is_externally_initialized()
 }
 
 impl Machine<'_> {
@@ -41,7 +42,8 @@ impl Machine<'_> {
         let initializer = self.trusted_initializer(info);
         // A constant whose address means nothing may be renamed or merged, so it is known by its contents, as a local is.
         let is_anonymous = info.name().is_empty() || info.linkage().is_local();
-        let is_own = is_anonymous && info.is_constant() || self.known.variables.contains(&**info.name());
+        let is_own =
+            is_anonymous && info.is_constant() || self.known.variables.contains(&**info.name());
         let address = if self.is_whole_program() || is_own && initializer.is_some() {
             self.allocate_global(global)?
         } else {

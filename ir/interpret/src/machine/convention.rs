@@ -1,7 +1,7 @@
 //! How a call must agree with its callee. Where they differ, the two look for a value in different registers or on
 //! different parts of the stack, and the program does not do what its text suggests.
 
-use irpipe_ir::internal::{CallSite, self};
+use irpipe_ir::internal::{self, CallSite};
 use irpipe_ir::{AttributeKind, Function, GlobalInfo, Place, Type};
 
 use super::{Call, Machine};

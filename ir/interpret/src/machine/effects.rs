@@ -4,7 +4,9 @@
 //! These attributes speak of pointers, and a machine tracks objects. Where two pointers lead into one object it cannot
 //! tell which an access goes through. Then the new code gets the benefit of the doubt, and the old code does not.
 
-use irpipe_ir::{Attribute, AttributeKind, Attributes, Function, MemoryAccess, MemoryLocation, Place};
+use irpipe_ir::{
+    Attribute, AttributeKind, Attributes, Function, MemoryAccess, MemoryLocation, Place,
+};
 use smallvec::SmallVec;
 
 use super::{Access, Machine, Mode};

@@ -1,6 +1,6 @@
 //! The instructions and constant expressions that compute a value from values.
 
-use irpipe_ir::internal::{Header, cast, float_binary, impure, integer_binary, self};
+use irpipe_ir::internal::{self, Header, cast, float_binary, impure, integer_binary};
 use irpipe_ir::semantics::fold::Integer;
 use irpipe_ir::semantics::fold::float::FloatOperation;
 use irpipe_ir::{Flags, Opcode, Type};

@@ -1,6 +1,6 @@
 //! Entering and leaving functions, and the stack slots that they own.
 
-use irpipe_ir::internal::{Argument, self};
+use irpipe_ir::internal::{self, Argument};
 use irpipe_ir::{Attribute, AttributeKind, Attributes, Function, Inst, Op, Place, Type, Value};
 
 use super::{Frame, Machine, Mode, Pause};
@@ -97,9 +97,7 @@ impl<'m> Machine<'m> {
             let Frame { function, at, .. } = self.frames[caller];
             internal::call_site(&module.function(function)?, at)
         });
-        site.map_or(internal::NO_ATTRIBUTES, |site| {
-            site.attributes.get(place)
-        })
+        site.map_or(internal::NO_ATTRIBUTES, |site| site.attributes.get(place))
     }
 
     /// Ends whatever was running, and starts a function as the outermost one.
@@ -120,7 +118,12 @@ impl<'m> Machine<'m> {
     pub(super) fn enter(&mut self, f: &Function<'_>, arguments: &[TypedValue]) -> Result<()> {
         self.give_up_at(self.decoded.callee(f.as_global()).obstacle.as_deref())?;
         self.check_recursion(f)?;
-        if self.mode == Mode::Before && self.known.library_attributes.contains_key(&**f.info().name()) {
+        if self.mode == Mode::Before
+            && self
+                .known
+                .library_attributes
+                .contains_key(&**f.info().name())
+        {
             self.raise_doubt("a definition that LLVM takes for the C library's");
         }
         self.push_frame(f)?;

@@ -3,7 +3,7 @@
 //! Known operands go straight to [`fold::integer`](integer). For the rest this is a known-bits analysis: it works out the
 //! bits that are the same whatever the unknown ones are, and gives poison where any choice of them would.
 
-use irpipe_ir::internal::{Effects, Traits, self};
+use irpipe_ir::internal::{self, Effects, Traits};
 use irpipe_ir::semantics::fold::{Folded, Integer, NoValue, integer};
 use irpipe_ir::{Flags, IntrinsicKind, Opcode, Predicate};
 
@@ -115,7 +115,9 @@ impl Machine<'_> {
             let what = "this division has an operand that is poison or undefined, and so may trap";
             return Err(self.use_of_poison(what.into(), if b.is_poison() { &b } else { &a }));
         }
-        let is_total = internal::meaning_of_opcode(opcode).traits.contains(Traits::TOTAL)
+        let is_total = internal::meaning_of_opcode(opcode)
+            .traits
+            .contains(Traits::TOTAL)
             || is_shift(opcode) && b.possible_bits() < Integer::from(bits);
         if a.is_poison() || b.is_poison() || !flags.is_empty() || !is_total {
             return Ok(Scalar::POISON);
@@ -130,7 +132,10 @@ impl Machine<'_> {
         let may_overflow = is_signed
             && divisor.possible_bits() == Integer::ones(bits)
             && (self.mode != Mode::After || dividend.is_poison());
-        internal::meaning_of_opcode(opcode).effects.contains(Effects::TRAPS) && (may_be_zero || may_overflow)
+        internal::meaning_of_opcode(opcode)
+            .effects
+            .contains(Effects::TRAPS)
+            && (may_be_zero || may_overflow)
     }
 
     #[inline]

@@ -92,11 +92,7 @@ impl Machine<'_> {
         Ok(self.with_provenance(&Scalar::new(address.bits)))
     }
 
-    pub(crate) fn ldexp(
-        &mut self,
-        flags: Flags,
-        call: &Call,
-    ) -> Result<RuntimeValue> {
+    pub(crate) fn ldexp(&mut self, flags: Flags, call: &Call) -> Result<RuntimeValue> {
         let &RuntimeType::Float(kind) = self.runtime_type(call.result)?.lane() else {
             return Err(invalid_ir());
         };

@@ -27,7 +27,7 @@ mod variadic;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use irpipe_ir::internal::{AttributeList, Operand, HashMap, self};
+use irpipe_ir::internal::{self, AttributeList, HashMap, Operand};
 use irpipe_ir::semantics::fold::Integer;
 use irpipe_ir::{
     AttributeKind, Attributes, Block, Function, Global, Inst, Map, Module, Op, Place, Set, Type,
@@ -439,28 +439,28 @@ impl<'m> Machine<'m> {
     #[inline]
     fn step(&mut self, f: &Function<'m>, inst: Inst) -> Result<Option<Pause>> {
         let result = match f.op(inst) {
-            Op::Br { target , ..} => return self.jump(f, target).map(|()| None),
+            Op::Br { target, .. } => return self.jump(f, target).map(|()| None),
             Op::CondBr { .. } | Op::Switch { .. } | Op::IndirectBr { .. } => {
                 let target = self.chosen_target(f, inst)?;
                 return self.jump(f, target).map(|()| None);
             }
             Op::Call { .. } | Op::Invoke { .. } | Op::CallBr { .. } => return self.call(f, inst),
-            Op::Ret { value , ..} => {
+            Op::Ret { value, .. } => {
                 let value = value.map_or(Ok(RuntimeValue::VOID), |value| self.operand(f, value))?;
                 return self.leave(f, value);
             }
-            Op::Resume { value , ..} => {
+            Op::Resume { value, .. } => {
                 let exception = self.operand(f, value)?;
                 return self.resume(exception);
             }
             Op::Unreachable => return Err(undefined("`unreachable` was reached")),
             Op::LandingPad { .. } => self.exception.take().ok_or_else(invalid_ir)?,
-            Op::Load { ty, pointer , ..} => self.load_instruction(f, inst, ty, pointer)?,
-            Op::Store { value, pointer , ..} => self.store_instruction(f, inst, value, pointer)?,
-            Op::Alloca { ty, count , ..} => self.alloca(f, inst, ty, count)?.into(),
+            Op::Load { ty, pointer, .. } => self.load_instruction(f, inst, ty, pointer)?,
+            Op::Store { value, pointer, .. } => self.store_instruction(f, inst, value, pointer)?,
+            Op::Alloca { ty, count, .. } => self.alloca(f, inst, ty, count)?.into(),
             Op::Fence { .. } => RuntimeValue::VOID,
             Op::CmpXchg { .. } | Op::AtomicRmw { .. } => self.atomic(f, inst)?,
-            Op::VaArg { list, ty , ..} => {
+            Op::VaArg { list, ty, .. } => {
                 let list = self.operand(f, list)?;
                 self.next_variadic(list.scalar(), ty)?
             }

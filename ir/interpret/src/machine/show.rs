@@ -1,6 +1,6 @@
 //! Run-time values in words.
 
-use irpipe_ir::internal::{to_f64};
+use irpipe_ir::internal::to_f64;
 use irpipe_ir::semantics::fold::Integer;
 
 use super::{Call, Callee, Machine};

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use irpipe_ir::internal::{hash_of};
+use irpipe_ir::internal::hash_of;
 use irpipe_ir::{AttributeKind, Place, Type};
 
 use super::Machine;
@@ -96,11 +96,7 @@ impl Machine<'_> {
     }
 
     /// Reads the argument that `next` points to, and moves that on.
-    pub(crate) fn take_variadic(
-        &mut self,
-        next: &mut Scalar,
-        ty: Type,
-    ) -> Result<RuntimeValue> {
+    pub(crate) fn take_variadic(&mut self, next: &mut Scalar, ty: Type) -> Result<RuntimeValue> {
         if !next.is_known() {
             return Err(undefined("`va_arg` on a list that was not started"));
         }

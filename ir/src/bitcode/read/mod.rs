@@ -82,7 +82,7 @@ fn decode(
 ) -> Result<(Module, Vec<Diagnostic>)> {
     let mut stream = Stream::new(bytes);
     let mut module = Module::new();
-    module.release = contents.release().unwrap_or(Module::DEFAULT_RELEASE);
+    module.release = contents.release().unwrap_or(release::REFERENCE);
 
     let blocks = InnerBlocks::find(&stream, module_block)?;
     for info in blocks.of_kind(block::BLOCK_INFO) {

@@ -23,7 +23,6 @@ mod nodes;
 mod numbering;
 mod types;
 
-use super::NEWEST_FORMAT;
 use super::bitstream::{BlockFormat, RecordWriter};
 use super::codes::{block, module as module_code, record};
 use super::container;
@@ -111,7 +110,7 @@ struct Target(u32);
 
 impl Target {
     fn has(self, first_release: u32) -> bool {
-        first_release <= self.0.min(NEWEST_FORMAT)
+        first_release <= self.0.min(release::REFERENCE)
     }
 
     /// Fails unless the target has something that came with `first_release`.
@@ -142,7 +141,7 @@ impl Target {
     /// The error for something that came after the known format.
     #[cold]
     fn too_new(self, what: impl Display) -> Diagnostic {
-        self.lacks(NEWEST_FORMAT + 1, &what)
+        self.lacks(release::REFERENCE + 1, &what)
     }
 
     #[cold]

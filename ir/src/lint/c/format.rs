@@ -90,7 +90,9 @@ fn fits(
     match (demand.ty, ty.int_bits()) {
         (CType::Int, Some(..INT_BITS)) => has(AttributeKind::ZExt) || has(AttributeKind::SExt),
         // The low part of a register is read. That is all that `%c` needs, and numba prints its counts so.
-        (CType::Int, Some(bits)) if demand.conversion.ends_with(b"c") || context.is_compiler_output => {
+        (CType::Int, Some(bits))
+            if demand.conversion.ends_with(b"c") || context.is_compiler_output =>
+        {
             bits <= target.pointer_bits
         }
         _ => target.accepts(demand.ty, ty),

@@ -5,13 +5,13 @@ use super::{AttributeKind, Attributes, Term};
 /// The parts of a pointer that a function may keep beyond a call.
 ///
 /// ```
-/// use irpipe_ir::{Module, Place};
+/// use irpipe::{Module, Place};
 ///
 /// let text = "captures(address, ret: address, provenance)";
 /// let attributes = Module::new().parse_attributes(text, Place::Parameter(0))?;
 /// assert!(attributes.captures().address() && !attributes.captures().may_read());
 /// assert!(attributes.captures_in_result().may_write());
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Captures(

@@ -106,7 +106,7 @@ impl Attributes {
     /// What these function attributes allow in one part of memory, under the spellings of every release.
     ///
     /// ```
-    /// use irpipe_ir::{MemoryLocation, Module, Place};
+    /// use irpipe::{MemoryLocation, Module, Place};
     ///
     /// for spelling in ["memory(argmem: read)", "argmemonly readonly"] {
     ///     let attributes = Module::new().parse_attributes(spelling, Place::Function)?;
@@ -114,7 +114,7 @@ impl Attributes {
     ///     assert!(!attributes.memory_at(MemoryLocation::Argument).writes());
     ///     assert!(!attributes.memory_at(MemoryLocation::Other).reads());
     /// }
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     pub fn memory_at(&self, location: MemoryLocation) -> MemoryAccess {
         let Some(memory) = self.get(AttributeKind::Memory) else {

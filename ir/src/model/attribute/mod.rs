@@ -171,7 +171,7 @@ impl From<AttributeKind> for Attribute {
 /// A set of attributes. It is cheap to clone and to compare.
 ///
 /// ```
-/// use irpipe_ir::{Attribute, AttributeKind, Attributes};
+/// use irpipe::{Attribute, AttributeKind, Attributes};
 ///
 /// let set = Attributes::default().with(AttributeKind::NonNull).with(Attribute::int(AttributeKind::Alignment, 8));
 /// assert!(set.has(AttributeKind::NonNull));

@@ -7,14 +7,14 @@ use crate::Module;
 /// lower of the two, and is empty where they are equal.
 ///
 /// ```
-/// use irpipe_ir::{Module, Place};
+/// use irpipe::{Module, Place};
 ///
 /// let module = Module::new();
 /// let attributes = module.parse_attributes("range(i8 -1, 2)", Place::Result)?;
 /// let range = attributes.range(&module).unwrap();
 /// assert_eq!((range.bits(), range.start(), range.end()), (8, 255, 2));
 /// assert!(range.contains(255) && range.contains(1) && !range.contains(2));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct IntRange {

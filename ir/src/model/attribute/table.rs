@@ -174,7 +174,7 @@ impl AttributeKind {
     }
 
     /// Whether it may stand at this place.
-    pub fn applies_to(self, place: Place) -> bool {
+    pub(crate) fn applies_to(self, place: Place) -> bool {
         ROWS[self as usize].places.contains(match place {
             Place::Function => Places::FUNCTION,
             Place::Parameter(_) => Places::PARAMETER,

@@ -296,8 +296,35 @@ impl Module {
         }
     }
 
-    /// An integer constant read as signed, if it is one and fits. So `i1 true` is -1: test a condition with
-    /// [`as_bool`](Self::as_bool).
+    /// Whether a value is this integer, or a vector with it in every lane. The number may be meant
+    /// as signed or as unsigned, but must fit the width.
+    ///
+    /// ```
+    /// use irpipe::{Module, Type};
+    ///
+    /// let module = Module::new();
+    /// let ones = module.int(module.vector_type(Type::I8, 4)?, -1);
+    /// assert!(module.equals_int(ones, -1) && module.equals_int(ones, 255));
+    /// assert!(module.equals_int(module.bool(true), 1));
+    /// assert!(!module.equals_int(module.int(Type::I8, 0), 256));
+    /// # Ok::<(), irpipe::Diagnostic>(())
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn equals_int(&self, value: impl Into<Value>, number: i64) -> bool {
+        let value = value.into();
+        match self.constant(value) {
+            Some(Constant::Int(signed)) => {
+                signed == number || number > 0 && self.as_unsigned(value) == Some(number as u64)
+            }
+            Some(Constant::Splat(lane)) => self.equals_int(lane, number),
+            Some(Constant::Zero) => number == 0 && self.scalar_type(self.type_of(value)).is_int(),
+            _ => false,
+        }
+    }
+
+    /// A scalar integer constant read as signed, if it is one and fits. So `i1 true` is -1. To look
+    /// for one number, use [`equals_int`](Self::equals_int).
     #[inline]
     #[track_caller]
     pub fn as_int(&self, value: impl Into<Value>) -> Option<i64> {
@@ -310,7 +337,7 @@ impl Module {
     /// The truth of an `i1` constant.
     ///
     /// ```
-    /// let module = irpipe_ir::Module::new();
+    /// let module = irpipe::Module::new();
     /// assert_eq!(module.as_bool(module.bool(true)), Some(true));
     /// assert_eq!(module.as_int(module.bool(true)), Some(-1));
     /// ```

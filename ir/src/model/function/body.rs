@@ -300,6 +300,16 @@ impl Body {
         std::iter::successors(row(self.first_block), move |(_, data)| row(data.next))
     }
 
+    /// The instructions and records of a block, from either end.
+    #[inline(always)]
+    pub fn rows_of(&self, block: &BlockData) -> Rows<'_> {
+        Rows {
+            table: self.arena.instructions(),
+            front: block.first,
+            back: block.last,
+        }
+    }
+
     /// The instructions and records from this one to the end of its block.
     #[inline(always)]
     pub fn rows_from(&self, first: RowId) -> impl Iterator<Item = (RowId, &InstData)> + Clone {
@@ -351,5 +361,45 @@ impl Body {
             }
             positions
         })
+    }
+}
+
+/// The rows from `front` to `back`. There are none left once `front` is `NONE`.
+#[derive(Clone)]
+pub(crate) struct Rows<'b> {
+    table: &'b [InstData],
+    front: RowId,
+    back: RowId,
+}
+
+impl<'b> Iterator for Rows<'b> {
+    type Item = (RowId, &'b InstData);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let id = self.front;
+        let data = self.table.get(id.index())?;
+        self.front = if id == self.back {
+            RowId::NONE
+        } else {
+            data.next
+        };
+        Some((id, data))
+    }
+}
+
+impl DoubleEndedIterator for Rows<'_> {
+    #[inline]
+    fn next_back(&mut self) -> Option<Self::Item> {
+        if self.front == RowId::NONE {
+            return None;
+        }
+        let id = self.back;
+        let data = self.table.get(id.index())?;
+        self.back = data.previous;
+        if id == self.front {
+            self.front = RowId::NONE;
+        }
+        Some((id, data))
     }
 }

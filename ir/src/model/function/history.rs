@@ -12,6 +12,7 @@ use crate::model::handle::{Raw, Tag};
 
 /// A call of the editor: the pass that was running, and the line of Rust that made the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct Author {
     pub(crate) pass: Option<&'static str>,
     pub(crate) location: &'static Location<'static>,

@@ -8,6 +8,7 @@ mod index;
 mod names;
 mod op;
 mod parts;
+mod users;
 mod uses;
 
 use crate::model::handle::{Raw, Tag};
@@ -26,8 +27,9 @@ pub(crate) use history::{AuthorId, NewEdge, NewValue};
 pub(crate) use index::{BlockId, RowId, SlotId};
 pub(crate) use names::{Name, Numbering};
 pub use op::Op;
+pub use parts::Assignment;
 pub(crate) use parts::SHORT_PHI;
-pub use parts::{Assignment, Use};
+pub use users::Use;
 
 /// A function that has a body, for reading. It dereferences to its [`Module`], so `f.type_kind(..)` and `f.int(..)`
 /// work on it too.
@@ -37,14 +39,14 @@ pub use parts::{Assignment, Use};
 /// pass manager reports that as the pass's fault. The [editor](crate::FunctionEditor) returns an error instead.
 ///
 /// ```
-/// use irpipe_ir::{Module, Op};
+/// use irpipe::{Module, Op};
 ///
 /// let module: Module = "define i32 @double(i32 %x) {\n  %y = mul i32 %x, 2\n  ret i32 %y\n}".parse()?;
 /// let f = module.functions().next().unwrap();
 /// let first = f.instructions().next().unwrap();
 /// assert!(matches!(f.op(first), Op::Mul { lhs, rhs, .. } if lhs == f.argument(0) && f.as_int(rhs) == Some(2)));
 /// assert_eq!(f.uses(first).count(), 1);
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub struct Function<'m> {
     pub(crate) module: &'m Module,
@@ -122,6 +124,7 @@ impl<'m> Function<'m> {
 
     /// A counter that rises with every change to the blocks or the edges between them.
     #[inline]
+    #[doc(hidden)]
     pub fn cfg_revision(&self) -> u64 {
         self.body().cfg_revision
     }
@@ -156,6 +159,7 @@ impl<'m> Function<'m> {
 
     /// Whether the value may be used here: it is this function's, or its module's.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn owns(&self, value: impl Into<Value>) -> bool {
         let value = value.into();
         value == self.value(value.raw)
@@ -268,8 +272,12 @@ impl<'m> Function<'m> {
     /// The instructions of one block, in order.
     #[inline]
     #[track_caller]
-    pub fn instructions_in(&self, block: Block) -> impl Iterator<Item = Inst> + Clone {
-        self.only_instructions(self.body().rows_from(self.block_data(block).first))
+    pub fn instructions_in(&self, block: Block) -> impl DoubleEndedIterator<Item = Inst> + Clone {
+        let owner = self.body().stamp;
+        self.body()
+            .rows_of(self.block_data(block))
+            .filter(|(_, data)| !data.header.is_record())
+            .map(move |(id, _)| Inst { owner, id })
     }
 
     /// The phis at the top of a block.
@@ -484,6 +492,7 @@ impl<'m> Function<'m> {
 
     /// Who made an instruction or block; nobody, if it was read from the source.
     #[track_caller]
+    #[doc(hidden)]
     pub fn made_by(&self, value: impl Into<Value>) -> Option<Author> {
         let history = &self.body().history;
         history.author(history.of(self.own(value)).made)
@@ -491,14 +500,14 @@ impl<'m> Function<'m> {
 
     /// Who last changed, moved or erased an instruction or block.
     #[track_caller]
-    pub fn changed_by(&self, value: impl Into<Value>) -> Option<Author> {
+    pub(crate) fn changed_by(&self, value: impl Into<Value>) -> Option<Author> {
         let history = &self.body().history;
         history.author(history.of(self.own(value)).changed)
     }
 
     /// Each edge that was added since the source was read and is still there, as its two blocks and its author, oldest
     /// first.
-    pub fn new_edges(&self) -> impl DoubleEndedIterator<Item = (Block, Block, Author)> {
+    pub(crate) fn new_edges(&self) -> impl DoubleEndedIterator<Item = (Block, Block, Author)> {
         let history = &self.body().history;
         let edges = history
             .edges
@@ -515,7 +524,7 @@ impl<'m> Function<'m> {
 
     /// Where an instruction or block starts in the module's [`Source`](crate::Source), if it came from there.
     #[track_caller]
-    pub fn source_offset(&self, value: impl Into<Value>) -> Option<usize> {
+    pub(crate) fn source_offset(&self, value: impl Into<Value>) -> Option<usize> {
         let raw = self.own(value);
         let offset = match raw.tag() {
             Tag::Inst => self.body().inst(raw.row()).offset,

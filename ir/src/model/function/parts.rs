@@ -12,30 +12,10 @@ use bstr::BStr;
 /// Up to this many entries, a phi is simply searched, and keeps its order when it loses some.
 pub(crate) const SHORT_PHI: usize = 32;
 
-/// One operand of one instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Use {
-    user: Inst,
-    position: u32,
-}
-
-impl Use {
-    /// The instruction that has the operand.
-    #[inline]
-    pub fn user(self) -> Inst {
-        self.user
-    }
-
-    /// Its place in [`Function::operands`].
-    #[inline]
-    pub fn position(self) -> usize {
-        self.position as usize
-    }
-}
-
 /// What a `#dbg_assign` has beyond a `#dbg_value`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Assignment {
     /// The `!DIAssignID` that it shares with a store.
     pub id: Metadata,
@@ -115,36 +95,6 @@ impl Function<'_> {
                 "`{}` has no operand at position {position}",
                 self.display_inst(inst)
             ),
-        }
-    }
-
-    /// The uses of a value by instructions, newest first. For a constant or global this scans the function.
-    #[inline]
-    #[track_caller]
-    pub fn uses<V: Into<Value>>(&self, value: V) -> impl Iterator<Item = Use> + use<'_, V> {
-        let body = self.body();
-        let owner = body.stamp;
-        body.slots_holding(self.own(value))
-            .filter_map(move |(id, slot)| {
-                let data = body.inst(id);
-                (!data.header.is_record()).then(|| Use {
-                    user: Inst { owner, id },
-                    position: data.position_of(slot) as u32,
-                })
-            })
-    }
-
-    /// Whether any instruction uses the value. Debug records do not count.
-    #[inline]
-    #[track_caller]
-    pub fn is_used(&self, value: impl Into<Value>) -> bool {
-        let value = self.own(value);
-        let body = self.body();
-        let is_instruction = |(user, _)| !body.inst(user).header.is_record();
-        if value.is_local() {
-            body.uses().of(value).any(is_instruction)
-        } else {
-            body.slots_holding(value).any(is_instruction)
         }
     }
 
@@ -395,14 +345,14 @@ impl Function<'_> {
         value: V,
     ) -> impl Iterator<Item = Record> + use<'_, V> {
         self.only_records(
-            self.body()
-                .slots_holding(self.own(value))
+            self.slots_using(self.own(value))
                 .map(|(id, _)| (id, self.body().inst(id))),
         )
     }
 
     /// The instruction that a record precedes.
     #[track_caller]
+    #[doc(hidden)]
     pub fn record_position(&self, record: Record) -> Option<Inst> {
         self.next(record.row())
     }
@@ -455,6 +405,7 @@ impl Function<'_> {
 
     /// The further parts of a `#dbg_assign`.
     #[track_caller]
+    #[doc(hidden)]
     pub fn record_assignment(&self, record: Record) -> Option<Assignment> {
         (self.record_kind(record) == RecordKind::Assign).then_some(())?;
         let id = self.record_metadata(record, 2)?;

@@ -144,30 +144,4 @@ impl Body {
     pub fn uses(&self) -> &Uses {
         self.uses.get_or_init(|| Box::new(Uses::new(self)))
     }
-
-    /// The user and operand slot of each use of any value, debug records included. For a value of the module, which
-    /// has no list, this scans the body.
-    #[inline(always)]
-    pub fn slots_holding(&self, value: Raw) -> impl Iterator<Item = (RowId, SlotId)> {
-        let mut listed = value.is_local().then(|| self.uses().of(value));
-        let mut scanned = if value.is_local() {
-            Vec::new()
-        } else {
-            self.scan_for(value)
-        };
-        std::iter::from_fn(move || match &mut listed {
-            Some(listed) => listed.next(),
-            None => scanned.pop(),
-        })
-    }
-
-    #[cold]
-    fn scan_for(&self, value: Raw) -> Vec<(RowId, SlotId)> {
-        let slots = self
-            .rows()
-            .flat_map(|(user, data)| data.slots().map(move |slot| (user, slot)));
-        slots
-            .filter(|&(_, slot)| self.arena.operands()[slot.index()] == value)
-            .collect()
-    }
 }

@@ -24,7 +24,7 @@ impl IntrinsicKind {
 /// A target-independent intrinsic, whatever types it is overloaded on.
 ///
 /// ```
-/// use irpipe_ir::{Intrinsic, IntrinsicKind};
+/// use irpipe::{Intrinsic, IntrinsicKind};
 ///
 /// let count = Intrinsic::find(b"llvm.ctpop.i32").unwrap();
 /// assert_eq!(count.name(), "ctpop");

@@ -82,14 +82,14 @@ impl Module {
     /// The bytes from one element of an array to the next, padding included.
     ///
     /// ```
-    /// use irpipe_ir::{Module, Type};
+    /// use irpipe::{Module, Type};
     ///
     /// let module = Module::new();
     /// let pair = module.struct_type(&[Type::I32, Type::I8])?;
     /// assert_eq!(module.alloc_size(pair), Some(8));
     /// assert_eq!(module.field_offset(pair, 1), Some(4));
     /// assert_eq!(module.alloc_size(module.named_struct("opaque")), None);
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     #[track_caller]
     pub fn alloc_size(&self, ty: Type) -> Option<u64> {

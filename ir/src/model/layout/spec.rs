@@ -1,7 +1,6 @@
 //! The `target datalayout` string, read into numbers.
 
 use super::triple;
-use crate::Module;
 use crate::model::module::Preamble;
 use crate::model::release;
 
@@ -56,7 +55,7 @@ impl<T: Copy> Entries<T> {
 /// How a target lays data out in memory: byte order, pointer widths and alignments.
 ///
 /// ```
-/// use irpipe_ir::DataLayout;
+/// use irpipe::DataLayout;
 ///
 /// let layout = DataLayout::parse("E-p:32:32-p1:64:64:64:32")?;
 /// assert!(layout.is_big_endian());
@@ -124,7 +123,7 @@ impl Default for DataLayout {
 impl DataLayout {
     /// Reads a `target datalayout` string. The error names the part that is wrong and says why.
     pub fn parse(text: &str) -> Result<Self, String> {
-        Self::parse_for(text, Module::DEFAULT_RELEASE)
+        Self::parse_for(text, release::REFERENCE)
     }
 
     fn parse_for(text: &str, release: u32) -> Result<Self, String> {
@@ -158,7 +157,7 @@ impl DataLayout {
     /// The layout that LLVM 22 infers from a target triple, or the default for an architecture that
     /// is not known.
     pub fn for_triple(triple: &str) -> Self {
-        Self::parse(&triple::layout_string(triple, Module::DEFAULT_RELEASE)).unwrap_or_default()
+        Self::parse(&triple::layout_string(triple, release::REFERENCE)).unwrap_or_default()
     }
 
     /// Whether the most significant byte has the lowest address.
@@ -192,7 +191,7 @@ impl DataLayout {
     }
 
     /// The address space that `addrspace("name")` stands for.
-    pub fn named_address_space(&self, name: &str) -> Option<u32> {
+    pub(crate) fn named_address_space(&self, name: &str) -> Option<u32> {
         match name {
             "A" => Some(self.alloca_space),
             "G" => Some(self.globals_space),

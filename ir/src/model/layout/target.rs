@@ -20,14 +20,14 @@ impl Module {
     /// size is asked for.
     ///
     /// ```
-    /// use irpipe_ir::{Module, Type};
+    /// use irpipe::{Module, Type};
     ///
     /// let mut module = Module::new();
     /// module.set_target("aarch64-linux-gnu")?;
     /// assert_eq!(module.triple().unwrap(), "aarch64-unknown-linux-gnu");
     /// assert_eq!(module.alloc_size(module.struct_type(&[Type::I32, Type::I64])?), Some(16));
     /// assert!(module.set_target("arch64-linux-gnu").unwrap_err().helps()[0].contains("`aarch64`"));
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     #[track_caller]
     pub fn set_target(&mut self, triple: &str) -> Result<()> {

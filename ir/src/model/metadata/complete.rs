@@ -43,16 +43,17 @@ impl Module {
     /// [`set_field`](Self::set_field), it works while a function is open. This is how a type comes to refer to itself.
     ///
     /// ```
-    /// use irpipe_ir::{Field, Module, NodeKind, Type};
+    /// use irpipe::{Field, Module, NodeKind, Type};
     ///
     /// let module = Module::new();
     /// let f = module.define(module.declare_function("main", Type::VOID, &[])?)?;
     /// let subprogram = module.distinct_node(NodeKind::Subprogram, &[])?;
     /// module.complete_node(subprogram, &[(Field::Line, 7.into())])?;
     /// assert_eq!(f.as_node(subprogram).unwrap().int(Field::Line), Some(7));
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     #[track_caller]
+    #[doc(hidden)]
     pub fn complete_node(&self, node: Metadata, fields: &[(Field, FieldValue)]) -> Result<()> {
         let old = self.node_to_change(node)?;
         let obstacle = if self.globals.is_isolated {

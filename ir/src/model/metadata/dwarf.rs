@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 /// A named number in debug info, such as `DW_TAG_member`, `DW_OP_deref` or `FullDebug`.
 ///
 /// ```
-/// let tag = irpipe_ir::DebugKeyword::from_keyword("DW_TAG_member").unwrap();
+/// let tag = irpipe::DebugKeyword::from_keyword("DW_TAG_member").unwrap();
 /// assert_eq!(tag.number(), 13);
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -82,6 +82,7 @@ impl Family {
     }
 
     /// The members, in the order of the table.
+    #[doc(hidden)]
     pub fn keywords(self) -> impl DoubleEndedIterator<Item = DebugKeyword> {
         let start = ROWS.partition_point(|row| row.1 < self);
         let end = ROWS.partition_point(|row| row.1 <= self);

@@ -274,13 +274,13 @@ impl Module {
     /// A debug-info node.
     ///
     /// ```
-    /// use irpipe_ir::{Field, Module, NodeKind};
+    /// use irpipe::{Field, Module, NodeKind};
     ///
     /// let module = Module::new();
     /// let text = |text| module.metadata_string(text).into();
     /// let file = module.node(NodeKind::File, &[(Field::Filename, text("a.c")), (Field::Directory, text("/src"))])?;
     /// assert_eq!(module.as_node(file).unwrap().string(Field::Filename).unwrap(), "a.c");
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     #[track_caller]
     pub fn node(&self, kind: NodeKind, fields: &[(Field, FieldValue)]) -> Result<Metadata> {

@@ -10,6 +10,7 @@ use crate::model::constant::{ConstantData, Extent, SplatSpellings};
 use crate::model::function::{CallSite, UseListOrder};
 use crate::model::handle::{Stamp, Tag};
 use crate::model::metadata::MetadataStore;
+use crate::model::release;
 use crate::model::types::{NamedStructs, TypeData, TypeId};
 use crate::support::intern::{Interner, lock};
 use crate::{ComdatKind, DataLayout, Map, Value};
@@ -114,13 +115,13 @@ pub(crate) struct AssemblyBlock {
 /// that run in parallel can make them.
 ///
 /// ```
-/// use irpipe_ir::Module;
+/// use irpipe::Module;
 ///
 /// let module: Module = "define i32 @answer() {\n  ret i32 42\n}".parse()?;
 /// let answer = module.functions().next().unwrap();
 /// assert_eq!(answer.name(), "answer");
 /// assert_eq!(answer.instructions().count(), 1);
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub struct Module {
     /// The stamp of its handles, unless they belong to one of `generations`. Ask [`stamp_of`](Self::stamp_of).
@@ -201,9 +202,6 @@ impl std::fmt::Debug for Module {
 }
 
 impl Module {
-    /// The release of LLVM that a module is written for where nothing says otherwise.
-    pub(crate) const DEFAULT_RELEASE: u32 = 22;
-
     /// An empty module.
     pub fn new() -> Self {
         let module = Self {
@@ -212,7 +210,7 @@ impl Module {
             amendments: AtomicU64::new(0),
             edits: AtomicU64::new(0),
             source: None,
-            release: Self::DEFAULT_RELEASE,
+            release: release::REFERENCE,
             oldest_reader: None,
             debug_calls: None,
             revision: 0,
@@ -260,12 +258,14 @@ impl Module {
 
     /// A counter that rises with each change that can bear on code which was not itself edited: to a global's
     /// description, to metadata, to the data layout. Editing a body or declaring a new global does not count.
+    #[doc(hidden)]
     pub fn revision(&self) -> u64 {
         self.revision + self.amendments.load(Ordering::Relaxed)
     }
 
     /// A counter that rises with every change at all, whether it was made through `&mut self` or `&self`. A body counts
     /// when its editor is dropped.
+    #[doc(hidden)]
     pub fn change_count(&self) -> u64 {
         let added = self.globals.capacity() as u64;
         self.revision() + self.edits.load(Ordering::Relaxed) + added
@@ -362,11 +362,12 @@ impl Module {
     /// program is about to change.
     ///
     /// ```
-    /// let mut module: irpipe_ir::Module = "^0 = blockcount: 0".parse()?;
+    /// let mut module: irpipe::Module = "^0 = blockcount: 0".parse()?;
     /// assert!(module.remove_summary().is_some());
     /// assert!(!module.to_string().contains("blockcount"));
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
+    #[doc(hidden)]
     pub fn remove_summary(&mut self) -> Option<Diagnostic> {
         let summary = std::mem::take(&mut self.preamble.summary);
         (!summary.is_empty()).then(summary_note)

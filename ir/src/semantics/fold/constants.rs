@@ -23,7 +23,7 @@ impl Function<'_> {
     /// `llvm.sin`.
     ///
     /// ```
-    /// use irpipe_ir::{Module, Type};
+    /// use irpipe::{Module, Type};
     ///
     /// let module: Module = "define i8 @f(i8 %x) {\n  %y = add nsw i8 %x, 100\n  ret i8 %y\n}".parse()?;
     /// let f = module.functions().next().unwrap();
@@ -31,7 +31,7 @@ impl Function<'_> {
     /// let with_x = |x| f.fold(add, &[f.int(Type::I8, x), f.operand(add, 1)]);
     /// assert_eq!(with_x(27), Some(f.int(Type::I8, 127)));
     /// assert_eq!(with_x(28), Some(f.poison(Type::I8)));
-    /// # Ok::<(), irpipe_ir::Diagnostic>(())
+    /// # Ok::<(), irpipe::Diagnostic>(())
     /// ```
     #[track_caller]
     pub fn fold(&self, inst: Inst, operands: &[Value]) -> Option<Value> {

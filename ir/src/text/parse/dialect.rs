@@ -3,6 +3,7 @@
 use super::Reader;
 use super::lexical::token_end;
 use crate::diagnostic::{Code, Diagnostic, Site};
+use crate::model::release;
 use crate::model::release::{OLDEST, producer_release};
 use crate::{AttributeKind, Flags, Module, Opcode, Place};
 
@@ -80,10 +81,7 @@ impl Clues {
                 Clue::WrittenUntil(_) | Clue::Needs(_) => {}
             }
         }
-        producer
-            .unwrap_or(Module::DEFAULT_RELEASE)
-            .min(high)
-            .max(low)
+        producer.unwrap_or(release::REFERENCE).min(high).max(low)
     }
 
     /// The oldest release that reads all spellings, unless the module names its producer.

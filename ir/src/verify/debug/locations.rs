@@ -127,10 +127,13 @@ impl BodyDebugInfo {
         owner: Option<Metadata>,
         explain: impl FnOnce() -> Diagnostic,
     ) {
-        let foreign = self.foreign.entry(owner).or_insert_with(|| ForeignLocations {
-            first: at(explain(), Site::Inst(inst)),
-            count: 0,
-        });
+        let foreign = self
+            .foreign
+            .entry(owner)
+            .or_insert_with(|| ForeignLocations {
+                first: at(explain(), Site::Inst(inst)),
+                count: 0,
+            });
         foreign.count += 1;
     }
 

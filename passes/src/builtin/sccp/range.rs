@@ -224,7 +224,7 @@ impl Range {
     /// The outcome of a comparison, if it is the same for all values.
     pub(super) fn compare(self, predicate: Predicate, other: Self) -> Option<bool> {
         let can_hold = self.given(predicate, other).is_some();
-        let can_fail = self.given(predicate.inverse(Opcode::ICmp), other).is_some();
+        let can_fail = self.given(predicate.icmp_inverse(), other).is_some();
         (can_hold != can_fail).then_some(can_hold)
     }
 

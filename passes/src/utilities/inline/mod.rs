@@ -42,8 +42,8 @@ pub fn can_inline(caller: &Function, call: Inst, callee: &Function) -> bool {
 /// constant arguments rule out is left out.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::inline_call;
+/// use irpipe::Module;
+/// use irpipe::utilities::inline_call;
 ///
 /// let mut module: Module = "
 ///     define i32 @next(i32 %x) {
@@ -59,7 +59,7 @@ pub fn can_inline(caller: &Function, call: Inst, callee: &Function) -> bool {
 /// let callee = f.module().function(f.called_global(call).unwrap()).unwrap();
 /// inline_call(&mut f, call, &callee)?;
 /// assert!(f.to_string().contains("%y.i = add i32 %a, 1\n  ret i32 %y.i"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[track_caller]
 pub fn inline_call(f: &mut FunctionEditor, call: Inst, callee: &Function) -> Result<Vec<Inst>> {

@@ -43,9 +43,8 @@ use slot::{Access, Slot, order_in_block};
 /// Each must be [promotable](is_promotable). The CFG does not change.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::PassContext;
-/// use irpipe_passes::utilities::promote_allocas;
+/// use irpipe::{Module, PassContext};
+/// use irpipe::utilities::promote_allocas;
 ///
 /// let mut module: Module = "
 ///     define i32 @f() {
@@ -58,7 +57,7 @@ use slot::{Access, Slot, order_in_block};
 /// let slot = f.instructions().next().unwrap();
 /// promote_allocas(&mut f, &mut PassContext::default(), &[slot])?;
 /// assert!(f.to_string().contains("ret i32 7"));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub fn promote_allocas(
     f: &mut FunctionEditor,

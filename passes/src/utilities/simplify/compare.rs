@@ -126,7 +126,7 @@ fn implied_by_branch(
     if icmp(predicate, lhs, rhs).matches(f, condition) {
         Some(block == if_true)
     } else {
-        icmp(predicate.inverse(Opcode::ICmp), lhs, rhs)
+        icmp(predicate.icmp_inverse(), lhs, rhs)
             .matches(f, condition)
             .then_some(block != if_true)
     }

@@ -17,8 +17,8 @@ pub use memory::fold_load;
 /// A constant or an earlier value that can take the place of an instruction. Nothing is changed, and nothing is added.
 ///
 /// ```
-/// use irpipe_ir::Module;
-/// use irpipe_passes::utilities::simplify_instruction;
+/// use irpipe::Module;
+/// use irpipe::utilities::simplify_instruction;
 ///
 /// let module: Module = "
 ///     define i8 @f(i8 %x, i8 %y) {
@@ -28,7 +28,7 @@ pub use memory::fold_load;
 ///     }".parse()?;
 /// let f = module.functions().next().unwrap();
 /// assert_eq!(simplify_instruction(&f, f.instructions().nth(1).unwrap()), Some(f.argument(0)));
-/// # Ok::<(), irpipe_ir::Diagnostic>(())
+/// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub fn simplify_instruction(f: &Function, inst: Inst) -> Option<Value> {
     if f.type_of(inst) == Type::VOID {

@@ -1,4 +1,4 @@
-//! What the interpreter needs of this crate beyond the API. These are free functions, so that the
+//! What the interpreter and the driver need of this crate beyond the API. These are free functions, so that the
 //! public types gain no methods.
 
 pub use crate::model::attribute::{Argument, AttributeList, FLOAT_CLASS_MASKS};
@@ -6,12 +6,16 @@ pub use crate::model::float::{from_f64, to_f64};
 pub use crate::model::function::{CallSite, Header};
 pub use crate::model::meaning::{Effects, Meaning, Traits};
 pub use crate::model::opcode::{cast, float_binary, impure, integer_binary};
+pub use crate::model::release::REFERENCE as REFERENCE_RELEASE;
 pub use crate::support::hash::{HashMap, HashSet, close, hash_of};
 pub use crate::support::parallel::map as map_in_parallel;
 pub use crate::text::print::spell_name;
 
 use crate::model::handle::Tag;
-use crate::{Attribute, Attributes, Expression, Flags, Function, GlobalInfo, Set, Inst, IntrinsicKind, Module, Opcode, Type, Value};
+use crate::{
+    Attribute, Attributes, Expression, Flags, Function, GlobalInfo, Inst, IntrinsicKind, Module,
+    Opcode, Set, Type, Value,
+};
 
 /// Where the value of an operand is to be found.
 pub enum Operand {
