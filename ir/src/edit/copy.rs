@@ -116,6 +116,16 @@ impl Excerpt {
                     Some(paths) if header.opcode == Opcode::Phi && !header.is_record() => {
                         append(table, paths.entries(source, original).map(typed))
                     }
+                    // A record need not be dominated by the values that it names.
+                    Some(paths) if header.is_record() => {
+                        let copied = |value: Value| match value.as_inst() {
+                            Some(inst) if !paths.contains(source.block_of(inst)) => {
+                                source.poison(source.type_of(inst))
+                            }
+                            _ => value,
+                        };
+                        append(table, source.operands(original).map(copied).map(typed))
+                    }
                     Some(paths) if let Some(target) = paths.choice(source, original) => {
                         header = Header::new(Opcode::Br, Type::VOID);
                         // They are about the choice, which has been made.

@@ -26,11 +26,20 @@ impl Names {
     /// Enters the name for this value, unless another has it.
     fn claim(&mut self, body: &Body, text: &[u8], value: Raw) -> bool {
         let table = self.tables[family(text)].get_or_insert_with(|| table_of(body, family(text)));
-        let is_free = !is_taken(table, body, text);
-        if is_free {
-            enter(table, text, value);
+        if is_taken(table, body, text) {
+            return false;
         }
-        is_free
+        // A name that is given and erased again and again would otherwise pile up under one hash.
+        let short = hash_of(text) as u32;
+        let is_stale = |&(other, holder): &(u32, Raw)| {
+            let hash_now = || hash_of(body.text_of(body.name_of(holder))) as u32;
+            other == short && (!is_live(body, holder) || hash_now() != short)
+        };
+        match table.find_mut(widen(short), is_stale) {
+            Some(entry) => entry.1 = value,
+            None => enter(table, text, value),
+        }
+        true
     }
 }
 
@@ -65,16 +74,19 @@ fn table_of(body: &Body, wanted: usize) -> HashTable<(u32, Raw)> {
     table
 }
 
-fn is_taken(table: &HashTable<(u32, Raw)>, body: &Body, text: &[u8]) -> bool {
-    let is_live = |value: Raw| match value.tag() {
+fn is_live(body: &Body, value: Raw) -> bool {
+    match value.tag() {
         Tag::Inst => !body.inst(value.row()).is_erased(),
         Tag::Block => !body.block(value.block()).erased,
         _ => true,
-    };
+    }
+}
+
+fn is_taken(table: &HashTable<(u32, Raw)>, body: &Body, text: &[u8]) -> bool {
     let short = hash_of(text) as u32;
     table
         .find(widen(short), |&(other, value)| {
-            other == short && body.text_of(body.name_of(value)) == text && is_live(value)
+            other == short && body.text_of(body.name_of(value)) == text && is_live(body, value)
         })
         .is_some()
 }

@@ -74,6 +74,10 @@ impl Paths {
         self.sources.keys().copied()
     }
 
+    pub(super) fn contains(&self, block: Block) -> bool {
+        self.sources.contains_key(&block)
+    }
+
     /// The blocks in the function's own order, unless that is far more work to find than they are.
     pub(super) fn in_written_order(&self, f: &Function) -> Vec<Block> {
         const MOST_SKIPPED_FOR_EACH: usize = 16;

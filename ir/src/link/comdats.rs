@@ -3,7 +3,7 @@
 use bstr::BStr;
 
 use super::Subject;
-use super::index::targets;
+use super::index::{globals_in, targets};
 use crate::diagnostic::Result;
 use crate::{ComdatKind, GlobalInfo, GlobalKind, Module, Set};
 
@@ -36,10 +36,15 @@ pub(super) fn choose(ours: &Module, theirs: &Module, name: &BStr) -> Result<Winn
     let our_size = ours.alloc_size(our_key.value_type);
     let their_size = theirs.alloc_size(their_key.value_type);
     let contents = |module: &Module, key: &GlobalInfo| Some(module.display(key.initializer?));
+    // Each module has its own locals, whatever they are called.
+    let named = globals_in(theirs, their_key.initializer);
+    let names_local = named
+        .iter()
+        .any(|&global| theirs.global(global).linkage.is_local());
     match kind {
         Largest if their_size > our_size => Ok(Winner::Theirs),
         SameSize | ExactMatch if their_size != our_size => Err(conflict("has different sizes")),
-        ExactMatch if contents(theirs, their_key) != contents(ours, our_key) => {
+        ExactMatch if names_local || contents(theirs, their_key) != contents(ours, our_key) => {
             Err(conflict("has different contents"))
         }
         _ => Ok(Winner::Ours),

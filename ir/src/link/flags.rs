@@ -236,7 +236,8 @@ fn merge(
         ours.conflict(theirs, Subject::Flag, our.key, &what)
     };
     let values_differ = || spelling(ours, our.value, 0) != spelling(theirs, their.value, 0);
-    let order = number(theirs, their.value).cmp(&number(ours, our.value));
+    let unsigned = |module: &Module, flag: Flag| module.as_unsigned(module.as_value(flag.value)?);
+    let order = unsigned(theirs, their).cmp(&unsigned(ours, our));
     let set = |behaviour, takes_theirs: bool| {
         Some(Step::Set(
             place,
@@ -276,13 +277,18 @@ fn spelling(module: &Module, metadata: Metadata, depth: usize) -> String {
 
     match module.metadata_kind(metadata) {
         MetadataKind::String(text) => format!("{text:?}"),
-        MetadataKind::Value(value) => module.display(value),
-        MetadataKind::Node(node) => {
-            let parts = node.references().filter(|_| depth < DEPTH_LIMIT);
+        MetadataKind::Value(value) => {
             format!(
-                "{:?}",
-                Vec::from_iter(parts.map(|part| spelling(module, part, depth + 1)))
+                "{} {}",
+                module.display_type(module.type_of(value)),
+                module.display(value)
             )
+        }
+        MetadataKind::Node(_) if depth == DEPTH_LIMIT => "...".into(),
+        MetadataKind::Node(node) => {
+            let parts = node.elements().map(|part| part.as_metadata());
+            let spelt = parts.map(|part| Some(spelling(module, part?, depth + 1)));
+            format!("{:?}", Vec::from_iter(spelt))
         }
     }
 }

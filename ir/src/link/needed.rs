@@ -100,7 +100,9 @@ impl Search<'_, '_> {
         match self.outcome(global) {
             Outcome::Add => is_wanted && !is_discardable,
             Outcome::Declare => false,
-            Outcome::Keep(_) | Outcome::Replace(_) | Outcome::Append(_) => true,
+            // A declaration that nothing uses must not make a weak reference of ours a strong one.
+            Outcome::Replace(_) => is_wanted,
+            Outcome::Keep(_) | Outcome::Append(_) => true,
         }
     }
 

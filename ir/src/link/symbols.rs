@@ -109,7 +109,9 @@ impl<'m> Resolution<'m> {
         let has_lost = self.is_in_losing_comdat(global);
         let is_visible = |&rival: &Global| !self.ours.global(rival).linkage.is_local();
         let Some(rival) = self.ours.find_global(info.name()).filter(is_visible) else {
-            return Ok(if has_lost {
+            // No other file need define what is `linkonce`, so that stays if something uses it.
+            let is_linkonce = matches!(info.linkage, Linkage::LinkOnce | Linkage::LinkOnceOdr);
+            return Ok(if has_lost && !is_linkonce {
                 Outcome::Declare
             } else {
                 Outcome::Add

@@ -29,8 +29,8 @@ const STRING_ROWS: &[(OnInline, &str)] = &[
     (OnInline::Target, "target-cpu target-features"),
     // The callee's own entry is what these are about, so their effect would be lost.
     (OnInline::Deters, "
-        dontcall-error dontcall-warn instrument-function-entry instrument-function-exit
-        loader-replaceable marked_for_windows_hot_patching"),
+        aarch64_new_za aarch64_new_zt0 dontcall-error dontcall-warn instrument-function-entry
+        instrument-function-exit loader-replaceable marked_for_windows_hot_patching"),
 ];
 
 fn string_row(key: &[u8]) -> Option<OnInline> {

@@ -269,6 +269,15 @@ pub fn end_with_unreachable(f: &mut FunctionEditor, first: Inst) -> Result<()> {
     f.at_end(block).located(location).unreachable().map(drop)
 }
 
+/// Such a token must be made by the first convergent call of its block.
+fn makes_loop_token(f: &Function, block: Block) -> bool {
+    let Some(maker) = f.find_global("llvm.experimental.convergence.loop") else {
+        return false;
+    };
+    f.instructions_in(block)
+        .any(|inst| f.called_global(inst) == Some(maker))
+}
+
 /// Appends a block to its only predecessor, if that goes nowhere else, and returns whether it did.
 #[track_caller]
 pub fn merge_into_predecessor(f: &mut FunctionEditor, block: Block) -> Result<bool> {
@@ -280,6 +289,9 @@ pub fn merge_into_predecessor(f: &mut FunctionEditor, block: Block) -> Result<bo
         return Ok(false);
     };
     if source == block || !matches!(f.op(branch), Op::Br { .. }) || f.is_address_taken(block) {
+        return Ok(false);
+    }
+    if makes_loop_token(f, block) {
         return Ok(false);
     }
 

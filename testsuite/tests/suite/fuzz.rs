@@ -7,7 +7,7 @@ use std::panic::catch_unwind;
 
 use exercise::exercise;
 
-use crate::support::root;
+use crate::support::{files_under, root};
 
 const EXTREMES: &[&str] = &[
     "0",
@@ -37,13 +37,7 @@ const EXTREMES: &[&str] = &[
 fn seeds() -> Vec<String> {
     let mut paths = Vec::new();
     for folder in ["testsuite/language", "testsuite/cases", "lit/passes"] {
-        paths.extend(
-            root()
-                .join(folder)
-                .read_dir()
-                .unwrap()
-                .map(|entry| entry.unwrap().path()),
-        );
+        paths.extend(files_under(&root().join(folder)));
     }
     paths.sort();
     let texts = paths

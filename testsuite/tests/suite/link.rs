@@ -411,3 +411,48 @@ fn a_program_may_be_compiled_by_several_releases() {
         );
     }
 }
+
+#[test]
+fn only_a_declaration_that_is_used_makes_a_weak_reference_strong() {
+    let weak = "declare extern_weak void @hook()  @slot = global ptr @hook";
+    let unused = link(weak, "declare void @hook()").success();
+    assert!(
+        unused.contains("declare extern_weak void @hook"),
+        "{unused}"
+    );
+    let used = link(weak, "declare void @hook()  @other = global ptr @hook").success();
+    assert!(used.contains("declare void @hook"), "{used}");
+}
+
+#[test]
+fn a_linkonce_member_that_the_winning_comdat_lacks_stays_defined() {
+    let shared = "$group = comdat any  @group = weak_odr global i32 0, comdat\n";
+    let second = "define linkonce_odr i32 @extra() comdat($group) { ret i32 7 }
+                  define i32 @main() { %seven = call i32 @extra()  ret i32 %seven }";
+    let linked = link(shared, &format!("{shared}{second}")).success();
+    assert_eq!(irpipe(&["run", "-"], &linked).status, 7);
+}
+
+#[test]
+fn flags_are_compared_unsigned_and_with_their_types() {
+    let flag = |behaviour: u8, value: &str| {
+        format!("!llvm.module.flags = !{{!0}}  !0 = !{{i32 {behaviour}, !\"key\", {value}}}")
+    };
+    let larger = link(&flag(7, "i1 false"), &flag(7, "i1 true")).success();
+    assert!(larger.contains("i1 true"), "{larger}");
+    for [first, second] in [["i32 1", "i64 1"], ["!{null}", "!{}"]] {
+        let report = link(&flag(1, first), &flag(1, second)).failure(1);
+        assert!(report.contains("different values"), "{report}");
+    }
+}
+
+#[test]
+fn two_locals_of_one_name_are_no_exact_match() {
+    let module = "$key = comdat exactmatch  @key = weak_odr global ptr @own, comdat
+                  @own = internal global i8 1";
+    assert!(
+        link(module, module)
+            .failure(1)
+            .contains("different contents")
+    );
+}

@@ -5,14 +5,14 @@
 
 use irpipe_ir::{
     Field, FieldValue, Function, FunctionEditor, IntrinsicKind, Map, Metadata, Module, NodeKind,
-    Opcode, Result, Value, ValueMap,
+    Op, Opcode, Result, Value, ValueMap,
 };
 
 use irpipe_ir::semantics::survives_inlining;
 
 use super::{InlinedBody, Inlining};
 use crate::utilities::facts::retain_attachments;
-use crate::utilities::intrinsic_kind;
+use crate::utilities::{intrinsic_kind, underlying_object};
 
 /// Enters in `map` what each such node of the callee becomes.
 #[track_caller]
@@ -220,9 +220,18 @@ impl Renewer<'_> {
 #[track_caller]
 pub(super) fn mend(f: &mut FunctionEditor, body: &InlinedBody, callee: &Function) -> Result<()> {
     for inst in body.instructions(f) {
-        retain_attachments(f, inst, |_, name, _| survives_inlining(name))?;
+        // A slot that was new in each call is now one, and is filled again for each.
+        let reads_slot = matches!(f.op(inst), Op::Load { pointer, .. } if is_in_slot(f, pointer));
+        retain_attachments(f, inst, |_, name, _| {
+            survives_inlining(name) && !(reads_slot && name == b"invariant.load")
+        })?;
     }
     mend_locations(f, body, callee)
+}
+
+fn is_in_slot(f: &Function, pointer: Value) -> bool {
+    let object = underlying_object(f, pointer).as_inst();
+    object.is_some_and(|inst| f.opcode(inst) == Opcode::Alloca)
 }
 
 /// Handles a pair of which only one has debug info.
@@ -232,10 +241,16 @@ pub(super) fn mend(f: &mut FunctionEditor, body: &InlinedBody, callee: &Function
 #[track_caller]
 fn mend_locations(f: &mut FunctionEditor, body: &InlinedBody, callee: &Function) -> Result<()> {
     let site = f.location_of(body.call);
-    if site.is_some() && callee.info().attachment("dbg").is_some() {
-        return Ok(());
-    }
+    let both_have_locations = site.is_some() && callee.info().attachment("dbg").is_some();
     for inst in body.instructions(f) {
+        // An indirect call needs no location, but it may just have become a direct one.
+        let calls_definition = || {
+            f.called_global(inst)
+                .is_some_and(|it| !f.is_declaration(it))
+        };
+        if both_have_locations && !calls_definition() {
+            continue;
+        }
         let location = match (site, f.opcode(inst), f.info().attachment("dbg")) {
             (_, Opcode::Alloca | Opcode::Phi, _) => None,
             (Some(site), ..) => Some(site),

@@ -124,7 +124,7 @@ impl<'a> Inlining<'a> {
             callee,
             paths,
         };
-        clear(obstacles::in_blocks(caller, call, callee, &inlining.paths).map(Obstacle::Firm))?;
+        clear(obstacles::in_blocks(caller, call, callee, &inlining.paths))?;
         clear(semantics::obstacle_in_code(caller, callee, inlining.code()))?;
         Ok(inlining)
     }
@@ -145,8 +145,10 @@ impl<'a> Inlining<'a> {
         let Self { call, callee, .. } = self;
         adopt_needs(f, callee)?;
         let mut map = ValueMap::new();
+        let mut copies = Vec::new();
         for (position, parameter) in callee.arguments().enumerate() {
-            map.insert(parameter, stack::pass_argument(f, call, callee, position)?);
+            let argument = stack::pass_argument(f, call, callee, position, &mut copies)?;
+            map.insert(parameter, argument);
         }
         metadata::renew(f, &self, &mut map)?;
         let mut blocks = f.copy_paths(callee, &self.paths, ".i", &mut map)?;
@@ -159,6 +161,7 @@ impl<'a> Inlining<'a> {
         stack::forward_variadic_arguments(f, &body, callee.arguments().len())?;
         stack::weaken_tail_calls(f, &body)?;
         stack::hoist_allocas(f, &body)?;
+        stack::end_copies(f, &body, &copies)?;
         stack::free_dynamic_allocas(f, &body)?;
         if is_strict(f) && !is_strict(callee) {
             let code = body.instructions(f);

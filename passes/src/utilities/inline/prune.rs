@@ -14,7 +14,10 @@ use crate::utilities::{
 /// The first of `blocks` is the copy of the entry block. Those that go are taken off the list.
 #[track_caller]
 pub(super) fn prune(f: &mut FunctionEditor, blocks: &mut Vec<Block>) -> Result<()> {
-    loop {
+    /// Each round reads the whole body, so a chain of phis that fall one by one is left to later passes.
+    const MOST_ROUNDS: usize = 8;
+
+    for _ in 0..MOST_ROUNDS {
         let reached = simplify_reachable(f, blocks[0])?;
         let dead = Vec::from_iter(
             blocks
@@ -29,9 +32,10 @@ pub(super) fn prune(f: &mut FunctionEditor, blocks: &mut Vec<Block>) -> Result<(
         blocks.retain(|&block| !f.is_erased(block));
         // With the dead blocks go entries of phis, and so another round may find more.
         if dead.is_empty() {
-            return Ok(());
+            break;
         }
     }
+    Ok(())
 }
 
 /// Simplifies each block that can be reached, before it looks where that block leads. Returns those blocks.

@@ -6,15 +6,17 @@ use irpipe_ir::{
 };
 
 use super::InlinedBody;
-use crate::utilities::{InsertPoint, fixed_size, is_lifetime_marker, suffixed};
+use crate::utilities::{InsertPoint, fixed_size, intrinsic_kind, suffixed};
 
-/// What the callee's code gets for an argument. For one that is passed `byval`, that is a new copy.
+/// What the callee's code gets for an argument. For one that is passed `byval`, that is a new copy,
+/// which is also added to `copies`.
 #[track_caller]
 pub(super) fn pass_argument(
     f: &mut FunctionEditor,
     call: Inst,
     callee: &Function,
     position: usize,
+    copies: &mut Vec<Inst>,
 ) -> Result<Value> {
     let argument = f
         .call_arguments(call)
@@ -42,8 +44,27 @@ pub(super) fn pass_argument(
         .located(None)
         .alloca_in(space, ty)?;
     let size = f.int(Type::I64, f.store_size(ty).unwrap_or(0) as i64);
-    f.before(call).memcpy(copy, argument, size)?;
+    mark_lifetime(f, IntrinsicKind::LifetimeStart, copy, call)?;
+    f.before(call)
+        .aligned(promised)
+        .memcpy(copy, argument, size)?;
+    copies.push(copy);
     Ok(copy.into())
+}
+
+/// Without this, the copies of many inlined calls could not share their room on the stack.
+#[track_caller]
+pub(super) fn end_copies(
+    f: &mut FunctionEditor,
+    body: &InlinedBody,
+    copies: &[Inst],
+) -> Result<()> {
+    for &copy in copies {
+        for ret in body.returns(f) {
+            mark_lifetime(f, IntrinsicKind::LifetimeEnd, copy, ret)?;
+        }
+    }
+    Ok(())
 }
 
 /// A `musttail` call in a variadic function passes the variadic arguments on. Those of the inlined
@@ -111,7 +132,7 @@ pub(super) fn hoist_allocas(f: &mut FunctionEditor, body: &InlinedBody) -> Resul
         let is_marked = f
             .view()
             .uses(alloca)
-            .any(|it| is_lifetime_marker(f, it.user()));
+            .any(|it| intrinsic_kind(f, it.user()) == Some(IntrinsicKind::LifetimeStart));
         if is_marked || fixed_size(f, alloca).is_none_or(|size| size == 0) {
             continue;
         }

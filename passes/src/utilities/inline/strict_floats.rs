@@ -52,6 +52,8 @@ fn constrained_form(f: &Function, inst: Inst) -> Option<(IntrinsicKind, Vec<Type
             arguments.push(f.metadata_string(predicate.keyword()).into());
             vec![f.type_of(lhs)]
         }
+        // Their constrained forms take no vectors.
+        (_, Some(Lrint | Llrint | Lround | Llround)) if !result.is_int() => return None,
         (Op::Cast { .. }, _) | (_, Some(Lrint | Llrint | Lround | Llround)) => {
             vec![result, f.type_of(arguments[0])]
         }

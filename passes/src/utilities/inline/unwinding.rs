@@ -121,12 +121,14 @@ pub(super) fn forward_exceptions(
         !enclosing_pads(f, funclet).any(|pad| contained.contains(&pad))
     };
     let mut resumes = Vec::new();
+    let mut rests_of_blocks = Map::<Block, Vec<Block>>::default();
     // Going backwards, each split of a block moves only the code up to the one before.
     for &inst in instructions.iter().rev() {
         match f.op(inst) {
             Op::Call { .. } if can_become_invoke(f, inst) && may_leave(f, funclet_of(f, inst)) => {
+                let rests = rests_of_blocks.entry(f.block_of(inst)).or_default();
                 let invoke = make_invoke(f, inst, &handler)?;
-                body.blocks.extend(f.result_target(invoke));
+                rests.extend(f.result_target(invoke));
                 invokes.insert(inst, invoke);
             }
             Op::LandingPad { .. } => add_clauses(f, inst, handler.pad)?,
@@ -154,6 +156,11 @@ pub(super) fn forward_exceptions(
             _ => {}
         }
     }
+    let with_rests = |block| {
+        let rests = rests_of_blocks.swap_remove(&block).unwrap_or_default();
+        std::iter::once(block).chain(rests.into_iter().rev())
+    };
+    body.blocks = body.blocks.iter().copied().flat_map(with_rests).collect();
     forward_resumes(f, &resumes, &handler)?;
     Ok(invokes)
 }
