@@ -4,9 +4,7 @@ use std::error::Error;
 use std::sync::Arc;
 
 use irpipe_ir::{Code, Diagnostic, Label, Map, Module, Source};
-use irpipe_passes::{
-    Blame, Event, Failure, Fault, Level, Observer, Options, PassInfo, Pipeline, Registry, Report,
-};
+use irpipe_passes::{Event, Failure, Observer, Options, Pipeline, Registry, Report};
 
 use super::wire::{self, Request, Response, RunRequest};
 use crate::limit::PassLimit;
@@ -23,7 +21,7 @@ pub(super) fn serve(request: &[u8], module: &[u8]) -> (Vec<u8>, Vec<u8>) {
 fn respond(request: &[u8], text: &[u8], output: &mut Vec<u8>) -> Result<Response, Box<dyn Error>> {
     let registry = Registry::linked().map_err(|error| error.message().to_owned())?;
     Ok(match serde_json::from_slice(request)? {
-        Request::List => Response::Passes(registry.added_passes().map(pack_pass).collect()),
+        Request::List => Response::Passes(registry.added_passes().cloned().collect()),
         Request::Run(request) => Response::Ran(run(request, &registry, text, output)?),
     })
 }
@@ -49,7 +47,7 @@ fn run(
     // The host has verified the input, though it lets through the faults that a first pass promises to mend.
     let first = pipeline.steps().first();
     let may_need_repair = first.is_some_and(|step| step.pass().accepts_broken_dominance());
-    let trusts_input = request.options.verifies && !may_need_repair;
+    let trusts_input = request.options.verifies() && !may_need_repair;
     let mut attempt = Attempt::run(&pipeline, read()?, &request.options, trusts_input);
     // A fault that the input had already, such as invalid debug info, is not to be laid to a pass.
     if trusts_input && attempt.report.failure().is_some() {
@@ -62,7 +60,6 @@ fn run(
     attempt.write_module(&input, output)?;
     let packer = ReportPacker {
         input: &input,
-        pipeline_length: request.pipeline_length,
         sources: Map::default(),
     };
     Ok(packer.pack(&attempt.report))
@@ -76,15 +73,10 @@ struct Attempt {
 }
 
 impl Attempt {
-    fn run(
-        pipeline: &Pipeline,
-        mut module: Module,
-        options: &wire::Options,
-        trusts_input: bool,
-    ) -> Self {
-        let limit = options.bisect_limit.map(PassLimit::new);
+    fn run(pipeline: &Pipeline, mut module: Module, options: &Options, trusts_input: bool) -> Self {
+        let limit = options.wanted_bisect_limit().map(PassLimit::new);
         let observers = Vec::from_iter(limit.iter().map(|limit| limit as &dyn Observer));
-        let options = unpack_options(options).trust_input(trusts_input);
+        let options = options.clone().trust_input(trusts_input);
 
         // Even a pass that takes a shared reference can declare and define globals.
         let changes_before = module.change_count();
@@ -118,60 +110,9 @@ impl Attempt {
     }
 }
 
-fn unpack_options(options: &wire::Options) -> Options {
-    let plain = Options::default()
-        .verify(options.verifies)
-        .ignore_optnone(options.ignores_optnone);
-    options
-        .remarks
-        .iter()
-        .map(String::as_str)
-        .fold(plain, Options::remarks_of)
-}
-
-fn pack_pass(pass: &PassInfo) -> wire::Pass {
-    let level = match pass.level() {
-        Level::Function => wire::Level::Function,
-        Level::Analysis => wire::Level::Analysis,
-        Level::Loop => wire::Level::Loop,
-        Level::Cgscc => wire::Level::Cgscc,
-        _ => wire::Level::Module,
-    };
-    wire::Pass {
-        name: pass.name().into(),
-        description: pass.description().into(),
-        level,
-        parameters: pass.parameters().into(),
-        read_only: pass.is_read_only(),
-        required: pass.is_required(),
-        accepts_broken_dominance: pass.accepts_broken_dominance(),
-        reads_bitcode: true,
-    }
-}
-
-fn pack_blame(blame: &Blame, pipeline_length: usize) -> wire::Blame {
-    let fault = match blame.fault() {
-        Fault::ReturnedError => wire::Fault::ReturnedError,
-        Fault::Panicked => wire::Fault::Panicked,
-        Fault::Rejected => wire::Fault::Rejected,
-        Fault::Crashed => wire::Fault::Crashed,
-        Fault::TimedOut => wire::Fault::TimedOut,
-        _ => wire::Fault::BrokeIr,
-    };
-    wire::Blame {
-        pass: blame.pass().into(),
-        position: blame.position(),
-        pipeline_length,
-        fault,
-        function: blame.function().map(String::from),
-        rust_location: blame.rust_location().map(String::from),
-    }
-}
-
 /// Turns a report into its wire form, with each text that a label points into sent once.
 struct ReportPacker<'a> {
     input: &'a Arc<Source>,
-    pipeline_length: usize,
     /// The texts that have been met so far, by address.
     sources: Map<*const Source, wire::Source>,
 }
@@ -208,12 +149,9 @@ impl ReportPacker<'_> {
     }
 
     fn failure(&mut self, failure: &Failure) -> wire::Failure {
-        let blame = failure
-            .blame()
-            .map(|blame| pack_blame(blame, self.pipeline_length));
         let diagnostics = crate::render::with_others(failure.diagnostics());
         wire::Failure(
-            blame,
+            failure.blame().cloned(),
             diagnostics
                 .map(|diagnostic| self.diagnostic(diagnostic))
                 .collect(),

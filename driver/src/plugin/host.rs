@@ -1,6 +1,5 @@
 //! The host's side: loads a library, and runs its passes as if they were linked in.
 
-use std::cmp::Ordering;
 use std::error::Error;
 use std::ffi::c_void;
 use std::fmt;
@@ -9,13 +8,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use irpipe_ir::{Code, Diagnostic, Module, Severity, Source};
-use irpipe_passes::{
-    Event, External, Failure, Fault, Level, Options, PassInfo, Pipeline, Registry, Report, Step,
-};
+use irpipe_passes::{Event, External, Failure, Fault, Options, Pipeline, Registry, Report, Step};
 use libloading::Library;
 
 use super::wire::{self, Request, Response, RunRequest};
-use super::{ABI_VERSION, Bytes, Call};
+use super::{Bytes, Call, VERSION};
 use crate::allocator::ExhaustionHandler;
 use crate::cli::{UsageError, exit_for_lack_of_memory};
 
@@ -23,21 +20,10 @@ type Entry = unsafe extern "C" fn(u32, *const Call) -> u32;
 /// The response and the module.
 type Reply = Option<(Vec<u8>, Vec<u8>)>;
 
-/// The steps as a pipeline. A plugin that has no loop or call-graph passes may not know `loop(...)` and `cgscc(...)`.
-fn spell(steps: &[Step]) -> String {
-    let is_nested = |step: &Step| matches!(step.pass().level(), Level::Loop | Level::Cgscc);
-    if steps.iter().any(is_nested) {
-        Pipeline::from_iter(steps.iter().cloned()).to_string()
-    } else {
-        Vec::from_iter(steps.iter().map(Step::to_string)).join(",")
-    }
-}
-
 struct Plugin {
     path: PathBuf,
     entry: Entry,
     threads: Option<NonZero<usize>>,
-    reads_bitcode: bool,
 }
 
 /// Adds the passes of the library at `path`, which stays loaded until the process ends.
@@ -60,13 +46,10 @@ pub(crate) fn load(
     let entry =
         *entry.map_err(|_| refuse(&"it is a library, but no irpipe plugin").with_help(HOW))?;
 
-    end_quietly_without_memory(library);
-
-    let mut plugin = Plugin {
+    let plugin = Plugin {
         path: path.to_owned(),
         entry,
         threads,
-        reads_bitcode: false,
     };
     let passes = match plugin.ask(&Request::List, &[]) {
         Ok((Response::Passes(passes), _)) if !passes.is_empty() => passes,
@@ -76,10 +59,10 @@ pub(crate) fn load(
         }
         Err(cause) => return Err(refuse(&cause)),
     };
-    plugin.reads_bitcode = passes.iter().all(|pass| pass.reads_bitcode);
+    end_quietly_without_memory(library);
     let plugin = Arc::new(plugin);
     for pass in passes {
-        registry.add_external(unpack_pass(pass), plugin.clone())?;
+        registry.add_external(pass, plugin.clone())?;
     }
     Ok(())
 }
@@ -87,7 +70,7 @@ pub(crate) fn load(
 /// Makes a lack of memory in the plugin end the run as one in the host does.
 fn end_quietly_without_memory(library: &Library) {
     type OnExhaustion = extern "C" fn(ExhaustionHandler);
-    // SAFETY: the symbol has this signature in every version that has it.
+    // SAFETY: the plugin is of this version, in which the symbol has this signature.
     if let Ok(on_exhaustion) = unsafe { library.get::<OnExhaustion>(b"irpipe_on_exhaustion") } {
         on_exhaustion(exit_for_lack_of_memory);
     }
@@ -128,14 +111,12 @@ impl Plugin {
             reply: receive,
         };
         // SAFETY: all that `call` points to outlives the call, and a plugin of another version does not read it.
-        let version = unsafe { (self.entry)(ABI_VERSION, &call) };
-        let versions = format!(
-            "it has version {version} of the plugin interface, and this irpipe has {ABI_VERSION}"
-        );
-        match version.cmp(&ABI_VERSION) {
-            Ordering::Less => return Err(versions + "; rebuild the plugin"),
-            Ordering::Greater => return Err(versions + "; use a newer irpipe"),
-            Ordering::Equal => {}
+        let version = unsafe { (self.entry)(VERSION, &call) };
+        if version != VERSION {
+            return Err(format!(
+                "it was built with another version of irpipe; rebuild it with {}",
+                env!("CARGO_PKG_VERSION")
+            ));
         }
         let (response, module) = reply.ok_or("it gave no answer")?;
         match serde_json::from_slice(&response)
@@ -153,11 +134,7 @@ impl Plugin {
             // Nothing has run yet, so messages can point into the user's own file.
             Some(source) if first.position() == 1 => source.clone(),
             // Bitcode drops the types and metadata that nothing uses, which only text can have brought in.
-            None if self.reads_bitcode
-                && let Some(bitcode) = super::as_bitcode(module) =>
-            {
-                Source::new(name, bitcode)
-            }
+            None if let Some(bitcode) = super::as_bitcode(module) => Source::new(name, bitcode),
             _ => Source::new(name, module.to_string()),
         }
     }
@@ -178,10 +155,10 @@ impl Plugin {
         let first = &steps[0];
         let input = self.input_for(module, first);
         let request = Request::Run(RunRequest {
-            pipeline: spell(steps),
+            pipeline: Pipeline::from_iter(steps.iter().cloned()).to_string(),
             position: first.position(),
             pipeline_length: first.pipeline_length(),
-            options: pack_options(options),
+            options: options.clone(),
             release: module.release(),
             threads: self.threads,
         });
@@ -189,7 +166,7 @@ impl Plugin {
             return Err(fault("it answered another question".into()));
         };
 
-        let mut report = unpack_report(report, steps, &input);
+        let mut report = unpack_report(report, &input);
         if let Some(failure) = report.failure() {
             report.fail(failure.clone().with_output(Source::new("after.ll", text)));
         } else if super::may_change(steps) || !text.is_empty() {
@@ -226,36 +203,8 @@ impl fmt::Display for Plugin {
     }
 }
 
-fn pack_options(options: &Options) -> wire::Options {
-    wire::Options {
-        verifies: options.verifies(),
-        ignores_optnone: options.ignores_optnone(),
-        remarks: options.wanted_remarks().to_vec(),
-        bisect_limit: options.wanted_bisect_limit(),
-    }
-}
-
-fn unpack_pass(pass: wire::Pass) -> PassInfo {
-    let level = match pass.level {
-        wire::Level::Module => Level::Module,
-        wire::Level::Function => Level::Function,
-        wire::Level::Analysis => Level::Analysis,
-        wire::Level::Loop => Level::Loop,
-        wire::Level::Cgscc => Level::Cgscc,
-    };
-    let info = PassInfo::new(&pass.name, &pass.description, level, &pass.parameters)
-        .with_settings(pass.required, pass.accepts_broken_dominance);
-    if pass.read_only {
-        info.read_only()
-    } else if pass.required {
-        info.required()
-    } else {
-        info
-    }
-}
-
-/// `steps` and `input` are what the plugin was asked to run, and on what.
-fn unpack_report(packed: wire::Report, steps: &[Step], input: &Arc<Source>) -> Report {
+/// `input` is what the plugin was given.
+fn unpack_report(packed: wire::Report, input: &Arc<Source>) -> Report {
     let sources: Vec<_> = packed
         .sources
         .into_iter()
@@ -275,25 +224,9 @@ fn unpack_report(packed: wire::Report, steps: &[Step], input: &Arc<Source>) -> R
     report.skip(packed.skipped_functions);
     if let Some(wire::Failure(blame, diagnostics)) = packed.failure {
         let diagnostics = diagnostics.into_iter().map(unpack).collect();
-        report.fail(match blame {
-            Some(blame) => unpack_blame(blame, steps, diagnostics),
-            None => Failure::new(None, diagnostics),
-        });
+        report.fail(Failure::new(blame, diagnostics));
     }
     report
-}
-
-fn unpack_blame(blame: wire::Blame, steps: &[Step], diagnostics: Vec<Diagnostic>) -> Failure {
-    let fault = match blame.fault {
-        wire::Fault::BrokeIr => Fault::BrokeIr,
-        wire::Fault::ReturnedError => Fault::ReturnedError,
-        wire::Fault::Panicked => Fault::Panicked,
-        wire::Fault::Rejected => Fault::Rejected,
-        wire::Fault::Crashed => Fault::Crashed,
-        wire::Fault::TimedOut => Fault::TimedOut,
-    };
-    let step = steps.iter().find(|step| step.position() == blame.position);
-    Failure::of_pass(step.unwrap_or(&steps[0]), fault, diagnostics).raised_at(blame.rust_location)
 }
 
 fn unpack_diagnostic(
@@ -306,7 +239,6 @@ fn unpack_diagnostic(
         "warning" => Severity::Warning,
         _ => Severity::Note,
     };
-    // A plugin that was built with a newer irpipe may know more codes.
     let code = Code::from_keyword(&packed.code).unwrap_or(Code::Custom);
     let mut diagnostic = Diagnostic::new(severity, code, packed.message);
     for label in packed.labels {

@@ -26,8 +26,18 @@ fn may_change(steps: &[irpipe_passes::Step]) -> bool {
     steps.iter().any(|step| !step.pass().is_read_only())
 }
 
-/// Rises with any change to [`Call`] or to the JSON that an older reader would refuse.
-const ABI_VERSION: u32 = 1;
+/// The version of irpipe as one number: 1.2.3 is 1,002,003. Host and plugin must have the same, since
+/// they exchange the library's own types, and a plugin runs built-in passes for its host.
+const VERSION: u32 = number(env!("CARGO_PKG_VERSION_MAJOR")) * 1_000_000
+    + number(env!("CARGO_PKG_VERSION_MINOR")) * 1_000
+    + number(env!("CARGO_PKG_VERSION_PATCH"));
+
+const fn number(digits: &str) -> u32 {
+    match u32::from_str_radix(digits, 10) {
+        Ok(number) => number,
+        Err(_) => panic!("a version is made of numbers"),
+    }
+}
 
 /// Bytes that are lent for the length of one call.
 #[repr(C)]
@@ -64,13 +74,13 @@ struct Call {
 
 /// The entry point of every library that links irpipe. Its signature is the same in all versions.
 ///
-/// Returns the plugin's ABI version, and reads `call` only if that is `version`.
+/// Returns the plugin's [`VERSION`], and reads `call` only if that is `version`.
 ///
 /// # Safety
 /// If the versions agree, `call` must point to a [`Call`] whose parts stay valid until this returns.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn irpipe_plugin(version: u32, call: *const Call) -> u32 {
-    if version == ABI_VERSION {
+    if version == VERSION {
         // SAFETY: the caller's promise.
         let call = unsafe { &*call };
         // SAFETY: likewise.
@@ -81,7 +91,7 @@ unsafe extern "C" fn irpipe_plugin(version: u32, call: *const Call) -> u32 {
             unsafe { (call.reply)(call.receiver, Bytes::new(&response), Bytes::new(&module)) };
         }
     }
-    ABI_VERSION
+    VERSION
 }
 
 /// The module as bitcode, if that can hold it and leaves nothing out.

@@ -16,7 +16,6 @@ pub struct Options {
     /// The host of a plugin does this itself.
     #[serde(skip)]
     pub(crate) behavior: Option<Arc<dyn BehaviorCheck>>,
-    #[serde(skip)]
     bisect_limit: Option<i64>,
     #[serde(skip)]
     pub(crate) trusts_input: bool,
@@ -85,20 +84,10 @@ impl Options {
         }
     }
 
-    // These three, which are no part of the API, let the driver send options to a plugin.
+    /// Whether each pass is verified, which an `opt` is then asked to do too.
     #[doc(hidden)]
     pub fn verifies(&self) -> bool {
         self.verifies
-    }
-
-    #[doc(hidden)]
-    pub fn ignores_optnone(&self) -> bool {
-        self.ignores_optnone
-    }
-
-    #[doc(hidden)]
-    pub fn wanted_remarks(&self) -> &[String] {
-        &self.remarks
     }
 
     /// Asks `opt` and plugins to number their passes and stop after this many, for `irpipe bisect`.

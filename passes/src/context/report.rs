@@ -20,7 +20,6 @@ pub enum Event {
 
 /// What a pass did wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Fault {
     /// Its output does not verify.
@@ -113,10 +112,9 @@ impl Failure {
         }
     }
 
-    /// Sets the line of Rust, for a panic or for a failure that has come from a plugin.
-    #[doc(hidden)]
+    /// Sets the line of Rust, for a panic.
     #[must_use]
-    pub fn raised_at(mut self, rust_location: Option<String>) -> Self {
+    pub(crate) fn raised_at(mut self, rust_location: Option<String>) -> Self {
         if let Some(blame) = &mut self.blame {
             blame.rust_location = rust_location.or(blame.rust_location.take());
         }

@@ -20,7 +20,6 @@ use crate::{Options, Report, Step};
 
 /// What a pass works on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Level {
     /// The whole module.
@@ -109,25 +108,10 @@ impl PassInfo {
         self.read_only
     }
 
-    // These three, which are no part of the API, let the driver send a description from a plugin to its host.
-    #[doc(hidden)]
-    pub fn is_required(&self) -> bool {
-        self.required
-    }
-
+    /// Whether it takes input with faults of dominance, and mends them.
     #[doc(hidden)]
     pub fn accepts_broken_dominance(&self) -> bool {
         self.accepts_broken_dominance
-    }
-
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_settings(self, required: bool, accepts_broken_dominance: bool) -> Self {
-        Self {
-            required,
-            accepts_broken_dominance,
-            ..self
-        }
     }
 }
 
@@ -161,11 +145,6 @@ impl Action {
     }
 }
 
-/// The built-in passes and analyses whose names no plugin has ever been able to take. Any other name may be in use by
-/// a plugin that is older than the built-in pass, and that plugin must go on working.
-const RESERVED_NAMES: &str = "alloca-copy alloca-copy-elim break-crit-edges dce hoist-allocas instnamer lint mem2reg \
-    reg2mem repair-ssa verify cfg domtree postdomtree domfrontier loops";
-
 pub(crate) struct RegisteredPass {
     pub(crate) info: PassInfo,
     pub(crate) action: Action,
@@ -186,17 +165,21 @@ impl RegisteredPass {
         self.origin.split("::").next() == Some(env!("CARGO_CRATE_NAME"))
     }
 
-    /// Whether it is a built-in pass whose name a user's pass may take.
-    fn gives_way(&self) -> bool {
-        let is_reserved = |name: &str| RESERVED_NAMES.split(' ').any(|reserved| reserved == name);
-        let name = self
-            .info
-            .name
-            .trim_end_matches('>')
-            .rsplit('<')
-            .next()
-            .unwrap_or_default();
-        self.is_built_in() && !is_reserved(name)
+    /// What runs it, unless it is linked in.
+    fn external(&self) -> Option<&Arc<dyn External>> {
+        match &self.action {
+            Action::External(external) => Some(external),
+            _ => None,
+        }
+    }
+
+    /// The same built-in pass, from the copy of irpipe that `plugin` holds.
+    fn run_by(&self, plugin: &Arc<dyn External>) -> Self {
+        Self {
+            info: self.info.clone(),
+            action: Action::External(plugin.clone()),
+            origin: self.origin,
+        }
     }
 }
 
@@ -297,20 +280,15 @@ impl Registry {
 
     fn add(&mut self, entry: RegisteredPass) -> Result<()> {
         let name = &entry.info.name;
-        match self.entries.get(name) {
-            // A user's own `licm` or `inline` keeps its name, although irpipe has come to have one too.
-            Some(first) if first.gives_way() && !entry.is_built_in() => {}
-            Some(first) if entry.gives_way() && !first.is_built_in() => return Ok(()),
-            Some(first) => {
-                let message = format!(
-                    "two passes are named `{name}`: one from {}, and one from {}",
-                    first.source(),
-                    entry.source()
-                );
-                return Err(Diagnostic::error(irpipe_ir::Code::InvalidPass, message)
-                    .help("rename one of them"));
-            }
-            None => {}
+        if let Some(first) = self.entries.get(name) {
+            let message = format!(
+                "two passes are named `{name}`: one from {}, and one from {}",
+                first.source(),
+                entry.source()
+            );
+            return Err(
+                Diagnostic::error(irpipe_ir::Code::InvalidPass, message).help("rename one of them")
+            );
         }
         self.entries.insert(name.clone(), Arc::new(entry));
         Ok(())

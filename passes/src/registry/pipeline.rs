@@ -166,6 +166,9 @@ impl Pipeline {
     pub fn parse(text: &str, registry: &Registry) -> Result<Self, PipelineError> {
         let mut pipeline = Self::default();
         pipeline.append(&grammar::parse(text)?, Nesting::default(), registry)?;
+        for list in pipeline.steps.chunk_by_mut(Step::takes_turns_with) {
+            hand_to_plugin(list, text)?;
+        }
         let length = pipeline.steps.len();
         Ok(pipeline.placed_at(1, length))
     }
@@ -260,6 +263,37 @@ impl Pipeline {
         }
         Ok(())
     }
+}
+
+/// Passes can take turns only inside one program. So if a plugin has a pass in a `loop(...)` or
+/// `cgscc(...)`, it runs the whole list, with its own copy of the built-in passes.
+fn hand_to_plugin(list: &mut [Step], text: &str) -> Result<(), PipelineError> {
+    let Some(loaded) = list.iter().find(|step| !step.is_linked()).cloned() else {
+        return Ok(());
+    };
+    let plugin = loaded.entry.external().expect("it is not linked");
+    for step in list {
+        match step.entry.external() {
+            Some(external) if Arc::ptr_eq(external, plugin) => {}
+            None if step.entry.is_built_in() => step.entry = Arc::new(step.entry.run_by(plugin)),
+            _ => return Err(cannot_take_turns(&loaded, step, text)),
+        }
+    }
+    Ok(())
+}
+
+fn cannot_take_turns(first: &Step, second: &Step, text: &str) -> PipelineError {
+    let Nesting { cgscc, loops } = first.nesting;
+    let start = cgscc.or(loops).unwrap_or_default();
+    let length = text[start..].find('(').unwrap_or_default();
+    let message = format!(
+        "`{first}` and `{second}` cannot take turns in one `{}(...)`: one is from {}, and one from {}",
+        text[start..start + length].trim_end(),
+        first.entry.source(),
+        second.entry.source()
+    );
+    PipelineError::new(start..start + length, message)
+        .with_help("build both into one plugin or driver, or give each a list of its own")
 }
 
 fn resolve(element: &Element, registry: &Registry) -> Result<Step, PipelineError> {

@@ -151,6 +151,10 @@ fn the_tutorial_does_what_it_says() {
         printed.split_once("\n\n@mean, before and after").unwrap().0,
         report.trim()
     );
+
+    write("src/lib.rs", &library.replace("\"guard-div\"", "\"licm\""));
+    let refusal = run_pass("-passes=licm").failure(1);
+    assert!(refusal.contains("two passes are named `licm`"), "{refusal}");
 }
 
 #[test]

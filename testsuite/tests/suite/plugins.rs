@@ -3,8 +3,15 @@
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::process::Command;
 
+use irpipe::testing::output;
+
 use crate::manager::TOTAL;
 use crate::support::{Outcome, binaries, irpipe, root, run};
+
+#[path = "../../examples/cookbook/copy_loop_values.rs"]
+mod copy_loop_values;
+#[path = "../../examples/cookbook/simple_inline.rs"]
+mod simple_inline;
 
 pub fn load(name: &str) -> String {
     format!(
@@ -136,6 +143,58 @@ fn optnone_and_the_list_of_passes_cover_plugins() {
     );
 }
 
+/// Asserts that the cookbook's passes give the same loaded as linked, where taking turns matters.
+#[track_caller]
+fn assert_takes_turns(together: &str, apart: &str, input: &str) {
+    let linked = output(together, input);
+    assert_ne!(linked, output(apart, input));
+    let loaded = irpipe(&[&load("cookbook"), "-passes", together], input).success();
+    assert_eq!(loaded.trim(), linked.trim());
+}
+
+#[test]
+fn a_loaded_pass_takes_turns_in_a_loop() {
+    // What `licm` hoists out of the inner loop is copied again in the outer one.
+    let input = NEST.replace("  call void @work(i32 %large)", "  %sum = add i32 %x, 1");
+    assert_takes_turns(
+        "loop(copy-loop-values,licm)",
+        "loop(copy-loop-values),loop(licm)",
+        &input,
+    );
+}
+
+#[test]
+fn a_loaded_pass_takes_turns_in_the_call_graph() {
+    // The callee is small enough to inline only once `dce` has run on it.
+    let input = format!(
+        "define void @callee() {{\n{}ret void\n}}
+         define void @caller() {{\ncall void @callee()\nret void\n}}",
+        "add i8 1, 1\n".repeat(50)
+    );
+    assert_takes_turns(
+        "cgscc(simple-inline,function(dce))",
+        "cgscc(simple-inline),dce",
+        &input,
+    );
+}
+
+#[test]
+fn passes_of_two_programs_cannot_take_turns() {
+    let plugins = [load("cookbook"), load("faulty")];
+    let with = |passes| irpipe(&[&plugins[0], &plugins[1], passes], "");
+    with("-passes=loop(simple-licm),loop(fork-preheader)").success();
+
+    let mixed = "-passes=loop(simple-licm,licm,fork-preheader)";
+    let mut driver = Command::new(binaries().join("examples/linked_driver"));
+    for outcome in [with(mixed), run(driver.args([&plugins[0], mixed]), "")] {
+        let refusal = outcome.failure(1);
+        assert!(
+            refusal.contains("`simple-licm` and `fork-preheader` cannot take turns in one `loop("),
+            "{refusal}"
+        );
+    }
+}
+
 #[test]
 fn what_is_no_plugin_is_refused() {
     let folder = tempfile::tempdir().unwrap();
@@ -163,8 +222,13 @@ fn what_is_no_plugin_is_refused() {
     std::fs::write(folder.path().join("text"), "no library").unwrap();
     assert!(refusal("text").contains("a plugin is a `cdylib`"));
     assert!(compile("empty", "").contains("it is a library, but no irpipe plugin"));
-    let newer = "#[unsafe(no_mangle)] pub extern \"C\" fn irpipe_plugin(_: u32, _: *const u8) -> u32 { 99 }";
-    assert!(compile("newer", newer).contains("version 99 of the plugin interface"));
+    // Version 0.1 answers 1.
+    for version in [1, 99_000_000] {
+        let source = format!(
+            "#[unsafe(no_mangle)] extern \"C\" fn irpipe_plugin(_: u32, _: &u8) -> u32 {{ {version} }}"
+        );
+        assert!(compile("other", &source).contains("another version of irpipe; rebuild it"));
+    }
 
     let twice = run(
         Command::new(binaries().join("examples/linked_driver")).arg(load("mul_to_shift")),

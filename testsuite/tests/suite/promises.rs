@@ -324,30 +324,6 @@ fn dropping_a_parameter_keeps_the_other_handles() -> Result<()> {
 }
 
 #[test]
-fn a_plugin_keeps_a_name_that_irpipe_has_taken_since() {
-    struct Theirs;
-    impl std::fmt::Display for Theirs {
-        fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            formatter.write_str("a plugin")
-        }
-    }
-    impl irpipe_passes::External for Theirs {
-        fn run(&self, _: &[irpipe::Step], _: &mut Module, _: &irpipe::Options) -> irpipe::Report {
-            irpipe::Report::default()
-        }
-    }
-    let mut registry = irpipe_passes::Registry::linked().unwrap();
-    let mut add = |name| {
-        registry.add_external(
-            irpipe::PassInfo::new(name, "", irpipe::Level::Function, "").required(),
-            std::sync::Arc::new(Theirs),
-        )
-    };
-    assert!(add("licm").is_ok() && add("mem2reg").is_err());
-    assert!(!Pipeline::parse("licm", &registry).unwrap().steps()[0].is_linked());
-}
-
-#[test]
 fn a_pass_of_llvms_is_pointed_to_opt() {
     assert!(
         irpipe(&["-passes=default<O2>"], "")
