@@ -7,16 +7,15 @@ use std::process::{Command, Stdio};
 
 use irpipe_ir::{Code, Diagnostic, Module, Result};
 
-/// The releases that are looked for under names like `clang-22`.
-pub(crate) const RELEASES: std::ops::RangeInclusive<u32> = 15..=30;
+use crate::tools;
 
 /// The C compiler that links what `llc` has compiled.
 const LINKER: &str = "cc";
 
 /// Turns modules into machine code, with a clang or `llc` that is installed.
 ///
-/// It looks on the `PATH` for those of the module's [release](Module::release), such as `clang-22`, then for later ones,
-/// then for plain `clang` and `llc`, and last for earlier ones. What `llc` compiles is linked by `cc`.
+/// It looks on the `PATH` for those of the module's [release](Module::release), such as `clang-22`,
+/// then for later ones, and last for earlier ones. What `llc` compiles is linked by `cc`.
 ///
 /// ```no_run
 /// use irpipe::{Backend, Module};
@@ -115,14 +114,8 @@ impl Backend {
         if let Some(program) = &self.program {
             return Ok(program.clone());
         }
-        let suffix = |release| format!("-{release}");
-        let later = (release..=*RELEASES.end()).map(suffix);
-        let earlier = (*RELEASES.start()..release).rev().map(suffix);
-        let suffixes = later.chain([String::new()]).chain(earlier);
-        let mut names =
-            suffixes.flat_map(|suffix| ["clang", "llc"].map(|tool| format!("{tool}{suffix}")));
-        let starts = |name: &String| Command::new(name).arg("--version").output().is_ok();
-        names.find(starts).map(PathBuf::from).ok_or_else(|| {
+        let tool = tools::find(&["clang", "llc"], release).next();
+        tool.map(|tool| tool.program.into()).ok_or_else(|| {
             error("found no `clang` or `llc` on the PATH to make machine code with".into()).help(
                 format!("install clang {release} or later, or name one with `Backend::program`"),
             )

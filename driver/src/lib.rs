@@ -63,6 +63,8 @@ mod stress;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod threads;
+#[cfg(feature = "backend")]
+mod tools;
 #[cfg(any(feature = "cli", feature = "testing"))]
 mod transcript;
 

@@ -10,6 +10,13 @@ use irpipe_passes::{Observer, PassContext, Schedule, Step, Unit};
 /// How each line starts.
 pub(crate) const MARK: &str = "BISECT: ";
 
+/// The pass and the unit in a line like `BISECT: running pass (12) gvn on main`.
+#[cfg(feature = "cli")]
+pub(crate) fn pass_and_unit(line: &str) -> Option<(&str, &str)> {
+    let (_, title) = line.split_once(MARK)?.1.split_once(") ")?;
+    title.split_once(" on ")
+}
+
 pub(crate) struct PassLimit {
     /// A negative one lets all run.
     limit: i64,

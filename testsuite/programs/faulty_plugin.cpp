@@ -41,14 +41,37 @@ void giveUp(Instruction &) {
 
 void commute(Instruction &difference) { difference.getOperandUse(0).swap(difference.getOperandUse(1)); }
 
+// Uses a value of the module's first function in each of the others.
+void useForeign(Instruction &end) {
+  Function &first = *end.getModule()->begin();
+  if (&first != end.getFunction())
+    IRBuilder<>(&end).CreateStore(first.getArg(0), &first.front().front());
+}
+
+void greet(Instruction &end) { outs() << "saw " << end.getFunction()->getName() << "\n"; }
+
+// LLVM runs a required pass under any `-opt-bisect-limit`.
+struct RequiredCommute : PassInfoMixin<RequiredCommute> {
+  PreservedAnalyses run(Function &function, FunctionAnalysisManager &analyses) {
+    return ForEach{{}, Instruction::Sub, commute}.run(function, analyses);
+  }
+  static bool isRequired() { return true; }
+};
+
 const std::pair<StringRef, ForEach> passes[] = {
     {"copy-early", {{}, Instruction::Add, copyEarly}},
     {"detach-used", {{}, Instruction::Add, detachUsed}},
     {"give-up", {{}, Instruction::Add, giveUp}},
     {"commute-sub", {{}, Instruction::Sub, commute}},
+    {"use-foreign", {{}, Instruction::Ret, useForeign}},
+    {"greet", {{}, Instruction::Ret, greet}},
 };
 
 bool addPass(StringRef wanted, FunctionPassManager &manager, ArrayRef<PassBuilder::PipelineElement>) {
+  if (wanted == "required-commute") {
+    manager.addPass(RequiredCommute());
+    return true;
+  }
   for (auto [name, pass] : passes)
     if (name == wanted) {
       manager.addPass(std::move(pass));

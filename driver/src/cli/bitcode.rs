@@ -10,7 +10,8 @@ use irpipe_ir::internal::REFERENCE_RELEASE;
 use irpipe_ir::{Code, Diagnostic, Module, Source};
 
 use super::error::UsageError;
-use super::process::{filter, with_llvm_tool};
+use super::process::filter;
+use crate::tools;
 
 /// The text of bitcode that the library has refused with `error`, if another release's tool may read it.
 pub(super) fn disassemble(
@@ -63,20 +64,18 @@ fn failure(action: &str, path: &Path, own_error: &Diagnostic, tool_error: &str) 
 
 /// Runs one of LLVM's tools from stdin to stdout. The error says what went wrong with it.
 fn convert(tool: &str, release: Option<u32>, input: &[u8]) -> Result<Vec<u8>, String> {
-    let run = |program: &str| {
-        filter(
-            Command::new(program).args(["-", "-o", "-"]),
-            input,
-            Duration::MAX,
-        )
+    let newest = *tools::RELEASES.end();
+    let Some(found) = tools::find(&[tool], release.unwrap_or(newest)).next() else {
+        return Err(format!("`{tool}` is not on the PATH"));
     };
-    match with_llvm_tool(tool, release, run) {
-        Some((_, Ok(finished))) if finished.succeeded() => Ok(finished.stdout),
-        Some((program, Ok(finished))) => Err(format!(
+    let program = found.program;
+    let mut command = Command::new(&program);
+    match filter(command.args(["-", "-o", "-"]), input, Duration::MAX) {
+        Ok(finished) if finished.succeeded() => Ok(finished.stdout),
+        Ok(finished) => Err(format!(
             "`{program}` failed: {}",
             finished.stderr.trim_end()
         )),
-        Some((program, Err(error))) => Err(format!("`{program}` did not start: {error}")),
-        None => Err(format!("`{tool}` is not on the PATH")),
+        Err(error) => Err(format!("`{program}` did not start: {error}")),
     }
 }

@@ -10,6 +10,7 @@ use clap::{ArgAction, Args, ValueHint};
 use irpipe_ir::{Code, Diagnostic, Module, Set, Site, Source};
 use irpipe_passes::{Failure, Options, Pipeline, PipelineError, Registry, Step};
 
+use super::opt::Opt;
 use super::outside::Outside;
 use super::{UsageError, bisect, dot, input, output};
 use crate::behavior::CheckBehavior;
@@ -51,7 +52,7 @@ pub(super) struct JobArguments {
     #[arg(long, value_name = "FACTOR", value_parser = super::interpret::factor)]
     pub(super) budget: Option<f64>,
 
-    /// The `opt` that runs `opt<...>` [default: the newest on the PATH]
+    /// The `opt` that runs `opt<...>` [default: that of the module's release]
     #[arg(long, value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
     pub(super) opt_path: Option<PathBuf>,
 
@@ -85,6 +86,7 @@ pub(super) struct Job<'a> {
     pub(super) arguments: &'a JobArguments,
     pub(super) registry: Registry,
     pub(super) options: Options,
+    pub(super) opt: Arc<Opt>,
     has_llvm_plugin: bool,
 }
 
@@ -121,8 +123,8 @@ impl<'a> Job<'a> {
         }
         let has_llvm_plugin = !llvm_plugins.is_empty();
         let timeout = arguments.pass_timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let outside = Outside::new(arguments.opt_path.clone(), llvm_plugins, timeout);
-        outside.register(&mut registry)?;
+        let opt = Arc::new(Opt::new(arguments.opt_path.clone(), llvm_plugins, timeout));
+        Outside::new(opt.clone(), arguments.ignore_optnone).register(&mut registry)?;
         dot::register(&mut registry)?;
         let mut options = Options::default().ignore_optnone(arguments.ignore_optnone);
         if arguments.check_behavior {
@@ -136,6 +138,7 @@ impl<'a> Job<'a> {
             arguments,
             registry,
             options,
+            opt,
             has_llvm_plugin,
         })
     }
@@ -199,12 +202,7 @@ impl<'a> Job<'a> {
     ) -> Option<Postmortem> {
         failure.blame()?;
         let whole = Postmortem::new(self.read_again(source)?, pipeline, &self.options, failure)?;
-        Some(bisect::narrow(
-            whole,
-            pipeline,
-            &self.options,
-            &self.registry,
-        ))
+        Some(bisect::narrow(whole, pipeline, self))
     }
 
     /// The flags that run one pass as this job ran it, on a module of this release.

@@ -1,42 +1,29 @@
-//! `opt<...>` and `exec<...>`: passes that are other programs. The module goes out and comes back as text.
+//! `opt<...>` and `exec<...>`: passes that are other programs. The module goes out and comes back
+//! as text.
 //!
-//! LLVM's passes in a row run in one `opt`, so that they share analyses. Where the module between two of them is needed,
-//! to show it or to find the one at fault, that `opt` is started again with one more pass each time.
+//! LLVM's passes in a row run in one `opt`, so that they share analyses. Where the module between
+//! two of them is needed, to show it or to find the one at fault, that `opt` is started again with
+//! one more pass each time.
 
-use std::ffi::OsStr;
+use std::borrow::Cow;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 
-use irpipe_ir::{Code, Diagnostic, Global, Module, Result, Source};
+use irpipe_ir::{Code, Diagnostic, Global, Module, Result, Severity, Source};
 use irpipe_passes::{
     Event, External, Failure, Fault, Level, Options, PassInfo, Registry, Report, Step,
 };
 
-use super::output;
-use super::process::{Finished, filter, with_llvm_tool};
-use crate::limit;
+use super::opt::{self, Format, Opt, Request, TRACE_FLAG, Trace, misuse};
+use super::process::{Execution, Finished, filter};
+use super::{check, optnone, output};
 
-/// What `opt` says of a plugin that it cannot use. Some releases abort after it.
-const BAD_PLUGIN: [&str; 3] = [
-    "Could not load library",
-    "Plugin entry point not found",
-    "Wrong API version",
-];
-
-/// What `opt` dies of when a loop pass such as `licm` follows a function pass in one list.
-const NEEDS_OWN_LIST: &str = "requires MemorySSA";
-
-/// The settings for passes that are other programs.
+/// The passes that are other programs.
 pub(super) struct Outside {
-    opt_path: Option<PathBuf>,
-    /// The C++ plugins, which `opt` loads.
-    llvm_plugins: Vec<PathBuf>,
-    timeout: Duration,
-    /// The release of `opt`, once that has been asked.
-    opt_release: OnceLock<Option<u32>>,
+    opt: Arc<Opt>,
+    ignores_optnone: bool,
     /// What the last step has run, if that was `opt`.
     row: Mutex<Option<Row>>,
 }
@@ -47,35 +34,50 @@ struct Row {
     passes: String,
     /// What they have written, which a longer run writes again.
     stderr: String,
-    /// The place in the pipeline that a step must have to join, and the module that it must be given.
+    /// The place in the pipeline that a step must have to join, and the module that it must be
+    /// given.
     next: (usize, Identity),
 }
 
 /// Tells a module, as it is at one moment, from any other. A handle has its module's stamp.
-type Identity = (Option<Global>, u64);
+pub(super) type Identity = (Option<Global>, u64);
 
-fn identity(module: &Module) -> Identity {
+pub(super) fn identity(module: &Module) -> Identity {
     (module.globals().next(), module.change_count())
 }
 
 /// One run of a program.
+#[derive(Clone)]
 struct Task<'a> {
     /// The step that a fault is laid to.
     step: &'a Step,
     /// The passes for `opt`, or the command for `exec`.
     argument: &'a str,
+    check: Check,
     /// Further flags for `opt`.
     flags: Vec<String>,
 }
 
+/// When LLVM's verifier runs. It sees the module in memory, and so finds faults that printing
+/// mends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Check {
+    Never,
+    AtEnd,
+    AfterEach,
+}
+
 impl<'a> Task<'a> {
-    fn new(step: &'a Step, argument: &'a str) -> Self {
-        // Its verifier would abort where ours explains.
-        let flags = vec!["-disable-verify".into()];
+    fn new(step: &'a Step, argument: &'a str, options: &Options) -> Self {
         Self {
             step,
             argument,
-            flags,
+            check: if options.verifies() {
+                Check::AtEnd
+            } else {
+                Check::Never
+            },
+            flags: Vec::new(),
         }
     }
 }
@@ -87,45 +89,18 @@ struct Product {
     warnings: Vec<Diagnostic>,
 }
 
-fn is_opt(step: &Step) -> bool {
+pub(super) fn is_opt(step: &Step) -> bool {
     step.pass().name() == "opt"
 }
 
 /// From this many instructions on, what `opt` saves on bitcode pays for asking it its release.
 const LARGE_MODULE: usize = 10_000;
 
-/// What `opt` is asked to write.
-#[derive(Clone, Copy)]
-enum Format {
-    Text,
-    Bitcode,
-}
-
-/// A program that has run.
-struct Execution {
-    program: String,
-    finished: Finished,
-}
-
-/// A failure that is the fault of the command line, not of a pass.
-fn misuse(message: String, help: &str) -> Failure {
-    Failure::new(
-        None,
-        vec![Diagnostic::error(Code::InvalidPass, message).help(help)],
-    )
-}
-
 impl Outside {
-    pub(super) fn new(
-        opt_path: Option<PathBuf>,
-        llvm_plugins: Vec<PathBuf>,
-        timeout: Duration,
-    ) -> Self {
+    pub(super) fn new(opt: Arc<Opt>, ignores_optnone: bool) -> Self {
         Self {
-            opt_path,
-            llvm_plugins,
-            timeout,
-            opt_release: OnceLock::new(),
+            opt,
+            ignores_optnone,
             row: Mutex::default(),
         }
     }
@@ -150,51 +125,28 @@ impl Outside {
 
     fn run_opt(
         &self,
-        pass: &str,
-        flags: &[String],
+        task: &Task,
         input: &[u8],
-        output: Format,
+        format: Format,
+        release: u32,
     ) -> Result<Execution, Failure> {
-        const HELP: &str = "install LLVM, or name its `opt` with `-opt-path`";
-        if pass.is_empty() {
-            return Err(misuse("`opt` needs passes".into(), "write `opt<sroa,gvn>`"));
+        let mut flags = task.flags.clone();
+        match task.check {
+            Check::Never => flags.push("-disable-verify".into()),
+            Check::AtEnd => {}
+            Check::AfterEach => flags.push("-verify-each".into()),
         }
-        let run = |program: &OsStr| {
-            filter(
-                self.opt_command(program, pass, output).args(flags),
-                input,
-                self.timeout,
-            )
-        };
-        let (program, outcome) = match &self.opt_path {
-            Some(path) => (path.display().to_string(), run(path.as_ref())),
-            None => with_llvm_tool("opt", None, |program| run(program.as_ref()))
-                .ok_or_else(|| misuse("`opt` is not on the PATH".into(), HELP))?,
-        };
-        let finished =
-            outcome.map_err(|cause| misuse(format!("cannot start `{program}`: {cause}"), HELP))?;
-        if let Some(line) = refusal(&program, &finished) {
-            let help = format!(
-                "`{program} -print-passes` lists its passes, and `-opt-path` chooses another release"
-            );
-            return Err(misuse(format!("`opt<{pass}>` did not run: {line}"), &help));
-        }
-        Ok(Execution { program, finished })
-    }
-
-    fn opt_command(&self, program: &OsStr, pass: &str, output: Format) -> Command {
-        let mut command = Command::new(program);
-        for plugin in &self.llvm_plugins {
-            command.arg("-load-pass-plugin").arg(plugin);
-        }
-        // Looking up symbols takes longer than most passes.
-        command.arg("-disable-symbolication");
-        command.args(match output {
-            Format::Text => &["-S"][..],
-            Format::Bitcode => &["-f", "-preserve-bc-uselistorder=false"],
-        });
-        command.arg(format!("-passes={pass}"));
-        command
+        let mut execution = self.opt.run(Request {
+            passes: task.argument,
+            flags: &flags,
+            input,
+            format,
+            release,
+        })?;
+        // A crash quotes the command, and the user has not asked for this flag.
+        let stderr = &mut execution.finished.stderr;
+        *stderr = stderr.replace(&format!(" {TRACE_FLAG}"), "");
+        Ok(execution)
     }
 
     fn run_command(&self, command: &str, input: &[u8]) -> Result<Execution, Failure> {
@@ -208,8 +160,12 @@ impl Outside {
         for word in words.iter().filter(|word| *word != "-") {
             output::protect(Path::new(word));
         }
-        let finished = filter(Command::new(program).args(arguments), input, self.timeout)
-            .map_err(|cause| misuse(format!("cannot start `{program}`: {cause}"), HELP))?;
+        let finished = filter(
+            Command::new(program).args(arguments),
+            input,
+            self.opt.timeout,
+        )
+        .map_err(|cause| misuse(format!("cannot start `{program}`: {cause}"), HELP))?;
         Ok(Execution {
             program: program.clone(),
             finished,
@@ -224,7 +180,7 @@ impl Outside {
         let Some(status) = finished.status else {
             let error = error(&format!(
                 "did not finish in {} s",
-                self.timeout.as_secs_f64()
+                self.opt.timeout.as_secs_f64()
             ));
             return Some((
                 Fault::TimedOut,
@@ -241,17 +197,42 @@ impl Outside {
         None
     }
 
-    /// The release that `opt` names in the bitcode of an empty module.
-    fn opt_release(&self) -> Option<u32> {
-        *self.opt_release.get_or_init(|| {
-            let execution = self.run_opt("verify", &[], b"", Format::Bitcode).ok()?;
-            let (empty, _) = Module::from_bitcode(&execution.finished.stdout).ok()?;
-            Some(empty.release())
-        })
+    /// Runs a program on the module, and reads and verifies its output.
+    fn transform(
+        &self,
+        task: &Task,
+        module: &Module,
+        options: &Options,
+    ) -> Result<Product, Failure> {
+        if !is_opt(task.step) {
+            let input = module.to_string();
+            let execution = self.run_command(task.argument, input.as_bytes())?;
+            return self.read_text(task.step, execution, input.as_bytes(), module, options);
+        }
+        let marked = optnone::functions_where(module, optnone::is_marked);
+        let mut task = task.clone();
+        let mut given = Cow::Borrowed(module);
+        let refused = |error| Failure::new(None, vec![error]);
+        if !marked.is_empty() && self.ignores_optnone {
+            optnone::unmark(given.to_mut(), &marked).map_err(refused)?;
+        } else if !marked.is_empty() {
+            task.flags.push(TRACE_FLAG.into());
+        }
+        let mut product = match self.transform_bitcode(&task, &given, options)? {
+            Some(product) => product,
+            None => self.transform_text(&task, &given, options)?,
+        };
+        if self.ignores_optnone {
+            optnone::mark(&mut product.module, &marked).map_err(refused)?;
+        } else if !marked.is_empty() {
+            let skipped = Trace::take(&mut product.stderr).skipped;
+            product.warnings.extend(note_on_skipping(skipped.len()));
+        }
+        Ok(product)
     }
 
-    /// As [`transform`](Self::transform), for `opt` on a large module of its own release. Only text can show
-    /// what a faulty pass has written, so a result that is not sound gives `None`, for a second run on text.
+    /// Runs `opt` on a large module of its own release. Only text can show what a faulty pass has
+    /// written, so a result that is not sound gives `None`, for a second run on text.
     fn transform_bitcode(
         &self,
         task: &Task,
@@ -259,8 +240,7 @@ impl Outside {
         options: &Options,
     ) -> Result<Option<Product>, Failure> {
         let size: usize = module.functions().map(|f| f.instruction_capacity()).sum();
-        if !is_opt(task.step) || size < LARGE_MODULE || self.opt_release() != Some(module.release())
-        {
+        if size < LARGE_MODULE || !self.opt.is_of(module.release())? {
             return Ok(None);
         }
         let Some((input, _)) = module
@@ -270,7 +250,7 @@ impl Outside {
         else {
             return Ok(None);
         };
-        let execution = self.run_opt(task.argument, &task.flags, &input, Format::Bitcode)?;
+        let execution = self.run_opt(task, &input, Format::Bitcode, module.release())?;
         let fault = self.find_fault(&execution, &input);
         let Finished { stdout, stderr, .. } = execution.finished;
         match fault {
@@ -283,31 +263,91 @@ impl Outside {
         }
         let result = Module::from_bitcode(&stdout).ok().map(|(result, _)| result);
         let sound = result.filter(|result| options.faults_of_change(module, result).is_empty());
-        Ok(sound.map(|module| Product {
-            module,
-            stderr,
-            warnings: Vec::new(),
+        Ok(sound.map(|result| {
+            let mut product = Product {
+                module: result,
+                stderr,
+                warnings: Vec::new(),
+            };
+            self.undo_respelling(&mut product, module, &input, &stdout, Format::Bitcode);
+            product
         }))
     }
 
-    /// Runs a program on the module, and reads and verifies its output.
-    fn transform(
+    fn transform_text(
         &self,
         task: &Task,
         module: &Module,
         options: &Options,
     ) -> Result<Product, Failure> {
-        if let Some(product) = self.transform_bitcode(task, module, options)? {
-            return Ok(product);
+        let input = module.to_string().into_bytes();
+        let execution = self.run_opt(task, &input, Format::Text, module.release())?;
+        let Finished { stdout, stderr, .. } = &execution.finished;
+        if task.check != Check::Never
+            && let Some(failure) = self.explain(task, stderr, &input, module, options)
+        {
+            return Err(failure);
         }
+        let written = stdout.clone();
+        let mut product = self.read_text(task.step, execution, &input, module, options)?;
+        self.undo_respelling(&mut product, module, &input, &written, Format::Text);
+        Ok(product)
+    }
+
+    /// If LLVM's verifier has refused the module or crashed on it, says why, from a run without it.
+    fn explain(
+        &self,
+        task: &Task,
+        stderr: &str,
+        input: &[u8],
+        module: &Module,
+        options: &Options,
+    ) -> Option<Failure> {
+        let refusal = opt::complaint(stderr);
+        let mut complaint = refusal
+            .or(opt::before_crash_of_verifier(stderr))?
+            .to_owned();
         let step = task.step;
-        let input = module.to_string();
-        let execution = if is_opt(step) {
-            self.run_opt(task.argument, &task.flags, input.as_bytes(), Format::Text)?
-        } else {
-            self.run_command(task.argument, input.as_bytes())?
+        let unchecked = Task {
+            check: Check::Never,
+            ..task.clone()
         };
-        let fault = self.find_fault(&execution, input.as_bytes());
+        let execution = self
+            .run_opt(&unchecked, input, Format::Text, module.release())
+            .ok()?;
+        let dump = execution.finished.stdout.clone();
+        match self.read_text(step, execution, input, module, options) {
+            Err(failure) if failure.output().is_some() => return Some(failure),
+            // It is the pass that crashes.
+            Err(_) if refusal.is_none() => return None,
+            // Printing has mended the fault, or has crashed on it.
+            _ => {}
+        }
+        Trace::take(&mut complaint);
+        let name = format!("<output of {step}>");
+        let log = Source::new(&name, [complaint.as_bytes(), &dump].concat());
+        let mut faults = check::explain_complaint(&log, module.release());
+        if faults.is_empty() {
+            let error = Diagnostic::error(Code::LlvmMessage, "LLVM's verifier refuses the module");
+            faults.push(opt::quote(error, &complaint));
+        }
+        let failure = Failure::of_pass(step, Fault::BrokeIr, faults);
+        if dump.is_empty() {
+            return Some(failure);
+        }
+        Some(failure.with_output(Source::new(name, dump)))
+    }
+
+    /// Reads and verifies the text that a program has made of `module`.
+    fn read_text(
+        &self,
+        step: &Step,
+        execution: Execution,
+        input: &[u8],
+        module: &Module,
+        options: &Options,
+    ) -> Result<Product, Failure> {
+        let fault = self.find_fault(&execution, input);
         let Finished { stdout, stderr, .. } = execution.finished;
         if let Some((fault, error)) = fault {
             return Err(blame(step, fault, vec![error], &stderr));
@@ -334,6 +374,34 @@ impl Outside {
         })
     }
 
+    /// `opt` fills in what a module leaves out, such as alignments. If it writes the same with no
+    /// pass at all, the passes have changed nothing, and the product becomes the module as it was.
+    fn undo_respelling(
+        &self,
+        product: &mut Product,
+        module: &Module,
+        input: &[u8],
+        written: &[u8],
+        format: Format,
+    ) {
+        if instruction_count(&product.module) != instruction_count(module)
+            || is_same(&product.module, module)
+        {
+            return;
+        }
+        let without_passes = self.opt.run(Request {
+            passes: "no-op-module",
+            flags: &[],
+            input,
+            format,
+            release: module.release(),
+        });
+        if without_passes.is_ok_and(|execution| execution.finished.stdout == written) {
+            product.module = module.clone();
+            product.warnings.clear();
+        }
+    }
+
     /// Runs LLVM's passes in one go. Unless they are to be limited, LLVM verifies between them.
     fn run_together(
         &self,
@@ -343,16 +411,17 @@ impl Outside {
     ) -> Result<Product, Failure> {
         let passes =
             Vec::from_iter(steps.iter().map(|step| step.argument().unwrap_or_default())).join(",");
-        let mut task = Task::new(&steps[steps.len() - 1], &passes);
+        let mut task = Task::new(&steps[steps.len() - 1], &passes, options);
         match options.wanted_bisect_limit() {
             Some(limit) => task.flags.push(format!("-opt-bisect-limit={limit}")),
-            None if options.verifies() => task.flags = vec!["-verify-each".into()],
+            None if options.verifies() => task.check = Check::AfterEach,
             None => {}
         }
         self.transform(&task, module, options)
     }
 
-    /// Runs one step, with those of LLVM's passes that stand right before it, and replaces the module.
+    /// Runs one step, with those of LLVM's passes that stand right before it, and replaces the
+    /// module.
     fn run_step(
         &self,
         step: &Step,
@@ -369,17 +438,13 @@ impl Outside {
         };
         if let Some(mut row) = last_row.take().filter(is_joined) {
             row.passes = format!("{},{argument}", row.passes);
-            match self.transform(&Task::new(step, &row.passes), &row.input, options) {
+            match self.transform(&Task::new(step, &row.passes, options), &row.input, options) {
                 // `opt` takes no module pass after a function pass, so a new row starts here.
                 Err(failure) if failure.blame().is_none() => {}
                 Err(failure) => return Err(failure),
                 Ok(mut product) => {
                     let said_before = std::mem::replace(&mut row.stderr, product.stderr.clone());
-                    product.stderr = row
-                        .stderr
-                        .strip_prefix(&said_before)
-                        .unwrap_or(&row.stderr)
-                        .into();
+                    product.stderr = without_lines(&row.stderr, &said_before);
                     let (_, events) = product.replace(module);
                     row.next = (step.position() + 1, identity(module));
                     *last_row = Some(row);
@@ -387,7 +452,7 @@ impl Outside {
                 }
             }
         }
-        let product = self.transform(&Task::new(step, argument), module, options)?;
+        let product = self.transform(&Task::new(step, argument, options), module, options)?;
         let stderr = product.stderr.clone();
         let (input, events) = product.replace(module);
         *last_row = (is_opt(step) && step.position() < step.pipeline_length()).then(|| Row {
@@ -399,7 +464,8 @@ impl Outside {
         Ok(events)
     }
 
-    /// Runs one `exec`, or LLVM's passes in a row, and adds what there is to tell of it to `events`.
+    /// Runs one `exec`, or LLVM's passes in a row, and adds what there is to tell of it to
+    /// `events`.
     fn run_row(
         &self,
         steps: &[Step],
@@ -427,30 +493,55 @@ impl Outside {
 }
 
 impl Product {
-    /// Puts the result in the place of `module`, and returns the old one with what there is to tell of the run.
+    /// Puts the result in the place of `module`, and returns the old one with what there is to tell
+    /// of the run.
     fn replace(self, module: &mut Module) -> (Module, Vec<Event>) {
         let warnings = self.warnings.into_iter().map(Event::Diagnostic);
         let events = [Event::Text(self.stderr)].into_iter().chain(warnings);
+        // Another module in its place would count as a change.
+        if is_same(&self.module, module) {
+            return (self.module, events.collect());
+        }
         (std::mem::replace(module, self.module), events.collect())
     }
 }
 
-/// The line in which `opt` refuses its flags, its plugins, the pipeline or the input, before any pass has run.
-fn refusal<'a>(program: &str, finished: &'a Finished) -> Option<&'a str> {
-    let status = finished.status.filter(|status| !status.success())?;
-    finished.stderr.lines().find(|line| {
-        let own_words = line
-            .strip_prefix(program)
-            .and_then(|rest| rest.strip_prefix(": "));
-        let is_error = own_words.is_some_and(|words| !words.starts_with("warning: "));
-        // A crash ends in a signal, whatever was said before it.
-        is_error && status.code().is_some()
-            || line.contains(NEEDS_OWN_LIST)
-            || BAD_PLUGIN.iter().any(|words| line.contains(words))
-    })
+fn instruction_count(module: &Module) -> usize {
+    module.functions().map(|f| f.instructions().count()).sum()
 }
 
-/// A newer `opt` writes in its own spelling, which the release that the module is for may be unable to read.
+/// Whether two modules print alike, but for the comment that names the file.
+fn is_same(first: &Module, second: &Module) -> bool {
+    let is_content = |line: &&str| !line.starts_with("; ModuleID");
+    instruction_count(first) == instruction_count(second) && {
+        let [first, second] = [first, second].map(Module::to_string);
+        let [first, second] = [&first, &second].map(|text| text.lines().filter(is_content));
+        first.eq(second)
+    }
+}
+
+/// What a longer row of passes has said that the shorter one had not.
+fn without_lines(text: &str, said_before: &str) -> String {
+    let mut old = said_before.split_inclusive('\n').peekable();
+    let lines = text.split_inclusive('\n');
+    lines
+        .filter(|line| old.next_if_eq(line).is_none())
+        .collect()
+}
+
+fn note_on_skipping(count: usize) -> Option<Diagnostic> {
+    let functions = match count {
+        0 => return None,
+        1 => "1 function that is".into(),
+        _ => format!("{count} functions that are"),
+    };
+    let note =
+        format!("`opt` skipped {functions} marked `optnone`; `-ignore-optnone` overrides that");
+    Some(Diagnostic::new(Severity::Note, Code::Remark, note))
+}
+
+/// A newer `opt` writes in its own spelling, which the release that the module is for may be unable
+/// to read.
 fn name_the_writer(warning: Diagnostic, step: &Step, release: u32) -> Diagnostic {
     if is_opt(step) {
         warning.help(format!(
@@ -462,42 +553,14 @@ fn name_the_writer(warning: Diagnostic, step: &Step, release: u32) -> Diagnostic
 }
 
 fn blame(step: &Step, fault: Fault, mut diagnostics: Vec<Diagnostic>, stderr: &str) -> Failure {
-    if let Some(first) = diagnostics.first_mut()
-        && !stderr.trim().is_empty()
-    {
-        *first = with_stderr(first.clone(), stderr);
+    let mut stderr = stderr.to_owned();
+    if is_opt(step) {
+        Trace::take(&mut stderr);
+    }
+    if let Some(first) = diagnostics.first_mut() {
+        *first = opt::quote(first.clone(), &stderr);
     }
     Failure::of_pass(step, fault, diagnostics)
-}
-
-/// Quotes stderr, and takes the function from the stack dump of a crashed `opt`.
-fn with_stderr(diagnostic: Diagnostic, stderr: &str) -> Diagnostic {
-    const LINES_AT_EACH_END: usize = 8;
-    let is_frame = |line: &str| {
-        line.contains(" 0x0000") || line.starts_with("Stack dump without symbol names")
-    };
-    let mut lines: Vec<&str> = stderr
-        .trim_end()
-        .lines()
-        .filter(|line| !is_frame(line) && !line.starts_with(limit::MARK))
-        .collect();
-    if lines.len() > 2 * LINES_AT_EACH_END {
-        lines.splice(LINES_AT_EACH_END..lines.len() - LINES_AT_EACH_END, ["..."]);
-    }
-    if lines.is_empty() {
-        return diagnostic;
-    }
-    let diagnostic = diagnostic.note(format!("its stderr:\n{}", lines.join("\n")));
-    match stderr.lines().rev().find_map(function_in_stack_dump) {
-        Some(name) if diagnostic.function().is_none() => diagnostic.in_function(format!("@{name}")),
-        _ => diagnostic,
-    }
-}
-
-/// Reads a line like `2. Running pass "gvn" on function "main"`.
-fn function_in_stack_dump(line: &str) -> Option<&str> {
-    let (_, name) = line.split_once("\" on function \"")?;
-    name.strip_suffix('"')
 }
 
 impl External for Outside {

@@ -1,6 +1,6 @@
 //! Runs another program as a filter, for no longer than it is allowed.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, Read, Write};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
@@ -9,11 +9,11 @@ use wait_timeout::ChildExt;
 
 use super::cleanup;
 use super::input::SIZE_LIMIT;
-pub(super) use crate::backend::RELEASES;
 
 /// How many bytes of a program's stderr are kept.
 const STDERR_LIMIT: u64 = 64 << 20;
-/// How long to wait for the end of stderr once the program has ended. One of its children may keep the pipe open.
+/// How long to wait for the end of stderr once the program has ended. One of its children may keep
+/// the pipe open.
 const STDERR_PATIENCE: Duration = Duration::from_secs(1);
 
 /// How a program ended, and what it wrote.
@@ -22,6 +22,12 @@ pub(super) struct Finished {
     pub(super) status: Option<ExitStatus>,
     pub(super) stdout: Vec<u8>,
     pub(super) stderr: String,
+}
+
+/// A program that has run.
+pub(super) struct Execution {
+    pub(super) program: String,
+    pub(super) finished: Finished,
 }
 
 impl Finished {
@@ -78,22 +84,5 @@ pub(super) fn filter(
         status,
         stdout,
         stderr: String::from_utf8_lossy(&stderr).into(),
-    })
-}
-
-/// Has `run` start one of LLVM's tools: that of the given release, else the newest. The bare name comes last, as it is
-/// often an old one. Returns the name with the outcome, or nothing if no such tool is on the `PATH`.
-pub(super) fn with_llvm_tool<T>(
-    tool: &str,
-    release: Option<u32>,
-    mut run: impl FnMut(&str) -> io::Result<T>,
-) -> Option<(String, io::Result<T>)> {
-    let releases = release.into_iter().chain(RELEASES.rev());
-    let mut programs = releases
-        .map(|release| format!("{tool}-{release}"))
-        .chain([tool.to_owned()]);
-    programs.find_map(|program| match run(&program) {
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        outcome => Some((program, outcome)),
     })
 }

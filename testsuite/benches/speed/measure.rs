@@ -39,7 +39,7 @@ pub fn command(program: impl AsRef<OsStr>, flags: &[&str], file: impl AsRef<OsSt
 pub fn run(command: &mut Command) -> Cost {
     let start = Instant::now();
     let child = command.stdout(Stdio::null()).spawn();
-    let mut child = child.unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let child = child.unwrap_or_else(|error| panic!("{command:?}: {error}"));
     let used = child.wait4().unwrap();
     assert!(used.status.success(), "{command:?} failed");
     Cost {

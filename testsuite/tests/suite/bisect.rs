@@ -5,6 +5,7 @@
 use std::process::Command;
 
 use crate::failures::{GALLERY, file_names, irpipe_in, read};
+use crate::outside::load_cpp_plugin;
 use crate::plugins::{both_ways, load};
 use crate::support::{binaries, irpipe, root, run};
 
@@ -203,4 +204,46 @@ fn llvm_passes_in_a_row_share_their_analyses() {
     // One `opt` would refuse these two rows.
     assert!(is_folded(&["-passes=opt<sroa,require<globals-aa>,gvn>"]));
     assert!(!is_folded(&["-passes=opt<sroa,globaldce,gvn,licm>"]));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_required_pass_is_not_mistaken_for_its_neighbour() {
+    let bisect = |passes: &str| {
+        let flags = [&load_cpp_plugin(), passes, &runs_well(), "-no-failure-dir"];
+        irpipe(&[&["bisect"], &flags[..]].concat(), SUBTRACTIONS).failure(2)
+    };
+    let in_a_row = bisect("-passes=opt<dce,required-commute,adce>");
+    assert!(
+        headline(&in_a_row).contains("`opt<required-commute>` (2 of 3)"),
+        "{in_a_row}"
+    );
+    let inside = bisect("-passes=opt<function(dce,required-commute,adce)>");
+    assert!(headline(&inside).contains("`opt<function("), "{inside}");
+    assert!(inside.contains("RequiredCommute`"), "{inside}");
+}
+
+#[test]
+#[ignore = "needs LLVM 15 and 19"]
+fn an_older_release_names_the_pass_and_not_its_class() {
+    let ir = "define i32 @f(i32 %x) {\n  %p = alloca i32\n  store i32 %x, ptr %p\n  \
+        %v = load i32, ptr %p\n  ret i32 %v\n}";
+    for release in ["-llvm-version=15", "-llvm-version=19"] {
+        for (passes, culprit) in [
+            ("dce,mem2reg,adce", "`opt<mem2reg>` (2 of 3) on @f"),
+            ("function(dce,mem2reg)", "`opt<mem2reg>` (1 of 1) on @f"),
+            ("globaldce,default<O1>", "`opt<sroa>` (2 of 2) on @f"),
+        ] {
+            let passes = format!("-passes=opt<{passes}>");
+            let flags = [
+                "bisect",
+                release,
+                &passes,
+                "--test=grep -q alloca",
+                "-no-failure-dir",
+            ];
+            let report = irpipe(&flags, ir).failure(2);
+            assert!(headline(&report).contains(culprit), "{report}");
+        }
+    }
 }

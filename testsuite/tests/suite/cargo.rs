@@ -2,6 +2,8 @@
 
 use crate::cc::Project;
 
+const PACKAGE: &str = "[package]\nname = 'p'\nedition = '2024'\n";
+
 const APP_MANIFEST: &str = r#"
 [package]
 name = "app"
@@ -129,7 +131,7 @@ fn the_flags_and_the_linker_of_the_user_count() {
 #[ignore = "needs LLVM 22"]
 fn the_wrapper_for_a_workspace_still_runs() {
     let project = Project::new(&[
-        ("Cargo.toml", "[package]\nname = 'p'\nedition = '2024'"),
+        ("Cargo.toml", PACKAGE),
         ("src/main.rs", "fn main() {}"),
         ("wrapper", "#!/bin/sh\necho \"$@\" >> calls\nexec \"$@\"\n"),
     ]);
@@ -144,10 +146,7 @@ fn the_wrapper_for_a_workspace_still_runs() {
 fn a_broken_pass_fails_the_build_with_its_report() {
     let sum = "pub fn sum(a: u32) -> u32 { a.wrapping_add(1) }\n#[allow(dead_code)]\nfn main() { sum(1); }";
     for source in ["src/lib.rs", "src/main.rs"] {
-        let project = Project::new(&[
-            ("Cargo.toml", "[package]\nname = 'p'\nedition = '2024'"),
-            (source, sum),
-        ]);
+        let project = Project::new(&[("Cargo.toml", PACKAGE), (source, sum)]);
         // A second build must not take the first one's leftovers for a success.
         for _ in 0..2 {
             let report = project.sh("irpipe cargo $FAULTY -- build").failure(101);
@@ -182,5 +181,120 @@ fn a_c_program_links_with_a_static_or_shared_library() {
     for library in ["libp.a", "libp.so"] {
         let script = format!("cc main.c target/irpipe/*/debug/{library} && ./a.out");
         assert!(has(&project.trace(&script), "greet"), "{library}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn build_scripts_get_the_flags_as_long_as_no_target_is_named() {
+    let project = Project::new(&[
+        ("Cargo.toml", PACKAGE),
+        (
+            "build.rs",
+            r#"fn main() { println!("cargo::rustc-env=SEEN={}", cfg!(mine)); }"#,
+        ),
+        ("src/main.rs", r#"fn main() { print!(env!("SEEN")); }"#),
+    ]);
+    let seen = |flags: &str, arguments: &str| {
+        let script = format!("RUSTFLAGS='{flags}' irpipe cargo -- run {arguments}");
+        project.sh(&script).success()
+    };
+    assert_eq!(seen("", ""), "false");
+    assert_eq!(seen("--cfg mine", ""), "true");
+    assert_eq!(seen("--cfg mine", "--target host-tuple"), "false");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_package_gets_the_passes_wherever_it_lies_and_when_it_is_installed() {
+    let project = Project::new(&[
+        ("git/checkouts/p/Cargo.toml", PACKAGE),
+        ("git/checkouts/p/src/main.rs", "fn main() {}"),
+    ]);
+    for script in [
+        "cd git/checkouts/p; RUSTFLAGS='--cap-lints warn' irpipe cargo $TRACE -- run",
+        "irpipe cargo $TRACE -- install --path git/checkouts/p --root out; out/bin/p",
+    ] {
+        assert!(has(&project.trace(script), "1p4main"), "{script}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn link_time_optimisation_drops_what_a_library_without_std_cannot_link() {
+    let manifest = format!(
+        "{PACKAGE}[lib]\ncrate-type = ['staticlib']\n[profile.release]\npanic = 'abort'\nlto = true"
+    );
+    let library = r#"
+        #![no_std]
+        #[panic_handler]
+        fn stop(_: &core::panic::PanicInfo) -> ! { loop {} }
+        #[unsafe(no_mangle)]
+        extern "C" fn is_text(bytes: &[u8; 2]) -> bool { core::str::from_utf8(bytes).is_ok() }"#;
+    let project = Project::new(&[
+        ("Cargo.toml", &manifest),
+        ("src/lib.rs", library),
+        (
+            "main.c",
+            r#"_Bool is_text(char *); int main(void) { return !is_text("a"); }"#,
+        ),
+    ]);
+    let script =
+        "irpipe cargo $TRACE -- build --release; cc main.c target/irpipe/*/release/libp.a; ./a.out";
+    // The standard library is in the same object now, and has not been through the pass.
+    let trace = project.trace(script);
+    assert!(
+        has(&trace, "is_text") && !has(&trace, "from_utf8"),
+        "{trace:?}"
+    );
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_crate_without_builtins_gets_the_passes() {
+    let main = "#![no_builtins]\nfn main() {}";
+    let project = Project::new(&[("Cargo.toml", PACKAGE), ("src/main.rs", main)]);
+    assert!(has(&project.trace("irpipe cargo $TRACE -- run"), "1p4main"));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_profile_is_made_and_used_with_either_set_of_tools() {
+    let main = "#[unsafe(no_mangle)] fn unused(x: u32) -> u32 { x * 3 }\n\
+        #[used] static KEEP: fn(u32) -> u32 = unused;\nfn main() {}";
+    let project = Project::new(&[("Cargo.toml", PACKAGE), ("src/main.rs", main)]);
+    let only_clang = r#"mkdir bin; profdata=$(command -v llvm-profdata)
+        for tool in cargo rustc irpipe clang cc ld grep; do ln -s "$(command -v $tool)" bin; done
+        ln -s "$profdata" bin; PATH=$PWD/bin"#;
+    for tools in ["", only_clang] {
+        let script = format!(
+            r#"rm -rf target raw; {tools}
+            RUSTFLAGS=-Cprofile-generate=raw irpipe cargo $TRACE -- run --release
+            llvm-profdata merge raw -o counts
+            RUSTFLAGS="-Cprofile-use=$PWD/counts -Clink-arg=-Wl,-Map=map" irpipe cargo $TRACE -- run --release
+            grep -q text.unlikely.unused map"#
+        );
+        assert!(has(&project.trace(&script), "1p4main"));
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn what_cannot_be_kept_is_refused_by_name() {
+    let project = Project::new(&[("Cargo.toml", PACKAGE), ("src/main.rs", "fn main() {}")]);
+    for (arguments, status, name) in [
+        ("-dependencies=no-such-crate -- build", 1, "`no-such-crate`"),
+        (
+            "-- build --config build.rustc-wrapper=\\'env\\'",
+            1,
+            "`rustc-wrapper`",
+        ),
+        ("-- rustc -- --emit=asm", 101, "`--emit=asm`"),
+        ("-- rustc -- -C soft-float", 101, "`-C soft-float`"),
+    ] {
+        let refusal = project
+            .sh(&format!("irpipe cargo {arguments}"))
+            .failure(status);
+        assert!(refusal.contains(name), "{refusal}");
     }
 }

@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::OnceLock;
 
 use tempfile::TempDir;
 
@@ -47,7 +48,9 @@ impl Project {
             let folder = binaries().display();
             format!("-load-pass-plugin={folder}/examples/{DLL_PREFIX}{name}{DLL_SUFFIX}")
         };
-        let llvm = run(Command::new("llvm-config-22").arg("--bindir"), "").success();
+        static LLVM: OnceLock<String> = OnceLock::new();
+        let llvm =
+            LLVM.get_or_init(|| run(Command::new("llvm-config-22").arg("--bindir"), "").success());
         let path = [
             &binaries().display().to_string(),
             llvm.trim_end(),
@@ -237,6 +240,116 @@ fn a_link_is_a_compiler_of_one_word() {
         .sh(r#"IRPIPE_FLAGS="$FAULTY" ./irpipe-cc -c twice.c"#)
         .failure(2);
     project.sh("sh irpipe-failure/*/reproduce.sh").failure(2);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn link_time_optimisation_keeps_the_pass_and_the_checks_of_cfi() {
+    let bad_call = "int good(int x) { return x; }\nvoid bad(void) {}\n\
+        int main(void) { int (*volatile p)(int) = good; p(1); p = (int (*)(int))bad; p(1); return 0; }";
+    let project = Project::in_c();
+    project.write("bad.c", bad_call);
+    for at in ["start", "end"] {
+        let clang = format!("irpipe cc $TRACE -at={at} -- clang -O2 -fuse-ld=lld");
+        let fat = format!("{clang} -flto -ffat-lto-objects main.c twice.c && ./a.out");
+        assert!(project.trace(&fat).contains(&"main".into()), "{at}");
+
+        let cfi = format!("{clang} -flto=thin -fvisibility=hidden -fsanitize=cfi-icall bad.c");
+        let trace = project.trace(&format!("{cfi}; if ./a.out; then exit 1; fi"));
+        assert_eq!(trace, ["main", "good"], "{at}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_back_end_speaks_of_the_source_and_heeds_its_pragmas() {
+    let call = "void old(void) __attribute__((warning(\"no\")));\nvoid f(void) { old(); }\n";
+    let ignored = format!("#pragma clang diagnostic ignored \"-Wattribute-warning\"\n{call}");
+    let project = Project::new(&[("warns.c", call), ("silent.c", &ignored)]);
+    for flags in ["warns.c", "-Werror warns.c", "-Werror silent.c"] {
+        let outcome = |wrapper: &str| {
+            let script = format!("rm -f *.o; {wrapper} clang -O2 -c {flags}");
+            let Outcome { status, stderr, .. } = project.sh(&script);
+            (status, stderr, project.names_in("."))
+        };
+        assert_eq!(outcome("irpipe cc $TRACE --"), outcome(""), "{flags}");
+    }
+    project
+        .sh("irpipe cc $TRACE -- clang -Werror -c silent.c; grep -q trace: silent.o")
+        .success();
+    // A message that only the pass brings about is not lost.
+    let rewrite = "'-passes=exec<sed s/dontcall-warn/dontcall-error/>'";
+    let report = project
+        .sh(&format!("irpipe cc {rewrite} -- clang -c warns.c"))
+        .failure(1);
+    assert!(report.contains("error: call to 'old'"), "{report}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn both_halves_and_the_driver_write_their_side_files() {
+    let project = Project::in_c();
+    project.write("words", "-MJ entry.json -fproc-stat-report=usage.csv");
+    let flags =
+        "-O2 -c main.c @words -ftime-trace -ftime-trace-granularity=0 -fsave-optimization-record";
+    project
+        .sh(&format!("irpipe cc $TRACE -at=end -- clang {flags}"))
+        .success();
+    for (file, parts) in [
+        ("main.json", ["Total Frontend", "Total CodeGenPasses"]),
+        ("main.opt.yaml", [" inline\n", " prologepilog\n"]),
+        ("entry.json", ["\"file\": \"main.c\"", "\"-O2\""]),
+        ("usage.csv", ["\"clang", "\"main.o\","]),
+    ] {
+        let text = fs::read_to_string(project.path(file)).unwrap();
+        assert!(
+            parts.iter().all(|part| text.contains(part)),
+            "{file}: {text}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn what_clang_links_or_embeds_comes_once() {
+    let project = Project::in_c();
+    let link = "clang -c -emit-llvm twice.c
+        irpipe cc $TRACE -- clang -Xclang -mlink-bitcode-file -Xclang twice.bc main.c; ./a.out";
+    assert_eq!(project.trace(link), ["main", "one", "twice"]);
+    let embed = "irpipe cc $TRACE -- clang -S -emit-llvm -Xclang -fembed-offload-object=twice.c main.c -o -";
+    assert_eq!(project.sh(embed).success().matches("x + x").count(), 1);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn an_option_that_cannot_be_carried_is_refused_by_name() {
+    let project = Project::in_c();
+    for option in ["-mlink-builtin-bitcode-postopt", "-ast-dump"] {
+        let script = format!("irpipe cc $TRACE -- clang -c -Xclang {option} main.c");
+        let refusal = project.sh(&script).failure(1);
+        assert!(refusal.contains(&format!("with `{option}`")), "{refusal}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and ccache"]
+fn ccache_serves_no_object_of_other_passes() {
+    let project = Project::in_c();
+    symlink(binaries().join("irpipe"), project.path("irpipe-cc")).unwrap();
+    // ccache takes no note of a source that has only just been written.
+    let prepare = "export CCACHE_DIR=$PWD/cache CCACHE_TEMPDIR=$PWD/cache; touch -d yesterday *.c";
+    for compiler in ["ccache ./irpipe-cc", "irpipe cc -- ccache clang"] {
+        let build = |flags: &str| {
+            project.trace(&format!(
+                "{prepare}; IRPIPE_FLAGS=\"{flags}\" {compiler} -MD -c twice.c; clang main.c twice.o; ./a.out"
+            ))
+        };
+        assert_eq!(build("-passes=verify"), [""; 0]);
+        assert_eq!(build("$TRACE"), ["twice"], "{compiler}");
+        assert_eq!(build("-passes=verify"), [""; 0]);
+    }
+    let blind = format!("{prepare}; CCACHE_DEPEND=1 ccache ./irpipe-cc -MD -c twice.c");
+    assert!(project.sh(&blind).failure(1).contains("depend_mode"));
 }
 
 #[test]

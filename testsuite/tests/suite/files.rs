@@ -494,7 +494,7 @@ fn a_warning_of_opt_is_no_refusal() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn output_of_opt_that_the_target_release_cannot_read_gets_a_warning() {
-    let module = "declare void @g() readnone\n";
+    let module = "define void @g() readnone {\n  %unused = alloca i32\n  ret void\n}\n";
     let outcome = irpipe(
         &[
             "-llvm-version=15",

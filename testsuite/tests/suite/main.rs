@@ -7,6 +7,7 @@ mod behavior;
 mod bisect;
 mod bitcode;
 mod blind_spots;
+mod build_flags;
 mod cargo;
 mod cc;
 mod cli;

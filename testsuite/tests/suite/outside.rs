@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 use std::process::Command;
+use std::sync::OnceLock;
 
 use crate::failures::GALLERY;
 use crate::support::{irpipe, root, run};
@@ -117,23 +118,100 @@ fn llvm_passes_run_one_at_a_time() {
     );
 }
 
+/// The flag that loads `faulty_plugin.cpp`, which is compiled once.
+pub fn load_cpp_plugin() -> String {
+    static FLAG: OnceLock<String> = OnceLock::new();
+    let compile = || {
+        let source = root().join("testsuite/programs/faulty_plugin.cpp");
+        // Some runners give each test a process, and another may have the last copy loaded.
+        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let draft = folder.path().join("faulty.so");
+        let flags = run(Command::new("llvm-config-22").arg("--cxxflags"), "").success();
+        let mut compile = Command::new("clang++-22");
+        compile.args(flags.split_whitespace());
+        compile.args(["-gline-tables-only", "-shared", "-fPIC", "-o"]);
+        run(compile.args([&draft, &source]), "").success();
+        let plugin = concat!(env!("CARGO_TARGET_TMPDIR"), "/faulty.so");
+        std::fs::rename(draft, plugin).unwrap();
+        format!("-load-pass-plugin={plugin}")
+    };
+    FLAG.get_or_init(compile).clone()
+}
+
+const TWO_FUNCTIONS: &str = "\
+define i32 @outer(i32 %x) {
+  %self = alloca i32
+  ret i32 %x
+}
+define i32 @nested(i32 %x) {
+  %self = alloca i32
+  ret i32 %x
+}
+";
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_fault_that_printing_mends_is_explained() {
+    let flags = [
+        &load_cpp_plugin(),
+        "-passes=opt<use-foreign>",
+        "-no-failure-dir",
+    ];
+    insta::assert_snapshot!(irpipe(&flags, TWO_FUNCTIONS).failure(2));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_pass_may_print_and_one_that_changes_nothing_is_no_change() {
+    let flags = [
+        &load_cpp_plugin(),
+        "-passes=opt<greet,dce>",
+        "-print-changed=quiet",
+    ];
+    let used = "define void @f(ptr %p) {\n  store i32 0, ptr %p\n  ret void\n}\n";
+    let outcome = irpipe(&flags, used);
+    assert_eq!(outcome.stderr, "saw f\n");
+    assert_eq!(outcome.success(), irpipe(&[], used).success());
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn llvm_skips_optnone_with_a_note_unless_told_otherwise() {
+    let ir = "define void @f() noinline optnone {\n  %unused = alloca i32\n  ret void\n}";
+    let skipped = irpipe(&["-passes=opt<dce>"], ir);
+    assert!(
+        skipped
+            .stderr
+            .contains("skipped 1 function that is marked `optnone`"),
+        "{skipped:?}"
+    );
+    assert!(skipped.success().contains("alloca"));
+    let changed = irpipe(&["-passes=opt<dce>", "-ignore-optnone"], ir);
+    assert_eq!(changed.stderr, "");
+    let text = changed.success();
+    assert!(
+        !text.contains("alloca") && text.contains("optnone"),
+        "{text}"
+    );
+}
+
+#[test]
+#[ignore = "needs LLVM 15, 19 and 22"]
+fn opt_is_that_of_the_module_unless_a_plugin_needs_another() {
+    let chosen = |release: &str, flags: &[&str]| {
+        let flags = [&["-passes=opt<typo>", "-llvm-version", release], flags].concat();
+        irpipe(&flags, "").failure(1)
+    };
+    for release in ["15", "19", "22"] {
+        assert!(chosen(release, &[]).contains(&format!("`opt-{release} -print-passes`")));
+    }
+    assert!(chosen("15", &[&load_cpp_plugin()]).contains("`opt-22 -print-passes`"));
+}
+
 #[test]
 #[ignore = "needs LLVM 22"]
 fn faulty_cpp_passes() {
-    let folder = tempfile::tempdir().unwrap();
-    let source = root().join("testsuite/programs/faulty_plugin.cpp");
-    let plugin = folder.path().join("faulty.so");
-    let flags = run(Command::new("llvm-config-22").arg("--cxxflags"), "").success();
-    let mut compile = Command::new("clang++-22");
-    run(
-        compile
-            .args(flags.split_whitespace())
-            .args(["-shared", "-fPIC", "-o"])
-            .args([&plugin, &source]),
-        "",
-    )
-    .success();
-    let load = format!("-load-pass-plugin={}", plugin.display());
+    let load = load_cpp_plugin();
     let blame = |pass| {
         blame(
             &format!("opt<{pass}>"),
@@ -157,12 +235,22 @@ fn faulty_cpp_passes() {
         let report = irpipe(&flags, GALLERY).failure(2);
         let headline = report.lines().next().unwrap();
         assert!(
-            headline.contains("(2 of 2)") && !headline.contains("function("),
+            headline.contains("(2 of 2)") && headline.contains(&format!("`opt<{culprit}>`")),
             "{report}"
         );
         assert!(report.contains("-opt-bisect-limit"), "{report}");
     }
     let crash = blame("give-up");
+    let source =
+        std::fs::read_to_string(root().join("testsuite/programs/faulty_plugin.cpp")).unwrap();
+    let line = 1 + source
+        .lines()
+        .position(|line| line.contains("std::abort"))
+        .unwrap();
+    assert!(
+        crash.contains(&format!("faulty_plugin.cpp:{line}:")),
+        "{crash}"
+    );
     assert!(
         crash.contains("gave no result for @total") && crash.contains("sums are not handled"),
         "{crash}"

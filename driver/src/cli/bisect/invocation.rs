@@ -1,14 +1,17 @@
 //! One run of one pass on one function, loop or module, as a line of `-opt-bisect-limit` names it.
 
 use irpipe_ir::Module;
-use irpipe_passes::{Event, Pipeline, Registry, Report, Step};
+use irpipe_passes::{Event, Pipeline, Report, Step};
 
+use crate::cli::job::Job;
+use crate::cli::outside::is_opt;
 use crate::diff::Listing;
-use crate::limit::MARK;
+use crate::limit;
 
 pub(super) struct Invocation {
     pub pass: String,
-    /// What it ran on, in LLVM's words: `main`, `(f, g)`, `loop %head in function main` or `[module]`.
+    /// What it ran on, in LLVM's words: `main`, `(f, g)`, `loop %head in function main` or
+    /// `[module]`.
     pub unit: String,
 }
 
@@ -25,10 +28,8 @@ impl Invocation {
             .collect()
     }
 
-    /// Reads `BISECT: running pass (12) gvn on main`.
     fn parse(line: &str) -> Option<Self> {
-        let (_, title) = line.split_once(MARK)?.1.split_once(") ")?;
-        let (pass, unit) = title.split_once(" on ")?;
+        let (pass, unit) = limit::pass_and_unit(line)?;
         Some(Self {
             pass: pass.into(),
             unit: unit.into(),
@@ -52,29 +53,48 @@ pub(super) struct Culprit<'a> {
 }
 
 impl<'a> Culprit<'a> {
-    /// `invocation` has the number `number` in a run of `steps`. There is none for a pass that cannot be limited.
-    pub fn new(
-        steps: &[Step],
-        invocation: Option<&'a Invocation>,
-        number: usize,
-        registry: &Registry,
-    ) -> Self {
-        let name = invocation.map_or("", |it| &it.pass);
-        let step = step_with(steps, name);
-        let inner = (step.pass().name() == "opt" && !is_named(step, name))
-            .then(|| Pipeline::parse(&format!("opt<{name}>"), registry).ok())
-            .flatten()
-            .filter(|inner| invocation.is_some() && inner.steps().len() == 1);
-        let note = inner.as_ref().zip(invocation).map(|(_, invocation)| {
-            let passes = Vec::from_iter(steps.iter().filter_map(Step::argument)).join(",");
-            format!("this is `{name}` on {}, which is number {number} for `opt -passes='{passes}' -opt-bisect-limit`", invocation.unit)
-        });
-        let pass = inner.unwrap_or_else(|| Pipeline::from_iter([step.clone()]));
+    /// A step as a whole.
+    pub fn whole(step: &Step, note: Option<String>) -> Self {
+        let pass = Pipeline::from_iter([step.clone()]);
         Self {
             pass: pass.placed_at(step.position(), step.pipeline_length()),
             note,
-            invocation,
+            invocation: None,
         }
+    }
+
+    /// `invocation` has the number `number` in a run of `steps` on a module of `release`. Those are
+    /// irpipe's passes that take turns, or one step of LLVM's.
+    pub fn new(
+        steps: &[Step],
+        invocation: &'a Invocation,
+        number: usize,
+        job: &Job,
+        release: u32,
+    ) -> Self {
+        let Invocation { pass: title, unit } = invocation;
+        let named = steps.iter().find(|step| step.to_string() == *title);
+        let step = named.unwrap_or(&steps[0]);
+        let mut culprit = Self::whole(step, None);
+        culprit.invocation = Some(invocation);
+        if !is_opt(step) {
+            return culprit;
+        }
+        let passes = step.argument().unwrap_or_default();
+        let name = job.opt.pass_titled(title, passes, release);
+        if name.as_deref() == Some(passes) {
+            return culprit;
+        }
+        culprit.note = Some(format!(
+            "this is `{}` on {unit}, which is number {number} for `opt -passes='{passes}' -opt-bisect-limit`",
+            name.as_ref().unwrap_or(title)
+        ));
+        if let Some(name) = name
+            && let Ok(inner) = Pipeline::parse(&format!("opt<{name}>"), &job.registry)
+        {
+            culprit.pass = inner.placed_at(step.position(), step.pipeline_length());
+        }
+        culprit
     }
 
     /// The function that it ran on, or else the only one that it changed, as `@name`.
@@ -98,20 +118,4 @@ impl<'a> Culprit<'a> {
             .filter(is_changed);
         changed.next().filter(|_| changed.next().is_none())
     }
-}
-
-/// Whether the step is that pass and no other. LLVM leaves a pass's parameters out.
-fn is_named(step: &Step, name: &str) -> bool {
-    let llvm_name = step.argument().and_then(|pass| pass.split('<').next());
-    step.to_string() == name || step.pass().name() == "opt" && llvm_name == Some(name)
-}
-
-/// The step that a pass of this name belongs to: itself, one that lists it, or one that is a pipeline of LLVM's.
-fn step_with<'s>(steps: &'s [Step], name: &str) -> &'s Step {
-    let has_words =
-        |step: &Step, words: &str| step.argument().is_some_and(|text| text.contains(words));
-    (steps.iter().find(|step| is_named(step, name)))
-        .or_else(|| steps.iter().find(|step| has_words(step, name)))
-        .or_else(|| steps.iter().find(|step| has_words(step, "<O")))
-        .unwrap_or(&steps[0])
 }

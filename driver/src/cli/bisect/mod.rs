@@ -58,7 +58,7 @@ impl BisectCommand {
         }
         let mut test = Test::new(&self.test)?;
         let (source, input) = job.read(&self.input)?;
-        let history = match History::record(&input, &pipeline, &job.options) {
+        let history = match History::record(&input, &pipeline, &job) {
             Ok(history) => history,
             Err(failure) => return self.report_failed_pass(&job, &source, &pipeline, &failure),
         };
@@ -127,7 +127,7 @@ impl BisectCommand {
         good: Probe,
         bad: Probe,
     ) -> Result<(), UsageError> {
-        let culprit = history.culprit(bad.count, &job.registry);
+        let culprit = history.culprit(bad.count, job);
         let step = &culprit.pass.steps()[0];
         let input_name = input.source().map_or("<module>", |source| source.name());
         let before = Source::new(format!("{input_name}, before {step}"), good.text);

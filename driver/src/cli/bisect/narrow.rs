@@ -1,11 +1,13 @@
 //! Narrows a failure of `opt<default<O2>>` and the like to the one pass inside that it starts with.
 
 use irpipe_ir::{Module, Set, Source};
-use irpipe_passes::{Failure, Fault, Options, Pipeline, Registry, Report};
+use irpipe_passes::{Failure, Fault, Options, Pipeline, Report};
 
 use super::history::run_limited;
 use super::invocation::{Culprit, Invocation};
 use crate::Postmortem;
+use crate::cli::job::Job;
+use crate::cli::outside::is_opt;
 
 /// `opt` reads its limit as an `int`.
 const HIGHEST_LIMIT: usize = i32::MAX as usize;
@@ -18,16 +20,23 @@ struct Probe {
 }
 
 /// The same postmortem, with the blame on one of LLVM's passes if the step that failed has several.
-pub(in crate::cli) fn narrow(
-    whole: Postmortem,
-    pipeline: &Pipeline,
-    options: &Options,
-    registry: &Registry,
-) -> Postmortem {
-    let is_searchable = matches!(whole.pass().steps(), [step] if step.pass().name() == "opt")
-        && whole.recurs()
-        && whole.blame().fault() != Fault::TimedOut;
-    let Some((good, bad)) = is_searchable.then(|| search(&whole, options)).flatten() else {
+pub(in crate::cli) fn narrow(whole: Postmortem, pipeline: &Pipeline, job: &Job) -> Postmortem {
+    let [step] = whole.pass().steps() else {
+        return whole;
+    };
+    if !is_opt(step) || !whole.recurs() || whole.blame().fault() == Fault::TimedOut {
+        return whole;
+    }
+    // No limit stops a required pass, so its fault would be laid to a neighbour.
+    let passes = step.argument().unwrap_or_default();
+    if !job
+        .opt
+        .required_plugin_passes(passes, whole.before())
+        .is_empty()
+    {
+        return whole;
+    }
+    let Some((good, bad)) = search(&whole, &job.options) else {
         return whole;
     };
     // The last good run names the invocation that it was the first to leave out.
@@ -37,12 +46,11 @@ pub(in crate::cli) fn narrow(
         .pass()
         .clone()
         .placed_at(blame.position(), pipeline.steps().len());
-    let culprit = Culprit::new(
-        steps.steps(),
-        invocations.get(good.limit),
-        bad.limit,
-        registry,
-    );
+    let Some(invocation) = invocations.get(good.limit) else {
+        return whole;
+    };
+    let release = whole.before().release();
+    let culprit = Culprit::new(steps.steps(), invocation, bad.limit, job, release);
     let (Some(note), Some(failure)) = (culprit.note, bad.report.failure()) else {
         return whole;
     };
@@ -76,7 +84,8 @@ fn search(whole: &Postmortem, options: &Options) -> Option<(Probe, Probe)> {
     if Set::from_iter(listed.iter().map(|it| &it.pass)).len() < 2 {
         return None;
     }
-    // Passes make work for each other, so there may be more invocations than a run of none has listed.
+    // Passes make work for each other, so there may be more invocations than a run of none has
+    // listed.
     let mut bad = probe(listed.len());
     while is_good(&bad) {
         let limit = Some(bad.limit * 2).filter(|&limit| limit <= HIGHEST_LIMIT)?;

@@ -88,7 +88,8 @@ pub(super) struct Test {
     command: Vec<OsString>,
     timeout: Duration,
     folder: Tracked<TempDir>,
-    /// By the hash of the module, in the order of the runs. Most passes change nothing, and then no run is needed.
+    /// By the hash of the module, in the order of the runs. Most passes change nothing, and then no
+    /// run is needed.
     verdicts: Map<u64, Verdict>,
     runs: usize,
 }
@@ -151,10 +152,11 @@ impl Test {
         Ok(verdict)
     }
 
-    /// Runs the test again on modules that it has judged. One wrong answer sends a search to an innocent pass, and it
-    /// shows on one side of that pass.
+    /// Runs the test again on modules that it has judged. One wrong answer sends a search to an
+    /// innocent pass, and it shows on one side of that pass.
     pub fn confirm(&mut self, mut modules: [&str; 2]) -> Result<(), UsageError> {
-        // The latest comes first, so that a test which answers by turns is given one module twice in a row.
+        // The latest comes first, so that a test which answers by turns is given one module twice
+        // in a row.
         modules
             .sort_by_key(|module| std::cmp::Reverse(self.verdicts.get_index_of(&hash_of(module))));
         for module in modules {

@@ -1,4 +1,5 @@
-//! Looks for undefined behaviour before the pass that a test points at. If there is any, the pass may do as it likes.
+//! Looks for undefined behaviour before the pass that a test points at. If there is any, the pass
+//! may do as it likes.
 
 use std::io::sink;
 
@@ -28,7 +29,8 @@ const UNDEFINED: [Code; 16] = [
     Code::WriteToConstant,
 ];
 
-/// What the lints find in `function`, or else what a run of `main` runs into. `before` is what the pass was given.
+/// What the lints find in `function`, or else what a run of `main` runs into. `before` is what the
+/// pass was given.
 pub(super) fn find(input: &Module, before: &Module, function: Option<&str>) -> Vec<Diagnostic> {
     let lints = |module: &Module| {
         let mut found = module.lint();

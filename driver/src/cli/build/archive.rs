@@ -1,7 +1,8 @@
-//! Rewrites the members of a library, with the crates that rustc itself reads and writes archives with.
+//! Rewrites the members of a library, with the crates that rustc itself reads and writes archives
+//! with.
 //!
-//! The system's `ar` would not do. It hands the standard library's objects to whichever LLVM plugin it finds, and leaves
-//! their symbols out of the index if that one is too old.
+//! The system's `ar` would not do. It hands the standard library's objects to whichever LLVM plugin
+//! it finds, and leaves their symbols out of the index if that one is too old.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -23,8 +24,20 @@ pub(super) struct Member<'a> {
     pub content: Cow<'a, [u8]>,
 }
 
+impl Member<'_> {
+    pub fn new(name: String, content: Vec<u8>) -> Self {
+        let content = content.into();
+        Self { name, content }
+    }
+}
+
 impl<'a> Archive<'a> {
-    pub fn parse(bytes: &'a [u8]) -> object::Result<Self> {
+    /// `bytes` are those of the file `path`.
+    pub fn parse(bytes: &'a [u8], path: &Path) -> Result<Self, UsageError> {
+        Self::parse_bytes(bytes).map_err(|cause| UsageError::cannot("read", path, cause))
+    }
+
+    fn parse_bytes(bytes: &'a [u8]) -> object::Result<Self> {
         let file = ArchiveFile::parse(bytes)?;
         let mut members = Vec::new();
         for member in file.members() {

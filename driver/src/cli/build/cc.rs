@@ -1,22 +1,26 @@
 //! `irpipe cc`: stands in for clang.
 //!
-//! It gets the [`Plan`] from clang's driver and carries that out itself. Each step that generates code becomes three:
-//! clang up to the chosen point, the passes, and clang from there on. A command with no such step is handed to clang.
+//! It gets the [`Plan`] from clang's driver and carries that out itself. Each step that generates
+//! code becomes [two halves](super::halves) with the passes between them. A command with no such
+//! step is handed to clang.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, IsTerminal};
+use std::io::{self, IsTerminal};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use clap::{Args, ValueHint};
 use clap_lex::OsStrExt;
 use irpipe_passes::Registry;
 
 use super::clang::{Plan, Step, without_warning};
+use super::compile::Compilation;
+use super::halves::Halves;
+use super::runner::Runner;
 use super::{
-    BuildArguments, Passes, Point, exit_status, hand_over, response_file, run_tool, scratch_folder,
-    wait_for,
+    BuildArguments, Passes, ccache, hand_over, run_tool, scratch_folder, side_files, split_words,
+    status_of,
 };
 use crate::cli::{SUCCESS, USER_AT_FAULT, UsageError, output};
 
@@ -35,9 +39,11 @@ pub(in crate::cli) struct CcCommand {
 
 impl CcCommand {
     pub(in crate::cli) fn run(&self, registry: Registry) -> Result<u8, UsageError> {
-        let compiler = &self.command[0];
-        let mut arguments = self.command[1..].to_vec();
-        if arguments
+        let command = ccache::without_launchers(&self.command);
+        let compiler = &command[0];
+        let mut arguments = command[1..].to_vec();
+        let expanded = expand_response_files(&arguments, 0);
+        if expanded
             .iter()
             .any(|word| FLAGS_WITHOUT_PLAN.iter().any(|flag| word == flag))
         {
@@ -50,6 +56,9 @@ impl CcCommand {
             self.add_runtime(&mut arguments);
             plan = Plan::ask(compiler, &arguments, scratch.inner.path())?;
         }
+        if let Some(flags) = ccache::spoil_key(&plan, scratch.inner.path())? {
+            return status_of(run_tool(Command::new(compiler).args(flags).args(arguments)));
+        }
         let point = self.build.at;
         if !plan
             .steps
@@ -60,22 +69,30 @@ impl CcCommand {
             return hand_over(Command::new(compiler).args(arguments));
         }
 
-        let compilation = Compilation {
+        let folder = scratch.inner.path();
+        let passes = Passes::new(&self.build, registry)?;
+        let driver = Driver {
             compiler,
-            passes: Passes::new(&self.build, registry)?,
-            point,
-            scratch: scratch.inner.path(),
+            compilation: Compilation {
+                passes: &passes,
+                runner: &Runner::new(folder, &expanded),
+                scratch: folder,
+            },
             is_verbose: plan
                 .steps
                 .iter()
                 .any(|step| step.is_clang() && step.has("-v")),
         };
-        compilation.show_driver_messages(&plan);
+        driver.show_messages(&plan);
         if plan.has_error() {
             return Ok(USER_AT_FAULT);
         }
-        write_compilation_database(compiler, &arguments)?;
-        Ok(compilation.carry_out(&plan))
+        side_files::write_database(compiler, &arguments, &expanded, folder)?;
+        save_stdin(&mut plan, &folder.join("stdin"))?;
+        Ok(driver.carry_out(&plan, |step| {
+            let is_split = plan.is_place_for_passes(step, point);
+            is_split.then(|| Halves::new(step, point, plan.release, folder))
+        }))
     }
 
     /// The runtime goes after the objects that call it, where a library must be.
@@ -93,32 +110,52 @@ impl CcCommand {
     }
 }
 
-/// The file of `-MJ` is the driver's own work, which it skips under `-###`.
-fn write_compilation_database(compiler: &OsStr, arguments: &[OsString]) -> Result<(), UsageError> {
-    if arguments.iter().any(|word| word.starts_with("-MJ")) {
-        let mut command = Command::new(compiler);
-        run_tool(
-            command
-                .arg("-fdriver-only")
-                .args(arguments)
-                .stderr(Stdio::null()),
-        )?;
+/// The arguments with those in response files, for a look at what the plan does not show.
+fn expand_response_files(arguments: &[OsString], depth: usize) -> Vec<OsString> {
+    /// Files may name each other, which is clang's to report.
+    const DEEPEST: usize = 4;
+    let words_in = |word: &OsString| {
+        let file = Path::new(word.strip_prefix("@")?);
+        // A pipe can be read only once.
+        if depth == DEEPEST || !file.is_file() {
+            return None;
+        }
+        let words = split_words(&fs::read_to_string(file).ok()?)?;
+        Some(expand_response_files(&words, depth + 1))
+    };
+    let expand = |word| words_in(word).unwrap_or_else(|| vec![word.clone()]);
+    arguments.iter().flat_map(expand).collect()
+}
+
+/// Copies a source on stdin to a file. A compilation may read it twice, and any command runs in a
+/// process group of its own, from which it may not read the terminal.
+fn save_stdin(plan: &mut Plan, copy: &Path) -> Result<(), UsageError> {
+    let reads_stdin = |step: &&mut Step| {
+        if step.is_clang() && step.has("-x") {
+            step.input() == "-"
+        } else {
+            step.has("-") && io::stdin().is_terminal()
+        }
+    };
+    if let Some(step) = plan.steps.iter_mut().find(reads_stdin) {
+        File::create(copy)
+            .and_then(|mut file| io::copy(&mut io::stdin(), &mut file))
+            .map_err(|cause| UsageError::cannot("read", "<stdin>".as_ref(), cause))?;
+        step.stdin = Some(copy.to_owned());
     }
     Ok(())
 }
 
-/// One call of the compiler that has work for the passes.
-struct Compilation<'a> {
+/// Does what clang's driver would, for a call that has work for the passes.
+struct Driver<'a> {
     compiler: &'a OsStr,
-    passes: Passes<'a>,
-    point: Point,
-    scratch: &'a Path,
+    compilation: Compilation<'a>,
     /// Whether `-v` was given.
     is_verbose: bool,
 }
 
-impl Compilation<'_> {
-    fn show_driver_messages(&self, plan: &Plan) {
+impl Driver<'_> {
+    fn show_messages(&self, plan: &Plan) {
         if self.is_verbose {
             plan.lines.iter().for_each(|line| output::tell(line));
         } else {
@@ -126,8 +163,13 @@ impl Compilation<'_> {
         }
     }
 
-    /// Like clang, this goes on after a failure with the steps that do not depend on it, and returns the first status.
-    fn carry_out(&self, plan: &Plan) -> u8 {
+    /// Like clang, this goes on after a failure with the steps that do not depend on it, and
+    /// returns the first status.
+    fn carry_out<'p>(
+        &self,
+        plan: &'p Plan,
+        split: impl Fn(&'p Step) -> Option<Result<Halves<'p>, UsageError>>,
+    ) -> u8 {
         let mut first_failure = None;
         let mut missing: Vec<&Path> = Vec::new();
         for step in &plan.steps {
@@ -142,13 +184,8 @@ impl Compilation<'_> {
             if self.is_verbose {
                 output::tell(&step.display());
             }
-            let outcome = if plan.is_place_for_passes(step, self.point) {
-                self.run_with_passes(step)
-            } else {
-                self.run(step)
-            };
-            let status = outcome.unwrap_or_else(|error| {
-                error.emit(self.passes.job.format());
+            let status = self.run(step, split(step)).unwrap_or_else(|error| {
+                error.emit(self.compilation.passes.job.format());
                 USER_AT_FAULT
             });
             if status != SUCCESS {
@@ -160,55 +197,21 @@ impl Compilation<'_> {
         first_failure.unwrap_or(SUCCESS)
     }
 
-    fn run_with_passes(&self, step: &Step) -> Result<u8, UsageError> {
-        let source = step.input();
-        output::protect(source);
-        let bitcode = self.scratch.join("module.bc");
-        let mut status = self.run(&step.until(self.point, &bitcode))?;
-        if status == SUCCESS {
-            let name = if source == "-" {
-                Path::new("<stdin>")
-            } else {
-                source
-            };
-            status = self.passes.transform(name, &bitcode)?;
-        }
-        if status == SUCCESS {
-            status = self.run(&step.after(self.point, &bitcode))?;
-        }
-        Ok(status)
-    }
-
-    fn run(&self, step: &Step) -> Result<u8, UsageError> {
-        let attempt = |arguments: &[OsString]| {
-            let stdin = self.stdin_for(step)?;
-            wait_for(Command::new(&step.program).args(arguments).stdin(stdin))
+    fn run(
+        &self,
+        step: &Step,
+        halves: Option<Result<Halves, UsageError>>,
+    ) -> Result<u8, UsageError> {
+        let runner = self.compilation.runner;
+        let status = match halves {
+            Some(halves) => status_of(self.compilation.run(&halves?))?,
+            None => runner.run(step, None)?,
         };
-        let outcome = match attempt(&step.arguments) {
-            Err(error) if error.kind() == ErrorKind::ArgumentListTooLong => {
-                let file = self.scratch.join("arguments");
-                super::write(&file, &response_file(&step.arguments))?;
-                attempt(&[OsString::from_iter(["@".as_ref(), file.as_os_str()])])
-            }
-            outcome => outcome,
-        };
-        let status =
-            outcome.map_err(|cause| UsageError::cannot("run", Path::new(&step.program), cause))?;
-        let status = exit_status(&step.program, status)?;
         if status != SUCCESS && !step.is_clang() {
             self.report_failed_tool(step, status);
         }
+        runner.report_usage(step)?;
         Ok(status)
-    }
-
-    /// A tool runs in a process group of its own, and from there it may not read the terminal.
-    fn stdin_for(&self, step: &Step) -> io::Result<Stdio> {
-        if !(step.has("-") && io::stdin().is_terminal()) {
-            return Ok(Stdio::inherit());
-        }
-        let copy = self.scratch.join("stdin");
-        io::copy(&mut io::stdin(), &mut File::create(&copy)?)?;
-        Ok(File::open(copy)?.into())
     }
 
     /// Says what clang's driver would say.

@@ -1,4 +1,4 @@
-//! Asks clang's driver what a command means, and splits a compilation in two.
+//! Asks clang's driver what a command means.
 //!
 //! With `-###` the driver prints the commands that it would run, and runs none:
 //!
@@ -8,36 +8,32 @@
 //!  "/usr/bin/ld" "-o" "a.out" "/tmp/a-e43c10.o" "-lc"
 //! ```
 //!
-//! By then response files are expanded, defaults are filled in, and each compilation has one input and one output.
+//! By then response files are expanded, defaults are filled in, and each compilation has one input
+//! and one output.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anstream::adapter::strip_str;
 use anstream::{AutoStream, ColorChoice};
 use clap_lex::OsStrExt;
 
-use super::{Point, cannot_run, word_from_bytes};
+use super::halves::NO_OPTIMISER;
+use super::{Point, cannot_run, cc1, word_from_bytes};
 use crate::cli::UsageError;
-use crate::cli::process::RELEASES;
+use crate::tools::RELEASES;
 
 /// The flags that have `-cc1` generate code, in one form or another.
 const ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"];
-/// How the flags start that choose the kind of bitcode for link-time optimisation.
-const LTO_FLAGS: [&str; 4] = [
-    "-flto",
-    "-fsplit-lto-unit",
-    "-funified-lto",
-    "-fwhole-program-vtables",
-];
-const NO_OPTIMISER: &str = "-disable-llvm-passes";
 
 /// What the driver would do for a command line.
 pub(super) struct Plan {
     /// All that it has printed besides the commands.
     pub lines: Vec<String>,
     pub steps: Vec<Step>,
+    /// That of clang.
+    pub release: u32,
 }
 
 /// One command of a [`Plan`].
@@ -45,6 +41,8 @@ pub(super) struct Plan {
 pub(super) struct Step {
     pub program: OsString,
     pub arguments: Vec<OsString>,
+    /// The file to read in place of this process's stdin.
+    pub stdin: Option<PathBuf>,
 }
 
 /// Keeps the driver from warning of flags that irpipe has added, should they have no effect.
@@ -62,23 +60,43 @@ impl Plan {
         arguments: &[OsString],
         scratch: &Path,
     ) -> Result<Self, UsageError> {
-        let mut command = Command::new(compiler);
-        command.arg("-###");
+        let mut own_flags = vec![OsString::from("-###")];
         // The driver cannot see the terminal from behind a pipe.
         if AutoStream::choice(&std::io::stderr()) != ColorChoice::Never {
-            command.args(without_warning(["-fcolor-diagnostics".into()]));
+            own_flags.extend(without_warning(["-fcolor-diagnostics".into()]));
         }
-        command.args(arguments).stdin(Stdio::null());
+        let mut command = Command::new(compiler);
+        command
+            .args(&own_flags)
+            .args(arguments)
+            .stdin(Stdio::null());
         command.envs(["TMPDIR", "TMP"].map(|variable| (variable, scratch)));
         let output = command
             .output()
             .map_err(|cause| cannot_run(&command, cause))?;
-        let plan = Self::parse(&output.stderr);
+        let mut plan = Self::parse(&output.stderr);
+        plan.forget(&own_flags);
         // The driver answers some questions, such as `-dumpversion`, before it names itself.
         let release = plan.lines.iter().find_map(|line| release_in(line));
         match release.or_else(|| release_of(compiler)) {
-            Some(release) if release >= *RELEASES.start() => Ok(plan),
+            Some(release) if release >= *RELEASES.start() => Ok(Self { release, ..plan }),
             other => Err(unsupported(compiler, other)),
+        }
+    }
+
+    /// Takes flags out of the record of the command line that the driver has made for the object.
+    fn forget(&mut self, flags: &[OsString]) {
+        let mut recorded = OsString::from(" ");
+        recorded.push(flags.join(" ".as_ref()));
+        let recorded = recorded.to_string_lossy();
+        for step in &mut self.steps {
+            for option in ["-record-command-line", "-dwarf-debug-flags"] {
+                if let Some(at) = step.position_after(option)
+                    && let Some((before, after)) = step.arguments[at].split_once(&recorded)
+                {
+                    step.arguments[at] = OsString::from_iter([before, after]);
+                }
+            }
         }
     }
 
@@ -86,12 +104,14 @@ impl Plan {
         let mut plan = Self {
             lines: Vec::new(),
             steps: Vec::new(),
+            release: 0,
         };
         while !text.is_empty() {
             let mut words = std::iter::from_fn(|| take_word(&mut text));
             let step = words.next().map(|program| Step {
                 program,
                 arguments: words.collect(),
+                stdin: None,
             });
             let end = memchr::memchr(b'\n', text).map_or(text.len(), |at| at + 1);
             let (line, rest) = text.split_at(end);
@@ -116,24 +136,30 @@ impl Plan {
             .any(|line| severity(line) == Some("error"))
     }
 
-    /// Whether the passes belong in this step. With `-save-temps`, one source goes through two that generate code.
+    /// Whether the passes belong in this step. With `-save-temps` or `-fembed-bitcode`, one source
+    /// goes through two that generate code, and only one of them optimises.
     pub fn is_place_for_passes(&self, step: &Step, point: Point) -> bool {
         let feeds = |first: &Step, second: &Step| {
             first
                 .output()
                 .is_some_and(|file| file != "-" && file == second.input())
         };
-        let mut others = self.steps.iter().filter(|other| other.generates_code());
+        let generating = || self.steps.iter().filter(|other| other.generates_code());
+        let earlier = generating().find(|earlier| feeds(earlier, step));
+        let later = generating().find(|later| feeds(step, later));
+        let optimises = |step: &Step| !step.has(NO_OPTIMISER);
         step.generates_code()
             && match point {
-                Point::Start => !others.any(|earlier| feeds(earlier, step)),
-                Point::End => !others.any(|later| feeds(step, later)),
+                Point::Start => earlier.is_none(),
+                Point::End => {
+                    !later.is_some_and(optimises) && (earlier.is_none() || optimises(step))
+                }
             }
     }
 }
 
 /// The word after the program's name in a line like `clang: warning: ...`.
-fn severity(line: &str) -> Option<&'static str> {
+pub(super) fn severity(line: &str) -> Option<&'static str> {
     let plain = strip_str(line).to_string();
     let mut parts = plain.split(": ").take(2);
     parts.find_map(|part| {
@@ -192,7 +218,10 @@ pub(super) fn quote(word: &OsStr) -> Vec<u8> {
 
 impl Step {
     pub fn has(&self, flag: &str) -> bool {
-        self.arguments.iter().any(|word| word == flag)
+        // `-v` is also a feature of RISC-V that is turned off.
+        let is_value = |at: usize| at > 0 && cc1::takes_any_value(&self.arguments[at - 1]);
+        let mut words = self.arguments.iter().enumerate();
+        words.any(|(at, word)| word == flag && !is_value(at))
     }
 
     /// Whether clang does this step itself, as its compiler or its assembler.
@@ -236,7 +265,8 @@ impl Step {
         source.map_or(Path::new("-"), Path::new)
     }
 
-    /// The line that `-v` shows. Build systems read the linker's, and expect quotes only where they are needed.
+    /// The line that `-v` shows. Build systems read the linker's, and expect quotes only where they
+    /// are needed.
     pub fn display(&self) -> String {
         let mut line = [&b" "[..], &quote(&self.program)].concat();
         for word in &self.arguments {
@@ -249,71 +279,6 @@ impl Step {
             }
         }
         String::from_utf8_lossy(&line).into_owned() + "\n"
-    }
-
-    /// The part of a compilation before `point`, which writes `bitcode`.
-    pub fn until(&self, point: Point, bitcode: &Path) -> Self {
-        let mut step = self.clone();
-        for word in &mut step.arguments {
-            if ACTIONS.iter().any(|action| word == action) {
-                *word = "-emit-llvm-bc".into();
-            }
-        }
-        if let Some(output) = step.position_after("-o") {
-            step.arguments[output] = bitcode.into();
-        }
-        // At `-O0` clang would mark every function `optnone`, and passes skip those.
-        step.arguments.push("-disable-O0-optnone".into());
-        match point {
-            Point::Start => step.arguments.push(NO_OPTIMISER.into()),
-            // The module is split for link-time optimisation after the passes.
-            Point::End => step.arguments.retain(|word| word != "-fsplit-lto-unit"),
-        }
-        step
-    }
-
-    /// The part of a compilation after `point`, which reads `bitcode`.
-    pub fn after(&self, point: Point, bitcode: &Path) -> Self {
-        let is_for_lto = self.arguments.iter().any(|word| word.starts_with("-flto="));
-        if point == Point::End && is_for_lto && self.has("-emit-llvm-bc") {
-            return self.packing_for_lto(bitcode);
-        }
-        let mut step = self.clone();
-        if let Some(language) = step.position_after("-x") {
-            step.arguments
-                .splice(language..language + 2, ["ir".into(), bitcode.into()]);
-        }
-        // The first part has said what there is to say about the source and the flags.
-        if let Some(file) = step.position_after("-serialize-diagnostic-file") {
-            step.arguments.drain(file - 1..=file);
-        }
-        step.arguments.retain(|word| word != "-v");
-        step.arguments.extend([
-            "-Wno-unknown-warning-option".into(),
-            "-Wno-override-module".into(),
-        ]);
-        if point == Point::End {
-            step.arguments.push(NO_OPTIMISER.into());
-        }
-        step
-    }
-
-    /// Adds the summary that link-time optimisation needs.
-    ///
-    /// [`NO_OPTIMISER`] would turn that off too. So the optimiser does run, but at `-O0`, and without the flags for
-    /// sanitizers and profiles, which have had their effect.
-    fn packing_for_lto(&self, bitcode: &Path) -> Self {
-        let mut arguments = Vec::from(["-cc1", "-emit-llvm-bc", "-O0"].map(OsString::from));
-        for flag in ["-triple", "-o"] {
-            arguments.extend([flag.into(), self.value_of(flag).unwrap_or_default().into()]);
-        }
-        let is_for_lto = |word: &&OsString| LTO_FLAGS.iter().any(|start| word.starts_with(start));
-        arguments.extend(self.arguments.iter().filter(is_for_lto).cloned());
-        arguments.extend(["-x".into(), "ir".into(), bitcode.into()]);
-        Self {
-            program: self.program.clone(),
-            arguments,
-        }
     }
 }
 

@@ -1,15 +1,33 @@
 //! Runs passes inside a real build: `irpipe cc` and `irpipe cargo`.
 //!
-//! Neither needs a compiler that loads plugins. Both have the stock compiler stop at bitcode, run the passes on that
-//! with [`Passes::transform`], and hand the result to a code generator.
+//! A wrapped build is the plain build plus the passes, and what cannot be kept is refused by name.
+//! Neither command needs a compiler that loads plugins. Both have the stock compiler stop at
+//! bitcode, run the [`Passes`] on that, and have the rest of the compilation done on the result.
+//!
+//! | | `irpipe cc` | `irpipe cargo` |
+//! | --- | --- | --- |
+//! | The command | `cc.rs`, `ccache.rs` | `cargo.rs`, `workspace.rs` |
+//! | The compiler's options | `clang.rs`, `cc1.rs` | `rustc_options.rs` |
+//! | One compilation | `halves.rs`, `compile.rs` | `rustc.rs`, `link.rs`, `objects.rs` |
+//! | Its parts | `runner.rs`, `side_files.rs` | `codegen.rs`, `lto.rs`, `archive.rs` |
 
 mod archive;
 mod cargo;
 mod cc;
+mod cc1;
+mod ccache;
 mod clang;
 mod codegen;
+mod compile;
+mod halves;
 mod link;
+mod lto;
+mod objects;
+mod runner;
 mod rustc;
+mod rustc_options;
+mod side_files;
+mod workspace;
 
 use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, BuildHasherDefault, Hash};
@@ -18,13 +36,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 use clap::{ArgAction, Args, ValueEnum, ValueHint};
-use irpipe_ir::{Code, FoldedHasher, Severity, Source};
+use irpipe_ir::{Code, Diagnostic, FoldedHasher, Module, Severity, Source};
 use irpipe_passes::{Pipeline, Registry};
 use serde::{Deserialize, Serialize};
 
 use super::cleanup::{self, Tracked};
 use super::job::{Job, JobArguments};
 use super::optimize::ReportingArguments;
+use super::outside::{Identity, identity};
 use super::{SUCCESS, USER_AT_FAULT, UsageError, bitcode, failure, input, output};
 use crate::render::{Message, emit};
 pub(super) use cargo::CargoCommand;
@@ -64,7 +83,8 @@ pub(super) struct BuildArguments {
     #[arg(long, value_name = "POINT", value_enum, default_value_t)]
     at: Point,
 
-    /// An object file or library with the hooks that the passes call, which is added to each link; may be repeated
+    /// An object file or library with the hooks that the passes call, which is added to each link;
+    /// may be repeated
     #[arg(long, value_name = "FILE", action = ArgAction::Append, value_hint = ValueHint::FilePath)]
     runtime: Vec<PathBuf>,
 
@@ -82,13 +102,15 @@ enum Point {
     End,
 }
 
-/// Does the work of `rustc` or of the linker, if `irpipe cargo` has arranged for this process to be called as one.
+/// Does the work of `rustc` or of the linker, if `irpipe cargo` has arranged for this process to be
+/// called as one.
 pub(super) fn stand_in(words: &[OsString]) -> Option<Result<u8, UsageError>> {
     let arguments = words.get(1..)?;
     link::stand_in(arguments).or_else(|| rustc::stand_in(arguments))
 }
 
-/// Spells out a call through one of the [`ALIASES`], and adds the flags from the environment to `irpipe cc`.
+/// Spells out a call through one of the [`ALIASES`], and adds the flags from the environment to
+/// `irpipe cc`.
 pub(super) fn complete_command_line(mut words: Vec<OsString>) -> Result<Vec<OsString>, UsageError> {
     if let Some(alias) = words.first().and_then(|program| alias(program)) {
         let compiler = std::env::var_os(alias.variable).unwrap_or(alias.default_compiler.into());
@@ -97,16 +119,45 @@ pub(super) fn complete_command_line(mut words: Vec<OsString>) -> Result<Vec<OsSt
     if words.get(1).is_some_and(|word| word == "cc")
         && let Some(flags) = std::env::var_os(FLAGS_VARIABLE)
     {
-        let flags = flags
-            .to_str()
-            .and_then(|flags| shell_words::split(flags).ok());
-        let flags = flags.ok_or_else(|| {
+        let flags = flags.to_str().and_then(split_words).ok_or_else(|| {
             UsageError::new(format!("cannot split `{FLAGS_VARIABLE}` into words"))
                 .with_help("write it in UTF-8, and close every quote")
         })?;
-        words.splice(2..2, flags.into_iter().map(OsString::from));
+        words.splice(2..2, flags);
     }
     Ok(words)
+}
+
+/// Splits text into words as a shell would, except that a backslash is a plain character unless it
+/// stands before a quote or a space. So a path of Windows stays whole.
+fn split_words(text: &str) -> Option<Vec<OsString>> {
+    let mut words = Vec::new();
+    let mut word: Option<String> = None;
+    let mut open_quote = None;
+    let mut rest = text.chars().peekable();
+    while let Some(character) = rest.next() {
+        let is_escapable = |&next: &char| match open_quote {
+            None => next == '"' || next == '\'' || next.is_whitespace(),
+            Some(quote) => quote == '"' && next == '"',
+        };
+        match character {
+            '\\' => {
+                let escaped = rest.next_if(is_escapable);
+                word.get_or_insert_default().push(escaped.unwrap_or('\\'));
+            }
+            _ if open_quote == Some(character) => open_quote = None,
+            '"' | '\'' if open_quote.is_none() => {
+                open_quote = Some(character);
+                word.get_or_insert_default();
+            }
+            _ if open_quote.is_none() && character.is_whitespace() => words.extend(word.take()),
+            _ => word.get_or_insert_default().push(character),
+        }
+    }
+    words.extend(word);
+    open_quote
+        .is_none()
+        .then(|| words.into_iter().map(OsString::from).collect())
 }
 
 fn alias(program: &OsStr) -> Option<&'static Alias> {
@@ -119,6 +170,43 @@ pub(super) fn program() -> OsString {
     match std::env::args_os().next() {
         Some(program) if alias(&program).is_none() => program,
         _ => std::env::current_exe().map_or("irpipe".into(), OsString::from),
+    }
+}
+
+/// Why a step of a build has not come to its end.
+enum Halt {
+    Error(UsageError),
+    /// A tool or a pass has failed with this exit status, and has had its say.
+    Status(u8),
+}
+
+type Outcome<T> = Result<T, Halt>;
+
+impl From<UsageError> for Halt {
+    fn from(error: UsageError) -> Self {
+        Self::Error(error)
+    }
+}
+
+fn status_of(outcome: Outcome<()>) -> Result<u8, UsageError> {
+    match outcome {
+        Ok(()) => Ok(SUCCESS),
+        Err(Halt::Status(status)) => Ok(status),
+        Err(Halt::Error(error)) => Err(error),
+    }
+}
+
+/// A module that a compiler has written.
+struct Unit {
+    /// The source that it was compiled from.
+    origin: PathBuf,
+    input: input::Input,
+    as_read: Identity,
+}
+
+impl Unit {
+    fn module(&mut self) -> &mut Module {
+        &mut self.input.module
     }
 }
 
@@ -141,46 +229,58 @@ impl<'a> Passes<'a> {
         })
     }
 
-    /// Runs the passes on the bitcode in `file`, which was compiled from `origin`, and puts the result in its place.
-    /// Returns the exit status that the passes have earned.
-    fn transform(&self, origin: &Path, file: &Path) -> Result<u8, UsageError> {
-        let format = self.job.format();
+    /// Reads `file`, which was compiled from `origin`.
+    fn load(&self, origin: &Path, file: &Path) -> Result<Unit, UsageError> {
         let bytes = read(file)?;
         input::start_threads_for(bytes.len() as u64)?;
         let source = Source::new(origin.display().to_string(), bytes);
         let mut input = input::parse_source(source, self.job.arguments.llvm_version)?;
-        // The compiler adds a new summary for link-time optimisation, if it needs one.
-        input
-            .warnings
-            .retain(|warning| warning.code() != Code::Dropped);
-        emit(&input.warnings, format);
+        self.warn(std::mem::take(&mut input.warnings));
+        Ok(Unit {
+            origin: origin.to_owned(),
+            as_read: identity(&input.module),
+            input,
+        })
+    }
 
-        let outcome = self.reporting.run(
-            &self.job,
-            &self.pipeline,
-            &input.source,
-            &mut input.module,
-            None,
-        );
-        if outcome.status != SUCCESS {
-            let note = format!("this was while compiling `{}`", origin.display());
-            Message::plain(Severity::Note, note).emit(format);
-            if let Some(postmortem) = &outcome.postmortem
-                && let Some(root) = self.reporting.failure.folder()
-            {
-                failure::write_folder(&root.join(folder_name(origin)), postmortem, &self.job);
-            }
-            return Ok(outcome.status);
+    fn run(&self, unit: &mut Unit) -> Outcome<()> {
+        let input::Input { source, module, .. } = &mut unit.input;
+        let outcome = self
+            .reporting
+            .run(&self.job, &self.pipeline, source, module, None);
+        if outcome.status == SUCCESS {
+            return Ok(outcome.dumps?);
         }
-        outcome.dumps?;
-        let (bytes, notes) = bitcode::assemble(&input.module, origin)?;
-        emit(&notes, format);
-        write(file, &bytes)?;
-        Ok(SUCCESS)
+        let note = format!("this was while compiling `{}`", unit.origin.display());
+        Message::plain(Severity::Note, note).emit(self.job.format());
+        if let Some(postmortem) = &outcome.postmortem
+            && let Some(root) = self.reporting.failure.folder()
+        {
+            failure::write_folder(&root.join(folder_name(&unit.origin)), postmortem, &self.job);
+        }
+        Err(Halt::Status(outcome.status))
+    }
+
+    /// Writes bitcode. A module that has not changed stays the compiler's own, byte for byte.
+    fn store(&self, unit: &Unit, file: &Path) -> Result<(), UsageError> {
+        let input::Input { source, module, .. } = &unit.input;
+        if source.is_bitcode() && identity(module) == unit.as_read {
+            return write(file, source.text());
+        }
+        let (bytes, notes) = bitcode::assemble(module, &unit.origin)?;
+        self.warn(notes);
+        write(file, &bytes)
+    }
+
+    fn warn(&self, mut warnings: Vec<Diagnostic>) {
+        // The compiler adds a new summary for link-time optimisation, if it needs one.
+        warnings.retain(|warning| warning.code() != Code::Dropped);
+        emit(&warnings, self.job.format());
     }
 }
 
-/// The name of a source's own failure folder. The hash tells apart sources of one name in several folders.
+/// The name of a source's own failure folder. The hash tells apart sources of one name in several
+/// folders.
 fn folder_name(source: &Path) -> String {
     let name = output::file_name(source.file_name().unwrap_or_default().as_encoded_bytes());
     let place = hash(std::path::absolute(source).ok()) as u32;
@@ -209,15 +309,18 @@ fn cannot_run(command: &Command, cause: io::Error) -> UsageError {
     UsageError::cannot("run", Path::new(command.get_program()), cause)
 }
 
-/// Runs a tool to its end. A signal that ends this process ends the tool first.
-fn wait_for(command: &mut Command) -> io::Result<ExitStatus> {
-    cleanup::spawn(command)?.inner.wait()
+/// Runs a tool that speaks for itself if it fails. A signal that ends this process ends it first.
+fn run_tool(command: &mut Command) -> Outcome<()> {
+    let status = cleanup::spawn(command).and_then(|mut child| child.inner.wait());
+    outcome_of(command, status)
 }
 
-/// Runs a tool that speaks for itself if it fails, and returns its exit status.
-fn run_tool(command: &mut Command) -> Result<u8, UsageError> {
-    let status = wait_for(command).map_err(|cause| cannot_run(command, cause))?;
-    exit_status(command.get_program(), status)
+fn outcome_of(command: &Command, status: io::Result<ExitStatus>) -> Outcome<()> {
+    let status = status.map_err(|cause| cannot_run(command, cause))?;
+    match exit_status(command.get_program(), status)? {
+        SUCCESS => Ok(()),
+        status => Err(Halt::Status(status)),
+    }
 }
 
 /// A tool that a signal has ended has had no chance to say so.
@@ -253,4 +356,25 @@ fn word_from_bytes(bytes: Vec<u8>) -> OsString {
 fn response_file(words: &[OsString]) -> Vec<u8> {
     let lines: Vec<Vec<u8>> = words.iter().map(|word| clang::quote(word)).collect();
     lines.join(&b'\n')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backslash_escapes_only_quotes_and_spaces() {
+        let text = r#"C:\passes\a.dll \\host\b "C:\my files\c" d\ e 'f\' \"g ''"#;
+        let expected = [
+            r"C:\passes\a.dll",
+            r"\\host\b",
+            r"C:\my files\c",
+            "d e",
+            r"f\",
+            "\"g",
+            "",
+        ];
+        assert_eq!(split_words(text).unwrap(), expected);
+        assert_eq!(split_words("'open"), None);
+    }
 }

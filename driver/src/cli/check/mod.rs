@@ -33,6 +33,13 @@ pub(super) struct CheckCommand {
     llvm_version: Option<u32>,
 }
 
+/// Explains what LLVM's verifier has said of a module whose text is valid.
+pub(super) fn explain_complaint(log: &irpipe_ir::Source, release: u32) -> Vec<Diagnostic> {
+    let findings = log::explain(log, Some(release)).unwrap_or_default();
+    let diagnostics = findings.diagnostics.into_iter();
+    diagnostics.filter(Diagnostic::is_error).collect()
+}
+
 /// What there is to say of one file.
 #[derive(Default)]
 struct Findings {
