@@ -26,7 +26,7 @@ use irpipe_passes::{Failure, Options, Pipeline, Report};
 use crate::behavior::CheckBehavior;
 use crate::diff::{Pairing, align};
 use crate::stress::{BEHAVIOR_BUDGET, Stress, Tally};
-use crate::transcript::{Entry, transcript};
+use crate::transcript::{Piece, transcript};
 use crate::{DiagnosticFormat, Postmortem};
 
 #[doc(hidden)]
@@ -223,9 +223,9 @@ impl TestRun {
     }
 
     fn render(&self) -> String {
-        let text = |entry| match entry {
-            Entry::Text(text) => text.to_owned(),
-            Entry::Message(message) => message.render(DiagnosticFormat::Text),
+        let text = |piece| match piece {
+            Piece::Text(text) => text.to_owned(),
+            Piece::Message(message) => message.render(DiagnosticFormat::Text),
         };
         transcript(&self.report, INPUT_NAME, self.postmortem.as_ref())
             .into_iter()

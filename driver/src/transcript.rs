@@ -9,7 +9,7 @@ use crate::postmortem::failure_messages;
 use crate::render::{Message, messages};
 
 /// One piece of what goes to stderr.
-pub(crate) enum Entry<'a> {
+pub(crate) enum Piece<'a> {
     Text(&'a str),
     Message(Box<Message>),
 }
@@ -19,7 +19,7 @@ pub(crate) fn transcript<'a>(
     report: &'a Report,
     input: &str,
     postmortem: Option<&Postmortem>,
-) -> Vec<Entry<'a>> {
+) -> Vec<Piece<'a>> {
     let mut closing = Vec::new();
     closing.extend(optnone_note(report));
     match (postmortem, report.failure()) {
@@ -34,36 +34,36 @@ pub(crate) fn transcript<'a>(
         let summary = Diagnostic::new(Severity::Note, Code::Behavior, tested.to_string());
         closing.push(Message::from(&summary));
     }
-    let mut entries = event_entries(report.events());
-    entries.extend(closing.into_iter().map(Entry::from));
-    entries
+    let mut pieces = event_pieces(report.events());
+    pieces.extend(closing.into_iter().map(Piece::from));
+    pieces
 }
 
-impl From<Message> for Entry<'_> {
+impl From<Message> for Piece<'_> {
     fn from(message: Message) -> Self {
         Self::Message(Box::new(message))
     }
 }
 
 /// A flood of warnings is cut short. Text and remarks were asked for, and are not.
-fn event_entries(events: &[Event]) -> Vec<Entry<'_>> {
-    let mut entries = Vec::new();
+fn event_pieces(events: &[Event]) -> Vec<Piece<'_>> {
+    let mut pieces = Vec::new();
     for group in
         events.chunk_by(|first, second| warning(first).is_some() && warning(second).is_some())
     {
         match &group[0] {
-            Event::Text(text) => entries.push(Entry::Text(text)),
+            Event::Text(text) => pieces.push(Piece::Text(text)),
             Event::Diagnostic(remark) if remark.severity() == Severity::Note => {
-                entries.push(Message::from(remark).into())
+                pieces.push(Message::from(remark).into())
             }
-            _ => entries.extend(
+            _ => pieces.extend(
                 messages(group.iter().filter_map(warning))
                     .into_iter()
-                    .map(Entry::from),
+                    .map(Piece::from),
             ),
         }
     }
-    entries
+    pieces
 }
 
 fn optnone_note(report: &Report) -> Option<Message> {

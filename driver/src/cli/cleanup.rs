@@ -30,12 +30,12 @@ fn leftovers() -> MutexGuard<'static, Vec<Leftover>> {
 pub(super) struct Tracked<T> {
     // Fields drop in order, so a temporary file is gone before its entry is.
     pub(super) inner: T,
-    _entry: Entry,
+    _guard: ListGuard,
 }
 
-struct Entry(Leftover);
+struct ListGuard(Leftover);
 
-impl Drop for Entry {
+impl Drop for ListGuard {
     fn drop(&mut self) {
         leftovers().retain(|leftover| *leftover != self.0);
     }
@@ -54,7 +54,7 @@ fn track<T>(
     leftovers.push(leftover.clone());
     Ok(Tracked {
         inner,
-        _entry: Entry(leftover),
+        _guard: ListGuard(leftover),
     })
 }
 

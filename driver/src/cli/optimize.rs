@@ -18,7 +18,7 @@ use super::watch::WatchArguments;
 use super::{PASS_AT_FAULT, SUCCESS, USER_AT_FAULT, UsageError, interpret, output};
 use crate::Postmortem;
 use crate::behavior::CheckBehavior;
-use crate::transcript::{Entry, transcript};
+use crate::transcript::{Piece, transcript};
 
 #[derive(Debug, Args)]
 pub(super) struct OptimizeCommand {
@@ -245,10 +245,10 @@ impl ReportingArguments {
         let postmortem = report
             .failure()
             .and_then(|failure| job.postmortem(source, pipeline, failure));
-        for entry in transcript(&report, source.name(), postmortem.as_ref()) {
-            match entry {
-                Entry::Text(text) => output::tell(text),
-                Entry::Message(message) => message.emit(job.format()),
+        for piece in transcript(&report, source.name(), postmortem.as_ref()) {
+            match piece {
+                Piece::Text(text) => output::tell(text),
+                Piece::Message(message) => message.emit(job.format()),
             }
         }
         if self.stats {

@@ -30,7 +30,10 @@ impl<'a> Flag<'a> {
             Some((name, value)) => (name, Some(value)),
             None => (text, None),
         };
-        let name = name.to_str().filter(|_| !text.is_empty())?;
+        if text.is_empty() {
+            return None;
+        }
+        let name = name.to_str()?;
         Some(Self { text, name, value })
     }
 

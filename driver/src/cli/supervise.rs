@@ -104,7 +104,7 @@ impl Supervisor {
         let verdict = (!self.must_stop()).then(|| test(candidate));
         let mut progress = self.progress();
         // Ctrl-C ends a test command too, so a verdict that it overlaps means nothing.
-        let Some(is_interesting) = verdict.filter(|_| !self.is_interrupted()) else {
+        let (Some(is_interesting), false) = (verdict, self.is_interrupted()) else {
             progress.is_cut_short = true;
             return ControlFlow::Break(());
         };

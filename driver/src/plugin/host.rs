@@ -16,13 +16,13 @@ use super::{Bytes, Call, VERSION};
 use crate::allocator::ExhaustionHandler;
 use crate::cli::{UsageError, exit_for_lack_of_memory};
 
-type Entry = unsafe extern "C" fn(u32, *const Call) -> u32;
+type EntryPoint = unsafe extern "C" fn(u32, *const Call) -> u32;
 /// The response and the module.
 type Reply = Option<(Vec<u8>, Vec<u8>)>;
 
 struct Plugin {
     path: PathBuf,
-    entry: Entry,
+    entry: EntryPoint,
     threads: Option<NonZero<usize>>,
 }
 
@@ -42,7 +42,7 @@ pub(crate) fn load(
     // Its threads and its panic hook outlive any call, so it must never be unloaded.
     let library: &Library = Box::leak(Box::new(library));
     // SAFETY: the symbol has this signature in every version.
-    let entry = unsafe { library.get::<Entry>(b"irpipe_plugin") };
+    let entry = unsafe { library.get::<EntryPoint>(b"irpipe_plugin") };
     let entry =
         *entry.map_err(|_| refuse(&"it is a library, but no irpipe plugin").with_help(HOW))?;
 

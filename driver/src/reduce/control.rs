@@ -180,8 +180,10 @@ pub(super) fn merge_blocks(module: &mut Module, choice: &mut Choice) -> Result<(
 /// Sends the edges into a block that only branches straight to where that goes.
 pub(super) fn bypass_blocks(module: &mut Module, choice: &mut Choice) -> Result<()> {
     let destination = |f: &FunctionEditor, block| {
+        if f.instructions_in(block).len() != 1 || f.is_address_taken(block) {
+            return None;
+        }
         only_successor(f, block)
-            .filter(|_| f.instructions_in(block).len() == 1 && !f.is_address_taken(block))
     };
     edit_each(module, |f| {
         for block in choice.among(

@@ -30,11 +30,7 @@ fn places(parameters: usize) -> impl Iterator<Item = Place> {
 
 /// The set without its chosen attributes, if any is chosen.
 fn thinned(attributes: &Attributes, choice: &mut Choice) -> Option<Attributes> {
-    let kept: Vec<_> = attributes
-        .iter()
-        .filter(|_| !choice.takes())
-        .cloned()
-        .collect();
+    let kept = choice.without_chosen(attributes.iter().cloned());
     (kept.len() < attributes.iter().len()).then(|| kept.into_iter().collect())
 }
 

@@ -39,9 +39,11 @@ fn detach(module: &mut Module, mut goes: impl FnMut(Holder, &[u8]) -> bool) -> R
         }
     }
     edit_each(module, |f| {
-        f.records()
-            .filter(|_| goes(Holder::Record, b""))
-            .try_for_each(|record| f.erase_record(record))?;
+        for record in f.records() {
+            if goes(Holder::Record, b"") {
+                f.erase_record(record)?;
+            }
+        }
         for inst in f.instructions() {
             let names = f.location_of(inst).map(|_| b"dbg".to_vec());
             let names = Vec::from_iter(
@@ -140,12 +142,7 @@ pub(super) fn remove_fields(module: &mut Module, choice: &mut Choice) -> Result<
 /// Removes elements of named lists and of tuples.
 pub(super) fn remove_elements(module: &mut Module, choice: &mut Choice) -> Result<()> {
     for name in Vec::from_iter(module.metadata_names().map(|name| name.to_vec())) {
-        let kept: Vec<Metadata> = module
-            .named_metadata(&name)
-            .iter()
-            .copied()
-            .filter(|_| !choice.takes())
-            .collect();
+        let kept = choice.without_chosen(module.named_metadata(&name).iter().copied());
         if kept.len() < module.named_metadata(&name).len() {
             module.set_named_metadata(name, &kept)?;
         }

@@ -73,7 +73,16 @@ impl Choice {
 
     /// The chosen ones of these places.
     fn among<T>(&mut self, places: impl IntoIterator<Item = T>) -> Vec<T> {
-        places.into_iter().filter(|_| self.takes()).collect()
+        let mut chosen = Vec::from_iter(places);
+        chosen.retain(|_| self.takes());
+        chosen
+    }
+
+    /// Those of these places that are not chosen.
+    fn without_chosen<T>(&mut self, places: impl IntoIterator<Item = T>) -> Vec<T> {
+        let mut kept = Vec::from_iter(places);
+        kept.retain(|_| !self.takes());
+        kept
     }
 }
 

@@ -56,15 +56,12 @@ impl Stress<'_> {
     /// The case with this seed. Where there are examples, every other case is a variation of one.
     pub fn case(&self, seed: u64) -> Module {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (text, release) = match random
-            .choice(self.examples)
-            .filter(|_| seed.is_multiple_of(2))
-        {
-            Some(example) => (
+        let (text, release) = match random.choice(self.examples) {
+            Some(example) if seed.is_multiple_of(2) => (
                 vary::variation(example, &mut random).to_string(),
                 example.release(),
             ),
-            None => (generate::module(&mut random, self.release), self.release),
+            _ => (generate::module(&mut random, self.release), self.release),
         };
         let parsed = Module::parse(Source::new(format!("seed-{seed}.ll"), text), Some(release));
         parsed.expect("a case is valid IR").0

@@ -62,9 +62,10 @@ fn defined_functions(module: &Module) -> Vec<Global> {
 /// The module with all but a few of its functions turned into declarations; none if it has only a few.
 fn excerpt(example: &Module, random: &mut Rng) -> Option<Module> {
     let functions = defined_functions(example);
-    let &root = random
-        .choice(&functions)
-        .filter(|_| functions.len() > MOST_FUNCTIONS)?;
+    let &root = random.choice(&functions)?;
+    if functions.len() <= MOST_FUNCTIONS {
+        return None;
+    }
     let callees = example
         .referenced_globals(root)
         .into_iter()

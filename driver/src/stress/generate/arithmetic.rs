@@ -7,6 +7,7 @@ use std::cmp::Ordering;
 
 use super::function::FunctionWriter;
 use super::values::{BOOL, Expression, Ty, Value};
+use super::weights::{self, Arithmetic, Condition, SecondOperand, Variant, constant};
 use super::{Feature, pick};
 
 const INTEGER_OPCODES: [&str; 13] = [
@@ -24,25 +25,27 @@ const FLOAT_PREDICATES: [&str; 10] = [
 impl FunctionWriter<'_> {
     pub fn write_arithmetic(&mut self) {
         let ty = self.any_type();
-        match self.random.u8(..100) {
-            0..16 => self.write_near_repeat(ty),
-            16..28 => _ = self.write_comparison(ty),
-            28..37 => self.write_select(ty),
-            37..45 => self.write_cast(ty),
-            45..50 => {
+        match Arithmetic::draw(self.random) {
+            Arithmetic::NearRepeat => self.write_near_repeat(ty),
+            Arithmetic::Comparison => _ = self.write_comparison(ty),
+            Arithmetic::Select => self.write_select(ty),
+            Arithmetic::Cast => self.write_cast(ty),
+            Arithmetic::Logic => {
                 let opcode = pick(self.random, &["and", "or", "xor"]);
                 self.write_binary(opcode, BOOL);
             }
-            50..52 => {
-                let value = self.operand(ty, 0);
+            Arithmetic::Freeze => {
+                let value = self.operand(ty, constant::FROZEN_VALUE);
                 self.define(ty, &format!("freeze {ty} {value}"));
             }
-            52..62 if matches!(ty, Ty::Vector { .. }) => self.write_lane_operation(ty),
-            62..68 if self.style.has(Feature::Aggregates) => self.write_member_operation(),
-            68..76 if self.style.has(Feature::Intrinsics) && !ty.is_float() => {
+            Arithmetic::Lane if matches!(ty, Ty::Vector { .. }) => self.write_lane_operation(ty),
+            Arithmetic::Member if self.style.has(Feature::Aggregates) => {
+                self.write_member_operation()
+            }
+            Arithmetic::Intrinsic if self.style.has(Feature::Intrinsics) && !ty.is_float() => {
                 self.write_intrinsic(ty)
             }
-            76..88 if self.style.has(Feature::Divisions) && !ty.is_float() => {
+            Arithmetic::Division if self.style.has(Feature::Divisions) && !ty.is_float() => {
                 let opcode = pick(self.random, &DIVISIONS);
                 self.write_binary(opcode, ty);
             }
@@ -80,17 +83,17 @@ impl FunctionWriter<'_> {
 
     /// Two operands, which are often related.
     fn operands(&mut self, ty: Ty) -> [String; 2] {
-        let first = self.operand(ty, 5);
+        let first = self.operand(ty, constant::FIRST_OPERAND);
         let source = self.scope.values.iter().find(|value| value.name == first);
         let inner = source
             .and_then(|value| value.expression.clone())
             .filter(|inner| inner.ty == ty);
-        let second = match (inner, self.random.u8(..100)) {
-            (Some(inner), 0..35) => pick(self.random, &inner.operands),
-            (_, 35..41) => first.clone(),
-            _ => self.operand(ty, 50),
+        let second = match (inner, SecondOperand::draw(self.random)) {
+            (Some(inner), SecondOperand::OperandOfFirst) => pick(self.random, &inner.operands),
+            (_, SecondOperand::SameAsFirst) => first.clone(),
+            _ => self.operand(ty, constant::SECOND_OPERAND),
         };
-        if self.percent(20) {
+        if self.percent(weights::SWAPPED_OPERANDS) {
             [second, first]
         } else {
             [first, second]
@@ -123,7 +126,7 @@ impl FunctionWriter<'_> {
         let mut operands = self.operands(ty);
         // Most amounts would be too large, and the poison would hide every fault after it.
         if let ("shl" | "lshr" | "ashr", Ty::Int(bits)) = (opcode, ty)
-            && self.percent(70)
+            && self.percent(weights::SHIFT_IN_RANGE)
         {
             operands[1] = pick(self.random, &[0, 1, 1, 2, 3, bits - 1])
                 .min(bits - 1)
@@ -157,9 +160,9 @@ impl FunctionWriter<'_> {
         if self.random.bool() {
             expression.modifier = self.modifier(expression.opcode);
         }
-        match self.random.u8(..100) {
-            0..30 => expression.operands.reverse(),
-            30..45 => expression.operands[1] = expression.ty.constant(self.random),
+        match Variant::draw(self.random) {
+            Variant::Swapped => expression.operands.reverse(),
+            Variant::WithConstant => expression.operands[1] = expression.ty.constant(self.random),
             _ => {}
         }
         self.write_expression(expression)
@@ -168,16 +171,16 @@ impl FunctionWriter<'_> {
     /// An `i1` to branch on: a new comparison, one that has been made, or one that an earlier one may imply.
     pub fn condition(&mut self) -> String {
         let earlier = self.scope.pick_where(self.random, |value| value.ty == BOOL);
-        let name = match (earlier, self.random.u8(..100)) {
-            (_, 0..4) => BOOL.constant(self.random),
+        let name = match (earlier, Condition::draw(self.random)) {
+            (_, Condition::Constant) => BOOL.constant(self.random),
             (
                 Some(Value {
                     expression: Some(expression),
                     ..
                 }),
-                4..25,
+                Condition::VariantOfEarlier,
             ) => self.write_variant(expression),
-            (Some(value), 25..55) => value.name,
+            (Some(value), Condition::Earlier) => value.name,
             _ => self.write_comparison(self.style.main_type()),
         };
         self.mark_used(name)
@@ -185,7 +188,11 @@ impl FunctionWriter<'_> {
 
     fn write_select(&mut self, ty: Ty) {
         let condition = self.condition();
-        let ty = if self.percent(20) { BOOL } else { ty };
+        let ty = if self.percent(weights::BOOLEAN_SELECT) {
+            BOOL
+        } else {
+            ty
+        };
         let compared = self
             .scope
             .values
@@ -196,7 +203,7 @@ impl FunctionWriter<'_> {
                 ty: compared,
                 mut operands,
                 ..
-            }) if compared == ty && self.percent(40) => {
+            }) if compared == ty && self.percent(weights::SELECT_OF_COMPARED_VALUES) => {
                 self.random.shuffle(&mut operands);
                 operands
             }
@@ -224,7 +231,7 @@ impl FunctionWriter<'_> {
             _ if from.lane_bits() > to.lane_bits() => "trunc",
             _ => pick(self.random, &["zext", "sext"]),
         };
-        let value = self.operand(from, 5);
+        let value = self.operand(from, constant::FIRST_OPERAND);
         let modifier = self.modifier(opcode);
         let target = if opcode == "fneg" {
             String::new()
@@ -244,7 +251,7 @@ impl FunctionWriter<'_> {
         match self.random.u8(..3) {
             0 => self.define(lane, &format!("extractelement {ty} {first}, i32 {index}")),
             1 => {
-                let element = self.operand(lane, 30);
+                let element = self.operand(lane, constant::INSERTED_LANE);
                 self.define(
                     ty,
                     &format!("insertelement {ty} {first}, {lane} {element}, i32 {index}"),
@@ -266,11 +273,11 @@ impl FunctionWriter<'_> {
     fn write_member_operation(&mut self) {
         let pair = Ty::Pair;
         let (index, member) = pick(self.random, &[(0, Ty::Int(8)), (1, Ty::Int(32))]);
-        let whole = self.operand(pair, 10);
+        let whole = self.operand(pair, constant::AGGREGATE);
         if self.random.bool() {
             self.define(member, &format!("extractvalue {pair} {whole}, {index}"));
         } else {
-            let value = self.operand(member, 20);
+            let value = self.operand(member, constant::INSERTED_MEMBER);
             self.define(
                 pair,
                 &format!("insertvalue {pair} {whole}, {member} {value}, {index}"),

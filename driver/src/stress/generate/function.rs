@@ -6,6 +6,7 @@ use irpipe_ir::Set;
 use super::graph::{Graph, Node};
 use super::signature::{ARGUMENT_ALIGNMENT, ARGUMENT_SIZE, BY_VALUE, Signature};
 use super::values::{ARGUMENT_PREFIX, BOOL, Place, Scope, Ty, Value, integer};
+use super::weights::{self, Instruction, constant, happens};
 use super::{Feature, Style, Trailer, pick};
 
 /// A phi whose entries are chosen once all blocks are written.
@@ -129,7 +130,7 @@ impl<'w> FunctionWriter<'w> {
     }
 
     pub fn percent(&mut self, chance: u8) -> bool {
-        self.random.u8(..100) < chance
+        happens(self.random, chance)
     }
 
     pub fn fresh_name(&mut self) -> String {
@@ -173,7 +174,7 @@ impl<'w> FunctionWriter<'w> {
     /// Adds an instruction, brings its result into scope, and returns the name of that.
     pub fn define(&mut self, ty: Ty, instruction: &str) -> String {
         let name = self.emit_named(instruction);
-        if self.percent(30) {
+        if self.percent(weights::DEBUG_VALUE) {
             self.emit_record("dbg_value", ty, &name);
         }
         self.scope.values.push(Value {
@@ -199,7 +200,7 @@ impl<'w> FunctionWriter<'w> {
 
     /// A value of this type, which is a constant `percent_constant` times in a hundred.
     pub fn operand(&mut self, ty: Ty, percent_constant: u8) -> String {
-        if self.style.has(Feature::Undefined) && self.percent(6) {
+        if self.style.has(Feature::Undefined) && self.percent(weights::UNDEFINED_OPERAND) {
             pick(self.random, &["undef", "poison"]).into()
         } else if self.percent(percent_constant) {
             ty.constant(self.random)
@@ -261,7 +262,7 @@ impl<'w> FunctionWriter<'w> {
         };
         let mut phis = Vec::new();
         for _ in 0..count {
-            let ty = if self.percent(20) {
+            let ty = if self.percent(weights::BOOLEAN_PHI) {
                 BOOL
             } else {
                 self.any_type()
@@ -297,14 +298,14 @@ impl<'w> FunctionWriter<'w> {
         blocks: &[Block],
         is_in_pad: bool,
     ) -> String {
-        let percent_constant = pick(self.random, &[10, 30, 90]);
+        let percent_constant = pick(self.random, &constant::PHI_ENTRIES);
         let mut entries = irpipe_ir::Map::default();
         for &from in predecessors {
             entries.entry(from).or_insert_with(|| {
                 self.scope = blocks[from].scope.clone();
-                self.scope
-                    .values
-                    .extend(blocks[from].invoked.clone().filter(|_| !is_in_pad));
+                if !is_in_pad {
+                    self.scope.values.extend(blocks[from].invoked.clone());
+                }
                 if phi.counts_trips {
                     self.scope.trips.clone()
                 } else {
@@ -324,13 +325,13 @@ impl<'w> FunctionWriter<'w> {
     }
 
     fn write_instruction(&mut self) {
-        match self.random.u8(..100) {
-            0..45 if self.style.has(Feature::Memory) => self.write_access(),
-            45..60 if self.style.has(Feature::Calls) => {
+        match Instruction::draw(self.random) {
+            Instruction::Access if self.style.has(Feature::Memory) => self.write_access(),
+            Instruction::Call if self.style.has(Feature::Calls) => {
                 let call = self.call();
                 self.define(self.style.main_type(), &format!("call {call}"));
             }
-            60..70 if self.style.has(Feature::SecondReturns) => self.write_setjmp(),
+            Instruction::Setjmp if self.style.has(Feature::SecondReturns) => self.write_setjmp(),
             _ => self.write_arithmetic(),
         }
     }
@@ -342,23 +343,31 @@ impl<'w> FunctionWriter<'w> {
 
     /// What follows `call` or `invoke`, for a function that returns the main type.
     fn call(&mut self) -> String {
+        if let Some(callee) = self.random.choice(self.callees)
+            && self.percent(weights::CALL_OF_DEFINITION)
+        {
+            return self.call_of(callee);
+        }
+        let declarations = [
+            "@unknown", "@unknown", "@unknown", "@pure", "@partial", "@look", "@log",
+        ];
+        let callee = pick(self.random, &declarations);
         let ty = self.style.main_type();
-        let callees = self.callees;
-        let Some(callee) = self.random.choice(callees).filter(|_| self.percent(65)) else {
-            let callee = pick(
-                self.random,
-                &[
-                    "@unknown", "@unknown", "@unknown", "@pure", "@partial", "@look", "@log",
-                ],
-            );
-            return format!("{ty} {callee}({ty} {})", self.operand(ty, 10));
-        };
+        let argument = self.operand(ty, constant::ARGUMENT_OF_DECLARATION);
+        format!("{ty} {callee}({ty} {argument})")
+    }
+
+    fn call_of(&mut self, callee: &Signature) -> String {
+        let ty = self.style.main_type();
         let mut argument = |&(ty, attributes): &(Ty, &str)| match ty {
             Ty::Pointer if attributes == BY_VALUE => {
                 format!("ptr {BY_VALUE} {}", self.pointer_argument())
             }
             Ty::Pointer => format!("ptr {}", self.pointer_argument()),
-            _ => format!("{ty} {}", self.operand(ty, 25)),
+            _ => format!(
+                "{ty} {}",
+                self.operand(ty, constant::ARGUMENT_OF_DEFINITION)
+            ),
         };
         let arguments = Vec::from_iter(callee.parameters.iter().map(&mut argument));
         let Signature {
@@ -377,7 +386,9 @@ impl<'w> FunctionWriter<'w> {
         let ty = self.style.main_type();
         match (&node.targets[..], exception) {
             ([], Some(exception)) => self.emit(&format!("resume {{ ptr, i32 }} {exception}")),
-            ([], None) if number > 1 && self.percent(6) => self.emit("unreachable"),
+            ([], None) if number > 1 && self.percent(weights::UNREACHABLE_END) => {
+                self.emit("unreachable")
+            }
             ([], None) => self.write_return(),
             ([normal, pad], _) if node.is_invoke => {
                 let call = self.call();
@@ -392,7 +403,10 @@ impl<'w> FunctionWriter<'w> {
             }
             ([target], _) => self.emit(&format!("br label %b{target}")),
             (&[header, exit], _) if header <= number => self.write_latch(header, exit),
-            ([first, second], _) if !self.style.has(Feature::Switches) || self.percent(70) => {
+            ([first, second], _)
+                if !self.style.has(Feature::Switches)
+                    || self.percent(weights::BRANCH_RATHER_THAN_SWITCH) =>
+            {
                 let condition = self.condition();
                 self.emit(&format!(
                     "br i1 {condition}, label %b{first}, label %b{second}"
@@ -408,8 +422,10 @@ impl<'w> FunctionWriter<'w> {
         let ty = self.style.main_type();
         let mut result = self.variable(ty);
         let mut unused = self.scope.values.clone();
-        // A few are left for the passes that remove dead code.
-        unused.retain(|value| !self.used.contains(&value.name) && self.random.u8(..100) < 85);
+        unused.retain(|value| {
+            !self.used.contains(&value.name)
+                && happens(self.random, weights::UNUSED_VALUE_IS_RETURNED)
+        });
         for value in unused {
             let part = self.as_main_type(&value);
             let mixer = pick(self.random, &["xor", "add", "sub"]);
@@ -423,7 +439,7 @@ impl<'w> FunctionWriter<'w> {
         self.scope.trips = self.emit_named(&format!("add i8 {}, 1", self.scope.trips));
         let limit = pick(self.random, &[1, 2, 3, 3, 4, 6]);
         let mut again = self.emit_named(&format!("icmp ult i8 {}, {limit}", self.scope.trips));
-        if self.percent(30) {
+        if self.percent(weights::SECOND_LOOP_CONDITION) {
             let condition = self.condition();
             again = self.emit_named(&format!("and i1 {again}, {condition}"));
         }
@@ -432,7 +448,7 @@ impl<'w> FunctionWriter<'w> {
 
     fn write_switch(&mut self, default: usize, targets: &[usize]) {
         let ty = self.style.main_type();
-        let value = self.operand(ty, 5);
+        let value = self.operand(ty, constant::SWITCH_VALUE);
         let mut numbers = Set::default();
         while numbers.len() < targets.len() {
             numbers.insert(integer(self.random, ty.lane_bits().unwrap_or(8)));

@@ -5,6 +5,7 @@
 
 use fastrand::Rng;
 
+use super::weights::{self, happens};
 use super::{Feature, Style, pick};
 
 #[derive(Clone, Default)]
@@ -64,15 +65,19 @@ impl Graph {
     fn add_joins(&mut self, random: &mut Rng, most_targets: usize) {
         let last = self.nodes.len() - 1;
         for (block, node) in self.nodes[..last].iter_mut().enumerate() {
-            let mut percent = if node.targets.is_empty() { 85 } else { 35 };
-            while node.targets.len() < most_targets && random.u8(..100) < percent {
+            let mut percent = if node.targets.is_empty() {
+                weights::EDGE_FROM_LEAF
+            } else {
+                weights::FURTHER_EDGE
+            };
+            while node.targets.len() < most_targets && happens(random, percent) {
                 let is_repeat = |target| node.targets.contains(&target);
                 let mut draw = || (block + pick(random, &[1, 2, 2, 3, 4])).min(last);
                 let target = Some(draw())
                     .filter(|&target| !is_repeat(target))
                     .unwrap_or_else(draw);
                 node.targets.push(target);
-                percent = 35;
+                percent = weights::FURTHER_EDGE;
             }
             random.shuffle(&mut node.targets);
         }
@@ -81,7 +86,7 @@ impl Graph {
     /// An edge back to a block that does not dominate its source makes a loop with two entries.
     fn add_back_edges(&mut self, random: &mut Rng) {
         for (block, node) in self.nodes.iter_mut().enumerate().skip(1) {
-            if node.targets.len() == 1 && random.u8(..100) < 60 {
+            if node.targets.len() == 1 && happens(random, weights::BACK_EDGE) {
                 let header = block
                     .saturating_sub(pick(random, &[0, 0, 1, 1, 2, 3, 4]))
                     .max(1);
@@ -107,16 +112,17 @@ impl Graph {
         let ordinary = self.nodes.len();
         let reachable = self.reachable_without(None);
         for block in 0..ordinary {
-            if self.nodes[block].targets.len() != 1 || random.u8(..100) >= 60 {
+            if self.nodes[block].targets.len() != 1 || !happens(random, weights::INVOKE) {
                 continue;
             }
             if self.nodes.len() == ordinary || random.bool() {
                 let later = (block + 1..ordinary).filter(|later| reachable >> later & 1 != 0);
-                let next = random
-                    .choice(Vec::from_iter(later))
-                    .filter(|_| random.u8(..100) < 70);
+                let mut targets = Vec::from_iter(random.choice(Vec::from_iter(later)));
+                if !targets.is_empty() && !happens(random, weights::PAD_GOES_ON) {
+                    targets.clear();
+                }
                 self.nodes.push(Node {
-                    targets: Vec::from_iter(next),
+                    targets,
                     is_pad: true,
                     ..Node::default()
                 });

@@ -3,6 +3,7 @@
 use super::function::FunctionWriter;
 use super::signature::{ARGUMENT_ALIGNMENT, ARGUMENT_SIZE};
 use super::values::{Place, Ty, pick_recent};
+use super::weights::{self, Access, constant};
 use super::{Feature, pick};
 
 /// The size and the alignment of each global variable, and the alignment of each slot.
@@ -15,7 +16,7 @@ impl FunctionWriter<'_> {
         if !self.style.has(Feature::Memory) {
             return;
         }
-        for (name, percent) in [("@shared", 70), ("@state", 25), ("@table", 20)] {
+        for (name, percent) in weights::GLOBALS_IN_SCOPE {
             if self.percent(percent) {
                 self.scope.places.push(Place {
                     name: name.into(),
@@ -36,9 +37,9 @@ impl FunctionWriter<'_> {
     fn write_alloca(&mut self, size: u64, is_in_entry: bool) {
         let ty = self.any_type();
         let is_scalar = self.percent(if self.style.has(Feature::Copies) {
-            25
+            weights::SCALAR_SLOT_AMONG_COPIES
         } else {
-            70
+            weights::SCALAR_SLOT
         });
         let (allocated, size) = match self.random.u8(..3) {
             _ if is_scalar => (ty.to_string(), ty.size()),
@@ -48,7 +49,10 @@ impl FunctionWriter<'_> {
         };
         let name = self.emit_named(&format!("alloca {allocated}, align {ALIGNMENT}"));
         self.emit_record("dbg_declare", Ty::Pointer, &name);
-        if is_in_entry && self.style.has(Feature::Lifetimes) && self.percent(70) {
+        if is_in_entry
+            && self.style.has(Feature::Lifetimes)
+            && self.percent(weights::MARKED_LIFETIME)
+        {
             self.write_lifetime("start", &name);
             self.marked_slots.push(name.clone());
         }
@@ -70,7 +74,10 @@ impl FunctionWriter<'_> {
         let source = self.place_where(|source| source.size >= *size);
         match source {
             _ if is_scalar => self.write_store(slot, slot.ty),
-            Some(source) if self.style.has(Feature::Copies) && self.percent(70) => {
+            Some(source)
+                if self.style.has(Feature::Copies)
+                    && self.percent(weights::INITIALIZED_BY_COPY) =>
+            {
                 self.write_copy(slot, &source, *size)
             }
             _ => {
@@ -131,7 +138,7 @@ impl FunctionWriter<'_> {
         } else {
             self.any_type()
         };
-        let ty = if self.percent(80) {
+        let ty = if self.percent(weights::ACCESS_OF_USUAL_TYPE) {
             place.ty
         } else {
             other_type
@@ -141,15 +148,15 @@ impl FunctionWriter<'_> {
         } else {
             Ty::Int(8 << place.size.ilog2())
         };
-        match self.random.u8(..100) {
-            0..30 if place.is_writable => self.write_store(&place, ty),
-            30..42 => self.write_offset(&place),
-            42..45 => self.write_pointer_select(&place),
-            45..48 => self.write_alloca(ARGUMENT_SIZE, false),
-            48..58 if self.style.has(Feature::Copies) && place.is_writable => {
+        match Access::draw(self.random) {
+            Access::Store if place.is_writable => self.write_store(&place, ty),
+            Access::Offset => self.write_offset(&place),
+            Access::Select => self.write_pointer_select(&place),
+            Access::Alloca => self.write_alloca(ARGUMENT_SIZE, false),
+            Access::Bulk if self.style.has(Feature::Copies) && place.is_writable => {
                 self.write_bulk_access(&place)
             }
-            58..66 if self.style.has(Feature::Calls) && place.is_writable => {
+            Access::Call if self.style.has(Feature::Calls) && place.is_writable => {
                 let callee = pick(self.random, &["@keep", "@fill", "@inspect"]);
                 // `tail` promises that the callee leaves this function's slots alone. Inlining can make that false.
                 let is_tail = place.is_argument() && self.random.bool();
@@ -171,7 +178,7 @@ impl FunctionWriter<'_> {
     }
 
     fn volatile(&mut self) -> &'static str {
-        if self.style.has(Feature::Volatile) && self.percent(25) {
+        if self.style.has(Feature::Volatile) && self.percent(weights::VOLATILE) {
             "volatile"
         } else {
             ""
@@ -179,7 +186,7 @@ impl FunctionWriter<'_> {
     }
 
     fn write_store(&mut self, place: &Place, ty: Ty) {
-        let value = self.operand(ty, 20);
+        let value = self.operand(ty, constant::STORED_VALUE);
         let volatile = self.volatile();
         self.emit(&format!(
             "store {volatile} {ty} {value}, ptr {}, align {}",
@@ -191,7 +198,7 @@ impl FunctionWriter<'_> {
     /// A pointer into a place: at a constant offset, or at one of two that a value chooses between.
     fn write_offset(&mut self, place: &Place) {
         let offset = pick(self.random, &[0, 1, 2, 4, 4, 4, 8]).min(place.size - 1);
-        let index = if self.percent(25) {
+        let index = if self.percent(weights::VARIABLE_OFFSET) {
             let condition = self.condition();
             self.emit_named(&format!("select i1 {condition}, i64 {offset}, i64 0"))
         } else {
@@ -229,13 +236,14 @@ impl FunctionWriter<'_> {
     }
 
     fn write_bulk_access(&mut self, place: &Place) {
-        let source = self
-            .place_where(|other| other.name != place.name)
-            .filter(|_| self.percent(70));
+        let mut source = self.place_where(|other| other.name != place.name);
+        if source.is_some() && !self.percent(weights::COPY_RATHER_THAN_FILL) {
+            source = None;
+        }
         let most = source
             .as_ref()
             .map_or(place.size, |source| source.size.min(place.size));
-        let size = if self.percent(70) {
+        let size = if self.percent(weights::WHOLE_PLACE) {
             most
         } else {
             self.random.u64(..=most)
@@ -243,7 +251,7 @@ impl FunctionWriter<'_> {
         if let Some(source) = source {
             return self.write_copy(place, &source, size);
         }
-        let byte = self.operand(Ty::Int(8), 70);
+        let byte = self.operand(Ty::Int(8), constant::FILL_BYTE);
         self.trailer
             .intrinsics
             .insert("declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)".into());

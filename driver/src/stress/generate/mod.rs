@@ -4,19 +4,22 @@
 //! too little of each for a pattern to arise, and a call or a volatile access in every block stops most passes.
 
 // `graph` lays out the blocks of a function, and `function` fills them in. It asks `arithmetic` and `memory` for
-// instructions, and those draw their operands from the `values` that are in scope.
+// instructions, and those draw their operands from the `values` that are in scope. `weights` says
+// how often each choice is made.
 mod arithmetic;
 mod function;
 mod graph;
 mod memory;
 mod signature;
 mod values;
+mod weights;
 
 use fastrand::Rng;
 
 use function::FunctionWriter;
 use signature::{COMDAT, Signature};
 use values::Ty;
+use weights::happens;
 
 /// Something that a module may or may not have.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,30 +52,6 @@ enum Feature {
     SecondReturns,
 }
 
-/// How often in a hundred modules each feature is used.
-const FEATURES: [(Feature, u8); 20] = [
-    (Feature::Loops, 55),
-    (Feature::Switches, 40),
-    (Feature::Invokes, 25),
-    (Feature::UnreachableCode, 20),
-    (Feature::Memory, 65),
-    (Feature::Copies, 40),
-    (Feature::Lifetimes, 25),
-    (Feature::Volatile, 25),
-    (Feature::Calls, 60),
-    (Feature::Flags, 60),
-    (Feature::Divisions, 40),
-    (Feature::Intrinsics, 25),
-    (Feature::Vectors, 20),
-    (Feature::Floats, 20),
-    (Feature::Aggregates, 20),
-    (Feature::Undefined, 15),
-    (Feature::DebugInfo, 20),
-    (Feature::FunctionAttributes, 25),
-    (Feature::Comdats, 15),
-    (Feature::SecondReturns, 5),
-];
-
 /// The first release that reads all that is written here. For an older one the newer flags and records are left out.
 const FIRST_MODERN_RELEASE: u32 = 22;
 
@@ -87,8 +66,8 @@ struct Style {
 impl Style {
     fn new(random: &mut Rng, release: u32) -> Self {
         const WIDTHS: [u32; 12] = [32, 32, 32, 32, 8, 8, 8, 64, 16, 4, 13, 128];
-        let mut features = Vec::from(FEATURES);
-        features.retain(|&(_, percent)| random.u8(..100) < percent);
+        let mut features = Vec::from(weights::FEATURES);
+        features.retain(|&(_, chance)| happens(random, chance));
         let mut style = Self {
             features: features.into_iter().map(|(feature, _)| feature).collect(),
             types: vec![

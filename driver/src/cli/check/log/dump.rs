@@ -201,11 +201,10 @@ fn mixed_operands(line: &str) -> Option<(Diagnostic, std::ops::Range<usize>)> {
 /// The parser takes LLVM's way of printing operands of two types for a slip of syntax. This says what it means.
 pub(in crate::cli) fn explain_mixed_operands(error: Diagnostic) -> Diagnostic {
     let better = || {
-        let span = error
-            .labels()
-            .first()?
-            .span()
-            .filter(|_| error.code() == Code::Syntax)?;
+        if error.code() != Code::Syntax {
+            return None;
+        }
+        let span = error.labels().first()?.span()?;
         let (line, highlight) = span.excerpt();
         let (better, range) =
             mixed_operands(&line).filter(|(_, range)| range.start == highlight.start)?;

@@ -62,7 +62,8 @@ fn explain(
         _ if matches!(complaint.speaker, Speaker::Assertion | Speaker::Tool) => None,
         None if log.dumps.is_empty() => Some("the log has no dump, so this is from the message alone".into()),
         None => {
-            let limits = verdicts.iter().rev().find_map(|it| it.limits().filter(|_| matches!(it, Verdict::Unchecked(_))));
+            let unchecked = verdicts.iter().filter(|it| matches!(it, Verdict::Unchecked(_)));
+            let limits = unchecked.rev().find_map(Verdict::limits);
             let absent = "no whole function in the log has the instruction that LLVM quotes, so this is from the message alone";
             Some(limits.map_or(absent.into(), String::clone))
         }
@@ -75,9 +76,9 @@ fn explain(
         Some((dump, Verdict::Valid { limits })) => {
             // A message that quotes no instruction may be about a part that the log lacks.
             let is_in_sight = limits.is_none() || instruction.is_some() && !is_about_debug_info(complaint);
-            match log.read_dump(dump, release).module.filter(|_| is_in_sight) {
-                Some(module) => return ValidDump::new(&module, log).explain(complaint, limits.as_deref()),
-                None => limits.clone(),
+            match log.read_dump(dump, release).module {
+                Some(module) if is_in_sight => return ValidDump::new(&module, log).explain(complaint, limits.as_deref()),
+                _ => limits.clone(),
             }
         }
     };

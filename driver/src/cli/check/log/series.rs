@@ -78,11 +78,10 @@ fn warnings(log: &Log, release: Option<u32>) -> Vec<Diagnostic> {
         return Vec::new();
     };
     let reading = log.read_dump(dump, release);
-    let lints = reading
-        .module
-        .filter(|_| !reading.is_completed)
-        .map(|module| module.lint());
-    [reading.found, lints.unwrap_or_default()].concat()
+    match reading.module {
+        Some(module) if !reading.is_completed => [reading.found, module.lint()].concat(),
+        _ => reading.found,
+    }
 }
 
 /// "after `GVNPass`"

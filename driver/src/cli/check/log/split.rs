@@ -354,10 +354,8 @@ impl<'a> Splitter<'a> {
                 .or(next_dump)
                 .or(causes::find(line).map(|(start, _)| start));
             let text = line[..end.unwrap_or(line.len())].trim();
-            if let Some(last) = complaint
-                .quoted
-                .last_mut()
-                .filter(|_| line::is_continuation(text))
+            if let Some(last) = complaint.quoted.last_mut()
+                && line::is_continuation(text)
             {
                 last.text += &format!(" {text}");
             } else if is_quotable(text) {
@@ -398,7 +396,9 @@ impl<'a> Splitter<'a> {
                 .filter(is_like_verifier),
         );
         complaints.sort_by_key(|complaint| complaint.line);
-        if let Some(line) = self.epilogue.filter(|_| complaints.is_empty()) {
+        if let Some(line) = self.epilogue
+            && complaints.is_empty()
+        {
             complaints.push(Complaint {
                 cause: Some(&causes::NO_REASON),
                 speaker: Speaker::Verifier,
