@@ -43,39 +43,26 @@
 //! | `interpret` | `irpipe::interpret` and `irpipe::CheckBehavior`. `cli` and `testing` turn it on. |
 //! | `testing` | `irpipe::testing` |
 
-#[cfg(feature = "allocator")]
-mod allocator;
-#[cfg(feature = "backend")]
-mod backend;
-#[cfg(feature = "interpret")]
-mod behavior;
 #[cfg(feature = "cli")]
 mod cli;
-mod diff;
-mod limit;
-mod plugin;
-mod postmortem;
+mod external;
+mod failure;
+#[cfg(feature = "cli")]
+mod log;
+mod os;
 pub mod prelude;
-mod reduce;
 mod render;
-#[cfg(any(feature = "cli", feature = "testing"))]
-mod stress;
 #[cfg(feature = "testing")]
 pub mod testing;
-mod threads;
-#[cfg(feature = "backend")]
-mod tools;
-#[cfg(any(feature = "cli", feature = "testing"))]
-mod transcript;
 
-#[cfg(feature = "allocator")]
-pub use allocator::Allocator;
-#[cfg(feature = "backend")]
-pub use backend::Backend;
-#[cfg(feature = "interpret")]
-pub use behavior::CheckBehavior;
 #[cfg(feature = "cli")]
 pub use cli::main;
+#[cfg(feature = "backend")]
+pub use external::backend::Backend;
+#[cfg(feature = "interpret")]
+pub use failure::behavior::CheckBehavior;
+pub use failure::postmortem::Postmortem;
+pub use failure::reduce::reduce;
 #[cfg(feature = "interpret")]
 pub use irpipe_interpret as interpret;
 pub use irpipe_ir::{
@@ -95,6 +82,6 @@ pub use irpipe_passes::{
     Unit, analysis, cgscc_pass, function_pass, loop_pass, module_analysis, module_pass, user_error,
     utilities,
 };
-pub use postmortem::Postmortem;
-pub use reduce::reduce;
+#[cfg(feature = "allocator")]
+pub use os::allocator::Allocator;
 pub use render::{DiagnosticFormat, render};

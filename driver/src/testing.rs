@@ -23,10 +23,10 @@ use std::time::Duration;
 use irpipe_ir::{Module, Source};
 use irpipe_passes::{Failure, Options, Pipeline, Report};
 
-use crate::behavior::CheckBehavior;
-use crate::diff::{Pairing, align};
-use crate::stress::{BEHAVIOR_BUDGET, Stress, Tally};
-use crate::transcript::{Piece, transcript};
+use crate::failure::behavior::CheckBehavior;
+use crate::failure::stress::{BEHAVIOR_BUDGET, Stress, Tally};
+use crate::failure::transcript::{Piece, transcript};
+use crate::render::diff::{Pairing, align};
 use crate::{DiagnosticFormat, Postmortem};
 
 #[doc(hidden)]

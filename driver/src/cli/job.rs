@@ -10,10 +10,14 @@ use clap::{ArgAction, Args, ValueHint};
 use irpipe_ir::{Code, Diagnostic, Module, Set, Site, Source};
 use irpipe_passes::{Failure, Options, Pipeline, PipelineError, Registry, Step};
 
-use super::opt::Opt;
-use super::outside::Outside;
-use super::{UsageError, bisect, dot, input, output};
-use crate::behavior::CheckBehavior;
+use super::alias;
+use crate::external::dot;
+use crate::external::opt::Opt;
+use crate::external::programs::Outside;
+use crate::failure::behavior::CheckBehavior;
+use crate::failure::folder::{self, PassCommand};
+use crate::failure::narrow::narrow;
+use crate::os::{UsageError, input, output};
 use crate::render::emit;
 use crate::{DiagnosticFormat, Postmortem};
 
@@ -49,7 +53,7 @@ pub(super) struct JobArguments {
     pub(super) seed: u64,
 
     /// Multiplies the number of inputs that -check-behavior tries [default: 1]
-    #[arg(long, value_name = "FACTOR", value_parser = super::interpret::factor)]
+    #[arg(long, value_name = "FACTOR", value_parser = factor)]
     pub(super) budget: Option<f64>,
 
     /// The `opt` that runs `opt<...>` [default: that of the module's release]
@@ -71,6 +75,33 @@ pub(super) struct JobArguments {
     /// The number of threads [default: one for each core, or none for a small file]
     #[arg(short, long, value_name = "N")]
     pub(super) jobs: Option<NonZero<u8>>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "When a pass fails")]
+pub(super) struct FailureArguments {
+    /// Where the IR before and after the pass, a reduced input and the command to reproduce go
+    #[arg(long, value_name = "DIR", default_value = "irpipe-failure", value_hint = ValueHint::DirPath)]
+    #[arg(overrides_with = "no_failure_dir")]
+    failure_dir: PathBuf,
+
+    /// Write no such folder, and do not reduce
+    #[arg(long)]
+    no_failure_dir: bool,
+}
+
+impl FailureArguments {
+    pub(super) fn folder(&self) -> Option<&Path> {
+        (!self.no_failure_dir).then_some(&self.failure_dir)
+    }
+}
+
+pub(super) fn factor(text: &str) -> Result<f64, &'static str> {
+    let factor = text
+        .parse()
+        .ok()
+        .filter(|factor: &f64| factor.is_finite() && *factor > 0.0);
+    factor.ok_or("give a number above 0, such as 0.5 or 10")
 }
 
 pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -106,7 +137,7 @@ impl<'a> Job<'a> {
         mut registry: Registry,
     ) -> Result<Self, UsageError> {
         if arguments.jobs.is_some() {
-            super::start_threads(arguments.jobs)?;
+            crate::os::input::start_threads(arguments.jobs)?;
         }
         let mut llvm_plugins = Vec::new();
         for path in Set::from_iter(&arguments.load_pass_plugin) {
@@ -115,7 +146,11 @@ impl<'a> Job<'a> {
                 // A bare file name would be looked for among the system's libraries.
                 llvm_plugins.push(Path::new(".").join(path));
             } else {
-                crate::plugin::load(path, arguments.jobs.map(NonZero::from), &mut registry)?;
+                crate::external::plugin::load(
+                    path,
+                    arguments.jobs.map(NonZero::from),
+                    &mut registry,
+                )?;
             }
         }
         if let Some(path) = &arguments.opt_path {
@@ -202,7 +237,22 @@ impl<'a> Job<'a> {
     ) -> Option<Postmortem> {
         failure.blame()?;
         let whole = Postmortem::new(self.read_again(source)?, pipeline, &self.options, failure)?;
-        Some(bisect::narrow(whole, pipeline, self))
+        Some(narrow(
+            whole,
+            pipeline,
+            &self.options,
+            &self.opt,
+            &self.registry,
+        ))
+    }
+
+    /// Saves a failure with the command that repeats it, and says so.
+    pub(super) fn write_failure_folder(&self, path: &Path, postmortem: &Postmortem) {
+        let command = PassCommand {
+            program: alias::program(),
+            flags: self.flags_for(&postmortem.pipeline_text(), postmortem.before().release()),
+        };
+        folder::write_for_pass(path, postmortem, &command, self.format());
     }
 
     /// The flags that run one pass as this job ran it, on a module of this release.

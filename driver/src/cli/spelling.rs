@@ -12,7 +12,7 @@ use std::ffi::{OsStr, OsString};
 use clap::{Arg, ArgAction, Command};
 use clap_lex::OsStrExt;
 
-use super::{UsageError, shell};
+use crate::os::{UsageError, shell};
 
 /// A word that starts with one dash or two.
 struct Flag<'a> {

@@ -1,6 +1,10 @@
-//! Shows diagnostics: as text in the manner of rustc, or as JSON.
+//! Shows diagnostics: as text in the manner of rustc, or as JSON. Diffs and the page of
+//! `-report` are in the folders below.
 
+pub(crate) mod diff;
 mod message;
+#[cfg(feature = "cli")]
+pub(crate) mod page;
 mod text;
 
 use irpipe_ir::{Diagnostic, Severity};
@@ -106,6 +110,18 @@ pub(crate) fn with_others<'a>(
     diagnostics
         .into_iter()
         .flat_map(|first| std::iter::once(first).chain(first.others()))
+}
+
+/// Whether the first diagnostic quotes this line.
+pub(crate) fn points_at(diagnostics: &[Diagnostic], line: &str) -> bool {
+    // A message spells attachments in its own way, so they are left out of the comparison.
+    fn code(line: &str) -> &str {
+        line.split_once(", !").map_or(line, |(code, _)| code).trim()
+    }
+    let label = diagnostics.first().and_then(|fault| fault.labels().first());
+    label
+        .and_then(|label| label.span())
+        .is_some_and(|span| code(&span.excerpt().0) == code(line))
 }
 
 impl Message {

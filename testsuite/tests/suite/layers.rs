@@ -46,6 +46,11 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
         .filter(|word| !word.is_empty())
 }
 
+const DRIVER_LAYERS: [&str; 6] = ["render", "os", "log", "external", "failure", "cli"];
+
+/// The files that stand above all layers.
+const ENTRY_POINTS: [&str; 4] = ["lib.rs", "main.rs", "prelude.rs", "testing.rs"];
+
 /// The layer of each name that `lib.rs` exports.
 fn exported_names(lib: &str) -> BTreeMap<&str, &str> {
     let mut layers = BTreeMap::new();
@@ -93,11 +98,9 @@ fn backward_imports(
     let exported = exported_names(&lib);
     let top_level = std::fs::read_dir(&source)
         .unwrap()
-        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let expected = layers
-        .iter()
-        .chain(&["lib.rs"])
-        .map(|name| name.to_string());
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .filter(|name| !ENTRY_POINTS.contains(&name.as_str()));
+    let expected = layers.iter().map(|name| name.to_string());
     assert_eq!(
         BTreeSet::from_iter(top_level),
         BTreeSet::from_iter(expected),
@@ -140,4 +143,9 @@ fn in_the_ir() {
 #[test]
 fn in_the_passes() {
     assert_one_way("passes", &PASS_LAYERS, &[]);
+}
+
+#[test]
+fn in_the_driver() {
+    assert_one_way("driver", &DRIVER_LAYERS, &[]);
 }

@@ -8,7 +8,8 @@ use clap::{Args, ValueEnum, ValueHint};
 use irpipe_ir::Module;
 use irpipe_passes::{Observer, Pipeline, Registry, Schedule, Step};
 
-use super::{UsageError, output};
+use crate::external::is_opt;
+use crate::os::{UsageError, output};
 use watcher::Watcher;
 
 #[derive(Debug, Default, PartialEq, Args)]
@@ -103,7 +104,7 @@ impl Observer for SequentialOrder {
 
 /// Whether `-print-after=name` means this step. `opt<gvn>` also answers to `gvn`.
 fn is_named(step: &Step, name: &str) -> bool {
-    let llvm_pass = step.argument().filter(|_| step.pass().name() == "opt");
+    let llvm_pass = if is_opt(step) { step.argument() } else { None };
     let llvm_name = llvm_pass.and_then(|pass| pass.split('<').next());
     step.pass().name() == name || step.to_string() == name || llvm_name == Some(name)
 }

@@ -8,9 +8,9 @@ use irpipe_ir::{Function, Global, Map, Result, Set};
 use irpipe_passes::{Level, Observer, PassContext, Pipeline, Schedule, Step, Unit};
 
 use super::{ChangeStyle, WatchArguments, is_named};
-use crate::cli::{UsageError, output};
-use crate::diff::{Change, Line, Listing, Numbered, Row, rows};
-use crate::limit::{PassLimit, name_of, title};
+use crate::external::limit::{PassLimit, name_of, title};
+use crate::os::{UsageError, output};
+use crate::render::diff::{Change, Line, Listing, Numbered, Row, rows};
 
 pub(in crate::cli) struct Watcher<'a> {
     flags: &'a WatchArguments,

@@ -1,0 +1,167 @@
+//! Carries out one compilation of clang's with the passes in the middle.
+
+use std::fs::File;
+use std::path::Path;
+
+use irpipe_ir::{AttributeKind, Attributes, GlobalText, Module};
+
+use super::clang::{Step, severity};
+use super::halves::Halves;
+use super::runner::Runner;
+use super::{Halt, Outcome, Passes, read, side_files};
+use crate::external::optnone;
+use crate::os::{SUCCESS, UsageError, output};
+
+/// The section of a fat object that holds its bitcode.
+const FAT_SECTION: &str = ".llvm.lto";
+
+pub(super) struct Compilation<'a> {
+    pub passes: &'a Passes<'a>,
+    pub runner: &'a Runner<'a>,
+    pub scratch: &'a Path,
+}
+
+/// How a run of clang ended, and its stderr.
+struct Answer {
+    outcome: Outcome<()>,
+    stderr: String,
+}
+
+impl Answer {
+    fn diagnostics(&self) -> Vec<&str> {
+        let lines = self.stderr.lines();
+        lines.filter(|line| severity(line).is_some()).collect()
+    }
+
+    fn show(self) -> Outcome<()> {
+        output::tell(&self.stderr);
+        self.outcome
+    }
+}
+
+/// Whether clang gives a function with these attributes `optnone` at `-O0`.
+fn is_due_optnone(attributes: &Attributes) -> bool {
+    attributes.has(AttributeKind::NoInline) && !attributes.has(AttributeKind::MinSize)
+}
+
+impl Compilation<'_> {
+    pub fn run(&self, halves: &Halves) -> Outcome<()> {
+        output::protect(halves.source());
+        let embedded = self.scratch.join("embedded.bc");
+        let mut bitcode = None;
+        if let Some(for_lto) = halves.of_embedded_bitcode(&embedded) {
+            let answer = self.compile(&for_lto, None)?;
+            // Its warnings are about to come again.
+            if answer.outcome.is_err() {
+                return answer.show();
+            }
+            bitcode = Some(read(&embedded)?);
+        }
+        self.compile(halves, bitcode)?.show()?;
+        Ok(side_files::join(halves)?)
+    }
+
+    fn compile(&self, halves: &Halves, embedded: Option<Vec<u8>>) -> Outcome<Answer> {
+        let first = self.ask(&halves.first())?;
+        if first.outcome.is_err() {
+            return Ok(first);
+        }
+        let module = self.scratch.join("second.bc");
+        if let Err(halt) = self.transform(halves, embedded, &module) {
+            first.show()?;
+            return Err(halt);
+        }
+        let mut second = self.ask(&halves.second(&module)?)?;
+        if !second.diagnostics().is_empty()
+            && let Some(answer) = self.with_source_at_hand(halves, &module, &second)?
+        {
+            return Ok(answer);
+        }
+        second.stderr.insert_str(0, &first.stderr);
+        Ok(second)
+    }
+
+    /// Runs the passes on what the first half has written.
+    fn transform(&self, halves: &Halves, embedded: Option<Vec<u8>>, result: &Path) -> Outcome<()> {
+        let source = halves.source();
+        let origin = if source == "-" {
+            Path::new("<stdin>")
+        } else {
+            source
+        };
+        let mut unit = self.passes.load(origin, &halves.first_output())?;
+        let due = optnone::functions_where(unit.module(), is_due_optnone);
+        self.passes.run(&mut unit)?;
+        if halves.withholds_optnone() {
+            optnone::mark(unit.module(), &due).map_err(UsageError::from)?;
+        }
+        if let Some(bitcode) = embedded {
+            replace_embedded(unit.module(), &bitcode).map_err(UsageError::from)?;
+        }
+        Ok(self.passes.store(&unit, result)?)
+    }
+
+    /// The second half cannot see the source, so its messages have no place and heed no pragma. If
+    /// it says the same without the passes, the compilation in one piece says it properly.
+    fn with_source_at_hand(
+        &self,
+        halves: &Halves,
+        module: &Path,
+        second: &Answer,
+    ) -> Outcome<Option<Answer>> {
+        let source = halves.source();
+        let can_be_read_again = source == "-" || halves.locate(source).is_file();
+        if !can_be_read_again {
+            return Ok(None);
+        }
+        let trial = halves.for_messages();
+        let without_passes = self.ask(&trial.second(&halves.first_output())?)?;
+        let mut answer = None;
+        if without_passes.diagnostics() == second.diagnostics() {
+            answer = Some(self.ask(&trial.whole())?);
+        }
+        let is_accepted = answer.as_ref().is_some_and(|it| it.outcome.is_ok());
+        let last = match second.outcome {
+            // The trials have written the side files anew, such as the split debug info.
+            Ok(()) => trial,
+            // A pragma has turned off the warning that failed the second half.
+            Err(_) if is_accepted => halves.silenced(),
+            Err(_) => return Ok(answer),
+        };
+        let last = self.ask(&last.second(module)?)?;
+        Ok(if last.outcome.is_ok() {
+            answer
+        } else {
+            Some(last)
+        })
+    }
+
+    fn ask(&self, step: &Step) -> Result<Answer, UsageError> {
+        let path = self.scratch.join("stderr");
+        let file =
+            File::create(&path).map_err(|cause| UsageError::cannot("write", &path, cause))?;
+        let outcome = match self.runner.run(step, Some(&file)) {
+            Ok(SUCCESS) => Ok(()),
+            Ok(status) => Err(Halt::Status(status)),
+            Err(error) => Err(error.into()),
+        };
+        let stderr = String::from_utf8_lossy(&read(&path)?).into_owned();
+        Ok(Answer { outcome, stderr })
+    }
+}
+
+/// Puts bitcode that has been through the passes in the place of that which the optimiser embedded.
+fn replace_embedded(module: &mut Module, bitcode: &[u8]) -> irpipe_ir::Result<()> {
+    let is_embedded = |global: &_| {
+        let section = module.global(*global).text(GlobalText::Section);
+        section.is_some_and(|section| section == FAT_SECTION)
+    };
+    let Some(global) = module.globals().find(is_embedded) else {
+        return Ok(());
+    };
+    let content = module.bytes(bitcode);
+    let ty = module.type_of(content);
+    module.update_global(global, |info| {
+        info.set_value_type(ty).set_initializer(Some(content));
+    })
+}

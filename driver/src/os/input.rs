@@ -1,0 +1,183 @@
+//! Reads the input: text in any common encoding, or bitcode.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::num::NonZero;
+use std::path::Path;
+use std::sync::Arc;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use irpipe_ir::{Diagnostic, Module, Source};
+use rayon::prelude::*;
+
+use super::threads::{self, LARGE_INPUT};
+use super::{SIZE_LIMIT, UsageError, bitcode};
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Reads a file, or stdin for `-`.
+pub(crate) fn read(path: &Path) -> Result<Arc<Source>, UsageError> {
+    let is_stdin = path == "-";
+    let name = if is_stdin { Path::new("<stdin>") } else { path };
+    if !is_stdin && path.is_dir() {
+        return Err(UsageError::cannot("read", path, "it is a folder")
+            .with_help("name one `.ll` or `.bc` file"));
+    }
+    let text = if is_stdin {
+        decode(io::stdin().lock(), 0)
+    } else {
+        File::open(path).and_then(|file| decode(&file, file.metadata()?.len()))
+    };
+    let text = text.map_err(|cause| UsageError::cannot("read", name, cause))?;
+
+    Ok(Source::new(name.display().to_string(), text))
+}
+
+/// A module, with what it was read from and what the reader had to say.
+pub(crate) struct Input {
+    pub(crate) source: Arc<Source>,
+    pub(crate) module: Module,
+    pub(crate) warnings: Vec<Diagnostic>,
+}
+
+/// Reads a module from a file.
+pub(crate) fn parse(path: &Path, release: Option<u32>) -> Result<Input, UsageError> {
+    parse_source(read(path)?, release)
+}
+
+/// Reads a module from text or bitcode. `release` also picks the `llvm-dis` for an unknown release's bitcode.
+pub(crate) fn parse_source(source: Arc<Source>, release: Option<u32>) -> Result<Input, UsageError> {
+    match Module::read(source.clone(), release) {
+        Ok((module, warnings)) => Ok(Input {
+            source,
+            module,
+            warnings,
+        }),
+        Err(errors) if source.is_bitcode() => {
+            parse_source(bitcode::disassemble(&source, &errors[0], release)?, release)
+        }
+        Err(errors) => {
+            refuse_other_format(&source)?;
+            Err(UsageError::invalid_input(&errors))
+        }
+    }
+}
+
+/// Reads a valid module. Warnings are about LLVM's reading of it, and do not matter here.
+pub(crate) fn parse_valid(path: &Path) -> Result<Module, UsageError> {
+    let module = parse(path, None)?.module;
+    let mut errors = module.verify();
+    errors.retain(Diagnostic::is_error);
+    if errors.is_empty() {
+        Ok(module)
+    } else {
+        Err(UsageError::invalid_input(&errors))
+    }
+}
+
+/// Starts the threads, unless they run already. Without `jobs` there is one for each core.
+pub(crate) fn start_threads(jobs: Option<NonZero<u8>>) -> Result<(), UsageError> {
+    threads::start(jobs.map(NonZero::from))
+        .map_err(|cause| UsageError::new(format!("cannot start threads: {cause}")))
+}
+
+/// Starts the threads if an input of this size is worth sharing among them.
+pub(crate) fn start_threads_for(size: u64) -> Result<(), UsageError> {
+    if size >= LARGE_INPUT {
+        start_threads(None)?;
+    }
+    Ok(())
+}
+
+/// Turns UTF-16 into UTF-8 and drops a byte order mark. Other bytes are left alone.
+fn decode(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
+    let too_large = || io::Error::other("it is larger than the limit of 2 GiB");
+    if size > SIZE_LIMIT {
+        return Err(too_large());
+    }
+    let mut text = Vec::new();
+    text.try_reserve_exact(size as usize)?;
+    if size >= LARGE_INPUT {
+        threads::start(None)
+            .map_err(|cause| io::Error::other(format!("cannot start threads: {cause}")))?;
+        // The first touch of memory can cost more than reading into it, and is work that threads can share.
+        text.spare_capacity_mut()
+            .par_chunks_mut(HUGE_PAGE)
+            .for_each(|page| _ = page[0].write(0));
+    }
+    let decoder = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(source);
+    if decoder.take(SIZE_LIMIT + 1).read_to_end(&mut text)? as u64 > SIZE_LIMIT {
+        return Err(too_large());
+    }
+    Ok(text)
+}
+
+/// Whether the text starts as ASCII does in a wide encoding: with at least as many zero bytes as others, all printable.
+fn has_wide_characters(text: &[u8]) -> bool {
+    const SAMPLE: usize = 64;
+    // The first bytes may be the byte order mark of UTF-32.
+    let Some(sample) = text.get(4..text.len().min(SAMPLE) & !1) else {
+        return false;
+    };
+    let letters = Vec::from_iter(sample.iter().filter(|&&byte| byte != 0));
+    let is_printable = |byte: &&u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+    !letters.is_empty() && letters.len() * 2 <= sample.len() + 1 && letters.iter().all(is_printable)
+}
+
+/// Says what an input that did not parse is, if it is plainly something other than IR.
+pub(crate) fn refuse_other_format(source: &Source) -> Result<(), UsageError> {
+    const CLANG: &str =
+        "make IR of the source with `clang -S -emit-llvm -Xclang -disable-O0-optnone`";
+    const RUSTC: &str = "make IR of the source with `rustc --emit=llvm-ir`";
+    // ELF, Mach-O, COFF, PE, WebAssembly and archives.
+    const BINARIES: [&[u8]; 6] = [
+        b"\x7fELF",
+        b"\xcf\xfa\xed\xfe",
+        b"\x64\x86",
+        b"MZ\x90",
+        b"\0asm",
+        b"!<arch>\n",
+    ];
+    const COMPRESSED: [(&[u8], &str, &str); 6] = [
+        (b"\x1f\x8b", "gzip", "gzip -dc"),
+        (b"\xfd7zXZ", "xz", "xz -dc"),
+        (b"\x28\xb5\x2f\xfd", "zstd", "zstd -dc"),
+        (b"BZh", "bzip2", "bzip2 -dc"),
+        (b"\x04\x22\x4d\x18", "lz4", "lz4 -dc"),
+        (b"PK\x03\x04", "zip", "unzip -p"),
+    ];
+    let name = source.name();
+    let text = source.text();
+    if let Some((_, format, command)) = COMPRESSED.iter().find(|row| text.starts_with(row.0)) {
+        return Err(
+            UsageError::new(format!("`{name}` is compressed with {format}")).with_help(format!(
+                "unpack it, or pipe it in: `{command} FILE | irpipe ...`"
+            )),
+        );
+    }
+    if has_wide_characters(text) {
+        let message = format!(
+            "`{name}` is in UTF-32, or in UTF-16 with no byte order mark, which irpipe does not read"
+        );
+        return Err(UsageError::new(message).with_help(
+            "save it as UTF-8, or convert it with `iconv -f UTF-16LE -t UTF-8` or the like",
+        ));
+    }
+    let extension = Path::new(name)
+        .extension()
+        .and_then(|extension| extension.to_str());
+    let (kind, help) = match extension {
+        _ if BINARIES.iter().any(|magic| text.starts_with(magic)) => {
+            ("an object file or program", CLANG)
+        }
+        Some("cpp" | "cc" | "cxx" | "hpp") => ("C++ source", CLANG),
+        Some("rs") => ("Rust source", RUSTC),
+        Some("c" | "h") => ("C source", CLANG),
+        _ if text.trim_ascii_start().starts_with(b"#include") => ("C source", CLANG),
+        _ => return Ok(()),
+    };
+    Err(UsageError::new(format!("`{name}` is {kind}, not LLVM IR")).with_help(help))
+}
