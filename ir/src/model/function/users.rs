@@ -110,7 +110,7 @@ impl Function<'_> {
         if let Some(&answer) = answers.get(&operand) {
             return answer;
         }
-        let mut parts = self.constant_operands(self.value(operand)).into_iter();
+        let mut parts = self.constant_operands(self.value(operand));
         let answer = parts.any(|part| self.has_inside(part.raw, wanted, answers));
         answers.insert(operand, answer);
         answer

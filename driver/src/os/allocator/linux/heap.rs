@@ -119,7 +119,7 @@ impl Heap {
             Ok(layout) => layout,
             Err(_) => panic!("the alignment is a power of two"),
         };
-        let page = rustix::param::page_size();
+        let page = super::page_size();
         // The first word of each filler points to the one before.
         let mut last: *mut u8 = null_mut();
         // SAFETY: each filler is this function's alone from when it is allocated until it is freed.

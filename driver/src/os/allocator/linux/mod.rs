@@ -20,6 +20,11 @@ use small::SizeClass;
 const ALIGNMENT: usize = 16;
 const HUGE_PAGE: usize = 2 << 20;
 
+fn page_size() -> usize {
+    // SAFETY: the call only reads a number, which Linux always has.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
 /// Zeroed memory in whole huge pages, or null.
 fn map(size: usize) -> *mut u8 {
     let size = size.next_multiple_of(HUGE_PAGE);

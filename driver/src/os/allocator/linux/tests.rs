@@ -120,7 +120,7 @@ fn a_thread_that_only_frees_keeps_nothing() {
 }
 
 fn is_resident(address: *mut u8) -> bool {
-    let page = address.map_addr(|address| address & !(rustix::param::page_size() - 1));
+    let page = address.map_addr(|address| address & !(super::page_size() - 1));
     let mut state = 0;
     // SAFETY: the call only writes one byte for the one page.
     unsafe { libc::mincore(page.cast(), 1, &mut state) == 0 && state & 1 == 1 }
