@@ -178,13 +178,13 @@ pub(super) fn obstacle_in(f: &Function<'_>, inst: Inst) -> Option<String> {
     let mut words = flags.chain(attachments).chain(bundles);
     words
         .find_map(|(family, word)| obstacle(family, word))
-        .or_else(|| obstacle_among(internal::call_site(&f, inst)?.attributes.sets()))
+        .or_else(|| obstacle_among(internal::call_site(f, inst)?.attributes.sets()))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use irpipe_ir::{AttributeKind, Flags, Set, TailKind};
+    use irpipe_ir::{AttributeKind, Set, TailKind};
 
     /// The attachments that LLVM 22 has a fixed number for.
     const ATTACHMENTS: &str = "
@@ -197,8 +197,7 @@ mod tests {
 
     /// The families whose words irpipe has a list of.
     fn closed_families() -> [(Family, Vec<&'static str>); 3] {
-        let each_flag = (0..u32::BITS).flat_map(|bit| Flags(1 << bit).words());
-        let flags = each_flag.chain(Flags::FAST.words());
+        let flags = irpipe_ir::internal::all_flag_words();
         let markers = TailKind::ALL.iter().map(|kind| kind.keyword());
         let attributes = AttributeKind::ALL.iter().map(|kind| kind.keyword());
         let intrinsics = IntrinsicKind::ALL.iter().map(|kind| kind.keyword());

@@ -83,6 +83,11 @@ pub fn source_type(module: &Module, gep: &Header) -> Type {
     module.ty(gep.source_type())
 }
 
+/// The word of every flag that there is.
+pub fn all_flag_words() -> impl Iterator<Item = &'static str> {
+    Flags::WORDS.iter().map(|&(word, _)| word)
+}
+
 /// The words of the flags, as the text spells them.
 pub fn words_of(flags: Flags) -> impl Iterator<Item = &'static str> {
     flags.words()

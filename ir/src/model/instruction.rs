@@ -26,7 +26,7 @@ macro_rules! flags {
             $(#[doc = concat!("`", $word, "`")] pub const $name: Self = Self($bits);)*
 
             /// In the order in which they are printed.
-            const WORDS: &'static [(&'static str, Self)] = &[$(($word, Self::$name)),*];
+            pub(crate) const WORDS: &'static [(&'static str, Self)] = &[$(($word, Self::$name)),*];
 
             #[inline]
             pub(crate) fn from_keyword(word: &[u8]) -> Option<Self> {

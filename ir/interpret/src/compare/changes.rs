@@ -91,7 +91,7 @@ fn count_calls<'m>(f: &Function<'m>) -> HashMap<&'m [u8], CallCount> {
     let mut counts = HashMap::<&[u8], CallCount>::default();
     for inst in f.instructions() {
         if let Some(callee) = f.called_global(inst) {
-            let count = counts.entry(&f.module().global(callee).name()).or_default();
+            let count = counts.entry(f.module().global(callee).name()).or_default();
             count.calls += 1;
             count.used_results += usize::from(f.is_used(inst));
         }
@@ -120,7 +120,7 @@ fn digest_of_library_call(f: &Function<'_>, inst: Inst) -> Option<u64> {
     if !may_be_rewritten(function) {
         return None;
     }
-    let sets = internal::call_site(&f, inst)?.attributes.sets();
+    let sets = internal::call_site(f, inst)?.attributes.sets();
     let attributes: String = sets.map(|set| f.display_attributes(set)).collect();
     Some(hash_of(&(name, attributes)))
 }

@@ -289,7 +289,7 @@ impl Planner<'_> {
             .filter_map(|&global| counterpart(self.modules, global));
         let is_of_library = |pair: &Sides<Global>| {
             let info = new.global(pair.new);
-            let name = str::from_utf8(&info.name()).unwrap_or_default();
+            let name = str::from_utf8(info.name()).unwrap_or_default();
             if new.is_declaration(pair.new) {
                 is_known_to_llvm(name)
             } else {

@@ -43,7 +43,7 @@ impl Decoder<'_> {
         let f = self.f;
         let callee = f.called_global(call)?;
         let info = f.global(callee);
-        let site = internal::call_site(&f, call)?;
+        let site = internal::call_site(f, call)?;
         let is_plain = site.function_type == info.value_type()
             && site.convention == info.calling_convention()
             && site.bundles.is_empty()

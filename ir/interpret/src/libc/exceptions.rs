@@ -141,7 +141,7 @@ fn bases_of(module: &Module, type_info: &[u8]) -> Result<Vec<(Vec<u8>, u64)>> {
 
 /// Where an object of the thrown type holds one of the caught type, if it does.
 fn offset_of_base(module: &Module, thrown: Global, caught: Global) -> Result<Option<u64>> {
-    let [thrown, caught] = [thrown, caught].map(|global| &*module.global(global).name());
+    let [thrown, caught] = [thrown, caught].map(|global| module.global(global).name());
     if thrown != caught && is_pointer_type(thrown) && is_pointer_type(caught) {
         return Err(not_modelled(
             "a thrown pointer that may be caught as another",
@@ -285,7 +285,7 @@ fn caught_object(machine: &mut Machine<'_>, id: ObjectId) -> Result<Scalar> {
         ..
     } = machine.exception(id)?;
     let object = object.clone();
-    if is_pointer_type(&machine.module.global(type_info).name()) {
+    if is_pointer_type(machine.module.global(type_info).name()) {
         return Ok(machine
             .load(&object, &machine.pointer_type())?
             .scalar()

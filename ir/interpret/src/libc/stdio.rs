@@ -233,7 +233,7 @@ fn fgetc(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
 fn ungetc(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
     require_stdin(machine.number_argument(call, 1)?)?;
     let character = machine.signed_argument(call, 0)?;
-    if character != EOF.into() {
+    if character != i64::from(EOF) {
         machine.library().streams.line.insert(0, character as u8);
     }
     Ok(Scalar::new(character))

@@ -46,7 +46,7 @@ impl Machine<'_> {
 
     /// Fills in a variable that the module only declares. Of the C library's, only the three streams are there.
     pub(crate) fn provide_libc_variable(&mut self, global: Global, object: ObjectId) -> Result<()> {
-        let Some(file) = super::stdio::file_named(&self.module.global(global).name()) else {
+        let Some(file) = super::stdio::file_named(self.module.global(global).name()) else {
             self.memory.reset(object, Unwritten::Elsewhere);
             return Ok(());
         };

@@ -182,7 +182,7 @@ impl Call {
     /// The name of the callee, which is empty if it has none.
     pub fn name<'m>(&self, module: &'m Module) -> &'m [u8] {
         self.function
-            .map_or(&[], |callee| &module.global(callee).name())
+            .map_or(&[], |callee| module.global(callee).name())
     }
 
     /// The scalar at this position, or poison if the call has no such argument.
@@ -201,7 +201,7 @@ impl<'m> Machine<'m> {
         let caller = self.frames.len() - 1;
         if let Some(body) = body {
             self.check_convention(
-                internal::call_site(&f, inst).ok_or_else(invalid_ir)?,
+                internal::call_site(f, inst).ok_or_else(invalid_ir)?,
                 &call,
                 &body,
             )?;
@@ -256,7 +256,7 @@ impl<'m> Machine<'m> {
         is_entered: bool,
     ) -> Result<Call> {
         let module = self.module;
-        let site = internal::call_site(&f, inst).ok_or_else(invalid_ir)?;
+        let site = internal::call_site(f, inst).ok_or_else(invalid_ir)?;
         let mut library_attributes = None;
         if let Some(info) = function.map(|callee| module.global(callee)) {
             if info.calling_convention() != site.convention {
@@ -462,9 +462,7 @@ impl<'m> Machine<'m> {
     /// The size of the object that a call returns, if `allocsize` states one.
     pub(crate) fn allocated_size(&mut self, call: &Call) -> Result<Option<u64>> {
         let attribute = call.get(self.module, Place::Function, AttributeKind::AllocSize);
-        let Some(&Argument::Pair(size, count)) =
-            attribute.map(|attribute| internal::argument_of(attribute))
-        else {
+        let Some(&Argument::Pair(size, count)) = attribute.map(internal::argument_of) else {
             return Ok(None);
         };
         let count = count.map_or(Ok(1), |count| self.number_argument(call, count as usize))?;

@@ -115,7 +115,7 @@ impl Machine<'_> {
         }
         let size = self.size_of_global(info);
         let mut environment = self.environment.borrow_mut();
-        let id = environment.global(&info.name(), size.unwrap_or(0))?;
+        let id = environment.global(info.name(), size.unwrap_or(0))?;
         let shared = environment.object_mut(id);
         shared.is_read_only |= info.is_constant();
 
@@ -274,7 +274,7 @@ impl Machine<'_> {
                         self.constant(operand)?,
                     ));
                 }
-                self.evaluate(internal::header_of_expression(&expression), &operands)
+                self.evaluate(internal::header_of_expression(expression), &operands)
             }
             Constant::PtrAuth(_) | Constant::InlineAsm(_) => Err(not_modelled("a signed pointer")),
             _ => Err(not_modelled("a constant of a new kind")),
