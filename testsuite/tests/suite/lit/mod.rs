@@ -21,7 +21,7 @@ fn output_of(words: &[&str], file: &Path) -> Result<String, String> {
     };
     let (mut reader, writer) = std::io::pipe().unwrap();
     let mut command = irpipe_command();
-    command.stdin(Stdio::null());
+    command.stdin(Stdio::null()).stderr(Stdio::null());
     let mut arguments = arguments.iter();
     while let Some(&argument) = arguments.next() {
         match argument {
