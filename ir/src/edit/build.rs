@@ -103,6 +103,47 @@ impl Builder<'_, '_> {
         self.typed(opcode, ty, [value.into()]).map(Value::from)
     }
 
+    /// An integer at the width of `ty`: cut, filled with zeros, or the value itself.
+    ///
+    /// ```
+    /// use irpipe::{Module, Type};
+    ///
+    /// let mut module: Module = "define void @f(i32 %x) { ret void }".parse()?;
+    /// let mut f = module.edit(module.find_global("f").unwrap())?;
+    /// let (x, entry) = (f.argument(0), f.entry());
+    /// assert_eq!(f.at_start(entry).zext_or_trunc(x, Type::I32)?, x);
+    /// f.at_start(entry).sext_or_trunc(x, Type::I64)?;
+    /// assert!(f.to_string().contains("sext i32 %x to i64"));
+    /// # Ok::<(), irpipe::Diagnostic>(())
+    /// ```
+    #[track_caller]
+    pub fn zext_or_trunc(&mut self, value: impl Into<Value>, ty: Type) -> Result<Value> {
+        self.resize(Opcode::ZExt, value.into(), ty)
+    }
+
+    /// As [`zext_or_trunc`](Self::zext_or_trunc), filled with its sign.
+    #[track_caller]
+    pub fn sext_or_trunc(&mut self, value: impl Into<Value>, ty: Type) -> Result<Value> {
+        self.resize(Opcode::SExt, value.into(), ty)
+    }
+
+    #[track_caller]
+    fn resize(&mut self, extension: Opcode, value: Value, ty: Type) -> Result<Value> {
+        self.live(value)?;
+        self.check_type(ty)?;
+        let old = self.type_of(value);
+        let bits = |ty| self.scalar_type(ty).int_bits();
+        if old == ty && bits(ty).is_some() {
+            return Ok(value);
+        }
+        let opcode = if bits(ty) < bits(old) {
+            Opcode::Trunc
+        } else {
+            extension
+        };
+        self.cast(opcode, value, ty)
+    }
+
     casts!(trunc Trunc, zext ZExt, sext SExt, fptrunc FPTrunc, fpext FPExt, fptoui FPToUI, fptosi FPToSI, uitofp UIToFP);
     casts!(sitofp SIToFP, ptrtoint PtrToInt, ptrtoaddr PtrToAddr, inttoptr IntToPtr, bitcast BitCast);
     casts!(addrspacecast AddrSpaceCast);

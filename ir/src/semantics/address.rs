@@ -8,7 +8,7 @@ use crate::{Constant, Flags, Function, Inst, Module, Op, Opcode, Type, TypeKind,
 const STEP_LIMIT: usize = 16;
 
 /// A `getelementptr`, whether it is an instruction or a constant.
-pub(crate) struct Gep {
+pub struct Gep {
     pub source: Type,
     pub base: Value,
     pub indices: SmallVec<[Value; 4]>,

@@ -10,6 +10,7 @@ mod address;
 pub(crate) mod attachments;
 mod attributes;
 mod control;
+mod copying;
 mod dead;
 mod effects;
 pub mod fold;
@@ -18,15 +19,16 @@ pub mod libc;
 mod linkage;
 mod merging;
 mod null;
+mod objects;
 mod poison;
 mod speculation;
 mod target;
 mod values;
 
-pub(crate) use address::Gep;
-pub use address::{base_and_offset, field_at, fixed_size, gep_offset, underlying_object};
+pub use address::{Gep, base_and_offset, field_at, fixed_size, gep_offset, underlying_object};
 pub use attachments::{has_only_known_attachments, is_about_aliasing, survives_inlining};
 pub use control::target_for;
+pub use copying::{can_be_duplicated, can_be_outlined};
 pub use dead::is_trivially_dead;
 pub use effects::{
     always_continues, call_access, can_be_invoked, has_hidden_control_flow, has_result,
@@ -40,6 +42,7 @@ pub(crate) use linkage::module_flag;
 pub use linkage::{comdat_of, is_discardable, is_interposable};
 pub use merging::{can_merge, is_commutative, is_repeatable, survives_merging};
 pub use null::{is_never_null, null_is_invalid};
+pub use objects::object_size;
 pub use poison::{can_create_poison, is_undef_or_poison, propagates_poison, splat_int};
 pub use speculation::{attributes_when_speculated, is_safe_to_speculate, survives_speculation};
 pub use values::{can_be_chosen, can_be_stored, ends_function, needs_definition};

@@ -1,5 +1,6 @@
 //! The C library: which names are its, their prototypes, and what LLVM takes them to do.
 
+mod call;
 pub mod format;
 mod table;
 mod types;
@@ -9,6 +10,7 @@ use std::sync::LazyLock;
 use crate::support::hash::HashMap;
 use crate::{AttributeKind, Function, Inst, Module, Place, Type};
 
+pub use call::LibraryCall;
 pub use types::{CTarget, CType, INT_BITS, is_windows};
 
 /// What follows a function's fixed parameters.
