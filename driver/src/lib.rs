@@ -40,6 +40,7 @@
 //! | `backend` | `irpipe::Backend`, for object files and executables |
 //! | `allocator` | `irpipe::Allocator`, on which large modules go faster |
 //! | `global-allocator` | That as the `#[global_allocator]`, for a plugin or program that has none of its own |
+//! | `demangle` | `irpipe::demangle`, and those names in messages. `cli` turns it on. |
 //! | `interpret` | `irpipe::interpret` and `irpipe::CheckBehavior`. `cli` and `testing` turn it on. |
 //! | `testing` | `irpipe::testing` |
 
@@ -84,4 +85,6 @@ pub use irpipe_passes::{
 };
 #[cfg(feature = "allocator")]
 pub use os::allocator::Allocator;
+#[cfg(feature = "demangle")]
+pub use render::demangle::demangle;
 pub use render::{DiagnosticFormat, render};

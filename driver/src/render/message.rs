@@ -59,12 +59,15 @@ impl Message {
 
 impl From<&Diagnostic> for Message {
     fn from(diagnostic: &Diagnostic) -> Self {
+        let notes = diagnostic.notes().iter().cloned();
+        #[cfg(feature = "demangle")]
+        let notes = notes.chain(diagnostic.function().and_then(super::demangle::note_on));
         Self {
             code: Some(diagnostic.code().to_string()),
             function: diagnostic.function().map(String::from),
             caller: diagnostic.caller().map(ToString::to_string),
             labels: diagnostic.labels().iter().filter_map(Quote::of).collect(),
-            notes: diagnostic.notes().to_vec(),
+            notes: notes.collect(),
             help: diagnostic.helps().to_vec(),
             ..Self::plain(diagnostic.severity(), diagnostic.message())
         }

@@ -1,6 +1,8 @@
 //! Shows diagnostics: as text in the manner of rustc, or as JSON. Diffs and the page of
 //! `-report` are in the folders below.
 
+#[cfg(feature = "demangle")]
+pub(crate) mod demangle;
 pub(crate) mod diff;
 mod message;
 #[cfg(feature = "cli")]

@@ -3,8 +3,10 @@
 use super::effects::{is_convergent, may_return_twice, meaning};
 use super::values::is_token_like;
 use super::{ends_function, intrinsic_kind};
-use crate::model::meaning::Motion;
-use crate::{AttributeKind, Flags, Function, Inst, IntrinsicKind, Opcode, Place};
+use crate::model::meaning::{Motion, OnInline};
+use crate::{
+    Attribute, AttributeKind, Attributes, Flags, Function, Inst, IntrinsicKind, Opcode, Place,
+};
 
 /// Whether an instruction could stand in two blocks of its function, each on some of its paths.
 pub fn can_be_duplicated(f: &Function, inst: Inst) -> bool {
@@ -43,4 +45,20 @@ fn is_free_of_its_place(f: &Function, inst: Inst) -> bool {
         && !is_token_like(f, f.type_of(inst))
         && !has_special_operand
         && !is_special_call
+}
+
+/// The attributes of a function that code which is taken out of it must keep, since they say how that
+/// is compiled. There are none to give if one is unknown, or is about the function's own entry.
+pub fn attributes_when_outlined(attributes: &Attributes) -> Option<Attributes> {
+    let is_obstacle = |attribute: &Attribute| {
+        !attribute.has_row()
+            || matches!(attribute.on_inline(), OnInline::Deters | OnInline::Forbids)
+    };
+    if attributes.iter().any(is_obstacle) {
+        return None;
+    }
+    Some(attributes.filter(|attribute| {
+        attribute.on_inline() != OnInline::Ignored
+            || attribute.kind() == Some(AttributeKind::UWTable)
+    }))
 }

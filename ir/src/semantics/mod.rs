@@ -28,7 +28,7 @@ mod values;
 pub use address::{Gep, base_and_offset, field_at, fixed_size, gep_offset, underlying_object};
 pub use attachments::{has_only_known_attachments, is_about_aliasing, survives_inlining};
 pub use control::target_for;
-pub use copying::{can_be_duplicated, can_be_outlined};
+pub use copying::{attributes_when_outlined, can_be_duplicated, can_be_outlined};
 pub use dead::is_trivially_dead;
 pub use effects::{
     always_continues, call_access, can_be_invoked, has_hidden_control_flow, has_result,

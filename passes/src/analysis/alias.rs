@@ -1,11 +1,11 @@
 //! Whether two accesses can touch the same memory.
 //!
-//! Four kinds of reason are tried, the cheapest first: constant offsets from one pointer, different objects, alias
+//! Four kinds of reason are tried, the cheapest first: offsets from one pointer, different objects, alias
 //! scopes, and types. Where none applies, the answer is "may".
 
 use irpipe_ir::{
-    AttributeKind, Function, GlobalKind, Inst, IntrinsicKind, Map, MemoryLocation, Metadata, Op,
-    Opcode, Place, Value,
+    AttributeKind, Block, Function, GlobalKind, Inst, IntrinsicKind, Map, MemoryLocation, Metadata,
+    Op, Opcode, Place, Value,
 };
 
 use irpipe_ir::semantics::{
@@ -13,6 +13,7 @@ use irpipe_ir::semantics::{
     may_read, may_return_twice, may_write, underlying_object,
 };
 
+use super::address::{Address, Distance};
 use super::pointers::escapes;
 use super::tbaa;
 
@@ -71,6 +72,35 @@ impl MemoryRange {
             _ => return None,
         };
         Some(Self::new(f, pointer, f.store_size(ty)).tagged_like(f, inst))
+    }
+
+    /// Whether an instruction makes the object that the range lies in.
+    pub(super) fn is_made_by(&self, inst: Inst) -> bool {
+        self.object == inst
+    }
+
+    /// A range that holds this one, and means the same on every path to a block, though that may go
+    /// round a loop.
+    pub(super) fn in_any_iteration(&self, f: &Function, block: Block) -> Option<Self> {
+        let is_settled = |value: Value| {
+            let home = value.as_inst().map(|inst| f.block_of(inst));
+            home.is_none_or(|home| home != block && f.dominator_tree().dominates(home, block))
+        };
+        // Scopes may be declared anew in each iteration.
+        let unscoped = Self {
+            scopes: None,
+            excluded_scopes: None,
+            ..*self
+        };
+        if is_settled(self.base) {
+            return Some(unscoped);
+        }
+        is_settled(self.object).then_some(Self {
+            base: self.object,
+            offset: 0,
+            size: None,
+            ..unscoped
+        })
     }
 
     fn tagged_like(mut self, f: &Function, inst: Inst) -> Self {
@@ -189,6 +219,9 @@ impl AliasAnalysis {
                 _ if distance >= first_size.into() || -distance >= second_size.into() => Alias::No,
                 _ => Alias::May,
             };
+        }
+        if let Some(answer) = by_indices(f, first, second) {
+            return answer;
         }
         let have_other_types = || {
             first
@@ -323,6 +356,28 @@ impl AliasAnalysis {
                 _ => false,
             }
     }
+}
+
+/// Tells `p[i]` from `p[i + 1]`, and one field of any element from another.
+fn by_indices(f: &Function, first: &MemoryRange, second: &MemoryRange) -> Option<Alias> {
+    if first.object != second.object {
+        return None;
+    }
+    let [first_size, second_size] = [first.size?, second.size?].map(u128::from);
+    let [first, second] = [first, second].map(|range| {
+        let mut address = Address::of(f, range.base);
+        address.offset = address.offset.wrapping_add(range.offset);
+        address
+    });
+    let Distance {
+        remainder,
+        period,
+        is_constant,
+    } = first.distance_to(f, &second)?;
+    if remainder >= first_size && period - remainder >= second_size {
+        return Some(Alias::No);
+    }
+    (is_constant && remainder == 0 && first_size == second_size).then_some(Alias::Must)
 }
 
 /// Whether `!noalias` on one access rules out another with this `!alias.scope`: in some domain, it must list every

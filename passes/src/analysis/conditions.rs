@@ -3,6 +3,7 @@
 use irpipe_ir::{Block, Function, Inst, IntrinsicKind, Map, Op, Opcode, Predicate, Value};
 
 use irpipe_ir::semantics::intrinsic_kind;
+use smallvec::{SmallVec, smallvec};
 
 /// A query looks at each condition on its value, so only this many are kept for one value.
 const CONDITION_LIMIT: usize = 32;
@@ -82,6 +83,9 @@ impl Conditions {
 
     /// Notes what follows from a condition being true or false.
     fn add(&mut self, f: &Function, condition: Value, truth: bool, holds: Scope) {
+        if condition.is_constant() {
+            return;
+        }
         // A condition that only its branch uses will not be asked about.
         if f.uses(condition).nth(1).is_some() {
             self.note(condition, Predicate::Eq, f.bool(truth), holds);
@@ -156,4 +160,96 @@ impl Conditions {
             .find(|&(known, constant)| constant == rhs && (known == predicate || known == inverse))
             .map(|(known, _)| known == predicate)
     }
+}
+
+/// Each predicate and pair of values for which `icmp` is true throughout a block, by the branches of
+/// its nearest dominators. A value that is computed in a cycle stands for what it was last.
+///
+/// ```
+/// use irpipe::utilities::known_comparisons;
+/// use irpipe::{Module, Predicate};
+///
+/// let module: Module = "
+///     define void @f(i8 %i, i8 %n, i1 %stop) {
+///       %past = icmp sge i8 %i, %n
+///       %leave = or i1 %past, %stop
+///       br i1 %leave, label %done, label %body
+///     done:
+///       ret void
+///     body:
+///       ret void
+///     }".parse()?;
+/// let f = module.functions().next().unwrap();
+/// let known = known_comparisons(&f, f.blocks().last().unwrap());
+/// assert_eq!(known, [(Predicate::Slt, f.argument(0), f.argument(1))]);
+/// # Ok::<(), irpipe::Diagnostic>(())
+/// ```
+pub fn known_comparisons(f: &Function, block: Block) -> Vec<(Predicate, Value, Value)> {
+    const DOMINATOR_LIMIT: usize = 16;
+
+    let tree = f.dominator_tree();
+    let above = |&block: &Block| tree.immediate_dominator(block);
+    let mut facts = Vec::new();
+    for from in std::iter::successors(above(&block), above).take(DOMINATOR_LIMIT) {
+        if let Some(Op::CondBr {
+            condition,
+            if_true,
+            if_false,
+            ..
+        }) = f.terminator(from).map(|it| f.op(it))
+        {
+            let edges = [(if_true, true), (if_false, false)].into_iter();
+            let taken = edges.filter(|&(to, _)| tree.edge_dominates(from, to, block));
+            facts.extend(taken.map(|(_, truth)| (condition, truth)));
+        }
+    }
+    let mut comparisons = Vec::new();
+    for next in 0..CONDITION_LIMIT {
+        let Some(&(condition, truth)) = facts.get(next) else {
+            break;
+        };
+        facts.extend(conjuncts(f, condition, truth).into_iter().flatten());
+        if let Some(Op::ICmp {
+            predicate,
+            lhs,
+            rhs,
+            ..
+        }) = condition.as_inst().map(|it| f.op(it))
+        {
+            let predicate = if truth {
+                predicate
+            } else {
+                predicate.icmp_inverse()
+            };
+            comparisons.push((predicate, lhs, rhs));
+        }
+    }
+    comparisons
+}
+
+/// The conditions, each with its truth, that all hold exactly if `condition` is `truth`.
+pub(super) fn conjuncts(
+    f: &Function,
+    condition: Value,
+    truth: bool,
+) -> Option<SmallVec<[(Value, bool); 2]>> {
+    let is = |value, truth| f.as_bool(value) == Some(truth);
+    Some(match f.op(condition.as_inst()?) {
+        Op::And { lhs, rhs, .. } if truth => smallvec![(lhs, true), (rhs, true)],
+        Op::Or { lhs, rhs, .. } if !truth => smallvec![(lhs, false), (rhs, false)],
+        Op::Xor { lhs, rhs, .. } if is(rhs, true) => smallvec![(lhs, !truth)],
+        Op::Select {
+            condition,
+            if_true,
+            if_false,
+            ..
+        } if is(if_false, !truth) => smallvec![(condition, true), (if_true, truth)],
+        Op::Select {
+            condition,
+            if_true,
+            if_false,
+            ..
+        } if is(if_true, !truth) => smallvec![(condition, false), (if_false, truth)],
+        _ => return None,
+    })
 }

@@ -5,9 +5,9 @@
 //! %times = shl i32 %byte, 2       ; 0000 0000 0000 0000 0000 00?? ???? ??00
 //! ```
 
-use irpipe_ir::{Function, Inst, IntrinsicKind, Op, Opcode, Place, Value};
+use irpipe_ir::{Constant, Function, Inst, IntrinsicKind, Op, Opcode, Place, Value};
 
-use irpipe_ir::semantics::intrinsic_kind;
+use irpipe_ir::semantics::{intrinsic_kind, splat_int};
 
 /// How many instructions deep the operands are followed.
 const DEPTH_LIMIT: u32 = 6;
@@ -39,7 +39,8 @@ fn low_bits(count: u32) -> u128 {
 }
 
 impl KnownBits {
-    /// What is known of a value. There is no answer unless it is an integer of at most 128 bits.
+    /// What is known of a value. There is no answer unless it is an integer of at most 128 bits, or a
+    /// vector of them, for which it is what holds in every lane.
     pub fn of(f: &Function, value: impl Into<Value>) -> Option<Self> {
         Self::at_depth(f, value.into(), 0)
     }
@@ -91,8 +92,15 @@ impl KnownBits {
     }
 
     fn at_depth(f: &Function, value: Value, depth: u32) -> Option<Self> {
-        let width = f.type_of(value).int_bits().filter(|&width| width <= 128)?;
-        if let Some(number) = f.as_int(value) {
+        let lane = f.scalar_type(f.type_of(value));
+        let width = lane.int_bits().filter(|&width| width <= 128)?;
+        if let Some(Constant::Aggregate(lanes)) = f.constant(value) {
+            let known = lanes
+                .iter()
+                .filter_map(|&lane| Self::at_depth(f, lane, depth));
+            return known.reduce(Self::either);
+        }
+        if let Some(number) = splat_int(f, value) {
             let bits = i128::from(number).cast_unsigned();
             return Some(Self::new(!bits, bits, width));
         }

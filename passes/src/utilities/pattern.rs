@@ -23,7 +23,7 @@
 
 use std::cell::Cell;
 
-use irpipe_ir::{Function, Inst, Op, Opcode, Predicate, Value};
+use irpipe_ir::{Flags, Function, Inst, Op, Opcode, Predicate, Value};
 
 /// Something that a value may or may not look like.
 pub trait Pattern {
@@ -133,6 +133,32 @@ pub fn one_use(inner: impl Pattern) -> impl Pattern {
     )
 }
 
+/// An instruction that has at least these flags, and fits the pattern.
+///
+/// ```
+/// use irpipe::utilities::pattern::{Pattern, add, any, any_icmp, flagged};
+/// use irpipe::{Flags, Module, Predicate};
+///
+/// let module: Module = "
+///     define i1 @f(i8 %x) {
+///       %next = add nsw i8 %x, 1
+///       %more = icmp slt i8 %x, %next
+///       ret i1 %more
+///     }".parse()?;
+/// let f = module.functions().next().unwrap();
+/// let predicate = std::cell::Cell::new(Predicate::Eq);
+/// let shape = |flags| any_icmp(&predicate, flagged(flags, add(any(), 1)), any());
+/// assert!(!shape(Flags::NUW).matches(&f, f.find("more").unwrap()));
+/// assert!(shape(Flags::NSW).matches(&f, f.find("more").unwrap()));
+/// assert_eq!(predicate.get(), Predicate::Sgt);
+/// # Ok::<(), irpipe::Diagnostic>(())
+/// ```
+pub fn flagged(flags: Flags, inner: impl Pattern) -> impl Pattern {
+    instruction(move |f, inst, rest| {
+        f.flags(inst).contains(flags) && inner.matches_and(f, inst.into(), rest)
+    })
+}
+
 /// Any arithmetic on two operands, with any flags.
 pub fn binary(opcode: Opcode, lhs: impl Pattern, rhs: impl Pattern) -> impl Pattern {
     instruction(move |f, inst, rest| {
@@ -174,9 +200,26 @@ pub fn cast(opcode: Opcode, value: impl Pattern) -> impl Pattern {
 
 /// `icmp predicate lhs, rhs`
 pub fn icmp(predicate: Predicate, lhs: impl Pattern, rhs: impl Pattern) -> impl Pattern {
+    comparison(move |found| found == predicate, lhs, rhs)
+}
+
+/// Any `icmp`. `predicate` is set to what holds between `lhs` and `rhs`, in that order.
+pub fn any_icmp(predicate: &Cell<Predicate>, lhs: impl Pattern, rhs: impl Pattern) -> impl Pattern {
+    let take = move |found| {
+        predicate.set(found);
+        true
+    };
+    comparison(take, lhs, rhs)
+}
+
+fn comparison(
+    accepts: impl Fn(Predicate) -> bool,
+    lhs: impl Pattern,
+    rhs: impl Pattern,
+) -> impl Pattern {
     instruction(move |f, inst, rest| {
         let Op::ICmp {
-            predicate: found,
+            predicate,
             lhs: first,
             rhs: second,
             ..
@@ -186,8 +229,8 @@ pub fn icmp(predicate: Predicate, lhs: impl Pattern, rhs: impl Pattern) -> impl 
         };
         let in_order =
             |first, second| lhs.matches_and(f, first, &|| rhs.matches_and(f, second, rest));
-        found == predicate && in_order(first, second)
-            || found == predicate.swapped() && in_order(second, first)
+        accepts(predicate) && in_order(first, second)
+            || accepts(predicate.swapped()) && in_order(second, first)
     })
 }
 

@@ -49,7 +49,7 @@ fn pointer(random: &mut fastrand::Rng, number: usize) -> String {
             .to_owned(),
         earlier => format!("%p{}", earlier - 2),
     });
-    match random.u8(..12) {
+    match random.u8(..15) {
         0 | 1 => format!("{new} = alloca [256 x i8]"),
         2 => format!("{new} = call ptr @malloc(i64 256)"),
         3 | 4 => format!(
@@ -64,6 +64,18 @@ fn pointer(random: &mut fastrand::Rng, number: usize) -> String {
         10 => format!(
             "%n{number} = ptrtoint ptr {old} to i64\n{new} = inttoptr i64 %n{number} to ptr"
         ),
+        11 | 12 => format!(
+            "%n{number} = {} i8 %narrow, {}
+             {new} = getelementptr i16, ptr {old}, i8 %n{number}",
+            random
+                .choice(["add nsw", "add", "mul nsw", "shl nsw", "or"])
+                .unwrap(),
+            random.u8(..3)
+        ),
+        13 => format!(
+            "{new} = getelementptr {{ i32, i32 }}, ptr {old}, i8 %narrow, i32 {}",
+            random.u8(..2)
+        ),
         _ => format!("{new} = getelementptr {{ i32, i32 }}, ptr {old}, i32 0, i32 1"),
     }
 }
@@ -71,8 +83,9 @@ fn pointer(random: &mut fastrand::Rng, number: usize) -> String {
 /// A function without its end, and the pointer and the size of each of the stores that come last in it.
 fn generate(case: u64) -> (String, Vec<(usize, u64)>) {
     let mut random = fastrand::Rng::with_seed(case);
-    let mut text =
-        format!("define void @case{case}(ptr %left, ptr %right, i64 %index, i1 %choice) {{\n");
+    let mut text = format!(
+        "define void @case{case}(ptr %left, ptr %right, i64 %index, i8 %narrow, i1 %choice) {{\n"
+    );
     for number in 0..POINTERS {
         writeln!(text, "{}", pointer(&mut random, number)).unwrap();
     }
@@ -139,8 +152,8 @@ fn the_interpreter_contradicts_no_answer() {
         }
         writeln!(program, "{function}ret void\n}}").unwrap();
         for arguments in [
-            "ptr @first, ptr @first, i64 0, i1 true",
-            "ptr @second, ptr @first, i64 1, i1 false",
+            "ptr @first, ptr @first, i64 0, i8 1, i1 true",
+            "ptr @second, ptr @first, i64 1, i8 2, i1 false",
         ] {
             writeln!(main, "call void @case{case}({arguments})").unwrap();
         }

@@ -252,3 +252,13 @@ fn the_page_lists_every_code_with_an_example_and_its_fix() {
         }
     }
 }
+
+#[test]
+fn a_mangled_function_is_also_named_as_in_its_source() {
+    let module = "define i8 @_ZNK6Square4areaEv() { %x = add i8 %x, 1  ret i8 %x }";
+    let report = crate::support::irpipe(&["check", "-"], module).failure(1);
+    assert!(
+        report.contains("this function is `Square::area() const`"),
+        "{report}"
+    );
+}

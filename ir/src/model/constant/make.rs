@@ -34,12 +34,19 @@ impl Module {
     }
 
     /// An integer constant of any width from its two's complement bytes, lowest first, wrapped to the width of `ty`.
+    /// For a vector type it is in every lane.
     ///
     /// # Panics
-    /// If `ty` is not an integer type.
+    /// If `ty` is neither an integer type nor a vector of them.
     #[track_caller]
     pub fn wide_int(&self, ty: Type, bytes: &[u8]) -> Value {
-        self.big_int(ty, BigInt::from_signed_bytes_le(bytes))
+        let element = self.scalar_type(ty);
+        let number = self.big_int(element, BigInt::from_signed_bytes_le(bytes));
+        if element == ty {
+            number
+        } else {
+            self.splat_of(ty, number)
+        }
     }
 
     #[track_caller]

@@ -2,25 +2,23 @@
 //!
 //! A callee has had its own calls inlined by the time that its callers come up, so its size is final.
 //! A call is worth inlining if the code that it would add (`cost.rs`, `price.rs`) stays below a
-//! threshold (`threshold.rs`), which is low for a call that is seldom made (`frequency.rs`). The calls
+//! threshold (`threshold.rs`), which is low for a call that is seldom made. The calls
 //! that it brings along are looked at in turn (`worklist.rs`). A function that nothing uses afterwards
 //! is removed, if its linkage allows that.
 
 mod always;
 mod cost;
-mod frequency;
 mod price;
 mod threshold;
 mod worklist;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use irpipe_ir::{AttributeKind, Function, FunctionEditor, Inst, Map, Place, Result};
+use irpipe_ir::{AttributeKind, Function, FunctionEditor, Inst, Map, Module, Place, Result};
 
-use crate::PassContext;
-use crate::utilities::Inlining;
-use frequency::FrequencyCache;
+use crate::utilities::{BlockFrequencies, Inlining};
+use crate::{ModuleAnalysis, PassContext};
 use threshold::{Circumstances, Threshold};
 use worklist::{Candidate, Recursion, Worklist};
 
@@ -45,7 +43,7 @@ fn inline(functions: &mut [FunctionEditor], context: &mut PassContext) -> Result
     // A call that leaves the component only reads a finished callee, so all functions can take those
     // in at once.
     let worklists = context.in_parallel(functions, |f, context| {
-        let frequencies = std::cell::LazyCell::new(|| frequency::Frequencies::new(f));
+        let frequencies = std::cell::LazyCell::new(|| BlockFrequencies::new(f));
         let mut worklist = Worklist::new(f, |call| frequencies.of(f.block_of(call)));
         inliner.inline_finished_callees(f, &mut worklist, context)?;
         Ok(worklist)
@@ -95,6 +93,26 @@ impl fmt::Display for Refusal {
                 write!(out, "it is too large for the threshold of {threshold}")
             }
             Self::Because(reason) => out.write_str(reason),
+        }
+    }
+}
+
+/// The frequencies of each function that has been inlined, so that its further calls need not read all
+/// of it again. By the index of the function, with the revision that they describe.
+struct FrequencyCache(Vec<OnceLock<(u64, Arc<BlockFrequencies>)>>);
+
+impl ModuleAnalysis for FrequencyCache {
+    fn compute(module: &Module, _: &mut PassContext) -> Self {
+        Self(vec![OnceLock::new(); module.global_capacity()])
+    }
+}
+
+impl FrequencyCache {
+    fn of(&self, f: &Function) -> Arc<BlockFrequencies> {
+        let compute = || Arc::new(BlockFrequencies::new(f));
+        match self.0[f.as_global().index()].get_or_init(|| (f.revision(), compute())) {
+            (revision, known) if *revision == f.revision() => known.clone(),
+            _ => compute(),
         }
     }
 }

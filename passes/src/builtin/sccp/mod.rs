@@ -7,17 +7,16 @@
 //!
 //! `solver.rs` finds the facts. This file acts on them: first on values, and then on edges.
 
-mod range;
 mod solver;
 
 use irpipe_ir::{Block, Flags, Function, FunctionEditor, Inst, Op, Opcode, Result, Set, Value};
 
 use crate::PassContext;
 use crate::utilities::{
-    branch_only_to, branch_weights, is_trivially_dead, only_incoming_value, remove_cases,
-    remove_incoming_edge, remove_unreachable_blocks, set_branch_weights, simplify_instruction,
+    ValueRange, branch_only_to, branch_weights, is_trivially_dead, only_incoming_value,
+    remove_cases, remove_incoming_edge, remove_unreachable_blocks, set_branch_weights,
+    simplify_instruction,
 };
-use range::Range;
 use solver::Solver;
 
 crate::function_pass!(
@@ -101,7 +100,7 @@ fn without_needless_mask(f: &Function, inst: Inst, solver: &Solver) -> Option<Va
         return None;
     }
     let value = f.operand(inst, 0);
-    let mask = Range::of_constant(f, f.operand(inst, 1))?;
+    let mask = ValueRange::of_constant(f, f.operand(inst, 1))?;
     solver
         .range_at(f, inst, value)?
         .is_kept_by(mask)
@@ -122,7 +121,7 @@ fn unsigned_opcode(f: &Function, inst: Inst, solver: &Solver) -> Option<Opcode> 
     let is_non_negative = |value| {
         solver
             .range_at(f, inst, value)
-            .is_some_and(Range::is_non_negative)
+            .is_some_and(|range| range.signed_min() >= 0)
     };
     f.operands(inst)
         .take(signed_operands)

@@ -1,11 +1,10 @@
 //! Finds which edges can be taken, and what is known of each value if only those are.
 
-use irpipe_ir::{Block, Function, Inst, Op, Opcode, Place, Set, Type, Value};
+use irpipe_ir::{Block, Function, Inst, Op, Opcode, Set, Type, Value};
 use smallvec::SmallVec;
 
-use super::range::Range;
 use crate::utilities::{
-    Conditions, ends_function, fold_load, is_plain_access, is_undef_or_poison,
+    Conditions, ValueRange, ends_function, fold_load, is_plain_access, is_undef_or_poison,
     simplify_instruction, target_for,
 };
 
@@ -23,12 +22,12 @@ enum Fact {
     /// Its definition has not been seen to run.
     Unseen,
     Constant(Value),
-    Within(Range),
+    Within(ValueRange),
     Varies,
 }
 
 impl Fact {
-    fn of_range(f: &Function, ty: Type, range: Option<Range>) -> Self {
+    fn of_range(f: &Function, ty: Type, range: Option<ValueRange>) -> Self {
         match range {
             Some(range) if let Some(number) = range.as_single() => {
                 Self::Constant(f.int(ty, number))
@@ -54,10 +53,10 @@ impl Fact {
         }
     }
 
-    fn range(self, f: &Function, ty: Type) -> Option<Range> {
-        let whole = Range::of_type(ty)?;
+    fn range(self, f: &Function, ty: Type) -> Option<ValueRange> {
+        let whole = ValueRange::of_type(ty)?;
         Some(match self {
-            Self::Constant(constant) => Range::of_constant(f, constant).unwrap_or(whole),
+            Self::Constant(constant) => ValueRange::of_constant(f, constant).unwrap_or(whole),
             Self::Within(range) => range,
             Self::Unseen | Self::Varies => whole,
         })
@@ -123,7 +122,7 @@ impl Solver {
     }
 
     /// The values that an integer operand can have where `user` reads it.
-    pub(super) fn range_at(&self, f: &Function, user: Inst, value: Value) -> Option<Range> {
+    pub(super) fn range_at(&self, f: &Function, user: Inst, value: Value) -> Option<ValueRange> {
         self.fact_at(f, user, value).range(f, f.type_of(value))
     }
 
@@ -152,7 +151,8 @@ impl Solver {
                 .collect(),
             Fact::Within(range) if f.opcode(terminator) == Opcode::Switch => {
                 let is_within = |(case, _)| {
-                    Range::of_constant(f, case).is_none_or(|case| range.overlap(case).is_some())
+                    ValueRange::of_constant(f, case)
+                        .is_none_or(|case| range.overlap(case).is_some())
                 };
                 let mut edges: SmallVec<[bool; 4]> = f.cases(terminator).map(is_within).collect();
                 // The cases differ, so if there are as many as the range has values, the default gets none.
@@ -167,9 +167,8 @@ impl Solver {
     fn fact(&self, f: &Function, value: Value) -> Fact {
         match (value.as_inst(), value.as_argument()) {
             (Some(inst), _) => self.facts[inst.index()],
-            (_, Some(position)) => {
-                let promised =
-                    Range::of_attributes(f, f.info().attributes(Place::Parameter(position)));
+            (_, Some(_)) => {
+                let promised = ValueRange::promised(f, value);
                 Fact::of_range(f, f.type_of(value), promised)
             }
             _ if value.is_constant() => Fact::of_constant(f, value),
@@ -187,7 +186,7 @@ impl Solver {
         let mut here = everywhere;
         for (predicate, constant) in self.conditions.before(f, user, value) {
             // A condition that cannot hold teaches nothing, since the code below it does not run.
-            let narrower = Range::of_constant(f, constant)
+            let narrower = ValueRange::of_constant(f, constant)
                 .and_then(|constant| here.given(predicate, constant));
             here = narrower.unwrap_or(here);
         }
@@ -279,7 +278,7 @@ impl Solver {
                 Fact::Constant(outcome)
             }
             Op::Alloca { .. } | Op::LandingPad { .. } => Fact::Varies,
-            Op::Invoke { .. } => Fact::of_range(f, ty, promised_range(f, inst)),
+            Op::Invoke { .. } => Fact::of_range(f, ty, ValueRange::promised(f, inst)),
             _ => self.evaluate_operation(f, inst),
         }
     }
@@ -339,25 +338,24 @@ impl Solver {
     }
 }
 
-fn evaluate_on_ranges(f: &Function, inst: Inst, facts: &[Fact]) -> Option<Range> {
-    Range::of_type(f.type_of(inst))?;
+fn evaluate_on_ranges(f: &Function, inst: Inst, facts: &[Fact]) -> Option<ValueRange> {
+    ValueRange::of_type(f.type_of(inst))?;
     let operand = |position: usize| facts[position].range(f, f.type_of(f.operand(inst, position)));
     match f.op(inst) {
         Op::ICmp { predicate, .. } => {
             let outcome = operand(0)?.compare(predicate, operand(1)?)?;
-            Range::of_constant(f, f.bool(outcome))
+            ValueRange::of_constant(f, f.bool(outcome))
         }
-        Op::Cast { opcode, to, .. } => operand(0)?.cast(opcode, to),
-        Op::Load { .. } => Range::of_metadata(f, inst),
-        Op::Call { .. } => promised_range(f, inst),
+        Op::Cast {
+            opcode: opcode @ (Opcode::Trunc | Opcode::SExt | Opcode::ZExt),
+            to,
+            ..
+        } => operand(0)?.resize(to.int_bits()?, opcode == Opcode::SExt),
+        Op::Load { .. } => ValueRange::promised(f, inst),
+        Op::Call { .. } => ValueRange::promised(f, inst),
         _ if f.opcode(inst).is_binary() => {
             operand(0)?.combine(f.opcode(inst), f.flags(inst), operand(1)?)
         }
         _ => None,
     }
-}
-
-fn promised_range(f: &Function, call: Inst) -> Option<Range> {
-    Range::of_attributes(f, f.call_attributes(call, Place::Result))
-        .or_else(|| Range::of_metadata(f, call))
 }

@@ -97,6 +97,9 @@ fn by_known_bits(f: &Function, inst: Inst, lhs: Value, rhs: Value) -> Option<Val
         f.as_unsigned(rhs)
             .filter(|_| matches!(opcode, And | Or | LShr | UDiv | URem))?,
     );
+    if !f.type_of(lhs).is_int() {
+        return None;
+    }
     let bits = KnownBits::of(f, lhs)?;
     let zero = || Some(f.zero(f.type_of(inst)));
     match opcode {

@@ -68,7 +68,10 @@ fn original_condition(f: &Function, predicate: Predicate, lhs: Value, rhs: Value
 
 fn compare_ranges(f: &Function, predicate: Predicate, lhs: Value, rhs: Value) -> Option<bool> {
     use Predicate::{Eq, Ne, Sge, Sgt, Sle, Slt};
-    let right = KnownBits::of(f, rhs).filter(|_| rhs.is_constant())?;
+    if !rhs.is_constant() || !f.type_of(rhs).is_int() {
+        return None;
+    }
+    let right = KnownBits::of(f, rhs)?;
     let left = KnownBits::of(f, lhs)?;
     let bounds = match predicate {
         Eq | Ne => {

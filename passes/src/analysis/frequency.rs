@@ -4,14 +4,19 @@
 //! the rules of Ball and Larus, "Branch prediction for free" (1993): errors are rare, loops go on, and a value is seldom
 //! equal to a constant. The numbers are LLVM's.
 
-use std::sync::{Arc, OnceLock};
-
 use irpipe_ir::analysis::Loops;
-use irpipe_ir::{AttributeKind, Block, Function, Inst, Module, Op, Opcode, Place, Predicate};
+use irpipe_ir::{AttributeKind, Block, Function, Inst, Op, Opcode, Place, Predicate};
 use smallvec::{SmallVec, smallvec};
 
-use crate::utilities::branch_weights;
-use crate::{ModuleAnalysis, PassContext};
+use super::weights::branch_weights;
+use crate::analysis;
+
+analysis!(
+    "block-freq",
+    "A guess at how often each block runs",
+    BlockFrequencies,
+    |f, _| BlockFrequencies::new(f)
+);
 
 /// How often a loop is taken to run its body.
 const TRIP_COUNT: f32 = 32.0;
@@ -24,11 +29,28 @@ const SURPRISE_WEIGHT: f32 = 0.6;
 
 type Weights = SmallVec<[f32; 2]>;
 
-/// By the index of a block.
-pub(super) struct Frequencies(Vec<f32>);
+/// A guess at how often each block runs for one call of its function.
+///
+/// ```
+/// use irpipe::utilities::BlockFrequencies;
+///
+/// let module: irpipe::Module = "
+///     define void @f(i1 %flag) {
+///       br i1 %flag, label %often, label %seldom, !prof !{!\"branch_weights\", i32 3, i32 1}
+///     often:
+///       ret void
+///     seldom:
+///       ret void
+///     }".parse()?;
+/// let f = module.functions().next().unwrap();
+/// assert_eq!(BlockFrequencies::new(&f).of(f.blocks().last().unwrap()), 0.25);
+/// # Ok::<(), irpipe::Diagnostic>(())
+/// ```
+pub struct BlockFrequencies(Vec<f32>);
 
-impl Frequencies {
-    pub(super) fn new(f: &Function) -> Self {
+impl BlockFrequencies {
+    /// Makes the guess. [`PassContext::analysis`](crate::PassContext::analysis) caches it.
+    pub fn new(f: &Function) -> Self {
         let mut frequencies = vec![0.0; f.block_capacity()];
         frequencies[f.entry().index()] = 1.0;
         if f.successors(f.entry()).next().is_none() {
@@ -57,28 +79,9 @@ impl Frequencies {
         Self(frequencies)
     }
 
-    pub(super) fn of(&self, block: Block) -> f32 {
+    /// The frequency of a block. That of the entry is 1.
+    pub fn of(&self, block: Block) -> f32 {
         self.0[block.index()]
-    }
-}
-
-/// The frequencies of each function that has been inlined, so that its further calls need not read all
-/// of it again. By the index of the function, with the revision that they describe.
-pub(super) struct FrequencyCache(Vec<OnceLock<(u64, Arc<Frequencies>)>>);
-
-impl ModuleAnalysis for FrequencyCache {
-    fn compute(module: &Module, _: &mut PassContext) -> Self {
-        Self(vec![OnceLock::new(); module.global_capacity()])
-    }
-}
-
-impl FrequencyCache {
-    pub(super) fn of(&self, f: &Function) -> Arc<Frequencies> {
-        let compute = || Arc::new(Frequencies::new(f));
-        match self.0[f.as_global().index()].get_or_init(|| (f.revision(), compute())) {
-            (revision, known) if *revision == f.revision() => known.clone(),
-            _ => compute(),
-        }
     }
 }
 

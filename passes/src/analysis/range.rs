@@ -4,7 +4,11 @@
 //! to -128. A range is an arc of that circle. Arithmetic is done on [`Interval`]s of true integers, which are what an
 //! arc becomes when the circle is cut open: at zero for an unsigned operation, and opposite zero for a signed one.
 
-use irpipe_ir::{AttributeKind, Attributes, Flags, Function, Inst, Opcode, Predicate, Type, Value};
+use irpipe_ir::{
+    AttributeKind, Attributes, Flags, Function, Inst, Opcode, Place, Predicate, Type, Value,
+};
+
+use super::known_bits::KnownBits;
 
 /// All integers from `min` to `max`.
 #[derive(Clone, Copy)]
@@ -35,32 +39,93 @@ impl Interval {
 }
 
 /// The values `start`, `start + 1` and so on to `start + span`, wrapping round. It is never empty.
+///
+/// ```
+/// use irpipe::utilities::ValueRange;
+/// use irpipe::{Flags, Opcode, Predicate};
+///
+/// let (any, ten) = (ValueRange::full(8).unwrap(), ValueRange::single(8, 10).unwrap());
+/// let digit = any.given(Predicate::Ult, ten).unwrap();
+/// let lowered = digit.combine(Opcode::Sub, Flags::NONE, ten).unwrap();
+/// assert_eq!((lowered.signed_min(), lowered.signed_max()), (-10, -1));
+/// assert_eq!(lowered.compare(Predicate::Ugt, digit), Some(true));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Range {
+pub struct ValueRange {
     bits: u32,
     start: u64,
     span: u64,
 }
 
-impl Range {
+impl ValueRange {
+    /// Every value of this width, if that is at most 64 bits.
+    pub fn full(bits: u32) -> Option<Self> {
+        (1..=u64::BITS).contains(&bits).then(|| Self::whole(bits))
+    }
+
+    /// One number, wrapped to such a width.
+    pub fn single(bits: u32, number: i64) -> Option<Self> {
+        Some(Self::full(bits)?.only(number.into()))
+    }
+
+    /// The numbers of 64 bits from zero to `last`.
+    pub(super) fn up_to(last: u64) -> Self {
+        Self::whole(u64::BITS).wrap(Interval {
+            min: 0,
+            max: last.into(),
+        })
+    }
+
+    /// What an integer can be unless it is poison, by its [known bits](KnownBits) and by what it
+    /// [promises](Self::promised). [`ScalarEvolution::range`](super::evolution::ScalarEvolution::range)
+    /// knows more.
+    pub fn of(f: &Function, value: impl Into<Value>) -> Option<Self> {
+        let value = value.into();
+        let whole = Self::of_type(f.type_of(value))?;
+        let bits = KnownBits::of(f, value)?;
+        let (min, max) = bits.signed_range();
+        let unsigned = Interval {
+            min: bits.ones().cast_signed(),
+            max: bits.max().cast_signed(),
+        };
+        let others = [Some(whole.wrap(unsigned)), Self::promised(f, value)];
+        let narrow = |range: Self, other| range.overlap(other).unwrap_or(range);
+        Some(
+            others
+                .into_iter()
+                .flatten()
+                .fold(whole.wrap(Interval { min, max }), narrow),
+        )
+    }
+
     /// Every value of an integer type, if that is narrow enough.
-    pub(super) fn of_type(ty: Type) -> Option<Self> {
-        let bits = ty.int_bits().filter(|&bits| bits <= u64::BITS)?;
-        Some(Self::full(bits))
+    pub fn of_type(ty: Type) -> Option<Self> {
+        Self::full(ty.int_bits()?)
     }
 
-    pub(super) fn of_constant(f: &Function, constant: Value) -> Option<Self> {
-        let number = f.as_int(constant)?.into();
-        Some(Self::of_type(f.type_of(constant))?.only(number))
+    /// The one value of an integer constant.
+    pub fn of_constant(f: &Function, constant: Value) -> Option<Self> {
+        Self::single(f.type_of(constant).int_bits()?, f.as_int(constant)?)
     }
 
-    pub(super) fn of_attributes(f: &Function, attributes: &Attributes) -> Option<Self> {
+    /// What `range` or `!range` says of an argument, a call or a load.
+    pub fn promised(f: &Function, value: impl Into<Value>) -> Option<Self> {
+        let value = value.into();
+        if let Some(position) = value.as_argument() {
+            return Self::of_attributes(f, f.info().attributes(Place::Parameter(position)));
+        }
+        let inst = value.as_inst()?;
+        Self::of_attributes(f, f.call_attributes(inst, Place::Result))
+            .or_else(|| Self::of_metadata(f, inst))
+    }
+
+    fn of_attributes(f: &Function, attributes: &Attributes) -> Option<Self> {
         let (start, end) = attributes.get(AttributeKind::Range)?.as_range()?;
         Self::half_open(f, start, end)
     }
 
     /// `!range` lists pairs of bounds. This is the one range that holds them all.
-    pub(super) fn of_metadata(f: &Function, inst: Inst) -> Option<Self> {
+    fn of_metadata(f: &Function, inst: Inst) -> Option<Self> {
         let bounds = f.as_node(f.attachment(inst, "range")?)?;
         let bound = |at| f.as_value(bounds.element(at)?);
         let pair = |at| Self::half_open(f, bound(at)?, bound(at + 1)?);
@@ -76,7 +141,7 @@ impl Range {
         Some(first.stretched_over(first.only(last)))
     }
 
-    fn full(bits: u32) -> Self {
+    fn whole(bits: u32) -> Self {
         let span = u64::MAX >> (u64::BITS - bits);
         Self {
             bits,
@@ -93,7 +158,7 @@ impl Range {
                 start: min.rem_euclid(self.modulus()) as u64,
                 span: span as u64,
             },
-            _ => Self::full(self.bits),
+            _ => Self::whole(self.bits),
         }
     }
 
@@ -109,26 +174,43 @@ impl Range {
         1 << self.bits
     }
 
-    pub(super) fn is_full(self) -> bool {
-        self == Self::full(self.bits)
+    /// Whether it holds every value.
+    pub fn is_full(self) -> bool {
+        self == Self::whole(self.bits)
     }
 
     /// The one value, read as signed, if there is no other.
-    pub(super) fn as_single(self) -> Option<i64> {
+    pub fn as_single(self) -> Option<i64> {
         (self.span == 0).then(|| self.signed().min as i64)
     }
 
     /// Whether it holds no more than `count` values.
-    pub(super) fn has_at_most(self, count: usize) -> bool {
+    pub fn has_at_most(self, count: usize) -> bool {
         self.span < count as u64
     }
 
-    pub(super) fn is_non_negative(self) -> bool {
-        self.signed().min >= 0
+    /// The least of its values, read as signed.
+    pub fn signed_min(self) -> i64 {
+        self.signed().min as i64
+    }
+
+    /// The greatest, read as signed.
+    pub fn signed_max(self) -> i64 {
+        self.signed().max as i64
+    }
+
+    /// The least, read as unsigned.
+    pub fn unsigned_min(self) -> u64 {
+        self.unsigned().min as u64
+    }
+
+    /// The greatest, read as unsigned.
+    pub fn unsigned_max(self) -> u64 {
+        self.unsigned().max as u64
     }
 
     /// Whether `and` with a constant changes none of these values.
-    pub(super) fn is_kept_by(self, mask: Self) -> bool {
+    pub fn is_kept_by(self, mask: Self) -> bool {
         mask.span == 0 && self.up_to_all_ones().max & !mask.arc().min == 0
     }
 
@@ -174,7 +256,7 @@ impl Range {
     }
 
     /// The least range that holds both.
-    pub(super) fn hull(self, other: Self) -> Self {
+    pub fn hull(self, other: Self) -> Self {
         let candidates = [self.stretched_over(other), other.stretched_over(self)];
         std::cmp::min_by_key(candidates[0], candidates[1], |range| range.span)
     }
@@ -188,7 +270,7 @@ impl Range {
     }
 
     /// A range that holds all values that are in both, if there are any.
-    pub(super) fn overlap(self, other: Self) -> Option<Self> {
+    pub fn overlap(self, other: Self) -> Option<Self> {
         // Two arcs can meet at both ends, so the other is also tried one turn earlier and one turn later.
         let theirs = other.arc();
         [-self.modulus(), 0, self.modulus()]
@@ -202,9 +284,9 @@ impl Range {
     }
 
     /// The part of this range whose values compare so with some value of the other, if there is one.
-    pub(super) fn given(self, predicate: Predicate, other: Self) -> Option<Self> {
+    pub fn given(self, predicate: Predicate, other: Self) -> Option<Self> {
         use Predicate::*;
-        let whole = Self::full(self.bits);
+        let whole = Self::whole(self.bits);
         let (limits, bounds) = match predicate {
             Slt | Sle | Sgt | Sge => (whole.signed(), other.signed()),
             _ => (whole.unsigned(), other.unsigned()),
@@ -222,24 +304,26 @@ impl Range {
     }
 
     /// The outcome of a comparison, if it is the same for all values.
-    pub(super) fn compare(self, predicate: Predicate, other: Self) -> Option<bool> {
+    pub fn compare(self, predicate: Predicate, other: Self) -> Option<bool> {
         let can_hold = self.given(predicate, other).is_some();
         let can_fail = self.given(predicate.icmp_inverse(), other).is_some();
         (can_hold != can_fail).then_some(can_hold)
     }
 
-    pub(super) fn cast(self, opcode: Opcode, to: Type) -> Option<Self> {
-        let values = match opcode {
-            Opcode::Trunc => self.arc(),
-            Opcode::SExt => self.signed(),
-            Opcode::ZExt => self.unsigned(),
-            _ => return None,
+    /// The values at another width of at most 64 bits: cut, or filled with their sign or with zeros.
+    pub fn resize(self, bits: u32, is_signed: bool) -> Option<Self> {
+        let values = if bits <= self.bits {
+            self.arc()
+        } else if is_signed {
+            self.signed()
+        } else {
+            self.unsigned()
         };
-        Some(Self::of_type(to)?.wrap(values))
+        Some(Self::full(bits)?.wrap(values))
     }
 
     /// The results of a binary operation, apart from poison.
-    pub(super) fn combine(self, opcode: Opcode, flags: Flags, other: Self) -> Option<Self> {
+    pub fn combine(self, opcode: Opcode, flags: Flags, other: Self) -> Option<Self> {
         use Opcode::*;
         let divisors = || other.unsigned().overlap(Interval::new(1, i128::MAX)?);
         let shift_right = |lhs: i128, rhs: i128| Some(lhs >> rhs);
@@ -260,7 +344,7 @@ impl Range {
                 .unsigned()
                 .by_corners(other.shift_amounts()?, shift_right),
             UDiv => self.unsigned().by_corners(divisors()?, i128::checked_div),
-            SDiv if other.is_non_negative() => {
+            SDiv if other.signed_min() >= 0 => {
                 self.signed().by_corners(divisors()?, i128::checked_div)
             }
             URem => Interval::new(0, self.unsigned().max.min(divisors()?.max - 1)),
@@ -297,7 +381,7 @@ impl Range {
         flags: Flags,
         operation: fn(i128, i128) -> Option<i128>,
     ) -> Option<Self> {
-        let whole = Self::full(self.bits);
+        let whole = Self::whole(self.bits);
         let bound = |reading: fn(Self) -> Interval, no_wrap: Flags| {
             let exact = reading(self).by_corners(reading(other), operation)?;
             let kept = if flags.contains(no_wrap) {
@@ -321,8 +405,8 @@ mod tests {
 
     const BITS: u32 = 3;
 
-    fn all_ranges() -> Vec<Range> {
-        let whole = Range::full(BITS);
+    fn all_ranges() -> Vec<ValueRange> {
+        let whole = ValueRange::whole(BITS);
         let arcs = (0..8).flat_map(|min| {
             (0..8).map(move |span| Interval {
                 min,
@@ -332,7 +416,7 @@ mod tests {
         arcs.map(|arc| whole.wrap(arc)).collect()
     }
 
-    fn members(range: Range) -> impl Iterator<Item = i64> {
+    fn members(range: ValueRange) -> impl Iterator<Item = i64> {
         (range.arc().min..=range.arc().max).map(move |number| (number % range.modulus()) as i64)
     }
 
@@ -379,14 +463,15 @@ mod tests {
             let f = module.functions().next().unwrap();
             let inst = f.instructions().next().unwrap();
             let int = |number| f.int(f.type_of(f.argument(0)), number);
-            let fold = |at: i64| Range::of_constant(&f, f.fold(inst, &[int(at / 8), int(at % 8)])?);
+            let fold =
+                |at: i64| ValueRange::of_constant(&f, f.fold(inst, &[int(at / 8), int(at % 8)])?);
             let results = Vec::from_iter((0..64).map(fold));
             for lhs in all_ranges() {
                 for rhs in all_ranges() {
                     let claimed = match f.op(inst) {
                         irpipe_ir::Op::ICmp { predicate, .. } => lhs
                             .compare(predicate, rhs)
-                            .map(|truth| Range::of_type(Type::I1).unwrap().only(truth.into())),
+                            .map(|truth| ValueRange::of_type(Type::I1).unwrap().only(truth.into())),
                         _ => lhs.combine(f.opcode(inst), f.flags(inst), rhs),
                     };
                     let Some(claimed) = claimed else { continue };
