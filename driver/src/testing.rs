@@ -34,7 +34,7 @@ pub use insta;
 
 /// Snapshots what a pipeline does to a piece of IR: `snapshot!(KIND, pipeline, ir)`.
 ///
-/// `KIND` is [`output`], [`diff`], [`diagnostics`] or [`behavior`]. A last argument `@"..."` keeps the snapshot inline.
+/// `KIND` is [`output`], [`diff`], [`proved`], [`diagnostics`] or [`behavior`]. A last argument `@"..."` keeps the snapshot inline.
 #[doc(inline)]
 pub use crate::__snapshot as snapshot;
 
@@ -88,6 +88,28 @@ pub fn diff(pipeline: &str, ir: &str) -> String {
         text.push('\n');
     }
     text
+}
+
+/// As [`diff`], once each change has been proved right. A snapshot of a peephole is then its proof too.
+///
+/// ```
+/// let ir = "define i8 @f(i8 %x) {\n  %y = xor i8 %x, %x\n  ret i8 %y\n}";
+/// assert!(irpipe::testing::proved("instsimplify", ir).contains("+  ret i8 0"));
+/// ```
+///
+/// # Panics
+/// As [`output`]; or if the pipeline changes behaviour, or anything that cannot be proved.
+#[track_caller]
+pub fn proved(pipeline: &str, ir: &str) -> String {
+    let mut check = CheckBehavior::default();
+    check.insists_on_proof = true;
+    let run = TestRun::new(pipeline, ir, checking(check));
+    assert!(run.report.failure().is_none(), "\n{}", run.render());
+    let comparison = CheckBehavior::summary(&run.report).unwrap_or_default();
+    if let Some(lack) = CheckBehavior::lack_of_proof(&comparison) {
+        panic!("{lack}\n{}", run.render());
+    }
+    diff(pipeline, ir)
 }
 
 /// What `irpipe` would print to stderr: printed text, warnings, and any fault of the input or of a pass.
@@ -148,10 +170,7 @@ pub fn stress(pipeline: &str, count: u64, examples: &[&str]) -> u64 {
     }
     let stress = Stress {
         pipeline: &parse_pipeline(pipeline),
-        options: &checking(CheckBehavior {
-            seed: 0,
-            budget: BEHAVIOR_BUDGET,
-        }),
+        options: &checking(CheckBehavior::default().budget(BEHAVIOR_BUDGET)),
         examples: &modules,
         release: Module::new().release(),
     };

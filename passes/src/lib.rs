@@ -14,7 +14,7 @@ mod manager;
 mod registry;
 pub mod utilities;
 
-pub use context::behavior::{BehaviorCheck, Verdict};
+pub use context::behavior::{BehaviorCheck, Change, Verdict};
 pub use context::cache::{Analysis, Definition, ModuleAnalysis};
 pub use context::options::Options;
 pub use context::report::{Blame, Event, Failure, Fault, Report};

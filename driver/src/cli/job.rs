@@ -11,6 +11,7 @@ use irpipe_ir::{Code, Diagnostic, Module, Set, Site, Source};
 use irpipe_passes::{Failure, Options, Pipeline, PipelineError, Registry, Step};
 
 use super::alias;
+use super::behavior::{BehaviorArguments, Demands};
 use crate::external::dot;
 use crate::external::opt::Opt;
 use crate::external::programs::Outside;
@@ -44,17 +45,12 @@ pub(super) struct JobArguments {
     #[arg(long)]
     pub(super) ignore_optnone: bool,
 
-    /// Run each changed function before and after each pass, and blame the pass for a difference
+    /// Test and try to prove each function that a pass changes, and blame the pass for a difference
     #[arg(long)]
     pub(super) check_behavior: bool,
 
-    /// Chooses the inputs for -check-behavior
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub(super) seed: u64,
-
-    /// Multiplies the number of inputs that -check-behavior tries [default: 1]
-    #[arg(long, value_name = "FACTOR", value_parser = factor)]
-    pub(super) budget: Option<f64>,
+    #[command(flatten)]
+    pub(super) behavior: BehaviorArguments,
 
     /// The `opt` that runs `opt<...>` [default: that of the module's release]
     #[arg(long, value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
@@ -96,14 +92,6 @@ impl FailureArguments {
     }
 }
 
-pub(super) fn factor(text: &str) -> Result<f64, &'static str> {
-    let factor = text
-        .parse()
-        .ok()
-        .filter(|factor: &f64| factor.is_finite() && *factor > 0.0);
-    factor.ok_or("give a number above 0, such as 0.5 or 10")
-}
-
 pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
     text.parse()
         .ok()
@@ -117,6 +105,7 @@ pub(super) struct Job<'a> {
     pub(super) arguments: &'a JobArguments,
     pub(super) registry: Registry,
     pub(super) options: Options,
+    check: Option<CheckBehavior>,
     pub(super) opt: Arc<Opt>,
     has_llvm_plugin: bool,
 }
@@ -162,20 +151,33 @@ impl<'a> Job<'a> {
         Outside::new(opt.clone(), arguments.ignore_optnone).register(&mut registry)?;
         dot::register(&mut registry)?;
         let mut options = Options::default().ignore_optnone(arguments.ignore_optnone);
-        if arguments.check_behavior {
-            let check = CheckBehavior {
-                seed: arguments.seed,
-                budget: arguments.budget.unwrap_or(1.0),
-            };
-            options = options.check_behavior(check.into());
+        let check = arguments
+            .check_behavior
+            .then(|| arguments.behavior.check())
+            .transpose()?;
+        if let Some(check) = &check {
+            options = options.check_behavior(check.clone().into());
         }
         Ok(Self {
             arguments,
             registry,
             options,
+            check,
             opt,
             has_llvm_plugin,
         })
+    }
+
+    /// Sets the check of behaviour to work as hard as these ask.
+    pub(super) fn demand(&mut self, demands: &Demands) -> Result<(), UsageError> {
+        let Some(check) = self.check.clone() else {
+            return demands.require_none();
+        };
+        self.options = self
+            .options
+            .clone()
+            .check_behavior(demands.apply(check).into());
+        Ok(())
     }
 
     pub(super) fn format(&self) -> DiagnosticFormat {
@@ -280,12 +282,7 @@ impl<'a> Job<'a> {
         if arguments.check_behavior {
             flags.push("-check-behavior".into());
         }
-        if arguments.seed != 0 {
-            flags.push(format!("-seed={}", arguments.seed).into());
-        }
-        if let Some(budget) = arguments.budget {
-            flags.push(format!("-budget={budget}").into());
-        }
+        flags.extend(arguments.behavior.flags());
         flags.push(format!("-passes={pass}").into());
         flags
     }

@@ -1,6 +1,7 @@
 //! The command-line driver: reads the flags, and hands over to the file of the subcommand.
 
 mod alias;
+mod behavior;
 mod commands;
 mod job;
 mod levels;

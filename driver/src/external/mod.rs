@@ -12,6 +12,8 @@ pub(crate) mod optnone;
 pub(crate) mod plugin;
 #[cfg(feature = "cli")]
 pub(crate) mod programs;
+#[cfg(feature = "cli")]
+pub(crate) mod solver;
 
 use irpipe_passes::Step;
 

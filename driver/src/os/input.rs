@@ -132,6 +132,8 @@ pub(crate) fn refuse_other_format(source: &Source) -> Result<(), UsageError> {
     const CLANG: &str =
         "make IR of the source with `clang -S -emit-llvm -Xclang -disable-O0-optnone`";
     const RUSTC: &str = "make IR of the source with `rustc --emit=llvm-ir`";
+    const ALIVE2: &str = "put the IR that Alive2 was given into one file, as functions `@src` and \
+        `@tgt`, and run `irpipe compare` on that; a link to Compiler Explorer has it in its left pane";
     // ELF, Mach-O, COFF, PE, WebAssembly and archives.
     const BINARIES: [&[u8]; 6] = [
         b"\x7fELF",
@@ -177,7 +179,18 @@ pub(crate) fn refuse_other_format(source: &Source) -> Result<(), UsageError> {
         Some("rs") => ("Rust source", RUSTC),
         Some("c" | "h") => ("C source", CLANG),
         _ if text.trim_ascii_start().starts_with(b"#include") => ("C source", CLANG),
+        _ if is_report_of_alive2(text) => ("a report of Alive2's, in its own notation", ALIVE2),
         _ => return Ok(()),
     };
     Err(UsageError::new(format!("`{name}` is {kind}, not LLVM IR")).with_help(help))
+}
+
+/// Alive2 puts a line with `=>` between two functions. A paste may be indented or quoted.
+fn is_report_of_alive2(text: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(text);
+    let mut lines = text
+        .lines()
+        .map(|line| line.trim_start_matches(['>', ' ', '\t']).trim_end());
+    let is_definition = |line: &str| line.starts_with("define ");
+    lines.any(is_definition) && lines.any(|line| line == "=>") && lines.any(is_definition)
 }

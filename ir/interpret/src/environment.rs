@@ -35,12 +35,39 @@ pub(super) enum Choice {
         key: u64,
         offset: u64,
     },
+    /// The address of the function at this place in the list of the [`InputSpace`].
+    Function(usize),
     Undef,
     Poison,
 }
 
 /// Decisions by their key: a hash of what was asked, such as "argument 2" or "byte 8 of this object".
 pub(super) type Choices = Map<u64, Choice>;
+
+/// The key of the choice for one scalar, of this many bits, in the value that goes by `key`.
+pub(super) fn key_of_lane(key: u64, lane: usize, bits: u32) -> u64 {
+    hash_of(&(hash_of(&(key, Some(lane as u64))), bits))
+}
+
+/// The key of the choice for what a load finds in the object of a pointer, before any call has
+/// written there. `pointer` is the key of the choice of that pointer.
+pub(super) fn key_of_memory(pointer: u64, offset: i64, bits: u32) -> u64 {
+    key_in_contents(key_of_contents(pointer, 0), offset, bits)
+}
+
+/// What an object holds since the call with this number, or from the start for zero.
+fn key_of_contents(object: u64, last_call: u64) -> u64 {
+    hash_of(&(object, last_call))
+}
+
+fn key_in_contents(contents: u64, offset: i64, bits: u32) -> u64 {
+    hash_of(&(hash_of(&(contents, offset)), bits))
+}
+
+/// The key of the decision whether objects end where the old code's accesses do.
+pub(super) fn key_of_tight_objects() -> u64 {
+    hash_of("tight objects")
+}
 
 /// What is required of a value that is made up.
 #[derive(Clone, Copy, Default)]
@@ -79,6 +106,8 @@ pub(super) struct InputSpace {
     /// The constants of the function, which a fuzzer would call its dictionary.
     pub integers: Vec<Integer>,
     pub floats: Vec<f64>,
+    /// The names of the functions that `!callees` says an indirect call may reach.
+    pub callees: Vec<Box<[u8]>>,
     pub may_alias: bool,
     pub pointer_bits: u32,
     pub is_big_endian: bool,
@@ -235,7 +264,7 @@ impl Environment {
     /// few runs, to see what comes of an `inbounds` that is broken.
     pub fn ends_before(&mut self, id: SharedId, range: Range<i128>) -> bool {
         const PERCENT_TIGHT: usize = 4;
-        !self.covers(id, range) && self.decide(hash_of("tight objects"), PERCENT_TIGHT)
+        !self.covers(id, range) && self.decide(key_of_tight_objects(), PERCENT_TIGHT)
     }
 
     /// The object that starts at address zero, if an address is low enough to lie in it.
@@ -313,6 +342,9 @@ impl Environment {
             (RuntimeType::Pointer(_), 20..26) if constraints.may_be_undefined => {
                 Choice::Fresh { misalignment: 1 }
             }
+            (RuntimeType::Pointer(_), 60..) if !self.space.callees.is_empty() => {
+                Choice::Function(random.below(self.space.callees.len()))
+            }
             (RuntimeType::Pointer(_), _) => Choice::Fresh { misalignment: 0 },
             _ => Choice::Bits(self.space.draw_integer(ty.bits(), &mut random)),
         }
@@ -322,7 +354,7 @@ impl Environment {
     fn choose(&self, key: u64, ty: &RuntimeType, constraints: Constraints) -> Choice {
         let suits = |choice: &&Choice| match choice {
             Choice::Bits(bits) => !ty.is_pointer() || bits.is_zero(),
-            Choice::Fresh { .. } | Choice::Alias { .. } => ty.is_pointer(),
+            Choice::Fresh { .. } | Choice::Alias { .. } | Choice::Function(_) => ty.is_pointer(),
             Choice::Undef | Choice::Poison => constraints.may_be_undefined,
         };
         let inherited = self.inherited.get(&key).filter(suits);
@@ -346,6 +378,10 @@ impl Environment {
             _ if ty.bits() != self.space.pointer_bits => {
                 return Err(not_modelled("pointers of several widths"));
             }
+            Choice::Function(_) if constraints.is_unaliased => {
+                (self.add_object(key, None, 0, constraints)?, 0)
+            }
+            Choice::Function(index) => (self.global(&self.space.callees[index].clone(), 1)?, 0),
             Choice::Fresh { misalignment } => {
                 (self.add_object(key, None, misalignment, constraints)?, 0)
             }
@@ -413,7 +449,6 @@ impl Environment {
         constraints: Constraints,
         source: Option<MemorySource>,
     ) -> Result<Scalar> {
-        let key = hash_of(&(key, ty.bits()));
         if let Some(known) = self.values.get(&key) {
             return Ok(known.clone());
         }
@@ -437,8 +472,11 @@ impl Environment {
         ty: &RuntimeType,
         constraints: Constraints,
     ) -> Result<RuntimeValue> {
-        let mut lanes = 0u64..;
-        ty.fill(&mut |lane| self.scalar(hash_of(&(key, lanes.next())), lane, constraints, None))
+        let mut lanes = 0..;
+        ty.fill(&mut |lane| {
+            let key = key_of_lane(key, lanes.next().unwrap_or(0), lane.bits());
+            self.scalar(key, lane, constraints, None)
+        })
     }
 
     /// The key under which an object's unwritten bytes stand at present, and whether a call has put them there.
@@ -452,7 +490,7 @@ impl Environment {
                 } else {
                     self.clobbered_by
                 });
-                (hash_of(&(object.key, last_call)), last_call != 0)
+                (key_of_contents(object.key, last_call), last_call != 0)
             }
             (Unwritten::Clobbered(key), _) => (key, true),
             _ => (0, false),
@@ -478,7 +516,7 @@ impl Environment {
                     is_written_by_call,
                 };
                 let value = self.scalar(
-                    hash_of(&(contents, offset)),
+                    key_in_contents(contents, offset, ty.bits()),
                     &ty,
                     Constraints::default(),
                     Some(source),

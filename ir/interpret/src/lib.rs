@@ -1,11 +1,11 @@
 //! An interpreter with LLVM's semantics, and a comparison of two versions of a module that is built on it.
 //!
 //! [`Run`] runs a program. [`Compare`] looks for an input on which a function's new version does what its old one could
-//! not. Neither calls into the host, and both are bounded in steps and memory. The module must be valid.
+//! not, and tries to prove that there is none. Neither calls into the host, and both are bounded in steps and memory. The module must be valid.
 
 // `semantics` lists what is modelled, and `decode` prepares each function once. `machine/` steps through instructions, and
 // asks `fold` for their arithmetic. `libc/` is the C library that it calls. `environment` makes up what a function under
-// test reads from outside, and `compare/` drives two machines on that.
+// test reads from outside, and `compare/` drives two machines on that. `prove/` puts two functions to a solver.
 mod compare;
 mod decode;
 mod environment;
@@ -13,10 +13,12 @@ mod libc;
 mod machine;
 mod memory;
 mod process;
+mod prove;
 mod random;
 mod run;
 mod semantics;
 mod value;
+mod x86;
 
 use std::borrow::Cow;
 
@@ -24,6 +26,24 @@ pub use compare::{Compare, Comparison};
 pub use run::{Finished, Run};
 
 use irpipe_ir::{Diagnostic, Global, Inst, Module, Site};
+
+/// Something that the old code and the new each have one of.
+#[derive(Clone, Copy, Default)]
+struct Sides<T> {
+    old: T,
+    new: T,
+}
+
+impl<T> Sides<T> {
+    fn both(self) -> [T; 2] {
+        [self.old, self.new]
+    }
+
+    fn map<U>(self, change: impl FnMut(T) -> U) -> Sides<U> {
+        let [old, new] = self.both().map(change);
+        Sides { old, new }
+    }
+}
 
 /// Why a machine cannot go on.
 #[derive(Clone, Debug)]

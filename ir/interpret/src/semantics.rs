@@ -143,6 +143,13 @@ pub(super) fn of_intrinsic(kind: IntrinsicKind) -> Treatment {
     treatment(Family::Intrinsic, kind.keyword().as_bytes())
 }
 
+/// Whether an attachment says nothing at all of what its instruction does. Two that the interpreter
+/// can pass over are promises all the same.
+pub(super) fn is_idle_attachment(name: &[u8]) -> bool {
+    treatment(Family::Attachment, name) == Treatment::NoEffect
+        && !matches!(name, b"llvm.loop" | b"tbaa.struct")
+}
+
 /// A phrase for a word that makes a run inconclusive; none for any other.
 fn obstacle(family: Family, word: &[u8]) -> Option<String> {
     if treatment(family, word) != Treatment::Inconclusive {

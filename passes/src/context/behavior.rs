@@ -10,13 +10,24 @@ use irpipe_ir::{Diagnostic, Module};
 
 /// Compares a module before and after a pass.
 pub trait BehaviorCheck: fmt::Debug + Send + Sync {
-    /// Both modules are valid. `progress` takes how many functions are done, and how many there are.
-    fn compare(
-        &self,
-        before: &Module,
-        after: &Module,
-        progress: &(dyn Fn(usize, usize) + Sync),
-    ) -> Verdict;
+    /// `progress` takes how many functions are done, and how many there are.
+    fn compare(&self, change: &Change<'_>, progress: &(dyn Fn(usize, usize) + Sync)) -> Verdict;
+}
+
+/// What some passes have made of a module, and what is known of them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Change<'c> {
+    /// The valid module that they were given.
+    pub before: &'c Module,
+    /// The valid module that they have left.
+    pub after: &'c Module,
+    /// Whether each of them sees one function at a time, and so knows nothing of its callers.
+    pub is_within_functions: bool,
+    /// The patterns that they declare as `ignore_calls`.
+    pub ignored_calls: Vec<&'c str>,
+    /// The patterns that they declare as `ignore_globals`.
+    pub ignored_globals: Vec<&'c str>,
 }
 
 /// What one comparison found.

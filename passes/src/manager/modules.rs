@@ -13,6 +13,7 @@ use crate::context::panic;
 use crate::registry::Action;
 use crate::registry::define::RunOnModule;
 use crate::utilities::remove_unused_globals;
+use crate::{Change, Level, PassInfo};
 use crate::{Failure, Fault, PassContext, Report, Unit};
 
 impl Manager<'_> {
@@ -168,6 +169,23 @@ impl Manager<'_> {
         self.options().behavior.is_some() && !only_reads && !is_repair
     }
 
+    fn change<'c>(&'c self, stage: Stage, before: &'c Module, after: &'c Module) -> Change<'c> {
+        let passes = self.steps[stage].iter().map(|step| step.pass());
+        let is_local = |pass: &PassInfo| matches!(pass.level(), Level::Function | Level::Loop);
+        Change {
+            before,
+            after,
+            is_within_functions: passes.clone().all(is_local),
+            ignored_calls: passes
+                .clone()
+                .filter_map(|it| it.ignore_calls.as_deref())
+                .collect(),
+            ignored_globals: passes
+                .filter_map(|it| it.ignore_globals.as_deref())
+                .collect(),
+        }
+    }
+
     /// Blames a step of the stage if the module behaves otherwise than before it.
     fn compare(
         &self,
@@ -185,7 +203,7 @@ impl Manager<'_> {
         let Some(check) = &self.options().behavior else {
             return Ok(());
         };
-        let verdict = check.compare(before, after, &progress);
+        let verdict = check.compare(&self.change(stage.clone(), before, after), &progress);
         let differences = verdict.differences.clone();
         report.verdicts.get_or_insert_default().push(verdict);
         if differences.is_empty() {
@@ -208,7 +226,8 @@ impl Manager<'_> {
                 &mut context,
                 &mut Report::default(),
             )?;
-            let differences = check.compare(before, &module, &progress).differences;
+            let change = self.change(stage.start..culprit + 1, before, &module);
+            let differences = check.compare(&change, &progress).differences;
             if !differences.is_empty() {
                 return Err(Failure::of_pass(
                     self.step(culprit),

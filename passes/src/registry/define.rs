@@ -13,6 +13,8 @@ use crate::{LoopEditor, PassContext};
 /// - `parameters = "flag;number=N;word=TEXT"`: what may stand between `<` and `>` after the name.
 /// - `required = true`: run on `optnone` functions too, as read-only passes always do.
 /// - `accepts_broken_dominance = true`: a pipeline that starts with this pass takes input with that fault.
+/// - `ignore_calls = "^my_hook_"`, `ignore_globals = "^my_counter"`: regular expressions for the hooks and counters that
+///   the pass adds, which the check of behaviour is to overlook.
 ///
 /// ```
 /// use irpipe::{FunctionEditor, Module, Opcode, PassContext, Pipeline, Result, function_pass};
@@ -153,6 +155,8 @@ pub struct Registration {
     pub(crate) parameters: &'static str,
     pub(crate) required: bool,
     pub(crate) accepts_broken_dominance: bool,
+    pub(crate) ignore_calls: Option<&'static str>,
+    pub(crate) ignore_globals: Option<&'static str>,
 }
 
 inventory::collect!(Registration);
@@ -173,6 +177,8 @@ impl Registration {
             parameters: "",
             required: false,
             accepts_broken_dominance: false,
+            ignore_calls: None,
+            ignore_globals: None,
         }
     }
 
@@ -182,6 +188,20 @@ impl Registration {
 
     pub const fn required(self, required: bool) -> Self {
         Self { required, ..self }
+    }
+
+    pub const fn ignore_calls(self, pattern: &'static str) -> Self {
+        Self {
+            ignore_calls: Some(pattern),
+            ..self
+        }
+    }
+
+    pub const fn ignore_globals(self, pattern: &'static str) -> Self {
+        Self {
+            ignore_globals: Some(pattern),
+            ..self
+        }
     }
 
     pub const fn accepts_broken_dominance(self, accepts_broken_dominance: bool) -> Self {

@@ -44,6 +44,8 @@ pub struct PassInfo {
     pub(crate) read_only: bool,
     pub(crate) required: bool,
     pub(crate) accepts_broken_dominance: bool,
+    pub(crate) ignore_calls: Option<String>,
+    pub(crate) ignore_globals: Option<String>,
 }
 
 impl PassInfo {
@@ -59,6 +61,8 @@ impl PassInfo {
             read_only: false,
             required: false,
             accepts_broken_dominance: false,
+            ignore_calls: None,
+            ignore_globals: None,
         }
     }
 
@@ -218,6 +222,8 @@ impl Registry {
                 read_only,
                 required: registration.required || read_only,
                 accepts_broken_dominance: registration.accepts_broken_dominance,
+                ignore_calls: registration.ignore_calls.map(str::to_owned),
+                ignore_globals: registration.ignore_globals.map(str::to_owned),
                 ..PassInfo::new(
                     name,
                     registration.description,

@@ -366,7 +366,9 @@ fn compare_exits_with_two_on_a_difference_and_says_the_same_at_any_thread_count(
     };
     let report = compare(&["old.ll", "new.ll", "-j1"]).failure(2);
     assert!(
-        report.contains("tested 4 changed functions: 4 different, 0 inconclusive"),
+        report.contains(
+            "tested 4 changed functions: 4 different, 0 proved, 0 only tested, 0 inconclusive"
+        ),
         "{report}"
     );
     assert_eq!(compare(&["old.ll", "new.ll", "-j4"]).failure(2), report);

@@ -8,7 +8,7 @@ use irpipe::interpret::{Compare, Comparison};
 use crate::support::{Outcome, irpipe, irpipe_command, root, run};
 
 /// One side of a pair: the lines without a mark, and those with this one.
-fn side(lines: &str, mark: char) -> String {
+pub(crate) fn side(lines: &str, mark: char) -> String {
     let kept = lines
         .lines()
         .filter_map(|line| match line.strip_prefix(['-', '+']) {
@@ -26,12 +26,17 @@ fn compare(pair: &str, settings: Compare) -> Comparison {
 
 #[test]
 fn each_pair_gets_its_verdict() {
-    let text = std::fs::read_to_string(root().join("testsuite/comparisons.txt")).unwrap();
+    check_pairs("comparisons.txt", Compare::new());
+}
+
+pub(crate) fn check_pairs(file: &str, settings: Compare) {
+    let text = std::fs::read_to_string(root().join("testsuite").join(file)).unwrap();
     let mut faults = String::new();
     for section in text.split("\n=== ").skip(1) {
         let (heading, pair) = section.split_once('\n').unwrap();
         let (verdict, mention) = heading.split_once(": ").unwrap();
-        let comparison = compare(pair, Compare::new());
+        let comparison = compare(pair, settings);
+        let is_proved = comparison.proved() > 0 && comparison.unproved().is_empty();
         let report =
             irpipe::render(comparison.differences(), <_>::default()) + &comparison.to_string();
         let differs = !comparison.differences().is_empty();
@@ -40,7 +45,12 @@ fn each_pair_gets_its_verdict() {
             "inconclusive" => {
                 !differs && !comparison.inconclusive().is_empty() && report.contains(mention)
             }
-            _ => !differs && comparison.inconclusive().is_empty() && comparison.coverage().0 > 0,
+            "proved" => !differs && is_proved,
+            "unproved" => !differs && comparison.functions() == 1 && comparison.proved() == 0,
+            _ => {
+                let has_run = is_proved || comparison.coverage().0 > 0;
+                !differs && comparison.inconclusive().is_empty() && has_run
+            }
         };
         if !is_right {
             faults += &format!("{heading}\n{report}\n\n");
@@ -49,7 +59,7 @@ fn each_pair_gets_its_verdict() {
     assert!(faults.is_empty(), "{faults}");
 }
 
-/// Three of its five blocks lie behind a hash that no search can turn.
+/// Three of its five blocks lie behind a hash that no search can turn, and `inttoptr` rules out a proof.
 const HARD_TO_REACH: &str = "
 define i64 @f(i64 noundef %x) {
 entry:
@@ -63,12 +73,13 @@ rarer:
 rarest:
   br label %usual
 usual:
-- %dead = add i64 %x, 1
+- %dead = alloca x86_fp80
+- %cast = inttoptr i64 %x to ptr
   ret i64 0
 }";
 
 /// Runs `irpipe compare` on the two sides of a pair.
-fn compare_files(pair: &str, flags: &[&str]) -> Outcome {
+pub(crate) fn compare_files(pair: &str, flags: &[&str]) -> Outcome {
     let folder = tempfile::tempdir().unwrap();
     for (name, mark) in [("old.ll", '-'), ("new.ll", '+')] {
         std::fs::write(folder.path().join(name), side(pair, mark)).unwrap();

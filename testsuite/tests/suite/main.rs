@@ -38,6 +38,7 @@ mod passes;
 mod plugins;
 mod programs;
 mod promises;
+mod proofs;
 mod random_programs;
 mod recipes;
 mod running;

@@ -3,12 +3,11 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use clap::builder::RangedI64ValueParser;
 use clap::{Args, ValueHint};
-use irpipe_interpret::{self as interpret, Comparison};
+use irpipe_interpret::Compare;
 use irpipe_ir::{Code, Diagnostic, Function, Global, Linkage, Module, Severity};
 
-use crate::cli::job;
+use crate::cli::behavior::{BehaviorArguments, Demands};
 use crate::os::{PASS_AT_FAULT, SUCCESS, USER_AT_FAULT, UsageError, input};
 use crate::render::{DiagnosticFormat, emit};
 
@@ -22,17 +21,11 @@ pub(super) struct CompareCommand {
     #[arg(value_name = "AFTER", value_hint = ValueHint::FilePath)]
     after: Option<PathBuf>,
 
-    /// Chooses the inputs
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
+    #[command(flatten)]
+    behavior: BehaviorArguments,
 
-    /// Multiplies the number of inputs that are tried
-    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = job::factor)]
-    budget: f64,
-
-    /// Exit with 1 if a smaller share of the changed blocks ran
-    #[arg(long, value_name = "PERCENT", default_value_t = 0, value_parser = percent())]
-    min_coverage: u8,
+    #[command(flatten)]
+    demands: Demands,
 
     /// The number of threads [default: one for each core]
     #[arg(short, long, value_name = "N")]
@@ -43,31 +36,13 @@ pub(super) struct CompareCommand {
     pub(super) diagnostics_format: DiagnosticFormat,
 }
 
-pub(super) fn percent() -> RangedI64ValueParser<u8> {
-    clap::value_parser!(u8).range(0..=100)
-}
-
-/// Refuses a comparison in which less ran than the user has asked for.
-pub(super) fn require_coverage(
-    comparison: &Comparison,
-    least_percent: u8,
-) -> Result<(), UsageError> {
-    let percent = comparison.percent_run();
-    if percent >= least_percent.into() {
-        return Ok(());
-    }
-    let message = format!(
-        "{percent}% of the changed blocks ran, and `-min-coverage` asks for {least_percent}%"
-    );
-    Err(UsageError::new(message).with_help("a larger `-budget` tries more inputs"))
-}
-
 impl CompareCommand {
     pub(super) fn run(&self) -> Result<u8, UsageError> {
         let format = self.diagnostics_format;
         if self.jobs.is_some() {
             crate::os::input::start_threads(self.jobs)?;
         }
+        let check = self.demands.apply(self.behavior.check()?);
         let modules = match &self.after {
             // The faults of both files are shown at once.
             Some(after) => [&self.before, after]
@@ -84,11 +59,7 @@ impl CompareCommand {
             bar.set_length(total as u64);
             bar.inc(1);
         };
-        let comparison = interpret::Compare::new()
-            .seed(self.seed)
-            .budget(self.budget)
-            .progress(&advance)
-            .run(&before, &after);
+        let comparison = check.run(Compare::new().progress(&advance), &before, &after);
         bar.finish_and_clear();
 
         emit(comparison.differences(), format);
@@ -104,7 +75,7 @@ impl CompareCommand {
         if !comparison.differences().is_empty() {
             return Ok(PASS_AT_FAULT);
         }
-        require_coverage(&comparison, self.min_coverage).map(|()| SUCCESS)
+        self.demands.judge(&comparison).map(|()| SUCCESS)
     }
 }
 

@@ -42,7 +42,7 @@ enum Command {
     Check(check::CheckCommand),
     /// Run a program, and stop at undefined behaviour
     Run(run::RunCommand),
-    /// Test that the functions of one module behave as those of another
+    /// Test or prove that the functions of one module behave as those of another
     Compare(compare::CompareCommand),
     /// Run passes on generated modules until one fails
     Stress(stress::StressCommand),

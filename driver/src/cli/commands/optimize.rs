@@ -10,8 +10,8 @@ use indicatif::ProgressBar;
 use irpipe_ir::{Module, Source};
 use irpipe_passes::{Level, Observer, Options, Pipeline, Registry, Report, Step};
 
-use super::compare;
 use crate::Postmortem;
+use crate::cli::behavior::Demands;
 use crate::cli::job::{FailureArguments, Job, JobArguments};
 use crate::cli::levels::LevelArguments;
 use crate::cli::watch::WatchArguments;
@@ -76,9 +76,8 @@ pub(super) struct ReportingArguments {
     #[arg(long)]
     disable_verify: bool,
 
-    /// With -check-behavior, exit with 1 if a smaller share of the changed blocks ran
-    #[arg(long, value_name = "PERCENT", requires = "check_behavior", value_parser = compare::percent())]
-    min_coverage: Option<u8>,
+    #[command(flatten)]
+    demands: Demands,
 
     /// Print what each pass counted
     #[arg(long)]
@@ -201,6 +200,7 @@ impl OptimizeCommand {
 impl ReportingArguments {
     /// Checks these flags against the pipeline, and enters them in the job's options.
     pub(super) fn configure(&self, job: &mut Job, pipeline: &Pipeline) -> Result<(), UsageError> {
+        job.demand(&self.demands)?;
         let names = pipeline.steps().iter().map(|step| step.pass().name());
         let wants_remarks = |name: &&str| {
             self.pass_remarks
@@ -261,7 +261,7 @@ impl ReportingArguments {
         }
         let status = match report.failure() {
             None if is_denied => USER_AT_FAULT,
-            None => self.judge_coverage(job, &report),
+            None => self.judge_comparison(job, &report),
             Some(failure) if failure.blame().is_some() => PASS_AT_FAULT,
             Some(_) => USER_AT_FAULT,
         };
@@ -274,9 +274,8 @@ impl ReportingArguments {
     }
 
     /// The exit status of a run in which no pass has failed.
-    fn judge_coverage(&self, job: &Job, report: &Report) -> u8 {
-        let asked = CheckBehavior::summary(report).zip(self.min_coverage);
-        match asked.map(|(comparison, least)| compare::require_coverage(&comparison, least)) {
+    fn judge_comparison(&self, job: &Job, report: &Report) -> u8 {
+        match CheckBehavior::summary(report).map(|it| self.demands.judge(&it)) {
             Some(Err(error)) => {
                 error.emit(job.format());
                 USER_AT_FAULT

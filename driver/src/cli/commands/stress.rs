@@ -10,6 +10,7 @@ use indicatif::ProgressBar;
 use irpipe_ir::{Map, Module, Severity};
 use irpipe_passes::Registry;
 
+use crate::cli::behavior::Demands;
 use crate::cli::job::{FailureArguments, Job, JobArguments, seconds};
 use crate::failure::postmortem::failure_messages;
 use crate::failure::stress::{BEHAVIOR_BUDGET, FailedCase, Stress, Tally};
@@ -26,7 +27,7 @@ const DEFAULT_PATIENCE: Duration = Duration::from_secs(20);
 #[command(mut_arg("passes", |passes| passes.required(true).default_value(None)))]
 #[command(mut_arg("seed", |seed| seed.help("The seed of the first module; each further one has the next")))]
 #[command(mut_arg("check_behavior", |flag| flag.hide(true)))]
-#[command(mut_arg("budget", |budget| budget.help("Multiplies the number of inputs that each module is run on [default: 0.1]")))]
+#[command(mut_arg("budget", |budget| budget.help("Multiplies the number of inputs that each module is run on, and the work of the solver [default: 0.1]")))]
 #[command(mut_arg("pass_timeout", |timeout| timeout.help("How long the passes may take on one module, or twice that if they are linked in or loaded [default: 20]")))]
 pub(super) struct StressCommand {
     /// Modules on which the passes have something to do; every other module tried is a variation of one
@@ -35,6 +36,9 @@ pub(super) struct StressCommand {
 
     #[command(flatten)]
     pub(super) job: JobArguments,
+
+    #[command(flatten)]
+    demands: Demands,
 
     /// How long to go on [default: 10, or with --count no limit]
     #[arg(long, value_name = "N", value_parser = seconds)]
@@ -55,14 +59,17 @@ pub(super) struct StressCommand {
 impl StressCommand {
     pub(super) fn run(&self, registry: Registry) -> Result<u8, UsageError> {
         // The seed chooses the modules, and the inputs that each is run on are always those of seed 0.
+        let mut behavior = self.job.behavior.clone();
+        behavior.seed = 0;
+        behavior.budget.get_or_insert(BEHAVIOR_BUDGET);
         let arguments = JobArguments {
             check_behavior: true,
-            seed: 0,
-            budget: self.job.budget.or(Some(BEHAVIOR_BUDGET)),
+            behavior,
             pass_timeout: self.job.pass_timeout.or(Some(DEFAULT_PATIENCE)),
             ..self.job.clone()
         };
-        let job = Job::new(&arguments, registry)?;
+        let mut job = Job::new(&arguments, registry)?;
+        job.demand(&self.demands)?;
         input::start_threads(arguments.jobs)?;
         let pipeline = job.pipeline()?;
         self.examples.iter().for_each(|path| output::protect(path));
@@ -78,7 +85,7 @@ impl StressCommand {
             release: arguments.llvm_version.unwrap_or(Module::new().release()),
         };
         if self.print_module {
-            output::print(stress.case(self.job.seed).to_string())?;
+            output::print(stress.case(self.job.behavior.seed).to_string())?;
             return Ok(SUCCESS);
         }
 
@@ -103,6 +110,9 @@ impl StressCommand {
             .emit(job.format());
         }
         Message::plain(Severity::Note, tally.to_string()).emit(job.format());
+        if status == SUCCESS {
+            self.demands.judge(&tally.comparison)?;
+        }
         Ok(status)
     }
 
@@ -118,11 +128,15 @@ impl StressCommand {
         } else {
             DEFAULT_DURATION
         });
-        let end = self.job.seed.saturating_add(self.count.unwrap_or(u64::MAX));
+        let end = self
+            .job
+            .behavior
+            .seed
+            .saturating_add(self.count.unwrap_or(u64::MAX));
         let began = Instant::now();
         // The line draws itself only on a terminal.
         let line = ProgressBar::new_spinner();
-        let starts = (self.job.seed..end).step_by(BATCH as usize);
+        let starts = (self.job.behavior.seed..end).step_by(BATCH as usize);
         let failed = starts
             .take_while(|_| began.elapsed() < duration)
             .find_map(|start| {

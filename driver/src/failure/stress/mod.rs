@@ -42,7 +42,7 @@ pub(crate) struct Tally {
     pub cases: u64,
     /// The cases in which the pipeline changed anything.
     pub changed: u64,
-    comparison: Comparison,
+    pub(crate) comparison: Comparison,
 }
 
 /// What came of one case.
@@ -145,7 +145,9 @@ impl fmt::Display for Tally {
         if self.comparison.functions() > 0 {
             write!(
                 formatter,
-                ", and {}% of the changed blocks ran",
+                "; {} of {} changed functions were proved, and {}% of the others' blocks ran",
+                self.comparison.proved(),
+                self.comparison.functions(),
                 self.comparison.percent_run()
             )?;
         }

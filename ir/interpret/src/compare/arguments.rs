@@ -4,6 +4,7 @@ use irpipe_ir::internal::hash_of;
 use irpipe_ir::{AttributeKind, Function, MemoryLocation, Place, Value};
 
 use super::Sides;
+use super::callers::Passed;
 use super::trial::{Trial, Turn, Verdict};
 use crate::environment::Constraints;
 use crate::memory::ObjectId;
@@ -16,17 +17,16 @@ impl Trial<'_, '_> {
         &mut self,
         turn: Turn,
         functions: Sides<&Function<'_>>,
-        constants: &[Vec<Value>],
+        passed: &[Passed],
     ) -> Result<(), Verdict> {
         self.record.arguments.clear();
         for position in 0..functions.old.arguments().len() {
-            let key = hash_of(&("argument", turn, position));
-            let value = match constants
-                .get(position)
-                .filter(|constants| !constants.is_empty())
-            {
-                Some(constants) => self.argument_of_some_caller(key, constants)?,
-                None => self.make_up_argument(key, functions, position)?,
+            let key = argument_key(turn, position);
+            let value = match passed.get(position) {
+                Some(Passed::Constants(constants)) => {
+                    self.argument_of_some_caller(key, constants)?
+                }
+                _ => self.make_up_argument(key, functions, position)?,
             };
             self.record.arguments.push(value);
         }
@@ -93,6 +93,10 @@ impl Trial<'_, '_> {
             .map(|argument| argument.scalar().object);
         objects.enumerate().filter(|&(_, id)| id != ObjectId::NONE)
     }
+}
+
+pub(super) fn argument_key(turn: Turn, position: usize) -> u64 {
+    hash_of(&("argument", turn, position))
 }
 
 pub(super) fn parameter_has_any(

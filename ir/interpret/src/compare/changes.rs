@@ -26,11 +26,17 @@ pub(super) struct ChangedFunction {
 }
 
 impl ChangedFunction {
-    pub fn find(modules: Sides<&Module>, global: Global) -> Option<Self> {
+    /// `given` are the modules with their instrumentation.
+    pub fn find(modules: Sides<&Module>, given: Sides<&Module>, global: Global) -> Option<Self> {
         let function = counterpart(modules, global)?;
         let old = modules.old.function(function.old)?;
         let new = modules.new.function(function.new)?;
-        if fingerprint(&old) == fingerprint(&new) {
+        let as_given = |module: &Module| {
+            Some(fingerprint(
+                &module.function(module.find_global(old.name())?)?,
+            ))
+        };
+        if as_given(given.old) == as_given(given.new) {
             return None;
         }
         let old_counts = count_calls(&old);

@@ -7,7 +7,7 @@
 //! | Trace | The pass may have | So |
 //! | --- | --- | --- |
 //! | A callee has fewer calls, or fewer used results | inlined or evaluated it | that callee is run |
-//! | An internal function no longer uses an argument | propagated what its callers pass | it gets those constants |
+//! | None | relied on what all callers of an internal function pass | see `callers` |
 //! | A definition has a new interface or initial value | relied on anything | every defined function is run |
 //!
 //! In the last case the module is tested as other modules see it. Only the functions that those can call are entered
@@ -16,9 +16,10 @@
 use std::sync::Arc;
 
 use irpipe_ir::internal::{self, AttributeList, HashMap, map_in_parallel};
-use irpipe_ir::{Attributes, Global, GlobalKind, Linkage, Map, Module, Set, Value};
+use irpipe_ir::{Attributes, Global, GlobalKind, Linkage, Map, Module, Set};
 
 use super::Sides;
+use super::callers::{Callers, Passed};
 use super::changes::{ChangedFunction, counterpart, has_new_initializer, has_new_interface};
 use super::references::{References, address_taken};
 use crate::libc::{is_known_to_llvm, is_library_name, may_be_rewritten};
@@ -31,13 +32,24 @@ const MOST_FOLLOWED: usize = 2000;
 const MOST_VARIABLES: usize = 8;
 const MOST_COMPANIONS: usize = 8;
 
+/// How much of the module a pass may have looked at when it changed a function.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Reach {
+    /// Not at its callers.
+    OneFunction,
+    /// That is to be told from the traces.
+    #[default]
+    Unknown,
+    WholeModule,
+}
+
 /// One function to enter from outside.
 pub(super) struct Subject {
     pub function: Sides<Global>,
     /// Whether a difference may come of a rewritten library call.
     pub has_library_rewrites: bool,
-    /// For each parameter, the constants to choose from. Where there are none, any value will do.
-    pub constant_arguments: Vec<Vec<Value>>,
+    /// What its callers pass for each parameter. Where nothing is said, any value will do.
+    pub passed: Vec<Passed>,
     /// Whether it depends on internal variables that the constructors may set.
     pub needs_constructors: bool,
     /// The functions that share internal variables with it. One may be called before it, and one after.
@@ -53,6 +65,8 @@ pub(super) struct Plan {
     /// The old functions that have changed or gone into their callers, each with why it cannot be entered, if so.
     pub changed: Map<Global, Option<&'static str>>,
     pub subjects: Vec<Subject>,
+    /// The names of the other globals that have changed.
+    pub other_changes: Vec<String>,
     /// The variables that other modules can see, and that may start with other contents.
     pub variables: Vec<Sides<Global>>,
     pub constructors: Sides<Vec<Global>>,
@@ -60,14 +74,16 @@ pub(super) struct Plan {
     pub main: Option<Subject>,
 }
 
-pub(super) fn plan(modules: Sides<&Module>) -> Plan {
+/// The functions that differ between the `given` modules count as changed, even if they are alike
+/// in `modules`, which lack any instrumentation.
+pub(super) fn plan(modules: Sides<&Module>, given: Sides<&Module>, reach: Reach) -> Plan {
     let old = modules.old;
     let named: Vec<Global> = old
         .globals()
         .filter(|&global| !old.global(global).name().is_empty())
         .collect();
     let changes = map_in_parallel(&named, internal::is_large(old), |&global| {
-        ChangedFunction::find(modules, global)
+        ChangedFunction::find(modules, given, global)
     });
     let changes: Map<Global, ChangedFunction> = changes
         .into_iter()
@@ -83,7 +99,13 @@ pub(super) fn plan(modules: Sides<&Module>) -> Plan {
     };
     let new_initializers = select(has_new_initializer);
     let new_interfaces = select(has_new_interface);
-    if changes.is_empty() && new_initializers.is_empty() && new_interfaces.is_empty() {
+    let constructors = modules.map(constructors);
+    let has_new_constructor = constructors.new.len() > constructors.old.len();
+    if changes.is_empty()
+        && new_initializers.is_empty()
+        && new_interfaces.is_empty()
+        && !has_new_constructor
+    {
         return Plan::default();
     }
     let is_internal_state = |&global: &Global| {
@@ -94,15 +116,17 @@ pub(super) fn plan(modules: Sides<&Module>) -> Plan {
         modules,
         references: References::of(old),
         address_taken: modules.map(address_taken),
-        is_interprocedural: new_interfaces
-            .iter()
-            .any(|&global| !old.is_declaration(global))
+        reach,
+        is_interprocedural: reach == Reach::WholeModule
+            || new_interfaces
+                .iter()
+                .any(|&global| !old.is_declaration(global))
             || new_initializers.iter().any(is_internal_state),
         changes,
         new_initializers,
         new_interfaces,
     };
-    planner.plan()
+    planner.plan(constructors)
 }
 
 struct Planner<'m> {
@@ -110,6 +134,7 @@ struct Planner<'m> {
     /// Those of the old module.
     references: References,
     address_taken: Sides<Set<Global>>,
+    reach: Reach,
     is_interprocedural: bool,
     changes: Map<Global, ChangedFunction>,
     new_initializers: Set<Global>,
@@ -118,10 +143,9 @@ struct Planner<'m> {
 }
 
 impl Planner<'_> {
-    fn plan(&self) -> Plan {
+    fn plan(&self, constructors: Sides<Vec<Global>>) -> Plan {
         let old = self.modules.old;
         let known = self.known_globals();
-        let constructors = self.modules.map(constructors);
         let entries = self.entries();
         // A rewrite in a function that is run for real may show in any of its callers.
         let is_run = |change: &&ChangedFunction| {
@@ -138,6 +162,12 @@ impl Planner<'_> {
         let mut subjects: Vec<Subject> = entries.iter().map(subject).collect();
         if self.is_interprocedural {
             self.share_out_internals(&mut subjects, &known, !constructors.old.is_empty());
+        }
+        // A new constructor may restore what the pass has changed, as when it encrypts strings.
+        if constructors.new.len() > constructors.old.len() {
+            subjects
+                .iter_mut()
+                .for_each(|subject| subject.needs_constructors = true);
         }
         let reached = self
             .references
@@ -156,6 +186,7 @@ impl Planner<'_> {
                 .map(|global| (global, self.obstacle(global)))
                 .collect(),
             subjects,
+            other_changes: self.other_changes(&constructors),
             variables: self.public_variables(&constructors),
             constructors,
             main: self.main(),
@@ -320,7 +351,7 @@ impl Planner<'_> {
             function,
             has_library_rewrites: callees_have_rewrites
                 || change.is_some_and(|change| change.has_library_rewrites),
-            constant_arguments: self.constant_arguments(function.old),
+            passed: self.passed(function.old),
             needs_constructors: false,
             companions: Vec::new(),
             blocks: self.count_blocks(function.old),
@@ -401,30 +432,41 @@ impl Planner<'_> {
         }
     }
 
-    /// For each parameter to which all callers pass constants, those constants, if the pass may have relied on them.
-    fn constant_arguments(&self, function: Global) -> Vec<Vec<Value>> {
-        let loses_argument = self
-            .changes
-            .get(&function)
-            .is_some_and(|change| change.loses_argument);
-        let may_be_specialised = loses_argument && self.has_only_visible_uses(function);
-        let Some(calls) = self
-            .references
-            .calls
-            .get(&function)
-            .filter(|_| may_be_specialised)
-        else {
+    /// What the pass may know of each argument of a function.
+    fn passed(&self, function: Global) -> Vec<Passed> {
+        let (Some(f), Some(change)) = (
+            self.modules.old.function(function),
+            self.changes.get(&function),
+        ) else {
             return Vec::new();
         };
-        let constants_at = |position: usize| {
-            let arguments = calls.iter().map(|call| {
-                call.get(position)
-                    .copied()
-                    .filter(|value| value.is_constant())
-            });
-            arguments.collect::<Option<_>>().unwrap_or_default()
+        if self.reach == Reach::OneFunction {
+            return Vec::new();
+        }
+        let callers = Callers {
+            module: self.modules.old,
+            references: &self.references,
+            is_changed: &|global| self.changes.contains_key(&global),
+            has_only_visible_uses: &|global| self.has_only_visible_uses(global),
         };
-        (0..calls[0].len()).map(constants_at).collect()
+        let positions = 0..f.arguments().len();
+        positions
+            .map(|position| callers.passed(&f, position, change.loses_argument))
+            .collect()
+    }
+
+    fn other_changes(&self, constructors: &Sides<Vec<Global>>) -> Vec<String> {
+        let changed = self
+            .new_initializers
+            .union(&self.new_interfaces)
+            .filter(|&&global| {
+                !self.changes.contains_key(&global) && counterpart(self.modules, global).is_some()
+            });
+        let mut names = Set::from_iter(changed.map(|&global| self.modules.old.display(global)));
+        if constructors.old.len() != constructors.new.len() {
+            names.insert("@llvm.global_ctors".into());
+        }
+        names.into_iter().collect()
     }
 
     fn public_variables(&self, constructors: &Sides<Vec<Global>>) -> Vec<Sides<Global>> {
@@ -438,6 +480,11 @@ impl Planner<'_> {
                 self.references
                     .reachable(constructors.old.iter().copied(), |_| true),
             );
+            let used_by_new = constructors
+                .new
+                .iter()
+                .flat_map(|&it| new.referenced_globals(it));
+            suspects.extend(used_by_new.filter_map(|it| old.find_global(new.global(it).name())));
         }
         let is_public = |module: &Module, global| {
             let info = module.global(global);

@@ -7,8 +7,13 @@ pub(super) struct References {
     /// By the global that has them, and by the global that they name.
     used: HashMap<Global, Vec<Global>>,
     users: HashMap<Global, Vec<Global>>,
-    /// The arguments of each direct call of an internal function.
-    pub calls: HashMap<Global, Vec<Vec<Value>>>,
+    /// The direct calls of each internal function.
+    pub calls: HashMap<Global, Vec<DirectCall>>,
+}
+
+pub(super) struct DirectCall {
+    pub caller: Global,
+    pub arguments: Vec<Value>,
 }
 
 impl References {
@@ -34,7 +39,10 @@ impl References {
                         .calls
                         .entry(callee)
                         .or_default()
-                        .push(f.call_arguments(inst).collect());
+                        .push(DirectCall {
+                            caller: f.as_global(),
+                            arguments: f.call_arguments(inst).collect(),
+                        });
                 }
             }
         }

@@ -58,10 +58,29 @@ pub(super) fn describe(
     if let Some(paths) = compare_paths(machines) {
         error = error.note(paths);
     }
+    if let Some(hook) = places.new.and_then(|at| new_callee(modules, at)) {
+        return error.help(format!(
+            "the old code has no call of @{hook} here; if that is a hook that the pass is meant to \
+             add, `-ignore-calls='^{hook}$'` compares the rest"
+        ));
+    }
     if cause.is_some() {
         return error;
     }
     error.help("the old code is well defined on this input, so the new code must do the same; follow both on it")
+}
+
+/// The name of the function that is called here, if the old version of the caller never uses it.
+fn new_callee(modules: Sides<&Module>, at: ProgramPoint) -> Option<String> {
+    let f = modules.new.function(at.function)?;
+    let callee = f.global(f.called_global(at.inst)?);
+    let used = modules
+        .old
+        .referenced_globals(modules.old.find_global(f.name())?);
+    let was_used = used
+        .iter()
+        .any(|&it| modules.old.global(it).name() == callee.name());
+    (!was_used && callee.intrinsic().is_none()).then(|| callee.name().to_string())
 }
 
 pub(super) fn describe_endless_run(

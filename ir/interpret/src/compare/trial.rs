@@ -5,15 +5,16 @@
 //! old code is well defined on it.
 
 use irpipe_ir::internal::hash_of;
-use irpipe_ir::{Global, Module, Set, Value};
+use irpipe_ir::{Global, Inst, Module, Set};
 
+use super::callers::Passed;
 use super::ending::Ending;
 use super::plan::{Plan, Subject};
 use super::refine::{Exposure, LocalPairs, Refinement};
 use super::report::show_arguments;
 use super::{Context, Sides};
 use crate::machine::{Machine, Pause};
-use crate::memory::{ObjectId, Unwritten};
+use crate::memory::{Object, ObjectId, ObjectKind, Unwritten};
 use crate::value::{RuntimeType, RuntimeValue};
 use crate::{Cause, Limit, ProgramPoint, Result, Stop, invalid_ir, not_modelled};
 
@@ -87,6 +88,8 @@ pub(super) struct Trial<'t, 'm> {
     /// The objects that the outside cannot see by itself, but has been given a pointer to.
     pub captured: Set<ObjectId>,
     pub pairs: LocalPairs,
+    /// The latest call that may return again.
+    pub jump_target: Option<Sides<Inst>>,
     /// How many calls with effects have been made.
     calls: usize,
 }
@@ -166,6 +169,7 @@ impl<'t, 'm> Trial<'t, 'm> {
             record: TrialRecord::default(),
             captured: Set::default(),
             pairs: LocalPairs::default(),
+            jump_target: None,
             calls: 0,
         }
     }
@@ -183,7 +187,7 @@ impl<'t, 'm> Trial<'t, 'm> {
         ];
         for (turn, function) in turns {
             if let Some(function) = function
-                && !self.invoke(turn, function, &subject.constant_arguments)?
+                && !self.invoke(turn, function, &subject.passed)?
             {
                 break;
             }
@@ -217,7 +221,7 @@ impl<'t, 'm> Trial<'t, 'm> {
     /// already, so the two are held to nothing but their calls, and to the state that they leave.
     pub fn run_constructors(&mut self) -> Result<(), Verdict> {
         let Sides { old, new } = &self.plan.constructors;
-        if old.len() != new.len() && !new.is_empty() {
+        if old.len() != new.len() && !old.is_empty() && !new.is_empty() {
             self.old
                 .raise_doubt("constructors that may run in any order");
         }
@@ -245,14 +249,20 @@ impl<'t, 'm> Trial<'t, 'm> {
 
     /// From here on other modules have run, and may have written each variable that they can see.
     fn end_startup(&mut self) {
+        let old = self.old.module;
         for machine in self.machines() {
             machine.is_starting_up = false;
             for id in Vec::from_iter(machine.memory.shared_ids()) {
-                if machine
-                    .memory
-                    .find(id)
-                    .is_some_and(|object| !object.is_constant)
-                {
+                // Nobody writes what was a constant, though a new constructor may fill it in.
+                let was_constant = |object: &Object| {
+                    let ObjectKind::Global(global) = object.kind else {
+                        return false;
+                    };
+                    let namesake = old.find_global(machine.module.global(global).name());
+                    namesake.is_some_and(|namesake| old.global(namesake).is_constant())
+                };
+                let object = machine.memory.find(id);
+                if object.is_some_and(|object| !object.is_constant && !was_constant(object)) {
                     machine.memory.reset(id, Unwritten::Environment);
                 }
             }
@@ -264,7 +274,7 @@ impl<'t, 'm> Trial<'t, 'm> {
         &mut self,
         turn: Turn,
         function: Sides<Global>,
-        constants: &[Vec<Value>],
+        passed: &[Passed],
     ) -> Result<bool, Verdict> {
         let old = self
             .old
@@ -279,7 +289,8 @@ impl<'t, 'm> Trial<'t, 'm> {
             old: &old,
             new: &new,
         };
-        self.start(turn, functions, constants)?;
+        self.jump_target = None;
+        self.start(turn, functions, passed)?;
         let Some(ending) = self.run_in_step(Sides::default())? else {
             return Ok(false);
         };

@@ -170,10 +170,19 @@ impl Trial<'_, '_> {
         if !self.old.is_starting_up {
             self.compare_what_callee_reads(call, &arguments)?;
         }
+        let key = call_key(call.name(self.old.module), number);
+        if self.options.last_call != Some(number)
+            && let Some(target) = self.choose_jump(key, call)
+        {
+            self.record.may_end_at = Some(number);
+            self.captured.extend(arguments.captured);
+            self.jump_back(target, call)?;
+            return Ok(Some(Sides::default()));
+        }
         if self.never_returns(number, call) {
             return Ok(None);
         }
-        let key = hash_of(&(call.name(self.old.module), number));
+        self.note_jump_target(call, new_call)?;
         self.overwrite_arguments(number, key, &arguments.writable)?;
         self.overwrite_escaped(number, key, call)?;
         self.captured.extend(arguments.captured);
@@ -494,6 +503,11 @@ impl Trial<'_, '_> {
             new: new.flatten(),
         })
     }
+}
+
+/// The key of what the callee does in the call with this number.
+pub(super) fn call_key(callee: &[u8], number: usize) -> u64 {
+    hash_of(&(callee, number))
 }
 
 /// Whether a callee may have effects that the module cannot see, such as output.

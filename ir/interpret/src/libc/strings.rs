@@ -4,6 +4,7 @@ use irpipe_ir::semantics::fold::{Integer, integer};
 use irpipe_ir::{IntrinsicKind, Op, Use};
 
 use super::{Row, heap};
+use crate::Stop;
 use crate::machine::{Access, Call, Machine, Mode};
 use crate::memory::{Byte, Bytes, Unwritten};
 use crate::value::{RuntimeType, Scalar};
@@ -160,7 +161,12 @@ fn memcmp(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
         machine.check_access(call.scalar(0), size, 1, Access::Read)?;
         machine.check_access(call.scalar(1), size, 1, Access::Read)?;
     }
-    first_difference(machine, call, size, None)
+    match first_difference(machine, call, size, None) {
+        // To LLVM, bytes that are undefined only spoil the result.
+        Err(Stop::Undefined(_)) if machine.mode == Mode::Before => Ok(Scalar::POISON),
+        Err(Stop::Undefined(_)) if machine.mode == Mode::After => Ok(Scalar::new(0)),
+        order => order,
+    }
 }
 
 fn strncmp(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {

@@ -6,10 +6,11 @@
 use std::ops::Range;
 
 use irpipe_ir::internal::HashMap;
-use irpipe_ir::{Function, Inst, Metadata, Module, Set};
+use irpipe_ir::{Function, Inst, Metadata, Module, Set, Type};
 
 use super::{Access, Machine, Mode};
 use crate::memory::{Location, ObjectId, TypeTags};
+use crate::value::Scalar;
 use crate::{ProgramPoint, Result, undefined};
 
 /// How many accesses with scopes are remembered.
@@ -269,6 +270,28 @@ impl Machine<'_> {
         if is_entered && has_scopes(f, call) || f.attachment(call, "tbaa").is_some() {
             self.raise_doubt("a call that may break its alias metadata");
         }
+    }
+
+    /// A call reads its `byval` argument to copy it, and its scopes hold for that too.
+    pub(super) fn note_copy_for_call(
+        &mut self,
+        f: &Function<'_>,
+        source: &Scalar,
+        copied: Option<Type>,
+    ) -> Result<()> {
+        let size = copied
+            .and_then(|ty| self.module.store_size(ty))
+            .unwrap_or(0);
+        if self.mode == Mode::Program || size == 0 || !self.is_at_scoped_call() {
+            return Ok(());
+        }
+        let at = self.check_access(source, size, 1, Access::Promise)?;
+        self.check_scopes(
+            f,
+            at.object,
+            at.offset..at.offset + size as i64,
+            Access::Read,
+        )
     }
 
     /// An unknown function keeps the scopes of its call by writing nothing, and by reading nothing that has a scope.

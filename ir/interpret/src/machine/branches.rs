@@ -96,7 +96,7 @@ impl Machine<'_> {
     }
 
     /// Picks one of `count` ways, as planned. Before it reports a difference, the search has the old code take all others.
-    fn choose_openly(&mut self, count: usize) -> usize {
+    pub(super) fn choose_openly(&mut self, count: usize) -> usize {
         let made = &mut self.trace.open_choices;
         let planned = self.planned_choices.get(made.len());
         let taken = planned.map_or(0, |&choice| choice.min(count - 1));

@@ -15,7 +15,7 @@ use crate::decode::is_tail_call;
 use crate::environment::Constraints;
 use crate::memory::ObjectKind;
 use crate::value::{RuntimeType, RuntimeValue, Scalar, TypedValue};
-use crate::{ProgramPoint, Result, invalid_ir, libc, not_modelled, undefined};
+use crate::{ProgramPoint, Result, invalid_ir, libc, not_modelled, undefined, x86};
 
 /// What is called.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -168,6 +168,15 @@ impl Call {
             && (is_spared(MemoryLocation::Other) || is_spared(MemoryLocation::Inaccessible))
     }
 
+    /// Whether nothing rules out that the callee leaves by `longjmp`.
+    pub fn may_jump(&self, module: &Module) -> bool {
+        let has = |kind| self.has(module, Place::Function, kind);
+        matches!(self.callee, Callee::Address(_))
+            && self.effects_at(module, MemoryLocation::Other).writes
+            && !has(AttributeKind::WillReturn)
+            && !has(AttributeKind::NoCallback)
+    }
+
     /// Whether the callee has a body that never looks at this argument.
     pub fn ignores_argument(&self, module: &Module, position: usize) -> bool {
         let Some(callee) = self.function.and_then(|callee| module.function(callee)) else {
@@ -228,6 +237,9 @@ impl<'m> Machine<'m> {
         };
         let modelled = match facts.and_then(|facts| facts.intrinsic) {
             Some(intrinsic) => self.intrinsic(intrinsic, f, &call)?,
+            None if let Some(shift) = x86::shift(f, call.at.inst) => {
+                Some(self.x86_shift(shift, &call)?)
+            }
             None if name.starts_with("llvm.") => {
                 return Err(not_modelled("a target's own intrinsic"));
             }
@@ -290,6 +302,9 @@ impl<'m> Machine<'m> {
                 .chain(call.attributes_of_callee(module, place))
             {
                 value = self.apply_attributes(attributes, ty, value)?;
+            }
+            if let Some(copied) = site.attributes.get(place).get(AttributeKind::ByVal) {
+                self.note_copy_for_call(f, value.scalar(), copied.as_type())?;
             }
             call.arguments.push(TypedValue::new(ty, value));
         }

@@ -19,7 +19,7 @@ const LEAST_GLOBAL_ALIGNMENT: u64 = 16;
 const ROOM_FOR_DECLARED_VARIABLE: u64 = 1 << 16;
 
 /// Whether the linker or the loader may give a global other contents than the module does.
-fn may_be_replaced(info: &GlobalInfo) -> bool {
+pub(crate) fn may_be_replaced(info: &GlobalInfo) -> bool {
     use Linkage::{Common, ExternWeak, LinkOnce, Weak};
     matches!(info.linkage(), Weak | LinkOnce | Common | ExternWeak)
         || info.is_externally_initialized()

@@ -1,9 +1,11 @@
 //! Entering and leaving functions, and the stack slots that they own.
 
 use irpipe_ir::internal::{self, Argument};
-use irpipe_ir::{Attribute, AttributeKind, Attributes, Function, Inst, Op, Place, Type, Value};
+use irpipe_ir::{
+    Attribute, AttributeKind, Attributes, Flags, Function, Inst, Op, Opcode, Place, Type, Value,
+};
 
-use super::{Frame, Machine, Mode, Pause};
+use super::{Enumeration, Frame, Machine, Mode, Pause};
 use crate::decode::has_lifetime_start;
 use crate::memory::{ObjectId, ObjectKind, Unwritten};
 use crate::value::{Definedness, RuntimeValue, Scalar, TypedValue};
@@ -273,8 +275,15 @@ impl<'m> Machine<'m> {
         if self.function_attributes().has(AttributeKind::NoReturn) {
             return Err(undefined("a `noreturn` function returns"));
         }
-        let value =
+        let mut value =
             self.apply_attributes(f.info().attributes(Place::Result), f.return_type(), value)?;
+        if self.enumeration == Enumeration::FrozenAndUndef {
+            // No one run of the old code stands for an `undef` now, so neither side may leave one.
+            let ty = self.runtime_type(f.return_type())?;
+            value = ty.map(&value, &mut |lane, scalar| {
+                Ok(self.resolve(scalar, lane.bits()))
+            })?;
+        }
         for (position, argument) in f.arguments().enumerate() {
             let attributes = f.info().attributes(Place::Parameter(position));
             if attributes.has(AttributeKind::Returned) {
@@ -283,6 +292,7 @@ impl<'m> Machine<'m> {
             }
         }
         if self.mode == Mode::Before {
+            self.check_result_outlives_frame(f, value.scalar().object)?;
             self.check_captures_in_result(f, value.scalar().object)?;
             self.forget_dead_arguments(f, &[AttributeKind::DeadOnReturn])?;
         }
@@ -291,6 +301,47 @@ impl<'m> Machine<'m> {
         }
         self.finish_call(value)?;
         Ok(None)
+    }
+
+    /// A result that is `dereferenceable` must be so for the caller, to whom the slots are gone.
+    fn check_result_outlives_frame(&self, f: &Function<'_>, result: ObjectId) -> Result<()> {
+        let attributes = f.info().attributes(Place::Result);
+        let is_promised = attributes.has(AttributeKind::Dereferenceable)
+            || attributes.has(AttributeKind::DereferenceableOrNull);
+        let owner = self.memory.find(result).and_then(|object| object.frame);
+        if is_promised && owner == Some(self.frames.len() as u32 - 1) {
+            return Err(undefined(
+                "a `dereferenceable` result points to a slot that has ended",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Goes back to a call in the outermost function, and has it return again, as `setjmp` does.
+    pub(crate) fn return_again(&mut self, call: Inst, result: RuntimeValue) -> Result<()> {
+        while self.frames.len() > 1 {
+            if !self.pop_frame() {
+                return Err(not_modelled("a `longjmp` out of a callback"));
+            }
+        }
+        if self.mode == Mode::Before {
+            // C lets a variable that is not `volatile` hold anything from here on.
+            let f = self.function();
+            for slot in self.frame().slots.clone() {
+                let is_volatile = |alloca: Inst| {
+                    let mut stores = f
+                        .uses(alloca)
+                        .filter(|it| f.opcode(it.user()) != Opcode::Load);
+                    stores.all(|it| f.flags(it.user()).contains(Flags::VOLATILE))
+                };
+                if !matches!(self.object(slot)?.kind, ObjectKind::Alloca(at) if is_volatile(at.inst))
+                {
+                    self.memory.reset(slot, Unwritten::Undef);
+                }
+            }
+        }
+        self.frame_mut().at = call;
+        self.finish_call(result)
     }
 
     fn check_returned(&self, promised: &RuntimeValue, result: &RuntimeValue) -> Result<()> {

@@ -7,7 +7,7 @@ use irpipe_ir::internal::{self, Effects, Traits};
 use irpipe_ir::semantics::fold::{Folded, Integer, NoValue, integer};
 use irpipe_ir::{Flags, IntrinsicKind, Opcode, Predicate};
 
-use super::{Machine, Mode};
+use super::{Enumeration, Machine, Mode};
 use crate::memory::ObjectId;
 use crate::value::{Definedness, Scalar};
 use crate::{Result, not_modelled, undefined};
@@ -33,9 +33,31 @@ impl Machine<'_> {
     pub(super) fn resolve(&mut self, value: &Scalar, bits: u32) -> Scalar {
         if self.mode == Mode::After && !value.is_known() && !value.is_poison() {
             self.pick_unknown_bits(value, bits)
+        } else if self.enumeration == Enumeration::FrozenAndUndef
+            && value.definedness == Definedness::Undef
+        {
+            self.enumerate(value.clone())
         } else {
             self.observe(value, bits)
         }
+    }
+
+    /// One of the numbers that a value may be, as the search has planned, if there are few.
+    fn enumerate(&mut self, value: Scalar) -> Scalar {
+        const MOST_BITS: usize = 8;
+        let mask = value.unknown_bits();
+        let open = Vec::from_iter((0..mask.length()).filter(|&at| mask.bit(at)));
+        if open.len() > MOST_BITS {
+            return value;
+        }
+        let choice = self.choose_openly(1 << open.len());
+        let set = open
+            .iter()
+            .enumerate()
+            .filter(|(place, _)| choice >> place & 1 == 1);
+        Scalar::new(set.fold(value.bits.clone(), |bits, (_, &at)| {
+            &bits | &Integer::ONE.shl(at)
+        }))
     }
 
     fn pick_unknown_bits(&mut self, value: &Scalar, bits: u32) -> Scalar {
@@ -56,12 +78,16 @@ impl Machine<'_> {
     }
 
     pub(super) fn freeze(&mut self, value: &Scalar, bits: u32) -> Scalar {
-        match (value.definedness, self.mode) {
+        let frozen = match (value.definedness, self.mode) {
             (Definedness::Known, _) => value.clone(),
             (Definedness::Poison, Mode::Before) => Scalar::unknown(bits, Definedness::Arbitrary),
             (_, Mode::Before) => self.left_open(value.bits.clone(), value.unknown_bits().clone()),
             (_, Mode::After | Mode::Program) => self.pick_unknown_bits(value, bits),
+        };
+        if self.enumeration == Enumeration::None || frozen.is_known() {
+            return frozen;
         }
+        self.enumerate(frozen)
     }
 
     /// A result that LLVM leaves open in the bits of `mask`. Only the old code has to allow for all the choices.

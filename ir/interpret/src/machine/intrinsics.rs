@@ -9,6 +9,7 @@ use super::{Call, Machine, Mode, floats};
 use crate::memory::{ObjectKind, Unwritten};
 use crate::semantics::{self, Treatment};
 use crate::value::{Definedness, RuntimeType, RuntimeValue, Scalar, TypedValue};
+use crate::x86::{self, Count};
 use crate::{Result, Stop, invalid_ir, not_modelled, undefined};
 
 fn unknown_intrinsic(kind: IntrinsicKind) -> Stop {
@@ -77,6 +78,39 @@ impl Machine<'_> {
             },
         };
         Ok(Some(result))
+    }
+
+    pub(super) fn x86_shift(
+        &mut self,
+        (opcode, count): (Opcode, Count),
+        call: &Call,
+    ) -> Result<RuntimeValue> {
+        let mut operands = call.arguments.clone();
+        let bits = self.runtime_type(call.result)?.lane().bits();
+        let mut count_type = self.runtime_type(operands[1].ty)?;
+        if count == Count::LowBits {
+            let low = RuntimeType::Int(x86::COUNT_BITS);
+            operands[1].value = self.bitcast(&count_type, &low, &operands[1].value)?;
+            count_type = low;
+        }
+        self.map_lanes(&operands, |this, lane| {
+            let count = this.resolve(lane[1], count_type.lane().bits());
+            if !count.is_known() {
+                return Ok(Scalar::unknown(
+                    bits,
+                    count.definedness.max(lane[0].definedness),
+                ));
+            }
+            match count.bits.as_index_below(bits as usize) {
+                Some(_) => this.binary(opcode, Flags::NONE, bits, lane[0], &count),
+                None if opcode == Opcode::AShr => {
+                    this.binary(opcode, Flags::NONE, bits, lane[0], &Scalar::new(bits - 1))
+                }
+                // Whether poison is shifted out is disputed, so only the old code keeps it.
+                None if lane[0].is_poison() && this.mode == Mode::Before => Ok(Scalar::POISON),
+                None => Ok(Scalar::new(0)),
+            }
+        })
     }
 
     /// An entry of a table that holds distances from its own start.

@@ -38,6 +38,7 @@ use smallvec::SmallVec;
 pub(super) use access::Access;
 pub(super) use branches::{Edge, OpenChoice};
 pub(super) use calls::{Call, Callee};
+pub(super) use constants::may_be_replaced;
 pub(super) use convention::PASSING_ATTRIBUTES;
 
 use super::decode::{Code, DecodedModule};
@@ -62,6 +63,17 @@ pub(super) enum Mode {
     Before,
     /// The new code. One wrong execution convicts it, so it makes each choice at random, and never errs.
     After,
+}
+
+/// Which of the values that LLVM leaves open the old code takes one by one, each in a run of its own.
+/// That knows more than a mask of unknown bits does, and is only worth it for a solver's input.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Enumeration {
+    #[default]
+    None,
+    Frozen,
+    /// This is only right where nothing that is made of `undef` is used twice or must be defined.
+    FrozenAndUndef,
 }
 
 pub(super) struct Frame<'m> {
@@ -160,6 +172,7 @@ pub(super) struct Machine<'m> {
     random: Random,
     /// What to choose at the first branches on values that LLVM leaves open.
     pub planned_choices: Vec<usize>,
+    pub enumeration: Enumeration,
     /// Whether the run has used a result of the C library that LLVM may compute otherwise.
     pub relied_on_library: bool,
     /// Something that the old code has done and that may be undefined. The run goes on, but cannot convict the new code.
@@ -208,6 +221,7 @@ impl<'m> Machine<'m> {
             steps_left: 0,
             random: Random::with_seed(0),
             planned_choices: Vec::new(),
+            enumeration: Enumeration::None,
             relied_on_library: false,
             doubt: None,
             restrictions: Vec::new(),

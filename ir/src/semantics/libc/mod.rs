@@ -134,13 +134,20 @@ pub fn standing(name: &str) -> Standing {
 }
 
 /// Whether LLVM may fold or rewrite calls of the function with this name. This errs towards yes, for
-/// whole families of names.
+/// families of names that the library has to itself.
 pub fn may_be_rewritten(name: &str) -> bool {
-    const FAMILIES: [&str; 16] = [
-        "__", "_Zn", "_Zd", "_ZSt", "??2", "??3", "??_U", "??_V", "mem", "str", "stp", "wcs",
-        "objc_", "lgamma", "tgamma", "vec_",
-    ];
+    const FAMILIES: &str = "
+        _Zn _Zd _ZSt ??2 ??3 ??_U ??_V objc_ lgamma tgamma vec_malloc vec_calloc vec_realloc vec_free
+        __atomic_ __cxa_ __isoc __kmpc_ __nvvm_reflect __rust_alloc __rust_dealloc __rust_realloc
+        __size_returning_new __small_ __sincospi __sinpi __cospi __exp10 __strdup __strndup __strtok_r
+        memalign memccpy memchr memcmp memcpy memmove mempcpy memrchr memset stpcpy stpncpy strlcat
+        strlcpy strtof strtol strtoul strxfrm wcslen wcsnlen";
+    let is_checked_form =
+        name.starts_with("__") && (name.ends_with("_chk") || name.ends_with("_finite"));
     name.ends_with("printf")
-        || FAMILIES.iter().any(|prefix| name.starts_with(prefix))
+        || is_checked_form
+        || FAMILIES
+            .split_whitespace()
+            .any(|prefix| name.starts_with(prefix))
         || standing(name) == Standing::Rewritten
 }

@@ -1,23 +1,29 @@
 //! The search for an input on which one function differs.
 //!
 //! The [`Corpus`] proposes inputs. The old code runs alone on each, which makes up the rest of it, and then beside the new
-//! code. A difference is reported only when no other reading of the old code explains it.
+//! code. A difference is reported only when no other reading of the old code explains it. If none is
+//! found the solver is asked, which either proves that there is none or proposes one more input.
+
+#[cfg(test)]
+mod agreement;
+mod proposal;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
 use irpipe_ir::internal::hash_of;
 use irpipe_ir::semantics::fold::Integer;
-use irpipe_ir::{Diagnostic, Function, Inst, Map, Opcode, Set};
+use irpipe_ir::{Block, Diagnostic, Function, Global, Inst, Map, Opcode, Set};
 
 use super::corpus::Corpus;
 use super::plan::Subject;
 use super::trial::{Difference, Trial, TrialOptions, TrialRecord, Turn, Verdict};
 use super::{Context, Finding, Sides, report};
 use crate::environment::{Choice, Choices, Environment, InputSpace};
-use crate::machine::{Machine, Mode, OpenChoice};
+use crate::machine::{Enumeration, Machine, Mode, OpenChoice};
 use crate::random::Random;
-use crate::{Result, Stop};
+use crate::value::RuntimeValue;
+use crate::{Limit, Result, Stop};
 
 /// Bounds on one run of the old code: of a function by itself, and of one with all its callees.
 const STEPS_ALONE: u64 = 3000;
@@ -30,6 +36,10 @@ const LAST_ALLOWANCE: u64 = 300;
 /// What setting up a run costs, in steps.
 const STEPS_PER_RUN: u64 = 50;
 
+/// A function without inputs has only one run, which may take this many steps for each unit of effort.
+const STEPS_WITHOUT_INPUTS: u64 = 300_000;
+
+const UNKNOWN_CALLERS: &str = "arguments that its callers may never pass";
 const DID_NOT_END: &str = "the new code did not end";
 
 pub(super) fn test(context: &Context<'_>, subject: &Subject) -> Finding {
@@ -44,29 +54,8 @@ pub(super) fn test(context: &Context<'_>, subject: &Subject) -> Finding {
         old: &old,
         new: &new,
     };
-    let spares_memory = functions
-        .both()
-        .iter()
-        .any(|f| f.instructions().any(|inst| relies_on_memory(f, inst)));
     let environment = RefCell::default();
-    let known = &context.plan.known;
-    let search = Search {
-        context,
-        subject,
-        space: Rc::new(input_space(functions, !spares_memory)),
-        spares_memory,
-        old: Machine::new(context.decoded.old, &environment, known, Mode::Before),
-        new: Machine::new(context.decoded.new, &environment, known, Mode::After),
-        random: Random::with_seed(hash_of(&(context.seed, old.name()))),
-        corpus: Corpus::default(),
-        finding: Finding {
-            subject: Some(subject.function.old),
-            ..Finding::default()
-        },
-        obstacles: Map::default(),
-        steps_spent: 0,
-    };
-    search.run()
+    Search::new(context, subject, functions, &environment).run(functions)
 }
 
 /// When a search gives up.
@@ -130,11 +119,60 @@ struct Search<'s> {
     finding: Finding,
     /// How many runs told nothing, by the reason.
     obstacles: Map<String, usize>,
+    /// The blocks in which a run has met something that is not modelled, each with what that is.
+    dead_ends: Map<(Global, Block), String>,
+    /// The blocks of the runs that both sides have taken to their end.
+    completed: Set<(Global, Block)>,
+    /// Why a difference was not reported, if one was not.
+    excuse: Option<String>,
+    /// Those of the latest run.
+    arguments: Vec<RuntimeValue>,
+    enumeration: Enumeration,
+    steps_per_run: u64,
     steps_spent: u64,
 }
 
-impl Search<'_> {
-    fn run(mut self) -> Finding {
+impl<'s> Search<'s> {
+    fn new(
+        context: &'s Context<'s>,
+        subject: &'s Subject,
+        functions: Sides<&Function<'_>>,
+        environment: &'s RefCell<Environment>,
+    ) -> Self {
+        let spares_memory = functions
+            .both()
+            .iter()
+            .any(|f| f.instructions().any(|inst| relies_on_memory(f, inst)));
+        let known = &context.plan.known;
+        Self {
+            context,
+            subject,
+            space: Rc::new(input_space(functions, !spares_memory)),
+            spares_memory,
+            old: Machine::new(context.decoded.old, environment, known, Mode::Before),
+            new: Machine::new(context.decoded.new, environment, known, Mode::After),
+            random: Random::with_seed(hash_of(&(context.seed, functions.old.name()))),
+            corpus: Corpus::default(),
+            finding: Finding {
+                subject: Some(subject.function.old),
+                ..Finding::default()
+            },
+            obstacles: Map::default(),
+            dead_ends: Map::default(),
+            completed: Set::default(),
+            excuse: None,
+            arguments: Vec::new(),
+            enumeration: Enumeration::None,
+            steps_per_run: if context.plan.is_interprocedural {
+                STEPS_WITH_CALLEES
+            } else {
+                STEPS_ALONE
+            },
+            steps_spent: 0,
+        }
+    }
+
+    fn run(mut self, functions: Sides<&Function<'_>>) -> Finding {
         let budget = Budget::new(self.context, self.subject);
         let mut idle_runs = 0;
         while self.finding.difference.is_none()
@@ -147,12 +185,34 @@ impl Search<'_> {
                 idle_runs + 1
             };
         }
+        let has_changed = self
+            .context
+            .plan
+            .changed
+            .contains_key(&self.subject.function.old);
+        if has_changed && self.finding.difference.is_none() && self.finding.suspicion.is_none() {
+            self.ask_solver(functions);
+        }
+        self.conclude()
+    }
+
+    fn conclude(mut self) -> Finding {
+        if self.finding.difference.is_some() || self.finding.is_proved {
+            return self.finding;
+        }
+        self.dead_ends
+            .retain(|block, _| !self.completed.contains(block));
+        let did_not_end = self
+            .finding
+            .suspicion
+            .as_ref()
+            .map(|_| DID_NOT_END.to_owned());
+        let gap = did_not_end
+            .or(self.excuse)
+            .or(self.dead_ends.into_values().next());
         let commonest = self.obstacles.into_iter().max_by_key(|&(_, count)| count);
-        self.finding.obstacle = match self.finding.suspicion {
-            _ if self.finding.difference.is_some() => None,
-            Some(_) => Some(DID_NOT_END.into()),
-            None => commonest.map(|(reason, _)| reason),
-        };
+        self.finding.has_gap = gap.is_some();
+        self.finding.obstacle = gap.or(commonest.map(|(reason, _)| reason));
         self.finding
     }
 
@@ -160,7 +220,11 @@ impl Search<'_> {
     fn try_next_input(&mut self) -> bool {
         let seed = self.random.bits();
         let inherited = self.corpus.next_input(&mut self.random);
-        self.set_input(seed, inherited);
+        self.try_input(seed, inherited)
+    }
+
+    fn try_input(&mut self, seed: u64, choices: Choices) -> bool {
+        self.set_input(seed, choices);
         let mut attempt = Attempt {
             seed,
             allowance: NEW_ALLOWANCE,
@@ -168,13 +232,25 @@ impl Search<'_> {
         };
         attempt.options.spares_memory = self.spares_memory;
 
-        let alone = self.run_old(&mut attempt);
+        let mut alone = self.run_old(&mut attempt);
+        if self.needs_long_run(&alone) {
+            self.steps_per_run = self
+                .context
+                .scaled(self.context.effort as u64 * STEPS_WITHOUT_INPUTS);
+            alone = self.run_old(&mut attempt);
+        }
+        self.note_dead_end(&alone);
         let mut is_new = self.corpus.note_run(&self.old, alone.is_ok());
         if is_new {
             self.corpus.add(&self.old, &mut self.random);
         }
         match self.run_both_after(alone, &attempt) {
             Ok(()) => {
+                if attempt.options.last_call.is_none() {
+                    let edges = self.old.trace.edges.iter();
+                    self.completed
+                        .extend(edges.map(|edge| (edge.function, edge.to)));
+                }
                 if self.corpus.note_conclusive_run(&self.old) {
                     self.note_coverage();
                     if !std::mem::replace(&mut is_new, true) {
@@ -184,9 +260,38 @@ impl Search<'_> {
             }
             Err(Verdict::Differs(_)) => self.look_into_difference(&attempt),
             Err(Verdict::NewCodeRunsOn) => self.look_into_long_run(attempt),
-            Err(Verdict::Inconclusive(stop)) => self.note_obstacle(&reason_for(&stop)),
+            Err(Verdict::Inconclusive(stop)) => {
+                self.note_obstacle(&reason_for(&stop));
+                self.note_dead_end(&Err(stop.into()));
+            }
         }
         is_new
+    }
+
+    /// Whether the old code has used up its steps without asking for any input, so that every other
+    /// run would do the same. A lowered budget asks for speed, and gets no long run.
+    fn needs_long_run(&self, outcome: &Result<(), Verdict>) -> bool {
+        matches!(
+            outcome,
+            Err(Verdict::Inconclusive(Stop::Limit(Limit::Steps)))
+        ) && self.old.environment.borrow().choices.is_empty()
+            && !self.is_long_run()
+            && self.context.budget >= 1.0
+    }
+
+    fn is_long_run(&self) -> bool {
+        self.steps_per_run > STEPS_WITH_CALLEES
+    }
+
+    fn note_dead_end(&mut self, outcome: &Result<(), Verdict>) {
+        if let Err(Verdict::Inconclusive(Stop::NotModelled(what))) = outcome
+            && let Some(at) = self.old.program_point()
+        {
+            let block = (at.function, self.old.function().block_of(at.inst));
+            self.dead_ends
+                .entry(block)
+                .or_insert_with(|| what.to_string());
+        }
     }
 
     fn set_input(&mut self, seed: u64, choices: Choices) {
@@ -224,11 +329,7 @@ impl Search<'_> {
         attempt: &Attempt,
         runs_new: bool,
     ) -> (Result<(), Verdict>, TrialRecord) {
-        let steps = if self.context.plan.is_interprocedural {
-            STEPS_WITH_CALLEES
-        } else {
-            STEPS_ALONE
-        };
+        let steps = self.steps_per_run;
         self.old.environment.borrow_mut().rewind();
         self.old.reset(steps, OLD_BYTES, attempt.seed);
         self.old.planned_choices.clone_from(&attempt.open_choices);
@@ -239,10 +340,13 @@ impl Search<'_> {
                 attempt.seed,
             );
         }
+        self.old.enumeration = self.enumeration;
+        self.new.enumeration = self.enumeration;
         let new = runs_new.then_some(&mut self.new);
         let mut trial = Trial::new(self.context, attempt.options, &mut self.old, new);
         let outcome = trial.run(self.subject);
         let record = trial.record;
+        self.arguments.clone_from(&record.arguments);
         if !runs_new {
             self.steps_spent += steps - self.old.steps_left + STEPS_PER_RUN;
         } else if matches!(outcome, Err(Verdict::NewCodeRunsOn)) {
@@ -255,18 +359,27 @@ impl Search<'_> {
     fn doubt(&self) -> Option<&'static str> {
         let has_used_library = self.old.relied_on_library || self.new.relied_on_library;
         let may_be_rewrite = self.subject.has_library_rewrites && has_used_library;
+        let mut arguments = self.subject.passed.iter().zip(&self.arguments);
+        let may_be_excluded = arguments.any(|(passed, argument)| passed.may_exclude(argument));
         self.old
             .doubt
             .or(may_be_rewrite.then_some("a library call that LLVM may have rewritten"))
+            .or(may_be_excluded.then_some(UNKNOWN_CALLERS))
     }
 
     /// Shows that the new code differs on the present input however the old code is read. The error says why not.
     fn confirm(&mut self, first: &Attempt) -> Result<Attempt, NoDifference> {
         const MOST_READINGS: usize = 16;
+        const MOST_ENUMERATED: usize = 256;
+        let most = if self.enumeration == Enumeration::None {
+            MOST_READINGS
+        } else {
+            MOST_ENUMERATED
+        };
         let mut attempt = first.clone();
         attempt.open_choices.clear();
         let mut first_reading = None;
-        for _ in 0..MOST_READINGS {
+        for _ in 0..most {
             let alone = self.run_old(&mut attempt);
             match self.run_both_after(alone, &attempt) {
                 Err(Verdict::Differs(_)) => self
@@ -291,12 +404,12 @@ impl Search<'_> {
 
     fn look_into_difference(&mut self, attempt: &Attempt) {
         if let Some(reason) = self.doubt() {
-            return self.note_obstacle(reason);
+            return self.note_excuse(reason);
         }
         match self.confirm(attempt) {
             Ok(_) => self.report(attempt),
             Err(NoDifference::Agrees) => self.note_coverage(),
-            Err(NoDifference::Doubt(reason)) => self.note_obstacle(&reason),
+            Err(NoDifference::Doubt(reason)) => self.note_excuse(&reason),
         }
     }
 
@@ -420,6 +533,7 @@ impl Search<'_> {
     fn look_into_long_run(&mut self, mut attempt: Attempt) {
         self.note_obstacle(DID_NOT_END);
         if self.finding.suspicion.is_some()
+            || self.is_long_run()
             || self.doubt().is_some()
             || !self.old.trace.open_choices.is_empty()
         {
@@ -441,6 +555,13 @@ impl Search<'_> {
         self.finding
             .blocks_run
             .extend(edges.map(|edge| (edge.function, edge.to)));
+    }
+
+    /// The two have differed, and it cannot be told whose fault that is.
+    fn note_excuse(&mut self, reason: &str) {
+        self.finding.needs_callers |= reason == UNKNOWN_CALLERS;
+        self.excuse.get_or_insert_with(|| reason.into());
+        self.note_obstacle(reason);
     }
 
     fn note_obstacle(&mut self, reason: &str) {
@@ -473,6 +594,18 @@ fn relies_on_memory(f: &Function<'_>, inst: Inst) -> bool {
         .any(|(name, _)| name.starts_with(b"invariant.") || name == "noalias")
 }
 
+fn listed_callees(f: &Function<'_>) -> Vec<Box<[u8]>> {
+    let lists = f
+        .instructions()
+        .filter_map(|inst| f.as_node(f.attachment(inst, "callees")?));
+    let callees = lists
+        .flat_map(|list| list.references())
+        .filter_map(|it| f.as_value(it)?.as_global());
+    callees
+        .map(|callee| f.global(callee).name().to_vec().into())
+        .collect()
+}
+
 /// Collects the constants of both functions.
 fn input_space(functions: Sides<&Function<'_>>, may_alias: bool) -> InputSpace {
     const MOST_ELEMENTS: usize = 16;
@@ -498,6 +631,7 @@ fn input_space(functions: Sides<&Function<'_>>, may_alias: bool) -> InputSpace {
     InputSpace {
         integers: integers.into_iter().collect(),
         floats,
+        callees: listed_callees(functions.old),
         may_alias,
         ..InputSpace::of_target(functions.old)
     }
