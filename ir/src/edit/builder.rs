@@ -301,7 +301,10 @@ impl Builder<'_, '_> {
         let nearby = || self.location_of(self.model.or_else(|| self.neighbour(block, next))?);
         // A call in a function with debug info must have a location, and line 0 stands for "no particular line".
         let line_zero = || {
-            let subprogram = self.info().attachment("dbg").filter(|_| opcode.is_call())?;
+            if !opcode.is_call() {
+                return None;
+            }
+            let subprogram = self.info().attachment("dbg")?;
             self.location(0, 0, subprogram, None).ok()
         };
         self.current_location.or_else(nearby).or_else(line_zero)

@@ -42,7 +42,10 @@ fn unlisted_debug_info(module: &Module) -> Vec<Diagnostic> {
     let warn = |global| {
         let info = module.global(global);
         let is_defined = info.kind() == GlobalKind::Variable && info.initializer().is_some();
-        let attached = info.attachment("dbg").filter(|_| is_defined)?;
+        if !is_defined {
+            return None;
+        }
+        let attached = info.attachment("dbg")?;
         is_unlisted(attached).then(|| {
             let name = module.display(global);
             let message = format!("no compile unit lists the debug info of {name}");

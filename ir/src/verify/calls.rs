@@ -174,7 +174,7 @@ pub(super) fn check(
     let f = context.f;
     let module = f.module;
     let header = &data.header;
-    let site = &module.call_sites[header.detail];
+    let site = &module.call_sites[header.call_site_id()];
     let called = f.value(operands[0]);
     let has_own_type = |&global: &Global| {
         let info = module.global(global);
@@ -208,7 +208,7 @@ pub(super) fn check(
     let facts = context
         .facts
         .sites
-        .get_or_insert_with(header.detail, || SiteFacts::new(module, site));
+        .get_or_insert_with(header.call_site_id(), || SiteFacts::new(module, site));
     facts.verdict.clone()?;
     check_variadic_arguments(&call, callee)?;
     let is_unusual = facts.is_unusual

@@ -6,7 +6,6 @@ use super::{fault, require};
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
 use crate::model::function::InstData;
 use crate::model::handle::Raw;
-use crate::model::types::TypeId;
 use crate::model::typing;
 use crate::semantics::{is_token_like, may_be_local};
 use crate::{
@@ -39,7 +38,7 @@ pub(super) fn check(
             }
         }
         Opcode::GetElementPtr => {
-            let source = module.ty(TypeId(header.detail));
+            let source = module.ty(header.source_type());
             check_sized(f, header.opcode, source)?;
             require!(
                 source.is_scalar()
@@ -51,7 +50,7 @@ pub(super) fn check(
             );
         }
         Opcode::Alloca => {
-            let allocated = module.ty(TypeId(header.detail));
+            let allocated = module.ty(header.source_type());
             check_sized(f, header.opcode, allocated)?;
             require!(
                 may_be_local(module, allocated),

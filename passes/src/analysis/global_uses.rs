@@ -31,7 +31,7 @@ impl GlobalUse {
 
     /// The instruction, if it calls the global, with the global's own type.
     pub fn as_call(self) -> Option<Inst> {
-        self.inst.filter(|_| self.is_call)
+        if self.is_call { self.inst } else { None }
     }
 }
 

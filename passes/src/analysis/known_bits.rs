@@ -104,11 +104,11 @@ impl KnownBits {
             let bits = i128::from(number).cast_unsigned();
             return Some(Self::new(!bits, bits, width));
         }
-        let inst = value.as_inst().filter(|_| depth < DEPTH_LIMIT);
-        Some(
-            inst.and_then(|inst| Self::of_instruction(f, inst, width, depth))
-                .unwrap_or(Self::new(0, 0, width)),
-        )
+        let known = match value.as_inst() {
+            Some(inst) if depth < DEPTH_LIMIT => Self::of_instruction(f, inst, width, depth),
+            _ => None,
+        };
+        Some(known.unwrap_or(Self::new(0, 0, width)))
     }
 
     fn of_instruction(f: &Function, inst: Inst, width: u32, depth: u32) -> Option<Self> {

@@ -304,7 +304,11 @@ impl<'a> ValueFacts<'a> {
                     if intrinsic_kind(f, found.user()) == Some(IntrinsicKind::Assume) =>
                 {
                     let onward = std::iter::successors(Some(at), |&inst| {
-                        f.next(inst).filter(|_| always_continues(f, inst))
+                        if always_continues(f, inst) {
+                            f.next(inst)
+                        } else {
+                            None
+                        }
                     });
                     self.has_run(found.user(), at)
                         || onward

@@ -234,7 +234,9 @@ impl Walk {
         context: &mut PassContext,
         load: Inst,
     ) -> Result<()> {
-        let pointer = f.operand(load, 0);
+        let Op::Load { pointer, .. } = f.op(load) else {
+            return Ok(());
+        };
         let Some((access, value)) = self
             .current_contents(f, pointer)
             .filter(|&(_, value)| f.type_of(value) == f.type_of(load))
@@ -264,10 +266,16 @@ impl Walk {
         context: &mut PassContext,
         store: Inst,
     ) -> Result<()> {
-        let value = f.operand(store, 0);
-        let pointer = f.operand(store, 1);
-        let overwrites = |&earlier: &Inst| {
-            f.operand(earlier, 1) == pointer && f.type_of(f.operand(earlier, 0)) == f.type_of(value)
+        let Op::Store { value, pointer, .. } = f.op(store) else {
+            return Ok(());
+        };
+        let overwrites = |&earlier: &Inst| match f.op(earlier) {
+            Op::Store {
+                value: old,
+                pointer: at,
+                ..
+            } => at == pointer && f.type_of(old) == f.type_of(value),
+            _ => false,
         };
         let is_there_already = self
             .current_contents(f, pointer)

@@ -67,7 +67,8 @@ fn licm(l: &mut LoopEditor, context: &mut PassContext) -> Result<()> {
 
 fn only_successor(f: &Function, block: Block) -> Option<Block> {
     let mut successors = f.successors(block);
-    successors.next().filter(|_| successors.next().is_none())
+    let first = successors.next()?;
+    successors.next().is_none().then_some(first)
 }
 
 /// Whether an instruction only gives a result.

@@ -304,7 +304,10 @@ impl<'a> Manager<'a> {
     /// Notes that the steps of a stage which are not required have left `count` functions alone.
     fn note_skipped(&self, stage: Stage, count: usize, report: &mut Report) {
         report.skip(count);
-        for step in self.steps[stage].iter().filter(|_| count > 0) {
+        if count == 0 {
+            return;
+        }
+        for step in &self.steps[stage] {
             if !step.pass().required && step.pass().level() != crate::Level::Module {
                 report.skipping_passes.insert(step.pass().name().to_owned());
             }

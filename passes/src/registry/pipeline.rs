@@ -248,18 +248,15 @@ impl Pipeline {
     ) -> Result<(), PipelineError> {
         let mut step = resolve(element, registry)?;
         step.nesting = nesting.of_pass(step.pass().level(), element.name.start);
-        match step
-            .argument()
-            .filter(|_| step.pass().parameters() == ANY_LIST)
-        {
-            Some(list) => {
+        match step.argument() {
+            Some(list) if step.pass().parameters() == ANY_LIST => {
                 let items = grammar::items(list).map(|item| Step {
                     argument: Some(item.into()),
                     ..step.clone()
                 });
                 self.steps.extend(items);
             }
-            None => self.steps.push(step),
+            _ => self.steps.push(step),
         }
         Ok(())
     }

@@ -383,7 +383,7 @@ pub fn wrap_in_if_then(
         || f.opcode(inst).is_pad()
         || ty == Type::TOKEN
         || f.tail_kind(inst) == Some(irpipe_ir::TailKind::MustTail);
-    let Some(next) = f.next(inst).filter(|_| !is_tied_down) else {
+    let (Some(next), false) = (f.next(inst), is_tied_down) else {
         let message = format!("cannot make `{}` conditional", f.display_inst(inst));
         return Err(refusal(
             f,

@@ -90,9 +90,10 @@ impl SlotVariable {
             .is_some_and(|assignment| assignment.address == slot);
         let is_declared = is_tracked || f.record_kind(record) == RecordKind::Declare;
         let is_described = if !is_declared {
-            expression = f
-                .debug_expression(operations.get(1..).filter(|_| dereferences)?)
-                .ok()?;
+            if !dereferences {
+                return None;
+            }
+            expression = f.debug_expression(operations.get(1..)?).ok()?;
             true
         } else if dereferences {
             operations.len() == 1

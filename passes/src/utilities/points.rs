@@ -133,10 +133,7 @@ pub fn split_critical_edges(f: &mut FunctionEditor) -> Result<usize> {
     let cfg = f.dominator_tree().cfg().clone();
     let mut count = 0;
     for block in f.blocks() {
-        let Some(fork) = f
-            .terminator(block)
-            .filter(|_| cfg.successors(block).len() > 1)
-        else {
+        let (Some(fork), 2..) = (f.terminator(block), cfg.successors(block).len()) else {
             continue;
         };
         for (edge, target) in cfg.successors(block).enumerate() {

@@ -124,9 +124,11 @@ impl Recipe<'_> {
                 } else {
                     "DW_ATE_unsigned"
                 });
-                for width in widths.into_iter().filter(|_| widths[0] != widths[1]) {
+                if widths[0] != widths[1] {
+                    let convert =
+                        |width: u64| [keyword("DW_OP_LLVM_convert"), width.into(), encoding];
                     self.operations
-                        .extend([keyword("DW_OP_LLVM_convert"), width.into(), encoding]);
+                        .extend(widths.into_iter().flat_map(|width| convert(width.into())));
                 }
             }
             Op::GetElementPtr { source_type, .. } => self.describe_address(f, inst, source_type)?,

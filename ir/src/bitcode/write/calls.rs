@@ -50,7 +50,8 @@ impl WrappedValues {
         let operands = body.operands_of(data);
         if !header.is_record() {
             let module = encoder.module;
-            let signature = module.signature(module.call_sites[header.detail].function_type);
+            let signature =
+                module.signature(module.call_sites[header.call_site_id()].function_type);
             let parameters = signature.map_or(&[][..], |(_, parameters, _)| parameters);
             for (_, &argument) in parameters
                 .iter()
@@ -129,7 +130,7 @@ impl InstructionEncoder<'_> {
             return self.debug_call(header, operands);
         }
         let module = self.encoder.module;
-        let site = &module.call_sites[header.detail];
+        let site = &module.call_sites[header.call_site_id()];
         let (arguments, rest) = operands[1..].split_at(site.argument_count as usize);
         let targets = self.write_bundles(site, rest)?;
         let code = self.push_call_start(header, targets)?;
@@ -184,7 +185,7 @@ impl InstructionEncoder<'_> {
     /// All that stands before the function type. Returns the code of the record.
     fn push_call_start(&mut self, header: &Header, targets: &[Raw]) -> Result<u64> {
         // A record that was made by a pass has no call site.
-        let (attributes, convention) = match header.detail {
+        let (attributes, convention) = match header.call_site_id() {
             NO_CALL_SITE => (0, 0),
             site => (
                 self.encoder.numbering.site_attributes(site),

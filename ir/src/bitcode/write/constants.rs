@@ -156,7 +156,12 @@ pub(super) fn inline_asm_key(
             module.constant(module.value(callee))?,
             Constant::InlineAsm(_)
         );
-    is_asm.then(|| (callee, Some(module.call_sites[header.detail].function_type)))
+    is_asm.then(|| {
+        (
+            callee,
+            Some(module.call_sites[header.call_site_id()].function_type),
+        )
+    })
 }
 
 /// An equal constant of a kind that bitcode has, for the short forms that only text has.

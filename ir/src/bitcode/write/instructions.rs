@@ -12,7 +12,6 @@ use crate::diagnostic::Result;
 use crate::model::function::Header;
 use crate::model::handle::Raw;
 use crate::model::opcode::{cast, float_binary, integer_binary};
-use crate::model::types::TypeId;
 use crate::{Flags, Opcode, TypeKind};
 
 impl Encoder<'_> {
@@ -84,7 +83,7 @@ impl InstructionEncoder<'_> {
             }
             Opcode::GetElementPtr => {
                 self.record.push(self.encoder.flags_word(header)?);
-                self.push_type(self.encoder.module.ty(TypeId(header.detail)));
+                self.push_type(self.encoder.module.ty(header.source_type()));
                 self.all_typed(operands, code::GEP)
             }
             Opcode::Fence => {
@@ -213,7 +212,7 @@ impl InstructionEncoder<'_> {
 
     fn alloca(&mut self, header: &Header, count: Raw) -> u64 {
         let module = self.encoder.module;
-        self.push_type(module.ty(TypeId(header.detail)));
+        self.push_type(module.ty(header.source_type()));
         self.push_type_of(count);
         let count = self.value_number(count);
         let bit_if = |flag, bit| if header.flags.contains(flag) { bit } else { 0 };
@@ -272,7 +271,7 @@ impl InstructionEncoder<'_> {
 
     fn member_operation(&mut self, header: &Header, operands: &[Raw], code: u64) -> u64 {
         self.all_typed(operands, code);
-        let indices = &self.encoder.module.index_lists[header.detail];
+        let indices = &self.encoder.module.index_lists[header.index_list_id()];
         self.record
             .extend(indices.iter().map(|&index| u64::from(index)));
         code

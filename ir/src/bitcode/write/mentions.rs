@@ -90,15 +90,15 @@ impl<'m> Searcher<'m> {
             push_new(&mut self.found.record_kinds, header.record_kind());
         }
         if header.opcode.is_call() {
-            if header.detail != NO_CALL_SITE
-                && !std::mem::replace(&mut self.seen_sites[header.detail as usize], true)
+            if header.call_site_id() != NO_CALL_SITE
+                && !std::mem::replace(&mut self.seen_sites[header.call_site_id() as usize], true)
             {
-                self.found.call_sites.push(header.detail);
+                self.found.call_sites.push(header.call_site_id());
             }
         } else if matches!(header.opcode, Opcode::Alloca | Opcode::GetElementPtr) {
-            self.ty(TypeId(header.detail));
+            self.ty(header.source_type());
         } else if header.ordering().is_some() {
-            push_new(&mut self.found.sync_scopes, header.detail);
+            push_new(&mut self.found.sync_scopes, header.sync_scope_id());
         }
     }
 

@@ -70,7 +70,10 @@ pub(super) fn check(f: &Function<'_>, call: Inst, callee: Global) -> Option<Diag
             .all(|&it| it.is_ascii_alphanumeric() || it == b'_')
             && !matches!(**info.name(), [b'_', b'A'..=b'Z', ..]);
         let abis = Abi::of(f);
-        let &abi = abis.first().filter(|_| is_c_name)?;
+        if !is_c_name {
+            return None;
+        }
+        let &abi = abis.first()?;
         let is_wrong = |&abi: &Abi| passed.is_wrong_for(abi, parameters.len());
         abis.iter()
             .all(is_wrong)

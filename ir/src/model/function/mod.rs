@@ -362,7 +362,9 @@ impl<'m> Function<'m> {
     #[inline]
     pub(crate) fn first_target(&self, data: &InstData) -> usize {
         match data.header.opcode {
-            Opcode::Invoke | Opcode::CallBr => self.call_sites[data.header.detail].first_target(),
+            Opcode::Invoke | Opcode::CallBr => {
+                self.call_sites[data.header.call_site_id()].first_target()
+            }
             opcode if opcode.is_terminator() => 0,
             _ => data.operand_count as usize,
         }

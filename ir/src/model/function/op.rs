@@ -1,7 +1,6 @@
 //! Instructions as values to match on.
 
 use crate::model::opcode::{cast, not_arithmetic};
-use crate::model::types::TypeId;
 use crate::{Block, Flags, Function, Inst, Opcode, Ordering, Predicate, RmwOperation, Type, Value};
 
 macro_rules! ops {
@@ -130,7 +129,7 @@ impl Function<'_> {
                 self.block_handle(operands[$position].block())
             };
         }
-        let function_type = || self.call_sites[header.detail].function_type;
+        let function_type = || self.call_sites[header.call_site_id()].function_type;
         let ordering =
             |ordering: Option<Ordering>| ordering.unwrap_or(Ordering::SequentiallyConsistent);
         let ty = self.ty(header.ty);
@@ -145,11 +144,11 @@ impl Function<'_> {
                 pointer: at!(1),
             },
             Opcode::Alloca => Op::Alloca {
-                ty: self.ty(TypeId(header.detail)),
+                ty: self.ty(header.source_type()),
                 count: at!(0),
             },
             Opcode::GetElementPtr => Op::GetElementPtr {
-                source_type: self.ty(TypeId(header.detail)),
+                source_type: self.ty(header.source_type()),
                 base: at!(0),
             },
             Opcode::Call => Op::Call {

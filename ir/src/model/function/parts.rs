@@ -59,8 +59,10 @@ impl Function<'_> {
     #[track_caller]
     pub fn sync_scope(&self, inst: Inst) -> Option<&BStr> {
         self.ordering(inst)?;
-        Some(BStr::new(&self.strings[self.data(inst).header.detail]))
-            .filter(|scope| !scope.is_empty())
+        Some(BStr::new(
+            &self.strings[self.data(inst).header.sync_scope_id()],
+        ))
+        .filter(|scope| !scope.is_empty())
     }
 
     #[inline]
@@ -179,7 +181,7 @@ impl Function<'_> {
     pub fn aggregate_indices(&self, inst: Inst) -> &[u32] {
         let header = &self.data(inst).header;
         if matches!(header.opcode, Opcode::ExtractValue | Opcode::InsertValue) {
-            &self.index_lists[header.detail]
+            &self.index_lists[header.index_list_id()]
         } else {
             &[]
         }
@@ -190,7 +192,7 @@ impl Function<'_> {
     pub(crate) fn call_site(&self, call: Inst) -> Option<&CallSite> {
         let header = &self.data(call).header;
         (header.opcode.is_call() && !header.flags.contains(Flags::ERASED))
-            .then(|| &self.call_sites[header.detail])
+            .then(|| &self.call_sites[header.call_site_id()])
     }
 
     /// The arguments of a `call`, `invoke` or `callbr`; none for other instructions. Argument `n` is operand `n + 1`.

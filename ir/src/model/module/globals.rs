@@ -271,7 +271,10 @@ impl Module {
     #[track_caller]
     pub fn function(&self, global: Global) -> Option<Function<'_>> {
         let slot = self.slot(global);
-        let body = slot.body.get().filter(|_| !slot.is_lent)?;
+        if slot.is_lent {
+            return None;
+        }
+        let body = slot.body.get()?;
         Some(Function::shared(self, global, body))
     }
 

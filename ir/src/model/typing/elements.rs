@@ -2,7 +2,6 @@
 
 use super::{Checked, Rules, is_storable, mismatch};
 use crate::model::handle::Tag;
-use crate::model::types::TypeId;
 use crate::{Constant, Type, TypeKind};
 
 impl<F: Fn(usize) -> Type> Rules<'_, F> {
@@ -12,7 +11,7 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
         let module = self.module;
         let base = self.lanes(0, Type::is_pointer, "a pointer")?;
         let mut shape = module.vector_shape(base);
-        let mut current = module.ty(TypeId(self.header.detail));
+        let mut current = module.ty(self.header.source_type());
         self.stated(current, |module, ty| {
             self.operands.len() == 1 || is_storable(module, ty)
         })?;
@@ -115,7 +114,7 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
     /// The type of the member that the indices of an `extractvalue` or `insertvalue` lead to.
     pub(super) fn member(&self) -> Checked<Type> {
         let module = self.module;
-        let indices = &module.index_lists[self.header.detail];
+        let indices = &module.index_lists[self.header.index_list_id()];
         if indices.is_empty() {
             return mismatch(
                 None,

@@ -2,7 +2,6 @@
 
 use super::{Checked, Rules, is_first_class, is_storable, mismatch};
 use crate::model::opcode::{cast, float_binary, integer_binary};
-use crate::model::types::TypeId;
 use crate::{Constant, Flags, Opcode, RmwOperation, Type, TypeKind};
 
 impl<F: Fn(usize) -> Type> Rules<'_, F> {
@@ -21,7 +20,7 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
                 Type::VOID
             }
             Opcode::Alloca => {
-                self.stated(self.module.ty(TypeId(self.header.detail)), is_storable)?;
+                self.stated(self.module.ty(self.header.source_type()), is_storable)?;
                 self.satisfying(0, Type::is_int, "an integer count")?;
                 stated
             }
@@ -226,7 +225,7 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
 
     #[inline]
     fn call(&self) -> Checked<Type> {
-        let site = &self.module.call_sites[self.header.detail];
+        let site = &self.module.call_sites[self.header.call_site_id()];
         let Some((result, parameters, variadic)) = self.module.signature(site.function_type) else {
             let problem = format!(
                 "{} is not a function type",

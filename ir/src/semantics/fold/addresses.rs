@@ -49,10 +49,10 @@ impl Module {
                 _ => return Some(address),
             };
             // `inrange` limits what the pointer may reach, and a new expression would lose that.
-            let (&base, indices) = step
-                .operands()
-                .split_first()
-                .filter(|_| step.in_range == InRange::Absent)?;
+            if step.in_range != InRange::Absent {
+                return None;
+            }
+            let (&base, indices) = step.operands().split_first()?;
             address.base = base;
             address.offset =
                 (&address.offset + &self.offset_of(step.source_type()?, indices, bits)?).wrap(bits);

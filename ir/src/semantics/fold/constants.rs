@@ -70,7 +70,7 @@ impl Function<'_> {
         let flags = self.flags(inst);
         let ty = self.type_of(inst);
         let header = &self.data(inst).header;
-        let member_path = || &self.module().index_lists[header.detail];
+        let member_path = || &self.module().index_lists[header.index_list_id()];
         match opcode {
             integer_binary!() | float_binary!() | Opcode::FNeg => {
                 self.map_lanes(ty, operands, |ty, lane| {

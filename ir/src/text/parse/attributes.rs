@@ -67,7 +67,10 @@ impl<'a> Reader<'a> {
     /// `#N`, if it is next. As in LLVM, a group that is never defined is empty.
     #[inline]
     fn group(&mut self) -> Option<&'a Attributes> {
-        let (number, end) = self.digits(self.at + 1).filter(|_| self.peek() == b'#')?;
+        if self.peek() != b'#' {
+            return None;
+        }
+        let (number, end) = self.digits(self.at + 1)?;
         self.finish(end);
         Some(
             self.directory

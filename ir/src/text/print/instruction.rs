@@ -5,7 +5,6 @@ use crate::model::function::{CallSite, Header, InstData, NO_CALL_SITE, RowId};
 use crate::model::handle::{Raw, Tag};
 use crate::model::metadata::MetadataId;
 use crate::model::opcode::{cast, float_binary, integer_binary};
-use crate::model::types::TypeId;
 use crate::{Flags, Opcode, Place, RecordKind, TailKind, Type, TypeKind};
 
 /// Starts a further line of one instruction.
@@ -70,7 +69,7 @@ impl Printer<'_> {
         if let Some(ordering) = header.ordering() {
             if header.detail != 0 {
                 self.text(" syncscope(");
-                self.quoted(&self.module.strings[header.detail]);
+                self.quoted(&self.module.strings[header.sync_scope_id()]);
                 self.text(")");
             }
             self.word(ordering.keyword());
@@ -133,7 +132,7 @@ impl Printer<'_> {
             }
             Opcode::Alloca => self.alloca(header, operands[0]),
             Opcode::GetElementPtr => {
-                self.ty(module.ty(TypeId(header.detail)));
+                self.ty(module.ty(header.source_type()));
                 self.text(", ");
                 self.typed_operands(operands);
             }
@@ -168,7 +167,7 @@ impl Printer<'_> {
                 self.typed_operands(operands);
                 self.text(", ");
                 self.list(
-                    module.index_lists[header.detail].iter().copied(),
+                    module.index_lists[header.index_list_id()].iter().copied(),
                     Self::number,
                 );
             }
@@ -196,7 +195,7 @@ impl Printer<'_> {
     }
 
     fn alloca(&mut self, header: &Header, count: Raw) {
-        self.ty(self.module.ty(TypeId(header.detail)));
+        self.ty(self.module.ty(header.source_type()));
         if Some(count) != Raw::small(Type::I32, 1) {
             self.text(", ");
             self.typed(count);
@@ -279,7 +278,7 @@ impl Printer<'_> {
     #[inline]
     fn site_group(&mut self, header: &Header, site: &CallSite) {
         self.group(&site.attributes.function, |numbers| {
-            Some(*numbers.site_groups.get(header.detail as usize)? as usize)
+            Some(*numbers.site_groups.get(header.call_site_id() as usize)? as usize)
         });
     }
 
@@ -287,7 +286,7 @@ impl Printer<'_> {
     #[inline(never)]
     fn call(&mut self, header: &Header, operands: &[Raw]) {
         let module = self.module;
-        let site = &self.module.call_sites[header.detail];
+        let site = &self.module.call_sites[header.call_site_id()];
         let (result, parameters, variadic) = module
             .signature(site.function_type)
             .expect("a call has a function type");
@@ -360,7 +359,8 @@ impl Printer<'_> {
     #[inline(never)]
     fn record_as_call(&mut self, header: &Header, operands: &[Raw], intrinsic: &str) {
         let module = self.module;
-        let site = (header.detail != NO_CALL_SITE).then(|| &module.call_sites[header.detail]);
+        let site = (header.call_site_id() != NO_CALL_SITE)
+            .then(|| &module.call_sites[header.call_site_id()]);
         self.opening(header);
         if let Some(site) = site {
             self.call_prefix(site);

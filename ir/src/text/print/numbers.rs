@@ -42,8 +42,8 @@ impl GlobalMentions {
         let mut found = Self::default();
         body.rows().for_each(|(_, data)| {
             if data.header.opcode.is_call() || data.header.opcode.is_pad() {
-                if data.header.opcode.is_call() && data.header.detail != NO_CALL_SITE {
-                    found.sites.push(data.header.detail);
+                if data.header.opcode.is_call() && data.header.call_site_id() != NO_CALL_SITE {
+                    found.sites.push(data.header.call_site_id());
                 }
                 let operands = body.operands_of(data);
                 // A record stores its values last, and is printed with them first.

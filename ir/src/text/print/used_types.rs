@@ -5,7 +5,6 @@ use crate::model::attribute::AttributeList;
 use crate::model::function::{Body, NO_CALL_SITE};
 use crate::model::handle::Tag;
 use crate::model::metadata::{MetadataId, NodeData};
-use crate::model::types::TypeId;
 use crate::support::hash::close;
 use crate::{Attribute, Attributes, Constant, Module, Opcode, Set, Type, Value};
 
@@ -46,9 +45,9 @@ impl UsedParts {
             let header = &data.header;
             self.types.insert(module.ty(header.ty));
             if matches!(header.opcode, Opcode::Alloca | Opcode::GetElementPtr) {
-                self.types.insert(module.ty(TypeId(header.detail)));
-            } else if header.opcode.is_call() && header.detail != NO_CALL_SITE {
-                let site = &module.call_sites[header.detail];
+                self.types.insert(module.ty(header.source_type()));
+            } else if header.opcode.is_call() && header.call_site_id() != NO_CALL_SITE {
+                let site = &module.call_sites[header.call_site_id()];
                 self.add_attributes(&site.attributes);
                 self.types.insert(site.function_type);
             }

@@ -281,28 +281,22 @@ impl<'a> Estimate<'a> {
     fn is_absorbed(&mut self, inst: Inst) -> bool {
         let f = self.f;
         let is_constant = |value| self.constant(value).is_some();
-        match f.opcode(inst) {
-            Opcode::GetElementPtr if f.gep_indices(inst).all(is_constant) => {
-                let base = f.operand(inst, 0);
+        match f.op(inst) {
+            Op::GetElementPtr { base, .. } if f.gep_indices(inst).all(is_constant) => {
                 if let Some(&slot) = self.slots.get(&base) {
                     self.slots.insert(inst.into(), slot);
                 }
                 true
             }
-            Opcode::Load if is_plain_access(f, inst) => {
-                let pointer = f.operand(inst, 0);
+            Op::Load { pointer, .. } if is_plain_access(f, inst) => {
                 self.is_in_removable_slot(pointer) || self.is_repeated(pointer)
             }
-            Opcode::Store if is_plain_access(f, inst) => {
-                let pointer = f.operand(inst, 1);
+            Op::Store { pointer, .. } if is_plain_access(f, inst) => {
                 self.is_in_removable_slot(pointer)
             }
-            Opcode::Select => {
-                let condition = f.operand(inst, 0);
-                is_constant(condition)
-            }
+            Op::Select { condition, .. } => is_constant(condition),
             // One `ret` becomes the fall into the rest of the caller.
-            Opcode::Ret => !std::mem::replace(&mut self.has_returned, true),
+            Op::Ret { .. } => !std::mem::replace(&mut self.has_returned, true),
             _ => false,
         }
     }

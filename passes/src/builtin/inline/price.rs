@@ -34,7 +34,9 @@ pub(super) fn of(f: &Function, inst: Inst, is_constant: impl Fn(Value) -> bool) 
         Op::Cast {
             opcode, value, to, ..
         } => is_free_cast(f, opcode, value, to),
-        Op::GetElementPtr { source_type, .. } => fits_in_address(f, inst, source_type, is_constant),
+        Op::GetElementPtr {
+            source_type, base, ..
+        } => fits_in_address(f, inst, source_type, base, is_constant),
         Op::Br { .. }
         | Op::Unreachable
         | Op::Phi { .. }
@@ -100,6 +102,7 @@ fn fits_in_address(
     f: &Function,
     gep: Inst,
     source_type: Type,
+    base: Value,
     is_constant: impl Fn(Value) -> bool,
 ) -> bool {
     let mut stepped = Some(source_type);
@@ -118,7 +121,7 @@ fn fits_in_address(
         }
     }
     // A global's address is counted from the program counter, which leaves no room for an index.
-    scaled == 0 || f.operand(gep, 0).as_global().is_none()
+    scaled == 0 || base.as_global().is_none()
 }
 
 /// Most processors narrow a register for nothing, and widen as they load.

@@ -96,11 +96,13 @@ fn undefined_load(f: &Function, inst: Inst) -> Option<Value> {
 
 /// The operand of an `and` that clears only bits which are clear already.
 fn without_needless_mask(f: &Function, inst: Inst, solver: &Solver) -> Option<Value> {
-    if f.opcode(inst) != Opcode::And {
+    let Op::And {
+        lhs: value, rhs, ..
+    } = f.op(inst)
+    else {
         return None;
-    }
-    let value = f.operand(inst, 0);
-    let mask = ValueRange::of_constant(f, f.operand(inst, 1))?;
+    };
+    let mask = ValueRange::of_constant(f, rhs)?;
     solver
         .range_at(f, inst, value)?
         .is_kept_by(mask)
@@ -131,16 +133,13 @@ fn unsigned_opcode(f: &Function, inst: Inst, solver: &Solver) -> Option<Opcode> 
 
 /// Builds a cast or a binary operation again, with another opcode.
 fn with_opcode(f: &mut FunctionEditor, inst: Inst, opcode: Opcode) -> Result<Value> {
-    let first = f.operand(inst, 0);
-    if opcode.is_binary() {
-        let second = f.operand(inst, 1);
-        let exact = f.flags(inst) & Flags::EXACT;
-        f.before(inst)
-            .with_flags(exact)
-            .binary(opcode, first, second)
-    } else {
-        let ty = f.type_of(inst);
-        f.before(inst).cast(opcode, first, ty)
+    let exact = f.flags(inst) & Flags::EXACT;
+    match f.op(inst) {
+        Op::Cast { value, to, .. } => f.before(inst).cast(opcode, value, to),
+        Op::SDiv { lhs, rhs, .. } | Op::SRem { lhs, rhs, .. } | Op::AShr { lhs, rhs, .. } => {
+            f.before(inst).with_flags(exact).binary(opcode, lhs, rhs)
+        }
+        _ => unreachable!("no other operation has an unsigned form"),
     }
 }
 

@@ -141,11 +141,7 @@ impl Renewer<'_> {
 
     #[track_caller]
     fn scope_list(&mut self, list: Metadata) -> Result<()> {
-        let Some(node) = self
-            .module
-            .as_node(list)
-            .filter(|_| self.known(list).is_none())
-        else {
+        let (Some(node), None) = (self.module.as_node(list), self.known(list)) else {
             return Ok(());
         };
         let mut scopes = Vec::new();
@@ -180,10 +176,7 @@ impl Renewer<'_> {
     #[track_caller]
     fn loop_identity(&mut self, identity: Metadata) -> Result<()> {
         let module = self.module;
-        let Some(node) = module
-            .as_node(identity)
-            .filter(|_| self.known(identity).is_none())
-        else {
+        let (Some(node), None) = (module.as_node(identity), self.known(identity)) else {
             return Ok(());
         };
         let mut parts = Vec::new();

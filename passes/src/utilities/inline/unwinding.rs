@@ -262,7 +262,7 @@ fn funclets_that_unwind_within(f: &Function, instructions: &[Inst]) -> Set<Inst>
             } => (Some(inst), unwind),
             _ => continue,
         };
-        let Some(target_pad) = f.first_non_phi(target).filter(|_| source.is_some()) else {
+        let (Some(target_pad), Some(_)) = (f.first_non_phi(target), source) else {
             continue;
         };
         let common_parent = f.operand(target_pad, 0).as_inst();

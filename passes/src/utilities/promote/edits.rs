@@ -86,7 +86,9 @@ impl PendingEdits {
         }
         // Compress the path, so that each load on it points straight at the end.
         let mut step = value;
-        while let Some(load) = step.as_inst().filter(|_| step != last) {
+        while step != last
+            && let Some(load) = step.as_inst()
+        {
             step = self.replacements[load.index()]
                 .replace(last)
                 .unwrap_or(last);

@@ -184,7 +184,11 @@ impl Promoter {
         let is_in_one_block = first.block == last.block;
         let mut stores = slot.accesses.iter().filter(|access| access.is_store());
         let first_store = stores.next().copied();
-        let only_store = first_store.filter(|_| stores.next().is_none());
+        let only_store = if stores.next().is_none() {
+            first_store
+        } else {
+            None
+        };
 
         let replaced_before = self.edits.replaced_count();
         match only_store {

@@ -93,11 +93,8 @@ fn pointer_difference(f: &Function, lhs: Value, rhs: Value) -> Option<i64> {
 fn by_known_bits(f: &Function, inst: Inst, lhs: Value, rhs: Value) -> Option<Value> {
     use Opcode::{And, LShr, Or, UDiv, URem};
     let opcode = f.opcode(inst);
-    let constant = u128::from(
-        f.as_unsigned(rhs)
-            .filter(|_| matches!(opcode, And | Or | LShr | UDiv | URem))?,
-    );
-    if !f.type_of(lhs).is_int() {
+    let constant = u128::from(f.as_unsigned(rhs)?);
+    if !matches!(opcode, And | Or | LShr | UDiv | URem) || !f.type_of(lhs).is_int() {
         return None;
     }
     let bits = KnownBits::of(f, lhs)?;
