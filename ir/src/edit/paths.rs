@@ -11,7 +11,7 @@ use crate::{Block, Function, Inst, Map, Opcode, Value};
 /// Finding it costs as much as that part, however large the rest of the function is.
 ///
 /// ```
-/// use irpipe::{Module, Paths};
+/// use irpipe_ir::{Module, Paths};
 ///
 /// let module: Module = "
 ///     define i8 @pick(i1 %first) {

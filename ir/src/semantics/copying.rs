@@ -18,13 +18,21 @@ pub fn can_be_duplicated(f: &Function, inst: Inst) -> bool {
 
 /// Whether an instruction would do the same in a function that this one calls.
 pub fn can_be_outlined(f: &Function, inst: Inst) -> bool {
-    use IntrinsicKind::{ExperimentalGuard, Stackrestore, Stacksave};
-    let is_about_frame = matches!(f.opcode(inst), Opcode::Alloca | Opcode::Ret)
-        || matches!(
-            intrinsic_kind(f, inst),
-            Some(ExperimentalGuard | Stackrestore | Stacksave)
-        );
-    is_free_of_its_place(f, inst) && !is_about_frame && f.bundles(inst).next().is_none()
+    let is_about_function = match f.opcode(inst) {
+        Opcode::Alloca | Opcode::Ret => true,
+        // Each function numbers the types that it catches in its own way.
+        Opcode::LandingPad => f.operands(inst).next().is_some(),
+        _ => intrinsic_kind(f, inst).is_some_and(|kind| !works_in_any_function(kind)),
+    };
+    is_free_of_its_place(f, inst) && !is_about_function && f.bundles(inst).next().is_none()
+}
+
+fn works_in_any_function(kind: IntrinsicKind) -> bool {
+    use IntrinsicKind::*;
+    match kind {
+        Assume | Debugtrap | Expect | LifetimeEnd | LifetimeStart | Memcpy | Memmove | Memset | Prefetch | Trap | Ubsantrap => true,
+        _ => kind.meaning().motion == Motion::Moves,
+    }
 }
 
 fn is_free_of_its_place(f: &Function, inst: Inst) -> bool {
@@ -54,11 +62,15 @@ pub fn attributes_when_outlined(attributes: &Attributes) -> Option<Attributes> {
         !attribute.has_row()
             || matches!(attribute.on_inline(), OnInline::Deters | OnInline::Forbids)
     };
+    let is_about_frames = |attribute: &Attribute| {
+        attribute.kind() == Some(AttributeKind::UWTable)
+            || attribute.as_string().is_some_and(|(key, _)| key == "frame-pointer")
+    };
     if attributes.iter().any(is_obstacle) {
         return None;
     }
     Some(attributes.filter(|attribute| {
         attribute.on_inline() != OnInline::Ignored
-            || attribute.kind() == Some(AttributeKind::UWTable)
+            || is_about_frames(attribute)
     }))
 }

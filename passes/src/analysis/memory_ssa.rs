@@ -32,7 +32,7 @@ pub enum MemoryState {
 
 /// The state of memory at each point of a function, and a walk to the write that a load sees.
 ///
-/// It stays true while instructions that do not write are added, replaced or erased, though it has no
+/// It stays true while instructions that neither write nor allocate are added, replaced or erased, though it has no
 /// answer for a new one.
 ///
 /// ```
@@ -76,7 +76,7 @@ impl MemorySsa {
             return memory;
         }
         let tree = f.dominator_tree();
-        // The end of a slot's life, and its making anew, count as writes.
+        // A slot that is made anew has lost what it held.
         let writes = |inst| {
             may_write(f, inst) || f.opcode(inst) == Opcode::Alloca && f.block_of(inst) != f.entry()
         };

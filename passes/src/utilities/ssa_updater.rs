@@ -100,15 +100,14 @@ impl SsaUpdater {
         Ok(values[0])
     }
 
-    /// Whether this is a use of the value that its block ends with, below the instruction for that.
+    /// Whether this is a use, inside a block, of the very value that the block ends with.
     fn is_settled(&self, f: &Function, found: Use) -> bool {
         let user = found.user();
         let operand = f.operand(user, found.position());
+        let is_defined_below = |inst| inst == user || f.comes_before(user, inst);
         incoming_block(f, user, found.position()).is_none()
             && self.at_ends.get(&f.block_of(user)) == Some(&operand)
-            && operand
-                .as_inst()
-                .is_some_and(|inst| f.comes_before(inst, user))
+            && !operand.as_inst().is_some_and(is_defined_below)
     }
 
     /// The value at each point, and the phis that were made for those.

@@ -44,18 +44,22 @@ fn step(f: &Function, inst: Inst, tainted: &mut Tainted) {
     }
     tainted.insert(inst.into());
     if let Op::Store { pointer, .. } = f.op(inst) {
-        tainted.insert(underlying_object(f, pointer));
+        taint_memory(f, pointer, tainted);
     }
     // A callee may fill the memory of any argument, unless the library says that it does not.
     let accesses = call.and_then(LibraryCall::accesses);
     for (position, argument) in f.call_arguments(inst).enumerate() {
         let is_written = accesses.is_none_or(|all| all.get(position).is_some_and(|it| it.writes()));
-        let object = underlying_object(f, argument);
-        let is_constant = object
-            .as_global()
-            .is_some_and(|it| f.global(it).is_constant());
-        if is_written && f.type_of(argument).is_pointer() && !is_constant {
-            tainted.insert(object);
+        if is_written && f.type_of(argument).is_pointer() {
+            taint_memory(f, argument, tainted);
         }
+    }
+}
+
+fn taint_memory(f: &Function, pointer: Value, tainted: &mut Tainted) {
+    let object = underlying_object(f, pointer);
+    let is_variable = |global| !f.global(global).is_constant();
+    if !object.is_constant() || object.as_global().is_some_and(is_variable) {
+        tainted.insert(object);
     }
 }

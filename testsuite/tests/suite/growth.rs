@@ -167,3 +167,19 @@ fn many_empty_blocks_that_fall_into_each_other() {
         assert!(count_after("simplifycfg", &module, "br label") <= 2);
     }
 }
+
+#[test]
+fn deeply_nested_expressions() {
+    const DEPTH: usize = 24;
+    let halvings = lines(DEPTH, |this, next| {
+        format!("%up{this} = add i32 %x{this}, 1  %x{next} = lshr i32 %up{this}, 1")
+    });
+    let module = format!(
+        "define void @f(i32 %x0) {{ {halvings} br label %loop
+           loop: %i = phi i32 [ 0, %0 ], [ %next, %loop ]  %next = add i32 %i, 1
+           %more = icmp ult i32 %next, %x{DEPTH}  br i1 %more, label %loop, label %done
+           done: ret void }}"
+    );
+    let printed = capped(&["-passes=print<scalar-evolution>"], &module).stderr;
+    assert!(printed.contains("Loop %loop: backedge-taken count is"), "{printed}");
+}

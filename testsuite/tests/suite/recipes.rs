@@ -24,7 +24,7 @@ const SUMS: &str = "
       %next = add nsw i32 %i, 1
       br label %test
     done:
-      %far = getelementptr i32, ptr @table, i32 %extra
+      %far = getelementptr inbounds i32, ptr @table, i32 %extra
       %last = load i32, ptr %far
       %total = add i32 %sum, %last
       ret i32 %total
@@ -63,7 +63,9 @@ fn the_bounds_checker_skips_what_is_safe() {
         "{checked}"
     );
     assert_eq!(sum(&checked, "3").stdout, sum(SUMS, "3").stdout);
-    assert!(sum(&checked, "4").stderr.contains("llvm.trap"));
+    assert!(sum(&checked, "9").stderr.contains("llvm.trap"));
+    let too_wide = "define void @f() { %slot = alloca i32  store i64 0, ptr %slot  ret void }";
+    assert!(apply("check-bounds", too_wide).success().contains("call void @llvm.trap"));
 }
 
 #[test]
@@ -231,4 +233,44 @@ fn copies_of_loops_keep_behavior_and_form() {
     for pipeline in ["peel", "rotate", "loop(rotate,peel,version)"] {
         assert!(stress(pipeline, 60, &[]) > 10, "{pipeline}");
     }
+}
+
+#[test]
+fn what_belongs_to_its_function_is_not_outlined() {
+    let outlines = |code: &str| {
+        let module = format!(
+            "$f = comdat any
+             @type = constant i8 0
+             declare void @complain(i32) cold
+             define linkonce_odr void @f(i1 %bad, i32 %x) comdat {{
+               br i1 %bad, label %rare, label %done
+             rare:
+               %number = {code}
+               call void @complain(i32 %number)
+               call void @complain(i32 %x)
+               unreachable
+             done:
+               ret void
+             }}"
+        );
+        let output = apply("outline-cold", &module).success();
+        output.lines().find(|line| line.starts_with("define internal")).map(String::from)
+    };
+    assert!(!outlines("add i32 %x, 1").unwrap().contains("comdat"));
+    assert_eq!(outlines("call i32 @llvm.eh.typeid.for.p0(ptr @type)"), None);
+}
+
+#[test]
+fn a_loop_whose_slot_ends_outside_it_is_not_copied() {
+    let module = "
+        define void @f() {
+          br label %loop
+        loop:
+          %slot = alloca i8
+          br i1 false, label %loop, label %done
+        done:
+          call void @llvm.lifetime.end.p0(ptr %slot)
+          ret void
+        }";
+    assert!(apply("unroll", module).success().contains("br i1 false"));
 }

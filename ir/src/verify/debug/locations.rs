@@ -12,7 +12,7 @@ use crate::model::metadata::{MetadataId, NodeData};
 use crate::support::hash::HashSet;
 use crate::verify::body::Context;
 use crate::verify::{at, require};
-use crate::{
+use crate::{FieldValue, 
     AttributeKind, Field, Function, Global, Inst, Map, Metadata, Module, Node, NodeKind, Place,
     RecordKind,
 };
@@ -100,6 +100,13 @@ impl BodyDebugInfo {
         let find_owner = || subprogram_of(module, context.facts, inlined_at.or(scope)?);
         if let Err(fault) = check_made_nodes(module, context.facts, location) {
             return self.add_stray(inst, find_owner(), || fault);
+        }
+        if node.int(Field::AtomGroup).is_some_and(|group| group != 0) {
+            let subprogram = scope.and_then(|scope| subprogram_of(module, context.facts, scope));
+            let marks_keys = |subprogram: Node| subprogram.field(Field::KeyInstructions) == Some(FieldValue::Bool(true));
+            if subprogram.and_then(|it| module.as_node(it)).is_some_and(|it| !marks_keys(it)) {
+                return self.add_stray(inst, subprogram, atom_without_keys);
+            }
         }
         // A location with more fields, such as clang's `atomGroup`, comes this far even in a known scope.
         let id = |node: Option<Metadata>| node.map_or(MetadataId::NULL, Metadata::stored);
@@ -263,6 +270,12 @@ fn may_have_entry_value(f: &Function<'_>, value: Raw) -> bool {
         }
         None => value.tag() == Tag::Uniform,
     }
+}
+
+#[cold]
+fn atom_without_keys() -> Diagnostic {
+    let message = "this location has an `atomGroup`, but its subprogram has no key instructions";
+    Diagnostic::warning(Code::DebugInfo, message).help("give the subprogram `keyInstructions: true`")
 }
 
 #[cold]

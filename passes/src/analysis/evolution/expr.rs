@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use irpipe_ir::{Block, Function, Value};
+use smallvec::SmallVec;
 
 /// An integer as a function of some values, and of how often some loops have gone round.
 ///
@@ -56,10 +57,17 @@ impl Extreme {
     };
 }
 
-/// Whether two lists have the same members, each as often.
+/// Whether two lists have the same members, each as often. No pair is compared twice, or nested
+/// expressions would take exponential time.
 fn are_same_bag<T: PartialEq>(first: &[T], second: &[T]) -> bool {
-    let count = |list: &[T], item: &T| list.iter().filter(|other| *other == item).count();
-    first.len() == second.len() && first.iter().all(|it| count(first, it) == count(second, it))
+    if first.len() != second.len() {
+        return false;
+    }
+    let mut unmatched = SmallVec::<[&T; 4]>::from_iter(second);
+    first.iter().all(|item| {
+        let partner = unmatched.iter().position(|&other| other == item);
+        partner.map(|at| unmatched.remove(at)).is_some()
+    })
 }
 
 impl PartialEq for Term {
@@ -102,8 +110,13 @@ impl Factor {
 }
 
 impl Expr {
-    /// A number, wrapped to a width of at most 128 bits.
+    /// A number, wrapped to this width.
+    ///
+    /// # Panics
+    /// Unless the width is from 1 to 128 bits.
+    #[track_caller]
     pub fn constant(bits: u32, number: i128) -> Self {
+        assert!((1..=u128::BITS).contains(&bits), "no expression has {bits} bits");
         Self {
             bits,
             constant: number.cast_unsigned() & mask(bits),

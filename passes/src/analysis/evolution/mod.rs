@@ -120,11 +120,15 @@ impl ScalarEvolution {
                 evolution.read_block(f, block, loops.innermost(block));
             }
         }
-        let deepest = loops.iter().map(Loop::depth).max().unwrap_or(0);
-        for cycle in loops
-            .iter()
-            .filter(|it| it.depth() + HEIGHT_LIMIT > deepest)
-        {
+        let mut heights = Map::<Block, usize>::default();
+        for cycle in loops.iter().rev() {
+            let height = *heights.entry(cycle.header()).or_default();
+            if let Some(parent) = cycle.parent() {
+                let parents = heights.entry(parent.header()).or_default();
+                *parents = (*parents).max(height + 1);
+            }
+        }
+        for cycle in loops.iter().filter(|it| heights[&it.header()] < HEIGHT_LIMIT) {
             let counts = Counter {
                 f,
                 known: &evolution,

@@ -24,8 +24,10 @@ pub(super) fn describe(
     info.set_attachments("dbg", &[subprogram]);
     let mut first = None;
     for inst in Vec::from_iter(region.code(f)) {
-        // These name locations and variables of the old function.
-        f.set_attachment(inst, "llvm.loop", None)?;
+        if let Some(hints) = f.attachment(inst, "llvm.loop") {
+            f.set_attachment(inst, "llvm.loop", Some(without_locations(module, hints)?))?;
+        }
+        // It ties a store to variables of the old function.
         f.set_attachment(inst, "DIAssignID", None)?;
         if let Some(location) = f.location_of(inst) {
             first = first.or(Some(location));
@@ -35,6 +37,13 @@ pub(super) fn describe(
     first
         .map_or_else(|| module.location(0, 0, old, None), Ok)
         .map(Some)
+}
+
+#[track_caller]
+fn without_locations(module: &Module, hints: Metadata) -> Result<Metadata> {
+    let is_hint = |&part: &Metadata| module.as_node(part).is_some_and(|it| it.kind() == NodeKind::Tuple);
+    let parts = module.as_node(hints).into_iter().flat_map(|node| node.references().skip(1));
+    module.self_referential_tuple(&Vec::from_iter(parts.filter(is_hint).map(Into::into)))
 }
 
 #[track_caller]
@@ -59,7 +68,7 @@ fn subprogram_like(module: &Module, old: Metadata, info: &GlobalInfo) -> Result<
         .into_iter()
         .flat_map(|node| node.fields());
     fields.extend(
-        inherited.filter(|(field, _)| matches!(field, Field::File | Field::Line | Field::Unit)),
+        inherited.filter(|(field, _)| matches!(field, Field::File | Field::KeyInstructions | Field::Line | Field::Unit)),
     );
     module.distinct_node(NodeKind::Subprogram, &fields)
 }

@@ -25,8 +25,11 @@ const EXIT_NUMBER: Type = Type::I32;
 ///
 /// The first block must be the only one that is entered from outside. Nothing is changed, and none
 /// is returned, if the blocks hold what must stay in this function: an `alloca`, a `ret`, a funclet,
-/// a convergent call and the like. They may unwind to one landing pad outside, if nothing else in
+/// a landing pad that catches, a convergent call and the like; or if the function has an attribute
+/// that irpipe does not know. They may unwind to one landing pad outside, if nothing else in
 /// them throws out of them. The new function keeps their lines, but not their variables.
+///
+/// Each call reads the whole function.
 ///
 /// ```
 /// use irpipe::Module;
@@ -65,7 +68,7 @@ pub fn extract_blocks(
     };
     let site = split_off(f, region.entry(), &region.sources(f), ".call")?;
     let landings = separate_exits(f, &mut region)?;
-    store_outputs(f, &region)?;
+    store_outputs(f, &mut region)?;
     if let Some(pad) = region.pad {
         unwind_to_caller(f, &region, pad, site)?;
     }
@@ -86,10 +89,7 @@ pub fn extract_blocks(
             FunctionData::Personality,
             f.info().data(FunctionData::Personality),
         )
-        // It may use local members of the comdat, and so must be dropped with them.
-        .set_text(
-            GlobalText::Comdat,
-            f.info().text(GlobalText::Comdat).map(|name| &**name),
+        .set_text(GlobalText::Section, f.info().text(GlobalText::Section).map(|name| &**name),
         );
     let mut map = ValueMap::new();
     let location = debug::describe(f, &region, &mut info, &mut map)?;
@@ -154,7 +154,7 @@ fn separate_exits(f: &mut FunctionEditor, region: &mut Region) -> Result<Vec<Blo
 
 /// Stores each value that is used outside the region, and loads it at each of those uses.
 #[track_caller]
-fn store_outputs(f: &mut FunctionEditor, region: &Region) -> Result<()> {
+fn store_outputs(f: &mut FunctionEditor, region: &mut Region) -> Result<()> {
     for inst in Vec::from_iter(region.code(f)) {
         let outside = Vec::from_iter(f.uses(inst).filter(|found| !region.holds(f, found.user())));
         if outside.is_empty() {
@@ -162,6 +162,9 @@ fn store_outputs(f: &mut FunctionEditor, region: &Region) -> Result<()> {
         }
         let (ty, entry, name) = (f.type_of(inst), f.entry(), suffixed(f, inst, ".slot"));
         let slot = f.at_top(entry).located(None).named(name).alloca(ty)?;
+        if f.opcode(inst).is_terminator() {
+            region.blocks.insert(f.block_for_result(inst, 0, "")?);
+        }
         f.after_definition(inst)?.store(inst, slot)?;
         let mut loads = Map::<Inst, Value>::default();
         for found in outside {

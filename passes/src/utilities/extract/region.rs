@@ -24,7 +24,7 @@ impl Region {
             let is_output = f.uses(inst).any(|found| !region.holds(f, found.user()));
             can_be_outlined(f, inst) && (!is_output || can_be_stored(f, inst))
         };
-        if !region.code(f).all(is_movable) {
+        if !region.code(f).all(is_movable) || may_use_private_member(f) {
             return None;
         }
         let pads = Vec::from_iter(region.exits(f).into_iter().filter(|&exit| is_pad(f, exit)));
@@ -127,4 +127,11 @@ fn has_plain_frame(f: &Function) -> bool {
         && !(0..f.arguments().len()).any(is_special)
         && !f.blocks().any(has_funclet)
         && !has_hidden_control_flow(f)
+}
+
+/// A local member of a comdat may be used only from within that, and the new function is in none.
+fn may_use_private_member(f: &Function) -> bool {
+    let is_in_comdat = |global| f.global(global).text(GlobalText::Comdat).is_some();
+    let is_private_member = |global| is_in_comdat(global) && f.global(global).linkage().is_local();
+    is_in_comdat(f.as_global()) && f.referenced_globals(f.as_global()).into_iter().any(is_private_member)
 }
