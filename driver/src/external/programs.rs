@@ -282,6 +282,7 @@ impl Outside {
         let execution = self.run_opt(task, &input, Format::Text, module.release())?;
         let Finished { stdout, stderr, .. } = &execution.finished;
         if task.check != Check::Never
+            && !execution.finished.succeeded()
             && let Some(failure) = self.explain(task, stderr, &input, module, options)
         {
             return Err(failure);
@@ -336,7 +337,7 @@ impl Outside {
         Some(failure.with_output(Source::new(name, dump)))
     }
 
-    /// Reads and verifies the text that a program has made of `module`.
+    /// Reads and verifies the text or bitcode that a program has made of `module`.
     fn read_text(
         &self,
         step: &Step,
@@ -354,8 +355,12 @@ impl Outside {
         let output = Source::new(format!("<output of {step}>"), stdout);
         let broken =
             |faults| blame(step, Fault::BrokeIr, faults, &stderr).with_output(output.clone());
-        let (result, warnings) =
-            Module::parse(output.clone(), Some(module.release())).map_err(broken)?;
+        let (result, warnings) = if output.is_bitcode() {
+            let unreadable = |error| blame(step, Fault::BrokeIr, vec![error], &stderr);
+            Module::from_bitcode(output.text()).map_err(unreadable)?
+        } else {
+            Module::parse(output.clone(), Some(module.release())).map_err(broken)?
+        };
         let faults = options.faults_of_change(module, &result);
         if !faults.is_empty() {
             return Err(broken(faults));

@@ -161,13 +161,19 @@ fn write_file(path: &Path, produce: impl FnOnce(&mut File) -> io::Result<()>) ->
         return produce(&mut File::options().append(true).open(path)?);
     };
     // Opening it refuses a read-only file, which a rename would replace regardless.
-    let permissions = match File::options().write(true).open(&path) {
-        Ok(existing) => existing.metadata()?.permissions(),
+    let old = match File::options().write(true).open(&path) {
+        Ok(existing) => existing.metadata()?,
         Err(cause) if cause.kind() == ErrorKind::NotFound => return replace(&path, produce),
         Err(cause) => return Err(cause),
     };
     replace(&path, |draft| {
-        draft.set_permissions(permissions)?;
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may give a file away, and anyone else keeps the new one.
+            _ = fchown(&*draft, Some(old.uid()), Some(old.gid()));
+        }
+        draft.set_permissions(old.permissions())?;
         produce(draft)
     })
 }

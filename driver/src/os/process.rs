@@ -11,6 +11,7 @@ use super::{SIZE_LIMIT, cleanup};
 
 /// How many bytes of a program's stderr are kept.
 const STDERR_LIMIT: u64 = 64 << 20;
+const CUT: &[u8] = b"\n[irpipe has left out much here]\n";
 /// How long to wait for the end of stderr once the program has ended. One of its children may keep
 /// the pipe open.
 const STDERR_PATIENCE: Duration = Duration::from_secs(1);
@@ -36,15 +37,43 @@ impl Finished {
 }
 
 /// Reads on a thread that nobody waits for, since a grandchild may hold the pipe open for ever.
-fn collect(pipe: impl Read + Send + 'static, limit: u64) -> io::Result<Receiver<Vec<u8>>> {
+fn collect<P: Read + Send + 'static>(
+    pipe: P,
+    read: fn(P, &mut Vec<u8>) -> io::Result<()>,
+) -> io::Result<Receiver<Vec<u8>>> {
     let (sender, receiver) = mpsc::channel();
     std::thread::Builder::new().spawn(move || {
         let mut bytes = Vec::new();
         // What was read before an error is all that there is to show.
-        _ = pipe.take(limit).read_to_end(&mut bytes);
+        _ = read(pipe, &mut bytes);
         _ = sender.send(bytes);
     })?;
     Ok(receiver)
+}
+
+fn read_result(pipe: impl Read, bytes: &mut Vec<u8>) -> io::Result<()> {
+    pipe.take(SIZE_LIMIT).read_to_end(bytes).map(drop)
+}
+
+/// Keeps the start of a flood, and its end, where the report of a crash is. Closing the pipe would
+/// end a right pass with a signal.
+fn read_messages(mut pipe: impl Read, bytes: &mut Vec<u8>) -> io::Result<()> {
+    const PIECE: u64 = 1 << 20;
+    pipe.by_ref().take(STDERR_LIMIT).read_to_end(bytes)?;
+    let mut last_two = [Vec::new(), Vec::new()];
+    loop {
+        let mut piece = Vec::new();
+        if pipe.by_ref().take(PIECE).read_to_end(&mut piece)? == 0 {
+            break;
+        }
+        last_two.swap(0, 1);
+        let dropped = std::mem::replace(&mut last_two[1], piece);
+        if !dropped.is_empty() && !bytes.ends_with(CUT) {
+            bytes.extend(CUT);
+        }
+    }
+    bytes.extend(last_two.concat());
+    Ok(())
 }
 
 /// Runs a command with `input` on its stdin.
@@ -63,8 +92,8 @@ pub(crate) fn filter(
         .stderr(Stdio::piped());
     let mut tracked = cleanup::spawn(command)?;
     let child = &mut tracked.inner;
-    let stdout = collect(child.stdout.take().expect(PIPED), SIZE_LIMIT)?;
-    let stderr = collect(child.stderr.take().expect(PIPED), STDERR_LIMIT)?;
+    let stdout = collect(child.stdout.take().expect(PIPED), read_result)?;
+    let stderr = collect(child.stderr.take().expect(PIPED), read_messages)?;
     let mut stdin = child.stdin.take().expect(PIPED);
     let input = input.to_vec();
     // A child that stops reading says why in its status, so a failed write adds nothing.

@@ -30,7 +30,8 @@ pub fn can_be_outlined(f: &Function, inst: Inst) -> bool {
 fn works_in_any_function(kind: IntrinsicKind) -> bool {
     use IntrinsicKind::*;
     match kind {
-        Assume | Debugtrap | Expect | LifetimeEnd | LifetimeStart | Memcpy | Memmove | Memset | Prefetch | Trap | Ubsantrap => true,
+        Assume | Debugtrap | Expect | LifetimeEnd | LifetimeStart | Memcpy | Memmove | Memset
+        | Prefetch | Trap | Ubsantrap => true,
         _ => kind.meaning().motion == Motion::Moves,
     }
 }
@@ -64,13 +65,14 @@ pub fn attributes_when_outlined(attributes: &Attributes) -> Option<Attributes> {
     };
     let is_about_frames = |attribute: &Attribute| {
         attribute.kind() == Some(AttributeKind::UWTable)
-            || attribute.as_string().is_some_and(|(key, _)| key == "frame-pointer")
+            || attribute
+                .as_string()
+                .is_some_and(|(key, _)| key == "frame-pointer")
     };
     if attributes.iter().any(is_obstacle) {
         return None;
     }
     Some(attributes.filter(|attribute| {
-        attribute.on_inline() != OnInline::Ignored
-            || is_about_frames(attribute)
+        attribute.on_inline() != OnInline::Ignored || is_about_frames(attribute)
     }))
 }

@@ -10,7 +10,9 @@
 //! ```
 
 use irpipe_ir::semantics::{can_be_duplicated, is_coroutine, needs_definition};
-use irpipe_ir::{Block, Function, FunctionEditor, Inst, Op, Opcode, Result, Set, Use, Value, ValueMap};
+use irpipe_ir::{
+    Block, Function, FunctionEditor, Inst, Op, Opcode, Result, Set, Use, Value, ValueMap,
+};
 
 use super::{branch_only_to, has_result, suffixed};
 use crate::LoopEditor;
@@ -185,7 +187,8 @@ impl LoopEditor<'_, '_> {
             .all(|&exit| f.predecessors(exit).all(|it| self.contains(it)));
         // Such a use cannot take a phi of the two copies.
         let copied = Set::from_iter(blocks.iter().copied());
-        let is_tied = |found: Use| !copied.contains(&f.block_of(found.user())) && needs_definition(f, found);
+        let is_tied =
+            |found: Use| !copied.contains(&f.block_of(found.user())) && needs_definition(f, found);
         let mut results = blocks.iter().flat_map(|&block| f.instructions_in(block));
         enters_plainly
             && !results.any(|inst| f.uses(inst).any(is_tied))

@@ -298,3 +298,23 @@ fn what_cannot_be_kept_is_refused_by_name() {
         assert!(refusal.contains(name), "{refusal}");
     }
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_long_name_a_changed_script_and_a_file_for_the_linker_lose_nothing() {
+    let name = "long_".repeat(12);
+    let project = Project::new(&[
+        (
+            "Cargo.toml",
+            &format!("[package]\nname = '{name}'\nedition = '2024'\n"),
+        ),
+        ("src/main.rs", "fn main() { println!(\"as-written\"); }"),
+        ("flags", "-lm"),
+    ]);
+    for word in ["first-edit", "other-edit"] {
+        project.write("script", &format!("s/as-written/{word}/"));
+        let run =
+            "RUSTFLAGS=-Clink-arg=@$PWD/flags irpipe cargo '-passes=exec<sed -f script>' -- run";
+        assert_eq!(project.sh(run).success().trim(), word);
+    }
+}

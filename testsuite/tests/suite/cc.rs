@@ -393,3 +393,56 @@ fn the_tutorial_does_what_it_says() {
         .success();
     assert!(printed.ends_with(&outputs.concat()), "{printed}");
 }
+
+/// Turns the exit status 41 into 7.
+const REWRITE: &str = "irpipe cc '-passes=exec<sed s/41$/7/>'";
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_passes_run_whatever_else_the_command_does() {
+    let project = Project::new(&[
+        (
+            "main.c",
+            "asm(\".incbin \\\"blob\\\"\");\nint main(void) { return STATUS; }\n",
+        ),
+        ("data/blob", "1234"),
+        ("empty.S", ".section .note.GNU-stack,\"\",@progbits\n"),
+    ]);
+    for command in [
+        format!("CCACHE_DISABLE=1 {REWRITE} -- clang -DSTATUS=41 -Idata main.c empty.S"),
+        format!("echo -DSTATUS=41 | {REWRITE} -- clang @/dev/stdin -Idata main.c"),
+    ] {
+        assert_eq!(
+            project.sh(&format!("{command}\n./a.out")).status,
+            7,
+            "{command}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn saved_temporaries_keep_no_function_from_the_passes() {
+    let project = Project::in_c();
+    let outcome =
+        project.sh("irpipe cc -at=end -passes=mem2reg -- clang -O0 -save-temps -c twice.c");
+    assert_eq!((outcome.status, outcome.stderr.as_str()), (0, ""));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_back_end_fuses_as_it_was_told_to() {
+    let source =
+        "#pragma STDC FP_CONTRACT OFF\ndouble f(double a, double b) { return a * b + a; }\n";
+    let project = Project::new(&[("f.c", source)]);
+    let compile = "clang --target=x86_64-linux-gnu -O2 -g -mfma -ffp-contract=fast -S f.c -o -";
+    let assembly = project
+        .sh(&format!("irpipe cc -passes=verify -- {compile}"))
+        .success();
+    assert!(
+        assembly.contains("vfmadd") && !assembly.contains(".Lcu_begin1"),
+        "{assembly}"
+    );
+    let refused = project.sh(&format!("irpipe cc -passes=verify -- {compile} --coverage"));
+    assert!(refused.failure(1).contains("twice"));
+}

@@ -181,5 +181,8 @@ fn deeply_nested_expressions() {
            done: ret void }}"
     );
     let printed = capped(&["-passes=print<scalar-evolution>"], &module).stderr;
-    assert!(printed.contains("Loop %loop: backedge-taken count is"), "{printed}");
+    assert!(
+        printed.contains("Loop %loop: backedge-taken count is"),
+        "{printed}"
+    );
 }

@@ -267,3 +267,22 @@ fn faulty_cpp_passes() {
             .contains("inside `opt<...>`")
     );
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_right_pass_is_not_blamed_for_what_it_prints() {
+    let module = r#"
+        @a = constant [22 x i8] c"Could not load library"
+        @b = constant [25 x i8] c"LLVM ERROR: Broken module""#;
+    for pass in [
+        "opt<print>",
+        "exec<opt-22>",
+        "exec<sh -c 'head -c 70000000 /dev/zero >&2; cat'>",
+    ] {
+        let outcome = irpipe(&[&format!("-passes={pass}"), "-no-failure-dir"], module);
+        assert!(
+            outcome.status == 0 && outcome.stdout.contains("@b ="),
+            "{pass}"
+        );
+    }
+}

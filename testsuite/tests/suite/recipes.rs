@@ -65,7 +65,11 @@ fn the_bounds_checker_skips_what_is_safe() {
     assert_eq!(sum(&checked, "3").stdout, sum(SUMS, "3").stdout);
     assert!(sum(&checked, "9").stderr.contains("llvm.trap"));
     let too_wide = "define void @f() { %slot = alloca i32  store i64 0, ptr %slot  ret void }";
-    assert!(apply("check-bounds", too_wide).success().contains("call void @llvm.trap"));
+    assert!(
+        apply("check-bounds", too_wide)
+            .success()
+            .contains("call void @llvm.trap")
+    );
 }
 
 #[test]
@@ -254,7 +258,10 @@ fn what_belongs_to_its_function_is_not_outlined() {
              }}"
         );
         let output = apply("outline-cold", &module).success();
-        output.lines().find(|line| line.starts_with("define internal")).map(String::from)
+        output
+            .lines()
+            .find(|line| line.starts_with("define internal"))
+            .map(String::from)
     };
     assert!(!outlines("add i32 %x, 1").unwrap().contains("comdat"));
     assert_eq!(outlines("call i32 @llvm.eh.typeid.for.p0(ptr @type)"), None);

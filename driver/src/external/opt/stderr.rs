@@ -26,12 +26,16 @@ pub(super) fn refusal(execution: &Execution) -> Option<&str> {
     let Execution { program, finished } = execution;
     let status = finished.status?;
     finished.stderr.lines().find(|line| {
-        if BAD_PLUGIN.iter().any(|words| line.contains(words)) {
-            return true;
-        }
         let own_words = line
             .strip_prefix(program)
             .and_then(|rest| rest.strip_prefix(": "));
+        // A pass may print the module, and a string in that may hold any words.
+        let message = own_words
+            .or(line.strip_prefix("LLVM ERROR: "))
+            .unwrap_or(line);
+        if BAD_PLUGIN.iter().any(|words| message.starts_with(words)) {
+            return true;
+        }
         let is_error = own_words.is_some_and(|words| !words.starts_with("warning: "));
         // A crash ends in a signal, whatever was said before it.
         let has_exited = status.code().is_some();
@@ -41,7 +45,7 @@ pub(super) fn refusal(execution: &Execution) -> Option<&str> {
 
 /// What was said before LLVM's verifier ended the run, if it did.
 pub(crate) fn complaint(stderr: &str) -> Option<&str> {
-    Some(stderr.split_once(VERIFIER_FAILED)?.0)
+    Some(stderr.rsplit_once(VERIFIER_FAILED)?.0)
 }
 
 /// What was said before a crash, unless the stack dump shows that it was not the verifier's.

@@ -12,9 +12,9 @@ use crate::model::metadata::{MetadataId, NodeData};
 use crate::support::hash::HashSet;
 use crate::verify::body::Context;
 use crate::verify::{at, require};
-use crate::{FieldValue, 
-    AttributeKind, Field, Function, Global, Inst, Map, Metadata, Module, Node, NodeKind, Place,
-    RecordKind,
+use crate::{
+    AttributeKind, Field, FieldValue, Function, Global, Inst, Map, Metadata, Module, Node,
+    NodeKind, Place, RecordKind,
 };
 
 // The positions of a debug record's operands. Only `#dbg_assign` has the last two.
@@ -103,8 +103,13 @@ impl BodyDebugInfo {
         }
         if node.int(Field::AtomGroup).is_some_and(|group| group != 0) {
             let subprogram = scope.and_then(|scope| subprogram_of(module, context.facts, scope));
-            let marks_keys = |subprogram: Node| subprogram.field(Field::KeyInstructions) == Some(FieldValue::Bool(true));
-            if subprogram.and_then(|it| module.as_node(it)).is_some_and(|it| !marks_keys(it)) {
+            let marks_keys = |subprogram: Node| {
+                subprogram.field(Field::KeyInstructions) == Some(FieldValue::Bool(true))
+            };
+            if subprogram
+                .and_then(|it| module.as_node(it))
+                .is_some_and(|it| !marks_keys(it))
+            {
                 return self.add_stray(inst, subprogram, atom_without_keys);
             }
         }
@@ -275,7 +280,8 @@ fn may_have_entry_value(f: &Function<'_>, value: Raw) -> bool {
 #[cold]
 fn atom_without_keys() -> Diagnostic {
     let message = "this location has an `atomGroup`, but its subprogram has no key instructions";
-    Diagnostic::warning(Code::DebugInfo, message).help("give the subprogram `keyInstructions: true`")
+    Diagnostic::warning(Code::DebugInfo, message)
+        .help("give the subprogram `keyInstructions: true`")
 }
 
 #[cold]

@@ -116,7 +116,10 @@ impl Expr {
     /// Unless the width is from 1 to 128 bits.
     #[track_caller]
     pub fn constant(bits: u32, number: i128) -> Self {
-        assert!((1..=u128::BITS).contains(&bits), "no expression has {bits} bits");
+        assert!(
+            (1..=u128::BITS).contains(&bits),
+            "no expression has {bits} bits"
+        );
         Self {
             bits,
             constant: number.cast_unsigned() & mask(bits),

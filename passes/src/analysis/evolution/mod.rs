@@ -128,7 +128,10 @@ impl ScalarEvolution {
                 *parents = (*parents).max(height + 1);
             }
         }
-        for cycle in loops.iter().filter(|it| heights[&it.header()] < HEIGHT_LIMIT) {
+        for cycle in loops
+            .iter()
+            .filter(|it| heights[&it.header()] < HEIGHT_LIMIT)
+        {
             let counts = Counter {
                 f,
                 known: &evolution,

@@ -41,8 +41,15 @@ pub(super) fn describe(
 
 #[track_caller]
 fn without_locations(module: &Module, hints: Metadata) -> Result<Metadata> {
-    let is_hint = |&part: &Metadata| module.as_node(part).is_some_and(|it| it.kind() == NodeKind::Tuple);
-    let parts = module.as_node(hints).into_iter().flat_map(|node| node.references().skip(1));
+    let is_hint = |&part: &Metadata| {
+        module
+            .as_node(part)
+            .is_some_and(|it| it.kind() == NodeKind::Tuple)
+    };
+    let parts = module
+        .as_node(hints)
+        .into_iter()
+        .flat_map(|node| node.references().skip(1));
     module.self_referential_tuple(&Vec::from_iter(parts.filter(is_hint).map(Into::into)))
 }
 
@@ -67,9 +74,12 @@ fn subprogram_like(module: &Module, old: Metadata, info: &GlobalInfo) -> Result<
         .as_node(old)
         .into_iter()
         .flat_map(|node| node.fields());
-    fields.extend(
-        inherited.filter(|(field, _)| matches!(field, Field::File | Field::KeyInstructions | Field::Line | Field::Unit)),
-    );
+    fields.extend(inherited.filter(|(field, _)| {
+        matches!(
+            field,
+            Field::File | Field::KeyInstructions | Field::Line | Field::Unit
+        )
+    }));
     module.distinct_node(NodeKind::Subprogram, &fields)
 }
 

@@ -89,7 +89,9 @@ pub fn extract_blocks(
             FunctionData::Personality,
             f.info().data(FunctionData::Personality),
         )
-        .set_text(GlobalText::Section, f.info().text(GlobalText::Section).map(|name| &**name),
+        .set_text(
+            GlobalText::Section,
+            f.info().text(GlobalText::Section).map(|name| &**name),
         );
     let mut map = ValueMap::new();
     let location = debug::describe(f, &region, &mut info, &mut map)?;

@@ -133,5 +133,8 @@ fn has_plain_frame(f: &Function) -> bool {
 fn may_use_private_member(f: &Function) -> bool {
     let is_in_comdat = |global| f.global(global).text(GlobalText::Comdat).is_some();
     let is_private_member = |global| is_in_comdat(global) && f.global(global).linkage().is_local();
-    is_in_comdat(f.as_global()) && f.referenced_globals(f.as_global()).into_iter().any(is_private_member)
+    is_in_comdat(f.as_global())
+        && f.referenced_globals(f.as_global())
+            .into_iter()
+            .any(is_private_member)
 }

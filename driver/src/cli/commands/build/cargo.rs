@@ -78,6 +78,8 @@ pub(super) struct Settings {
     pub runtime: Vec<OsString>,
     /// The user's own wrapper for rustc, such as `sccache`.
     pub wrapper: Option<OsString>,
+    /// The compiler that `RUSTC` names, which may be called anything.
+    pub compiler: Option<OsString>,
 }
 
 /// A file of bitcode that the passes are to transform in place.
@@ -136,7 +138,7 @@ impl CargoCommand {
         let passes = Passes::new(&self.build, registry)?;
         match &self.request {
             Some(request) => status_of(Self::transform(&passes, &from_json(request)?)),
-            None => self.run_cargo(),
+            None => self.run_cargo(&passes),
         }
     }
 
@@ -149,7 +151,7 @@ impl CargoCommand {
         Ok(passes.store(&unit, file)?)
     }
 
-    fn run_cargo(&self) -> Result<u8, UsageError> {
+    fn run_cargo(&self, passes: &Passes<'_>) -> Result<u8, UsageError> {
         let cargo = Cargo::new(&self.arguments)?;
         let host = cargo.host()?;
         let workspace = cargo.workspace()?;
@@ -178,11 +180,12 @@ impl CargoCommand {
                 .map(absolute)
                 .collect::<Result<_, _>>()?,
             wrapper,
+            compiler: cargo.config.build.rustc.clone().map(OsString::from),
         };
 
         let mut command = Command::new("cargo");
         command.env(SETTINGS_VARIABLE, to_json(&settings));
-        command.env(PASSES_VARIABLE, self.fingerprint(&settings)?);
+        command.env(PASSES_VARIABLE, self.fingerprint(&settings, passes)?);
         command.env(PACKAGES_VARIABLE, format!("{:x}", hash(&self.dependencies)));
         command.env(
             HOST_FLAGS_VARIABLE,
@@ -206,7 +209,7 @@ impl CargoCommand {
     }
 
     /// A hash of all that decides what becomes of a crate.
-    fn fingerprint(&self, settings: &Settings) -> Result<String, UsageError> {
+    fn fingerprint(&self, settings: &Settings, passes: &Passes<'_>) -> Result<String, UsageError> {
         let mut contents = Vec::new();
         for path in self
             .build
@@ -219,9 +222,11 @@ impl CargoCommand {
         }
         // Passes may be linked into this program.
         let built = this_program()?.metadata().and_then(|file| file.modified());
-        Ok(format!(
-            "{:x}",
-            hash((to_json(settings), contents, built.ok()))
-        ))
+        // Nobody knows what a script reads, so no build with one is like the last.
+        let steps = passes.pipeline.steps();
+        let has_script = steps.iter().any(|step| step.pass().name() == "exec");
+        let started = has_script.then(std::time::SystemTime::now);
+        let all = (to_json(settings), contents, built.ok(), started);
+        Ok(format!("{:x}", hash(all)))
     }
 }

@@ -41,7 +41,7 @@ impl CcCommand {
     pub(in crate::cli) fn run(&self, registry: Registry) -> Result<u8, UsageError> {
         let command = ccache::without_launchers(&self.command);
         let compiler = &command[0];
-        let mut arguments = command[1..].to_vec();
+        let mut arguments = without_pipes(&command[1..]);
         let expanded = expand_response_files(&arguments, 0);
         if expanded
             .iter()
@@ -89,9 +89,10 @@ impl CcCommand {
         }
         side_files::write_database(compiler, &arguments, &expanded, folder)?;
         save_stdin(&mut plan, &folder.join("stdin"))?;
+        plan.withhold_optnone_before(point);
         Ok(driver.carry_out(&plan, |step| {
             let is_split = plan.is_place_for_passes(step, point);
-            is_split.then(|| Halves::new(step, point, plan.release, folder))
+            is_split.then(|| Halves::new(&plan, step, point, folder))
         }))
     }
 
@@ -110,13 +111,25 @@ impl CcCommand {
     }
 }
 
+/// A response file that is a pipe can be read only once, and clang is run several times.
+fn without_pipes(arguments: &[OsString]) -> Vec<OsString> {
+    let words_in = |word: &OsString| {
+        let file = Path::new(word.strip_prefix("@")?);
+        if file.is_file() {
+            return None;
+        }
+        split_words(&fs::read_to_string(file).ok()?)
+    };
+    let expand = |word| words_in(word).unwrap_or_else(|| vec![word.clone()]);
+    arguments.iter().flat_map(expand).collect()
+}
+
 /// The arguments with those in response files, for a look at what the plan does not show.
 fn expand_response_files(arguments: &[OsString], depth: usize) -> Vec<OsString> {
     /// Files may name each other, which is clang's to report.
     const DEEPEST: usize = 4;
     let words_in = |word: &OsString| {
         let file = Path::new(word.strip_prefix("@")?);
-        // A pipe can be read only once.
         if depth == DEEPEST || !file.is_file() {
             return None;
         }

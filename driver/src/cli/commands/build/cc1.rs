@@ -27,7 +27,7 @@ pub(super) enum Fate {
 }
 
 /// The first row that has a name decides. A `*` stands for any ending.
-const FATES: [(Fate, &str); 9] = [
+const FATES: [(Fate, &str); 10] = [
     (Fate::Action, "-S -emit-llvm -emit-llvm-bc -emit-obj"),
     (
         Fate::Refused("it links code in after the passes could see it"),
@@ -50,12 +50,14 @@ const FATES: [(Fate, &str); 9] = [
         Fate::SecondHalf,
         "-fembed-bitcode* -fthin-link-bitcode=* -stats-file*",
     ),
+    // The assembler looks there for the files of `.include` and `.incbin`.
+    (Fate::Both, "-I* -iquote* -isystem*"),
     (
         Fate::FirstHalf,
         // The preprocessor, and the search for headers.
-        "--embed-dir=* --no-system-header-prefix* --system-header-prefix* -C -CC -D* -F* -I* -P -U*
+        "--embed-dir=* --no-system-header-prefix* --system-header-prefix* -C -CC -D* -F* -P -U*
          -c-isystem -chain-include -cxx-isystem -dD -dE -dI -dM -iapinotes-modules -idirafter*
-         -iframework* -imacros* -include* -index-header-map -internal-* -iprefix* -iquote* -isystem*
+         -iframework* -imacros* -include* -index-header-map -internal-* -iprefix*
          -iwith* -objc-isystem -objcxx-isystem -remap-file -source-date-epoch -traditional-cpp
          -building-pch-with-obj -pch-through-* -fmodule-file=* -fmodule-map-file=* -fmodule-name=*",
     ),
@@ -230,7 +232,7 @@ mod tests {
 
     #[test]
     fn a_value_goes_where_its_option_goes() {
-        let line = parse("-MT -a.o -I include -target-feature -sse -ferror-limit 19 -x c -");
+        let line = parse("-MT -a.o -D NAME -target-feature -sse -ferror-limit 19 -x c -");
         let second = line.unwrap().without_fate(Fate::FirstHalf).into_arguments();
         let expected = "-cc1 -target-feature -sse -ferror-limit 19 -x c -";
         assert_eq!(second.join(" ".as_ref()), expected);

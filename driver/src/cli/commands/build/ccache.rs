@@ -44,7 +44,8 @@ pub(super) fn spoil_key(plan: &Plan, scratch: &Path) -> Result<Option<[OsString;
         // The header would end up among the dependencies, and ccache seldom asks for them here.
         return refuse_blind_settings().map(|()| None);
     }
-    if !has("-E") {
+    // With `-save-temps` or an assembly source, a real compilation has such a step too.
+    if plan.steps.is_empty() || !plan.steps.iter().all(|step| step.has("-E")) {
         return Ok(None);
     }
     let header = scratch.join("uncacheable.h");

@@ -19,7 +19,7 @@ use anstream::adapter::strip_str;
 use anstream::{AutoStream, ColorChoice};
 use clap_lex::OsStrExt;
 
-use super::halves::NO_OPTIMISER;
+use super::halves::{NO_OPTIMISER, NO_OPTNONE};
 use super::{Point, cannot_run, cc1, word_from_bytes};
 use crate::os::UsageError;
 use crate::os::tools::RELEASES;
@@ -136,17 +136,35 @@ impl Plan {
             .any(|line| severity(line) == Some("error"))
     }
 
+    /// The step that generates the IR which this one reads.
+    pub fn feeder_of(&self, step: &Step) -> Option<&Step> {
+        self.steps
+            .iter()
+            .find(|earlier| earlier.generates_code() && earlier.feeds(step))
+    }
+
+    /// Keeps the steps before the passes from marking functions `optnone`, as a first half is kept.
+    pub fn withhold_optnone_before(&mut self, point: Point) {
+        let places = self
+            .steps
+            .iter()
+            .filter(|step| self.is_place_for_passes(step, point));
+        let fed = Vec::from_iter(places.cloned());
+        for step in &mut self.steps {
+            if step.generates_code() && fed.iter().any(|later| step.feeds(later)) {
+                step.arguments.push(NO_OPTNONE.into());
+            }
+        }
+    }
+
     /// Whether the passes belong in this step. With `-save-temps` or `-fembed-bitcode`, one source
     /// goes through two that generate code, and only one of them optimises.
     pub fn is_place_for_passes(&self, step: &Step, point: Point) -> bool {
-        let feeds = |first: &Step, second: &Step| {
-            first
-                .output()
-                .is_some_and(|file| file != "-" && file == second.input())
-        };
-        let generating = || self.steps.iter().filter(|other| other.generates_code());
-        let earlier = generating().find(|earlier| feeds(earlier, step));
-        let later = generating().find(|later| feeds(step, later));
+        let earlier = self.feeder_of(step);
+        let later = self
+            .steps
+            .iter()
+            .find(|later| later.generates_code() && step.feeds(later));
         let optimises = |step: &Step| !step.has(NO_OPTIMISER);
         step.generates_code()
             && match point {
@@ -229,6 +247,11 @@ impl Step {
         self.arguments
             .first()
             .is_some_and(|word| word.starts_with("-cc1"))
+    }
+
+    fn feeds(&self, later: &Self) -> bool {
+        self.output()
+            .is_some_and(|file| file != "-" && file == later.input())
     }
 
     fn generates_code(&self) -> bool {

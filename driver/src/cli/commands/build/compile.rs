@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use irpipe_ir::{AttributeKind, Attributes, GlobalText, Module};
+use irpipe_ir::{AttributeKind, Attributes, Flags, GlobalText, Module, Opcode};
 
 use super::clang::{Step, severity};
 use super::halves::Halves;
@@ -44,6 +44,16 @@ fn is_due_optnone(attributes: &Attributes) -> bool {
     attributes.has(AttributeKind::NoInline) && !attributes.has(AttributeKind::MinSize)
 }
 
+/// Under `-ffp-contract=fast` the back end fuses this too, by a setting of the language.
+fn has_unflagged_arithmetic(module: &Module) -> bool {
+    module.functions().any(|f| {
+        f.instructions().any(|inst| {
+            matches!(f.opcode(inst), Opcode::FAdd | Opcode::FSub | Opcode::FMul)
+                && !f.flags(inst).contains(Flags::CONTRACT)
+        })
+    })
+}
+
 impl Compilation<'_> {
     pub fn run(&self, halves: &Halves) -> Outcome<()> {
         output::protect(halves.source());
@@ -62,15 +72,22 @@ impl Compilation<'_> {
     }
 
     fn compile(&self, halves: &Halves, embedded: Option<Vec<u8>>) -> Outcome<Answer> {
-        let first = self.ask(&halves.first())?;
+        let mut first = self.ask(&halves.first())?;
+        // The writer of bitcode assembles a module's assembly, with no search path for `.incbin`.
+        if first.outcome.is_err() && first.stderr.contains("<inline asm>") {
+            first = self.ask(&halves.first_as_text())?;
+        }
         if first.outcome.is_err() {
             return Ok(first);
         }
         let module = self.scratch.join("second.bc");
-        if let Err(halt) = self.transform(halves, embedded, &module) {
-            first.show()?;
-            return Err(halt);
-        }
+        let halves = &match self.transform(halves, embedded, &module) {
+            Ok(halves) => halves,
+            Err(halt) => {
+                first.show()?;
+                return Err(halt);
+            }
+        };
         let mut second = self.ask(&halves.second(&module)?)?;
         if !second.diagnostics().is_empty()
             && let Some(answer) = self.with_source_at_hand(halves, &module, &second)?
@@ -81,8 +98,13 @@ impl Compilation<'_> {
         Ok(second)
     }
 
-    /// Runs the passes on what the first half has written.
-    fn transform(&self, halves: &Halves, embedded: Option<Vec<u8>>, result: &Path) -> Outcome<()> {
+    /// Runs the passes on what the first half has written, and returns the halves that suit the result.
+    fn transform<'h>(
+        &self,
+        halves: &Halves<'h>,
+        embedded: Option<Vec<u8>>,
+        result: &Path,
+    ) -> Outcome<Halves<'h>> {
         let source = halves.source();
         let origin = if source == "-" {
             Path::new("<stdin>")
@@ -98,7 +120,11 @@ impl Compilation<'_> {
         if let Some(bitcode) = embedded {
             replace_embedded(unit.module(), &bitcode).map_err(UsageError::from)?;
         }
-        Ok(self.passes.store(&unit, result)?)
+        self.passes.store(&unit, result)?;
+        if halves.line.has("-ffp-contract=fast") && has_unflagged_arithmetic(unit.module()) {
+            return Ok(halves.with_language());
+        }
+        Ok(halves.clone())
     }
 
     /// The second half cannot see the source, so its messages have no place and heed no pragma. If

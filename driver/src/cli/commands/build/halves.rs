@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::cc1::{Fate, Line, refuse};
-use super::clang::Step;
+use super::clang::{Plan, Step};
 use super::{Point, write};
 use crate::os::UsageError;
 
 pub(super) const NO_OPTIMISER: &str = "-disable-llvm-passes";
-const NO_OPTNONE: &str = "-disable-O0-optnone";
+pub(super) const NO_OPTNONE: &str = "-disable-O0-optnone";
 /// It means ThinLTO, with a flag in the module that clang must not add twice.
 const UNIFIED_LTO: &str = "-funified-lto";
 const FAT_LTO: &str = "-ffat-lto-objects";
@@ -29,15 +29,19 @@ pub(super) struct Halves<'a> {
     point: Point,
     /// That of clang.
     release: u32,
+    /// Whether the user gave a source, and not IR. An earlier step may have made IR of it.
+    is_from_source: bool,
+    /// Whether the back end needs settings that clang reads only for a source.
+    needs_language: bool,
     scratch: &'a Path,
 }
 
 impl<'a> Halves<'a> {
     /// Fails for an option that cannot be carried.
     pub fn new(
+        plan: &Plan,
         step: &'a Step,
         point: Point,
-        release: u32,
         scratch: &'a Path,
     ) -> Result<Self, UsageError> {
         let mut line = Line::parse(&step.arguments[1..])?;
@@ -53,11 +57,16 @@ impl<'a> Halves<'a> {
         if is_opencl && !line.has("-O* -cl-opt-disable") {
             line = line.with(&[&"-O2"]);
         }
+        let is_from_source = line.value("-x").is_none_or(|language| language != "ir")
+            || plan.feeder_of(step).is_some();
+        let needs_language = line.has_fate(Fate::Language);
         Ok(Self {
             step,
             line,
             point,
-            release,
+            release: plan.release,
+            is_from_source,
+            needs_language,
             scratch,
         })
     }
@@ -88,7 +97,7 @@ impl<'a> Halves<'a> {
     pub fn withholds_optnone(&self) -> bool {
         let level = self.line.last("-O*");
         let is_unoptimised = level.is_none_or(|words| words[0] == "-O0");
-        is_unoptimised && self.language() != "ir" && !self.line.has(NO_OPTNONE)
+        is_unoptimised && self.is_from_source && !self.line.has(NO_OPTNONE)
     }
 
     /// The compilation of the bitcode inside a fat object, if the optimiser has embedded that by
@@ -125,6 +134,14 @@ impl<'a> Halves<'a> {
         }
     }
 
+    /// The same compilation, with a back end that reads the settings of the language.
+    pub fn with_language(&self) -> Self {
+        Self {
+            needs_language: true,
+            ..self.clone()
+        }
+    }
+
     /// The compilation in one piece.
     pub fn whole(&self) -> Step {
         self.command(self.line.clone())
@@ -136,11 +153,20 @@ impl<'a> Halves<'a> {
     }
 
     pub fn first(&self) -> Step {
+        // The writer of bitcode for ThinLTO takes the checks of types apart.
+        let is_thin = self.line.has("-flto=thin") || self.line.has(UNIFIED_LTO);
+        self.first_in_format(self.point == Point::End && is_thin)
+    }
+
+    pub fn first_as_text(&self) -> Step {
+        self.first_in_format(true)
+    }
+
+    fn first_in_format(&self, is_text: bool) -> Step {
         let output = self.first_output();
         let line = self.line.clone().without_fate(Fate::SecondHalf);
         let mut line = line.without_fate(Fate::Action).writing(&output);
-        if self.point == Point::End && (line.has("-flto=thin") || line.has(UNIFIED_LTO)) {
-            // The writer of bitcode for ThinLTO takes the checks of types apart.
+        if is_text {
             line = line.with(&[&"-emit-llvm"]);
         } else {
             // The order of uses sways the optimiser.
@@ -196,22 +222,26 @@ impl<'a> Halves<'a> {
         ] {
             line = line.with(&[&flag]);
         }
-        if !line.has_fate(Fate::Language) || self.language() == "ir" {
+        if !self.needs_language || self.language() == "ir" {
             return self.reading(line, "ir".as_ref(), module);
         }
         // So that clang reads the options of the language, the module is linked into an empty
         // source.
         let empty = self.scratch.join("empty");
+        if self.point == Point::Start && line.has("-coverage-notes-file* -coverage-data-file*") {
+            let reason = "here it would count each function twice, unless `-at=end` is given";
+            return Err(refuse("-coverage-notes-file", reason));
+        }
         write(&empty, b"")?;
+        // The empty source would be a compile unit of its own.
         let line = line
+            .without("-debug-info-kind=*")
             .with(&[&"-mlink-bitcode-file", &module])
             .with(&[&"-Qn"])
             .with(&[&"-Wno-empty-translation-unit"]);
-        let is_precompiled = self.language() == "pcm";
-        let language = if is_precompiled {
-            "c++".as_ref()
-        } else {
-            self.language()
+        let language = match self.language().to_str() {
+            Some("pcm" | "c++-module" | "c++-module-cpp-output") => "c++".as_ref(),
+            _ => self.language(),
         };
         self.reading(line, language, &empty)
     }

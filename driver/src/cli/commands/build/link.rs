@@ -40,11 +40,11 @@ pub(super) fn failure(krate: &Crate) -> Option<u8> {
 }
 
 fn link(krate: &Crate, given: &[OsString]) -> Result<u8, UsageError> {
-    // rustc puts a command that is too long into a file.
+    // rustc puts a command that is too long into a file. Any other such file is the user's.
     let file = given
         .iter()
-        .find_map(|word| word.strip_prefix("@"))
-        .map(Path::new);
+        .filter_map(|word| Some(Path::new(word.strip_prefix("@")?)))
+        .find(|file| file.ends_with("linker-arguments"));
     let mut arguments = match file {
         Some(file) => read_response_file(file)?,
         None => given.to_vec(),

@@ -61,8 +61,19 @@ impl Crate {
     }
 
     pub fn owns(&self, name: &str) -> bool {
-        let rest = name.strip_prefix(&self.stem).unwrap_or_default();
-        rest.starts_with('.') && rest.ends_with(OBJECT_ENDING)
+        /// rustc cuts a longer name to this, with a hash and a dash in the place of its start.
+        const LONGEST_NAME: usize = 143;
+
+        let has_stem = |rest: &str| rest.starts_with('.');
+        let is_shortened = || {
+            let (_, tail) = name.split_once('-')?;
+            let (end_of_word, _) = tail.split_once('.')?;
+            let crate_name = self.stem.split('-').next()?;
+            let words = [&self.stem, crate_name];
+            Some(name.len() == LONGEST_NAME && words.iter().any(|word| word.ends_with(end_of_word)))
+        };
+        name.ends_with(OBJECT_ENDING)
+            && (name.strip_prefix(&self.stem).is_some_and(has_stem) || is_shortened() == Some(true))
     }
 
     /// Replaces the crate's objects in a library. A static one has those of other crates too.
@@ -103,6 +114,13 @@ impl Crate {
 
     /// Replaces the content of each of the crate's objects. For a whole program that is bitcode.
     pub fn finish(&self, objects: &mut [Member]) -> Outcome<()> {
+        if !objects.iter().any(|object| is_code_of_crate(&object.name)) {
+            let message = format!(
+                "cannot find the code of `{}` among rustc's objects",
+                self.stem
+            );
+            return Err(UsageError::new(message).into());
+        }
         for object in objects {
             // A crate of several types has the same objects in each, and the passes run once.
             let finished = self.scratch_file(&object.name);

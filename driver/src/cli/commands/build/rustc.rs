@@ -47,9 +47,13 @@ const STOP_AT_BITCODE: [&str; 3] = [
 /// and may call irpipe too.
 pub(super) fn stand_in(words: &[OsString]) -> Option<Result<u8, UsageError>> {
     std::env::var_os(SETTINGS_VARIABLE)?;
+    let chosen = Settings::from_environment()
+        .ok()
+        .and_then(|settings| settings.compiler);
+    let is_compiler = |word: &OsString| is_rustc(Path::new(word)) || Some(word) == chosen.as_ref();
     // A wrapper for the workspace's own crates, such as `clippy-driver`, stands before the
     // compiler.
-    let is_from_cargo = words.iter().take(2).any(|word| is_rustc(Path::new(word)));
+    let is_from_cargo = words.iter().take(2).any(is_compiler);
     is_from_cargo.then(|| status_of(wrap(Rustc::new(words)?)))
 }
 
