@@ -191,7 +191,10 @@ impl Environment {
         if let Some(&known) = self.object_by_key.get(&key) {
             return Ok(known);
         }
-        if self.objects.len() == MOST_OBJECTS || self.space.pointer_bits < 32 {
+        let is_too_large = constraints
+            .size
+            .is_some_and(|size| size > self.region_size() / 4);
+        if self.objects.len() == MOST_OBJECTS || self.space.pointer_bits < 32 || is_too_large {
             return Err(Stop::Limit(Limit::Memory));
         }
         let id = SharedId(self.objects.len());

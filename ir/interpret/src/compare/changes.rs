@@ -128,7 +128,8 @@ fn digest_of_library_call(f: &Function<'_>, inst: Inst) -> Option<u64> {
     }
     let sets = internal::call_site(f, inst)?.attributes.sets();
     let attributes: String = sets.map(|set| f.display_attributes(set)).collect();
-    Some(hash_of(&(name, attributes)))
+    // A call may stay for what it does to `errno`, while its result is folded.
+    Some(hash_of(&(name, attributes, f.is_used(inst))))
 }
 
 /// Whether a variable or an alias that both modules define starts with another value.

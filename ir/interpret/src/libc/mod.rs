@@ -20,7 +20,7 @@ use std::io::{Read, Write};
 use std::sync::LazyLock;
 
 pub(super) use irpipe_ir::semantics::libc::may_be_rewritten;
-pub(super) use names::{is_known_to_llvm, is_library_name};
+pub(super) use names::{has_known_extent, is_known_to_llvm, is_library_name};
 
 use irpipe_ir::internal::HashMap;
 use irpipe_ir::semantics::libc::plain_name;

@@ -14,3 +14,11 @@ pub(crate) fn is_library_name(name: &str) -> bool {
 pub(crate) fn is_known_to_llvm(name: &str) -> bool {
     may_be_rewritten(name) || is_library_name(name)
 }
+
+/// Whether LLVM knows by this name how many bytes a function touches, which no attribute can say.
+pub(crate) fn has_known_extent(name: &str) -> bool {
+    const NAMES: &str = "
+        __memcpy_chk __memset_chk bcmp memccpy memchr memcmp memset_pattern16 memset_pattern4
+        memset_pattern8 strcat strcpy strncat strncpy";
+    NAMES.split_whitespace().any(|known| known == name)
+}

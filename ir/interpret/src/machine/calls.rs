@@ -10,6 +10,7 @@ use irpipe_ir::{
 use smallvec::SmallVec;
 
 use super::effects::Effects;
+use super::promises::Promise;
 use super::{Machine, Mode, Pause, ReadOnlyCall};
 use crate::decode::is_tail_call;
 use crate::environment::Constraints;
@@ -396,6 +397,9 @@ impl<'m> Machine<'m> {
             });
         }
         self.relied_on_library |= libc::may_be_rewritten(name);
+        if libc::has_known_extent(name) {
+            self.raise_doubt("a library call of which LLVM knows what memory it touches");
+        }
         if call.is_observable(self.module) {
             return Ok(Some(Pause::Call(Box::new(call))));
         }
@@ -491,6 +495,14 @@ impl<'m> Machine<'m> {
     pub fn return_from(&mut self, call: &Call, mut result: RuntimeValue) -> Result<()> {
         if call.has(self.module, Place::Function, AttributeKind::NoReturn) {
             return Err(undefined("a `noreturn` call returns"));
+        }
+        if self.mode == Mode::Before
+            && let Some(position) = call.argument_with(self.module, AttributeKind::AllocAlign)
+            && let Ok(align) = u64::try_from(call.scalar(position).bits.low())
+            && align.is_power_of_two()
+        {
+            let ty = self.runtime_type(call.result)?;
+            result = self.apply_promise(&Promise::Aligned(align), &ty, result)?;
         }
         // The call's own attributes are applied when it is finished.
         for attributes in call.attributes_of_callee(self.module, Place::Result) {

@@ -203,6 +203,15 @@ impl Machine<'_> {
         for attribute in attributes.iter() {
             promises.extend(self.promise_of(attribute, attributes)?);
         }
+        // LLVM takes the slot for a result to be aligned as its type is, unless `align` says otherwise.
+        if self.mode == Mode::Before
+            && !attributes.has(AttributeKind::Alignment)
+            && let Some(ty) = attributes
+                .get(AttributeKind::StructRet)
+                .and_then(Attribute::as_type)
+        {
+            promises.extend(self.module.align_of(ty).map(Promise::Aligned));
+        }
         promises.sort_by_key(Promise::forbids_poison);
         if promises.is_empty() {
             return Ok(value);
