@@ -56,8 +56,11 @@ pub(super) struct Distance {
     pub is_constant: bool,
 }
 
+/// Indices, each with the bytes that one step of it adds.
+type Strides = SmallVec<[(Value, i64); 2]>;
+
 /// The constant bytes that a `getelementptr` adds, and its other indices with their strides.
-pub(super) fn steps_of(f: &Function, gep: &Gep) -> Option<(i128, SmallVec<[(Value, i64); 2]>)> {
+pub(super) fn steps_of(f: &Function, gep: &Gep) -> Option<(i128, Strides)> {
     let index_bits = f
         .data_layout()
         .index_bits(f.type_of(gep.base).address_space()?);

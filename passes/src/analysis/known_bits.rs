@@ -24,6 +24,9 @@ const ENTRY_LIMIT: usize = 8;
 /// let f = module.functions().next().unwrap();
 /// let bits = KnownBits::of(&f, f.find("low").unwrap()).unwrap();
 /// assert_eq!((bits.zeros(), bits.ones(), bits.max()), (0b1111_1000, 0, 7));
+///
+/// let lanes = module.int(module.vector_type(irpipe::Type::I8, 4)?, 6);
+/// assert_eq!(KnownBits::of(&f, lanes).unwrap().ones(), 6);
 /// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -29,6 +29,7 @@ mod link;
 mod lints;
 mod lit;
 mod logs;
+mod lsp;
 mod manager;
 mod new_pass;
 mod output;

@@ -1,10 +1,12 @@
 //! The optimisers of the cookbook, and the copying of loops that the unroller rests on.
 
+use std::process::Command;
+
 use irpipe::prelude::*;
 use irpipe::testing::stress;
 
 use crate::plugins::load;
-use crate::support::{Outcome, irpipe};
+use crate::support::{Outcome, front_end_corpus, irpipe, run};
 
 const SUMS: &str = "
     @table = global [4 x i32] [i32 1, i32 2, i32 3, i32 4]
@@ -280,4 +282,30 @@ fn a_loop_whose_slot_ends_outside_it_is_not_copied() {
           ret void
         }";
     assert!(apply("unroll", module).success().contains("br i1 false"));
+}
+
+#[test]
+#[ignore = "needs LLVM 22, clang 22 and the sources of the corpus"]
+fn real_programs_print_the_same() {
+    const WORK: [&str; 4] = [
+        "loops unrolled",
+        "accesses that are safe",
+        "loads removed",
+        "regions outlined",
+    ];
+    let execute = |module: &str| run(Command::new("lli-22").arg("-O0"), module).success();
+    let mut statistics = String::new();
+    for name in ["lua.ll", "stl.ll"] {
+        let program = std::fs::read_to_string(front_end_corpus().join(name)).unwrap();
+        let outcome = apply(
+            "sroa,taint,eliminate-loads,check-bounds,unroll,outline-cold",
+            &program,
+        );
+        statistics += &outcome.stderr;
+        assert_eq!(execute(&outcome.success()), execute(&program), "{name}");
+    }
+    assert!(
+        WORK.iter().all(|work| statistics.contains(work)),
+        "{statistics}"
+    );
 }

@@ -10,7 +10,7 @@ use std::process::Command;
 use irpipe::analysis::{Cfg, DominatorTree, Loops};
 use irpipe::{Module, Opcode};
 
-use crate::support::irpipe_command;
+use crate::support::{front_end_corpus, irpipe_command};
 
 const PROGRAMS: [&str; 6] = ["lua", "memchr", "regex", "sqlite", "stl", "zstd"];
 const INLINED: &str = "function(sroa),cgscc(inline)";
@@ -38,10 +38,10 @@ const PASSES: [(&str, f64, &str); 11] = [
 #[test]
 #[ignore = "needs LLVM 22, clang 22 and the sources of the corpus"]
 fn no_pass_falls_below_its_floor() {
-    let corpus = irpipe_testsuite::corpus_part("front-end");
+    let corpus = front_end_corpus();
     let mut short = Vec::new();
     for (pass, floor, preparation) in PASSES {
-        let score = score(&corpus, pass, preparation);
+        let score = score(corpus, pass, preparation);
         println!("| `{pass}` | {score:.1}% |");
         if score < floor {
             short.push(format!("{pass} scores {score:.1}%, below {floor}%"));

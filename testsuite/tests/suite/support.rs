@@ -120,3 +120,9 @@ pub fn llvm_lit() -> Command {
     lit.args(["--verbose", "--path", tools.trim_end()]);
     lit
 }
+
+/// Real programs as their front ends print them. The first use builds them.
+pub fn front_end_corpus() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| irpipe_testsuite::corpus_part("front-end"));
+    &FOLDER
+}

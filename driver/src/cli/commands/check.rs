@@ -60,12 +60,12 @@ impl CheckCommand {
         let source = input::read(path)?;
         if source.is_bitcode() {
             let input = input::parse_source(source, self.llvm_version)?;
-            return Ok(self.examine(input.module, input.warnings));
+            return Ok(self.findings(input.module, input.warnings));
         }
         let as_log = || log::explain(&source, self.llvm_version);
         match Module::parse(source.clone(), self.llvm_version) {
             Ok((module, warnings)) => {
-                let findings = self.examine(module, warnings);
+                let findings = self.findings(module, warnings);
                 // Dumps of different functions make a module together, and their banners are its comments.
                 let is_series = findings.has_error() && log::has_banner(source.text());
                 Ok(is_series
@@ -83,16 +83,22 @@ impl CheckCommand {
         }
     }
 
-    /// Lints guess at intent, which an error makes unclear, so they wait for a valid module.
-    fn examine(&self, module: Module, mut found: Vec<Diagnostic>) -> Findings {
-        found.extend(module.verify());
-        if !found.iter().any(Diagnostic::is_error) {
-            found.extend(module.lint());
-        }
+    fn findings(&self, module: Module, warnings: Vec<Diagnostic>) -> Findings {
+        let found = examine(&module, warnings);
         if self.files.len() == 1 {
             // The process is about to end, and freeing a large module takes as long as linting it.
             std::mem::forget(module);
         }
         found.into()
     }
+}
+
+/// Adds to what the reader has found. Lints guess at intent, which an error makes unclear, so they
+/// wait for a valid module.
+pub(super) fn examine(module: &Module, mut found: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    found.extend(module.verify());
+    if !found.iter().any(Diagnostic::is_error) {
+        found.extend(module.lint());
+    }
+    found
 }

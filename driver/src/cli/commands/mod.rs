@@ -7,6 +7,7 @@ mod build;
 mod check;
 mod compare;
 mod link;
+mod lsp;
 mod new_pass;
 mod optimize;
 mod reduce;
@@ -56,6 +57,8 @@ enum Command {
     Cc(build::CcCommand),
     /// Run cargo, and run the passes on each crate of the package and its path dependencies
     Cargo(build::CargoCommand),
+    /// Serve an editor: diagnostics, definitions, references, types and an outline
+    Lsp,
     /// Write a crate with a working pass, which builds as a plugin and as a driver
     NewPass(new_pass::NewPassCommand),
     /// Print a completion script for a shell
@@ -81,6 +84,7 @@ impl Arguments {
             Some(Command::Link(link)) => link.run(),
             Some(Command::Cc(cc)) => cc.run(registry),
             Some(Command::Cargo(cargo)) => cargo.run(registry),
+            Some(Command::Lsp) => lsp::run(),
             Some(Command::NewPass(new_pass)) => new_pass.run(&registry),
             Some(Command::Completions { shell }) => {
                 let mut script = Vec::new();
@@ -108,9 +112,9 @@ impl Arguments {
             Some(Command::Link(link)) => link.diagnostics_format,
             Some(Command::Cc(cc)) => cc.build.job.diagnostics_format,
             Some(Command::Cargo(cargo)) => cargo.build.job.diagnostics_format,
-            Some(Command::NewPass(_) | Command::Completions { .. } | Command::ManPage) => {
-                DiagnosticFormat::default()
-            }
+            Some(
+                Command::Lsp | Command::NewPass(_) | Command::Completions { .. } | Command::ManPage,
+            ) => DiagnosticFormat::default(),
         }
     }
 }
