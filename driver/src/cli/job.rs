@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use clap::{ArgAction, Args, ValueHint};
@@ -13,7 +13,7 @@ use irpipe_passes::{Failure, Options, Pipeline, PipelineError, Registry, Step};
 use super::alias;
 use super::behavior::{BehaviorArguments, Demands};
 use crate::external::dot;
-use crate::external::opt::Opt;
+use crate::external::opt::{Opt, hand_over};
 use crate::external::programs::Outside;
 use crate::failure::behavior::CheckBehavior;
 use crate::failure::folder::{self, PassCommand};
@@ -37,7 +37,19 @@ pub(super) struct JobArguments {
     )]
     pub(super) passes: String,
 
-    /// Load the passes of a plugin, or hand a C++ plugin to `opt<...>`; may be repeated
+    /// Run LLVM's `default<O1>` through `opt`
+    #[arg(long = "O1", conflicts_with_all = ["passes", "o2", "o3"])]
+    o1: bool,
+
+    /// Run LLVM's `default<O2>` through `opt`
+    #[arg(long = "O2", conflicts_with_all = ["passes", "o3"])]
+    o2: bool,
+
+    /// Run LLVM's `default<O3>` through `opt`
+    #[arg(long = "O3", conflicts_with = "passes")]
+    o3: bool,
+
+    /// Load the passes of a plugin, or hand a C++ plugin to `opt`; may be repeated
     #[arg(long, value_name = "LIBRARY", action = ArgAction::Append, value_hint = ValueHint::FilePath)]
     pub(super) load_pass_plugin: Vec<PathBuf>,
 
@@ -56,6 +68,10 @@ pub(super) struct JobArguments {
     #[arg(long, value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
     pub(super) opt_path: Option<PathBuf>,
 
+    /// Hand an argument to `opt`; may be repeated
+    #[arg(long, value_name = "ARGUMENT", action = ArgAction::Append, allow_hyphen_values = true)]
+    opt_arg: Vec<String>,
+
     /// How long each `opt<...>` or `exec<...>` may take [default: 300]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub(super) pass_timeout: Option<Duration>,
@@ -71,6 +87,18 @@ pub(super) struct JobArguments {
     /// The number of threads [default: one for each core, or none for a small file]
     #[arg(short, long, value_name = "N")]
     pub(super) jobs: Option<NonZero<u8>>,
+}
+
+impl JobArguments {
+    /// The pipeline as the user has asked for it.
+    fn pipeline_text(&self) -> &str {
+        match (self.o1, self.o2, self.o3) {
+            (true, _, _) => "opt<default<O1>>",
+            (_, true, _) => "opt<default<O2>>",
+            (_, _, true) => "opt<default<O3>>",
+            _ => &self.passes,
+        }
+    }
 }
 
 #[derive(Debug, Args)]
@@ -107,7 +135,11 @@ pub(super) struct Job<'a> {
     pub(super) options: Options,
     check: Option<CheckBehavior>,
     pub(super) opt: Arc<Opt>,
+    /// Replaces the triple of the input.
+    pub(super) triple: Option<&'a str>,
     has_llvm_plugin: bool,
+    /// Kept, because reading it may start `opt`.
+    pipeline: OnceLock<Pipeline>,
 }
 
 /// A plugin for LLVM's `opt` is told by the name of its entry point, since it cannot be loaded without LLVM.
@@ -147,7 +179,12 @@ impl<'a> Job<'a> {
         }
         let has_llvm_plugin = !llvm_plugins.is_empty();
         let timeout = arguments.pass_timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let opt = Arc::new(Opt::new(arguments.opt_path.clone(), llvm_plugins, timeout));
+        let opt = Arc::new(Opt::new(
+            arguments.opt_path.clone(),
+            llvm_plugins,
+            arguments.opt_arg.clone(),
+            timeout,
+        ));
         Outside::new(opt.clone(), arguments.ignore_optnone).register(&mut registry)?;
         dot::register(&mut registry)?;
         let mut options = Options::default().ignore_optnone(arguments.ignore_optnone);
@@ -164,7 +201,9 @@ impl<'a> Job<'a> {
             options,
             check,
             opt,
+            triple: None,
             has_llvm_plugin,
+            pipeline: OnceLock::new(),
         })
     }
 
@@ -184,22 +223,43 @@ impl<'a> Job<'a> {
         self.arguments.diagnostics_format
     }
 
+    /// The pipeline, in which what irpipe lacks has gone to `opt`.
     pub(super) fn pipeline(&self) -> Result<Pipeline, UsageError> {
-        Pipeline::parse(&self.arguments.passes, &self.registry)
-            .map_err(|error| self.quote_pipeline(&error))
+        if let Some(pipeline) = self.pipeline.get() {
+            return Ok(pipeline.clone());
+        }
+        let parse = |text: &str| Pipeline::parse(text, &self.registry);
+        let is_theirs = |text: &str| self.ask_opt(text).unwrap_or(false);
+        let given = self.arguments.pipeline_text();
+        let pipeline = parse(given).or_else(|_| {
+            let text = hand_over(given, &|text| parse(text).is_ok(), &is_theirs);
+            parse(&text).map_err(|error| self.quote_pipeline(&text, &error))
+        })?;
+        Ok(self.pipeline.get_or_init(|| pipeline).clone())
+    }
+
+    /// Whether `opt` takes these passes. No module has been read yet to tell the release.
+    fn ask_opt(&self, passes: &str) -> Result<bool, Failure> {
+        let release = self.arguments.llvm_version;
+        self.opt
+            .check_pipeline(passes, release.unwrap_or(Module::new().release()))
     }
 
     /// Shows a fault of the pipeline as one of a file would be shown, with the flag's text for the file.
-    fn quote_pipeline(&self, error: &PipelineError) -> UsageError {
+    fn quote_pipeline(&self, text: &str, error: &PipelineError) -> UsageError {
         let mut fault = Diagnostic::error(Code::InvalidPass, error.to_string())
             .label(Site::Source(error.span()), "");
         if let Some(help) = error.help() {
             fault = fault.help(help);
         }
-        if self.has_llvm_plugin {
-            fault = fault.help("the passes of a C++ plugin are named inside `opt<...>`");
+        // An `opt` that cannot start knows no name, however right it is.
+        if (self.has_llvm_plugin || !self.arguments.opt_arg.is_empty())
+            && let Err(failure) = self.ask_opt("verify")
+            && let Some(cause) = failure.diagnostics().first()
+        {
+            fault = fault.note(format!("`opt` could not be asked: {}", cause.message()));
         }
-        let text = Source::new("-passes", self.arguments.passes.as_str());
+        let text = Source::new("-passes", text);
         UsageError::invalid_input(&[fault.locate_in(&text)])
     }
 
@@ -210,8 +270,15 @@ impl<'a> Job<'a> {
         input
             .warnings
             .extend(self.remove_summary(&mut input.module));
+        self.override_triple(&mut input.module);
         emit(&input.warnings, self.format());
         Ok((input.source, input.module))
+    }
+
+    fn override_triple(&self, module: &mut Module) {
+        if let Some(triple) = self.triple {
+            module.set_triple(triple);
+        }
     }
 
     /// A pass that is another program would hand a summary back, however stale it had made it.
@@ -227,6 +294,7 @@ impl<'a> Job<'a> {
     pub(super) fn read_again(&self, source: &Arc<Source>) -> Option<Module> {
         let (mut module, _) = Module::read(source.clone(), self.arguments.llvm_version).ok()?;
         self.remove_summary(&mut module);
+        self.override_triple(&mut module);
         Some(module)
     }
 
@@ -268,6 +336,9 @@ impl<'a> Job<'a> {
         }
         if let Some(path) = &arguments.opt_path {
             flags.push(with_path("-opt-path=", path));
+        }
+        for argument in &arguments.opt_arg {
+            flags.push(format!("-opt-arg={argument}").into());
         }
         if let Some(timeout) = arguments.pass_timeout {
             flags.push(format!("-pass-timeout={}", timeout.as_secs_f64()).into());

@@ -33,6 +33,10 @@ pub(super) struct OptimizeCommand {
     #[arg(short, value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
     output: PathBuf,
 
+    /// Replace the target triple of the input
+    #[arg(long, value_name = "TRIPLE")]
+    mtriple: Option<String>,
+
     /// Write text, even to a `.bc` file
     #[arg(short = 'S')]
     text: bool,
@@ -109,6 +113,7 @@ pub(super) struct Outcome {
 impl OptimizeCommand {
     pub(super) fn run(&self, registry: Registry) -> Result<u8, UsageError> {
         let mut job = Job::new(&self.job, registry)?;
+        job.triple = self.mtriple.as_deref();
         if self.print_passes {
             output::print(list_passes(&job.registry))?;
             return Ok(SUCCESS);

@@ -1,5 +1,6 @@
 //! LLVM's `opt` as a program: which one runs, how it is started, and what it can be asked.
 
+mod hand_over;
 mod names;
 mod stderr;
 
@@ -13,6 +14,7 @@ use irpipe_passes::Failure;
 
 use crate::os::process::{Execution, filter};
 use crate::os::{cleanup, tools};
+pub(crate) use hand_over::hand_over;
 pub(crate) use stderr::{Trace, before_crash_of_verifier, complaint, quote};
 
 const HOW_TO_INSTALL: &str = "install LLVM, or name its `opt` with `-opt-path`";
@@ -25,6 +27,8 @@ pub(crate) struct Opt {
     /// The user's choice.
     path: Option<PathBuf>,
     plugins: Vec<PathBuf>,
+    /// What `-opt-arg` adds to each command.
+    arguments: Vec<String>,
     pub(crate) timeout: Duration,
     /// By the release of the module.
     programs: Mutex<Map<u32, PathBuf>>,
@@ -87,10 +91,16 @@ impl<'a> Request<'a> {
 }
 
 impl Opt {
-    pub(crate) fn new(path: Option<PathBuf>, plugins: Vec<PathBuf>, timeout: Duration) -> Self {
+    pub(crate) fn new(
+        path: Option<PathBuf>,
+        plugins: Vec<PathBuf>,
+        arguments: Vec<String>,
+        timeout: Duration,
+    ) -> Self {
         Self {
             path,
             plugins,
+            arguments,
             timeout,
             programs: Mutex::default(),
             releases: Mutex::default(),
@@ -181,6 +191,7 @@ impl Opt {
             Format::Bitcode => "-preserve-bc-uselistorder=false",
         });
         command.arg(format!("-passes={}", request.passes));
+        command.args(&self.arguments);
         command.args(request.flags).arg("-o").arg(&file);
 
         let mut finished =
