@@ -39,15 +39,15 @@ pub(super) struct JobArguments {
 
     /// Run LLVM's `default<O1>` through `opt`
     #[arg(long = "O1", conflicts_with_all = ["passes", "o2", "o3"])]
-    o1: bool,
+    pub(super) o1: bool,
 
     /// Run LLVM's `default<O2>` through `opt`
     #[arg(long = "O2", conflicts_with_all = ["passes", "o3"])]
-    o2: bool,
+    pub(super) o2: bool,
 
     /// Run LLVM's `default<O3>` through `opt`
     #[arg(long = "O3", conflicts_with = "passes")]
-    o3: bool,
+    pub(super) o3: bool,
 
     /// Load the passes of a plugin, or hand a C++ plugin to `opt`; may be repeated
     #[arg(long, value_name = "LIBRARY", action = ArgAction::Append, value_hint = ValueHint::FilePath)]
@@ -70,7 +70,7 @@ pub(super) struct JobArguments {
 
     /// Hand an argument to `opt`; may be repeated
     #[arg(long, value_name = "ARGUMENT", action = ArgAction::Append, allow_hyphen_values = true)]
-    opt_arg: Vec<String>,
+    pub(super) opt_arg: Vec<String>,
 
     /// How long each `opt<...>` or `exec<...>` may take [default: 300]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -307,13 +307,9 @@ impl<'a> Job<'a> {
     ) -> Option<Postmortem> {
         failure.blame()?;
         let whole = Postmortem::new(self.read_again(source)?, pipeline, &self.options, failure)?;
-        Some(narrow(
-            whole,
-            pipeline,
-            &self.options,
-            &self.opt,
-            &self.registry,
-        ))
+        let mut postmortem = narrow(whole, pipeline, &self.options, &self.opt, &self.registry);
+        postmortem.name_lines_of_cpp(&self.opt);
+        Some(postmortem)
     }
 
     /// Saves a failure with the command that repeats it, and says so.

@@ -3,6 +3,8 @@
 #[cfg(feature = "backend")]
 pub(crate) mod backend;
 #[cfg(feature = "cli")]
+pub(crate) mod blame;
+#[cfg(feature = "cli")]
 pub(crate) mod dot;
 pub(crate) mod limit;
 #[cfg(feature = "cli")]

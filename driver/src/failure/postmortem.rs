@@ -354,6 +354,32 @@ impl Postmortem {
         &self.pass
     }
 
+    /// Adds to the first diagnostic the lines of C++ that made its instructions, if `opt` broke the IR.
+    pub(crate) fn name_lines_of_cpp(&mut self, opt: &crate::external::opt::Opt) {
+        let steps = self.pass.steps();
+        if self.blame.fault() != Fault::BrokeIr || !steps.iter().all(is_opt) {
+            return;
+        }
+        let passes = Vec::from_iter(steps.iter().filter_map(Step::argument)).join(",");
+        let mut diagnostics = self.diagnostics().to_vec();
+        let (Some(finding), Some(first)) =
+            (opt.watch(&passes, &self.before), diagnostics.first_mut())
+        else {
+            return;
+        };
+        // From text alone, the function that owns a foreign value can only be guessed.
+        if finding.diagnostic.code() == irpipe_ir::Code::ForeignValue {
+            *first = first
+                .clone()
+                .note(format!("in memory, {}", finding.diagnostic.message()));
+        }
+        *first = finding
+            .origins
+            .into_iter()
+            .fold(first.clone(), Diagnostic::note);
+        self.failure = Failure::new(Some(self.blame.clone()), diagnostics);
+    }
+
     pub(crate) fn is_like(&self, failure: &Failure) -> bool {
         is_alike(&self.failure, failure)
     }

@@ -9,6 +9,8 @@ pub(crate) mod cleanup;
 #[cfg(feature = "cli")]
 mod error;
 #[cfg(feature = "cli")]
+pub(crate) mod foreground;
+#[cfg(feature = "cli")]
 pub(crate) mod input;
 #[cfg(feature = "cli")]
 pub(crate) mod memory;

@@ -247,3 +247,16 @@ fn an_older_release_names_the_pass_and_not_its_class() {
         }
     }
 }
+
+#[test]
+fn the_pass_that_brought_in_undefined_behaviour_is_named() {
+    let module = "define i32 @main() {\n  %q = udiv i32 0, 7\n  ret i32 %q\n}\n";
+    let passes = "-passes=exec<cat>,exec<sed 's/0, 7/0, 0/'>,exec<cat>,exec<sed s/udiv/urem/>";
+    let arguments = ["bisect", passes, "--test=grep -q udiv", "-no-failure-dir"];
+    let report = irpipe(&arguments, module).failure(2);
+    assert!(report.contains("(4 of 4)"), "{report}");
+    assert!(
+        report.contains("0, 0/'>` (2 of 4) brought this in"),
+        "{report}"
+    );
+}

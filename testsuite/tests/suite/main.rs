@@ -6,6 +6,7 @@ mod aliasing;
 mod behavior;
 mod bisect;
 mod bitcode;
+mod blame;
 mod blind_spots;
 mod build_flags;
 mod cargo;

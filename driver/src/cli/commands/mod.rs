@@ -3,6 +3,7 @@
 //! These definitions also give `--help`, the completions and the manual page.
 
 mod bisect;
+mod blame;
 mod build;
 mod check;
 mod compare;
@@ -41,6 +42,8 @@ pub(super) struct Arguments {
 enum Command {
     /// Verify and lint files, or explain a pasted LLVM log
     Check(check::CheckCommand),
+    /// Run a program that uses LLVM itself, and name the lines of it that made bad IR
+    Blame(blame::BlameCommand),
     /// Run a program, and stop at undefined behaviour
     Run(run::RunCommand),
     /// Test or prove that the functions of one module behave as those of another
@@ -76,6 +79,7 @@ impl Arguments {
         match self.command {
             None => self.optimize.run(registry),
             Some(Command::Check(check)) => Ok(check.run()),
+            Some(Command::Blame(blame)) => blame.run(),
             Some(Command::Run(run)) => run.run(),
             Some(Command::Compare(compare)) => compare.run(),
             Some(Command::Stress(stress)) => stress.run(registry),
@@ -104,6 +108,7 @@ impl Arguments {
         match &self.command {
             None => self.optimize.job.diagnostics_format,
             Some(Command::Check(check)) => check.diagnostics_format,
+            Some(Command::Blame(blame)) => blame.diagnostics_format,
             Some(Command::Run(run)) => run.diagnostics_format,
             Some(Command::Compare(compare)) => compare.diagnostics_format,
             Some(Command::Stress(stress)) => stress.job.diagnostics_format,

@@ -12,6 +12,7 @@ use std::time::Duration;
 use irpipe_ir::{Code, Diagnostic, Map, Module};
 use irpipe_passes::Failure;
 
+use super::blame::{Finding, Watch};
 use crate::os::process::{Execution, filter};
 use crate::os::{cleanup, tools};
 pub(crate) use hand_over::hand_over;
@@ -132,6 +133,21 @@ impl Opt {
             execution.finished.stderr += &backtrace;
         }
         Ok(execution)
+    }
+
+    /// Runs the passes under the watch of `irpipe blame`, and gives the first error in their work.
+    pub(crate) fn watch(&self, passes: &str, module: &Module) -> Option<Finding> {
+        let folder = cleanup::temporary_folder().ok()?;
+        let mut command = without_symbols(&self.program_for(module.release()).ok()?);
+        let watch = Watch::new(folder.inner.path(), &mut command).ok()?;
+        let text = module.to_string();
+        let request = Request {
+            input: text.as_bytes(),
+            ..Request::empty(passes, module.release())
+        };
+        self.start(command, request).ok()?;
+        let mut findings = watch.findings().into_iter();
+        findings.find(|finding| finding.diagnostic.is_error())
     }
 
     /// Whether the `opt` for modules of `release` is of that very release.

@@ -130,7 +130,15 @@ impl BisectCommand {
         let (before, _) = Module::parse(before, Some(input.release()))
             .map_err(|errors| UsageError::invalid_input(&errors))?;
         let function = culprit.function(&before, &bad.text);
-        let undefined = undefined::find(input, &before, function.as_deref());
+        let mut undefined = undefined::find(input, &before, function.as_deref());
+        if !undefined.is_empty() {
+            undefined.extend(undefined::origin(
+                history,
+                good.count,
+                function.as_deref(),
+                job,
+            ));
+        }
 
         let mut error = Diagnostic::error(
             Code::TestFailed,

@@ -3,8 +3,11 @@
 
 use std::io::sink;
 
-use irpipe_interpret::Run;
+use irpipe_interpret::{Compare, Run};
 use irpipe_ir::{Code, Diagnostic, Module};
+
+use super::history::History;
+use crate::cli::job::Job;
 
 /// `main` is interpreted for this many instructions, which takes about a second.
 const MOST_STEPS: u64 = 10_000_000;
@@ -52,4 +55,39 @@ pub(super) fn find(input: &Module, before: &Module, function: Option<&str>) -> V
             .err()
             .filter(|error| error.code() == Code::UndefinedBehavior),
     )
+}
+
+/// Names the run of a pass, among the first `count`, after which [`find`] first has an answer.
+///
+/// A pass may also lay bare what was there before, so the behaviour check must bear that out.
+pub(super) fn origin(
+    history: &History,
+    count: usize,
+    function: Option<&str>,
+    job: &Job,
+) -> Option<Diagnostic> {
+    let module_after = |count| history.module_after(count).ok();
+    let is_undefined = |module: Module| !find(&module, &module, function).is_empty();
+    if is_undefined(module_after(0)?) {
+        return None;
+    }
+    let (mut good, mut bad) = (0_usize, count);
+    while bad - good > 1 {
+        let middle = good.midpoint(bad);
+        if is_undefined(module_after(middle)?) {
+            bad = middle;
+        } else {
+            good = middle;
+        }
+    }
+    let check = job.arguments.behavior.check().ok()?;
+    let comparison = check.run(Compare::new(), &module_after(good)?, &module_after(bad)?);
+    let difference = comparison.differences().first()?.clone();
+    let culprit = history.culprit(bad, job);
+    let step = &culprit.pass.steps()[0];
+    Some(difference.note(format!(
+        "the earlier pass `{step}` ({} of {}) brought this in",
+        step.position(),
+        step.pipeline_length()
+    )))
 }

@@ -1,0 +1,107 @@
+//! Runs a program as if irpipe were not there: with its streams, its terminal and its signals.
+
+use std::io;
+use std::process::{Command, ExitStatus};
+
+use super::USER_AT_FAULT;
+
+/// How a program has ended.
+pub(crate) struct Ending {
+    pub(crate) process: u32,
+    status: ExitStatus,
+}
+
+pub(crate) fn run(command: &mut Command) -> io::Result<Ending> {
+    let mut child = command.spawn()?;
+    #[cfg(target_os = "linux")]
+    signals::forward_until_exit(&mut child)?;
+    Ok(Ending {
+        process: child.id(),
+        status: child.wait()?,
+    })
+}
+
+impl Ending {
+    pub(crate) fn is_crash(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        return signals::is_crash(self.status);
+        #[cfg(not(target_os = "linux"))]
+        false
+    }
+
+    /// Dies of the same signal as the program, or returns its exit status.
+    pub(crate) fn imitate(self) -> u8 {
+        #[cfg(target_os = "linux")]
+        signals::die_alike(self.status);
+        self.status.code().map_or(USER_AT_FAULT, |code| code as u8)
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[allow(
+    unsafe_code,
+    reason = "no safe library call tells who has sent a signal"
+)]
+mod signals {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::{Child, ExitStatus};
+    use std::{io, mem, ptr};
+
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
+    use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    use rustix::process::{Resource, Rlimit, setrlimit};
+
+    const AWAITED: [i32; 8] = [
+        SIGCHLD, SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
+    ];
+
+    /// Hands on what a process sends. What the terminal sends has reached the child already.
+    pub(super) fn forward_until_exit(child: &mut Child) -> io::Result<()> {
+        // SAFETY: all zeros is a valid value of both types, and the child has not been reaped, so
+        // its id is still its own.
+        unsafe {
+            let [mut awaited, mut before]: [libc::sigset_t; 2] = mem::zeroed();
+            for signal in AWAITED {
+                libc::sigaddset(&mut awaited, signal);
+            }
+            // While it is ignored, no `SIGCHLD` comes.
+            libc::signal(SIGCHLD, libc::SIG_DFL);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &awaited, &mut before);
+            while child.try_wait()?.is_none() {
+                let mut sender: libc::siginfo_t = mem::zeroed();
+                let signal = libc::sigwaitinfo(&awaited, &mut sender);
+                if signal > 0 && signal != SIGCHLD && sender.si_code != libc::SI_KERNEL {
+                    libc::kill(child.id() as i32, signal);
+                }
+            }
+            libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_crash(status: ExitStatus) -> bool {
+        matches!(
+            status.signal(),
+            Some(SIGABRT | SIGBUS | SIGFPE | SIGILL | SIGSEGV | SIGTRAP)
+        )
+    }
+
+    pub(super) fn die_alike(status: ExitStatus) {
+        let Some(signal) = status.signal() else {
+            return;
+        };
+        // A core of irpipe's would replace the program's.
+        _ = setrlimit(
+            Resource::Core,
+            Rlimit {
+                current: Some(0),
+                maximum: Some(0),
+            },
+        );
+        // SAFETY: the default action needs no handler, and ends the process.
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+}

@@ -1,0 +1,315 @@
+//! `irpipe blame`, the lines of C++ passes, and standing in for `opt`.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+use crate::support::{Outcome, binaries, irpipe, irpipe_command, root, run};
+
+const RELEASES: [u32; 2] = [19, 22];
+
+/// Runs a script in `folder`, with irpipe on the path and the front ends in `$SOURCES`.
+fn sh(folder: &TempDir, script: &str) -> Outcome {
+    let path = format!(
+        "{}:{}",
+        binaries().display(),
+        std::env::var("PATH").unwrap()
+    );
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", script])
+        .current_dir(folder)
+        .env("PATH", path);
+    run(
+        shell.env("SOURCES", root().join("testsuite/llvm-users")),
+        "",
+    )
+}
+
+/// A folder with `./program`, built from one of the sources against a release of LLVM.
+fn build(source: &str, release: u32, flags: &str) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    let (compiler, own_flags) = match source.ends_with(".c") {
+        true => ("clang-22", "--cflags"),
+        false => ("clang++-22", "--cxxflags"),
+    };
+    let llvm = format!("$(llvm-config-{release} {own_flags} --ldflags --libs)");
+    sh(
+        &folder,
+        &format!("{compiler} {flags} \"$SOURCES/{source}\" {llvm} -o program"),
+    )
+    .success();
+    folder
+}
+
+/// Checks that the report gives each line of `source` that is marked for `story`.
+#[track_caller]
+fn assert_names_lines(report: &str, source: &str, story: &str) {
+    let text = fs::read_to_string(root().join("testsuite/llvm-users").join(source)).unwrap();
+    let mark = format!("blame: {story}");
+    let marked = Vec::from_iter(
+        (1..)
+            .zip(text.lines())
+            .filter(|(_, it)| it.ends_with(&mark)),
+    );
+    assert!(!marked.is_empty());
+    for (number, _) in marked {
+        assert!(
+            report.contains(&format!("{source}:{number},")),
+            "line {number}:\n{report}"
+        );
+    }
+}
+
+#[test]
+fn streams_arguments_and_status_are_the_programs_own() {
+    let script = "cat; echo \"$0\"; exit 7";
+    let outcome = irpipe(&["blame", "--", "sh", "-c", script, "-passes=a b"], "in\n");
+    assert_eq!(
+        (outcome.status, outcome.stdout.as_str()),
+        (7, "in\n-passes=a b\n")
+    );
+    assert!(
+        outcome.stderr.contains("nothing was watched"),
+        "{}",
+        outcome.stderr
+    );
+    assert!(outcome.stderr.contains("--link-shared"));
+    assert!(
+        irpipe(&["blame", "--", "/no/such"], "")
+            .failure(1)
+            .contains("cannot start")
+    );
+}
+
+#[test]
+fn a_signal_reaches_the_program_and_ends_irpipe_alike() {
+    const SIGTERM: i32 = 15;
+    let stop = |script: &str| {
+        let mut command = irpipe_command();
+        command.args(["blame", "--", "sh", "-c", script]);
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut stdout = BufReader::new(child.stdout.take().unwrap());
+        stdout.read_line(&mut String::new()).unwrap();
+        run(
+            Command::new("sh").args(["-c", &format!("kill {}", child.id())]),
+            "",
+        )
+        .success();
+        child.wait().unwrap()
+    };
+    assert_eq!(stop("echo; exec sleep 20").signal(), Some(SIGTERM));
+    let handled = stop("trap 'exit 9' TERM; echo; for _ in $(seq 200); do sleep 0.1; done");
+    assert_eq!(handled.code(), Some(9));
+}
+
+#[test]
+#[ignore = "needs LLVM 19 and 22"]
+fn a_front_end_in_c_is_told_its_lines() {
+    for release in RELEASES {
+        let folder = build("stories.c", release, "-g");
+        for (story, status, headline) in [
+            ("method", 3, "@second uses %self, which belongs to @first"),
+            ("thunk", 4, "@thunk uses %x, which belongs to @outer"),
+            ("index", 0, "warning[gep-leading-zero]"),
+            ("open", 3, "error[missing-terminator]"),
+            ("late", 3, "error[after-terminator]"),
+        ] {
+            let Outcome {
+                status: actual,
+                stderr,
+                ..
+            } = sh(&folder, &format!("irpipe blame -- ./program {story}"));
+            assert_eq!(actual, status, "{stderr}");
+            assert!(
+                stderr.lines().next().unwrap().contains(headline),
+                "{stderr}"
+            );
+            assert_names_lines(&stderr, "stories.c", story);
+        }
+
+        let as_child = sh(
+            &folder,
+            "irpipe blame -- sh -c './program method unverified; true'",
+        );
+        assert_names_lines(&as_child.stderr, "stories.c", "method");
+        let crash = sh(&folder, "irpipe blame -- ./program crash; true").stderr;
+        assert!(crash.contains("the program crashed"), "{crash}");
+        assert_names_lines(&crash, "stories.c", "open");
+
+        let plain = sh(&folder, "./program right").success();
+        for arguments in ["right", "early-dump", "early-dump unverified"] {
+            let watched = sh(&folder, &format!("irpipe blame -- ./program {arguments}"));
+            assert_eq!(watched.stderr, "");
+            assert_eq!(watched.success(), plain);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn without_debug_info_the_fault_is_still_explained() {
+    let folder = build("stories.c", 22, "-g0");
+    let report = sh(&folder, "irpipe blame -- ./program method").failure(3);
+    assert!(
+        report.contains("belongs to @first") && report.contains("`-g`"),
+        "{report}"
+    );
+}
+
+#[test]
+#[ignore = "needs LLVM 19 and 22"]
+fn a_program_with_irbuilder_is_told_its_lines() {
+    for (release, flags) in RELEASES.into_iter().zip(["-g", "-g -O2"]) {
+        let folder = build("copy_values.cpp", release, flags);
+        let report = sh(&folder, "irpipe blame -- ./program").failure(1);
+        assert!(report.starts_with("error[dominance]"), "{report}");
+        assert!(!report.contains("IRBuilder.h"), "{report}");
+        assert_names_lines(&report, "copy_values.cpp", "copy");
+        assert_names_lines(&report, "copy_values.cpp", "definition");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_cpp_pass_is_named_as_for_opt_and_told_its_line() {
+    const LOOP: &str = "define void @spin(i1 %b) {\n  br label %loop\nloop:\n  %flipped = xor i1 %b, true\n  br label %loop\n}";
+    let folder = build("copy_values.cpp", 22, "-g -DPLUGIN -shared -fPIC");
+    let plugin = format!("-load-pass-plugin={}/program", folder.path().display());
+    let report = irpipe(&[&plugin, "-passes=copy-values", "-no-failure-dir"], LOOP).failure(2);
+    assert!(report.contains("pass `opt<copy-values>`"), "{report}");
+    assert_names_lines(&report, "copy_values.cpp", "copy");
+}
+
+#[test]
+#[ignore = "needs llvmlite, which `.ci/run` installs in target/python"]
+fn a_front_end_on_llvmlite_is_told_its_lines() {
+    let folder = TempDir::new().unwrap();
+    let python = root().join("target/python/bin/python");
+
+    let command = |story| format!("'{}' \"$SOURCES/stories.py\" {story}", python.display());
+    let blame = |story| {
+        sh(
+            &folder,
+            &format!("PYTHONPATH=. irpipe blame -- {}", command(story)),
+        )
+    };
+    for story in ["method", "branch"] {
+        assert_names_lines(&blame(story).stderr, "stories.py", story);
+    }
+    fs::write(folder.path().join("sitecustomize.py"), "print('mine')").unwrap();
+    let watched = blame("right");
+    assert_eq!(watched.stderr, "");
+    assert_eq!(
+        watched.success(),
+        format!("mine\n{}", sh(&folder, &command("right")).success())
+    );
+}
+
+#[test]
+#[ignore = "needs LLVM 19"]
+fn a_front_end_on_inkwell_is_told_its_lines() {
+    let folder = TempDir::new().unwrap();
+    let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/inkwell");
+    let mut build = Command::new(env!("CARGO"));
+    build.args(["build", "--locked", "--target-dir", target]);
+    build.env("CARGO_PROFILE_DEV_DEBUG", "line-tables-only");
+    run(
+        build.current_dir(root().join("testsuite/llvm-users/inkwell")),
+        "",
+    )
+    .success();
+    let blame = |story| {
+        sh(
+            &folder,
+            &format!("irpipe blame -- '{target}/debug/methods' {story}"),
+        )
+    };
+    let report = blame("method").failure(1);
+    assert!(!report.contains("builder.rs"), "{report}");
+    assert_names_lines(&report, "inkwell/src/main.rs", "method");
+    let right = blame("right");
+    assert_eq!((right.status, right.stderr.as_str()), (0, ""));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn clang_makes_the_same_object_and_is_not_accused() {
+    let folder = TempDir::new().unwrap();
+    let compile = "clang-22 -g -O2 $(llvm-config-22 --cflags) -c \"$SOURCES/stories.c\" -o";
+    let script = format!("{compile} a.o && irpipe blame -- {compile} b.o && cmp a.o b.o");
+    let outcome = sh(&folder, &script);
+    assert_eq!((outcome.status, outcome.stderr.as_str()), (0, ""));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_tutorial_does_what_it_says() {
+    let page = fs::read_to_string(root().join("docs/blame.md")).unwrap();
+    let block = |language: &str| {
+        let (_, rest) = page.split_once(&format!("```{language}\n")).unwrap();
+        rest.split_once("```").unwrap().0
+    };
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("methods.c"), block("c")).unwrap();
+    let report = sh(&folder, block("sh")).failure(1);
+    assert_eq!(report.trim_end(), block("text").trim_end());
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn what_irpipe_lacks_goes_to_opt() {
+    let printed = |flag| irpipe(&[flag, "-print-pipeline-passes"], "");
+    for (flag, pipeline) in [
+        ("-passes=mem2reg,gvn", "function(mem2reg),opt<gvn>"),
+        ("-passes=function(dce, gvn)", "opt<function(dce,gvn)>"),
+        (
+            "-passes=function(repair-ssa,gvn)",
+            "function(repair-ssa),opt<gvn>",
+        ),
+        ("-passes=exec<echo ',('>,gvn", "exec<echo ',('>,opt<gvn>"),
+        ("-O2", "opt<default<O2>>"),
+    ] {
+        assert_eq!(printed(flag).success().trim_end(), pipeline);
+    }
+    assert!(
+        printed("-passes=gvn,mem2rg")
+            .failure(1)
+            .contains("did you mean `mem2reg`?")
+    );
+    let refused = irpipe(&["-passes=gvn", "-opt-arg=-no-such-flag"], "").failure(1);
+    assert!(refused.contains("-no-such-flag"), "{refused}");
+    let traced = irpipe(
+        &["-passes=gvn", "-opt-arg", "-debug-pass-manager"],
+        "define void @f() {\n  ret void\n}",
+    );
+    assert!(traced.stderr.contains("GVNPass"), "{}", traced.stderr);
+}
+
+#[test]
+fn without_an_opt_a_name_of_llvms_is_unknown() {
+    let error = run(irpipe_command().arg("-passes=gvn").env("PATH", ""), "").failure(1);
+    assert!(error.contains("unknown pass `gvn`"), "{error}");
+}
+
+#[test]
+fn mtriple_replaces_the_triple() {
+    let module = irpipe(
+        &["-mtriple=aarch64-unknown-linux-gnu"],
+        "target triple = \"x86_64\"",
+    );
+    assert!(
+        module
+            .success()
+            .contains("target triple = \"aarch64-unknown-linux-gnu\"")
+    );
+}
