@@ -85,6 +85,10 @@ fn find_real(symbol: &CStr, caller: usize) -> usize {
     })
 }
 
+/// A snapshot takes the whole module, so one for each sound function would take quadratic time.
+/// After this many snapshots, their lints wait for the module.
+const MOST_FOR_LINTS: u64 = 32;
+
 /// What has been seen of a module.
 #[derive(Default)]
 struct History {
@@ -92,8 +96,8 @@ struct History {
     verified_at: Option<u64>,
     /// From then on it may be the optimiser's work, on which a lint says nothing of the program.
     is_consumed: bool,
-    /// The number of the snapshot of its last printing.
-    printed: Option<u64>,
+    /// The snapshots that the next one of the whole module replaces.
+    provisional: Vec<u64>,
 }
 
 /// By a module's address and the serial of its first function, since addresses are used again.
@@ -110,12 +114,11 @@ fn examine(event: Event, subject: Handle, real: usize) -> Option<()> {
         return None;
     }
     std::fs::write(own_file(".examined")?, "").ok()?;
-    // A snapshot takes the whole module, which is too much for each sound function.
-    if event == Event::VerifyFunction
-        && ((llvm.first_block)(subject) == 0 || (llvm.verify_function)(subject, RETURN_STATUS) == 0)
-    {
+    let is_function = event == Event::VerifyFunction;
+    if is_function && (llvm.first_block)(subject) == 0 {
         return None;
     }
+    let is_sound_function = is_function && (llvm.verify_function)(subject, RETURN_STATUS) == 0;
 
     let origins = origins::origins();
     let serial = origins
@@ -130,27 +133,33 @@ fn examine(event: Event, subject: Handle, real: usize) -> Option<()> {
     let is_unchanged = history.verified_at == Some(origins.count);
     let is_seen = history.is_consumed || is_unchanged;
     history.is_consumed |= event == Event::Consume;
+    let mut number = SNAPSHOT_COUNT
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner);
     let scope = match event {
-        Event::VerifyFunction => Scope::Function(subject),
+        Event::VerifyFunction if is_sound_function && (is_seen || *number >= MOST_FOR_LINTS) => {
+            return None;
+        }
+        Event::VerifyFunction => Scope::Function {
+            function: subject,
+            is_sound: is_sound_function,
+        },
         Event::VerifyModule if is_seen => Scope::ModuleIfBroken,
         _ if is_seen => return None,
         _ => Scope::Module,
     };
 
-    let mut number = SNAPSHOT_COUNT
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner);
     *number += 1;
     let file = |number: u64| own_file(&format!("-{number:010}.snapshot"));
-    if event != Event::VerifyFunction
-        && let Some(earlier) = history.printed.take()
-    {
-        _ = std::fs::remove_file(file(earlier)?);
+    if !is_function {
+        for earlier in history.provisional.drain(..) {
+            _ = std::fs::remove_file(file(earlier)?);
+        }
     }
-    match event {
-        Event::Print => history.printed = Some(*number),
-        Event::VerifyModule => history.verified_at = Some(origins.count),
-        Event::VerifyFunction | Event::Consume => {}
+    if event == Event::Print || is_sound_function {
+        history.provisional.push(*number);
+    } else if event == Event::VerifyModule {
+        history.verified_at = Some(origins.count);
     }
     let snapshot = Snapshot {
         llvm: &llvm,

@@ -12,8 +12,11 @@ use crate::system;
 pub enum Scope {
     Module,
     ModuleIfBroken,
-    /// A broken function. The others may be half built.
-    Function(Handle),
+    /// The rest of the module may be half built.
+    Function {
+        function: Handle,
+        is_sound: bool,
+    },
 }
 
 pub struct Snapshot<'a> {
@@ -50,6 +53,10 @@ impl Snapshot<'_> {
             return std::fs::remove_file(path);
         }
         let (facts, text) = (self.facts(), (llvm.print)(self.module));
+        if let Scope::Function { is_sound, .. } = self.scope {
+            let verdict = if is_sound { "valid" } else { "broken" };
+            return save(verdict, b"", &format!("partial\n{facts}"), text.bytes());
+        }
         // This stands if the verifier crashes, as it does on some broken modules.
         save("broken", b"", &facts, text.bytes())?;
         match verify() {
@@ -80,7 +87,8 @@ impl Snapshot<'_> {
         let mut stacks: HashMap<&Stack, usize> = HashMap::new();
         let mut facts = String::new();
         for function in functions().filter(|&it| (llvm.first_block)(it) != 0) {
-            let is_examined = !matches!(self.scope, Scope::Function(only) if only != function);
+            let is_examined =
+                !matches!(self.scope, Scope::Function { function: only, .. } if only != function);
             facts += if is_examined {
                 "function\n"
             } else {

@@ -41,10 +41,14 @@ static void methods(void) {
 static int closure(void) {
   LLVMValueRef captured = declare("x", LLVMGetParam(begin("outer"), 0)); // blame: thunk
   LLVMBasicBlockRef resume = LLVMGetInsertBlock(builder);
+  LLVMValueRef later = LLVMAddFunction(module, "later", LLVMFunctionType(i32, NULL, 0, 0));
+  LLVMSetLinkage(later, LLVMInternalLinkage);
   LLVMValueRef thunk = begin("thunk");
   LLVMValueRef own = declare("x", LLVMGetParam(thunk, 0));
   LLVMBuildRet(builder, load(is("thunk") ? captured : own)); // blame: thunk
+  if (is("pointer")) LLVMSetOperand(LLVMGetLastInstruction(LLVMGetInsertBlock(builder)), 0, own);
   if (LLVMVerifyFunction(thunk, LLVMReturnStatusAction)) return 1;
+  LLVMDeleteFunction(later);
   if (is("early-dump")) LLVMDisposeMessage(LLVMPrintModuleToString(module));
   LLVMPositionBuilderAtEnd(builder, resume);
   LLVMBuildRet(builder, load(captured));
@@ -57,7 +61,7 @@ static void element(void) {
   LLVMValueRef table = LLVMAddGlobal(module, row, "table");
   LLVMSetInitializer(table, LLVMConstNull(row));
   LLVMValueRef indices[] = {number(0), LLVMGetParam(begin("element"), 0)};
-  int skip = is("index");
+  int skip = is("index") || is("index-alone");
   LLVMValueRef at = LLVMBuildGEP2(builder, row, table, indices + skip, 2 - skip, ""); // blame: index
   LLVMValueRef value = load(at); // blame: open
   if (is("crash")) LLVMBuildAdd(builder, NULL, NULL, "");
@@ -75,6 +79,7 @@ int main(int count, char **arguments) {
   methods();
   if (closure()) return 4;
   element();
+  if (is("index-alone")) return LLVMVerifyFunction(LLVMGetLastFunction(module), LLVMReturnStatusAction);
   // With a second argument it never verifies.
   if (count == 2 && LLVMVerifyModule(module, LLVMReturnStatusAction, NULL)) return 3;
   fputs(LLVMPrintModuleToString(module), stdout);

@@ -12,9 +12,10 @@ pub(crate) struct Ending {
 }
 
 pub(crate) fn run(command: &mut Command) -> io::Result<Ending> {
-    let mut child = command.spawn()?;
     #[cfg(target_os = "linux")]
-    signals::forward_until_exit(&mut child)?;
+    let mut child = signals::run_and_forward(command)?;
+    #[cfg(not(target_os = "linux"))]
+    let mut child = command.spawn()?;
     Ok(Ending {
         process: child.id(),
         status: child.wait()?,
@@ -43,8 +44,8 @@ impl Ending {
     reason = "no safe library call tells who has sent a signal"
 )]
 mod signals {
-    use std::os::unix::process::ExitStatusExt;
-    use std::process::{Child, ExitStatus};
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+    use std::process::{Child, Command, ExitStatus};
     use std::{io, mem, ptr};
 
     use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
@@ -55,18 +56,25 @@ mod signals {
         SIGCHLD, SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
     ];
 
-    /// Hands on what a process sends. What the terminal sends has reached the child already.
-    pub(super) fn forward_until_exit(child: &mut Child) -> io::Result<()> {
-        // SAFETY: all zeros is a valid value of both types, and the child has not been reaped, so
-        // its id is still its own.
+    /// Until the child has ended, hands on what a process sends. What the terminal sends reaches
+    /// the child by itself.
+    pub(super) fn run_and_forward(command: &mut Command) -> io::Result<Child> {
+        // SAFETY: all zeros is a valid value of both types. `restore` makes only calls that are
+        // allowed after `fork`. The child has not been reaped, so its id is still its own.
         unsafe {
-            let [mut awaited, mut before]: [libc::sigset_t; 2] = mem::zeroed();
+            let [mut awaited, mut mask]: [libc::sigset_t; 2] = mem::zeroed();
             for signal in AWAITED {
                 libc::sigaddset(&mut awaited, signal);
             }
-            // While it is ignored, no `SIGCHLD` comes.
-            libc::signal(SIGCHLD, libc::SIG_DFL);
-            libc::pthread_sigmask(libc::SIG_BLOCK, &awaited, &mut before);
+            // Both come before the start, so that no signal is missed. An ignored one never comes.
+            let on_child = libc::signal(SIGCHLD, libc::SIG_DFL);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &awaited, &mut mask);
+            let restore = move || {
+                libc::signal(SIGCHLD, on_child);
+                libc::pthread_sigmask(libc::SIG_SETMASK, &mask, ptr::null_mut());
+                Ok(())
+            };
+            let mut child = command.pre_exec(restore).spawn()?;
             while child.try_wait()?.is_none() {
                 let mut sender: libc::siginfo_t = mem::zeroed();
                 let signal = libc::sigwaitinfo(&awaited, &mut sender);
@@ -74,9 +82,9 @@ mod signals {
                     libc::kill(child.id() as i32, signal);
                 }
             }
-            libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
+            restore()?;
+            Ok(child)
         }
-        Ok(())
     }
 
     pub(super) fn is_crash(status: ExitStatus) -> bool {

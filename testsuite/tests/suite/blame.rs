@@ -137,6 +137,12 @@ fn a_front_end_in_c_is_told_its_lines() {
             assert_names_lines(&stderr, "stories.c", story);
         }
 
+        let alone = |story| sh(&folder, &format!("irpipe blame -- ./program {story}")).stderr;
+        assert_names_lines(&alone("index-alone"), "stories.c", "index");
+        let report = alone("pointer");
+        assert!(report.starts_with("error[type-mismatch]"), "{report}");
+        assert_eq!(report.matches("error[").count(), 1, "{report}");
+
         let as_child = sh(
             &folder,
             "irpipe blame -- sh -c './program method unverified; true'",
@@ -262,6 +268,7 @@ fn the_tutorial_does_what_it_says() {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("methods.c"), block("c")).unwrap();
     let report = sh(&folder, block("sh")).failure(1);
+    assert!(report.starts_with("error[foreign-value]"), "{report}");
     assert_eq!(report.trim_end(), block("text").trim_end());
 }
 

@@ -172,6 +172,9 @@ fn diagnose_text(snapshot: &Snapshot) -> Vec<Diagnostic> {
         }
         Err(errors) => errors,
     };
+    if snapshot.is_partial {
+        return keep_to_function(snapshot, found);
+    }
     let error = found.iter().find(|it| it.is_error());
     match (snapshot.is_valid, error) {
         (Some(true), Some(error)) => {
@@ -181,6 +184,26 @@ fn diagnose_text(snapshot: &Snapshot) -> Vec<Diagnostic> {
         }
         (Some(false), None) => _ = found.splice(0..0, explain_complaint(snapshot)),
         _ => {}
+    }
+    found
+}
+
+/// What is wrong outside the verified function may only be unfinished.
+fn keep_to_function(snapshot: &Snapshot, mut found: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let function = snapshot.only_function();
+    found.retain(|it| it.function().is_some() && it.function() == function);
+    if snapshot.is_valid == Some(true) {
+        found.retain(|it| !it.is_error());
+    } else if !found.iter().any(Diagnostic::is_error) {
+        let message = format!(
+            "LLVM's verifier refuses {}",
+            function.unwrap_or("a function")
+        );
+        let error = Diagnostic::error(Code::LlvmMessage, message);
+        found.insert(
+            0,
+            error.help("verify the whole module once it is built, for a fuller report"),
+        );
     }
     found
 }

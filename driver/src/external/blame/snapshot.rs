@@ -7,6 +7,7 @@
 //! | --- | --- |
 //! | `release N` | LLVM's release. |
 //! | `verdict valid`, `verdict broken` | What LLVM's verifier has said, if it was asked. |
+//! | `partial` | That is about one function, and the rest may be half built. |
 //! | `object BIAS END PATH` | Where the program or a library is loaded. |
 //! | `stack ADDRESS...` | Return addresses, the innermost first. |
 //! | `frame LINE⇥FUNCTION⇥FILE` | A call in Python, for the last stack. |
@@ -27,6 +28,7 @@ const NAME: &str = "<module in memory>";
 pub(super) struct Snapshot {
     pub release: Option<u32>,
     pub is_valid: Option<bool>,
+    pub is_partial: bool,
     pub objects: Vec<Object>,
     pub stacks: Vec<Stack>,
     pub instructions: Vec<Instruction>,
@@ -110,6 +112,28 @@ fn starts_instruction(line: &str) -> bool {
     rest.is_some_and(|rest| !rest.starts_with([' ', ']', ';', '\n']))
 }
 
+/// Mends what is printed of a function that awaits its body, or of debug info that awaits its end.
+fn as_if_finished(line: &str) -> String {
+    if line.starts_with('!') {
+        return line.replacen("= <temporary!> ", "= ", 1);
+    }
+    let linkages = [
+        "internal",
+        "private",
+        "linkonce",
+        "linkonce_odr",
+        "weak",
+        "weak_odr",
+    ];
+    match line
+        .strip_prefix("declare ")
+        .and_then(|it| it.split_once(' '))
+    {
+        Some((linkage, rest)) if linkages.contains(&linkage) => format!("declare {rest}"),
+        _ => line.into(),
+    }
+}
+
 impl Snapshot {
     pub fn read(bytes: &[u8]) -> Option<Self> {
         let content = String::from_utf8_lossy(bytes);
@@ -138,6 +162,7 @@ impl Snapshot {
         match word {
             "release" => self.release = rest.parse().ok(),
             "verdict" => self.is_valid = Some(rest == "valid"),
+            "partial" => self.is_partial = true,
             "object" => self.objects.push(Object::read(line)?),
             "stack" if rest.is_empty() => self.stacks.push(Stack::Frames(Vec::new())),
             "stack" => {
@@ -183,6 +208,10 @@ impl Snapshot {
                 None if line.starts_with("define ") => {
                     open = Some((defined_name(line).into(), *is_examined.next()?));
                 }
+                None if self.is_partial => {
+                    self.text += &as_if_finished(line);
+                    continue;
+                }
                 None => {}
                 Some((_, is_kept)) if line.trim_end() == "}" => {
                     if !is_kept {
@@ -206,6 +235,12 @@ impl Snapshot {
             self.text += line;
         }
         instructions.next().is_none().then_some(())
+    }
+
+    /// The one function of a partial snapshot.
+    pub fn only_function(&self) -> Option<&str> {
+        let examined = self.instructions.iter().find(|it| it.range.is_some())?;
+        Some(&examined.function)
     }
 
     pub fn source(&self) -> Arc<Source> {
