@@ -261,11 +261,8 @@ fn faulty_cpp_passes() {
         ),
         "{crash}"
     );
-    assert!(
-        irpipe(&[&load, "-passes=give-up"], GALLERY)
-            .failure(1)
-            .contains("inside `opt<...>`")
-    );
+    let misspelt = irpipe(&[&load, "-passes=give-upp"], GALLERY).failure(1);
+    assert!(misspelt.contains("unknown pass `give-upp`"), "{misspelt}");
 }
 
 #[test]

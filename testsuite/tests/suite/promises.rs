@@ -324,14 +324,14 @@ fn dropping_a_parameter_keeps_the_other_handles() -> Result<()> {
 }
 
 #[test]
-fn a_pass_of_llvms_is_pointed_to_opt() {
+fn without_an_opt_a_pass_of_llvms_is_pointed_to_it() {
     assert!(
-        irpipe(&["-passes=default<O2>"], "")
+        irpipe(&["-passes=default<O2>", "-opt-path=no-such-opt"], "")
             .failure(1)
             .contains("`opt<default<O2>>`")
     );
     assert!(
-        irpipe(&["-passes=early-cse<memssa>"], "")
+        irpipe(&["-passes=early-cse<memssa>", "-opt-path=no-such-opt"], "")
             .failure(1)
             .contains("unknown parameter `memssa`")
     );
