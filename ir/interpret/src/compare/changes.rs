@@ -1,7 +1,7 @@
 //! What differs between two modules, and the traces that a pass has left of having looked across functions.
 
 use irpipe_ir::internal::{self, HashMap, hash_of};
-use irpipe_ir::{Attributes, Function, Global, GlobalInfo, GlobalKind, Inst, Module};
+use irpipe_ir::{Attributes, Constant, Function, Global, GlobalInfo, GlobalKind, Inst, Module, Op};
 
 use super::Sides;
 use crate::libc::may_be_rewritten;
@@ -23,6 +23,9 @@ pub(super) struct ChangedFunction {
     /// Whether its calls of functions that LLVM knows differ, so that a difference may come of a rewrite.
     pub has_library_rewrites: bool,
     pub loses_argument: bool,
+    /// Whether it is internal and gives its callers nothing any more, as when they never reach it or
+    /// have been given its result.
+    pub is_hollowed: bool,
 }
 
 impl ChangedFunction {
@@ -59,9 +62,26 @@ impl ChangedFunction {
             may_have_inlined: has_new_callee
                 || new.instructions().count() >= old.instructions().count(),
             has_library_rewrites: digest_of_library_calls(&old) != digest_of_library_calls(&new),
+            is_hollowed: new.info().linkage().is_local()
+                && gives_nothing(&new)
+                && !gives_nothing(&old),
             loses_argument: arguments.any(|(was, is)| old.is_used(was) && !new.is_used(is)),
         })
     }
+}
+
+/// Whether a function is only `unreachable`, or returns only `undef` or poison.
+fn gives_nothing(f: &Function<'_>) -> bool {
+    let is_undefined =
+        |value| matches!(f.constant(value), Some(Constant::Undef | Constant::Poison));
+    let results = Vec::from_iter(f.instructions().filter_map(|inst| match f.op(inst) {
+        Op::Ret { value, .. } => value,
+        _ => None,
+    }));
+    f.instructions()
+        .next()
+        .is_some_and(|first| f.op(first) == Op::Unreachable)
+        || !results.is_empty() && results.into_iter().all(is_undefined)
 }
 
 /// The text of a function. The numbers of metadata nodes mean nothing, and shift when another function changes, so the

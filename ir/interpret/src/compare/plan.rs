@@ -8,7 +8,7 @@
 //! | --- | --- | --- |
 //! | A callee has fewer calls, or fewer used results | inlined or evaluated it | that callee is run |
 //! | None | relied on what all callers of an internal function pass | see `callers` |
-//! | A definition has a new interface or initial value | relied on anything | every defined function is run |
+//! | A definition has a new interface or initial value, or an internal function is emptied | relied on anything | every defined function is run |
 //!
 //! In the last case the module is tested as other modules see it. Only the functions that those can call are entered
 //! from outside, and internal variables are judged by what later calls make of them.
@@ -118,6 +118,7 @@ pub(super) fn plan(modules: Sides<&Module>, given: Sides<&Module>, reach: Reach)
         address_taken: modules.map(address_taken),
         reach,
         is_interprocedural: reach == Reach::WholeModule
+            || reach == Reach::Unknown && changes.values().any(|change| change.is_hollowed)
             || new_interfaces
                 .iter()
                 .any(|&global| !old.is_declaration(global))
