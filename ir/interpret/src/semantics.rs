@@ -7,7 +7,15 @@
 use std::sync::LazyLock;
 
 use irpipe_ir::internal::{self, HashMap};
-use irpipe_ir::{Attribute, Attributes, Function, Inst, IntrinsicKind};
+use irpipe_ir::{Attribute, AttributeKind, Attributes, Function, Inst, IntrinsicKind};
+
+/// The attributes that decide how a value is passed.
+pub(crate) const PASSING_ATTRIBUTES: [AttributeKind; 4] = [
+    AttributeKind::ByVal,
+    AttributeKind::StructRet,
+    AttributeKind::ZExt,
+    AttributeKind::SExt,
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Family {

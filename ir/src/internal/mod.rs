@@ -99,6 +99,11 @@ pub fn plain_bits(ty: Type) -> Option<u32> {
     ty.int_bits().or(ty.byte_bits())
 }
 
+/// The named structs that a module uses.
+pub fn used_structs(module: &Module) -> Set<Type> {
+    crate::text::print::used_types::used_structs(module)
+}
+
 /// These types, and all that they are made of.
 pub fn parts_of(module: &Module, roots: impl IntoIterator<Item = Type>) -> Set<Type> {
     module.parts_of(roots)

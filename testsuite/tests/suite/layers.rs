@@ -41,12 +41,35 @@ const PASS_LAYERS: [&str; 6] = [
     "builtin",
 ];
 
+const INTERPRETER_LAYERS: [&str; 13] = [
+    "random",
+    "semantics",
+    "memory",
+    "value",
+    "x86",
+    "environment",
+    "decode",
+    "machine",
+    "libc",
+    "process",
+    "run",
+    "prove",
+    "compare",
+];
+
+const INTERPRETER_EXCEPTIONS: &[(&str, &str)] = &[
+    // Memory holds values, and a pointer value names an object of memory.
+    ("memory", "value"),
+    // The machine calls the C library, which calls back into it, as `qsort` does.
+    ("machine", "libc"),
+];
+
+const DRIVER_LAYERS: [&str; 6] = ["render", "os", "log", "external", "failure", "cli"];
+
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')
         .filter(|word| !word.is_empty())
 }
-
-const DRIVER_LAYERS: [&str; 6] = ["render", "os", "log", "external", "failure", "cli"];
 
 /// The files that stand above all layers.
 const ENTRY_POINTS: [&str; 4] = ["lib.rs", "main.rs", "prelude.rs", "testing.rs"];
@@ -99,7 +122,8 @@ fn backward_imports(
     let top_level = std::fs::read_dir(&source)
         .unwrap()
         .map(|entry| entry.unwrap().file_name().into_string().unwrap())
-        .filter(|name| !ENTRY_POINTS.contains(&name.as_str()));
+        .filter(|name| !ENTRY_POINTS.contains(&name.as_str()))
+        .map(|name| name.trim_end_matches(".rs").to_owned());
     let expected = layers.iter().map(|name| name.to_string());
     assert_eq!(
         BTreeSet::from_iter(top_level),
@@ -109,11 +133,19 @@ fn backward_imports(
 
     let mut found = BTreeMap::new();
     for (rank, &layer) in layers.iter().enumerate() {
-        for file in files_under(&source.join(layer))
-            .into_iter()
-            .filter(|file| !file.ends_with("tests.rs"))
-        {
-            for name in imported_names(&std::fs::read_to_string(&file).unwrap()) {
+        let folder = source.join(layer);
+        let single_file = folder.with_extension("rs");
+        let files = if folder.is_dir() {
+            files_under(&folder)
+        } else {
+            vec![single_file.clone()]
+        };
+        for file in files.into_iter().filter(|file| !file.ends_with("tests.rs")) {
+            let mut text = std::fs::read_to_string(&file).unwrap();
+            if file == single_file || file == folder.join("mod.rs") {
+                text = text.replace("super::", "crate::");
+            }
+            for name in imported_names(&text) {
                 let target = exported.get(name.as_str()).copied().unwrap_or(&name);
                 if let Some(&later) = layers[rank + 1..].iter().find(|&&later| later == target) {
                     found.insert((layer, later), file.clone());
@@ -138,6 +170,11 @@ fn assert_one_way(package: &str, layers: &[&'static str], exceptions: &[(&str, &
 #[test]
 fn in_the_ir() {
     assert_one_way("ir", &IR_LAYERS, IR_EXCEPTIONS);
+}
+
+#[test]
+fn in_the_interpreter() {
+    assert_one_way("ir/interpret", &INTERPRETER_LAYERS, INTERPRETER_EXCEPTIONS);
 }
 
 #[test]

@@ -177,3 +177,36 @@ fn a_report_of_alive2_is_told_from_ir() {
         "{refusal}"
     );
 }
+
+#[test]
+fn a_change_that_no_function_shows_is_not_taken_for_proved() {
+    let load = "define i8 @f(ptr %p) {\n %q = getelementptr %S, ptr %p, i64 1\n %v = load i8, ptr %q\n ret i8 %v\n}";
+    let struct_body = format!("-%S = type {{ i8 }}\n+%S = type {{ i16 }}\n{load}");
+    let cases = [
+        (&*struct_body, "%S"),
+        ("-@0 = constant i8 1\n+@0 = constant i8 2", "@0"),
+        ("-@g = global i8 0, align 8\n+@g = global i8 0", "@g"),
+        ("-@g = global i8 0", "@g"),
+        ("+target datalayout = \"E\"", "the target"),
+    ];
+    for (pair, name) in cases {
+        let [old, new] = ['-', '+'].map(|mark| side(pair, mark).parse::<Module>().unwrap());
+        assert_eq!(Compare::new().run(&old, &new).unproved(), [name], "{pair}");
+    }
+}
+
+#[test]
+fn two_copies_of_an_undef_lane_are_not_taken_to_agree() {
+    let pair = "
+define i16 @f(i32 noundef %x, i16 %y) {
+- ret i16 0
++ %hash = mul i32 %x, 1000003
++ %is_rare = icmp eq i32 %hash, 123456789
++ %one = insertelement <1 x i16> poison, i16 %y, i32 0
++ %two = shufflevector <1 x i16> %one, <1 x i16> poison, <2 x i32> zeroinitializer
++ %sum = call i16 @llvm.vector.reduce.xor.v2i16(<2 x i16> %two)
++ %r = select i1 %is_rare, i16 %sum, i16 0
++ ret i16 %r
+}";
+    compare_files(pair, &["-require-proof"]).failure(1);
+}

@@ -3,15 +3,26 @@
 //! A pass that relies on such a fact need leave no trace of it. So a difference that the function
 //! shows by itself only counts if no caller can have ruled its arguments out.
 
-use irpipe_ir::{AttributeKind, Function, Global, Module, Op, Opcode, Place, Value};
+use irpipe_ir::semantics::underlying_object;
+use irpipe_ir::{AttributeKind, Function, Global, Inst, Module, Op, Opcode, Place, Value};
 
-use super::references::References;
+use super::references::{DirectCall, References};
 use crate::value::RuntimeValue;
 
 /// How many internal functions an argument is followed through.
 const DEEPEST: usize = 3;
 /// How many calls of one function are looked at.
 const MOST_CALLS: usize = 16;
+
+/// How many values that are computed from an argument are searched for a test of it.
+const MOST_DERIVED: usize = 32;
+/// The attributes that rule values out.
+const BOUNDS: [AttributeKind; 4] = [
+    AttributeKind::Range,
+    AttributeKind::NonNull,
+    AttributeKind::Dereferenceable,
+    AttributeKind::NoFPClass,
+];
 
 /// What the callers of a function pass for one parameter.
 #[derive(Clone, Default)]
@@ -68,10 +79,14 @@ impl Callers<'_> {
         }
     }
 
-    /// Each with the function that passes it.
-    fn arguments(&self, callee: Global, position: usize) -> impl Iterator<Item = (Global, Value)> {
+    /// Each with the call that passes it.
+    fn arguments(
+        &self,
+        callee: Global,
+        position: usize,
+    ) -> impl Iterator<Item = (&DirectCall, Value)> {
         let calls = self.references.calls.get(&callee).into_iter().flatten();
-        calls.filter_map(move |call| Some((call.caller, *call.arguments.get(position)?)))
+        calls.filter_map(move |call| Some((call, *call.arguments.get(position)?)))
     }
 
     fn may_get_anything(&self, function: Global, position: usize, depth: usize) -> bool {
@@ -82,27 +97,17 @@ impl Callers<'_> {
         !(self.has_only_visible_uses)(function)
             || arguments.peek().is_none()
             || depth < DEEPEST
-                && arguments.any(|(caller, value)| {
-                    let caller = self.module.function(caller);
-                    caller.is_some_and(|f| self.may_be_anything(&f, value, depth))
+                && arguments.any(|(call, value)| {
+                    self.module.function(call.caller).is_some_and(|f| {
+                        !is_bounded_at(&f, call.inst, Place::Parameter(position))
+                            && self.may_be_anything(&f, value, depth)
+                    })
                 })
     }
 
     /// Whether a value comes from outside, and its function does not look at it.
     fn may_be_anything(&self, f: &Function<'_>, value: Value, depth: usize) -> bool {
-        const BOUNDS: [AttributeKind; 4] = [
-            AttributeKind::Range,
-            AttributeKind::NonNull,
-            AttributeKind::Dereferenceable,
-            AttributeKind::NoFPClass,
-        ];
-        let is_test = |opcode| {
-            matches!(
-                opcode,
-                Opcode::ICmp | Opcode::FCmp | Opcode::Switch | Opcode::Br
-            )
-        };
-        if value.is_constant() || f.uses(value).any(|it| is_test(f.opcode(it.user()))) {
+        if value.is_constant() || is_tested(f, value) {
             return false;
         }
         if let Some(position) = value.as_argument() {
@@ -120,7 +125,7 @@ impl Callers<'_> {
             return false;
         }
         match f.op(inst) {
-            Op::Load { pointer, .. } => match pointer.as_global() {
+            Op::Load { pointer, .. } => match underlying_object(f, pointer).as_global() {
                 Some(global) => {
                     !f.global(global).linkage().is_local() && !f.global(global).is_constant()
                 }
@@ -131,11 +136,31 @@ impl Callers<'_> {
                 let is_unknown =
                     |callee| f.is_declaration(callee) && f.global(callee).intrinsic().is_none();
                 f.called_global(inst).is_none_or(is_unknown)
-                    && !BOUNDS
-                        .iter()
-                        .any(|&kind| f.call_has(inst, Place::Result, kind))
+                    && !is_bounded_at(f, inst, Place::Result)
             }
             _ => false,
         }
     }
+}
+
+fn is_bounded_at(f: &Function<'_>, call: Inst, place: Place) -> bool {
+    BOUNDS.iter().any(|&kind| f.call_has(call, place, kind))
+}
+
+/// Whether a value, or arithmetic on it, may be compared or branched on.
+fn is_tested(f: &Function<'_>, value: Value) -> bool {
+    let mut pending = vec![value];
+    for _ in 0..MOST_DERIVED {
+        let Some(value) = pending.pop() else {
+            return false;
+        };
+        for user in f.uses(value).map(|it| it.user()) {
+            match f.opcode(user) {
+                Opcode::ICmp | Opcode::FCmp | Opcode::Switch | Opcode::Br => return true,
+                opcode if opcode.is_binary() || opcode.is_cast() => pending.push(user.into()),
+                _ => {}
+            }
+        }
+    }
+    true
 }

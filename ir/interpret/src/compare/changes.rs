@@ -5,6 +5,7 @@ use irpipe_ir::{Attributes, Constant, Function, Global, GlobalInfo, GlobalKind, 
 
 use super::Sides;
 use crate::libc::may_be_rewritten;
+use crate::prove::metadata_of;
 
 /// The global of the new module that has the name of one of the old, and is of its kind.
 pub(super) fn counterpart(modules: Sides<&Module>, old: Global) -> Option<Sides<Global>> {
@@ -84,8 +85,8 @@ fn gives_nothing(f: &Function<'_>) -> bool {
         || !results.is_empty() && results.into_iter().all(is_undefined)
 }
 
-/// The text of a function. The numbers of metadata nodes mean nothing, and shift when another function changes, so the
-/// constants in a node like that of `!range` stand in their place.
+/// The text of a function. The numbers of metadata nodes mean nothing, and shift when another function changes, so
+/// what the nodes say stands in their place.
 fn fingerprint(f: &Function<'_>) -> (Vec<u8>, Vec<String>) {
     let mut is_in_number = false;
     let mut text = f.to_string().into_bytes();
@@ -94,16 +95,7 @@ fn fingerprint(f: &Function<'_>) -> (Vec<u8>, Vec<String>) {
         is_in_number = is_dropped || byte == b'!';
         !is_dropped
     });
-    let attachments = f.instructions().flat_map(|inst| f.attachments(inst));
-    let nodes = attachments
-        .filter_map(|(name, node)| f.as_node(node).filter(|_| name != "tbaa" && name != "prof"));
-    let constants = nodes
-        .flat_map(|node| node.references())
-        .filter_map(|element| f.as_value(element));
-    (
-        text,
-        constants.map(|constant| f.display(constant)).collect(),
-    )
+    (text, metadata_of(f))
 }
 
 #[derive(Default)]

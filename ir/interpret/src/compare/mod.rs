@@ -229,7 +229,7 @@ impl<'p> Compare<'p> {
             let through_callers = quiet.carry_out(&plan, modules).into_iter();
             findings.extend(through_callers.filter(|finding| finding.difference.is_some()));
         }
-        Comparison::sum_up(modules.old, &plan, findings, obstacle_to_main)
+        Comparison::sum_up(modules, &plan, findings, obstacle_to_main)
     }
 
     /// The finding of the whole program comes first, if there is one.

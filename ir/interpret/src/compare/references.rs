@@ -1,7 +1,7 @@
 //! How the globals of a module use one another.
 
 use irpipe_ir::internal::{HashMap, close};
-use irpipe_ir::{Constant, Global, Module, Op, Set, Value};
+use irpipe_ir::{Constant, Global, Inst, Module, Op, Set, Value};
 
 pub(super) struct References {
     /// By the global that has them, and by the global that they name.
@@ -13,6 +13,7 @@ pub(super) struct References {
 
 pub(super) struct DirectCall {
     pub caller: Global,
+    pub inst: Inst,
     pub arguments: Vec<Value>,
 }
 
@@ -41,6 +42,7 @@ impl References {
                         .or_default()
                         .push(DirectCall {
                             caller: f.as_global(),
+                            inst,
                             arguments: f.call_arguments(inst).collect(),
                         });
                 }

@@ -5,8 +5,9 @@ use std::fmt;
 use irpipe_ir::internal::HashMap;
 use irpipe_ir::{Code, Diagnostic, Global, Map, Module, Set};
 
-use super::Finding;
 use super::plan::Plan;
+use super::{Finding, Sides};
+use crate::prove::changes_outside_functions;
 
 /// A comparison in which a smaller share of the changed blocks ran gets a warning.
 const LEAST_PERCENT_WITHOUT_WARNING: usize = 50;
@@ -30,11 +31,12 @@ pub struct Comparison {
 
 impl Comparison {
     pub(super) fn sum_up(
-        old: &Module,
+        modules: Sides<&Module>,
         plan: &Plan,
         findings: Vec<Finding>,
         obstacle_to_main: Option<String>,
     ) -> Self {
+        let old = modules.old;
         let mut comparison = Self {
             functions: plan.changed.len(),
             variables: plan.variables.len(),
@@ -84,7 +86,10 @@ impl Comparison {
                 comparison.only_tested += 1;
             }
         }
-        comparison.unproved.extend_from_slice(&plan.other_changes);
+        let others = changes_outside_functions(modules);
+        let mut unproved = Set::from_iter(comparison.unproved);
+        unproved.extend(plan.other_changes.iter().cloned().chain(others));
+        comparison.unproved = unproved.into_iter().collect();
         for reason in reasons {
             *comparison.inconclusive.entry(reason).or_default() += 1;
         }

@@ -10,8 +10,9 @@ use super::Sides;
 use super::refine::{Exposure, Refinement};
 use super::trial::{Trial, Verdict};
 use crate::environment::Constraints;
-use crate::machine::{Access, BYTES_PER_STEP, Call, Callee, Machine, PASSING_ATTRIBUTES, Pause};
+use crate::machine::{Access, BYTES_PER_STEP, Call, Callee, Machine, Pause};
 use crate::memory::{ObjectId, Unwritten};
+use crate::semantics::PASSING_ATTRIBUTES;
 use crate::value::RuntimeValue;
 use crate::{ProgramPoint, Result, libc, not_modelled};
 

@@ -6,7 +6,7 @@ use irpipe_ir::{
 };
 
 use super::{Action, Decoder};
-use crate::machine::PASSING_ATTRIBUTES;
+use crate::semantics::PASSING_ATTRIBUTES;
 
 /// The attributes of a parameter or a result that ask nothing of a known value. Those that are about memory bind only
 /// the two sides of a comparison, which take no short cut through a call.

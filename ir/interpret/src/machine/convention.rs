@@ -5,15 +5,8 @@ use irpipe_ir::internal::{self, CallSite};
 use irpipe_ir::{AttributeKind, Function, GlobalInfo, Place, Type};
 
 use super::{Call, Machine};
+use crate::semantics::PASSING_ATTRIBUTES;
 use crate::{Result, undefined};
-
-/// The attributes that decide how a value is passed.
-pub(crate) const PASSING_ATTRIBUTES: [AttributeKind; 4] = [
-    AttributeKind::ByVal,
-    AttributeKind::StructRet,
-    AttributeKind::ZExt,
-    AttributeKind::SExt,
-];
 
 impl Machine<'_> {
     /// Holds a call against the function that it has reached, which this machine is about to run.

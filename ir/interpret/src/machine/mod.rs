@@ -39,7 +39,6 @@ pub(super) use access::Access;
 pub(super) use branches::{Edge, OpenChoice};
 pub(super) use calls::{Call, Callee};
 pub(super) use constants::may_be_replaced;
-pub(super) use convention::PASSING_ATTRIBUTES;
 
 use super::decode::{Code, DecodedModule};
 use super::environment::Environment;

@@ -17,6 +17,10 @@ use crate::Sides;
 const MOST_STRATEGIES: usize = 24;
 /// How many terms are tried for one choice.
 const MOST_CANDIDATES: usize = 32;
+/// The candidates for each choice are sought among all terms, so the number of choices is bounded.
+const MOST_CHOICES: usize = 256;
+/// How many terms are looked at or rebuilt for one step of the budget.
+const TERMS_PER_STEP: usize = 20;
 const SELECTOR_BITS: u32 = MOST_CANDIDATES.ilog2();
 
 /// A term for each choice of the old code.
@@ -59,10 +63,14 @@ impl Claim {
 
     pub fn decide(&self, terms: &Terms, solver: &mut Solver<'_>) -> Decision {
         let failure = terms.and(terms.not(self.excuse), self.fault);
-        let game = Game::new(terms, self, failure);
+        let Some(game) = Game::new(terms, self, failure) else {
+            return Decision::Unknown;
+        };
         let mut strategies = vec![game.first_strategy()];
         let mut models = Vec::new();
         while models.len() < MOST_STRATEGIES && !super::is_too_large(terms) {
+            let work = game.size * (strategies.len() + models.len()) / TERMS_PER_STEP;
+            solver.steps_left = solver.steps_left.saturating_sub(work as u64);
             let beaten = strategies.iter().map(|it| game.play(failure, it));
             let model = match solver.solve(terms, terms.all(beaten)) {
                 Answer::Impossible => return Decision::Holds,
@@ -89,6 +97,8 @@ struct Game<'g> {
     terms: &'g Terms,
     claim: &'g Claim,
     failure: Term,
+    /// How many terms a strategy has to be played through.
+    size: usize,
     /// The choices of the old code, each with what it may be set to, the likeliest first.
     candidates: Map<Term, Vec<Term>>,
     /// Those that `freeze` has settled, if the new code shows an `undef`. That can change after
@@ -104,22 +114,28 @@ fn terms_of(lanes: &[Lane]) -> Vec<Term> {
 }
 
 impl<'g> Game<'g> {
-    fn new(terms: &'g Terms, claim: &'g Claim, failure: Term) -> Self {
+    /// There is none if the old code has too many choices.
+    fn new(terms: &'g Terms, claim: &'g Claim, failure: Term) -> Option<Self> {
         let mut game = Self {
             terms,
             claim,
             failure,
+            size: 0,
             candidates: Map::default(),
             settled: Set::default(),
         };
         if !terms.contents(failure).has_old_choice {
-            return game;
+            return Some(game);
         }
         let shown = claim.observed.iter().flat_map(|pair| terms_of(&pair.new));
         let shown = Vec::from_iter(shown);
         let shows_undef = shown.iter().any(|&term| terms.contents(term).has_undef);
         let all = terms.reachable(&[failure], |_| true);
+        game.size = all.len();
         let mut pending = game.choices_in(&[failure], Side::Old);
+        if pending.len() > MOST_CHOICES {
+            return None;
+        }
         while let Some(variable) = pending.pop() {
             if game.candidates.contains_key(&variable) {
                 continue;
@@ -135,7 +151,7 @@ impl<'g> Game<'g> {
             candidates.truncate(MOST_CANDIDATES);
             game.candidates.insert(variable, candidates);
         }
-        game
+        Some(game)
     }
 
     fn choice(&self, variable: Term) -> Choice {

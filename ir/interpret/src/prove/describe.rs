@@ -3,8 +3,9 @@
 
 use irpipe_ir::internal;
 use irpipe_ir::{
-    Attribute, Attributes, Constant, FieldValue, Function, Global, GlobalKind, Inst, Metadata,
-    MetadataKind, Module, NodeKind, Op, Opcode, Set, Type, TypeKind, Value,
+    Attribute, Attributes, Constant, FieldValue, Function, Global, GlobalInfo, GlobalKind,
+    GlobalText, Inst, Metadata, MetadataKind, Module, NodeKind, Op, Opcode, Set, Type, TypeKind,
+    Value,
 };
 
 use super::encode::{Encoded, Unencoded, require};
@@ -94,6 +95,14 @@ pub(super) fn global(module: &Module, global: Global) -> Encoded<String> {
         "{facts:?} {} {sets:?} {contents:?}",
         ty(module, info.value_type())
     ))
+}
+
+/// What the linker and the code generator make of a global.
+pub(super) fn symbol(info: &GlobalInfo) -> String {
+    use GlobalText::{Comdat, Gc, Section};
+    let texts = [Section, Comdat, Gc].map(|which| info.text(which));
+    let reach = (info.linkage(), info.visibility(), info.dll_storage());
+    format!("{reach:?} {texts:?}")
 }
 
 /// A node that is met again goes by its place in `seen`, so that one function's nodes keep apart.

@@ -134,6 +134,7 @@ impl<'v> Version<'v> {
     fn may_drop(&self, inst: Inst) -> bool {
         let f = self.encoder.f;
         match f.opcode(inst) {
+            _ if semantics::obstacle_in(f, inst).is_some() => false,
             Opcode::Load => f.flags(inst).is_empty() && f.ordering(inst).is_none(),
             Opcode::Call => self.encoder.intrinsic_of(inst) == Some(IntrinsicKind::Assume),
             Opcode::Phi | Opcode::Freeze | Opcode::FNeg | Opcode::FCmp | Opcode::Select => true,
@@ -253,6 +254,7 @@ impl Matcher<'_, '_> {
                     before.old.push(next);
                 };
                 require(old.targets(partner) == new.targets(inst))?;
+                require(semantics::obstacle_in(old.encoder.f, partner).is_none())?;
                 require(semantics::obstacle_in(new.encoder.f, inst).is_none())?;
                 segments.push(Segment {
                     before: std::mem::take(&mut before),

@@ -9,7 +9,7 @@
 // `whole` proves by `paths` through both functions, and reads a `witness` from a model. `local`
 // proves by what has changed, and uses `describe` to tell what has not. Both have `encode` turn
 // instructions into `term`s, and state a `claim`. That asks the `solver`, which is the built-in
-// `circuit` or speaks `smtlib`.
+// `circuit` or speaks `smtlib`. `surroundings` finds the changes that no proof of a function covers.
 mod circuit;
 mod claim;
 mod describe;
@@ -18,6 +18,7 @@ mod local;
 mod paths;
 mod smtlib;
 mod solver;
+mod surroundings;
 mod term;
 mod whole;
 mod witness;
@@ -26,6 +27,7 @@ use irpipe_ir::semantics::libc::{self, Behavior};
 use irpipe_ir::{AttributeKind, Function, Inst, Place, internal};
 
 pub(crate) use solver::{ExternalSolver, Solver};
+pub(crate) use surroundings::{changes_outside_functions, metadata_of};
 pub(crate) use witness::{Assignment, Given, Port, Witness};
 
 use crate::{Sides, semantics};
@@ -80,6 +82,7 @@ fn check_surroundings(functions: Sides<&Function<'_>>) -> Encoded<()> {
         Ok((
             describe::ty(f, info.value_type()),
             info.calling_convention(),
+            describe::symbol(info),
             constants,
         ))
     });

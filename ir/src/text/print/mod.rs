@@ -13,7 +13,7 @@ mod numbers;
 mod phrases;
 mod sections;
 mod types;
-mod used_types;
+pub(crate) mod used_types;
 mod value;
 
 use crate::model::function::{Body, Numbering};

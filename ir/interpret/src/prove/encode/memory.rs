@@ -130,6 +130,10 @@ impl Encoder<'_> {
         let pointer = self.well_defined(pointer);
         let address = self.address(pointer);
         let is_slot = self.is_slot(pointer);
+        // The old code could seem to pick its address after seeing what is stored there.
+        if t.contents(address).has_old_choice {
+            self.gap_if(t.not(is_slot));
+        }
         let [start, _] = self.bounds(pointer);
         let fits = t.all([0, size].map(|at| self.is_in_bounds(pointer, self.advance(address, at))));
         let misses_slot = t.or(t.not(fits), self.is_misaligned(start, align));

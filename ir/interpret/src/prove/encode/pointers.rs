@@ -8,7 +8,7 @@
 use irpipe_ir::{Flags, Global, GlobalKind, Linkage, Opcode, Type, TypeKind};
 
 use super::{Encoded, Encoder, Lane, LaneType, Source, Unencoded, require};
-use crate::prove::term::{Operator, Term};
+use crate::prove::term::{Operator, Side, Term};
 
 /// With fewer there would be no room for the slots.
 pub(super) const LEAST_ADDRESS_BITS: u32 = 32;
@@ -72,11 +72,12 @@ impl Encoder<'_> {
         t.join([Term::TRUE, t.number(TAG_BITS, 0), pointer])
     }
 
-    /// Null gives no access to anything, whatever it was made from.
+    /// Null gives no access to anything, so it may gain an object. A pointer that merely has its
+    /// address must keep its own, since a `getelementptr` can lead back into it.
     pub(super) fn pointers_differ(&self, old: Term, new: Term) -> Term {
         let t = self.terms;
         let other_object = t.differ(self.provenance(old), self.provenance(new));
-        let matters = t.not(t.is_zero(self.address(old)));
+        let matters = t.not(t.is_zero(old));
         t.or(
             t.differ(self.address(old), self.address(new)),
             t.and(matters, other_object),
@@ -105,20 +106,23 @@ impl Encoder<'_> {
     pub(super) fn global(&self, global: Global) -> Encoded<Term> {
         let t = self.terms;
         let info = self.f.global(global);
-        require(!info.name().is_empty())?;
+        require(!info.name().is_empty() && info.attachment("absolute_symbol").is_none())?;
         let source = Source::Global(info.name().to_vec());
         let mut pointer = self
             .inputs
             .get(source, &[], self.input_width(LaneType::Pointer))
             .bits;
         if info.kind() == GlobalKind::Variable && info.linkage() != Linkage::ExternWeak {
+            // It may be larger than its type here says.
+            let size = self.f.alloc_size(info.value_type()).unwrap_or(0);
+            let align = info.align().unwrap_or(1);
+            let width = self.address_bits();
+            // If it had no room the assumptions would contradict each other, and prove anything.
+            require(size.max(align).checked_shr(width - 1).unwrap_or(0) == 0)?;
             let address = self.address(pointer);
             self.inputs.assume(t.not(t.is_zero(address)));
             self.inputs
-                .assume(t.not(self.is_misaligned(address, info.align().unwrap_or(1))));
-            // It may be larger than its type here says.
-            let size = self.f.alloc_size(info.value_type()).unwrap_or(0);
-            let width = self.address_bits();
+                .assume(t.not(self.is_misaligned(address, align)));
             let rest = t.extract(pointer, 2 * width, width + TAG_BITS);
             pointer = t.join([rest, address, address]);
             let [start, end] = self.bounds(pointer);
@@ -197,7 +201,13 @@ impl Encoder<'_> {
             }
             if is_in_bounds {
                 let stays = t.all([address, next].map(|at| self.is_in_bounds(base.bits, at)));
-                causes.push(t.not(t.or(t.is_zero(step.bits), stays)));
+                // The language reference excuses an index of zero, and LLVM a step of zero. A proof
+                // has to hold under both readings.
+                let excuse = match self.side {
+                    Side::Old => step.bits,
+                    Side::New => index.bits,
+                };
+                causes.push(t.not(t.or(t.is_zero(excuse), stays)));
             }
             address = next;
         }

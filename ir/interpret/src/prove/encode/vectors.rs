@@ -33,10 +33,18 @@ impl Encoder<'_> {
     /// In the mask, `undef` means poison.
     pub(super) fn shuffle(&self, ty: LaneType, operands: &[Vec<Lane>]) -> Vec<Lane> {
         let sources = operands[..2].concat();
+        let mut is_picked = vec![false; sources.len()];
         let pick = |index: &Lane| {
             let position = self.terms.as_constant(index.bits);
             match position.and_then(|number| number.as_index_below(sources.len())) {
-                Some(position) if index.poison == Term::FALSE => sources[position],
+                Some(position) if index.poison == Term::FALSE => {
+                    // Two copies of an `undef` lane need not agree.
+                    if std::mem::replace(&mut is_picked[position], true) {
+                        self.use_of(&[sources[position]])[0]
+                    } else {
+                        sources[position]
+                    }
+                }
                 _ => self.poison(ty),
             }
         };
