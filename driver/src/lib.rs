@@ -1,4 +1,5 @@
-//! A compiler-pass framework for LLVM IR that needs no LLVM, and reports a mistake where it was made.
+//! A compiler-pass framework for LLVM IR that needs no LLVM, and reports a mistake where it was
+//! made.
 //!
 //! A pass is a function and one statement that registers it:
 //!
@@ -23,8 +24,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Built as a `cdylib`, a crate with such passes is a plugin for `irpipe -load-pass-plugin`. With a `main` that calls
-//! `irpipe::main`, it is the whole driver.
+//! Built as a `cdylib`, a crate with such passes is a plugin for `irpipe -load-pass-plugin`. With a
+//! `main` that calls `irpipe::main`, it is the whole driver.
 //!
 //! | To | Start at |
 //! | --- | --- |

@@ -1,8 +1,9 @@
 //! Snapshot tests of passes, with verification on, and a [`stress`] test.
 //!
-//! [`snapshot!`] runs a pipeline on a piece of IR and hands the result to [`insta`](https://docs.rs/insta), which keeps
-//! it in a `snapshots` folder beside the test. Review a new or changed one with `cargo insta review`. The functions
-//! here give the same texts for other assertions.
+//! [`snapshot!`] runs a pipeline on a piece of IR and hands the result to
+//! [`insta`](https://docs.rs/insta), which keeps it in a `snapshots` folder beside the test. Review
+//! a new or changed one with `cargo insta review`. The functions here give the same texts for other
+//! assertions.
 //!
 //! ```
 //! let ir = "
@@ -34,7 +35,8 @@ pub use insta;
 
 /// Snapshots what a pipeline does to a piece of IR: `snapshot!(KIND, pipeline, ir)`.
 ///
-/// `KIND` is [`output`], [`diff`], [`proved`], [`diagnostics`] or [`behavior`]. A last argument `@"..."` keeps the snapshot inline.
+/// `KIND` is [`output`], [`diff`], [`proved`], [`diagnostics`] or [`behavior`]. A last argument
+/// `@"..."` keeps the snapshot inline.
 #[doc(inline)]
 pub use crate::__snapshot as snapshot;
 
@@ -67,7 +69,8 @@ pub fn output(pipeline: &str, ir: &str) -> String {
     run.module.to_string()
 }
 
-/// The module, with `-` before each line that the pipeline removed and `+` before each that it added.
+/// The module, with `-` before each line that the pipeline removed and `+` before each that it
+/// added.
 ///
 /// # Panics
 /// As [`output`].
@@ -90,7 +93,8 @@ pub fn diff(pipeline: &str, ir: &str) -> String {
     text
 }
 
-/// As [`diff`], once each change has been proved right. A snapshot of a peephole is then its proof too.
+/// As [`diff`], once each change has been proved right. A snapshot of a peephole is then its proof
+/// too.
 ///
 /// ```
 /// let ir = "define i8 @f(i8 %x) {\n  %y = xor i8 %x, %x\n  ret i8 %y\n}";
@@ -112,7 +116,8 @@ pub fn proved(pipeline: &str, ir: &str) -> String {
     diff(pipeline, ir)
 }
 
-/// What `irpipe` would print to stderr: printed text, warnings, and any fault of the input or of a pass.
+/// What `irpipe` would print to stderr: printed text, warnings, and any fault of the input or of a
+/// pass.
 ///
 /// # Panics
 /// If the pipeline is invalid.
@@ -125,7 +130,8 @@ fn checking(check: CheckBehavior) -> Options {
     Options::default().check_behavior(check.into())
 }
 
-/// As [`diagnostics`], with `-check-behavior`: the summary of what was tested, after any difference.
+/// As [`diagnostics`], with `-check-behavior`: the summary of what was tested, after any
+/// difference.
 ///
 /// # Panics
 /// If the pipeline is invalid.
@@ -149,8 +155,9 @@ pub fn postmortem(pipeline: &str, ir: &str) -> Option<Postmortem> {
     run.postmortem
 }
 
-/// Runs a pipeline on `count` small modules, with verification and the check of behaviour, as `irpipe stress` does. If
-/// there are `examples`, half of the modules are variations of those. Returns how many the pipeline changed.
+/// Runs a pipeline on `count` small modules, with verification and the check of behaviour, as
+/// `irpipe stress` does. If there are `examples`, half of the modules are variations of those.
+/// Returns how many the pipeline changed.
 ///
 /// ```
 /// let example = "define i8 @f(i8 %x) {\n  %unused = add i8 %x, 1\n  ret i8 %x\n}";
@@ -158,7 +165,8 @@ pub fn postmortem(pipeline: &str, ir: &str) -> Option<Postmortem> {
 /// ```
 ///
 /// # Panics
-/// With the report and a reduced module, if a pass fails; or if the pipeline or an example is invalid.
+/// With the report and a reduced module, if a pass fails; or if the pipeline or an example is
+/// invalid.
 #[track_caller]
 pub fn stress(pipeline: &str, count: u64, examples: &[&str]) -> u64 {
     const REDUCTION_BUDGET: Duration = Duration::from_secs(5);

@@ -1,7 +1,8 @@
 //! LLVM IR in Rust, with no LLVM: storage, parser, printer, editor and verifier.
 //!
-//! Start at [`Module`]. A [`Function`] reads a body, a [`FunctionEditor`] changes one, and a [`Builder`] adds
-//! instructions. Most programs depend on the `irpipe` crate, which re-exports all of this.
+//! Start at [`Module`]. A [`Function`] reads a body, a [`FunctionEditor`] changes one, and a
+//! [`Builder`] adds instructions. Most programs depend on the `irpipe` crate, which re-exports all
+//! of this.
 
 pub mod analysis;
 mod bitcode;

@@ -1,9 +1,10 @@
-//! The pass manager and the built-in passes of irpipe. Most programs depend on the `irpipe` crate, which re-exports this.
+//! The pass manager and the built-in passes of irpipe. Most programs depend on the `irpipe` crate,
+//! which re-exports this.
 //!
-//! [`function_pass!`], [`loop_pass!`], [`cgscc_pass!`] and [`module_pass!`] register a pass under a name, and
-//! [`analysis!`] and [`module_analysis!`] an analysis. A [`Pipeline`] lists names and runs them, verifying after each,
-//! and gives back a [`Report`]. [`utilities`] is the toolkit that passes are written with. Nothing here reads or writes
-//! a file or a stream.
+//! [`function_pass!`], [`loop_pass!`], [`cgscc_pass!`] and [`module_pass!`] register a pass under a
+//! name, and [`analysis!`] and [`module_analysis!`] an analysis. A [`Pipeline`] lists names and
+//! runs them, verifying after each, and gives back a [`Report`]. [`utilities`] is the toolkit that
+//! passes are written with. Nothing here reads or writes a file or a stream.
 
 #![forbid(unsafe_code)]
 

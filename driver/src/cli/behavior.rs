@@ -28,7 +28,8 @@ pub(super) struct BehaviorArguments {
     #[arg(long, value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
     solver: Option<PathBuf>,
 
-    /// Overlook the calls of functions whose name matches a regular expression, such as a pass's hooks
+    /// Overlook the calls of functions whose name matches a regular expression, such as a pass's
+    /// hooks
     #[arg(long, value_name = "PATTERN")]
     ignore_calls: Vec<Regex>,
 
@@ -88,7 +89,8 @@ impl BehaviorArguments {
 /// How much a comparison must have shown, beyond finding no difference.
 #[derive(Clone, Copy, Debug, Default, Args)]
 pub(super) struct Demands {
-    /// Exit with 1 if a smaller share of the changed blocks ran, of the functions that were not proved
+    /// Exit with 1 if a smaller share of the changed blocks ran, of the functions that were not
+    /// proved
     #[arg(long, value_name = "PERCENT", value_parser = percent())]
     min_coverage: Option<u8>,
 

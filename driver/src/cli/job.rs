@@ -1,4 +1,5 @@
-//! What every subcommand that runs passes shares: the flags that say how, the plugins, and the pipeline.
+//! What every subcommand that runs passes shares: the flags that say how, the plugins, and the
+//! pipeline.
 
 use std::ffi::{OsStr, OsString};
 use std::num::NonZero;
@@ -142,7 +143,8 @@ pub(super) struct Job<'a> {
     pipeline: OnceLock<Pipeline>,
 }
 
-/// A plugin for LLVM's `opt` is told by the name of its entry point, since it cannot be loaded without LLVM.
+/// A plugin for LLVM's `opt` is told by the name of its entry point, since it cannot be loaded
+/// without LLVM.
 fn is_llvm_plugin(path: &Path) -> bool {
     let Some(Ok(library)) = path.is_file().then(|| std::fs::read(path)) else {
         return false;
@@ -245,7 +247,8 @@ impl<'a> Job<'a> {
             .check_pipeline(passes, release.unwrap_or(Module::new().release()))
     }
 
-    /// Shows a fault of the pipeline as one of a file would be shown, with the flag's text for the file.
+    /// Shows a fault of the pipeline as one of a file would be shown, with the flag's text for the
+    /// file.
     fn quote_pipeline(&self, text: &str, error: &PipelineError) -> UsageError {
         let mut fault = Diagnostic::error(Code::InvalidPass, error.to_string())
             .label(Site::Source(error.span()), "");

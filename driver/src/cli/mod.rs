@@ -46,7 +46,8 @@ pub fn main() -> ExitCode {
 
 enum CommandLine {
     Command(Box<Arguments>, Registry),
-    /// The exit status, after clap has printed the help or a complaint, or this process has stood in for another tool.
+    /// The exit status, after clap has printed the help or a complaint, or this process has stood
+    /// in for another tool.
     Done(u8),
 }
 

@@ -77,7 +77,8 @@ impl<'a> Flag<'a> {
 
 /// Respells a whole command line, which starts with the name of the program.
 ///
-/// A pass that is given as a flag, as `opt` once took them, is an error that shows the command as it is written today.
+/// A pass that is given as a flag, as `opt` once took them, is an error that shows the command as
+/// it is written today.
 pub(super) fn respell(
     program: &Command,
     words: &[OsString],

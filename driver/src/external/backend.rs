@@ -39,14 +39,16 @@ enum Product {
 }
 
 impl Backend {
-    /// Uses this program, and looks for no other. It is taken for `llc` if its name starts so, and else for clang.
+    /// Uses this program, and looks for no other. It is taken for `llc` if its name starts so, and
+    /// else for clang.
     #[must_use]
     pub fn program(mut self, program: impl Into<PathBuf>) -> Self {
         self.program = Some(program.into());
         self
     }
 
-    /// Compiles as with `-O0` to `-O3`. The default is 0. `llc` optimizes only the machine code, not the IR.
+    /// Compiles as with `-O0` to `-O3`. The default is 0. `llc` optimizes only the machine code,
+    /// not the IR.
     #[must_use]
     pub fn optimize(mut self, level: u8) -> Self {
         self.level = level.min(3);

@@ -1,6 +1,8 @@
-//! Numbers each run of a pass and stops after some number, as LLVM's `-opt-bisect-limit` does and in its words.
+//! Numbers each run of a pass and stops after some number, as LLVM's `-opt-bisect-limit` does and
+//! in its words.
 //!
-//! `opt`, a plugin and the linked passes all write the same lines, so `irpipe bisect` can treat them alike.
+//! `opt`, a plugin and the linked passes all write the same lines, so `irpipe bisect` can treat
+//! them alike.
 
 use std::sync::atomic::{AtomicI64, Ordering};
 

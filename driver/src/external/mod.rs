@@ -1,4 +1,5 @@
-//! What runs outside this program: loaded plugins, LLVM's `opt`, `exec<...>` and the code generator.
+//! What runs outside this program: loaded plugins, LLVM's `opt`, `exec<...>` and the code
+//! generator.
 
 #[cfg(feature = "backend")]
 pub(crate) mod backend;

@@ -40,8 +40,8 @@ impl Solver {
         Err(UsageError::new(message).with_help(help))
     }
 
-    /// What it prints, which is nothing if it takes too long. The status tells nothing, as asking for
-    /// the values of a formula that has none is an error.
+    /// What it prints, which is nothing if it takes too long. The status tells nothing, as asking
+    /// for the values of a formula that has none is an error.
     pub(crate) fn run(&self, script: &str) -> io::Result<String> {
         let mut file = tempfile::NamedTempFile::with_suffix(".smt2")?;
         file.write_all(script.as_bytes())?;

@@ -62,7 +62,8 @@ impl CheckBehavior {
         Self { seed, ..self }
     }
 
-    /// Multiplies the number of inputs that are tried, and the work of the solver. The default is 1.
+    /// Multiplies the number of inputs that are tried, and the work of the solver. The default
+    /// is 1.
     #[must_use]
     pub fn budget(self, budget: f64) -> Self {
         Self { budget, ..self }

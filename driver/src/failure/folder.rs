@@ -34,7 +34,8 @@ pub(crate) struct PassCommand {
     pub flags: Vec<OsString>,
 }
 
-/// Writes the folder, reducing for a few seconds, and says so. A folder that cannot be written is only a warning.
+/// Writes the folder, reducing for a few seconds, and says so. A folder that cannot be written is
+/// only a warning.
 pub(crate) fn write_for_pass(
     path: &Path,
     postmortem: &Postmortem,
@@ -67,7 +68,8 @@ pub(crate) fn write_for_pass(
     );
 }
 
-/// Writes the folder for a pass after which the user's `test` fails. Nothing is reduced, as a test may take minutes.
+/// Writes the folder for a pass after which the user's `test` fails. Nothing is reduced, as a test
+/// may take minutes.
 pub(crate) fn write_for_test(
     path: &Path,
     postmortem: &Postmortem,
@@ -208,7 +210,8 @@ impl FailureFolder {
         }
     }
 
-    /// Saves the result of the reduction, points the script at it, and returns the note on the whole folder.
+    /// Saves the result of the reduction, points the script at it, and returns the note on the
+    /// whole folder.
     fn add_reduced(&self, progress: &Progress, pass: &PassCommand) -> io::Result<Message> {
         self.put(REDUCED, progress.best.text())?;
         self.put_script(REDUCED)?;
@@ -242,13 +245,15 @@ impl FailureFolder {
     }
 }
 
-/// Creates and locks the folder or, while another run holds that, the first free one of `run-2`, `run-3`, ... inside it.
+/// Creates and locks the folder or, while another run holds that, the first free one of `run-2`,
+/// `run-3`, ... inside it.
 fn claim(root: &Path) -> io::Result<(PathBuf, Option<File>)> {
     let mut path = root.to_owned();
     let mut number = 1;
     loop {
         fs::create_dir_all(&path)?;
-        // Where a folder cannot be locked, as on Windows, the report still matters more than the risk of a mix.
+        // Where a folder cannot be locked, as on Windows, the report still matters more than the
+        // risk of a mix.
         let Ok(lock) = File::open(&path) else {
             return Ok((path, None));
         };

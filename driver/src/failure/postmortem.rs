@@ -1,8 +1,8 @@
 //! What is worked out after a pass has failed.
 //!
-//! A run keeps no copy of the IR, so that success costs nothing. The pipeline is run again up to the faulty pass, the
-//! module is printed and read back, and that pass runs on it alone. A loaded plugin sees its input that way too, so the
-//! report does not depend on how a pass was brought in.
+//! A run keeps no copy of the IR, so that success costs nothing. The pipeline is run again up to
+//! the faulty pass, the module is printed and read back, and that pass runs on it alone. A loaded
+//! plugin sees its input that way too, so the report does not depend on how a pass was brought in.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -17,8 +17,8 @@ use crate::external::is_opt;
 use crate::render::diff::{Change, Listing, Row, excerpt, rows};
 use crate::render::{Message, first_messages, messages, points_at, with_others};
 
-/// A pass's failure with all that is needed to mend the pass: the IR before and after it, their difference, and a small
-/// module that fails in the same way.
+/// A pass's failure with all that is needed to mend the pass: the IR before and after it, their
+/// difference, and a small module that fails in the same way.
 ///
 /// ```
 /// use irpipe::prelude::*;
@@ -64,8 +64,8 @@ fn is_alike(first: &Failure, second: &Failure) -> bool {
 }
 
 impl Postmortem {
-    /// Looks into the `failure` of a run of `pipeline`. `input` is the module as it was before that run: read it again,
-    /// or keep a clone.
+    /// Looks into the `failure` of a run of `pipeline`. `input` is the module as it was before that
+    /// run: read it again, or keep a clone.
     ///
     /// There is none if no pass is to blame, or if the passes before the faulty one now fail.
     pub fn new(
@@ -104,7 +104,8 @@ impl Postmortem {
             options,
             failure,
         );
-        // A pass that takes turns with others may fail only on what they have made of an inner loop or of a callee.
+        // A pass that takes turns with others may fail only on what they have made of an inner loop
+        // or of a callee.
         match spare {
             Some(input) if alone.as_ref().is_none_or(|alone| !alone.recurs) => {
                 Self::of_steps(input, pipeline, is_in_turns, options, failure)
@@ -113,7 +114,8 @@ impl Postmortem {
         }
     }
 
-    /// Runs the pipeline up to the first step that `is_replayed`, and then those steps by themselves.
+    /// Runs the pipeline up to the first step that `is_replayed`, and then those steps by
+    /// themselves.
     fn of_steps(
         mut input: Module,
         pipeline: &Pipeline,
@@ -174,7 +176,8 @@ impl Postmortem {
         }
     }
 
-    /// Runs the faulty pass alone, and takes over the diagnostics and the output of that run if it fails alike.
+    /// Runs the faulty pass alone, and takes over the diagnostics and the output of that run if it
+    /// fails alike.
     fn replay(&mut self) {
         let mut module = self.before.clone();
         let report = self.pass.run_with(&mut module, &self.options, &[]);
@@ -247,12 +250,14 @@ impl Postmortem {
         &self.blame
     }
 
-    /// What is wrong. Labels point into [`before`](Self::before), or into what the pass made of that.
+    /// What is wrong. Labels point into [`before`](Self::before), or into what the pass made of
+    /// that.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         self.failure.diagnostics()
     }
 
-    /// Whether the pass failed in the same way when it was run again. If not, it depends on more than its input.
+    /// Whether the pass failed in the same way when it was run again. If not, it depends on more
+    /// than its input.
     pub fn recurs(&self) -> bool {
         self.recurs
     }
@@ -267,12 +272,14 @@ impl Postmortem {
         self.after.as_deref()
     }
 
-    /// What the pass changed near the fault, with no line that differs only by renumbering. It may be empty.
+    /// What the pass changed near the fault, with no line that differs only by renumbering. It may
+    /// be empty.
     pub fn diff(&self) -> &str {
         &self.diff
     }
 
-    /// A valid module on which the pass alone fails in the same way: the smallest found when `budget` has passed.
+    /// A valid module on which the pass alone fails in the same way: the smallest found when
+    /// `budget` has passed.
     pub fn reduce(&self, budget: Duration) -> Module {
         let start = Instant::now();
         self.reduce_with(|candidate| {
@@ -328,7 +335,8 @@ impl Postmortem {
 /// For `irpipe bisect`, which finds both sides of a pass by itself.
 #[cfg(feature = "cli")]
 impl Postmortem {
-    /// The postmortem of a pass that has made `after` of `before`, which is as it was read. Nothing is run.
+    /// The postmortem of a pass that has made `after` of `before`, which is as it was read. Nothing
+    /// is run.
     pub(crate) fn between(
         before: Module,
         after: Option<Arc<Source>>,
@@ -354,7 +362,8 @@ impl Postmortem {
         &self.pass
     }
 
-    /// Adds to the first diagnostic the lines of C++ that made its instructions, if `opt` broke the IR.
+    /// Adds to the first diagnostic the lines of C++ that made its instructions, if `opt` broke the
+    /// IR.
     pub(crate) fn name_lines_of_cpp(&mut self, opt: &crate::external::opt::Opt) {
         let steps = self.pass.steps();
         if self.blame.fault() != Fault::BrokeIr || !steps.iter().all(is_opt) {
@@ -384,10 +393,11 @@ impl Postmortem {
         is_alike(&self.failure, failure)
     }
 
-    /// Moves the blame to `pass`, which ran inside this one, was given `before` and ended in `failure`.
+    /// Moves the blame to `pass`, which ran inside this one, was given `before` and ended in
+    /// `failure`.
     ///
-    /// Run alone, LLVM's pass lacks the parameters and analyses that it had in its pipeline. If it does not fail then, the
-    /// modules and the command to reproduce stay those of the whole.
+    /// Run alone, LLVM's pass lacks the parameters and analyses that it had in its pipeline. If it
+    /// does not fail then, the modules and the command to reproduce stay those of the whole.
     pub(crate) fn narrowed(
         self,
         before: &Module,
@@ -421,10 +431,11 @@ impl Postmortem {
     }
 }
 
-/// The first message names the pass at fault, and IR that this pass changed is labelled as its output. `input` is the
-/// name of the module's file.
+/// The first message names the pass at fault, and IR that this pass changed is labelled as its
+/// output. `input` is the name of the module's file.
 pub(crate) fn failure_messages(failure: &Failure, input: &str) -> Vec<Message> {
-    /// One mistake in a pass shows in many places, and more of them would only push the first off the screen.
+    /// One mistake in a pass shows in many places, and more of them would only push the first off
+    /// the screen.
     const MOST_SHOWN: usize = 2;
     let Some(blame) = failure.blame() else {
         return messages(failure.diagnostics());
@@ -442,7 +453,8 @@ pub(crate) fn failure_messages(failure: &Failure, input: &str) -> Vec<Message> {
     messages
 }
 
-/// Gives quotes of IR that the pass has changed a file name like `input.ll, after dce`, linked or loaded.
+/// Gives quotes of IR that the pass has changed a file name like `input.ll, after dce`, linked or
+/// loaded.
 fn name_changed_ir(messages: &mut [Message], failure: &Failure, blame: &Blame, input: &str) {
     let quotes = messages.iter_mut().flat_map(|message| &mut message.labels);
     let spans = with_others(failure.diagnostics())
@@ -450,8 +462,8 @@ fn name_changed_ir(messages: &mut [Message], failure: &Failure, blame: &Blame, i
         .filter_map(Label::span);
     let plugin_output = crate::external::plugin::output_name(blame.pass());
     for (quote, span) in quotes.zip(spans) {
-        // A plugin's output was read back as a whole, where a linked pass's function is printed by itself. So its lines
-        // are counted from the function's first.
+        // A plugin's output was read back as a whole, where a linked pass's function is printed by
+        // itself. So its lines are counted from the function's first.
         if quote.file == plugin_output && span.source().name() == plugin_output {
             let lines_upwards =
                 span.source().text()[..span.range().end].rsplit(|&byte| byte == b'\n');

@@ -1,7 +1,9 @@
-//! Runs a reduction so that a deadline or Ctrl-C ends it with the best so far, even if a pass never returns.
+//! Runs a reduction so that a deadline or Ctrl-C ends it with the best so far, even if a pass never
+//! returns.
 //!
-//! The search stays on the calling thread, which with `-j1` is the only one that may use the pool. A second thread
-//! draws the progress line and, if the search does not stop when asked, saves the result and ends the process.
+//! The search stays on the calling thread, which with `-j1` is the only one that may use the pool.
+//! A second thread draws the progress line and, if the search does not stop when asked, saves the
+//! result and ends the process.
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -33,7 +35,8 @@ pub(crate) fn count_lines(source: &Source) -> usize {
     memchr::memchr_iter(b'\n', source.text()).count()
 }
 
-/// Has `search` look for a module that passes `test`, then calls `conclude` once and returns its exit status.
+/// Has `search` look for a module that passes `test`, then calls `conclude` once and returns its
+/// exit status.
 pub(crate) fn supervise(
     start: Arc<Source>,
     budget: Duration,
@@ -115,7 +118,8 @@ impl Supervisor {
         ControlFlow::Continue(is_interesting)
     }
 
-    /// Draws the progress until the search ends. Returns the best so far if it gave up waiting for that.
+    /// Draws the progress until the search ends. Returns the best so far if it gave up waiting for
+    /// that.
     fn watch(&self, search_ended: Receiver<()>) -> Option<Progress> {
         // The line draws itself only on a terminal.
         let line = ProgressBar::new_spinner();

@@ -14,7 +14,8 @@ pub(crate) enum Piece<'a> {
     Message(Box<Message>),
 }
 
-/// The events, the notes on `optnone` and behaviour, and the failure. `input` is the name of the module's file.
+/// The events, the notes on `optnone` and behaviour, and the failure. `input` is the name of the
+/// module's file.
 pub(crate) fn transcript<'a>(
     report: &'a Report,
     input: &str,

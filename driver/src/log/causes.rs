@@ -9,14 +9,17 @@ pub(super) enum Speaker {
     Parser,
     /// A build of LLVM with assertions, which stops at the call that makes the fault.
     Assertion,
-    /// The code generator, the JIT or the reader of bitcode. That a dump is valid says nothing about these.
+    /// The code generator, the JIT or the reader of bitcode. That a dump is valid says nothing
+    /// about these.
     Tool,
 }
 
-/// What a message means when the dump does not have its fault. Printing loses who owns a value, and a call's type.
+/// What a message means when the dump does not have its fault. Printing loses who owns a value, and
+/// a call's type.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Hidden {
-    /// A definition and its use are quoted. Older releases say this of another function's value too.
+    /// A definition and its use are quoted. Older releases say this of another function's value
+    /// too.
     Dominance,
     ForeignInstruction,
     ForeignArgument,
@@ -37,8 +40,9 @@ pub(super) struct Cause {
     /// irpipe's codes for the same fault.
     pub codes: &'static [Code],
     pub hidden: Hidden,
-    /// What is wrong. `{0}`, `{1}` and `{2}` stand for what LLVM has printed after the message, `{callee}` for the function that
-    /// it calls, and `{'0}`, `{'1}` and `{'2}` for what the message itself has in apostrophes.
+    /// What is wrong. `{0}`, `{1}` and `{2}` stand for what LLVM has printed after the message,
+    /// `{callee}` for the function that it calls, and `{'0}`, `{'1}` and `{'2}` for what the
+    /// message itself has in apostrophes.
     pub headline: &'static str,
     pub help: &'static str,
 }

@@ -1,4 +1,5 @@
-//! Takes off what was added to LLVM's words on their way here. Each line keeps its number, unless strings are unescaped.
+//! Takes off what was added to LLVM's words on their way here. Each line keeps its number, unless
+//! strings are unescaped.
 
 use super::line::{self, pattern};
 use super::{causes, margin};
@@ -41,7 +42,8 @@ pub(super) fn clean(bytes: &[u8]) -> Cleaned {
         text = Vec::from_iter(text.lines().map(unescape_strings)).join("\n");
     }
     for newline in XML_NEWLINES {
-        // Every definition ends a line in a brace. Elsewhere the entity may be in a string of the IR.
+        // Every definition ends a line in a brace. Elsewhere the entity may be in a string of the
+        // IR.
         if text.contains(&format!("{{{newline}")) {
             is_unescaped = true;
             text = text.replace(newline, "\n");
@@ -86,7 +88,8 @@ fn plain_characters(line: &str) -> String {
     plain
 }
 
-/// Whether the line holds several of LLVM's, as `repr`, `{:?}` and JSON write them. IR itself spells a newline `\0A`.
+/// Whether the line holds several of LLVM's, as `repr`, `{:?}` and JSON write them. IR itself
+/// spells a newline `\0A`.
 fn is_escaped(line: &str) -> bool {
     let has_ir_start = || line::is_plain_ir(line.trim()) && !line.trim().starts_with("; ModuleID");
     line.contains("\\n")
@@ -158,7 +161,8 @@ fn keep_new_side(lines: &mut [String]) -> bool {
     true
 }
 
-/// Mail wraps long lines. This takes back the end of a message, and that of the comment after a label.
+/// Mail wraps long lines. This takes back the end of a message, and that of the comment after a
+/// label.
 fn mend_wrapped_lines(lines: &mut [String]) {
     for number in 1..lines.len() {
         let above = lines[number - 1].trim_end();

@@ -109,7 +109,8 @@ impl Log {
         if reading.module.is_none() && !(is_parser_input && is_about_names) {
             reading = self.parse_and_verify(&stubs::complete(&text), release, was_printed);
             reading.is_completed = true;
-            // LLVM prints nothing that is wrong in syntax, so such a line was damaged on its way here.
+            // LLVM prints nothing that is wrong in syntax, so such a line was damaged on its way
+            // here.
             let is_spelling =
                 |code| matches!(code, Code::Syntax | Code::OldSyntax | Code::Redefinition);
             let is_real = |fault: &Diagnostic| {
@@ -125,12 +126,14 @@ impl Log {
         reading
     }
 
-    /// `was_printed` says that the text is of a module in memory, and was not written by a person or a front end.
+    /// `was_printed` says that the text is of a module in memory, and was not written by a person
+    /// or a front end.
     fn parse_and_verify(&self, text: &str, release: Option<u32>, was_printed: bool) -> Reading {
         let (module, found) = match Module::parse(Source::new(self.source.name(), text), release) {
             Ok((module, mut warnings)) => {
                 if was_printed {
-                    // Read from text, code after a terminator is a block of its own. In memory it was not.
+                    // Read from text, code after a terminator is a block of its own. In memory it
+                    // was not.
                     let lints = module.lint().into_iter();
                     let misplaced = lints.filter(|lint| lint.code() == Code::CodeAfterTerminator);
                     warnings.extend(misplaced.map(Diagnostic::into_error));
@@ -198,7 +201,8 @@ fn mixed_operands(line: &str) -> Option<(Diagnostic, std::ops::Range<usize>)> {
     Some((error.help(help), right))
 }
 
-/// The parser takes LLVM's way of printing operands of two types for a slip of syntax. This says what it means.
+/// The parser takes LLVM's way of printing operands of two types for a slip of syntax. This says
+/// what it means.
 pub(crate) fn explain_mixed_operands(error: Diagnostic) -> Diagnostic {
     let better = || {
         if error.code() != Code::Syntax {

@@ -13,7 +13,8 @@ pub(super) const HOW_TO_DUMP: &str = "print the whole module just before it is v
 /// Explaining a message takes a search of the log, so only this many get one.
 const MOST_EXPLAINED: usize = 50;
 
-/// `found` is what the dumps themselves show. A warning among it that LLVM has refused the module for becomes an error.
+/// `found` is what the dumps themselves show. A warning among it that LLVM has refused the module
+/// for becomes an error.
 pub(super) fn unexplained(
     log: &Log,
     verdicts: &[Verdict],
@@ -101,7 +102,8 @@ fn is_about_debug_info(complaint: &Complaint) -> bool {
         .is_none_or(|cause| cause.codes.contains(&Code::DebugInfo))
 }
 
-/// An instruction without what a dump and a message may spell differently: pointer types, quotes, alignment, attributes and metadata.
+/// An instruction without what a dump and a message may spell differently: pointer types, quotes,
+/// alignment, attributes and metadata.
 pub(super) fn gist(line: &str) -> String {
     let line = with_opaque_pointers(line);
     let tails = [
@@ -115,7 +117,8 @@ pub(super) fn gist(line: &str) -> String {
     )
 }
 
-/// A line with `ptr` for each typed pointer. Parsing it would need its whole function, and old releases differ in no more.
+/// A line with `ptr` for each typed pointer. Parsing it would need its whole function, and old
+/// releases differ in no more.
 fn with_opaque_pointers(line: &str) -> String {
     let words = line.split(' ').map(|word| match word.strip_suffix(',') {
         Some(ty) if ty.ends_with('*') => "ptr,",
@@ -224,7 +227,8 @@ fn fill(template: &str, complaint: &Complaint) -> String {
 }
 
 impl Quote {
-    /// How a sentence refers to it: an instruction by its result or opcode, a block or global by its name.
+    /// How a sentence refers to it: an instruction by its result or opcode, a block or global by
+    /// its name.
     fn name(&self) -> String {
         let text = self.text.as_str();
         let last_word = text.rsplit(' ').next().unwrap_or(text);

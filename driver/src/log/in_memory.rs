@@ -1,7 +1,8 @@
 //! Explains a complaint of LLVM's about a module whose dump is valid.
 //!
-//! Text refers to a value by its name, so reading a dump binds every name to the value of the function that it stands
-//! in. A pointer to another function's value does not survive that, and shows only in the names that two functions share.
+//! Text refers to a value by its name, so reading a dump binds every name to the value of the
+//! function that it stands in. A pointer to another function's value does not survive that, and
+//! shows only in the names that two functions share.
 
 use std::cell::OnceCell;
 
@@ -184,7 +185,8 @@ impl<'m> ValidDump<'m> {
         limits.into_iter().fold(error, Diagnostic::note)
     }
 
-    /// A call is printed with its result type alone, and reading it makes up the parameters from its arguments.
+    /// A call is printed with its result type alone, and reading it makes up the parameters from
+    /// its arguments.
     fn call_type(&self, complaint: &Complaint, quote: &Quote) -> Option<Diagnostic> {
         let places = self.written_as(&quote.text);
         let &(function, call) = places.first()?;
@@ -202,7 +204,8 @@ impl<'m> ValidDump<'m> {
         else {
             return None;
         };
-        // Where the argument's type and the parameter's print alike, it is not the call that is wrong.
+        // Where the argument's type and the parameter's print alike, it is not the call that is
+        // wrong.
         if let [argument, wanted, _] = &complaint.quoted[..]
             && Self::type_of_quoted(f, call, argument).is_some_and(|given| given == wanted.text)
         {

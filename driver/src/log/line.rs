@@ -5,7 +5,8 @@ use irpipe_ir::Opcode;
 /// A name after its sigil, bare or in quotes.
 pub(super) const NAME: &str = r#"(?:[-\w$.]+|"[^"]*")"#;
 
-/// A type as LLVM prints it. Brackets are not matched up, so this fits only where the text round it is known.
+/// A type as LLVM prints it. Brackets are not matched up, so this fits only where the text round it
+/// is known.
 pub(super) const TYPE: &str = r#"(?:(?:i\d+|ptr|void|half|bfloat|float|double|fp128|x86_fp80|ppc_fp128|%[-\w$.]+|%"[^"]*"|<?\{.*\}>?|\[\d+ x .*\]|<(?:vscale x )?\d+ x [^>]*>)(?: addrspace\(\d+\))?\**)"#;
 
 /// A regular expression that is compiled on first use. The pattern is a format string.
@@ -79,7 +80,8 @@ pub(super) fn starts_with_type(line: &str) -> bool {
     pattern!(r"^(?:{TYPE}|label|metadata)(?:[ ,]|$)").is_match(line)
 }
 
-/// Whether a trimmed line is IR as it stands, with nothing before it. This is the quick test that most lines take.
+/// Whether a trimmed line is IR as it stands, with nothing before it. This is the quick test that
+/// most lines take.
 pub(super) fn is_plain_ir(line: &str) -> bool {
     line.is_empty()
         || line.starts_with([';', '}'])
@@ -88,7 +90,8 @@ pub(super) fn is_plain_ir(line: &str) -> bool {
         || is_label(line)
 }
 
-/// Whether a trimmed line is a label with the comment that LLVM prints. A bare `12:` may be a line number.
+/// Whether a trimmed line is a label with the comment that LLVM prints. A bare `12:` may be a line
+/// number.
 fn is_label(line: &str) -> bool {
     line.split_once(':')
         .is_some_and(|(name, rest)| !name.contains(' ') && rest.trim_start().starts_with("; preds"))

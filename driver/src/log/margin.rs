@@ -1,7 +1,8 @@
-//! Finds and removes what stands before each line: timestamps, the names of jobs, mail quoting, line numbers.
+//! Finds and removes what stands before each line: timestamps, the names of jobs, mail quoting,
+//! line numbers.
 //!
-//! There is no list of such margins. A line in which IR or a message starts some way in shows what the margin is like, and
-//! the same is then taken off all the others:
+//! There is no list of such margins. A line in which IR or a message starts some way in shows what
+//! the margin is like, and the same is then taken off all the others:
 //!
 //! ```text
 //! [  98s] define void @f() {        shows the margin `[`, a number, `]`
@@ -18,7 +19,8 @@ const WIDEST: usize = 200;
 /// A log has few kinds of margin, and each line is held against all of them.
 const MOST_KINDS: usize = 32;
 
-/// A word or a punctuation mark of a margin. Words with a digit in them change from line to line, and are all alike.
+/// A word or a punctuation mark of a margin. Words with a digit in them change from line to line,
+/// and are all alike.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Token {
     Number,
@@ -114,7 +116,8 @@ fn find_margins(lines: &[String]) -> Vec<Margin> {
     margins
 }
 
-/// Takes the margins off, and returns whether a function has lost one on its first line and on its last.
+/// Takes the margins off, and returns whether a function has lost one on its first line and on its
+/// last.
 pub(super) fn remove(lines: &mut [String]) -> bool {
     let margins = find_margins(lines);
     let mut has_opened = false;

@@ -8,8 +8,9 @@
 //! | in a series of dumps, find the first that is invalid | `series.rs` |
 //! | explain each message that no dump's fault accounts for | `explain.rs`, `in_memory.rs` |
 //!
-//! An explanation claims only what was checked. "The dump is valid" is said of a dump that was verified and that holds
-//! the instruction which LLVM quotes. Where the text cannot tell, the help says what to print next.
+//! An explanation claims only what was checked. "The dump is valid" is said of a dump that was
+//! verified and that holds the instruction which LLVM quotes. Where the text cannot tell, the help
+//! says what to print next.
 
 mod causes;
 mod clean;
@@ -49,7 +50,8 @@ pub(crate) fn explain(source: &Source, release: Option<u32>) -> Option<Findings>
     let verdicts = Vec::from_iter(log.dumps.iter().map(|dump| log.check(dump, release)));
     let mut findings = series::faults(&log, &verdicts, release);
     if !is_surely_log {
-        // Words round a sound module may be a comment that has lost its semicolon, and that is the parser's to report.
+        // Words round a sound module may be a comment that has lost its semicolon, and that is the
+        // parser's to report.
         return findings.has_error().then_some(findings);
     }
 

@@ -1,4 +1,5 @@
-//! The faults of a log's dumps. In a series from `-print-after-all`, only the first invalid dump matters.
+//! The faults of a log's dumps. In a series from `-print-after-all`, only the first invalid dump
+//! matters.
 
 use irpipe_ir::Diagnostic;
 

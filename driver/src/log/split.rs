@@ -23,7 +23,8 @@ const EPILOGUES: [&str; 4] = [
 /// A line of this many words, with no sigil, is taken for English.
 const WORDS_OF_PROSE: usize = 3;
 
-/// The verifier quotes no more things than this for one message. More is somebody showing their code.
+/// The verifier quotes no more things than this for one message. More is somebody showing their
+/// code.
 const MOST_QUOTED: usize = 3;
 
 pub(super) struct Log {
@@ -137,7 +138,8 @@ impl Log {
         }
     }
 
-    /// Whether it has words and no trace of IR, so that a parser's complaint of its first word would not help.
+    /// Whether it has words and no trace of IR, so that a parser's complaint of its first word
+    /// would not help.
     pub fn is_only_prose(&self) -> bool {
         let has_name = |line: &String| pattern!(r"[%@][\w.]+ ?[=(]").is_match(line);
         self.has_prose && self.dumps.is_empty() && !self.lines.iter().any(has_name)
@@ -382,8 +384,8 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    /// The messages. Words that are not in the table count only where LLVM has given up, and the last word only if it is
-    /// all that there is.
+    /// The messages. Words that are not in the table count only where LLVM has given up, and the
+    /// last word only if it is all that there is.
     fn take_complaints(&mut self) -> Vec<Complaint> {
         let mut complaints = std::mem::take(&mut self.complaints);
         let is_like_verifier = |stranger: &Complaint| {

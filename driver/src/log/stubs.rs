@@ -1,7 +1,7 @@
 //! Makes a module of a function that was printed alone, or of a dump whose end was cut off.
 //!
-//! What it lacks is either left out, as metadata and attribute groups are, or stood in for. So a fault that is found
-//! afterwards counts only if it cannot be the doing of a stand-in.
+//! What it lacks is either left out, as metadata and attribute groups are, or stood in for. So a
+//! fault that is found afterwards counts only if it cannot be the doing of a stand-in.
 
 use irpipe_ir::{Code, Diagnostic, Map, Set};
 
@@ -39,7 +39,8 @@ pub(super) fn is_real(fault: &Diagnostic) -> bool {
     }
 }
 
-/// The same lines without what they cannot have, and then a stand-in for each global and type that they lack.
+/// The same lines without what they cannot have, and then a stand-in for each global and type that
+/// they lack.
 pub(super) fn complete(text: &str) -> String {
     let mut completed = String::new();
     for line in text.lines() {
@@ -59,7 +60,8 @@ pub(super) fn complete(text: &str) -> String {
             let space = globals.entry(name).or_insert("");
             *space = address_space_of(name, line).unwrap_or(space);
         }
-        // Types and values have separate names, so a value that is taken for a type here does no harm.
+        // Types and values have separate names, so a value that is taken for a type here does no
+        // harm.
         types.extend(
             line::names(line, '%')
                 .filter(|name| !name[1..].starts_with(|it: char| it.is_ascii_digit())),

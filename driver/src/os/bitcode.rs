@@ -1,5 +1,5 @@
-//! Bitcode in and out. The library does both. Only a release that it does not know goes through LLVM's
-//! own `llvm-dis` or `llvm-as`.
+//! Bitcode in and out. The library does both. Only a release that it does not know goes through
+//! LLVM's own `llvm-dis` or `llvm-as`.
 
 use std::path::Path;
 use std::process::Command;
@@ -12,7 +12,8 @@ use irpipe_ir::{Code, Diagnostic, Module, Source};
 use super::process::filter;
 use super::{UsageError, tools};
 
-/// The text of bitcode that the library has refused with `error`, if another release's tool may read it.
+/// The text of bitcode that the library has refused with `error`, if another release's tool may
+/// read it.
 pub(crate) fn disassemble(
     bitcode: &Source,
     error: &Diagnostic,
@@ -26,7 +27,8 @@ pub(crate) fn disassemble(
     }
     let mut text = convert("llvm-dis", release, bitcode.text())
         .map_err(|cause| failure("read the bitcode in", path, error, &cause))?;
-    // A ThinLTO summary is stale after any pass, so it is dropped, as by `opt`. Its entries come last.
+    // A ThinLTO summary is stale after any pass, so it is dropped, as by `opt`. Its entries come
+    // last.
     if let Some(summary) = memchr::memmem::find(&text, b"\n^0 = ") {
         text.truncate(summary);
     }

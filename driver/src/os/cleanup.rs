@@ -1,8 +1,9 @@
 //! Leaves no temporary file and no running child behind when the process ends early.
 //!
-//! Destructors do not run when a signal ends a process, or when memory runs out. So each temporary file and each child
-//! is entered in a list for as long as it exists, and a thread that waits for signals goes through that list before it
-//! lets the signal take its course. The thread starts with the first entry, so a run that makes none pays nothing.
+//! Destructors do not run when a signal ends a process, or when memory runs out. So each temporary
+//! file and each child is entered in a list for as long as it exists, and a thread that waits for
+//! signals goes through that list before it lets the signal take its course. The thread starts with
+//! the first entry, so a run that makes none pays nothing.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -74,7 +75,8 @@ pub(crate) fn temporary_folder() -> io::Result<Tracked<tempfile::TempDir>> {
     track(make, |folder| Leftover::Folder(folder.path().to_owned()))
 }
 
-/// Takes on a file or folder that another program has made, and would leave behind if a signal ended both.
+/// Takes on a file or folder that another program has made, and would leave behind if a signal
+/// ended both.
 pub(crate) fn adopt(path: &Path) -> io::Result<Tracked<()>> {
     let leftover = if path.is_dir() {
         Leftover::Folder
@@ -84,7 +86,8 @@ pub(crate) fn adopt(path: &Path) -> io::Result<Tracked<()>> {
     track(|| Ok(()), |()| leftover(path.to_owned()))
 }
 
-/// Starts a child in a process group of its own, so that [`kill`] reaches what a script has started too.
+/// Starts a child in a process group of its own, so that [`kill`] reaches what a script has started
+/// too.
 pub(crate) fn spawn(command: &mut Command) -> io::Result<Tracked<Child>> {
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
@@ -108,7 +111,8 @@ pub(crate) fn survive_file_size_limit() {
     signals::catch_file_size_limit();
 }
 
-/// From now on SIGINT and SIGTERM only end the children. The caller watches for them, and ends the process itself.
+/// From now on SIGINT and SIGTERM only end the children. The caller watches for them, and ends the
+/// process itself.
 pub(crate) fn defer_exit() {
     IS_EXIT_DEFERRED.store(true, Ordering::Relaxed);
 }
@@ -130,7 +134,8 @@ pub(crate) fn exit_without_waiting(status: u8) -> ! {
     signal_hook::low_level::exit(status.into())
 }
 
-/// Goes from the newest to the oldest, so that a child has stopped before the folder that it writes to goes.
+/// Goes from the newest to the oldest, so that a child has stopped before the folder that it writes
+/// to goes.
 fn remove_all(leftovers: &[Leftover]) {
     for leftover in leftovers.iter().rev() {
         // The process is ending, and nothing can be done about a failure.
@@ -185,7 +190,8 @@ mod signals {
     }
 
     fn handle(signal: i32) {
-        // While this lock is held, no other thread can report a child that was stopped here as one that crashed.
+        // While this lock is held, no other thread can report a child that was stopped here as one
+        // that crashed.
         let leftovers = leftovers();
         if IS_EXIT_DEFERRED.load(Ordering::Relaxed) && matches!(signal, SIGINT | SIGTERM) {
             for leftover in leftovers.iter() {
@@ -199,13 +205,15 @@ mod signals {
         _ = signal_hook::low_level::emulate_default_handler(signal);
     }
 
-    /// Whether the parent asked for this signal to be ignored, as `nohup` does. A handler would undo that.
+    /// Whether the parent asked for this signal to be ignored, as `nohup` does. A handler would
+    /// undo that.
     #[allow(
         unsafe_code,
         reason = "no safe library call reads the action of a signal"
     )]
     fn is_ignored(signal: i32) -> bool {
-        // SAFETY: all zeros is a valid `sigaction`, and without a new action the call only reads the present one.
+        // SAFETY: all zeros is a valid `sigaction`, and without a new action the call only reads
+        // the present one.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
             libc::sigaction(signal, std::ptr::null(), &mut action) == 0

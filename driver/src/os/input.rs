@@ -45,7 +45,8 @@ pub(crate) fn parse(path: &Path, release: Option<u32>) -> Result<Input, UsageErr
     parse_source(read(path)?, release)
 }
 
-/// Reads a module from text or bitcode. `release` also picks the `llvm-dis` for an unknown release's bitcode.
+/// Reads a module from text or bitcode. `release` also picks the `llvm-dis` for an unknown
+/// release's bitcode.
 pub(crate) fn parse_source(source: Arc<Source>, release: Option<u32>) -> Result<Input, UsageError> {
     match Module::read(source.clone(), release) {
         Ok((module, warnings)) => Ok(Input {
@@ -100,7 +101,8 @@ fn decode(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
     if size >= LARGE_INPUT {
         threads::start(None)
             .map_err(|cause| io::Error::other(format!("cannot start threads: {cause}")))?;
-        // The first touch of memory can cost more than reading into it, and is work that threads can share.
+        // The first touch of memory can cost more than reading into it, and is work that threads
+        // can share.
         text.spare_capacity_mut()
             .par_chunks_mut(HUGE_PAGE)
             .for_each(|page| _ = page[0].write(0));
@@ -115,7 +117,8 @@ fn decode(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
     Ok(text)
 }
 
-/// Whether the text starts as ASCII does in a wide encoding: with at least as many zero bytes as others, all printable.
+/// Whether the text starts as ASCII does in a wide encoding: with at least as many zero bytes as
+/// others, all printable.
 fn has_wide_characters(text: &[u8]) -> bool {
     const SAMPLE: usize = 64;
     // The first bytes may be the byte order mark of UTF-32.

@@ -1,7 +1,8 @@
 //! Writes files so that a run costs nothing that was there.
 //!
-//! Two rules keep that promise. A regular file is replaced whole or not at all. And only `-o` may land on a file that
-//! the run reads: every such file is entered with [`protect`], and [`write`] refuses it under any name or link.
+//! Two rules keep that promise. A regular file is replaced whole or not at all. And only `-o` may
+//! land on a file that the run reads: every such file is entered with [`protect`], and [`write`]
+//! refuses it under any name or link.
 
 use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault};
@@ -178,7 +179,8 @@ fn write_file(path: &Path, produce: impl FnOnce(&mut File) -> io::Result<()>) ->
     })
 }
 
-/// Writes a draft beside `path`, and renames it once it is complete. A link at `path` is replaced, not followed.
+/// Writes a draft beside `path`, and renames it once it is complete. A link at `path` is replaced,
+/// not followed.
 pub(crate) fn replace(
     path: &Path,
     produce: impl FnOnce(&mut File) -> io::Result<()>,
@@ -189,7 +191,8 @@ pub(crate) fn replace(
     Ok(())
 }
 
-/// Stdout without the standard library's line buffer, which would search every batch for its last line break.
+/// Stdout without the standard library's line buffer, which would search every batch for its last
+/// line break.
 fn stdout() -> io::Result<File> {
     #[cfg(unix)]
     let handle = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
@@ -216,8 +219,8 @@ pub(crate) fn banner(title: &str) -> String {
     format!("{rule}{indent}{title}\n{rule}")
 }
 
-/// A name as part of a file's name. Other bytes than letters, digits and `._-` become `%2F` and the like, and the end of
-/// a long name becomes a hash.
+/// A name as part of a file's name. Other bytes than letters, digits and `._-` become `%2F` and the
+/// like, and the end of a long name becomes a hash.
 pub(crate) fn file_name(name: &[u8]) -> String {
     const LONGEST: usize = 100;
     let mut spelt = String::new();

@@ -32,7 +32,8 @@ pub enum DiagnosticFormat {
     Json,
 }
 
-/// Renders diagnostics as `irpipe` prints them. Errors get the room first, and a flood ends in a count.
+/// Renders diagnostics as `irpipe` prints them. Errors get the room first, and a flood ends in a
+/// count.
 ///
 /// ```
 /// use irpipe::{DiagnosticFormat, Module};
@@ -52,7 +53,8 @@ pub fn render<'a>(
         .collect()
 }
 
-/// The diagnostics that are to be shown, with their [`others`](Diagnostic::others), and then a count of the rest.
+/// The diagnostics that are to be shown, with their [`others`](Diagnostic::others), and then a
+/// count of the rest.
 pub(crate) fn messages<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>) -> Vec<Message> {
     first_messages(diagnostics, MOST_SHOWN)
 }
@@ -141,7 +143,8 @@ impl Message {
         }
     }
 
-    /// Writes to stderr, in colour where that is a terminal and `NO_COLOR` is not set. A closed stderr is ignored.
+    /// Writes to stderr, in colour where that is a terminal and `NO_COLOR` is not set. A closed
+    /// stderr is ignored.
     #[cfg(feature = "cli")]
     pub(crate) fn emit(&self, format: DiagnosticFormat) {
         use std::io::Write;

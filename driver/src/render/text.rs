@@ -105,7 +105,8 @@ fn passages(labels: &[Quote]) -> Vec<Vec<&Quote>> {
     passages
 }
 
-/// The renderer works a column out from the text that it is given, which for a long line has lost its start.
+/// The renderer works a column out from the text that it is given, which for a long line has lost
+/// its start.
 fn with_true_column(text: String, quote: &Quote) -> String {
     let seen = quote.text[..quote.text.floor_char_boundary(quote.highlight[0])]
         .chars()
@@ -116,8 +117,8 @@ fn with_true_column(text: String, quote: &Quote) -> String {
     text.replacen(&wrong, &right, 1)
 }
 
-/// Rebuilds the source around some labels. Lines that are not known stay empty, and are folded away: the renderer
-/// shows a line without a label only where it alone parts two labelled ones.
+/// Rebuilds the source around some labels. Lines that are not known stay empty, and are folded
+/// away: the renderer shows a line without a label only where it alone parts two labelled ones.
 fn snippet<'a>(passage: &[&'a Quote], primary: &Quote) -> Snippet<'a, Annotation<'a>> {
     let mut source = String::new();
     let mut annotations = Vec::new();

@@ -1,9 +1,10 @@
-//! Everything outside the function under test: its arguments, the memory behind them, and what unknown functions return.
+//! Everything outside the function under test: its arguments, the memory behind them, and what
+//! unknown functions return.
 //!
-//! This is lazy initialisation, as in under-constrained execution (Ramos and Engler, 2015), with random values in place of
-//! symbols. Nothing is made up until the old code asks for it, which tells its type and place. Each answer is kept under a
-//! key that says what was asked, so the new code gets the same answer however it asks, and a later run can keep all
-//! answers but one.
+//! This is lazy initialisation, as in under-constrained execution (Ramos and Engler, 2015), with
+//! random values in place of symbols. Nothing is made up until the old code asks for it, which
+//! tells its type and place. Each answer is kept under a key that says what was asked, so the new
+//! code gets the same answer however it asks, and a later run can keep all answers but one.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -41,7 +42,8 @@ pub(super) enum Choice {
     Poison,
 }
 
-/// Decisions by their key: a hash of what was asked, such as "argument 2" or "byte 8 of this object".
+/// Decisions by their key: a hash of what was asked, such as "argument 2" or "byte 8 of this
+/// object".
 pub(super) type Choices = Map<u64, Choice>;
 
 /// The key of the choice for one scalar, of this many bits, in the value that goes by `key`.
@@ -77,7 +79,8 @@ pub(super) struct Constraints {
     pub is_private: bool,
     /// A pointer must have an object of its own.
     pub is_unaliased: bool,
-    /// Though it has one, it may equal another pointer. Its object is then empty, and ends where the other's starts.
+    /// Though it has one, it may equal another pointer. Its object is then empty, and ends where
+    /// the other's starts.
     pub may_share_address: bool,
     /// The size of a pointer's object, where that is not left to grow.
     pub size: Option<u64>,
@@ -263,8 +266,8 @@ impl Environment {
         }
     }
 
-    /// Whether an object ends short of these offsets, which the old code computes but may never access. It does so in a
-    /// few runs, to see what comes of an `inbounds` that is broken.
+    /// Whether an object ends short of these offsets, which the old code computes but may never
+    /// access. It does so in a few runs, to see what comes of an `inbounds` that is broken.
     pub fn ends_before(&mut self, id: SharedId, range: Range<i128>) -> bool {
         const PERCENT_TIGHT: usize = 4;
         !self.covers(id, range) && self.decide(key_of_tight_objects(), PERCENT_TIGHT)
@@ -400,7 +403,8 @@ impl Environment {
         Ok(Scalar::pointer(self.object(id).base + offset, id.into()))
     }
 
-    /// An object of its own for a pointer that was to be an alias: at the other's address, where that is allowed.
+    /// An object of its own for a pointer that was to be an alias: at the other's address, where
+    /// that is allowed.
     fn add_neighbor(&mut self, key: u64, other: u64, constraints: Constraints) -> Result<SharedId> {
         let other = self.object_by_key.get(&other).map(|&id| self.object(id));
         let Some(other) = other.filter(|other| {
@@ -410,7 +414,8 @@ impl Environment {
             return self.add_object(key, None, 0, constraints);
         };
         let base = other.base;
-        // The one of the two that may share an address is the empty one, so no byte has two objects.
+        // The one of the two that may share an address is the empty one, so no byte has two
+        // objects.
         if !constraints.may_share_address {
             if !other.extent.is_empty() {
                 return self.add_object(key, None, 0, constraints);
@@ -482,7 +487,8 @@ impl Environment {
         })
     }
 
-    /// The key under which an object's unwritten bytes stand at present, and whether a call has put them there.
+    /// The key under which an object's unwritten bytes stand at present, and whether a call has put
+    /// them there.
     fn contents_key(&self, id: ObjectId, unwritten: Unwritten) -> (u64, bool) {
         match (unwritten, id.as_shared()) {
             (Unwritten::Environment, Some(id)) => {
@@ -500,7 +506,8 @@ impl Environment {
         }
     }
 
-    /// Bytes that the machine has not written. `read_as` is the type of the load, if it is a load that asks.
+    /// Bytes that the machine has not written. `read_as` is the type of the load, if it is a load
+    /// that asks.
     pub fn bytes(
         &mut self,
         start: Location,
@@ -534,8 +541,9 @@ impl Environment {
         Ok(bytes)
     }
 
-    /// What to put at an offset within the range `read`: the type that is loaded, if none of it is taken yet. A `memcpy`
-    /// tells no type, so there each aligned word of a small copy is a pointer or a number by chance.
+    /// What to put at an offset within the range `read`: the type that is loaded, if none of it is
+    /// taken yet. A `memcpy` tells no type, so there each aligned word of a small copy is a pointer
+    /// or a number by chance.
     fn type_to_make_up(
         &mut self,
         contents: u64,

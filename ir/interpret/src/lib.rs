@@ -1,11 +1,14 @@
-//! An interpreter with LLVM's semantics, and a comparison of two versions of a module that is built on it.
+//! An interpreter with LLVM's semantics, and a comparison of two versions of a module that is built
+//! on it.
 //!
-//! [`Run`] runs a program. [`Compare`] looks for an input on which a function's new version does what its old one could
-//! not, and tries to prove that there is none. Neither calls into the host, and both are bounded in steps and memory. The module must be valid.
+//! [`Run`] runs a program. [`Compare`] looks for an input on which a function's new version does
+//! what its old one could not, and tries to prove that there is none. Neither calls into the host,
+//! and both are bounded in steps and memory. The module must be valid.
 
-// `semantics` lists what is modelled, and `decode` prepares each function once. `machine/` steps through instructions, and
-// asks `fold` for their arithmetic. `libc/` is the C library that it calls. `environment` makes up what a function under
-// test reads from outside, and `compare/` drives two machines on that. `prove/` puts two functions to a solver.
+// `semantics` lists what is modelled, and `decode` prepares each function once. `machine/` steps
+// through instructions, and asks `fold` for their arithmetic. `libc/` is the C library that it
+// calls. `environment` makes up what a function under test reads from outside, and `compare/`
+// drives two machines on that. `prove/` puts two functions to a solver.
 mod compare;
 mod decode;
 mod environment;
@@ -75,7 +78,8 @@ impl Fault {
     }
 }
 
-/// The earlier instruction that led to a fault, such as the one that made poison or ended an object.
+/// The earlier instruction that led to a fault, such as the one that made poison or ended an
+/// object.
 #[derive(Clone, Debug)]
 struct Cause {
     at: ProgramPoint,
@@ -145,7 +149,8 @@ fn join(items: impl IntoIterator<Item = String>) -> String {
     items.join(", ")
 }
 
-/// The error with a label on an instruction, which may be in another function or module than its other labels.
+/// The error with a label on an instruction, which may be in another function or module than its
+/// other labels.
 fn with_label(error: Diagnostic, module: &Module, at: ProgramPoint, text: &str) -> Diagnostic {
     module.locate(error.label(Site::Inst(at.inst), text))
 }

@@ -1,7 +1,9 @@
-//! Memory: separate objects of bytes, each byte with what is known of it and which object it points into.
+//! Memory: separate objects of bytes, each byte with what is known of it and which object it points
+//! into.
 //!
-//! This is the block-and-offset model of CompCert and Alive2. A pointer carries its object as its provenance, so an
-//! access past the end is caught even where another object lies. Objects have addresses too, for `ptrtoint`.
+//! This is the block-and-offset model of CompCert and Alive2. A pointer carries its object as its
+//! provenance, so an access past the end is caught even where another object lies. Objects have
+//! addresses too, for `ptrtoint`.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -14,8 +16,9 @@ use smallvec::SmallVec;
 use super::value::{Definedness, Origin, Scalar, Word};
 use super::{Limit, ProgramPoint, Result, Stop};
 
-/// A *local* object belongs to one machine. A *shared* one is part of the [environment](super::environment), and has the
-/// same number and address in the old code and the new.
+/// A *local* object belongs to one machine. A *shared* one is part of the
+/// [environment](super::environment), and has the same number and address in the old code and the
+/// new.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct ObjectId(u32);
 
@@ -48,7 +51,8 @@ impl From<SharedId> for ObjectId {
     }
 }
 
-/// The place of a byte. The offset may be negative, as a pointer from outside may point into the middle of something.
+/// The place of a byte. The offset may be negative, as a pointer from outside may point into the
+/// middle of something.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Location {
     pub object: ObjectId,
@@ -151,7 +155,8 @@ pub(super) enum Unwritten {
     Zero,
     /// Whatever the environment holds for this shared object now.
     Environment,
-    /// Whatever the environment holds under this key: an unknown function has overwritten a local object.
+    /// Whatever the environment holds under this key: an unknown function has overwritten a local
+    /// object.
     Clobbered(u64),
     /// Not to be had: it is a variable that another module of the program defines.
     Elsewhere,
@@ -195,7 +200,8 @@ pub(super) struct Object {
     pub is_constant: bool,
     /// Whether it has been written since it was last compared.
     pub is_dirty: bool,
-    /// How many local objects were made before it. It is zero for those that a function cannot call its own.
+    /// How many local objects were made before it. It is zero for those that a function cannot call
+    /// its own.
     pub serial: u64,
     /// For an object on the stack, the index of its frame.
     pub frame: Option<u32>,
@@ -203,8 +209,8 @@ pub(super) struct Object {
     pub ended_at: Option<ProgramPoint>,
     /// By offset. Only the old code of a comparison keeps these.
     pub type_tags: HashMap<i64, TypeTags>,
-    /// What the bytes spell, if the last write was of one word over all of them. Most loads of unoptimised code are of such
-    /// a variable, and then need not look at each byte.
+    /// What the bytes spell, if the last write was of one word over all of them. Most loads of
+    /// unoptimised code are of such a variable, and then need not look at each byte.
     whole: Option<Word>,
     dense: SmallVec<[Option<Byte>; 8]>,
     pages: HashMap<i64, Box<[Option<Byte>; PAGE_SIZE]>>,
@@ -284,7 +290,8 @@ impl Object {
         offset == 0 && size == self.dense.len()
     }
 
-    /// The little-endian word at an offset, if its bytes are known and are one number or the start of one address.
+    /// The little-endian word at an offset, if its bytes are known and are one number or the start
+    /// of one address.
     #[inline]
     pub fn word(&self, offset: i64, size: usize) -> Option<Word> {
         if self.whole.is_some() && self.is_all(offset, size) {
@@ -370,10 +377,12 @@ const OBJECT_OVERHEAD: usize = 16;
 /// The bytes that are left free after each object.
 const RED_ZONE: u64 = 16;
 
-/// Where a machine puts its objects. A program whose output is the same under both does not depend on that.
+/// Where a machine puts its objects. A program whose output is the same under both does not depend
+/// on that.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Placement {
-    /// At rising addresses, each a multiple of its alignment and of nothing higher, so that a claim of more is caught.
+    /// At rising addresses, each a multiple of its alignment and of nothing higher, so that a claim
+    /// of more is caught.
     #[default]
     Upwards,
     /// At falling addresses that are very round.
@@ -393,7 +402,8 @@ pub(super) struct Memory {
     unused: Range<u64>,
     /// How many local objects have been made.
     pub allocations: u64,
-    /// Dead objects, oldest first. Their addresses are never used again, so a pointer to one stays invalid.
+    /// Dead objects, oldest first. Their addresses are never used again, so a pointer to one stays
+    /// invalid.
     freed: VecDeque<ObjectId>,
     /// The bytes of storage in use, and the most that may be.
     used: usize,
@@ -401,7 +411,8 @@ pub(super) struct Memory {
 }
 
 impl Memory {
-    /// Local objects lie in the second quarter of the address space, above the shared ones and below the sign bit.
+    /// Local objects lie in the second quarter of the address space, above the shared ones and
+    /// below the sign bit.
     pub fn new(pointer_bits: u32, limit: usize) -> Self {
         let placeholder = Object {
             is_live: false,
@@ -612,7 +623,8 @@ impl Memory {
         Some(ObjectId(index as u32))
     }
 
-    /// Whether two values differ wherever their objects are placed, so that comparing them for equality is safe.
+    /// Whether two values differ wherever their objects are placed, so that comparing them for
+    /// equality is safe.
     pub fn are_apart(&self, a: &Scalar, b: &Scalar) -> bool {
         self.keeps_clear_of(a, b) && self.keeps_clear_of(b, a)
     }
@@ -624,7 +636,8 @@ impl Memory {
         let Some(object) = self.find(value.object).filter(|_| value.object.is_local()) else {
             return true;
         };
-        // No object ends at null, though one may end where another starts; and equal constants may be merged.
+        // No object ends at null, though one may end where another starts; and equal constants may
+        // be merged.
         if other.object == ObjectId::NONE {
             return object.may_reach(&value.bits);
         }

@@ -74,7 +74,8 @@ impl Process<'_> {
         }
     }
 
-    /// Runs the constructors, the entry, the functions that were given to `atexit`, and the destructors.
+    /// Runs the constructors, the entry, the functions that were given to `atexit`, and the
+    /// destructors.
     pub fn execute(
         &mut self,
         entry: &Function<'_>,
@@ -161,7 +162,8 @@ impl Process<'_> {
         self.new_array(&RuntimeType::Int(8), &bytes)
     }
 
-    /// As many of `argc`, `argv` and an empty `envp` as a function takes; none if it has other parameters.
+    /// As many of `argc`, `argv` and an empty `envp` as a function takes; none if it has other
+    /// parameters.
     pub fn main_arguments(
         &mut self,
         main: &Function<'_>,

@@ -12,7 +12,8 @@ impl Random {
         self.0.u64(..)
     }
 
-    /// A number below `bound`, or zero if there is none. It is drawn as a `u64`, so that every host draws the same.
+    /// A number below `bound`, or zero if there is none. It is drawn as a `u64`, so that every host
+    /// draws the same.
     pub fn below(&mut self, bound: usize) -> usize {
         self.0.u64(..bound.max(1) as u64) as usize
     }

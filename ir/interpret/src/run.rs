@@ -92,8 +92,9 @@ impl Run {
         }
     }
 
-    /// For `main`, its `argv` after the program's name. For another function, one value for each parameter: a number,
-    /// `true`, `false` or `null`; for a pointer, any other text is passed as a C string.
+    /// For `main`, its `argv` after the program's name. For another function, one value for each
+    /// parameter: a number, `true`, `false` or `null`; for a pointer, any other text is passed as a
+    /// C string.
     #[must_use]
     pub fn arguments(self, arguments: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
@@ -108,13 +109,15 @@ impl Run {
         Self { steps, ..self }
     }
 
-    /// How many bytes of its memory the program may have written at one time. Each takes eight of the host's.
+    /// How many bytes of its memory the program may have written at one time. Each takes eight of
+    /// the host's.
     #[must_use]
     pub fn max_memory(self, bytes: usize) -> Self {
         Self { bytes, ..self }
     }
 
-    /// Whether memory that was never written holds zeros. The default is that it is undefined, so that a use is an error.
+    /// Whether memory that was never written holds zeros. The default is that it is undefined, so
+    /// that a use is an error.
     #[must_use]
     pub fn zero_unwritten(self, zeroes_unwritten: bool) -> Self {
         Self {
@@ -123,8 +126,9 @@ impl Run {
         }
     }
 
-    /// Runs the program, which prints to `stdout` and `stderr`. The error is its undefined behaviour, its `abort`, a limit,
-    /// or something that the interpreter does not model. If a stream is closed, the program ends there with status 0.
+    /// Runs the program, which prints to `stdout` and `stderr`. The error is its undefined
+    /// behaviour, its `abort`, a limit, or something that the interpreter does not model. If a
+    /// stream is closed, the program ends there with status 0.
     pub fn run(
         &self,
         module: &Module,
@@ -225,7 +229,8 @@ impl Run {
     }
 }
 
-/// An argument from its text: a number, `true`, `false` or `null`; for a pointer, any other text is a C string.
+/// An argument from its text: a number, `true`, `false` or `null`; for a pointer, any other text is
+/// a C string.
 fn parse_argument(process: &mut Process<'_>, ty: Type, text: &str) -> Option<RuntimeValue> {
     match (process.machine.runtime_type(ty).ok()?, text) {
         (RuntimeType::Int(1), "true" | "false") => Some(RuntimeValue::int(text == "true")),

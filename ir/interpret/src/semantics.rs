@@ -1,8 +1,9 @@
 //! What the interpreter makes of each attribute, attachment, flag, operand bundle and intrinsic.
 //!
-//! Most of these are promises, and a pass may rely on any of them. A machine that ignored one would take old code for well
-//! defined where it is not, and accuse a correct pass; or would miss the pass that broke the promise, and accuse the next.
-//! So a comparison gives up on a run that meets anything that [`TABLE`] does not list as modelled or as harmless.
+//! Most of these are promises, and a pass may rely on any of them. A machine that ignored one would
+//! take old code for well defined where it is not, and accuse a correct pass; or would miss the
+//! pass that broke the promise, and accuse the next. So a comparison gives up on a run that meets
+//! anything that [`TABLE`] does not list as modelled or as harmless.
 
 use std::sync::LazyLock;
 
@@ -30,13 +31,14 @@ enum Family {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Treatment {
     Modelled,
-    /// It does not bear on what one thread computes: it guides an optimiser, a code generator or a debugger.
+    /// It does not bear on what one thread computes: it guides an optimiser, a code generator or a
+    /// debugger.
     NoEffect,
     Inconclusive,
 }
 
-/// The words of each family, by their treatment. One that ends in `*` stands for all that begin so and have no row of
-/// their own.
+/// The words of each family, by their treatment. One that ends in `*` stands for all that begin so
+/// and have no row of their own.
 #[rustfmt::skip]
 const TABLE: &[(Family, Treatment, &str)] = &[
     (Family::Attribute, Treatment::Modelled, "
@@ -45,7 +47,8 @@ const TABLE: &[(Family, Treatment, &str)] = &[
         initializes memory mustprogress noalias nocapture nofpclass nofree nonnull norecurse noreturn noundef nounwind
         null_pointer_is_valid range readnone readonly returned returns_twice signext speculatable sret willreturn
         writable writeonly zeroext"),
-    // An unknown function never calls back, synchronises or returns poison, so it keeps the last three by itself.
+    // An unknown function never calls back, synchronises or returns poison, so it keeps the last
+    // three by itself.
     (Family::Attribute, Treatment::NoEffect, "
         alignstack alwaysinline builtin cold convergent disable_sanitizer_instrumentation elementtype flatten
         fn_ret_thunk_extern hot hybrid_patchable immarg inlinehint inreg jumptable minsize nest nobuiltin nocf_check
@@ -71,8 +74,8 @@ const TABLE: &[(Family, Treatment, &str)] = &[
     (Family::Attachment, Treatment::Modelled, "
         alias.scope align callees dereferenceable dereferenceable_or_null invariant.group invariant.load noalias
         nofpclass nonnull noundef range tbaa"),
-    // `!llvm.loop` may promise progress, which every run that ends has made. `!tbaa.struct` repeats, for a copy, the tags
-    // of the accesses to its members.
+    // `!llvm.loop` may promise progress, which every run that ends has made. `!tbaa.struct`
+    // repeats, for a copy, the tags of the accesses to its members.
     (Family::Attachment, Treatment::NoEffect, "
         DIAssignID alloc_token annotation associated callback callee_type callsite dbg exclude func_sanitize
         heapallocsite implicit.ref irr_loop kcfi_type llvm.loop make.implicit memprof mmra nontemporal nosanitize

@@ -1,7 +1,7 @@
 //! Values at run time, and their types.
 //!
-//! A scalar is a known-bits value: `and i8 undef, 15` has four bits that are known to be zero, and four that are not
-//! known. Its [`Definedness`] says in what sense those are not known.
+//! A scalar is a known-bits value: `and i8 undef, 15` has four bits that are known to be zero, and
+//! four that are not known. Its [`Definedness`] says in what sense those are not known.
 
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
@@ -13,18 +13,21 @@ use irpipe_ir::{FloatKind, Module, Type, TypeKind};
 use super::memory::ObjectId;
 use super::{Result, not_modelled};
 
-/// How little is known of a value, in rising order, so that a result takes the maximum of its operands'.
+/// How little is known of a value, in rising order, so that a result takes the maximum of its
+/// operands'.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Definedness {
     Known,
-    /// The unknown bits have one value, but LLVM does not say which: a frozen `undef`, a NaN's payload, a stack address.
+    /// The unknown bits have one value, but LLVM does not say which: a frozen `undef`, a NaN's
+    /// payload, a stack address.
     Arbitrary,
     /// The unknown bits may differ at each use.
     Undef,
     Poison,
 }
 
-/// The machine's number for the instruction that made a poison value; zero if none did, as for an argument.
+/// The machine's number for the instruction that made a poison value; zero if none did, as for an
+/// argument.
 ///
 /// It serves messages only, so all origins are equal.
 #[derive(Clone, Copy, Debug, Eq)]
@@ -322,7 +325,8 @@ impl TypedValue {
     }
 }
 
-/// What the interpreter needs of a type. Unlike a [`Type`], it means the same in the two modules of a comparison.
+/// What the interpreter needs of a type. Unlike a [`Type`], it means the same in the two modules of
+/// a comparison.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum RuntimeType {
     Void,

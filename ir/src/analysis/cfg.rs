@@ -11,11 +11,13 @@ use crate::{Block, Function};
 /// The blocks of a function and the edges between them. A clone shares the data.
 ///
 /// # Panics
-/// This and every other analysis panics when asked about a block of another function, or one that is newer than itself.
+/// This and every other analysis panics when asked about a block of another function, or one that
+/// is newer than itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cfg(Arc<Data>);
 
-/// A block's node is its position in the function, so no result depends on the order in which blocks were made.
+/// A block's node is its position in the function, so no result depends on the order in which
+/// blocks were made.
 #[derive(Debug, PartialEq, Eq)]
 struct Data {
     owner: Stamp,
@@ -50,7 +52,8 @@ impl Cfg {
         }))
     }
 
-    /// A shortest path from the entry to `end` over the edges that `is_open` accepts; just `end` if there is none.
+    /// A shortest path from the entry to `end` over the edges that `is_open` accepts; just `end` if
+    /// there is none.
     #[track_caller]
     #[doc(hidden)]
     pub fn shortest_path(&self, end: Block, is_open: impl Fn(Block, Block) -> bool) -> Vec<Block> {
@@ -127,7 +130,8 @@ impl Cfg {
         self.blocks(self.graph().successors(self.node(block)))
     }
 
-    /// The blocks that go to a block, in the function's order, once for each edge. Unreachable ones count.
+    /// The blocks that go to a block, in the function's order, once for each edge. Unreachable ones
+    /// count.
     #[inline]
     #[track_caller]
     pub fn predecessors(

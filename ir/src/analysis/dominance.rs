@@ -8,9 +8,11 @@ use super::graph::{Dominators, Frontiers};
 use crate::support::intern::lock;
 use crate::{Block, Function, Inst, Opcode, Type, Value};
 
-/// Which blocks lie on every path from the entry to which others. Whether one does is answered in constant time.
+/// Which blocks lie on every path from the entry to which others. Whether one does is answered in
+/// constant time.
 ///
-/// As in LLVM, everything dominates an unreachable block, and an unreachable block dominates nothing that is reachable.
+/// As in LLVM, everything dominates an unreachable block, and an unreachable block dominates
+/// nothing that is reachable.
 #[derive(Clone, Debug)]
 pub struct DominatorTree {
     cfg: Cfg,
@@ -89,7 +91,8 @@ impl DominatorTree {
         self.cfg.blocks(self.tree.preorder())
     }
 
-    /// The positions in [`preorder`](Self::preorder) of a block and all below it; empty for an unreachable block.
+    /// The positions in [`preorder`](Self::preorder) of a block and all below it; empty for an
+    /// unreachable block.
     #[inline]
     #[track_caller]
     pub fn subtree(&self, block: Block) -> Range<usize> {
@@ -105,7 +108,8 @@ impl DominatorTree {
             .map(|node| self.cfg.block(node))
     }
 
-    /// Whether every path to `block` takes the edge from `from` to `to`. One of two parallel edges dominates nothing.
+    /// Whether every path to `block` takes the edge from `from` to `to`. One of two parallel edges
+    /// dominates nothing.
     #[track_caller]
     pub fn edge_dominates(&self, from: Block, to: Block, block: Block) -> bool {
         if !self.is_reachable(block) {
@@ -133,8 +137,9 @@ impl DominatorTree {
         graph.predecessors(node).len() == 1 || self.has_one_way_in.get_or_init(table)[node as usize]
     }
 
-    /// Whether the result of `definition` exists once `block` has run up to its terminator, or in another block than
-    /// its own, already at the top. That of an `invoke` exists only past its normal edge.
+    /// Whether the result of `definition` exists once `block` has run up to its terminator, or in
+    /// another block than its own, already at the top. That of an `invoke` exists only past its
+    /// normal edge.
     #[inline]
     #[track_caller]
     fn reaches(&self, function: &Function, definition: Inst, block: Block) -> bool {
@@ -145,7 +150,8 @@ impl DominatorTree {
         }
     }
 
-    /// Whether a value has been computed on every path to the point just before `inst`. All but instructions always are.
+    /// Whether a value has been computed on every path to the point just before `inst`. All but
+    /// instructions always are.
     #[inline]
     #[track_caller]
     pub fn is_available_before(
@@ -164,7 +170,8 @@ impl DominatorTree {
         self.reaches(function, definition, block)
     }
 
-    /// Whether a value has been computed on every path to the edge from `from` to `to`, where a phi of `to` reads it.
+    /// Whether a value has been computed on every path to the edge from `from` to `to`, where a phi
+    /// of `to` reads it.
     #[inline]
     #[track_caller]
     pub(crate) fn is_available_on_edge(
@@ -182,7 +189,8 @@ impl DominatorTree {
                 && function.result_target(definition) == Some(to)
     }
 
-    /// Whether a value may be the operand at `position` of `user`. A phi reads on the edge from the incoming block.
+    /// Whether a value may be the operand at `position` of `user`. A phi reads on the edge from the
+    /// incoming block.
     #[inline]
     #[track_caller]
     pub fn dominates_use(
@@ -201,7 +209,8 @@ impl DominatorTree {
         }
     }
 
-    /// The arguments and results that can be used just before `inst`, in the order in which they are computed.
+    /// The arguments and results that can be used just before `inst`, in the order in which they
+    /// are computed.
     #[track_caller]
     pub fn values_available_before(&self, function: &Function, inst: Inst) -> Vec<Value> {
         let own = function.block_of(inst);
@@ -230,7 +239,8 @@ impl DominatorTree {
 }
 
 impl Function<'_> {
-    /// The dominator tree. It is computed on first need, and again after a change to the blocks or the edges.
+    /// The dominator tree. It is computed on first need, and again after a change to the blocks or
+    /// the edges.
     #[inline]
     pub fn dominator_tree(&self) -> &DominatorTree {
         self.body()
@@ -240,7 +250,8 @@ impl Function<'_> {
 
     /// The one successor in which the result of a terminator exists, if it does not exist in all.
     ///
-    /// That is the normal target of an `invoke`, and before LLVM 17 also the default target of a `callbr`.
+    /// That is the normal target of an `invoke`, and before LLVM 17 also the default target of a
+    /// `callbr`.
     #[inline]
     #[track_caller]
     pub fn result_target(&self, inst: Inst) -> Option<Block> {
@@ -255,7 +266,8 @@ impl Function<'_> {
     }
 }
 
-/// For each block, the joins where its dominance ends. They take linear space even where, written out, they would not.
+/// For each block, the joins where its dominance ends. They take linear space even where, written
+/// out, they would not.
 #[derive(Debug)]
 pub struct DominanceFrontiers {
     tree: DominatorTree,
@@ -276,7 +288,8 @@ impl DominanceFrontiers {
         nodes.into_iter().map(|node| self.tree.cfg.block(node))
     }
 
-    /// The blocks that `block` does not strictly dominate although it dominates a predecessor, in the function's order.
+    /// The blocks that `block` does not strictly dominate although it dominates a predecessor, in
+    /// the function's order.
     #[track_caller]
     pub fn of(&self, block: Block) -> impl ExactSizeIterator<Item = Block> {
         let node = self.tree.cfg.node(block);
@@ -285,7 +298,8 @@ impl DominanceFrontiers {
         self.blocks(nodes)
     }
 
-    /// The iterated frontier, in the function's order: where a variable that is set in these blocks may need a phi.
+    /// The iterated frontier, in the function's order: where a variable that is set in these blocks
+    /// may need a phi.
     #[doc(hidden)]
     pub fn iterated(
         &self,
@@ -302,7 +316,8 @@ impl DominanceFrontiers {
 
 /// Which blocks lie on every path from which others to the end of the function.
 ///
-/// The ends are the blocks without a successor and, as in LLVM, one block of each loop that is never left.
+/// The ends are the blocks without a successor and, as in LLVM, one block of each loop that is
+/// never left.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PostDominatorTree {
     cfg: Cfg,
@@ -328,14 +343,16 @@ impl PostDominatorTree {
         self.cfg.blocks(&self.exits)
     }
 
-    /// Whether every path from `earlier` to an end goes through `later`. A block post-dominates itself.
+    /// Whether every path from `earlier` to an end goes through `later`. A block post-dominates
+    /// itself.
     #[track_caller]
     pub fn post_dominates(&self, later: Block, earlier: Block) -> bool {
         self.tree
             .contains(self.cfg.node(later) + 1, self.cfg.node(earlier) + 1)
     }
 
-    /// A block's parent in the tree; none where its paths to the ends have no other block in common.
+    /// A block's parent in the tree; none where its paths to the ends have no other block in
+    /// common.
     #[track_caller]
     pub fn immediate_post_dominator(&self, block: Block) -> Option<Block> {
         Some(

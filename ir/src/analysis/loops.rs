@@ -62,12 +62,14 @@ impl<'a> Loop<'a> {
         self.loops.forest.depth(self.index) as usize
     }
 
-    /// Its blocks, with those of inner loops. The header is first, and each block comes after those that dominate it.
+    /// Its blocks, with those of inner loops. The header is first, and each block comes after those
+    /// that dominate it.
     pub fn blocks(self) -> impl ExactSizeIterator<Item = Block> + 'a {
         self.loops.cfg.blocks(self.loops.forest.members(self.index))
     }
 
-    /// Its blocks without those of inner loops, the header first. This takes no longer for a deep nest inside it.
+    /// Its blocks without those of inner loops, the header first. This takes no longer for a deep
+    /// nest inside it.
     pub fn own_blocks(self) -> impl Iterator<Item = Block> + 'a {
         self.parts()
             .filter(move |(_, innermost)| innermost.index == self.index)
@@ -81,7 +83,8 @@ impl<'a> Loop<'a> {
             .filter(move |innermost| innermost.index != self.index)
     }
 
-    /// Each of its own blocks and the header of each child, with the smallest loop that holds that block.
+    /// Each of its own blocks and the header of each child, with the smallest loop that holds that
+    /// block.
     fn parts(self) -> impl Iterator<Item = (Block, Self)> + 'a {
         let Loops { cfg, forest } = self.loops;
         let mut rest = forest.members(self.index);
@@ -107,7 +110,8 @@ impl<'a> Loop<'a> {
             .filter(move |&source| self.contains(source))
     }
 
-    /// The one block outside the loop that goes to its header, if there is just one and it goes nowhere else.
+    /// The one block outside the loop that goes to its header, if there is just one and it goes
+    /// nowhere else.
     pub fn preheader(self) -> Option<Block> {
         let cfg = &self.loops.cfg;
         let mut entering = cfg

@@ -1,7 +1,8 @@
 //! Facts about a function's control flow: its graph, dominators, frontiers and loops.
 //!
-//! Each is a snapshot that borrows nothing, and holds while [`Function::cfg_revision`](crate::Function::cfg_revision)
-//! stays the same. Each takes near-linear time on any function, also one that is not valid.
+//! Each is a snapshot that borrows nothing, and holds while
+//! [`Function::cfg_revision`](crate::Function::cfg_revision) stays the same. Each takes near-linear
+//! time on any function, also one that is not valid.
 //!
 //! ```
 //! use irpipe::Module;

@@ -10,14 +10,16 @@ const NO_PARAMETER: u32 = u32::MAX;
 const SYNC_TABLES: u64 = 1;
 const ASYNC_TABLES: u64 = 2;
 
-/// The words of `memory(...)`, in the order of their numbers: a bit for reading and one for writing.
+/// The words of `memory(...)`, in the order of their numbers: a bit for reading and one for
+/// writing.
 const ACCESSES: [&str; 4] = ["none", "read", "write", "readwrite"];
 const ACCESS_BITS: usize = 2;
 const MEMORY_VERSION_SHIFT: u32 = 56;
 /// What a pointer may leave in the result takes the lower bits, and all else those above.
 const CAPTURES_BITS: u32 = 4;
 
-/// The version of `memory(...)` in a release, and the locations that it tells apart, lowest bits first.
+/// The version of `memory(...)` in a release, and the locations that it tells apart, lowest bits
+/// first.
 fn memory_format(release: u32) -> (u64, &'static [MemoryLocation]) {
     use MemoryLocation::*;
     match release {
@@ -27,7 +29,8 @@ fn memory_format(release: u32) -> (u64, &'static [MemoryLocation]) {
     }
 }
 
-/// The number for an attribute that is written as one. There is none if the release cannot express it.
+/// The number for an attribute that is written as one. There is none if the release cannot express
+/// it.
 pub(super) fn encode(kind: AttributeKind, attribute: &Attribute, release: u32) -> Option<u64> {
     let alone = || Attributes::from_iter([attribute.clone()]);
     let has_word = |word| attribute.terms().iter().any(|term| term.word == word);

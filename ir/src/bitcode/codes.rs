@@ -1,7 +1,7 @@
 //! The numbers of blocks, and of the records in each, with what a record holds.
 //!
-//! In an instruction, `value` counts back from the number that the instruction would get. `typed` is a
-//! `value` that is followed by its type if it is not yet defined. `id` is an absolute number.
+//! In an instruction, `value` counts back from the number that the instruction would get. `typed`
+//! is a `value` that is followed by its type if it is not yet defined. `id` is an absolute number.
 
 /// The kinds of block.
 pub(super) mod block {

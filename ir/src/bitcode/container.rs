@@ -1,4 +1,5 @@
-//! The outside of a bitcode file: Darwin's wrapper, the magic number, and the blocks at the top level.
+//! The outside of a bitcode file: Darwin's wrapper, the magic number, and the blocks at the top
+//! level.
 
 use super::bitstream::{Block, Stream};
 use super::codes::{block, record};

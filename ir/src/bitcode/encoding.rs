@@ -62,7 +62,8 @@ code_tables! {
         Type::X86_FP80 => 13, Type::FP128 => 14, Type::PPC_FP128 => 15, Type::METADATA => 16,
         Type::X86_MMX => 17, Type::TOKEN => 22, Type::BFLOAT => 23, Type::X86_AMX => 24,
     }
-    /// The last line has the codes of releases before 3.6. They are only read, and Zig writes them still.
+    /// The last line has the codes of releases before 3.6. They are only read, and Zig writes them
+    /// still.
     LINKAGES: Linkage = "linkage" {
         Linkage::External => 0, Linkage::Appending => 2, Linkage::Internal => 3, Linkage::ExternWeak => 7,
         Linkage::Common => 8, Linkage::Private => 9, Linkage::AvailableExternally => 12,
@@ -165,7 +166,8 @@ pub(super) mod variable_word {
     pub const ADDRESS_SPACE_SHIFT: u32 = 2;
 }
 
-/// The version of the module block in which operands are relative and names are in the string table.
+/// The version of the module block in which operands are relative and names are in the string
+/// table.
 pub(super) const MODULE_VERSION: u64 = 2;
 /// An attribute group's place. The result is 0, and the parameters follow.
 pub(super) const FUNCTION_PLACE: u64 = u32::MAX as u64;
@@ -297,8 +299,8 @@ pub(super) fn decode_signed(word: u64) -> i64 {
     }
 }
 
-/// The two's complement of an integer of this width as words, lowest first, each written as if it were
-/// signed. Words of zeros at the top are left out.
+/// The two's complement of an integer of this width as words, lowest first, each written as if it
+/// were signed. Words of zeros at the top are left out.
 pub(super) fn encode_wide(value: &BigInt, bits: u32) -> Vec<u64> {
     let unsigned = match value.sign() {
         Sign::Minus => value + (BigInt::from(1) << bits),

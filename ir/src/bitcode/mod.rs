@@ -1,12 +1,12 @@
 //! LLVM's bitcode: the reader and the writer.
 //!
-//! A file is a [`bitstream`] of nested blocks. A block holds records, and a record is a code and a list
-//! of numbers. Types, values and metadata have no names there: each gets the next number of its kind
-//! where it is defined, and is referred to by that. An instruction counts back from its own number, so
-//! `add i32 %x, %y` just after `%x` and `%y` is the record `BINARY [2, 1, 0]`.
+//! A file is a [`bitstream`] of nested blocks. A block holds records, and a record is a code and a
+//! list of numbers. Types, values and metadata have no names there: each gets the next number of
+//! its kind where it is defined, and is referred to by that. An instruction counts back from its
+//! own number, so `add i32 %x, %y` just after `%x` and `%y` is the record `BINARY [2, 1, 0]`.
 //!
-//! [`read`] and [`write`](mod@write) mirror each other file by file. What they must agree on is listed
-//! once, beside them:
+//! [`read`] and [`write`](mod@write) mirror each other file by file. What they must agree on is
+//! listed once, beside them:
 //!
 //! | File | Lists |
 //! | --- | --- |
@@ -38,8 +38,9 @@ impl Source {
 }
 
 impl Module {
-    /// Reads a module from text or from bitcode, whichever the source holds: see [`parse`](Self::parse)
-    /// and [`from_bitcode`](Self::from_bitcode). `release`, if given, becomes the module's.
+    /// Reads a module from text or from bitcode, whichever the source holds: see
+    /// [`parse`](Self::parse) and [`from_bitcode`](Self::from_bitcode). `release`, if given,
+    /// becomes the module's.
     pub fn read(
         source: Arc<Source>,
         release: Option<u32>,
@@ -54,12 +55,12 @@ impl Module {
         Ok((module, notes))
     }
 
-    /// Reads bitcode, on all threads of the current `rayon` pool, and returns the module with notes on
-    /// what was left out. Its [`release`](Self::release) is the one that wrote the file. It has no
-    /// [`source`](Self::source), so diagnostics quote it as printed, and it is not yet verified.
+    /// Reads bitcode, on all threads of the current `rayon` pool, and returns the module with notes
+    /// on what was left out. Its [`release`](Self::release) is the one that wrote the file. It has
+    /// no [`source`](Self::source), so diagnostics quote it as printed, and it is not yet verified.
     ///
-    /// The error has [`Code::ReleaseMismatch`](crate::Code::ReleaseMismatch) where the file may be sound
-    /// but is of a release that irpipe does not know, and otherwise
+    /// The error has [`Code::ReleaseMismatch`](crate::Code::ReleaseMismatch) where the file may be
+    /// sound but is of a release that irpipe does not know, and otherwise
     /// [`Code::InvalidBitcode`](crate::Code::InvalidBitcode).
     ///
     /// ```
@@ -76,11 +77,13 @@ impl Module {
         read::read_module(bytes)
     }
 
-    /// The module as bitcode for its [`release`](Self::release), with notes on what was left out. This
-    /// uses all threads of the current `rayon` pool, and the bytes do not depend on their number.
+    /// The module as bitcode for its [`release`](Self::release), with notes on what was left out.
+    /// This uses all threads of the current `rayon` pool, and the bytes do not depend on their
+    /// number.
     ///
-    /// What that release cannot hold is an error with [`Code::ReleaseMismatch`](crate::Code::ReleaseMismatch).
-    /// The module is not verified, and one that is invalid may give bitcode that nothing reads.
+    /// What that release cannot hold is an error with
+    /// [`Code::ReleaseMismatch`](crate::Code::ReleaseMismatch). The module is not verified, and one
+    /// that is invalid may give bitcode that nothing reads.
     ///
     /// ```
     /// use irpipe::Module;

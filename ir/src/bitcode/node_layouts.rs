@@ -4,8 +4,8 @@
 //! field's value becomes a number follows from its type in the [schema](crate::model::metadata): a
 //! reference or string is the number of the metadata plus one, with zero for none.
 //!
-//! Fields are listed in the order in which LLVM prints them, and a field that LLVM would not print is
-//! not stored. So a node that is read from bitcode prints as `llvm-dis` prints it.
+//! Fields are listed in the order in which LLVM prints them, and a field that LLVM would not print
+//! is not stored. So a node that is read from bitcode prints as `llvm-dis` prints it.
 
 use super::codes;
 use crate::model::release;
@@ -16,7 +16,8 @@ pub(super) struct NodeLayout {
     pub code: u64,
     /// The bits of the first number that say which version of the record this is.
     pub version: u64,
-    /// The bit of the first number that makes `size` and `offset` references, and not plain numbers.
+    /// The bit of the first number that makes `size` and `offset` references, and not plain
+    /// numbers.
     pub sizes_are_references: u64,
     pub first_release: u32,
     pub slots: &'static [FieldSlot],
@@ -220,7 +221,8 @@ layouts! {
         Name @ 1, Scope @ 4, File @ 2, Line @ 3, Size @ 5, Align @ 6, Flags @ 7, BaseType @ 8,
         LowerBound @ 9, UpperBound @ 10, Stride @ 11, Bias @ 12,
     }
-    // The numerator and the denominator follow, each as its length and width in one number, and its words.
+    // The numerator and the denominator follow, each as its length and width in one number, and its
+    // words.
     FixedPointType = 49, version 0, sizes 1 << 1, since 21 => {
         Tag @ 1 .default(DW_TAG_BASE_TYPE), Name @ 2, Size @ 3, Align @ 4, Encoding @ 5, Flags @ 6,
         Kind @ 7 .always(), Factor @ 8,

@@ -1,5 +1,5 @@
-//! Why bitcode could not be read. The code that finds a fault only says what it is; the loop over the
-//! records adds where.
+//! Why bitcode could not be read. The code that finds a fault only says what it is; the loop over
+//! the records adds where.
 
 use crate::{Code, Diagnostic};
 
@@ -77,8 +77,8 @@ impl<T> At for Result<T> {
 }
 
 impl Problem {
-    /// `stream_offset` is where in the file the stream starts. `unfamiliar_producer` names the writer, if
-    /// that may know more of the format than irpipe does.
+    /// `stream_offset` is where in the file the stream starts. `unfamiliar_producer` names the
+    /// writer, if that may know more of the format than irpipe does.
     pub fn diagnostic(
         &self,
         stream_offset: usize,

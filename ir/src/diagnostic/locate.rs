@@ -1,7 +1,8 @@
 //! Finds the text that a label points at.
 //!
-//! IR that is as it was read is shown from its source. IR that was built or changed is printed, and shown from that.
-//! Only the start of each instruction is stored, so an operand is found by its spelling.
+//! IR that is as it was read is shown from its source. IR that was built or changed is printed, and
+//! shown from that. Only the start of each instruction is stored, so an operand is found by its
+//! spelling.
 
 use super::{Diagnostic, Site, Span};
 use crate::model::function::RowId;
@@ -187,8 +188,8 @@ pub(crate) struct Locator<'f, 'm> {
 }
 
 impl Function<'_> {
-    /// Finds the text for each label of a diagnostic about this function, so that it can be shown, and names the
-    /// function in it.
+    /// Finds the text for each label of a diagnostic about this function, so that it can be shown,
+    /// and names the function in it.
     ///
     /// A pass may remark on each instruction, with edits in between. So where a long function has
     /// changed, a warning or note about one instruction quotes that alone, as line 1.
@@ -245,7 +246,8 @@ impl<'f, 'm> Locator<'f, 'm> {
         })
     }
 
-    /// As [`locate`](Self::locate), and says which lines of Rust made or changed what the labels point at.
+    /// As [`locate`](Self::locate), and says which lines of Rust made or changed what the labels
+    /// point at.
     pub(crate) fn locate_with_authors(&self, mut diagnostic: Diagnostic) -> Diagnostic {
         let f = self.function;
         let locals: crate::Set<Value> = diagnostic
@@ -341,7 +343,8 @@ impl<'f, 'm> Locator<'f, 'm> {
         }
         let value = f.operands(inst).nth(position)?;
         let name = f.display(value);
-        // The same name stands before it for each equal operand, and for the result of an instruction that uses itself.
+        // The same name stands before it for each equal operand, and for the result of an
+        // instruction that uses itself.
         let earlier = f
             .operands(inst)
             .take(position)

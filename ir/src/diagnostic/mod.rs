@@ -1,9 +1,9 @@
 //! Diagnostics, as data.
 //!
 //! A diagnostic is made with [`Site`]s, which are handles and cost nothing.
-//! [`Function::locate`](crate::Function::locate) or [`Module::locate`](crate::Module::locate) then turns them
-//! into [`Span`]s of text, after which the diagnostic stands on its own, whatever becomes of the IR. The
-//! verifier, the lints and the parser return them located.
+//! [`Function::locate`](crate::Function::locate) or [`Module::locate`](crate::Module::locate) then
+//! turns them into [`Span`]s of text, after which the diagnostic stands on its own, whatever
+//! becomes of the IR. The verifier, the lints and the parser return them located.
 
 mod code;
 mod locate;
@@ -221,7 +221,8 @@ impl Diagnostic {
         self
     }
 
-    /// The first error of a list, carrying the rest as its [`others`](Self::others); or the list, if it has no error.
+    /// The first error of a list, carrying the rest as its [`others`](Self::others); or the list,
+    /// if it has no error.
     pub fn first_error(mut all: Vec<Self>) -> Result<Vec<Self>> {
         let Some(at) = all.iter().position(Self::is_error) else {
             return Ok(all);

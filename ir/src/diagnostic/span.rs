@@ -73,8 +73,8 @@ impl Span {
         )
     }
 
-    /// The line that it starts on, and its range in that text. A long line is cut short on either side, and bytes that
-    /// are not printable UTF-8 are replaced.
+    /// The line that it starts on, and its range in that text. A long line is cut short on either
+    /// side, and bytes that are not printable UTF-8 are replaced.
     #[doc(hidden)]
     pub fn excerpt(&self) -> (String, Range<usize>) {
         let (text, Range { start, end }) = (&self.source.text, self.range());

@@ -7,7 +7,8 @@ use crate::model::function::{BlockData, BlockId, Name, RowId};
 use crate::model::handle::Tag;
 use crate::{Block, Inst, Map, Opcode, Set, Type, Use, Value};
 
-/// Where phis name the block whose edge was split last. It may have many more edges to the same target.
+/// Where phis name the block whose edge was split last. It may have many more edges to the same
+/// target.
 pub(super) struct SplitEntries {
     from: Block,
     revision: u64,
@@ -56,8 +57,8 @@ impl FunctionEditor<'_> {
         Ok(())
     }
 
-    /// Erases blocks and their instructions. Nothing outside them may branch to them or use their values, except that
-    /// phis lose their entries for these blocks.
+    /// Erases blocks and their instructions. Nothing outside them may branch to them or use their
+    /// values, except that phis lose their entries for these blocks.
     #[track_caller]
     pub fn erase_blocks(&mut self, blocks: &[Block]) -> Result<()> {
         let mut doomed = Set::default();
@@ -93,7 +94,8 @@ impl FunctionEditor<'_> {
         Ok(())
     }
 
-    /// The entries that phis elsewhere have for these blocks. Any other use of the blocks or their rows is an error.
+    /// The entries that phis elsewhere have for these blocks. Any other use of the blocks or their
+    /// rows is an error.
     #[track_caller]
     fn lost_entries(&self, doomed: &Set<BlockId>, rows: &[RowId]) -> Result<Map<Inst, Vec<Block>>> {
         let is_outside = |found: &Use| !doomed.contains(&self.data(found.user()).block);
@@ -120,7 +122,8 @@ impl FunctionEditor<'_> {
         Ok(entries)
     }
 
-    /// Moves `at` and all that follows it to a new block, and branches there. The phis of its successors are kept right.
+    /// Moves `at` and all that follows it to a new block, and branches there. The phis of its
+    /// successors are kept right.
     #[track_caller]
     pub fn split_block(&mut self, at: Inst, name: impl AsRef<[u8]>) -> Result<Block> {
         let first = self.first_row_below_split(at)?;
@@ -144,8 +147,8 @@ impl FunctionEditor<'_> {
     }
 
     /// Moves all that stands above `at` to a new block, which takes over the edges into the old one
-    /// and branches to it. This is quicker than [`split_block`](Self::split_block) where the upper part
-    /// is the shorter.
+    /// and branches to it. This is quicker than [`split_block`](Self::split_block) where the upper
+    /// part is the shorter.
     #[track_caller]
     #[doc(hidden)]
     pub fn split_block_above(&mut self, at: Inst, name: impl AsRef<[u8]>) -> Result<Block> {
@@ -198,8 +201,8 @@ impl FunctionEditor<'_> {
             .help("split below the phis and any exception pad"))
     }
 
-    /// A block that only this edge of an `invoke` or `callbr` leads to, and at whose start the result
-    /// can be used. The edge is split, with this name, if its target is not such a block.
+    /// A block that only this edge of an `invoke` or `callbr` leads to, and at whose start the
+    /// result can be used. The edge is split, with this name, if its target is not such a block.
     #[track_caller]
     #[doc(hidden)]
     pub fn block_for_result(
@@ -224,7 +227,8 @@ impl FunctionEditor<'_> {
         self.live(terminator)?;
         let data = self.data(terminator);
         let operands = self.raw_operands(terminator.id);
-        // A switch has a case before each target. Other terminators have their targets last, after a first operand.
+        // A switch has a case before each target. Other terminators have their targets last, after
+        // a first operand.
         let position = match data.header.opcode {
             Opcode::Switch => edge.saturating_mul(2).saturating_add(1),
             Opcode::Br if operands.len() == 1 => edge,
@@ -245,15 +249,16 @@ impl FunctionEditor<'_> {
             .help("`targets` lists them, counting from 0"))
     }
 
-    /// Sends the edge that is number `edge` among a terminator's [`targets`](crate::Function::targets) to another block.
-    /// The phis of both blocks are left for the caller to mend.
+    /// Sends the edge that is number `edge` among a terminator's
+    /// [`targets`](crate::Function::targets) to another block. The phis of both blocks are left for
+    /// the caller to mend.
     #[track_caller]
     pub fn set_target(&mut self, terminator: Inst, edge: usize, target: Block) -> Result<()> {
         self.set_operand(terminator, self.target_position(terminator, edge)?, target)
     }
 
-    /// Whether [`split_edge`](Self::split_edge) can split this edge: one to an exception pad or from an `indirectbr` has
-    /// no room for a block.
+    /// Whether [`split_edge`](Self::split_edge) can split this edge: one to an exception pad or
+    /// from an `indirectbr` has no room for a block.
     #[track_caller]
     pub fn can_split_edge(&self, terminator: Inst, edge: usize) -> bool {
         let target = self
@@ -268,7 +273,8 @@ impl FunctionEditor<'_> {
         })
     }
 
-    /// Puts a new block on the edge that is number `edge` among a terminator's targets, and keeps the phis right.
+    /// Puts a new block on the edge that is number `edge` among a terminator's targets, and keeps
+    /// the phis right.
     #[track_caller]
     pub fn split_edge(
         &mut self,
@@ -300,7 +306,8 @@ impl FunctionEditor<'_> {
         let new = self.new_block(from.id, name.as_ref());
         let location = self.location_of(terminator);
         let branch = self.at_end(new).located(location).br(to)?;
-        // A loop's pragmas are found on the branch that goes back to its header, which may be this one now.
+        // A loop's pragmas are found on the branch that goes back to its header, which may be this
+        // one now.
         self.set_attachment(
             branch,
             "llvm.loop",
@@ -322,8 +329,8 @@ impl FunctionEditor<'_> {
 
     /// Adds the positions at which the phis of `to` name `from`, last first.
     ///
-    /// They are looked for from whichever side has less to read, so that neither a switch with many cases nor a block
-    /// with many predecessors makes splitting all its edges quadratic.
+    /// They are looked for from whichever side has less to read, so that neither a switch with many
+    /// cases nor a block with many predecessors makes splitting all its edges quadratic.
     fn find_entries(&self, from: Block, to: Block, entries: &mut Map<Inst, Vec<usize>>) {
         let f = self.view();
         let known = entries.len();
@@ -355,7 +362,8 @@ impl FunctionEditor<'_> {
         if let Some((&known, _)) = addresses.find(|&(_, &id)| id == block.id) {
             return Ok(self.value(known));
         }
-        // No source can write a name that starts with a zero byte, so this constant is equal to no other.
+        // No source can write a name that starts with a zero byte, so this constant is equal to no
+        // other.
         let key = WrittenName::Text([&[0][..], &block.id.0.to_le_bytes()].concat().into());
         let ty = Type::pointer(self.info().address_space);
         let address =

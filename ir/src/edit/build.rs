@@ -1,6 +1,7 @@
 //! A builder method for every instruction.
 //!
-//! Those that are made for their result return a [`Value`]; phis, stores and terminators return an [`Inst`].
+//! Those that are made for their result return a [`Value`]; phis, stores and terminators return an
+//! [`Inst`].
 
 use super::{Builder, Operand};
 use crate::diagnostic::{Code, Result};
@@ -213,7 +214,8 @@ impl Builder<'_, '_> {
         self.compare(Opcode::FCmp, predicate, [lhs.into(), rhs.into()])
     }
 
-    /// `phi ty incoming`. More entries can follow through [`add_incoming`](crate::FunctionEditor::add_incoming).
+    /// `phi ty incoming`. More entries can follow through
+    /// [`add_incoming`](crate::FunctionEditor::add_incoming).
     #[track_caller]
     pub fn phi(&mut self, ty: Type, incoming: &[(Value, Block)]) -> Result<Inst> {
         self.typed(
@@ -239,8 +241,8 @@ impl Builder<'_, '_> {
             .map(Value::from)
     }
 
-    /// `alloca ty, addrspace(space)`, for a slot outside the address space that the data layout gives
-    /// the stack.
+    /// `alloca ty, addrspace(space)`, for a slot outside the address space that the data layout
+    /// gives the stack.
     #[track_caller]
     pub fn alloca_in(&mut self, space: u32, ty: Type) -> Result<Inst> {
         self.check_type(ty)?;
@@ -258,7 +260,8 @@ impl Builder<'_, '_> {
             .map(Value::from)
     }
 
-    /// `getelementptr source_type, base, indices`. The first index steps over whole values of `source_type`.
+    /// `getelementptr source_type, base, indices`. The first index steps over whole values of
+    /// `source_type`.
     #[track_caller]
     pub fn gep(
         &mut self,
@@ -274,7 +277,8 @@ impl Builder<'_, '_> {
         .map(Value::from)
     }
 
-    /// The address of one field of the struct at `base`: `getelementptr inbounds ty, base, i32 0, i32 field`.
+    /// The address of one field of the struct at `base`:
+    /// `getelementptr inbounds ty, base, i32 0, i32 field`.
     #[track_caller]
     pub fn field_address(&mut self, ty: Type, base: impl Into<Value>, field: u32) -> Result<Value> {
         let indices = [0, field].map(|index| self.int(Type::I32, index.into()));
@@ -381,7 +385,8 @@ impl Builder<'_, '_> {
         )
     }
 
-    /// `switch value, default [cases]`. More can follow through [`add_case`](crate::FunctionEditor::add_case).
+    /// `switch value, default [cases]`. More can follow through
+    /// [`add_case`](crate::FunctionEditor::add_case).
     #[track_caller]
     pub fn switch(
         &mut self,
@@ -458,8 +463,8 @@ impl Builder<'_, '_> {
         .map(Value::from)
     }
 
-    /// `call callee(arguments)`, with the callee's type, its calling convention, and those of its attributes that say
-    /// how arguments are passed, such as `byval` and `zeroext`.
+    /// `call callee(arguments)`, with the callee's type, its calling convention, and those of its
+    /// attributes that say how arguments are passed, such as `byval` and `zeroext`.
     #[track_caller]
     pub fn call(&mut self, callee: Global, arguments: &[Value]) -> Result<Value> {
         self.any_call(
@@ -538,7 +543,8 @@ impl Builder<'_, '_> {
         )
     }
 
-    /// `landingpad ty clauses`. A clause of array type is a filter, and any other a catch; `cleanup` is a flag.
+    /// `landingpad ty clauses`. A clause of array type is a filter, and any other a catch;
+    /// `cleanup` is a flag.
     #[track_caller]
     pub fn landing_pad(&mut self, ty: Type, clauses: &[Value]) -> Result<Value> {
         self.typed(Opcode::LandingPad, ty, clauses.iter().copied())

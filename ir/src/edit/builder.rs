@@ -11,9 +11,11 @@ use crate::{
 use smallvec::SmallVec;
 use std::ops::{Deref, DerefMut};
 
-/// Inserts instructions at one place, each after the last. It dereferences to its [`FunctionEditor`].
+/// Inserts instructions at one place, each after the last. It dereferences to its
+/// [`FunctionEditor`].
 ///
-/// Every call is checked as it is made. A new instruction inherits the debug location of its surroundings.
+/// Every call is checked as it is made. A new instruction inherits the debug location of its
+/// surroundings.
 ///
 /// ```
 /// use irpipe::{Flags, Module, Type};
@@ -103,7 +105,8 @@ impl<'m> FunctionEditor<'m> {
         self.builder(Place::Top(block), None)
     }
 
-    /// Inserts at the first place of a block where ordinary code may stand: below its phis and any exception pad.
+    /// Inserts at the first place of a block where ordinary code may stand: below its phis and any
+    /// exception pad.
     pub fn at_start(&mut self, block: Block) -> Builder<'_, 'm> {
         let is_fixed =
             |&inst: &Inst| self.opcode(inst) == Opcode::Phi || self.opcode(inst).is_pad();
@@ -127,9 +130,9 @@ impl<'m> FunctionEditor<'m> {
 
     /// Inserts at the first place where an instruction's result or an argument can be used.
     ///
-    /// That is below the other phis for a phi, below the entry block's allocas for an argument, and on the normal edge
-    /// for an `invoke` or `callbr`; this splits that edge [if need be](Self::block_for_result). A phi in the block of a
-    /// `catchswitch` has no such place.
+    /// That is below the other phis for a phi, below the entry block's allocas for an argument, and
+    /// on the normal edge for an `invoke` or `callbr`; this splits that edge [if need
+    /// be](Self::block_for_result). A phi in the block of a `catchswitch` has no such place.
     #[track_caller]
     pub fn after_definition(&mut self, value: impl Into<Value>) -> Result<Builder<'_, 'm>> {
         let value = self.live(value).map(|raw| self.value(raw))?;
@@ -186,7 +189,8 @@ impl<'m> FunctionEditor<'m> {
 
     /// Adds an alloca after those at the top of the entry block, wherever code is being inserted.
     ///
-    /// A slot made here dominates all its uses, does not grow the stack in a loop, and is one that `mem2reg` promotes.
+    /// A slot made here dominates all its uses, does not grow the stack in a loop, and is one that
+    /// `mem2reg` promotes.
     #[track_caller]
     pub fn entry_alloca(&mut self, ty: Type, name: impl AsRef<[u8]>) -> Result<Value> {
         let slot = self
@@ -237,7 +241,8 @@ impl Builder<'_, '_> {
         self
     }
 
-    /// Gives the next alloca or memory access this alignment, in bytes. Without one, it has its type's.
+    /// Gives the next alloca or memory access this alignment, in bytes. Without one, it has its
+    /// type's.
     pub fn aligned(&mut self, bytes: impl Into<Option<u64>>) -> &mut Self {
         self.options.align = bytes.into();
         self
@@ -262,7 +267,8 @@ impl Builder<'_, '_> {
         self
     }
 
-    /// Takes the alignment and the volatility that were asked for, where a call expresses them in its arguments.
+    /// Takes the alignment and the volatility that were asked for, where a call expresses them in
+    /// its arguments.
     pub(super) fn take_access_options(&mut self) -> (Option<u64>, bool) {
         let is_volatile = self.options.flags.contains(Flags::VOLATILE);
         self.options.flags = self.options.flags - Flags::VOLATILE;
@@ -299,7 +305,8 @@ impl Builder<'_, '_> {
             return None;
         }
         let nearby = || self.location_of(self.model.or_else(|| self.neighbour(block, next))?);
-        // A call in a function with debug info must have a location, and line 0 stands for "no particular line".
+        // A call in a function with debug info must have a location, and line 0 stands for "no
+        // particular line".
         let line_zero = || {
             if !opcode.is_call() {
                 return None;
@@ -386,7 +393,8 @@ impl Builder<'_, '_> {
         let body = self.editor.body_mut();
         let id = body.add_row(InstData::new(header, attachments), &raw, author);
         body.link_row(id, block.id, next, author);
-        // A new function also notes its nameless values, so that another builder that is given one can say whose it is.
+        // A new function also notes its nameless values, so that another builder that is given one
+        // can say whose it is.
         if header.ty != Type::VOID.id && (self.is_new || !options.name.is_empty()) {
             self.editor.rename(id.raw(), &options.name);
         }
@@ -397,7 +405,8 @@ impl Builder<'_, '_> {
         Ok(self.inst_handle(id))
     }
 
-    /// Inserts a copy of an instruction of this function, with its operands, flags and metadata, but not its name.
+    /// Inserts a copy of an instruction of this function, with its operands, flags and metadata,
+    /// but not its name.
     #[track_caller]
     pub fn copy(&mut self, inst: Inst) -> Result<Inst> {
         self.live(inst)?;
@@ -428,7 +437,8 @@ impl Builder<'_, '_> {
         Ok(())
     }
 
-    /// Moves all that stands between the phis and the terminator of another block here, with its debug records.
+    /// Moves all that stands between the phis and the terminator of another block here, with its
+    /// debug records.
     #[track_caller]
     #[doc(hidden)]
     pub fn move_code_here(&mut self, source: Block) -> Result<()> {
@@ -484,7 +494,8 @@ impl Builder<'_, '_> {
                     .help("the order is the value, its variable, an expression and a location"));
             }
         }
-        // The source may have declared it with the four parameters that it had long ago. The printer goes by that.
+        // The source may have declared it with the four parameters that it had long ago. The
+        // printer goes by that.
         if let Some(intrinsic) = kind.intrinsic().filter(|_| self.spells_records_as_calls())
             && self.find_global(intrinsic).is_none()
         {
@@ -501,7 +512,8 @@ impl Builder<'_, '_> {
         })
     }
 
-    /// `#dbg_value`: from here on, `variable` has this value. For a release before 19 it is printed as a call.
+    /// `#dbg_value`: from here on, `variable` has this value. For a release before 19 it is printed
+    /// as a call.
     #[track_caller]
     pub fn debug_value(
         &mut self,

@@ -86,8 +86,8 @@ impl FunctionEditor<'_> {
 
     /// Gives a call another callee, function type and arguments, each argument with its attributes.
     ///
-    /// Its name, bundles, metadata, targets and other attributes stay. The result type may change only if the result is
-    /// unused, and the call then loses what it said of the result.
+    /// Its name, bundles, metadata, targets and other attributes stay. The result type may change
+    /// only if the result is unused, and the call then loses what it said of the result.
     #[track_caller]
     #[doc(hidden)]
     pub fn set_call(
@@ -156,7 +156,8 @@ impl Builder<'_, '_> {
         self.copy_call_as(call, Opcode::Invoke, operands)
     }
 
-    /// Inserts a `call` that is otherwise a copy of an `invoke`. It loses the weights of the two edges.
+    /// Inserts a `call` that is otherwise a copy of an `invoke`. It loses the weights of the two
+    /// edges.
     #[track_caller]
     pub fn copy_as_call(&mut self, invoke: Inst) -> Result<Inst> {
         self.expect(invoke, "an `invoke`", |opcode| opcode == Opcode::Invoke)?;

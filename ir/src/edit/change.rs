@@ -10,7 +10,8 @@ use crate::{Block, Flags, Inst, Map, Metadata, Opcode, Record, Value};
 use smallvec::SmallVec;
 
 impl FunctionEditor<'_> {
-    /// Sets one operand. Its type may change only where the instruction stays valid and keeps its own type.
+    /// Sets one operand. Its type may change only where the instruction stays valid and keeps its
+    /// own type.
     #[track_caller]
     pub fn set_operand(
         &mut self,
@@ -167,7 +168,8 @@ impl FunctionEditor<'_> {
         self.set_header(inst, header)
     }
 
-    /// Attaches a node under a name, which is given without its `!`, or removes it. The name `dbg` is the location.
+    /// Attaches a node under a name, which is given without its `!`, or removes it. The name `dbg`
+    /// is the location.
     #[track_caller]
     pub fn set_attachment(
         &mut self,
@@ -234,7 +236,8 @@ impl FunctionEditor<'_> {
         let header = self.expect(switch, "a switch", |opcode| opcode == Opcode::Switch)?;
         let entry = [self.live(case)?, self.live(target)?];
         self.check_target(entry[1])?;
-        // The new case is checked by itself, in a switch that has no other and goes there by default too.
+        // The new case is checked by itself, in a switch that has no other and goes there by
+        // default too.
         let [case, target] = entry;
         let value = self.raw_operands(switch.id)[0];
         self.check_types(&header, &[value, target, case, target])?;
@@ -255,8 +258,8 @@ impl FunctionEditor<'_> {
         Ok(())
     }
 
-    /// Removes one entry of a phi for each of `sources`, and returns those entries. A block that has
-    /// several edges may be given several times, and one that has no entry is skipped.
+    /// Removes one entry of a phi for each of `sources`, and returns those entries. A block that
+    /// has several edges may be given several times, and one that has no entry is skipped.
     ///
     /// The work is in proportion to `sources`. For that, a large phi may get another order.
     #[track_caller]
@@ -310,7 +313,8 @@ impl FunctionEditor<'_> {
         Some((value, source))
     }
 
-    /// Keeps the cases of a switch that `keep` accepts, in their order. Phis keep their entries for the lost edges.
+    /// Keeps the cases of a switch that `keep` accepts, in their order. Phis keep their entries for
+    /// the lost edges.
     #[track_caller]
     pub fn retain_cases(
         &mut self,
@@ -323,7 +327,8 @@ impl FunctionEditor<'_> {
         Ok(())
     }
 
-    /// Keeps those that `keep` accepts of the pairs of a value and a block that follow the first `skip` operands.
+    /// Keeps those that `keep` accepts of the pairs of a value and a block that follow the first
+    /// `skip` operands.
     #[track_caller]
     fn retain_pairs(
         &mut self,

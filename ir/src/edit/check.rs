@@ -130,7 +130,8 @@ impl FunctionEditor<'_> {
         .help("use the value that replaced it, or skip what `is_erased` reports")
     }
 
-    /// Refuses if an instruction that is not `exempt` uses the value. `verb` is what was to be done to it.
+    /// Refuses if an instruction that is not `exempt` uses the value. `verb` is what was to be done
+    /// to it.
     #[inline]
     #[track_caller]
     pub(super) fn check_unused(

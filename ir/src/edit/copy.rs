@@ -1,8 +1,9 @@
 //! Copying instructions and blocks, within a function or from another.
 //!
-//! A copy's operands are looked up in a [`ValueMap`], and the copy is entered there. Code may use values that are
-//! defined further on, as a phi in a loop does. So the handles of all copies are worked out first, which is possible
-//! because new rows are numbered in order, and the rows are then written in one go.
+//! A copy's operands are looked up in a [`ValueMap`], and the copy is entered there. Code may use
+//! values that are defined further on, as a phi in a loop does. So the handles of all copies are
+//! worked out first, which is possible because new rows are numbered in order, and the rows are
+//! then written in one go.
 
 use std::ops::Range;
 
@@ -14,10 +15,11 @@ use crate::model::metadata::MetadataId;
 use crate::support::hash::HashMap;
 use crate::{Block, Function, Inst, Metadata, Opcode, Type, Value};
 
-/// What takes the place of each value in a copy. Instructions, arguments, blocks, globals and metadata can be entered.
+/// What takes the place of each value in a copy. Instructions, arguments, blocks, globals and
+/// metadata can be entered.
 ///
-/// A value that is not in the map stands for itself. A constant or a node is looked up as a whole, and not searched
-/// for parts that are in the map.
+/// A value that is not in the map stands for itself. A constant or a node is looked up as a whole,
+/// and not searched for parts that are in the map.
 ///
 /// ```
 /// use irpipe::{Module, ValueMap};
@@ -90,7 +92,8 @@ struct ExcerptRow {
     attachments: Range<usize>,
 }
 
-/// An operand with its type, which cannot be asked for later if its function is out of sight by then.
+/// An operand with its type, which cannot be asked for later if its function is out of sight by
+/// then.
 type Operand = (Value, Type);
 
 /// Appends to a table, and returns the part that was added.
@@ -156,7 +159,8 @@ impl Excerpt {
 
     /// The copy of a nameless value has no name either.
     fn add_name(&mut self, name: &[u8], suffix: &[u8]) -> Range<usize> {
-        /// A copy of a copy gets a second suffix, so along a chain of inlined calls a name would grow without end.
+        /// A copy of a copy gets a second suffix, so along a chain of inlined calls a name would
+        /// grow without end.
         const LONGEST_STEM: usize = 64;
         if name.is_empty() || suffix.is_empty() {
             return append(&mut self.names, name.iter().copied());
@@ -167,10 +171,12 @@ impl Excerpt {
 }
 
 impl FunctionEditor<'_> {
-    /// Copies blocks of this function to its end, with their debug records, and returns the copies in the same order.
+    /// Copies blocks of this function to its end, with their debug records, and returns the copies
+    /// in the same order.
     ///
-    /// The copies refer to one another where the originals do, and their names end in `suffix`, after at most 64 bytes
-    /// of the original's. Nothing branches to them yet, and the phis of the blocks that they go to have no entries for them.
+    /// The copies refer to one another where the originals do, and their names end in `suffix`,
+    /// after at most 64 bytes of the original's. Nothing branches to them yet, and the phis of the
+    /// blocks that they go to have no entries for them.
     #[track_caller]
     pub fn copy_blocks(
         &mut self,
@@ -184,8 +190,9 @@ impl FunctionEditor<'_> {
         self.paste(&Excerpt::new(self, blocks, None, suffix.as_ref()), map)
     }
 
-    /// As [`copy_blocks`](Self::copy_blocks), from another function of the module. `map` must say what becomes of each
-    /// argument, instruction and block of `source` that these blocks use but do not hold.
+    /// As [`copy_blocks`](Self::copy_blocks), from another function of the module. `map` must say
+    /// what becomes of each argument, instruction and block of `source` that these blocks use but
+    /// do not hold.
     ///
     /// # Panics
     /// If a block is not one of `source`'s.
@@ -319,8 +326,9 @@ impl FunctionEditor<'_> {
 }
 
 impl Builder<'_, '_> {
-    /// Inserts a copy of an instruction of another function, or with other operands. The operands and metadata are
-    /// looked up in `map`, and the copy is entered there. With no `source`, the instruction is this function's own.
+    /// Inserts a copy of an instruction of another function, or with other operands. The operands
+    /// and metadata are looked up in `map`, and the copy is entered there. With no `source`, the
+    /// instruction is this function's own.
     ///
     /// # Panics
     /// If the instruction is not one of `source`'s.

@@ -1,8 +1,9 @@
-//! Debug info in a front end's terms. Sizes and offsets come from the IR's types, and the fields that LLVM and debuggers
-//! insist on are filled in. [`Module::node`] makes any node that this does not.
+//! Debug info in a front end's terms. Sizes and offsets come from the IR's types, and the fields
+//! that LLVM and debuggers insist on are filled in. [`Module::node`] makes any node that this does
+//! not.
 //!
-//! This is the counterpart of LLVM's `DIBuilder`. Throughout, a `layout` is the IR type that a value
-//! is stored as:
+//! This is the counterpart of LLVM's `DIBuilder`. Throughout, a `layout` is the IR type that a
+//! value is stored as:
 //!
 //! ```text
 //! basic_type("int", Type::I32, Encoding::Signed)
@@ -10,7 +11,8 @@
 //! ```
 //!
 //! Nodes are interned and cannot change, but a struct and the unit must list things that point back
-//! to them. So those two are `distinct`, and get their lists later through [`Module::complete_node`].
+//! to them. So those two are `distinct`, and get their lists later through
+//! [`Module::complete_node`].
 
 use std::cell::RefCell;
 
@@ -24,7 +26,8 @@ use crate::{
 
 /// Describes the types, functions and variables of one source file to a debugger.
 ///
-/// It needs only `&Module`, so it works while functions are open. Its unit lists the global variables once it is dropped.
+/// It needs only `&Module`, so it works while functions are open. Its unit lists the global
+/// variables once it is dropped.
 ///
 /// ```
 /// use irpipe::{DebugInfo, Encoding, Module, Type};
@@ -65,7 +68,8 @@ pub struct DebugInfo<'m> {
     unit: Metadata,
     /// The unit's `!DIFile`, in which everything is declared.
     file: FieldValue,
-    /// What `drop` adds to the unit's `globals:`. Adding each at once would copy the list each time.
+    /// What `drop` adds to the unit's `globals:`. Adding each at once would copy the list each
+    /// time.
     globals: RefCell<Vec<FieldValue>>,
     /// The same for its `enums:`.
     enumerations: RefCell<Vec<FieldValue>>,
@@ -135,7 +139,8 @@ fn refusal(message: String, help: &str) -> Diagnostic {
 }
 
 impl<'m> DebugInfo<'m> {
-    /// Starts on a unit from [`Module::add_compile_unit`]. Set the module's target first, since sizes depend on it.
+    /// Starts on a unit from [`Module::add_compile_unit`]. Set the module's target first, since
+    /// sizes depend on it.
     #[track_caller]
     pub fn new(module: &'m Module, unit: Metadata) -> Result<Self> {
         // This refuses metadata of another module, and what is no node at all.
@@ -247,8 +252,8 @@ impl<'m> DebugInfo<'m> {
         Ok(ty)
     }
 
-    /// A struct that is stored as the IR struct `layout`. It gets its members from [`set_members`](Self::set_members), so
-    /// that they can point back to it.
+    /// A struct that is stored as the IR struct `layout`. It gets its members from
+    /// [`set_members`](Self::set_members), so that they can point back to it.
     #[track_caller]
     pub fn struct_type(&self, name: &str, line: u32, layout: Type) -> Result<DebugType> {
         // Refuse what is no struct now, and not only when it gets its members.
@@ -295,7 +300,8 @@ impl<'m> DebugInfo<'m> {
         module.complete_node(ty.node, &[(Field::Elements, module.tuple(&nodes)?.into())])
     }
 
-    /// Describes a function that this module defines, before or while its body is built. A `result` of none is `void`.
+    /// Describes a function that this module defines, before or while its body is built. A `result`
+    /// of none is `void`.
     #[track_caller]
     pub fn function(
         &self,
@@ -344,7 +350,8 @@ impl<'m> DebugInfo<'m> {
             .map(DebugScope)
     }
 
-    /// A place in the source, for [`set_current_location`](crate::FunctionEditor::set_current_location).
+    /// A place in the source, for
+    /// [`set_current_location`](crate::FunctionEditor::set_current_location).
     #[track_caller]
     pub fn location(&self, scope: DebugScope, line: u32, column: u32) -> Result<Metadata> {
         self.module.location(line, column, scope.0, None)
@@ -408,7 +415,8 @@ impl<'m> DebugInfo<'m> {
         Ok(())
     }
 
-    /// A `!DISubroutineType`. Its list has the result first, with `null` for `void`, and then the parameters.
+    /// A `!DISubroutineType`. Its list has the result first, with `null` for `void`, and then the
+    /// parameters.
     #[track_caller]
     fn subroutine_type(
         &self,
@@ -425,7 +433,8 @@ impl<'m> DebugInfo<'m> {
         self.module.metadata_string(text).into()
     }
 
-    /// The fields of anything that has a name and a line, and then `own`, which are those of its kind.
+    /// The fields of anything that has a name and a line, and then `own`, which are those of its
+    /// kind.
     fn declaration_fields(
         &self,
         name: &str,
@@ -445,8 +454,9 @@ impl<'m> DebugInfo<'m> {
         [tag, &common, rest].concat()
     }
 
-    /// As [`declaration_fields`](Self::declaration_fields), for a function or a global variable. One
-    /// that other files know by another name than the source does, as after mangling, gets a `linkageName`.
+    /// As [`declaration_fields`](Self::declaration_fields), for a function or a global variable.
+    /// One that other files know by another name than the source does, as after mangling, gets a
+    /// `linkageName`.
     fn symbol_fields(
         &self,
         info: &GlobalInfo,
@@ -588,7 +598,8 @@ impl<'m> DebugInfo<'m> {
 
 impl Drop for DebugInfo<'_> {
     fn drop(&mut self) {
-        // Neither can fail: the entries are this module's own nodes, and `new` has completed the unit once.
+        // Neither can fail: the entries are this module's own nodes, and `new` has completed the
+        // unit once.
         _ = self.extend_list(Field::Enums, self.enumerations.take());
         _ = self.extend_list(Field::Globals, self.globals.take());
     }

@@ -1,7 +1,8 @@
 //! Adding globals to a module.
 //!
-//! This needs only `&Module`, so that passes which run in parallel can do it. A new global is *pending* until the
-//! module is next borrowed mutably. It then joins in an order that does not depend on which thread came first.
+//! This needs only `&Module`, so that passes which run in parallel can do it. A new global is
+//! *pending* until the module is next borrowed mutably. It then joins in an order that does not
+//! depend on which thread came first.
 
 use std::cell::RefCell;
 use std::panic::Location;
@@ -26,7 +27,8 @@ struct Declarer {
 }
 
 thread_local! {
-    /// A call through `&Module` does not say which function it is made for, so [`FunctionEditor::run_as`] does.
+    /// A call through `&Module` does not say which function it is made for, so
+    /// [`FunctionEditor::run_as`] does.
     static DECLARER: RefCell<Option<Declarer>> = const { RefCell::new(None) };
 }
 
@@ -40,9 +42,10 @@ enum IfTaken {
 impl Module {
     /// Adds a global, or finds the one of that name.
     ///
-    /// A second description of a global may repeat or leave out what the first says, and may add to it: a declaration
-    /// can gain an initializer, a linkage, attributes or a `!dbg`. One that says otherwise, or that defines the global
-    /// a second time, is an error. For a global of your own, use [`declare_fresh`](Self::declare_fresh).
+    /// A second description of a global may repeat or leave out what the first says, and may add to
+    /// it: a declaration can gain an initializer, a linkage, attributes or a `!dbg`. One that says
+    /// otherwise, or that defines the global a second time, is an error. For a global of your own,
+    /// use [`declare_fresh`](Self::declare_fresh).
     ///
     /// ```
     /// use irpipe::{GlobalInfo, Module, Type};
@@ -63,7 +66,8 @@ impl Module {
 
     /// Adds a global that is no other. Where its name is taken, it gets a suffix such as `.1`.
     ///
-    /// In a function pass the suffix is chosen when all functions are done, so that it is the same on every run.
+    /// In a function pass the suffix is chosen when all functions are done, so that it is the same
+    /// on every run.
     ///
     /// ```
     /// use irpipe::{GlobalInfo, Linkage, Module, Type};
@@ -97,8 +101,8 @@ impl Module {
         self.declare(&self.c_string_info(text.as_ref()))
     }
 
-    /// Gives a declared variable its initial value. Unlike [`update_global`](Self::update_global), it works while a
-    /// function is open. A variable that has another value already is an error.
+    /// Gives a declared variable its initial value. Unlike [`update_global`](Self::update_global),
+    /// it works while a function is open. A variable that has another value already is an error.
     ///
     /// ```
     /// use irpipe::{GlobalInfo, Module, Type};
@@ -300,8 +304,8 @@ impl Module {
         if wanted.is_empty() || !is_taken(wanted) {
             return wanted.into();
         }
-        // A pass may ask for one name in every function. Counting up from 1 each time would be quadratic, so the end of
-        // the numbers in use is found by doubling and then halving.
+        // A pass may ask for one name in every function. Counting up from 1 each time would be
+        // quadratic, so the end of the numbers in use is found by doubling and then halving.
         let mut taken = 0;
         let mut free = 1;
         while is_taken(&numbered(free)) {
@@ -341,11 +345,12 @@ impl Module {
         }
     }
 
-    /// Finds a turn for what was declared through `&Module`, outside [`FunctionEditor::run_as`], while the bodies of
-    /// `edited` were lent out.
+    /// Finds a turn for what was declared through `&Module`, outside [`FunctionEditor::run_as`],
+    /// while the bodies of `edited` were lent out.
     ///
-    /// Such a call does not say which function it was made for. So the global follows the first function that refers
-    /// to it, and those that none refers to come last, in the order of their names and contents.
+    /// Such a call does not say which function it was made for. So the global follows the first
+    /// function that refers to it, and those that none refers to come last, in the order of their
+    /// names and contents.
     pub(super) fn order_anonymous_declarations(&mut self, edited: &[Global]) {
         let mut pending = std::mem::take(&mut *lock(&self.globals.pending));
         let without_declarer = pending
@@ -420,7 +425,8 @@ impl Module {
         }
     }
 
-    /// What is wrong with a description, as the rest of a sentence that starts with the global's name.
+    /// What is wrong with a description, as the rest of a sentence that starts with the global's
+    /// name.
     fn fault_of(&self, info: &GlobalInfo) -> Option<String> {
         if info.name.contains(&0) {
             return Some("has a zero byte in its name".into());
@@ -481,7 +487,8 @@ struct Clash {
 const TYPE_CONFLICT: Conflict = "type";
 
 impl FunctionEditor<'_> {
-    /// As [`Module::declare`]. What function passes declare joins the module in the order of their functions.
+    /// As [`Module::declare`]. What function passes declare joins the module in the order of their
+    /// functions.
     #[track_caller]
     pub fn declare(&mut self, info: &GlobalInfo) -> Result<Global> {
         self.declare_in_turn(info, IfTaken::Merge)
@@ -500,9 +507,9 @@ impl FunctionEditor<'_> {
         Ok(global)
     }
 
-    /// Runs `work` as the pass `name`. Its edits are recorded under that name, and all that it declares on this thread
-    /// counts as declared by this editor, whichever reference to the module it goes through. The pass manager calls
-    /// this, with `work` that does not unwind.
+    /// Runs `work` as the pass `name`. Its edits are recorded under that name, and all that it
+    /// declares on this thread counts as declared by this editor, whichever reference to the module
+    /// it goes through. The pass manager calls this, with `work` that does not unwind.
     #[doc(hidden)]
     pub fn run_as<R>(&mut self, name: &'static str, work: impl FnOnce(&mut Self) -> R) -> R {
         Self::run_all_as(std::slice::from_mut(self), name, |editors| {
@@ -510,7 +517,8 @@ impl FunctionEditor<'_> {
         })
     }
 
-    /// As [`run_as`](Self::run_as), for a pass that works on several functions. The first counts as the declarer.
+    /// As [`run_as`](Self::run_as), for a pass that works on several functions. The first counts as
+    /// the declarer.
     #[doc(hidden)]
     pub fn run_all_as<R>(
         editors: &mut [Self],

@@ -5,7 +5,8 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::{Inst, lint};
 
 impl FunctionEditor<'_> {
-    /// Lints a new `getelementptr`, so that a front end can hear of a mistake before it builds on it.
+    /// Lints a new `getelementptr`, so that a front end can hear of a mistake before it builds on
+    /// it.
     pub(super) fn lint_new_gep(&mut self, gep: Inst) {
         const MOST: usize = 20;
         if self.is_new && self.warnings.len() < MOST {
@@ -16,18 +17,19 @@ impl FunctionEditor<'_> {
         }
     }
 
-    /// The first warnings that builder calls have raised as they were made. [`finish`](Self::finish) returns them again,
-    /// with those that need the whole function.
+    /// The first warnings that builder calls have raised as they were made.
+    /// [`finish`](Self::finish) returns them again, with those that need the whole function.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
     }
 
-    /// Ends the editing, and checks what no single call could: that every block has a terminator, that phis match
-    /// their edges, that definitions dominate their uses, and the rest of [`verify`](crate::Function::verify).
+    /// Ends the editing, and checks what no single call could: that every block has a terminator,
+    /// that phis match their edges, that definitions dominate their uses, and the rest of
+    /// [`verify`](crate::Function::verify).
     ///
     /// It returns the warnings, lints included, or else the first error with the rest as its
-    /// [`others`](Diagnostic::others). Each names the lines of Rust that built what it points at. The body joins the
-    /// module either way, so that it can be printed.
+    /// [`others`](Diagnostic::others). Each names the lines of Rust that built what it points at.
+    /// The body joins the module either way, so that it can be printed.
     ///
     /// ```
     /// use irpipe::{Code, Module, Type};

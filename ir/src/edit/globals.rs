@@ -17,8 +17,9 @@ use crate::{
 impl Module {
     /// Changes the description of a global. On an error it stays as it was.
     ///
-    /// Where a defined function gets other parameters, each argument that is in use must keep its place and type.
-    /// Handles into the body stay good, apart from those of arguments that are gone. Calls are not changed.
+    /// Where a defined function gets other parameters, each argument that is in use must keep its
+    /// place and type. Handles into the body stay good, apart from those of arguments that are
+    /// gone. Calls are not changed.
     #[track_caller]
     pub fn update_global<R>(
         &mut self,
@@ -57,7 +58,8 @@ impl Module {
         Ok(())
     }
 
-    /// Why `global` cannot get the description `new`, as the rest of a sentence that starts with its name.
+    /// Why `global` cannot get the description `new`, as the rest of a sentence that starts with
+    /// its name.
     fn fault_of_update(&self, global: Global, new: &GlobalInfo) -> Option<&'static str> {
         let old = self.global(global);
         let is_used = || self.first_use_among(&Set::from_iter([global])).is_some();
@@ -75,7 +77,8 @@ impl Module {
     /// A global outside `wanted` that refers to one inside, and that one.
     fn first_use_among(&self, wanted: &Set<Global>) -> Option<(Global, Global)> {
         let others = Vec::from_iter(self.globals().filter(|user| !wanted.contains(user)));
-        // A thread skips the constants that it has seen, and so may miss a use, but never the first.
+        // A thread skips the constants that it has seen, and so may miss a use, but never the
+        // first.
         let uses = parallel::map_with(&others, self.is_large(), Set::default, |seen, &user| {
             let references = self.unseen_references(user, self.function(user).as_ref(), seen);
             let used = references.into_iter().find(|used| wanted.contains(used))?;
@@ -84,8 +87,9 @@ impl Module {
         uses.into_iter().flatten().next()
     }
 
-    /// Removes globals, which may refer to one another but must not be used by any that stays. Where metadata
-    /// mentions one it is written as `null`, and in a debug record as `poison`. Each raises the [`revision`](Self::revision) by one.
+    /// Removes globals, which may refer to one another but must not be used by any that stays.
+    /// Where metadata mentions one it is written as `null`, and in a debug record as `poison`. Each
+    /// raises the [`revision`](Self::revision) by one.
     #[track_caller]
     pub fn remove_globals(&mut self, globals: &[Global]) -> Result<()> {
         for &global in globals {
@@ -110,8 +114,8 @@ impl Module {
         Ok(())
     }
 
-    /// Drops the body of a function. Its linkage, comdat, personality and `!dbg` are left for the caller to suit to a
-    /// declaration.
+    /// Drops the body of a function. Its linkage, comdat, personality and `!dbg` are left for the
+    /// caller to suit to a declaration.
     #[track_caller]
     pub fn remove_body(&mut self, function: Global) -> Result<()> {
         self.check_module_value(function.into())?;
@@ -122,8 +126,8 @@ impl Module {
         Ok(())
     }
 
-    /// Drops the named structs, comdats and numbered metadata that nothing uses, and any summary. Without this they are
-    /// printed as they were read.
+    /// Drops the named structs, comdats and numbered metadata that nothing uses, and any summary.
+    /// Without this they are printed as they were read.
     #[doc(hidden)]
     pub fn remove_unused_definitions(&mut self) {
         self.commit_declarations();
@@ -146,8 +150,9 @@ impl Module {
         self.note_edit();
     }
 
-    /// Starts the body of a declared function. Several functions can be under construction at once, as a front end
-    /// needs for a closure; each body joins the module when its editor is finished or dropped.
+    /// Starts the body of a declared function. Several functions can be under construction at once,
+    /// as a front end needs for a closure; each body joins the module when its editor is finished
+    /// or dropped.
     #[track_caller]
     pub fn define(&self, function: Global) -> Result<FunctionEditor<'_>> {
         self.check_module_value(function.into())?;
@@ -195,16 +200,16 @@ impl Module {
 
     /// Lends an editor for every defined function, in order, to be used on any threads.
     ///
-    /// The result does not depend on scheduling: no editor sees another's body or declarations, and what they declare
-    /// joins the module afterwards, in function order.
+    /// The result does not depend on scheduling: no editor sees another's body or declarations, and
+    /// what they declare joins the module afterwards, in function order.
     #[doc(hidden)]
     pub fn edit_functions<R>(&mut self, work: impl FnOnce(Vec<FunctionEditor<'_>>) -> R) -> R {
         let all: Vec<Global> = self.globals().collect();
         self.edit_together(&all, work)
     }
 
-    /// As [`edit_functions`](Self::edit_functions), for those of `functions` that have a body. The bodies of all other
-    /// functions stay in sight.
+    /// As [`edit_functions`](Self::edit_functions), for those of `functions` that have a body. The
+    /// bodies of all other functions stay in sight.
     ///
     /// # Panics
     /// If one of them belongs to another module.
@@ -243,7 +248,8 @@ impl Module {
     }
 }
 
-/// The time during which editors run in parallel. It ends when this is dropped, also if one of them panics.
+/// The time during which editors run in parallel. It ends when this is dropped, also if one of them
+/// panics.
 struct Isolation<'m> {
     module: &'m mut Module,
     lent: Vec<Global>,
@@ -283,7 +289,8 @@ impl Drop for Isolation<'_> {
 }
 
 impl FunctionEditor<'_> {
-    /// Gives the function that is being edited a personality, as it needs once it has an exception pad.
+    /// Gives the function that is being edited a personality, as it needs once it has an exception
+    /// pad.
     #[track_caller]
     pub fn set_personality(&mut self, personality: Value) -> Result<()> {
         self.change_own_info(|info| info.set_data(FunctionData::Personality, Some(personality)))
@@ -296,8 +303,8 @@ impl FunctionEditor<'_> {
         self.change_own_info(|info| info.set_text(GlobalText::Gc, Some(name)))
     }
 
-    /// Sets the attributes that the function which is being edited has at one place. Passes that run on other functions
-    /// meanwhile still see the old ones.
+    /// Sets the attributes that the function which is being edited has at one place. Passes that
+    /// run on other functions meanwhile still see the old ones.
     #[track_caller]
     pub fn set_attributes(&mut self, place: Place, attributes: Attributes) -> Result<()> {
         self.change_own_info(|info| info.set_attributes(place, attributes))

@@ -10,7 +10,8 @@ use crate::{
 };
 
 impl Module {
-    /// Declares an intrinsic, or finds it. `overloads` are the types that its name ends in, in that order.
+    /// Declares an intrinsic, or finds it. `overloads` are the types that its name ends in, in that
+    /// order.
     ///
     /// ```
     /// use irpipe::{IntrinsicKind, Module, Type};
@@ -153,8 +154,8 @@ impl FunctionEditor<'_> {
 }
 
 impl Builder<'_, '_> {
-    /// `llvm.memcpy` of `size` bytes, between memory that does not overlap. [`aligned`](Self::aligned) speaks of both
-    /// pointers.
+    /// `llvm.memcpy` of `size` bytes, between memory that does not overlap.
+    /// [`aligned`](Self::aligned) speaks of both pointers.
     ///
     /// ```
     /// use irpipe::{Module, Type};
@@ -180,7 +181,8 @@ impl Builder<'_, '_> {
         self.memory_intrinsic(IntrinsicKind::Memcpy, arguments, &arguments)
     }
 
-    /// `llvm.memset` of `size` bytes to the `i8` value `byte`. [`aligned`](Self::aligned) speaks of the pointer.
+    /// `llvm.memset` of `size` bytes to the `i8` value `byte`. [`aligned`](Self::aligned) speaks of
+    /// the pointer.
     #[track_caller]
     pub fn memset(
         &mut self,

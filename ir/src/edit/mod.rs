@@ -1,7 +1,8 @@
 //! The one editor that every change to a body goes through.
 //!
-//! Each call checks ownership, liveness and types before it changes anything, so a refused call leaves the function as
-//! it was. Dominance and the completeness of phis may be broken between calls, and are the verifier's to check.
+//! Each call checks ownership, liveness and types before it changes anything, so a refused call
+//! leaves the function as it was. Dominance and the completeness of phis may be broken between
+//! calls, and are the verifier's to check.
 
 mod blocks;
 mod build;
@@ -45,10 +46,12 @@ pub struct Checkpoint {
     body: Box<Body>,
 }
 
-/// A function body, open for changes. It dereferences to [`Function`] for reading, and from there to [`Module`].
+/// A function body, open for changes. It dereferences to [`Function`] for reading, and from there
+/// to [`Module`].
 ///
-/// Its own [`instructions`](Self::instructions), [`blocks`](Self::blocks) and the like are snapshots, so the function can
-/// be changed while they are walked. What was erased meanwhile shows as [`Op::Erased`](crate::Op::Erased).
+/// Its own [`instructions`](Self::instructions), [`blocks`](Self::blocks) and the like are
+/// snapshots, so the function can be changed while they are walked. What was erased meanwhile shows
+/// as [`Op::Erased`](crate::Op::Erased).
 ///
 /// ```
 /// use irpipe::{Module, Op};
@@ -67,7 +70,8 @@ pub struct Checkpoint {
 pub struct FunctionEditor<'m> {
     function: Function<'m>,
     pass: Option<&'static str>,
-    /// Whether the body was begun by [`Module::define`], so that other builders may be at work beside it.
+    /// Whether the body was begun by [`Module::define`], so that other builders may be at work
+    /// beside it.
     is_new: bool,
     /// Its place among the editors that were lent together, which orders what they declare.
     turn: usize,
@@ -94,7 +98,8 @@ impl<'m> Deref for FunctionEditor<'m> {
 
 impl Drop for FunctionEditor<'_> {
     fn drop(&mut self) {
-        // A field cannot be moved out of a value that is being dropped, so an empty body takes its place.
+        // A field cannot be moved out of a value that is being dropped, so an empty body takes its
+        // place.
         static EMPTY: LazyLock<Body> = LazyLock::new(|| Body::with_parameters(&[]));
 
         self.release_indexes();
@@ -166,7 +171,8 @@ impl<'m> FunctionEditor<'m> {
         self.pass = name;
     }
 
-    /// Frees the use lists and other tables, which are built again when next needed. Dropping the editor does this too.
+    /// Frees the use lists and other tables, which are built again when next needed. Dropping the
+    /// editor does this too.
     #[doc(hidden)]
     pub fn release_indexes(&mut self) {
         self.names.release();
@@ -174,9 +180,11 @@ impl<'m> FunctionEditor<'m> {
         (body.uses, body.positions, body.dominators, body.numbering) = <_>::default();
     }
 
-    /// Frees the room of erased instructions, if they are most of a large body, and returns whether it did.
+    /// Frees the room of erased instructions, if they are most of a large body, and returns whether
+    /// it did.
     ///
-    /// If so, every handle into the body is refused from then on. The pass manager calls this between passes.
+    /// If so, every handle into the body is refused from then on. The pass manager calls this
+    /// between passes.
     #[doc(hidden)]
     pub fn compact(&mut self) -> bool {
         let erased = self.body().erased as usize;
@@ -195,8 +203,8 @@ impl<'m> FunctionEditor<'m> {
             .store(self.body().stamp.0, std::sync::atomic::Ordering::Relaxed);
     }
 
-    /// A copy of the body as it is now, to go back to with [`restore`](Self::restore). It costs as much as reading the
-    /// body once.
+    /// A copy of the body as it is now, to go back to with [`restore`](Self::restore). It costs as
+    /// much as reading the body once.
     #[doc(hidden)]
     pub fn checkpoint(&self) -> Checkpoint {
         Checkpoint {
@@ -205,8 +213,8 @@ impl<'m> FunctionEditor<'m> {
         }
     }
 
-    /// Undoes all changes to the body since a checkpoint. Every handle into the body is refused from then on, but each
-    /// instruction and block has the [`index`](Inst::index) that it had.
+    /// Undoes all changes to the body since a checkpoint. Every handle into the body is refused
+    /// from then on, but each instruction and block has the [`index`](Inst::index) that it had.
     ///
     /// # Panics
     /// If the checkpoint is of another function.

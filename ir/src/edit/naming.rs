@@ -11,8 +11,8 @@ use hashbrown::HashTable;
 
 #[derive(Default)]
 pub(super) struct Names {
-    /// The values that have been given a name, by [`family`], each built when it is first needed. Erasing and renaming
-    /// leave their entries behind, where they match nothing.
+    /// The values that have been given a name, by [`family`], each built when it is first needed.
+    /// Erasing and renaming leave their entries behind, where they match nothing.
     tables: [Option<HashTable<(u32, Raw)>>; 2],
     /// The last suffix that was tried. As in LLVM, a function has one counter for all names.
     suffix: u32,
@@ -43,8 +43,8 @@ impl Names {
     }
 }
 
-/// Which table a name is in: one for a name such as `x.0`, and zero for others. Passes number the versions of a value
-/// so, and front ends seldom do, so most passes need only a small table.
+/// Which table a name is in: one for a name such as `x.0`, and zero for others. Passes number the
+/// versions of a value so, and front ends seldom do, so most passes need only a small table.
 #[inline]
 fn family(text: &[u8]) -> usize {
     usize::from(text.iter().rfind(|byte| !byte.is_ascii_digit()) == Some(&b'.'))
@@ -92,8 +92,8 @@ fn is_taken(table: &HashTable<(u32, Raw)>, body: &Body, text: &[u8]) -> bool {
 }
 
 impl FunctionEditor<'_> {
-    /// Names an instruction, argument or block. Where the name is taken, a number is appended; an empty name leaves the
-    /// value to be numbered. As in LLVM, a name is cut after 1,024 bytes.
+    /// Names an instruction, argument or block. Where the name is taken, a number is appended; an
+    /// empty name leaves the value to be numbered. As in LLVM, a name is cut after 1,024 bytes.
     #[track_caller]
     pub fn set_name(&mut self, value: impl Into<Value>, name: impl AsRef<[u8]>) -> Result<()> {
         let value = self.live(value)?;

@@ -1,4 +1,5 @@
-//! The order within a block, which the editor keeps at each insertion: phis, at most one pad, other code, a terminator.
+//! The order within a block, which the editor keeps at each insertion: phis, at most one pad, other
+//! code, a terminator.
 
 use super::FunctionEditor;
 use crate::diagnostic::{Code, Diagnostic, Result, Site};
@@ -51,7 +52,8 @@ impl Disorder {
 }
 
 impl FunctionEditor<'_> {
-    /// Checks that a row with this header may stand in `block` before the row `next`. `moved` is about to leave its place.
+    /// Checks that a row with this header may stand in `block` before the row `next`. `moved` is
+    /// about to leave its place.
     #[inline]
     #[track_caller]
     pub(super) fn check_position(

@@ -8,7 +8,8 @@ use crate::model::handle::{Raw, Tag};
 use crate::{Inst, Opcode, Record, Value};
 
 impl FunctionEditor<'_> {
-    /// Makes every instruction and debug record that uses `old` use `new`, which must have the same type.
+    /// Makes every instruction and debug record that uses `old` use `new`, which must have the same
+    /// type.
     ///
     /// Where `new` is itself computed from `old`, as in `freeze old`, that one use stays.
     /// A global is also replaced inside constant expressions, where `new` must be a constant.
@@ -72,7 +73,8 @@ impl FunctionEditor<'_> {
         )
     }
 
-    /// Replaces every use of an instruction and erases it. An instruction without a name takes over the old one's.
+    /// Replaces every use of an instruction and erases it. An instruction without a name takes over
+    /// the old one's.
     #[track_caller]
     pub fn replace(&mut self, inst: Inst, new: impl Into<Value>) -> Result<()> {
         let old = self.live(inst)?;
@@ -114,7 +116,8 @@ impl FunctionEditor<'_> {
         }
     }
 
-    /// Erases an instruction that no other uses. Debug records that mention it get `poison`; those before it stay.
+    /// Erases an instruction that no other uses. Debug records that mention it get `poison`; those
+    /// before it stay.
     #[inline]
     #[track_caller]
     pub fn erase(&mut self, inst: Inst) -> Result<()> {
@@ -142,7 +145,8 @@ impl FunctionEditor<'_> {
 
     /// Replaces every use of each instruction by its value, and erases it. Names stay as they are.
     ///
-    /// For many instructions this is much quicker than [`replace`](Self::replace). No value may itself be replaced.
+    /// For many instructions this is much quicker than [`replace`](Self::replace). No value may
+    /// itself be replaced.
     #[track_caller]
     pub fn replace_all(&mut self, replacements: &[(Inst, Value)]) -> Result<()> {
         let replaced = replacements.iter().map(|pair| pair.0);
@@ -179,7 +183,8 @@ impl FunctionEditor<'_> {
         Ok(())
     }
 
-    /// Marks the rows of instructions that are about to go, so that no set of them is needed. Erasing clears the mark.
+    /// Marks the rows of instructions that are about to go, so that no set of them is needed.
+    /// Erasing clears the mark.
     #[inline]
     #[track_caller]
     fn mark_to_erase(&mut self, instructions: impl Iterator<Item = Inst> + Clone) -> Result<()> {

@@ -1,5 +1,5 @@
-//! The unchecked primitives under the editor. They alone write to a body, and keep its use lists, positions, counters
-//! and history current.
+//! The unchecked primitives under the editor. They alone write to a body, and keep its use lists,
+//! positions, counters and history current.
 
 use std::mem::replace;
 
@@ -112,9 +112,11 @@ impl Body {
         self.touch();
     }
 
-    /// Gives a row a position between those of its neighbours. If none is free, all are dropped, to be made anew.
+    /// Gives a row a position between those of its neighbours. If none is free, all are dropped, to
+    /// be made anew.
     fn place_between(&mut self, id: RowId, previous: RowId, next: RowId) {
-        // Small steps leave room for a long run of insertions at one spot, forwards or, at a block's top, backwards.
+        // Small steps leave room for a long run of insertions at one spot, forwards or, at a
+        // block's top, backwards.
         const STEP: u64 = 1 << 12;
         let Some(positions) = self.positions.get_mut() else {
             return;
@@ -316,7 +318,8 @@ impl Body {
         self.touch();
     }
 
-    /// The same function under a new stamp, without its erased instructions. Blocks keep their indices.
+    /// The same function under a new stamp, without its erased instructions. Blocks keep their
+    /// indices.
     pub(super) fn compacted(&self) -> Self {
         let mut body = self.rebuilt(|draft| self.copy_live_rows(draft));
         body.history

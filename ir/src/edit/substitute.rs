@@ -9,10 +9,11 @@ use crate::{
 };
 
 impl Module {
-    /// Adds an `internal` copy of a function that has a body. Where `name` is taken, it gets a suffix.
+    /// Adds an `internal` copy of a function that has a body. Where `name` is taken, it gets a
+    /// suffix.
     ///
-    /// The copy has debug info of its own. Its instructions and blocks are in the same order as the original's, and
-    /// where the original calls itself, the copy calls the original.
+    /// The copy has debug info of its own. Its instructions and blocks are in the same order as the
+    /// original's, and where the original calls itself, the copy calls the original.
     ///
     /// ```
     /// let mut module: irpipe::Module = "define i32 @one() {\n  ret i32 1\n}".parse()?;
@@ -59,8 +60,8 @@ impl Module {
         Ok(copy)
     }
 
-    /// Whether a node that a function leads to may say something about that function alone. Types, files and the
-    /// scopes of inlined callees are shared between a function and its copy.
+    /// Whether a node that a function leads to may say something about that function alone. Types,
+    /// files and the scopes of inlined callees are shared between a function and its copy.
     fn belongs_to_function(
         &self,
         metadata: Metadata,
@@ -91,8 +92,9 @@ impl Module {
         }
     }
 
-    /// Puts constants in the place of globals everywhere: in instructions, initializers, constant expressions and
-    /// metadata. The globals themselves stay, and can then be [removed](Self::remove_globals).
+    /// Puts constants in the place of globals everywhere: in instructions, initializers, constant
+    /// expressions and metadata. The globals themselves stay, and can then be
+    /// [removed](Self::remove_globals).
     ///
     /// This reads the whole module, so give all pairs in one call.
     ///

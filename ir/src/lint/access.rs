@@ -82,7 +82,8 @@ impl Access {
             (Some(Memset | MemsetInline), Some(bytes)) => {
                 SmallVec::from_iter([through(0, bytes, true)])
             }
-            // The size of a `va_list` or a stack frame is the target's affair, so only the first byte is sure.
+            // The size of a `va_list` or a stack frame is the target's affair, so only the first
+            // byte is sure.
             (Some(VaStart | VaCopy | Stackrestore), _) => (0..count)
                 .map(|index| through(index, 1, index == 0))
                 .collect(),
@@ -176,13 +177,15 @@ fn no_object(f: &Function<'_>, access: &Access, address: &Address) -> Option<Dia
     let is_function = |global| f.global(global).kind() == GlobalKind::Function;
     let place = match f.constant(address.base) {
         Some(Constant::BlockAddress(_)) => "the address of a block",
-        // Checks of control flow read the data that stands before a function, so only its very start counts.
+        // Checks of control flow read the data that stands before a function, so only its very
+        // start counts.
         Some(Constant::Global(global)) if is_function(global) && address.steps.is_empty() => {
             "the code of a function"
         }
         _ => nowhere(f, address)?,
     };
-    // A volatile access is meant, be it as a crash. `store i1 true, ptr poison` is the optimizer's `unreachable`.
+    // A volatile access is meant, be it as a crash. `store i1 true, ptr poison` is the optimizer's
+    // `unreachable`.
     let is_marker = f.opcode(inst) == Opcode::Store
         && f.as_bool(f.operand(inst, 0)) == Some(true)
         && matches!(
@@ -299,7 +302,8 @@ pub(super) fn overlap(context: &Context<'_>, call: Inst) -> Option<Diagnostic> {
         Some(IntrinsicKind::Memcpy | IntrinsicKind::MemcpyInline) => {
             overlapping_copy(context, call)
         }
-        // C allows two `restrict` parameters to be equal if the callee only reads them, and no attribute says so.
+        // C allows two `restrict` parameters to be equal if the callee only reads them, and no
+        // attribute says so.
         None if !context.is_compiler_output => same_noalias_argument(context.f, call),
         _ => None,
     }

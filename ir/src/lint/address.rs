@@ -116,7 +116,8 @@ impl Allocation {
 
     /// The alignment that it is sure to get.
     pub fn align(&self, f: &Function<'_>) -> Option<u64> {
-        /// LLVM gives this alignment to a global that states none and has more than this many bytes.
+        /// LLVM gives this alignment to a global that states none and has more than this many
+        /// bytes.
         const LARGE_GLOBAL: u64 = 16;
         self.align.or_else(|| {
             let is_large = matches!(self.site, Site::Global(_)) && self.size(f)? > LARGE_GLOBAL;

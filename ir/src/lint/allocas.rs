@@ -1,4 +1,5 @@
-//! A variable's slot belongs in the entry block, and its address must not outlive the function's frame.
+//! A variable's slot belongs in the entry block, and its address must not outlive the function's
+//! frame.
 
 use super::address::{Address, Allocation};
 use super::context::Context;
@@ -81,7 +82,8 @@ pub(super) fn given_to_tail_call(context: &Context<'_>, call: Inst) -> Option<Di
         let is_out_of_reach = has(AttributeKind::ByVal) || has(AttributeKind::ReadNone);
         (!is_out_of_reach).then_some((index, alloca))
     })?;
-    // Objective-C's reference counting is always marked `tail`, also on a block that lies on the stack.
+    // Objective-C's reference counting is always marked `tail`, also on a block that lies on the
+    // stack.
     let callee = f.called_global(call).map(|callee| f.global(callee));
     let is_harmless = callee.is_some_and(|callee| {
         let memory = callee.attributes(Place::Function).memory();

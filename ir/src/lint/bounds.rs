@@ -26,7 +26,8 @@ impl Gep {
                 .is_some_and(|object| object.ty == self.source && object.count == 1)
     }
 
-    /// The warning for a step that [`steps_over_object`](Self::steps_over_object). `subject` names it.
+    /// The warning for a step that [`steps_over_object`](Self::steps_over_object). `subject` names
+    /// it.
     fn warning(&self, f: &Function<'_>, subject: String, site: Site) -> Option<Diagnostic> {
         let base = f.display(self.base);
         let ty = f.display_type(self.source);
@@ -85,7 +86,8 @@ impl Gep {
 
 /// Warns of a `getelementptr` into an array whose own operands show that it lacks its leading zero.
 ///
-/// A first index of 1 is the usual way to point past the end, so that is left for [`check`] to judge.
+/// A first index of 1 is the usual way to point past the end, so that is left for [`check`] to
+/// judge.
 pub(crate) fn leading_zero(f: &Function<'_>, gep: Inst) -> Option<Diagnostic> {
     let Op::GetElementPtr { source_type, .. } = f.op(gep) else {
         return None;
@@ -94,7 +96,8 @@ pub(crate) fn leading_zero(f: &Function<'_>, gep: Inst) -> Option<Diagnostic> {
         return None;
     };
     let step = Gep::of(f, gep.into()).filter(|step| step.steps_over_object(f))?;
-    // `[N x i8]` is also how a stride of N bytes is spelt, so there it takes an access of one byte to tell.
+    // `[N x i8]` is also how a stride of N bytes is spelt, so there it takes an access of one byte
+    // to tell.
     let is_bytewise = || {
         f.uses(gep).any(|found| {
             Access::of_instruction(f, found.user())

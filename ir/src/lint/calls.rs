@@ -7,12 +7,12 @@ use crate::{
     Attribute, AttributeKind, Attributes, Function, Global, GlobalKind, Inst, Place, Type,
 };
 
-/// Functions that are meant to be called with any type: intrinsics have rules of their own, and Objective-C's
-/// dispatchers jump to a method with the arguments as they find them.
+/// Functions that are meant to be called with any type: intrinsics have rules of their own, and
+/// Objective-C's dispatchers jump to a method with the arguments as they find them.
 const UNTYPED_CALLEES: [&str; 2] = ["llvm.", "objc_msgSend"];
 
-/// clang declares this `x86_stdcallcc` on 32-bit Windows, and then calls it without. It never returns, so it does not
-/// matter who would have popped the arguments.
+/// clang declares this `x86_stdcallcc` on 32-bit Windows, and then calls it without. It never
+/// returns, so it does not matter who would have popped the arguments.
 const CXX_THROW: &str = "_CxxThrowException";
 
 /// The first way in which a call differs from its callee.
@@ -184,7 +184,8 @@ fn is_harmful(context: &Context<'_>, place: Place, kind: AttributeKind, is_on_ca
     match place {
         // A caller need not rely on an extension that the callee promises.
         Place::Result if is_extension => is_on_call,
-        // LLVM's own passes put these on the declaration alone, from where a direct call takes them.
+        // LLVM's own passes put these on the declaration alone, from where a direct call takes
+        // them.
         _ if is_extension || kind == AttributeKind::InReg => !context.is_compiler_output,
         _ => true,
     }

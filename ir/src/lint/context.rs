@@ -12,8 +12,8 @@ pub(super) struct Context<'a> {
     pub f: &'a Function<'a>,
     pub tree: &'a DominatorTree,
     pub slots: Slots,
-    /// Whether an established compiler or LLVM's optimizer wrote the function. Such code does on purpose much that in a
-    /// new front end is a slip, so the lints ask more proof of it.
+    /// Whether an established compiler or LLVM's optimizer wrote the function. Such code does on
+    /// purpose much that in a new front end is a slip, so the lints ask more proof of it.
     pub is_compiler_output: bool,
     /// Whether `undef` or `poison` is an operand anywhere. Most functions have neither.
     pub has_undefined: bool,
@@ -57,8 +57,8 @@ impl<'a> Context<'a> {
                 .post_dominates(block, entry)
     }
 
-    /// Whether undefined behaviour in the block is a fault. Inlining and generic code leave it behind conditions that
-    /// never hold, so seasoned code answers only for what always runs.
+    /// Whether undefined behaviour in the block is a fault. Inlining and generic code leave it
+    /// behind conditions that never hold, so seasoned code answers only for what always runs.
     pub fn is_meant_to_run(&self, block: Block) -> bool {
         !self.is_compiler_output || self.always_runs(block)
     }
@@ -75,14 +75,15 @@ impl<'a> Context<'a> {
             .get_or_init(|| self.f.instructions().any(is_save))
     }
 
-    /// The constant or address that `user` gets in `value`, where that is loaded from a variable whose content is known;
-    /// else `value` itself.
+    /// The constant or address that `user` gets in `value`, where that is loaded from a variable
+    /// whose content is known; else `value` itself.
     pub fn known(&self, value: Value, user: Inst) -> Value {
         let f = self.f;
         let store = value
             .as_inst()
             .and_then(|load| self.slots.store_read_by(f, load));
-        // A condition may test the same variable, as in `if (d != 0) n / d`, so there must be none on the way.
+        // A condition may test the same variable, as in `if (d != 0) n / d`, so there must be none
+        // on the way.
         let is_unguarded =
             |&store: &Inst| f.comes_before(store, user) || self.always_runs(f.block_of(user));
         store
@@ -91,8 +92,8 @@ impl<'a> Context<'a> {
     }
 }
 
-/// clang and rustc sign their modules, and clang its functions too. Zig and the optimizer mark the functions whose address
-/// does not matter.
+/// clang and rustc sign their modules, and clang its functions too. Zig and the optimizer mark the
+/// functions whose address does not matter.
 fn is_compiler_output(f: &Function<'_>) -> bool {
     let own = f.info().attributes(Place::Function);
     !f.named_metadata("llvm.ident").is_empty()

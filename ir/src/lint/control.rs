@@ -33,7 +33,8 @@ pub(super) fn after_terminator(context: &Context<'_>, hidden: Block) -> Option<D
 
 pub(super) fn noreturn(f: &Function<'_>, ret: Inst) -> Option<Diagnostic> {
     let own = f.info().attributes(Place::Function);
-    // A call that may never come back excuses a `ret` after it. What has a result in the C library does come back.
+    // A call that may never come back excuses a `ret` after it. What has a result in the C library
+    // does come back.
     let may_stay_away = |inst| {
         f.opcode(inst).is_call() && (f.type_of(inst) == Type::VOID || !c::is_library_call(f, inst))
     };
@@ -57,7 +58,8 @@ pub(super) fn no_destination(f: &Function<'_>, branch: Inst) -> Option<Diagnosti
     })
 }
 
-/// Warns of a function that computes a value and then runs into `unreachable`, with no call that could have left it.
+/// Warns of a function that computes a value and then runs into `unreachable`, with no call that
+/// could have left it.
 pub(super) fn always_unreachable(context: &Context<'_>, end: Inst) -> Option<Diagnostic> {
     let f = context.f;
     let last = f

@@ -23,11 +23,13 @@ pub(super) fn unnamed_function(f: &Function<'_>) -> Option<Diagnostic> {
     })
 }
 
-/// LLVM writes the debug info of the variables that a unit lists, whatever is attached to the variables themselves.
+/// LLVM writes the debug info of the variables that a unit lists, whatever is attached to the
+/// variables themselves.
 fn unlisted_debug_info(module: &Module) -> Vec<Diagnostic> {
     let field = |node: Metadata, field| module.as_node(node)?.reference(field);
     let units = module.named_metadata("llvm.dbg.cu");
-    // A pass that splits a global gives each piece a new expression, so it is the variable that must be listed.
+    // A pass that splits a global gives each piece a new expression, so it is the variable that
+    // must be listed.
     let listed: Set<Metadata> = units
         .iter()
         .filter_map(|&unit| module.as_node(field(unit, Field::Globals)?))

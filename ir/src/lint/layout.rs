@@ -1,7 +1,8 @@
 //! A struct whose layout depends on a target that the module does not name.
 //!
-//! With no target, LLVM aligns an `i64` to 4 bytes, and the optimizer folds the offsets that follow from that into the
-//! code. The compiler that makes the executable then puts in its own layout, where the alignment is 8.
+//! With no target, LLVM aligns an `i64` to 4 bytes, and the optimizer folds the offsets that follow
+//! from that into the code. The compiler that makes the executable then puts in its own layout,
+//! where the alignment is 8.
 
 use crate::diagnostic::{Code, Diagnostic, Site};
 use crate::model::layout::{target, triple};

@@ -1,7 +1,8 @@
 //! Lints: warnings about IR that LLVM accepts, but that is almost surely not what was meant.
 //!
-//! A lint must stay silent on the output of correct compilers, optimised or not, so each one asks for proof and skips
-//! code that cannot run. [`Context`] holds what they share. Lints take any IR, valid or not.
+//! A lint must stay silent on the output of correct compilers, optimised or not, so each one asks
+//! for proof and skips code that cannot run. [`Context`] holds what they share. Lints take any IR,
+//! valid or not.
 
 mod access;
 mod address;
@@ -25,8 +26,8 @@ use context::Context;
 pub(crate) use bounds::leading_zero;
 
 impl Module {
-    /// The warnings of every lint: those on globals, then those of each function in order. Invalid debug info is
-    /// [`verify`](Self::verify)'s.
+    /// The warnings of every lint: those on globals, then those of each function in order. Invalid
+    /// debug info is [`verify`](Self::verify)'s.
     ///
     /// ```
     /// use irpipe::{Code, Module};
@@ -54,8 +55,9 @@ impl Module {
 }
 
 impl Function<'_> {
-    /// The warnings of every lint for this body, in the order of its instructions. The module's first function also
-    /// answers for the global variables, so that linting each function misses nothing.
+    /// The warnings of every lint for this body, in the order of its instructions. The module's
+    /// first function also answers for the global variables, so that linting each function misses
+    /// nothing.
     pub fn lint(&self) -> Vec<Diagnostic> {
         let mut earlier = (0..self.global.id).rev();
         let mut warnings = if earlier.any(|id| self.globals.slot(id).has_body()) {

@@ -9,12 +9,14 @@ use crate::analysis::DominatorTree;
 use crate::semantics::Gep;
 use crate::{Function, Inst, IntrinsicKind, Op, Opcode, Type, Value};
 
-/// A slot keeps this many writes. Any further one makes it count as written everywhere, from the start.
+/// A slot keeps this many writes. Any further one makes it count as written everywhere, from the
+/// start.
 const MOST_WRITES: usize = 32;
 
 const ALL_BYTES: Range<i64> = i64::MIN..i64::MAX;
 
-/// An instruction that may write some bytes of a slot. One that lets the address escape may write them all.
+/// An instruction that may write some bytes of a slot. One that lets the address escape may write
+/// them all.
 pub(super) struct Write {
     pub inst: Inst,
     pub bytes: Range<i64>,
@@ -92,7 +94,8 @@ impl Slots {
         else {
             return;
         };
-        // The writes so far are those that the walk has passed, and the entry block's come before any load.
+        // The writes so far are those that the walk has passed, and the entry block's come before
+        // any load.
         let is_written = |bytes: Range<i64>| {
             slot.writes.first().is_some_and(|write| {
                 let covers = write.bytes.start <= bytes.start && bytes.end <= write.bytes.end;
@@ -142,14 +145,15 @@ impl Slots {
         Some((slot, slot.whole(f, load).or_else(part)?))
     }
 
-    /// Whether an instruction loads or stores a whole scalar variable, with no more alignment than that has, and a load
-    /// follows a store. Most do, in code that is not optimised, and no lint has anything to say of them.
+    /// Whether an instruction loads or stores a whole scalar variable, with no more alignment than
+    /// that has, and a load follows a store. Most do, in code that is not optimised, and no lint
+    /// has anything to say of them.
     pub fn is_plain_access(&self, inst: Inst) -> bool {
         self.plain_accesses.get(inst.index()) == Some(&true)
     }
 
-    /// The store whose value a load gets, if that is a constant or an address in a slot. It is the only write of the slot,
-    /// or the last one before the load in its block.
+    /// The store whose value a load gets, if that is a constant or an address in a slot. It is the
+    /// only write of the slot, or the last one before the load in its block.
     pub fn store_read_by(&self, f: &Function<'_>, load: Inst) -> Option<Inst> {
         let pointer = (f.opcode(load) == Opcode::Load).then(|| f.operand(load, 0))?;
         let writes = &self.slots[self.pointee(pointer)?.slot].writes;
@@ -182,7 +186,8 @@ fn scalar_in(f: &Function<'_>, alloca: Inst) -> Option<(Type, i64)> {
 }
 
 impl Slot {
-    /// All its bytes, if it is a scalar that a load or store accesses directly and with its own type.
+    /// All its bytes, if it is a scalar that a load or store accesses directly and with its own
+    /// type.
     fn whole(&self, f: &Function<'_>, access: Inst) -> Option<Range<i64>> {
         let (ty, bytes) = self.scalar?;
         let (value, pointer) = match f.opcode(access) {
@@ -214,7 +219,8 @@ fn span(offset: i64, bytes: u64) -> Option<Range<i64>> {
     Some(offset..offset.checked_add_unsigned(bytes)?)
 }
 
-/// What `user` may write through its operand at `position`, which points `offset` bytes into a slot.
+/// What `user` may write through its operand at `position`, which points `offset` bytes into a
+/// slot.
 fn bytes_written(
     f: &Function<'_>,
     user: Inst,

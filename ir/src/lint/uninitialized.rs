@@ -1,7 +1,7 @@
 //! A load of bytes that no store can have written.
 //!
-//! Compilers load such bytes on purpose: to copy padding, to set one bit-field of a fresh word, to pass on the payload of
-//! an empty `Option`. So what makes it a fault is the use of the result.
+//! Compilers load such bytes on purpose: to copy padding, to set one bit-field of a fresh word, to
+//! pass on the payload of an empty `Option`. So what makes it a fault is the use of the result.
 
 use std::ops::Range;
 
@@ -12,7 +12,8 @@ use super::slots::{Slot, Write};
 use crate::diagnostic::{Code, Diagnostic, Site};
 use crate::{AttributeKind, Block, Flags, Inst, Op, Opcode, Place, Set, TypeKind, Use};
 
-/// The search for the blocks that lead to a load gives up after this many, which keeps the lint linear.
+/// The search for the blocks that lead to a load gives up after this many, which keeps the lint
+/// linear.
 const MOST_BLOCKS: usize = 256;
 
 pub(super) fn check(context: &Context<'_>, load: Inst) -> Option<Diagnostic> {
@@ -24,7 +25,8 @@ pub(super) fn check(context: &Context<'_>, load: Inst) -> Option<Diagnostic> {
     }
     let block = f.block_of(load);
     let is_just_before = |write: &&Write| f.comes_before(write.inst, load);
-    // A write in another block would need a search of the graph. In seasoned code it is taken to reach the load.
+    // A write in another block would need a search of the graph. In seasoned code it is taken to
+    // reach the load.
     let surely_reaches = |write: &&Write| match f.block_of(write.inst) {
         home if home == block => is_just_before(write),
         home => context.is_compiler_output || context.tree.dominates(home, block),
@@ -122,7 +124,8 @@ fn blocks_before(context: &Context<'_>, block: Block) -> Option<Set<Block>> {
     Some(found)
 }
 
-/// Whether the slot may have bytes that belong to no value. To pass a struct in a register, one loads them too.
+/// Whether the slot may have bytes that belong to no value. To pass a struct in a register, one
+/// loads them too.
 fn has_padding(context: &Context<'_>, slot: &Slot) -> bool {
     let f = context.f;
     let Op::Alloca { ty, .. } = f.op(slot.alloca) else {
@@ -144,7 +147,8 @@ fn needs_value(context: &Context<'_>, found: Use, is_partial: bool) -> bool {
             false
         }
         (Trunc | Shl | LShr | AShr, _) if is_partial => false,
-        // OpenMP hands a small variable to its runtime in a word of which it has set only that part.
+        // OpenMP hands a small variable to its runtime in a word of which it has set only that
+        // part.
         (Call | Invoke, _) if context.is_compiler_output && is_partial => false,
         (Call | Invoke, position @ 1..) if context.is_compiler_output => {
             f.call_has(user, Place::Parameter(position - 1), AttributeKind::NoUndef)

@@ -1,4 +1,5 @@
-//! Operations whose result is undefined for a constant operand, and undefined values where a real one is needed.
+//! Operations whose result is undefined for a constant operand, and undefined values where a real
+//! one is needed.
 
 use super::c;
 use super::context::Context;
@@ -199,7 +200,8 @@ pub(super) fn undefined_condition(context: &Context<'_>, branch: Inst) -> Option
     undefined_operand(context, branch, 0, role)
 }
 
-/// An argument may be undefined if the callee ignores it, so this needs `noundef` or a callee that is known.
+/// An argument may be undefined if the callee ignores it, so this needs `noundef` or a callee that
+/// is known.
 pub(super) fn undefined_argument(context: &Context<'_>, call: Inst) -> Option<Diagnostic> {
     let f = context.f;
     (0..f.call_arguments(call).len()).find_map(|index| {

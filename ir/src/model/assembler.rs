@@ -8,15 +8,15 @@
 //!   %next = add i32 %i, 1
 //! ```
 //!
-//! The operand is stored as a placeholder, which [`BodyAssembler::resolve_forwards`] replaces at the
-//! end of the body.
+//! The operand is stored as a placeholder, which [`BodyAssembler::resolve_forwards`] replaces at
+//! the end of the body.
 //!
 //! A **`blockaddress`** names a block of a body that may be read later, or by another thread. The
-//! constant is made at once, and [`Module::bind_block_addresses`] ties it to its block when all bodies
-//! are there.
+//! constant is made at once, and [`Module::bind_block_addresses`] ties it to its block when all
+//! bodies are there.
 //!
-//! The editor is not used here: it checks and records each change, and refuses invalid IR, which must
-//! reach the verifier to be explained.
+//! The editor is not used here: it checks and records each change, and refuses invalid IR, which
+//! must reach the verifier to be explained.
 
 use crate::model::constant::{ConstantData, WrittenName};
 use crate::model::function::{
@@ -45,7 +45,8 @@ pub(crate) fn append<T: Copy>(table: &mut Vec<T>, items: &[T]) -> u32 {
 /// Pairs of a name, as the number of a string of the module, and a node.
 pub(crate) type NamedAttachments = SmallVec<[[u32; 2]; 4]>;
 
-/// Adds an instruction's attachments to the `table` of a [`Draft`]. Of two with one name, the later counts.
+/// Adds an instruction's attachments to the `table` of a [`Draft`]. Of two with one name, the later
+/// counts.
 pub(crate) fn store_attachments(
     location: MetadataId,
     mut others: NamedAttachments,
@@ -156,8 +157,8 @@ impl<K> BodyAssembler<K> {
             .truncate(self.first_open_operand + count);
     }
 
-    /// Ends the instruction or debug record being read, and appends it to the last block. `offset` is
-    /// where it starts in the source text, if there is one.
+    /// Ends the instruction or debug record being read, and appends it to the last block. `offset`
+    /// is where it starts in the source text, if there is one.
     #[inline]
     pub fn add_instruction(
         &mut self,
@@ -216,8 +217,8 @@ impl<K> BodyAssembler<K> {
         self.forwards.truncate(count);
     }
 
-    /// Replaces each placeholder, among the operands and in `elsewhere`, by its value. `values` has one
-    /// for each of the [`forwards`](Self::forwards).
+    /// Replaces each placeholder, among the operands and in `elsewhere`, by its value. `values` has
+    /// one for each of the [`forwards`](Self::forwards).
     pub fn resolve_forwards<'r>(
         &'r mut self,
         values: &[Raw],
@@ -302,7 +303,8 @@ impl Body {
 }
 
 impl Module {
-    /// The one set that all equal lists of the input share, so that comparing them compares addresses.
+    /// The one set that all equal lists of the input share, so that comparing them compares
+    /// addresses.
     pub(crate) fn shared_attributes(&self, list: &[Attribute]) -> &Attributes {
         if list.is_empty() {
             return Attributes::EMPTY;
@@ -312,8 +314,8 @@ impl Module {
         &sets[sets.intern_with(hash_of(list), |set| set.as_slice() == list, make)]
     }
 
-    /// Ties each address to its block, and returns those that have none. `name_of` tells how the input
-    /// names a block, given its body and its position there.
+    /// Ties each address to its block, and returns those that have none. `name_of` tells how the
+    /// input names a block, given its body and its position there.
     pub(crate) fn bind_block_addresses(
         &mut self,
         addresses: Vec<BlockAddress>,
@@ -342,8 +344,8 @@ impl Module {
         unbound
     }
 
-    /// A named struct that contains itself, if there is one. Readers give structs their bodies without
-    /// a check, and must rule this out before anything walks the types.
+    /// A named struct that contains itself, if there is one. Readers give structs their bodies
+    /// without a check, and must rule this out before anything walks the types.
     pub(crate) fn find_recursive_struct(&self) -> Option<Type> {
         #[derive(Clone, Copy)]
         enum SearchState {

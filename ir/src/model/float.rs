@@ -80,7 +80,8 @@ impl FloatKind {
     }
 }
 
-/// Evaluates `$body` with `$format` naming the soft-float type of `$kind`, and `$pair` for `ppc_fp128`.
+/// Evaluates `$body` with `$format` naming the soft-float type of `$kind`, and `$pair` for
+/// `ppc_fp128`.
 macro_rules! with_format {
     ($kind:expr, $pair:ty, $format:ident => $body:expr) => {
         with_format!(@rows $kind, $format, $body,
@@ -108,7 +109,8 @@ pub(crate) use with_format;
 pub(crate) enum FloatSpelling {
     /// Every release.
     Classic,
-    /// A decimal that has to be rounded to its type, or whose type is wider than `double`: LLVM 23 and later.
+    /// A decimal that has to be rounded to its type, or whose type is wider than `double`: LLVM 23
+    /// and later.
     Rounded,
     /// A form that LLVM 23 introduced.
     New,
@@ -200,7 +202,8 @@ fn parse_bits(kind: FloatKind, text: &str) -> Result<u128, String> {
         ));
     }
     let value = hexadecimal(digits)?;
-    // The wide formats are two words, filled from the left: a short literal leaves the second one short.
+    // The wide formats are two words, filled from the left: a short literal leaves the second one
+    // short.
     let split = |first: usize| {
         let rest = 4 * digits.len().saturating_sub(first) as u32;
         (value >> rest, value & ((1 << rest) - 1))
@@ -229,7 +232,8 @@ fn round(kind: FloatKind, text: &str) -> Result<u128, String> {
     })
 }
 
-/// The value of a `double` in a format no wider, if nothing is lost. A NaN keeps its payload and stays signalling.
+/// The value of a `double` in a format no wider, if nothing is lost. A NaN keeps its payload and
+/// stays signalling.
 fn narrow_exactly(kind: FloatKind, double: u64) -> Option<u128> {
     let value = f64::from_bits(double);
     match kind.bits() {
@@ -246,7 +250,8 @@ fn narrow_exactly(kind: FloatKind, double: u64) -> Option<u128> {
     }
 }
 
-/// The bits of the `double` that stands for a `float`. A hardware conversion would quieten a signalling NaN.
+/// The bits of the `double` that stands for a `float`. A hardware conversion would quieten a
+/// signalling NaN.
 fn widen_exactly(single: u32) -> u64 {
     if f32::from_bits(single).is_nan() {
         u64::from(single >> 31) << 63 | 0x7FF << 52 | u64::from(single & 0x7F_FFFF) << 29
@@ -325,7 +330,8 @@ fn print_decimal(kind: FloatKind, bits: u128, out: &mut Vec<u8>) -> bool {
             return false;
         }
     }
-    // LLVM cuts digits off before it rounds, so its six are not always the nearest six. The soft float does the same.
+    // LLVM cuts digits off before it rounds, so its six are not always the nearest six. The soft
+    // float does the same.
     let text =
         with_format!(kind, DoubleDouble, Format => format!("{:#1$.6}", Format::from_bits(bits), 0));
     let faithful = text.contains('e') && round(kind, &text) == Ok(bits);

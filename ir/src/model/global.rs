@@ -37,7 +37,8 @@ keywords! {
 }
 
 keywords! {
-    /// How a thread-local variable is addressed. The general model is written as a bare `thread_local`.
+    /// How a thread-local variable is addressed. The general model is written as a bare
+    /// `thread_local`.
     pub enum ThreadLocal {
         GeneralDynamic = "generaldynamic", LocalDynamic = "localdynamic", InitialExec = "initialexec",
         LocalExec = "localexec",

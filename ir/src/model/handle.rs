@@ -1,7 +1,8 @@
 //! Handles: small `Copy` names for the parts of a module, with no lifetime.
 //!
-//! A handle is a 32-bit reference plus the stamp of its owner, which is a function body or a module. Stamps are unique
-//! in the process, so a handle given to the wrong owner is always noticed. They stay out of `Hash` and of all output.
+//! A handle is a 32-bit reference plus the stamp of its owner, which is a function body or a
+//! module. Stamps are unique in the process, so a handle given to the wrong owner is always
+//! noticed. They stay out of `Hash` and of all output.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -169,12 +170,14 @@ handles! {
     Global(u32) as as_global;
     /// A metadata node or string, or a constant used as metadata.
     Metadata(u32) as as_metadata;
-    /// A debug record such as `#dbg_value`, or the `llvm.dbg.*` call that older releases write for it.
+    /// A debug record such as `#dbg_value`, or the `llvm.dbg.*` call that older releases write for
+    /// it.
     Record(RowId);
 }
 
 impl Inst {
-    /// A key for dense side tables, below [`Function::instruction_capacity`](crate::Function::instruction_capacity).
+    /// A key for dense side tables, below
+    /// [`Function::instruction_capacity`](crate::Function::instruction_capacity).
     #[inline]
     pub fn index(self) -> usize {
         self.id.index()
@@ -182,7 +185,8 @@ impl Inst {
 }
 
 impl Block {
-    /// A key for dense side tables, below [`Function::block_capacity`](crate::Function::block_capacity).
+    /// A key for dense side tables, below
+    /// [`Function::block_capacity`](crate::Function::block_capacity).
     #[inline]
     pub fn index(self) -> usize {
         self.id.index()
@@ -190,8 +194,9 @@ impl Block {
 }
 
 impl Global {
-    /// A key for dense side tables, below [`Module::global_capacity`](crate::Module::global_capacity). It may depend on
-    /// which thread declared first, so order nothing by it.
+    /// A key for dense side tables, below
+    /// [`Module::global_capacity`](crate::Module::global_capacity). It may depend on which thread
+    /// declared first, so order nothing by it.
     #[inline]
     pub fn index(self) -> usize {
         self.id as usize

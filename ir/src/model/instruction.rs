@@ -18,8 +18,9 @@ use std::ops::{BitAnd, BitOr, Sub};
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Flags(pub(crate) u32);
 
-/// Defines the public flags from rows of `NAME = "word" bits`. `bitflags` is not used, since its `bits` and
-/// `from_bits_retain` would make the numbers public, and with them the bits that mark erased rows and records.
+/// Defines the public flags from rows of `NAME = "word" bits`. `bitflags` is not used, since its
+/// `bits` and `from_bits_retain` would make the numbers public, and with them the bits that mark
+/// erased rows and records.
 macro_rules! flags {
     ($($name:ident = $word:literal $bits:expr,)*) => {
         impl Flags {
@@ -139,8 +140,8 @@ impl fmt::Debug for Flags {
 }
 
 keywords! {
-    /// The condition of an `icmp` or `fcmp`. `ugt`, `uge`, `ult` and `ule` serve both: for integers the `u` means
-    /// unsigned, for floats unordered.
+    /// The condition of an `icmp` or `fcmp`. `ugt`, `uge`, `ult` and `ule` serve both: for integers
+    /// the `u` means unsigned, for floats unordered.
     pub enum Predicate {
         Eq = "eq", Ne = "ne", Sgt = "sgt", Sge = "sge", Slt = "slt", Sle = "sle",
         Ugt = "ugt", Uge = "uge", Ult = "ult", Ule = "ule",
@@ -235,8 +236,8 @@ impl RecordKind {
         }
     }
 
-    /// The positions of the operands that are stored before the values, in the order in which they are
-    /// written after them. An assignment's address is written before its expression.
+    /// The positions of the operands that are stored before the values, in the order in which they
+    /// are written after them. An assignment's address is written before its expression.
     pub(crate) fn written_order(self) -> &'static [usize] {
         match self {
             Self::Label => &[0],

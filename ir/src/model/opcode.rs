@@ -9,7 +9,8 @@
 //! bitcode tells it from the rest of its family. The effects are the most that the opcode can have.
 //!
 //! A new binary operation or cast is a row of the table and a name in its family's pattern. Matches
-//! on an opcode name the families and have no wildcard, so the compiler lists whatever else is needed.
+//! on an opcode name the families and have no wildcard, so the compiler lists whatever else is
+//! needed.
 
 use crate::Flags;
 use crate::model::meaning::{Meaning, Traits, meaning};

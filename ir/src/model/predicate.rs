@@ -17,7 +17,8 @@ const MIRRORED: [(Predicate, Predicate); 6] = [
 const INTEGER_OPPOSITES: [(Predicate, Predicate); 5] =
     [(Eq, Ne), (Sgt, Sle), (Sge, Slt), (Ugt, Ule), (Uge, Ult)];
 
-/// The same for floats. An ordered comparison is false for a NaN, so its opposite is an unordered one.
+/// The same for floats. An ordered comparison is false for a NaN, so its opposite is an unordered
+/// one.
 const FLOAT_OPPOSITES: [(Predicate, Predicate); 8] = [
     (Oeq, Une),
     (One, Ueq),

@@ -1,4 +1,5 @@
-//! Whether a module is large enough for threads to pay. Starting them takes longer than a small job.
+//! Whether a module is large enough for threads to pay. Starting them takes longer than a small
+//! job.
 
 use crate::Module;
 

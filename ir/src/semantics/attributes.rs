@@ -1,5 +1,5 @@
-//! What an attribute means. Those with a keyword say so in `model/attribute/table.rs`, and this file
-//! has the rows of the string attributes.
+//! What an attribute means. Those with a keyword say so in `model/attribute/table.rs`, and this
+//! file has the rows of the string attributes.
 //!
 //! A string attribute on a call is always [binding](Role::Binding). One that has no row must be the
 //! same in two functions for one to be inlined in the other.

@@ -56,8 +56,9 @@ fn is_free_of_its_place(f: &Function, inst: Inst) -> bool {
         && !is_special_call
 }
 
-/// The attributes of a function that code which is taken out of it must keep, since they say how that
-/// is compiled. There are none to give if one is unknown, or is about the function's own entry.
+/// The attributes of a function that code which is taken out of it must keep, since they say how
+/// that is compiled. There are none to give if one is unknown, or is about the function's own
+/// entry.
 pub fn attributes_when_outlined(attributes: &Attributes) -> Option<Attributes> {
     let is_obstacle = |attribute: &Attribute| {
         !attribute.has_row()

@@ -40,7 +40,8 @@ fn is_needless_call(f: &Function, call: Inst) -> bool {
         }
         IntrinsicKind::Assume => is_true(last) && f.bundles(call).all(|(tag, _)| tag == "ignore"),
         IntrinsicKind::ExperimentalGuard => is_true(first),
-        // The last argument of each of these says whether the program may look at floating-point exceptions.
+        // The last argument of each of these says whether the program may look at floating-point
+        // exceptions.
         _ if kind.keyword().starts_with("experimental.constrained.") => last
             .and_then(|mode| f.as_string(mode.as_metadata()?))
             .is_some_and(|mode| mode != "fpexcept.strict"),

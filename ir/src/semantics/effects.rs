@@ -49,8 +49,8 @@ pub(super) fn promises(f: &Function, call: Inst, kind: AttributeKind) -> bool {
     f.call_attributes(call, Place::Function).has(kind) || declared_attributes(f, call).has(kind)
 }
 
-/// Whether an instruction calls an intrinsic that claims to touch memory only so that it stays in its
-/// place, as `llvm.assume` does.
+/// Whether an instruction calls an intrinsic that claims to touch memory only so that it stays in
+/// its place, as `llvm.assume` does.
 pub fn is_marker(f: &Function, inst: Inst) -> bool {
     meaning(f, inst).traits.contains(Traits::MARKER)
 }
@@ -63,8 +63,8 @@ pub fn is_lifetime_marker(f: &Function, inst: Inst) -> bool {
     )
 }
 
-/// Whether a value can be named and used. The `i1` that `llvm.coro.end` once returned cannot, since LLVM 22 reads that
-/// call as one without a result.
+/// Whether a value can be named and used. The `i1` that `llvm.coro.end` once returned cannot, since
+/// LLVM 22 reads that call as one without a result.
 pub fn has_result(f: &Function, value: impl Into<Value>) -> bool {
     let value = value.into();
     let ends_coroutine = |inst| {
@@ -85,8 +85,8 @@ pub fn is_plain_access(f: &Function, inst: Inst) -> bool {
     !f.flags(inst).contains(Flags::VOLATILE) && f.ordering(inst).is_none()
 }
 
-/// Whether an instruction is a `memcpy`, `memmove` or `memset` that is not volatile. Its operands are the callee, the
-/// destination, the source or the byte, and the size.
+/// Whether an instruction is a `memcpy`, `memmove` or `memset` that is not volatile. Its operands
+/// are the callee, the destination, the source or the byte, and the size.
 pub fn is_plain_transfer(f: &Function, inst: Inst) -> bool {
     use IntrinsicKind::{Memcpy, Memmove, Memset};
     f.opcode(inst) == Opcode::Call
@@ -98,14 +98,16 @@ pub fn is_plain_transfer(f: &Function, inst: Inst) -> bool {
         && f.bundles(inst).all(|(tag, _)| tag == "funclet")
 }
 
-/// Whether a load or store keeps its order with other accesses, and so counts as both reading and writing.
+/// Whether a load or store keeps its order with other accesses, and so counts as both reading and
+/// writing.
 fn is_ordered(f: &Function, access: Inst) -> bool {
     f.flags(access).contains(Flags::VOLATILE)
         || f.ordering(access)
             .is_some_and(|order| order != Ordering::Unordered)
 }
 
-/// Whether an instruction may write memory, or do something else that keeps it in order with writes.
+/// Whether an instruction may write memory, or do something else that keeps it in order with
+/// writes.
 #[inline]
 pub fn may_write(f: &Function, inst: Inst) -> bool {
     match f.opcode(inst) {
@@ -127,7 +129,8 @@ pub fn may_read(f: &Function, inst: Inst) -> bool {
     }
 }
 
-/// The caller makes the copy for a `byval` argument, so the callee's `memory` says nothing about it.
+/// The caller makes the copy for a `byval` argument, so the callee's `memory` says nothing about
+/// it.
 fn copies_an_argument(f: &Function, call: Inst) -> bool {
     let mut positions = 0..f.call_arguments(call).len();
     positions.any(|at| f.call_has(call, Place::Parameter(at), AttributeKind::ByVal))
@@ -281,8 +284,8 @@ pub fn may_return_twice(f: &Function, call: Inst) -> bool {
 
 /// Whether a function is a coroutine that has not been split yet. This reads the whole function.
 ///
-/// Its stack slots will move to a frame on the heap, which may be gone at points where a stack slot would still be
-/// there, and it may go on in another thread after each suspension.
+/// Its stack slots will move to a frame on the heap, which may be gone at points where a stack slot
+/// would still be there, and it may go on in another thread after each suspension.
 pub fn is_coroutine(f: &Function) -> bool {
     use IntrinsicKind::{CoroId, CoroIdAsync, CoroIdRetcon, CoroIdRetconOnce, CoroSuspend};
     // A split coroutine keeps its `llvm.coro.id`, and counting it as well does no harm.
@@ -300,8 +303,9 @@ pub fn is_coroutine(f: &Function) -> bool {
         || f.instructions().any(marks_one)
 }
 
-/// Whether control can move in a function along no edge of its CFG: it is a [coroutine](is_coroutine), or calls
-/// something that [returns twice](may_return_twice). This reads the whole function.
+/// Whether control can move in a function along no edge of its CFG: it is a
+/// [coroutine](is_coroutine), or calls something that [returns twice](may_return_twice). This reads
+/// the whole function.
 ///
 /// Reasoning about what lies between two instructions does not hold there.
 pub fn has_hidden_control_flow(f: &Function) -> bool {

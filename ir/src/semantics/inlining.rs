@@ -193,8 +193,8 @@ pub fn obstacle_in_code(
     doubt.map(Doubt)
 }
 
-/// Whether a call passes or returns something other than plain scalars, whose registers depend on the
-/// features of the function that makes it. An intrinsic, or inline assembly, is no real call.
+/// Whether a call passes or returns something other than plain scalars, whose registers depend on
+/// the features of the function that makes it. An intrinsic, or inline assembly, is no real call.
 fn passing_depends_on_target(f: &Function, call: Inst) -> bool {
     let is_scalar = |ty: Type| ty == Type::VOID || ty.is_scalar();
     let is_assembly = matches!(

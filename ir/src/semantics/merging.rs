@@ -11,8 +11,8 @@ pub fn is_commutative(f: &Function, inst: Inst) -> bool {
     meaning(f, inst).traits.contains(Traits::COMMUTATIVE)
 }
 
-/// Whether an instruction gives the same again for the same operands, and does nothing new. One that
-/// [may read](super::may_read) does so only while memory stays as it is.
+/// Whether an instruction gives the same again for the same operands, and does nothing new. One
+/// that [may read](super::may_read) does so only while memory stays as it is.
 ///
 /// That does not hold of any call in a [coroutine](super::is_coroutine), which may change threads.
 pub fn is_repeatable(f: &Function, inst: Inst) -> bool {

@@ -1,8 +1,8 @@
 //! What an instruction, an intrinsic, an attribute, a linkage or a function of the C library means.
 //!
-//! Each fact is written here once, for the verifier, the lints, the folder and the passes. Most come
-//! from the columns of the language's tables. Every rule lists what is known to be safe, so what
-//! has no row may do anything, and is neither merged nor moved.
+//! Each fact is written here once, for the verifier, the lints, the folder and the passes. Most
+//! come from the columns of the language's tables. Every rule lists what is known to be safe, so
+//! what has no row may do anything, and is neither merged nor moved.
 //!
 //! Passes reach these functions through `irpipe::utilities`.
 

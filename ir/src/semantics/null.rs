@@ -36,7 +36,8 @@ fn never_null(f: &Function, pointer: Value, depth: u32) -> bool {
         return is_promised(&|kind| attributes.has(kind));
     }
     if let Some(gep) = Gep::of(f, pointer) {
-        // With these flags the address does not wrap round, so it can be null only by adding nothing.
+        // With these flags the address does not wrap round, so it can be null only by adding
+        // nothing.
         let moves = || gep.offset(f).is_some_and(|offset| offset != 0);
         return objects_avoid_null
             && gep.flags.intersects(Flags::IN_BOUNDS | Flags::NUW)

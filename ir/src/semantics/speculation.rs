@@ -86,7 +86,8 @@ fn is_called_as_declared(f: &Function, call: Inst) -> bool {
         && !of_values.into_iter().any(forbids_poison)
 }
 
-/// Whether a load lies within an object that is there throughout the function, and is aligned as it claims.
+/// Whether a load lies within an object that is there throughout the function, and is aligned as it
+/// claims.
 fn is_always_readable(f: &Function, load: Inst) -> bool {
     let Op::Load { ty, pointer, .. } = f.op(load) else {
         return false;
@@ -126,7 +127,8 @@ fn extent(f: &Function, base: Value) -> Option<(u64, u64)> {
     let Op::Alloca { ty, .. } = f.op(alloca) else {
         return None;
     };
-    // Outside its lifetime a slot may be another's. LLVM lets it be read all the same, but a checker would not.
+    // Outside its lifetime a slot may be another's. LLVM lets it be read all the same, but a
+    // checker would not.
     const USE_LIMIT: usize = 256;
     let is_marked = f
         .uses(alloca)

@@ -22,7 +22,8 @@ fn target_types(module: &Module, ty: Type) -> Vec<&[u8]> {
         .collect()
 }
 
-/// Whether a type that has a size may be that of an alloca. Some targets have types for globals only.
+/// Whether a type that has a size may be that of an alloca. Some targets have types for globals
+/// only.
 pub(crate) fn may_be_local(module: &Module, ty: Type) -> bool {
     const GLOBAL_ONLY: [&[u8]; 2] = [b"amdgcn.named.barrier", b"dx.Padding"];
     !target_types(module, ty)
@@ -69,7 +70,8 @@ pub fn can_be_chosen(f: &Function, value: impl Into<Value>) -> bool {
     !is_token_like(f, f.type_of(value)) && !is_special_slot(f, value)
 }
 
-/// Whether an argument or a result can be kept in a stack slot, with a store just after its definition.
+/// Whether an argument or a result can be kept in a stack slot, with a store just after its
+/// definition.
 pub fn can_be_stored(f: &Function, value: impl Into<Value>) -> bool {
     let value = value.into();
     let ty = f.type_of(value);

@@ -1,7 +1,7 @@
 //! Hash tables over `fxhash`.
 //!
-//! `fxhash` leaves its low bits weak, and tables pick their bucket from exactly those, so packed handles and float
-//! bit patterns collide badly. One multiply-and-fold at the end mends that.
+//! `fxhash` leaves its low bits weak, and tables pick their bucket from exactly those, so packed
+//! handles and float bit patterns collide badly. One multiply-and-fold at the end mends that.
 
 use std::hash::{BuildHasherDefault, Hash, Hasher};
 
@@ -31,8 +31,8 @@ impl Hasher for FoldedHasher {
 
 /// A hash map that iterates in insertion order.
 ///
-/// The number behind a constant or type depends on which thread interned it first. A map that iterated in hash order
-/// would let that leak into a pass's output; this one cannot.
+/// The number behind a constant or type depends on which thread interned it first. A map that
+/// iterated in hash order would let that leak into a pass's output; this one cannot.
 pub type Map<K, V> = indexmap::IndexMap<K, V, BuildHasherDefault<FoldedHasher>>;
 
 /// A hash set that iterates in insertion order, like [`Map`].

@@ -13,8 +13,9 @@ const RECENT: usize = 1024;
 /// Numbers depend on scheduling, so nothing may be ordered by them.
 pub(crate) struct Interner<T> {
     items: boxcar::Vec<T>,
-    /// The last item seen for each of a few hash classes. A hit takes no lock and writes nothing, so the handful of
-    /// items that every function mentions do not make cores fight over a cache line.
+    /// The last item seen for each of a few hash classes. A hit takes no lock and writes nothing,
+    /// so the handful of items that every function mentions do not make cores fight over a cache
+    /// line.
     recent: Box<[AtomicU32; RECENT]>,
     shards: Box<[Shard; SHARDS]>,
 }
@@ -54,7 +55,8 @@ impl<T: Clone> Clone for Interner<T> {
 }
 
 impl<T> Interner<T> {
-    /// The number of the item with this hash that `matches`, which is added by `make` where there is none.
+    /// The number of the item with this hash that `matches`, which is added by `make` where there
+    /// is none.
     #[inline]
     pub fn intern_with(
         &self,

@@ -43,7 +43,8 @@ pub(crate) use keywords;
 
 /// An open-addressed table from a word to its row, filled in at compile time.
 ///
-/// `phf` hashes the whole word with SipHash. For the opcodes of `lua.ll` it took 28 ns a word, and this 13 ns.
+/// `phf` hashes the whole word with SipHash. For the opcodes of `lua.ll` it took 28 ns a word, and
+/// this 13 ns.
 pub(crate) struct KeywordIndex<const SLOTS: usize> {
     words: &'static [&'static str],
     /// A row plus one; zero is free.

@@ -1,4 +1,5 @@
-//! A dense table of facts that are worked out at most once, from many threads, and then read without a lock.
+//! A dense table of facts that are worked out at most once, from many threads, and then read
+//! without a lock.
 
 use std::sync::OnceLock;
 

@@ -1,8 +1,8 @@
-//! Spreading work over the current `rayon` pool, which is left alone for a small job: starting its threads would take
-//! longer than the job.
+//! Spreading work over the current `rayon` pool, which is left alone for a small job: starting its
+//! threads would take longer than the job.
 //!
-//! Each thread takes the next few items until none are left. A parallel iterator would deal them out in a few large
-//! parts, and leave a thread idle while the last one finishes.
+//! Each thread takes the next few items until none are left. A parallel iterator would deal them
+//! out in a few large parts, and leave a thread idle while the last one finishes.
 
 use crate::support::intern::lock;
 use std::cmp::Reverse;
@@ -91,7 +91,8 @@ pub(crate) fn map_with<'i, T: Sync, S, R: Send>(
     results
 }
 
-/// As [`map_with`], where the largest items are started first. One that came last would leave the other threads idle.
+/// As [`map_with`], where the largest items are started first. One that came last would leave the
+/// other threads idle.
 pub(crate) fn map_largest_first<'i, T: Sync, S, R: Send>(
     items: &'i [T],
     is_large: bool,
@@ -99,8 +100,8 @@ pub(crate) fn map_largest_first<'i, T: Sync, S, R: Send>(
     start: impl Fn() -> S + Sync,
     work: impl Fn(&mut S, &'i T) -> R + Sync,
 ) -> Vec<R> {
-    /// An item is among the largest if it is more than one part in so many of the whole. The others keep their order,
-    /// which is that of their memory.
+    /// An item is among the largest if it is more than one part in so many of the whole. The others
+    /// keep their order, which is that of their memory.
     const PARTS: usize = 256;
     let usual_limit = items.iter().map(&size_of).sum::<usize>() / PARTS;
     let mut order = Vec::from_iter(0..items.len());

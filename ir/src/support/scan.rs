@@ -1,7 +1,7 @@
 //! Looking at sixteen bytes of text at once.
 //!
-//! Names and numbers are short and of every length, so a loop over their bytes would end on a mispredicted branch
-//! nearly every time. That was most of the cost of reading and printing them.
+//! Names and numbers are short and of every length, so a loop over their bytes would end on a
+//! mispredicted branch nearly every time. That was most of the cost of reading and printing them.
 
 use wide::u8x16;
 
@@ -99,8 +99,8 @@ impl ByteClass {
     }
 }
 
-/// Up to fifteen bytes, none of them zero, with the first lowest. Two are compared in one step, and one is
-/// appended in one.
+/// Up to fifteen bytes, none of them zero, with the first lowest. Two are compared in one step, and
+/// one is appended in one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Short(pub u128);
 
@@ -155,7 +155,8 @@ impl Short {
     }
 }
 
-/// The digits at `at` as a number, and how many they are. Of more than seven, this is the first eight.
+/// The digits at `at` as a number, and how many they are. Of more than seven, this is the first
+/// eight.
 #[inline]
 pub(crate) fn digits(text: &[u8], at: usize) -> (u32, usize) {
     const EACH: u64 = u64::MAX / 0xff;

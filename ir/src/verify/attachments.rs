@@ -1,7 +1,7 @@
 //! Metadata attached to instructions, apart from `!dbg`.
 //!
-//! There are two questions: whether the instruction can carry it, and whether the node is well formed. The second is asked
-//! once for each node, however many instructions share it.
+//! There are two questions: whether the instruction can carry it, and whether the node is well
+//! formed. The second is asked once for each node, however many instructions share it.
 
 use super::body::Context;
 use super::elements::{Element, elements};
@@ -343,7 +343,8 @@ pub(super) fn check_scope_list(module: &Module, list: Node<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Checks pairs of bounds. Each pair is the first value inside and the first outside, and may wrap round.
+/// Checks pairs of bounds. Each pair is the first value inside and the first outside, and may wrap
+/// round.
 pub(super) fn check_ranges(
     module: &Module,
     node: Node<'_>,

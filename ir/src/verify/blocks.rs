@@ -1,4 +1,5 @@
-//! The rules about the shape of blocks: phis first, then perhaps a pad, and one terminator last. Nothing leads to the entry.
+//! The rules about the shape of blocks: phis first, then perhaps a pad, and one terminator last.
+//! Nothing leads to the entry.
 
 use std::cell::LazyCell;
 

@@ -1,8 +1,9 @@
 //! The one walk over a function body, which applies every rule about its instructions.
 //!
-//! The verifier runs after each pass, so this walk is kept short by two things. The rules that look at an instruction
-//! alone run once for each [shape](super::shapes). And most uses are seen to be dominated without the dominator tree,
-//! because the definition is higher up in the same block, or in the entry block.
+//! The verifier runs after each pass, so this walk is kept short by two things. The rules that look
+//! at an instruction alone run once for each [shape](super::shapes). And most uses are seen to be
+//! dominated without the dominator tree, because the definition is higher up in the same block, or
+//! in the entry block.
 //!
 //! What most instructions need is inlined into [`Walk::blocks`], and all else is kept out of it.
 
@@ -164,7 +165,8 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Checks that each operand's definition dominates `inst`, and on the way gathers what its shape needs.
+    /// Checks that each operand's definition dominates `inst`, and on the way gathers what its
+    /// shape needs.
     #[inline]
     fn operands(
         &mut self,
@@ -232,7 +234,8 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Checks an instruction apart from its place. Returns whether that shows all of the same shape to be valid.
+    /// Checks an instruction apart from its place. Returns whether that shows all of the same shape
+    /// to be valid.
     #[inline(never)]
     fn in_isolation(&mut self, inst: Inst, data: &InstData, operands: &[Raw]) -> bool {
         let context = self.context;
@@ -313,7 +316,8 @@ impl<'a> Walk<'a> {
                 Opcode::Store => context.type_of(operands[0]).id,
                 _ => data.header.ty,
             };
-            // A profile has a weight for each target, and the operands of a `callbr` do not tell how many those are.
+            // A profile has a weight for each target, and the operands of a `callbr` do not tell
+            // how many those are.
             let shape = (opcode != Opcode::CallBr)
                 .then(|| Shape::of_attachment(opcode, accessed_type, operands.len(), attachment));
             shapes.check(shape, || self.attachment(inst, attachment));

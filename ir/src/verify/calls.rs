@@ -1,4 +1,5 @@
-//! Calls: their attributes, and what only an intrinsic may do. Bundles, `musttail` and inline assembly have their own files.
+//! Calls: their attributes, and what only an intrinsic may do. Bundles, `musttail` and inline
+//! assembly have their own files.
 
 use super::body::Context;
 use super::{attributes, bundles, fail, inline_asm, intrinsic, must_tail, require};
@@ -261,7 +262,8 @@ fn assembly_of(module: &Module, callee: Value) -> Option<&InlineAsm> {
     }
 }
 
-/// In a function with debug info, a call needs a location if its callee has debug info and could be inlined.
+/// In a function with debug info, a call needs a location if its callee has debug info and could be
+/// inlined.
 fn check_missing_location(call: &Call<'_>) -> Result<()> {
     let Some(target) = call.target else {
         return Ok(());
@@ -471,7 +473,8 @@ fn check_not_intrinsic(call: &Call<'_>, is_assembly: bool) -> Result<()> {
     Ok(())
 }
 
-/// An attribute that asks for an argument from a special source, with the remedy, if this one is from elsewhere.
+/// An attribute that asks for an argument from a special source, with the remedy, if this one is
+/// from elsewhere.
 fn unmet_argument_source(call: &Call<'_>, at: usize) -> Option<(AttributeKind, &'static str)> {
     let f = call.function;
     let has = |kind| f.call_has(call.inst, Place::Parameter(at), kind);

@@ -4,7 +4,8 @@ use std::hash::Hash;
 
 use crate::Set;
 
-/// A member of the first cycle that is met. Each item is visited once, however many starts lead to it.
+/// A member of the first cycle that is met. Each item is visited once, however many starts lead to
+/// it.
 pub(super) fn first_cycle<T: Copy + Eq + Hash>(
     mut starts: impl Iterator<Item = T>,
     next: impl Fn(T) -> Option<T>,

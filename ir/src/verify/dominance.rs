@@ -10,8 +10,9 @@
 //!   ret i32 %x        ; the path entry -> join does not compute %x
 //! ```
 //!
-//! A phi reads each operand at the end of the block that the operand comes from. The first half of this file finds the
-//! uses that break the rule, and the second works out which of the usual mistakes led to each.
+//! A phi reads each operand at the end of the block that the operand comes from. The first half of
+//! this file finds the uses that break the rule, and the second works out which of the usual
+//! mistakes led to each.
 
 use std::cell::OnceCell;
 
@@ -42,12 +43,14 @@ pub(super) struct Reading {
     pub block: Block,
 }
 
-/// The uses that their definitions do not dominate, by definition: one misplaced value is one fault.
+/// The uses that their definitions do not dominate, by definition: one misplaced value is one
+/// fault.
 #[derive(Default)]
 pub(super) struct UndominatedUses(Map<Inst, Vec<Reading>>);
 
 impl UndominatedUses {
-    /// Checks one use. Unless the user is a phi, the caller has found that `definition` is not above it in its block.
+    /// Checks one use. Unless the user is a phi, the caller has found that `definition` is not
+    /// above it in its block.
     #[inline]
     pub fn check(&mut self, context: &Context<'_>, definition: Inst, reading: Reading) {
         if !is_available(context, definition, reading) && !is_metadata(context.f, reading) {
@@ -159,7 +162,8 @@ impl Violation<'_> {
         self.add_path(fault).llvm(LLVM_WORDING).help(help)
     }
 
-    /// The fault and its remedy, for a use on some path that avoids the definition. The most specific cause wins.
+    /// The fault and its remedy, for a use on some path that avoids the definition. The most
+    /// specific cause wins.
     fn find_cause(&self) -> (Diagnostic, String) {
         let Self { f, tree, home, .. } = *self;
         let block = self.reading.block;
@@ -278,7 +282,8 @@ impl Violation<'_> {
         let message =
             format!("{name} has no value on the edge from {here}, where the phi {phi} reads it");
 
-        // One who reads a phi of the same block probably meant the value that this phi gets on the edge.
+        // One who reads a phi of the same block probably meant the value that this phi gets on the
+        // edge.
         let is_sibling = self.home == f.block_of(self.reading.user);
         let meant = f
             .incoming(self.definition)
@@ -347,7 +352,8 @@ impl Violation<'_> {
         (self.error(message), help)
     }
 
-    /// The highest dominator of the use that does not dominate the definition. The two paths meet there, if anywhere.
+    /// The highest dominator of the use that does not dominate the definition. The two paths meet
+    /// there, if anywhere.
     fn join_block(&self) -> Block {
         let block = self.reading.block;
         let limit = if self.may_search { MOST_DOMINATORS } else { 1 };
@@ -358,7 +364,8 @@ impl Violation<'_> {
             .unwrap_or(block)
     }
 
-    /// Adds notes with a shortest path that avoids the definition, and with the pass that added one of its edges.
+    /// Adds notes with a shortest path that avoids the definition, and with the pass that added one
+    /// of its edges.
     fn add_path(&self, fault: Diagnostic) -> Diagnostic {
         if !self.may_search {
             return fault;

@@ -1,8 +1,9 @@
 //! Exception handling: landing pads, and the funclets of Windows and WebAssembly.
 //!
-//! A *pad* is the first instruction of a block that an exception enters. A *funclet* is the code under a `catchpad` or
-//! `cleanuppad`, and names the funclet that it is `within`, so funclets form a tree. Each instruction is checked by itself
-//! first. If all pass, the unwind edges are held against that tree.
+//! A *pad* is the first instruction of a block that an exception enters. A *funclet* is the code
+//! under a `catchpad` or `cleanuppad`, and names the funclet that it is `within`, so funclets form
+//! a tree. Each instruction is checked by itself first. If all pass, the unwind edges are held
+//! against that tree.
 
 use super::body::Context;
 use super::cycles::first_cycle;
@@ -77,7 +78,8 @@ impl PadChecker<'_> {
             .filter(|&pad| self.f.opcode(pad) != Opcode::LandingPad)
     }
 
-    /// The pad that a funclet's pad, or the funclet that a `catchret` or `cleanupret` leaves, is nested in.
+    /// The pad that a funclet's pad, or the funclet that a `catchret` or `cleanupret` leaves, is
+    /// nested in.
     fn parent(&self, inst: Inst) -> Option<Inst> {
         self.f
             .operands(inst)
@@ -256,7 +258,8 @@ impl PadChecker<'_> {
         self.check_cycles()
     }
 
-    /// An unwind edge leaves some funclets, enters exactly one pad, and agrees with the other edges that leave them.
+    /// An unwind edge leaves some funclets, enters exactly one pad, and agrees with the other edges
+    /// that leave them.
     fn check_edge(&mut self, inst: Inst) -> Result<()> {
         let f = self.f;
         let opcode = self.f.opcode(inst);
@@ -266,7 +269,8 @@ impl PadChecker<'_> {
         let innermost = match opcode {
             Opcode::Invoke => funclet_of_call(f, inst),
             Opcode::CleanupRet => self.parent(inst),
-            // One that unwinds to the caller may stand in any funclet, as it has no way to say that it never unwinds.
+            // One that unwinds to the caller may stand in any funclet, as it has no way to say that
+            // it never unwinds.
             Opcode::CatchSwitch if target.is_none() => return self.record_exit(inst, None),
             Opcode::CatchSwitch => Some(inst),
             _ => return Ok(()),

@@ -21,7 +21,8 @@ pub(super) struct Facts {
     pub owners: NodeWords,
     /// For a node, the name under which it has been found to be a valid attachment.
     pub attached_as: NodeWords,
-    /// For a node that was not read from the source, that it and all that it leads to have been found valid.
+    /// For a node that was not read from the source, that it and all that it leads to have been
+    /// found valid.
     pub valid: NodeWords,
     /// The function of each subprogram, for messages.
     pub described: OnceLock<Map<Metadata, Global>>,
@@ -50,7 +51,8 @@ impl Module {
 /// How many words are allocated at a time for the nodes that passes make.
 const PAGE: usize = 1024;
 
-/// A word for each metadata node, zero until it is set. Threads that race store the same word, so any order will do.
+/// A word for each metadata node, zero until it is set. Threads that race store the same word, so
+/// any order will do.
 #[derive(Default)]
 pub(super) struct NodeWords {
     parsed: OnceLock<Box<[AtomicU32]>>,

@@ -35,7 +35,8 @@ pub(super) fn check(module: &Module, global: Global) -> Result<()> {
         super::check_alignment(bytes)?;
     }
 
-    // The lists that keep globals alive are the one place where an intrinsic may be named without being called.
+    // The lists that keep globals alive are the one place where an intrinsic may be named without
+    // being called.
     let mut mentioned = info
         .constants()
         .filter(|_| !info.name.starts_with(b"llvm."))
@@ -212,7 +213,8 @@ fn check_variable(module: &Module, global: Global, info: &GlobalInfo) -> Result<
     }
 }
 
-/// Whether every bit is zero, however the constant is written. Constants nest only as deep as their text.
+/// Whether every bit is zero, however the constant is written. Constants nest only as deep as their
+/// text.
 fn is_zero(module: &Module, value: Value) -> bool {
     match module.constant(value) {
         Some(Constant::Zero | Constant::Int(0) | Constant::Float(0)) => true,
@@ -410,7 +412,8 @@ fn check_function(module: &Module, function: Global, info: &GlobalInfo) -> Resul
             "rename the function",
             name = name()
         );
-        // LLVM replaces the attributes of an intrinsic that it knows, and checks its signature at each call.
+        // LLVM replaces the attributes of an intrinsic that it knows, and checks its signature at
+        // each call.
         if info
             .intrinsic()
             .is_some_and(|known| intrinsic::signature::resolve(module, known, info).is_some())
@@ -458,7 +461,8 @@ fn check_not_intrinsic(
     Ok(())
 }
 
-/// The rules on attributes that hold for a function but not for a call, and that on its personality.
+/// The rules on attributes that hold for a function but not for a call, and that on its
+/// personality.
 fn check_function_properties(module: &Module, function: Global, result: Type) -> Result<()> {
     let info = module.global(function);
     let name = || module.display(function);

@@ -34,7 +34,8 @@ struct Constraint {
 }
 
 impl Constraint {
-    /// A constraint is a mark for its role, then modifiers, then codes for the places where the operand may be.
+    /// A constraint is a mark for its role, then modifiers, then codes for the places where the
+    /// operand may be.
     fn parse(text: &[u8], earlier: &[Self]) -> Option<Self> {
         let (role, rest) = match text {
             [b'~', rest @ ..] if rest.starts_with(b"{") => (Role::Clobber, rest),

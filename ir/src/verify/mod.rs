@@ -1,11 +1,12 @@
 //! The verifier, with one file for each family of rules. `docs/verifier.md` says what is checked.
 //!
-//! It runs after every pass, so the success path is kept short. A body is walked once. What depends only on something
-//! shared (a call's attributes, a callee, a metadata node, a scope's function) is worked out on first need and kept in
-//! [`Facts`] until the module's interface changes. Everything that explains a fault is cold, and may be slow.
+//! It runs after every pass, so the success path is kept short. A body is walked once. What depends
+//! only on something shared (a call's attributes, a callee, a metadata node, a scope's function) is
+//! worked out on first need and kept in [`Facts`] until the module's interface changes. Everything
+//! that explains a fault is cold, and may be slow.
 //!
-//! A rule is a function that returns its first fault with no label; the caller, who knows what was being checked, points at
-//! it. Most rules are one [`require!`].
+//! A rule is a function that returns its first fault with no label; the caller, who knows what was
+//! being checked, points at it. Most rules are one [`require!`].
 
 mod attachments;
 mod attributes;
@@ -37,7 +38,8 @@ use crate::{Function, Module, Set};
 
 pub(crate) use facts::SharedFacts;
 
-/// Makes a fault: `fault!(Code, "message", "help", name = value)`. The names are for the two format strings.
+/// Makes a fault: `fault!(Code, "message", "help", name = value)`. The names are for the two format
+/// strings.
 macro_rules! fault {
     ($code:ident, $message:literal, $help:literal $(, $name:ident = $value:expr)* $(,)?) => {{
         $(let $name = $value;)*
@@ -112,7 +114,8 @@ fn check_alignment(bytes: u64) -> Result<()> {
 impl Module {
     /// Every fault in the module: those of its interface, then those of each body in order.
     ///
-    /// Invalid debug info is a warning, and all else an error. A large module is checked on all cores.
+    /// Invalid debug info is a warning, and all else an error. A large module is checked on all
+    /// cores.
     ///
     /// ```
     /// use irpipe::{Code, Module};
@@ -167,7 +170,8 @@ impl Module {
 }
 
 impl Function<'_> {
-    /// The faults in this body, with its debug locations and records, in the order of its instructions.
+    /// The faults in this body, with its debug locations and records, in the order of its
+    /// instructions.
     pub fn verify(&self) -> Vec<Diagnostic> {
         let locator = Locator::new(self);
         body::check(self)

@@ -1,4 +1,5 @@
-//! Module flags, the named metadata that LLVM gives a meaning, and the metadata attached to globals.
+//! Module flags, the named metadata that LLVM gives a meaning, and the metadata attached to
+//! globals.
 
 use bstr::BStr;
 

@@ -1,4 +1,5 @@
-//! A `musttail` call reuses its caller's frame, so it must come last, and the two must pass their arguments alike.
+//! A `musttail` call reuses its caller's frame, so it must come last, and the two must pass their
+//! arguments alike.
 
 use super::calls::Call;
 use super::{fail, require};
@@ -78,7 +79,8 @@ fn is_followed_by_return(call: &Call<'_>) -> bool {
     matches!(f.next(result).map(|next| f.op(next)), Some(Op::Ret { value }) if value.is_none_or(may_be_result))
 }
 
-/// Whether the convention lets the callee pop its own arguments, so that its parameters may differ from the caller's.
+/// Whether the convention lets the callee pop its own arguments, so that its parameters may differ
+/// from the caller's.
 fn callee_pops(call: &Call<'_>) -> bool {
     matches!(
         call.site.convention.keyword(),

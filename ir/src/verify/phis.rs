@@ -11,7 +11,8 @@ const MOST_LISTED: usize = 5;
 
 #[derive(Default)]
 pub(super) struct PhiChecker {
-    /// By block. It is all blank between phis, so checking one takes time in proportion to its entries.
+    /// By block. It is all blank between phis, so checking one takes time in proportion to its
+    /// entries.
     edges_from: Vec<Edges>,
     faults: usize,
 }
@@ -286,7 +287,8 @@ impl FaultyPhi<'_> {
 
     fn help(&self) -> String {
         let f = self.context.f;
-        // A front end notes its block, builds a value that branches, and then gives the phi the block that it noted.
+        // A front end notes its block, builds a value that branches, and then gives the phi the
+        // block that it noted.
         if let [new] = self.blocks_with(Mismatch::Missing)[..]
             && let [old] = self.blocks_with(Mismatch::Stray)[..]
             && self.context.tree().dominates(old, new)

@@ -1,8 +1,9 @@
 //! The shapes of the instructions that have been found valid.
 //!
-//! Apart from its place, most of what is asked of an instruction depends only on its header, the types of its local
-//! operands and the identity of the others. A program has few such shapes, so the rules run once for each, and every
-//! other instruction costs one look-up. A shape is compared in full, never by its hash alone.
+//! Apart from its place, most of what is asked of an instruction depends only on its header, the
+//! types of its local operands and the identity of the others. A program has few such shapes, so
+//! the rules run once for each, and every other instruction costs one look-up. A shape is compared
+//! in full, never by its hash alone.
 
 use super::facts::Facts;
 use crate::model::function::{Body, Header};
@@ -16,7 +17,8 @@ const SLOT_BITS: u32 = 12;
 /// 2^64 divided by the golden ratio, the multiplier of Fibonacci hashing.
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// A word for each of an instruction's operands: its type where that is all that counts, and else the operand itself.
+/// A word for each of an instruction's operands: its type where that is all that counts, and else
+/// the operand itself.
 #[derive(Clone, Copy)]
 pub(super) struct OperandWords(u128);
 
@@ -152,7 +154,8 @@ impl Shapes {
         result
     }
 
-    /// Runs `check` unless the shape is known to be valid, and remembers the shape if `check` returns true.
+    /// Runs `check` unless the shape is known to be valid, and remembers the shape if `check`
+    /// returns true.
     #[inline]
     pub fn check(&mut self, shape: Option<Shape>, check: impl FnOnce() -> bool) {
         let entry = shape.map(|shape| (shape, &mut self.valid[shape.slot()]));

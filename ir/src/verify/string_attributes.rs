@@ -1,4 +1,5 @@
-//! The values of those attributes of the form `"key"="value"` that LLVM gives a meaning. Any other key may have any value.
+//! The values of those attributes of the form `"key"="value"` that LLVM gives a meaning. Any other
+//! key may have any value.
 
 use bstr::{BStr, ByteSlice};
 

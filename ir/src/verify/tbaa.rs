@@ -7,8 +7,9 @@
 //! !3 = !{!2, !1, i64 4}                      ; a tag: the int at offset 4 of a pair
 //! ```
 //!
-//! A tag is valid if going down from its base type, field by field, leads to its access type. There is a second format,
-//! in which a type is `!{parent, size, name, ...}`, and each field and tag has a size too.
+//! A tag is valid if going down from its base type, field by field, leads to its access type. There
+//! is a second format, in which a type is `!{parent, size, name, ...}`, and each field and tag has
+//! a size too.
 
 use super::elements::{Element, elements};
 use super::require;

@@ -1,7 +1,7 @@
 //! Whether two accesses can touch the same memory.
 //!
-//! Four kinds of reason are tried, the cheapest first: offsets from one pointer, different objects, alias
-//! scopes, and types. Where none applies, the answer is "may".
+//! Four kinds of reason are tried, the cheapest first: offsets from one pointer, different objects,
+//! alias scopes, and types. Where none applies, the answer is "may".
 
 use irpipe_ir::{
     AttributeKind, Block, Function, GlobalKind, Inst, IntrinsicKind, Map, MemoryLocation, Metadata,
@@ -121,8 +121,9 @@ impl MemoryRange {
 
 /// Answers alias queries about one function.
 ///
-/// It remembers whose address escapes, so make a new one after giving a pointer new uses. Both ranges of a query are
-/// taken at one moment: a value that is computed in a loop stands for what it is in one and the same iteration.
+/// It remembers whose address escapes, so make a new one after giving a pointer new uses. Both
+/// ranges of a query are taken at one moment: a value that is computed in a loop stands for what it
+/// is in one and the same iteration.
 ///
 /// ```
 /// use irpipe::Module;
@@ -151,8 +152,8 @@ pub struct AliasAnalysis {
 /// What is known of an underlying object.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Object {
-    /// An alloca, a fresh allocation, or a `noalias` or `byval` argument: only this function's pointers reach it, until
-    /// its address escapes.
+    /// An alloca, a fresh allocation, or a `noalias` or `byval` argument: only this function's
+    /// pointers reach it, until its address escapes.
     Local,
     /// A global variable or function.
     Global,
@@ -264,7 +265,8 @@ impl AliasAnalysis {
             Some(accessed) if is_plain_access(f, inst) => {
                 self.alias(f, &accessed, range) != Alias::No
             }
-            // Through an atomic operation, what other threads do to any shared memory comes into view.
+            // Through an atomic operation, what other threads do to any shared memory comes into
+            // view.
             Some(accessed) => {
                 !self.is_private(f, range.object) || self.alias(f, &accessed, range) != Alias::No
             }
@@ -380,8 +382,8 @@ fn by_indices(f: &Function, first: &MemoryRange, second: &MemoryRange) -> Option
     (is_constant && remainder == 0 && first_size == second_size).then_some(Alias::Must)
 }
 
-/// Whether `!noalias` on one access rules out another with this `!alias.scope`: in some domain, it must list every
-/// scope that the other is in.
+/// Whether `!noalias` on one access rules out another with this `!alias.scope`: in some domain, it
+/// must list every scope that the other is in.
 fn excludes(f: &Function, excluded: Option<Metadata>, scopes: Option<Metadata>) -> bool {
     let members = |list: Option<Metadata>| {
         list.and_then(|list| f.as_node(list))

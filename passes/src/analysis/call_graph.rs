@@ -1,7 +1,8 @@
 //! Which function calls which, and the strongly connected components of that graph.
 //!
-//! The components come from Tarjan's algorithm ("Depth-first search and linear graph algorithms", 1972), which finishes
-//! a component only after all that it calls. It runs on a stack of its own, since a chain of calls can be very long.
+//! The components come from Tarjan's algorithm ("Depth-first search and linear graph algorithms",
+//! 1972), which finishes a component only after all that it calls. It runs on a stack of its own,
+//! since a chain of calls can be very long.
 
 use irpipe_ir::{Global, Module, Set};
 
@@ -161,7 +162,8 @@ impl CallGraph {
                     caller.lowest = caller.lowest.min(lowest);
                 }
                 if lowest == place {
-                    // The last one entered comes first, which puts callees before callers as far as a cycle allows.
+                    // The last one entered comes first, which puts callees before callers as far as
+                    // a cycle allows.
                     let members = Vec::from_iter((place..open.len()).filter_map(|_| open.pop()));
                     for member in &members {
                         self.nodes[member.index()].component = Some(self.components.len());

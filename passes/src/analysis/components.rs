@@ -1,4 +1,5 @@
-//! The strongly connected components of the CFG: which blocks can run again, and which can follow which.
+//! The strongly connected components of the CFG: which blocks can run again, and which can follow
+//! which.
 
 use irpipe_ir::analysis::Cfg;
 use irpipe_ir::{Block, Function};
@@ -6,11 +7,13 @@ use irpipe_ir::{Block, Function};
 use crate::{Analysis, Definition};
 use irpipe_ir::semantics::may_return_twice;
 
-/// The cycles of a function's control flow. Unlike loops, they include those with several ways in, and those that a
-/// `longjmp` closes. Ask [`PassContext::analysis`](crate::PassContext::analysis) for it.
+/// The cycles of a function's control flow. Unlike loops, they include those with several ways in,
+/// and those that a `longjmp` closes. Ask [`PassContext::analysis`](crate::PassContext::analysis)
+/// for it.
 #[derive(Debug)]
 pub struct Cycles {
-    /// For each block, the number of its component. No edge leads to a lower one. Unreachable blocks have none.
+    /// For each block, the number of its component. No edge leads to a lower one. Unreachable
+    /// blocks have none.
     ranks: Vec<Option<usize>>,
     /// For each component, whether it has an edge back into itself.
     is_cyclic: Vec<bool>,
@@ -22,7 +25,8 @@ impl Analysis for Cycles {
 }
 
 impl Cycles {
-    /// Kosaraju's algorithm: a backward walk from each block in reverse postorder stays within its component.
+    /// Kosaraju's algorithm: a backward walk from each block in reverse postorder stays within its
+    /// component.
     fn new(f: &Function, cfg: &Cfg) -> Self {
         let order = cfg.reverse_postorder();
         let mut ranks = vec![None; f.block_capacity()];

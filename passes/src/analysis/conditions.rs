@@ -121,7 +121,8 @@ impl Conditions {
         }
     }
 
-    /// Each predicate and constant for which `icmp predicate value, constant` is true whenever `inst` is reached.
+    /// Each predicate and constant for which `icmp predicate value, constant` is true whenever
+    /// `inst` is reached.
     pub fn before(
         &self,
         f: &Function,
@@ -162,8 +163,8 @@ impl Conditions {
     }
 }
 
-/// Each predicate and pair of values for which `icmp` is true throughout a block, by the branches of
-/// its nearest dominators. A value that is computed in a cycle stands for what it was last.
+/// Each predicate and pair of values for which `icmp` is true throughout a block, by the branches
+/// of its nearest dominators. A value that is computed in a cycle stands for what it was last.
 ///
 /// ```
 /// use irpipe::utilities::known_comparisons;

@@ -49,7 +49,8 @@ analysis!(
     print = print_loops,
 );
 
-/// Indentation stops here, or a long chain of blocks would print a quadratic number of spaces. Each line has its depth.
+/// Indentation stops here, or a long chain of blocks would print a quadratic number of spaces. Each
+/// line has its depth.
 const INDENT_LIMIT: usize = 1000;
 
 fn print_dominators(tree: &DominatorTree, f: &Function, context: &mut PassContext) {

@@ -100,8 +100,8 @@ fn unknown_in<L: Lattice>(blocks: impl IntoIterator<Item = Block>) -> Map<Block,
         .collect()
 }
 
-/// Sweeps over the blocks in the order of `inputs` until nothing changes, and returns their outputs.
-/// Each sweep visits only those whose input has changed.
+/// Sweeps over the blocks in the order of `inputs` until nothing changes, and returns their
+/// outputs. Each sweep visits only those whose input has changed.
 fn solve<L: Lattice, N: Iterator<Item = Block>>(
     inputs: &mut Map<Block, L>,
     onward: impl Fn(Block) -> N,

@@ -1,8 +1,8 @@
 //! A guess at how often each block runs for one call of its function.
 //!
-//! A block shares its frequency out among its edges. Their weights come from `!prof` if it is there, and otherwise from
-//! the rules of Ball and Larus, "Branch prediction for free" (1993): errors are rare, loops go on, and a value is seldom
-//! equal to a constant. The numbers are LLVM's.
+//! A block shares its frequency out among its edges. Their weights come from `!prof` if it is
+//! there, and otherwise from the rules of Ball and Larus, "Branch prediction for free" (1993):
+//! errors are rare, loops go on, and a value is seldom equal to a constant. The numbers are LLVM's.
 
 use irpipe_ir::analysis::Loops;
 use irpipe_ir::{AttributeKind, Block, Function, Inst, Op, Opcode, Place, Predicate};
@@ -85,7 +85,8 @@ impl BlockFrequencies {
     }
 }
 
-/// For each block, the weight of an edge to it: 1, unless all paths from there come to something rare.
+/// For each block, the weight of an edge to it: 1, unless all paths from there come to something
+/// rare.
 fn rarities(f: &Function, reverse_postorder: &[Block]) -> Vec<f32> {
     let mut rarity = vec![1.0_f32; f.block_capacity()];
     for &block in reverse_postorder.iter().rev() {

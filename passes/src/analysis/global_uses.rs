@@ -1,4 +1,5 @@
-//! Who uses each global. A module keeps no such lists, since passes on different threads would all write to them.
+//! Who uses each global. A module keeps no such lists, since passes on different threads would all
+//! write to them.
 
 use irpipe_ir::{Constant, Function, Global, Inst, Map, Module, Op, Set, Value};
 use rayon::prelude::*;
@@ -35,7 +36,8 @@ impl GlobalUse {
     }
 }
 
-/// The uses of every global by instructions and by other globals, in the module's order. Metadata does not count.
+/// The uses of every global by instructions and by other globals, in the module's order. Metadata
+/// does not count.
 ///
 /// ```
 /// use irpipe::Module;
@@ -104,14 +106,14 @@ impl GlobalUses {
         Self(lists)
     }
 
-    /// The uses of one global: those by initializers, and then those by instructions. One that is newer than this
-    /// analysis has none.
+    /// The uses of one global: those by initializers, and then those by instructions. One that is
+    /// newer than this analysis has none.
     pub fn of(&self, global: Global) -> &[GlobalUse] {
         self.0.get(global.index()).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether it is used in any other way than by being called. If not, and if its linkage is local, then
-    /// [`of`](Self::of) lists all its calls.
+    /// Whether it is used in any other way than by being called. If not, and if its linkage is
+    /// local, then [`of`](Self::of) lists all its calls.
     pub fn is_address_taken(&self, global: Global) -> bool {
         self.of(global).iter().any(|found| !found.is_call)
     }
@@ -147,7 +149,8 @@ fn calls_with_own_type(f: &Function, inst: Inst) -> bool {
         .is_some_and(|callee| function_type == f.global(callee).value_type())
 }
 
-/// The results of `read` for each global, which threads share if the bodies are large enough to pay for that.
+/// The results of `read` for each global, which threads share if the bodies are large enough to pay
+/// for that.
 pub(crate) fn for_each_global<T: Send>(
     module: &Module,
     globals: &[Global],

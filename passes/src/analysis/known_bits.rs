@@ -14,7 +14,8 @@ const DEPTH_LIMIT: u32 = 6;
 /// A phi with more entries is not looked into.
 const ENTRY_LIMIT: usize = 8;
 
-/// The bits of an integer that are known to be zero, and those known to be one, unless the integer is poison.
+/// The bits of an integer that are known to be zero, and those known to be one, unless the integer
+/// is poison.
 ///
 /// ```
 /// use irpipe::Module;
@@ -42,8 +43,8 @@ fn low_bits(count: u32) -> u128 {
 }
 
 impl KnownBits {
-    /// What is known of a value. There is no answer unless it is an integer of at most 128 bits, or a
-    /// vector of them, for which it is what holds in every lane.
+    /// What is known of a value. There is no answer unless it is an integer of at most 128 bits, or
+    /// a vector of them, for which it is what holds in every lane.
     pub fn of(f: &Function, value: impl Into<Value>) -> Option<Self> {
         Self::at_depth(f, value.into(), 0)
     }
@@ -53,7 +54,8 @@ impl KnownBits {
         self.zeros
     }
 
-    /// The bits that are known to be one. This is also the least value that it can have, read as unsigned.
+    /// The bits that are known to be one. This is also the least value that it can have, read as
+    /// unsigned.
     pub fn ones(self) -> u128 {
         self.ones
     }
@@ -122,7 +124,8 @@ impl KnownBits {
                 if_true, if_false, ..
             } => Some(of(if_true)?.either(of(if_false)?)),
             Op::Phi { .. } if f.incoming(inst).len() <= ENTRY_LIMIT => {
-                // Each entry is looked into just one step, or a web of phis would take exponential time.
+                // Each entry is looked into just one step, or a web of phis would take exponential
+                // time.
                 let mut entries = f
                     .incoming(inst)
                     .map(|(value, _)| Self::at_depth(f, value, (depth + 1).max(DEPTH_LIMIT - 1)));
@@ -231,8 +234,8 @@ impl KnownBits {
         })
     }
 
-    /// A bit of a sum is known where both its inputs and its carry are. The carries lie between those of the least
-    /// possible sum and those of the greatest.
+    /// A bit of a sum is known where both its inputs and its carry are. The carries lie between
+    /// those of the least possible sum and those of the greatest.
     fn add(self, other: Self, carry_in: bool) -> Self {
         let least = self
             .ones

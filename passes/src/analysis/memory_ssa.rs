@@ -1,6 +1,7 @@
 //! Memory SSA: all of memory as one variable, which each instruction that may write defines anew.
 //!
-//! See Novillo, "Memory SSA: a unified approach for sparsely representing memory operations" (2007).
+//! See Novillo, "Memory SSA: a unified approach for sparsely representing memory operations"
+//! (2007).
 
 use irpipe_ir::analysis::DominanceFrontiers;
 use irpipe_ir::semantics::{has_hidden_control_flow, is_plain_access, may_write};
@@ -32,8 +33,8 @@ pub enum MemoryState {
 
 /// The state of memory at each point of a function, and a walk to the write that a load sees.
 ///
-/// It stays true while instructions that neither write nor allocate are added, replaced or erased, though it has no
-/// answer for a new one.
+/// It stays true while instructions that neither write nor allocate are added, replaced or erased,
+/// though it has no answer for a new one.
 ///
 /// ```
 /// use irpipe::utilities::{AliasAnalysis, MemorySsa, MemoryState};
@@ -107,13 +108,14 @@ impl MemorySsa {
         *self.before.get(inst.index())?
     }
 
-    /// The state at the end of a block, which is what a [merge](MemoryState::Merged) gets from there.
+    /// The state at the end of a block, which is what a [merge](MemoryState::Merged) gets from
+    /// there.
     pub fn at_end(&self, block: Block) -> Option<MemoryState> {
         *self.at_end.get(block.index())?
     }
 
-    /// The earliest state since which nothing has changed what a plain load or store accesses, as far
-    /// as a short walk shows. It dominates the access.
+    /// The earliest state since which nothing has changed what a plain load or store accesses, as
+    /// far as a short walk shows. It dominates the access.
     ///
     /// So two loads of one pointer with the same answer read the same. An answer that is a store
     /// may write there, and [`AliasAnalysis::alias`] tells whether it must.

@@ -19,8 +19,9 @@ pub enum PointerUse {
     Borrow,
     /// The address may be kept or compared, or goes into a phi or `select`.
     Escape,
-    /// Something that may give the memory a meaning of its own, such as `llvm.invariant.start`, an operand bundle or
-    /// metadata that irpipe does not know. A transform should leave such memory alone.
+    /// Something that may give the memory a meaning of its own, such as `llvm.invariant.start`, an
+    /// operand bundle or metadata that irpipe does not know. A transform should leave such memory
+    /// alone.
     Unknown,
 }
 
@@ -93,8 +94,8 @@ impl PointerUses {
     }
 }
 
-/// Whether the address of an alloca, an argument or a call's result may come to be known to other code. The answer is
-/// yes for one with very many uses.
+/// Whether the address of an alloca, an argument or a call's result may come to be known to other
+/// code. The answer is yes for one with very many uses.
 pub fn escapes(f: &Function, pointer: impl Into<Value>) -> bool {
     const USE_LIMIT: usize = 512;
     PointerUses::new(f, pointer, USE_LIMIT).is_none_or(|uses| uses.escapes())

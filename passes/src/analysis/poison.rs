@@ -1,7 +1,7 @@
 //! Two facts about values that promotion needs: never poison, and never null.
 //!
-//! `mem2reg` is to keep and drop the same phis and assumptions as LLVM's, so these look as far as LLVM does, and no
-//! further. "No" always means "not known".
+//! `mem2reg` is to keep and drop the same phis and assumptions as LLVM's, so these look as far as
+//! LLVM does, and no further. "No" always means "not known".
 
 use irpipe_ir::analysis::DominatorTree;
 use irpipe_ir::semantics::{
@@ -19,7 +19,8 @@ const DEPTH_LIMIT: u32 = 6;
 const SCAN_LIMIT: usize = 31;
 /// How many uses of a pointer are searched for one that null would make undefined.
 const USE_LIMIT: usize = 20;
-/// How many dominators are searched for a branch on the value. LLVM has no limit, and is quadratic for it.
+/// How many dominators are searched for a branch on the value. LLVM has no limit, and is quadratic
+/// for it.
 const DOMINATOR_LIMIT: usize = 256;
 
 /// The attributes that make poison undefined behaviour.
@@ -42,7 +43,8 @@ impl<'a> ValueFacts<'a> {
         Self { f, tree }
     }
 
-    /// Whether the value is never poison, or with a `block`, never once that is reached. It may be `undef`.
+    /// Whether the value is never poison, or with a `block`, never once that is reached. It may be
+    /// `undef`.
     pub fn is_never_poison(self, value: Value, block: Option<Block>) -> bool {
         self.never_poison(value, block, 0)
     }
@@ -174,7 +176,8 @@ impl<'a> ValueFacts<'a> {
         }
     }
 
-    /// Whether code that always runs just after the definition has undefined behaviour if the value is poison.
+    /// Whether code that always runs just after the definition has undefined behaviour if the value
+    /// is poison.
     fn poison_would_be_undefined(self, value: Value) -> bool {
         let f = self.f;
         let start = value.as_inst().map_or(f.entry(), |inst| f.block_of(inst));
@@ -242,8 +245,8 @@ impl<'a> ValueFacts<'a> {
         is_never_null(self.f, pointer) || self.was_used_as_non_null(pointer, at)
     }
 
-    /// Whether what has run before `at` would have had undefined behaviour, or gone another way, if the
-    /// pointer were null.
+    /// Whether what has run before `at` would have had undefined behaviour, or gone another way, if
+    /// the pointer were null.
     fn was_used_as_non_null(self, pointer: Value, at: Inst) -> bool {
         let f = self.f;
         let null_is_invalid = null_is_invalid(f, f.type_of(pointer));
@@ -280,7 +283,8 @@ impl<'a> ValueFacts<'a> {
         self.tree.is_available_before(self.f, earlier, at)
     }
 
-    /// Whether a comparison with null is assumed, or branched on, so that the pointer cannot be null at `at`.
+    /// Whether a comparison with null is assumed, or branched on, so that the pointer cannot be
+    /// null at `at`.
     fn rules_out_null(self, comparison: Inst, predicate: Predicate, at: Inst) -> bool {
         let f = self.f;
         f.uses(comparison)

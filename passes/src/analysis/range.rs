@@ -1,8 +1,9 @@
 //! Ranges of integers of at most 64 bits.
 //!
-//! An integer has no sign of its own, so its values are best pictured on a circle, where 255 is next to 0 as 127 is next
-//! to -128. A range is an arc of that circle. Arithmetic is done on [`Interval`]s of true integers, which are what an
-//! arc becomes when the circle is cut open: at zero for an unsigned operation, and opposite zero for a signed one.
+//! An integer has no sign of its own, so its values are best pictured on a circle, where 255 is
+//! next to 0 as 127 is next to -128. A range is an arc of that circle. Arithmetic is done on
+//! [`Interval`]s of true integers, which are what an arc becomes when the circle is cut open: at
+//! zero for an unsigned operation, and opposite zero for a signed one.
 
 use irpipe_ir::{
     AttributeKind, Attributes, Flags, Function, Inst, Opcode, Place, Predicate, Type, Value,
@@ -26,7 +27,8 @@ impl Interval {
         Self::new(self.min.max(other.min), self.max.min(other.max))
     }
 
-    /// The results of an operation that rises or falls with each operand, and so has its extremes at the corners.
+    /// The results of an operation that rises or falls with each operand, and so has its extremes
+    /// at the corners.
     fn by_corners(self, other: Self, operation: fn(i128, i128) -> Option<i128>) -> Option<Self> {
         let corners = [
             operation(self.min, other.min)?,
@@ -77,8 +79,8 @@ impl ValueRange {
     }
 
     /// What an integer can be unless it is poison, by its [known bits](KnownBits) and by what it
-    /// [promises](Self::promised). [`ScalarEvolution::range`](super::evolution::ScalarEvolution::range)
-    /// knows more.
+    /// [promises](Self::promised).
+    /// [`ScalarEvolution::range`](super::evolution::ScalarEvolution::range) knows more.
     pub fn of(f: &Function, value: impl Into<Value>) -> Option<Self> {
         let value = value.into();
         let whole = Self::of_type(f.type_of(value))?;
@@ -223,7 +225,8 @@ impl ValueRange {
         }
     }
 
-    /// The values when the circle is cut so that it starts at `lowest`. An arc across the cut reaches both ends.
+    /// The values when the circle is cut so that it starts at `lowest`. An arc across the cut
+    /// reaches both ends.
     fn cut_at(self, lowest: i128) -> Interval {
         let highest = lowest + self.modulus() - 1;
         let min = lowest + (i128::from(self.start) - lowest) % self.modulus();
@@ -271,7 +274,8 @@ impl ValueRange {
 
     /// A range that holds all values that are in both, if there are any.
     pub fn overlap(self, other: Self) -> Option<Self> {
-        // Two arcs can meet at both ends, so the other is also tried one turn earlier and one turn later.
+        // Two arcs can meet at both ends, so the other is also tried one turn earlier and one turn
+        // later.
         let theirs = other.arc();
         [-self.modulus(), 0, self.modulus()]
             .into_iter()
@@ -283,7 +287,8 @@ impl ValueRange {
             .reduce(Self::hull)
     }
 
-    /// The part of this range whose values compare so with some value of the other, if there is one.
+    /// The part of this range whose values compare so with some value of the other, if there is
+    /// one.
     pub fn given(self, predicate: Predicate, other: Self) -> Option<Self> {
         use Predicate::*;
         let whole = Self::whole(self.bits);
@@ -310,7 +315,8 @@ impl ValueRange {
         (can_hold != can_fail).then_some(can_hold)
     }
 
-    /// The values at another width of at most 64 bits: cut, or filled with their sign or with zeros.
+    /// The values at another width of at most 64 bits: cut, or filled with their sign or with
+    /// zeros.
     pub fn resize(self, bits: u32, is_signed: bool) -> Option<Self> {
         let values = if bits <= self.bits {
             self.arc()
@@ -373,8 +379,9 @@ impl ValueRange {
             .overlap(Interval::new(0, i128::from(self.bits) - 1)?)
     }
 
-    /// The results of an operation that gives the same bits for signed and for unsigned operands. Each reading bounds
-    /// them, and with its flag, `nsw` or `nuw`, what would wrap round is poison instead.
+    /// The results of an operation that gives the same bits for signed and for unsigned operands.
+    /// Each reading bounds them, and with its flag, `nsw` or `nuw`, what would wrap round is poison
+    /// instead.
     fn wrapping(
         self,
         other: Self,

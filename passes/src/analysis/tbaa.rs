@@ -1,9 +1,10 @@
 //! Type-based alias analysis: in C, an `int` and a `float` are never the same memory.
 //!
-//! An access has a tag, `!{base, accessed, offset}`: a value of the scalar type `accessed`, at `offset` in a `base`. A
-//! type is `!{"name", member, offset, ...}`, where the one member of a scalar is the more general type, up to a root.
-//! Two accesses may alias only if one's base holds the other's, at the right offset. A tag of another form, or one
-//! under another root, says nothing.
+//! An access has a tag, `!{base, accessed, offset}`: a value of the scalar type `accessed`, at
+//! `offset` in a `base`. A type is `!{"name", member, offset, ...}`, where the one member of a
+//! scalar is the more general type, up to a root. Two accesses may alias only if one's base holds
+//! the other's, at the right offset. A tag of another form, or one under another root, says
+//! nothing.
 
 use irpipe_ir::{Metadata, Module, Set};
 
@@ -45,7 +46,8 @@ impl Tag {
     fn read(module: &Module, tag: Metadata) -> Option<Self> {
         let node = module.as_node(tag)?;
         let base = node.element(0)?;
-        // In a newer format, which clang does not use by default, a type starts with its parent and not with its name.
+        // In a newer format, which clang does not use by default, a type starts with its parent and
+        // not with its name.
         module.as_string(module.as_node(base)?.element(0)?)?;
         Some(Self {
             base,
@@ -54,8 +56,8 @@ impl Tag {
         })
     }
 
-    /// If the base of `inner` is a part of what this tag accesses: whether the two overlap. The outer `None` means that
-    /// the types could not be followed.
+    /// If the base of `inner` is a part of what this tag accesses: whether the two overlap. The
+    /// outer `None` means that the types could not be followed.
     fn overlaps_part(self, module: &Module, inner: Self, common: Metadata) -> Option<Option<bool>> {
         // A whole `char` covers anything that is more specific.
         if is_same(module, self.base, self.accessed) && is_same(module, self.accessed, common) {
@@ -95,7 +97,8 @@ fn ancestors(module: &Module, scalar: Metadata) -> impl Iterator<Item = Metadata
     std::iter::successors(Some(scalar), |&ty| module.as_node(ty)?.element(1)).take(DEPTH_LIMIT)
 }
 
-/// Whether two nodes say the same. LLVM merges such nodes as it reads them, but irpipe may hold both.
+/// Whether two nodes say the same. LLVM merges such nodes as it reads them, but irpipe may hold
+/// both.
 fn is_same(module: &Module, first: Metadata, second: Metadata) -> bool {
     if first == second {
         return true;

@@ -1,4 +1,5 @@
-//! `alloca-copy`: keeps a copy of each SSA value on the stack, where a debugger or a checkpoint can find it.
+//! `alloca-copy`: keeps a copy of each SSA value on the stack, where a debugger or a checkpoint can
+//! find it.
 
 use irpipe_ir::analysis::{DominatorTree, Loops};
 use irpipe_ir::{
@@ -27,7 +28,8 @@ enum Moment {
 }
 
 fn alloca_copy(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
-    // A naked function has no frame, and that of a coroutine may be gone while it still computes values.
+    // A naked function has no frame, and that of a coroutine may be gone while it still computes
+    // values.
     if f.info()
         .attributes(Place::Function)
         .has(AttributeKind::Naked)
@@ -59,7 +61,8 @@ fn alloca_copy(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> 
     }
     context.count("values copied", slots.len());
 
-    // The allocas at the top stay together, so their addresses are stored below them all, as the arguments are.
+    // The allocas at the top stay together, so their addresses are stored below them all, as the
+    // arguments are.
     let below_allocas = InsertPoint::below_entry_allocas(f);
     let is_alloca = |&inst: &Inst| f.opcode(inst) == irpipe_ir::Opcode::Alloca;
     let leading: Set<Inst> = f
@@ -96,13 +99,15 @@ fn all_copies(f: &Function) -> Vec<(Value, Moment)> {
         .collect()
 }
 
-/// A value that can be used from where the walk of the dominator tree is, up to the position `until` of that walk.
+/// A value that can be used from where the walk of the dominator tree is, up to the position
+/// `until` of that walk.
 struct Available {
     value: Value,
     until: usize,
 }
 
-/// What a loop computes is stored as it is computed, and what it finds ready is stored at its header.
+/// What a loop computes is stored as it is computed, and what it finds ready is stored at its
+/// header.
 fn copies_in_loops(f: &Function, context: &mut PassContext) -> Vec<(Value, Moment)> {
     let tree = context.analysis::<DominatorTree>(f);
     let loops = context.analysis::<Loops>(f);

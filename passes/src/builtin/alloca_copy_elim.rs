@@ -6,11 +6,13 @@
 //! %x = load i64, ptr %copy           %x = load i64, ptr %original
 //! ```
 //!
-//! One side must be an alloca that the copy covers and whose address does not escape, so that every access to it is
-//! known. That side disappears, if one of three arguments shows that no read can tell.
+//! One side must be an alloca that the copy covers and whose address does not escape, so that every
+//! access to it is known. That side disappears, if one of three arguments shows that no read can
+//! tell.
 //!
-//! Each argument walks the CFG, and takes memory to be nothing but bytes. So the pass acts only where it knows that to
-//! be so: on slots, uses and attachments of the kinds that it lists, in a function whose CFG shows all its control flow.
+//! Each argument walks the CFG, and takes memory to be nothing but bytes. So the pass acts only
+//! where it knows that to be so: on slots, uses and attachments of the kinds that it lists, in a
+//! function whose CFG shows all its control flow.
 
 use std::sync::Arc;
 
@@ -33,7 +35,8 @@ crate::function_pass!(
     alloca_copy_elim
 );
 
-/// How many uses of a slot, and how many instructions round a copy, are looked at. This keeps the pass linear.
+/// How many uses of a slot, and how many instructions round a copy, are looked at. This keeps the
+/// pass linear.
 const BUDGET: usize = 256;
 
 fn alloca_copy_elim(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
@@ -412,7 +415,8 @@ impl MemoryCopy {
         {
             match kind {
                 _ if f.is_erased(inst) => {}
-                // The slot that stays must be alive whenever the other was, which it is without its markers.
+                // The slot that stays must be alive whenever the other was, which it is without its
+                // markers.
                 PointerUse::Marker => f.erase(inst)?,
                 _ => {
                     let names = f.attachments(inst).map(|(name, _)| name.to_vec());

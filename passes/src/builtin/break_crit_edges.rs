@@ -1,4 +1,5 @@
-//! `break-crit-edges`: gives each edge from a fork to a join a block, where code can run on that edge alone.
+//! `break-crit-edges`: gives each edge from a fork to a join a block, where code can run on that
+//! edge alone.
 
 use irpipe_ir::{FunctionEditor, Result};
 

@@ -1,8 +1,9 @@
 //! `early-cse`: does not compute, load or store the same thing twice.
 //!
-//! It walks the dominator tree with tables of what is available, and forgets a block's entries when it leaves that
-//! block's subtree. Memory needs no alias analysis: each instruction that may write starts a new *generation*, and so
-//! does each join, and a load is reused only within the generation that it was made in.
+//! It walks the dominator tree with tables of what is available, and forgets a block's entries when
+//! it leaves that block's subtree. Memory needs no alias analysis: each instruction that may write
+//! starts a new *generation*, and so does each join, and a load is reused only within the
+//! generation that it was made in.
 
 use std::hash::Hash;
 
@@ -102,7 +103,8 @@ impl<K: Hash + Eq, V> ScopedMap<K, V> {
     }
 }
 
-/// What an instruction computes. Flags and metadata are left out, since the one that stays can do without them.
+/// What an instruction computes. Flags and metadata are left out, since the one that stays can do
+/// without them.
 #[derive(PartialEq, Eq, Hash)]
 struct Expression {
     opcode: Opcode,
@@ -116,7 +118,8 @@ enum Detail {
     None,
     Predicate(Predicate),
     Type(Type),
-    /// A `getelementptr` with constant indices is known by the bytes that it adds, however it spells them.
+    /// A `getelementptr` with constant indices is known by the bytes that it adds, however it
+    /// spells them.
     Offset(i64),
     Indices(Vec<u32>),
     /// A call that reads memory is the same only within one generation.
@@ -146,7 +149,8 @@ struct Walk {
     generations: usize,
     /// The block's latest store, while nothing can have seen what it wrote.
     unseen_store: Option<Inst>,
-    /// A coroutine may go on in another thread, where even a call that touches no memory can give another result.
+    /// A coroutine may go on in another thread, where even a call that touches no memory can give
+    /// another result.
     merges_calls: bool,
 }
 
@@ -217,7 +221,8 @@ impl Walk {
         Ok(())
     }
 
-    /// The last access through a pointer, and the value that it read or wrote, if memory has not changed since.
+    /// The last access through a pointer, and the value that it read or wrote, if memory has not
+    /// changed since.
     fn current_contents(&self, f: &Function, pointer: Value) -> Option<(Inst, Value)> {
         let &Contents { access, generation } = self.memory.entries.get(&pointer)?;
         let value = match f.op(access) {
@@ -392,8 +397,8 @@ impl Walk {
     }
 }
 
-/// The bytes that a `getelementptr` adds, unless it might pass its result on the way. Its flags speak of
-/// each step, so one that goes out and back can be poison where a direct one is not.
+/// The bytes that a `getelementptr` adds, unless it might pass its result on the way. Its flags
+/// speak of each step, so one that goes out and back can be poison where a direct one is not.
 fn forward_offset(f: &Function, gep: Inst, source_type: Type) -> Option<i64> {
     let goes_back = |index| f.as_int(index).is_some_and(i64::is_negative);
     if f.gep_indices(gep).len() > 1 && f.gep_indices(gep).any(goes_back) {

@@ -1,4 +1,5 @@
-//! `hoist-allocas`: moves allocas to the entry block, where they are part of the frame and `mem2reg` sees them.
+//! `hoist-allocas`: moves allocas to the entry block, where they are part of the frame and
+//! `mem2reg` sees them.
 
 use irpipe_ir::{FunctionEditor, Inst, IntrinsicKind, Result};
 
@@ -14,8 +15,8 @@ crate::function_pass!(
     hoist_allocas
 );
 
-/// A hoisted slot takes room on every call, also where its block never runs. So the frame grows by no
-/// more than this many bytes.
+/// A hoisted slot takes room on every call, also where its block never runs. So the frame grows by
+/// no more than this many bytes.
 const FRAME_GROWTH_LIMIT: u64 = 64 << 10;
 
 fn hoist_allocas(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {

@@ -1,4 +1,5 @@
-//! `instnamer`: names what is only numbered, so that a diff or a hand edit does not renumber the rest.
+//! `instnamer`: names what is only numbered, so that a diff or a hand edit does not renumber the
+//! rest.
 
 use irpipe_ir::{FunctionEditor, Result, Value};
 

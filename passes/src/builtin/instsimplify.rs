@@ -1,4 +1,5 @@
-//! `instsimplify`: replaces instructions by values that are there already, and erases dead code. It adds nothing.
+//! `instsimplify`: replaces instructions by values that are there already, and erases dead code. It
+//! adds nothing.
 
 use irpipe_ir::{FunctionEditor, Inst, Result};
 
@@ -12,7 +13,8 @@ crate::function_pass!(
 );
 
 fn instsimplify(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
-    // In reverse postorder, an operand is simplified before its user. Only a phi can have to be looked at again.
+    // In reverse postorder, an operand is simplified before its user. Only a phi can have to be
+    // looked at again.
     let tree = f.dominator_tree().clone();
     let blocks = tree.cfg().reverse_postorder();
     let mut pending: Vec<Inst> = blocks

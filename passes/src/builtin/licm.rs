@@ -1,7 +1,8 @@
 //! `licm`: moves what is the same in every iteration to the loop's preheader.
 //!
-//! An instruction can move if its operands come from outside the loop, and if it does no harm to run it although the
-//! loop might not have. A load also needs its memory to stay as it is throughout the loop.
+//! An instruction can move if its operands come from outside the loop, and if it does no harm to
+//! run it although the loop might not have. A load also needs its memory to stay as it is
+//! throughout the loop.
 
 use irpipe_ir::{Block, Function, Inst, Opcode, Result};
 
@@ -20,7 +21,8 @@ crate::loop_pass!(
 
 /// An instruction may move once for each loop round it, so loops deeper than this are left alone.
 const DEPTH_LIMIT: usize = 64;
-/// Each load is held against each instruction that writes, so a loop with more of those keeps its loads.
+/// Each load is held against each instruction that writes, so a loop with more of those keeps its
+/// loads.
 const WRITER_LIMIT: usize = 256;
 
 fn licm(l: &mut LoopEditor, context: &mut PassContext) -> Result<()> {
@@ -35,13 +37,15 @@ fn licm(l: &mut LoopEditor, context: &mut PassContext) -> Result<()> {
     // The block that the first iteration is sure to come to next, while there is one.
     let mut certain = Some(l.header());
 
-    // What an inner loop could hoist is in that loop's preheader by now, which is one of this loop's own blocks.
+    // What an inner loop could hoist is in that loop's preheader by now, which is one of this
+    // loop's own blocks.
     for block in l.own_blocks() {
         let mut is_certain = certain == Some(block);
         for inst in l.view().instructions_in(block).collect::<Vec<_>>() {
             let is_invariant =
                 can_move(l, inst) && l.operands(inst).all(|operand| l.is_invariant(operand));
-            // An alias scope may hold for just one iteration, and so says nothing about the ones before it.
+            // An alias scope may hold for just one iteration, and so says nothing about the ones
+            // before it.
             let is_scoped = || {
                 ["alias.scope", "noalias"]
                     .iter()
@@ -84,7 +88,8 @@ fn hoist(l: &mut LoopEditor, inst: Inst, destination: Inst, is_certain: bool) ->
     if !is_certain {
         drop_conditional_facts(l, inst)?;
     }
-    // A debugger should not seem to jump into the loop and back out. A call must keep some location.
+    // A debugger should not seem to jump into the loop and back out. A call must keep some
+    // location.
     if !l.opcode(inst).is_call() {
         l.set_location(inst, None)?;
     }

@@ -1,4 +1,5 @@
-//! `loop-simplify` and `lcssa`: the two forms that loop passes get their loops in, as passes of their own.
+//! `loop-simplify` and `lcssa`: the two forms that loop passes get their loops in, as passes of
+//! their own.
 
 use irpipe_ir::analysis::{Loop, Loops};
 use irpipe_ir::{Block, Function, FunctionEditor, Inst, Op, Result};
@@ -46,10 +47,12 @@ fn loop_simplify(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()
     Ok(())
 }
 
-/// `while (a && b)` leaves its loop twice for the same place. `simplifycfg` can join the two branches once the block
-/// of `b` holds little but its comparison, so what is invariant at the top of that block moves to the preheader.
+/// `while (a && b)` leaves its loop twice for the same place. `simplifycfg` can join the two
+/// branches once the block of `b` holds little but its comparison, so what is invariant at the top
+/// of that block moves to the preheader.
 fn lighten_exit_tests(f: &mut FunctionEditor, found: Loop) -> Result<usize> {
-    // A loop whose way in could not be split is entered from a terminator that does more than branch.
+    // A loop whose way in could not be split is entered from a terminator that does more than
+    // branch.
     let last = found
         .preheader()
         .and_then(|preheader| f.terminator(preheader));

@@ -1,7 +1,7 @@
 //! The built-in passes. Each registers itself, so nothing here is named from outside.
 //!
-//! They use only what a plugin can use. `testsuite/examples/builtins_outside.rs` holds them to that, by compiling this
-//! folder against the public API.
+//! They use only what a plugin can use. `testsuite/examples/builtins_outside.rs` holds them to
+//! that, by compiling this folder against the public API.
 
 mod alloca_copy;
 mod alloca_copy_elim;

@@ -1,4 +1,5 @@
-//! `reg2mem`: the reverse of `mem2reg`. Afterwards the CFG can be changed without a thought for SSA form.
+//! `reg2mem`: the reverse of `mem2reg`. Afterwards the CFG can be changed without a thought for SSA
+//! form.
 
 use irpipe_ir::{Function, FunctionEditor, Inst, Opcode, Result, Type};
 
@@ -15,7 +16,8 @@ crate::function_pass!(
 );
 
 fn reg2mem(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
-    // A coroutine's slots move to a frame that may be gone by the time that a value is loaded again.
+    // A coroutine's slots move to a frame that may be gone by the time that a value is loaded
+    // again.
     if is_coroutine(f) {
         return Ok(());
     }

@@ -1,7 +1,8 @@
 //! `repair-ssa`: mends uses that their definition does not dominate.
 //!
-//! Such a use gets what the definition last computed, as if the value were a variable in memory. That is what is done:
-//! the value is demoted to a slot for those uses, and the slot is promoted again.
+//! Such a use gets what the definition last computed, as if the value were a variable in memory.
+//! That is what is done: the value is demoted to a slot for those uses, and the slot is promoted
+//! again.
 
 use irpipe_ir::analysis::DominatorTree;
 use irpipe_ir::{Block, Code, Diagnostic, Function, FunctionEditor, Inst, Result, Site, Use};
@@ -35,7 +36,8 @@ fn repair_ssa(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
         .partition(|it| fixed_size(f, it.inst).is_some());
     values.retain(|broken| can_be_stored(f, broken.inst));
 
-    // The result of an `invoke` exists only on its normal edge, which may have to become a block first.
+    // The result of an `invoke` exists only on its normal edge, which may have to become a block
+    // first.
     let mut starts = BlockStarts::default();
     let mut defining_blocks = Vec::new();
     for broken in &values {

@@ -1,7 +1,7 @@
 //! Analyses, and the cache that cannot serve a stale one.
 //!
-//! No pass says what it preserves. The editor counts changes, and each request compares those counters with the ones
-//! that the cached result was made under.
+//! No pass says what it preserves. The editor counts changes, and each request compares those
+//! counters with the ones that the cached result was made under.
 
 use std::any::{Any, TypeId};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -14,8 +14,8 @@ use crate::PassContext;
 
 /// Registers an analysis: a type, and the function that computes it for one function of the IR.
 ///
-/// Passes get it from [`PassContext::analysis`], and a pipeline can name it in `require<name>` and `invalidate<name>`.
-/// Options may follow, which are the methods of [`Definition`].
+/// Passes get it from [`PassContext::analysis`], and a pipeline can name it in `require<name>` and
+/// `invalidate<name>`. Options may follow, which are the methods of [`Definition`].
 ///
 /// ```
 /// use irpipe::{Function, Module, PassContext, Pipeline, analysis};
@@ -52,7 +52,8 @@ macro_rules! analysis {
 
 /// Registers an analysis of the whole module: a type, and the function that computes it.
 ///
-/// Passes get it from [`PassContext::module_analysis`], and a pipeline can name it in `require<name>`.
+/// Passes get it from [`PassContext::module_analysis`], and a pipeline can name it in
+/// `require<name>`.
 ///
 /// ```
 /// use irpipe::{Module, PassContext, module_analysis};
@@ -93,7 +94,8 @@ macro_rules! module_analysis {
     };
 }
 
-/// The result of an analysis of a module. [`module_analysis!`](crate::module_analysis!) implements this.
+/// The result of an analysis of a module. [`module_analysis!`](crate::module_analysis!) implements
+/// this.
 pub trait ModuleAnalysis: Any + Send + Sync + Sized {
     /// Computes it.
     fn compute(module: &Module, context: &mut PassContext) -> Self;
@@ -114,7 +116,8 @@ pub struct Definition<A> {
 }
 
 impl<A> Definition<A> {
-    /// An analysis that is computed again after any change to the function. It must not read other functions' bodies.
+    /// An analysis that is computed again after any change to the function. It must not read other
+    /// functions' bodies.
     pub const fn new(compute: fn(&Function, &mut PassContext) -> A) -> Self {
         Self {
             compute,
@@ -211,7 +214,8 @@ impl<A: Analysis> ErasedAnalysis for Definition<A> {
     }
 }
 
-/// All that an analysis may depend on. The entry block stands for the body, which can be replaced whole.
+/// All that an analysis may depend on. The entry block stands for the body, which can be replaced
+/// whole.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Version {
     entry: Option<Block>,
@@ -271,12 +275,13 @@ impl FunctionCache {
 /// The state of a module that an analysis was made in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct ModuleVersion {
-    /// A pass may ask about a module of its own, whose counter says nothing about this one. A constant tells two
-    /// modules apart unless one is a clone of the other, and the address does the rest.
+    /// A pass may ask about a module of its own, whose counter says nothing about this one. A
+    /// constant tells two modules apart unless one is a clone of the other, and the address does
+    /// the rest.
     identity: (Value, usize),
     change_count: u64,
-    /// Whether bodies were out of sight. Such results are kept apart, so that what a function pass gets does not depend
-    /// on which module passes ran before it.
+    /// Whether bodies were out of sight. Such results are kept apart, so that what a function pass
+    /// gets does not depend on which module passes ran before it.
     is_frozen: bool,
 }
 

@@ -24,8 +24,8 @@ pub(crate) const BATCH: usize = 2000;
 
 /// The error for a mistake of the pass's user, such as a parameter that names a missing file.
 ///
-/// A pass that returns it is not blamed: there is no failure report and no reduction, and `irpipe` exits with 1. Any
-/// diagnostic with [`Code::UserError`] is treated so.
+/// A pass that returns it is not blamed: there is no failure report and no reduction, and `irpipe`
+/// exits with 1. Any diagnostic with [`Code::UserError`] is treated so.
 ///
 /// ```
 /// use irpipe::{Module, PassContext, Pipeline, Result, module_pass, user_error};
@@ -81,13 +81,15 @@ pub(crate) struct Count {
 
 /// A pass's analyses and parameters, and the place for its statistics, remarks and printed text.
 ///
-/// `write!` and `writeln!` work on it. What passes say reaches the user in the order of the functions, on whichever
-/// threads they ran. The [`Default`] one is for calling [utilities](crate::utilities) outside a pipeline.
+/// `write!` and `writeln!` work on it. What passes say reaches the user in the order of the
+/// functions, on whichever threads they ran. The [`Default`] one is for calling
+/// [utilities](crate::utilities) outside a pipeline.
 #[derive(Default)]
 pub struct PassContext {
     run: Arc<RunState>,
     pub(crate) position: Position,
-    /// Set where functions are edited in parallel: the module's [`change_count`](Module::change_count) when that began.
+    /// Set where functions are edited in parallel: the module's
+    /// [`change_count`](Module::change_count) when that began.
     pub(crate) frozen_at: Option<u64>,
     pub(crate) cache: FunctionCache,
     pub(crate) events: Vec<(Position, Event)>,
@@ -112,7 +114,8 @@ impl PassContext {
         self.run.steps.get(self.position.step)
     }
 
-    /// An analysis of the function as it is now: the cached one, unless a change has made that stale.
+    /// An analysis of the function as it is now: the cached one, unless a change has made that
+    /// stale.
     ///
     /// The result borrows nothing, and goes on describing the function as it was.
     pub fn analysis<A: Analysis>(&mut self, f: &Function) -> Arc<A> {
@@ -125,8 +128,9 @@ impl PassContext {
 
     /// An analysis of the whole module: the cached one, unless the module has changed since.
     ///
-    /// Only a module pass sees all bodies. Other passes can use analyses that read none, and a call-graph pass also
-    /// gets the [`CallGraph`](crate::utilities::CallGraph) that it is run by, as that was before the first component.
+    /// Only a module pass sees all bodies. Other passes can use analyses that read none, and a
+    /// call-graph pass also gets the [`CallGraph`](crate::utilities::CallGraph) that it is run by,
+    /// as that was before the first component.
     pub fn module_analysis<A: ModuleAnalysis>(&mut self, module: &Module) -> Arc<A> {
         let run = self.run.clone();
         let version = ModuleCache::version(module, self.frozen_at);
@@ -137,10 +141,12 @@ impl PassContext {
         })
     }
 
-    /// Runs `work` on each function of a component, on all threads, and returns its results or its first error.
+    /// Runs `work` on each function of a component, on all threads, and returns its results or its
+    /// first error.
     ///
-    /// A large program often has one huge component, which would otherwise keep a single thread busy. What `work` says
-    /// and counts is gathered in the order of the functions, so threads cannot show.
+    /// A large program often has one huge component, which would otherwise keep a single thread
+    /// busy. What `work` says and counts is gathered in the order of the functions, so threads
+    /// cannot show.
     ///
     /// ```
     /// use irpipe::{FunctionEditor, PassContext, Result};
@@ -168,7 +174,8 @@ impl PassContext {
             let mut context = Self::new(&self.run, self.frozen_at);
             context.position = self.position;
             let mut guarded = |f: &mut FunctionEditor| panic::catch(|| work(f, &mut context));
-            // This gives what `work` declares the place of its own function, whichever thread comes first.
+            // This gives what `work` declares the place of its own function, whichever thread comes
+            // first.
             let outcome = match pass {
                 Some(name) => f.run_as(name, guarded),
                 None => guarded(f),
@@ -199,8 +206,8 @@ impl PassContext {
         }
     }
 
-    /// Asks for a global to be removed once the running pass is done with all functions, if by then nothing uses it and
-    /// its linkage allows that. Only a module pass can remove one by itself.
+    /// Asks for a global to be removed once the running pass is done with all functions, if by then
+    /// nothing uses it and its linkage allows that. Only a module pass can remove one by itself.
     pub fn remove_if_unused(&mut self, global: Global) {
         self.removal_requests.push(global);
     }
@@ -226,7 +233,8 @@ impl PassContext {
         self.parameter(key, Kind::Text)
     }
 
-    /// Whether the pipeline gave `no-key`. This is for a flag that is on unless the user says otherwise.
+    /// Whether the pipeline gave `no-key`. This is for a flag that is on unless the user says
+    /// otherwise.
     #[track_caller]
     pub fn is_turned_off(&self, key: &str) -> bool {
         self.step()
@@ -243,7 +251,8 @@ impl PassContext {
         self.step().is_some() && self.run.options.verifies
     }
 
-    /// Adds to one of the pass's statistics, which `-stats` prints. `what` follows the number: "calls counted".
+    /// Adds to one of the pass's statistics, which `-stats` prints. `what` follows the number:
+    /// "calls counted".
     pub fn count(&mut self, what: &'static str, amount: usize) {
         let step = self.position.step;
         let amount = amount as u64;
@@ -257,7 +266,8 @@ impl PassContext {
         }
     }
 
-    /// Says what the pass did or did not do at an instruction. `message` is formatted only if `-pass-remarks` asks.
+    /// Says what the pass did or did not do at an instruction. `message` is formatted only if
+    /// `-pass-remarks` asks.
     pub fn remark(&mut self, f: &Function, inst: Inst, message: impl fmt::Display) {
         if let Some(remark) = self.remark_if_wanted(message) {
             self.warn(f, remark.label(Site::Inst(inst), ""));
@@ -276,7 +286,8 @@ impl PassContext {
         }
     }
 
-    /// Whether the user has asked for this pass's remarks. This is for a pass that has to work to find them.
+    /// Whether the user has asked for this pass's remarks. This is for a pass that has to work to
+    /// find them.
     pub fn wants_remarks(&self) -> bool {
         let wanted = &self.run.options.remarks;
         self.step().is_some_and(|step| wanted.contains(&step.name))
@@ -294,7 +305,8 @@ impl PassContext {
         ))
     }
 
-    /// Shows the user a diagnostic about `f`, as that is now. The pass goes on; to stop it, return an error.
+    /// Shows the user a diagnostic about `f`, as that is now. The pass goes on; to stop it, return
+    /// an error.
     pub fn warn(&mut self, f: &Function, diagnostic: Diagnostic) {
         self.emit(f.locate(diagnostic));
     }

@@ -50,14 +50,15 @@ impl Options {
         }
     }
 
-    /// What compares the module before and after each pass, such as `irpipe::CheckBehavior`. The pass is blamed
-    /// for a difference. The default is nothing. It turns verification on.
+    /// What compares the module before and after each pass, such as `irpipe::CheckBehavior`. The
+    /// pass is blamed for a difference. The default is nothing. It turns verification on.
     #[must_use]
     pub fn check_behavior(self, behavior: Option<Arc<dyn BehaviorCheck>>) -> Self {
         Self { behavior, ..self }
     }
 
-    /// What an [`External`](crate::External) pass that made `after` of `before` is to blame for, under these options.
+    /// What an [`External`](crate::External) pass that made `after` of `before` is to blame for,
+    /// under these options.
     #[doc(hidden)]
     pub fn faults_of_change(&self, before: &Module, after: &Module) -> Vec<Diagnostic> {
         if !self.verifies {
@@ -105,7 +106,8 @@ impl Options {
         self.bisect_limit
     }
 
-    /// Takes the input to be valid, and verifies only after passes. The host of a plugin has verified what it sends.
+    /// Takes the input to be valid, and verifies only after passes. The host of a plugin has
+    /// verified what it sends.
     #[doc(hidden)]
     #[must_use]
     pub fn trust_input(self, trusts_input: bool) -> Self {
@@ -123,7 +125,8 @@ impl Options {
     }
 }
 
-/// The calls that a pass left behind when it changed the type of their callee. LLVM accepts them, and miscompiles them.
+/// The calls that a pass left behind when it changed the type of their callee. LLVM accepts them,
+/// and miscompiles them.
 pub(crate) fn stale_calls(module: &Module, is_retyped: impl Fn(Global) -> bool) -> Vec<Diagnostic> {
     let retyped: Set<Global> = module
         .globals()

@@ -16,7 +16,8 @@ pub(crate) struct Stop {
 }
 
 impl Stop {
-    /// Carries on, on this thread, what stopped a part of a pass on another: returns its error, or goes on panicking.
+    /// Carries on, on this thread, what stopped a part of a pass on another: returns its error, or
+    /// goes on panicking.
     pub(crate) fn resume(self) -> Diagnostic {
         if self.fault == Fault::Panicked {
             RAISED_AT.set(self.raised_at);
@@ -32,7 +33,8 @@ thread_local! {
     static RAISED_AT: RefCell<Option<String>> = const { RefCell::new(None) };
 }
 
-/// Runs the code of a pass. Panics elsewhere in the program still reach the hook that was there before.
+/// Runs the code of a pass. Panics elsewhere in the program still reach the hook that was there
+/// before.
 pub(crate) fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T, Stop> {
     static INSTALL_HOOK: Once = Once::new();
     INSTALL_HOOK.call_once(|| {
@@ -47,7 +49,8 @@ pub(crate) fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T, Stop> {
     });
 
     let was_in_pass = IS_IN_PASS.replace(true);
-    // What the pass leaves half done is still well-formed storage, and is only looked at to report the failure.
+    // What the pass leaves half done is still well-formed storage, and is only looked at to report
+    // the failure.
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     IS_IN_PASS.set(was_in_pass);
     match outcome {

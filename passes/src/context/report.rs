@@ -36,7 +36,8 @@ pub enum Fault {
     TimedOut,
 }
 
-/// The pass that a failure is laid to. It displays as the start of a headline: "pass `a` (2 of 4) broke @f".
+/// The pass that a failure is laid to. It displays as the start of a headline: "pass `a` (2 of 4)
+/// broke @f".
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Blame {
     pub(crate) pass: String,
@@ -93,8 +94,8 @@ impl fmt::Display for Blame {
     }
 }
 
-/// Why a pipeline stopped: the input is invalid, a pass has found a [mistake of its user](crate::user_error), or a pass
-/// is at fault.
+/// Why a pipeline stopped: the input is invalid, a pass has found a [mistake of its
+/// user](crate::user_error), or a pass is at fault.
 #[derive(Clone)]
 pub struct Failure {
     blame: Option<Box<Blame>>,
@@ -131,7 +132,8 @@ impl Failure {
         }
     }
 
-    /// The text that an [`External`](crate::External) pass left, which did not replace the module and may not parse.
+    /// The text that an [`External`](crate::External) pass left, which did not replace the module
+    /// and may not parse.
     #[doc(hidden)]
     pub fn output(&self) -> Option<&Arc<Source>> {
         self.output.as_ref()
@@ -209,13 +211,15 @@ impl Report {
         self.skipping_passes.iter().map(String::as_str)
     }
 
-    /// What the [check of behaviour](crate::Options::check_behavior) said of each change; none if there was no check.
+    /// What the [check of behaviour](crate::Options::check_behavior) said of each change; none if
+    /// there was no check.
     #[doc(hidden)]
     pub fn verdicts(&self) -> Option<&[Verdict]> {
         self.verdicts.as_deref()
     }
 
-    /// Why the pipeline stopped, if it did. The module is then left as it was at that moment, and may be invalid.
+    /// Why the pipeline stopped, if it did. The module is then left as it was at that moment, and
+    /// may be invalid.
     pub fn failure(&self) -> Option<&Failure> {
         self.failure.as_ref()
     }
@@ -225,7 +229,8 @@ impl Report {
         self.failure.take().map_or(Ok(()), Err)
     }
 
-    /// Replaces each diagnostic among the events by what `change` makes of it, for `--allow` and `--deny`.
+    /// Replaces each diagnostic among the events by what `change` makes of it, for `--allow` and
+    /// `--deny`.
     #[doc(hidden)]
     pub fn change_diagnostics(&mut self, mut change: impl FnMut(Diagnostic) -> Option<Diagnostic>) {
         let events = std::mem::take(&mut self.events).into_iter();
@@ -250,7 +255,8 @@ impl Report {
             .or_default() += amount;
     }
 
-    /// Notes how many `optnone` functions one pass left alone. Passes skip the same ones, so these do not add up.
+    /// Notes how many `optnone` functions one pass left alone. Passes skip the same ones, so these
+    /// do not add up.
     #[doc(hidden)]
     pub fn skip(&mut self, functions: usize) {
         self.skipped_functions = self.skipped_functions.max(functions);

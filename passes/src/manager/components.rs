@@ -1,8 +1,9 @@
 //! Runs call-graph passes, and the function passes that stand with them in one `cgscc(...)`.
 //!
-//! The components of the call graph are run in *waves*. The first wave holds those that call no other, the second those
-//! that call only into the first, and so on. No component calls another of its own wave, so a wave runs in parallel.
-//! Meanwhile the bodies of all other waves stand still and can be read, and that is why no result depends on threads.
+//! The components of the call graph are run in *waves*. The first wave holds those that call no
+//! other, the second those that call only into the first, and so on. No component calls another of
+//! its own wave, so a wave runs in parallel. Meanwhile the bodies of all other waves stand still
+//! and can be read, and that is why no result depends on threads.
 
 use std::sync::Arc;
 
@@ -115,7 +116,8 @@ impl Manager<'_> {
 /// The functions of one component, open for changes.
 struct Component<'m> {
     editors: Vec<FunctionEditor<'m>>,
-    /// About how many instructions a pass will look at: those of the functions, and those of their callees.
+    /// About how many instructions a pass will look at: those of the functions, and those of their
+    /// callees.
     weight: usize,
 }
 

@@ -1,5 +1,6 @@
-//! Runs function passes: all steps of a stage back to back on each function, while it is in the processor's cache, and
-//! many functions at once. Call-graph passes share the part that spreads work over threads and gathers the results.
+//! Runs function passes: all steps of a stage back to back on each function, while it is in the
+//! processor's cache, and many functions at once. Call-graph passes share the part that spreads
+//! work over threads and gathers the results.
 
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -35,7 +36,8 @@ impl Worker {
         }
     }
 
-    /// Notes that the running step has declared what `f` has from its declaration number `first` on.
+    /// Notes that the running step has declared what `f` has from its declaration number `first`
+    /// on.
     pub(super) fn note_declarations(&mut self, f: &FunctionEditor, first: usize) {
         let step = self.context.position.step;
         self.declarations.extend(
@@ -52,7 +54,8 @@ pub(super) struct Declaration {
     global: Global,
 }
 
-/// What the passes of a stage have done or asked for beyond their own bodies. It is dealt with when the stage ends.
+/// What the passes of a stage have done or asked for beyond their own bodies. It is dealt with when
+/// the stage ends.
 pub(super) struct Deferred {
     /// The module's change count when the stage began.
     pub(super) frozen_at: u64,
@@ -111,7 +114,8 @@ impl Manager<'_> {
         self.gather(stage, workers, deferred, report)
     }
 
-    /// Runs each part of a stage on one function. A part is one step, or the steps of one `loop(...)`.
+    /// Runs each part of a stage on one function. A part is one step, or the steps of one
+    /// `loop(...)`.
     fn run_parts(
         &self,
         parts: &[Stage],
@@ -120,7 +124,8 @@ impl Manager<'_> {
         worker: &mut Worker,
     ) {
         for part in parts {
-            // Steps up to the first that fails run on every function, so which failure is the first is never in doubt.
+            // Steps up to the first that fails run on every function, so which failure is the first
+            // is never in doubt.
             if part.start > first_failing_step.load(Ordering::Relaxed) {
                 return;
             }
@@ -170,7 +175,8 @@ impl Manager<'_> {
         self.after(step, Unit::Function(f), has_changed, &mut worker.context)
     }
 
-    /// Calls `run` on each unit, in batches on all threads. `size` is about how many instructions a unit has.
+    /// Calls `run` on each unit, in batches on all threads. `size` is about how many instructions a
+    /// unit has.
     pub(super) fn spread<U: Send>(
         &self,
         units: Vec<U>,
@@ -239,7 +245,8 @@ impl Manager<'_> {
         Ok(())
     }
 
-    /// Verifies the globals that a stage has declared, and removes those that it has asked to be rid of.
+    /// Verifies the globals that a stage has declared, and removes those that it has asked to be
+    /// rid of.
     pub(super) fn settle(
         &self,
         stage: Stage,
@@ -260,7 +267,8 @@ impl Manager<'_> {
                     .map(|label| label.site())
             };
             let is_faulty = |global| sites().any(|site| *site == Site::Global(global));
-            // The first step that declared a faulty global is the culprit, or else the first that declared any.
+            // The first step that declared a faulty global is the culprit, or else the first that
+            // declared any.
             let culprit = deferred
                 .declarations
                 .iter()
@@ -289,7 +297,8 @@ pub(super) fn verify_each(functions: &[&Function]) -> Vec<Vec<Diagnostic>> {
     }
 }
 
-/// Large units come first, so that none is left to run alone at the end. Small ones keep their order in memory.
+/// Large units come first, so that none is left to run alone at the end. Small ones keep their
+/// order in memory.
 fn batches<U: Send>(
     mut units: Vec<U>,
     size: impl Fn(&U) -> usize + Send,

@@ -1,7 +1,8 @@
 //! Runs the passes of one `loop(...)` on the loops of one function, the innermost first.
 //!
-//! Verifying the function after each of its loops would be quadratic. So it is verified once, after all of them. Only if
-//! that fails is the work done again from a checkpoint, with a check after each call, to find the pass and the loop.
+//! Verifying the function after each of its loops would be quadratic. So it is verified once, after
+//! all of them. Only if that fails is the work done again from a checkpoint, with a check after
+//! each call, to find the pass and the loop.
 
 use irpipe_ir::analysis::Loops;
 use irpipe_ir::{Block, Code, Diagnostic, FunctionEditor, Set, Site};
@@ -14,14 +15,16 @@ use crate::utilities::loop_editor::LoopSnapshot;
 use crate::utilities::{form_lcssa, lcssa_violations, simplify_loops, unsimplified_loops};
 use crate::{Failure, Fault, LoopEditor, PassContext, Unit};
 
-/// One call of one pass. Handles do not outlast a checkpoint, so the loop is known by the index of its header.
+/// One call of one pass. Handles do not outlast a checkpoint, so the loop is known by the index of
+/// its header.
 #[derive(Clone, Copy)]
 struct Call {
     step: usize,
     header: usize,
 }
 
-/// The headers, by index, of the loops that cannot be put in simplified form. No pass is given those, or blamed for them.
+/// The headers, by index, of the loops that cannot be put in simplified form. No pass is given
+/// those, or blamed for them.
 type Irregular = Set<usize>;
 
 impl Manager<'_> {
@@ -65,7 +68,8 @@ impl Manager<'_> {
             }
         });
 
-        // A pass that stops may have been handed what an earlier one had broken, so that is looked for too.
+        // A pass that stops may have been handed what an earlier one had broken, so that is looked
+        // for too.
         if let (Err(_), Some(checkpoint)) = (&outcome, checkpoint) {
             let abandoned = f.checkpoint();
             f.restore(checkpoint);

@@ -8,9 +8,9 @@
 //! | one `cgscc(...)` | `components.rs` | callees first, in parallel where neither calls the other |
 //! | function and loop passes in a row | `functions.rs`, `loops.rs` | back to back on each function, in parallel |
 //!
-//! This file has what the levels share: calling a pass, telling the observers, and laying a fault to a step. Threads
-//! cannot show. What is said is sorted afterwards, and the failure that is reported is that of the first pass and then
-//! the first function, not the first to happen.
+//! This file has what the levels share: calling a pass, telling the observers, and laying a fault
+//! to a step. Threads cannot show. What is said is sorted afterwards, and the failure that is
+//! reported is that of the first pass and then the first function, not the first to happen.
 
 mod components;
 mod functions;

@@ -1,7 +1,8 @@
-//! Stages that count as one change to the whole module: a module pass, a plugin's passes, or any stage when it is
-//! watched or compared pass by pass.
+//! Stages that count as one change to the whole module: a module pass, a plugin's passes, or any
+//! stage when it is watched or compared pass by pass.
 //!
-//! A pass is judged by what it changed, and not by its signature. Even `&Module` lets it declare and define globals.
+//! A pass is judged by what it changed, and not by its signature. Even `&Module` lets it declare
+//! and define globals.
 
 use irpipe_ir::{Code, Diagnostic, Function, Global, Map, Module, Severity, Type};
 
@@ -104,7 +105,8 @@ impl Manager<'_> {
         }
     }
 
-    /// Other passes skip `optnone` functions and say so. The user should not conclude that those are untouched.
+    /// Other passes skip `optnone` functions and say so. The user should not conclude that those
+    /// are untouched.
     fn note_changed_optnone(
         &self,
         step: usize,
@@ -152,7 +154,8 @@ impl Manager<'_> {
             };
             return self.judge(step, stale_calls(module, is_retyped));
         }
-        // A global can only be removed while no body uses it, so that leaves the other bodies valid.
+        // A global can only be removed while no body uses it, so that leaves the other bodies
+        // valid.
         if removals != Some(0) {
             self.judge(step, module.verify_interface())?;
         }
@@ -210,7 +213,8 @@ impl Manager<'_> {
             return Ok(());
         }
 
-        // Passes that take turns cannot be compared one by one. The culprit is the first whose joining in does harm.
+        // Passes that take turns cannot be compared one by one. The culprit is the first whose
+        // joining in does harm.
         let unobserved = Manager {
             run: self.run.clone(),
             observers: &[],

@@ -18,24 +18,28 @@ pub enum Unit<'a> {
     Component(&'a [&'a Function<'a>]),
 }
 
-/// How function passes are ordered, from the fastest to the most orderly. The resulting IR is the same.
+/// How function passes are ordered, from the fastest to the most orderly. The resulting IR is the
+/// same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Schedule {
-    /// Passes in a row run back to back on each function, and functions in parallel. So do a plugin's.
+    /// Passes in a row run back to back on each function, and functions in parallel. So do a
+    /// plugin's.
     #[default]
     Fused,
     /// As `Fused`, but on one function after another, which is `opt`'s order.
     Sequential,
-    /// Each pass finishes all functions before the next begins, and the hooks also get the whole module round each.
-    /// Passes that [take turns](Step::takes_turns_with) still do, and count as one here.
+    /// Each pass finishes all functions before the next begins, and the hooks also get the whole
+    /// module round each. Passes that [take turns](Step::takes_turns_with) still do, and count as
+    /// one here.
     PassByPass,
 }
 
-/// Is told of each pass. What a hook writes to its context reaches the report in the same order at any thread count.
+/// Is told of each pass. What a hook writes to its context reaches the report in the same order at
+/// any thread count.
 ///
-/// Passes that are not linked in are seen only as the module before and after. To see each by itself, ask for
-/// [`Schedule::PassByPass`].
+/// Passes that are not linked in are seen only as the module before and after. To see each by
+/// itself, ask for [`Schedule::PassByPass`].
 ///
 /// ```
 /// use irpipe::{Module, Observer, Options, PassContext, Pipeline, Result, Step, Unit};
@@ -58,8 +62,8 @@ pub enum Schedule {
 /// ```
 #[allow(unused_variables, reason = "the names document the hooks")]
 pub trait Observer: Sync {
-    /// The order that it needs. Of those that observers ask for, the last in [`Schedule`] is used; functions are still
-    /// taken one after another if any asks for that.
+    /// The order that it needs. Of those that observers ask for, the last in [`Schedule`] is used;
+    /// functions are still taken one after another if any asks for that.
     fn schedule(&self) -> Schedule {
         Schedule::Fused
     }
@@ -69,10 +73,12 @@ pub trait Observer: Sync {
         true
     }
 
-    /// Is told, from any thread, how many of the functions that a pass changed have had their behaviour tested.
+    /// Is told, from any thread, how many of the functions that a pass changed have had their
+    /// behaviour tested.
     fn tested(&self, step: &Step, done: usize, total: usize) {}
 
-    /// Is called after a pass that succeeded and whose output verified. An error is reported as that pass's fault.
+    /// Is called after a pass that succeeded and whose output verified. An error is reported as
+    /// that pass's fault.
     fn after(
         &self,
         step: &Step,

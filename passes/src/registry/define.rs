@@ -7,14 +7,15 @@ use crate::{LoopEditor, PassContext};
 
 /// Registers a function pass, which runs on every defined function, several at a time.
 ///
-/// The function takes `&mut FunctionEditor`, or `&Function` if it only reads, and then a [`PassContext`] if it wants
-/// analyses, parameters, statistics or remarks. Options may follow it:
+/// The function takes `&mut FunctionEditor`, or `&Function` if it only reads, and then a
+/// [`PassContext`] if it wants analyses, parameters, statistics or remarks. Options may follow it:
 ///
 /// - `parameters = "flag;number=N;word=TEXT"`: what may stand between `<` and `>` after the name.
 /// - `required = true`: run on `optnone` functions too, as read-only passes always do.
-/// - `accepts_broken_dominance = true`: a pipeline that starts with this pass takes input with that fault.
-/// - `ignore_calls = "^my_hook_"`, `ignore_globals = "^my_counter"`: regular expressions for the hooks and counters that
-///   the pass adds, which the check of behaviour is to overlook.
+/// - `accepts_broken_dominance = true`: a pipeline that starts with this pass takes input with that
+///   fault.
+/// - `ignore_calls = "^my_hook_"`, `ignore_globals = "^my_counter"`: regular expressions for the
+///   hooks and counters that the pass adds, which the check of behaviour is to overlook.
 ///
 /// ```
 /// use irpipe::{FunctionEditor, Module, Opcode, PassContext, Pipeline, Result, function_pass};
@@ -43,9 +44,9 @@ macro_rules! function_pass {
 
 /// Registers a loop pass, which runs on every loop, the innermost first.
 ///
-/// The function takes `&mut LoopEditor`, and then a [`PassContext`] if it wants one. It gets its loop in simplified and
-/// LCSSA form, and is blamed if it does not leave the function so. See [`LoopEditor`]. The options are those of
-/// [`function_pass!`].
+/// The function takes `&mut LoopEditor`, and then a [`PassContext`] if it wants one. It gets its
+/// loop in simplified and LCSSA form, and is blamed if it does not leave the function so. See
+/// [`LoopEditor`]. The options are those of [`function_pass!`].
 ///
 /// ```
 /// use irpipe::{LoopEditor, Module, PassContext, Pipeline, Result, loop_pass};
@@ -69,10 +70,11 @@ macro_rules! loop_pass {
 
 /// Registers a call-graph pass, which runs on callees before their callers.
 ///
-/// The function takes `&mut [FunctionEditor]`, or `&[FunctionEditor]` if it only reads, and then a [`PassContext`] if
-/// it wants one. The editors are those of one strongly connected component of the call graph: a single function,
-/// unless several call one another. The finished body of each callee outside it can be read, through
-/// [`Module::function`]. The options are those of [`function_pass!`].
+/// The function takes `&mut [FunctionEditor]`, or `&[FunctionEditor]` if it only reads, and then a
+/// [`PassContext`] if it wants one. The editors are those of one strongly connected component of
+/// the call graph: a single function, unless several call one another. The finished body of each
+/// callee outside it can be read, through [`Module::function`]. The options are those of
+/// [`function_pass!`].
 ///
 /// ```
 /// use irpipe::{FunctionEditor, Module, PassContext, Pipeline, Result, cgscc_pass};
@@ -105,8 +107,8 @@ macro_rules! cgscc_pass {
 
 /// Registers a module pass, which sees every function and global at once, `optnone` functions too.
 ///
-/// The function takes `&mut Module`, or `&Module` if it only reads, and then a [`PassContext`] if it wants one. The
-/// options are those of [`function_pass!`].
+/// The function takes `&mut Module`, or `&Module` if it only reads, and then a [`PassContext`] if
+/// it wants one. The options are those of [`function_pass!`].
 ///
 /// ```
 /// use irpipe::{Module, PassContext, Pipeline, Result, module_pass};
@@ -258,7 +260,8 @@ impl Code {
         }
     }
 
-    /// Even a loop pass that only reads has its loops put in form first, so none counts as read-only.
+    /// Even a loop pass that only reads has its loops put in form first, so none counts as
+    /// read-only.
     pub const fn of_loop<P: LoopPass<Shape>, Shape>(_: &P, run: RunOnLoop) -> Self {
         Self::Loop { run }
     }
@@ -271,7 +274,8 @@ impl Code {
     }
 }
 
-/// Defines a trait for the four signatures that a pass may have. `Shape` only keeps their implementations apart.
+/// Defines a trait for the four signatures that a pass may have. `Shape` only keeps their
+/// implementations apart.
 macro_rules! signatures {
     ($name:ident, $edited:ty, $read:ty, $note:literal) => {
         /// A function that can be registered as a pass.

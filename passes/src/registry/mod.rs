@@ -49,8 +49,9 @@ pub struct PassInfo {
 }
 
 impl PassInfo {
-    /// Describes a transform for [`Registry::add_external`]. With `"..."` as its `parameters`, it takes any text. With
-    /// `"...,..."` it takes a list, and `name<a,b>` stands for the two steps `name<a>,name<b>`.
+    /// Describes a transform for [`Registry::add_external`]. With `"..."` as its `parameters`, it
+    /// takes any text. With `"...,..."` it takes a list, and `name<a,b>` stands for the two steps
+    /// `name<a>,name<b>`.
     pub fn new(name: &str, description: &str, level: Level, parameters: &str) -> Self {
         let [name, description, parameters] = [name, description, parameters].map(str::to_owned);
         Self {
@@ -119,10 +120,12 @@ impl PassInfo {
     }
 }
 
-/// Runs passes that are not linked in, such as those of a loaded plugin. Its `Display` says where they come from.
+/// Runs passes that are not linked in, such as those of a loaded plugin. Its `Display` says where
+/// they come from.
 #[doc(hidden)]
 pub trait External: fmt::Display + Send + Sync {
-    /// Runs steps that follow one another in a pipeline, and verifies after each if `options` say so.
+    /// Runs steps that follow one another in a pipeline, and verifies after each if `options` say
+    /// so.
     ///
     /// A failure in the report names its step by [`Step::position`].
     fn run(&self, steps: &[Step], module: &mut Module, options: &Options) -> Report;
@@ -194,7 +197,8 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// The built-in passes, and those that any crate of this program registers. Two of one name are an error.
+    /// The built-in passes, and those that any crate of this program registers. Two of one name are
+    /// an error.
     pub fn linked() -> Result<Self> {
         let mut registrations: Vec<&Registration> = inventory::iter::<Registration>().collect();
         // The linker decides their order.

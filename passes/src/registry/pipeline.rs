@@ -1,7 +1,8 @@
 //! A pipeline: the text of `-passes=`, resolved to a flat list of steps.
 //!
-//! Each pass knows its level, so `module(...)` and `function(...)` only group. `cgscc(...)` and `loop(...)` do more:
-//! the passes in one of them take turns on each component or loop. Each step remembers which of those it stands in.
+//! Each pass knows its level, so `module(...)` and `function(...)` only group. `cgscc(...)` and
+//! `loop(...)` do more: the passes in one of them take turns on each component or loop. Each step
+//! remembers which of those it stands in.
 
 use std::fmt;
 use std::str::FromStr;
@@ -49,7 +50,8 @@ pub struct Step {
     pub(crate) nesting: Nesting,
 }
 
-/// The `cgscc(...)` and the `loop(...)` that a step stands in, each known by where it starts in the pipeline's text.
+/// The `cgscc(...)` and the `loop(...)` that a step stands in, each known by where it starts in the
+/// pipeline's text.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Nesting {
     pub(crate) cgscc: Option<usize>,
@@ -57,8 +59,8 @@ pub(crate) struct Nesting {
 }
 
 impl Nesting {
-    /// What is left of it for a pass of this level, which starts at `start`. A pass that stands in no list of its own
-    /// level is such a list by itself.
+    /// What is left of it for a pass of this level, which starts at `start`. A pass that stands in
+    /// no list of its own level is such a list by itself.
     fn of_pass(self, level: Level, start: usize) -> Self {
         match level {
             Level::Module => Self::default(),
@@ -89,7 +91,8 @@ impl Step {
         self.argument.as_deref()
     }
 
-    /// Whether the pass is part of this program. Observers see any other only as a change to the whole module.
+    /// Whether the pass is part of this program. Observers see any other only as a change to the
+    /// whole module.
     #[doc(hidden)]
     pub fn is_linked(&self) -> bool {
         !matches!(self.entry.action, Action::External(_))
@@ -117,8 +120,9 @@ impl Step {
         self.pipeline_length
     }
 
-    /// Whether this step and another take turns on each loop or component, as those of one `loop(...)` or `cgscc(...)`
-    /// do. What either gets then depends on both, whichever comes first in the pipeline.
+    /// Whether this step and another take turns on each loop or component, as those of one
+    /// `loop(...)` or `cgscc(...)` do. What either gets then depends on both, whichever comes first
+    /// in the pipeline.
     #[doc(hidden)]
     pub fn takes_turns_with(&self, other: &Step) -> bool {
         let is_shared = |ours: Option<usize>, theirs| ours.is_some() && ours == theirs;
@@ -128,7 +132,8 @@ impl Step {
 }
 
 impl Failure {
-    /// A fault of the pass at `step`, in the function and at the line of Rust that the first diagnostic names.
+    /// A fault of the pass at `step`, in the function and at the line of Rust that the first
+    /// diagnostic names.
     #[doc(hidden)]
     pub fn of_pass(step: &Step, fault: Fault, mut diagnostics: Vec<Diagnostic>) -> Self {
         // The first one is the headline of the report, and what a reduction must keep.
@@ -161,7 +166,8 @@ impl fmt::Debug for Step {
 }
 
 impl Pipeline {
-    /// Reads a pipeline of the passes in `registry`. [`str::parse`] does so for the passes that are linked in.
+    /// Reads a pipeline of the passes in `registry`. [`str::parse`] does so for the passes that are
+    /// linked in.
     #[doc(hidden)]
     pub fn parse(text: &str, registry: &Registry) -> Result<Self, PipelineError> {
         let mut pipeline = Self::default();
@@ -185,7 +191,8 @@ impl Pipeline {
         Self { steps }.placed_at(1, length)
     }
 
-    /// The pipeline as the part of a longer one, of `length` steps, that starts at `position`. Reports count so.
+    /// The pipeline as the part of a longer one, of `length` steps, that starts at `position`.
+    /// Reports count so.
     #[doc(hidden)]
     pub fn placed_at(mut self, position: usize, length: usize) -> Self {
         for (step, position) in self.steps.iter_mut().zip(position..) {
@@ -364,7 +371,8 @@ fn unknown(element: &Element, registry: &Registry) -> PipelineError {
         .with_help(help.unwrap_or_else(|| "`irpipe -print-passes` lists the passes".to_owned()))
 }
 
-/// Whether `opt` has a pass or a pipeline of this name. The list holds those that people commonly ask for.
+/// Whether `opt` has a pass or a pipeline of this name. The list holds those that people commonly
+/// ask for.
 fn is_pass_of_llvm(name: &str) -> bool {
     const NAMES: &str = "adce aggressive-instcombine argpromotion asan attributor bdce called-value-propagation \
         callsite-splitting consthoist constmerge constraint-elimination coro-cleanup coro-early coro-split \
@@ -458,7 +466,8 @@ fn spell_within_function(steps: &[Step]) -> String {
     )
 }
 
-/// As `opt -print-pipeline-passes` shows it: function passes that run back to back are in one `function(...)`.
+/// As `opt -print-pipeline-passes` shows it: function passes that run back to back are in one
+/// `function(...)`.
 impl fmt::Display for Pipeline {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&spell_within_module(&self.steps))

@@ -1,7 +1,7 @@
 //! Edits of the control flow that keep the phis right.
 //!
-//! A phi has one entry for each *edge* into its block, so a `switch` that goes there twice gives it two. Forgetting that
-//! is the commonest way to break a function, and these edits remember it.
+//! A phi has one entry for each *edge* into its block, so a `switch` that goes there twice gives it
+//! two. Forgetting that is the commonest way to break a function, and these edits remember it.
 
 use irpipe_ir::{
     Block, Code, Diagnostic, Function, FunctionEditor, Inst, Map, Op, Opcode, Result, Type, Value,
@@ -16,7 +16,8 @@ pub(super) fn refusal(f: &Function, message: String, help: &str) -> Diagnostic {
         .help(help)
 }
 
-/// Drops one entry for `source` from each phi of `target`. Call it when you send one edge between them elsewhere.
+/// Drops one entry for `source` from each phi of `target`. Call it when you send one edge between
+/// them elsewhere.
 #[track_caller]
 pub fn remove_incoming_edge(f: &mut FunctionEditor, source: Block, target: Block) -> Result<()> {
     drop_entries(f, source, target, 1)
@@ -52,7 +53,8 @@ fn drop_edges(f: &mut FunctionEditor, terminator: Inst, kept: Option<Block>) -> 
     Ok(())
 }
 
-/// Replaces a `br`, `switch` or `indirectbr` by a plain branch to one of its targets, and returns that branch.
+/// Replaces a `br`, `switch` or `indirectbr` by a plain branch to one of its targets, and returns
+/// that branch.
 ///
 /// The condition stays, even if it is now unused.
 #[track_caller]
@@ -81,11 +83,12 @@ pub fn branch_only_to(f: &mut FunctionEditor, terminator: Inst, target: Block) -
     Ok(branch)
 }
 
-/// Removes the edge that is number `edge` among a terminator's [`targets`](Function::targets), on the promise that it is
-/// never taken.
+/// Removes the edge that is number `edge` among a terminator's [`targets`](Function::targets), on
+/// the promise that it is never taken.
 ///
-/// A conditional branch becomes a plain one, a `switch` loses the case and its weight, and an `invoke` that loses its
-/// unwind edge becomes a `call`. Where control would have nowhere to go, it goes to `unreachable`.
+/// A conditional branch becomes a plain one, a `switch` loses the case and its weight, and an
+/// `invoke` that loses its unwind edge becomes a `call`. Where control would have nowhere to go, it
+/// goes to `unreachable`.
 ///
 /// ```
 /// use irpipe::Module;
@@ -161,9 +164,9 @@ pub fn remove_edge(f: &mut FunctionEditor, terminator: Inst, edge: usize) -> Res
     }
 }
 
-/// Removes the cases of a switch that `is_removed` picks, with their entries in phis. Their weights go too, unless they
-/// went where the default does, which then gains them. It is asked
-/// once for each case, in order, with the value and the target.
+/// Removes the cases of a switch that `is_removed` picks, with their entries in phis. Their weights
+/// go too, unless they went where the default does, which then gains them. It is asked once for
+/// each case, in order, with the value and the target.
 #[track_caller]
 pub fn remove_cases(
     f: &mut FunctionEditor,
@@ -201,10 +204,11 @@ pub fn remove_cases(
     f.retain_cases(switch, |_, _| is_kept.next() == Some(true))
 }
 
-/// Simplifies the terminator of a block if it has less choice than it seems to, and returns whether it did.
+/// Simplifies the terminator of a block if it has less choice than it seems to, and returns whether
+/// it did.
 ///
-/// A branch on a constant, or with one target twice, becomes a plain branch. A `switch` loses the cases that go where
-/// its default does. The condition stays, even if it is now unused.
+/// A branch on a constant, or with one target twice, becomes a plain branch. A `switch` loses the
+/// cases that go where its default does. The condition stays, even if it is now unused.
 #[track_caller]
 pub fn fold_terminator(f: &mut FunctionEditor, block: Block) -> Result<bool> {
     let Some(terminator) = f.terminator(block) else {
@@ -242,7 +246,8 @@ fn only_possible_target(f: &Function, terminator: Inst) -> Option<Block> {
     }
 }
 
-/// Replaces an instruction, and all that follows it in its block, by `unreachable`. Their users get `poison`.
+/// Replaces an instruction, and all that follows it in its block, by `unreachable`. Their users get
+/// `poison`.
 #[track_caller]
 pub fn end_with_unreachable(f: &mut FunctionEditor, first: Inst) -> Result<()> {
     if f.opcode(first) == Opcode::Phi || f.opcode(first).is_pad() {
@@ -316,8 +321,8 @@ pub fn merge_into_predecessor(f: &mut FunctionEditor, block: Block) -> Result<bo
     f.erase_blocks(&[block]).map(|()| true)
 }
 
-/// Erases the blocks that no path from the entry leads to, and returns how many there were. One whose address is taken
-/// stays, with `unreachable` as its code.
+/// Erases the blocks that no path from the entry leads to, and returns how many there were. One
+/// whose address is taken stays, with `unreachable` as its code.
 #[track_caller]
 pub fn remove_unreachable_blocks(f: &mut FunctionEditor) -> Result<usize> {
     let mut is_reachable = vec![false; f.block_capacity()];
@@ -355,10 +360,11 @@ pub fn remove_unreachable_blocks(f: &mut FunctionEditor) -> Result<usize> {
     Ok(count)
 }
 
-/// Moves an instruction into a new block that runs only if `condition` holds, and returns that block.
+/// Moves an instruction into a new block that runs only if `condition` holds, and returns that
+/// block.
 ///
-/// Where the instruction is skipped, its users get `otherwise`, or with none, `poison`. To run new code on a condition,
-/// insert its first instruction, wrap that, and insert the rest after it.
+/// Where the instruction is skipped, its users get `otherwise`, or with none, `poison`. To run new
+/// code on a condition, insert its first instruction, wrap that, and insert the rest after it.
 ///
 /// ```
 /// use irpipe::Module;

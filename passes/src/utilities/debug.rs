@@ -1,14 +1,16 @@
 //! Keeps debug info true when a variable moves from memory to values.
 //!
-//! While a variable lives in a stack slot, one `#dbg_declare` says so for the whole function. Once the slot is gone, a
-//! `#dbg_value` has to say what the variable holds, after each assignment and where paths meet.
+//! While a variable lives in a stack slot, one `#dbg_declare` says so for the whole function. Once
+//! the slot is gone, a `#dbg_value` has to say what the variable holds, after each assignment and
+//! where paths meet.
 
 use irpipe_ir::{
     Builder, DebugKeyword, Field, FieldValue, Function, FunctionEditor, Inst, Metadata, Module,
     NodeKind, Op, Record, RecordKind, Result, Value,
 };
 
-/// How far a chain of types, scopes or inlined calls is followed. Invalid debug info may hold a cycle.
+/// How far a chain of types, scopes or inlined calls is followed. Invalid debug info may hold a
+/// cycle.
 pub(super) const CHAIN_LIMIT: usize = 4096;
 
 /// The elements of a `!DIExpression`.
@@ -63,7 +65,8 @@ pub(super) struct SlotVariable {
     variable: Metadata,
     /// What applies to the slot's value.
     expression: Metadata,
-    /// Line 0 in the scope of the record, since an assignment is not where the variable was declared.
+    /// Line 0 in the scope of the record, since an assignment is not where the variable was
+    /// declared.
     location: Metadata,
     /// Whether the slot's value gives all of the variable. If not, it is reported as unknown.
     is_described: bool,
@@ -74,7 +77,8 @@ pub(super) struct SlotVariable {
 }
 
 impl SlotVariable {
-    /// The variable that `record` finds in the alloca `slot`, if it reads the slot and does not just hold its address.
+    /// The variable that `record` finds in the alloca `slot`, if it reads the slot and does not
+    /// just hold its address.
     pub(super) fn of(f: &Function, record: Record, slot: Inst) -> Option<Self> {
         let Op::Alloca { ty, count, .. } = f.op(slot) else {
             return None;
@@ -149,7 +153,8 @@ impl SlotVariable {
         Ok(())
     }
 
-    /// Removes the record, whose slot is about to go. A `#dbg_assign` also gives a value, and that part stays.
+    /// Removes the record, whose slot is about to go. A `#dbg_assign` also gives a value, and that
+    /// part stays.
     pub(super) fn retire(self, f: &mut FunctionEditor, record: Record, slot: Inst) -> Result<()> {
         let marks_the_slot = f.record_assignment(record).map(|assignment| assignment.id)
             == f.attachment(slot, "DIAssignID");
@@ -191,8 +196,9 @@ fn described_bits(module: &Module, variable: Metadata, operations: &[FieldValue]
     }
 }
 
-/// Says of a stack slot that it holds one part of what a `#dbg_declare` places in another: the `size` bytes from
-/// `offset` on. This is for a pass that splits slots. Nothing is said of padding, or of a more involved record.
+/// Says of a stack slot that it holds one part of what a `#dbg_declare` places in another: the
+/// `size` bytes from `offset` on. This is for a pass that splits slots. Nothing is said of padding,
+/// or of a more involved record.
 #[track_caller]
 pub fn declare_fragment(
     f: &mut FunctionEditor,

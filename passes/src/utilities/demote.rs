@@ -7,10 +7,12 @@ use irpipe_ir::{
 use super::{BlockStarts, can_be_stored, incoming_block, is_dispatch, needs_definition, suffixed};
 use crate::PassContext;
 
-/// Gives a result a slot in the entry block, stores it there, and loads it for each use. Returns the slot.
+/// Gives a result a slot in the entry block, stores it there, and loads it for each use. Returns
+/// the slot.
 ///
-/// Uses that LLVM lets no load feed keep the value: those of lifetime markers and exception pads, and a phi's on an edge
-/// from a `catchswitch`. The edge out of an `invoke` or `callbr` is split where the store needs a block of its own.
+/// Uses that LLVM lets no load feed keep the value: those of lifetime markers and exception pads,
+/// and a phi's on an edge from a `catchswitch`. The edge out of an `invoke` or `callbr` is split
+/// where the store needs a block of its own.
 ///
 /// ```
 /// use irpipe::{Module, PassContext};
@@ -48,7 +50,8 @@ pub fn demote_value(
     )
 }
 
-/// As [`demote_value`], for only some of the uses of a value that [`can_be_stored`]. The slot's name ends in `suffix`.
+/// As [`demote_value`], for only some of the uses of a value that [`can_be_stored`]. The slot's
+/// name ends in `suffix`.
 pub fn demote_uses(
     f: &mut FunctionEditor,
     context: &mut PassContext,
@@ -66,7 +69,8 @@ pub fn demote_uses(
     Ok(slot)
 }
 
-/// Makes uses of `inst` read `slot`, with one load for each user, or for a phi one for each incoming block.
+/// Makes uses of `inst` read `slot`, with one load for each user, or for a phi one for each
+/// incoming block.
 fn reload(f: &mut FunctionEditor, inst: Inst, slot: Value, uses: &[Use]) -> Result<()> {
     let ty = f.type_of(inst);
     let name = suffixed(f, inst, ".reload");
@@ -89,7 +93,8 @@ fn reload(f: &mut FunctionEditor, inst: Inst, slot: Value, uses: &[Use]) -> Resu
     Ok(())
 }
 
-/// Replaces phis by slots, with a store at the end of each incoming block and a load where the phi was.
+/// Replaces phis by slots, with a store at the end of each incoming block and a load where the phi
+/// was.
 ///
 /// ```
 /// use irpipe::{Module, PassContext};
@@ -120,7 +125,8 @@ pub fn demote_phis(f: &mut FunctionEditor, context: &mut PassContext, phis: &[In
         );
         return Err(error.help("pass only the phis that `can_be_stored` accepts"));
     }
-    // All stores come first, since those for an edge from a `catchswitch` are found through the phis of its block.
+    // All stores come first, since those for an edge from a `catchswitch` are found through the
+    // phis of its block.
     let demoted = Set::from_iter(phis.iter().copied());
     let mut slots = Vec::new();
     let mut starts = BlockStarts::default();
@@ -136,7 +142,8 @@ pub fn demote_phis(f: &mut FunctionEditor, context: &mut PassContext, phis: &[In
     for (phi, slot) in slots {
         let block = f.block_of(phi);
         if is_dispatch(f, block) {
-            // An `invoke` stores to the slot also when it does not throw, so the value is moved on to a second one.
+            // An `invoke` stores to the slot also when it does not throw, so the value is moved on
+            // to a second one.
             let lasting = |f: &FunctionEditor| {
                 f.uses(phi)
                     .filter(|found| !demoted.contains(&found.user()))
@@ -161,8 +168,8 @@ pub fn demote_phis(f: &mut FunctionEditor, context: &mut PassContext, phis: &[In
     f.erase_all(phis)
 }
 
-/// Stores each value of a phi at the end of the block that it comes from. The block of a `catchswitch` has no room for
-/// that, so there the stores go one step further back.
+/// Stores each value of a phi at the end of the block that it comes from. The block of a
+/// `catchswitch` has no room for that, so there the stores go one step further back.
 fn store_incoming(
     f: &mut FunctionEditor,
     context: &mut PassContext,
@@ -172,7 +179,8 @@ fn store_incoming(
 ) -> Result<()> {
     let count = f.incoming(phi).len();
     for entry in 0..count {
-        // A result that arrives straight from its `invoke` exists only on the edge, which so needs a block.
+        // A result that arrives straight from its `invoke` exists only on the edge, which so needs
+        // a block.
         let value = f.operand(phi, 2 * entry);
         let from = f.operand(phi, 2 * entry + 1).as_block();
         if let Some(call) = value

@@ -1,7 +1,7 @@
 //! A depth-first walk of the CFG, in the order in which LLVM's `mem2reg` renames.
 //!
-//! That order shows in the result: it is the order of a phi's entries, and it picks the stores whose source locations
-//! the phi gets.
+//! That order shows in the result: it is the order of a phi's entries, and it picks the stores
+//! whose source locations the phi gets.
 
 use std::ops::Range;
 
@@ -59,7 +59,8 @@ impl DepthFirstTree {
                 self.intervals[source.index()].start = time;
                 time += 1;
                 targets.extend(cfg.successors(source));
-                // The parallel edges of a switch are taken together, at the place of the last of them.
+                // The parallel edges of a switch are taken together, at the place of the last of
+                // them.
                 if targets.len() > 2 {
                     for (edge, target) in targets.iter().enumerate() {
                         last_edge_to[target.index()] = edge;
@@ -88,19 +89,21 @@ impl DepthFirstTree {
         }
     }
 
-    /// The preorder times of a block and of all below it. Time starts at 1, and an unreachable block has `0..0`.
+    /// The preorder times of a block and of all below it. Time starts at 1, and an unreachable
+    /// block has `0..0`.
     pub(super) fn interval(&self, block: Block) -> Range<u32> {
         self.intervals[block.index()].clone()
     }
 
-    /// Where a block's reachable edges come from, in the order in which they were taken. The first is its parent.
+    /// Where a block's reachable edges come from, in the order in which they were taken. The first
+    /// is its parent.
     pub(super) fn sources(&self, block: Block) -> &[Block] {
         let Range { start, end } = self.arrivals[block.index()];
         &self.sources[start as usize..end as usize]
     }
 
-    /// A block's turn as labels and branches mention them. LLVM numbers blocks so as it reads them, and names the phis
-    /// of a variable in that order.
+    /// A block's turn as labels and branches mention them. LLVM numbers blocks so as it reads them,
+    /// and names the phis of a variable in that order.
     pub(super) fn first_mention(&self, block: Block) -> u32 {
         self.first_mentions[block.index()]
     }

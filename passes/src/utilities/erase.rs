@@ -4,8 +4,8 @@ use irpipe_ir::{FunctionEditor, Inst, Result};
 
 use super::{is_trivially_dead, salvage_debug_info};
 
-/// Erases an instruction if it is [trivially dead](is_trivially_dead), and then each operand that is dead without it.
-/// Debug records are salvaged. Returns how many instructions went.
+/// Erases an instruction if it is [trivially dead](is_trivially_dead), and then each operand that
+/// is dead without it. Debug records are salvaged. Returns how many instructions went.
 #[track_caller]
 pub fn erase_dead_code(f: &mut FunctionEditor, inst: Inst) -> Result<usize> {
     let mut pending = smallvec::SmallVec::<[Inst; 8]>::from_elem(inst, 1);

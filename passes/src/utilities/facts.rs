@@ -20,8 +20,8 @@ pub fn drop_conditional_facts(f: &mut FunctionEditor, inst: Inst) -> Result<()> 
     Ok(())
 }
 
-/// Replaces `gone` by `kept`, which computes the same and dominates its uses, and erases it. It is an
-/// error unless they [can be merged](can_merge).
+/// Replaces `gone` by `kept`, which computes the same and dominates its uses, and erases it. It is
+/// an error unless they [can be merged](can_merge).
 ///
 /// `kept` now serves both, so it keeps only the flags, attachments and attributes that both had.
 /// Otherwise an `nsw` on one could make the users of the other see poison.

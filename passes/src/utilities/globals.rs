@@ -1,4 +1,5 @@
-//! Edits of globals: removing those that nothing needs, and changing the parameters of a function with all its calls.
+//! Edits of globals: removing those that nothing needs, and changing the parameters of a function
+//! with all its calls.
 
 use irpipe_ir::{
     AttributeKind, Attributes, Code, Diagnostic, FunctionEditor, Global, Inst, Map, Module, Place,
@@ -10,8 +11,9 @@ use irpipe_ir::semantics::comdat_of;
 use super::{GlobalUses, is_discardable};
 use crate::analysis::global_uses::{for_each_global, globals_in};
 
-/// Removes those of `candidates` that are [discardable](is_discardable) and that nothing which stays leads to, and
-/// returns them. A comdat goes whole or not at all. This reads the whole module.
+/// Removes those of `candidates` that are [discardable](is_discardable) and that nothing which
+/// stays leads to, and returns them. A comdat goes whole or not at all. This reads the whole
+/// module.
 ///
 /// ```
 /// use irpipe::Module;
@@ -29,7 +31,8 @@ pub fn remove_unused_globals(module: &mut Module, candidates: &[Global]) -> Resu
     }
     let mut is_doomed = vec![false; module.global_capacity()];
     for &global in candidates {
-        // Debug records that are spelt as calls need these declarations, but do not have them as operands.
+        // Debug records that are spelt as calls need these declarations, but do not have them as
+        // operands.
         is_doomed[global.index()] = is_discardable(module, global)
             && !module.global(global).name().starts_with(b"llvm.dbg.");
     }
@@ -41,7 +44,8 @@ pub fn remove_unused_globals(module: &mut Module, candidates: &[Global]) -> Resu
         }
     }
 
-    // A breadth-first search from the globals that stay, whose rounds are wide enough to share among threads.
+    // A breadth-first search from the globals that stay, whose rounds are wide enough to share
+    // among threads.
     let mut staying = Vec::from_iter(module.globals().filter(|global| !is_doomed[global.index()]));
     while !staying.is_empty() {
         let mut needed =
@@ -61,8 +65,8 @@ pub fn remove_unused_globals(module: &mut Module, candidates: &[Global]) -> Resu
     Ok(doomed)
 }
 
-/// The globals that a global's own metadata names, as `!associated` and `!implicit.ref` do. These tell
-/// the linker something, so they cannot turn into `null` as those in other metadata may.
+/// The globals that a global's own metadata names, as `!associated` and `!implicit.ref` do. These
+/// tell the linker something, so they cannot turn into `null` as those in other metadata may.
 fn held_by_metadata(module: &Module, global: Global) -> impl Iterator<Item = Global> {
     let nodes = module
         .global(global)
@@ -84,10 +88,12 @@ pub enum Parameter {
     Added(Value),
 }
 
-/// Drops, adds and reorders the parameters of a function, and the arguments of its calls. All else about each call stays.
+/// Drops, adds and reorders the parameters of a function, and the arguments of its calls. All else
+/// about each call stays.
 ///
-/// Every use of the function must be a call that `uses` lists, and an argument that is dropped must be unused. Calls
-/// from other modules are the caller's concern. Handles stay good, apart from those of arguments, and so does `uses`.
+/// Every use of the function must be a call that `uses` lists, and an argument that is dropped must
+/// be unused. Calls from other modules are the caller's concern. Handles stay good, apart from
+/// those of arguments, and so does `uses`.
 ///
 /// ```
 /// use irpipe::Module;
@@ -224,7 +230,8 @@ fn without_positions(attributes: &Attributes) -> Attributes {
     attributes.without(AttributeKind::AllocSize)
 }
 
-/// Gives the uses of each argument to an instruction that stands in for it, with its name, while the types change.
+/// Gives the uses of each argument to an instruction that stands in for it, with its name, while
+/// the types change.
 #[track_caller]
 fn detach_arguments(f: &mut FunctionEditor) -> Result<Vec<Inst>> {
     let entry = f.entry();

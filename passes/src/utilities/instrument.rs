@@ -1,4 +1,5 @@
-//! What a pass that instruments code needs: constructors, `llvm.used`, annotations and source positions.
+//! What a pass that instruments code needs: constructors, `llvm.used`, annotations and source
+//! positions.
 
 use std::fmt;
 
@@ -7,7 +8,8 @@ use irpipe_ir::{
     Linkage, Module, Result, Type, TypeKind, Value,
 };
 
-/// Has `function`, of type `void ()`, run before `main`. Lower priorities run first, and C's own have 65535.
+/// Has `function`, of type `void ()`, run before `main`. Lower priorities run first, and C's own
+/// have 65535.
 ///
 /// ```
 /// use irpipe::{Module, Type};
@@ -186,7 +188,8 @@ impl fmt::Display for SourcePosition<'_> {
     }
 }
 
-/// Where an instruction comes from, if it has a `!dbg` location. For inlined code that is a place in the callee.
+/// Where an instruction comes from, if it has a `!dbg` location. For inlined code that is a place
+/// in the callee.
 pub fn source_position<'m>(f: &Function<'m>, inst: Inst) -> Option<SourcePosition<'m>> {
     let module = f.module();
     let location = module.as_node(f.location_of(inst)?)?;

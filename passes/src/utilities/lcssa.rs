@@ -1,4 +1,5 @@
-//! Loop-closed SSA form: a value that is computed in a loop is used outside it only by phis in the loop's exit blocks.
+//! Loop-closed SSA form: a value that is computed in a loop is used outside it only by phis in the
+//! loop's exit blocks.
 //!
 //! ```text
 //! body:                              body:
@@ -11,10 +12,11 @@
 //!
 //! A pass that changes a loop then has only those phis to mend.
 //!
-//! Call a block outside a loop whose immediate dominator is inside it a *gate*. Every exit block that the value reaches
-//! is a gate, and so is every block where paths from different exits meet. A use gets the phi of the gate that
-//! dominates it, and that phi's entries are found in the same way. Where a value leaves several loops, the gate is that
-//! of the outermost, so each use is changed once, however deep the nest.
+//! Call a block outside a loop whose immediate dominator is inside it a *gate*. Every exit block
+//! that the value reaches is a gate, and so is every block where paths from different exits meet. A
+//! use gets the phi of the gate that dominates it, and that phi's entries are found in the same
+//! way. Where a value leaves several loops, the gate is that of the outermost, so each use is
+//! changed once, however deep the nest.
 
 use irpipe_ir::analysis::{DominatorTree, Loop, Loops};
 use irpipe_ir::{Block, Function, FunctionEditor, Inst, Map, Result, Use, Value};
@@ -24,7 +26,8 @@ use crate::PassContext;
 
 /// Each use that breaks LCSSA form, with the instruction that it uses.
 ///
-/// Tokens are exempt, since no phi may carry one, and so are lifetime markers and uses in unreachable blocks.
+/// Tokens are exempt, since no phi may carry one, and so are lifetime markers and uses in
+/// unreachable blocks.
 pub fn lcssa_violations(f: &Function, loops: &Loops) -> Vec<(Inst, Use)> {
     let mut violations = Vec::new();
     for found in loops.iter() {
@@ -182,14 +185,16 @@ impl<'a> Closer<'a> {
             return Ok(self.inst.into());
         };
         let gates = &self.gates[&left.header()];
-        // No gate dominates another, so the one above this block is the last that starts at or before it.
+        // No gate dominates another, so the one above this block is the last that starts at or
+        // before it.
         let position = self.tree.subtree(block).start;
         let started = gates.partition_point(|&gate| self.tree.subtree(gate).start <= position);
         let gate = gates[started - 1];
         if let Some(&phi) = self.phis.get(&gate) {
             return Ok(phi.into());
         }
-        // Through a row of loops the suffix is not repeated, or the names would grow with the square of its length.
+        // Through a row of loops the suffix is not repeated, or the names would grow with the
+        // square of its length.
         let is_closed_already = f
             .name_of(self.inst)
             .windows(SUFFIX.len())

@@ -1,7 +1,9 @@
-//! The source location of an instruction that stands for two, such as a phi for the stores that it replaces.
+//! The source location of an instruction that stands for two, such as a phi for the stores that it
+//! replaces.
 //!
-//! A debugger must not stop on a line that only one of the two paths runs. So the merged location says only what both
-//! have in common: their nearest common scope, with the line if that is the same, and line 0 if not.
+//! A debugger must not stop on a line that only one of the two paths runs. So the merged location
+//! says only what both have in common: their nearest common scope, with the line if that is the
+//! same, and line 0 if not.
 
 use irpipe_ir::{Field, FieldValue, Map, Metadata, Module, NodeKind};
 
@@ -12,7 +14,8 @@ pub fn merge_locations(module: &Module, first: Metadata, second: Metadata) -> Op
     if first == second {
         return Some(first);
     }
-    // Both are paths of inlined calls. From the function itself inwards, they agree while they are in the same callee.
+    // Both are paths of inlined calls. From the function itself inwards, they agree while they are
+    // in the same callee.
     let frames = |location| {
         Vec::from_iter(chain(module, Some(location), Field::InlinedAt))
             .into_iter()
@@ -59,7 +62,8 @@ struct Start {
     at: LineAndColumn,
 }
 
-/// Each scope round a location, from the inside out, with its start. For the innermost, that is the location itself.
+/// Each scope round a location, from the inside out, with its start. For the innermost, that is the
+/// location itself.
 fn surrounding_scopes(module: &Module, location: Metadata) -> Map<Metadata, Start> {
     let mut scopes = Map::default();
     let mut at = LineAndColumn::of(module, location);
@@ -100,7 +104,8 @@ fn merge_frames(
     let their_start = theirs[0];
     let mut at = our_start.at.in_common_with(their_start.at);
 
-    // A line means something only in its own file, and macros and includes put one scope's code in several.
+    // A line means something only in its own file, and macros and includes put one scope's code in
+    // several.
     let are_in_one_file = our_start.file == their_start.file;
     if scope_file != our_start.file || !are_in_one_file {
         let shared = theirs
@@ -123,7 +128,8 @@ fn merge_frames(
         }
     }
 
-    // Of two key instructions on one line, a debugger should still stop at the one that ranks higher.
+    // Of two key instructions on one line, a debugger should still stop at the one that ranks
+    // higher.
     let are_on_one_line = our_start.at.line == their_start.at.line;
     let keeps_atom = |&node: &Metadata| {
         are_on_one_line && reference(module, node, Field::InlinedAt) == inlined_at

@@ -72,8 +72,8 @@ impl LoopEditor<'_, '_> {
         Ok(Some(map))
     }
 
-    /// Adds a copy of the loop, which runs in its place where `condition` is true. The condition must
-    /// be available in the preheader, and not be poison. Returns as [`peel`](Self::peel) does.
+    /// Adds a copy of the loop, which runs in its place where `condition` is true. The condition
+    /// must be available in the preheader, and not be poison. Returns as [`peel`](Self::peel) does.
     #[track_caller]
     pub fn version(&mut self, condition: impl Into<Value>) -> Result<Option<ValueMap>> {
         let (header, preheader) = (self.header(), self.preheader());

@@ -1,8 +1,9 @@
 //! What a loop pass is given.
 //!
-//! The loops of the function are found once, before the first pass. While no block or edge has changed, that snapshot
-//! answers every question. After a change, finding all loops again would cost as much as the whole function, so only
-//! this loop's blocks are found again, by a walk back from its latches to its header.
+//! The loops of the function are found once, before the first pass. While no block or edge has
+//! changed, that snapshot answers every question. After a change, finding all loops again would
+//! cost as much as the whole function, so only this loop's blocks are found again, by a walk back
+//! from its latches to its header.
 
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
@@ -33,7 +34,8 @@ impl LoopSnapshot {
         }
     }
 
-    /// Each loop's header after those of the loops inside it, and otherwise in the order in which they run.
+    /// Each loop's header after those of the loops inside it, and otherwise in the order in which
+    /// they run.
     pub(crate) fn headers_innermost_first(&self) -> impl Iterator<Item = Block> {
         let mut pending: Vec<Loop> = self
             .loops
@@ -53,17 +55,20 @@ impl LoopSnapshot {
     }
 }
 
-/// One loop of a function, open for changes. It dereferences to the function's [`FunctionEditor`], but its own
-/// [`blocks`](Self::blocks) and [`instructions`](Self::instructions) are those of the loop.
+/// One loop of a function, open for changes. It dereferences to the function's [`FunctionEditor`],
+/// but its own [`blocks`](Self::blocks) and [`instructions`](Self::instructions) are those of the
+/// loop.
 ///
-/// A [loop pass](crate::loop_pass!) gets the loop in two forms, and must leave the function's loops so:
+/// A [loop pass](crate::loop_pass!) gets the loop in two forms, and must leave the function's loops
+/// so:
 ///
-/// - **Simplified:** the loop is entered from one [`preheader`](Self::preheader) and has one [`latch`](Self::latch), and
-///   its [`exits`](Self::exits) are reached only from inside it.
+/// - **Simplified:** the loop is entered from one [`preheader`](Self::preheader) and has one
+///   [`latch`](Self::latch), and its [`exits`](Self::exits) are reached only from inside it.
 /// - **LCSSA:** a value of the loop is used outside it only through a phi in an exit block.
 ///
-/// The answers are always those for the loop as it is now, so a pass may add blocks and go on asking. They cost in
-/// proportion to the loop. An analysis of the whole function, asked for after each change, does not.
+/// The answers are always those for the loop as it is now, so a pass may add blocks and go on
+/// asking. They cost in proportion to the loop. An analysis of the whole function, asked for after
+/// each change, does not.
 pub struct LoopEditor<'e, 'm> {
     editor: &'e mut FunctionEditor<'m>,
     snapshot: &'e LoopSnapshot,
@@ -145,8 +150,8 @@ impl<'e, 'm> LoopEditor<'e, 'm> {
             .expect("the loop no longer goes back to its header")
     }
 
-    /// Whether the loop's `!llvm.loop` has the hint of this name, such as `llvm.loop.unroll.disable`,
-    /// and does not set it to false.
+    /// Whether the loop's `!llvm.loop` has the hint of this name, such as
+    /// `llvm.loop.unroll.disable`, and does not set it to false.
     pub fn has_hint(&self, name: &str) -> bool {
         let is_on = |hint: Metadata| {
             let hint = self.as_node(hint)?;
@@ -173,7 +178,8 @@ impl<'e, 'm> LoopEditor<'e, 'm> {
         self.original.depth()
     }
 
-    /// The headers of the loops that were directly inside this one before the first pass, and are still there.
+    /// The headers of the loops that were directly inside this one before the first pass, and are
+    /// still there.
     pub fn children(&self) -> Vec<Block> {
         self.original
             .children()
@@ -198,7 +204,8 @@ impl<'e, 'm> LoopEditor<'e, 'm> {
             .is_none_or(|inst| !self.contains(self.block_of(inst)))
     }
 
-    /// A snapshot of the loop's blocks, with those of inner loops. Each comes after those that dominate it.
+    /// A snapshot of the loop's blocks, with those of inner loops. Each comes after those that
+    /// dominate it.
     pub fn blocks(&self) -> std::vec::IntoIter<Block> {
         match self.changed_blocks() {
             Some(blocks) => Vec::from_iter(blocks.iter().copied()).into_iter(),
@@ -222,7 +229,8 @@ impl<'e, 'm> LoopEditor<'e, 'm> {
         Vec::from_iter(self.blocks().filter(is_own)).into_iter()
     }
 
-    /// A snapshot of the instructions of [`blocks`](Self::blocks). Apart from phis, each comes after those that it uses.
+    /// A snapshot of the instructions of [`blocks`](Self::blocks). Apart from phis, each comes
+    /// after those that it uses.
     pub fn instructions(&self) -> std::vec::IntoIter<Inst> {
         Vec::from_iter(
             self.blocks()
@@ -266,8 +274,9 @@ impl<'e, 'm> LoopEditor<'e, 'm> {
         blocks
     }
 
-    /// The blocks from which `source` can be reached without passing the header. There are none to give if one of them
-    /// lies above the header, since `source` then enters the loop and is no latch.
+    /// The blocks from which `source` can be reached without passing the header. There are none to
+    /// give if one of them lies above the header, since `source` then enters the loop and is no
+    /// latch.
     fn walk_back_to_header(&self, source: Block) -> Option<Set<Block>> {
         let header = self.header();
         let mut blocks = Set::from_iter([header, source]);

@@ -1,4 +1,5 @@
-//! Simplified form, in which a loop has one place for each kind of code that a pass may want to add.
+//! Simplified form, in which a loop has one place for each kind of code that a pass may want to
+//! add.
 //!
 //! ```text
 //!   a   b                a   b
@@ -57,7 +58,8 @@ pub fn unsimplified_loops(f: &Function, loops: &Loops) -> Map<Block, LoopDefect>
         }
     }
     for exit in shared_exits(f, loops) {
-        // The edges may leave loops further out too. The exit is theirs alone only if they hold all its predecessors.
+        // The edges may leave loops further out too. The exit is theirs alone only if they hold all
+        // its predecessors.
         let is_shared = |found: &Loop| {
             !found.contains(exit.block) && f.predecessors(exit.block).any(|it| !found.contains(it))
         };
@@ -88,7 +90,8 @@ struct SharedExit<'l> {
     sources: Vec<Block>,
 }
 
-/// Finds shared exits from the side of the exit, since listing the exits of each loop is quadratic in a deep nest.
+/// Finds shared exits from the side of the exit, since listing the exits of each loop is quadratic
+/// in a deep nest.
 fn shared_exits<'l>(f: &Function, loops: &'l Loops) -> Vec<SharedExit<'l>> {
     let cfg = f.dominator_tree().cfg();
     let mut exits = Vec::new();
@@ -121,7 +124,8 @@ fn shared_exits<'l>(f: &Function, loops: &'l Loops) -> Vec<SharedExit<'l>> {
 
 /// Puts every loop in simplified form, and returns how many blocks that took.
 ///
-/// A loop stays as it is where an edge cannot be [split](split_predecessors); [`unsimplified_loops`] names those.
+/// A loop stays as it is where an edge cannot be [split](split_predecessors);
+/// [`unsimplified_loops`] names those.
 ///
 /// ```
 /// use irpipe::{Module, PassContext};
@@ -145,7 +149,8 @@ fn shared_exits<'l>(f: &Function, loops: &'l Loops) -> Vec<SharedExit<'l>> {
 pub fn simplify_loops(f: &mut FunctionEditor, context: &mut PassContext) -> Result<usize> {
     cut_side_entries(f, &context.analysis(f))?;
     let blocks_before = f.block_capacity();
-    // Each step changes only edges that the others of its kind do not look at, so one analysis serves all of a kind.
+    // Each step changes only edges that the others of its kind do not look at, so one analysis
+    // serves all of a kind.
     for found in context.analysis::<Loops>(f).iter() {
         if !has_preheader(f, found) {
             let entering = f
@@ -191,8 +196,8 @@ fn cut_side_entries(f: &mut FunctionEditor, loops: &Loops) -> Result<()> {
 /// Gives each loop exits that only it leads to.
 #[track_caller]
 fn dedicate_exits(f: &mut FunctionEditor, loops: &Loops) -> Result<()> {
-    /// Up to this many loops leave a landing pad one by one, which gives the blocks that LLVM's pass
-    /// does. That moves the pad's other edges each time, so more leave it together.
+    /// Up to this many loops leave a landing pad one by one, which gives the blocks that LLVM's
+    /// pass does. That moves the pad's other edges each time, so more leave it together.
     const FEW_LOOPS: usize = 8;
 
     let exits = shared_exits(f, loops);
@@ -223,13 +228,15 @@ fn dedicate_exits(f: &mut FunctionEditor, loops: &Loops) -> Result<()> {
     Ok(())
 }
 
-/// Whether a block that the analysis knows is in the loop. Those from index `known` on are newer, and in none.
+/// Whether a block that the analysis knows is in the loop. Those from index `known` on are newer,
+/// and in none.
 fn is_old_member(found: Loop, block: Block, known: usize) -> bool {
     block.index() < known && found.contains(block)
 }
 
-/// Two loops that share a header look like one with two latches. A phi that some back edges leave unchanged gives them
-/// away: those edges are the inner loop's. This gives the outer loop a header of its own, as LLVM does.
+/// Two loops that share a header look like one with two latches. A phi that some back edges leave
+/// unchanged gives them away: those edges are the inner loop's. This gives the outer loop a header
+/// of its own, as LLVM does.
 #[track_caller]
 fn separate_nested_loops(f: &mut FunctionEditor, loops: &Loops) -> Result<bool> {
     /// With more back edges than this, a loop is more likely an interpreter's than a nest.

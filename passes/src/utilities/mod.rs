@@ -1,4 +1,5 @@
-//! The toolkit that passes are written with. The built-in passes use nothing that is not here or in the IR's own API.
+//! The toolkit that passes are written with. The built-in passes use nothing that is not here or in
+//! the IR's own API.
 //!
 //! | For | Start at |
 //! | --- | --- |

@@ -1,8 +1,9 @@
 //! Patterns for trees of instructions, where a `match` on [`Op`] would nest deeply.
 //!
-//! A pattern is built from the functions here. Its leaves are a [`Capture`], which takes any value; a [`Value`], which
-//! must be that one; and an `i64`, which is that integer or a vector of it. A commutative operation matches with its
-//! operands in either order, and a comparison also with them swapped.
+//! A pattern is built from the functions here. Its leaves are a [`Capture`], which takes any value;
+//! a [`Value`], which must be that one; and an `i64`, which is that integer or a vector of it. A
+//! commutative operation matches with its operands in either order, and a comparison also with them
+//! swapped.
 //!
 //! ```
 //! use irpipe::Module;
@@ -27,8 +28,9 @@ use irpipe_ir::{Flags, Function, Inst, Op, Opcode, Predicate, Value};
 
 /// Something that a value may or may not look like.
 pub trait Pattern {
-    /// Whether the value fits, and `rest` then holds. `rest` is called for each way in which it fits, with the captures
-    /// set accordingly, so that a later part of a pattern can send an earlier one to try its other order.
+    /// Whether the value fits, and `rest` then holds. `rest` is called for each way in which it
+    /// fits, with the captures set accordingly, so that a later part of a pattern can send an
+    /// earlier one to try its other order.
     fn matches_and(&self, f: &Function, value: Value, rest: &dyn Fn() -> bool) -> bool;
 
     /// Whether the value fits. If so, the pattern's captures hold what they matched.
@@ -125,7 +127,8 @@ pub fn constant(inner: impl Pattern) -> impl Pattern {
     both(satisfying(|_, value| value.is_constant()), inner)
 }
 
-/// An instruction with just one use that fits the pattern, and so will be dead once that user is replaced.
+/// An instruction with just one use that fits the pattern, and so will be dead once that user is
+/// replaced.
 pub fn one_use(inner: impl Pattern) -> impl Pattern {
     both(
         satisfying(|f, value| value.as_inst().is_some() && f.uses(value).take(2).count() == 1),

@@ -7,19 +7,23 @@
 //! join:   use x                      join:   %x = phi [ 1, %entry ], [ 2, %then ]
 //! ```
 //!
-//! A variable may need a phi in each block of the *iterated dominance frontier* of the blocks that define it (Cytron et
-//! al., "Efficiently computing static single assignment form and the control dependence graph", 1991). The textbook
-//! then prunes those by liveness, and renames in one walk over the whole function. Both cost as much as the function,
-//! for each variable. This file gets the same result at a cost that depends only on the variable:
+//! A variable may need a phi in each block of the *iterated dominance frontier* of the blocks that
+//! define it (Cytron et al., "Efficiently computing static single assignment form and the control
+//! dependence graph", 1991). The textbook then prunes those by liveness, and renames in one walk
+//! over the whole function. Both cost as much as the function, for each variable. This file gets
+//! the same result at a cost that depends only on the variable:
 //!
 //! 1. The defining blocks and the blocks of their frontier are the variable's *sites*.
-//! 2. With a phi at every join that matters, a block sees the same definition along any path to it. So it is enough to
-//!    look along one: its path in a depth-first tree. The definition is that of the nearest site on that path.
-//! 3. Each block covers an interval of the tree's preorder, so finding the nearest site is a binary search.
+//! 2. With a phi at every join that matters, a block sees the same definition along any path to it.
+//!    So it is enough to look along one: its path in a depth-first tree. The definition is that of
+//!    the nearest site on that path.
+//! 3. Each block covers an interval of the tree's preorder, so finding the nearest site is a binary
+//!    search.
 //! 4. A phi is kept only once a use, or another kept phi, turns out to see it. That is the pruning.
 //!
-//! Deep in a nest of loops the frontier is long, even for a variable that lives in a block or two. Once that has been
-//! seen, liveness is tried first, for as long as it stays cheap. The result is the same either way.
+//! Deep in a nest of loops the frontier is long, even for a variable that lives in a block or two.
+//! Once that has been seen, liveness is tried first, for as long as it stays cheap. The result is
+//! the same either way.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -73,7 +77,8 @@ impl Placement {
         &self.incoming[phi.edges.clone()]
     }
 
-    /// Gives the new, empty `phis` their entries, and returns the value on entry to each of the using blocks.
+    /// Gives the new, empty `phis` their entries, and returns the value on entry to each of the
+    /// using blocks.
     #[track_caller]
     pub(super) fn connect(
         &self,
@@ -153,7 +158,8 @@ pub(super) struct Placer {
     frontiers: Arc<DominanceFrontiers>,
     has_long_frontiers: bool,
     depth_first: Arc<DepthFirstTree>,
-    /// The sites of the current variable, in preorder. This and the next two are kept only for their memory.
+    /// The sites of the current variable, in preorder. This and the next two are kept only for
+    /// their memory.
     sites: Vec<Site>,
     timeline: Vec<SiteChange>,
     /// The sites whose phi has been seen, in the order of that.
@@ -209,7 +215,8 @@ impl Placer {
         placement
     }
 
-    /// The phis were numbered as they were found. This puts them in the order in which LLVM names them.
+    /// The phis were numbered as they were found. This puts them in the order in which LLVM names
+    /// them.
     fn renumber(&self, placement: &mut Placement) {
         let rank = |block| self.depth_first.first_mention(block);
         placement.phis.sort_unstable_by_key(|phi| rank(phi.block));
@@ -311,7 +318,8 @@ impl Placer {
         });
     }
 
-    /// Sweeps over the preorder, and notes the nearest site wherever a site's interval begins or ends.
+    /// Sweeps over the preorder, and notes the nearest site wherever a site's interval begins or
+    /// ends.
     fn build_timeline(&mut self) {
         self.timeline.clear();
         let mut nearest = None;
@@ -328,7 +336,8 @@ impl Placer {
         self.leave_sites(nearest, u32::MAX);
     }
 
-    /// Leaves `nearest`, and the sites round it, as far as their intervals end by `now`. Returns the first that goes on.
+    /// Leaves `nearest`, and the sites round it, as far as their intervals end by `now`. Returns
+    /// the first that goes on.
     fn leave_sites(&mut self, mut nearest: Option<SiteId>, now: u32) -> Option<SiteId> {
         while let Some(SiteId(site)) = nearest {
             let time = self.depth_first.interval(self.sites[site].block).end;

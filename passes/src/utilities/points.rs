@@ -1,7 +1,8 @@
 //! Places to insert at.
 //!
-//! The editor's own [`at_start`](FunctionEditor::at_start) walks over a block's phis each time. That is quadratic for a
-//! pass that inserts once for each of them, so such a pass keeps what it has found in a [`BlockStarts`].
+//! The editor's own [`at_start`](FunctionEditor::at_start) walks over a block's phis each time.
+//! That is quadratic for a pass that inserts once for each of them, so such a pass keeps what it
+//! has found in a [`BlockStarts`].
 
 use irpipe_ir::analysis::DominatorTree;
 use irpipe_ir::{
@@ -57,7 +58,8 @@ pub fn is_dispatch(f: &Function, block: Block) -> bool {
         .is_some_and(|last| f.opcode(last) == Opcode::CatchSwitch)
 }
 
-/// Remembers where the ordinary code of each block starts. It holds until a phi or a pad is added or erased.
+/// Remembers where the ordinary code of each block starts. It holds until a phi or a pad is added
+/// or erased.
 #[derive(Debug, Default)]
 pub struct BlockStarts(Map<Block, InsertPoint>);
 
@@ -69,10 +71,11 @@ impl BlockStarts {
         *self.0.entry(block).or_insert_with(find)
     }
 
-    /// The first places where a result can be used, one on each path that leaves its definition with it.
+    /// The first places where a result can be used, one on each path that leaves its definition
+    /// with it.
     ///
-    /// The result of an `invoke` or `callbr` exists only on an edge. That edge gets a block of its own if its target
-    /// can be reached in another way, or has a phi that uses the result.
+    /// The result of an `invoke` or `callbr` exists only on an edge. That edge gets a block of its
+    /// own if its target can be reached in another way, or has a phi that uses the result.
     pub fn on_each_path_from(
         &mut self,
         f: &mut FunctionEditor,
@@ -125,11 +128,13 @@ impl BlockStarts {
     }
 }
 
-/// Gives each edge from a fork to a join a block, where code can run on that edge alone, and returns how many there
-/// were. An edge from an `indirectbr` or to an exception pad has no room for one.
+/// Gives each edge from a fork to a join a block, where code can run on that edge alone, and
+/// returns how many there were. An edge from an `indirectbr` or to an exception pad has no room for
+/// one.
 #[track_caller]
 pub fn split_critical_edges(f: &mut FunctionEditor) -> Result<usize> {
-    // A split leaves the number of edges at both its ends as it was, so the old graph serves throughout.
+    // A split leaves the number of edges at both its ends as it was, so the old graph serves
+    // throughout.
     let cfg = f.dominator_tree().cfg().clone();
     let mut count = 0;
     for block in f.blocks() {

@@ -5,11 +5,12 @@ use irpipe_ir::{Block, Function, FunctionEditor, Inst, Opcode, Result, Set, Type
 use super::control::refusal;
 use super::suffixed;
 
-/// Sends all edges from `sources` to `block` through one new block, and returns it. Its name ends in `suffix`.
+/// Sends all edges from `sources` to `block` through one new block, and returns it. Its name ends
+/// in `suffix`.
 ///
-/// Where the sources give a phi different values, the new block gets a phi too. A `landingpad` is copied, since an
-/// unwind edge must end at one. There is no block, and no change, where the edges cannot be moved: those of an
-/// `indirectbr` or a `callbr`, and those to the pad of a funclet.
+/// Where the sources give a phi different values, the new block gets a phi too. A `landingpad` is
+/// copied, since an unwind edge must end at one. There is no block, and no change, where the edges
+/// cannot be moved: those of an `indirectbr` or a `callbr`, and those to the pad of a funclet.
 ///
 /// ```
 /// use irpipe::Module;
@@ -98,8 +99,8 @@ struct Edge {
 
 /// The edges from `sources` to `block`, in the order of the sources.
 ///
-/// They are looked for from whichever side has less to read, so that neither a switch with many cases
-/// nor a block with many predecessors makes splitting them all quadratic.
+/// They are looked for from whichever side has less to read, so that neither a switch with many
+/// cases nor a block with many predecessors makes splitting them all quadratic.
 fn edges_between(f: &Function, sources: &Set<Block>, block: Block) -> Vec<Edge> {
     let terminators = sources.iter().filter_map(|&source| f.terminator(source));
     let edge = |terminator, position| Edge {
@@ -155,8 +156,8 @@ fn funnel(f: &mut FunctionEditor, block: Block, edges: &[Edge], suffix: &str) ->
     Ok(new)
 }
 
-/// Gives each new block a copy of the landing pad that it leads to. The old block is then no pad, so
-/// its other edges need one of their own too.
+/// Gives each new block a copy of the landing pad that it leads to. The old block is then no pad,
+/// so its other edges need one of their own too.
 #[track_caller]
 fn distribute_pad(
     f: &mut FunctionEditor,

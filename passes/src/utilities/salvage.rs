@@ -7,8 +7,9 @@
 //! #dbg_value(i32 %i, !n, !DIExpression(DW_OP_plus_uconst, 1, DW_OP_stack_value))
 //! ```
 //!
-//! An expression is a program for DWARF's stack machine, which starts with the record's value on the stack. With
-//! several values it is *variadic*: the stack starts empty, and `DW_OP_LLVM_arg, N` pushes value number N.
+//! An expression is a program for DWARF's stack machine, which starts with the record's value on
+//! the stack. With several values it is *variadic*: the stack starts empty, and `DW_OP_LLVM_arg, N`
+//! pushes value number N.
 
 use irpipe_ir::{
     FieldValue, Function, FunctionEditor, Inst, Op, Opcode, Predicate, Record, RecordKind, Result,
@@ -21,8 +22,9 @@ use super::debug::{elements, keyword, spelling};
 const ELEMENT_LIMIT: usize = 128;
 const VALUE_LIMIT: usize = 16;
 
-/// Rewrites the debug records that mention `inst` in terms of its operands, so that it can be erased without their
-/// variables becoming unknown. This works for casts, `getelementptr`, and integer arithmetic and comparisons.
+/// Rewrites the debug records that mention `inst` in terms of its operands, so that it can be
+/// erased without their variables becoming unknown. This works for casts, `getelementptr`, and
+/// integer arithmetic and comparisons.
 pub fn salvage_debug_info(f: &mut FunctionEditor, inst: Inst) -> Result<()> {
     for record in Set::from_iter(f.debug_uses(inst)) {
         if let Some((values, expression)) = salvaged(f, record, inst) {
@@ -69,7 +71,8 @@ fn position_of(expression: &[FieldValue], operation: &str) -> Option<usize> {
         .position(|element| spelling(element) == operation)
 }
 
-/// Without `DW_OP_stack_value`, a debugger would take the result for the variable's address. A fragment stays last.
+/// Without `DW_OP_stack_value`, a debugger would take the result for the variable's address. A
+/// fragment stays last.
 fn mark_as_computed(expression: &mut Vec<FieldValue>) {
     if position_of(expression, "DW_OP_stack_value").is_none() {
         let end = position_of(expression, "DW_OP_LLVM_fragment").unwrap_or(expression.len());
@@ -97,7 +100,8 @@ fn splice(
     result
 }
 
-/// The operations that compute a result from one operand, which is on the stack, and perhaps from further values.
+/// The operations that compute a result from one operand, which is on the stack, and perhaps from
+/// further values.
 struct Recipe<'a> {
     operations: Vec<FieldValue>,
     values: &'a mut Vec<Value>,
@@ -221,7 +225,8 @@ impl Recipe<'_> {
         }
     }
 
-    /// Pushes a number with the operation `constant`, and any other operand as a further value of the record.
+    /// Pushes a number with the operation `constant`, and any other operand as a further value of
+    /// the record.
     fn push_operand(&mut self, f: &Function, operand: Value, constant: &str) -> Option<()> {
         let ty = f.type_of(operand);
         let fits_on_stack = ty.is_pointer() || ty.int_bits()? <= u64::BITS;

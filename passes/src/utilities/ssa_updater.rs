@@ -8,8 +8,8 @@ use super::points::incoming_block;
 use super::trivial_phis::remove_trivial_phis;
 use crate::PassContext;
 
-/// Gives each use the definition that reaches it, through new phis where paths meet. This is what a pass needs after
-/// it has copied a block. A use that no definition reaches gets `undef`.
+/// Gives each use the definition that reaches it, through new phis where paths meet. This is what a
+/// pass needs after it has copied a block. A use that no definition reaches gets `undef`.
 ///
 /// ```
 /// use irpipe::{Module, PassContext, Type};
@@ -169,11 +169,12 @@ enum Point {
     End(Block),
 }
 
-/// The ways of getting from the entry to one of `uses` without passing one of the `defining` blocks, on which an
-/// [`SsaUpdater`] would give that use `undef`.
+/// The ways of getting from the entry to one of `uses` without passing one of the `defining`
+/// blocks, on which an [`SsaUpdater`] would give that use `undef`.
 ///
-/// Each is a use and the last `length` blocks of a path, from the end backwards. A path ends at the use, or where it
-/// meets one that has a definition. Each such end is given once, with the first use that it leads to.
+/// Each is a use and the last `length` blocks of a path, from the end backwards. A path ends at the
+/// use, or where it meets one that has a definition. Each such end is given once, with the first
+/// use that it leads to.
 pub fn undefined_paths(
     f: &Function,
     context: &mut PassContext,

@@ -7,7 +7,8 @@ use irpipe_ir::{Constant, Function, FunctionEditor, Inst, Opcode, Result, Set, V
 
 use super::ValueFacts;
 
-/// The value that all entries of a phi have, apart from those that give the phi itself. The phi can be replaced by it.
+/// The value that all entries of a phi have, apart from those that give the phi itself. The phi can
+/// be replaced by it.
 pub fn only_incoming_value(f: &Function, phi: Inst) -> Option<Value> {
     let mut values = f
         .incoming(phi)
@@ -42,7 +43,8 @@ pub(super) fn remove_trivial_phis(
     Ok(left.len())
 }
 
-/// The one value that a phi can be replaced by, if its entries hold no other apart from `undef`, `poison` and itself.
+/// The one value that a phi can be replaced by, if its entries hold no other apart from `undef`,
+/// `poison` and itself.
 pub(super) fn only_value(f: &Function, tree: &DominatorTree, phi: Inst) -> Option<Value> {
     let mut common = None;
     let mut undef = None;

@@ -66,7 +66,8 @@ impl CheckCommand {
         match Module::parse(source.clone(), self.llvm_version) {
             Ok((module, warnings)) => {
                 let findings = self.findings(module, warnings);
-                // Dumps of different functions make a module together, and their banners are its comments.
+                // Dumps of different functions make a module together, and their banners are its
+                // comments.
                 let is_series = findings.has_error() && log::has_banner(source.text());
                 Ok(is_series
                     .then(as_log)

@@ -88,7 +88,8 @@ fn count_unmatched(before: &Module, after: &Module) -> usize {
         .count()
 }
 
-/// Refuses two modules that define nothing in common, unless all that they define is something that a pass may drop.
+/// Refuses two modules that define nothing in common, unless all that they define is something that
+/// a pass may drop.
 fn require_common_ground(before: &Module, after: &Module) -> Result<(), UsageError> {
     let definitions = |module: &Module| {
         Vec::from_iter(
@@ -116,7 +117,8 @@ fn require_common_ground(before: &Module, after: &Module) -> Result<(), UsageErr
     .with_help("give two versions of one module, or one module with functions `@src` and `@tgt`"))
 }
 
-/// Two versions of a module: one with each function like `@src` or `@src_2`, and one with its `@tgt` or `@tgt_2` in its place.
+/// Two versions of a module: one with each function like `@src` or `@src_2`, and one with its
+/// `@tgt` or `@tgt_2` in its place.
 fn split_sources_from_targets(module: &Module) -> Result<[Module; 2], UsageError> {
     let pair_of = |source: Function| {
         let suffix = source.name().strip_prefix(b"src")?;

@@ -182,7 +182,8 @@ fn dependency(arguments: &NewPassCommand) -> Result<(String, String), UsageError
         )),
     };
 
-    // `cargo package` turns irpipe's own crates into registry dependencies, and unpacks them side by side.
+    // `cargo package` turns irpipe's own crates into registry dependencies, and unpacks them side
+    // by side.
     let mut patches = String::new();
     for part in ["irpipe-interpret", "irpipe-ir", "irpipe-passes"] {
         let unpacked = package.with_file_name(format!("{part}-{}", env!("CARGO_PKG_VERSION")));

@@ -219,7 +219,8 @@ impl ReportingArguments {
         self.watch.prepare(pipeline, &job.registry)
     }
 
-    /// Runs the pipeline on a module that was read from `source`, and shows all that the passes have to say.
+    /// Runs the pipeline on a module that was read from `source`, and shows all that the passes
+    /// have to say.
     pub(super) fn run(
         &self,
         job: &Job,
@@ -247,7 +248,8 @@ impl ReportingArguments {
             bar.finish_and_clear();
         }
 
-        // No pass is to blame for failing on an input that was not verified and turns out to be invalid.
+        // No pass is to blame for failing on an input that was not verified and turns out to be
+        // invalid.
         if self.disable_verify && report.failure().is_some() {
             report = report_on_invalid_input(job, source).unwrap_or(report);
         }

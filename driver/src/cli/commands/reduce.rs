@@ -1,4 +1,5 @@
-//! `irpipe reduce`: shrinks a module on which a pass fails, or which a test program finds interesting.
+//! `irpipe reduce`: shrinks a module on which a pass fails, or which a test program finds
+//! interesting.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -31,7 +32,8 @@ pub(super) struct ReduceCommand {
     #[arg(short, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
 
-    /// In place of a pipeline: a program that gets a file's name, and exits with 0 if that is interesting
+    /// In place of a pipeline: a program that gets a file's name, and exits with 0 if that is
+    /// interesting
     #[arg(long, value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
     #[arg(conflicts_with = "passes", required_unless_present = "passes")]
     test: Option<PathBuf>,

@@ -14,7 +14,8 @@ pub(super) struct RunCommand {
     #[arg(value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
     file: PathBuf,
 
-    /// For `main`, its command line; for another function, a number, `null` or a string for each parameter
+    /// For `main`, its command line; for another function, a number, `null` or a string for each
+    /// parameter
     #[arg(value_name = "ARGUMENT", allow_negative_numbers = true)]
     arguments: Vec<String>,
 

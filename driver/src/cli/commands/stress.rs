@@ -30,7 +30,8 @@ const DEFAULT_PATIENCE: Duration = Duration::from_secs(20);
 #[command(mut_arg("budget", |budget| budget.help("Multiplies the number of inputs that each module is run on, and the work of the solver [default: 0.1]")))]
 #[command(mut_arg("pass_timeout", |timeout| timeout.help("How long the passes may take on one module, or twice that if they are linked in or loaded [default: 20]")))]
 pub(super) struct StressCommand {
-    /// Modules on which the passes have something to do; every other module tried is a variation of one
+    /// Modules on which the passes have something to do; every other module tried is a variation of
+    /// one
     #[arg(value_name = "FILE", value_hint = ValueHint::FilePath)]
     examples: Vec<PathBuf>,
 
@@ -58,7 +59,8 @@ pub(super) struct StressCommand {
 
 impl StressCommand {
     pub(super) fn run(&self, registry: Registry) -> Result<u8, UsageError> {
-        // The seed chooses the modules, and the inputs that each is run on are always those of seed 0.
+        // The seed chooses the modules, and the inputs that each is run on are always those of
+        // seed 0.
         let mut behavior = self.job.behavior.clone();
         behavior.seed = 0;
         behavior.budget.get_or_insert(BEHAVIOR_BUDGET);
@@ -232,7 +234,8 @@ impl Watchdog {
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 while work_ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                    // A thread that waits takes up other cases, so of several that are overdue the latest is the one that hangs.
+                    // A thread that waits takes up other cases, so of several that are overdue the
+                    // latest is the one that hangs.
                     let overdue = self
                         .running()
                         .iter()

@@ -64,8 +64,8 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    /// Visits what is shown of a unit. A plugin's pass is seen only as a change to the module, but unless it is a module
-    /// pass, it is shown by function as a linked one is.
+    /// Visits what is shown of a unit. A plugin's pass is seen only as a change to the module, but
+    /// unless it is a module pass, it is shown by function as a linked one is.
     fn for_each_part(&self, step: &Step, unit: Unit, mut visit: impl FnMut(Unit)) {
         let is_by_function = step.pass().level() != Level::Module && !self.flags.print_module_scope;
         match unit {
@@ -154,7 +154,8 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    /// Ends the run with the table of `-time-passes`, or with the first dump that could not be written.
+    /// Ends the run with the table of `-time-passes`, or with the first dump that could not be
+    /// written.
     pub(in crate::cli) fn finish(&self) -> Result<(), UsageError> {
         let state = std::mem::take(&mut *self.state());
         if self.flags.time_passes {
@@ -166,8 +167,9 @@ impl<'a> Watcher<'a> {
 
 impl Observer for Watcher<'_> {
     fn schedule(&self) -> Schedule {
-        // Only pass by pass is the module whole between passes, is the set of dumped files the same on each run that
-        // fails, and are the passes of a plugin or another program seen one by one.
+        // Only pass by pass is the module whole between passes, is the set of dumped files the same
+        // on each run that fails, and are the passes of a plugin or another program seen one by
+        // one.
         let needs_whole_module =
             self.flags.print_module_scope || self.flags.ir_dump_directory.is_some();
         if needs_whole_module || !self.pipeline.steps().iter().all(Step::is_linked) {
@@ -254,7 +256,8 @@ fn size_in_words(unit: Unit) -> String {
     }
 }
 
-/// Whether the hooks for `unit` are those of the step's own level. Under [`Schedule::PassByPass`] it has both.
+/// Whether the hooks for `unit` are those of the step's own level. Under [`Schedule::PassByPass`]
+/// it has both.
 fn is_own_unit(step: &Step, unit: Unit) -> bool {
     let runs_on_functions = step.is_linked() && step.pass().level() != Level::Module;
     function_of(unit).is_some() == runs_on_functions

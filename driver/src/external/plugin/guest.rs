@@ -32,7 +32,8 @@ fn run(
     text: &[u8],
     output: &mut Vec<u8>,
 ) -> Result<wire::Report, Box<dyn Error>> {
-    // A pool that starts by itself leaves this thread out, and so has one more than there are cores.
+    // A pool that starts by itself leaves this thread out, and so has one more than there are
+    // cores.
     if request.threads.is_some() || text.len() as u64 >= crate::os::threads::LARGE_INPUT {
         crate::os::threads::start(request.threads)?;
     }
@@ -44,7 +45,8 @@ fn run(
         Err(errors) => Err(format!("it cannot read the module: {}", errors[0])),
     };
 
-    // The host has verified the input, though it lets through the faults that a first pass promises to mend.
+    // The host has verified the input, though it lets through the faults that a first pass promises
+    // to mend.
     let first = pipeline.steps().first();
     let may_need_repair = first.is_some_and(|step| step.pass().accepts_broken_dominance());
     let trusts_input = request.options.verifies() && !may_need_repair;
@@ -90,7 +92,8 @@ impl Attempt {
         }
     }
 
-    /// Writes what the host needs of the module, in the format of the `input` where that can hold it.
+    /// Writes what the host needs of the module, in the format of the `input` where that can hold
+    /// it.
     fn write_module(&self, input: &Source, output: &mut Vec<u8>) -> std::io::Result<()> {
         // Only text can show any module, however broken.
         let has_failed = self.report.failure().is_some();

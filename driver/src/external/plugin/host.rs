@@ -111,7 +111,8 @@ impl Plugin {
             receiver,
             reply: receive,
         };
-        // SAFETY: all that `call` points to outlives the call, and a plugin of another version does not read it.
+        // SAFETY: all that `call` points to outlives the call, and a plugin of another version does
+        // not read it.
         let version = unsafe { (self.entry)(VERSION, &call) };
         if version != VERSION {
             return Err(format!(
@@ -134,7 +135,8 @@ impl Plugin {
         match module.source() {
             // Nothing has run yet, so messages can point into the user's own file.
             Some(source) if first.position() == 1 => source.clone(),
-            // Bitcode drops the types and metadata that nothing uses, which only text can have brought in.
+            // Bitcode drops the types and metadata that nothing uses, which only text can have
+            // brought in.
             None if let Some(bitcode) = super::as_bitcode(module) => Source::new(name, bitcode),
             _ => Source::new(name, module.to_string()),
         }

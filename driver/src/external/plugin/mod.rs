@@ -1,8 +1,9 @@
 //! Plugins that are loaded at run time.
 //!
-//! Rust has no stable ABI, so no Rust type crosses. A plugin holds its own copy of irpipe and exports one C function.
-//! The module goes in and comes back as text or bitcode, and everything else as JSON. The plugin runs its passes under its
-//! own pass manager, which verifies, catches panics and locates faults just as the host's does.
+//! Rust has no stable ABI, so no Rust type crosses. A plugin holds its own copy of irpipe and
+//! exports one C function. The module goes in and comes back as text or bitcode, and everything
+//! else as JSON. The plugin runs its passes under its own pass manager, which verifies, catches
+//! panics and locates faults just as the host's does.
 
 #![allow(unsafe_code, reason = "this is the boundary between two compilations")]
 
@@ -26,8 +27,8 @@ fn may_change(steps: &[irpipe_passes::Step]) -> bool {
     steps.iter().any(|step| !step.pass().is_read_only())
 }
 
-/// The version of irpipe as one number: 1.2.3 is 1,002,003. Host and plugin must have the same, since
-/// they exchange the library's own types, and a plugin runs built-in passes for its host.
+/// The version of irpipe as one number: 1.2.3 is 1,002,003. Host and plugin must have the same,
+/// since they exchange the library's own types, and a plugin runs built-in passes for its host.
 const VERSION: u32 = number(env!("CARGO_PKG_VERSION_MAJOR")) * 1_000_000
     + number(env!("CARGO_PKG_VERSION_MINOR")) * 1_000
     + number(env!("CARGO_PKG_VERSION_PATCH"));
@@ -77,7 +78,8 @@ struct Call {
 /// Returns the plugin's [`VERSION`], and reads `call` only if that is `version`.
 ///
 /// # Safety
-/// If the versions agree, `call` must point to a [`Call`] whose parts stay valid until this returns.
+/// If the versions agree, `call` must point to a [`Call`] whose parts stay valid until this
+/// returns.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn irpipe_plugin(version: u32, call: *const Call) -> u32 {
     if version == VERSION {

@@ -1,7 +1,8 @@
 //! The JSON that crosses between host and plugin, which are of one version of irpipe.
 //!
-//! The library's types cross as they are. Only a diagnostic cannot, since it holds handles and shares
-//! its texts. It crosses with the texts that it points into, and so arrives as data, not as a rendering.
+//! The library's types cross as they are. Only a diagnostic cannot, since it holds handles and
+//! shares its texts. It crosses with the texts that it points into, and so arrives as data, not as
+//! a rendering.
 
 use std::num::NonZero;
 use std::ops::Range;
@@ -31,7 +32,8 @@ pub(super) struct RunRequest {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Response {
     Passes(Vec<PassInfo>),
-    /// Comes with the module, as it was left, unless all went well and no pass could have changed it.
+    /// Comes with the module, as it was left, unless all went well and no pass could have changed
+    /// it.
     Ran(Report),
     Refused(String),
 }

@@ -6,7 +6,8 @@ use irpipe_ir::{Block, FunctionEditor, Map, Module, Op, Opcode, Result, Set, Typ
 use super::values::discard;
 use super::{Choice, edit_each};
 
-/// Removes from a block's terminator the edges that `is_cut` picks by number and target. With none left, it returns.
+/// Removes from a block's terminator the edges that `is_cut` picks by number and target. With none
+/// left, it returns.
 fn cut(f: &mut FunctionEditor, block: Block, is_cut: impl Fn(usize, Block) -> bool) -> Result<()> {
     let Some(terminator) = f.terminator(block) else {
         return Ok(());
@@ -87,8 +88,8 @@ fn mend_phis(f: &mut FunctionEditor) -> Result<()> {
     Ok(())
 }
 
-/// Cuts edges, and erases `doomed` and what can no longer be reached. What was unreachable before may be the very
-/// thing that matters, and stays.
+/// Cuts edges, and erases `doomed` and what can no longer be reached. What was unreachable before
+/// may be the very thing that matters, and stays.
 fn prune(
     f: &mut FunctionEditor,
     mut doomed: Set<Block>,

@@ -73,7 +73,8 @@ pub(super) fn remove_attributes(module: &mut Module, choice: &mut Choice) -> Res
     })
 }
 
-/// Puts `i8` for a struct or array that memory is only described by. One struct can bring dozens with it.
+/// Puts `i8` for a struct or array that memory is only described by. One struct can bring dozens
+/// with it.
 pub(super) fn simplify_types(module: &mut Module, choice: &mut Choice) -> Result<()> {
     let is_compound = |module: &Module, ty| {
         matches!(

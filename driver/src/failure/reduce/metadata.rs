@@ -1,4 +1,5 @@
-//! Strategies that remove metadata. A debug build has too many nodes to try one by one, so whole kinds go first.
+//! Strategies that remove metadata. A debug build has too many nodes to try one by one, so whole
+//! kinds go first.
 
 use irpipe_ir::{Field, FieldValue, Map, Metadata, Module, NodeKind, Result, Set};
 

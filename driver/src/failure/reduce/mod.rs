@@ -1,11 +1,13 @@
 //! Shrinks a module while a test of it holds.
 //!
-//! A *strategy* is an edit that can be made in many places. It asks a [`Choice`] at each, so one function both counts
-//! the places and edits any run of them. The search is delta debugging (Zeller and Hildebrandt, 2002): it tries all
-//! places at once, then halves, quarters and so on, and goes round the strategies until none gains anything.
+//! A *strategy* is an edit that can be made in many places. It asks a [`Choice`] at each, so one
+//! function both counts the places and edits any run of them. The search is delta debugging (Zeller
+//! and Hildebrandt, 2002): it tries all places at once, then halves, quarters and so on, and goes
+//! round the strategies until none gains anything.
 //!
-//! Each candidate is printed, read again and verified before it is tested. So what passes the test is exactly what a
-//! file would hold, a strategy may make mistakes, and the module's tables shrink with its text.
+//! Each candidate is printed, read again and verified before it is tested. So what passes the test
+//! is exactly what a file would hold, a strategy may make mistakes, and the module's tables shrink
+//! with its text.
 
 mod control;
 mod details;
@@ -101,9 +103,10 @@ fn edit_each(
 
 /// Finds a small module that is as interesting as `module`, which is taken to be.
 ///
-/// Functions, globals, blocks, instructions, operands, attributes and metadata are removed. `is_interesting` is given
-/// only valid modules, each freshly read from its [`source`](Module::source), and ends the search early with
-/// [`ControlFlow::Break`]. The last that it accepted is returned.
+/// Functions, globals, blocks, instructions, operands, attributes and metadata are removed.
+/// `is_interesting` is given only valid modules, each freshly read from its
+/// [`source`](Module::source), and ends the search early with [`ControlFlow::Break`]. The last that
+/// it accepted is returned.
 ///
 /// ```
 /// use std::ops::ControlFlow;
@@ -145,7 +148,8 @@ type Test<'a> = &'a mut dyn FnMut(&Module) -> ControlFlow<(), bool>;
 struct Search<'a> {
     best: Module,
     test: Test<'a>,
-    /// The hash of every text so far. None is tested twice, so the search cannot go in circles either.
+    /// The hash of every text so far. None is tested twice, so the search cannot go in circles
+    /// either.
     tried: Set<u64>,
     /// Invalid debug info is only a warning, and must not creep in.
     allows_warnings: bool,
@@ -191,7 +195,8 @@ impl Search<'_> {
         strategy(&mut self.best, &mut nothing).map_or(0, |()| nothing.seen)
     }
 
-    /// Works from the end, so that users go before what they use, and the places still to try keep their numbers.
+    /// Works from the end, so that users go before what they use, and the places still to try keep
+    /// their numbers.
     fn sweep(&mut self, strategy: Strategy) -> ControlFlow<()> {
         let mut count = self.count(strategy);
         let mut size = count;

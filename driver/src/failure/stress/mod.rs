@@ -1,7 +1,8 @@
 //! Looks for a module on which a pipeline fails.
 //!
-//! Each *case* is a small valid module that follows from its seed alone: one that is [generated](generate), or a
-//! [variation](vary) of an example. The pipeline runs on it with verification and the check of behaviour.
+//! Each *case* is a small valid module that follows from its seed alone: one that is
+//! [generated](generate), or a [variation](vary) of an example. The pipeline runs on it with
+//! verification and the check of behaviour.
 
 mod generate;
 mod vary;
@@ -16,7 +17,8 @@ use rayon::prelude::*;
 
 use super::behavior::CheckBehavior;
 
-/// A fault that shows at all mostly shows on the first few inputs, so time is better spent on more modules.
+/// A fault that shows at all mostly shows on the first few inputs, so time is better spent on more
+/// modules.
 pub(crate) const BEHAVIOR_BUDGET: f64 = 0.1;
 
 pub(crate) struct Stress<'s> {
@@ -67,8 +69,8 @@ impl Stress<'_> {
         parsed.expect("a case is valid IR").0
     }
 
-    /// Runs some cases, and returns the first that fails. `watch` is given each seed, and holds what it returns while
-    /// that case runs.
+    /// Runs some cases, and returns the first that fails. `watch` is given each seed, and holds
+    /// what it returns while that case runs.
     pub fn run<W>(
         &self,
         seeds: Range<u64>,

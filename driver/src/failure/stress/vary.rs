@@ -1,7 +1,8 @@
 //! Variations of an example: a few of its functions, with a few random edits.
 //!
-//! A pass that looks for a rare pattern seldom finds it in generated code. Its author's tests have the pattern, and a
-//! small edit turns one into the neighbouring case that the author did not think of.
+//! A pass that looks for a rare pattern seldom finds it in generated code. Its author's tests have
+//! the pattern, and a small edit turns one into the neighbouring case that the author did not think
+//! of.
 
 use fastrand::Rng;
 use irpipe_ir::{
@@ -59,7 +60,8 @@ fn defined_functions(module: &Module) -> Vec<Global> {
     module.functions().map(|f| f.as_global()).collect()
 }
 
-/// The module with all but a few of its functions turned into declarations; none if it has only a few.
+/// The module with all but a few of its functions turned into declarations; none if it has only a
+/// few.
 fn excerpt(example: &Module, random: &mut Rng) -> Option<Module> {
     let functions = defined_functions(example);
     let &root = random.choice(&functions)?;
@@ -109,7 +111,8 @@ fn edited(module: &Module, random: &mut Rng) -> Option<Module> {
     (is_changed && is_valid(&copy)).then_some(copy)
 }
 
-/// The position and the value of an operand that `is_wanted` accepts. The callee of a call is left alone.
+/// The position and the value of an operand that `is_wanted` accepts. The callee of a call is left
+/// alone.
 fn pick_operand(
     f: &FunctionEditor,
     inst: Inst,
@@ -226,7 +229,8 @@ fn split_block(f: &mut FunctionEditor, inst: Inst, _: &mut Rng) -> Result<()> {
     f.split_block(inst, "rest").map(drop)
 }
 
-/// Leads an edge to any block, which makes loops, irreducible ones among them, and code that nothing reaches.
+/// Leads an edge to any block, which makes loops, irreducible ones among them, and code that
+/// nothing reaches.
 fn redirect_edge(f: &mut FunctionEditor, inst: Inst, random: &mut Rng) -> Result<()> {
     let block = f.block_of(inst);
     let (Some(end), Some(target)) = (

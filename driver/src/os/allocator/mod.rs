@@ -1,11 +1,12 @@
 //! The allocator of the `irpipe` binary.
 //!
-//! A run lasts tens of milliseconds and touches each page of its module for the first time, so with the system's
-//! allocator a quarter of it goes on page faults. Huge pages need one fault in place of 512.
+//! A run lasts tens of milliseconds and touches each page of its module for the first time, so with
+//! the system's allocator a quarter of it goes on page faults. Huge pages need one fault in place
+//! of 512.
 //!
-//! `mimalloc` 3 asks for huge pages too, and was measured in this place: `-passes=mem2reg` on Lua, SQLite, regex and the
-//! STL, the median of 15 runs on two cores. It took 5 to 11% longer, and its peak memory was 0.42 to 0.55 of `opt`'s,
-//! where this allocator's was 0.33 to 0.46.
+//! `mimalloc` 3 asks for huge pages too, and was measured in this place: `-passes=mem2reg` on Lua,
+//! SQLite, regex and the STL, the median of 15 runs on two cores. It took 5 to 11% longer, and its
+//! peak memory was 0.42 to 0.55 of `opt`'s, where this allocator's was 0.33 to 0.46.
 #![allow(unsafe_code, reason = "an allocator deals in raw memory")]
 
 #[cfg(target_os = "linux")]
@@ -21,8 +22,9 @@ use std::alloc::System as Backend;
 
 /// The allocator that the `irpipe` binary runs on, for a driver of your own to do the same.
 ///
-/// On Linux it takes memory in huge pages, and gives it back once most of it is free. Elsewhere it is the system's.
-/// Under `irpipe::main`, running out of memory ends the process with one line and status 1.
+/// On Linux it takes memory in huge pages, and gives it back once most of it is free. Elsewhere it
+/// is the system's. Under `irpipe::main`, running out of memory ends the process with one line and
+/// status 1.
 ///
 /// ```no_run
 /// #[global_allocator]
@@ -52,7 +54,8 @@ pub(crate) type ExhaustionHandler = extern "C" fn() -> !;
 
 static EXHAUSTION_HANDLER: OnceLock<ExhaustionHandler> = OnceLock::new();
 
-/// Has `handler` end the process when an allocation fails. Stable Rust has no such hook, and aborts.
+/// Has `handler` end the process when an allocation fails. Stable Rust has no such hook, and
+/// aborts.
 ///
 /// A plugin has its own copy of this allocator, so its host looks this function up by name.
 #[unsafe(export_name = "irpipe_on_exhaustion")]

@@ -6,9 +6,10 @@
 //!                              %3 = add i32 %2, 1
 //! ```
 //!
-//! Here %0 stays %0, %1 becomes %2, and %2 becomes %3, so the diff is one added line. It takes two rounds of Myers's
-//! algorithm to find that. The first ignores all numbers, and pairs the *anchors*: arguments, allocas and blocks, whose
-//! own lines all look alike. The second knows the anchors, and pairs the values that matching lines define.
+//! Here %0 stays %0, %1 becomes %2, and %2 becomes %3, so the diff is one added line. It takes two
+//! rounds of Myers's algorithm to find that. The first ignores all numbers, and pairs the
+//! *anchors*: arguments, allocas and blocks, whose own lines all look alike. The second knows the
+//! anchors, and pairs the values that matching lines define.
 
 use std::cmp::Reverse;
 use std::hash::{BuildHasher, BuildHasherDefault};
@@ -103,7 +104,8 @@ fn changed_in_place(pairings: &[Pairing], before: &[Line], after: &[Line]) -> Ve
         .collect()
 }
 
-/// Pairs the removed lines of a hunk with its added ones: in order if there are as many of each, else by opcode.
+/// Pairs the removed lines of a hunk with its added ones: in order if there are as many of each,
+/// else by opcode.
 fn pair_within_hunk(hunk: &[Pairing], before: &[Line], after: &[Line]) -> Vec<(usize, usize)> {
     let removed: Vec<_> = hunk.iter().filter_map(Pairing::removed).collect();
     let added: Vec<_> = hunk.iter().filter_map(Pairing::added).collect();
@@ -144,7 +146,8 @@ fn opcodes<'a>(lines: &'a [Line]) -> Map<u32, &'a str> {
         .collect()
 }
 
-/// Lets each pair of lines of the same shape vote for the anchors that they mention in the same place.
+/// Lets each pair of lines of the same shape vote for the anchors that they mention in the same
+/// place.
 fn pair_anchors(before: &[Line], after: &[Line]) -> Renumbering {
     let mut votes = Map::<(u32, u32), usize>::default();
     if let (Some(old_header), Some(new_header)) = (before.first(), after.first()) {

@@ -62,7 +62,8 @@ fn scan(line: &str) -> (&str, Vec<Number>) {
 }
 
 impl Numbered<'_> {
-    /// Two levels tell a location by its line and scope, and stay clear of the cycles and long lists further down.
+    /// Two levels tell a location by its line and scope, and stay clear of the cycles and long
+    /// lists further down.
     const DEPTH: usize = 2;
 
     /// Hashes a text without its numbers, and in place of each `!7` and `#7` what that stands for.
@@ -158,7 +159,8 @@ impl Line<'_> {
     }
 }
 
-/// What has changed behind the `#7`s and `!7`s of a line, which the line itself does not show: `+nounwind −cold`.
+/// What has changed behind the `#7`s and `!7`s of a line, which the line itself does not show:
+/// `+nounwind −cold`.
 #[cfg(feature = "cli")]
 pub(crate) fn hidden_change(
     before: (&Line, &Numbered),

@@ -1,8 +1,8 @@
 //! The difference between two versions of a function, without the noise of renumbering.
 //!
-//! One new instruction shifts the number of every nameless value below it. So the numbers of the two versions are
-//! paired up first, and lines are compared under that pairing. Any one-to-one pairing gives a true diff; the guesses
-//! here only make it short.
+//! One new instruction shifts the number of every nameless value below it. So the numbers of the
+//! two versions are paired up first, and lines are compared under that pairing. Any one-to-one
+//! pairing gives a true diff; the guesses here only make it short.
 
 mod alignment;
 mod listing;
@@ -136,8 +136,8 @@ pub(crate) fn rows(before: &[Line], after: &[Line]) -> Vec<Row> {
     lines.into_iter().map(row).collect()
 }
 
-/// The changes with a little context, and at most about a screenful: those nearest to the row `focus`, which is shown
-/// in any case.
+/// The changes with a little context, and at most about a screenful: those nearest to the row
+/// `focus`, which is shown in any case.
 pub(crate) fn excerpt(rows: &[Row], focus: Option<usize>) -> String {
     const CONTEXT: usize = 2;
     const MOST_ROWS: usize = 40;

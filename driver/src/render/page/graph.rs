@@ -95,7 +95,8 @@ fn first_bypass(f: &Function, tree: &DominatorTree) -> Option<(Inst, Vec<Block>)
             if let Some(definition) = value.as_inst()
                 && !tree.dominates_use(f, value, user, position)
             {
-                // A phi has two operands for each entry, and reads its value in the block that the entry names.
+                // A phi has two operands for each entry, and reads its value in the block that the
+                // entry names.
                 let block = f
                     .incoming(user)
                     .nth(position / 2)

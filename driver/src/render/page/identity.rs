@@ -1,7 +1,8 @@
 //! Which value before a pass each value after it is, by the IR's own handles.
 //!
-//! A pass that runs in this process leaves the handle of every value that it keeps, whatever becomes of its name or
-//! number. One that runs elsewhere sends back a new module, and there the diff can only guess.
+//! A pass that runs in this process leaves the handle of every value that it keeps, whatever
+//! becomes of its name or number. One that runs elsewhere sends back a new module, and there the
+//! diff can only guess.
 
 use irpipe_ir::{Function, Global, Map, Module, Type, Value};
 
@@ -11,7 +12,8 @@ pub(super) type Origins = Vec<(String, String)>;
 /// The values of each function as they were last seen, in order, with their spellings.
 pub(super) struct Tracker(Map<Global, Vec<(Value, String)>>);
 
-/// The entry block comes first, since it tells whether the handles are still those of the same body.
+/// The entry block comes first, since it tells whether the handles are still those of the same
+/// body.
 fn locals<'f>(f: &'f Function) -> impl Iterator<Item = Value> + 'f {
     let results = f
         .instructions()
@@ -33,7 +35,8 @@ impl Tracker {
         )
     }
 
-    /// The manager may compact a body just before a pass. That gives its values new handles, in the same order.
+    /// The manager may compact a body just before a pass. That gives its values new handles, in the
+    /// same order.
     pub(super) fn renew_handles(&mut self, f: &Function) {
         let Some(known) = self.0.get_mut(&f.as_global()) else {
             return;
@@ -45,7 +48,8 @@ impl Tracker {
         }
     }
 
-    /// Moves on to the module as a pass has left it. Returns the origins of each function whose handles have lasted.
+    /// Moves on to the module as a pass has left it. Returns the origins of each function whose
+    /// handles have lasted.
     pub(super) fn advance(&mut self, module: &Module) -> Map<String, Origins> {
         let before = std::mem::replace(self, Self::new(module));
         let mut by_function = Map::default();

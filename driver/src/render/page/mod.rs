@@ -1,7 +1,8 @@
 //! `-report=FILE.html`: one page that shows each function through the pipeline.
 //!
-//! Each function is a block of JSON that the page parses only when it is picked, so a large module opens at once.
-//! Nothing from the IR is ever markup: it travels as JSON with `<` escaped, and the script sets it as text.
+//! Each function is a block of JSON that the page parses only when it is picked, so a large module
+//! opens at once. Nothing from the IR is ever markup: it travels as JSON with `<` escaped, and the
+//! script sets it as text.
 
 mod column;
 mod graph;
@@ -103,7 +104,8 @@ impl Recorder {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Writes the page, with a last column for the pass that failed, if one did. `input` names the module's file.
+    /// Writes the page, with a last column for the pass that failed, if one did. `input` names the
+    /// module's file.
     pub(crate) fn write(
         self,
         file: impl Write,

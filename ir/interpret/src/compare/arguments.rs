@@ -111,7 +111,8 @@ pub(super) fn parameter_has_any(
 /// What the attributes of both versions ask of an argument that is made up.
 fn constraints_on(functions: Sides<&Function<'_>>, position: usize) -> Constraints {
     use AttributeKind::*;
-    /// These speak of what is done through one pointer. The machine tracks objects, so the pointer needs its own.
+    /// These speak of what is done through one pointer. The machine tracks objects, so the pointer
+    /// needs its own.
     const ABOUT_ONE_POINTER: [AttributeKind; 10] = [
         NoAlias,
         ByVal,

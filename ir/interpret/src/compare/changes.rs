@@ -1,4 +1,5 @@
-//! What differs between two modules, and the traces that a pass has left of having looked across functions.
+//! What differs between two modules, and the traces that a pass has left of having looked across
+//! functions.
 
 use irpipe_ir::internal::{self, HashMap, hash_of};
 use irpipe_ir::{Attributes, Constant, Function, Global, GlobalInfo, GlobalKind, Inst, Module, Op};
@@ -17,15 +18,17 @@ pub(super) fn counterpart(modules: Sides<&Module>, old: Global) -> Option<Sides<
 /// A function whose text differs between the modules.
 pub(super) struct ChangedFunction {
     pub function: Sides<Global>,
-    /// The callees that have lost calls or uses of their result, so that the pass may have looked into them.
+    /// The callees that have lost calls or uses of their result, so that the pass may have looked
+    /// into them.
     pub seen_through: Vec<Global>,
     /// Whether it has grown or calls something new, as it does when a callee has been inlined.
     pub may_have_inlined: bool,
-    /// Whether its calls of functions that LLVM knows differ, so that a difference may come of a rewrite.
+    /// Whether its calls of functions that LLVM knows differ, so that a difference may come of a
+    /// rewrite.
     pub has_library_rewrites: bool,
     pub loses_argument: bool,
-    /// Whether it is internal and gives its callers nothing any more, as when they never reach it or
-    /// have been given its result.
+    /// Whether it is internal and gives its callers nothing any more, as when they never reach it
+    /// or have been given its result.
     pub is_hollowed: bool,
 }
 
@@ -85,8 +88,8 @@ fn gives_nothing(f: &Function<'_>) -> bool {
         || !results.is_empty() && results.into_iter().all(is_undefined)
 }
 
-/// The text of a function. The numbers of metadata nodes mean nothing, and shift when another function changes, so
-/// what the nodes say stands in their place.
+/// The text of a function. The numbers of metadata nodes mean nothing, and shift when another
+/// function changes, so what the nodes say stands in their place.
 fn fingerprint(f: &Function<'_>) -> (Vec<u8>, Vec<String>) {
     let mut is_in_number = false;
     let mut text = f.to_string().into_bytes();
@@ -127,7 +130,8 @@ fn digest_of_library_calls(f: &Function<'_>) -> u64 {
 
 fn digest_of_library_call(f: &Function<'_>, inst: Inst) -> Option<u64> {
     let name = str::from_utf8(f.global(f.called_global(inst)?).name()).ok()?;
-    // `llvm.sin.f64` is as `sin`. The memory intrinsics are modelled exactly, so no rewrite of those needs an excuse.
+    // `llvm.sin.f64` is as `sin`. The memory intrinsics are modelled exactly, so no rewrite of
+    // those needs an excuse.
     let function = match name.strip_prefix("llvm.") {
         Some(intrinsic) => intrinsic
             .split('.')

@@ -1,9 +1,10 @@
 //! The inputs that are worth varying, and how they are varied.
 //!
-//! This is coverage-guided fuzzing, as in AFL. An input that takes a new edge of the old code joins the corpus, and later
-//! inputs are mutations of those. A mutation draws one answer of the environment again, or sets it to what the code
-//! compared it with, as in Redqueen's input-to-state correspondence. So after `icmp eq i32 %x, 1234` with `%x` at 7, the
-//! input that was 7 is tried at 1234.
+//! This is coverage-guided fuzzing, as in AFL. An input that takes a new edge of the old code joins
+//! the corpus, and later inputs are mutations of those. A mutation draws one answer of the
+//! environment again, or sets it to what the code compared it with, as in Redqueen's input-to-state
+//! correspondence. So after `icmp eq i32 %x, 1234` with `%x` at 7, the input that was 7 is tried
+//! at 1234.
 
 use irpipe_ir::internal::{HashMap, HashSet};
 use irpipe_ir::semantics::fold::Integer;
@@ -84,7 +85,8 @@ impl Corpus {
         self.entries.push(KeptInput { choices, hints });
     }
 
-    /// A mutation of an input from the corpus or, now and then, no choices at all, for a fresh start.
+    /// A mutation of an input from the corpus or, now and then, no choices at all, for a fresh
+    /// start.
     pub fn next_input(&mut self, random: &mut Random) -> Choices {
         const FRESH_ONE_IN: usize = 5;
         if !self.untried.is_empty() && random.one_in(2) {
@@ -136,7 +138,8 @@ fn hints_from(
     random: &mut Random,
 ) -> Vec<Hint> {
     const MOST_INPUTS_EACH: usize = 2;
-    /// How far past another a pointer is put: equal to it, or at the end of a buffer that the other starts.
+    /// How far past another a pointer is put: equal to it, or at the end of a buffer that the other
+    /// starts.
     const DISTANCES: [u64; 5] = [0, 0, 16, 64, 1024];
     let ComparedValues {
         values: [a, b],

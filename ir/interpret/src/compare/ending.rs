@@ -1,4 +1,5 @@
-//! What must hold once the function under test has returned or unwound: of memory, and of the promises that span a call.
+//! What must hold once the function under test has returned or unwound: of memory, and of the
+//! promises that span a call.
 
 use irpipe_ir::{AttributeKind, Function, Place};
 
@@ -53,7 +54,8 @@ impl Trial<'_, '_> {
         Ok(())
     }
 
-    /// A parameter with `captures(none)` must not be returned, or stored where the outside can see it.
+    /// A parameter with `captures(none)` must not be returned, or stored where the outside can see
+    /// it.
     fn check_captures(
         &self,
         functions: Sides<&Function<'_>>,
@@ -85,10 +87,12 @@ impl Trial<'_, '_> {
         Ok(())
     }
 
-    /// Whether each side has returned a pointer into an object, or left one where the outside can see it.
+    /// Whether each side has returned a pointer into an object, or left one where the outside can
+    /// see it.
     ///
-    /// A number that is loaded as `ptr` is given the object that it happens to lie in. So the new code keeps nothing
-    /// where the old code has a plain number: it has only copied those bytes under another type.
+    /// A number that is loaded as `ptr` is given the object that it happens to lie in. So the new
+    /// code keeps nothing where the old code has a plain number: it has only copied those bytes
+    /// under another type.
     fn keeps_pointer(
         &self,
         id: ObjectId,
@@ -115,7 +119,8 @@ impl Trial<'_, '_> {
         keeps
     }
 
-    /// No `volatile` access may go. There may be more of them, since a `volatile` copy may be made piece by piece.
+    /// No `volatile` access may go. There may be more of them, since a `volatile` copy may be made
+    /// piece by piece.
     fn check_volatile_accesses(&self, new: &Machine<'_>) -> Result<(), Verdict> {
         let made = Sides {
             old: &self.old.trace.volatile_accesses,
@@ -140,7 +145,8 @@ impl Trial<'_, '_> {
         }))
     }
 
-    /// A call that writes nothing can still loop for ever, so it may only be dropped where it is known to return.
+    /// A call that writes nothing can still loop for ever, so it may only be dropped where it is
+    /// known to return.
     fn check_read_only_calls(
         &self,
         new_function: &Function<'_>,

@@ -24,8 +24,8 @@ impl<'m> Trial<'_, 'm> {
         reachable.chain(self.captured.iter().copied()).collect()
     }
 
-    /// Compares these objects and, with `follows_pointers`, all that the old code has linked to them. `moment` says when
-    /// this is, for the report.
+    /// Compares these objects and, with `follows_pointers`, all that the old code has linked to
+    /// them. `moment` says when this is, for the report.
     pub fn compare_memory(
         &mut self,
         mut visible: Set<ObjectId>,
@@ -55,7 +55,8 @@ impl<'m> Trial<'_, 'm> {
     /// The objects that the old code has stored pointers to in this one. They have escaped with it.
     fn capture_pointees(&mut self, id: ObjectId) -> Result<Vec<ObjectId>> {
         const BYTES_SCANNED_PER_STEP: u64 = 64;
-        // What a constant points to cannot have changed, so it is only followed when initial values are compared.
+        // What a constant points to cannot have changed, so it is only followed when initial values
+        // are compared.
         let is_starting_up = self.old.is_starting_up;
         if is_starting_up || id.is_local() {
             self.old.fill_in_initializer(id)?;

@@ -3,11 +3,12 @@
 //! Only a run of the interpreter can show a difference. What that cannot model makes a run
 //! inconclusive, never a difference.
 
-// `plan` picks what to test, from the `changes` and the `references`. `search` tries inputs on one function, and a `trial`
-// runs both versions on one input. In that, `arguments` starts them, `unknown_calls` plays the callees, `escaped` finds the
-// memory that those see, `ending` checks what is left at the end, and `refine` judges values and bytes.
-// `startup` compares variables, and `program` whole runs of `main`. `report` words a difference, and `summary` all.
-// Before that, `instrumentation` is taken out, and `callers` tells what arguments may be made up.
+// `plan` picks what to test, from the `changes` and the `references`. `search` tries inputs on one
+// function, and a `trial` runs both versions on one input. In that, `arguments` starts them,
+// `unknown_calls` plays the callees, `escaped` finds the memory that those see, `ending` checks
+// what is left at the end, and `refine` judges values and bytes. `startup` compares variables, and
+// `program` whole runs of `main`. `report` words a difference, and `summary` all. Before that,
+// `instrumentation` is taken out, and `callers` tells what arguments may be made up.
 // `second_return` plays `longjmp`.
 mod arguments;
 mod callers;
@@ -40,7 +41,8 @@ use instrumentation::Instrumentation;
 use plan::{Plan, Reach, Subject};
 pub use summary::Comparison;
 
-/// The effort that is shared among the functions of a comparison, and the most that one of them gets.
+/// The effort that is shared among the functions of a comparison, and the most that one of them
+/// gets.
 const TOTAL_EFFORT: usize = 400;
 const MOST_EFFORT: usize = 40;
 
@@ -87,7 +89,8 @@ struct Finding {
     is_proved: bool,
     /// Why runs told nothing, if some did not.
     obstacle: Option<String>,
-    /// Whether the test counts as inconclusive for that reason, even if other runs did tell something.
+    /// Whether the test counts as inconclusive for that reason, even if other runs did tell
+    /// something.
     has_gap: bool,
     /// Whether the function has differed on arguments that its callers may never pass.
     needs_callers: bool,
@@ -130,7 +133,8 @@ impl<'p> Compare<'p> {
         Self { seed, ..self }
     }
 
-    /// Multiplies the number of inputs that are tried, and the steps of the solver and of `main`. The default is 1.
+    /// Multiplies the number of inputs that are tried, and the steps of the solver and of `main`.
+    /// The default is 1.
     #[must_use]
     pub fn budget(self, factor: f64) -> Self {
         Self {
@@ -195,8 +199,9 @@ impl<'p> Compare<'p> {
         Self { reach, ..self }
     }
 
-    /// Tests each function and variable that both modules define under one name, and that has changed or depends on
-    /// something that has. Then tries to prove each changed function. Both modules must be valid.
+    /// Tests each function and variable that both modules define under one name, and that has
+    /// changed or depends on something that has. Then tries to prove each changed function. Both
+    /// modules must be valid.
     pub fn run(&self, before: &Module, after: &Module) -> Comparison {
         let given = Sides {
             old: before,
@@ -213,7 +218,8 @@ impl<'p> Compare<'p> {
         let plan = plan::plan(modules, given, self.reach);
         let mut findings = self.carry_out(&plan, modules);
         let obstacle_to_main = plan.main.as_ref().and_then(|_| findings[0].obstacle.take());
-        // A difference in the whole program says least about where the fault is, so it is told last.
+        // A difference in the whole program says least about where the fault is, so it is told
+        // last.
         findings.rotate_left(plan.main.is_some().into());
 
         // Only its callers can tell whether an internal function differs where it matters.
@@ -234,7 +240,8 @@ impl<'p> Compare<'p> {
 
     /// The finding of the whole program comes first, if there is one.
     fn carry_out(&self, plan: &Plan, modules: Sides<&Module>) -> Vec<Finding> {
-        // Few functions get more runs each. The first runs are the same, so what is found among many is found alone too.
+        // Few functions get more runs each. The first runs are the same, so what is found among
+        // many is found alone too.
         let effort = (TOTAL_EFFORT / plan.subjects.len().max(1)).clamp(1, MOST_EFFORT);
         let decoded = modules.map(DecodedModule::new);
         let context = Context {

@@ -1,8 +1,9 @@
 //! Deciding what to test, and how much of the module around it to take for unknown.
 //!
-//! A function is best tested alone, with any arguments and with its callees unknown. But a pass that looks across
-//! functions may rightly rely on what a callee does or on what all callers pass. So the two modules are searched for
-//! traces of that, and as much of the module as they point to is run for real:
+//! A function is best tested alone, with any arguments and with its callees unknown. But a pass
+//! that looks across functions may rightly rely on what a callee does or on what all callers pass.
+//! So the two modules are searched for traces of that, and as much of the module as they point to
+//! is run for real:
 //!
 //! | Trace | The pass may have | So |
 //! | --- | --- | --- |
@@ -10,8 +11,9 @@
 //! | None | relied on what all callers of an internal function pass | see `callers` |
 //! | A definition has a new interface or initial value, or an internal function is emptied | relied on anything | every defined function is run |
 //!
-//! In the last case the module is tested as other modules see it. Only the functions that those can call are entered
-//! from outside, and internal variables are judged by what later calls make of them.
+//! In the last case the module is tested as other modules see it. Only the functions that those can
+//! call are entered from outside, and internal variables are judged by what later calls make of
+//! them.
 
 use std::sync::Arc;
 
@@ -26,7 +28,8 @@ use crate::libc::{is_known_to_llvm, is_library_name, may_be_rewritten};
 use crate::machine::KnownGlobals;
 use crate::process::{constructors, find_function};
 
-/// How many globals are looked at from one function, so that planning stays linear in a module of any shape.
+/// How many globals are looked at from one function, so that planning stays linear in a module of
+/// any shape.
 const MOST_FOLLOWED: usize = 2000;
 /// How many internal variables of a function count, and how many other functions for each.
 const MOST_VARIABLES: usize = 8;
@@ -52,7 +55,8 @@ pub(super) struct Subject {
     pub passed: Vec<Passed>,
     /// Whether it depends on internal variables that the constructors may set.
     pub needs_constructors: bool,
-    /// The functions that share internal variables with it. One may be called before it, and one after.
+    /// The functions that share internal variables with it. One may be called before it, and one
+    /// after.
     pub companions: Vec<Sides<Global>>,
     /// Its blocks, and its share of those that can only be tested through their callers.
     pub blocks: usize,
@@ -62,7 +66,8 @@ pub(super) struct Subject {
 pub(super) struct Plan {
     pub known: KnownGlobals,
     pub is_interprocedural: bool,
-    /// The old functions that have changed or gone into their callers, each with why it cannot be entered, if so.
+    /// The old functions that have changed or gone into their callers, each with why it cannot be
+    /// entered, if so.
     pub changed: Map<Global, Option<&'static str>>,
     pub subjects: Vec<Subject>,
     /// The names of the other globals that have changed.
@@ -195,7 +200,8 @@ impl Planner<'_> {
         }
     }
 
-    /// The functions to enter from outside: those that have changed, and those that show a change in something else.
+    /// The functions to enter from outside: those that have changed, and those that show a change
+    /// in something else.
     fn entries(&self) -> Vec<Sides<Global>> {
         let old = self.modules.old;
         let is_entry = |global| self.can_be_entered(global);
@@ -234,7 +240,8 @@ impl Planner<'_> {
             return Some(UNREACHED);
         };
         let info = new.global(pair.new);
-        // While its address is taken a function may have any caller, so no pass can have relied on those that it saw.
+        // While its address is taken a function may have any caller, so no pass can have relied on
+        // those that it saw.
         let has_only_known_callers =
             info.linkage().is_local() && !self.address_taken.new.contains(&pair.new);
         if self.is_interprocedural && has_only_known_callers {
@@ -266,7 +273,8 @@ impl Planner<'_> {
                 .filter(|&global| !module.is_declaration(global))
             {
                 let info = module.global(global);
-                // What the pass has added, by outlining say, has no counterpart to be compared with.
+                // What the pass has added, by outlining say, has no counterpart to be compared
+                // with.
                 let is_added =
                     std::ptr::eq(module, new) && other.find_global(info.name()).is_none();
                 let is_known = self.is_interprocedural || is_added;
@@ -295,7 +303,8 @@ impl Planner<'_> {
         known
     }
 
-    /// The callees that a pass may have looked into. Where it may have inlined one, that goes for the callee's own too.
+    /// The callees that a pass may have looked into. Where it may have inlined one, that goes for
+    /// the callee's own too.
     fn seen_through(&self) -> Set<Global> {
         let callees_where = |may_have_inlined| {
             let changes = self
@@ -325,7 +334,8 @@ impl Planner<'_> {
             if new.is_declaration(pair.new) {
                 is_known_to_llvm(name)
             } else {
-                // LLVM finds an internal definition too, when it turns `printf` into a call of `puts`.
+                // LLVM finds an internal definition too, when it turns `printf` into a call of
+                // `puts`.
                 is_library_name(name) && (!info.linkage().is_local() || may_be_rewritten(name))
             }
         };

@@ -1,8 +1,8 @@
 //! Comparing two whole runs of `main`, by what they print and how they end.
 //!
-//! This reaches code that made-up inputs seldom do. Here addresses are plain numbers, since real programs hash and sort
-//! them. So before a difference is reported the old program runs again with its objects laid out another way, and must do
-//! just the same.
+//! This reaches code that made-up inputs seldom do. Here addresses are plain numbers, since real
+//! programs hash and sort them. So before a difference is reported the old program runs again with
+//! its objects laid out another way, and must do just the same.
 
 use std::cell::RefCell;
 use std::io;
@@ -19,7 +19,8 @@ use crate::memory::Placement;
 use crate::process::Process;
 use crate::{ProgramPoint, Stop, with_label};
 
-/// The old program may take this many steps for each of its instructions, so that a small one that never ends costs little.
+/// The old program may take this many steps for each of its instructions, so that a small one that
+/// never ends costs little.
 const STEPS_PER_INSTRUCTION: u64 = 1000;
 const MOST_STEPS: u64 = 50_000_000;
 /// The new program gets this many times what the old one took, and some steps more.

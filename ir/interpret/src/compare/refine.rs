@@ -1,7 +1,8 @@
 //! Refinement: whether what the new code shows is something that the old code could have shown.
 //!
-//! Poison is refined by anything, and an unknown bit by either value. Pointers into shared objects are compared as
-//! numbers. The locals of the two sides lie at different addresses, so they are paired up as they come to be seen.
+//! Poison is refined by anything, and an unknown bit by either value. Pointers into shared objects
+//! are compared as numbers. The locals of the two sides lie at different addresses, so they are
+//! paired up as they come to be seen.
 
 use irpipe_ir::Opcode;
 use irpipe_ir::internal::HashMap;
@@ -118,7 +119,8 @@ impl Refinement<'_, '_> {
             .map(|()| false)
     }
 
-    /// Two pointers that differ may still mean the same, if the pass has renamed or merged the globals that they point to.
+    /// Two pointers that differ may still mean the same, if the pass has renamed or merged the
+    /// globals that they point to.
     fn check_same_globals(&self, old: ObjectId, new: ObjectId) -> Result<()> {
         let is_missing = |machine: &Machine<'_>, id, other: &Machine<'_>| {
             let Some(ObjectKind::Global(global)) =
@@ -145,14 +147,16 @@ impl Refinement<'_, '_> {
         Ok(())
     }
 
-    /// Pairs the objects of two pointers, and returns whether they point to the same place in those.
+    /// Pairs the objects of two pointers, and returns whether they point to the same place in
+    /// those.
     fn pointer_to_local(&mut self, old: &Scalar, new: &Scalar, exposure: Exposure) -> Result<bool> {
         let old_object = &*self.old.object(old.object)?;
         let new_object = &*self.new.object(new.object)?;
         if !old_object.is_live {
             return Ok(true);
         }
-        // The address of a block that has been deleted becomes 1. A jump to it would be caught by itself.
+        // The address of a block that has been deleted becomes 1. A jump to it would be caught by
+        // itself.
         if matches!(old_object.kind, ObjectKind::Block(_)) && new.object == ObjectId::NONE {
             return Ok(!new.is_null());
         }
@@ -243,9 +247,11 @@ impl Refinement<'_, '_> {
         })
     }
 
-    /// Compares an object that the outside can see, unless neither side has written it since the last time.
+    /// Compares an object that the outside can see, unless neither side has written it since the
+    /// last time.
     pub fn object(&mut self, id: ObjectId) -> Result<Option<Mismatch>> {
-        /// How much is compared of an object whose unwritten bytes differ in kind, such as after `calloc` and `malloc`.
+        /// How much is compared of an object whose unwritten bytes differ in kind, such as after
+        /// `calloc` and `malloc`.
         const MOST_UNWRITTEN: u64 = 4096;
         let other = self.pairs.counterpart(id)?;
         let starts = Sides {
@@ -253,7 +259,8 @@ impl Refinement<'_, '_> {
             new: other,
         }
         .map(Location::start_of);
-        // A global that has no name to go by is compared by its contents, and at the start every global is.
+        // A global that has no name to go by is compared by its contents, and at the start every
+        // global is.
         let has_initial_contents = id.is_local() || self.old.is_starting_up;
         if has_initial_contents {
             self.old.fill_in_initializer(id)?;

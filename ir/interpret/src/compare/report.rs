@@ -1,4 +1,5 @@
-//! The diagnostic for a difference: what each side does, on which input, and where their paths part.
+//! The diagnostic for a difference: what each side does, on which input, and where their paths
+//! part.
 
 use irpipe_ir::{Code, Diagnostic, Function, Label, Module, Set};
 
@@ -11,7 +12,8 @@ use crate::{ProgramPoint, join, with_label};
 
 pub(super) const MOST_INPUTS_SHOWN: usize = 16;
 
-/// `machines` are as the trial has left them, and `relevant` has the keys of the inputs in memory to show first.
+/// `machines` are as the trial has left them, and `relevant` has the keys of the inputs in memory
+/// to show first.
 pub(super) fn describe(
     difference: &Difference,
     machines: Sides<&Machine<'_>>,

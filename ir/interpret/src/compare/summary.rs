@@ -47,7 +47,8 @@ impl Comparison {
         let mut by_subject = HashMap::<Global, &Finding>::default();
         let mut headlines = Set::default();
         for finding in &findings {
-            // One fault may show in the tests of several callers, or in two functions that share a variable.
+            // One fault may show in the tests of several callers, or in two functions that share a
+            // variable.
             if let Some(difference) = &finding.difference
                 && headlines.insert(difference.message())
             {
@@ -96,12 +97,14 @@ impl Comparison {
         comparison
     }
 
-    /// An error for each function or variable that differs, in order: with the inputs, both outcomes and where they part.
+    /// An error for each function or variable that differs, in order: with the inputs, both
+    /// outcomes and where they part.
     pub fn differences(&self) -> &[Diagnostic] {
         &self.differences
     }
 
-    /// What should make a user wary although it is no difference: new code that did not end, or that little was tested.
+    /// What should make a user wary although it is no difference: new code that did not end, or
+    /// that little was tested.
     pub fn warnings(&self) -> Vec<Diagnostic> {
         let mut warnings = self.suspicions.clone();
         if self.differences.is_empty() && self.percent_run() < LEAST_PERCENT_WITHOUT_WARNING {
@@ -132,12 +135,14 @@ impl Comparison {
         self.proved
     }
 
-    /// The names, with their `@`, of the functions and other globals that have changed and were not proved.
+    /// The names, with their `@`, of the functions and other globals that have changed and were not
+    /// proved.
     pub fn unproved(&self) -> &[String] {
         &self.unproved
     }
 
-    /// Of how many functions, or of a part of them, nothing could be told, by the reason, commonest first.
+    /// Of how many functions, or of a part of them, nothing could be told, by the reason, commonest
+    /// first.
     pub fn inconclusive(&self) -> Vec<(&str, usize)> {
         let mut reasons: Vec<_> = self
             .inconclusive
@@ -148,7 +153,8 @@ impl Comparison {
         reasons
     }
 
-    /// Of the functions that were not proved, how many old blocks ran in a conclusive run, and how many there are.
+    /// Of the functions that were not proved, how many old blocks ran in a conclusive run, and how
+    /// many there are.
     pub fn coverage(&self) -> (usize, usize) {
         (self.blocks_run, self.blocks)
     }

@@ -1,8 +1,8 @@
 //! One trial: the old and the new function on one input.
 //!
-//! The two run in lock step, from one call with effects to the next. At each such call and at the end, all that the
-//! outside can see is compared. A trial may also run the old code alone, which makes up the input and shows whether the
-//! old code is well defined on it.
+//! The two run in lock step, from one call with effects to the next. At each such call and at the
+//! end, all that the outside can see is compared. A trial may also run the old code alone, which
+//! makes up the input and shows whether the old code is well defined on it.
 
 use irpipe_ir::internal::hash_of;
 use irpipe_ir::{Global, Inst, Module, Set};
@@ -18,7 +18,8 @@ use crate::memory::{Object, ObjectId, ObjectKind, Unwritten};
 use crate::value::{RuntimeType, RuntimeValue};
 use crate::{Cause, Limit, ProgramPoint, Result, Stop, invalid_ir, not_modelled};
 
-/// How often in a hundred another function is called before the one under test, and how often after it.
+/// How often in a hundred another function is called before the one under test, and how often after
+/// it.
 const PERCENT_WITH_COMPANION: usize = 25;
 
 /// How the two parted.
@@ -56,7 +57,8 @@ impl From<Difference> for Verdict {
 /// How a trial is to be run.
 #[derive(Clone, Copy, Default)]
 pub(super) struct TrialOptions {
-    /// Whether unknown functions write nothing, since the function relies on memory staying as it is.
+    /// Whether unknown functions write nothing, since the function relies on memory staying as it
+    /// is.
     pub spares_memory: bool,
     /// The number of the call that does not return. Calls with effects are counted from 1.
     pub last_call: Option<usize>,
@@ -217,8 +219,9 @@ impl<'t, 'm> Trial<'t, 'm> {
         std::iter::once(&mut *self.old).chain(self.new.as_deref_mut())
     }
 
-    /// Runs each side's constructors on variables that hold their initial values. A pass may have run some of them
-    /// already, so the two are held to nothing but their calls, and to the state that they leave.
+    /// Runs each side's constructors on variables that hold their initial values. A pass may have
+    /// run some of them already, so the two are held to nothing but their calls, and to the state
+    /// that they leave.
     pub fn run_constructors(&mut self) -> Result<(), Verdict> {
         let Sides { old, new } = &self.plan.constructors;
         if old.len() != new.len() && !old.is_empty() && !new.is_empty() {
@@ -269,7 +272,8 @@ impl<'t, 'm> Trial<'t, 'm> {
         }
     }
 
-    /// Enters a function from outside, and compares all that it does. Returns whether it has returned.
+    /// Enters a function from outside, and compares all that it does. Returns whether it has
+    /// returned.
     fn invoke(
         &mut self,
         turn: Turn,
@@ -304,7 +308,8 @@ impl<'t, 'm> Trial<'t, 'm> {
         Ok(matches!(ending.old, Pause::Returned(_)))
     }
 
-    /// Runs both sides until they return or unwind, and gives how. There is nothing after a call that does not return.
+    /// Runs both sides until they return or unwind, and gives how. There is nothing after a call
+    /// that does not return.
     fn run_in_step(&mut self, mut queues: Sides<Queue<'_>>) -> Result<Option<Ending>, Verdict> {
         // Unwinding from a call may end a side at once, so that there is nothing left to run.
         let mut reached: Sides<Option<Pause>> = Sides::default();
@@ -427,7 +432,8 @@ impl<'t, 'm> Trial<'t, 'm> {
     }
 }
 
-/// Whether the two pauses may differ only because a pass has rightly moved, merged or dropped a call.
+/// Whether the two pauses may differ only because a pass has rightly moved, merged or dropped a
+/// call.
 fn may_be_reordered(machines: &Refinement<'_, '_>, old: &Pause, new: &Pause) -> bool {
     let Pause::Call(old) = old else { return false };
     if old.may_be_rearranged(machines.old.module) {

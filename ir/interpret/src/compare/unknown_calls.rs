@@ -1,7 +1,8 @@
 //! Calls of unknown functions in a trial: comparing the two sides' calls, and playing the callee.
 //!
-//! An unknown function is an adversary that is bound only by its attributes. It sees all memory that it may read, it may
-//! overwrite all that it may write, and it may return anything, unwind, or never come back. It does the same to both sides.
+//! An unknown function is an adversary that is bound only by its attributes. It sees all memory
+//! that it may read, it may overwrite all that it may write, and it may return anything, unwind, or
+//! never come back. It does the same to both sides.
 
 use irpipe_ir::internal::hash_of;
 use irpipe_ir::{Attribute, AttributeKind, MemoryLocation, Module, Opcode, Place, Set, Type};
@@ -19,11 +20,13 @@ use crate::{ProgramPoint, Result, libc, not_modelled};
 /// After this many calls with effects, the next is taken never to return.
 const MOST_CALLS: usize = 48;
 
-/// How often in a hundred a callee writes to a local that it is given. Those are usually handed over to be filled in.
+/// How often in a hundred a callee writes to a local that it is given. Those are usually handed
+/// over to be filled in.
 const PERCENT_WRITES_LOCAL: usize = 90;
 /// How often it writes to other memory that it is given.
 const PERCENT_WRITES_ARGUMENT: usize = 30;
-/// How often it overwrites all that has escaped. Each time, the search loses what it has learnt of that memory.
+/// How often it overwrites all that has escaped. Each time, the search loses what it has learnt of
+/// that memory.
 const PERCENT_WRITES_ALL: usize = 15;
 /// How often a callee unwinds to a `landingpad`, and how often out of the function under test.
 const PERCENT_UNWINDS: usize = 25;
@@ -96,7 +99,8 @@ impl Refinement<'_, '_> {
         Ok(self.bytes(starts, 0..size as i64)?.is_none())
     }
 
-    /// Whether an attribute such as `byval` has come or gone. An extension that the callee does not expect is harmless.
+    /// Whether an attribute such as `byval` has come or gone. An extension that the callee does not
+    /// expect is harmless.
     fn is_passed_another_way(&self, old: &Call, new: &Call, position: usize) -> bool {
         PASSING_ATTRIBUTES.into_iter().any(|kind| {
             let had = old.has(self.old.module, Place::Parameter(position), kind);
@@ -105,7 +109,8 @@ impl Refinement<'_, '_> {
         })
     }
 
-    /// A pass can only learn that a callee keeps no pointer from its body, or from knowing it as a library function.
+    /// A pass can only learn that a callee keeps no pointer from its body, or from knowing it as a
+    /// library function.
     fn has_unfounded_nocapture(&self, old: &Call, new: &Call, position: usize) -> bool {
         let module = self.old.module;
         old.scalar(position).object != ObjectId::NONE
@@ -129,7 +134,8 @@ struct ArgumentMemory {
 
 struct WritableObject {
     id: ObjectId,
-    /// Whether the callee is sure to write it before reading it, as for `sret`. What it held before is then dead.
+    /// Whether the callee is sure to write it before reading it, as for `sret`. What it held before
+    /// is then dead.
     is_output: bool,
 }
 
@@ -141,7 +147,8 @@ enum Response {
 }
 
 impl Response {
-    /// Has a machine go on from its call. Returns the pause that it has come to by that alone, if any.
+    /// Has a machine go on from its call. Returns the pause that it has come to by that alone, if
+    /// any.
     fn deliver(self, machine: &mut Machine<'_>, call: &Call) -> Result<Option<Pause>> {
         match self {
             Self::Returns(result) => machine.return_from(call, result).map(|()| None),
@@ -153,7 +160,8 @@ impl Response {
 impl Trial<'_, '_> {
     /// Plays the unknown function of the call with this number, on both sides.
     ///
-    /// Returns the pause that each side has come to at once, if any; or nothing if the call does not return.
+    /// Returns the pause that each side has come to at once, if any; or nothing if the call does
+    /// not return.
     pub(super) fn play_callee(
         &mut self,
         number: usize,
@@ -244,7 +252,8 @@ impl Trial<'_, '_> {
         Err(self.difference("promises what a callee need not keep", outcomes, None))
     }
 
-    /// Sorts the pointer arguments by what the callee may do with them, and notes those that it may keep.
+    /// Sorts the pointer arguments by what the callee may do with them, and notes those that it may
+    /// keep.
     fn hand_over_arguments(&mut self, call: &Call) -> ArgumentMemory {
         use AttributeKind::*;
         let module = self.old.module;
@@ -370,7 +379,8 @@ impl Trial<'_, '_> {
         Ok(())
     }
 
-    /// Gives an object new contents, the same on both sides, as the work of the call with this number.
+    /// Gives an object new contents, the same on both sides, as the work of the call with this
+    /// number.
     fn overwrite(&mut self, id: ObjectId, number: usize) -> Result<()> {
         if self
             .old
@@ -524,7 +534,8 @@ fn nearest_pad(machine: &Machine<'_>) -> Option<ProgramPoint> {
         .find_map(|frame| machine.landing_pad(frame))
 }
 
-/// A callee that returns a pointer to one of the old side's locals must return the new side's own pointer to that.
+/// A callee that returns a pointer to one of the old side's locals must return the new side's own
+/// pointer to that.
 fn for_new_side(response: Response, old: &Call, new: &Call) -> Response {
     if let Response::Returns(result) = &response
         && result.scalar().object.is_local()

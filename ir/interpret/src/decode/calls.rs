@@ -8,8 +8,8 @@ use irpipe_ir::{
 use super::{Action, Decoder};
 use crate::semantics::PASSING_ATTRIBUTES;
 
-/// The attributes of a parameter or a result that ask nothing of a known value. Those that are about memory bind only
-/// the two sides of a comparison, which take no short cut through a call.
+/// The attributes of a parameter or a result that ask nothing of a known value. Those that are
+/// about memory bind only the two sides of a comparison, which take no short cut through a call.
 const UNDEMANDING: [AttributeKind; 9] = [
     AttributeKind::NoUndef,
     AttributeKind::ZExt,
@@ -38,7 +38,8 @@ impl Decoder<'_> {
         self.width(ty).is_some() || matches!(ty, Type::FLOAT | Type::DOUBLE)
     }
 
-    /// The function that a call names, has the type and the convention of, and says nothing more about.
+    /// The function that a call names, has the type and the convention of, and says nothing more
+    /// about.
     fn plain_callee(&self, call: Inst) -> Option<Global> {
         let f = self.f;
         let callee = f.called_global(call)?;
@@ -79,7 +80,8 @@ impl Decoder<'_> {
         })
     }
 
-    /// What the callee promises of its result is judged with the [call](Self::call), which has to be plain too.
+    /// What the callee promises of its result is judged with the [call](Self::call), which has to
+    /// be plain too.
     pub(super) fn ret(&self, value: Option<Value>) -> Option<Action> {
         let is_plain = value.is_none_or(|value| self.is_word(value));
         is_plain.then(|| Action::Return(value.map(|value| self.operand(value))))

@@ -1,8 +1,9 @@
 //! Functions in the form that a machine runs fastest.
 //!
-//! All that can be known of an instruction before it runs is worked out once: where its operands are, how wide its types
-//! are, and whether [`semantics`] has anything against it. A comparison runs a function thousands of times, on many
-//! machines and threads, and they all share one [`DecodedModule`].
+//! All that can be known of an instruction before it runs is worked out once: where its operands
+//! are, how wide its types are, and whether [`semantics`] has anything against it. A comparison
+//! runs a function thousands of times, on many machines and threads, and they all share one
+//! [`DecodedModule`].
 
 mod calls;
 
@@ -134,7 +135,8 @@ pub(super) enum Action {
         condition: Operand,
         targets: [Target; 2],
     },
-    /// A direct call of a definition. The two agree, and promise nothing that a known value could break.
+    /// A direct call of a definition. The two agree, and promise nothing that a known value could
+    /// break.
     Call {
         callee: Global,
         arguments: Box<[Operand]>,
@@ -164,7 +166,8 @@ pub(super) struct WordAccess {
     pub size: u8,
     pub align: u64,
     pub is_of_pointer: bool,
-    /// Whether it has metadata about the memory, such as `!tbaa`, that other accesses could contradict.
+    /// Whether it has metadata about the memory, such as `!tbaa`, that other accesses could
+    /// contradict.
     pub has_alias_metadata: bool,
 }
 
@@ -197,7 +200,8 @@ impl Decoder<'_> {
         instructions.resize_with(f.instruction_capacity(), || None);
         for inst in f.instructions() {
             let obstacle = semantics::obstacle_in(f, inst).or_else(|| {
-                // A phi is not run by itself, so the first instruction after the phis answers for them.
+                // A phi is not run by itself, so the first instruction after the phis answers for
+                // them.
                 let phi = f
                     .previous(inst)
                     .filter(|&phi| f.opcode(phi) == Opcode::Phi)?;

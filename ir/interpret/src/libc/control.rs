@@ -129,7 +129,8 @@ fn atexit(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
     Ok(Scalar::new(0))
 }
 
-/// A `jmp_buf` holds three of these: the serial number of a frame, the index of its call, and its saved stack.
+/// A `jmp_buf` holds three of these: the serial number of a frame, the index of its call, and its
+/// saved stack.
 const JUMP_FIELD: RuntimeType = RuntimeType::Int(64);
 
 fn setjmp(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
@@ -208,7 +209,8 @@ fn qsort(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
     Ok(VOID)
 }
 
-/// Sorts the offsets of items. The program's comparison may be inconsistent, which Rust's own sort would panic at.
+/// Sorts the offsets of items. The program's comparison may be inconsistent, which Rust's own sort
+/// would panic at.
 fn merge_sort(machine: &mut Machine<'_>, call: &Call, offsets: &[u64]) -> Result<Vec<u64>> {
     if offsets.len() < 2 {
         return Ok(offsets.to_vec());

@@ -89,7 +89,8 @@ fn to_upper(character: i32) -> i32 {
     u8::try_from(character).map_or(character, |byte| byte.to_ascii_uppercase().into())
 }
 
-/// glibc numbers the bits of an entry as a big-endian machine would, so on a little-endian one its bytes are swapped.
+/// glibc numbers the bits of an entry as a big-endian machine would, so on a little-endian one its
+/// bytes are swapped.
 fn class_bits(character: i32) -> i32 {
     let is_in = |class: &Class| u8::try_from(character).is_ok_and(|byte| class(&byte));
     let classes = CLASSES
@@ -115,7 +116,8 @@ fn classify(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
     ))
 }
 
-/// The address of a variable that points to entry zero of a table, whose entries are little-endian and of `size` bytes.
+/// The address of a variable that points to entry zero of a table, whose entries are little-endian
+/// and of `size` bytes.
 fn table(
     machine: &mut Machine<'_>,
     [table, variable]: [&'static str; 2],

@@ -1,7 +1,9 @@
-//! C++ exceptions, as the Itanium ABI has them, and the little else of the C++ runtime that a compiler calls by itself.
+//! C++ exceptions, as the Itanium ABI has them, and the little else of the C++ runtime that a
+//! compiler calls by itself.
 //!
-//! A throw first looks for a `landingpad` with a clause that catches its type, and then unwinds to it, stopping at each
-//! `cleanup` on the way. The hierarchy of classes is read from the module's `type_info` objects.
+//! A throw first looks for a `landingpad` with a clause that catches its type, and then unwinds to
+//! it, stopping at each `cleanup` on the way. The hierarchy of classes is read from the module's
+//! `type_info` objects.
 
 use irpipe_ir::{Constant, Flags, Global, Map, Module, Opcode, Set, Value};
 
@@ -38,7 +40,8 @@ pub(super) const TRANSFERS: &[Row<Option<Pause>>] = &[
     ("__cxa_rethrow", "v", rethrow),
 ];
 
-/// The members of `std::runtime_error` and its like, which all classes of [`STANDARD_BASES`] share here.
+/// The members of `std::runtime_error` and its like, which all classes of [`STANDARD_BASES`] share
+/// here.
 const ERROR_CONSTRUCTOR: &str = "the constructor of a standard exception";
 const ERROR_DESTRUCTOR: &str = "the destructor of a standard exception";
 const ERROR_WHAT: &str = "`what` of a standard exception";
@@ -118,7 +121,8 @@ fn bases_of(module: &Module, type_info: &[u8]) -> Result<Vec<(Vec<u8>, u64)>> {
             )),
         };
     };
-    // After the virtual table and the name there stands one base; or flags, a count, and a pair for each base.
+    // After the virtual table and the name there stands one base; or flags, a count, and a pair for
+    // each base.
     let entries = match fields {
         [_, _, base] => return Ok(Vec::from_iter(name_of(base).map(|base| (base, 0)))),
         [_, _, _, _, entries @ ..] => entries.as_chunks().0,
@@ -171,7 +175,8 @@ impl Machine<'_> {
         exception.ok_or_else(|| not_modelled("an exception that C++ has not thrown"))
     }
 
-    /// `llvm.eh.typeid.for`: a number above zero for each type. The null of `catch (...)` has one too.
+    /// `llvm.eh.typeid.for`: a number above zero for each type. The null of `catch (...)` has one
+    /// too.
     pub(crate) fn selector_of(&mut self, type_info: &Scalar) -> Result<Scalar> {
         let (index, _) = self
             .library()

@@ -121,7 +121,8 @@ fn reallocate(machine: &mut Machine<'_>, old: &Scalar, size: u64, align: u64) ->
     Ok(new)
 }
 
-/// Runs a function that `allockind` describes, if this is one. LLVM may drop its calls, so they are not compared.
+/// Runs a function that `allockind` describes, if this is one. LLVM may drop its calls, so they are
+/// not compared.
 pub(super) fn call_declared_allocator(
     machine: &mut Machine<'_>,
     call: &Call,

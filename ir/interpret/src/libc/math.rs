@@ -22,7 +22,8 @@ pub(super) const FUNCTIONS: &[Row] = &[
 ];
 
 impl Machine<'_> {
-    /// A function whose arguments and result are all of one float type; none if this is not one that is modelled.
+    /// A function whose arguments and result are all of one float type; none if this is not one
+    /// that is modelled.
     pub(super) fn call_math(&mut self, name: &str, call: &Call) -> Result<Option<RuntimeValue>> {
         let is_uniform = !call.arguments.is_empty()
             && call

@@ -33,15 +33,17 @@ use super::{Result, undefined};
 
 /// A modelled function: its name, its signature, and what it does.
 ///
-/// The signature has a letter for the result and for each parameter: `i` an integer, `p` a pointer, `f` a float of any
-/// format, `v` nothing, and `.` for any more. A function of that name with another signature is somebody's own.
+/// The signature has a letter for the result and for each parameter: `i` an integer, `p` a pointer,
+/// `f` a float of any format, `v` nothing, and `.` for any more. A function of that name with
+/// another signature is somebody's own.
 type Row<T = Scalar> = (&'static str, &'static str, Implementation<T>);
 type Implementation<T> = fn(&mut Machine<'_>, &Call) -> Result<T>;
 
 /// The result of a function that has none.
 const VOID: Scalar = Scalar::POISON;
 
-/// The functions that need no state. In the test of one function all others count as unknown, and their calls are compared.
+/// The functions that need no state. In the test of one function all others count as unknown, and
+/// their calls are compared.
 const STATELESS: [&[Row]; 2] = [heap::FUNCTIONS, strings::FUNCTIONS];
 const FOR_PROGRAMS: [&[Row]; 7] = [
     control::FUNCTIONS,
@@ -155,7 +157,8 @@ impl<'m> Machine<'m> {
             self.require_variadic(call)?;
         }
         let mut result = run(self, call)?;
-        // The functions give whole numbers, whatever the width of `int` or `size_t` is on this target.
+        // The functions give whole numbers, whatever the width of `int` or `size_t` is on this
+        // target.
         if let (Some(bits), ObjectId::NONE) = (call.result.int_bits(), result.object) {
             result = result.rearranged(|number| number.wrap(bits));
         }
@@ -181,7 +184,8 @@ impl<'m> Machine<'m> {
         Ok((number << spare_bits) as i64 >> spare_bits)
     }
 
-    /// A pointer to one of the library's own variables, which starts with the bytes that `contents` gives.
+    /// A pointer to one of the library's own variables, which starts with the bytes that `contents`
+    /// gives.
     fn library_variable(
         &mut self,
         name: &'static str,

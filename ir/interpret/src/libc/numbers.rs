@@ -38,7 +38,8 @@ pub(super) const FUNCTIONS: &[Row] = &[
     ("strtof", "fpp", to_float),
 ];
 
-/// A number at the start of some text, and how many bytes it takes up. Those are none if there is no number.
+/// A number at the start of some text, and how many bytes it takes up. Those are none if there is
+/// no number.
 pub(super) struct Prefix<T> {
     pub value: T,
     pub length: usize,

@@ -159,7 +159,8 @@ pub(super) enum Arguments<'c> {
 }
 
 impl<'c> Arguments<'c> {
-    /// Those that follow the format at this position: the rest of the call's, or for `vprintf` and its like a `va_list`.
+    /// Those that follow the format at this position: the rest of the call's, or for `vprintf` and
+    /// its like a `va_list`.
     pub fn after(machine: &mut Machine<'_>, call: &'c Call, format: usize) -> Result<Self> {
         let name = plain_name(str::from_utf8(call.name(machine.module)).unwrap_or_default());
         if name.starts_with('v') {

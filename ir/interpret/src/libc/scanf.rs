@@ -59,7 +59,8 @@ impl Source {
 }
 
 impl Machine<'_> {
-    /// Reads by the format string at this position, and returns how many items were stored, or `EOF`.
+    /// Reads by the format string at this position, and returns how many items were stored, or
+    /// `EOF`.
     pub(super) fn scan(
         &mut self,
         call: &Call,

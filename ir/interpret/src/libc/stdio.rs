@@ -257,7 +257,8 @@ fn read_into(
     limit: u64,
     stops_at_line: bool,
 ) -> Result<u64> {
-    // Each byte costs a step, so endless input meets the step limit before the host's memory is full.
+    // Each byte costs a step, so endless input meets the step limit before the host's memory is
+    // full.
     let limit = limit.min(machine.steps_left.saturating_add(1));
     let bytes = machine.library().streams.read(limit, stops_at_line)?;
     machine.spend(bytes.len() as u64)?;

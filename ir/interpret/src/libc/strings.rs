@@ -116,7 +116,8 @@ impl Machine<'_> {
     }
 }
 
-/// The length at this position of a function like `strncmp`. Its twin without the `n` has no such argument, and no limit.
+/// The length at this position of a function like `strncmp`. Its twin without the `n` has no such
+/// argument, and no limit.
 fn optional_limit(machine: &mut Machine<'_>, call: &Call, position: usize) -> Result<u64> {
     if position < call.arguments.len() {
         machine.number_argument(call, position)
@@ -194,7 +195,8 @@ fn first_difference(
     Ok(Scalar::new(0))
 }
 
-/// The result of a comparison that has found two bytes to differ. Only its sign is specified, and of `bcmp`'s not even that.
+/// The result of a comparison that has found two bytes to differ. Only its sign is specified, and
+/// of `bcmp`'s not even that.
 fn order_of_bytes(machine: &mut Machine<'_>, call: &Call, left: u8, right: u8) -> Scalar {
     let difference = Integer::from(i32::from(left) - i32::from(right));
     let f = machine.function();
@@ -290,8 +292,9 @@ fn strdup(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
     Ok(copy)
 }
 
-/// The string that is to be copied, up to `limit` bytes. A copy between strings that overlap is undefined, and the old code
-/// must not pass for well defined, so it gives up on any two in one object.
+/// The string that is to be copied, up to `limit` bytes. A copy between strings that overlap is
+/// undefined, and the old code must not pass for well defined, so it gives up on any two in one
+/// object.
 fn source_string(machine: &mut Machine<'_>, call: &Call, limit: u64) -> Result<Vec<u8>> {
     if call.scalar(0).object == call.scalar(1).object && machine.mode == Mode::Before {
         return Err(not_modelled("strings that may overlap"));

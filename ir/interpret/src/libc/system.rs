@@ -1,5 +1,5 @@
-//! What a program asks of the system. The answers are the same on every run: the clock stands still, and the environment
-//! is empty.
+//! What a program asks of the system. The answers are the same on every run: the clock stands
+//! still, and the environment is empty.
 
 use irpipe_ir::Global;
 
@@ -44,7 +44,8 @@ impl Machine<'_> {
         self.store(&errno, &RuntimeType::Int(32), &RuntimeValue::int(code))
     }
 
-    /// Fills in a variable that the module only declares. Of the C library's, only the three streams are there.
+    /// Fills in a variable that the module only declares. Of the C library's, only the three
+    /// streams are there.
     pub(crate) fn provide_libc_variable(&mut self, global: Global, object: ObjectId) -> Result<()> {
         let Some(file) = super::stdio::file_named(self.module.global(global).name()) else {
             self.memory.reset(object, Unwritten::Elsewhere);
@@ -101,7 +102,8 @@ fn srand(machine: &mut Machine<'_>, call: &Call) -> Result<Scalar> {
     Ok(VOID)
 }
 
-/// A linear congruential generator with Knuth's constants. Its numbers are not those of the host's `rand`.
+/// A linear congruential generator with Knuth's constants. Its numbers are not those of the host's
+/// `rand`.
 fn rand(machine: &mut Machine<'_>, _: &Call) -> Result<Scalar> {
     let state = &mut machine.library().random_state;
     *state = state

@@ -1,7 +1,7 @@
 //! Loads, stores and copies, with the rules that make them undefined.
 //!
-//! An access has two steps: [`Machine::check_access`] turns a pointer into a [`Location`], and then `read_value` or
-//! `write_value` moves a value from or to the bytes there.
+//! An access has two steps: [`Machine::check_access`] turns a pointer into a [`Location`], and then
+//! `read_value` or `write_value` moves a value from or to the bytes there.
 
 use std::ops::Range;
 
@@ -60,8 +60,8 @@ impl Machine<'_> {
             .ok_or_else(|| not_modelled("a global that only one side has"))
     }
 
-    /// Whether these offsets lie in the object. An object of the environment grows to whatever the old code needs, and no
-    /// further: so the new code is caught if it needs more.
+    /// Whether these offsets lie in the object. An object of the environment grows to whatever the
+    /// old code needs, and no further: so the new code is caught if it needs more.
     #[inline]
     pub(super) fn object_covers(&mut self, id: ObjectId, range: Range<i128>) -> Result<bool> {
         if let Some(extent) = self.object(id)?.extent() {
@@ -77,7 +77,8 @@ impl Machine<'_> {
         Ok(environment.covers(shared, range))
     }
 
-    /// Where an access goes, if it is plainly allowed. Anything else is left to [`Self::check_access`].
+    /// Where an access goes, if it is plainly allowed. Anything else is left to
+    /// [`Self::check_access`].
     #[inline(always)]
     pub(super) fn plain_access(
         &self,
@@ -223,8 +224,8 @@ impl Machine<'_> {
         }
     }
 
-    /// C programs take the address of a member of a packed struct, and clang then claims the member type's alignment. That
-    /// works on the usual targets, so a program is only warned of it.
+    /// C programs take the address of a member of a packed struct, and clang then claims the member
+    /// type's alignment. That works on the usual targets, so a program is only warned of it.
     #[cold]
     fn tolerates_misalignment(&mut self, id: ObjectId) -> bool {
         let module = self.module;
@@ -276,7 +277,8 @@ impl Machine<'_> {
         Ok(location)
     }
 
-    /// Notes that the current instruction stores a value, which points into `pointee` if that is an object.
+    /// Notes that the current instruction stores a value, which points into `pointee` if that is an
+    /// object.
     #[inline]
     pub(super) fn note_store(&mut self, location: Location, pointee: ObjectId) {
         if pointee != ObjectId::NONE && self.hides_addresses {
@@ -326,7 +328,8 @@ impl Machine<'_> {
         Ok(RuntimeValue::VOID)
     }
 
-    /// Raw bytes. The type that they are read as guides the environment, if that has yet to make them up.
+    /// Raw bytes. The type that they are read as guides the environment, if that has yet to make
+    /// them up.
     #[inline]
     pub fn read_bytes(
         &mut self,
@@ -397,8 +400,8 @@ impl Machine<'_> {
         }
     }
 
-    /// An integer like `i20` can only be loaded as it was stored, which leaves the rest of its last byte undefined. So
-    /// defined bits there show that something wider was stored.
+    /// An integer like `i20` can only be loaded as it was stored, which leaves the rest of its last
+    /// byte undefined. So defined bits there show that something wider was stored.
     #[inline]
     fn was_stored_wider(&mut self, at: Location, bits: u32) -> Result<bool> {
         if bits.is_multiple_of(8) {
@@ -437,7 +440,8 @@ impl Machine<'_> {
         number.wrap(bits)
     }
 
-    /// The inverse of [`encode`]. A pointer keeps its provenance only if all its bytes are there, in order.
+    /// The inverse of [`encode`]. A pointer keeps its provenance only if all its bytes are there,
+    /// in order.
     #[inline]
     fn decode(&self, bytes: &[Byte], ty: &RuntimeType) -> Scalar {
         if let Some(origin) = bytes.iter().find_map(Byte::origin) {
@@ -490,7 +494,8 @@ impl Machine<'_> {
         match ty {
             RuntimeType::Aggregate(size, members) => {
                 self.spend(size / BYTES_PER_STEP)?;
-                // Storing an aggregate leaves its padding undefined. A program keeps the old bytes, as it would in fact.
+                // Storing an aggregate leaves its padding undefined. A program keeps the old bytes,
+                // as it would in fact.
                 if self.mode != Mode::Program {
                     self.memory.write(at, &vec![Byte::UNDEF; *size as usize])?;
                 }
@@ -595,7 +600,8 @@ impl Machine<'_> {
     }
 
     pub fn memset(&mut self, to: &Scalar, byte: &Scalar, size: u64) -> Result<()> {
-        // A huge size is written piece by piece, so that it meets the memory limit before the host's.
+        // A huge size is written piece by piece, so that it meets the memory limit before the
+        // host's.
         const CHUNK: usize = 128;
         if size == 0 {
             return Ok(());

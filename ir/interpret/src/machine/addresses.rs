@@ -53,7 +53,8 @@ impl Machine<'_> {
         )
     }
 
-    /// One lane of a `getelementptr`. Its flags are checked after each index, as the language reference has it.
+    /// One lane of a `getelementptr`. Its flags are checked after each index, as the language
+    /// reference has it.
     pub(super) fn element_address<'a>(
         &mut self,
         flags: Flags,
@@ -91,7 +92,8 @@ impl Machine<'_> {
             if definedness != Definedness::Known {
                 continue;
             }
-            // Whether an index into something of size zero counts as a move is disputed, so only the old code is held to it.
+            // Whether an index into something of size zero counts as a move is disputed, so only
+            // the old code is held to it.
             let moves = !step.is_zero() || self.mode == Mode::Before && !element.count.is_zero();
             let must_be_in_bounds = flags.contains(Flags::IN_BOUNDS) && moves;
             if breaks_nusw
@@ -112,7 +114,8 @@ impl Machine<'_> {
         })
     }
 
-    /// Extends or truncates an index. The flags of the instruction also promise that truncating loses nothing.
+    /// Extends or truncates an index. The flags of the instruction also promise that truncating
+    /// loses nothing.
     fn index_of_width(&mut self, flags: Flags, index: &Index<'_>, width: u32) -> Scalar {
         let value = self.resolve(index.value, index.bits);
         let mut promises = Flags::NONE;
@@ -168,7 +171,8 @@ impl Machine<'_> {
 
     fn are_in_bounds(&mut self, base: &Scalar, addresses: [&Integer; 2]) -> Result<bool> {
         if base.object == ObjectId::NONE {
-            // There may be an object at a fixed address, so only the old code takes that for poison.
+            // There may be an object at a fixed address, so only the old code takes that for
+            // poison.
             return Ok(self.mode != Mode::Before && (!base.bits.is_zero() || self.null_is_valid()));
         }
         let object = self.object(base.object)?;

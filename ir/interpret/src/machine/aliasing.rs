@@ -1,7 +1,9 @@
-//! The metadata that promises that accesses do not meet: `!tbaa`, alias scopes and `!invariant.load`.
+//! The metadata that promises that accesses do not meet: `!tbaa`, alias scopes and
+//! `!invariant.load`.
 //!
-//! Each access is held against the earlier ones to the same bytes. In the old code a clash raises a doubt. In the new
-//! code a clash of scopes is undefined behaviour; wrong types there are not looked for.
+//! Each access is held against the earlier ones to the same bytes. In the old code a clash raises a
+//! doubt. In the new code a clash of scopes is undefined behaviour; wrong types there are not
+//! looked for.
 
 use std::ops::Range;
 
@@ -20,9 +22,11 @@ const DEEPEST_TYPE: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Aliasing {
-    /// Those of the running functions. A scope means nothing beyond one call of the function that has it.
+    /// Those of the running functions. A scope means nothing beyond one call of the function that
+    /// has it.
     scoped: Vec<ScopedAccess>,
-    /// The objects that an `!invariant.load` or `!invariant.group` has promised to stay as they are.
+    /// The objects that an `!invariant.load` or `!invariant.group` has promised to stay as they
+    /// are.
     invariant: Set<ObjectId>,
     /// Whether two `!tbaa` tags may be used on the same memory.
     compatible: HashMap<[Metadata; 2], bool>,
@@ -51,7 +55,8 @@ impl ScopedAccess {
             && (self.is_excluded_by(other, module) || other.is_excluded_by(self, module))
     }
 
-    /// Whether, in some domain, all of this access's scopes are among those that the other is outside of.
+    /// Whether, in some domain, all of this access's scopes are among those that the other is
+    /// outside of.
     fn is_excluded_by(&self, other: &Self, module: &Module) -> bool {
         let domain = |scope| module.as_node(scope)?.element(1);
         let is_excluded = |scope| members(module, other.outside).any(|excluded| excluded == scope);
@@ -73,13 +78,14 @@ fn has_scopes(f: &Function<'_>, inst: Inst) -> bool {
         .any(|(name, _)| name == "alias.scope" || name == "noalias")
 }
 
-/// What a `!tbaa` tag accesses, as a type and an offset in it: first its base, and then each member inside the last, on
-/// through the more general types to the root.
+/// What a `!tbaa` tag accesses, as a type and an offset in it: first its base, and then each member
+/// inside the last, on through the more general types to the root.
 fn access_path(module: &Module, tag: Metadata) -> impl Iterator<Item = (Metadata, u64)> {
     let number = |metadata| module.as_unsigned(module.as_value(metadata)?);
     let member_at = move |&(ty, offset): &(Metadata, u64)| {
         let node = module.as_node(ty)?;
-        // In a newer format a type starts with its parent and not with its name. That one is not followed.
+        // In a newer format a type starts with its parent and not with its name. That one is not
+        // followed.
         module.as_string(node.element(0)?)?;
         let members = (1..node.elements().len()).step_by(2).map_while(|at| {
             let start = node.element(at + 1).map_or(Some(0), number)?;
@@ -216,7 +222,8 @@ impl Machine<'_> {
             outside: f.attachment(inst, "noalias"),
         };
         let earlier = &mut self.aliasing.scoped;
-        // Whether scopes hold between the rounds of a loop is disputed, so only the old code is held to that.
+        // Whether scopes hold between the rounds of a loop is disputed, so only the old code is
+        // held to that.
         let is_repeat =
             |other: &ScopedAccess| other.at == current.at && other.is_write == current.is_write;
         if self.mode == Mode::After && earlier.iter().any(is_repeat) {
@@ -239,7 +246,8 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// `llvm.experimental.noalias.scope.decl` starts its scope afresh, so what it said of earlier accesses is over.
+    /// `llvm.experimental.noalias.scope.decl` starts its scope afresh, so what it said of earlier
+    /// accesses is over.
     pub(super) fn declare_scope(&mut self, list: Option<Metadata>) {
         let module = self.module;
         let is_declared = |scope| members(module, list).any(|declared| declared == scope);
@@ -260,7 +268,8 @@ impl Machine<'_> {
         {}
     }
 
-    /// The scopes and the type of a call hold for all that its callee does, which is more than is kept track of.
+    /// The scopes and the type of a call hold for all that its callee does, which is more than is
+    /// kept track of.
     pub(super) fn note_alias_metadata_of_call(
         &mut self,
         f: &Function<'_>,
@@ -294,7 +303,8 @@ impl Machine<'_> {
         )
     }
 
-    /// An unknown function keeps the scopes of its call by writing nothing, and by reading nothing that has a scope.
+    /// An unknown function keeps the scopes of its call by writing nothing, and by reading nothing
+    /// that has a scope.
     pub(super) fn scopes_let_callee_access(&self, id: ObjectId, access: Access) -> bool {
         let is_scoped = || {
             self.aliasing

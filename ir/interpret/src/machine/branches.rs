@@ -11,7 +11,8 @@ use crate::{Result, invalid_ir, undefined};
 /// Searching this many entries of a phi or cases of a switch counts as one step.
 const ENTRIES_PER_STEP: u64 = 16;
 
-/// An edge that has been taken. The entry to a function counts as an edge from its first block to itself.
+/// An edge that has been taken. The entry to a function counts as an edge from its first block to
+/// itself.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Edge {
     pub function: Global,
@@ -19,7 +20,8 @@ pub(crate) struct Edge {
     pub to: Block,
 }
 
-/// A branch of the old code on a value that LLVM leaves open, such as a frozen `undef`. It may go to any of its targets.
+/// A branch of the old code on a value that LLVM leaves open, such as a frozen `undef`. It may go
+/// to any of its targets.
 #[derive(Clone, Copy)]
 pub(crate) struct OpenChoice {
     pub taken: usize,
@@ -95,7 +97,8 @@ impl Machine<'_> {
         target.ok_or_else(invalid_ir)
     }
 
-    /// Picks one of `count` ways, as planned. Before it reports a difference, the search has the old code take all others.
+    /// Picks one of `count` ways, as planned. Before it reports a difference, the search has the
+    /// old code take all others.
     pub(super) fn choose_openly(&mut self, count: usize) -> usize {
         let made = &mut self.trace.open_choices;
         let planned = self.planned_choices.get(made.len());

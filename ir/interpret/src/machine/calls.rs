@@ -1,4 +1,5 @@
-//! Calls: of defined functions, of intrinsics, of the C library, and of functions that nothing is known of.
+//! Calls: of defined functions, of intrinsics, of the C library, and of functions that nothing is
+//! known of.
 
 use std::sync::Arc;
 
@@ -21,7 +22,8 @@ use crate::{ProgramPoint, Result, invalid_ir, libc, not_modelled, undefined, x86
 /// What is called.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Callee {
-    /// The call's `function`, where its address is not needed: it is an intrinsic, or it is run at once.
+    /// The call's `function`, where its address is not needed: it is an intrinsic, or it is run at
+    /// once.
     Direct,
     Address(Scalar),
     Assembly(InlineAsm),
@@ -87,7 +89,8 @@ impl Call {
             || place == Place::Function && self.is_implied(module, kind)
     }
 
-    /// LLVM gives an intrinsic its attributes when it reads the declaration, so text written by hand leaves them out.
+    /// LLVM gives an intrinsic its attributes when it reads the declaration, so text written by
+    /// hand leaves them out.
     fn is_implied(&self, module: &Module, kind: AttributeKind) -> bool {
         let callee = self.function.map(|callee| module.global(callee));
         let Some(intrinsic) = callee.and_then(GlobalInfo::intrinsic) else {
@@ -162,7 +165,8 @@ impl Call {
         only_fills_arguments || is_idempotent && !has(AttributeKind::NoReturn)
     }
 
-    /// Whether it returns, and leaves some kind of memory alone. It may then change places with a call that touches only that.
+    /// Whether it returns, and leaves some kind of memory alone. It may then change places with a
+    /// call that touches only that.
     pub fn has_narrow_effects(&self, module: &Module) -> bool {
         let is_spared = |location| !self.effects_at(module, location).writes;
         self.has(module, Place::Function, AttributeKind::WillReturn)
@@ -278,7 +282,8 @@ impl<'m> Machine<'m> {
                     info.name()
                 )));
             }
-            // LLVM may mend such a call, so the old code tells nothing. The new code is judged when it enters the callee.
+            // LLVM may mend such a call, so the old code tells nothing. The new code is judged when
+            // it enters the callee.
             let is_judged = self.mode == Mode::Program || self.mode == Mode::After && is_entered;
             if info.value_type() != site.function_type && !is_judged {
                 return Err(not_modelled("a call whose type is not its callee's"));
@@ -407,8 +412,8 @@ impl<'m> Machine<'m> {
         Ok(None)
     }
 
-    /// A call that writes nothing may be moved, merged or dropped. So its result must follow from its arguments alone,
-    /// which is one of the things that a function that may read memory can do.
+    /// A call that writes nothing may be moved, merged or dropped. So its result must follow from
+    /// its arguments alone, which is one of the things that a function that may read memory can do.
     fn call_read_only(&mut self, call: &Call) -> Result<()> {
         let key = self.hash_of_arguments(call)?;
         let has = |kind| call.has(self.module, Place::Function, kind);
@@ -511,7 +516,8 @@ impl<'m> Machine<'m> {
         self.finish_call(result)
     }
 
-    /// Holds a result against the flags, metadata and attributes of the call that the machine stands at, and moves on.
+    /// Holds a result against the flags, metadata and attributes of the call that the machine
+    /// stands at, and moves on.
     pub(crate) fn finish_call(&mut self, result: RuntimeValue) -> Result<()> {
         self.frame_mut().is_in_tail_call = false;
         let f = self.function();

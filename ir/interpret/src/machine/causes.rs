@@ -1,4 +1,5 @@
-//! Where a fault was made, which is seldom where it shows: the instruction that made some poison, or ended an object.
+//! Where a fault was made, which is seldom where it shows: the instruction that made some poison,
+//! or ended an object.
 
 use irpipe_ir::{Constant, Flags, Function, Inst, Opcode};
 
@@ -23,7 +24,8 @@ impl Machine<'_> {
         value.with_origin(Origin(u16::try_from(index + 1).unwrap_or(0)))
     }
 
-    /// Gives the poison in a result its origin: that of an operand which is poison, or else the current instruction.
+    /// Gives the poison in a result its origin: that of an operand which is poison, or else the
+    /// current instruction.
     #[inline]
     pub(super) fn trace_poison(
         &mut self,

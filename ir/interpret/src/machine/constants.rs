@@ -9,13 +9,15 @@ use crate::memory::{Byte, Bytes, Location, Object, ObjectId, ObjectKind, Unwritt
 use crate::value::{Definedness, RuntimeValue, Scalar, TypedValue};
 use crate::{Result, invalid_ir, not_modelled};
 
-/// How deep constants may nest, or aliases lead to one another, before the host's stack is in danger.
+/// How deep constants may nest, or aliases lead to one another, before the host's stack is in
+/// danger.
 const DEEPEST_CONSTANT: u32 = 128;
 const DEEPEST_INITIALIZER: u32 = 64;
 /// Back ends give globals at least this alignment where they like, and programs come to rely on it.
 const LEAST_GLOBAL_ALIGNMENT: u64 = 16;
 
-/// A variable that is defined elsewhere may be larger than its type here says, as an array of no length is.
+/// A variable that is defined elsewhere may be larger than its type here says, as an array of no
+/// length is.
 const ROOM_FOR_DECLARED_VARIABLE: u64 = 1 << 16;
 
 /// Whether the linker or the loader may give a global other contents than the module does.
@@ -40,7 +42,8 @@ impl Machine<'_> {
         }
         let is_variable = info.kind() == GlobalKind::Variable;
         let initializer = self.trusted_initializer(info);
-        // A constant whose address means nothing may be renamed or merged, so it is known by its contents, as a local is.
+        // A constant whose address means nothing may be renamed or merged, so it is known by its
+        // contents, as a local is.
         let is_anonymous = info.name().is_empty() || info.linkage().is_local();
         let is_own =
             is_anonymous && info.is_constant() || self.known.variables.contains(&**info.name());
@@ -146,7 +149,8 @@ impl Machine<'_> {
         }
     }
 
-    /// Writes a constant to bytes that are zero. It goes member by member, since a table may be too large to be one value.
+    /// Writes a constant to bytes that are zero. It goes member by member, since a table may be too
+    /// large to be one value.
     fn initialize_part(&mut self, at: Location, constant: Value, depth: u32) -> Result<()> {
         let module = self.module;
         let ty = module.type_of(constant);

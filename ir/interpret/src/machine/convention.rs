@@ -1,5 +1,6 @@
-//! How a call must agree with its callee. Where they differ, the two look for a value in different registers or on
-//! different parts of the stack, and the program does not do what its text suggests.
+//! How a call must agree with its callee. Where they differ, the two look for a value in different
+//! registers or on different parts of the stack, and the program does not do what its text
+//! suggests.
 
 use irpipe_ir::internal::{self, CallSite};
 use irpipe_ir::{AttributeKind, Function, GlobalInfo, Place, Type};
@@ -69,7 +70,8 @@ impl Machine<'_> {
         }
     }
 
-    /// On x86-64, clang calls a C function that has no prototype as a variadic one whose arguments are all named.
+    /// On x86-64, clang calls a C function that has no prototype as a variadic one whose arguments
+    /// are all named.
     fn is_call_without_prototype(&self, site: &CallSite) -> bool {
         let names_all =
             |(_, named, _): (_, &[Type], _)| named.len() == site.argument_count as usize;
@@ -96,7 +98,8 @@ fn disagreement(callee: &GlobalInfo, place: Place, kind: AttributeKind) -> Strin
     }
 }
 
-/// Old C passes more arguments than a function has, and ignores results. Other mismatches are undefined.
+/// Old C passes more arguments than a function has, and ignores results. Other mismatches are
+/// undefined.
 fn check_types(call: &Call, callee: &Function<'_>) -> Result<()> {
     let wanted = callee
         .arguments()

@@ -1,8 +1,10 @@
-//! What a running function has promised about memory: `memory(...)`, and `readonly`, `writeonly`, `captures` and
-//! `noalias` on its parameters. A promise binds all that the function calls, unknown functions included.
+//! What a running function has promised about memory: `memory(...)`, and `readonly`, `writeonly`,
+//! `captures` and `noalias` on its parameters. A promise binds all that the function calls, unknown
+//! functions included.
 //!
-//! These attributes speak of pointers, and a machine tracks objects. Where two pointers lead into one object it cannot
-//! tell which an access goes through. Then the new code gets the benefit of the doubt, and the old code does not.
+//! These attributes speak of pointers, and a machine tracks objects. Where two pointers lead into
+//! one object it cannot tell which an access goes through. Then the new code gets the benefit of
+//! the doubt, and the old code does not.
 
 use irpipe_ir::{
     Attribute, AttributeKind, Attributes, Function, MemoryAccess, MemoryLocation, Place,
@@ -93,7 +95,8 @@ impl PointerArgument {
         self.effects != Effects::ALL || !self.may_be_captured || self.is_noalias
     }
 
-    /// Whether the two are of stated sizes that do not overlap, as references to two fields of a Rust struct are.
+    /// Whether the two are of stated sizes that do not overlap, as references to two fields of a
+    /// Rust struct are.
     fn is_apart_from(&self, other: &Self) -> bool {
         let ends_before = |first: &Self, second: &Self| {
             first.size > 0
@@ -122,7 +125,8 @@ impl Restriction {
     /// Whether there is a pointer through which an access is allowed.
     fn may_allow(&self, id: ObjectId, access: Access) -> bool {
         let mut pointers = self.pointers_into(id).peekable();
-        // The function under test gets a pointer with an object of its own, so there is no other way to that.
+        // The function under test gets a pointer with an object of its own, so there is no other
+        // way to that.
         let has_other_way = pointers.peek().is_none() || self.frame > 0;
         has_other_way && self.other.allow(access)
             || pointers.any(|argument| argument.effects.allow(access))
@@ -130,7 +134,8 @@ impl Restriction {
 }
 
 impl Machine<'_> {
-    /// Notes the promises of the function that has just been entered, whose arguments are as it has received them.
+    /// Notes the promises of the function that has just been entered, whose arguments are as it has
+    /// received them.
     pub(super) fn restrict(&mut self, f: &Function<'_>, arguments: &[RuntimeValue]) {
         let frame = self.frames.len() - 1;
         let sets = |place| {
@@ -236,14 +241,15 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Whether an object is the memory at null. A pointer to that has no provenance, so nothing tells whether an
-    /// access is made through an argument.
+    /// Whether an object is the memory at null. A pointer to that has no provenance, so nothing
+    /// tells whether an access is made through an argument.
     fn is_at_fixed_address(&self, id: ObjectId) -> bool {
         self.memory.find(id).is_some_and(|object| object.base == 0)
     }
 
-    /// Two accesses that the attributes seem to rule out are disputed, so only the old code is held to them: one to the
-    /// copy of a `byval` argument, and a read of what the function may have written itself.
+    /// Two accesses that the attributes seem to rule out are disputed, so only the old code is held
+    /// to them: one to the copy of a `byval` argument, and a read of what the function may have
+    /// written itself.
     fn is_excused(&self, restriction: &Restriction, id: ObjectId, access: Access) -> bool {
         self.mode == Mode::After
             && (restriction
@@ -252,7 +258,8 @@ impl Machine<'_> {
                 || access == Access::Read && restriction.may_allow(id, Access::Write))
     }
 
-    /// Whether a `noalias` parameter points into an object that the function may also reach in another way.
+    /// Whether a `noalias` parameter points into an object that the function may also reach in
+    /// another way.
     fn may_break_noalias(&self, restriction: &Restriction, id: ObjectId, access: Access) -> bool {
         let pointers = restriction.pointers_into(id);
         let Some(unique) = pointers.clone().find(|argument| argument.is_noalias) else {
@@ -292,10 +299,11 @@ impl Machine<'_> {
         }
     }
 
-    /// Whether an unknown function that is called now may make this access. `is_argument` says whether the call gives it
-    /// a pointer to the object.
+    /// Whether an unknown function that is called now may make this access. `is_argument` says
+    /// whether the call gives it a pointer to the object.
     pub fn lets_callee_access(&self, id: ObjectId, access: Access, is_argument: bool) -> bool {
-        // The `noalias` arguments of the function under test are private objects, which escape only when it lets them.
+        // The `noalias` arguments of the function under test are private objects, which escape only
+        // when it lets them.
         let hides = |restriction: &Restriction| {
             !is_argument
                 && restriction.frame > 0
@@ -310,7 +318,8 @@ impl Machine<'_> {
                 .all(|restriction| restriction.surely_allows(id, access) && !hides(restriction))
     }
 
-    /// Whether an unknown function that is called now may overwrite memory that neither side has met yet.
+    /// Whether an unknown function that is called now may overwrite memory that neither side has
+    /// met yet.
     pub fn lets_callee_write_all(&self) -> bool {
         let is_harmless = |restriction: &Restriction| {
             let allows =

@@ -1,7 +1,8 @@
 //! Floating-point instructions on values that may be partly unknown.
 //!
-//! The arithmetic is in [`fold::float`](float). What is added here is all that LLVM leaves open: the sign and payload of a
-//! NaN, the sign of a zero under `nsz`, and the whole result under the flags that allow a rewrite.
+//! The arithmetic is in [`fold::float`](float). What is added here is all that LLVM leaves open:
+//! the sign and payload of a NaN, the sign of a zero under `nsz`, and the whole result under the
+//! flags that allow a rewrite.
 
 use irpipe_ir::internal::{from_f64, to_f64};
 use irpipe_ir::semantics::fold::float::{self, FloatClasses, FloatOperation, NanRule};
@@ -35,8 +36,8 @@ pub(super) fn class_of(kind: FloatKind, bits: &Integer) -> Result<FloatClasses> 
     Ok(FloatClasses::of(kind, bits.low()))
 }
 
-/// The functions of `math.h` that the host's `f64` computes, so that the last digit may differ from what LLVM folds
-/// them to. One that takes a single operand ignores the second.
+/// The functions of `math.h` that the host's `f64` computes, so that the last digit may differ from
+/// what LLVM folds them to. One that takes a single operand ignores the second.
 fn approximation(name: &str) -> Option<fn(f64, f64) -> f64> {
     Some(match name {
         "sin" => |x, _| x.sin(),
@@ -64,7 +65,8 @@ fn approximation(name: &str) -> Option<fn(f64, f64) -> f64> {
     })
 }
 
-/// The format stores the leading bit of its significand, which must be set unless the exponent is zero.
+/// The format stores the leading bit of its significand, which must be set unless the exponent is
+/// zero.
 fn is_canonical_x87(bits: &Integer) -> bool {
     const LEADING_BIT: u32 = 63;
     const EXPONENT_BITS: u32 = 15;
@@ -263,7 +265,8 @@ impl Machine<'_> {
             .map(Some)
     }
 
-    /// `fneg`, `fabs` and `copysign` are operations on bits, so they keep what is known of a partly known value.
+    /// `fneg`, `fabs` and `copysign` are operations on bits, so they keep what is known of a partly
+    /// known value.
     fn change_sign(
         &mut self,
         operation: FloatOperation,

@@ -89,7 +89,8 @@ impl<'m> Machine<'m> {
         Ok(())
     }
 
-    /// The attributes of the call that made the frame with this index. The outermost frame has none.
+    /// The attributes of the call that made the frame with this index. The outermost frame has
+    /// none.
     pub(super) fn attributes_of_call(&self, frame: usize, place: Place) -> &'m Attributes {
         let module = self.module;
         let caller = frame
@@ -116,7 +117,8 @@ impl<'m> Machine<'m> {
         self.enter(f, arguments)
     }
 
-    /// Starts a frame. The arguments have been checked against the call's attributes, but not yet the function's.
+    /// Starts a frame. The arguments have been checked against the call's attributes, but not yet
+    /// the function's.
     pub(super) fn enter(&mut self, f: &Function<'_>, arguments: &[TypedValue]) -> Result<()> {
         self.give_up_at(self.decoded.callee(f.as_global()).obstacle.as_deref())?;
         self.check_recursion(f)?;
@@ -191,7 +193,8 @@ impl<'m> Machine<'m> {
         Ok(())
     }
 
-    /// An argument as the callee has it: under the parameter's attributes, or for `byval` as a copy of its own.
+    /// An argument as the callee has it: under the parameter's attributes, or for `byval` as a copy
+    /// of its own.
     fn receive(&mut self, attributes: &Attributes, argument: &TypedValue) -> Result<RuntimeValue> {
         let Some(pointee) = attributes
             .get(AttributeKind::ByVal)
@@ -210,7 +213,8 @@ impl<'m> Machine<'m> {
         Ok(copy.into())
     }
 
-    /// `initializes` lets a pass drop the caller's stores to some bytes, so the old code cannot count on those.
+    /// `initializes` lets a pass drop the caller's stores to some bytes, so the old code cannot
+    /// count on those.
     fn forget_initialized_bytes(
         &mut self,
         attributes: &Attributes,
@@ -228,8 +232,8 @@ impl<'m> Machine<'m> {
         Ok(())
     }
 
-    /// Ends the innermost frame, and returns whether it has a caller in the program. If not it stays, so that a report can
-    /// say where it ended.
+    /// Ends the innermost frame, and returns whether it has a caller in the program. If not it
+    /// stays, so that a report can say where it ended.
     pub(crate) fn pop_frame(&mut self) -> bool {
         let at = self.program_point();
         let index = self.frames.len() - 1;
@@ -354,7 +358,8 @@ impl<'m> Machine<'m> {
         Ok(())
     }
 
-    /// The objects of the running function's arguments whose attributes, or those of the call, pass a test.
+    /// The objects of the running function's arguments whose attributes, or those of the call, pass
+    /// a test.
     fn arguments_with(
         &mut self,
         f: &Function<'_>,
@@ -384,7 +389,8 @@ impl<'m> Machine<'m> {
         Ok(())
     }
 
-    /// The caller has promised not to look at the memory of these arguments again, so a pass may leave anything there.
+    /// The caller has promised not to look at the memory of these arguments again, so a pass may
+    /// leave anything there.
     fn forget_dead_arguments(&mut self, f: &Function<'_>, kinds: &[AttributeKind]) -> Result<()> {
         for id in self.arguments_with(f, |set| kinds.iter().any(|&kind| set.has(kind)))? {
             self.memory.reset(id, Unwritten::Undef);
@@ -406,7 +412,8 @@ impl<'m> Machine<'m> {
         Ok((!landed).then_some(Pause::Unwound(exception)))
     }
 
-    /// The `landingpad` that an exception goes to from the frame with this index, if that stands at an `invoke`.
+    /// The `landingpad` that an exception goes to from the frame with this index, if that stands at
+    /// an `invoke`.
     pub(crate) fn landing_pad(&self, frame: usize) -> Option<ProgramPoint> {
         let Frame { function, at, .. } = self.frames[frame];
         let f = self.module.function(function)?;
@@ -417,7 +424,8 @@ impl<'m> Machine<'m> {
         Some(ProgramPoint { function, inst })
     }
 
-    /// Leaves frames up to the first `landingpad` that `value_at` has a value for, and returns whether there was one.
+    /// Leaves frames up to the first `landingpad` that `value_at` has a value for, and returns
+    /// whether there was one.
     pub(crate) fn unwind_to(
         &mut self,
         value_at: impl Fn(&mut Self, ProgramPoint) -> Result<Option<RuntimeValue>>,

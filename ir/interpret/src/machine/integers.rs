@@ -1,7 +1,8 @@
 //! Integer instructions on values that may be partly unknown.
 //!
-//! Known operands go straight to [`fold::integer`](integer). For the rest this is a known-bits analysis: it works out the
-//! bits that are the same whatever the unknown ones are, and gives poison where any choice of them would.
+//! Known operands go straight to [`fold::integer`](integer). For the rest this is a known-bits
+//! analysis: it works out the bits that are the same whatever the unknown ones are, and gives
+//! poison where any choice of them would.
 
 use irpipe_ir::internal::{self, Effects, Traits};
 use irpipe_ir::semantics::fold::{Folded, Integer, NoValue, integer};
@@ -13,8 +14,8 @@ use crate::value::{Definedness, Scalar};
 use crate::{Result, not_modelled, undefined};
 
 impl Machine<'_> {
-    /// A value as a number. In the old code, the address of a local says nothing beyond its alignment, since the new code
-    /// lays out its own.
+    /// A value as a number. In the old code, the address of a local says nothing beyond its
+    /// alignment, since the new code lays out its own.
     #[inline]
     pub(super) fn observe(&self, value: &Scalar, bits: u32) -> Scalar {
         if !self.hides_addresses || !value.object.is_local() {
@@ -28,7 +29,8 @@ impl Machine<'_> {
         )
     }
 
-    /// An operand for an operation that cannot track unknown bits exactly. The new code picks values for them.
+    /// An operand for an operation that cannot track unknown bits exactly. The new code picks
+    /// values for them.
     #[inline]
     pub(super) fn resolve(&mut self, value: &Scalar, bits: u32) -> Scalar {
         if self.mode == Mode::After && !value.is_known() && !value.is_poison() {
@@ -90,7 +92,8 @@ impl Machine<'_> {
         self.enumerate(frozen)
     }
 
-    /// A result that LLVM leaves open in the bits of `mask`. Only the old code has to allow for all the choices.
+    /// A result that LLVM leaves open in the bits of `mask`. Only the old code has to allow for all
+    /// the choices.
     pub fn left_open(&self, chosen: Integer, mask: Integer) -> Scalar {
         if self.mode == Mode::Before {
             Scalar::partly_known(chosen, mask, Definedness::Arbitrary)
@@ -114,12 +117,13 @@ impl Machine<'_> {
         {
             return known_binary(opcode, flags, bits, &a.bits, &b.bits, object);
         }
-        // Two pointers that are subtracted are meant to lie in one object, and the search can make them do so.
+        // Two pointers that are subtracted are meant to lie in one object, and the search can make
+        // them do so.
         if opcode == Opcode::Sub && a.object != ObjectId::NONE && b.object != ObjectId::NONE {
             self.note_comparison(a, b, bits);
         }
-        // Unknown bits stay as they are only where the operation follows each of them exactly. The copies that `ashr` and
-        // `sext` make of a sign bit are all alike, which a mask cannot say.
+        // Unknown bits stay as they are only where the operation follows each of them exactly. The
+        // copies that `ashr` and `sext` make of a sign bit are all alike, which a mask cannot say.
         let is_bitwise =
             flags.is_empty() && matches!(opcode, Opcode::And | Opcode::Or | Opcode::Xor);
         let tracks_left =
@@ -151,7 +155,8 @@ impl Machine<'_> {
         Ok(partly_known_binary(opcode, bits, &a, &b))
     }
 
-    /// Whether this is a division by what may be zero, or of what may be the least integer by what may be -1.
+    /// Whether this is a division by what may be zero, or of what may be the least integer by what
+    /// may be -1.
     fn may_trap(&self, opcode: Opcode, bits: u32, dividend: &Scalar, divisor: &Scalar) -> bool {
         let is_signed = matches!(opcode, Opcode::SDiv | Opcode::SRem);
         let may_be_zero = divisor.is_poison() || divisor.bits.is_zero();
@@ -174,9 +179,11 @@ impl Machine<'_> {
         b: &Scalar,
     ) -> Scalar {
         let is_equality = matches!(predicate, Predicate::Eq | Predicate::Ne);
-        // Addresses can be compared as they are if the answer does not depend on where their objects lie.
+        // Addresses can be compared as they are if the answer does not depend on where their
+        // objects lie.
         let is_layout_free = a.object == b.object || is_equality && self.memory.are_apart(a, b);
-        // Against a known number, the answer for undefined bits is exact, and a branch on it must be seen to be undefined.
+        // Against a known number, the answer for undefined bits is exact, and a branch on it must
+        // be seen to be undefined.
         let is_undef_against = |undef: &Scalar, other: &Scalar| {
             undef.definedness == Definedness::Undef
                 && other.is_known()
@@ -295,8 +302,9 @@ fn is_shift(opcode: Opcode) -> bool {
     matches!(opcode, Opcode::Shl | Opcode::LShr | Opcode::AShr)
 }
 
-/// An address plus a number is an address in the same object, and two in one object are a known distance apart. Any other
-/// arithmetic on an address has no answer here, since it depends on where the object lies.
+/// An address plus a number is an address in the same object, and two in one object are a known
+/// distance apart. Any other arithmetic on an address has no answer here, since it depends on where
+/// the object lies.
 #[inline]
 pub(super) fn provenance_of_result(opcode: Opcode, a: ObjectId, b: ObjectId) -> Option<ObjectId> {
     match (opcode, a, b) {
@@ -329,7 +337,8 @@ fn known_binary(
     }
 }
 
-/// An operation without flags, that neither traps nor gives poison, on operands of which some bits are unknown.
+/// An operation without flags, that neither traps nor gives poison, on operands of which some bits
+/// are unknown.
 fn partly_known_binary(opcode: Opcode, bits: u32, a: &Scalar, b: &Scalar) -> Scalar {
     let apply =
         |a: &Integer| -> Folded<Integer> { integer::binary(opcode, Flags::NONE, bits, a, &b.bits) };
@@ -357,7 +366,8 @@ fn partly_known_binary(opcode: Opcode, bits: u32, a: &Scalar, b: &Scalar) -> Sca
     )
 }
 
-/// The answer to an ordering comparison, if it is the same at both extremes of what the operands may be.
+/// The answer to an ordering comparison, if it is the same at both extremes of what the operands
+/// may be.
 fn compare_bounds(predicate: Predicate, bits: u32, a: &Scalar, b: &Scalar) -> Option<bool> {
     let is_signed = matches!(
         predicate,

@@ -17,7 +17,8 @@ fn unknown_intrinsic(kind: IntrinsicKind) -> Stop {
 }
 
 impl Machine<'_> {
-    /// The result of an intrinsic. There is none for one that is to be treated as an unknown function.
+    /// The result of an intrinsic. There is none for one that is to be treated as an unknown
+    /// function.
     pub(super) fn intrinsic(
         &mut self,
         kind: IntrinsicKind,
@@ -200,7 +201,8 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Checks a bundle like `"align"(ptr %p, i64 16, i64 4)`, which says that `%p` minus 4 is aligned to 16.
+    /// Checks a bundle like `"align"(ptr %p, i64 16, i64 4)`, which says that `%p` minus 4 is
+    /// aligned to 16.
     fn bundle_holds(&mut self, tag: &[u8], operands: &[TypedValue]) -> Result<bool> {
         let unknown = || not_modelled("an assumption of this kind");
         let (subject, numbers) = operands.split_first().ok_or_else(unknown)?;
@@ -235,7 +237,8 @@ impl Machine<'_> {
         Ok(self.apply_promise(&promise, &ty, value)?.definedness() != Definedness::Poison)
     }
 
-    /// A load or store of those lanes that a mask selects. Before LLVM 22 an alignment stands before the mask.
+    /// A load or store of those lanes that a mask selects. Before LLVM 22 an alignment stands
+    /// before the mask.
     fn masked_access(&mut self, kind: IntrinsicKind, call: &Call) -> Result<RuntimeValue> {
         let is_load = matches!(
             kind,

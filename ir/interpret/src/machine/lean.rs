@@ -1,7 +1,8 @@
-//! The short cut for the common case: a [decoded](crate::decode) instruction whose operands are all known.
+//! The short cut for the common case: a [decoded](crate::decode) instruction whose operands are all
+//! known.
 //!
-//! Nothing here makes poison or tracks an unknown bit. Where that would be needed the instruction is left as it is, and
-//! the general [`Machine::step`] runs it.
+//! Nothing here makes poison or tracks an unknown bit. Where that would be needed the instruction
+//! is left as it is, and the general [`Machine::step`] runs it.
 
 use irpipe_ir::semantics::fold::{Integer, integer};
 use irpipe_ir::{Flags, Function, Opcode, Predicate};
@@ -13,7 +14,8 @@ use crate::decode::{Action, Operand, Target, Term, WordAccess};
 use crate::memory::{Location, ObjectId};
 use crate::value::{RuntimeValue, Scalar, Word};
 
-/// An offset below this cannot make an address wrap round, so of the flags of a `getelementptr` only the bounds are left.
+/// An offset below this cannot make an address wrap round, so of the flags of a `getelementptr`
+/// only the bounds are left.
 const LARGEST_STEP: u64 = 1 << 31;
 
 impl Machine<'_> {
@@ -57,7 +59,8 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// A constant that this machine has not evaluated yet is no word, so the general step sees to that.
+    /// A constant that this machine has not evaluated yet is no word, so the general step sees to
+    /// that.
     #[inline(always)]
     pub(super) fn word(&self, base: usize, operand: Operand) -> Option<Word> {
         match operand {
@@ -207,7 +210,8 @@ impl Machine<'_> {
         let at = self.locate(f, pointer, access, Access::Read)?;
         let object = self.memory.find(at.object);
         let word = object.and_then(|object| object.word(at.offset, access.size.into()));
-        // Part of an address has lost its provenance, and a number that is loaded as a pointer has to find one.
+        // Part of an address has lost its provenance, and a number that is loaded as a pointer has
+        // to find one.
         Ok(word.filter(|word| match word.object {
             ObjectId::NONE => !access.is_of_pointer || word.bits == 0,
             _ => u32::from(access.size) * 8 == self.pointer_bits,

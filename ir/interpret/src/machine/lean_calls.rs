@@ -1,4 +1,5 @@
-//! The [short cut](super::lean) for calls and returns. Only a program takes it, since a comparison has more to note at each.
+//! The [short cut](super::lean) for calls and returns. Only a program takes it, since a comparison
+//! has more to note at each.
 //!
 //! Each method returns whether it has run the instruction, and otherwise has changed nothing.
 

@@ -1,7 +1,7 @@
 //! The machine: a stack of frames, and the loop that steps through instructions.
 //!
-//! One machine serves three [`Mode`]s, which differ in what they do where LLVM leaves a choice. The files of this folder
-//! each add the methods for one family of instructions.
+//! One machine serves three [`Mode`]s, which differ in what they do where LLVM leaves a choice. The
+//! files of this folder each add the methods for one family of instructions.
 
 mod access;
 mod addresses;
@@ -53,19 +53,24 @@ pub(super) const BYTES_PER_STEP: u64 = 8;
 
 /// What a machine does where LLVM leaves a choice.
 ///
-/// A difference that is reported is thus a real execution of the new code that no execution of the old code matches.
+/// A difference that is reported is thus a real execution of the new code that no execution of the
+/// old code matches.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
-    /// A program that is run for its own sake. Undefined bits are tracked, so that their use is reported.
+    /// A program that is run for its own sake. Undefined bits are tracked, so that their use is
+    /// reported.
     Program,
-    /// The old code of a comparison. It must stand for every choice at once, so it errs towards knowing less.
+    /// The old code of a comparison. It must stand for every choice at once, so it errs towards
+    /// knowing less.
     Before,
-    /// The new code. One wrong execution convicts it, so it makes each choice at random, and never errs.
+    /// The new code. One wrong execution convicts it, so it makes each choice at random, and never
+    /// errs.
     After,
 }
 
-/// Which of the values that LLVM leaves open the old code takes one by one, each in a run of its own.
-/// That knows more than a mask of unknown bits does, and is only worth it for a solver's input.
+/// Which of the values that LLVM leaves open the old code takes one by one, each in a run of its
+/// own. That knows more than a mask of unknown bits does, and is only worth it for a solver's
+/// input.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Enumeration {
     #[default]
@@ -82,13 +87,15 @@ pub(super) struct Frame<'m> {
     pub at: Inst,
     /// Tells it from the frames that were at its depth before.
     pub serial: u64,
-    /// Where its values start and end on the stack: first the instructions', and then the arguments.
+    /// Where its values start and end on the stack: first the instructions', and then the
+    /// arguments.
     base: usize,
     end: usize,
     /// The objects that die with it, and those that `llvm.stackrestore` may end sooner.
     slots: SmallVec<[ObjectId; 8]>,
     dynamic_slots: Vec<ObjectId>,
-    /// Whether it has received its arguments. Until then no instruction of its own is to blame for anything.
+    /// Whether it has received its arguments. Until then no instruction of its own is to blame for
+    /// anything.
     has_arguments: bool,
     /// Whether it waits for a `tail` call, during which its slots must not be touched.
     is_in_tail_call: bool,
@@ -104,15 +111,17 @@ pub(super) enum Pause {
     Unwound(RuntimeValue),
 }
 
-/// The part of a module that a comparison treats as known, by name. All else belongs to the environment.
+/// The part of a module that a comparison treats as known, by name. All else belongs to the
+/// environment.
 #[derive(Default)]
 pub(super) struct KnownGlobals {
     /// The functions that are run when called.
     pub functions: Set<Box<[u8]>>,
-    /// The variables that each side has to itself. They start with their initial value, and unknown functions reach
-    /// them only through a pointer that they are given.
+    /// The variables that each side has to itself. They start with their initial value, and unknown
+    /// functions reach them only through a pointer that they are given.
     pub variables: Set<Box<[u8]>>,
-    /// What the new module says of functions of the C library. A pass knows those by name, so it holds for the old too.
+    /// What the new module says of functions of the C library. A pass knows those by name, so it
+    /// holds for the old too.
     pub library_attributes: HashMap<Box<[u8]>, Arc<AttributeList>>,
 }
 
@@ -152,11 +161,13 @@ pub(super) struct Machine<'m> {
     pub environment: &'m RefCell<Environment>,
     pub known: &'m KnownGlobals,
     pub mode: Mode,
-    /// The state of the C library. It is there only when a whole program is run, which has no environment.
+    /// The state of the C library. It is there only when a whole program is run, which has no
+    /// environment.
     pub library: Option<Box<Library<'m>>>,
     /// Whether the addresses of locals count as unknown. They do for the old version of a function.
     hides_addresses: bool,
-    /// Whether every variable still holds its initial value, as it does until the constructors have run.
+    /// Whether every variable still holds its initial value, as it does until the constructors have
+    /// run.
     pub is_starting_up: bool,
     pub pointer_bits: u32,
     is_big_endian: bool,
@@ -174,7 +185,8 @@ pub(super) struct Machine<'m> {
     pub enumeration: Enumeration,
     /// Whether the run has used a result of the C library that LLVM may compute otherwise.
     pub relied_on_library: bool,
-    /// Something that the old code has done and that may be undefined. The run goes on, but cannot convict the new code.
+    /// Something that the old code has done and that may be undefined. The run goes on, but cannot
+    /// convict the new code.
     pub doubt: Option<&'static str>,
     restrictions: Vec<effects::Restriction>,
     aliasing: aliasing::Aliasing,
@@ -187,7 +199,8 @@ pub(super) struct Machine<'m> {
     pub trace: Trace,
     global_addresses: HashMap<Global, Scalar>,
     constants: HashMap<Value, RuntimeValue>,
-    /// How many constants are being worked out, each for the one before. Aliases make such chains of any length.
+    /// How many constants are being worked out, each for the one before. Aliases make such chains
+    /// of any length.
     constant_depth: u32,
     types: HashMap<Type, RuntimeType>,
 }
@@ -350,7 +363,8 @@ impl<'m> Machine<'m> {
             .has(AttributeKind::NullPointerIsValid)
     }
 
-    /// Remembers a comparison in the old code, so that the search can try an input that turns it the other way.
+    /// Remembers a comparison in the old code, so that the search can try an input that turns it
+    /// the other way.
     pub fn note_comparison(&mut self, a: &Scalar, b: &Scalar, bits: u32) {
         let may_be_input = |value: &Scalar| value.is_known() && !value.object.is_local();
         if self.hides_addresses
@@ -389,7 +403,8 @@ impl<'m> Machine<'m> {
         Ok(TypedValue::new(f.type_of(value), self.operand(f, value)?))
     }
 
-    /// The number in a value that the course of the program depends on. `what` names it for the message.
+    /// The number in a value that the course of the program depends on. `what` names it for the
+    /// message.
     pub fn concrete(&mut self, value: &Scalar, bits: u32, what: &str) -> Result<Integer> {
         let value = self.observe(value, bits);
         match value.definedness {
@@ -409,7 +424,8 @@ impl<'m> Machine<'m> {
         Ok(!self.concrete(value, 1, what)?.is_zero())
     }
 
-    /// Gives the current instruction its result, and moves on: to the next, or along the normal edge of an `invoke`.
+    /// Gives the current instruction its result, and moves on: to the next, or along the normal
+    /// edge of an `invoke`.
     #[inline]
     fn complete(&mut self, f: &Function<'_>, result: RuntimeValue) -> Result<()> {
         let &Frame { at, base, code, .. } = self.frame();
@@ -440,7 +456,8 @@ impl<'m> Machine<'m> {
         }
     }
 
-    /// A comparison cannot go past something that is not modelled. A program can, since all that it loses is a check.
+    /// A comparison cannot go past something that is not modelled. A program can, since all that it
+    /// loses is a check.
     #[inline]
     fn give_up_at(&self, obstacle: Option<&str>) -> Result<()> {
         match obstacle {

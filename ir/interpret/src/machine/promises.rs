@@ -1,7 +1,7 @@
 //! The attributes and metadata that promise something of a value, and what a broken promise does.
 //!
-//! Most make the value poison. `noundef` and `dereferenceable` make the behaviour undefined, and they are applied last,
-//! so that `nonnull noundef` on a null pointer is undefined too.
+//! Most make the value poison. `noundef` and `dereferenceable` make the behaviour undefined, and
+//! they are applied last, so that `nonnull noundef` on a null pointer is undefined too.
 
 use irpipe_ir::internal::{self, FLOAT_CLASS_MASKS};
 use irpipe_ir::semantics::fold::Integer;
@@ -156,7 +156,8 @@ impl Machine<'_> {
         } else {
             self.resolve(value, ty.bits())
         };
-        // In a program, uninitialised bits are reported where they decide something, as that message says more.
+        // In a program, uninitialised bits are reported where they decide something, as that
+        // message says more.
         let is_excused = self.mode == Mode::Program && value.definedness == Definedness::Undef;
         Ok(
             if is_excused || value.is_known() && self.keeps(promise, ty, &value)? {
@@ -203,7 +204,8 @@ impl Machine<'_> {
         for attribute in attributes.iter() {
             promises.extend(self.promise_of(attribute, attributes)?);
         }
-        // LLVM takes the slot for a result to be aligned as its type is, unless `align` says otherwise.
+        // LLVM takes the slot for a result to be aligned as its type is, unless `align` says
+        // otherwise.
         if self.mode == Mode::Before
             && !attributes.has(AttributeKind::Alignment)
             && let Some(ty) = attributes

@@ -33,7 +33,8 @@ impl Machine<'_> {
         }
     }
 
-    /// As in `&mem1+8`. A pointer that was made up to be misaligned says so, since that may be what matters.
+    /// As in `&mem1+8`. A pointer that was made up to be misaligned says so, since that may be what
+    /// matters.
     fn show_pointer(&self, pointer: &Scalar) -> String {
         const FULL_ALIGNMENT: u64 = 64;
         let shared_base = pointer

@@ -1,7 +1,8 @@
-//! Variadic arguments. They all go on the stack, as they do on every target once its registers are used up.
+//! Variadic arguments. They all go on the stack, as they do on every target once its registers are
+//! used up.
 //!
-//! clang expands `va_arg` into code that reads the target's own `va_list`. So `va_start` fills in a real one, which says
-//! that no register is left.
+//! clang expands `va_arg` into code that reads the target's own `va_list`. So `va_start` fills in a
+//! real one, which says that no register is left.
 
 use std::ops::Range;
 
@@ -30,12 +31,14 @@ enum ListLayout {
     Packed,
     /// `{ i32 gp_offset, i32 fp_offset, ptr overflow_arg_area, ptr reg_save_area }`
     X86_64,
-    /// `{ ptr stack, ptr gr_top, ptr vr_top, i32 gr_offs, i32 vr_offs }`, where an offset of zero means no register.
+    /// `{ ptr stack, ptr gr_top, ptr vr_top, i32 gr_offs, i32 vr_offs }`, where an offset of zero
+    /// means no register.
     AArch64,
 }
 
 impl Machine<'_> {
-    /// The layout on the module's target, if that is one whose `va_arg` is known to find the arguments where they are put.
+    /// The layout on the module's target, if that is one whose `va_arg` is known to find the
+    /// arguments where they are put.
     fn list_layout(&self) -> Result<ListLayout> {
         let triple = self
             .module
@@ -120,7 +123,8 @@ impl Machine<'_> {
         Ok(start..start + size.next_multiple_of(word))
     }
 
-    /// The type that the caller passes `byval` as the variadic argument with this index, if it does.
+    /// The type that the caller passes `byval` as the variadic argument with this index, if it
+    /// does.
     fn passed_by_value(&self, index: usize) -> Option<Type> {
         let call = self.frames.iter().nth_back(1)?;
         let position = self.function().arguments().len() + index;
@@ -131,7 +135,8 @@ impl Machine<'_> {
             .as_type()
     }
 
-    /// Copies the variadic arguments of the frame that was just entered to memory, and returns a pointer to the first.
+    /// Copies the variadic arguments of the frame that was just entered to memory, and returns a
+    /// pointer to the first.
     pub(super) fn lay_out_variadic(&mut self, arguments: &[TypedValue]) -> Result<Scalar> {
         let mut offsets = Vec::new();
         let mut size = 0;

@@ -194,8 +194,8 @@ impl<'g> Game<'g> {
         candidates.into_iter().collect()
     }
 
-    /// In each thing that is compared, the old code makes its first choice of a kind as the new code
-    /// does, and its second, and so on. That wins wherever the pass has changed nothing.
+    /// In each thing that is compared, the old code makes its first choice of a kind as the new
+    /// code does, and its second, and so on. That wins wherever the pass has changed nothing.
     fn first_strategy(&self) -> Strategy {
         let mut strategy = Strategy::default();
         if self.candidates.is_empty() {

@@ -1,10 +1,10 @@
 //! The proof that encodes only what has changed, for two functions with the same control flow.
 //!
 //! All instructions but the pure ones are *anchors*: phis, loads, calls, terminators, arithmetic on
-//! floats. The two functions must have the same anchors in the same order. No instruction does worse
-//! on operands that are better defined, so it is then enough that each operand of a new anchor refines
-//! that of the old one, whatever the earlier anchors have given. That covers any number of rounds of
-//! a loop, and needs no model of memory.
+//! floats. The two functions must have the same anchors in the same order. No instruction does
+//! worse on operands that are better defined, so it is then enough that each operand of a new
+//! anchor refines that of the old one, whatever the earlier anchors have given. That covers any
+//! number of rounds of a loop, and needs no model of memory.
 //!
 //! Values are numbered as in GVN, so that the solver is only asked where the numbers differ. A new
 //! value has the *class* of an old one if it is known to refine it.

@@ -1,15 +1,16 @@
 //! Proving that a function refines another.
 //!
 //! The solver proposes and the interpreter confirms: an input on which the two seem to differ is
-//! only handed back, to be run as any other. So a fault here cannot accuse a pass. "Proved" rests on
-//! the encoding alone, and is claimed only where all of both functions is on its lists.
+//! only handed back, to be run as any other. So a fault here cannot accuse a pass. "Proved" rests
+//! on the encoding alone, and is claimed only where all of both functions is on its lists.
 //!
 //! A proof is of one function, whatever its callees do, and for any arguments.
 
 // `whole` proves by `paths` through both functions, and reads a `witness` from a model. `local`
 // proves by what has changed, and uses `describe` to tell what has not. Both have `encode` turn
 // instructions into `term`s, and state a `claim`. That asks the `solver`, which is the built-in
-// `circuit` or speaks `smtlib`. `surroundings` finds the changes that no proof of a function covers.
+// `circuit` or speaks `smtlib`. `surroundings` finds the changes that no proof of a function
+// covers.
 mod circuit;
 mod claim;
 mod describe;

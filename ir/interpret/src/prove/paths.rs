@@ -1,8 +1,8 @@
 //! Running a function on all inputs at once.
 //!
-//! The blocks are gone through in reverse postorder, each under the condition that it is reached. An
-//! edge that leads back belongs to the next round. That unrolls loops of any shape, and a run that
-//! needs more rounds than there are is a gap.
+//! The blocks are gone through in reverse postorder, each under the condition that it is reached.
+//! An edge that leads back belongs to the next round. That unrolls loops of any shape, and a run
+//! that needs more rounds than there are is a gap.
 
 use irpipe_ir::analysis::Cfg;
 use irpipe_ir::internal::{self, HashMap};

@@ -29,7 +29,8 @@ pub(crate) struct Dominators {
     preorder: Vec<u32>,
 }
 
-/// What the algorithm keeps for one node. It is indexed by depth-first number, and so is every link in it.
+/// What the algorithm keeps for one node. It is indexed by depth-first number, and so is every link
+/// in it.
 #[derive(Clone, Copy)]
 struct Vertex {
     node: u32,
@@ -82,8 +83,9 @@ impl Dominators {
         let vertices = vertices.as_mut_slice();
         find_dominators(graph, &places, vertices);
 
-        // A dominator is numbered before what it dominates, so two sweeps lay the tree out without another walk.
-        // The first leaves in `enter` the distance from the end of the parent's range.
+        // A dominator is numbered before what it dominates, so two sweeps lay the tree out without
+        // another walk. The first leaves in `enter` the distance from the end of the parent's
+        // range.
         for vertex in vertices[1..].iter().rev() {
             let node = vertex.node as usize;
             let parent = vertices[vertex.dominator as usize].node;
@@ -205,7 +207,8 @@ fn find_dominators(graph: &Graph, places: &[Place], vertices: &mut [Vertex]) {
     }
 }
 
-/// The vertex with the least semidominator on the tree path from `start` up through vertices numbered above `done`.
+/// The vertex with the least semidominator on the tree path from `start` up through vertices
+/// numbered above `done`.
 #[inline]
 fn evaluate(vertices: &mut [Vertex], start: u32, done: u32, path: &mut SmallVec<[u32; 16]>) -> u32 {
     let mut top = start;

@@ -1,12 +1,14 @@
 //! Dominance frontiers in linear space, with queries that cost in proportion to their answer.
 //!
-//! Written out, frontiers are quadratic on nested loops, and the usual way round that, walking the dominator tree
-//! below each definition, is quadratic on a long row of branches. So neither is done here.
+//! Written out, frontiers are quadratic on nested loops, and the usual way round that, walking the
+//! dominator tree below each definition, is quadratic on a long row of branches. So neither is done
+//! here.
 //!
-//! A join `y` is in the frontier of the nodes on the tree paths from its predecessors up to, but without, its
-//! immediate dominator. Taking the predecessors in preorder, and ending each path where it meets an earlier one, cuts
-//! that set into disjoint *stems*, at most one for each edge. A stem passes through `x` when its foot is in the subtree
-//! of `x` and its top is no deeper than `x`. Sorted by foot, that is a range query on a tree of minimums.
+//! A join `y` is in the frontier of the nodes on the tree paths from its predecessors up to, but
+//! without, its immediate dominator. Taking the predecessors in preorder, and ending each path
+//! where it meets an earlier one, cuts that set into disjoint *stems*, at most one for each edge. A
+//! stem passes through `x` when its foot is in the subtree of `x` and its top is no deeper than
+//! `x`. Sorted by foot, that is a range query on a tree of minimums.
 
 use smallvec::SmallVec;
 
@@ -14,13 +16,15 @@ use super::{Dominators, Graph, NONE};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Frontiers {
-    /// For each position in the dominator tree's preorder, the first stem whose foot is there or later.
+    /// For each position in the dominator tree's preorder, the first stem whose foot is there or
+    /// later.
     first_stem: Vec<u32>,
     /// The join that each stem belongs to.
     joins: Vec<u32>,
     /// A binary heap of minimums. Its second half holds the depth of each stem's top.
     tops: Vec<u32>,
-    /// For each node, the least depth of the tops of the stems below it, which spares most queries that find nothing.
+    /// For each node, the least depth of the tops of the stems below it, which spares most queries
+    /// that find nothing.
     highest: Vec<u32>,
 }
 
@@ -79,9 +83,11 @@ impl Frontiers {
             .collect()
     }
 
-    /// Replaces `nodes` by their iterated frontier, in ascending order. `self` is as before on return.
+    /// Replaces `nodes` by their iterated frontier, in ascending order. `self` is as before on
+    /// return.
     pub(crate) fn iterate(&mut self, tree: &Dominators, nodes: &mut Vec<u32>) {
-        // A stem that has been followed is hidden, or nested loops would find it again from every level.
+        // A stem that has been followed is hidden, or nested loops would find it again from every
+        // level.
         let mut hidden = SmallVec::<[(u32, u32); 32]>::new();
         let mut stems = SmallVec::<[u32; 16]>::new();
         while let Some(node) = nodes.pop() {

@@ -30,7 +30,8 @@ impl LoopForest {
         // A union-find forest that leads from a loop to the outermost one found round it so far.
         let mut outermost = Vec::new();
         let mut latches = Vec::new();
-        // An inner header is further down the dominator tree than an outer one, so it comes first here.
+        // An inner header is further down the dominator tree than an outer one, so it comes first
+        // here.
         for &header in tree.preorder().iter().rev() {
             let sources = graph.predecessors(header).iter();
             latches.extend(sources.filter(|&&source| tree.contains(header, source)));
@@ -42,7 +43,8 @@ impl LoopForest {
         forest
     }
 
-    /// Walks back from the latches, which are `pending`, to the header. An inner loop is crossed in one step.
+    /// Walks back from the latches, which are `pending`, to the header. An inner loop is crossed in
+    /// one step.
     fn add_loop(
         &mut self,
         graph: &Graph,
@@ -82,7 +84,8 @@ impl LoopForest {
         });
     }
 
-    /// Each loop is given a range inside its parent's when its header comes up, which is before its other members.
+    /// Each loop is given a range inside its parent's when its header comes up, which is before its
+    /// other members.
     fn list_members(&mut self, tree: &Dominators) {
         let mut next_free = vec![0; self.loops.len()];
         for &node in tree.preorder() {

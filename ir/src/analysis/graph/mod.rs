@@ -54,8 +54,8 @@ impl Adjacency {
         Self { starts, targets }
     }
 
-    /// Walks depth first from `root`. `enter(node, parent)` says whether the node is new, and `leave` follows
-    /// once everything below a new node is done.
+    /// Walks depth first from `root`. `enter(node, parent)` says whether the node is new, and
+    /// `leave` follows once everything below a new node is done.
     #[inline]
     fn walk(&self, root: u32, mut enter: impl FnMut(u32, u32) -> bool, mut leave: impl FnMut(u32)) {
         let mut stack = smallvec::SmallVec::<[(u32, u32); 32]>::new();
@@ -137,8 +137,8 @@ impl Graph {
         order
     }
 
-    /// The graph whose dominators are this one's post-dominators: node `n` becomes `n + 1`, every edge is turned
-    /// round, and a new entry leads to each of [`Self::exits`].
+    /// The graph whose dominators are this one's post-dominators: node `n` becomes `n + 1`, every
+    /// edge is turned round, and a new entry leads to each of [`Self::exits`].
     pub(crate) fn reversed_from_exits(&self) -> Self {
         Self::new(self.len() + 1, |node, targets| match node.checked_sub(1) {
             None => targets.extend(self.exits().iter().map(|exit| exit + 1)),
@@ -165,7 +165,8 @@ impl Graph {
                 .extend_postorder(exit, &mut reaches_exit, &mut scratch);
         }
 
-        // As in Kosaraju's algorithm, the node that a backward walk finishes last is in a closed component.
+        // As in Kosaraju's algorithm, the node that a backward walk finishes last is in a closed
+        // component.
         let mut seen = reaches_exit.clone();
         let mut stuck = Vec::new();
         for node in nodes {
@@ -176,7 +177,8 @@ impl Graph {
         seen.fill(false);
         for &node in stuck.iter().rev() {
             if !reaches_exit[node as usize] {
-                // The member that is found last stands for the end of the cycle, as it does in LLVM.
+                // The member that is found last stands for the end of the cycle, as it does in
+                // LLVM.
                 let mut furthest = node;
                 let enter = |member: u32, _| {
                     let is_new = !std::mem::replace(&mut seen[member as usize], true);

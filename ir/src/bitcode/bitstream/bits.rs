@@ -95,7 +95,8 @@ pub(crate) struct BitCursor<'a> {
 }
 
 impl BitCursor<'_> {
-    /// Moves the full bytes out. It stores all eight and takes the rest back, which is quicker than a copy of any length.
+    /// Moves the full bytes out. It stores all eight and takes the rest back, which is quicker than
+    /// a copy of any length.
     #[inline(always)]
     fn flush(&mut self) {
         let full_bytes = self.pending_count / 8;
@@ -116,7 +117,8 @@ impl BitCursor<'_> {
         self.pending_count += width;
     }
 
-    /// A number in chunks of `width` bits, of which there are at most 28. The top bit of a chunk says that more follow.
+    /// A number in chunks of `width` bits, of which there are at most 28. The top bit of a chunk
+    /// says that more follow.
     #[inline(always)]
     pub fn variable(&mut self, mut value: u64, width: u32) {
         let goes_on = 1 << (width - 1);
@@ -124,7 +126,8 @@ impl BitCursor<'_> {
             self.fixed(value & (goes_on - 1) | goes_on, width);
             value >>= width - 1;
         }
-        // Whether a number has one chunk or two is as good as random, so those cases are told apart without a branch.
+        // Whether a number has one chunk or two is as good as random, so those cases are told apart
+        // without a branch.
         let low = value & (goes_on - 1);
         let high = value >> (width - 1);
         let has_two_chunks = u32::from(high != 0);

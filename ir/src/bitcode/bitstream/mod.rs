@@ -1,9 +1,9 @@
 //! The container under bitcode: blocks and records, packed into bits. Nothing here knows IR. LLVM's
 //! `BitCodeFormat` page defines it.
 //!
-//! Each entry of a block starts with a tag of a width that the block chooses. The first four tags are
-//! fixed. Each later one stands for an *abbreviation*, which gives the encoding of every number of a
-//! record. A block states its length, so it can be skipped, and read later by any thread.
+//! Each entry of a block starts with a tag of a width that the block chooses. The first four tags
+//! are fixed. Each later one stands for an *abbreviation*, which gives the encoding of every number
+//! of a record. A block states its length, so it can be skipped, and read later by any thread.
 
 mod bits;
 mod reader;
@@ -52,7 +52,8 @@ pub(super) enum Encoding {
     Literal(u64),
     /// In this many bits.
     Fixed(u32),
-    /// In chunks of this many bits, whose highest says whether another follows. LLVM calls this VBR.
+    /// In chunks of this many bits, whose highest says whether another follows. LLVM calls this
+    /// VBR.
     Variable(u32),
     /// As a position in [`CHAR6`].
     Char6,

@@ -1,7 +1,7 @@
 //! Reading blocks and records.
 //!
-//! The input is not trusted. No count is believed that the bits left in its block could not hold, so
-//! time and memory stay in proportion to the file.
+//! The input is not trusted. No count is believed that the bits left in its block could not hold,
+//! so time and memory stay in proportion to the file.
 
 use super::{
     CHAR6, DEFINE_ABBREVIATION, END_BLOCK, ENTER_BLOCK, Encoding, FIRST_ABBREVIATION,
@@ -30,8 +30,8 @@ impl<'a> BitCursor<'a> {
         Self { bytes, position: 0 }
     }
 
-    /// Whether more has been read than there is. Such bits read as zeros, which ends any number, so one
-    /// check after a whole record is enough.
+    /// Whether more has been read than there is. Such bits read as zeros, which ends any number, so
+    /// one check after a whole record is enough.
     #[inline]
     pub fn is_past_end(&self) -> bool {
         self.position > self.bytes.len() * 8
@@ -72,7 +72,8 @@ impl<'a> BitCursor<'a> {
     #[inline(always)]
     pub fn variable(&mut self, width: u32) -> u64 {
         let goes_on = 1 << (width - 1);
-        // Whether a number has one chunk or two is as good as random, so those cases are told apart without a branch.
+        // Whether a number has one chunk or two is as good as random, so those cases are told apart
+        // without a branch.
         let bits = self.peek();
         let has_second = (bits >> (width - 1)) & 1;
         let second = (bits >> width) & has_second.wrapping_neg();
@@ -120,7 +121,8 @@ impl<'a> BitCursor<'a> {
     fn array(&mut self, element: Encoding, operands: &mut Vec<u64>) -> Result<()> {
         let count = self.count(chunk::OPERAND)?;
         match element {
-            // Names and strings are the longest arrays, so one look at the stream serves many of their characters.
+            // Names and strings are the longest arrays, so one look at the stream serves many of
+            // their characters.
             Encoding::Fixed(width) => self.fixed_array(count, width, operands, |value| value),
             Encoding::Char6 => {
                 self.fixed_array(count, 6, operands, |value| CHAR6[value as usize].into());
@@ -193,8 +195,8 @@ impl<'a> BitCursor<'a> {
         })
     }
 
-    /// Reads the definition of an abbreviation, after its tag. There is none if no record could be read
-    /// with it. That is no fault yet: Zig defines such ones, and never uses them.
+    /// Reads the definition of an abbreviation, after its tag. There is none if no record could be
+    /// read with it. That is no fault yet: Zig defines such ones, and never uses them.
     fn abbreviation(&mut self) -> Result<Option<DefinedAbbreviation>> {
         let mut fields = SmallVec::<[_; 16]>::new();
         for _ in 0..self.count(chunk::FIELD_COUNT)? {
@@ -341,7 +343,8 @@ impl<'r> Operands<'r> {
         self.0.is_empty()
     }
 
-    /// Checks that nothing with a meaning is left. A later release may add numbers, whose zero means "absent".
+    /// Checks that nothing with a meaning is left. A later release may add numbers, whose zero
+    /// means "absent".
     #[inline]
     pub fn finish(self) -> Result<()> {
         require(
@@ -398,7 +401,8 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// Reads a block of the kind that defines abbreviations for later blocks. These must be read in order.
+    /// Reads a block of the kind that defines abbreviations for later blocks. These must be read in
+    /// order.
     pub fn read_block_info(&mut self, block: Block) -> Result<()> {
         let mut bits = self.bits_of(block);
         let mut subject = None;
@@ -441,7 +445,8 @@ impl<'a> Stream<'a> {
         found.map_or(&[], Vec::as_slice)
     }
 
-    /// Calls `visit` for each record and inner block of a block. An error gets the position of its entry.
+    /// Calls `visit` for each record and inner block of a block. An error gets the position of its
+    /// entry.
     #[inline]
     pub fn for_each_entry(
         &self,

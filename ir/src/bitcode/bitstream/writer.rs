@@ -123,7 +123,8 @@ impl RecordWriter {
         self
     }
 
-    /// Makes room for these blocks and for so many bytes more, since growing in steps would copy the file again and again.
+    /// Makes room for these blocks and for so many bytes more, since growing in steps would copy
+    /// the file again and again.
     pub fn reserve_for(&mut self, blocks: &[Self], other_bytes: usize) {
         /// The header of a block takes two words, and its end up to two.
         const FRAME: usize = 4 * WORD_BYTES;
@@ -172,8 +173,8 @@ impl RecordWriter {
         self.block(format, |block| block.append(entries));
     }
 
-    /// Adds entries that were written apart. Blocks and blobs among them are aligned to words, so they
-    /// may only stand in the first entries of a block.
+    /// Adds entries that were written apart. Blocks and blobs among them are aligned to words, so
+    /// they may only stand in the first entries of a block.
     pub fn append(&mut self, entries: &Self) {
         self.bits.append(&entries.bits);
     }

@@ -1,5 +1,5 @@
-//! Reading attributes. A *group* is a set of attributes for one place, and a *list* names the groups of
-//! one function or call.
+//! Reading attributes. A *group* is a set of attributes for one place, and a *list* names the
+//! groups of one function or call.
 
 use super::InnerBlocks;
 use super::tables::Tables;

@@ -198,15 +198,16 @@ impl<'a> BodyDecoder<'a> {
             block::ATTACHMENTS => {
                 stream.for_each_record(inner, |entry| self.read_attachments(entry))
             }
-            // The orders of use lists are among these. They are relative to the order in which LLVM's
-            // own reader meets the uses.
+            // The orders of use lists are among these. They are relative to the order in which
+            // LLVM's own reader meets the uses.
             _ => Ok(()),
         }
     }
 
     #[inline]
     fn read_record(&mut self, record: Record<'_>) -> Result<()> {
-        /// Any count above this turns out wrong at the end of the body, and an operand could not hold it.
+        /// Any count above this turns out wrong at the end of the body, and an operand could not
+        /// hold it.
         const MOST_BLOCKS: u32 = 1 << 28;
         let mut operands = record.operands;
         match record.code {
@@ -358,7 +359,8 @@ impl<'a> BodyDecoder<'a> {
         Ok(())
     }
 
-    /// Pairs of a kind and a node, after the number of their instruction. Without one they are the function's.
+    /// Pairs of a kind and a node, after the number of their instruction. Without one they are the
+    /// function's.
     fn read_attachments(&mut self, entry: Record<'_>) -> Result<()> {
         require(
             entry.code == record::ATTACHMENT,
@@ -416,7 +418,8 @@ impl<'a> BodyDecoder<'a> {
         })
     }
 
-    /// As [`take_typed`](Self::take_typed), as the next operand of the instruction. Returns the type.
+    /// As [`take_typed`](Self::take_typed), as the next operand of the instruction. Returns the
+    /// type.
     #[inline]
     pub fn push_typed(&mut self, operands: &mut Operands<'_>) -> Result<Type> {
         let value = self.take_typed(operands)?;

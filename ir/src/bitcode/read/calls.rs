@@ -195,7 +195,8 @@ impl BodyDecoder<'_> {
         Ok(())
     }
 
-    /// The number of the call's site in the module's table. This also adds the operands of its bundles.
+    /// The number of the call's site in the module's table. This also adds the operands of its
+    /// bundles.
     #[inline]
     fn call_site(&mut self, key: SiteKey) -> Result<u32> {
         let has_bundles = !self.progress.bundles.is_empty();
@@ -225,8 +226,8 @@ impl BodyDecoder<'_> {
         Ok(site)
     }
 
-    /// Takes the arguments of a call of `llvm.dbg.*` that has the shape of a debug record. Any other call
-    /// is left to be read as a call, as in text.
+    /// Takes the arguments of a call of `llvm.dbg.*` that has the shape of a debug record. Any
+    /// other call is left to be read as a call, as in text.
     fn take_debug_arguments(
         &self,
         callee: Raw,
@@ -309,8 +310,8 @@ impl BodyDecoder<'_> {
         Ok(RecordValue::Direct { value, ty })
     }
 
-    /// Rows must be in the order of the text, so the record takes the row of the last instruction, and
-    /// that moves to the next.
+    /// Rows must be in the order of the text, so the record takes the row of the last instruction,
+    /// and that moves to the next.
     fn insert_before_last_instruction(
         &mut self,
         record: Header,
@@ -432,7 +433,8 @@ impl BodyDecoder<'_> {
         }
     }
 
-    /// The latest value may still [move](Self::insert_before_last_instruction), so it is settled at the end.
+    /// The latest value may still [move](Self::insert_before_last_instruction), so it is settled at
+    /// the end.
     fn described_value(&mut self, number: u32, ty: Type) -> Raw {
         if number as usize + 1 == self.decoder.values.len() {
             self.assembler.forward(number, ty)

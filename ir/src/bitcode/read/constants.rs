@@ -1,7 +1,7 @@
 //! Reading a block of constants.
 //!
-//! A constant may be made of others that come later in its block. So those with parts are put off to the
-//! end of the block, and then made in the order in which they need each other.
+//! A constant may be made of others that come later in its block. So those with parts are put off
+//! to the end of the block, and then made in the order in which they need each other.
 
 use super::tables::numbered;
 use super::types::Extent;

@@ -55,7 +55,8 @@ impl Decoder<'_> {
                     typing::are_ptrauth_operands(module, ty, &typed),
                     "a `ptrauth` has other operands",
                 )?;
-                // The pointer and the key are always printed, and the others up to the last that is not null.
+                // The pointer and the key are always printed, and the others up to the last that is
+                // not null.
                 while let [_, _, .., last] = parts[..]
                     && last == module.zero(module.type_of(last))
                 {

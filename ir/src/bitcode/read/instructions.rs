@@ -1,8 +1,8 @@
 //! Reading instructions.
 //!
-//! Each function here takes the numbers of one record, hands the operands to the assembler in the order
-//! in which they are stored, and returns the header. As in text, typing rules are left to the verifier,
-//! unless the type of the result depends on them.
+//! Each function here takes the numbers of one record, hands the operands to the assembler in the
+//! order in which they are stored, and returns the header. As in text, typing rules are left to the
+//! verifier, unless the type of the result depends on them.
 
 use super::body::BodyDecoder;
 use crate::bitcode::bitstream::Operands;
@@ -296,7 +296,8 @@ impl BodyDecoder<'_> {
 
     fn phi(&mut self, operands: &mut Operands<'_>) -> Result<Header> {
         let ty = self.take_type(operands)?;
-        // Values on back edges lie ahead, so these distances have a sign. A number left over is the flags.
+        // Values on back edges lie ahead, so these distances have a sign. A number left over is the
+        // flags.
         while operands.rest().len() >= 2 {
             let number = self.absolute(decode_signed(operands.take()?) as u64);
             let value = self.value(number, ty);

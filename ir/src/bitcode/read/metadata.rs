@@ -1,7 +1,8 @@
 //! Reading a block of metadata.
 //!
-//! Nodes may refer to metadata that comes later. So a block is read in two steps: the first gives every
-//! record its [`MetadataId`] and makes what has no references, and the second makes the nodes.
+//! Nodes may refer to metadata that comes later. So a block is read in two steps: the first gives
+//! every record its [`MetadataId`] and makes what has no references, and the second makes the
+//! nodes.
 
 use super::Decoder;
 use super::tables::numbered;
@@ -100,7 +101,8 @@ impl KeptRecords {
 }
 
 impl Decoder<'_> {
-    /// `module_level` receives what is said about the module, and is absent for the block of a body.
+    /// `module_level` receives what is said about the module, and is absent for the block of a
+    /// body.
     pub fn read_metadata(
         &mut self,
         block: Block,
@@ -363,7 +365,8 @@ impl Decoder<'_> {
         Ok(id)
     }
 
-    /// What an expression, a list of arguments or a constant holds. Other nodes are not in the module yet.
+    /// What an expression, a list of arguments or a constant holds. Other nodes are not in the
+    /// module yet.
     #[inline]
     pub fn interned(&self, id: MetadataId) -> Option<&NodeData> {
         if id.is_made() {

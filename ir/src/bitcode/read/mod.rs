@@ -1,15 +1,15 @@
 //! Reading bitcode.
 //!
-//! The module block is first only walked, which finds its inner blocks without reading them. They are
-//! then read in the order in which they need each other, whatever their order in the file:
+//! The module block is first only walked, which finds its inner blocks without reading them. They
+//! are then read in the order in which they need each other, whatever their order in the file:
 //!
 //! 1. the [`Tables`]: types, attributes, and the names of metadata kinds, bundles and sync scopes;
 //! 2. the globals;
 //! 3. the module's constants and metadata, by a [`Decoder`];
 //! 4. the bodies, in parallel. Each thread goes on from its own copy of that decoder.
 //!
-//! What the text format cannot express is refused here, so that the rest of the crate may rely on the
-//! same things after either reader. All else is left to the verifier.
+//! What the text format cannot express is refused here, so that the rest of the crate may rely on
+//! the same things after either reader. All else is left to the verifier.
 
 mod attributes;
 mod body;
@@ -187,8 +187,9 @@ struct Decoder<'a> {
     local_lists: Vec<Box<[u64]>>,
     /// The nodes that were read and are not yet in the module.
     nodes: Vec<NodeData>,
-    /// The place in the module's table of the first of `nodes`. Every body starts after the module's own
-    /// nodes, and is [renumbered](DecodedBody::renumber_nodes) once the bodies before it are known.
+    /// The place in the module's table of the first of `nodes`. Every body starts after the
+    /// module's own nodes, and is [renumbered](DecodedBody::renumber_nodes) once the bodies before
+    /// it are known.
     first_node: u32,
     /// The module's own locations, which an instruction's location may turn out to be equal to.
     shared_locations: HashMap<NodeData, MetadataId>,

@@ -1,4 +1,5 @@
-//! Making tuples and debug-info nodes from their records, by the [layouts](crate::bitcode::node_layouts).
+//! Making tuples and debug-info nodes from their records, by the
+//! [layouts](crate::bitcode::node_layouts).
 
 use super::Decoder;
 use crate::bitcode::bitstream::Operands;

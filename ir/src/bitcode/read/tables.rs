@@ -84,7 +84,8 @@ impl Tables {
         Ok(ty)
     }
 
-    /// The attributes of a function or call with so many parameters. Lists count from 1, and 0 is none.
+    /// The attributes of a function or call with so many parameters. Lists count from 1, and 0 is
+    /// none.
     pub fn attribute_list(&self, number: u64, parameter_count: usize) -> Result<AttributeList> {
         match number.checked_sub(1) {
             Some(index) => {

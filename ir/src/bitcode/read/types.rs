@@ -1,7 +1,8 @@
 //! Reading the type table.
 //!
-//! A type's parts are defined before it, except that a named struct may be mentioned earlier. So the
-//! table is read twice: once to make the named structs, without their fields, and once for all the rest.
+//! A type's parts are defined before it, except that a named struct may be mentioned earlier. So
+//! the table is read twice: once to make the named structs, without their fields, and once for all
+//! the rest.
 
 use super::tables::numbered;
 use crate::bitcode::bitstream::{Block, Operands, Stream};
@@ -14,8 +15,8 @@ use crate::support::limits::{MAX_EXPANDED_TYPE_PARTS, MAX_NESTING, MAX_TYPES};
 use crate::{Module, Type, TypeKind};
 use bstr::BStr;
 
-/// How large a type or constant is when written out. Bitcode shares equal parts, so a few records can
-/// stand for more than could ever be printed.
+/// How large a type or constant is when written out. Bitcode shares equal parts, so a few records
+/// can stand for more than could ever be printed.
 #[derive(Clone, Copy)]
 pub(super) struct Extent {
     depth: u32,
@@ -25,7 +26,8 @@ pub(super) struct Extent {
 impl Extent {
     pub const LEAF: Self = Self { depth: 0, parts: 1 };
 
-    /// The extent of what is made of these, unless it is nested too deep or has more than `max_parts`.
+    /// The extent of what is made of these, unless it is nested too deep or has more than
+    /// `max_parts`.
     pub fn around(parts: impl Iterator<Item = Self>, max_parts: u32) -> Result<Self> {
         let whole = parts.fold(Self::LEAF, |whole, part| Self {
             depth: whole.depth.max(part.depth + 1),
@@ -96,7 +98,8 @@ fn make_named_structs(
                 }
                 let number = unnamed_count;
                 unnamed_count += u32::from(name.is_empty());
-                // The printer orders structs by their offsets, so the place in the table serves as one.
+                // The printer orders structs by their offsets, so the place in the table serves as
+                // one.
                 let named = NamedStruct {
                     name: name.into(),
                     number,

@@ -1,5 +1,5 @@
-//! Writing a function block: its constants, locations, names and attachments, and the operands of its
-//! instructions.
+//! Writing a function block: its constants, locations, names and attachments, and the operands of
+//! its instructions.
 
 use super::calls::WrappedValues;
 use super::constants::ConstantPool;
@@ -82,7 +82,8 @@ impl<'a> BodyEncoder<'a> {
         Ok(writer.out)
     }
 
-    /// Numbers the arguments, the constants and the instructions, in this order. Returns the number of blocks.
+    /// Numbers the arguments, the constants and the instructions, in this order. Returns the number
+    /// of blocks.
     fn assign_numbers(&mut self, body: &Body) -> Result<u32> {
         let Encoder {
             module, numbering, ..

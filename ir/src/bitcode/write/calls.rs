@@ -72,8 +72,8 @@ impl WrappedValues {
     }
 }
 
-/// Whether a record can name its value directly, without wrapping it. That is allowed for a `#dbg_value`
-/// of one value that is defined already.
+/// Whether a record can name its value directly, without wrapping it. That is allowed for a
+/// `#dbg_value` of one value that is defined already.
 #[inline]
 fn has_short_form(header: &Header, values: &[Raw], is_defined: impl Fn(Raw) -> bool) -> bool {
     let is_plain =
@@ -161,7 +161,8 @@ impl InstructionEncoder<'_> {
         Ok(code)
     }
 
-    /// Each bundle is a record before that of its call. Returns the operands after those of the bundles.
+    /// Each bundle is a record before that of its call. Returns the operands after those of the
+    /// bundles.
     fn write_bundles<'o>(&mut self, site: &CallSite, mut operands: &'o [Raw]) -> Result<&'o [Raw]> {
         for (tag, count) in &site.bundles {
             self.record
@@ -255,7 +256,8 @@ impl InstructionEncoder<'_> {
         }
         self.record.push(self.encoder.metadata_number(location));
 
-        // The value stands after the variable and the expression, and before the parts of an assignment.
+        // The value stands after the variable and the expression, and before the parts of an
+        // assignment.
         let (before_value, after_value) = fixed.split_at(fixed.len().min(2));
         for &operand in before_value {
             self.record.push(self.wrapped_number(operand));

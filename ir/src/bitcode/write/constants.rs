@@ -121,8 +121,8 @@ impl ConstantPool {
         }
     }
 
-    /// Numbers the constants from `first` on. Those of one type are put together, since each change of
-    /// type costs a record.
+    /// Numbers the constants from `first` on. Those of one type are put together, since each change
+    /// of type costs a record.
     pub fn assign_numbers(&mut self, first: u32) {
         let mut type_order = HashMap::default();
         self.constants.sort_by_cached_key(|constant| {
@@ -206,7 +206,8 @@ fn scalable_splat(module: &Module, ty: Type, shape: (u32, bool), lane: Value) ->
     expression(Opcode::ShuffleVector, [inserted, module.poison(ty), mask])
 }
 
-/// The bits of the elements of an array or vector of plain numbers, which then need no records of their own.
+/// The bits of the elements of an array or vector of plain numbers, which then need no records of
+/// their own.
 fn as_data(module: &Module, constant: Value) -> Option<impl Iterator<Item = u64>> {
     let Constant::Aggregate(elements @ [_, ..]) = module.constant(constant)? else {
         return None;

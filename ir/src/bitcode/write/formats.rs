@@ -1,5 +1,5 @@
-//! The abbreviations of each block. They only make the file smaller: a record that fits none is written
-//! in full.
+//! The abbreviations of each block. They only make the file smaller: a record that fits none is
+//! written in full.
 
 use crate::bitcode::bitstream::Encoding::{Char6, Fixed, Literal, Variable};
 use crate::bitcode::bitstream::{Abbreviation, BlockFormat, Encoding};

@@ -1,4 +1,5 @@
-//! Writing instructions. Each function here puts the numbers of one record together, and returns its code.
+//! Writing instructions. Each function here puts the numbers of one record together, and returns
+//! its code.
 
 use super::body::InstructionEncoder;
 use super::constants::GEP_FLAGS;
@@ -15,7 +16,8 @@ use crate::model::opcode::{cast, float_binary, integer_binary};
 use crate::{Flags, Opcode, TypeKind};
 
 impl Encoder<'_> {
-    /// The word of flags of an operation or a call. This also checks that the target has the operation.
+    /// The word of flags of an operation or a call. This also checks that the target has the
+    /// operation.
     #[inline]
     pub fn flags_word(self, header: &Header) -> Result<u64> {
         let opcode = header.opcode;

@@ -20,8 +20,8 @@ pub(super) struct Mentions {
     pub record_kinds: Vec<RecordKind>,
 }
 
-/// Searches bodies in the order of the module, with any gaps. What it leaves out, an earlier body has
-/// mentioned, so the first mention of each thing is found whichever thread gets which body.
+/// Searches bodies in the order of the module, with any gaps. What it leaves out, an earlier body
+/// has mentioned, so the first mention of each thing is found whichever thread gets which body.
 pub(super) struct Searcher<'m> {
     module: &'m Module,
     records_are_calls: bool,
@@ -32,7 +32,8 @@ pub(super) struct Searcher<'m> {
     found: Mentions,
 }
 
-/// The types that nearly every instruction has. They always get the first numbers, which are the shortest.
+/// The types that nearly every instruction has. They always get the first numbers, which are the
+/// shortest.
 pub(super) const COMMON_TYPES: [Type; 7] = [
     Type::PTR,
     Type::I32,
@@ -119,7 +120,8 @@ impl<'m> Searcher<'m> {
         }
     }
 
-    /// An instruction's location is written out beside it, so only what that refers to needs a number.
+    /// An instruction's location is written out beside it, so only what that refers to needs a
+    /// number.
     #[inline]
     fn instruction_location(&mut self, location: MetadataId) {
         self.last_location = location;

@@ -35,9 +35,9 @@ enum NodeVisit {
 
 /// The strings get the first numbers, and then the nodes and constants.
 ///
-/// LLVM's reader is slow on a uniqued node that refers to a later one, since it cannot be uniqued before
-/// that is read. A `distinct` node costs nothing. So a uniqued node is numbered after all that it refers
-/// to, and a distinct one at first sight, which also breaks nearly every cycle.
+/// LLVM's reader is slow on a uniqued node that refers to a later one, since it cannot be uniqued
+/// before that is read. A `distinct` node costs nothing. So a uniqued node is numbered after all
+/// that it refers to, and a distinct one at first sight, which also breaks nearly every cycle.
 #[derive(Default)]
 pub(super) struct MetadataNumbering {
     strings: Vec<u32>,
@@ -49,7 +49,8 @@ pub(super) struct MetadataNumbering {
     postponed: Vec<MetadataId>,
 }
 
-/// An entry of a table that is lengthened on demand. Nodes are still being made while they are numbered.
+/// An entry of a table that is lengthened on demand. Nodes are still being made while they are
+/// numbered.
 #[inline]
 fn mark_at(marks: &mut Vec<Mark>, index: usize) -> &mut Mark {
     if index >= marks.len() {
@@ -111,7 +112,8 @@ impl MetadataNumbering {
 
     fn push_references(&mut self, module: &Module, id: MetadataId) {
         let mut visit = |id: MetadataId| {
-            // Most references lead to a node that has been seen, and those need not wait on the stack.
+            // Most references lead to a node that has been seen, and those need not wait on the
+            // stack.
             let mark = module
                 .node_index(id)
                 .and_then(|index| self.node_marks.get(index));

@@ -25,8 +25,8 @@ fn has_size_references(kind: NodeKind, entries: &[Entry]) -> bool {
         .any(|(ty, entry)| ty == FieldType::UnsignedOrRef && entry.reference() != MetadataId::NULL)
 }
 
-/// Whether a number of this node stands in a field that bitcode has as a reference. It is then *boxed*:
-/// wrapped in metadata of its own.
+/// Whether a number of this node stands in a field that bitcode has as a reference. It is then
+/// *boxed*: wrapped in metadata of its own.
 #[inline]
 pub(super) fn has_boxed_numbers(kind: NodeKind, entries: &[Entry]) -> bool {
     typed_entries(kind, entries).any(|(ty, entry)| match ty {

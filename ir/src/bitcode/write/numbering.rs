@@ -46,7 +46,8 @@ pub(super) struct ModuleNumbering<'m> {
     pub sync_scopes: Set<u32>,
     pub bundle_tags: Set<&'m [u8]>,
     pub records_are_calls: bool,
-    /// The number and the type of the function that each kind of record is a call of, if records are calls.
+    /// The number and the type of the function that each kind of record is a call of, if records
+    /// are calls.
     pub debug_intrinsics: Map<RecordKind, (u32, Type)>,
     /// For a function, the numbers of the others that use the address of one of its blocks.
     pub block_address_users: HashMap<Global, Vec<u64>>,
@@ -84,8 +85,8 @@ impl<'m> ModuleNumbering<'m> {
             block_address_users: HashMap::default(),
         };
 
-        // Functions go last, as in text. LLVM orders the attachments of an instruction by where the names
-        // of their kinds first occur, so that order is kept.
+        // Functions go last, as in text. LLVM orders the attachments of an instruction by where the
+        // names of their kinds first occur, so that order is kept.
         let mut globals: Vec<Global> = module.globals().collect();
         globals.sort_by_key(|&global| module.global(global).kind == GlobalKind::Function);
         let mut mentions = mentions.into_iter();
@@ -156,7 +157,8 @@ impl<'m> ModuleNumbering<'m> {
         self.sync_scopes.extend(mentions.sync_scopes);
     }
 
-    /// Numbers a type after all its parts. A chain of named structs may be of any length, so this does not recurse.
+    /// Numbers a type after all its parts. A chain of named structs may be of any length, so this
+    /// does not recurse.
     fn add_type(&mut self, root: Type) {
         if self.types.contains(&root) {
             return;
@@ -242,7 +244,8 @@ impl<'m> ModuleNumbering<'m> {
         }
     }
 
-    /// A reader that loads one body on demand must load those that take the address of its blocks too.
+    /// A reader that loads one body on demand must load those that take the address of its blocks
+    /// too.
     fn find_block_address_users(&mut self, functions: &[Function<'_>]) {
         let module = self.module;
         if functions

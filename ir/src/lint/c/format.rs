@@ -37,7 +37,8 @@ pub(super) fn check(
     for (index, demand) in (fixed..fixed + given).zip(&demands) {
         let argument = f.operand(call, index + 1);
         let ty = f.type_of(argument);
-        // Some ABIs pass a `long double` in pieces or in memory, and after that the arguments cannot be counted.
+        // Some ABIs pass a `long double` in pieces or in memory, and after that the arguments
+        // cannot be counted.
         if demand.ty == CType::LongDouble && !ty.is_float() {
             return None;
         }
@@ -89,7 +90,8 @@ fn fits(
     let has = |kind| f.call_has(call, Place::Parameter(index), kind);
     match (demand.ty, ty.int_bits()) {
         (CType::Int, Some(..INT_BITS)) => has(AttributeKind::ZExt) || has(AttributeKind::SExt),
-        // The low part of a register is read. That is all that `%c` needs, and numba prints its counts so.
+        // The low part of a register is read. That is all that `%c` needs, and numba prints its
+        // counts so.
         (CType::Int, Some(bits))
             if demand.conversion.ends_with(b"c") || context.is_compiler_output =>
         {

@@ -1,5 +1,5 @@
-//! Calls into C. A C compiler does much at a call that LLVM leaves to the front end: it takes the prototype from a
-//! header, promotes variadic arguments, and rewrites structs for the target's ABI.
+//! Calls into C. A C compiler does much at a call that LLVM leaves to the front end: it takes the
+//! prototype from a header, promotes variadic arguments, and rewrites structs for the target's ABI.
 
 mod format;
 mod prototypes;
@@ -40,8 +40,8 @@ pub(super) fn check_call(context: &Context<'_>, call: Inst) -> Option<Diagnostic
     let declaration = || prototype?.check_declaration(f, CTarget::of(f)?, call, callee);
     let arguments = || format::check(context, CTarget::of(f)?, call, &prototype?);
     if context.is_compiler_output {
-        // The other two cannot tell a slip from a struct that the compiler has rewritten for the ABI, or from the
-        // convention of its own language.
+        // The other two cannot tell a slip from a struct that the compiler has rewritten for the
+        // ABI, or from the convention of its own language.
         return declaration().or_else(arguments);
     }
     declaration()
@@ -50,7 +50,8 @@ pub(super) fn check_call(context: &Context<'_>, call: Inst) -> Option<Diagnostic
         .or_else(|| structs::check(f, call, callee))
 }
 
-/// C widens a `float` or a small integer that it passes for `...`, and the callee reads the wide one.
+/// C widens a `float` or a small integer that it passes for `...`, and the callee reads the wide
+/// one.
 fn unpromoted_argument(f: &Function<'_>, call: Inst) -> Option<Diagnostic> {
     let (_, fixed, _) = f.signature(f.call_site(call)?.function_type)?;
     let mut variadic = f.call_arguments(call).enumerate().skip(fixed.len());

@@ -1,7 +1,7 @@
 //! Structs that are passed to C by value.
 //!
-//! LLVM gives each field of a struct a register of its own. C's ABIs pack small structs and put large ones in memory,
-//! and it is the front end that must spell that out:
+//! LLVM gives each field of a struct a register of its own. C's ABIs pack small structs and put
+//! large ones in memory, and it is the front end that must spell that out:
 //!
 //! ```llvm
 //! declare void @move({ i32, i32 })    ; two registers, but C reads both fields from the first
@@ -20,7 +20,8 @@ const LARGEST_IN_REGISTERS: u64 = 2 * WORD;
 const LARGEST_HOMOGENEOUS: usize = 4;
 /// A struct that takes more steps than this to take apart is left alone.
 const MOST_PARTS: usize = 512;
-/// With more parameters than this the registers may run out, and then a small struct does go to memory.
+/// With more parameters than this the registers may run out, and then a small struct does go to
+/// memory.
 const MOST_PARAMETERS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,7 +64,8 @@ pub(super) fn check(f: &Function<'_>, call: Inst, callee: Global) -> Option<Diag
         .chain([Place::Result]);
     places.find_map(|place| {
         let passed = Passed::at(f, callee, place)?;
-        // A mangled name, or one that C cannot spell, belongs to a language with conventions of its own.
+        // A mangled name, or one that C cannot spell, belongs to a language with conventions of its
+        // own.
         let is_c_name = info
             .name()
             .iter()
@@ -102,7 +104,8 @@ impl Abi {
         }
     }
 
-    /// How many integers and floats LLVM returns in registers. With more, it returns them in memory as C does.
+    /// How many integers and floats LLVM returns in registers. With more, it returns them in memory
+    /// as C does.
     fn result_registers(self) -> (usize, usize) {
         match self {
             Self::SystemV | Self::Windows => (3, 4),

@@ -27,7 +27,8 @@ impl Captures {
     const PROVENANCE: Self = Self(0b1100);
     const ALL: Self = Self(0b1111);
 
-    /// In the order in which LLVM prints them, with each word before the weaker one that it implies.
+    /// In the order in which LLVM prints them, with each word before the weaker one that it
+    /// implies.
     pub(crate) const WORDS: [(&str, Self); 4] = [
         ("address", Self::ADDRESS),
         ("address_is_null", Self::ADDRESS_IS_NULL),
@@ -77,7 +78,8 @@ impl Attributes {
         self.captures_by_route().1
     }
 
-    /// Whether these parameter attributes promise that the pointer is not captured, under either spelling.
+    /// Whether these parameter attributes promise that the pointer is not captured, under either
+    /// spelling.
     pub fn captures_nothing(&self) -> bool {
         self.captures_by_route() == (Captures::NONE, Captures::NONE)
     }

@@ -90,7 +90,8 @@ impl MemoryLocation {
 }
 
 impl Attributes {
-    /// What these function attributes allow in any memory at all, under the spellings of every release.
+    /// What these function attributes allow in any memory at all, under the spellings of every
+    /// release.
     pub fn memory(&self) -> MemoryAccess {
         let mut all = MemoryAccess::NONE;
         // Most functions may do anything, which the first location shows.
@@ -103,7 +104,8 @@ impl Attributes {
         all
     }
 
-    /// What these function attributes allow in one part of memory, under the spellings of every release.
+    /// What these function attributes allow in one part of memory, under the spellings of every
+    /// release.
     ///
     /// ```
     /// use irpipe::{MemoryLocation, Module, Place};

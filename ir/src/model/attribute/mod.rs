@@ -1,7 +1,8 @@
 //! Attributes of functions, calls, parameters and global variables.
 //!
-//! A set is an immutable, shared value that needs no module. Attributes keep the spelling and order that they were read
-//! in, so that `readnone` and `nocapture` go back to the release that wrote them.
+//! A set is an immutable, shared value that needs no module. Attributes keep the spelling and order
+//! that they were read in, so that `readnone` and `nocapture` go back to the release that wrote
+//! them.
 
 mod argument;
 mod captures;
@@ -37,7 +38,8 @@ pub enum Place {
 
 /// One attribute, such as `nounwind`, `align 8` or `"target-cpu"="x86-64"`.
 ///
-/// Those without a constructor here are made by [`Module::parse_attributes`](crate::Module::parse_attributes).
+/// Those without a constructor here are made by
+/// [`Module::parse_attributes`](crate::Module::parse_attributes).
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Attribute {
     pub(crate) kind: Option<AttributeKind>,
@@ -118,7 +120,8 @@ impl Attribute {
         }
     }
 
-    /// The bounds of `range`, as integer constants: the first value inside and the first one outside.
+    /// The bounds of `range`, as integer constants: the first value inside and the first one
+    /// outside.
     pub fn as_range(&self) -> Option<(Value, Value)> {
         if let Argument::Range(low, high) = self.argument {
             Some((low, high))

@@ -6,8 +6,8 @@
 //! ```
 //!
 //! This says that `memory(...)` stands on functions and calls, takes words from [`MEMORY`], is a
-//! [promise](Role::Promise), is [ignored](OnInline::Ignored) by inlining, came with LLVM 16, and has
-//! the number 86 in bitcode. `since 15` means 15 or earlier, as that is the oldest release that
+//! [promise](Role::Promise), is [ignored](OnInline::Ignored) by inlining, came with LLVM 16, and
+//! has the number 86 in bitcode. `since 15` means 15 or earlier, as that is the oldest release that
 //! irpipe knows. An attribute without a `code` exists in text only: writing it to bitcode is an
 //! error. String attributes, such as `"frame-pointer"="all"`, are in `semantics/attributes.rs`.
 
@@ -85,7 +85,8 @@ const DENORMALS: Vocabulary = Vocabulary {
     separator: ", ",
 };
 /// `nofpclass` may also be written with a mask: `nofpclass(3)` is `nofpclass(snan qnan)`. The first
-/// ten words are its bits, lowest first, so their order matters. The rest name several bits at once.
+/// ten words are its bits, lowest first, so their order matters. The rest name several bits at
+/// once.
 #[rustfmt::skip]
 const FLOAT_CLASSES: Vocabulary = Vocabulary {
     labels: &[],
@@ -121,7 +122,8 @@ macro_rules! attributes {
         $role:ident, $on_inline:ident, since $release:literal $(, code $code:literal)?;
     )*) => {
         keywords! {
-            /// Which attribute an [`Attribute`](crate::Attribute) is. This includes those of older and newer releases.
+            /// Which attribute an [`Attribute`](crate::Attribute) is. This includes those of older
+            /// and newer releases.
             pub enum AttributeKind { $($name = $word),* }
         }
 

@@ -125,7 +125,8 @@ impl Module {
         extent.depth <= DEEPEST && extent.parts <= MOST_PARTS
     }
 
-    /// Whether a constant is, or is made of, a global that has been removed. Only metadata can have one.
+    /// Whether a constant is, or is made of, a global that has been removed. Only metadata can have
+    /// one.
     pub(crate) fn mentions_removed_global(&self, constant: Value) -> bool {
         match constant.raw.tag() {
             Tag::Global => self.globals.slot(constant.raw.payload()).removed,
@@ -139,8 +140,8 @@ impl Module {
 
     /// The number of lanes, if a splat of this type is to be printed lane by lane.
     ///
-    /// A source that has only listed lanes may be meant for a release that has no `splat`. Otherwise
-    /// the keyword is for numbers, as in LLVM.
+    /// A source that has only listed lanes may be meant for a release that has no `splat`.
+    /// Otherwise the keyword is for numbers, as in LLVM.
     pub(crate) fn lanes_to_list(&self, ty: Type, lane: Value) -> Option<u32> {
         /// Beyond this, the keyword is used whoever is to read it.
         const MOST_LANES: u32 = 1 << 16;

@@ -33,8 +33,8 @@ impl Module {
         }
     }
 
-    /// An integer constant of any width from its two's complement bytes, lowest first, wrapped to the width of `ty`.
-    /// For a vector type it is in every lane.
+    /// An integer constant of any width from its two's complement bytes, lowest first, wrapped to
+    /// the width of `ty`. For a vector type it is in every lane.
     ///
     /// # Panics
     /// If `ty` is neither an integer type nor a vector of them.

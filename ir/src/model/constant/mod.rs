@@ -1,8 +1,8 @@
 //! Constants.
 //!
-//! Small integers, zeros, `undef` and `poison` are encoded in the operand itself; they are nearly all the constants of
-//! a function body, and need no table. The rest are interned in the module, each in [one form](canonical), so
-//! that equal values have equal handles. No expression is folded.
+//! Small integers, zeros, `undef` and `poison` are encoded in the operand itself; they are nearly
+//! all the constants of a function body, and need no table. The rest are interned in the module,
+//! each in [one form](canonical), so that equal values have equal handles. No expression is folded.
 
 mod canonical;
 mod make;
@@ -44,7 +44,8 @@ pub enum Constant<'m> {
     Splat(Value),
     /// An operation on constants.
     Expression(&'m Expression),
-    /// The address of a block of this function: see [`Function::addressed_block`](crate::Function::addressed_block).
+    /// The address of a block of this function: see
+    /// [`Function::addressed_block`](crate::Function::addressed_block).
     BlockAddress(Global),
     /// `dso_local_equivalent @global`
     DsoLocalEquivalent(Global),
@@ -144,7 +145,8 @@ pub(crate) enum ConstantData {
     Bytes(Box<[u8]>),
     Splat(Value),
     Expression(Box<Expression>),
-    /// The name only tells this constant from others. The function's body records which block it stands for.
+    /// The name only tells this constant from others. The function's body records which block it
+    /// stands for.
     BlockAddress(Global, Box<WrittenName>),
     DsoLocalEquivalent(Global),
     NoCfi(Global),
@@ -152,7 +154,8 @@ pub(crate) enum ConstantData {
     InlineAsm(Box<InlineAsm>),
 }
 
-/// The payload of a [`Tag::SmallInt`] is a position in this list, above [`SMALL_BITS`] bits of signed value.
+/// The payload of a [`Tag::SmallInt`] is a position in this list, above [`SMALL_BITS`] bits of
+/// signed value.
 const SMALL_TYPES: [Type; 8] = [
     Type::I32,
     Type::I64,
@@ -165,7 +168,8 @@ const SMALL_TYPES: [Type; 8] = [
 ];
 const SMALL_BITS: u32 = 26;
 
-/// The constants that every type has. The payload of a [`Tag::Uniform`] is one of these above a type.
+/// The constants that every type has. The payload of a [`Tag::Uniform`] is one of these above a
+/// type.
 #[derive(Clone, Copy)]
 enum Uniform {
     Zero,
@@ -185,7 +189,8 @@ fn sign_extend(value: i64, bits: u32) -> i64 {
 }
 
 impl Raw {
-    /// The [`Tag::SmallInt`] of this type and value, if there is one. The value wraps to the width of the type.
+    /// The [`Tag::SmallInt`] of this type and value, if there is one. The value wraps to the width
+    /// of the type.
     #[inline]
     pub fn small(ty: Type, value: i64) -> Option<Self> {
         let class = SMALL_TYPES.iter().position(|small| small.id == ty.id)? as u32;
@@ -267,7 +272,8 @@ impl Module {
         one.into_iter().chain(many.iter().copied())
     }
 
-    /// The type of a constant, global or metadata. [`Function::type_of`](crate::Function::type_of) knows all values.
+    /// The type of a constant, global or metadata. [`Function::type_of`](crate::Function::type_of)
+    /// knows all values.
     ///
     /// # Panics
     /// If the value belongs to a function or to another module.

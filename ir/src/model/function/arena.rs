@@ -1,16 +1,18 @@
 //! The memory of one function body.
 //!
-//! This is the only module that touches the `Bump` or a pointer into it. The rest of the crate sees slices and indices.
-//! Tables hold `Copy` data only, so nothing needs dropping, and a body is freed in one go.
+//! This is the only module that touches the `Bump` or a pointer into it. The rest of the crate sees
+//! slices and indices. Tables hold `Copy` data only, so nothing needs dropping, and a body is freed
+//! in one go.
 //!
 //! ```text
 //! Bump: [ instructions, spare | operands, spare | blocks | arguments | attachments | names, spare ]
 //! ```
 //!
-//! A reader fills a [`Draft`], which has a `Vec` for each table, and [`Arena::new`] copies that into
-//! one allocation. Edits append to the spare room. When any table is full, all of them move to a
-//! larger allocation and the old one is freed, since a bump cannot free one table by itself. Indices
-//! stay good across a move, and the borrow checker sees to it that no slice lives across one.
+//! A reader fills a [`Draft`], which has a `Vec` for each table, and [`Arena::new`] copies that
+//! into one allocation. Edits append to the spare room. When any table is full, all of them move to
+//! a larger allocation and the old one is freed, since a bump cannot free one table by itself.
+//! Indices stay good across a move, and the borrow checker sees to it that no slice lives across
+//! one.
 //!
 //! The `arena!` macro only repeats code for each table. The sizes are decided in [`TablePlan`].
 #![allow(unsafe_code)]
@@ -27,15 +29,16 @@ const MAX_ITEMS: usize = i32::MAX as usize;
 
 /// An array inside the `Bump` of the [`Arena`] that holds it.
 ///
-/// Invariant: `start` is aligned and has room for `capacity` items, of which the first `len` are initialised, and no
-/// other table overlaps it.
+/// Invariant: `start` is aligned and has room for `capacity` items, of which the first `len` are
+/// initialised, and no other table overlaps it.
 struct Table<T: Copy> {
     start: NonNull<T>,
     len: u32,
     capacity: u32,
 }
 
-// SAFETY: a table owns its items as a `Vec` does, and never leaves the arena that owns their memory.
+// SAFETY: a table owns its items as a `Vec` does, and never leaves the arena that owns their
+// memory.
 unsafe impl<T: Copy + Send> Send for Table<T> {}
 // SAFETY: `&Table` only allows reading the items.
 unsafe impl<T: Copy + Sync> Sync for Table<T> {}
@@ -47,7 +50,8 @@ impl<T: Copy> Table<T> {
         assert!(items.len() <= capacity, "a function body is too large");
         let layout = Layout::array::<T>(capacity).expect("the capacity was just bounded");
         let start = bump.alloc_layout(layout).cast::<T>();
-        // SAFETY: the allocation is fresh, so it does not overlap `items`, and has room for at least as many.
+        // SAFETY: the allocation is fresh, so it does not overlap `items`, and has room for at
+        // least as many.
         unsafe {
             start
                 .as_ptr()
@@ -62,7 +66,8 @@ impl<T: Copy> Table<T> {
 
     #[inline]
     fn as_slice(&self) -> &[T] {
-        // SAFETY: by the invariant. The memory lives as long as the arena, which this borrow keeps alive.
+        // SAFETY: by the invariant. The memory lives as long as the arena, which this borrow keeps
+        // alive.
         unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len as usize) }
     }
 
@@ -95,11 +100,12 @@ impl<T: Copy> Table<T> {
 /// are written to. Moving so much is slow, so each table of such a body gets room to double.
 const HUGE_BYTES: usize = 8 << 20;
 
-/// In a move, each table gains room for its own length divided by this, so that growth is geometric.
+/// In a move, each table gains room for its own length divided by this, so that growth is
+/// geometric.
 const OWN_GROWTH_DIVISOR: usize = 4;
 
-/// In a move, each table also gains the size of the whole body divided by this. Otherwise a few items
-/// in a small table could make a large body move again and again.
+/// In a move, each table also gains the size of the whole body divided by this. Otherwise a few
+/// items in a small table could make a large body move again and again.
 const BODY_GROWTH_DIVISOR: usize = 32;
 
 /// The least number of items that a table has room for after a move.
@@ -143,14 +149,16 @@ impl<'a, T: Copy> TablePlan<'a, T> {
     }
 }
 
-/// Defines [`Arena`] and [`Draft`] with a field for each table. A row names the table, which is also
-/// the method that reads it, then the methods that change it and append to it, and its type of item.
+/// Defines [`Arena`] and [`Draft`] with a field for each table. A row names the table, which is
+/// also the method that reads it, then the methods that change it and append to it, and its type of
+/// item.
 ///
 /// The two numbers give spare room to the tables that passes add to:
 ///
-/// - `spare_sixteenths`: in a new body, the table has room for so many sixteenths more than it holds.
-/// - `slack_quarters`: a `Bump` rounds its size up, and the table gets so many quarters of that slack.
-///   They must not add up to more than four.
+/// - `spare_sixteenths`: in a new body, the table has room for so many sixteenths more than it
+///   holds.
+/// - `slack_quarters`: a `Bump` rounds its size up, and the table gets so many quarters of that
+///   slack. They must not add up to more than four.
 macro_rules! arena {
     ($(
         $table:ident, $mutable:ident, $extend:ident: $item:ty,

@@ -1,8 +1,9 @@
 //! How a function body is stored.
 //!
-//! Instructions and blocks are rows of tables, put in order by links. A row is never reused, so a handle to an erased
-//! instruction is recognised. Debug records are rows of the instruction table too, linked in before the instruction
-//! that they precede: they then stay in place when it is moved or erased, with no code to carry them.
+//! Instructions and blocks are rows of tables, put in order by links. A row is never reused, so a
+//! handle to an erased instruction is recognised. Debug records are rows of the instruction table
+//! too, linked in before the instruction that they precede: they then stay in place when it is
+//! moved or erased, with no code to carry them.
 //!
 //! Operands, by opcode:
 //!
@@ -89,8 +90,9 @@ impl InstData {
     }
 }
 
-/// Just a `!dbg` location, or else the index of a run in the attachment table: the location, a count, and that many
-/// pairs of a name and a node. Runs are never changed, so copies of an instruction share them.
+/// Just a `!dbg` location, or else the index of a run in the attachment table: the location, a
+/// count, and that many pairs of a name and a node. Runs are never changed, so copies of an
+/// instruction share them.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Attachments(u32);
 
@@ -140,7 +142,8 @@ pub(crate) struct BlockData {
     pub name: Name,
     /// Where its label, or else its first instruction, starts in the source; or [`NO_OFFSET`].
     pub offset: u32,
-    /// Whether the source has a label for it. The parser opens a block after a terminator even if not.
+    /// Whether the source has a label for it. The parser opens a block after a terminator even if
+    /// not.
     pub labelled: bool,
     pub erased: bool,
 }
@@ -192,7 +195,8 @@ pub(crate) struct Body {
     pub use_list_orders: Vec<UseListOrder>,
     /// Built on first need and then kept current by the editor.
     pub uses: OnceLock<Box<Uses>>,
-    /// A number for each instruction that rises along its block. Built on first need, with gaps for the editor to fill.
+    /// A number for each instruction that rises along its block. Built on first need, with gaps for
+    /// the editor to fill.
     pub positions: OnceLock<Vec<u64>>,
     /// Built on first need and dropped by a change to the CFG. The verifier and passes share it.
     pub dominators: OnceLock<DominatorTree>,

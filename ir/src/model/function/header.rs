@@ -39,8 +39,9 @@ pub struct Header {
     pub flags: Flags,
     /// The type of the result.
     pub ty: TypeId,
-    /// The type of an `alloca` or `getelementptr`, the [`CallSite`] of a call, the index list of `extractvalue` and
-    /// `insertvalue`, or the sync scope of an atomic. A record may have [`NO_CALL_SITE`].
+    /// The type of an `alloca` or `getelementptr`, the [`CallSite`] of a call, the index list of
+    /// `extractvalue` and `insertvalue`, or the sync scope of an atomic. A record may have
+    /// [`NO_CALL_SITE`].
     pub detail: u32,
 }
 

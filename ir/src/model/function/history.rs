@@ -1,7 +1,8 @@
 //! Who made and who last changed each instruction and block.
 //!
-//! This is what lets a report say "created by `my-pass` at src/lib.rs:12". It is written at every edit, so a row holds
-//! only two small numbers, which index a list of the lines of Rust that have edited the body.
+//! This is what lets a report say "created by `my-pass` at src/lib.rs:12". It is written at every
+//! edit, so a row holds only two small numbers, which index a list of the lines of Rust that have
+//! edited the body.
 
 use std::fmt;
 use std::panic::Location;
@@ -29,7 +30,8 @@ impl Author {
         self.location
     }
 
-    /// A test for equality that compares addresses only. It may miss an equal author, which does no harm.
+    /// A test for equality that compares addresses only. It may miss an equal author, which does no
+    /// harm.
     #[inline]
     fn is_identical_to(&self, other: &Self) -> bool {
         std::ptr::eq(self.location, other.location)
@@ -84,7 +86,8 @@ pub(crate) struct History {
 }
 
 impl History {
-    /// How many of the latest authors are searched before one is added. A pass works from a few lines.
+    /// How many of the latest authors are searched before one is added. A pass works from a few
+    /// lines.
     const RECENT_AUTHORS: usize = 64;
 
     /// The number of an author. Once the list is full, further authors are recorded as nobody.

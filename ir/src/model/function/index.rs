@@ -1,6 +1,8 @@
-//! Places in the tables of one body. Each table has a type of its own, so that no index can be used for the wrong one.
+//! Places in the tables of one body. Each table has a type of its own, so that no index can be used
+//! for the wrong one.
 //!
-//! The lists of a body end in `NONE`, which lies past the end of any table. So a step along a list is one `get`.
+//! The lists of a body end in `NONE`, which lies past the end of any table. So a step along a list
+//! is one `get`.
 
 use crate::model::handle::{Raw, Tag};
 

@@ -31,12 +31,13 @@ pub use parts::Assignment;
 pub(crate) use parts::SHORT_PHI;
 pub use users::Use;
 
-/// A function that has a body, for reading. It dereferences to its [`Module`], so `f.type_kind(..)` and `f.int(..)`
-/// work on it too.
+/// A function that has a body, for reading. It dereferences to its [`Module`], so `f.type_kind(..)`
+/// and `f.int(..)` work on it too.
 ///
 /// # Panics
-/// Every method that is given an instruction, block or value of another function panics, and names both functions. The
-/// pass manager reports that as the pass's fault. The [editor](crate::FunctionEditor) returns an error instead.
+/// Every method that is given an instruction, block or value of another function panics, and names
+/// both functions. The pass manager reports that as the pass's fault. The
+/// [editor](crate::FunctionEditor) returns an error instead.
 ///
 /// ```
 /// use irpipe::{Module, Op};
@@ -329,8 +330,8 @@ impl<'m> Function<'m> {
         self.block_handle(self.data(inst).block)
     }
 
-    /// Whether `first` stands earlier than `second` in one and the same block. It takes constant time, after a first
-    /// call that numbers the function.
+    /// Whether `first` stands earlier than `second` in one and the same block. It takes constant
+    /// time, after a first call that numbers the function.
     #[inline]
     #[track_caller]
     pub fn comes_before(&self, first: Inst, second: Inst) -> bool {
@@ -358,7 +359,8 @@ impl<'m> Function<'m> {
         self.body().arena.blocks().len()
     }
 
-    /// The position of a terminator's first target among its operands. The other targets are the blocks after it.
+    /// The position of a terminator's first target among its operands. The other targets are the
+    /// blocks after it.
     #[inline]
     pub(crate) fn first_target(&self, data: &InstData) -> usize {
         match data.header.opcode {
@@ -423,7 +425,8 @@ impl<'m> Function<'m> {
         }
     }
 
-    /// Kept apart, so that the common case of [`type_of`](Self::type_of) is small enough to be inlined.
+    /// Kept apart, so that the common case of [`type_of`](Self::type_of) is small enough to be
+    /// inlined.
     #[track_caller]
     fn type_of_other(&self, raw: Raw) -> Type {
         assert!(
@@ -442,8 +445,8 @@ impl<'m> Function<'m> {
         }
     }
 
-    /// The name of an instruction, argument, block or global, without its sigil. It is empty where there is none;
-    /// [`display`](Self::display) spells any value.
+    /// The name of an instruction, argument, block or global, without its sigil. It is empty where
+    /// there is none; [`display`](Self::display) spells any value.
     #[track_caller]
     pub fn name_of(&self, value: impl Into<Value>) -> &BStr {
         let raw = self.own(value);
@@ -454,7 +457,8 @@ impl<'m> Function<'m> {
         }
     }
 
-    /// The instruction, argument or block with this name, which is given without its `%`. This scans the function.
+    /// The instruction, argument or block with this name, which is given without its `%`. This
+    /// scans the function.
     pub fn find(&self, name: impl AsRef<[u8]>) -> Option<Value> {
         let body = self.body();
         let name = name.as_ref();
@@ -463,7 +467,8 @@ impl<'m> Function<'m> {
             .map(|raw| self.value(raw))
     }
 
-    /// Whether this is an instruction or block that has been erased, or an argument that the function no longer has.
+    /// Whether this is an instruction or block that has been erased, or an argument that the
+    /// function no longer has.
     #[inline(always)]
     #[track_caller]
     pub fn is_erased(&self, value: impl Into<Value>) -> bool {
@@ -507,8 +512,8 @@ impl<'m> Function<'m> {
         history.author(history.of(self.own(value)).changed)
     }
 
-    /// Each edge that was added since the source was read and is still there, as its two blocks and its author, oldest
-    /// first.
+    /// Each edge that was added since the source was read and is still there, as its two blocks and
+    /// its author, oldest first.
     pub(crate) fn new_edges(&self) -> impl DoubleEndedIterator<Item = (Block, Block, Author)> {
         let history = &self.body().history;
         let edges = history
@@ -524,7 +529,8 @@ impl<'m> Function<'m> {
         edges.filter(|&(from, to, _)| self.successors(from).any(|target| target == to))
     }
 
-    /// Where an instruction or block starts in the module's [`Source`](crate::Source), if it came from there.
+    /// Where an instruction or block starts in the module's [`Source`](crate::Source), if it came
+    /// from there.
     #[track_caller]
     pub(crate) fn source_offset(&self, value: impl Into<Value>) -> Option<usize> {
         let raw = self.own(value);

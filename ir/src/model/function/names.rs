@@ -5,10 +5,11 @@ use crate::Type;
 use crate::model::handle::{Raw, Tag};
 use crate::support::scan::{self, ByteClass, Short};
 
-/// No name; or the number that a nameless value had in the source; or a place in the body's table of names.
+/// No name; or the number that a nameless value had in the source; or a place in the body's table
+/// of names.
 ///
-/// An entry of that table is a length, doubled and plus one if the name needs quotes, and then the bytes. The length
-/// takes one byte, or `LONG` and four more.
+/// An entry of that table is a length, doubled and plus one if the name needs quotes, and then the
+/// bytes. The length takes one byte, or `LONG` and four more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Name(u32);
 
@@ -50,7 +51,8 @@ impl Name {
         Self(start as u32 + 1)
     }
 
-    /// A name that needs no quotes and has at most fifteen bytes, with whatever follows it; and its length.
+    /// A name that needs no quotes and has at most fifteen bytes, with whatever follows it; and its
+    /// length.
     #[inline(always)]
     pub fn read_short(self, table: &[u8]) -> Option<(u128, usize)> {
         let entry = u128::from_le_bytes(scan::window(table, self.0 as usize - 1));
@@ -102,7 +104,8 @@ impl Numbering {
         }
         let [instructions, arguments, blocks] = &mut self.tables;
         let mut next = 0;
-        // A value that has a name gets the next number too, without using it up. That saves a branch.
+        // A value that has a name gets the next number too, without using it up. That saves a
+        // branch.
         let mut number = |slot: &mut u32, wanted: bool| {
             *slot = next;
             next += u32::from(wanted);

@@ -7,8 +7,9 @@ macro_rules! ops {
     (binary: $($binary:ident)*; $($(#[$meta:meta])* $name:ident { $($field:ident: $ty:ty),* })*) => {
         /// An instruction with its operands, for `match`.
         ///
-        /// It borrows nothing, so the function can be edited while one is held. Lists of operands are read through
-        /// [`Function`]. Write `..` in every pattern, since a variant may gain fields.
+        /// It borrows nothing, so the function can be edited while one is held. Lists of operands
+        /// are read through [`Function`]. Write `..` in every pattern, since a variant may gain
+        /// fields.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         #[allow(missing_docs, reason = "the fields are named as in the language reference")]
@@ -118,7 +119,8 @@ impl Function<'_> {
         if header.flags.contains(Flags::ERASED) {
             return Op::Erased;
         }
-        // Measured: closures in place of these two are not inlined, which costs the standard passes 2%.
+        // Measured: closures in place of these two are not inlined, which costs the standard passes
+        // 2%.
         macro_rules! at {
             ($position:expr) => {
                 self.value(operands[$position])

@@ -73,8 +73,8 @@ impl Function<'_> {
         operands.iter().map(|&raw| self.value(raw))
     }
 
-    /// All operands, blocks included, in the order in which they are written. The exceptions: a `catchswitch` has its
-    /// unwind target before its handlers, and an `alloca` always has a count.
+    /// All operands, blocks included, in the order in which they are written. The exceptions: a
+    /// `catchswitch` has its unwind target before its handlers, and an `alloca` always has a count.
     #[inline]
     #[track_caller]
     pub fn operands(
@@ -133,8 +133,8 @@ impl Function<'_> {
         self.pairs(self.operands_if(phi, Opcode::Phi, 0))
     }
 
-    /// What a phi gets on the edges from `source`. For a large phi this is much quicker than a search
-    /// of its [entries](Self::incoming).
+    /// What a phi gets on the edges from `source`. For a large phi this is much quicker than a
+    /// search of its [entries](Self::incoming).
     #[track_caller]
     pub fn incoming_value(&self, phi: Inst, source: Block) -> Option<Value> {
         Some(self.operand(phi, 2 * self.find_entry(phi, source)?))
@@ -195,9 +195,11 @@ impl Function<'_> {
             .then(|| &self.call_sites[header.call_site_id()])
     }
 
-    /// The arguments of a `call`, `invoke` or `callbr`; none for other instructions. Argument `n` is operand `n + 1`.
+    /// The arguments of a `call`, `invoke` or `callbr`; none for other instructions. Argument `n`
+    /// is operand `n + 1`.
     ///
-    /// Where the parameter's type is `metadata`, a value of any other type stands for `metadata <type> <value>`.
+    /// Where the parameter's type is `metadata`, a value of any other type stands for
+    /// `metadata <type> <value>`.
     #[inline]
     #[track_caller]
     pub fn call_arguments(
@@ -393,7 +395,8 @@ impl Function<'_> {
         self.location_of(record.row())
     }
 
-    /// The values that a record describes its variable by: usually one, and any number in a `!DIArgList`.
+    /// The values that a record describes its variable by: usually one, and any number in a
+    /// `!DIArgList`.
     #[track_caller]
     pub fn record_values(&self, record: Record) -> impl ExactSizeIterator<Item = Value> + Clone {
         let data = self.record_data(record);

@@ -1,7 +1,7 @@
 //! Use lists: for each local value, a doubly linked list through the operand slots that hold it.
 //!
-//! The newest use comes first, as in LLVM. The lists are built when first asked for, so parsing, verifying and printing
-//! never pay for them.
+//! The newest use comes first, as in LLVM. The lists are built when first asked for, so parsing,
+//! verifying and printing never pay for them.
 
 use super::body::Body;
 use super::index::{RowId, SlotId};
@@ -28,7 +28,8 @@ impl Link {
 }
 
 pub(crate) struct Uses {
-    /// The first slot of each list, for instructions, arguments and blocks. A value past the end has no uses.
+    /// The first slot of each list, for instructions, arguments and blocks. A value past the end
+    /// has no uses.
     heads: [Vec<SlotId>; 3],
     /// One for each operand slot that holds a local value.
     links: Vec<Link>,
@@ -48,8 +49,9 @@ pub(super) fn grown<T: Copy>(table: &mut Vec<T>, at: usize, filler: T) -> &mut T
 }
 
 impl Uses {
-    /// Whether an operand is local is too hard for a processor to predict, so this loop has no branch on it. The other
-    /// operands go on a fourth list, which is thrown away. Likewise, one spare link stands in for the end of any list.
+    /// Whether an operand is local is too hard for a processor to predict, so this loop has no
+    /// branch on it. The other operands go on a fourth list, which is thrown away. Likewise, one
+    /// spare link stands in for the end of any list.
     fn new(body: &Body) -> Self {
         const THROWN_AWAY: usize = 3;
 

@@ -39,7 +39,8 @@ impl Intrinsic {
     pub fn find(function_name: &[u8]) -> Option<Self> {
         let full_name = function_name.strip_prefix(b"llvm.")?;
         let mut name = full_name;
-        // Type suffixes are dropped one by one, so that `memcpy.inline.p0` is not taken for `memcpy`.
+        // Type suffixes are dropped one by one, so that `memcpy.inline.p0` is not taken for
+        // `memcpy`.
         loop {
             if let Some(found) = IntrinsicKind::from_keyword(name).map(Self) {
                 let has_suffix = name.len() < full_name.len();

@@ -70,7 +70,8 @@ impl Pattern {
         })
     }
 
-    /// The one type that fits a pattern which is not overloaded, given the types at the overloaded positions.
+    /// The one type that fits a pattern which is not overloaded, given the types at the overloaded
+    /// positions.
     pub(crate) fn only_type(self, module: &Module, overloads: &[Type]) -> Option<Type> {
         let element = |other: usize| Some(module.scalar_type(*overloads.get(other)?));
         let shape = |other: usize| Some(module.vector_shape(*overloads.get(other)?));

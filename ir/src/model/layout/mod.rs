@@ -40,7 +40,8 @@ impl Measures {
 #[derive(Default)]
 pub(crate) struct Layouts {
     sized: Memo<Layout>,
-    /// For a type that was found to have no size: the opaque struct to blame, if it is one that may yet gain a body.
+    /// For a type that was found to have no size: the opaque struct to blame, if it is one that may
+    /// yet gain a body.
     without_size: Memo<Option<Type>>,
 }
 
@@ -50,7 +51,8 @@ struct Layout {
 }
 
 impl Module {
-    /// Whether values of `ty` can be in memory. A scalable vector has a size, though not a fixed one.
+    /// Whether values of `ty` can be in memory. A scalable vector has a size, though not a fixed
+    /// one.
     #[inline]
     #[track_caller]
     pub fn is_sized(&self, ty: Type) -> bool {
@@ -65,7 +67,8 @@ impl Module {
 
     /// The bits that a value occupies: 1 for `i1`, 80 for `x86_fp80`.
     ///
-    /// Like the other sizes, it is `None` for a type that is unsized, scalable, or too large for 64 bits.
+    /// Like the other sizes, it is `None` for a type that is unsized, scalable, or too large for 64
+    /// bits.
     #[track_caller]
     pub fn size_in_bits(&self, ty: Type) -> Option<u64> {
         self.measures(ty)

@@ -90,7 +90,8 @@ fn is_among(part: &str, names: &str) -> bool {
 fn unknown_part(triple: &str) -> Option<&str> {
     let is_known = |part: &&str| is_among(part, SYSTEMS) || is_among(part, ENVIRONMENTS);
     let mut parts = triple.split('-').skip(1);
-    // Any word can be a vendor, but the vendor is often left out, and then a misspelt system stands in its place.
+    // Any word can be a vendor, but the vendor is often left out, and then a misspelt system stands
+    // in its place.
     let vendor = parts.next()?;
     if !is_known(&vendor) && nearest(vendor, SYSTEMS.split(' ')).is_some() {
         return Some(vendor);

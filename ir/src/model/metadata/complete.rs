@@ -1,7 +1,7 @@
 //! Completing a node through `&Module`, while functions are under construction.
 //!
-//! Readers may hold a reference to the node as it was, so nothing is overwritten. The new version is stored beside the old
-//! one, and the node's number is forwarded to it.
+//! Readers may hold a reference to the node as it was, so nothing is overwritten. The new version
+//! is stored beside the old one, and the node's number is forwarded to it.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -40,7 +40,8 @@ impl Clone for Forwarding {
 
 impl Module {
     /// Sets fields of a node that [`distinct_node`](Self::distinct_node) has made. Unlike
-    /// [`set_field`](Self::set_field), it works while a function is open. This is how a type comes to refer to itself.
+    /// [`set_field`](Self::set_field), it works while a function is open. This is how a type comes
+    /// to refer to itself.
     ///
     /// ```
     /// use irpipe::{Field, Module, NodeKind, Type};

@@ -36,8 +36,9 @@ impl Module {
         })
     }
 
-    /// Starts the debug info of one source file, in a `language` such as `DW_LANG_C`. The unit is listed in
-    /// `!llvm.dbg.cu`, and the module gets the version flag without which LLVM drops debug info.
+    /// Starts the debug info of one source file, in a `language` such as `DW_LANG_C`. The unit is
+    /// listed in `!llvm.dbg.cu`, and the module gets the version flag without which LLVM drops
+    /// debug info.
     ///
     /// [`DebugInfo`](crate::DebugInfo) describes what is in it, and has an example.
     #[track_caller]

@@ -172,7 +172,8 @@ impl Module {
         Ok(self.made(self.list(NodeKind::Tuple, true, elements)?))
     }
 
-    /// `distinct !{itself, elements}`, which is the form of a loop's `!llvm.loop` and of an alias scope.
+    /// `distinct !{itself, elements}`, which is the form of a loop's `!llvm.loop` and of an alias
+    /// scope.
     #[track_caller]
     pub fn self_referential_tuple(&self, elements: &[FieldValue]) -> Result<Metadata> {
         let mut data = self.list(
@@ -339,7 +340,8 @@ impl Module {
         Ok(())
     }
 
-    /// Sets the elements of a tuple, for everything that refers to it. This is how a tuple comes to contain itself.
+    /// Sets the elements of a tuple, for everything that refers to it. This is how a tuple comes to
+    /// contain itself.
     #[track_caller]
     pub fn set_elements(&mut self, tuple: Metadata, elements: &[FieldValue]) -> Result<()> {
         let old = self.node_to_change(tuple)?;

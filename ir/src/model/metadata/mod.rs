@@ -1,8 +1,9 @@
 //! Metadata and debug info.
 //!
-//! Numbered nodes of the source sit in one dense table and are not merged, since LLVM has already merged what it
-//! prints. Nodes that are written inline or made later are interned, through `&self`. No number is stored: the printer
-//! numbers nodes as it reaches them, as LLVM does, so scheduling cannot show.
+//! Numbered nodes of the source sit in one dense table and are not merged, since LLVM has already
+//! merged what it prints. Nodes that are written inline or made later are interned, through
+//! `&self`. No number is stored: the printer numbers nodes as it reaches them, as LLVM does, so
+//! scheduling cannot show.
 
 mod complete;
 pub(crate) mod debug;
@@ -280,7 +281,8 @@ impl Module {
         }
     }
 
-    /// A key for dense side tables, below [`node_capacity`](Self::node_capacity), unless `id` is null or a string.
+    /// A key for dense side tables, below [`node_capacity`](Self::node_capacity), unless `id` is
+    /// null or a string.
     #[inline]
     pub(crate) fn node_index(&self, id: MetadataId) -> Option<usize> {
         match id.class() {

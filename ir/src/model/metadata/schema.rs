@@ -6,11 +6,12 @@
 //! !7 = distinct !DILexicalBlock(scope: !5, file: !1, line: 3, column: 9)
 //! ```
 //!
-//! Each entry of the table at the end gives a [`Field`], its [`FieldType`], and `required` if it may
-//! not be left out. A node stores a field by its *rank*, which is its position among those entries.
+//! Each entry of the table at the end gives a [`Field`], its [`FieldType`], and `required` if it
+//! may not be left out. A node stores a field by its *rank*, which is its position among those
+//! entries.
 //!
-//! A new field needs an entry in the table, its spelling in [`Field`] if no other kind has it, and its
-//! place in the bitcode record in `bitcode/node_layouts.rs`.
+//! A new field needs an entry in the table, its spelling in [`Field`] if no other kind has it, and
+//! its place in the bitcode record in `bitcode/node_layouts.rs`.
 
 use super::Entry;
 use super::dwarf::Family;
@@ -99,7 +100,8 @@ mod short {
     pub const Flags: FieldType = FieldType::Flags(Family::Flag);
     pub const SubprogramFlags: FieldType = FieldType::Flags(Family::SubprogramFlag);
 
-    /// A type for each family of keywords, with the largest number that may be written instead of one.
+    /// A type for each family of keywords, with the largest number that may be written instead of
+    /// one.
     macro_rules! keyword_types {
         ($($family:ident up to $largest:literal),* $(,)?) => {
             $(pub const $family: FieldType = FieldType::Keyword(Family::$family, $largest);)*
@@ -129,7 +131,8 @@ macro_rules! nodes {
             pub enum NodeKind { Tuple = "{}", $($kind = $word),* }
         }
 
-        /// The fields of each kind, in the order of the variants. The first is `Tuple`, which has none.
+        /// The fields of each kind, in the order of the variants. The first is `Tuple`, which has
+        /// none.
         const FIELDS: &[&[FieldRow]] = &[&[], $(&[$(FieldRow {
             field: Field::$field,
             ty: short::$ty,
@@ -167,7 +170,8 @@ impl NodeKind {
         usize::from(RANKS[self as usize][field as usize]).checked_sub(1)
     }
 
-    /// Whether it holds a list of elements, not named fields: `!{!1, !2}` or `!DIExpression(DW_OP_deref)`.
+    /// Whether it holds a list of elements, not named fields: `!{!1, !2}` or
+    /// `!DIExpression(DW_OP_deref)`.
     #[inline]
     pub(crate) fn is_list(self) -> bool {
         matches!(self, Self::Tuple | Self::Expression | Self::ArgList)
@@ -180,8 +184,8 @@ impl NodeKind {
     }
 }
 
-// Fields that refer to nodes are listed in the order in which LLVM visits them, which decides the numbers that nodes
-// are printed with. Fields are printed in the order in which they were given.
+// Fields that refer to nodes are listed in the order in which LLVM visits them, which decides the
+// numbers that nodes are printed with. Fields are printed in the order in which they were given.
 nodes! {
     Location = "DILocation" {
         Line: U32, Column: U16, Scope: NonNull required, InlinedAt: Ref, IsImplicitCode: Bool, AtomGroup: U64,

@@ -1,8 +1,10 @@
-//! The description of a global as a module keeps it, and what happens when it is described a second time.
+//! The description of a global as a module keeps it, and what happens when it is described a second
+//! time.
 //!
-//! A front end may declare a function from its prototype, and again when it reaches the definition. A pass may declare
-//! `puts`, not knowing whether the program has already. So a second description is compared with the first, property
-//! by property. A property that has its default value counts as not stated.
+//! A front end may declare a function from its prototype, and again when it reaches the definition.
+//! A pass may declare `puts`, not knowing whether the program has already. So a second description
+//! is compared with the first, property by property. A property that has its default value counts
+//! as not stated.
 //!
 //! | The second description | Result |
 //! | --- | --- |
@@ -17,9 +19,11 @@ use std::sync::OnceLock;
 
 use crate::{Attribute, GlobalInfo, Linkage, Place};
 
-/// A [`GlobalInfo`] that can be completed through a shared reference. It dereferences to the latest version.
+/// A [`GlobalInfo`] that can be completed through a shared reference. It dereferences to the latest
+/// version.
 ///
-/// Readers may hold a reference to an earlier version, so a later one is chained behind it and replaces nothing.
+/// Readers may hold a reference to an earlier version, so a later one is chained behind it and
+/// replaces nothing.
 #[derive(Clone)]
 pub(crate) struct Description {
     info: GlobalInfo,
@@ -56,8 +60,8 @@ impl Description {
         self.given_at.is_none()
     }
 
-    /// Chains a later version behind the latest. The caller holds the lock on pending declarations, so no other
-    /// thread does the same.
+    /// Chains a later version behind the latest. The caller holds the lock on pending declarations,
+    /// so no other thread does the same.
     pub fn complete(&self, info: GlobalInfo, given_at: Option<&'static Location<'static>>) {
         self.latest()
             .completed
@@ -115,7 +119,8 @@ pub(crate) fn merge(
         )*};
     }
     let is_declaration = !standing.is_defined;
-    // What the source declares is defined in another file. Making it local would capture the program's references.
+    // What the source declares is defined in another file. Making it local would capture the
+    // program's references.
     let may_take_linkage = is_declaration && !(standing.is_from_source && new.linkage.is_local());
     complete! {
         linkage: "linkage" if may_take_linkage;

@@ -1,7 +1,8 @@
 //! The table of globals, and the questions that it answers.
 //!
-//! An editor takes a body out of its slot and puts it back when dropped. So it needs only `&Module`, and many can work
-//! at once. What they declare meanwhile is *pending*; `edit/declare.rs` lets it join the module afterwards.
+//! An editor takes a body out of its slot and puts it back when dropped. So it needs only
+//! `&Module`, and many can work at once. What they declare meanwhile is *pending*;
+//! `edit/declare.rs` lets it join the module afterwards.
 
 use std::panic::Location;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -27,15 +28,18 @@ pub(crate) struct GlobalSlot {
     pub removed: bool,
     /// Not printed: an intrinsic whose bare name the source calls with several types.
     pub is_implicit: bool,
-    /// Set while editors run in parallel and one of them has this body. The body stays out of sight until all are
-    /// done, even if its editor has put it back, since that moment depends on the scheduling.
+    /// Set while editors run in parallel and one of them has this body. The body stays out of sight
+    /// until all are done, even if its editor has put it back, since that moment depends on the
+    /// scheduling.
     pub is_lent: bool,
-    /// The description as the editor of a lent body has changed it. The others see that only when all are done.
+    /// The description as the editor of a lent body has changed it. The others see that only when
+    /// all are done.
     pub own_view: OnceLock<Box<Description>>,
     pub body: OnceLock<Box<Body>>,
     /// The stamp of the body, also while it is lent out; zero for a declaration.
     pub body_stamp: AtomicU32,
-    /// What a builder has made so far, for the message of another builder that is handed one of those values.
+    /// What a builder has made so far, for the message of another builder that is handed one of
+    /// those values.
     pub new_values: Mutex<Vec<NewValue>>,
 }
 
@@ -62,7 +66,8 @@ impl GlobalSlot {
 
     pub fn put_body(&self, body: Box<Body>) {
         self.body_stamp.store(body.stamp.0, Ordering::Relaxed);
-        // The slot is empty: a body is lent to one editor at a time, and `body_stamp` keeps a second builder out.
+        // The slot is empty: a body is lent to one editor at a time, and `body_stamp` keeps a
+        // second builder out.
         let _ = self.body.set(body);
     }
 
@@ -88,7 +93,8 @@ impl Clone for GlobalSlot {
     }
 }
 
-/// When a pending global joins the module: by the function that declared it, and then in the order of the calls.
+/// When a pending global joins the module: by the function that declared it, and then in the order
+/// of the calls.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Turn {
     /// The place of the declaring function among those that are edited together.
@@ -110,7 +116,8 @@ pub(crate) struct Pending {
     pub calls: usize,
     /// Those that get a free name when they join.
     pub wanting_fresh_names: Set<u32>,
-    /// Fuller descriptions of globals that are in the module already. Parallel editors must not see them yet.
+    /// Fuller descriptions of globals that are in the module already. Parallel editors must not see
+    /// them yet.
     pub completions: Map<u32, Description>,
 }
 
@@ -132,7 +139,8 @@ pub(crate) struct Globals {
     /// The named ones of `order`; built on first need.
     by_name: OnceLock<HashTable<u32>>,
     pub pending: Mutex<Pending>,
-    /// Set while functions are edited in parallel. Each must then see the module as it was before any of them began.
+    /// Set while functions are edited in parallel. Each must then see the module as it was before
+    /// any of them began.
     pub is_isolated: bool,
 }
 
@@ -181,7 +189,8 @@ impl Globals {
         }
     }
 
-    /// Keeps the name table current for a global that is new or renamed. Entries under old names match nothing.
+    /// Keeps the name table current for a global that is new or renamed. Entries under old names
+    /// match nothing.
     pub fn index(&mut self, id: u32) {
         if let Some(mut table) = self.by_name.take() {
             self.enter(&mut table, id);
@@ -224,7 +233,8 @@ impl Module {
             .map(|id| self.global_handle(id))
     }
 
-    /// The size that a table needs to be indexed by [`Global::index`]. It rises with each new global.
+    /// The size that a table needs to be indexed by [`Global::index`]. It rises with each new
+    /// global.
     pub fn global_capacity(&self) -> usize {
         self.globals.capacity()
     }
@@ -259,15 +269,17 @@ impl Module {
         id.map(|id| self.global_handle(id))
     }
 
-    /// Whether the global has neither a body nor an initializer here. This holds also while its body is out of sight.
+    /// Whether the global has neither a body nor an initializer here. This holds also while its
+    /// body is out of sight.
     #[track_caller]
     pub fn is_declaration(&self, global: Global) -> bool {
         let slot = self.slot(global);
         slot.info.initializer.is_none() && !slot.has_body()
     }
 
-    /// The body of a function. There is none for a declaration, nor while an editor holds it: in a function pass, the
-    /// bodies of all other functions are out of sight. [`is_declaration`](Self::is_declaration) tells the two apart.
+    /// The body of a function. There is none for a declaration, nor while an editor holds it: in a
+    /// function pass, the bodies of all other functions are out of sight.
+    /// [`is_declaration`](Self::is_declaration) tells the two apart.
     #[track_caller]
     pub fn function(&self, global: Global) -> Option<Function<'_>> {
         let slot = self.slot(global);
@@ -281,8 +293,8 @@ impl Module {
     /// Every function that has a body, in order.
     ///
     /// # Panics
-    /// In any pass but a module pass, since some bodies are then out of sight. So do printing, verifying and cloning
-    /// the module.
+    /// In any pass but a module pass, since some bodies are then out of sight. So do printing,
+    /// verifying and cloning the module.
     #[track_caller]
     pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
         self.assert_all_in_sight();
@@ -311,16 +323,19 @@ impl Module {
         Ok(())
     }
 
-    /// The globals that the description and instructions of `user` refer to, also through constants, each once.
+    /// The globals that the description and instructions of `user` refer to, also through
+    /// constants, each once.
     ///
     /// # Panics
-    /// If `user` has a body that is out of sight, as that of another function is in a function pass.
+    /// If `user` has a body that is out of sight, as that of another function is in a function
+    /// pass.
     #[track_caller]
     pub fn referenced_globals(&self, user: Global) -> Vec<Global> {
         self.unseen_references(user, self.function(user).as_ref(), &mut Set::default())
     }
 
-    /// The globals that `user` refers to by way of constants that are not in `seen`, which gains those constants.
+    /// The globals that `user` refers to by way of constants that are not in `seen`, which gains
+    /// those constants.
     #[track_caller]
     pub(crate) fn unseen_references(
         &self,
@@ -355,7 +370,8 @@ impl Module {
 }
 
 impl Function<'_> {
-    /// As [`Module::referenced_globals`]. This function's own body is in sight, also while it is being edited.
+    /// As [`Module::referenced_globals`]. This function's own body is in sight, also while it is
+    /// being edited.
     #[track_caller]
     pub fn referenced_globals(&self, user: Global) -> Vec<Global> {
         if user == self.global {

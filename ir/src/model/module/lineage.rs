@@ -1,8 +1,8 @@
 //! Which handles a module accepts once it has been cloned.
 //!
-//! A handle into a module is an index into one of its tables. A clone starts with copies of those tables, so the
-//! handles that exist at that moment mean the same in both. After that each copy fills its tables by itself, and the
-//! same index comes to mean two things:
+//! A handle into a module is an index into one of its tables. A clone starts with copies of those
+//! tables, so the handles that exist at that moment mean the same in both. After that each copy
+//! fills its tables by itself, and the same index comes to mean two things:
 //!
 //! ```text
 //! index      0    1    2        3
@@ -10,8 +10,8 @@
 //! clone      a    b    1 << 50          stamp S for 0 and 1, stamp T from 2 on
 //! ```
 //!
-//! So a clone begins a new *generation*, and stamps what it adds with that generation's stamp. Each copy then refuses
-//! what the other has made since, and both accept what is older.
+//! So a clone begins a new *generation*, and stamps what it adds with that generation's stamp. Each
+//! copy then refuses what the other has made since, and both accept what is older.
 
 use crate::model::handle::{Raw, Stamp, Tag};
 use crate::model::metadata::MetadataId;
@@ -48,7 +48,8 @@ impl Module {
             self.strings.len(),
         ];
         let mut generations = self.generations.clone();
-        // A generation that added nothing is dropped, so that cloning a clone again and again stays cheap.
+        // A generation that added nothing is dropped, so that cloning a clone again and again stays
+        // cheap.
         generations.pop_if(|last| last.first_indices == first_indices);
         generations.push(Generation {
             first_indices,

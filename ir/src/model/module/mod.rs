@@ -98,7 +98,8 @@ pub(crate) struct Preamble {
     pub summary: Vec<(u32, Box<[SummaryItem]>)>,
     /// Each counts the uses of a value, so they are printed only while nothing has changed.
     pub use_list_orders: Vec<UseListOrder>,
-    /// The file that each linked name came from, by its sigil and text, so that a conflict can name both files.
+    /// The file that each linked name came from, by its sigil and text, so that a conflict can name
+    /// both files.
     pub linked_from: Map<(u8, Box<[u8]>), Arc<str>>,
 }
 
@@ -111,8 +112,8 @@ pub(crate) struct AssemblyBlock {
 
 /// A translation unit of LLVM IR.
 ///
-/// Types, constants and metadata are made, and globals declared, through `&self`: nested calls compile, and passes
-/// that run in parallel can make them.
+/// Types, constants and metadata are made, and globals declared, through `&self`: nested calls
+/// compile, and passes that run in parallel can make them.
 ///
 /// ```
 /// use irpipe::Module;
@@ -124,7 +125,8 @@ pub(crate) struct AssemblyBlock {
 /// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 pub struct Module {
-    /// The stamp of its handles, unless they belong to one of `generations`. Ask [`stamp_of`](Self::stamp_of).
+    /// The stamp of its handles, unless they belong to one of `generations`. Ask
+    /// [`stamp_of`](Self::stamp_of).
     pub(crate) stamp: Stamp,
     /// Empty unless the module is a clone.
     generations: Vec<lineage::Generation>,
@@ -136,7 +138,8 @@ pub struct Module {
     pub(crate) debug_calls: Option<bool>,
     /// Counts the changes made through `&mut self` to anything but bodies.
     pub(crate) revision: u64,
-    /// Counts those made through `&self`: a description that was completed, a struct that got its fields.
+    /// Counts those made through `&self`: a description that was completed, a struct that got its
+    /// fields.
     amendments: AtomicU64,
     /// Counts the changes that bear on no other code, such as each editor that changed its body.
     edits: AtomicU64,
@@ -154,7 +157,8 @@ pub struct Module {
     pub(crate) strings: Interner<Box<[u8]>>,
     pub(crate) index_lists: Interner<Box<[u32]>>,
     pub(crate) call_sites: Interner<CallSite>,
-    /// Makes the equal sets of a source share one allocation, so that comparing them compares addresses.
+    /// Makes the equal sets of a source share one allocation, so that comparing them compares
+    /// addresses.
     pub(crate) attribute_sets: Interner<Attributes>,
 }
 
@@ -165,9 +169,10 @@ impl Default for Module {
 }
 
 impl Clone for Module {
-    /// Types, constants, metadata and globals made so far mean the same in both modules. What either makes afterwards,
-    /// the other refuses. The clone's bodies are its own: they refuse the original's instructions and blocks, but have
-    /// the same [`index`](crate::Inst::index) for each.
+    /// Types, constants, metadata and globals made so far mean the same in both modules. What
+    /// either makes afterwards, the other refuses. The clone's bodies are its own: they refuse the
+    /// original's instructions and blocks, but have the same [`index`](crate::Inst::index) for
+    /// each.
     #[track_caller]
     fn clone(&self) -> Self {
         self.assert_all_in_sight();
@@ -256,15 +261,16 @@ impl Module {
         self.debug_calls.unwrap_or(self.release < 19)
     }
 
-    /// A counter that rises with each change that can bear on code which was not itself edited: to a global's
-    /// description, to metadata, to the data layout. Editing a body or declaring a new global does not count.
+    /// A counter that rises with each change that can bear on code which was not itself edited: to
+    /// a global's description, to metadata, to the data layout. Editing a body or declaring a new
+    /// global does not count.
     #[doc(hidden)]
     pub fn revision(&self) -> u64 {
         self.revision + self.amendments.load(Ordering::Relaxed)
     }
 
-    /// A counter that rises with every change at all, whether it was made through `&mut self` or `&self`. A body counts
-    /// when its editor is dropped.
+    /// A counter that rises with every change at all, whether it was made through `&mut self` or
+    /// `&self`. A body counts when its editor is dropped.
     #[doc(hidden)]
     pub fn change_count(&self) -> u64 {
         let added = self.globals.capacity() as u64;

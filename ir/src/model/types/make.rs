@@ -171,7 +171,8 @@ impl Module {
         )
     }
 
-    /// The struct type `%name`. A new one is opaque until [`set_struct_body`](Self::set_struct_body) is called.
+    /// The struct type `%name`. A new one is opaque until
+    /// [`set_struct_body`](Self::set_struct_body) is called.
     pub fn named_struct(&self, name: impl AsRef<[u8]>) -> Type {
         let name = name.as_ref();
         let mut structs = lock(&self.named_structs);

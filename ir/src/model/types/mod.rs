@@ -1,7 +1,7 @@
 //! Types.
 //!
-//! Primitives, integers and pointers are encoded in the handle itself, so the questions that are asked of nearly every
-//! operand need no table. Everything else is interned in the module.
+//! Primitives, integers and pointers are encoded in the handle itself, so the questions that are
+//! asked of nearly every operand need no table. Everything else is interned in the module.
 
 mod make;
 
@@ -125,8 +125,8 @@ const FLOATS: [FloatKind; 7] = [
     FloatKind::PpcFp128,
 ];
 
-/// Defines constants of [`Type`] from rows of `NAME "spelling" CLASS payload`. The payload is a width, an
-/// address space, or a position in [`PRIMITIVES`] or [`FLOATS`].
+/// Defines constants of [`Type`] from rows of `NAME "spelling" CLASS payload`. The payload is a
+/// width, an address space, or a position in [`PRIMITIVES`] or [`FLOATS`].
 macro_rules! simple_types {
     ($($name:ident $spelling:literal $class:ident $payload:literal,)*) => {
         impl Type {
@@ -410,7 +410,8 @@ impl Module {
         }
     }
 
-    /// Interns an array, vector, literal struct, function or target type whose parts are known to be valid.
+    /// Interns an array, vector, literal struct, function or target type whose parts are known to
+    /// be valid.
     #[inline]
     pub(crate) fn intern_type(&self, kind: TypeKind<'_>) -> Type {
         let matches = |data: &TypeData| !matches!(data, TypeData::Named(_)) && data.kind() == kind;

@@ -93,7 +93,8 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
         )
     }
 
-    /// A `bitcast` keeps the number of bits. A pointer stays a pointer, unless the other side is a byte type.
+    /// A `bitcast` keeps the number of bits. A pointer stays a pointer, unless the other side is a
+    /// byte type.
     fn can_bitcast(&self, from: Type, to: Type) -> bool {
         let module = self.module;
         let [(from_lane, from_shape), (to_lane, to_shape)] = [from, to].map(|ty| {
@@ -118,7 +119,8 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
             Some((u64::from(bits) * u64::from(length), scalable))
         };
         match (size(from_lane, from_shape), size(to_lane, to_shape)) {
-            // LLVM compares sizes in registers, and has none for the remaining types that are not aggregates.
+            // LLVM compares sizes in registers, and has none for the remaining types that are not
+            // aggregates.
             (None, None) => [from, to].iter().all(|&ty| {
                 matches!(
                     module.type_kind(module.scalar_type(ty)),

@@ -26,7 +26,8 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
                     "give all vector operands one length",
                 );
             }
-            // The first index steps over whole values of the source type, and so does not change it.
+            // The first index steps over whole values of the source type, and so does not change
+            // it.
             if at > 1 {
                 current = match module.type_kind(current) {
                     TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => element,
@@ -57,7 +58,8 @@ impl<F: Fn(usize) -> Type> Rules<'_, F> {
         )
     }
 
-    /// The type of the field that operand `at` picks. In a vector of indices, every lane must pick the same.
+    /// The type of the field that operand `at` picks. In a vector of indices, every lane must pick
+    /// the same.
     #[inline]
     fn field(&self, at: usize, parent: Type, fields: &[Type]) -> Checked<Type> {
         let module = self.module;

@@ -1,7 +1,8 @@
-//! The typing rules of instructions and constants, written once for the parser, the editor and the verifier.
+//! The typing rules of instructions and constants, written once for the parser, the editor and the
+//! verifier.
 //!
-//! A rule here looks at one instruction and the types of its operands. What needs more (sizes, attributes, the CFG) is
-//! the verifier's.
+//! A rule here looks at one instruction and the types of its operands. What needs more (sizes,
+//! attributes, the CFG) is the verifier's.
 
 mod casts;
 mod elements;
@@ -63,9 +64,9 @@ fn mismatch<T>(
 
 /// The type of an instruction's result, or the rule that it breaks.
 ///
-/// `header.ty` is read only where the text states the result: for loads, casts, phis, allocas, `va_arg` and
-/// landing pads. There must be as many operands as the opcode has. `returns` is the result type of the
-/// enclosing function.
+/// `header.ty` is read only where the text states the result: for loads, casts, phis, allocas,
+/// `va_arg` and landing pads. There must be as many operands as the opcode has. `returns` is the
+/// result type of the enclosing function.
 #[inline(always)]
 pub(crate) fn result_type(
     module: &Module,
@@ -83,7 +84,8 @@ pub(crate) fn result_type(
     .result(returns)
 }
 
-/// One instruction under check. Each rule takes the position of an operand, and returns that operand's type.
+/// One instruction under check. Each rule takes the position of an operand, and returns that
+/// operand's type.
 struct Rules<'a, F> {
     module: &'a Module,
     header: &'a Header,

@@ -15,7 +15,8 @@ pub(crate) fn is_storable(module: &Module, ty: Type) -> bool {
     is_first_class(module, ty) && !matches!(ty, Type::LABEL | Type::METADATA | Type::TOKEN)
 }
 
-/// Whether `ty` is a floating-point type, a vector or nest of arrays of one, or a literal struct of like ones.
+/// Whether `ty` is a floating-point type, a vector or nest of arrays of one, or a literal struct of
+/// like ones.
 pub(crate) fn holds_only_floats(module: &Module, mut ty: Type) -> bool {
     if let TypeKind::Struct {
         fields: [first, rest @ ..],
@@ -70,8 +71,8 @@ pub(crate) fn aggregate_fault(
     ))
 }
 
-/// Whether these constants, each with its type, make a `ptrauth` of type `ty`: a pointer and a key, then optionally a
-/// discriminator and two pointers.
+/// Whether these constants, each with its type, make a `ptrauth` of type `ty`: a pointer and a key,
+/// then optionally a discriminator and two pointers.
 pub(crate) fn are_ptrauth_operands(module: &Module, ty: Type, operands: &[(Value, Type)]) -> bool {
     let fits = |(at, &(operand, given)): (usize, &(Value, Type))| match at {
         0 => given == ty && ty.is_pointer(),

@@ -1,7 +1,8 @@
 //! Constant pointers, each seen as a base and a number of bytes.
 //!
-//! `getelementptr ([4 x i32], ptr @g, i64 0, i64 2)` is `@g` plus 8, and is written back as `getelementptr (i8, ptr @g,
-//! i64 8)`. So a chain of folds never makes a deep expression, and equal addresses get equal constants.
+//! `getelementptr ([4 x i32], ptr @g, i64 0, i64 2)` is `@g` plus 8, and is written back as
+//! `getelementptr (i8, ptr @g, i64 8)`. So a chain of folds never makes a deep expression, and
+//! equal addresses get equal constants.
 
 use super::lanes::Lane;
 use super::{Integer, NoValue, integer};
@@ -140,7 +141,8 @@ impl Module {
             return false;
         };
         let info = self.global(global);
-        // A declaration may be another name for something else, and a weak definition may be replaced by one.
+        // A declaration may be another name for something else, and a weak definition may be
+        // replaced by one.
         let is_final = matches!(
             info.linkage(),
             Linkage::External | Linkage::Internal | Linkage::Private

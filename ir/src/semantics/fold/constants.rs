@@ -1,9 +1,11 @@
 //! The constant folder: [`Function::fold`].
 //!
-//! It takes vectors apart into lanes, deals with `poison` and `undef`, and leaves the numbers to [`integer`] and [`float`].
+//! It takes vectors apart into lanes, deals with `poison` and `undef`, and leaves the numbers to
+//! [`integer`] and [`float`].
 //!
-//! Each use of `undef` may be any value, so a fold may pick the value that suits it: `and undef, 5` is 0, by picking 0.
-//! The result may be `undef` itself only where every value can come out, as for `add undef, 5`. The picks are LLVM's.
+//! Each use of `undef` may be any value, so a fold may pick the value that suits it: `and undef, 5`
+//! is 0, by picking 0. The result may be `undef` itself only where every value can come out, as for
+//! `add undef, 5`. The picks are LLVM's.
 
 use super::float::{self, FloatClasses, FloatOperation};
 use super::lanes::{Lane, number_width};
@@ -12,15 +14,17 @@ use crate::model::opcode::{cast, float_binary, impure, integer_binary, not_arith
 use crate::{Flags, FloatKind, Function, Inst, Op, Opcode, Place, Predicate, Type, Value};
 
 impl Function<'_> {
-    /// The constant that `inst` gives if its operands, in the order of [`operands`](Self::operands), are these constants.
+    /// The constant that `inst` gives if its operands, in the order of
+    /// [`operands`](Self::operands), are these constants.
     ///
-    /// It covers arithmetic, comparisons, casts, `select`, `freeze`, `getelementptr`, the operations on vectors and
-    /// aggregates, and calls of intrinsics that only compute. A broken promise such as `nsw` gives `poison`, and so does a
-    /// division by zero. The result is always one that may replace the instruction.
+    /// It covers arithmetic, comparisons, casts, `select`, `freeze`, `getelementptr`, the
+    /// operations on vectors and aggregates, and calls of intrinsics that only compute. A broken
+    /// promise such as `nsw` gives `poison`, and so does a division by zero. The result is always
+    /// one that may replace the instruction.
     ///
-    /// There is none where that cannot be told: for an instruction that depends on memory or control flow, for an operand
-    /// that is no constant of the right type, for what only the linker knows, and for what depends on a library, like
-    /// `llvm.sin`.
+    /// There is none where that cannot be told: for an instruction that depends on memory or
+    /// control flow, for an operand that is no constant of the right type, for what only the linker
+    /// knows, and for what depends on a library, like `llvm.sin`.
     ///
     /// ```
     /// use irpipe::{Module, Type};
@@ -53,7 +57,8 @@ impl Function<'_> {
         }
     }
 
-    /// LLVM leaves `ptrtoint (inttoptr 97)` unfolded where it makes that without a data layout, as its inliner does.
+    /// LLVM leaves `ptrtoint (inttoptr 97)` unfolded where it makes that without a data layout, as
+    /// its inliner does.
     fn as_plain_number(&self, operand: Value) -> Option<Value> {
         let crate::Constant::Expression(cast) = self.constant(operand)? else {
             return None;
@@ -233,7 +238,8 @@ impl Function<'_> {
         scalars.iter().map(number).collect()
     }
 
-    /// Holds an operand or result against the fast-math flags, and against how this function treats subnormal numbers.
+    /// Holds an operand or result against the fast-math flags, and against how this function treats
+    /// subnormal numbers.
     pub(super) fn admit(
         &self,
         kind: FloatKind,

@@ -15,7 +15,8 @@ use crate::{
     Attribute, AttributeKind, Attributes, Flags, FloatKind, IntrinsicKind, Opcode, Predicate,
 };
 
-/// A set of the ten classes of floats, with the bits that `llvm.is.fpclass` and `nofpclass` give them.
+/// A set of the ten classes of floats, with the bits that `llvm.is.fpclass` and `nofpclass` give
+/// them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FloatClasses(pub u32);
 
@@ -149,7 +150,8 @@ impl FloatOperation {
         })
     }
 
-    /// Functions like `llvm.sin` are not here, since their last digit depends on the library that computes them.
+    /// Functions like `llvm.sin` are not here, since their last digit depends on the library that
+    /// computes them.
     pub fn of_intrinsic(kind: IntrinsicKind) -> Option<Self> {
         use IntrinsicKind as Kind;
         Some(match kind {
@@ -187,7 +189,8 @@ impl FloatOperation {
         with_format!(kind, DoubleDouble, F => self.compute(kind, operands.map(F::from_bits)).map(Float::to_bits))
     }
 
-    /// Whether the result is the other operand, or its negation, when the operand at `position` is this one.
+    /// Whether the result is the other operand, or its negation, when the operand at `position` is
+    /// this one.
     pub fn is_neutral(self, kind: FloatKind, position: usize, bits: u128) -> bool {
         let neutral = match (self, position) {
             (Self::Add, _) | (Self::Sub, 0) => -0.0,
@@ -201,7 +204,8 @@ impl FloatOperation {
     fn compute<F: Float>(self, kind: FloatKind, [a, b, c]: [F; 3]) -> Folded<F> {
         let is_sum_of_pairs = kind == FloatKind::PpcFp128 && matches!(self, Self::Add | Self::Sub);
         if is_sum_of_pairs && a.abs() == b.abs() {
-            // LLVM and IEEE 754 disagree on the sign of the zero that is left when two `ppc_fp128` cancel.
+            // LLVM and IEEE 754 disagree on the sign of the zero that is left when two `ppc_fp128`
+            // cancel.
             return Err(NoValue::Unknown);
         }
         Ok(match self {
@@ -248,7 +252,8 @@ fn extreme<F: Float>(wanted: Ordering, rule: NanRule, a: F, b: F) -> F {
     if order.then(by_sign) == wanted { a } else { b }
 }
 
-/// IEEE 754 has every host round a square root correctly, and a `double` has room for the result to be rounded again.
+/// IEEE 754 has every host round a square root correctly, and a `double` has room for the result to
+/// be rounded again.
 fn square_root(kind: FloatKind, bits: u128) -> Folded<u128> {
     if kind.bits() > FloatKind::Double.bits() {
         return Err(NoValue::Unknown);
@@ -304,7 +309,8 @@ fn widen(kind: FloatKind, bits: u128) -> Folded<Quad> {
     }
 }
 
-/// The result of `fptosi` or `fptoui`. Out of range it is poison or, with `saturates`, the nearest integer.
+/// The result of `fptosi` or `fptoui`. Out of range it is poison or, with `saturates`, the nearest
+/// integer.
 pub fn to_integer(
     kind: FloatKind,
     value: u128,
@@ -331,7 +337,8 @@ pub fn to_integer(
 
 /// The whole part of a finite number.
 fn truncate(value: Quad) -> Integer {
-    // A number too large for `i128` ends in zero bits, which are taken off for the conversion and put back after it.
+    // A number too large for `i128` ends in zero bits, which are taken off for the conversion and
+    // put back after it.
     let zeros = if value.is_zero() {
         0
     } else {
@@ -342,7 +349,8 @@ fn truncate(value: Quad) -> Integer {
 
 /// The float that is nearest to a number, as for `sitofp` and `uitofp`.
 pub fn from_integer(kind: FloatKind, number: &Integer) -> Folded<u128> {
-    // How many bits a pair of `double`s keeps beyond these depends on the number, and on the routine that converts it.
+    // How many bits a pair of `double`s keeps beyond these depends on the number, and on the
+    // routine that converts it.
     if kind == FloatKind::PpcFp128 && !number.fits(DoubleDouble::PRECISION as u32, true) {
         return Err(NoValue::Unknown);
     }

@@ -1,4 +1,5 @@
-//! Integer instructions and intrinsics. Each operand and each result is the unsigned value of `bits` bits.
+//! Integer instructions and intrinsics. Each operand and each result is the unsigned value of
+//! `bits` bits.
 
 use num_bigint::{BigInt, Sign};
 
@@ -134,7 +135,8 @@ pub fn resize(
     )
 }
 
-/// The operation whose overflow an intrinsic like `llvm.sadd.with.overflow` reports, and the flag that rules it out.
+/// The operation whose overflow an intrinsic like `llvm.sadd.with.overflow` reports, and the flag
+/// that rules it out.
 pub fn checked_operation(kind: IntrinsicKind) -> Option<(Opcode, Flags)> {
     use IntrinsicKind::*;
     Some(match kind {
@@ -148,8 +150,8 @@ pub fn checked_operation(kind: IntrinsicKind) -> Option<(Opcode, Flags)> {
     })
 }
 
-/// The result of an intrinsic on integers, which the caller wraps to the width of the result. Of one that is
-/// `with.overflow` this is the flag alone.
+/// The result of an intrinsic on integers, which the caller wraps to the width of the result. Of
+/// one that is `with.overflow` this is the flag alone.
 pub fn intrinsic(kind: IntrinsicKind, bits: u32, operands: &[Integer]) -> Folded<Integer> {
     use IntrinsicKind::*;
     let operand = |at: usize| operands.get(at).unwrap_or(const { &Integer::ZERO });

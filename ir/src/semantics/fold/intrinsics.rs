@@ -108,11 +108,13 @@ impl Function<'_> {
         if !arguments.iter().any(|&argument| self.is_poison(argument)) {
             return self.intrinsic_on_numbers(kind, flags, ty, arguments);
         }
-        // LLVM's own folder gives numbers for some intrinsics on floats that are given poison, so those are left alone.
+        // LLVM's own folder gives numbers for some intrinsics on floats that are given poison, so
+        // those are left alone.
         if self.type_of(arguments[0]).is_float() {
             return None;
         }
-        // Those on integers all pass poison on. Trying it on zeros tells whether this is one of them.
+        // Those on integers all pass poison on. Trying it on zeros tells whether this is one of
+        // them.
         let zeros: Vec<_> = arguments
             .iter()
             .map(|&argument| self.zero(self.type_of(argument)))

@@ -40,7 +40,8 @@ impl Module {
         self.constant(value) == Some(Constant::Poison)
     }
 
-    /// The constant of a scalar type for the outcome of an operation. Undefined behaviour allows any, so it gets poison.
+    /// The constant of a scalar type for the outcome of an operation. Undefined behaviour allows
+    /// any, so it gets poison.
     pub(super) fn scalar_constant(&self, ty: Type, outcome: Folded<Integer>) -> Option<Value> {
         Some(match outcome {
             Ok(bits) if ty.is_float() => self.float_from_bits(ty, bits.low()),
@@ -55,7 +56,8 @@ impl Module {
         })
     }
 
-    /// How many elements a vector, array or struct has. Of a scalable vector it is the least that it can have.
+    /// How many elements a vector, array or struct has. Of a scalable vector it is the least that
+    /// it can have.
     pub(super) fn element_count(&self, ty: Type) -> Option<usize> {
         match self.type_kind(ty) {
             TypeKind::Vector { length, .. } => Some(length as usize),
@@ -192,7 +194,8 @@ impl Module {
         })
     }
 
-    /// `freeze`: zero stands for whatever is undefined. An expression may be poison, and is left alone.
+    /// `freeze`: zero stands for whatever is undefined. An expression may be poison, and is left
+    /// alone.
     pub(super) fn freeze(&self, value: Value) -> Option<Value> {
         let ty = self.type_of(value);
         match self.constant(value)? {
@@ -231,7 +234,8 @@ impl Module {
         )
     }
 
-    /// A `bitcast` between types whose lanes differ in width: the bits of all lanes are joined, and cut up again.
+    /// A `bitcast` between types whose lanes differ in width: the bits of all lanes are joined, and
+    /// cut up again.
     pub(super) fn regroup_bits(&self, value: Value, to: Type) -> Option<Value> {
         let from = self.type_of(value);
         let lane_type = self.scalar_type(to);
@@ -272,7 +276,8 @@ impl Module {
     }
 }
 
-/// The width of an integer or float. The order of the halves of a `ppc_fp128` depends on more than the data layout.
+/// The width of an integer or float. The order of the halves of a `ppc_fp128` depends on more than
+/// the data layout.
 pub(super) fn number_width(ty: Type) -> Option<u32> {
     let float = ty
         .float_kind()

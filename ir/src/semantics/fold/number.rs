@@ -1,7 +1,7 @@
 //! Whole numbers without a width, over which the rules of integer instructions are written.
 //!
-//! An `iN` is held as its unsigned value. An operation computes the exact result, asks whether that [`fits`] to judge
-//! `nuw` and `nsw`, and then [`wrap`]s it. So one rule serves every width.
+//! An `iN` is held as its unsigned value. An operation computes the exact result, asks whether that
+//! [`fits`] to judge `nuw` and `nsw`, and then [`wrap`]s it. So one rule serves every width.
 //!
 //! [`fits`]: Integer::fits
 //! [`wrap`]: Integer::wrap
@@ -15,7 +15,8 @@ use num_bigint::BigInt;
 /// The bits of an `i128` below its sign.
 const SMALL_BITS: u32 = i128::BITS - 1;
 
-/// A whole number. Bitwise operations see a negative one in two's complement, with ones to the left for ever.
+/// A whole number. Bitwise operations see a negative one in two's complement, with ones to the left
+/// for ever.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Integer {
     Small(i128),
@@ -23,7 +24,8 @@ pub enum Integer {
     Big(Rc<BigInt>),
 }
 
-/// Keeps the work on big numbers out of line, so that what is left of an operation is small enough to be inlined.
+/// Keeps the work on big numbers out of line, so that what is left of an operation is small enough
+/// to be inlined.
 #[cold]
 #[inline(never)]
 fn rarely<T>(work: impl FnOnce() -> T) -> T {
@@ -57,7 +59,8 @@ impl From<BigInt> for Integer {
     }
 }
 
-/// Implements an operator on references, through a function on `i128` that gives none where it overflows.
+/// Implements an operator on references, through a function on `i128` that gives none where it
+/// overflows.
 macro_rules! operators {
     ($($operator:ident $method:ident $small:expr;)*) => {$(
         impl $operator for &Integer {

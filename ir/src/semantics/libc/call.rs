@@ -8,7 +8,8 @@ use crate::{Function, Inst, MemoryAccess};
 const READ: MemoryAccess = MemoryAccess::new(true, false);
 const WRITE: MemoryAccess = MemoryAccess::new(false, true);
 
-/// The functions that touch no memory but that of their leading arguments, with what they do to each.
+/// The functions that touch no memory but that of their leading arguments, with what they do to
+/// each.
 #[rustfmt::skip]
 const ACCESSES: &[(&[MemoryAccess], &str)] = &[
     (&[], "abs labs llabs"),

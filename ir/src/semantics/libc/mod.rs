@@ -133,8 +133,8 @@ pub fn standing(name: &str) -> Standing {
         .unwrap_or(Standing::Unknown)
 }
 
-/// Whether LLVM may fold or rewrite calls of the function with this name. This errs towards yes, for
-/// families of names that the library has to itself.
+/// Whether LLVM may fold or rewrite calls of the function with this name. This errs towards yes,
+/// for families of names that the library has to itself.
 pub fn may_be_rewritten(name: &str) -> bool {
     const FAMILIES: &str = "
         _Zn _Zd _ZSt ??2 ??3 ??_U ??_V objc_ lgamma tgamma vec_malloc vec_calloc vec_realloc vec_free

@@ -35,7 +35,8 @@ impl CTarget {
         })
     }
 
-    /// Whether a value of type `ty` is passed as one of type `wanted` is. A pointer passes for an integer of its width.
+    /// Whether a value of type `ty` is passed as one of type `wanted` is. A pointer passes for an
+    /// integer of its width.
     pub fn accepts(self, wanted: CType, ty: Type) -> bool {
         let bits = ty
             .int_bits()

@@ -41,8 +41,8 @@ impl<'a> Reader<'a> {
             }
             self.at = start;
         }
-        // Compilers print the same few lists over and over. Where one ends before the next operand or comma,
-        // the text up to there is all that decides it.
+        // Compilers print the same few lists over and over. Where one ends before the next operand
+        // or comma, the text up to there is all that decides it.
         let text = &self.text[..self.text.len().min(start + LONGEST_CACHED)];
         let end = ByteClass::BeforeOperand.end(text, start);
         let place_kind = std::mem::discriminant(&place);
@@ -143,7 +143,8 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn calling_convention(&mut self) -> Result<CallingConvention> {
         let word = self.word();
-        // Mostly the next word is a type or an attribute. Every convention has `cc` or an underscore in it.
+        // Mostly the next word is a type or an attribute. Every convention has `cc` or an
+        // underscore in it.
         if word.len() > 2
             && !word.ends_with(b"cc")
             && !word.starts_with(b"cc")

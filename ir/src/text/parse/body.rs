@@ -1,8 +1,8 @@
 //! Reading a function body: its blocks, and the names and numbers of its values.
 //!
-//! A use before the definition is left to the [assembler](crate::model::assembler). So is a use with
-//! the wrong type, or of a name that is never defined: neither ends the reading, and all are reported
-//! together at the closing brace.
+//! A use before the definition is left to the [assembler](crate::model::assembler). So is a use
+//! with the wrong type, or of a name that is never defined: neither ends the reading, and all are
+//! reported together at the closing brace.
 
 use super::cursor::Key;
 use super::header::BodyStart;

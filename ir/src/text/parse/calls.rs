@@ -59,7 +59,8 @@ enum WrittenCallee<'t> {
     Undeclared(Key<'t>),
 }
 
-/// The parts of a [`CallSite`], borrowed. Most calls are like an earlier one, and then nothing is copied.
+/// The parts of a [`CallSite`], borrowed. Most calls are like an earlier one, and then nothing is
+/// copied.
 struct SiteParts<'a> {
     convention: CallingConvention,
     result_attributes: &'a Attributes,

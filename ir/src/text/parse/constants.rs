@@ -205,7 +205,8 @@ impl<'a> Reader<'a> {
         Ok(self.module.float_from_bits(ty, bits))
     }
 
-    /// The end of a floating-point literal, which may go on past a name's bytes: `1.0e+3`, `+snan(0x1)`.
+    /// The end of a floating-point literal, which may go on past a name's bytes: `1.0e+3`,
+    /// `+snan(0x1)`.
     fn float_end(&self, start: usize) -> usize {
         let mut end = name_end(self.text, start + 1);
         if self.byte(end) == b'+' && matches!(self.byte(end - 1), b'e' | b'E' | b'p' | b'P') {
@@ -302,7 +303,8 @@ impl<'a> Reader<'a> {
         self.list(b')', |this| {
             let operand = this.typed_constant()?;
             let value = this.module.value(operand.raw);
-            // A global's own type may not be known yet, and is checked against the written one later.
+            // A global's own type may not be known yet, and is checked against the written one
+            // later.
             operands.push((value, operand.ty));
             Ok(())
         })?;

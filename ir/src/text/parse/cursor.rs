@@ -1,6 +1,7 @@
 //! Tokens, read straight from the bytes as the grammar asks for them.
 //!
-//! Invariant: between calls the position is at the start of a token or at the end, never in white space or a comment.
+//! Invariant: between calls the position is at the start of a token or at the end, never in white
+//! space or a comment.
 
 use super::Reader;
 use super::lexical::{is_name_byte, long_number, name_end, skip_trivia, token_end, unescape};
@@ -120,7 +121,8 @@ impl<'a> Reader<'a> {
         self.expected(&format!("`{}`", char::from(punctuation)))
     }
 
-    /// The keyword that is next, without moving on. It is empty for any other token, a label included.
+    /// The keyword that is next, without moving on. It is empty for any other token, a label
+    /// included.
     #[inline]
     pub fn word(&self) -> &'a [u8] {
         if !self.peek().is_ascii_alphabetic() {
@@ -203,7 +205,8 @@ impl<'a> Reader<'a> {
         self.eat_word("...")
     }
 
-    /// The digits at `start` as a number, and their end. There is none where they are absent or do not fit.
+    /// The digits at `start` as a number, and their end. There is none where they are absent or do
+    /// not fit.
     #[inline]
     pub fn digits(&self, start: usize) -> Option<(u64, usize)> {
         // No definition starts with a digit, so this may look past the end of the one being read.

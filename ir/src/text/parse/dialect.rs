@@ -16,7 +16,8 @@ pub(super) enum Clue {
     Until(u32),
     /// Later releases read it, but write something else.
     WrittenUntil(u32),
-    /// Earlier releases cannot read it, but it is a common slip in hand-written IR, and so no evidence.
+    /// Earlier releases cannot read it, but it is a common slip in hand-written IR, and so no
+    /// evidence.
     Needs(u32),
 }
 

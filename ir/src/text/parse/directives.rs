@@ -1,5 +1,6 @@
-//! Reading what must be known before globals and metadata can be: the target, types, comdats, attribute groups, and the
-//! names and numbers of everything else. This is the only part of parsing that runs on one thread.
+//! Reading what must be known before globals and metadata can be: the target, types, comdats,
+//! attribute groups, and the names and numbers of everything else. This is the only part of parsing
+//! that runs on one thread.
 
 use super::cursor::Key;
 use super::dialect::Clue;
@@ -182,7 +183,8 @@ pub(super) fn read_types<'t>(
             None => reader.alias(),
         });
         log.merge(reader.log);
-        // After an error the name still stands for some type, so that its uses raise no more errors.
+        // After an error the name still stands for some type, so that its uses raise no more
+        // errors.
         let ty = defined.or(declared.named_struct).unwrap_or(Type::I8);
         directory.types.insert(declared.key, Some(ty));
     }

@@ -48,7 +48,8 @@ const RETIRED: &[(&str, &str)] = &[
 ];
 
 impl Reader<'_> {
-    /// Whether the error at this offset is worth a search through all the names that might have been meant.
+    /// Whether the error at this offset is worth a search through all the names that might have
+    /// been meant.
     pub fn suggests(&self, at: usize) -> bool {
         self.log.error_count() < SUGGESTIONS
             && (!self.module.is_large() || self.shared.first_errors.contains(&at))

@@ -12,8 +12,8 @@ use crate::model::typing;
 use crate::text::print::local_name;
 use crate::{Module, Set, Type};
 
-/// A use of a local name that its function does not define. The help is chosen once all functions are
-/// read, since another may define the name.
+/// A use of a local name that its function does not define. The help is chosen once all functions
+/// are read, since another may define the name.
 pub(super) struct Undefined {
     error: Diagnostic,
     name: Box<[u8]>,
@@ -151,7 +151,8 @@ impl<'a> BodyReader<'a> {
         }
     }
 
-    /// Logs each name that is used but not defined, or defined with another type. One cause gives one message.
+    /// Logs each name that is used but not defined, or defined with another type. One cause gives
+    /// one message.
     #[cold]
     pub fn report_unresolved_uses(&mut self) {
         let mut reported = Set::default();

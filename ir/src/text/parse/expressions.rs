@@ -114,7 +114,8 @@ impl Reader<'_> {
             .help("give each operand with its type"))
     }
 
-    /// Applies the typing rules to what starts at `start`, using the types that its operands were written with.
+    /// Applies the typing rules to what starts at `start`, using the types that its operands were
+    /// written with.
     pub fn result_type(&self, header: &Header, operands: &[Typed], start: usize) -> Result<Type> {
         let raw: SmallVec<[Raw; 8]> = operands.iter().map(|operand| operand.raw).collect();
         typing::result_type(self.module, header, &raw, |at| operands[at].ty, Type::VOID).map_err(

@@ -80,7 +80,8 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// From the calling convention to the end of the parameters. Returns the names of the arguments.
+    /// From the calling convention to the end of the parameters. Returns the names of the
+    /// arguments.
     fn function_signature(
         &mut self,
         info: &mut GlobalInfo,

@@ -1,8 +1,9 @@
 //! Reading instructions.
 //!
-//! Each function here reads what follows an opcode, hands the operands to the assembler, and returns
-//! the type of the result. Typing rules are left to the verifier, which reports every fault and has
-//! better words for them. They are applied here only where the type of the result depends on them.
+//! Each function here reads what follows an opcode, hands the operands to the assembler, and
+//! returns the type of the result. Typing rules are left to the verifier, which reports every fault
+//! and has better words for them. They are applied here only where the type of the result depends
+//! on them.
 
 use super::Typed;
 use super::body::BodyReader;
@@ -383,7 +384,8 @@ impl<'a> BodyReader<'a> {
         Ok(())
     }
 
-    /// Takes a `,` and returns whether more of the instruction follows it, rather than attached metadata.
+    /// Takes a `,` and returns whether more of the instruction follows it, rather than attached
+    /// metadata.
     #[inline]
     fn continues(&mut self) -> bool {
         if self.comma_taken || !self.eat(b',') {

@@ -35,8 +35,8 @@ impl NodeIndex {
     #[inline]
     fn refer_to(&self, number: u32) -> Option<MetadataId> {
         let place = self.get(number)?;
-        // Every thread refers to the same few scopes and files, and a store would take their cache line from
-        // the others.
+        // Every thread refers to the same few scopes and files, and a store would take their cache
+        // line from the others.
         if !self.referenced[place as usize].load(Ordering::Relaxed) {
             self.referenced[place as usize].store(true, Ordering::Relaxed);
         }
@@ -176,7 +176,8 @@ impl Reader<'_> {
         }
     }
 
-    /// A location exactly as LLVM prints it. Anything else is left to the general path, its errors too.
+    /// A location exactly as LLVM prints it. Anything else is left to the general path, its errors
+    /// too.
     #[inline]
     fn plain_location(&mut self, distinct: bool) -> Option<NodeData> {
         let mut at = self.at;

@@ -1,8 +1,9 @@
 //! Reading textual IR.
 //!
-//! The text is first cut into its top-level definitions ([`split`]). Types, attribute groups and the names of globals
-//! and nodes are read on one thread ([`directives`]). After that nothing has to wait for a later definition, so globals
-//! and metadata are read in parallel, and then bodies. An error ends one definition, and the rest are still read.
+//! The text is first cut into its top-level definitions ([`split`]). Types, attribute groups and
+//! the names of globals and nodes are read on one thread ([`directives`]). After that nothing has
+//! to wait for a later definition, so globals and metadata are read in parallel, and then bodies.
+//! An error ends one definition, and the rest are still read.
 
 mod attribute_arguments;
 mod attributes;
@@ -49,7 +50,8 @@ type AttributeText<'t> = (&'t [u8], Discriminant<Place>);
 /// What all threads share, apart from the module.
 struct SharedInput<'t> {
     text: &'t [u8],
-    /// Where an earlier attempt met its first errors. No thread can tell by itself that an error is among the first.
+    /// Where an earlier attempt met its first errors. No thread can tell by itself that an error is
+    /// among the first.
     first_errors: &'t [usize],
     /// The globals that were declared by being called.
     intrinsics: Mutex<Map<Overload, u32>>,
@@ -65,7 +67,8 @@ struct Directory<'t> {
     nodes: metadata::NodeIndex,
 }
 
-/// A use of a global whose address space was not yet known, so that its type is still to be checked.
+/// A use of a global whose address space was not yet known, so that its type is still to be
+/// checked.
 struct GlobalUse {
     id: u32,
     written_type: Type,
@@ -185,11 +188,13 @@ impl<'a> Reader<'a> {
 }
 
 impl Module {
-    /// Reads a module, on all threads of the current `rayon` pool, and returns it with any warnings.
+    /// Reads a module, on all threads of the current `rayon` pool, and returns it with any
+    /// warnings.
     ///
-    /// `release` is the release of LLVM that the module is for; by default, what its producer string and its spellings
-    /// show, or else 22. On failure, the errors are in the order of the source: at most one of syntax for each
-    /// definition, and every undefined name. The module is not yet verified.
+    /// `release` is the release of LLVM that the module is for; by default, what its producer
+    /// string and its spellings show, or else 22. On failure, the errors are in the order of the
+    /// source: at most one of syntax for each definition, and every undefined name. The module is
+    /// not yet verified.
     pub fn parse(
         source: Arc<Source>,
         release: Option<u32>,
@@ -221,8 +226,8 @@ impl Module {
         }
     }
 
-    /// Reads attributes as IR spells them at one place, such as `nounwind memory(read)` or `noundef align 8`. Named
-    /// types are this module's.
+    /// Reads attributes as IR spells them at one place, such as `nounwind memory(read)` or
+    /// `noundef align 8`. Named types are this module's.
     pub fn parse_attributes(&self, text: &str, place: Place) -> Result<Attributes> {
         let shared = SharedInput {
             text: text.as_bytes(),
@@ -260,7 +265,8 @@ impl Module {
 impl std::str::FromStr for Module {
     type Err = Diagnostic;
 
-    /// As [`Module::parse`], without warnings. The first error carries the [others](Diagnostic::others).
+    /// As [`Module::parse`], without warnings. The first error carries the
+    /// [others](Diagnostic::others).
     fn from_str(text: &str) -> Result<Self> {
         match Self::parse(Source::new("<string>", text), None) {
             Ok((module, _)) => Ok(module),

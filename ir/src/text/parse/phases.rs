@@ -161,7 +161,8 @@ fn read_batch<'t>(reader: &mut Reader<'_>, text: &'t [u8], pieces: &[Piece]) -> 
         .filter(|piece| piece.kind == PieceKind::Node)
         .count();
     found.nodes.reserve_exact(node_count);
-    // It takes the place of a global that has an error, so that bodies can still be read for theirs.
+    // It takes the place of a global that has an error, so that bodies can still be read for
+    // theirs.
     let stand_in = || GlobalInfo::variable("", Type::I8);
 
     for piece in pieces {
@@ -278,7 +279,8 @@ fn token_site(text: &[u8], start: usize) -> Site {
     Site::Source(start..token_end(text, start))
 }
 
-/// Gives the intrinsics that were declared by being called their place, which must not depend on scheduling.
+/// Gives the intrinsics that were declared by being called their place, which must not depend on
+/// scheduling.
 fn order_intrinsics(module: &mut Module, shared: &SharedInput<'_>) {
     let mut declared: Vec<_> = lock(&shared.intrinsics)
         .drain(..)
@@ -293,7 +295,8 @@ fn order_intrinsics(module: &mut Module, shared: &SharedInput<'_>) {
     }
 }
 
-/// The errors in the order of the source, each with its function, and with one message for each undefined name.
+/// The errors in the order of the source, each with its function, and with one message for each
+/// undefined name.
 fn finished_errors(
     module: &Module,
     directory: &Directory<'_>,
@@ -307,8 +310,8 @@ fn finished_errors(
     errors.sort_by_key(offset_of);
     errors.dedup_by_key(|error| (offset_of(error), error.code()));
 
-    // A missing global, type or node is one mistake however often it is used. A local name is missing
-    // from each function anew.
+    // A missing global, type or node is one mistake however often it is used. A local name is
+    // missing from each function anew.
     let mut seen = Set::default();
     errors.retain(|error| {
         let is_module_wide =
@@ -322,7 +325,8 @@ fn finished_errors(
     name_functions(noted, directory, pieces)
 }
 
-/// An instruction that could not be read has no location yet, so this takes the `!dbg` from its line of text.
+/// An instruction that could not be read has no location yet, so this takes the `!dbg` from its
+/// line of text.
 fn with_source_position(module: &Module, error: Diagnostic) -> Diagnostic {
     let find = || {
         let rest = module.source.as_ref()?.text().get(offset_of(&error)..)?;
@@ -355,7 +359,8 @@ fn name_functions(
         .collect();
     let function_of = |error: &Diagnostic| {
         let mut offset = offset_of(error) as u32;
-        // A syntax error at the very start of a definition is about the one that stopped short there.
+        // A syntax error at the very start of a definition is about the one that stopped short
+        // there.
         if error.code() == Code::Syntax {
             offset = offset.saturating_sub(1);
         }

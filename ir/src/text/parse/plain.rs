@@ -1,5 +1,5 @@
-//! A fast path for the commonest instructions, exactly as compilers print them. They are nine lines in
-//! ten, apart from calls.
+//! A fast path for the commonest instructions, exactly as compilers print them. They are nine lines
+//! in ten, apart from calls.
 //!
 //! ```text
 //! %v = load i32, ptr %p, align 4              ; read here, from `load` on
@@ -7,13 +7,13 @@
 //! %v = load double, ptr @g, align 16          ; left to the grammar: type, global and alignment
 //! ```
 //!
-//! [`instructions`](super::instructions) remains the grammar. This path reports no errors and leaves no
-//! trace unless a whole instruction matches: whatever is unusual or wrong is read again by the grammar.
-//! The fuzzer holds the two to the same result. Both leave it to the verifier to refuse what is
-//! well formed but makes no sense, such as `icmp oeq`.
+//! [`instructions`](super::instructions) remains the grammar. This path reports no errors and
+//! leaves no trace unless a whole instruction matches: whatever is unusual or wrong is read again
+//! by the grammar. The fuzzer holds the two to the same result. Both leave it to the verifier to
+//! refuse what is well formed but makes no sense, such as `icmp oeq`.
 //!
-//! The caller has read `%v =`, and reads any attached metadata afterwards. Operands are pushed to the
-//! assembler as they are matched, and the rest of the instruction is returned as a [`Header`].
+//! The caller has read `%v =`, and reads any attached metadata afterwards. Operands are pushed to
+//! the assembler as they are matched, and the rest of the instruction is returned as a [`Header`].
 //!
 //! Every function here returns `None` for "not the plain form". All should end up inlined into one,
 //! so that the position in the line stays in registers. Inlining is forced only where a profile
@@ -63,7 +63,8 @@ impl LineCursor<'_, '_> {
         } else if self.eat(b"alloca ") {
             self.alloca()?
         } else if self.eat(b"call ") {
-            // Calls have no plain form. They are so common that it pays not to look up their opcode.
+            // Calls have no plain form. They are so common that it pays not to look up their
+            // opcode.
             return None;
         } else {
             self.computation()?
@@ -166,15 +167,15 @@ impl LineCursor<'_, '_> {
     #[inline]
     fn next_token(&self, opcode: Opcode) -> Option<usize> {
         match self.rest {
-            // The usual case is another instruction on the next line. The letters start at `b`, since
-            // a word with `a` may be `addrspace`, which the last case looks into.
+            // The usual case is another instruction on the next line. The letters start at `b`,
+            // since a word with `a` may be `addrspace`, which the last case looks into.
             [b'\n', b' ', b' ', b'%' | b'b'..=b'z', ..] => Some(self.offset() + "\n  ".len()),
             // Attached metadata is the caller's to read.
             [b',', b' ', b'!', ..] => Some(self.offset()),
             [b'\n' | b'\r', ..] => {
-                // A later line might go on with the instruction, or with its last type: `*`, a list of
-                // parameters, or `addrspace`. Nothing can follow the last label of a `br`, and what comes
-                // next is a block's name, which may well start with `a`.
+                // A later line might go on with the instruction, or with its last type: `*`, a list
+                // of parameters, or `addrspace`. Nothing can follow the last label of a `br`, and
+                // what comes next is a block's name, which may well start with `a`.
                 let next = self.reader.past_line(self.offset());
                 let may_go_on = matches!(self.reader.byte(next), b',' | b'*' | b'(' | b'a');
                 (opcode == Opcode::Br || !may_go_on).then_some(next)
@@ -244,8 +245,8 @@ impl LineCursor<'_, '_> {
         self.skip(end - name_start)
     }
 
-    /// One of the commonest types. The caller matches what follows, and so finds out if this was only
-    /// the start of another type, as `i32` is of `i320`.
+    /// One of the commonest types. The caller matches what follows, and so finds out if this was
+    /// only the start of another type, as `i32` is of `i320`.
     #[inline]
     fn scalar_type(&mut self) -> Option<Type> {
         let (ty, length) = match self.rest.first_chunk()? {
@@ -260,8 +261,8 @@ impl LineCursor<'_, '_> {
         Some(ty)
     }
 
-    /// What an `alloca` allocates or a `getelementptr` indexes: a [`scalar_type`](Self::scalar_type),
-    /// `%name` or `%"name"`. A header keeps it as its `detail`.
+    /// What an `alloca` allocates or a `getelementptr` indexes: a
+    /// [`scalar_type`](Self::scalar_type), `%name` or `%"name"`. A header keeps it as its `detail`.
     #[inline(always)]
     fn source_type(&mut self) -> Option<Type> {
         let (name, length) = match self.rest {

@@ -96,7 +96,8 @@ impl Scope {
     pub fn reset(&mut self, source_bytes: usize) {
         /// Clang's output defines a name in about this many bytes.
         const BYTES_PER_NAME: usize = 64;
-        // Clearing takes time in proportion to the table, so a small body does not inherit a large one.
+        // Clearing takes time in proportion to the table, so a small body does not inherit a large
+        // one.
         let expected = source_bytes / BYTES_PER_NAME;
         if self.named.capacity() > 16 * expected.max(64) {
             self.named = HashTable::new();

@@ -1,9 +1,10 @@
-//! Finding where each top-level definition starts, so that they can be parsed apart and in parallel.
+//! Finding where each top-level definition starts, so that they can be parsed apart and in
+//! parallel.
 //!
-//! [`by_lines`] guesses from the layout that every printer uses, at the speed of `memchr`. A guess needs no
-//! proof of its own: if each piece then parses and ends just where the next begins, it was right. Otherwise
-//! [`by_tokens`] is the authority. It knows a definition by its first tokens alone, so a broken one does not
-//! swallow the next.
+//! [`by_lines`] guesses from the layout that every printer uses, at the speed of `memchr`. A guess
+//! needs no proof of its own: if each piece then parses and ends just where the next begins, it was
+//! right. Otherwise [`by_tokens`] is the authority. It knows a definition by its first tokens
+//! alone, so a broken one does not swallow the next.
 
 use super::lexical::{name_end, skip_trivia, token_end};
 use crate::support::parallel;
@@ -15,7 +16,8 @@ const PART_BYTES: usize = 512 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum PieceKind {
-    /// `target`, `source_filename` and `module asm`; also whatever stands before the first definition.
+    /// `target`, `source_filename` and `module asm`; also whatever stands before the first
+    /// definition.
     Directive,
     Type,
     Comdat,

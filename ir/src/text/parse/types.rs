@@ -284,7 +284,8 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// What may follow a type: `addrspace(N)` after `ptr`, the `*` of a typed pointer, or a list of parameters.
+    /// What may follow a type: `addrspace(N)` after `ptr`, the `*` of a typed pointer, or a list of
+    /// parameters.
     #[inline(never)]
     fn suffixes(&mut self, mut ty: Type, start: usize) -> Result<Type> {
         if self.text[start..].starts_with(b"ptr") {
@@ -347,7 +348,8 @@ impl<'a> Reader<'a> {
         )
     }
 
-    /// What follows `%name = type`, where that is no struct. The limits hold for it as it will be written out.
+    /// What follows `%name = type`, where that is no struct. The limits hold for it as it will be
+    /// written out.
     pub fn alias(&mut self) -> Result<Type> {
         let start = self.at;
         let ty = self.ty()?;

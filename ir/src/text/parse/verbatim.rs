@@ -1,4 +1,5 @@
-//! Reading the entries of a ThinLTO summary, and `uselistorder` directives. Both are kept only to be printed again.
+//! Reading the entries of a ThinLTO summary, and `uselistorder` directives. Both are kept only to
+//! be printed again.
 
 use super::Reader;
 use crate::diagnostic::{Code, Result};

@@ -8,7 +8,8 @@ use crate::{Attributes, CallingConvention, FunctionData, Global, GlobalInfo, Glo
 /// The column at which LLVM starts the `; preds` comment of a block.
 const COMMENT_COLUMN: usize = 50;
 
-/// Each block's predecessors, latest mention first, as LLVM lists them. They are linked lists in one vector.
+/// Each block's predecessors, latest mention first, as LLVM lists them. They are linked lists in
+/// one vector.
 struct Predecessors {
     /// For each block, the index of its first edge.
     heads: Vec<Option<u32>>,

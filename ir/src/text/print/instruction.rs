@@ -247,7 +247,8 @@ impl Printer<'_> {
         }
     }
 
-    /// The operands are the parent, a `catchswitch`'s unwind target if it has one, and then the list.
+    /// The operands are the parent, a `catchswitch`'s unwind target if it has one, and then the
+    /// list.
     fn funclet_pad(&mut self, header: &Header, operands: &[Raw]) {
         let unwind_count = usize::from(header.flags.contains(Flags::UNWIND));
         let (unwind, listed) = operands[1..].split_at(unwind_count);
@@ -282,7 +283,8 @@ impl Printer<'_> {
         });
     }
 
-    /// What follows the opcode. The operands are the callee, the arguments, those of the bundles, and the targets.
+    /// What follows the opcode. The operands are the callee, the arguments, those of the bundles,
+    /// and the targets.
     #[inline(never)]
     fn call(&mut self, header: &Header, operands: &[Raw]) {
         let module = self.module;
@@ -354,8 +356,8 @@ impl Printer<'_> {
         self.text(")");
     }
 
-    /// A debug record as the call that older releases have in its place. It keeps a call site only if it
-    /// was read from a call.
+    /// A debug record as the call that older releases have in its place. It keeps a call site only
+    /// if it was read from a call.
     #[inline(never)]
     fn record_as_call(&mut self, header: &Header, operands: &[Raw], intrinsic: &str) {
         let module = self.module;
@@ -378,7 +380,8 @@ impl Printer<'_> {
         }
     }
 
-    /// Before LLVM 6, `llvm.dbg.value` took an offset. A new call must fit the declaration that the source has.
+    /// Before LLVM 6, `llvm.dbg.value` took an offset. A new call must fit the declaration that the
+    /// source has.
     fn is_declared_with_offset(&self, intrinsic: &str) -> bool {
         let module = self.module;
         let declared = module.find_global(intrinsic);

@@ -4,7 +4,8 @@ use super::{NAME_BYTES, PhraseKind, Printer, escape};
 use crate::model::metadata::{Entry, Family, FieldType, MetadataId, NodeData};
 use crate::{FieldValue, NodeKind};
 
-/// Nodes that are always written in place can still form a cycle in broken IR, which this cuts short.
+/// Nodes that are always written in place can still form a cycle in broken IR, which this cuts
+/// short.
 const MAX_INLINE_DEPTH: u32 = 64;
 
 impl Printer<'_> {
@@ -182,7 +183,8 @@ impl Printer<'_> {
     }
 
     fn debug_flags(&mut self, mut bits: u32, family: Family) {
-        // These take two bits each, and come first. The last is a flag only when both its bits are set.
+        // These take two bits each, and come first. The last is a flag only when both its bits are
+        // set.
         const ACCESS: u32 = 3;
         const INHERITANCE: u32 = 3 << 16;
         const INDIRECT_VIRTUAL_BASE: u32 = 1 << 2 | 1 << 5;

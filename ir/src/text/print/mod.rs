@@ -1,7 +1,8 @@
 //! Printing IR as LLVM does.
 //!
-//! Text is appended to byte buffers without `fmt`. A module is printed in batches on all cores and written in order.
-//! Any IR that the editor can produce is printable, valid or not, since failure reports show broken functions.
+//! Text is appended to byte buffers without `fmt`. A module is printed in batches on all cores and
+//! written in order. Any IR that the editor can produce is printable, valid or not, since failure
+//! reports show broken functions.
 
 mod attribute;
 mod function;
@@ -49,11 +50,13 @@ impl Locals<'_> {
 
 struct Printer<'a> {
     module: &'a Module,
-    /// Absent for a fragment. It shows attributes in place of their groups, nodes of the source under the numbers that
-    /// they had there, and newer nodes inline; so it needs no walk of the module, and two fragments compare well.
+    /// Absent for a fragment. It shows attributes in place of their groups, nodes of the source
+    /// under the numbers that they had there, and newer nodes inline; so it needs no walk of the
+    /// module, and two fragments compare well.
     numbers: Option<&'a Numbers>,
     locals: Option<Locals<'a>>,
-    /// Whether the function being printed is variadic, so that a `musttail` call in it ends in `...`.
+    /// Whether the function being printed is variadic, so that a `musttail` call in it ends in
+    /// `...`.
     is_variadic: bool,
     /// How deep inside inline nodes the printer is.
     depth: u32,
@@ -64,7 +67,8 @@ struct Printer<'a> {
     out: Vec<u8>,
 }
 
-/// Appends the first `count` bytes. Copying all and taking back the rest is cheaper than a copy of unknown length.
+/// Appends the first `count` bytes. Copying all and taking back the rest is cheaper than a copy of
+/// unknown length.
 #[inline]
 fn append_prefix<const N: usize>(out: &mut Vec<u8>, bytes: &[u8; N], count: usize) {
     let end = out.len() + count;
@@ -227,8 +231,8 @@ impl Module {
         Printer::fragment(self, None, |printer| printer.ty(ty))
     }
 
-    /// A constant, global or piece of metadata as an operand spells it, without its type. This is for
-    /// messages, and cuts a huge one short.
+    /// A constant, global or piece of metadata as an operand spells it, without its type. This is
+    /// for messages, and cuts a huge one short.
     #[track_caller]
     pub fn display(&self, value: impl Into<Value>) -> String {
         let value = value.into();
@@ -295,7 +299,8 @@ impl Function<'_> {
 }
 
 impl fmt::Display for Function<'_> {
-    /// The definition alone. Attributes stand in place of their groups, and metadata has the numbers of the source.
+    /// The definition alone. Attributes stand in place of their groups, and metadata has the
+    /// numbers of the source.
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.print_marked().0)
     }

@@ -1,4 +1,5 @@
-//! Printing a whole module: its text is cut into batches, which threads print and one thread writes in order.
+//! Printing a whole module: its text is cut into batches, which threads print and one thread writes
+//! in order.
 
 use super::{Numbers, Phrases, Printer};
 use crate::Module;
@@ -52,7 +53,8 @@ fn batches(module: &Module, numbers: &Numbers) -> Vec<Batch> {
 }
 
 impl Module {
-    /// Writes the module as text, using all threads of the current `rayon` pool. `out` needs no buffer.
+    /// Writes the module as text, using all threads of the current `rayon` pool. `out` needs no
+    /// buffer.
     #[track_caller]
     pub fn write_to(&self, mut out: impl io::Write) -> io::Result<()> {
         self.assert_all_in_sight();
@@ -71,8 +73,9 @@ impl Module {
             Some((at, printer.out))
         };
         let (sender, receiver) = std::sync::mpsc::channel();
-        // This thread prints too, and between batches writes all that is ready. It only waits for batches that another
-        // thread has begun, so it finishes even if the pool never runs a helper.
+        // This thread prints too, and between batches writes all that is ready. It only waits for
+        // batches that another thread has begun, so it finishes even if the pool never runs a
+        // helper.
         let mut write_all = || {
             let mut ready = BTreeMap::new();
             let mut written = 0;

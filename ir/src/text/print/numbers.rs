@@ -1,5 +1,5 @@
-//! The numbers that a module's metadata, attribute groups and nameless globals are printed with. They are given in the
-//! order in which LLVM gives them: that of first mention.
+//! The numbers that a module's metadata, attribute groups and nameless globals are printed with.
+//! They are given in the order in which LLVM gives them: that of first mention.
 
 use super::needs_quotes;
 use crate::model::function::{Body, NO_CALL_SITE};
@@ -131,8 +131,8 @@ impl Numbers {
         }
     }
 
-    /// The roots are, in order: attachments of variables, named metadata, what each function mentions,
-    /// and the nodes of the source that nothing refers to.
+    /// The roots are, in order: attachments of variables, named metadata, what each function
+    /// mentions, and the nodes of the source that nothing refers to.
     fn number_nodes(&mut self, module: &Module, order: &[Global], mentions: &[GlobalMentions]) {
         let attached = |global: &Global| {
             module
@@ -190,7 +190,8 @@ impl Numbers {
     }
 }
 
-/// Pushes what a node refers to, so that it pops in LLVM's order. Returns whether the node gets a number.
+/// Pushes what a node refers to, so that it pops in LLVM's order. Returns whether the node gets a
+/// number.
 #[inline]
 fn push_children(module: &Module, data: &NodeData, stack: &mut Vec<MetadataId>) -> bool {
     match data {
@@ -203,7 +204,8 @@ fn push_children(module: &Module, data: &NodeData, stack: &mut Vec<MetadataId>) 
             stack.extend(entries.iter().rev().map(|entry| entry.reference()))
         }
         NodeData::General { kind, entries, .. } => {
-            // The fields are stored as written, but LLVM visits them by rank. A bit of `ranks` marks each one present.
+            // The fields are stored as written, but LLVM visits them by rank. A bit of `ranks`
+            // marks each one present.
             let mut by_rank = [MetadataId::NULL; Entry::RANK_COUNT];
             let mut ranks = 0u32;
             for entry in entries

@@ -1,4 +1,5 @@
-//! Text that has been printed once and will be again: types, lists of attributes, an opcode with its flags.
+//! Text that has been printed once and will be again: types, lists of attributes, an opcode with
+//! its flags.
 
 use super::Printer;
 
@@ -49,7 +50,8 @@ impl Phrases {
 }
 
 impl Printer<'_> {
-    /// Appends what `print` would, which must depend on nothing but the topic and 60 bits of `subject`.
+    /// Appends what `print` would, which must depend on nothing but the topic and 60 bits of
+    /// `subject`.
     #[inline]
     pub(super) fn phrase(
         &mut self,

@@ -76,7 +76,8 @@ impl Printer<'_> {
 
     fn named_structs(&mut self) {
         let module = self.module;
-        // Function passes may have made structs in any order, so those that the source lacks are sorted.
+        // Function passes may have made structs in any order, so those that the source lacks are
+        // sorted.
         let mut structs = lock(&module.named_structs).order.clone();
         structs.sort_by_key(|&ty| {
             let named = module.named_struct_data(ty)?;
@@ -106,8 +107,8 @@ impl Printer<'_> {
         }
     }
 
-    /// `numbering` is storage that one function after another uses. It lives less long than this printer,
-    /// so the function gets a printer of its own.
+    /// `numbering` is storage that one function after another uses. It lives less long than this
+    /// printer, so the function gets a printer of its own.
     fn numbered_function(&mut self, global: Global, numbering: &mut Numbering) {
         let body = self.module.slot(global).body.get();
         if let Some(body) = body {

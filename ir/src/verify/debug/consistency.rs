@@ -22,7 +22,8 @@ const DEFINE: i128 = 1;
 const UNDEF: i128 = 2;
 const START_FILE: i128 = 3;
 
-/// The first release that refuses a subprogram which retains another's variable. Older compilers did emit that.
+/// The first release that refuses a subprogram which retains another's variable. Older compilers
+/// did emit that.
 const OWN_RETAINED_NODES: u32 = 22;
 
 /// What is wrong with a node, in words that go on from its kind, and the remedy.

@@ -119,7 +119,8 @@ pub(super) fn check_fragment(
     let (Some(start), Some(bits)) = (number(expression, at + 1), number(expression, at + 2)) else {
         return Ok(());
     };
-    // The members of an anonymous union are artificial variables, which may be smaller than their storage.
+    // The members of an anonymous union are artificial variables, which may be smaller than their
+    // storage.
     const ARTIFICIAL: i128 = 0x40;
     if variable
         .int(Field::Flags)

@@ -1,7 +1,8 @@
 //! The `!dbg` locations and debug records of one body.
 //!
-//! A location's chain of scopes, or that of the place where it was inlined, must end in the function's own subprogram.
-//! A pass that gets this wrong does so for many instructions at once, so those make one fault.
+//! A location's chain of scopes, or that of the place where it was inlined, must end in the
+//! function's own subprogram. A pass that gets this wrong does so for many instructions at once, so
+//! those make one fault.
 
 use super::scopes::subprogram_of;
 use super::{check_made_nodes, expression};
@@ -25,7 +26,8 @@ const ADDRESS_EXPRESSION: usize = 3;
 
 #[derive(Default)]
 pub(in crate::verify) struct BodyDebugInfo {
-    /// The scope and `inlinedAt` that were last found to be this function's. Neighbours mostly share them.
+    /// The scope and `inlinedAt` that were last found to be this function's. Neighbours mostly
+    /// share them.
     last_own: Option<(MetadataId, MetadataId)>,
     /// All such pairs. Inlined code goes back and forth between a few.
     own: HashSet<(MetadataId, MetadataId)>,
@@ -113,7 +115,8 @@ impl BodyDebugInfo {
                 return self.add_stray(inst, subprogram, atom_without_keys);
             }
         }
-        // A location with more fields, such as clang's `atomGroup`, comes this far even in a known scope.
+        // A location with more fields, such as clang's `atomGroup`, comes this far even in a known
+        // scope.
         let id = |node: Option<Metadata>| node.map_or(MetadataId::NULL, Metadata::stored);
         let pair = (id(scope), id(inlined_at));
         if self.own.contains(&pair) {

@@ -1,7 +1,8 @@
 //! Debug info. LLVM drops all of it where any is invalid, so a fault here is a warning.
 //!
-//! Nodes of the source are checked once, straight down their table. Nodes that were made later are checked when
-//! something is found to refer to them, since the table also holds those that nothing uses.
+//! Nodes of the source are checked once, straight down their table. Nodes that were made later are
+//! checked when something is found to refer to them, since the table also holds those that nothing
+//! uses.
 
 mod consistency;
 mod expression;
@@ -102,7 +103,8 @@ fn check_chunk(module: &Module, facts: &Facts, indices: std::ops::Range<u32>) ->
     let mut faults = Vec::new();
     let mut last_scopes = None;
     for index in indices {
-        // Three nodes in four are locations, and one is as valid as the last if it has the same scope.
+        // Three nodes in four are locations, and one is as valid as the last if it has the same
+        // scope.
         if let NodeData::Location {
             scope, inlined_at, ..
         } = module.metadata.parsed[index as usize]
@@ -121,8 +123,8 @@ fn check_chunk(module: &Module, facts: &Facts, indices: std::ops::Range<u32>) ->
     faults
 }
 
-/// Drops the faults of nodes that nothing leads to, which LLVM never looks at. Makes errors of those that LLVM cannot
-/// drop either, because a list other than `!llvm.dbg.cu` holds on to them.
+/// Drops the faults of nodes that nothing leads to, which LLVM never looks at. Makes errors of
+/// those that LLVM cannot drop either, because a list other than `!llvm.dbg.cu` holds on to them.
 #[cold]
 fn grade_by_reachability(module: &Module, faults: &mut Vec<Diagnostic>) {
     let lists = module

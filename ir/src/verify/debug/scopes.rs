@@ -10,7 +10,8 @@ const NOT_YET: u32 = 0;
 /// The word for a node that leads to no subprogram.
 const NOWHERE: u32 = u32::MAX;
 
-/// Follows scopes, and for a location first its `inlinedAt`, up to a subprogram. Each step is taken once per module.
+/// Follows scopes, and for a location first its `inlinedAt`, up to a subprogram. Each step is taken
+/// once per module.
 #[inline]
 pub(super) fn subprogram_of(module: &Module, facts: &Facts, node: Metadata) -> Option<Metadata> {
     let word = match facts.owners.get(module, node) {
@@ -20,7 +21,8 @@ pub(super) fn subprogram_of(module: &Module, facts: &Facts, node: Metadata) -> O
     (word != NOWHERE).then(|| module.metadata_handle(MetadataId(word)))
 }
 
-/// Finds the word for `start`, and gives it to every node on the way, as union-find compresses a path.
+/// Finds the word for `start`, and gives it to every node on the way, as union-find compresses a
+/// path.
 #[cold]
 fn climb(module: &Module, facts: &Facts, start: Metadata) -> u32 {
     let mut path = SmallVec::<[Metadata; 16]>::new();

@@ -9,7 +9,8 @@ use crate::{
     Opcode, Place, Value,
 };
 
-/// The first release that wants `llvm.threadlocal.address` to be given a `thread_local` global itself.
+/// The first release that wants `llvm.threadlocal.address` to be given a `thread_local` global
+/// itself.
 const THREAD_LOCAL_OPERAND: u32 = 19;
 /// The first release in which an `llvm.assume` has either a condition or bundles.
 const ASSUME_BUNDLES_ALONE: u32 = 22;
@@ -305,7 +306,8 @@ fn check_assumptions(call: &Call<'_>) -> Requirement {
     Ok(())
 }
 
-/// Most bundles of an `llvm.assume` state an attribute of their first operand, as `"nonnull"(ptr %p)` does.
+/// Most bundles of an `llvm.assume` state an attribute of their first operand, as
+/// `"nonnull"(ptr %p)` does.
 fn check_assumption(f: &Function<'_>, tag: &[u8], operands: &[Value]) -> Requirement {
     let is_pointer = |&value: &Value| f.type_of(value).is_pointer();
     let is_integer = |&value: &Value| f.type_of(value).is_int();

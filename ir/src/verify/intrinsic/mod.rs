@@ -1,7 +1,8 @@
 //! Calls of the target-independent intrinsics.
 //!
-//! [`signature`] matches the declaration against the table. What a signature cannot say is in [`context`], for where a call
-//! stands and where its arguments come from, and in [`values`], for its literals and overloaded types.
+//! [`signature`] matches the declaration against the table. What a signature cannot say is in
+//! [`context`], for where a call stands and where its arguments come from, and in [`values`], for
+//! its literals and overloaded types.
 
 mod context;
 pub(super) mod signature;

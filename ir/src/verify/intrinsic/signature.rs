@@ -80,7 +80,8 @@ impl<'m> Match<'m> {
     }
 }
 
-/// The signature with a letter for each overloaded type, as in `T (T, i1), where T is an integer type`.
+/// The signature with a letter for each overloaded type, as in
+/// `T (T, i1), where T is an integer type`.
 fn describe(module: &Module, signature: Signature) -> String {
     let letter = |number: usize| ["T", "U", "V", "W"][number];
     let mut conditions = Vec::new();

@@ -92,7 +92,8 @@ pub(super) fn check_projection(call: &Call<'_>, kind: IntrinsicKind) -> Requirem
     )
 }
 
-/// Where a statepoint unwinds, the `landingpad` stands for its token. There are pointers to relocate there, but no result.
+/// Where a statepoint unwinds, the `landingpad` stands for its token. There are pointers to
+/// relocate there, but no result.
 fn statepoint_of(f: &Function<'_>, token: Value, kind: IntrinsicKind) -> Option<Inst> {
     let mut source = token.as_inst()?;
     if f.opcode(source) == Opcode::LandingPad && kind == ExperimentalGcRelocate {
@@ -105,7 +106,8 @@ fn statepoint_of(f: &Function<'_>, token: Value, kind: IntrinsicKind) -> Option<
     (called_by(f, source.into()) == Some(ExperimentalGcStatepoint)).then_some(source)
 }
 
-/// A relocation names a base pointer and one that is derived from it, by their indices among the live pointers.
+/// A relocation names a base pointer and one that is derived from it, by their indices among the
+/// live pointers.
 fn check_relocation(call: &Call<'_>, statepoint: Inst) -> Requirement {
     let f = call.function;
     // Without the bundle, the indices count the statepoint's own arguments.

@@ -1,4 +1,5 @@
-//! Rules about the literal arguments and overloaded types of single intrinsics, beyond what a signature can say.
+//! Rules about the literal arguments and overloaded types of single intrinsics, beyond what a
+//! signature can say.
 
 use super::{Requirement, need};
 use crate::model::attribute::Argument;
@@ -179,7 +180,8 @@ fn check_vector(call: &Call<'_>, kind: IntrinsicKind) -> Requirement {
     }
 }
 
-/// The predicated and the constrained intrinsics are whole families, each member named after the operation that it does.
+/// The predicated and the constrained intrinsics are whole families, each member named after the
+/// operation that it does.
 fn check_family(call: &Call<'_>, kind: IntrinsicKind) -> Requirement {
     if let Some(operation) = kind.keyword().strip_prefix("vp.") {
         check_cast(call, operation)

@@ -1,8 +1,8 @@
 //! How often a loop goes round.
 //!
-//! Each exit that is tested in every iteration gives a count of its own: the first iteration in which
-//! its test says to leave. The loop's count is the least of those. A branch on poison is undefined,
-//! so the compared values may be taken not to be poison, and their flags to hold.
+//! Each exit that is tested in every iteration gives a count of its own: the first iteration in
+//! which its test says to leave. The loop's count is the least of those. A branch on poison is
+//! undefined, so the compared values may be taken not to be poison, and their flags to hold.
 
 use irpipe_ir::analysis::Loop;
 use irpipe_ir::semantics::always_continues;

@@ -1,8 +1,8 @@
 //! The expressions of scalar evolution: polynomials over values and the counters of loops.
 //!
-//! LLVM's `{start,+,step}<%loop>` is `start + step * iteration(%loop)` here, so adding and multiplying
-//! recurrences is plain algebra. All arithmetic wraps round at the expression's width. An expression
-//! has no flags, so it means the same wherever it is used.
+//! LLVM's `{start,+,step}<%loop>` is `start + step * iteration(%loop)` here, so adding and
+//! multiplying recurrences is plain algebra. All arithmetic wraps round at the expression's width.
+//! An expression has no flags, so it means the same wherever it is used.
 
 use std::sync::Arc;
 

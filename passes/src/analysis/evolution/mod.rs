@@ -180,7 +180,8 @@ impl ScalarEvolution {
         Reader::new(f, self).read(value, block, Reading::Plain)
     }
 
-    /// A value as a recurrence of the loop with this header. One that is invariant has a step of zero.
+    /// A value as a recurrence of the loop with this header. One that is invariant has a step of
+    /// zero.
     pub fn recurrence(
         &self,
         f: &Function,
@@ -194,8 +195,8 @@ impl ScalarEvolution {
         Recurrence::of(f, cycle, &self.of(f, value)?)
     }
 
-    /// How many back edges the loop takes, read as unsigned, if it is left along an edge. One that is
-    /// left in another way, as by `exit`, has taken no more.
+    /// How many back edges the loop takes, read as unsigned, if it is left along an edge. One that
+    /// is left in another way, as by `exit`, has taken no more.
     pub fn backedge_count(&self, header: Block) -> Option<&Expr> {
         self.counts.get(&header)?.whole.exact.as_ref()
     }
@@ -210,7 +211,8 @@ impl ScalarEvolution {
         self.counts.get(&header)?.whole.greatest?.checked_add(1)
     }
 
-    /// What a value is in the iteration that leaves the loop, in terms of what is there before the loop.
+    /// What a value is in the iteration that leaves the loop, in terms of what is there before the
+    /// loop.
     pub fn exit_value(&self, f: &Function, value: impl Into<Value>, header: Block) -> Option<Expr> {
         let last = self
             .of(f, value)?

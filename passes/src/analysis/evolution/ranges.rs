@@ -23,8 +23,9 @@ struct Place<'a> {
 }
 
 impl ScalarEvolution {
-    /// The values that an expression of at most 64 bits can have in a block, where the value that it
-    /// came from is not poison. It draws on counts of loops, and on the branches that lead there.
+    /// The values that an expression of at most 64 bits can have in a block, where the value that
+    /// it came from is not poison. It draws on counts of loops, and on the branches that lead
+    /// there.
     pub fn range(&self, f: &Function, expr: &Expr, block: Block) -> Option<ValueRange> {
         ValueRange::full(expr.bits())?;
         let mut place = Place {

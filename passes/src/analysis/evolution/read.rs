@@ -1,11 +1,11 @@
 //! Turns instructions into expressions.
 //!
-//! An expression equals its value *unless that value is poison*. So a flag such as `nsw` may be used
-//! to read the value that has it, and never leaks to another that only looks alike.
+//! An expression equals its value *unless that value is poison*. So a flag such as `nsw` may be
+//! used to read the value that has it, and never leaks to another that only looks alike.
 //!
 //! A value can be read at its own width, or *extended*: as the true integer that its signed or
-//! unsigned reading is. Extension passes through an instruction whose flags rule out wrapping, which
-//! is how `sext(i + 1)` becomes `sext(i) + 1`.
+//! unsigned reading is. Extension passes through an instruction whose flags rule out wrapping,
+//! which is how `sext(i + 1)` becomes `sext(i) + 1`.
 
 use std::cell::Cell;
 
@@ -85,7 +85,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A value as a user in `block` sees it. There is an answer for every type that has [`bits_of`].
+    /// A value as a user in `block` sees it. There is an answer for every type that has
+    /// [`bits_of`].
     pub fn read(&self, value: Value, block: Block, reading: Reading) -> Option<Expr> {
         let f = self.f;
         let bits = bits_of(f, f.type_of(value))?;
@@ -283,8 +284,8 @@ impl<'a> Reader<'a> {
         Some(read(1)?.extreme(which, &read(2)?))
     }
 
-    /// A phi of a loop's header that gains the same in each iteration. It must not be known yet, and
-    /// so stands for itself in what comes back along the back edges.
+    /// A phi of a loop's header that gains the same in each iteration. It must not be known yet,
+    /// and so stands for itself in what comes back along the back edges.
     pub fn recurrence(&self, phi: Inst, cycle: Loop, reading: Reading) -> Option<Expr> {
         let f = self.f;
         let itself = self.read(phi.into(), cycle.header(), reading)?;

@@ -1,7 +1,7 @@
 //! `always-inline`: inlines the calls that are `alwaysinline`, or whose callees are.
 //!
-//! It works from the callers down. Most such callees are gone afterwards, so nothing is inlined into
-//! them first, and each piece of code is copied once, to where it stays.
+//! It works from the callers down. Most such callees are gone afterwards, so nothing is inlined
+//! into them first, and each piece of code is copied once, to where it stays.
 
 use irpipe_ir::{AttributeKind, Function, Global, Module, Place, Result, Set};
 

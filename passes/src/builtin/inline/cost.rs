@@ -1,8 +1,9 @@
 //! About how much code the inlining of a call would add.
 //!
-//! The callee is walked as it would be after inlining. An instruction whose operands are constants there costs nothing,
-//! nor does a block that those constants rule out, nor an access to a caller's stack slot that `sroa` will remove. The
-//! units are LLVM's, so that programs tuned for it get the inlining that they expect.
+//! The callee is walked as it would be after inlining. An instruction whose operands are constants
+//! there costs nothing, nor does a block that those constants rule out, nor an access to a caller's
+//! stack slot that `sroa` will remove. The units are LLVM's, so that programs tuned for it get the
+//! inlining that they expect.
 
 use irpipe_ir::{
     AttributeKind, Block, Function, Inst, IntrinsicKind, Map, Op, Opcode, Place, Predicate, Set,
@@ -72,7 +73,8 @@ struct Estimate<'a> {
     /// What the repeated loads among those would have cost.
     saved_on_loads: i64,
     has_returned: bool,
-    /// Whether the module has any. Most have none, and looking for them would be a third of this walk.
+    /// Whether the module has any. Most have none, and looking for them would be a third of this
+    /// walk.
     has_assumptions: bool,
 }
 
@@ -148,7 +150,8 @@ impl<'a> Estimate<'a> {
         }
     }
 
-    /// Notes the blocks that this call can go on to from a block, and returns how many edges lead to them.
+    /// Notes the blocks that this call can go on to from a block, and returns how many edges lead
+    /// to them.
     fn leave(&mut self, block: Block) -> usize {
         let f = self.f;
         let terminator = f.terminator(block).expect("a block has a terminator");

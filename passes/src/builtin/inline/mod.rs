@@ -1,9 +1,9 @@
 //! `inline`: replaces calls by the bodies of their callees, from the leaves of the call graph up.
 //!
-//! A callee has had its own calls inlined by the time that its callers come up, so its size is final.
-//! A call is worth inlining if the code that it would add (`cost.rs`, `price.rs`) stays below a
-//! threshold (`threshold.rs`), which is low for a call that is seldom made. The calls
-//! that it brings along are looked at in turn (`worklist.rs`). A function that nothing uses afterwards
+//! A callee has had its own calls inlined by the time that its callers come up, so its size is
+//! final. A call is worth inlining if the code that it would add (`cost.rs`, `price.rs`) stays
+//! below a threshold (`threshold.rs`), which is low for a call that is seldom made. The calls that
+//! it brings along are looked at in turn (`worklist.rs`). A function that nothing uses afterwards
 //! is removed, if its linkage allows that.
 
 mod always;
@@ -40,8 +40,8 @@ fn inline(functions: &mut [FunctionEditor], context: &mut PassContext) -> Result
         frequencies: context.module_analysis(module),
         threshold: (!context.flag("only-mandatory")).then_some(threshold),
     };
-    // A call that leaves the component only reads a finished callee, so all functions can take those
-    // in at once.
+    // A call that leaves the component only reads a finished callee, so all functions can take
+    // those in at once.
     let worklists = context.in_parallel(functions, |f, context| {
         let frequencies = std::cell::LazyCell::new(|| BlockFrequencies::new(f));
         let mut worklist = Worklist::new(f, |call| frequencies.of(f.block_of(call)));
@@ -97,8 +97,8 @@ impl fmt::Display for Refusal {
     }
 }
 
-/// The frequencies of each function that has been inlined, so that its further calls need not read all
-/// of it again. By the index of the function, with the revision that they describe.
+/// The frequencies of each function that has been inlined, so that its further calls need not read
+/// all of it again. By the index of the function, with the revision that they describe.
 struct FrequencyCache(Vec<OnceLock<(u64, Arc<BlockFrequencies>)>>);
 
 impl ModuleAnalysis for FrequencyCache {

@@ -51,7 +51,8 @@ fn of_plain_call(f: &Function, call: Inst) -> i64 {
     CALL_PENALTY + INSTRUCTION * (1 + f.call_arguments(call).len() as i64)
 }
 
-/// What is saved when a call goes. That includes a load and a store for each word of a `byval` argument.
+/// What is saved when a call goes. That includes a load and a store for each word of a `byval`
+/// argument.
 pub(super) fn of_call_site(f: &Function, call: Inst) -> i64 {
     let copying = |bytes: u64| {
         let words = bytes.div_ceil(8).min(WORDS_COPIED_INLINE);
@@ -97,7 +98,8 @@ fn of_switch(f: &Function, switch: Inst) -> i64 {
     }
 }
 
-/// An access can add a constant to its address, and one index that is scaled by a small power of two.
+/// An access can add a constant to its address, and one index that is scaled by a small power of
+/// two.
 fn fits_in_address(
     f: &Function,
     gep: Inst,

@@ -1,4 +1,5 @@
-//! How much code the inlining of one call may add. The numbers are LLVM's, in the units of `cost.rs`.
+//! How much code the inlining of one call may add. The numbers are LLVM's, in the units of
+//! `cost.rs`.
 
 use irpipe_ir::{AttributeKind, Function, Inst, Opcode, Place};
 
@@ -11,7 +12,8 @@ const SMALLEST_CODE: i64 = 5;
 const LAST_CALL_BONUS: i64 = 15_000;
 /// A call is cold if it is made in less than this share of the runs of its caller.
 const COLD_FREQUENCY: f32 = 0.02;
-/// How many bytes a call may add to a frame that is on the stack once for each level of a recursion.
+/// How many bytes a call may add to a frame that is on the stack once for each level of a
+/// recursion.
 const RECURSIVE_STACK_BYTES: u64 = 1024;
 
 /// What is known of a call apart from the code of the two functions.

@@ -1,7 +1,7 @@
 //! The calls of one function that wait to be looked at, and the rule that makes their list end.
 //!
-//! Inlining brings in the callee's own calls. One that leads further down the call graph cannot come
-//! back. Any other could, and is held against the callees through which it came.
+//! Inlining brings in the callee's own calls. One that leads further down the call graph cannot
+//! come back. Any other could, and is held against the callees through which it came.
 
 use std::cmp::Ordering;
 use std::collections::VecDeque;
@@ -61,7 +61,8 @@ impl Worklist {
         }
     }
 
-    /// Adds the calls that the inlining of `site` has copied. `frequency_of` is asked about their originals.
+    /// Adds the calls that the inlining of `site` has copied. `frequency_of` is asked about their
+    /// originals.
     pub(super) fn add_copies(
         &mut self,
         f: &Function,
@@ -111,7 +112,8 @@ impl Worklist {
         let level = |function| recursion.graph.component_of(function);
         match level(candidate.callee).cmp(&level(source)) {
             Ordering::Less => true,
-            // The paths through a cycle are exponentially many, so it is entered only as far as it must be.
+            // The paths through a cycle are exponentially many, so it is entered only as far as it
+            // must be.
             Ordering::Equal if !is_mandatory(f, candidate.call) => false,
             Ordering::Equal if recursion.endless.contains(&candidate.callee) => false,
             _ => !path.any(|(callee, _)| callee == candidate.callee),
@@ -122,7 +124,8 @@ impl Worklist {
 /// The cycles among a module's calls.
 pub(super) struct Recursion {
     pub(super) graph: Arc<CallGraph>,
-    /// The `alwaysinline` functions that lead to a cycle of such functions, which no inlining can end.
+    /// The `alwaysinline` functions that lead to a cycle of such functions, which no inlining can
+    /// end.
     endless: Set<Global>,
 }
 
@@ -135,7 +138,8 @@ impl ModuleAnalysis for Recursion {
                 .attributes(Place::Function)
                 .has(AttributeKind::AlwaysInline)
         };
-        // Peel off those that call no such function, until only cycles and the ways to them are left.
+        // Peel off those that call no such function, until only cycles and the ways to them are
+        // left.
         let demanded = graph.components().flatten().copied().filter(is_demanded);
         let count_callees = |function| {
             (

@@ -1,9 +1,9 @@
-//! `sccp`: sparse conditional constant propagation (Wegman and Zadeck, "Constant propagation with conditional branches",
-//! 1991), with ranges of integers.
+//! `sccp`: sparse conditional constant propagation (Wegman and Zadeck, "Constant propagation with
+//! conditional branches", 1991), with ranges of integers.
 //!
-//! It starts from the hope that no block runs and no value is known to vary, and gives that up only as far as it must.
-//! So it finds constants that a pessimistic pass cannot, such as one that a loop would change only in a branch which is
-//! taken only if it has changed.
+//! It starts from the hope that no block runs and no value is known to vary, and gives that up only
+//! as far as it must. So it finds constants that a pessimistic pass cannot, such as one that a loop
+//! would change only in a branch which is taken only if it has changed.
 //!
 //! `solver.rs` finds the facts. This file acts on them: first on values, and then on edges.
 
@@ -30,7 +30,8 @@ fn sccp(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
     let (running, dead): (Vec<Block>, Vec<Block>) =
         f.blocks().partition(|&block| solver.runs(block));
 
-    // What is known below a branch rests on the CFG and on the branch's condition, so the edges are judged first.
+    // What is known below a branch rests on the CFG and on the branch's condition, so the edges are
+    // judged first.
     let terminators = running.iter().filter_map(|&block| f.terminator(block));
     let with_edges =
         terminators.map(|terminator| (terminator, solver.possible_edges(f, terminator)));
@@ -109,8 +110,8 @@ fn without_needless_mask(f: &Function, inst: Inst, solver: &Solver) -> Option<Va
         .then_some(value)
 }
 
-/// For a signed operation on values that are never negative, the unsigned one, which later passes and most processors
-/// like better.
+/// For a signed operation on values that are never negative, the unsigned one, which later passes
+/// and most processors like better.
 fn unsigned_opcode(f: &Function, inst: Inst, solver: &Solver) -> Option<Opcode> {
     let (opcode, signed_operands) = match f.opcode(inst) {
         Opcode::SExt => (Opcode::ZExt, 1),
@@ -143,8 +144,8 @@ fn with_opcode(f: &mut FunctionEditor, inst: Inst, opcode: Opcode) -> Result<Val
     }
 }
 
-/// Removes the edges of a branch or a switch that are not possible. A switch must have a default, so those that need
-/// none share one block, `nowhere`, that holds an `unreachable`.
+/// Removes the edges of a branch or a switch that are not possible. A switch must have a default,
+/// so those that need none share one block, `nowhere`, that holds an `unreachable`.
 fn keep_edges(
     f: &mut FunctionEditor,
     terminator: Inst,

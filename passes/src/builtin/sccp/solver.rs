@@ -8,8 +8,8 @@ use crate::utilities::{
     simplify_instruction, target_for,
 };
 
-/// How often the range of a phi may grow before it is given up. A loop's counter would otherwise grow once for each
-/// iteration.
+/// How often the range of a phi may grow before it is given up. A loop's counter would otherwise
+/// grow once for each iteration.
 const PHI_WIDENING_LIMIT: u8 = 3;
 /// The same for any other value. A sum of many phis would otherwise grow once for each of them.
 const WIDENING_LIMIT: u8 = 16;
@@ -155,7 +155,8 @@ impl Solver {
                         .is_none_or(|case| range.overlap(case).is_some())
                 };
                 let mut edges: SmallVec<[bool; 4]> = f.cases(terminator).map(is_within).collect();
-                // The cases differ, so if there are as many as the range has values, the default gets none.
+                // The cases differ, so if there are as many as the range has values, the default
+                // gets none.
                 let cases_within = edges.iter().filter(|&&is_within| is_within).count();
                 edges.insert(0, !range.has_at_most(cases_within));
                 edges
@@ -207,8 +208,8 @@ impl Solver {
             return;
         }
         let mut new = old.meet(self.evaluate(f, inst), f, ty);
-        // An undefined entry may be taken for a constant, because the phi is then replaced by that. A
-        // phi that stays can still give anything on that edge, so it has no range.
+        // An undefined entry may be taken for a constant, because the phi is then replaced by that.
+        // A phi that stays can still give anything on that edge, so it has no range.
         let is_undefined = |(value, _)| is_undef_or_poison(f, value);
         if matches!(new, Fact::Within(_) | Fact::Unseen) && self.entries(f, inst).any(is_undefined)
         {
@@ -283,7 +284,8 @@ impl Solver {
         }
     }
 
-    /// The outcome of a comparison that repeats an earlier one, or of a pointer that is never null with null.
+    /// The outcome of a comparison that repeats an earlier one, or of a pointer that is never null
+    /// with null.
     fn known_comparison(&self, f: &Function, inst: Inst, lhs: Value) -> Option<Value> {
         if let Some(outcome) = self.conditions.outcome(f, inst) {
             return Some(f.bool(outcome));

@@ -1,8 +1,8 @@
 //! `simplifycfg`: fewer blocks and fewer branches.
 //!
-//! It tries a table of local rules on each block, until none applies anywhere. `tidy.rs` has those that only remove
-//! what does nothing, `speculate.rs` those that run a little more code to save a branch, and `thread.rs` those that
-//! use what one branch says about the next.
+//! It tries a table of local rules on each block, until none applies anywhere. `tidy.rs` has those
+//! that only remove what does nothing, `speculate.rs` those that run a little more code to save a
+//! branch, and `thread.rs` those that use what one branch says about the next.
 
 mod speculate;
 mod thread;
@@ -20,9 +20,11 @@ crate::function_pass!(
     parameters = "keep-loops;speculate-blocks;simplify-cond-branch;bonus-inst-threshold=N",
 );
 
-/// A sweep costs as much as the function, and nested code can need one for each level. What is left then stays.
+/// A sweep costs as much as the function, and nested code can need one for each level. What is left
+/// then stays.
 const SWEEP_LIMIT: usize = 16;
-/// Some rules read all entries of a phi for each edge that they change, so the edges into a block with larger ones are left alone.
+/// Some rules read all entries of a phi for each edge that they change, so the edges into a block
+/// with larger ones are left alone.
 const ENTRY_LIMIT: usize = 1024;
 
 /// What the rules need to know besides the code.
@@ -98,7 +100,8 @@ fn apply_first_rule(
     settings: &Settings,
     block: Block,
 ) -> Result<bool> {
-    // A block that has lost its last edge goes after the sweep. Its code need not make sense meanwhile.
+    // A block that has lost its last edge goes after the sweep. Its code need not make sense
+    // meanwhile.
     if block != f.entry() && f.predecessors(block).all(|source| source == block) {
         return Ok(false);
     }
@@ -127,7 +130,8 @@ fn loop_headers(f: &Function) -> Set<Block> {
         .collect()
 }
 
-/// The block that a block is entered from, if there is just one edge into it and nobody has its address.
+/// The block that a block is entered from, if there is just one edge into it and nobody has its
+/// address.
 fn only_predecessor(f: &Function, block: Block) -> Option<Block> {
     let mut sources = f.predecessors(block);
     sources
@@ -141,8 +145,8 @@ fn has_large_phis(f: &Function, block: Block) -> bool {
         .is_some_and(|phi| f.incoming(phi).len() > ENTRY_LIMIT)
 }
 
-/// Whether the phis of `target` cannot tell an edge from `first` from one from `second`. That holds too if one of the
-/// two has no edge there.
+/// Whether the phis of `target` cannot tell an edge from `first` from one from `second`. That holds
+/// too if one of the two has no edge there.
 fn phis_agree(f: &Function, target: Block, first: Block, second: Block) -> bool {
     let agrees = |phi| {
         f.incoming_value(phi, first)
@@ -152,7 +156,8 @@ fn phis_agree(f: &Function, target: Block, first: Block, second: Block) -> bool 
     !has_large_phis(f, target) && f.phis(target).all(agrees)
 }
 
-/// Gives the phis of `target` an entry for a new edge from `source`, with what they get from `model`.
+/// Gives the phis of `target` an entry for a new edge from `source`, with what they get from
+/// `model`.
 fn add_edge_like(f: &mut FunctionEditor, target: Block, source: Block, model: Block) -> Result<()> {
     for phi in f.phis(target) {
         let value = f

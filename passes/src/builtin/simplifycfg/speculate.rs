@@ -21,12 +21,14 @@ use crate::utilities::{
 const ARMS_BUDGET: usize = 4;
 /// How many phis may become selects.
 const SELECT_LIMIT: usize = 3;
-/// A branch that goes one way this many times as often as the other is well predicted, and cheaper than a select.
+/// A branch that goes one way this many times as often as the other is well predicted, and cheaper
+/// than a select.
 const PREDICTABLE_ODDS: u64 = 99;
 /// Free instructions count towards no budget, but there has to be an end.
 const LENGTH_LIMIT: usize = 10;
 
-/// About how many cycles an instruction takes. There is no answer if it must not be speculated, or is slow.
+/// About how many cycles an instruction takes. There is no answer if it must not be speculated, or
+/// is slow.
 fn cost(f: &Function, inst: Inst) -> Option<usize> {
     use Opcode::*;
     let is_constant_offset = || f.gep_indices(inst).all(Value::is_constant);
@@ -40,7 +42,8 @@ fn cost(f: &Function, inst: Inst) -> Option<usize> {
     is_safe_to_speculate(f, inst).then_some(cost)
 }
 
-/// The instructions of a block above its terminator, with their total cost, if all can be speculated.
+/// The instructions of a block above its terminator, with their total cost, if all can be
+/// speculated.
 fn speculated_code(f: &Function, block: Block) -> Option<(Vec<Inst>, usize)> {
     let code = f
         .instructions_in(block)
@@ -53,7 +56,8 @@ fn speculated_code(f: &Function, block: Block) -> Option<(Vec<Inst>, usize)> {
     (code.len() <= LENGTH_LIMIT).then_some((code, total))
 }
 
-/// Whether a branch should not become a `select`: it is well predicted, or means more than a choice.
+/// Whether a branch should not become a `select`: it is well predicted, or means more than a
+/// choice.
 fn must_stay(f: &Function, branch: Inst) -> bool {
     let is_lopsided =
         |it: Vec<u64>| it[0].max(it[1]) >= it[0].min(it[1]).max(1).saturating_mul(PREDICTABLE_ODDS);
@@ -214,7 +218,8 @@ pub(super) fn select_instead(
     super::erase_if_dead(f, condition).map(|()| true)
 }
 
-/// Two branches in a row with a target in common, as `a && b` and `a || b` give: one branch on both conditions will do.
+/// Two branches in a row with a target in common, as `a && b` and `a || b` give: one branch on both
+/// conditions will do.
 pub(super) fn merge_conditions(
     f: &mut FunctionEditor,
     settings: &Settings,
@@ -296,7 +301,8 @@ fn merge_branches(
     let old_weights = [first, second].map(|branch| branch_weights(f, branch));
     hoist(f, code, first)?;
 
-    // A `select` does not look at the second condition where the first decides, so poison there does no harm.
+    // A `select` does not look at the second condition where the first decides, so poison there
+    // does no harm.
     let [first_condition, second_condition] = [first, second].map(|branch| f.operand(branch, 0));
     let decided = f.bool(common_if_true);
     let [if_true, if_false] = if goes_on_if_true {

@@ -8,7 +8,8 @@ use crate::utilities::{
     branch_only_to, branch_weights, has_only_known_attachments, set_branch_weights,
 };
 
-/// Each case that joins a switch is held against those that are there, so a switch grows only this far.
+/// Each case that joins a switch is held against those that are there, so a switch grows only this
+/// far.
 const CASE_LIMIT: usize = 128;
 
 /// A `switch` with one case is a conditional branch.
@@ -144,7 +145,8 @@ pub(super) fn join_comparisons(f: &mut FunctionEditor, _: &Settings, block: Bloc
     erase_if_dead(f, old_condition).map(|()| true)
 }
 
-/// A block that only branches on one of its phis: where that phi gets a constant, the outcome is known on the way in.
+/// A block that only branches on one of its phis: where that phi gets a constant, the outcome is
+/// known on the way in.
 pub(super) fn thread_constant_phi(
     f: &mut FunctionEditor,
     settings: &Settings,
@@ -211,7 +213,8 @@ fn bypass(f: &mut FunctionEditor, mut source: Block, block: Block, target: Block
                 .expect("it goes to the block"),
         )
     };
-    // A source that goes to the target already, or here twice, needs an edge that the phis can tell apart.
+    // A source that goes to the target already, or here twice, needs an edge that the phis can tell
+    // apart.
     if f.successors(source)
         .filter(|&it| it == target || it == block)
         .nth(1)

@@ -11,7 +11,8 @@ use crate::utilities::{
     simplify_instruction,
 };
 
-/// Ends each block after a call that does not return, and makes a `call` of each `invoke` that cannot throw.
+/// Ends each block after a call that does not return, and makes a `call` of each `invoke` that
+/// cannot throw.
 pub(super) fn cut_dead_ends(f: &mut FunctionEditor) -> Result<usize> {
     let mut count = 0;
     for block in f.blocks() {
@@ -40,7 +41,8 @@ pub(super) fn cut_dead_ends(f: &mut FunctionEditor) -> Result<usize> {
     Ok(count)
 }
 
-/// Windows' structured exceptions also catch faults of the processor, which `nounwind` says nothing of.
+/// Windows' structured exceptions also catch faults of the processor, which `nounwind` says nothing
+/// of.
 fn catches_only_thrown(f: &Function) -> bool {
     const THROWING_ONLY: [&[u8]; 5] = [
         b"__gxx_personality_v0",
@@ -56,7 +58,8 @@ fn catches_only_thrown(f: &Function) -> bool {
     personality.is_some_and(|personality| THROWING_ONLY.contains(&&**f.global(personality).name()))
 }
 
-/// Leads all `ret`s to one block, and all `resume`s to another, so that the ways to them can be merged.
+/// Leads all `ret`s to one block, and all `resume`s to another, so that the ways to them can be
+/// merged.
 pub(super) fn unify_exits(f: &mut FunctionEditor) -> Result<()> {
     // Some calls must be followed by their own `ret`.
     let is_tied = |f: &Function, exit| {
@@ -135,8 +138,8 @@ pub(super) fn bypass_empty_block(
     if !can_bypass(f, settings, block) {
         return Ok(false);
     }
-    // Along a chain of such blocks, the edges would gather and all move again at each step. From the
-    // far end, each moves once.
+    // Along a chain of such blocks, the edges would gather and all move again at each step. From
+    // the far end, each moves once.
     let mut chain = Set::from_iter([block]);
     if f.predecessors(block).nth(FEW_EDGES).is_some() {
         while let Some((_, next)) = only_branch(f, chain[chain.len() - 1])
@@ -224,7 +227,8 @@ pub(super) fn value_through(f: &Function, phi: Inst, block: Block, source: Block
         .unwrap_or(value)
 }
 
-/// Whether the phis of `block` are used by nothing but the phis that it goes to, on its own edges, and by `except`.
+/// Whether the phis of `block` are used by nothing but the phis that it goes to, on its own edges,
+/// and by `except`.
 pub(super) fn phis_stay_local(f: &Function, block: Block, except: Inst) -> bool {
     let mut uses = f.phis(block).flat_map(|phi| f.uses(phi));
     uses.all(|it| {
@@ -245,7 +249,8 @@ fn phis_can_absorb(f: &Function, block: Block, target: Block, sources: &[Block])
     !has_large_phis(f, block) && phis_stay_local(f, block, branch) && f.phis(target).all(agrees)
 }
 
-/// A block that only leads to `unreachable` is never entered, so the branches to it have one choice less.
+/// A block that only leads to `unreachable` is never entered, so the branches to it have one choice
+/// less.
 pub(super) fn avoid_unreachable(
     f: &mut FunctionEditor,
     _: &Settings,

@@ -1,4 +1,5 @@
-//! `sroa`, the scalar replacement of aggregates: cuts stack slots into the pieces that are accessed, and promotes those.
+//! `sroa`, the scalar replacement of aggregates: cuts stack slots into the pieces that are
+//! accessed, and promotes those.
 //!
 //! ```text
 //! %pair = alloca { i32, i32 }
@@ -7,9 +8,9 @@
 //! %second = load i32, ptr %at            %second = load i32, ptr %at
 //! ```
 //!
-//! A slot can be cut if every use is a load, a store, a `memcpy` or a `memset` of a known range of its bytes.
-//! `slices.rs` finds those ranges and cuts at each of their ends, and `rewrite.rs` turns each access into one for each
-//! piece that it covers. The slot's own type matters only as a hint.
+//! A slot can be cut if every use is a load, a store, a `memcpy` or a `memset` of a known range of
+//! its bytes. `slices.rs` finds those ranges and cuts at each of their ends, and `rewrite.rs` turns
+//! each access into one for each piece that it covers. The slot's own type matters only as a hint.
 
 mod rewrite;
 mod slices;
@@ -29,8 +30,8 @@ crate::function_pass!(
     parameters = "preserve-cfg;modify-cfg"
 );
 
-/// How often the pieces of a slot are cut again. Two slots that are copied to each other at different
-/// offsets would go on until each byte stood alone.
+/// How often the pieces of a slot are cut again. Two slots that are copied to each other at
+/// different offsets would go on until each byte stood alone.
 const GENERATION_LIMIT: usize = 16;
 
 fn sroa(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
@@ -66,7 +67,8 @@ impl Cutter {
         mut pending: Set<Inst>,
     ) -> Result<Vec<Inst>> {
         let mut whole = Set::default();
-        // These wait for the others, so that a slot with many partners is not read again after each.
+        // These wait for the others, so that a slot with many partners is not read again after
+        // each.
         let mut partners = Set::default();
         while let Some(alloca) = pending.pop().or_else(|| partners.pop()) {
             if f.is_erased(alloca) {

@@ -1,7 +1,8 @@
-//! Gives each piece of a slot an alloca of its own, and turns each access into one for each piece that it covers.
+//! Gives each piece of a slot an alloca of its own, and turns each access into one for each piece
+//! that it covers.
 //!
-//! An integer that spans several pieces is put together with shifts, and taken apart with them. Each piece is frozen
-//! first, so that poison in one field does not spread to its neighbour.
+//! An integer that spans several pieces is put together with shifts, and taken apart with them.
+//! Each piece is frozen first, so that poison in one field does not spread to its neighbour.
 
 use std::ops::Range;
 
@@ -26,7 +27,8 @@ pub(super) fn cut(f: &mut FunctionEditor, alloca: Inst, layout: &Layout) -> Resu
         slots: make_slots(f, alloca, layout)?,
     };
     let mut partners = Vec::new();
-    // The pointers on the other sides of copies. One may be a load of this slot that is yet to come.
+    // The pointers on the other sides of copies. One may be a load of this slot that is yet to
+    // come.
     let mut others = Vec::new();
     for slice in &layout.slices {
         match slice.kind {
@@ -148,7 +150,8 @@ impl Rewriter<'_> {
             if piece.bytes == bytes {
                 return convert(b, part, ty);
             }
-            // The whole may be taken apart again, so poison in this piece must not reach its neighbours.
+            // The whole may be taken apart again, so poison in this piece must not reach its
+            // neighbours.
             let part = b.freeze(part)?;
             let part = convert(b, part, piece.integer_type())?;
             let mut part = b.zext(part, wide)?;
@@ -196,7 +199,8 @@ impl Rewriter<'_> {
                 b.insert_value(result, value, &member.path)?
             };
         }
-        // A load of one whole piece still promises what the old one did, and promotion keeps that as an assumption.
+        // A load of one whole piece still promises what the old one did, and promotion keeps that
+        // as an assumption.
         if let Some(load) = result.as_inst().filter(|&it| f.opcode(it) == Opcode::Load) {
             for promise in ["nonnull", "noundef"] {
                 let node = f.attachment(slice.inst, promise);
@@ -250,7 +254,8 @@ impl Rewriter<'_> {
         f.erase(slice.inst)
     }
 
-    /// Returns the pointer on the other side. That cannot point into this slot, whose address has gone nowhere else.
+    /// Returns the pointer on the other side. That cannot point into this slot, whose address has
+    /// gone nowhere else.
     fn rewrite_copy(&self, f: &mut FunctionEditor, slice: &Slice) -> Result<Value> {
         let is_incoming = slice.kind == Kind::CopyIn;
         let other_position = usize::from(is_incoming);

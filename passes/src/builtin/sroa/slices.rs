@@ -11,7 +11,8 @@ use crate::utilities::{PointerUse, field_at, fixed_size, gep_offset, intrinsic_k
 
 /// A load or store of an aggregate with more members stays whole, and so does its slot.
 const MEMBER_LIMIT: usize = 32;
-/// A `memcpy` or `memset` is not cut into more pieces than this, and a load or store not into more than `MEMBER_LIMIT`.
+/// A `memcpy` or `memset` is not cut into more pieces than this, and a load or store not into more
+/// than `MEMBER_LIMIT`.
 const TRANSFER_LIMIT: usize = 256;
 /// A larger value is not turned into an integer, which no processor would have a register for.
 const BIT_LIMIT: u64 = 1 << 16;
@@ -43,7 +44,8 @@ struct Access {
 /// A part of the slot that no access starts or ends inside.
 pub(super) struct Piece {
     pub(super) bytes: Range<u64>,
-    /// The type that it is promoted as. A piece without one is only ever copied, and stays in memory.
+    /// The type that it is promoted as. A piece without one is only ever copied, and stays in
+    /// memory.
     pub(super) ty: Option<Type>,
 }
 
@@ -112,7 +114,8 @@ fn child(module: &Module, ty: Type, index: u64) -> Option<(Type, u64)> {
     }
 }
 
-/// Whether a type can pass through an integer unharmed. A vector cannot, since one poison lane would poison them all.
+/// Whether a type can pass through an integer unharmed. A vector cannot, since one poison lane
+/// would poison them all.
 fn is_plain_scalar(module: &Module, ty: Type) -> bool {
     is_plain_bits(module, ty) && module.scalar_type(ty) == ty
 }
@@ -195,7 +198,8 @@ impl Layout {
         Ok(())
     }
 
-    /// The slices, with one access for each member of an aggregate. An error is one that has too many.
+    /// The slices, with one access for each member of an aggregate. An error is one that has too
+    /// many.
     fn accesses(&self, f: &Function) -> Result<Vec<Access>, Inst> {
         let mut accesses = Vec::new();
         for &Slice {
@@ -225,7 +229,8 @@ impl Layout {
         Ok(accesses)
     }
 
-    /// Sweeps over the slot, counting the accesses that are open. The bytes that nothing touches get no piece.
+    /// Sweeps over the slot, counting the accesses that are open. The bytes that nothing touches
+    /// get no piece.
     fn cut_at_ends_of(&mut self, accesses: &[Access]) {
         let ends = accesses
             .iter()
@@ -282,7 +287,8 @@ impl Piece {
     }
 }
 
-/// One type for a piece that is accessed as two. A pointer stays one, so that it keeps saying what it points into.
+/// One type for a piece that is accessed as two. A pointer stays one, so that it keeps saying what
+/// it points into.
 fn common_type(module: &Module, first: Type, second: Type, piece: &Piece) -> Option<Type> {
     if first == second {
         return Some(first);
@@ -296,8 +302,8 @@ fn common_type(module: &Module, first: Type, second: Type, piece: &Piece) -> Opt
     Some(piece.integer_type())
 }
 
-/// The scalar that the slot's type has in just these bytes. Any other small part that is no aggregate, such as padding,
-/// is moved as an integer.
+/// The scalar that the slot's type has in just these bytes. Any other small part that is no
+/// aggregate, such as padding, is moved as an integer.
 fn declared_type(f: &Function, alloca: Inst, bytes: &Range<u64>) -> Option<Type> {
     let Op::Alloca { mut ty, .. } = f.op(alloca) else {
         return None;

@@ -7,8 +7,8 @@ use irpipe_ir::{
 use super::region::Region;
 use crate::utilities::debug::CHAIN_LIMIT;
 
-/// Gives the new function a subprogram, if the old one has one, and enters in `map` what each location
-/// of the region becomes there. Returns the location for the call.
+/// Gives the new function a subprogram, if the old one has one, and enters in `map` what each
+/// location of the region becomes there. Returns the location for the call.
 #[track_caller]
 pub(super) fn describe(
     f: &mut FunctionEditor,

@@ -1,7 +1,8 @@
 //! Moves blocks into a function of their own, and calls that in their place.
 //!
 //! 1. Find out whether it can be done (`region.rs`).
-//! 2. Give the region one block before it and one after each exit, so that no phi straddles its edge.
+//! 2. Give the region one block before it and one after each exit, so that no phi straddles its
+//!    edge.
 //! 3. Pass the values that leave it through stack slots, which also works when it unwinds.
 //! 4. Copy it into the new function, with debug info of its own (`debug.rs`), and call that.
 
@@ -20,14 +21,14 @@ use region::Region;
 /// The type of the number by which the new function says which exit it took.
 const EXIT_NUMBER: Type = Type::I32;
 
-/// Moves blocks to a new `internal` function, and returns that. Where `name` is taken, it gets a suffix.
-/// Only a module pass can add a function.
+/// Moves blocks to a new `internal` function, and returns that. Where `name` is taken, it gets a
+/// suffix. Only a module pass can add a function.
 ///
 /// The first block must be the only one that is entered from outside. Nothing is changed, and none
-/// is returned, if the blocks hold what must stay in this function: an `alloca`, a `ret`, a funclet,
-/// a landing pad that catches, a convergent call and the like; or if the function has an attribute
-/// that irpipe does not know. They may unwind to one landing pad outside, if nothing else in
-/// them throws out of them. The new function keeps their lines, but not their variables.
+/// is returned, if the blocks hold what must stay in this function: an `alloca`, a `ret`, a
+/// funclet, a landing pad that catches, a convergent call and the like; or if the function has an
+/// attribute that irpipe does not know. They may unwind to one landing pad outside, if nothing else
+/// in them throws out of them. The new function keeps their lines, but not their variables.
 ///
 /// Each call reads the whole function.
 ///
@@ -138,7 +139,8 @@ fn split_off(
         .expect("a region has only edges that can be split"))
 }
 
-/// Leads the edges to each exit through one block inside the region and one outside. Returns the latter.
+/// Leads the edges to each exit through one block inside the region and one outside. Returns the
+/// latter.
 #[track_caller]
 fn separate_exits(f: &mut FunctionEditor, region: &mut Region) -> Result<Vec<Block>> {
     let mut landings = Vec::new();
@@ -183,7 +185,8 @@ fn store_outputs(f: &mut FunctionEditor, region: &mut Region) -> Result<()> {
     Ok(())
 }
 
-/// Turns each `invoke` that unwinds to the pad outside into a `call`. The call site takes its place.
+/// Turns each `invoke` that unwinds to the pad outside into a `call`. The call site takes its
+/// place.
 #[track_caller]
 fn unwind_to_caller(
     f: &mut FunctionEditor,

@@ -37,7 +37,8 @@ pub(super) fn set_bundle(
     f.set_bundles(call, &Vec::from_iter(borrowed))
 }
 
-/// To deoptimise in the callee's code is now to rebuild the caller's frame too, so that state comes first.
+/// To deoptimise in the callee's code is now to rebuild the caller's frame too, so that state comes
+/// first.
 #[track_caller]
 pub(super) fn prepend_deopt_state(f: &mut FunctionEditor, body: &InlinedBody) -> Result<()> {
     let Some(outer) = bundle_operands(f, body.call, "deopt") else {

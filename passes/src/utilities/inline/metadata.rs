@@ -1,7 +1,8 @@
 //! The metadata of an inlined body.
 //!
-//! Its locations say through `inlinedAt` where it was called. And whatever tells one run of the callee from another
-//! must be new in each copy: alias scopes, the identity of a loop, the identity of an assignment.
+//! Its locations say through `inlinedAt` where it was called. And whatever tells one run of the
+//! callee from another must be new in each copy: alias scopes, the identity of a loop, the identity
+//! of an assignment.
 
 use irpipe_ir::{
     Field, FieldValue, Function, FunctionEditor, IntrinsicKind, Map, Metadata, Module, NodeKind,
@@ -114,7 +115,8 @@ impl Renewer<'_> {
         self.map.get(node)?.as_metadata()
     }
 
-    /// A location in the callee may already be a path of inlined calls. The call site goes at the far end of that path.
+    /// A location in the callee may already be a path of inlined calls. The call site goes at the
+    /// far end of that path.
     #[track_caller]
     fn location(&mut self, location: Metadata) -> Result<Metadata> {
         let (None, Some(site)) = (self.known(location), self.site) else {
@@ -152,7 +154,8 @@ impl Renewer<'_> {
         Ok(())
     }
 
-    /// A scope is `!{identity, domain, name}` and a domain `!{identity, name}`, where the names may be left out.
+    /// A scope is `!{identity, domain, name}` and a domain `!{identity, name}`, where the names may
+    /// be left out.
     #[track_caller]
     fn scope_or_domain(&mut self, original: Metadata, is_scope: bool) -> Result<Metadata> {
         if let Some(known) = self.known(original) {
@@ -229,8 +232,8 @@ fn is_in_slot(f: &Function, pointer: Value) -> bool {
 
 /// Handles a pair of which only one has debug info.
 ///
-/// A callee without any counts as part of the line that calls it. A call without a location leaves the callee's
-/// locations nothing to hang from, so they go.
+/// A callee without any counts as part of the line that calls it. A call without a location leaves
+/// the callee's locations nothing to hang from, so they go.
 #[track_caller]
 fn mend_locations(f: &mut FunctionEditor, body: &InlinedBody, callee: &Function) -> Result<()> {
     let site = f.location_of(body.call);

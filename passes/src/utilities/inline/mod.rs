@@ -35,11 +35,12 @@ pub fn can_inline(caller: &Function, call: Inst, callee: &Function) -> bool {
         && Inlining::new(caller, call, callee).is_ok()
 }
 
-/// Replaces a call or an `invoke` of `callee` by a copy of its body, and returns the calls in that copy.
+/// Replaces a call or an `invoke` of `callee` by a copy of its body, and returns the calls in that
+/// copy.
 ///
-/// It is an error if there is an [obstacle](Inlining::new). The callee's fixed allocas join the caller's, `byval`
-/// arguments are copied, exceptions go where the call's did, and a debugger still sees the callee's frame. Code that
-/// constant arguments rule out is left out.
+/// It is an error if there is an [obstacle](Inlining::new). The callee's fixed allocas join the
+/// caller's, `byval` arguments are copied, exceptions go where the call's did, and a debugger still
+/// sees the callee's frame. Code that constant arguments rule out is left out.
 ///
 /// ```
 /// use irpipe::Module;
@@ -80,8 +81,8 @@ pub fn inline_call(f: &mut FunctionEditor, call: Inst, callee: &Function) -> Res
         .collect())
 }
 
-/// A call that can be inlined. This is [`inline_call`] in two steps, for a pass that wants to say why
-/// a call stays, or to know where each new call came from.
+/// A call that can be inlined. This is [`inline_call`] in two steps, for a pass that wants to say
+/// why a call stays, or to know where each new call came from.
 ///
 /// Both steps cost as much as the part of the callee that the call can reach.
 pub struct Inlining<'a> {
@@ -136,10 +137,11 @@ impl<'a> Inlining<'a> {
             .flat_map(|block| self.callee.instructions_in(block))
     }
 
-    /// Inlines the call, in the function that was given to [`new`](Self::new). Returns each call of the
-    /// callee that is now in the caller, with its copy.
+    /// Inlines the call, in the function that was given to [`new`](Self::new). Returns each call of
+    /// the callee that is now in the caller, with its copy.
     ///
-    /// The handle of the block that held the call may come to stand for the code before it, or after.
+    /// The handle of the block that held the call may come to stand for the code before it, or
+    /// after.
     #[track_caller]
     pub fn apply(self, f: &mut FunctionEditor) -> Result<Vec<(Inst, Inst)>> {
         let Self { call, callee, .. } = self;

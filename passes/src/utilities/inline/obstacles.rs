@@ -46,7 +46,8 @@ pub(super) fn in_call(caller: &Function, call: Inst, callee: &Function) -> Optio
                 "an argument is copied outside the stack's address space",
             ));
         }
-        // Back ends differ on whether a tail call can pass a copy that is in the frame which it leaves.
+        // Back ends differ on whether a tail call can pass a copy that is in the frame which it
+        // leaves.
         if caller.tail_kind(call) == Some(TailKind::MustTail) {
             return Some(Doubt("a `musttail` call copies an argument"));
         }

@@ -1,8 +1,9 @@
-//! Simplifies an inlined body for the arguments that it was given. The blocks that constants rule out
-//! at once were never copied, and this drops those that take more to see.
+//! Simplifies an inlined body for the arguments that it was given. The blocks that constants rule
+//! out at once were never copied, and this drops those that take more to see.
 //!
-//! This happens while the body still stands apart, so the work is in proportion to the callee and not to the caller.
-//! Nothing leads to the body yet, so nothing here may ask the caller's dominator tree.
+//! This happens while the body still stands apart, so the work is in proportion to the callee and
+//! not to the caller. Nothing leads to the body yet, so nothing here may ask the caller's dominator
+//! tree.
 
 use irpipe_ir::{Block, FunctionEditor, Inst, Opcode, Result, Set, Value};
 
@@ -14,7 +15,8 @@ use crate::utilities::{
 /// The first of `blocks` is the copy of the entry block. Those that go are taken off the list.
 #[track_caller]
 pub(super) fn prune(f: &mut FunctionEditor, blocks: &mut Vec<Block>) -> Result<()> {
-    /// Each round reads the whole body, so a chain of phis that fall one by one is left to later passes.
+    /// Each round reads the whole body, so a chain of phis that fall one by one is left to later
+    /// passes.
     const MOST_ROUNDS: usize = 8;
 
     for _ in 0..MOST_ROUNDS {
@@ -38,7 +40,8 @@ pub(super) fn prune(f: &mut FunctionEditor, blocks: &mut Vec<Block>) -> Result<(
     Ok(())
 }
 
-/// Simplifies each block that can be reached, before it looks where that block leads. Returns those blocks.
+/// Simplifies each block that can be reached, before it looks where that block leads. Returns those
+/// blocks.
 #[track_caller]
 fn simplify_reachable(f: &mut FunctionEditor, entry: Block) -> Result<Set<Block>> {
     let mut reached = Set::from_iter([entry]);

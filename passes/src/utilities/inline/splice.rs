@@ -48,8 +48,8 @@ pub(super) fn splice(f: &mut FunctionEditor, body: &InlinedBody, callee: &Functi
     Ok(())
 }
 
-/// Whether it is less work to move what stands above a call than what follows it. Moving the tail for
-/// each call of a long block would be quadratic.
+/// Whether it is less work to move what stands above a call than what follows it. Moving the tail
+/// for each call of a long block would be quadratic.
 fn has_long_tail(f: &Function, call: Inst) -> bool {
     let block = f.block_of(call);
     let below = std::iter::successors(f.next(call), |&inst| f.next(inst));
@@ -72,7 +72,8 @@ fn split_off_head(f: &mut FunctionEditor, at: Inst, lower_name: &[u8]) -> Result
     Ok(block)
 }
 
-/// Returns a new block on the normal edge. The `invoke` gives up its entries in the phis of its pad.
+/// Returns a new block on the normal edge. The `invoke` gives up its entries in the phis of its
+/// pad.
 #[track_caller]
 fn split_after_invoke(f: &mut FunctionEditor, invoke: Inst, name: &[u8]) -> Result<Block> {
     let Op::Invoke { unwind, .. } = f.op(invoke) else {
@@ -110,7 +111,8 @@ fn return_to(f: &mut FunctionEditor, returns: &[Inst], exit: Block) -> Result<Op
     Ok(result)
 }
 
-/// Erases the call. Where the callee never returns, there is no result, and its users cannot be reached.
+/// Erases the call. Where the callee never returns, there is no result, and its users cannot be
+/// reached.
 #[track_caller]
 fn replace_call(f: &mut FunctionEditor, call: Inst, result: Option<Value>) -> Result<()> {
     if !has_result(f, call) {

@@ -99,8 +99,8 @@ pub(super) fn forward_variadic_arguments(
     Ok(())
 }
 
-/// `tail` promises that a call does not touch its function's allocas. The callee knew nothing of the
-/// caller's, so its promise holds only as far as the inlined call made one too.
+/// `tail` promises that a call does not touch its function's allocas. The callee knew nothing of
+/// the caller's, so its promise holds only as far as the inlined call made one too.
 #[track_caller]
 pub(super) fn weaken_tail_calls(f: &mut FunctionEditor, body: &InlinedBody) -> Result<()> {
     let outer = f
@@ -162,7 +162,8 @@ fn mark_lifetime(
     f.before(before).call(marker, &arguments).map(drop)
 }
 
-/// Gives back what the callee allocates as it runs, so that a call in a loop does not use up the stack.
+/// Gives back what the callee allocates as it runs, so that a call in a loop does not use up the
+/// stack.
 #[track_caller]
 pub(super) fn free_dynamic_allocas(f: &mut FunctionEditor, body: &InlinedBody) -> Result<()> {
     let is_alloca = |inst| matches!(f.op(inst), Op::Alloca { .. });

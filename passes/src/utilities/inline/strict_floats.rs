@@ -1,8 +1,8 @@
 //! Ordinary floating-point code that comes to stand in a `strictfp` function.
 //!
-//! There, an operation that is free to move could cross a change of the rounding mode. So each becomes
-//! the constrained intrinsic that says what it has meant all along: round to nearest, and ignore
-//! exceptions.
+//! There, an operation that is free to move could cross a change of the rounding mode. So each
+//! becomes the constrained intrinsic that says what it has meant all along: round to nearest, and
+//! ignore exceptions.
 
 use irpipe_ir::{
     AttributeKind, Function, FunctionEditor, Inst, IntrinsicKind, Op, Place, Predicate, Result,

@@ -1,8 +1,8 @@
 //! Exceptions in an inlined body.
 //!
-//! Whatever left the callee by unwinding went to the pad of the `invoke`, and must go there still. Calls that may throw
-//! become `invoke`s. With landing pads, a `resume` becomes a branch to just after the caller's pad. With funclets,
-//! each "unwind to caller" becomes an edge to that pad.
+//! Whatever left the callee by unwinding went to the pad of the `invoke`, and must go there still.
+//! Calls that may throw become `invoke`s. With landing pads, a `resume` becomes a branch to just
+//! after the caller's pad. With funclets, each "unwind to caller" becomes an edge to that pad.
 
 use irpipe_ir::{Block, Function, FunctionEditor, Inst, Map, Op, Result, Set, Value};
 
@@ -18,7 +18,8 @@ pub(super) fn funclet_of(f: &Function, call: Inst) -> Option<Inst> {
     f.operand(call, positions.start).as_inst()
 }
 
-/// Whether a call is of an intrinsic that needs no funclet. Those of Objective-C become calls of its runtime.
+/// Whether a call is of an intrinsic that needs no funclet. Those of Objective-C become calls of
+/// its runtime.
 fn leaves_no_call(f: &Function, call: Inst) -> bool {
     let name = f.called_global(call).map(|callee| f.global(callee).name());
     let is_expanded =
@@ -26,7 +27,8 @@ fn leaves_no_call(f: &Function, call: Inst) -> bool {
     is_expanded && !can_become_invoke(f, call)
 }
 
-/// Where the call is made in a funclet, all that the callee did outside its own funclets is now done in that one.
+/// Where the call is made in a funclet, all that the callee did outside its own funclets is now
+/// done in that one.
 #[track_caller]
 pub(super) fn join_funclet(f: &mut FunctionEditor, body: &InlinedBody) -> Result<()> {
     let Some(funclet) = funclet_of(f, body.call) else {
@@ -35,8 +37,8 @@ pub(super) fn join_funclet(f: &mut FunctionEditor, body: &InlinedBody) -> Result
     let is_plain_call = matches!(f.op(body.call), Op::Call { .. });
     for inst in body.instructions(f) {
         match f.op(inst) {
-            // All exceptions that leave a funclet go to one place. Where that is a pad, a plain call
-            // in the funclet has promised not to throw.
+            // All exceptions that leave a funclet go to one place. Where that is a pad, a plain
+            // call in the funclet has promised not to throw.
             Op::CleanupRet { unwind: None, .. }
                 if is_plain_call && unwinds_to_a_pad(f, funclet) =>
             {
@@ -95,7 +97,8 @@ impl Handler {
     }
 }
 
-/// Sends the exceptions that leave the body to the pad of the `invoke`. For a plain call there is nothing to do.
+/// Sends the exceptions that leave the body to the pad of the `invoke`. For a plain call there is
+/// nothing to do.
 ///
 /// Returns each call that has become an `invoke`, with that `invoke`.
 #[track_caller]
@@ -183,7 +186,8 @@ fn make_invoke(f: &mut FunctionEditor, call: Inst, handler: &Handler) -> Result<
     Ok(invoke)
 }
 
-/// The unwinder stops at a landing pad only for what it lists, so an inner one must list the caller's clauses too.
+/// The unwinder stops at a landing pad only for what it lists, so an inner one must list the
+/// caller's clauses too.
 #[track_caller]
 fn add_clauses(f: &mut FunctionEditor, inner: Inst, outer: Inst) -> Result<()> {
     let clauses = Vec::from_iter(f.operands(inner).chain(f.operands(outer)));
@@ -199,7 +203,8 @@ fn add_clauses(f: &mut FunctionEditor, inner: Inst, outer: Inst) -> Result<()> {
     f.replace(inner, wider)
 }
 
-/// Only an unwind edge may lead to a landing pad. So the handler is split after its pad, and each `resume` goes there.
+/// Only an unwind edge may lead to a landing pad. So the handler is split after its pad, and each
+/// `resume` goes there.
 #[track_caller]
 fn forward_resumes(f: &mut FunctionEditor, resumes: &[Inst], handler: &Handler) -> Result<()> {
     if resumes.is_empty() {
@@ -210,8 +215,8 @@ fn forward_resumes(f: &mut FunctionEditor, resumes: &[Inst], handler: &Handler) 
         f.next(handler.pad).expect("a landing pad ends no block"),
         name,
     )?;
-    // Below the split, each value of the pad's block is one of several. The value that a phi has for the
-    // `invoke` may itself be one of these, so all are replaced before any is read.
+    // Below the split, each value of the pad's block is one of several. The value that a phi has
+    // for the `invoke` may itself be one of these, so all are replaced before any is read.
     let mut merges = Vec::new();
     for original in f.phis(handler.block).chain([handler.pad]) {
         let name = suffixed(f, original, ".lpad-body");
@@ -244,8 +249,8 @@ fn enclosing_pads(f: &Function, innermost: Option<Inst>) -> impl Iterator<Item =
 
 /// The pads of the body whose exceptions go to another of its pads.
 ///
-/// All unwind edges that leave a funclet must go to one place. So what "unwinds to caller" inside one of these cannot in
-/// fact throw, and must not be sent to the caller's pad.
+/// All unwind edges that leave a funclet must go to one place. So what "unwinds to caller" inside
+/// one of these cannot in fact throw, and must not be sent to the caller's pad.
 fn funclets_that_unwind_within(f: &Function, instructions: &[Inst]) -> Set<Inst> {
     let mut contained = Set::default();
     for &inst in instructions {

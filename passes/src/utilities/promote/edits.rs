@@ -118,7 +118,8 @@ impl PendingEdits {
         Ok(())
     }
 
-    /// Notes that a slot's alloca is to be erased, and removes the debug records that place variables in it.
+    /// Notes that a slot's alloca is to be erased, and removes the debug records that place
+    /// variables in it.
     pub(super) fn remove_slot(&mut self, f: &mut FunctionEditor, slot: &Slot) -> Result<()> {
         self.dead.push(slot.alloca);
         for &(record, variable) in &slot.records {

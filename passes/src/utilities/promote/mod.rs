@@ -1,4 +1,5 @@
-//! Turns stack slots into SSA values. This is LLVM's `PromoteMemToReg`, and it gives the same result.
+//! Turns stack slots into SSA values. This is LLVM's `PromoteMemToReg`, and it gives the same
+//! result.
 //!
 //! ```text
 //! entry:  %x = alloca i32                    entry:
@@ -14,13 +15,13 @@
 //! 2. Most slots are stored only once, or are used in only one block. Their loads take the stored
 //!    value, and need no phis.
 //! 3. Each other slot gets phis at the iterated dominance frontier of its stores, where it is live
-//!    (Cytron et al., 1991; `placement.rs`). Then it is renamed: going down each block, a store sets
-//!    the current value and a load takes it.
+//!    (Cytron et al., 1991; `placement.rs`). Then it is renamed: going down each block, a store
+//!    sets the current value and a load takes it.
 //! 4. Replace the loads, erase the stores and allocas, and remove the trivial phis (`edits.rs`).
 //!
-//! The textbook renames all variables in one walk over the dominator tree. Here placement also tells
-//! what a slot holds on entry to each block that reads it, so renaming visits only the slot's own
-//! accesses, and its cost does not depend on the size of the function.
+//! The textbook renames all variables in one walk over the dominator tree. Here placement also
+//! tells what a slot holds on entry to each block that reads it, so renaming visits only the slot's
+//! own accesses, and its cost does not depend on the size of the function.
 
 mod edits;
 mod slot;
@@ -38,7 +39,8 @@ use edits::PendingEdits;
 pub use slot::is_promotable;
 use slot::{Access, Slot, order_in_block};
 
-/// Replaces the loads of these allocas by the values that were stored, adding phis, and erases the allocas.
+/// Replaces the loads of these allocas by the values that were stored, adding phis, and erases the
+/// allocas.
 ///
 /// Each must be [promotable](is_promotable). The CFG does not change.
 ///
@@ -78,7 +80,8 @@ pub fn promote_allocas(
 /// One entry for each block that accesses a slot. Most slots have few.
 type PerBlock<T> = smallvec::SmallVec<[T; 16]>;
 
-/// Promotes allocas of one function in several rounds, which share their analyses. The CFG must not change meanwhile.
+/// Promotes allocas of one function in several rounds, which share their analyses. The CFG must not
+/// change meanwhile.
 #[derive(Default)]
 pub struct Promoter {
     edits: PendingEdits,
@@ -89,9 +92,9 @@ pub struct Promoter {
 impl Promoter {
     /// Promotes those of `allocas` that are [promotable](is_promotable); none may be given twice.
     ///
-    /// It returns the allocas of the entry block whose address was kept in a promoted one, in order. They may be
-    /// promotable now, and no other has changed. For example, `store ptr %x, ptr %p` keeps `%x` in
-    /// memory until `%p` has been promoted.
+    /// It returns the allocas of the entry block whose address was kept in a promoted one, in
+    /// order. They may be promotable now, and no other has changed. For example,
+    /// `store ptr %x, ptr %p` keeps `%x` in memory until `%p` has been promoted.
     pub fn promote(
         &mut self,
         f: &mut FunctionEditor,
@@ -242,8 +245,8 @@ impl Promoter {
         Ok(())
     }
 
-    /// Gives each load of a slot that lives in one block the value of the store before it. A load above all stores is
-    /// left, since in a loop it reads what the last iteration stored.
+    /// Gives each load of a slot that lives in one block the value of the store before it. A load
+    /// above all stores is left, since in a loop it reads what the last iteration stored.
     fn forward_within_block(
         &mut self,
         f: &mut FunctionEditor,
@@ -294,7 +297,8 @@ impl Promoter {
         self.edits.remove_slot(f, slot)
     }
 
-    /// Inserts an empty phi at each place, and returns them. Those of `%x` are `%x.0`, `%x.1` and so on.
+    /// Inserts an empty phi at each place, and returns them. Those of `%x` are `%x.0`, `%x.1` and
+    /// so on.
     fn insert_phis(
         &mut self,
         f: &mut FunctionEditor,
@@ -386,7 +390,8 @@ fn phi_location(
         .flatten()
 }
 
-/// A function's promise that the sign of zero does not matter would be lost on a phi without the flag.
+/// A function's promise that the sign of zero does not matter would be lost on a phi without the
+/// flag.
 fn phi_flags(f: &Function, ty: Type) -> Flags {
     let ignores_sign = || {
         f.info()

@@ -1,7 +1,8 @@
 //! Which allocas can be promoted, and the loads, stores and debug records of one that can.
 //!
-//! A *hint* is a use of an alloca that does not access it, and can be dropped: a lifetime marker, an
-//! operand bundle of `llvm.assume`, a call of `llvm.fake.use`, or a cast that only leads to hints.
+//! A *hint* is a use of an alloca that does not access it, and can be dropped: a lifetime marker,
+//! an operand bundle of `llvm.assume`, a call of `llvm.fake.use`, or a cast that only leads to
+//! hints.
 
 use std::cmp::Ordering;
 
@@ -18,7 +19,8 @@ const STORE_VALUE: usize = 0;
 const STORE_POINTER: usize = 1;
 const LOAD_POINTER: usize = 0;
 
-/// Whether an instruction is an alloca that is only loaded and stored whole, apart from hints that can be dropped.
+/// Whether an instruction is an alloca that is only loaded and stored whole, apart from hints that
+/// can be dropped.
 pub fn is_promotable(f: &Function, alloca: Inst) -> bool {
     let Op::Alloca { ty, .. } = f.op(alloca) else {
         return false;

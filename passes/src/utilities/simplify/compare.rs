@@ -1,4 +1,5 @@
-//! Comparisons of integers and pointers whose outcome is known, or is a condition that is there already.
+//! Comparisons of integers and pointers whose outcome is known, or is a condition that is there
+//! already.
 
 use std::cmp::Ordering;
 
@@ -106,8 +107,8 @@ fn compare_pointers(f: &Function, predicate: Predicate, lhs: Value, rhs: Value) 
     Some(are_equal == (predicate == Predicate::Eq))
 }
 
-/// The outcome, where the only way into the block is a branch on the same comparison. `Conditions` sees further, but
-/// needs the dominator tree.
+/// The outcome, where the only way into the block is a branch on the same comparison. `Conditions`
+/// sees further, but needs the dominator tree.
 fn implied_by_branch(
     f: &Function,
     inst: Inst,

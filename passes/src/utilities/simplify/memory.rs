@@ -4,7 +4,8 @@ use irpipe_ir::{Constant, Function, GlobalKind, Module, Type, TypeKind, Value};
 
 use crate::utilities::{base_and_offset, field_at, is_interposable};
 
-/// What a load of `ty` gives, if the pointer is a known place in a constant global whose initializer is final.
+/// What a load of `ty` gives, if the pointer is a known place in a constant global whose
+/// initializer is final.
 pub fn fold_load(f: &Function, ty: Type, pointer: Value) -> Option<Value> {
     let (base, offset) = base_and_offset(f, pointer);
     let global = base.as_global()?;
@@ -18,7 +19,8 @@ pub fn fold_load(f: &Function, ty: Type, pointer: Value) -> Option<Value> {
     read(f, info.initializer()?, offset.try_into().ok()?, ty)
 }
 
-/// The value of type `ty` that lies `offset` bytes into a constant, if it lies within one of its members.
+/// The value of type `ty` that lies `offset` bytes into a constant, if it lies within one of its
+/// members.
 fn read(module: &Module, constant: Value, offset: u64, ty: Type) -> Option<Value> {
     let own_type = module.type_of(constant);
     let end = offset.checked_add(module.store_size(ty)?)?;

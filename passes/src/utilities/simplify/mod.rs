@@ -1,7 +1,9 @@
-//! Finding a value that is there already, and that an instruction can be replaced by: `x + 0` is `x`.
+//! Finding a value that is there already, and that an instruction can be replaced by: `x + 0` is
+//! `x`.
 //!
-//! Each rule gives a *refinement*: where the instruction gave poison or `undef`, the replacement may give anything, but
-//! never the other way round. Floating-point arithmetic is folded only when all operands are constants.
+//! Each rule gives a *refinement*: where the instruction gave poison or `undef`, the replacement
+//! may give anything, but never the other way round. Floating-point arithmetic is folded only when
+//! all operands are constants.
 
 mod arithmetic;
 mod compare;
@@ -14,7 +16,8 @@ use super::trivial_phis::{only_incoming_value, only_value};
 use super::{gep_offset, intrinsic_kind, is_plain_access, is_undef_or_poison};
 pub use memory::fold_load;
 
-/// A constant or an earlier value that can take the place of an instruction. Nothing is changed, and nothing is added.
+/// A constant or an earlier value that can take the place of an instruction. Nothing is changed,
+/// and nothing is added.
 ///
 /// ```
 /// use irpipe::Module;
@@ -124,7 +127,8 @@ fn apply_rules(f: &Function, inst: Inst) -> Option<Value> {
 }
 
 fn simplify_phi(f: &Function, phi: Inst) -> Option<Value> {
-    // The dominator tree is asked for only where it is needed, since the caller may be changing the CFG.
+    // The dominator tree is asked for only where it is needed, since the caller may be changing the
+    // CFG.
     only_incoming_value(f, phi).or_else(|| {
         let values = f.incoming(phi).map(|(value, _)| value);
         let mut defined = values.filter(|&value| value != phi && !is_undef_or_poison(f, value));
@@ -157,7 +161,8 @@ fn simplify_select(
         (_, Some(false)) if if_true == condition => return Some(condition),
         _ => {}
     }
-    // Equal integers can stand for each other. Equal pointers cannot, since they may point into different objects.
+    // Equal integers can stand for each other. Equal pointers cannot, since they may point into
+    // different objects.
     if !f.type_of(if_true).is_int() {
         None
     } else if icmp(Eq, if_true, if_false).matches(f, condition) {

@@ -3,8 +3,10 @@
 //! This program takes part four times over:
 //!
 //! 1. Here it finds the tools, puts the [`Settings`] into the environment, and hands over to cargo.
-//! 2. Cargo calls it as its [wrapper for rustc](super::rustc), which has rustc write bitcode in place of object files.
-//! 3. For a program, rustc calls it as the [linker](super::link), since that is the only chance to see those files.
+//! 2. Cargo calls it as its [wrapper for rustc](super::rustc), which has rustc write bitcode in
+//!    place of object files.
+//! 3. For a program, rustc calls it as the [linker](super::link), since that is the only chance to
+//!    see those files.
 //! 4. Either of these two calls `irpipe cargo FLAGS --request ...` to run the passes on one file.
 //!
 //! The last is a process of its own so that it runs in the user's folder, to which the paths in the

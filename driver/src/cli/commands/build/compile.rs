@@ -98,7 +98,8 @@ impl Compilation<'_> {
         Ok(second)
     }
 
-    /// Runs the passes on what the first half has written, and returns the halves that suit the result.
+    /// Runs the passes on what the first half has written, and returns the halves that suit the
+    /// result.
     fn transform<'h>(
         &self,
         halves: &Halves<'h>,

@@ -1,7 +1,8 @@
 //! Generated instructions that only compute.
 //!
-//! Operands that are chosen with no regard to one another seldom form a pattern that a pass looks for. So an instruction
-//! often takes an operand of its other operand, as in `(x + y) - y`, or nearly repeats an earlier one.
+//! Operands that are chosen with no regard to one another seldom form a pattern that a pass looks
+//! for. So an instruction often takes an operand of its other operand, as in `(x + y) - y`, or
+//! nearly repeats an earlier one.
 
 use std::cmp::Ordering;
 
@@ -145,7 +146,8 @@ impl FunctionWriter<'_> {
         self.write_binary(if ty.is_float() { "fcmp" } else { "icmp" }, ty)
     }
 
-    /// An earlier instruction again: as it was, with other flags or another predicate, or with its operands swapped.
+    /// An earlier instruction again: as it was, with other flags or another predicate, or with its
+    /// operands swapped.
     fn write_near_repeat(&mut self, ty: Ty) {
         let earlier = self
             .scope
@@ -168,7 +170,8 @@ impl FunctionWriter<'_> {
         self.write_expression(expression)
     }
 
-    /// An `i1` to branch on: a new comparison, one that has been made, or one that an earlier one may imply.
+    /// An `i1` to branch on: a new comparison, one that has been made, or one that an earlier one
+    /// may imply.
     pub fn condition(&mut self) -> String {
         let earlier = self.scope.pick_where(self.random, |value| value.ty == BOOL);
         let name = match (earlier, Condition::draw(self.random)) {
@@ -332,7 +335,8 @@ impl FunctionWriter<'_> {
             }
             Ty::Pair => (self.emit_named(&format!("extractvalue {ty} {name}, 1")), 32),
             _ => {
-                // The sign and the exponent are in the highest bits, which a narrow type would lose.
+                // The sign and the exponent are in the highest bits, which a narrow type would
+                // lose.
                 let bits = 8 * ty.size() as u32;
                 let whole = self.emit_named(&format!("bitcast {ty} {name} to i{bits}"));
                 let high = self.emit_named(&format!("lshr i{bits} {whole}, {}", bits - 4));

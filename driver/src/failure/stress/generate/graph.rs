@@ -1,7 +1,7 @@
 //! A random control-flow graph.
 //!
-//! Blocks are numbered so that each one that can be reached has an edge from a lower number. Its dominators then have lower
-//! numbers too, and are filled in before it.
+//! Blocks are numbered so that each one that can be reached has an edge from a lower number. Its
+//! dominators then have lower numbers too, and are filled in before it.
 
 use fastrand::Rng;
 
@@ -61,7 +61,8 @@ impl Graph {
         }
     }
 
-    /// Leads most ends of the tree, and some other blocks, on to a later block. An edge may repeat one that is there.
+    /// Leads most ends of the tree, and some other blocks, on to a later block. An edge may repeat
+    /// one that is there.
     fn add_joins(&mut self, random: &mut Rng, most_targets: usize) {
         let last = self.nodes.len() - 1;
         for (block, node) in self.nodes[..last].iter_mut().enumerate() {
@@ -107,7 +108,8 @@ impl Graph {
         }
     }
 
-    /// Turns some plain branches into `invoke`s. Their pads may be shared, and resume or go on at a later block.
+    /// Turns some plain branches into `invoke`s. Their pads may be shared, and resume or go on at a
+    /// later block.
     fn add_invokes(&mut self, random: &mut Rng) {
         let ordinary = self.nodes.len();
         let reachable = self.reachable_without(None);
@@ -162,7 +164,8 @@ impl Graph {
         self.reachable_without(None) >> block & 1 != 0
     }
 
-    /// The nearest block that every path to this one goes through. For one that nothing reaches, the entry will do.
+    /// The nearest block that every path to this one goes through. For one that nothing reaches,
+    /// the entry will do.
     pub fn immediate_dominator(&self, block: usize) -> Option<usize> {
         if !self.is_reachable(block) {
             return Some(0);

@@ -158,7 +158,8 @@ impl FunctionWriter<'_> {
             }
             Access::Call if self.style.has(Feature::Calls) && place.is_writable => {
                 let callee = pick(self.random, &["@keep", "@fill", "@inspect"]);
-                // `tail` promises that the callee leaves this function's slots alone. Inlining can make that false.
+                // `tail` promises that the callee leaves this function's slots alone. Inlining can
+                // make that false.
                 let is_tail = place.is_argument() && self.random.bool();
                 let marker = if is_tail { "tail " } else { "" };
                 self.emit(&format!("{marker}call void {callee}(ptr {})", place.name));

@@ -1,11 +1,12 @@
 //! Random modules, with the things that authors of passes forget.
 //!
-//! Each module uses only some of the [`Feature`]s, as in swarm testing (Groce et al., 2012): one that has all of them has
-//! too little of each for a pattern to arise, and a call or a volatile access in every block stops most passes.
+//! Each module uses only some of the [`Feature`]s, as in swarm testing (Groce et al., 2012): one
+//! that has all of them has too little of each for a pattern to arise, and a call or a volatile
+//! access in every block stops most passes.
 
-// `graph` lays out the blocks of a function, and `function` fills them in. It asks `arithmetic` and `memory` for
-// instructions, and those draw their operands from the `values` that are in scope. `weights` says
-// how often each choice is made.
+// `graph` lays out the blocks of a function, and `function` fills them in. It asks `arithmetic` and
+// `memory` for instructions, and those draw their operands from the `values` that are in scope.
+// `weights` says how often each choice is made.
 mod arithmetic;
 mod function;
 mod graph;
@@ -52,7 +53,8 @@ enum Feature {
     SecondReturns,
 }
 
-/// The first release that reads all that is written here. For an older one the newer flags and records are left out.
+/// The first release that reads all that is written here. For an older one the newer flags and
+/// records are left out.
 const FIRST_MODERN_RELEASE: u32 = 22;
 
 /// What all functions of one module have in common.

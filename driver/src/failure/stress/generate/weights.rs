@@ -1,7 +1,8 @@
 //! How often the generator makes each choice, in percent.
 //!
-//! What a module commonly has gets a large weight, so that patterns arise. What stops a pass or hides
-//! a fault, such as `volatile` or poison, gets a small one. Any change gives each seed another module.
+//! What a module commonly has gets a large weight, so that patterns arise. What stops a pass or
+//! hides a fault, such as `volatile` or poison, gets a small one. Any change gives each seed
+//! another module.
 
 use fastrand::Rng;
 

@@ -1,4 +1,5 @@
-//! The one `talc` heap that all threads share, for blocks of middling size and for the slabs of small ones.
+//! The one `talc` heap that all threads share, for blocks of middling size and for the slabs of
+//! small ones.
 
 use std::alloc::Layout;
 use std::ops::Range;
@@ -48,8 +49,8 @@ pub(super) fn allocate(layout: Layout) -> *mut u8 {
     let Some(block) = heap.allocate(layout) else {
         return null_mut();
     };
-    // Clearing a huge page stops every thread that needs it. So the first to come near one clears it, while the others
-    // go on in the page before.
+    // Clearing a huge page stops every thread that needs it. So the first to come near one clears
+    // it, while the others go on in the page before.
     let ahead = block.addr() + layout.size() + HUGE_PAGE / 2;
     if heap.untouched.contains(&ahead) {
         let page = ahead / HUGE_PAGE * HUGE_PAGE;
@@ -112,7 +113,8 @@ impl Heap {
 
     /// Gives the pages of all large gaps back to the system.
     ///
-    /// `talc` does not list its gaps, so this fills them with blocks, discards the pages inside each, and frees them.
+    /// `talc` does not list its gaps, so this fills them with blocks, discards the pages inside
+    /// each, and frees them.
     #[cold]
     fn return_free_pages(&mut self) {
         const FILLER: Layout = match Layout::from_size_align(HUGE_PAGE / 2, ALIGNMENT) {

@@ -30,7 +30,8 @@ fn map(size: usize) -> *mut u8 {
     let size = size.next_multiple_of(HUGE_PAGE);
     let access = libc::PROT_READ | libc::PROT_WRITE;
     let sharing = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-    // SAFETY: a new anonymous mapping overlaps nothing, and the advice does not change its contents.
+    // SAFETY: a new anonymous mapping overlaps nothing, and the advice does not change its
+    // contents.
     unsafe {
         let start = libc::mmap(null_mut(), size, access, sharing, -1, 0);
         if start == libc::MAP_FAILED {
@@ -68,7 +69,8 @@ impl Origin {
 
 pub(super) struct HugePages;
 
-// SAFETY: a block is at least as large as asked, is aligned as asked, and is on no list while in use.
+// SAFETY: a block is at least as large as asked, is aligned as asked, and is on no list while in
+// use.
 unsafe impl GlobalAlloc for HugePages {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {

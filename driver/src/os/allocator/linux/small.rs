@@ -1,8 +1,8 @@
 //! Small blocks, on a free list for each thread and size.
 //!
-//! A thread takes a *slab* from the heap and cuts it into blocks of one size. A list that grows long, or whose thread
-//! ends, goes to the [`Pool`], so what one thread frees another can use. When the pool has grown large, the slabs whose
-//! blocks are all in it go back to the heap.
+//! A thread takes a *slab* from the heap and cuts it into blocks of one size. A list that grows
+//! long, or whose thread ends, goes to the [`Pool`], so what one thread frees another can use. When
+//! the pool has grown large, the slabs whose blocks are all in it go back to the heap.
 
 use std::alloc::Layout;
 use std::cell::Cell;
@@ -15,7 +15,8 @@ use super::{ALIGNMENT, heap};
 pub(super) const LARGEST: usize = 2 << 10;
 /// A slab starts at a multiple of this, so a block's address tells its slab.
 const SLAB_ALIGNMENT: usize = 16 << 10;
-/// A slab stops short of the next multiple, which leaves the heap room for its own records between two.
+/// A slab stops short of the next multiple, which leaves the heap room for its own records between
+/// two.
 const SLAB: Layout = match Layout::from_size_align(SLAB_ALIGNMENT - 4 * ALIGNMENT, SLAB_ALIGNMENT) {
     Ok(layout) => layout,
     Err(_) => panic!("the alignment is a power of two"),
@@ -23,7 +24,8 @@ const SLAB: Layout = match Layout::from_size_align(SLAB_ALIGNMENT - 4 * ALIGNMEN
 /// How many bytes a thread may keep on one list.
 const LIST_LIMIT: usize = 2 * SLAB_ALIGNMENT;
 
-/// A size that requests are rounded up to. Sizes rise in steps of 16 bytes up to 128, then in four steps to a doubling.
+/// A size that requests are rounded up to. Sizes rise in steps of 16 bytes up to 128, then in four
+/// steps to a doubling.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct SizeClass(usize);
 
@@ -32,7 +34,8 @@ const CLASS_COUNT: usize = SizeClass::of(LARGEST).0 + 1;
 impl SizeClass {
     #[inline]
     pub(super) const fn of(size: usize) -> Self {
-        // As in a floating-point number, the class is an exponent followed by the two bits below the leading one.
+        // As in a floating-point number, the class is an exponent followed by the two bits below
+        // the leading one.
         let units = (size - 1) / ALIGNMENT;
         let exponent = (units | 4).ilog2() - 2;
         Self(exponent as usize * 4 + (units >> exponent))
@@ -52,7 +55,8 @@ impl SizeClass {
     }
 }
 
-/// A free block. Invariant: every block on a list is unused, writable, and in a slab of the list's class.
+/// A free block. Invariant: every block on a list is unused, writable, and in a slab of the list's
+/// class.
 struct FreeBlock {
     next: *mut FreeBlock,
     /// In the pool, the first block of a list leads to the next list.
@@ -154,7 +158,8 @@ impl FreeList {
         new_slab(class)
     }
 
-    /// Hands the whole list to the pool. A list starts with no room, so a thread that only frees comes here too.
+    /// Hands the whole list to the pool. A list starts with no room, so a thread that only frees
+    /// comes here too.
     #[cold]
     fn flush(&self, class: SizeClass) {
         self.room.set(if will_flush_on_exit() {
@@ -204,7 +209,8 @@ fn new_slab(class: SizeClass) -> *mut FreeBlock {
 struct Pool {
     lists: [*mut FreeBlock; CLASS_COUNT],
     list_count: usize,
-    /// The count at which to sweep. It is twice what the last sweep left, so sweeping takes linear time in all.
+    /// The count at which to sweep. It is twice what the last sweep left, so sweeping takes linear
+    /// time in all.
     next_sweep: usize,
 }
 
@@ -247,7 +253,8 @@ impl Pool {
     fn sweep(&mut self) {
         for class in (0..CLASS_COUNT).map(SizeClass) {
             let blocks = self.drain_and_count(class);
-            // SAFETY: these are all the blocks that were just counted, and an empty slab has none elsewhere.
+            // SAFETY: these are all the blocks that were just counted, and an empty slab has none
+            // elsewhere.
             unsafe {
                 let mut empty = self.refill_from_used_slabs(blocks, class);
                 while !empty.is_null() {
@@ -266,7 +273,8 @@ impl Pool {
         while !self.lists[class.0].is_null() {
             let mut block = self.pop(class);
             while !block.is_null() {
-                // SAFETY: by the invariant of `FreeBlock`; and headers are touched only under the pool's lock.
+                // SAFETY: by the invariant of `FreeBlock`; and headers are touched only under the
+                // pool's lock.
                 unsafe {
                     (*slab_of(block)).pooled += 1;
                     let next = std::mem::replace(&mut (*block).next, all);
@@ -292,7 +300,8 @@ impl Pool {
         let mut kept = null_mut();
         let mut kept_count = 0;
         while !block.is_null() {
-            // SAFETY: by the invariant of `FreeBlock`; and headers are touched only under the pool's lock.
+            // SAFETY: by the invariant of `FreeBlock`; and headers are touched only under the
+            // pool's lock.
             unsafe {
                 let next = (*block).next;
                 let slab = slab_of(block);

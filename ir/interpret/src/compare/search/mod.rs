@@ -1,8 +1,9 @@
 //! The search for an input on which one function differs.
 //!
-//! The [`Corpus`] proposes inputs. The old code runs alone on each, which makes up the rest of it, and then beside the new
-//! code. A difference is reported only when no other reading of the old code explains it. If none is
-//! found the solver is asked, which either proves that there is none or proposes one more input.
+//! The [`Corpus`] proposes inputs. The old code runs alone on each, which makes up the rest of it,
+//! and then beside the new code. A difference is reported only when no other reading of the old
+//! code explains it. If none is found the solver is asked, which either proves that there is none
+//! or proposes one more input.
 
 #[cfg(test)]
 mod agreement;
@@ -36,7 +37,8 @@ const LAST_ALLOWANCE: u64 = 300;
 /// What setting up a run costs, in steps.
 const STEPS_PER_RUN: u64 = 50;
 
-/// A function without inputs has only one run, which may take this many steps for each unit of effort.
+/// A function without inputs has only one run, which may take this many steps for each unit of
+/// effort.
 const STEPS_WITHOUT_INPUTS: u64 = 300_000;
 
 const UNKNOWN_CALLERS: &str = "arguments that its callers may never pass";
@@ -71,7 +73,8 @@ impl Budget {
         /// A function counts as if it had this many blocks more.
         const BASE_BLOCKS: usize = 12;
         const STEPS_PER_BLOCK: u64 = 1500;
-        /// A large function gets no more for each block beyond these, unless it has to reach the blocks of its callees.
+        /// A large function gets no more for each block beyond these, unless it has to reach the
+        /// blocks of its callees.
         const MOST_BLOCKS: usize = 60;
         const MOST_BLOCKS_WITH_CALLEES: usize = 2000;
         let counted =
@@ -300,8 +303,9 @@ impl<'s> Search<'s> {
             .replace(Environment::new(self.space.clone(), seed, choices));
     }
 
-    /// Runs the old code alone, which makes up the input. If it does not end well, the attempt is cut short at the last
-    /// call: what comes after a call cannot excuse the new code before it, since the call need not return.
+    /// Runs the old code alone, which makes up the input. If it does not end well, the attempt is
+    /// cut short at the last call: what comes after a call cannot excuse the new code before it,
+    /// since the call need not return.
     fn run_old(&mut self, attempt: &mut Attempt) -> Result<(), Verdict> {
         attempt.options.last_call = None;
         let (outcome, record) = self.run_trial(attempt, false);
@@ -355,7 +359,8 @@ impl<'s> Search<'s> {
         (outcome, record)
     }
 
-    /// Why the difference that the machines have just shown may be no fault of the new code, if it may.
+    /// Why the difference that the machines have just shown may be no fault of the new code, if it
+    /// may.
     fn doubt(&self) -> Option<&'static str> {
         let has_used_library = self.old.relied_on_library || self.new.relied_on_library;
         let may_be_rewrite = self.subject.has_library_rewrites && has_used_library;
@@ -367,7 +372,8 @@ impl<'s> Search<'s> {
             .or(may_be_excluded.then_some(UNKNOWN_CALLERS))
     }
 
-    /// Shows that the new code differs on the present input however the old code is read. The error says why not.
+    /// Shows that the new code differs on the present input however the old code is read. The error
+    /// says why not.
     fn confirm(&mut self, first: &Attempt) -> Result<Attempt, NoDifference> {
         const MOST_READINGS: usize = 16;
         const MOST_ENUMERATED: usize = 256;
@@ -443,7 +449,8 @@ impl<'s> Search<'s> {
         report::describe(difference, machines, record, relevant)
     }
 
-    /// Draws the choice of one key again, and returns the whole input if the difference is still there.
+    /// Draws the choice of one key again, and returns the whole input if the difference is still
+    /// there.
     fn redraw(&mut self, attempt: &Attempt, choices: &Choices, key: u64) -> Option<Choices> {
         let mut others = choices.clone();
         others.shift_remove(&key);
@@ -458,7 +465,8 @@ impl<'s> Search<'s> {
         Some(self.old.environment.borrow().choices.clone())
     }
 
-    /// The input without the other calls, the aliases and the misalignment that the difference does not need.
+    /// The input without the other calls, the aliases and the misalignment that the difference does
+    /// not need.
     fn without_oddities(&mut self, attempt: &Attempt, mut choices: Choices) -> Choices {
         const MOST_TRIED: usize = 32;
         let plain_pointer = Choice::Fresh { misalignment: 0 };
@@ -483,7 +491,8 @@ impl<'s> Search<'s> {
         choices
     }
 
-    /// The input with numbers in place of `undef` and poison, where the difference does not need those. A number teaches more.
+    /// The input with numbers in place of `undef` and poison, where the difference does not need
+    /// those. A number teaches more.
     fn with_plain_values(&mut self, attempt: &Attempt, mut choices: Choices) -> Choices {
         const MOST_DRAWS: usize = 200;
         let is_undefined = |choice: &&Choice| matches!(choice, Choice::Undef | Choice::Poison);
@@ -508,7 +517,8 @@ impl<'s> Search<'s> {
         choices
     }
 
-    /// The keys of the values in memory that the difference depends on. They are only sought where there are too many to show.
+    /// The keys of the values in memory that the difference depends on. They are only sought where
+    /// there are too many to show.
     fn relevant_memory(&mut self, attempt: &Attempt, choices: &Choices) -> Set<u64> {
         const MOST_EXAMINED: usize = 200;
         const DRAWS: usize = 3;

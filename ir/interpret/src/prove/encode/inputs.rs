@@ -89,8 +89,8 @@ impl<'i> Inputs<'i> {
 }
 
 impl Encoder<'_> {
-    /// An input that may be poison or `undef`. Each use of it is then a choice among some values, of
-    /// which the input's own bits are one.
+    /// An input that may be poison or `undef`. Each use of it is then a choice among some values,
+    /// of which the input's own bits are one.
     pub fn input(&self, source: Source, key: &[Term], ty: LaneType) -> Lane {
         let t = self.terms;
         let width = self.input_width(ty);

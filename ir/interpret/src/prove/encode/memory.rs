@@ -1,8 +1,8 @@
 //! Loads and stores, of the function's own slots and of memory outside it.
 //!
-//! Memory is the list of the stores so far, each with the condition under which it is made. Any call
-//! may change all memory outside, so there a byte goes by its *epoch*, the number of calls so far,
-//! and by its address. The slots are an epoch of their own, since no callee may know of them.
+//! Memory is the list of the stores so far, each with the condition under which it is made. Any
+//! call may change all memory outside, so there a byte goes by its *epoch*, the number of calls so
+//! far, and by its address. The slots are an epoch of their own, since no callee may know of them.
 //!
 //! Whether an access outside is allowed is not known. The new code must make only such as the old
 //! code makes: in that epoch, through a pointer of that provenance, and of that kind.
@@ -380,8 +380,8 @@ impl Encoder<'_> {
         Ok(t.any(faults))
     }
 
-    /// All that the old code has stored outside, as it is at the end of its epoch. `self` is the old
-    /// side. The new code stores nowhere else, or else it makes an unfounded access.
+    /// All that the old code has stored outside, as it is at the end of its epoch. `self` is the
+    /// old side. The new code stores nowhere else, or else it makes an unfounded access.
     pub fn remnants(
         &self,
         memory: &Memory,

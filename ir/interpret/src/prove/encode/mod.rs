@@ -1,7 +1,7 @@
 //! What values and instructions mean, as terms.
 //!
-//! A value is a list of [`Lane`]s, one for each scalar in it. `undef` is a variable that each use of
-//! a value replaces by a new one, so that `%x - %x` need not be zero.
+//! A value is a list of [`Lane`]s, one for each scalar in it. `undef` is a variable that each use
+//! of a value replaces by a new one, so that `%x - %x` need not be zero.
 //!
 //! Whatever is not listed here is an error, [`Unencoded`]. Where the meaning is not exact, the old
 //! code is taken to be better defined than it is, and the new code worse.

@@ -246,7 +246,8 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    /// A bundle of `llvm.assume`. `"align"(ptr %p, i64 16, i64 4)` says that `%p` minus 4 is aligned to 16.
+    /// A bundle of `llvm.assume`. `"align"(ptr %p, i64 16, i64 4)` says that `%p` minus 4 is
+    /// aligned to 16.
     pub fn assume_bundle(
         &mut self,
         tag: &[u8],
