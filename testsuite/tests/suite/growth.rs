@@ -78,7 +78,7 @@ fn many_invokes_with_one_landing_pad() {
     });
     let phi = phi_of_all(MANY - 1);
     let module = format!(
-        "define void @small() {{ call void @use(i32 0)  ret void }}
+        "define void @small() alwaysinline {{ call void @use(i32 0)  ret void }}
          define i32 @f() personality ptr @personality {{
            {invokes} b{MANY}: ret i32 0
            pad: {phi}  %thrown = landingpad i8 cleanup  ret i32 %which }}"

@@ -2,7 +2,7 @@
 //!
 //! The arithmetic of the language is written here once, in [`integer`] and [`float`], on plain
 //! numbers. Two callers build on it: the interpreter, whose values may be partly unknown, and
-//! [`Function::fold`](crate::Function::fold) in [`constants`], whose values are the module's
+//! [`Function::fold`](crate::Function::fold) in `constants`, whose values are the module's
 //! constants.
 //!
 //! A new operation is one arm in `integer::binary`, `FloatOperation::of_opcode` or `cast`. Those
