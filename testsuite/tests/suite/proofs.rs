@@ -199,14 +199,15 @@ fn a_change_that_no_function_shows_is_not_taken_for_proved() {
 fn two_copies_of_an_undef_lane_are_not_taken_to_agree() {
     let pair = "
 define i16 @f(i32 noundef %x, i16 %y) {
-- ret i16 0
+- %r = and i16 %y, 0
 + %hash = mul i32 %x, 1000003
 + %is_rare = icmp eq i32 %hash, 123456789
 + %one = insertelement <1 x i16> poison, i16 %y, i32 0
 + %two = shufflevector <1 x i16> %one, <1 x i16> poison, <2 x i32> zeroinitializer
 + %sum = call i16 @llvm.vector.reduce.xor.v2i16(<2 x i16> %two)
 + %r = select i1 %is_rare, i16 %sum, i16 0
-+ ret i16 %r
+  ret i16 %r
 }";
-    compare_files(pair, &["-require-proof"]).failure(1);
+    let report = compare_files(pair, &[]).failure(2);
+    assert!(report.contains("@f returns another value"), "{report}");
 }
