@@ -6,7 +6,7 @@ use irpipe_ir::{Attributes, Constant, Function, Global, GlobalInfo, GlobalKind, 
 
 use super::Sides;
 use crate::libc::may_be_rewritten;
-use crate::prove::metadata_of;
+use crate::prove::{describe_attributes, metadata_of};
 
 /// The global of the new module that has the name of one of the old, and is of its kind.
 pub(super) fn counterpart(modules: Sides<&Module>, old: Global) -> Option<Sides<Global>> {
@@ -179,11 +179,9 @@ fn interface(module: &Module, info: &GlobalInfo) -> impl PartialEq + use<> {
     let without_strings = |set: &Attributes| set.filter(|attribute| attribute.kind().is_some());
     let sets = internal::attributes_of(info).sets();
     let mut attributes: Vec<_> = sets
-        .map(|set| module.display_attributes(&without_strings(set)))
+        .map(|set| describe_attributes(module, &without_strings(set)))
         .collect();
-    while attributes.last().is_some_and(String::is_empty) {
-        attributes.pop();
-    }
+    while attributes.pop_if(|set| set == "[]").is_some() {}
     (
         module.display_type(info.value_type()),
         info.calling_convention(),

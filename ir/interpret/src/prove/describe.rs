@@ -35,11 +35,11 @@ pub(super) fn attribute(module: &Module, attribute: &Attribute) -> String {
         .map_or_else(String::new, |it| ty(module, it))
 }
 
-pub(super) fn attributes(module: &Module, set: &Attributes) -> String {
-    format!(
-        "{:?}",
-        Vec::from_iter(set.iter().map(|it| attribute(module, it)))
-    )
+/// The order in which they were written means nothing.
+pub(crate) fn attributes(module: &Module, set: &Attributes) -> String {
+    let mut each = Vec::from_iter(set.iter().map(|it| attribute(module, it)));
+    each.sort_unstable();
+    format!("{each:?}")
 }
 
 pub(super) fn constant(module: &Module, value: Value) -> Encoded<String> {
