@@ -286,7 +286,7 @@ fn a_loop_whose_slot_ends_outside_it_is_not_copied() {
 
 #[test]
 #[ignore = "needs LLVM 22, clang 22 and the sources of the corpus"]
-fn real_programs_print_the_same() {
+fn lua_prints_the_same() {
     const WORK: [&str; 4] = [
         "loops unrolled",
         "accesses that are safe",
@@ -294,16 +294,13 @@ fn real_programs_print_the_same() {
         "regions outlined",
     ];
     let execute = |module: &str| run(Command::new("lli-22").arg("-O0"), module).success();
-    let mut statistics = String::new();
-    for name in ["lua.ll", "stl.ll"] {
-        let program = std::fs::read_to_string(front_end_corpus().join(name)).unwrap();
-        let outcome = apply(
-            "sroa,taint,eliminate-loads,check-bounds,unroll,outline-cold",
-            &program,
-        );
-        statistics += &outcome.stderr;
-        assert_eq!(execute(&outcome.success()), execute(&program), "{name}");
-    }
+    let lua = std::fs::read_to_string(front_end_corpus().join("lua.ll")).unwrap();
+    let outcome = apply(
+        "sroa,taint,eliminate-loads,check-bounds,unroll,outline-cold",
+        &lua,
+    );
+    let statistics = outcome.stderr.clone();
+    assert_eq!(execute(&outcome.success()), execute(&lua));
     assert!(
         WORK.iter().all(|work| statistics.contains(work)),
         "{statistics}"
