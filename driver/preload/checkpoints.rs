@@ -68,6 +68,10 @@ checkpoints! {
     Consume 2 "_ZN4llvm11PassManagerINS_6ModuleENS_15AnalysisManagerIS1_JEEEJEE3runERS1_RS3_",
     Consume 1 "LLVMTargetMachineEmitToFile",
     Consume 1 "LLVMTargetMachineEmitToMemoryBuffer",
+    Consume 1 "LLVMCreateExecutionEngineForModule",
+    Consume 1 "LLVMCreateInterpreterForModule",
+    Consume 1 "LLVMCreateJITCompilerForModule",
+    Consume 1 "LLVMCreateMCJITCompilerForModule",
     Consume 0 "LLVMOrcCreateNewThreadSafeModule",
 }
 
@@ -98,6 +102,8 @@ struct History {
     is_consumed: bool,
     /// The snapshots that the next one of the whole module replaces.
     provisional: Vec<u64>,
+    /// The snapshot of the latest print, and the count of values at that time.
+    printed: Option<(u64, u64)>,
 }
 
 /// By a module's address and the serial of its first function, since addresses are used again.
@@ -136,6 +142,11 @@ fn examine(event: Event, subject: Handle, real: usize) -> Option<()> {
     let mut number = SNAPSHOT_COUNT
         .lock()
         .unwrap_or_else(PoisonError::into_inner);
+    let file = |number: u64| own_file(&format!("-{number:010}.snapshot"));
+    // The program has gone on building, so what it printed was not yet meant to be whole.
+    if let Some((printed, _)) = history.printed.take_if(|it| it.1 != origins.count) {
+        _ = std::fs::remove_file(file(printed)?);
+    }
     let scope = match event {
         Event::VerifyFunction if is_sound_function && (is_seen || *number >= MOST_FOR_LINTS) => {
             return None;
@@ -144,17 +155,19 @@ fn examine(event: Event, subject: Handle, real: usize) -> Option<()> {
             function: subject,
             is_sound: is_sound_function,
         },
-        Event::VerifyModule if is_seen => Scope::ModuleIfBroken,
+        Event::VerifyModule | Event::Consume if is_seen => Scope::ModuleIfBroken,
         _ if is_seen => return None,
         _ => Scope::Module,
     };
 
     *number += 1;
-    let file = |number: u64| own_file(&format!("-{number:010}.snapshot"));
     if !is_function {
         for earlier in history.provisional.drain(..) {
             _ = std::fs::remove_file(file(earlier)?);
         }
+    }
+    if event == Event::Print {
+        history.printed = Some((*number, origins.count));
     }
     if event == Event::Print || is_sound_function {
         history.provisional.push(*number);

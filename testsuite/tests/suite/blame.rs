@@ -320,3 +320,16 @@ fn mtriple_replaces_the_triple() {
             .contains("target triple = \"aarch64-unknown-linux-gnu\"")
     );
 }
+
+#[test]
+#[ignore = "needs LLVM 22 and clang 22"]
+fn a_module_is_judged_as_it_ends_up() {
+    let folder = build("checkpoints.c", 22, "-g");
+    let blame = |ending| sh(&folder, &format!("irpipe blame -- ./program {ending}"));
+    for ending in ["verify", "interpret"] {
+        let outcome = blame(ending);
+        assert_eq!((outcome.status, outcome.stderr.as_str()), (0, ""));
+    }
+    let report = blame("break").stderr;
+    assert!(report.contains("%empty"), "{report}");
+}
