@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use irpipe_ir::{Diagnostic, Label, Module, Set, Severity, Source};
+use irpipe_ir::{Diagnostic, Label, Module, Severity, Source};
 use irpipe_passes::{Blame, Failure, Fault, Level, Options, Pipeline, Step};
 
 use super::reduce::reduce_around;
@@ -208,13 +208,8 @@ impl Postmortem {
         if let Some(changes) = self.blame.function().and_then(describe) {
             return Some(changes);
         }
-        let names: Set<&str> = before
-            .globals
-            .keys()
-            .chain(after.globals.keys())
-            .copied()
-            .collect();
-        let changed = names
+        let changed = before
+            .names_with(&after)
             .into_iter()
             .filter(|name| before.globals.get(name) != after.globals.get(name));
         let descriptions: Vec<_> = changed.filter_map(describe).take(MOST_GLOBALS).collect();

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use irpipe_ir::{Function, Global, Map, Result, Set};
+use irpipe_ir::{Function, Global, Map, Result};
 use irpipe_passes::{Level, Observer, PassContext, Pipeline, Schedule, Step, Unit};
 
 use super::{ChangeStyle, WatchArguments, is_named};
@@ -294,13 +294,8 @@ fn diff(unit: Unit, before: &str, after: &str, is_colored: bool) -> String {
     }
     let before = Listing::new(before);
     let after = Listing::new(after);
-    let names: Set<&str> = before
-        .globals
-        .keys()
-        .chain(after.globals.keys())
-        .copied()
-        .collect();
-    let changes = names
+    let changes = before
+        .names_with(&after)
         .into_iter()
         .map(|name| mark_changes(&before.lines(name), &after.lines(name), is_colored));
     changes.collect()

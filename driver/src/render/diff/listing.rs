@@ -5,7 +5,7 @@
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
-use irpipe_ir::{FoldedHasher, Map};
+use irpipe_ir::{FoldedHasher, Map, Set};
 
 /// What stands for the opcode of a line that is a label.
 pub(super) const LABEL: &str = ":";
@@ -222,6 +222,12 @@ impl<'t> Listing<'t> {
             }
         }
         listing
+    }
+
+    /// The names of the globals of either listing, with those of this one first.
+    pub(crate) fn names_with(&self, other: &Self) -> Set<&'t str> {
+        let names = self.globals.keys().chain(other.globals.keys());
+        names.copied().collect()
     }
 
     /// The lines of a function or variable; none if the module has no such thing.

@@ -177,11 +177,7 @@ pub(super) fn has_new_interface(modules: Sides<&Module>, global: Global) -> bool
 /// What a user can rely on, in a form that can be compared between modules.
 fn interface(module: &Module, info: &GlobalInfo) -> impl PartialEq + use<> {
     let without_strings = |set: &Attributes| set.filter(|attribute| attribute.kind().is_some());
-    let sets = internal::attributes_of(info).sets();
-    let mut attributes: Vec<_> = sets
-        .map(|set| describe_attributes(module, &without_strings(set)))
-        .collect();
-    while attributes.pop_if(|set| set == "[]").is_some() {}
+    let attributes = describe_attributes(module, internal::attributes_of(info), without_strings);
     (
         module.display_type(info.value_type()),
         info.calling_convention(),

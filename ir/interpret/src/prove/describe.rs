@@ -1,7 +1,7 @@
 //! Descriptions of types, constants and instructions, which are equal only where two modules mean
 //! the same. Printed text will not do, since it has names of structs and numbers of nodes.
 
-use irpipe_ir::internal;
+use irpipe_ir::internal::{self, AttributeList};
 use irpipe_ir::{
     Attribute, Attributes, Constant, FieldValue, Function, Global, GlobalInfo, GlobalKind,
     GlobalText, Inst, Metadata, MetadataKind, Module, NodeKind, Op, Opcode, Set, Type, TypeKind,
@@ -36,10 +36,21 @@ pub(super) fn attribute(module: &Module, attribute: &Attribute) -> String {
 }
 
 /// The order in which they were written means nothing.
-pub(crate) fn attributes(module: &Module, set: &Attributes) -> String {
+fn attributes(module: &Module, set: &Attributes) -> String {
     let mut each = Vec::from_iter(set.iter().map(|it| attribute(module, it)));
     each.sort_unstable();
     format!("{each:?}")
+}
+
+/// The sets of a function or a call, each as `select` leaves it. Empty ones at the end do not count.
+pub(crate) fn attribute_list(
+    module: &Module,
+    list: &AttributeList,
+    select: fn(&Attributes) -> Attributes,
+) -> Vec<String> {
+    let mut sets = Vec::from_iter(list.sets().map(|set| attributes(module, &select(set))));
+    while sets.pop_if(|set| set == "[]").is_some() {}
+    sets
 }
 
 pub(super) fn constant(module: &Module, value: Value) -> Encoded<String> {
@@ -69,11 +80,7 @@ pub(super) fn constant(module: &Module, value: Value) -> Encoded<String> {
 /// All that code can rely on of a global, but for the body of a function.
 pub(super) fn global(module: &Module, global: Global) -> Encoded<String> {
     let info = module.global(global);
-    let sets = internal::attributes_of(info)
-        .sets()
-        .map(|set| attributes(module, set));
-    let mut sets = Vec::from_iter(sets);
-    while sets.pop_if(|set| set == "[]").is_some() {}
+    let sets = attribute_list(module, internal::attributes_of(info), Attributes::clone);
     // What a variable starts with only bears on a function if it stays so.
     let mut contents = None;
     if info.is_constant() || info.kind() == GlobalKind::Alias {
@@ -151,12 +158,7 @@ pub(super) fn call(
     select: fn(&Attributes) -> Attributes,
 ) -> Encoded<String> {
     let site = internal::call_site(f, call).ok_or(Unencoded)?;
-    let mut sets = Vec::from_iter(
-        site.attributes
-            .sets()
-            .map(|set| attributes(f, &select(set))),
-    );
-    while sets.pop_if(|set| set == "[]").is_some() {}
+    let sets = attribute_list(f, &site.attributes, select);
     let types = Vec::from_iter(f.call_arguments(call).map(|it| ty(f, f.type_of(it))));
     let manner = (
         site.convention,

@@ -27,7 +27,7 @@ mod witness;
 use irpipe_ir::semantics::libc::{self, Behavior};
 use irpipe_ir::{AttributeKind, Function, Inst, Place, internal};
 
-pub(crate) use describe::attributes as describe_attributes;
+pub(crate) use describe::attribute_list as describe_attributes;
 pub(crate) use solver::{ExternalSolver, Solver};
 pub(crate) use surroundings::{changes_outside_functions, metadata_of};
 pub(crate) use witness::{Assignment, Given, Port, Witness};
