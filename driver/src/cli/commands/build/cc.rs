@@ -18,6 +18,7 @@ use super::clang::{Plan, Step, without_warning};
 use super::compile::Compilation;
 use super::halves::Halves;
 use super::runner::Runner;
+use super::standby::Standby;
 use super::{
     BuildArguments, Passes, ccache, hand_over, run_tool, scratch_folder, side_files, split_words,
     status_of,
@@ -50,6 +51,7 @@ impl CcCommand {
             return hand_over(Command::new(compiler).args(arguments));
         }
         let scratch = scratch_folder()?;
+        let standby = start_first_half(compiler, &expanded, scratch.inner.path());
         let mut plan = Plan::ask(compiler, &arguments, scratch.inner.path())?;
         let may_link = plan.steps.iter().any(|step| !step.is_clang());
         if may_link && !self.build.runtime.is_empty() {
@@ -65,6 +67,7 @@ impl CcCommand {
             .iter()
             .any(|step| plan.is_place_for_passes(step, point))
         {
+            drop(standby);
             drop(scratch);
             return hand_over(Command::new(compiler).args(arguments));
         }
@@ -75,7 +78,7 @@ impl CcCommand {
             compiler,
             compilation: Compilation {
                 passes: &passes,
-                runner: &Runner::new(folder, &expanded),
+                runner: &Runner::new(folder, &expanded, standby),
                 scratch: folder,
             },
             is_verbose: plan
@@ -109,6 +112,16 @@ impl CcCommand {
             .flat_map(|file| ["-Xlinker".into(), file.into()]);
         arguments.splice(end_of_flags..end_of_flags, without_warning(flags));
     }
+}
+
+/// Lets clang load for the first half while its driver makes the plan, if a compilation is likely.
+/// The driver names itself by its real path.
+fn start_first_half(compiler: &OsStr, arguments: &[OsString], scratch: &Path) -> Option<Standby> {
+    if !arguments.iter().any(|word| word == "-c") {
+        return None;
+    }
+    let program = which::which(compiler).ok()?.canonicalize().ok()?;
+    Standby::start(&program, scratch)
 }
 
 /// A response file that is a pipe can be read only once, and clang is run several times.
@@ -218,7 +231,7 @@ impl Driver<'_> {
         let runner = self.compilation.runner;
         let status = match halves {
             Some(halves) => status_of(self.compilation.run(&halves?))?,
-            None => runner.run(step, None)?,
+            None => runner.run(step)?,
         };
         if status != SUCCESS && !step.is_clang() {
             self.report_failed_tool(step, status);

@@ -1,6 +1,5 @@
 //! Carries out one compilation of clang's with the passes in the middle.
 
-use std::fs::File;
 use std::path::Path;
 
 use irpipe_ir::{AttributeKind, Attributes, Flags, GlobalText, Module, Opcode};
@@ -72,7 +71,10 @@ impl Compilation<'_> {
     }
 
     fn compile(&self, halves: &Halves, embedded: Option<Vec<u8>>) -> Outcome<Answer> {
-        let mut first = self.ask(&halves.first())?;
+        let first_half = halves.first();
+        // clang loads for the second half while the first runs.
+        self.runner.start_early(first_half.program.as_ref());
+        let mut first = self.ask(&first_half)?;
         // The writer of bitcode assembles a module's assembly, with no search path for `.incbin`.
         if first.outcome.is_err() && first.stderr.contains("<inline asm>") {
             first = self.ask(&halves.first_as_text())?;
@@ -164,15 +166,12 @@ impl Compilation<'_> {
     }
 
     fn ask(&self, step: &Step) -> Result<Answer, UsageError> {
-        let path = self.scratch.join("stderr");
-        let file =
-            File::create(&path).map_err(|cause| UsageError::cannot("write", &path, cause))?;
-        let outcome = match self.runner.run(step, Some(&file)) {
+        let (status, stderr) = self.runner.ask(step)?;
+        let outcome = match status {
             Ok(SUCCESS) => Ok(()),
             Ok(status) => Err(Halt::Status(status)),
             Err(error) => Err(error.into()),
         };
-        let stderr = String::from_utf8_lossy(&read(&path)?).into_owned();
         Ok(Answer { outcome, stderr })
     }
 }

@@ -9,7 +9,7 @@
 //! | The command | `cc.rs`, `ccache.rs` | `cargo.rs`, `workspace.rs` |
 //! | The compiler's options | `clang.rs`, `cc1.rs` | `rustc_options.rs` |
 //! | One compilation | `halves.rs`, `compile.rs` | `rustc.rs`, `link.rs`, `objects.rs` |
-//! | Its parts | `runner.rs`, `side_files.rs` | `codegen.rs`, `lto.rs`, `archive.rs` |
+//! | Its parts | `runner.rs`, `standby.rs`, `side_files.rs` | `codegen.rs`, `lto.rs`, `archive.rs` |
 
 mod archive;
 mod cargo;
@@ -27,6 +27,7 @@ mod runner;
 mod rustc;
 mod rustc_options;
 mod side_files;
+mod standby;
 mod workspace;
 
 use std::ffi::{OsStr, OsString};

@@ -1,17 +1,18 @@
 //! Starts the commands of a plan as clang's driver would, and reports what they have used.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use clap_lex::OsStrExt;
-use wait4::Wait4;
+use wait4::{ResUse, Wait4};
 
 use super::clang::Step;
+use super::standby::Standby;
 use super::{exit_status, response_file, write};
 use crate::os::{UsageError, cleanup, output};
 
@@ -21,6 +22,8 @@ pub(super) struct Runner<'a> {
     report: Option<PathBuf>,
     /// What has been used since the last line of that.
     usage: Cell<Usage>,
+    /// The one that was started first comes first.
+    standbys: RefCell<Vec<Standby>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -32,7 +35,7 @@ struct Usage {
 
 impl<'a> Runner<'a> {
     /// `arguments` are those of the driver.
-    pub fn new(scratch: &'a Path, arguments: &[OsString]) -> Self {
+    pub fn new(scratch: &'a Path, arguments: &[OsString], standby: Option<Standby>) -> Self {
         let from_flags = arguments.iter().rev().find_map(|word| {
             let rest = word.strip_prefix("-fproc-stat-report")?;
             Some(rest.strip_prefix("=").unwrap_or("-".as_ref()).to_owned())
@@ -45,11 +48,43 @@ impl<'a> Runner<'a> {
             scratch,
             report: from_flags.or_else(from_variables).map(PathBuf::from),
             usage: Cell::default(),
+            standbys: RefCell::new(Vec::from_iter(standby)),
         }
     }
 
+    /// Starts a program now for a later call of [`ask`](Self::ask).
+    pub fn start_early(&self, program: &Path) {
+        let standby = Standby::start(program, self.scratch);
+        self.standbys.borrow_mut().extend(standby);
+    }
+
     /// Returns the exit status. A signal that ends this process ends the command first.
-    pub fn run(&self, step: &Step, stderr: Option<&File>) -> Result<u8, UsageError> {
+    pub fn run(&self, step: &Step) -> Result<u8, UsageError> {
+        let ended = self.start_and_wait(step, None)?;
+        self.conclude(step, ended)
+    }
+
+    /// As [`run`](Self::run), but returns the command's stderr too, in place of showing it.
+    pub fn ask(&self, step: &Step) -> Result<(Result<u8, UsageError>, String), UsageError> {
+        let unusable = |cause| UsageError::cannot("write in", self.scratch, cause);
+        let standby = (self.standbys.borrow_mut())
+            .extract_if(.., |standby| standby.can_run(step))
+            .next();
+        let (ended, mut file) = match standby {
+            Some(standby) => standby.run(step).map_err(|cause| cannot_run(step, cause))?,
+            None => {
+                let file = tempfile::tempfile_in(self.scratch).map_err(unusable)?;
+                (self.start_and_wait(step, Some(&file))?, file)
+            }
+        };
+        let mut stderr = Vec::new();
+        file.rewind().map_err(unusable)?;
+        file.read_to_end(&mut stderr).map_err(unusable)?;
+        let status = self.conclude(step, ended);
+        Ok((status, String::from_utf8_lossy(&stderr).into_owned()))
+    }
+
+    fn start_and_wait(&self, step: &Step, stderr: Option<&File>) -> Result<ResUse, UsageError> {
         let attempt = |arguments: &[OsString]| {
             let mut command = Command::new(&step.program);
             if let Some(file) = &step.stdin {
@@ -69,8 +104,11 @@ impl<'a> Runner<'a> {
             }
             outcome => outcome,
         };
-        let ended =
-            outcome.map_err(|cause| UsageError::cannot("run", Path::new(&step.program), cause))?;
+        outcome.map_err(|cause| cannot_run(step, cause))
+    }
+
+    /// Counts what a command has used, and returns its exit status.
+    fn conclude(&self, step: &Step, ended: ResUse) -> Result<u8, UsageError> {
         let (before, used) = (self.usage.get(), ended.rusage);
         self.usage.set(Usage {
             total: before.total + used.utime + used.stime,
@@ -108,4 +146,8 @@ impl<'a> Runner<'a> {
         };
         append().map_err(|cause| UsageError::cannot("write", report, cause))
     }
+}
+
+fn cannot_run(step: &Step, cause: io::Error) -> UsageError {
+    UsageError::cannot("run", Path::new(&step.program), cause)
 }
