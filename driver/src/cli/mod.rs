@@ -61,6 +61,13 @@ fn read_command_line() -> Result<CommandLine, UsageError> {
     let mut definition = Arguments::command();
     let registry = Registry::linked()?;
     let words = commands::complete_command_line(words)?;
+    if words
+        .get(1)
+        .is_some_and(|word| definition.find_subcommand(word).is_some())
+    {
+        // The next steps look at the flags of the subcommand, which are defined only on demand.
+        definition.build();
+    }
     let words = plugin_flags::forward(&definition, words);
     let words = spelling::respell(&definition, &words, |name| registry.contains(name))?;
     let matches = definition.try_get_matches_from_mut(words);

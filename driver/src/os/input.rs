@@ -23,12 +23,14 @@ pub(crate) fn read(path: &Path) -> Result<Arc<Source>, UsageError> {
     let text = if is_stdin {
         read_to_end(io::stdin().lock(), 0)
     } else {
+        start_threads_for(path.metadata().map_or(0, |file| file.len()))?;
         read_file(path)
     };
     let text = text
         .map(decode)
         .map_err(|cause| UsageError::cannot("read", name, cause))?;
-
+    // The size of what comes through a pipe is known only now.
+    start_threads_for(text.len() as u64)?;
     Ok(Source::new(name.display().to_string(), text))
 }
 
@@ -89,7 +91,7 @@ pub(crate) fn start_threads_for(size: u64) -> Result<(), UsageError> {
     Ok(())
 }
 
-/// The file is copied and not mapped, so that one which changes meanwhile cannot raise a signal.
+/// The file is copied, so that messages quote what was read however it changes meanwhile.
 fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     let size = file.metadata()?.len();
@@ -110,7 +112,6 @@ fn read_in_parallel(file: &File, size: usize) -> io::Result<Vec<u8>> {
     use std::os::unix::fs::FileExt;
     const HUGE_PAGE: usize = 2 << 20;
 
-    start_threads_to_read()?;
     let mut bytes = vec![0; size];
     let parts = bytes.chunks_mut(HUGE_PAGE).zip((0..).step_by(HUGE_PAGE));
     let read_part = |(): &mut (), (part, offset)| file.read_exact_at(part, offset);
@@ -135,9 +136,6 @@ fn read_to_end(input: impl Read, expected_size: u64) -> io::Result<Vec<u8>> {
     if input.take(SIZE_LIMIT + 1).read_to_end(&mut bytes)? as u64 > SIZE_LIMIT {
         return Err(too_large());
     }
-    if bytes.len() as u64 >= LARGE_INPUT {
-        start_threads_to_read()?;
-    }
     Ok(bytes)
 }
 
@@ -145,8 +143,10 @@ fn too_large() -> io::Error {
     io::Error::other("it is larger than the limit of 2 GiB")
 }
 
-fn start_threads_to_read() -> io::Result<()> {
-    threads::start(None).map_err(|cause| io::Error::other(format!("cannot start threads: {cause}")))
+/// Whether a file starts with a byte order mark, so that [`read`] would change it.
+#[cfg(target_os = "linux")]
+pub(crate) fn needs_decoding(bytes: &[u8]) -> bool {
+    Encoding::for_bom(bytes).is_some()
 }
 
 /// Turns UTF-16 into UTF-8 and drops a byte order mark. Other bytes are left alone.

@@ -12,6 +12,8 @@ mod error;
 pub(crate) mod foreground;
 #[cfg(feature = "cli")]
 pub(crate) mod input;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+pub(crate) mod mapping;
 #[cfg(feature = "cli")]
 pub(crate) mod memory;
 #[cfg(feature = "cli")]

@@ -143,7 +143,14 @@ pub fn meaning_of_intrinsic(kind: IntrinsicKind) -> Meaning {
 
 /// A source whose text is not copied.
 pub fn static_source(name: &str, text: &'static [u8]) -> Arc<Source> {
-    Source::with_text(name.to_owned(), text.into())
+    Arc::new(Source::with_text(name.to_owned(), text.into()))
+}
+
+/// A source that is mapped from a file. The parser hands each part that it is done with to `evict`.
+pub fn mapped_source(name: &str, text: &'static [u8], evict: fn(&[u8])) -> Arc<Source> {
+    let mut source = Source::with_text(name.to_owned(), text.into());
+    source.evict = Some(evict);
+    Arc::new(source)
 }
 
 /// Whether a module is still all that its source says, and no more.

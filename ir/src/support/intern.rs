@@ -5,6 +5,7 @@
 //! about the rest.
 
 use crate::support::hash::{hash_of, widen};
+use crate::support::parallel::OwnCacheLine;
 use hashbrown::HashTable;
 use std::cell::Cell;
 use std::hash::Hash;
@@ -38,9 +39,7 @@ pub(crate) struct Interner<T> {
 }
 
 /// Pairs of half a hash and an item's number.
-#[derive(Default)]
-#[repr(align(64))]
-struct Shard(Mutex<HashTable<(u32, u32)>>);
+type Shard = OwnCacheLine<Mutex<HashTable<(u32, u32)>>>;
 
 /// Locks a mutex whose contents stay consistent even if a pass panicked while it was held.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -61,7 +60,7 @@ impl<T> Default for Interner<T> {
 impl<T: Clone> Clone for Interner<T> {
     fn clone(&self) -> Self {
         let shards = Box::new(std::array::from_fn(|at| {
-            Shard(Mutex::new(lock(&self.shards[at].0).clone()))
+            OwnCacheLine(Mutex::new(lock(&self.shards[at].0).clone()))
         }));
         Self {
             items: self.items.clone(),

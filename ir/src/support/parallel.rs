@@ -10,6 +10,12 @@ use std::cmp::Reverse;
 use std::convert::Infallible;
 use std::sync::Mutex;
 
+/// Keeps what threads write apart from what they read. A write takes its whole cache line from the
+/// other cores.
+#[derive(Default)]
+#[repr(align(64))]
+pub(crate) struct OwnCacheLine<T>(pub T);
+
 /// Runs `work` on each task, and has the calling thread `deliver` the results as they become ready.
 /// Each thread has a state of its own from `start`. An error drops the tasks that have not begun.
 pub(crate) fn in_order<T, S, R: Send, E>(

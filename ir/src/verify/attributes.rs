@@ -91,11 +91,9 @@ pub(super) fn check_list(
             "remove `writable`, or allow `argmem: write`"
         );
     }
-    if list.function.is_empty() {
-        Ok(())
-    } else {
-        check_on_function(&list.function, parameters)
-    }
+    let set = &list.function;
+    set.check_once(Place::Function, || check_on_function(set))?;
+    check_allocation_size(set, parameters)
 }
 
 /// Whether two types are equal, or are vectors of one size.
@@ -141,7 +139,7 @@ pub(super) fn check_on_value(
     if set.is_empty() {
         return Ok(());
     }
-    check_place(set, place, EXCLUSIVE_ON_VALUES)?;
+    set.check_once(place, || check_place(set, place, EXCLUSIVE_ON_VALUES))?;
     require!(
         !set.has(ImmArg) || set.iter().len() == 1 + usize::from(set.has(Range)),
         InvalidAttribute,
@@ -254,7 +252,7 @@ fn check_argument(module: &Module, attribute: &Attribute, kind: AttributeKind) -
     Ok(())
 }
 
-fn check_on_function(set: &Attributes, parameters: &[Type]) -> Result<()> {
+fn check_on_function(set: &Attributes) -> Result<()> {
     check_place(set, Place::Function, EXCLUSIVE_ON_FUNCTIONS)?;
     require!(
         !set.has(OptimizeNone) || set.has(NoInline),
@@ -264,18 +262,6 @@ fn check_on_function(set: &Attributes, parameters: &[Type]) -> Result<()> {
     );
     for attribute in set.iter() {
         match (attribute.kind(), &attribute.argument) {
-            (Some(AllocSize), &Argument::Pair(size, count)) => {
-                for position in count.into_iter().chain([size]) {
-                    require!(
-                        parameters
-                            .get(position as usize)
-                            .is_some_and(|ty| ty.is_int()),
-                        InvalidAttribute,
-                        "`allocsize` names position {position}, where there is no integer parameter",
-                        "count the parameters from 0"
-                    );
-                }
-            }
             (Some(VScaleRange), &Argument::Pair(least, most)) => {
                 let most = most.filter(|&most| most != 0).unwrap_or(least);
                 require!(
@@ -291,6 +277,23 @@ fn check_on_function(set: &Attributes, parameters: &[Type]) -> Result<()> {
             }
             _ => {}
         }
+    }
+    Ok(())
+}
+
+fn check_allocation_size(set: &Attributes, parameters: &[Type]) -> Result<()> {
+    let Some(&Argument::Pair(size, count)) = set.get(AllocSize).map(|it| &it.argument) else {
+        return Ok(());
+    };
+    for position in count.into_iter().chain([size]) {
+        require!(
+            parameters
+                .get(position as usize)
+                .is_some_and(|ty| ty.is_int()),
+            InvalidAttribute,
+            "`allocsize` names position {position}, where there is no integer parameter",
+            "count the parameters from 0"
+        );
     }
     Ok(())
 }

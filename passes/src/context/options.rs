@@ -117,6 +117,10 @@ impl Options {
         }
     }
 
+    pub(crate) fn verifies_input(&self) -> bool {
+        self.verifies && !self.trusts_input
+    }
+
     /// Asks for the remarks of the pass with this name.
     #[must_use]
     pub fn remarks_of(mut self, pass: &str) -> Self {

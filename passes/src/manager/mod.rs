@@ -109,7 +109,7 @@ impl<'a> Manager<'a> {
     }
 
     fn run(&mut self, module: &mut Module, report: &mut Report) -> Result<(), Failure> {
-        if self.options().verifies && !self.options().trusts_input {
+        if self.options().verifies_input() {
             self.verify_input(module, report)?;
         }
         for stage in self.split(0..self.steps.len(), |first, second| {

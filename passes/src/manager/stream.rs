@@ -55,7 +55,7 @@ impl Pipeline {
 
 impl Manager<'_> {
     fn stream(&self, stage: Stage, stream: Stream, prints: bool) -> Option<TextOutcome> {
-        let verifies_input = self.options().verifies && !self.options().trusts_input;
+        let verifies_input = self.options().verifies_input();
         if verifies_input && !stream.module().verify_interface().is_empty() {
             return None;
         }

@@ -38,7 +38,9 @@ pub(super) struct Arguments {
     optimize: optimize::OptimizeCommand,
 }
 
+// Defining the flags of every subcommand takes as long as a small job.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Verify and lint files, or explain a pasted LLVM log
     Check(check::CheckCommand),

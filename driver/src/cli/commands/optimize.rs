@@ -86,28 +86,46 @@ impl OptimizeCommand {
         self.refuse_bitcode_on_terminal()?;
 
         output::protect(&self.input);
-        let source = input::read(&self.input)?;
-        match self.try_without_module(&job, &pipeline, &source) {
-            Some(outcome) => self.deliver_text(&job, &source, outcome),
-            None => self.run_on_module(&job, &pipeline, source),
+        let attempt = |source: &Arc<Source>| self.try_without_module(&job, &pipeline, source);
+        let mut may_attempt = !self.needs_module();
+        #[cfg(target_os = "linux")]
+        if may_attempt
+            && let Some(mapping) = crate::os::mapping::Mapping::open(&self.input)
+            && !input::needs_decoding(mapping.source.text())
+        {
+            input::start_threads(None)?;
+            if let Some(outcome) = attempt(&mapping.source)
+                && mapping.is_intact()
+            {
+                // The process is about to end, so nothing needs to be freed.
+                return self.deliver_text(&job, &ManuallyDrop::new(mapping).source, outcome);
+            }
+            may_attempt = false;
         }
+        let source = input::read(&self.input)?;
+        if may_attempt && let Some(outcome) = attempt(&source) {
+            return self.deliver_text(&job, &source, outcome);
+        }
+        self.run_on_module(&job, &pipeline, source)
     }
 
-    /// The quick way, for a large text of which nobody needs to see the whole module. It gives
-    /// nothing unless the run succeeds.
+    /// Whether something other than the passes has to see the whole module.
+    fn needs_module(&self) -> bool {
+        self.report.is_some()
+            || self.mtriple.is_some()
+            || self.writes_bitcode() && !self.disable_output
+            || self.reporting.is_watching()
+    }
+
+    /// The quick way, for a large text. It gives nothing unless the run succeeds.
     fn try_without_module(
         &self,
         job: &Job,
         pipeline: &Pipeline,
         source: &Arc<Source>,
     ) -> Option<TextOutcome> {
-        let needs_module = self.report.is_some()
-            || self.mtriple.is_some()
-            || self.writes_bitcode() && !self.disable_output
-            || self.reporting.is_watching();
         // A small module stays in the cache anyway.
-        let is_large_text = !source.is_bitcode() && source.text().len() as u64 >= LARGE_INPUT;
-        if needs_module || !is_large_text {
+        if source.is_bitcode() || (source.text().len() as u64) < LARGE_INPUT {
             return None;
         }
         pipeline.run_on_text(&TextJob {

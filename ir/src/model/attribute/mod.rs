@@ -16,6 +16,7 @@ use crate::support::hash::hash_of;
 use bstr::BStr;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(crate) use argument::{ALLOCATION_KINDS, Term};
 pub use argument::{Argument, FLOAT_CLASS_MASKS};
@@ -34,6 +35,20 @@ pub enum Place {
     Result,
     /// On the parameter or argument at this position.
     Parameter(usize),
+}
+
+impl Place {
+    pub(crate) const KIND_COUNT: usize = 3;
+
+    /// An index for tables in which all parameters count as one place.
+    #[inline]
+    pub(crate) fn kind_index(self) -> usize {
+        match self {
+            Self::Function => 0,
+            Self::Result => 1,
+            Self::Parameter(_) => 2,
+        }
+    }
 }
 
 /// One attribute, such as `nounwind`, `align 8` or `"target-cpu"="x86-64"`.
@@ -185,14 +200,24 @@ pub struct Attributes(Option<Arc<AttributeStorage>>);
 
 /// It has a cache line of its own, so that a thread which counts a reference does not take the line
 /// from those that read.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 #[repr(align(64))]
 struct AttributeStorage {
     hash: u64,
     /// One bit for each kind that is present.
     kinds: [u64; AttributeKind::ALL.len().div_ceil(64)],
     list: Box<[Attribute]>,
+    /// For each kind of place, whether the verifier has accepted the set there.
+    is_accepted: [AtomicBool; Place::KIND_COUNT],
 }
+
+impl PartialEq for AttributeStorage {
+    fn eq(&self, other: &Self) -> bool {
+        self.hash == other.hash && self.list == other.list
+    }
+}
+
+impl Eq for AttributeStorage {}
 
 impl Hash for Attributes {
     #[inline]
@@ -214,6 +239,7 @@ impl FromIterator<Attribute> for Attributes {
             hash: hash_of(&list),
             kinds: <_>::default(),
             list,
+            is_accepted: <_>::default(),
         };
         for kind in shared.list.iter().filter_map(Attribute::kind) {
             shared.kinds[kind as usize / 64] |= 1 << (kind as usize % 64);
@@ -234,6 +260,25 @@ impl Attributes {
     #[inline]
     pub(crate) fn as_slice(&self) -> &[Attribute] {
         self.0.as_ref().map_or(&[], |shared| &shared.list)
+    }
+
+    /// Runs `check` unless it has accepted this set for such a place. Its verdict must depend on
+    /// nothing else. A module has few sets, and thousands of functions that share them.
+    #[inline]
+    pub(crate) fn check_once<E>(
+        &self,
+        place: Place,
+        check: impl FnOnce() -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Some(shared) = &self.0 else {
+            return Ok(());
+        };
+        let is_accepted = &shared.is_accepted[place.kind_index()];
+        if !is_accepted.load(Relaxed) {
+            check()?;
+            is_accepted.store(true, Relaxed);
+        }
+        Ok(())
     }
 
     /// Whether there are none.

@@ -13,6 +13,7 @@ use crate::model::metadata::MetadataStore;
 use crate::model::release;
 use crate::model::types::{NamedStructs, TypeData, TypeId};
 use crate::support::intern::{Interner, lock};
+use crate::support::parallel::OwnCacheLine;
 use crate::{ComdatKind, DataLayout, Map, Value};
 use bstr::BStr;
 use std::borrow::Cow;
@@ -27,6 +28,9 @@ pub(crate) use lineage::Table;
 pub struct Source {
     pub(crate) name: String,
     pub(crate) text: Cow<'static, [u8]>,
+    /// For a text that is mapped from a file: gives back the memory of a part, which is fetched
+    /// again if it is read again.
+    pub(crate) evict: Option<fn(&[u8])>,
     /// The number of line breaks before each stretch of the text; counted for the first message.
     breaks_before: OnceLock<Box<[usize]>>,
 }
@@ -34,15 +38,16 @@ pub struct Source {
 impl Source {
     /// `name` is what messages call the text, usually its path.
     pub fn new(name: impl Into<String>, text: impl Into<Vec<u8>>) -> Arc<Self> {
-        Self::with_text(name.into(), Cow::Owned(text.into()))
+        Arc::new(Self::with_text(name.into(), Cow::Owned(text.into())))
     }
 
-    pub(crate) fn with_text(name: String, text: Cow<'static, [u8]>) -> Arc<Self> {
-        Arc::new(Self {
+    pub(crate) fn with_text(name: String, text: Cow<'static, [u8]>) -> Self {
+        Self {
             name,
             text,
+            evict: None,
             breaks_before: OnceLock::new(),
-        })
+        }
     }
 
     /// What messages call the text.
@@ -147,7 +152,7 @@ pub struct Module {
     /// fields.
     amendments: AtomicU64,
     /// Counts the changes that bear on no other code, such as each editor that changed its body.
-    edits: AtomicU64,
+    edits: OwnCacheLine<AtomicU64>,
     pub(crate) preamble: Preamble,
     pub(crate) layout: DataLayout,
     /// Sizes and offsets under `layout`, by type.
@@ -184,7 +189,7 @@ impl Clone for Module {
         Self {
             generations: self.generations_of_clone(),
             amendments: self.amendments.load(Ordering::Relaxed).into(),
-            edits: self.edits.load(Ordering::Relaxed).into(),
+            edits: OwnCacheLine(self.edits.0.load(Ordering::Relaxed).into()),
             source: self.source.clone(),
             preamble: self.preamble.clone(),
             layout: self.layout.clone(),
@@ -218,7 +223,7 @@ impl Module {
             stamp: Stamp::fresh(),
             generations: Vec::new(),
             amendments: AtomicU64::new(0),
-            edits: AtomicU64::new(0),
+            edits: OwnCacheLine::default(),
             source: None,
             release: release::REFERENCE,
             oldest_reader: None,
@@ -279,7 +284,7 @@ impl Module {
     #[doc(hidden)]
     pub fn change_count(&self) -> u64 {
         let added = self.globals.capacity() as u64;
-        self.revision() + self.edits.load(Ordering::Relaxed) + added
+        self.revision() + self.edits.0.load(Ordering::Relaxed) + added
     }
 
     pub(crate) fn note_amendment(&self) {
@@ -287,7 +292,7 @@ impl Module {
     }
 
     pub(crate) fn note_edit(&self) {
-        self.edits.fetch_add(1, Ordering::Relaxed);
+        self.edits.0.fetch_add(1, Ordering::Relaxed);
     }
 
     /// `source_filename = "..."`

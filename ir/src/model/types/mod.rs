@@ -403,11 +403,15 @@ impl Module {
     pub fn type_kind(&self, ty: Type) -> TypeKind<'_> {
         match ty.simple_kind() {
             Some(kind) => kind,
-            None => {
-                assert!(ty == self.ty(ty.id), "this type belongs to another module");
-                self.types[ty.payload()].kind()
-            }
+            None => self.own_type_data(ty).kind(),
         }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn own_type_data(&self, ty: Type) -> &TypeData {
+        assert!(ty == self.ty(ty.id), "this type belongs to another module");
+        &self.types[ty.payload()]
     }
 
     /// Interns an array, vector, literal struct, function or target type whose parts are known to
@@ -507,12 +511,11 @@ impl Module {
     #[inline]
     #[track_caller]
     pub fn signature(&self, ty: Type) -> Option<(Type, &[Type], bool)> {
-        match self.type_kind(ty) {
-            TypeKind::Function {
-                result,
-                parameters,
-                variadic,
-            } => Some((result, parameters, variadic)),
+        ty.table_index()?;
+        match self.own_type_data(ty) {
+            TypeData::Function(result, parameters, variadic) => {
+                Some((*result, parameters, *variadic))
+            }
             _ => None,
         }
     }

@@ -2,6 +2,7 @@
 
 use super::Reader;
 use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::support::hash::HashMap;
 use crate::support::scan::ByteClass;
 use crate::{Attribute, AttributeKind, Attributes, CallingConvention, Place};
 
@@ -10,6 +11,14 @@ const LONGEST_CACHED: usize = 256;
 
 /// The vector length of `riscv_vls_cc` where it states none.
 const DEFAULT_RISCV_VECTOR_BITS: u32 = 128;
+
+/// The lists of attributes that a reader has met at each kind of place, with their lengths in the
+/// source. Compilers print the same few over and over.
+///
+/// A key is the text from the start of a list to the next sigil, comma or line break, with that
+/// byte. It is a copy, since the source may be evicted.
+pub(super) type SpellingCache<'a> =
+    [HashMap<Box<[u8]>, (&'a Attributes, usize)>; Place::KIND_COUNT];
 
 impl<'a> Reader<'a> {
     /// The attributes that are next. At [`Place::Function`] these include groups, as in `#0`.
@@ -41,14 +50,16 @@ impl<'a> Reader<'a> {
             }
             self.at = start;
         }
-        // Compilers print the same few lists over and over. Where one ends before the next operand
-        // or comma, the text up to there is all that decides it.
+        // Where a list ends before the next operand, comma or line, the text up to there is all that
+        // decides it.
         let text = &self.text[..self.text.len().min(start + LONGEST_CACHED)];
         let end = ByteClass::BeforeOperand.end(text, start);
-        let place_kind = std::mem::discriminant(&place);
-        let spelling = (&text[start..end], place_kind);
-        let is_whole = matches!(self.byte(end), b'%' | b'@' | b',');
-        if is_whole && let Some(&(set, length)) = self.attribute_cache.get(&spelling) {
+        let spelling = match text.get(end) {
+            Some(b'%' | b'@' | b',' | b'\n') => Some(&text[start..=end]),
+            _ => None,
+        };
+        let cache = &self.attribute_cache[place.kind_index()];
+        if let Some(&(set, length)) = spelling.and_then(|text| cache.get(text)) {
             self.at += length;
             return Ok(set);
         }
@@ -57,9 +68,12 @@ impl<'a> Reader<'a> {
         self.attribute_list(place, false, &mut list)?;
         let set = self.module.shared_attributes(&list);
         self.attribute_scratch = list;
-        if is_whole && self.at <= end && !spelling.0.contains(&b'"') {
-            self.attribute_cache
-                .insert(spelling, (set, self.at - start));
+        if let Some(spelling) = spelling
+            && self.at <= end
+            && !spelling.contains(&b'"')
+        {
+            self.attribute_cache[place.kind_index()]
+                .insert(spelling.into(), (set, self.at - start));
         }
         Ok(set)
     }

@@ -209,7 +209,7 @@ impl<'a> BodyReader<'a> {
     #[inline]
     fn callee(&mut self, intrinsic_name: Option<Key<'a>>, ty: Type) -> Result<WrittenCallee<'a>> {
         if let Some(name) = intrinsic_name
-            && !self.directory.globals.contains_key(&name)
+            && self.find_global(&name).is_none()
             && is_intrinsic(name.text())
         {
             return self.key(b'@').map(WrittenCallee::Undeclared);

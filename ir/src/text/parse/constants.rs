@@ -138,7 +138,7 @@ impl<'a> Reader<'a> {
     pub fn global(&mut self, ty: Type) -> Result<Global> {
         let start = self.at;
         let key = self.key(b'@')?;
-        let Some(&id) = self.directory.globals.get(&key) else {
+        let Some(id) = self.find_global(&key) else {
             return Err(self.undefined_global(&key, start));
         };
         match self.module.globals.parsed.get(id as usize) {

@@ -3,6 +3,7 @@
 
 use super::cursor::Key;
 use super::dialect::Clue;
+use super::global_names::{GlobalNames, HashedKey};
 use super::lexical::{skip_trivia, token_end};
 use super::metadata::NodeIndex;
 use super::split::{Piece, PieceKind};
@@ -127,6 +128,8 @@ pub(super) fn read_preamble(
     log: &mut ParseLog,
 ) -> Option<Diagnostic> {
     let mut preamble = Preamble::default();
+    let comdats = pieces.iter().filter(|it| it.kind == PieceKind::Comdat);
+    preamble.comdats.reserve(comdats.count());
     let mut layout_at = 0;
     let directory = Directory::default();
     let mut reader = Reader::new(shared, module, &directory);
@@ -293,7 +296,7 @@ pub(super) struct Origins {
 struct FoundNames<'t> {
     groups: HashMap<u64, Vec<Attribute>>,
     nodes: NodeIndex,
-    globals: HashMap<Key<'t>, u32>,
+    globals: GlobalNames<'t>,
     /// Where each global's name stands.
     name_starts: Vec<usize>,
     /// The lowest number that a global without a name may still take.
@@ -305,7 +308,7 @@ struct FoundNames<'t> {
 enum Head<'t> {
     Node(u32),
     /// The name if it could be read, and where that stands.
-    Global(Option<(Key<'t>, usize)>),
+    Global(Option<(HashedKey<'t>, usize)>),
 }
 
 /// Reads the attribute groups, and enters the name or number of each global and node.
@@ -361,7 +364,7 @@ impl Reader<'_> {
                 // A header without a name is reported when it is read, with the right words.
                 let name = self.global_name().ok();
                 Some(Head::Global(
-                    name.map(|(key, start)| (key.detach(text), start)),
+                    name.map(|(key, start)| (key.detach(text).into(), start)),
                 ))
             }
             _ => None,
@@ -372,8 +375,10 @@ impl Reader<'_> {
 impl<'t> FoundNames<'t> {
     fn with_room_for(pieces: &[Piece]) -> Self {
         let global_count = pieces.iter().filter(|piece| piece.is_global()).count();
-        let mut names = Self::default();
-        names.globals.reserve(global_count);
+        let mut names = Self {
+            globals: GlobalNames::with_capacity(global_count),
+            ..Self::default()
+        };
         names.origins.nodes.reserve(pieces.len() - global_count);
         names
     }
@@ -421,29 +426,23 @@ impl<'t> FoundNames<'t> {
         &mut self,
         reader: &Reader<'_>,
         piece: &Piece,
-        name: Option<(Key<'t>, usize)>,
+        name: Option<(HashedKey<'t>, usize)>,
     ) -> Result<()> {
-        let (key, start) = match name {
-            Some((Key::Text(name), start)) if name.is_empty() => {
-                (Key::Number(self.next_number), start)
-            }
+        let next_number = || Key::Number(self.next_number).into();
+        let (name, start) = match name {
+            Some((name, start)) if name.key == Key::Text(b"".into()) => (next_number(), start),
             Some(name) => name,
-            None => (Key::Number(self.next_number), piece.start as usize),
+            None => (next_number(), piece.start as usize),
         };
-        let id = self.origins.globals.len() as u32;
-        let number = key.number();
+        let number = name.key.number();
         self.origins
             .globals
             .push((piece.start, number.unwrap_or(0)));
         self.name_starts.push(start);
-        if let Some(&first) = self.globals.get(&key) {
-            return Err(reader.defined_twice(
-                &key.spell('@'),
-                self.name_starts[first as usize],
-                start,
-            ));
+        if let Some(first) = self.globals.add(name) {
+            let name = self.globals.keys()[first as usize].spell('@');
+            return Err(reader.defined_twice(&name, self.name_starts[first as usize], start));
         }
-        self.globals.insert(key, id);
 
         let Some(number) = number else { return Ok(()) };
         let lowest = std::mem::replace(&mut self.next_number, number.saturating_add(1));

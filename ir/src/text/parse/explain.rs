@@ -331,7 +331,7 @@ impl Reader<'_> {
             format!("define it, or declare it as in `{name} = external global i32`")
         };
         let help = self
-            .nearest_key(key, self.directory.globals.keys(), '@', start)
+            .nearest_key(key, self.directory.globals.keys().iter(), '@', start)
             .unwrap_or(otherwise);
         self.error(
             Code::UndefinedName,

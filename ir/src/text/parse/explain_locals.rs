@@ -253,7 +253,7 @@ impl<'a> BodyReader<'a> {
             && let Some(other) = nearest(key.text(), candidates)
         {
             Advice::Suggestion(format!("did you mean {}?", local_name(other)))
-        } else if self.directory.globals.contains_key(&key) && !key.text().is_empty() {
+        } else if self.find_global(&key).is_some() && !key.text().is_empty() {
             Advice::Suggestion(format!("did you mean the global {}?", key.spell('@')))
         } else if is_block {
             Advice::General(format!(

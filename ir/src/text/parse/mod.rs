@@ -13,10 +13,12 @@ mod constants;
 mod cursor;
 mod dialect;
 mod directives;
+mod eviction;
 mod explain;
 mod explain_locals;
 mod expressions;
 mod fields;
+mod global_names;
 mod globals;
 mod header;
 mod instructions;
@@ -38,19 +40,18 @@ use crate::support::hash::HashMap;
 use crate::{Attribute, Attributes, Map, Module, Place, Source, Type};
 use constants::Typed;
 use cursor::Key;
+use global_names::GlobalNames;
 use split::Piece;
-use std::mem::Discriminant;
 use std::sync::{Arc, Mutex};
 
 /// The name of an intrinsic, and one type that it is called with.
 type Overload = (Box<[u8]>, Type);
 
-/// The text from a list of attributes up to the next operand, and the kind of place that it is in.
-type AttributeText<'t> = (&'t [u8], Discriminant<Place>);
-
 /// What all threads share, apart from the module.
 struct SharedInput<'t> {
     text: &'t [u8],
+    /// Absent for a text that is no module's source.
+    evictor: Option<eviction::Evictor<'t>>,
     /// Where an earlier attempt met its first errors. No thread can tell by itself that an error is
     /// among the first.
     first_errors: &'t [usize],
@@ -58,21 +59,23 @@ struct SharedInput<'t> {
     intrinsics: Mutex<Map<Overload, u32>>,
 }
 
+impl SharedInput<'_> {
+    /// Notes that this part of the text has been read for the last time.
+    fn finish(&self, range: std::ops::Range<usize>) {
+        if let Some(evictor) = &self.evictor {
+            evictor.finish(range);
+        }
+    }
+}
+
 /// What the names and numbers of the top level stand for.
 #[derive(Default)]
 struct Directory<'t> {
     /// `None` for another name of a type that is no struct, until its definition has been read.
     types: HashMap<Key<'t>, Option<Type>>,
-    globals: HashMap<Key<'t>, u32>,
+    globals: GlobalNames<'t>,
     groups: HashMap<u64, Attributes>,
     nodes: metadata::NodeIndex,
-}
-
-impl Directory<'_> {
-    fn has_global(&self, name: &'static str) -> bool {
-        self.globals
-            .contains_key(&Key::Text(name.as_bytes().into()))
-    }
 }
 
 /// A use of a global whose address space was not yet known, so that its type is still to be
@@ -121,8 +124,7 @@ struct Reader<'a> {
     instruction_start: usize,
     depth: u32,
     log: ParseLog,
-    /// Sets of attributes and their length in the source.
-    attribute_cache: HashMap<AttributeText<'a>, (&'a Attributes, usize)>,
+    attribute_cache: attributes::SpellingCache<'a>,
     attribute_scratch: Vec<Attribute>,
     noundef: &'a Attributes,
 }
@@ -146,6 +148,11 @@ impl<'a> Reader<'a> {
             attribute_scratch,
             noundef,
         }
+    }
+
+    #[inline]
+    fn find_global(&self, key: &Key<'_>) -> Option<u32> {
+        self.directory.globals.find(key, self.module)
     }
 
     #[inline]
@@ -241,6 +248,7 @@ impl Module {
     pub fn parse_attributes(&self, text: &str, place: Place) -> Result<Attributes> {
         let shared = SharedInput {
             text: text.as_bytes(),
+            evictor: None,
             intrinsics: Mutex::default(),
             first_errors: &[],
         };

@@ -1,9 +1,9 @@
 //! Running the phases of parsing, and joining what they read into one module.
 
 use super::body::BodyReader;
-use super::cursor::Key;
 use super::dialect::{DEBUG_CALLS, RECORDS};
 use super::directives::{self, Origins};
+use super::eviction::Evictor;
 use super::header::BodyStart;
 use super::lexical::token_end;
 use super::split::{Piece, PieceKind};
@@ -14,7 +14,6 @@ use crate::model::function::{BlockId, Body, UseListOrder};
 use crate::model::metadata::{MetadataId, NodeData};
 use crate::model::module::GlobalSlot;
 use crate::model::release::STRICT_LAYOUTS;
-use crate::support::hash::HashMap;
 use crate::support::intern::lock;
 use crate::support::parallel;
 use crate::{GlobalInfo, Metadata, Module, Set, Source, Type};
@@ -72,6 +71,7 @@ impl<'t> Outline<'t> {
     ) -> Result<Self, Vec<Diagnostic>> {
         let shared = SharedInput {
             text: source.text(),
+            evictor: Some(Evictor::new(source)),
             intrinsics: <_>::default(),
             first_errors,
         };
@@ -218,6 +218,7 @@ impl<'a> BodyReader<'a> {
         let function_type = self.module.globals.slot(unread.function).info.value_type;
         self.seek(unread.start.brace, unread.end);
         let body = self.body(&unread.start, function_type);
+        self.shared.finish(unread.start.brace..unread.end as usize);
         match body.and_then(|body| self.expect_end().map(|()| body)) {
             Ok(body) => body.map(Box::new),
             Err(error) => {
@@ -246,6 +247,8 @@ struct Definitions<'t> {
     named_metadata: Vec<(Box<[u8]>, Vec<Metadata>)>,
     use_list_orders: Vec<UseListOrder>,
     log: ParseLog,
+    /// Where the last piece ends.
+    end: usize,
 }
 
 /// Reads globals and metadata in parallel, and adds them to the module in the order of the source.
@@ -267,8 +270,13 @@ fn read_definitions<'t>(
     let mut named_metadata = Vec::new();
     let mut use_list_orders = Vec::new();
     let mut bodies = Vec::new();
+    let mut finished_to = 0;
     let add_batch = |batch: Definitions<'t>| {
         for (info, body) in batch.globals {
+            if let Some((start, end)) = &body {
+                shared.finish(finished_to..start.brace);
+                finished_to = *end as usize;
+            }
             let id = globals.len();
             let mut slot = GlobalSlot::new(info);
             slot.origin = Some(origins.globals[id]);
@@ -281,6 +289,8 @@ fn read_definitions<'t>(
                 end,
             }));
         }
+        shared.finish(finished_to..batch.end);
+        finished_to = batch.end;
         nodes.extend(batch.nodes);
         named_metadata.extend(batch.named_metadata);
         use_list_orders.extend(batch.use_list_orders);
@@ -348,6 +358,7 @@ fn read_batch<'t>(reader: &mut Reader<'_>, text: &'t [u8], pieces: &[Piece]) -> 
         }
     }
     found.log = std::mem::take(&mut reader.log);
+    found.end = pieces.last().map_or(0, |piece| piece.end as usize);
     found
 }
 
@@ -412,11 +423,6 @@ fn name_functions(
     pieces: &[Piece],
 ) -> Vec<Diagnostic> {
     let globals: Vec<&Piece> = pieces.iter().filter(|piece| piece.is_global()).collect();
-    let names: HashMap<u32, &Key<'_>> = directory
-        .globals
-        .iter()
-        .map(|(key, &id)| (id, key))
-        .collect();
     let function_of = |error: &Diagnostic| {
         let mut offset = offset_of(error) as u32;
         // A syntax error at the very start of a definition is about the one that stopped short
@@ -427,7 +433,7 @@ fn name_functions(
         let id = globals.partition_point(|piece| piece.end <= offset);
         let piece = globals.get(id)?;
         let is_inside = piece.kind == PieceKind::Function && piece.start <= offset;
-        names.get(&(id as u32)).filter(|_| is_inside)
+        is_inside.then(|| &directory.globals.keys()[id])
     };
     let with_function = |error: Diagnostic| match function_of(&error) {
         Some(name) => error.in_function(name.spell('@')),

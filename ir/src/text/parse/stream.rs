@@ -22,6 +22,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::body::BodyReader;
+use super::cursor::Key;
 use super::phases::{Outline, UnreadBody, map_batches, written_name};
 use super::{ParseLog, Reader, split};
 use crate::edit::isolation::Isolation;
@@ -129,7 +130,7 @@ impl<'t> Stream<'t> {
         work: impl Fn(&mut W, usize, &mut FunctionEditor) -> ControlFlow<()> + Sync,
     ) -> Option<Vec<Carried<W>>> {
         let outline = &mut self.outline;
-        let names = SettledNames::of(&outline.module);
+        let names = prints.then(|| SettledNames::of(&outline.module));
         let unfinished = unfinished_structs(&outline.module);
         let handle = |unread: &UnreadBody<'_>| outline.module.global_handle(unread.function);
         let functions = outline.bodies.iter().map(handle).collect();
@@ -139,7 +140,7 @@ impl<'t> Stream<'t> {
         let has_given_up = AtomicBool::new(false);
         let start = || Carrier {
             reader: BodyReader::new(Reader::new(&outline.shared, module, &outline.directory)),
-            printer: prints.then(|| BodyPrinter::new(&names)),
+            printer: names.as_ref().map(BodyPrinter::new),
             isolation: &isolation,
             outer_addresses: &self.addresses,
             printed: Vec::new(),
@@ -180,7 +181,15 @@ impl<'t> Stream<'t> {
 fn presume_release(outline: &mut Outline<'_>, release: Option<u32>) {
     let seen = outline.log.clues.clone();
     let mut intrinsics = RecordKind::ALL.iter().filter_map(|kind| kind.intrinsic());
-    if intrinsics.any(|name| outline.directory.has_global(name)) {
+    let is_declared = |name: &str| {
+        let key = Key::Text(name.as_bytes().into());
+        outline
+            .directory
+            .globals
+            .find(&key, &outline.module)
+            .is_some()
+    };
+    if intrinsics.any(is_declared) {
         outline.log.clues.add_debug_call(0);
     }
     outline.settle_release(release);
