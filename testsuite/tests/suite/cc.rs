@@ -287,6 +287,35 @@ fn the_back_end_speaks_of_the_source_and_heeds_its_pragmas() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
+fn one_compilation_writes_one_sarif_document() {
+    const CLANG: &str = "clang -c -Wall -fdiagnostics-format=sarif -Wno-sarif-format-unstable";
+    let call = "void old(void) __attribute__((warning(\"no\")));\nvoid f(void) { int u; old(); }\n";
+    let project = Project::new(&[
+        ("clean.c", "int f(void) { return 0; }"),
+        ("front.c", "void f(void) { int u; }"),
+        ("both.c", call),
+    ]);
+    for source in ["clean.c", "front.c", "both.c"] {
+        let stderr = |wrapper: &str| project.sh(&format!("{wrapper} {CLANG} {source}")).stderr;
+        assert_eq!(stderr("irpipe cc $TRACE --"), stderr(""), "{source}");
+    }
+
+    // A message that only the pass brings about joins those of the front end.
+    let rewrite = "'-passes=exec<sed s/dontcall-warn/dontcall-error/>'";
+    let script = format!("irpipe cc {rewrite} -- {CLANG} -fno-caret-diagnostics both.c");
+    let document: serde_json::Value = project.sh(&script).failure(1).parse().unwrap();
+    let run = &document["runs"][0];
+    let [unused, call] = &run["results"].as_array().unwrap()[..] else {
+        panic!("{document}");
+    };
+    assert!(unused["level"] == "warning" && unused["locations"].is_array());
+    assert!(call["level"] == "error" && call["locations"].is_null());
+    let rule = &run["tool"]["driver"]["rules"][call["ruleIndex"].as_u64().unwrap() as usize];
+    assert_eq!(rule["id"], call["ruleId"]);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
 fn both_halves_and_the_driver_write_their_side_files() {
     let project = Project::in_c();
     project.write("words", "-MJ entry.json -fproc-stat-report=usage.csv");

@@ -7,7 +7,7 @@ use irpipe_ir::{AttributeKind, Attributes, Flags, GlobalText, Module, Opcode};
 use super::clang::{Step, severity};
 use super::halves::Halves;
 use super::runner::Runner;
-use super::{Halt, Outcome, Passes, read, side_files};
+use super::{Halt, Outcome, Passes, read, sarif, side_files};
 use crate::external::optnone;
 use crate::os::{SUCCESS, UsageError, output};
 
@@ -27,9 +27,10 @@ struct Answer {
 }
 
 impl Answer {
-    fn diagnostics(&self) -> Vec<&str> {
-        let lines = self.stderr.lines();
-        lines.filter(|line| severity(line).is_some()).collect()
+    fn diagnostics(&self) -> Vec<String> {
+        let lines = self.stderr.lines().filter(|line| severity(line).is_some());
+        let as_text = lines.map(str::to_owned);
+        as_text.chain(sarif::messages(&self.stderr)).collect()
     }
 
     fn show(self) -> Outcome<()> {
@@ -96,7 +97,7 @@ impl Compilation<'_> {
         {
             return Ok(answer);
         }
-        second.stderr.insert_str(0, &first.stderr);
+        second.stderr = sarif::join(&first.stderr, &second.stderr);
         Ok(second)
     }
 

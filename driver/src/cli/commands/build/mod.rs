@@ -10,6 +10,7 @@
 //! | The compiler's options | `clang.rs`, `cc1.rs` | `rustc_options.rs` |
 //! | One compilation | `halves.rs`, `compile.rs` | `rustc.rs`, `link.rs`, `objects.rs` |
 //! | Its parts | `runner.rs`, `standby.rs`, `side_files.rs` | `codegen.rs`, `lto.rs`, `archive.rs` |
+//! | Its messages | `sarif.rs` | |
 
 mod archive;
 mod cargo;
@@ -26,6 +27,7 @@ mod objects;
 mod runner;
 mod rustc;
 mod rustc_options;
+mod sarif;
 mod side_files;
 mod standby;
 mod workspace;
