@@ -13,7 +13,8 @@
 //!    globals are needed (`needed.rs`), and what becomes of the module flags (`flags.rs`). Every
 //!    conflict shows up here, so a link that fails leaves the module as it was.
 //! 2. Retire our definitions that have lost (`losers.rs`).
-//! 3. Translate theirs into our types, constants and nodes (`transfer.rs`).
+//! 3. Translate theirs into our types, constants and nodes (`transfer.rs`). An intrinsic that is
+//!    named after a struct is resolved only now (`intrinsics.rs`).
 //! 4. After the last module, write the lists that each may have added to (`arrays.rs`), and settle
 //!    on the forms of one release (`releases.rs`).
 //!
@@ -23,6 +24,7 @@ mod arrays;
 mod comdats;
 mod flags;
 mod index;
+mod intrinsics;
 mod losers;
 mod needed;
 mod releases;
@@ -126,7 +128,7 @@ impl Linker {
         }
         let their_index = Index::of(other);
         let resolution = Resolution::new((ours, &self.index), (other, &their_index))?;
-        let plan = needed::plan(resolution, &their_index);
+        let mut plan = needed::plan(resolution, &their_index);
         let (flag_steps, mut warnings) = self.flags.plan(ours, other)?;
 
         is_mixed |= plan.outcomes.iter().any(|(&theirs, outcome)| {
@@ -140,6 +142,7 @@ impl Linker {
         }
         warnings.extend(target::join(&mut self.module, other));
         self.retire_losers(&plan)?;
+        self.resolve_intrinsics(other, &mut plan);
         self.transfer(other, &plan, &flag_steps)?;
         for key in Flags::keys_from(other, &flag_steps) {
             self.module.note_file(other, Subject::Flag, key);

@@ -4,7 +4,7 @@ use bstr::BStr;
 
 use super::comdats::{self, Winner};
 use super::index::Index;
-use super::{Subject, arrays, releases};
+use super::{Subject, arrays, intrinsics, releases};
 use crate::diagnostic::{Diagnostic, Result, Site};
 use crate::{
     Global, GlobalInfo, GlobalKind, Linkage, Map, Module, Set, Type, UnnamedAddr, Visibility,
@@ -103,7 +103,7 @@ impl<'m> Resolution<'m> {
 
     fn resolve(&mut self, global: Global) -> Result<Outcome> {
         let info = self.theirs.global(global);
-        if info.linkage.is_local() {
+        if info.linkage.is_local() || intrinsics::is_overloaded_on_struct(self.theirs, global) {
             return Ok(Outcome::Add);
         }
         let has_lost = self.is_in_losing_comdat(global);

@@ -51,6 +51,48 @@ fn resolves_each_name_by_its_linkage() {
 }
 
 #[test]
+fn the_name_of_an_intrinsic_follows_a_struct_that_is_renamed() {
+    // Each module has one struct, and copies it.
+    let declared = |structs: &[(&str, &str)]| {
+        let mut linker = Linker::new();
+        for (index, (name, fields)) in structs.iter().enumerate() {
+            let suffix = if *name == "0" {
+                "s_s.0".into()
+            } else {
+                format!("s_{name}s")
+            };
+            let text = format!(
+                "%{name} = type {{ {fields} }}
+                declare %{name} @llvm.ssa.copy.{suffix}(%{name})
+                define void @f{index}(%{name} %x) {{
+                  call %{name} @llvm.ssa.copy.{suffix}(%{name} %x)
+                  ret void
+                }}"
+            );
+            linker.add(&text.parse().unwrap()).unwrap();
+        }
+        let linked = linker.finish().unwrap();
+        assert_eq!(linked.verify(), []);
+        let text = linked.to_string();
+        let lines = text.lines().filter(|line| line.starts_with("declare"));
+        Vec::from_iter(lines.map(|line| line.split_once("copy.").unwrap().1.to_owned()))
+    };
+    assert_eq!(declared(&[("A", "i8"), ("A", "i8")]), ["s_As(%A)"]);
+    assert_eq!(
+        declared(&[("A", "i8"), ("A", "i16"), ("A", "i16"), ("A.0", "i32")]),
+        ["s_As(%A)", "s_A.0s(%A.0)", "s_A.0.0s(%A.0.0)"]
+    );
+    assert_eq!(
+        declared(&[("A.0", "i16"), ("A", "i8"), ("A", "i16")]),
+        ["s_A.0s(%A.0)", "s_As(%A)"]
+    );
+    assert_eq!(
+        declared(&[("0", "i8"), ("0", "i16")]),
+        ["s_s.0(%0)", "s_s.0.1(%1)"]
+    );
+}
+
+#[test]
 fn a_conflict_names_both_files() {
     let definition = "define void @twice() { ret void }";
     let report = link(definition, definition).failure(1);
