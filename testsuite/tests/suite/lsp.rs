@@ -222,6 +222,48 @@ fn understands_text_that_is_laid_out_by_hand() {
     assert_eq!(last_lines, [6, 7, 8]);
 }
 
+const COMMENTED: &str = r#"@text = constant [2 x i8] c"/*" ; /* opens nothing
+/* an old version, é:
+define i8 @f(i8 %x) {
+  ret i8 %x
+}
+*/
+/* new */ define i8 @f(i8 %x /* ; first */,
+                       /* the second,
+                          unlike %x */
+                       i8 %y) {
+  %sum /* of both */ = add i8 %x, %y /*
+  %sum = call i8 @f()
+} */
+  ret i8 %sum
+}
+"#;
+
+#[test]
+fn comments_between_slashes_and_stars_are_skipped() {
+    let mut client = Client::open(COMMENTED, &[]);
+    assert_eq!(client.lines("references", 6, 21), [6]);
+    assert_eq!(client.lines("references", 10, 31), [6, 10]);
+    assert_eq!(client.lines("definition", 10, 31), [6]);
+    assert_eq!(client.lines("definition", 10, 35), [9]);
+    assert_eq!(client.lines("definition", 13, 10), [10]);
+    assert_eq!(client.ask_at("definition", 3, 10), Value::Null);
+    assert_eq!(
+        client.ask_at("hover", 10, 35)["contents"]["value"],
+        "%y: i8"
+    );
+    let outline = client.ask_at("documentSymbol", 0, 0);
+    assert_eq!(outline.as_array().unwrap().len(), 2);
+    assert_eq!(outline[1]["range"]["end"]["line"], 14);
+
+    // An edit changes what is a comment on other lines too.
+    client.edit(1, [0, 2], ";");
+    assert_eq!(client.lines("definition", 3, 10), [2]);
+    // One that is still open hides only its line.
+    client.edit(12, [0, 4], "");
+    assert_eq!(client.lines("references", 13, 10), [10, 11, 13]);
+}
+
 #[test]
 fn a_burst_of_keys_is_not_checked_key_by_key() {
     const KEYS: u32 = 200;

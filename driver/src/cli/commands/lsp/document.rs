@@ -1,5 +1,6 @@
 //! The text of an open file, and the client's way of naming places in it.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,8 @@ pub(super) struct Change {
 
 pub(super) struct Document {
     text: String,
+    /// See [`code`](Self::code). Most edits are followed by another, so it is made on first need.
+    code: OnceCell<String>,
     line_starts: Vec<usize>,
     encoding: Encoding,
 }
@@ -57,12 +60,47 @@ fn line_starts_after(text: &str, bytes: Range<usize>) -> impl Iterator<Item = us
         .map(|at| at + 1)
 }
 
+/// The text with a space for each byte of a comment, but for its line ends. A string or a `/*` that
+/// is not closed yet ends with its line, so that the rest of a half-typed file still counts.
+fn without_comments(text: &str) -> String {
+    let mut code = String::with_capacity(text.len());
+    let last_closer = text.rfind("*/");
+    while let Some(skipped) = text[code.len()..].find(['"', ';', '/']) {
+        let start = code.len() + skipped;
+        code.push_str(&text[code.len()..start]);
+        let rest = &text[start..];
+        let end_before = |ends: &[char]| rest[1..].find(ends).map_or(rest.len(), |at| at + 1);
+        let comment = match rest.as_bytes() {
+            [b'/', b'*', ..] if last_closer >= Some(start + 2) => {
+                rest[2..].find("*/").map_or(rest.len(), |at| at + 4)
+            }
+            [b'/', b'*', ..] | [b';', ..] => end_before(&['\r', '\n']),
+            [b'"', ..] => {
+                let end = end_before(&['"', '\r', '\n']);
+                code.push_str(&rest[..rest.len().min(end + 1)]);
+                continue;
+            }
+            _ => {
+                code.push('/');
+                continue;
+            }
+        };
+        code.extend(rest[..comment].bytes().map(|byte| match byte {
+            b'\r' | b'\n' => char::from(byte),
+            _ => ' ',
+        }));
+    }
+    code.push_str(&text[code.len()..]);
+    code
+}
+
 impl Document {
     pub fn new(text: String, encoding: Encoding) -> Self {
         let later = line_starts_after(&text, 0..text.len());
         let line_starts = std::iter::once(0).chain(later).collect();
         Self {
             text,
+            code: OnceCell::new(),
             line_starts,
             encoding,
         }
@@ -72,7 +110,19 @@ impl Document {
         &self.text
     }
 
+    /// The text with its comments blanked out. All else is at the same offset.
+    pub fn code(&self) -> &str {
+        self.code.get_or_init(|| without_comments(&self.text))
+    }
+
+    /// As [`line`](Self::line), in the [`code`](Self::code).
+    pub fn code_line(&self, number: usize) -> (usize, &str) {
+        let (start, line) = self.line(number);
+        (start, &self.code()[start..start + line.len()])
+    }
+
     pub fn apply(&mut self, change: Change) {
+        self.code.take();
         let range = change.range.map_or(0..self.text.len(), |range| {
             let start = self.offset(range.start);
             start..self.offset(range.end).max(start)

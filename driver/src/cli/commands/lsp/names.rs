@@ -44,14 +44,10 @@ fn first_word(line: &str) -> &str {
 
 /// Whether a line goes on with the parameters of a `define` above it.
 fn continues_header(document: &Document, number: usize) -> bool {
-    let code_on = |above| {
-        let (_, line) = document.line(above);
-        line.split_once(';')
-            .map_or(line, |(code, _)| code)
-            .trim_end()
-    };
+    let code_on = |above| document.code_line(above).1.trim_end();
     let above = (0..number).rev().take(MOST_HEADER_LINES).map(code_on);
     above
+        .filter(|code| !code.is_empty())
         .take_while(|code| code.ends_with([',', '(']))
         .any(|code| first_word(code) == "define")
 }
@@ -63,7 +59,7 @@ fn opens_body(after: &str) -> bool {
 
 /// The names on one line, outside strings and comments.
 fn names_on(document: &Document, number: usize) -> Vec<Name<'_>> {
-    let (start, line) = document.line(number);
+    let (start, line) = document.code_line(number);
     let mut names = Vec::<Name>::new();
     let mut at = line.len() - line.trim_start().len();
     let (label, length) = word(&line[at..]);
@@ -79,11 +75,7 @@ fn names_on(document: &Document, number: usize) -> Vec<Name<'_>> {
     }
     let is_header = matches!(first_word(line), "define" | "declare");
     let mut has_parameters = is_header || continues_header(document, number);
-    while let Some(sigil) = line[at..].chars().next().filter(|&it| it != ';') {
-        if line[at..].starts_with("/*") {
-            at = line[at..].find("*/").map_or(line.len(), |end| at + end + 2);
-            continue;
-        }
+    while let Some(sigil) = line[at..].chars().next() {
         // The body may begin on the line of the header.
         if sigil == ')' && opens_body(&line[at + 1..]) {
             has_parameters = false;
@@ -98,7 +90,7 @@ fn names_on(document: &Document, number: usize) -> Vec<Name<'_>> {
             '@' if is_header => names.iter().all(|earlier| earlier.sigil != '@'),
             // A parameter follows its type, where a type that is named follows punctuation.
             '%' if has_parameters => {
-                let ends_parameter = after.is_empty() || after.starts_with([',', ')', ';']);
+                let ends_parameter = after.is_empty() || after.starts_with([',', ')']);
                 ends_parameter && !before.is_empty() && !before.ends_with(['(', ',', '{'])
             }
             _ => after.starts_with('='),
@@ -132,7 +124,7 @@ fn is_top_level(line: &str) -> bool {
 /// The lines of the function that holds a line. One that is not closed on a line of its own ends
 /// before the next definition.
 fn function_around(document: &Document, line: usize) -> Option<Range<usize>> {
-    let text_of = |number| document.line(number).1;
+    let text_of = |number| document.code_line(number).1;
     let closes = |number| first_word(text_of(number)) == "}";
     let first = (0..=line)
         .rev()
@@ -158,7 +150,7 @@ pub(super) fn header_of<'d>(
     let function = defined.find(|it| it.sigil == '@')?;
     // A whole function may stand on one line, and then its results are here too.
     let is_parameter = |it: &Name| {
-        !document.text()[it.bytes.end..]
+        !document.code()[it.bytes.end..]
             .trim_start()
             .starts_with('=')
     };
@@ -177,7 +169,7 @@ pub(super) fn occurrences<'d>(document: &'d Document, name: &Name) -> Vec<Name<'
         let mut lines = Vec::new();
         for quote in ["", "\""] {
             let spelling = format!("{}{quote}{}", name.sigil, name.text);
-            let hits = memchr::memmem::find_iter(document.text().as_bytes(), &spelling);
+            let hits = memchr::memmem::find_iter(document.code().as_bytes(), &spelling);
             lines.extend(hits.map(|at| document.line_of(at)));
         }
         lines.sort_unstable();
@@ -196,7 +188,7 @@ pub(super) fn occurrences<'d>(document: &'d Document, name: &Name) -> Vec<Name<'
     let all = everywhere();
     let is_type = |it: &Name| {
         it.is_definition
-            && document.text()[it.bytes.end..]
+            && document.code()[it.bytes.end..]
                 .trim_start_matches([' ', '='])
                 .starts_with("type")
     };
@@ -212,7 +204,7 @@ pub(super) struct Symbol<'d> {
 
 pub(super) fn symbols(document: &Document) -> Vec<Symbol<'_>> {
     let symbol_on = |number| {
-        let (start, line) = document.line(number);
+        let (start, line) = document.code_line(number);
         let keyword = first_word(line);
         let is_function = matches!(keyword, "define" | "declare");
         if !is_function && !keyword.starts_with('@') {
@@ -225,7 +217,7 @@ pub(super) fn symbols(document: &Document) -> Vec<Symbol<'_>> {
         } else {
             number
         };
-        let (last_start, last_line) = document.line(last);
+        let (last_start, last_line) = document.code_line(last);
         Some(Symbol {
             name,
             is_function,
