@@ -83,7 +83,7 @@ pub(super) fn heap_size(f: &Function<'_>, pointer: Value) -> Option<u64> {
     }
     let function = LibraryCall::of(f, call)?;
     // A front end that folds nothing works the size out from its variables.
-    let argument = |at| f.as_unsigned(evaluate(f, f.call_arguments(call).nth(at)?, &[])?);
+    let argument = |at| f.as_unsigned(evaluate(f, f.call_arguments(call).nth(at)?)?);
     match &**function.name() {
         b"malloc" => argument(0),
         b"calloc" => argument(0)?.checked_mul(argument(1)?),

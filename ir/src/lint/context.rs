@@ -17,6 +17,23 @@ const STEPS_PER_INSTRUCTION: usize = 16;
 /// One walk gives up after this many instructions, and leaves steps for the others.
 const LONGEST_WALK: usize = 2048;
 
+/// The steps that searches may still take. Those that nest would otherwise take quadratic time.
+pub(super) struct Budget(Cell<usize>);
+
+impl Budget {
+    fn of(f: &Function<'_>) -> Self {
+        let steps = STEPS_PER_FUNCTION + STEPS_PER_INSTRUCTION * f.instruction_capacity();
+        Self(Cell::new(steps))
+    }
+
+    /// Pays for so many steps, or says that no more can be paid for.
+    pub fn spend(&self, steps: usize) -> Option<()> {
+        let left = self.0.get().checked_sub(steps);
+        self.0.set(left.unwrap_or(0));
+        left.map(drop)
+    }
+}
+
 pub(super) struct Context<'a> {
     pub f: &'a Function<'a>,
     pub tree: &'a DominatorTree,
@@ -28,7 +45,9 @@ pub(super) struct Context<'a> {
     pub has_undefined: bool,
     /// By [`Block::index`].
     can_run: Vec<bool>,
-    steps_left: Cell<usize>,
+    steps: Budget,
+    /// Trial runs can use up any budget, so they have their own.
+    pub trial_steps: Budget,
     // Few functions need these, so they are found on first need.
     post_dominators: OnceCell<PostDominatorTree>,
     loops: OnceCell<Loops>,
@@ -46,21 +65,17 @@ impl<'a> Context<'a> {
             is_compiler_output,
             has_undefined: has_undefined(f),
             can_run: blocks_that_can_run(f),
-            steps_left: Cell::new(
-                STEPS_PER_FUNCTION + STEPS_PER_INSTRUCTION * f.instruction_capacity(),
-            ),
+            steps: Budget::of(f),
+            trial_steps: Budget::of(f),
             post_dominators: OnceCell::new(),
             loops: OnceCell::new(),
             saves_stack: OnceCell::new(),
         }
     }
 
-    /// Pays for a search of so many instructions, or says that no more can be paid for. Searches
-    /// that nest would otherwise take quadratic time.
+    /// Pays for a search of so many instructions, or says that no more can be paid for.
     pub fn spend(&self, steps: usize) -> Option<()> {
-        let left = self.steps_left.get().checked_sub(steps);
-        self.steps_left.set(left.unwrap_or(0));
-        left.map(drop)
+        self.steps.spend(steps)
     }
 
     /// The instructions that can run from `starts` on in `f`, which may be a callee, nearest first.

@@ -1,8 +1,10 @@
 //! Where control goes from an instruction, and what a variable that is set once stands for. These
 //! serve any function, so a lint can also look into a callee.
 
+use bstr::ByteSlice;
+
 use super::address::operation;
-use crate::semantics::{base_and_offset, intrinsic_kind, is_lifetime_marker};
+use crate::semantics::{base_and_offset, intrinsic_kind, is_lifetime_marker, may_return_twice};
 use crate::{Function, Inst, IntrinsicKind, Opcode, Value};
 
 /// Variables that hold each other are followed this far.
@@ -28,6 +30,12 @@ pub(super) fn calls_program(f: &Function<'_>, inst: Inst) -> bool {
     f.opcode(inst).is_call()
         && intrinsic_kind(f, inst).is_none()
         && !super::c::is_library_call(f, inst)
+}
+
+/// `vfork` and `getcontext` return twice too, but their results tell another story.
+pub(super) fn is_setjmp(f: &Function<'_>, call: Inst) -> bool {
+    let is_named = |callee| f.global(callee).name().contains_str("setjmp");
+    f.called_global(call).is_some_and(is_named) && may_return_twice(f, call)
 }
 
 /// All the values that are stored to the variable that `value` is loaded from. There is no answer
@@ -73,27 +81,18 @@ pub(super) fn origin(f: &Function<'_>, pointer: Value) -> (Value, i64) {
     (base, offset)
 }
 
-/// The constant that a value comes to, through arithmetic and variables, if the first value of each
-/// pair in `given` is the second.
-pub(super) fn evaluate(f: &Function<'_>, value: Value, given: &[(Value, Value)]) -> Option<Value> {
-    evaluate_within(f, value, given, DEEPEST)
+/// The constant that a value comes to, through arithmetic and variables.
+pub(super) fn evaluate(f: &Function<'_>, value: Value) -> Option<Value> {
+    evaluate_within(f, value, DEEPEST)
 }
 
-fn evaluate_within(
-    f: &Function<'_>,
-    value: Value,
-    given: &[(Value, Value)],
-    depth: usize,
-) -> Option<Value> {
+fn evaluate_within(f: &Function<'_>, value: Value, depth: usize) -> Option<Value> {
     if value.is_constant() {
         return Some(value);
     }
-    if let Some(&(_, constant)) = given.iter().find(|pair| pair.0 == value) {
-        return Some(constant);
-    }
     let inst = value.as_inst()?;
     let depth = depth.checked_sub(1)?;
-    let inner = |operand| evaluate_within(f, operand, given, depth);
+    let inner = |operand| evaluate_within(f, operand, depth);
     match f.opcode(inst) {
         Opcode::Load => inner(value_loaded(f, inst)?),
         _ if intrinsic_kind(f, inst) == Some(IntrinsicKind::Expect) => {

@@ -16,9 +16,11 @@ mod flow;
 mod globals;
 mod indices;
 mod layout;
+mod noalias;
 mod results;
 mod setjmp;
 mod slots;
+mod trial;
 mod uninitialized;
 mod values;
 
@@ -122,7 +124,7 @@ fn mistake(context: &Context<'_>, inst: Inst) -> Option<Diagnostic> {
             .or_else(|| allocas::given_to_tail_call(context, inst))
             .or_else(|| results::slot_is_argument(context, inst))
             .or_else(|| setjmp::check(context, inst)),
-        Opcode::Ret => results::kept(context, inst),
+        Opcode::Ret => noalias::check(context, inst),
         _ => None,
     }
 }

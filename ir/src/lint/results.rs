@@ -1,8 +1,8 @@
-//! A result whose memory is promised to be its own, and is not.
+//! An `sret` result whose memory is promised to be its own, and is not.
 
 use super::access::Access;
 use super::context::Context;
-use super::flow::{assigned_values, callee_of, calls_program, following, origin};
+use super::flow::{callee_of, following, origin};
 use crate::diagnostic::{Code, Diagnostic, Site};
 use crate::semantics::{Gep, is_lifetime_marker, underlying_object};
 use crate::{AttributeKind, Function, Inst, Op, Opcode, Place, Value};
@@ -192,117 +192,4 @@ fn indices(f: &Function<'_>, pointer: Value) -> Vec<Value> {
     all.filter(|index| !index.is_constant())
         .filter_map(root)
         .collect()
-}
-
-/// Warns of a function that keeps the pointer that it returns as `noalias`.
-pub(super) fn kept(context: &Context<'_>, ret: Inst) -> Option<Diagnostic> {
-    let f = context.f;
-    let is_promised = f
-        .info()
-        .attributes(Place::Result)
-        .has(AttributeKind::NoAlias);
-    // C's allocators are `malloc`-like, and yet remember their last block, to grow it in place.
-    if !is_promised || context.is_compiler_output {
-        return None;
-    }
-    let returned = returned_pointer(f, f.operands(ret).next()?)?;
-    context.spend(f.instruction_capacity())?;
-    let keeper = f.instructions().find(|&inst| {
-        // A loop may keep one block, and return the next.
-        let later = || context.reached(f, following(f, inst), |next| returned.0 == next);
-        keeps(context, inst, returned)
-            && later().is_some_and(|later| {
-                later.contains(&ret) && !later.iter().any(|&other| may_undo(f, other, inst))
-            })
-    })?;
-    let name = f.display(f.as_global());
-    let message = format!("{name} returns a `noalias` pointer, but also keeps it");
-    let warning = Diagnostic::warning(Code::NoaliasKept, message)
-        .label(Site::Inst(keeper), "this keeps the pointer")
-        .label(
-            Site::Operand(ret, 0),
-            "the caller is promised the only way to this memory",
-        )
-        .note(
-            "the optimizer deletes or moves the caller's accesses, as no other code can see them",
-        );
-    Some(warning.help(format!("drop `noalias` from the result of {name}")))
-}
-
-/// What a `ret` gives: its operand, or the one pointer besides null that a phi or a variable holds.
-fn returned_pointer(f: &Function<'_>, value: Value) -> Option<(Value, i64)> {
-    let mut choices = match value.as_inst() {
-        Some(phi) if f.opcode(phi) == Opcode::Phi => f.operands(phi).collect(),
-        _ => assigned_values(f, value).unwrap_or_else(|| vec![value]),
-    };
-    choices.retain(|&choice| !choice.is_constant() && f.type_of(choice).is_pointer());
-    match choices[..] {
-        [only] => Some(origin(f, only)),
-        _ => None,
-    }
-}
-
-/// Whether an instruction stores the pointer where it outlives the call, or has a callee do so.
-fn keeps(context: &Context<'_>, inst: Inst, pointer: (Value, i64)) -> bool {
-    let f = context.f;
-    if !f.opcode(inst).is_call() {
-        return stores_outside(f, inst, pointer, true);
-    }
-    let is_it = |argument| f.type_of(argument).is_pointer() && origin(f, argument) == pointer;
-    let Some(index) = f.call_arguments(inst).position(is_it) else {
-        return false;
-    };
-    let Some(callee) = callee_of(f, inst) else {
-        return false;
-    };
-    let Some(parameter) = callee.arguments().nth(index) else {
-        return false;
-    };
-    if context.spend(callee.instruction_capacity()).is_none() {
-        return false;
-    }
-    let mut body = callee.instructions();
-    let store = body.find(|&store| stores_outside(&callee, store, (parameter, 0), false));
-    store.is_some_and(|store| {
-        let undoes = |other| other != store && may_undo(&callee, other, store);
-        !callee.instructions().any(undoes)
-    })
-}
-
-/// Whether an instruction stores the pointer in a global or, if `in_arguments`, in the caller's
-/// memory.
-fn stores_outside(f: &Function<'_>, inst: Inst, kept: (Value, i64), in_arguments: bool) -> bool {
-    let Op::Store { value, pointer } = f.op(inst) else {
-        return false;
-    };
-    if !f.type_of(value).is_pointer() || origin(f, value) != kept {
-        return false;
-    }
-    let object_of = |pointer| origin(f, underlying_object(f, pointer)).0;
-    let mut object = object_of(pointer);
-    // A table on the heap lasts as long as what points to it.
-    if let Some(Op::Load { pointer, .. }) = object.as_inst().map(|load| f.op(load)) {
-        object = object_of(pointer);
-    }
-    object != kept.0
-        && (object.as_global().is_some() || in_arguments && object.as_argument().is_some())
-}
-
-/// Whether `other` may take back what `keeper` has kept, as when a stack of roots is popped.
-fn may_undo(f: &Function<'_>, other: Inst, keeper: Inst) -> bool {
-    let Op::Store { value, pointer } = f.op(other) else {
-        return calls_program(f, other);
-    };
-    let is_same_place =
-        f.opcode(keeper) == Opcode::Store && origin(f, pointer) == origin(f, f.operand(keeper, 1));
-    // To put an earlier value back in a global, or to count it down, is to pop.
-    let pops = match value.as_inst().map(|inst| f.op(inst)) {
-        Some(Op::Load {
-            pointer: source, ..
-        }) => source == pointer,
-        Some(Op::Sub { .. }) => true,
-        Some(Op::Add { rhs, .. }) => f.as_int(rhs).is_some_and(|step| step < 0),
-        _ => false,
-    };
-    is_same_place || pops && underlying_object(f, pointer).as_global().is_some()
 }

@@ -37,19 +37,55 @@ fn each_case_gets_its_one_warning_or_none() {
 }
 
 #[test]
+#[ignore = "needs clang 22"]
+fn each_c_program_gets_its_one_warning_or_none() {
+    let programs = std::fs::read_to_string(root().join("testsuite/lints/programs.txt")).unwrap();
+    let mut cases = programs.split("\n/// ");
+    let prelude = cases.next().unwrap();
+    for case in cases {
+        let (title, source) = case.split_once('\n').unwrap();
+        let mut clang = Command::new("clang-22");
+        clang.args(["-xc", "-", "-w", "-S", "-emit-llvm", "-o", "-"]);
+        let mut ir = run(&mut clang, format!("{prelude}\n{source}")).success();
+        // `noalias-kept` is only for other front ends, so this takes away what gives clang away.
+        for key in [
+            "target-cpu",
+            "no-trapping-math",
+            "stack-protector-buffer-size",
+        ] {
+            ir = ir.replace(key, &format!("no-{key}"));
+        }
+        let warnings = ir.parse::<Module>().unwrap().lint();
+        let codes = Vec::from_iter(warnings.iter().map(|warning| warning.code()));
+        let expected = Code::from_keyword(title.split(':').next().unwrap());
+        assert_eq!(codes, Vec::from_iter(expected), "{title}: {warnings:#?}");
+    }
+}
+
+#[test]
 fn searches_that_nest_stop_after_a_number_of_steps() {
     const RETURNS: usize = 5000;
     let mut text = String::from(
         "@kept = global ptr null
         declare ptr @malloc(i64)
-        define noalias ptr @f(i1 %c) {
+        define noalias ptr @f(i32 %which) {
           %p = call ptr @malloc(i64 8)\n",
     );
     for n in 0..RETURNS {
-        text += &format!("br i1 %c, label %give{n}, label %next{n}\ngive{n}:\n");
+        text += &format!("%c{n} = icmp eq i32 %which, {n}\n");
+        text += &format!("br i1 %c{n}, label %give{n}, label %next{n}\ngive{n}:\n");
         text += &format!("store ptr %p, ptr @kept\nret ptr %p\nnext{n}:\n");
     }
-    let module: Module = (text + "ret ptr null\n}").parse().unwrap();
+    text += "ret ptr null
+        }
+        define i8 @use(i32 %which) {
+          %p = call ptr @f(i32 %which)
+          store i8 1, ptr %p
+          %q = load ptr, ptr @kept
+          %v = load i8, ptr %q
+          ret i8 %v
+        }";
+    let module: Module = text.parse().unwrap();
     // Each `ret` takes a search of the whole function, so only the first few are judged.
     assert!((1..RETURNS / 100).contains(&module.lint().len()));
 }
