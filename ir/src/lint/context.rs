@@ -1,10 +1,12 @@
 //! What the lints of one function share: which blocks run, and what a value is known to be.
 
 use std::cell::{Cell, OnceCell};
+use std::sync::OnceLock;
 
 use super::address::heap_size;
 use super::flow::following;
 use super::slots::Slots;
+use super::trial::Users;
 use crate::analysis::{DominatorTree, Loops, PostDominatorTree};
 use crate::model::handle::Tag;
 use crate::semantics::{intrinsic_kind, target_for, underlying_object};
@@ -48,6 +50,8 @@ pub(super) struct Context<'a> {
     steps: Budget,
     /// Trial runs can use up any budget, so they have their own.
     pub trial_steps: Budget,
+    /// What the functions of a module share. One that is linted alone pays for its own.
+    pub users: Option<&'a OnceLock<Users>>,
     // Few functions need these, so they are found on first need.
     post_dominators: OnceCell<PostDominatorTree>,
     loops: OnceCell<Loops>,
@@ -55,7 +59,7 @@ pub(super) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(f: &'a Function<'a>) -> Self {
+    pub fn new(f: &'a Function<'a>, users: Option<&'a OnceLock<Users>>) -> Self {
         let tree = f.dominator_tree();
         let is_compiler_output = is_compiler_output(f);
         Self {
@@ -67,6 +71,7 @@ impl<'a> Context<'a> {
             can_run: blocks_that_can_run(f),
             steps: Budget::of(f),
             trial_steps: Budget::of(f),
+            users,
             post_dominators: OnceCell::new(),
             loops: OnceCell::new(),
             saves_stack: OnceCell::new(),

@@ -24,6 +24,8 @@ mod trial;
 mod uninitialized;
 mod values;
 
+use std::sync::OnceLock;
+
 use crate::diagnostic::{Code, Diagnostic, Locator};
 use crate::support::parallel;
 use crate::{Function, Inst, Module, Opcode, Set};
@@ -45,7 +47,8 @@ impl Module {
     /// ```
     pub fn lint(&self) -> Vec<Diagnostic> {
         let functions: Vec<_> = self.functions().collect();
-        let by_function = parallel::map(&functions, self.is_large(), Function::lint_body);
+        let users = OnceLock::new();
+        let by_function = parallel::map(&functions, self.is_large(), |f| f.lint_with(Some(&users)));
         let mut warnings = globals::check(self);
         warnings.extend(by_function.into_iter().flatten());
 
@@ -76,7 +79,11 @@ impl Function<'_> {
     }
 
     pub(crate) fn lint_body(&self) -> Vec<Diagnostic> {
-        let context = Context::new(self);
+        self.lint_with(None)
+    }
+
+    fn lint_with(&self, users: Option<&OnceLock<trial::Users>>) -> Vec<Diagnostic> {
+        let context = Context::new(self, users);
         let mut warnings = Vec::from_iter(globals::unnamed_function(self));
         for block in self.blocks() {
             if !context.can_run(block) {

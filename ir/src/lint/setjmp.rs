@@ -7,7 +7,7 @@ use super::context::Context;
 use super::flow::{following, is_setjmp};
 use super::trial::{self, Address, Datum, Event, Memory, Object, Run, Time};
 use crate::diagnostic::{Code, Diagnostic, Site};
-use crate::{Flags, Function, Inst, Map, Op};
+use crate::{Flags, Function, Inst, Map, Op, Opcode, Set};
 
 /// A store to a variable whose address goes nowhere.
 struct Store {
@@ -25,21 +25,37 @@ struct Jump {
 }
 
 pub(super) fn check(context: &Context<'_>, call: Inst) -> Option<Diagnostic> {
-    if !is_setjmp(context.f, call) || !may_change_variable(context, call) {
+    if !is_setjmp(context.f, call) || may_change_variable(context, call) == Some(false) {
         return None;
     }
     trial::search(context, call, |run| watch(context, call, run))
 }
 
-/// Most functions that call `setjmp` set no variable after it, and need no trial.
-fn may_change_variable(context: &Context<'_>, setjmp: Inst) -> bool {
+/// Whether a variable is both written after the `setjmp` and read before any such write, and not
+/// all of that is volatile. Most functions have none, and need no trial.
+fn may_change_variable(context: &Context<'_>, setjmp: Inst) -> Option<bool> {
     let f = context.f;
-    let is_change = |&inst: &Inst| match f.op(inst) {
-        Op::Store { value, pointer } => value != setjmp && context.slots.slot_at(pointer).is_some(),
-        _ => false,
+    let variable_of = |access: Inst| match f.op(access) {
+        Op::Load { pointer, .. } | Op::Store { pointer, .. } => {
+            Some(context.slots.slot_at(pointer)?.alloca)
+        }
+        _ => None,
     };
-    let later = context.reached(f, following(f, setjmp), |_| false);
-    later.is_none_or(|later| later.iter().any(is_change))
+    let is_store = |inst: Inst| f.opcode(inst) == Opcode::Store;
+    let later = context.reached(f, following(f, setjmp), |_| false)?;
+    let stores = later.iter().copied().filter(|&inst| is_store(inst));
+    let changed = Set::from_iter(stores.filter_map(variable_of));
+    let plain = later.iter().copied().filter(|&inst| !is_volatile(f, inst));
+    let suspects = Set::from_iter(plain.filter_map(variable_of));
+    for &variable in suspects.intersection(&changed) {
+        let sets_it = |inst| is_store(inst) && f.operand(inst, 1) == variable;
+        let before_set = context.reached(f, following(f, setjmp), sets_it)?;
+        let reads_it = |&inst: &Inst| !is_store(inst) && variable_of(inst) == Some(variable);
+        if before_set.iter().any(reads_it) {
+            return Some(true);
+        }
+    }
+    Some(false)
 }
 
 fn watch(context: &Context<'_>, setjmp: Inst, run: &mut Run<'_>) -> Option<Diagnostic> {

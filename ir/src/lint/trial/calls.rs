@@ -192,7 +192,7 @@ impl Run<'_> {
             .filter(|&it| f.type_of(it).is_pointer());
         let mut pointers = Vec::from_iter(pointers);
         if calls_program(f, call) || is_among(f, call, "qsort") {
-            // Only a function of another file is trusted to return, once the order of events counts.
+            // Past the site, only a function of another file is trusted to return.
             let is_foreign = f.called_global(call).is_some_and(|it| f.is_declaration(it));
             if self.plan.pick.is_some() || self.has_met_site && !is_foreign {
                 return None;

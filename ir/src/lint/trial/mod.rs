@@ -15,10 +15,12 @@ mod calls;
 mod memory;
 mod run;
 
+use std::sync::OnceLock;
+
 use super::context::Context;
 use crate::diagnostic::Diagnostic;
 use crate::support::hash::close;
-use crate::{Global, Inst, Map, Set};
+use crate::{Global, Inst, Map, Module, Set};
 
 pub(super) use memory::{Address, Datum, Memory, Object, Route, Time};
 pub(super) use run::{Event, Run};
@@ -28,6 +30,9 @@ const MOST_STARTS: usize = 8;
 
 /// So many numbers are tried as the arguments of one function.
 const MOST_PICKS: usize = 16;
+
+/// The functions whose bodies name each global.
+pub(super) type Users = Map<Global, Set<Global>>;
 
 /// What a run is to reach, and where it starts.
 #[derive(Clone, Copy)]
@@ -60,7 +65,13 @@ pub(super) fn search(
     if let Some(warning) = watch(&mut Run::new(alone)?) {
         return Some(warning);
     }
-    let users = users_of_globals(context)?;
+    let own_index = OnceLock::new();
+    if context.users.is_none() {
+        let mut sizes = f.module().functions().map(|it| it.instruction_capacity());
+        sizes.try_for_each(|size| context.trial_steps.spend(size))?;
+    }
+    let index = context.users.unwrap_or(&own_index);
+    let users = index.get_or_init(|| users_of_globals(f.module()));
     let mut callers = alone.callers.clone();
     close(&mut callers, |callee, callers| {
         let room = MOST_STARTS - callers.len();
@@ -105,15 +116,13 @@ fn with_picks(
     None
 }
 
-/// The functions whose bodies name each global.
-fn users_of_globals(context: &Context<'_>) -> Option<Map<Global, Set<Global>>> {
-    let mut users = Map::<Global, Set<Global>>::default();
-    for user in context.f.module().functions() {
-        context.trial_steps.spend(user.instruction_capacity())?;
+fn users_of_globals(module: &Module) -> Users {
+    let mut users = Users::default();
+    for user in module.functions() {
         let operands = user.instructions().flat_map(|inst| user.operands(inst));
         for used in operands.filter_map(|operand| operand.as_global()) {
             users.entry(used).or_default().insert(user.as_global());
         }
     }
-    Some(users)
+    users
 }
