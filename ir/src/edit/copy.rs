@@ -106,10 +106,19 @@ fn append<T>(table: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Range<us
 impl Excerpt {
     #[track_caller]
     fn new(source: &Function, blocks: &[Block], paths: Option<&Paths>, suffix: &[u8]) -> Self {
-        let mut excerpt = Self::default();
+        /// Most instructions have one operand or two.
+        const OPERANDS_PER_ROW: usize = 2;
+        let rows_of = |block| source.body().rows_from(source.block_data(block).first);
+        let row_count = blocks.iter().copied().flat_map(rows_of).count();
+        let mut excerpt = Self {
+            blocks: Vec::with_capacity(blocks.len()),
+            rows: Vec::with_capacity(row_count),
+            operands: Vec::with_capacity(OPERANDS_PER_ROW * row_count),
+            ..Self::default()
+        };
         for &block in blocks {
             let start = excerpt.rows.len();
-            for (id, data) in source.body().rows_from(source.block_data(block).first) {
+            for (id, data) in rows_of(block) {
                 let original = source.inst_handle(id);
                 let (location, mut attachments) = source.body().attachments_of(data);
                 let mut header = data.header;

@@ -202,14 +202,24 @@ impl<'m> FunctionEditor<'m> {
     /// between passes.
     #[doc(hidden)]
     pub fn compact(&mut self) -> bool {
-        let erased = self.body().erased as usize;
-        let worthwhile = erased > 256 && erased * 3 > self.instruction_capacity() * 2;
-        if worthwhile {
+        self.compact_above(256.max(self.instruction_capacity() * 2 / 3))
+    }
+
+    /// As [`compact`](Self::compact), for a body that is about to be put away. That pays sooner,
+    /// since it now shares memory with all others, and its next reader finds it out of the cache.
+    #[doc(hidden)]
+    pub fn compact_for_storage(&mut self) {
+        self.compact_above(64.max(self.instruction_capacity() / 3));
+    }
+
+    fn compact_above(&mut self, most_erased: usize) -> bool {
+        let is_worthwhile = self.body().erased as usize > most_erased;
+        if is_worthwhile {
             *self.body_mut() = self.body().compacted();
             self.names.release();
             self.announce_stamp();
         }
-        worthwhile
+        is_worthwhile
     }
 
     pub(crate) fn announce_stamp(&self) {

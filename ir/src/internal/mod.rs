@@ -141,6 +141,11 @@ pub fn meaning_of_intrinsic(kind: IntrinsicKind) -> Meaning {
     kind.meaning()
 }
 
+/// Brings a body into the processor's cache.
+pub fn prefetch(f: &Function) {
+    f.body().prefetch();
+}
+
 /// A source whose text is not copied.
 pub fn static_source(name: &str, text: &'static [u8]) -> Arc<Source> {
     Arc::new(Source::with_text(name.to_owned(), text.into()))

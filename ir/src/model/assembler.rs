@@ -30,12 +30,14 @@ use crate::support::hash::{HashMap, hash_of};
 use crate::support::intern::lock;
 use crate::{Attribute, Attributes, Global, Map, Module, Set, Type, TypeKind, Value};
 use smallvec::SmallVec;
+use std::hint::select_unpredictable;
 
 /// A placeholder is an instruction with this bit in its index, which no real one has.
 const PLACEHOLDER: u32 = 1 << 28;
 
-/// Past this many instructions, a second copy of a body costs more than reusing its memory saves.
-pub(crate) const HUGE_INSTRUCTION_COUNT: usize = 1 << 16;
+/// Past this many instructions, a body's tables are freed and not kept for the next. The largest
+/// bodies are read first, and their memory then serves the rest.
+const LARGEST_KEPT: usize = 1 << 12;
 
 /// Adds items to a table of a [`Draft`], and returns the index of the first.
 #[inline]
@@ -227,19 +229,23 @@ impl<K> BodyAssembler<K> {
         values: &[Raw],
         elsewhere: impl Iterator<Item = &'r mut Raw>,
     ) {
+        let Some(last) = values.len().checked_sub(1) else {
+            return;
+        };
         let first_placeholder = Raw::new(Tag::Inst, PLACEHOLDER);
-        for operand in self.draft.operands.iter_mut().chain(elsewhere) {
-            // For any other operand the index is out of range.
-            let index = operand.0 ^ first_placeholder.0;
-            if let Some(&value) = values.get(index as usize) {
-                *operand = value;
-            }
-        }
+        let resolve = |operand: &mut Raw| {
+            // For any other operand the index is out of range. Which is which is too hard for a
+            // processor to predict.
+            let index = (operand.0 ^ first_placeholder.0) as usize;
+            *operand = select_unpredictable(index <= last, values[index.min(last)], *operand);
+        };
+        self.draft.operands.iter_mut().for_each(resolve);
+        elsewhere.for_each(resolve);
     }
 
     /// The body, in an arena of its own.
     pub fn finish(&mut self) -> Body {
-        if !self.is_huge() {
+        if !self.is_large() {
             return Body::new(&self.draft);
         }
         // The tables are about to be copied, which can use the memory of the forward references.
@@ -248,8 +254,8 @@ impl<K> BodyAssembler<K> {
     }
 
     /// Whether the body is so large that tables should be freed and not kept for the next.
-    pub fn is_huge(&self) -> bool {
-        self.draft.instructions.len() > HUGE_INSTRUCTION_COUNT
+    pub fn is_large(&self) -> bool {
+        self.draft.instructions.len() > LARGEST_KEPT
     }
 }
 

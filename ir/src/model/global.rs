@@ -284,7 +284,11 @@ impl GlobalInfo {
     /// Sets [`text`](Self::text).
     pub fn set_text(&mut self, which: GlobalText, text: Option<&[u8]>) -> &mut Self {
         self.texts.retain(|entry| entry.0 != which);
-        self.texts.extend(text.map(|text| (which, text.into())));
+        if let Some(text) = text {
+            // Few globals have a second.
+            self.texts.reserve_exact(1);
+            self.texts.push((which, text.into()));
+        }
         self
     }
 

@@ -135,7 +135,10 @@ impl Module {
             fault.code() != Code::IntrinsicSignature
                 || declarations.insert(fault.message().to_owned())
         };
-        let by_function = parallel::map(&functions, self.is_large(), Function::verify);
+        let by_function = parallel::map(&functions, self.is_large(), |f| {
+            f.body().prefetch();
+            f.verify()
+        });
         faults.extend(by_function.into_iter().flatten().filter(is_new));
         faults
     }

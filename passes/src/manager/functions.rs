@@ -4,7 +4,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use irpipe_ir::internal::{batches, map_in_parallel, map_largest_first};
+use irpipe_ir::internal::{batches, map_in_parallel, map_largest_first, prefetch};
 use irpipe_ir::{Diagnostic, Function, FunctionEditor, Global, Module, Site};
 
 use super::{Manager, Stage};
@@ -107,7 +107,12 @@ impl Manager<'_> {
         let first_failing_step = AtomicUsize::new(usize::MAX);
         let workers = module.edit_together(functions, |editors| {
             let run = |mut f: FunctionEditor, worker: &mut Worker| {
+                let revision = f.revision();
+                prefetch(&f);
                 self.run_parts(&parts, &mut f, &first_failing_step, worker);
+                if f.revision() != revision && !worker.has_failed() {
+                    f.compact_for_storage();
+                }
             };
             self.spread(
                 editors,

@@ -11,6 +11,7 @@ use crate::bitcode::problem::{Result, damaged, require, unknown};
 use crate::model::attribute::{Argument, AttributeList, Syntax};
 use crate::support::hash::HashMap;
 use crate::{Attribute, AttributeKind, Attributes, Module, Place, Type};
+use smallvec::SmallVec;
 
 /// The groups of one list. Only its user knows how many parameters there are, so a position is not
 /// trusted before then.
@@ -19,7 +20,7 @@ pub(super) struct AttributeGroups(Vec<(Place, Attributes)>);
 impl AttributeGroups {
     pub fn spread(&self, parameter_count: usize) -> Result<AttributeList> {
         let mut list = AttributeList::default();
-        let mut parameters = Vec::new();
+        let mut parameters = SmallVec::<[Attributes; 8]>::new();
         for (place, group) in self.0.iter().filter(|(_, group)| !group.is_empty()) {
             let set = match *place {
                 Place::Function => &mut list.function,
@@ -39,7 +40,7 @@ impl AttributeGroups {
                 set.iter().chain(group.iter()).cloned().collect()
             };
         }
-        list.parameters = parameters.into();
+        list.parameters = parameters.into_boxed_slice();
         Ok(list)
     }
 }

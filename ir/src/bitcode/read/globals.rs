@@ -51,6 +51,7 @@ impl GlobalRecords {
         tables: &Tables,
         module: &mut Module,
     ) -> Result<Self> {
+        let expected_count = module.globals.parsed.capacity();
         let mut decoder = GlobalDecoder {
             module,
             tables,
@@ -58,7 +59,7 @@ impl GlobalRecords {
             sections: Vec::new(),
             collectors: Vec::new(),
             comdats: Vec::new(),
-            by_name: HashMap::default(),
+            by_name: HashMap::with_capacity_and_hasher(expected_count, <_>::default()),
             position: 0,
             has_version: false,
             found: Self::default(),
@@ -118,7 +119,7 @@ struct GlobalDecoder<'a> {
     // A global refers to these by their position plus one, with zero for none.
     sections: Vec<Box<[u8]>>,
     collectors: Vec<Box<[u8]>>,
-    comdats: Vec<Box<[u8]>>,
+    comdats: Vec<&'a [u8]>,
     by_name: HashMap<&'a [u8], u32>,
     /// Where the record being read starts.
     position: usize,
@@ -149,7 +150,7 @@ impl<'a> GlobalDecoder<'a> {
                 let kind = COMDAT_KINDS.member(operands.take()?)?;
                 require(!name.contains(&0), "a comdat has a zero byte in its name")?;
                 self.module.preamble.comdats.insert(name.into(), kind);
-                self.comdats.push(name.into());
+                self.comdats.push(name);
             }
             code::VARIABLE => self.add_global(GlobalKind::Variable, operands)?,
             code::FUNCTION => self.add_global(GlobalKind::Function, operands)?,
@@ -377,11 +378,14 @@ impl<'a> GlobalDecoder<'a> {
 fn set_listed(
     info: &mut GlobalInfo,
     which: GlobalText,
-    list: &[Box<[u8]>],
+    list: &[impl AsRef<[u8]>],
     number: u64,
 ) -> Result<()> {
     if let Some(index) = number.checked_sub(1) {
-        info.set_text(which, Some(numbered(list, index, which.keyword())?));
+        info.set_text(
+            which,
+            Some(numbered(list, index, which.keyword())?.as_ref()),
+        );
     }
     Ok(())
 }

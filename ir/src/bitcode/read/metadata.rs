@@ -55,6 +55,10 @@ impl ModuleMetadata {
 }
 
 pub(super) fn attach_to_global(module: &mut Module, global: Global, attachments: NamedNodes) {
+    let info = &mut module.globals.slot_mut(global.id).info;
+    if info.attachments.is_empty() {
+        info.attachments.reserve_exact(attachments.len());
+    }
     for (name, node) in attachments {
         let attachment = module
             .metadata(node)

@@ -44,9 +44,10 @@ use std::sync::Mutex;
 use tables::Tables;
 use types::Extent;
 
-/// The size of file, and the number of nodes, from which threads pay.
+/// The size of file from which threads pay.
 const LARGE_FILE_BYTES: usize = 32 << 10;
-const MANY_NODES: usize = 10_000;
+/// A record may take a few bits, so a damaged file could otherwise ask for much room in vain.
+const MOST_GLOBALS_RESERVED: usize = 1 << 16;
 
 pub(super) fn read_module(file: &[u8]) -> Result<(Module, Vec<Diagnostic>), Diagnostic> {
     let (bytes, offset) = container::unwrap(file).map_err(|problem| problem.diagnostic(0, None))?;
@@ -90,6 +91,10 @@ fn decode(
     }
     let names = read_string_table(&stream, contents.string_table)?;
     let tables = Tables::read(&stream, &blocks, &module)?;
+    module
+        .globals
+        .parsed
+        .reserve_exact(blocks.global_count.min(MOST_GLOBALS_RESERVED));
     let globals = GlobalRecords::read(&stream, module_block, &names, &tables, &mut module)?;
 
     let mut decoder = Decoder::new(&stream, &tables, &module);
@@ -108,7 +113,7 @@ fn decode(
     globals::set_constants(&mut module, global_constants);
     module.metadata.parsed = nodes;
     metadata.add_to(&mut module);
-    add_bodies(&mut module, bodies, &mut addresses).at(module_block.end)?;
+    add_bodies(&mut module, bodies, &mut addresses, is_large(&stream)).at(module_block.end)?;
     if let Some(unbound) = module
         .bind_block_addresses(addresses, |_, block| WrittenName::Number(block.0))
         .first()
@@ -125,29 +130,49 @@ fn decode(
 }
 
 /// The blocks inside the module block.
-struct InnerBlocks(Vec<Block>);
+struct InnerBlocks {
+    blocks: Vec<Block>,
+    /// How many of the records between them are globals.
+    global_count: usize,
+}
 
 impl InnerBlocks {
     fn find(stream: &Stream<'_>, module_block: Block) -> Result<Self> {
+        use super::codes::module::{ALIAS, FUNCTION, IFUNC, VARIABLE};
         let mut blocks = Vec::new();
+        let mut global_count = 0;
         stream.for_each_entry(module_block, |entry| {
-            if let BlockItem::Block(inner) = entry {
-                blocks.push(inner);
+            match entry {
+                BlockItem::Block(inner) => blocks.push(inner),
+                BlockItem::Record(record) => {
+                    let is_global = matches!(record.code, VARIABLE | FUNCTION | ALIAS | IFUNC);
+                    global_count += usize::from(is_global);
+                }
             }
             Ok(())
         })?;
-        Ok(Self(blocks))
+        Ok(Self {
+            blocks,
+            global_count,
+        })
     }
 
     fn of_kind(&self, id: u64) -> impl Iterator<Item = Block> {
-        self.0.iter().copied().filter(move |inner| inner.id == id)
+        self.blocks
+            .iter()
+            .copied()
+            .filter(move |inner| inner.id == id)
     }
 
     fn has_summary(&self) -> bool {
         let is_summary =
             |inner: &Block| matches!(inner.id, block::THIN_LTO_SUMMARY | block::FULL_LTO_SUMMARY);
-        self.0.iter().any(is_summary)
+        self.blocks.iter().any(is_summary)
     }
+}
+
+fn is_large(stream: &Stream<'_>) -> bool {
+    stream.byte_count() >= LARGE_FILE_BYTES
 }
 
 fn read_string_table(stream: &Stream<'_>, table: Option<Block>) -> Result<Vec<u8>> {
@@ -244,7 +269,7 @@ fn read_bodies(
     );
     let decoded = parallel::map_largest_first(
         bodies,
-        decoder.stream.byte_count() >= LARGE_FILE_BYTES,
+        is_large(decoder.stream),
         |(_, block)| block.end - block.start,
         || BodyDecoder::new(decoder.clone()),
         |decoder, (function, block)| decoder.read_body(function, block),
@@ -257,6 +282,7 @@ fn add_bodies(
     module: &mut Module,
     mut bodies: Vec<DecodedBody>,
     addresses: &mut Vec<BlockAddress>,
+    is_large: bool,
 ) -> Result<()> {
     // Nodes get their places in the order of the functions, so that scheduling cannot show.
     let first_local = module.metadata.parsed.len() as u32;
@@ -268,7 +294,7 @@ fn add_bodies(
         to_renumber.push((Mutex::new(body), shift));
     }
     MetadataId::check_count(first_local as usize + local_count).map_err(past_limit)?;
-    parallel::map(&to_renumber, local_count >= MANY_NODES, |(body, shift)| {
+    parallel::map(&to_renumber, is_large, |(body, shift)| {
         lock(body).renumber_nodes(first_local, *shift);
     });
 

@@ -53,6 +53,7 @@ impl<'a> BodyEncoder<'a> {
     /// The entries of the function's block.
     pub fn encode(&mut self, function: &Function<'_>) -> Result<RecordWriter> {
         let body = function.body();
+        body.prefetch();
         let block_count = self.assign_numbers(body)?;
         let mut writer = InstructionEncoder {
             encoder: self.encoder,

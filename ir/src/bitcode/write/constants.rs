@@ -114,7 +114,13 @@ impl ConstantPool {
                 operands = &operands[1..];
             }
             for &operand in operands {
-                if !operand.is_local() && operand.tag() != Tag::Metadata {
+                let may_need_record = match operand.tag() {
+                    Tag::Inst | Tag::Argument | Tag::Block | Tag::Metadata => false,
+                    // Only a debug record can mention one that was removed.
+                    Tag::Global => data.header.is_record(),
+                    Tag::Constant | Tag::SmallInt | Tag::Uniform => true,
+                };
+                if may_need_record {
                     self.add(module, operand, Some(outer));
                 }
             }

@@ -58,6 +58,7 @@ impl<'m> Searcher<'m> {
     }
 
     pub fn search(&mut self, body: &Body) -> Mentions {
+        body.prefetch();
         let earlier_constants = self.seen_constants.constants().len();
         for (_, data) in body.rows() {
             self.header(&data.header);

@@ -14,6 +14,7 @@ use crate::{
     Attribute, Attributes, Function, Global, GlobalInfo, GlobalKind, Map, Module, Place,
     RecordKind, Set, Type,
 };
+use smallvec::SmallVec;
 use std::borrow::Cow;
 
 /// A global as it is written.
@@ -63,8 +64,8 @@ impl<'m> ModuleNumbering<'m> {
             attribute_groups: Set::default(),
             attribute_lists: Set::default(),
             site_lists: vec![0; module.call_sites.len()],
-            globals: Vec::new(),
-            global_lists: Vec::new(),
+            globals: Vec::with_capacity(module.globals.capacity()),
+            global_lists: Vec::with_capacity(module.globals.capacity()),
             global_numbers: vec![None; module.globals.capacity()],
             constants: ConstantPool::default(),
             metadata: MetadataNumbering::default(),
@@ -178,7 +179,7 @@ impl<'m> ModuleNumbering<'m> {
         let places = [Place::Function, Place::Result]
             .into_iter()
             .chain((0..).map(Place::Parameter));
-        let mut groups = Vec::new();
+        let mut groups = SmallVec::<[u64; 8]>::new();
         for (place, set) in places.zip(list.sets()).filter(|(_, set)| !set.is_empty()) {
             let (index, is_new) = self.attribute_groups.insert_full((place, set));
             groups.push(index as u64 + 1);
@@ -191,7 +192,8 @@ impl<'m> ModuleNumbering<'m> {
         if groups.is_empty() {
             return 0;
         }
-        self.attribute_lists.insert_full(groups).0 as u32 + 1
+        let known = self.attribute_lists.get_index_of(&groups[..]);
+        known.unwrap_or_else(|| self.attribute_lists.insert_full(groups.to_vec()).0) as u32 + 1
     }
 
     /// Finds the function that records of this kind call, or else declares it in the file.

@@ -210,6 +210,21 @@ impl Body {
         (self.uses, self.positions, self.dominators, self.numbering) = <_>::default();
     }
 
+    /// Brings the tables into the processor's cache, before a walk through a body that has left it.
+    /// A walk follows links, and so waits for one line after another. Here many come at once.
+    pub fn prefetch(&self) {
+        fn touch<T: Copy>(table: &[T], word_of: impl Fn(&T) -> u32) -> u32 {
+            const CACHE_LINE: usize = 64;
+            let items = table.iter().step_by(CACHE_LINE / size_of::<T>());
+            items.fold(0, |all, item| all ^ word_of(item))
+        }
+        std::hint::black_box(
+            touch(self.arena.blocks(), |block| block.offset)
+                ^ touch(self.arena.instructions(), |row| row.offset)
+                ^ touch(self.arena.operands(), |operand| operand.0),
+        );
+    }
+
     /// The draft's blocks must be linked in the order of their table.
     pub fn new(draft: &Draft) -> Self {
         let (first_block, last_block) = match draft.blocks.len() {

@@ -414,21 +414,20 @@ impl<'m> Function<'m> {
     }
 
     /// The type of any value. An instruction without a result has `void`, and a block has `label`.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn type_of(&self, value: impl Into<Value>) -> Type {
-        let raw = self.own(value);
-        if raw.tag() == Tag::Inst {
-            self.ty(self.body().inst(raw.row()).header.ty)
-        } else {
-            self.type_of_other(raw)
+        let value = value.into();
+        match value.as_inst() {
+            Some(inst) => self.ty(self.data(inst).header.ty),
+            None => self.type_of_other(value),
         }
     }
 
-    /// Kept apart, so that the common case of [`type_of`](Self::type_of) is small enough to be
-    /// inlined.
+    #[inline(never)]
     #[track_caller]
-    fn type_of_other(&self, raw: Raw) -> Type {
+    fn type_of_other(&self, value: Value) -> Type {
+        let raw = self.own(value);
         assert!(
             raw.tag() != Tag::Argument || !self.is_erased(self.value(raw)),
             "this argument went when the function's type was changed"

@@ -134,11 +134,11 @@ impl Function<'_> {
         let function_type = || self.call_sites[header.call_site_id()].function_type;
         let ordering =
             |ordering: Option<Ordering>| ordering.unwrap_or(Ordering::SequentiallyConsistent);
-        let ty = self.ty(header.ty);
+        let ty = || self.ty(header.ty);
         let count = operands.len();
         match header.opcode {
             Opcode::Load => Op::Load {
-                ty,
+                ty: ty(),
                 pointer: at!(0),
             },
             Opcode::Store => Op::Store {
@@ -213,13 +213,16 @@ impl Function<'_> {
                 lhs: at!(0),
                 rhs: at!(1),
             },
-            Opcode::Phi => Op::Phi { ty },
+            Opcode::Phi => Op::Phi { ty: ty() },
             Opcode::Select => Op::Select {
                 condition: at!(0),
                 if_true: at!(1),
                 if_false: at!(2),
             },
-            Opcode::VaArg => Op::VaArg { list: at!(0), ty },
+            Opcode::VaArg => Op::VaArg {
+                list: at!(0),
+                ty: ty(),
+            },
             Opcode::Fence => Op::Fence {
                 ordering: ordering(header.ordering()),
             },
@@ -266,7 +269,7 @@ impl Function<'_> {
             opcode if opcode.is_cast() => Op::Cast {
                 opcode,
                 value: at!(0),
-                to: ty,
+                to: ty(),
             },
             opcode => Op::binary(opcode, at!(0), at!(1)),
         }

@@ -212,7 +212,7 @@ impl Function<'_> {
     }
 
     /// The global that a direct call names. Its type may differ from the call's.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn called_global(&self, call: Inst) -> Option<Global> {
         let data = self.data(call);
@@ -220,7 +220,7 @@ impl Function<'_> {
             return None;
         }
         let &callee = self.body().operands_of(data).first()?;
-        self.value(callee).as_global()
+        (callee.tag() == Tag::Global).then(|| self.global_handle(callee.payload()))
     }
 
     /// The attributes that a call itself has at one place.

@@ -357,6 +357,7 @@ impl Module {
         seen.extend(self.global(user).constants());
         if let Some(body) = body {
             let body = body.body();
+            body.prefetch();
             for (_, data) in body.rows().filter(|(_, data)| !data.header.is_record()) {
                 for &operand in body.operands_of(data) {
                     if matches!(operand.tag(), Tag::Global | Tag::Constant) {

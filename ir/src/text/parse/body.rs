@@ -76,7 +76,7 @@ impl<'a> BodyReader<'a> {
         self.closing_brace()?;
 
         self.resolve_forwards(&mut use_list_orders);
-        if self.assembler.is_huge() {
+        if self.assembler.is_large() {
             self.scope = Scope::default();
         }
         if self.log.error_count() > earlier_errors {

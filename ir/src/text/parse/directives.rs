@@ -227,10 +227,7 @@ fn declare_types<'t>(
             }
             let is_struct = reader.at_struct() || reader.at_word("opaque");
             let named_struct = is_struct.then(|| declare_struct(module, &key, piece.start));
-            let body = Piece {
-                start: reader.at as u32,
-                ..*piece
-            };
+            let body = piece.rest_from(reader.at);
             Ok(DeclaredType {
                 key,
                 named_struct,
@@ -358,7 +355,10 @@ impl Reader<'_> {
     #[inline]
     fn head<'t>(&mut self, piece: &Piece, text: &'t [u8]) -> Option<Head<'t>> {
         match piece.kind {
-            PieceKind::Node => self.read_start(piece, Self::node_number).map(Head::Node),
+            PieceKind::Node => {
+                let read = || self.read_start(piece, Self::node_number);
+                piece.node_number().or_else(read).map(Head::Node)
+            }
             PieceKind::Variable | PieceKind::Function => {
                 self.seek(piece.start as usize, piece.end);
                 // A header without a name is reported when it is read, with the right words.

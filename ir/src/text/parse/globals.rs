@@ -70,8 +70,13 @@ impl Reader<'_> {
 
     pub fn global_attachment(&mut self, info: &mut GlobalInfo) -> Result<()> {
         let name = self.metadata_name()?.into();
-        self.node_handle()
-            .map(|node| info.attachments.push((name, node)))
+        let node = self.node_handle()?;
+        if info.attachments.is_empty() {
+            // Few globals have a second.
+            info.attachments.reserve_exact(1);
+        }
+        info.attachments.push((name, node));
+        Ok(())
     }
 
     /// `@name = ...`

@@ -8,6 +8,7 @@
 
 use super::lexical::{name_end, skip_trivia, token_end};
 use crate::support::parallel;
+use crate::support::scan::small_number;
 use memchr::memmem::Finder;
 use std::ops::Range;
 
@@ -36,9 +37,45 @@ pub(super) struct Piece {
     pub kind: PieceKind,
     pub start: u32,
     pub end: u32,
+    /// The number of a node that starts as in `!7 =`. It is read while its line is in the cache.
+    node_number: u32,
 }
 
 impl Piece {
+    const NO_NUMBER: u32 = u32::MAX;
+
+    /// It runs to the end of the text.
+    #[inline]
+    fn new(kind: PieceKind, text: &[u8], start: usize) -> Self {
+        let node_number = match (kind, small_number(text, start + 1)) {
+            (PieceKind::Node, Some((number, length)))
+                if text.get(start + 1 + length) == Some(&b' ') =>
+            {
+                number
+            }
+            _ => Self::NO_NUMBER,
+        };
+        Self {
+            kind,
+            start: start as u32,
+            end: text.len() as u32,
+            node_number,
+        }
+    }
+
+    /// The part from `start` on.
+    pub fn rest_from(self, start: usize) -> Self {
+        Self {
+            start: start as u32,
+            ..self
+        }
+    }
+
+    #[inline]
+    pub fn node_number(&self) -> Option<u32> {
+        (self.node_number != Self::NO_NUMBER).then_some(self.node_number)
+    }
+
     pub fn is_global(&self) -> bool {
         matches!(self.kind, PieceKind::Variable | PieceKind::Function)
     }
@@ -67,32 +104,20 @@ fn kind_at(text: &[u8], at: usize) -> Option<PieceKind> {
 }
 
 /// The pieces found so far. The last one runs to the end of the text.
-struct Pieces {
-    found: Vec<Piece>,
-    text_end: u32,
-}
+struct Pieces(Vec<Piece>);
 
 impl Pieces {
     /// Text before the first definition becomes a piece too, so that it is reported.
     fn new(text: &[u8]) -> Self {
-        let mut pieces = Self {
-            found: Vec::new(),
-            text_end: text.len() as u32,
-        };
-        pieces.start(PieceKind::Directive, 0);
-        pieces
+        Self(vec![Piece::new(PieceKind::Directive, text, 0)])
     }
 
     #[inline]
-    fn start(&mut self, kind: PieceKind, at: usize) {
-        if let Some(last) = self.found.last_mut() {
-            last.end = at as u32;
+    fn add(&mut self, piece: Piece) {
+        if let Some(last) = self.0.last_mut() {
+            last.end = piece.start;
         }
-        self.found.push(Piece {
-            kind,
-            start: at as u32,
-            end: self.text_end,
-        });
+        self.0.push(piece);
     }
 }
 
@@ -109,13 +134,9 @@ pub(super) fn by_lines(text: &[u8]) -> Vec<Piece> {
         parts.len() > 1,
         || (),
         find,
-        |starts| {
-            for (kind, at) in starts {
-                pieces.start(kind, at as usize);
-            }
-        },
+        |found| found.into_iter().for_each(|piece| pieces.add(piece)),
     );
-    pieces.found
+    pieces.0
 }
 
 /// A text that is taken to start each definition, and to close each body, in the first column.
@@ -167,19 +188,19 @@ impl Lines<'_> {
         at
     }
 
-    fn definitions_in(&self, part: &Range<usize>) -> Vec<(PieceKind, u32)> {
-        let mut starts = Vec::new();
+    fn definitions_in(&self, part: &Range<usize>) -> Vec<Piece> {
+        let mut found = Vec::new();
         let mut at = part.start;
         while at < part.end {
             if let Some(kind) = kind_at(self.text, at) {
-                starts.push((kind, at as u32));
+                found.push(Piece::new(kind, self.text, at));
                 if kind == PieceKind::Function && self.text[at..].starts_with(b"define") {
                     at = self.closing_brace(at, part.end);
                 }
             }
             at = self.next_line(at);
         }
-        starts
+        found
     }
 }
 
@@ -201,13 +222,13 @@ pub(super) fn by_tokens(text: &[u8]) -> Vec<Piece> {
         if let Some(kind) = kind
             && is_confirmed(kind, text, next, open_braces > 0)
         {
-            pieces.start(kind, at);
+            pieces.add(Piece::new(kind, text, at));
             open_braces = 0;
         }
         open_braces += i64::from(text[at] == b'{') - i64::from(text[at] == b'}');
         at = next;
     }
-    pieces.found
+    pieces.0
 }
 
 /// Whether the second token, at `next`, shows that a definition of this kind really starts.

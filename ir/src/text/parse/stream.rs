@@ -26,7 +26,7 @@ use super::cursor::Key;
 use super::phases::{Outline, UnreadBody, map_batches, written_name};
 use super::{ParseLog, Reader, split};
 use crate::edit::isolation::Isolation;
-use crate::model::assembler::{BlockAddress, HUGE_INSTRUCTION_COUNT};
+use crate::model::assembler::BlockAddress;
 use crate::model::function::Body;
 use crate::support::intern::lock;
 use crate::support::limits::MAX_SOURCE_BYTES;
@@ -212,6 +212,7 @@ fn unfinished_structs(module: &Module) -> Vec<(Type, bool)> {
 /// Whether a body is to be printed with the rest of the module. Printing an address needs its
 /// block, and a huge body's text would be held twice.
 fn stays_in_module(f: &Function<'_>) -> bool {
+    const HUGE_INSTRUCTION_COUNT: usize = 1 << 16;
     !f.body().addresses.is_empty() || f.instruction_capacity() > HUGE_INSTRUCTION_COUNT
 }
 

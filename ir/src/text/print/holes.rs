@@ -7,7 +7,8 @@
 //! call void <a new global>(i32 %x)<group>, !dbg <node>      call void @hook.1(i32 %x) #3, !dbg !17
 //! ```
 //!
-//! The holes also say what the body mentions and in which order, which is all that numbering needs.
+//! A long name is a hole too, which takes less room than a copy. The holes also say what the
+//! body mentions and in which order, which is all that numbering needs.
 
 use super::{Locals, Numbers, Phrases, Printer};
 use crate::model::function::Numbering;
@@ -126,10 +127,20 @@ impl<'n> BodyPrinter<'n> {
 
         u32::try_from(self.text.len()).ok()?;
         Some(PrintedBody {
-            text: self.text[..].into(),
+            text: take_contents(&mut self.text),
             arguments_end,
-            holes: self.holes[..].into(),
+            holes: take_contents(&mut self.holes),
         })
+    }
+}
+
+/// A small buffer is copied, and stays for the next body. A large one would only lie idle.
+fn take_contents<T: Copy>(buffer: &mut Vec<T>) -> Box<[T]> {
+    const LARGEST_KEPT_BYTES: usize = 64 << 10;
+    if size_of_val(&buffer[..]) > LARGEST_KEPT_BYTES {
+        take(buffer).into()
+    } else {
+        buffer[..].into()
     }
 }
 

@@ -62,6 +62,7 @@ impl BodyMentions {
 
     fn of(body: &Body) -> Self {
         let mut found = Self::default();
+        body.prefetch();
         body.rows().for_each(|(_, data)| {
             if data.header.opcode.is_call() || data.header.opcode.is_pad() {
                 if data.header.opcode.is_call() && data.header.call_site_id() != NO_CALL_SITE {

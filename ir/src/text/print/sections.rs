@@ -123,6 +123,7 @@ impl Printer<'_> {
     ) {
         let definition = match (self.module.slot(global).body.get(), printed.get(global.id)) {
             (Some(body), _) => {
+                body.prefetch();
                 numbering.compute(body);
                 Definition::Body(body, numbering)
             }

@@ -9,6 +9,9 @@ use crate::model::metadata::MetadataId;
 use crate::support::scan;
 use crate::{Constant, Expression, Flags, Global, Opcode, Type, TypeKind, Value};
 
+/// In a body that is printed with holes, a longer name of a global is one.
+const LONGEST_COPIED_NAME: usize = 40;
+
 impl Printer<'_> {
     /// An integer constant as a number, even an `i1`.
     pub(super) fn integer(&mut self, value: Value) {
@@ -150,7 +153,8 @@ impl Printer<'_> {
             return self.text("poison");
         }
         let is_unsettled = slot.info.name.is_empty() || slot.origin.is_none();
-        if is_unsettled && self.leave_hole(Filling::Value(Value::from(global).raw)) {
+        let is_long = slot.info.name.len() > LONGEST_COPIED_NAME;
+        if (is_unsettled || is_long) && self.leave_hole(Filling::Value(Value::from(global).raw)) {
             return;
         }
         self.out.push(b'@');

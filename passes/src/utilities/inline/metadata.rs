@@ -217,9 +217,10 @@ impl Renewer<'_> {
 pub(super) fn mend(f: &mut FunctionEditor, body: &InlinedBody, callee: &Function) -> Result<()> {
     for inst in body.instructions(f) {
         // A slot that was new in each call is now one, and is filled again for each.
-        let reads_slot = matches!(f.op(inst), Op::Load { pointer, .. } if is_in_slot(f, pointer));
-        retain_attachments(f, inst, |_, name, _| {
-            survives_inlining(name) && !(reads_slot && name == b"invariant.load")
+        let reads_slot =
+            |f: &Function| matches!(f.op(inst), Op::Load { pointer, .. } if is_in_slot(f, pointer));
+        retain_attachments(f, inst, |f, name, _| {
+            survives_inlining(name) && !(name == b"invariant.load" && reads_slot(f))
         })?;
     }
     mend_locations(f, body, callee)

@@ -1,8 +1,8 @@
 //! The stack of an inlined call: the copies of its arguments, its slots, and its tail calls.
 
 use irpipe_ir::{
-    Attribute, AttributeKind, Flags, Function, FunctionEditor, Inst, IntrinsicKind, Op, Place,
-    Result, TailKind, Type, Value,
+    Attribute, AttributeKind, Flags, Function, FunctionEditor, Inst, IntrinsicKind, Op, Opcode,
+    Place, Result, TailKind, Type, Value,
 };
 
 use super::InlinedBody;
@@ -166,8 +166,9 @@ fn mark_lifetime(
 /// stack.
 #[track_caller]
 pub(super) fn free_dynamic_allocas(f: &mut FunctionEditor, body: &InlinedBody) -> Result<()> {
-    let is_alloca = |inst| matches!(f.op(inst), Op::Alloca { .. });
-    if !body.instructions(f).into_iter().any(is_alloca) {
+    let is_alloca = |inst| f.opcode(inst) == Opcode::Alloca;
+    let has_alloca = |&block| f.view().instructions_in(block).any(is_alloca);
+    if !body.blocks.iter().any(has_alloca) {
         return Ok(());
     }
     let pointer = Type::pointer(f.data_layout().alloca_address_space());

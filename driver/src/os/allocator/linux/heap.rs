@@ -51,7 +51,7 @@ pub(super) fn allocate(layout: Layout) -> *mut u8 {
     };
     // Clearing a huge page stops every thread that needs it. So the first to come near one clears
     // it, while the others go on in the page before.
-    let ahead = block.addr() + layout.size() + HUGE_PAGE / 2;
+    let ahead = block.addr() + layout.size() + HUGE_PAGE / 8;
     if heap.untouched.contains(&ahead) {
         let page = ahead / HUGE_PAGE * HUGE_PAGE;
         heap.untouched.start = page + HUGE_PAGE;
