@@ -91,14 +91,16 @@ keywords! {
 /// # Ok::<(), irpipe::Diagnostic>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
+// The order of the fields is that of `GlobalSlot`: the most often read come first.
+#[repr(C)]
 pub struct GlobalInfo {
     /// Written only by [`set_name`](Self::set_name), which keeps `intrinsic` in step.
     pub(crate) name: Box<[u8]>,
+    pub(crate) value_type: Type,
+    pub(crate) address_space: u32,
     /// Passes ask this of nearly every call, and finding it from the name is slow.
     pub(crate) intrinsic: Option<Intrinsic>,
     pub(crate) kind: GlobalKind,
-    pub(crate) value_type: Type,
-    pub(crate) address_space: u32,
     pub(crate) linkage: Linkage,
     pub(crate) visibility: Visibility,
     pub(crate) dll_storage: Option<DllStorage>,
@@ -107,13 +109,13 @@ pub struct GlobalInfo {
     pub(crate) is_dso_local: bool,
     pub(crate) is_constant: bool,
     pub(crate) is_externally_initialized: bool,
+    /// One bit for each [`Sanitizer`].
+    pub(crate) sanitizers: u8,
     pub(crate) align: Option<u64>,
     pub(crate) preferred_align: Option<u64>,
     pub(crate) initializer: Option<Value>,
     pub(crate) calling_convention: CallingConvention,
     pub(crate) attributes: AttributeList,
-    /// One bit for each [`Sanitizer`].
-    pub(crate) sanitizers: u8,
     pub(crate) texts: Vec<(GlobalText, Box<[u8]>)>,
     pub(crate) data: Vec<(FunctionData, Value)>,
     pub(crate) attachments: Vec<(Box<[u8]>, Metadata)>,

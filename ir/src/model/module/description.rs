@@ -25,11 +25,12 @@ use crate::{Attribute, GlobalInfo, Linkage, Place};
 /// Readers may hold a reference to an earlier version, so a later one is chained behind it and
 /// replaces nothing.
 #[derive(Clone)]
+#[repr(C)]
 pub(crate) struct Description {
+    completed: OnceLock<Box<Description>>,
     info: GlobalInfo,
     /// The line of Rust that gave this version; none for the source.
     given_at: Option<&'static Location<'static>>,
-    completed: OnceLock<Box<Description>>,
 }
 
 impl Description {

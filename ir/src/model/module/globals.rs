@@ -18,13 +18,12 @@ use crate::support::hash::{HashMap, hash_of};
 use crate::support::intern::lock;
 use crate::{Function, Global, GlobalInfo, Map, Module, Set, Value};
 
-/// All that a module keeps for one global.
+/// All that a module keeps for one global. It is five cache lines long, so what each mention of the
+/// global reads comes first, here and in the structs inside.
+#[repr(C)]
 pub(crate) struct GlobalSlot {
-    pub info: Description,
     /// Where the definition starts in the source, and the number that an unnamed global had there.
     pub origin: Option<(u32, u32)>,
-    /// The line of Rust that last gave it another type.
-    pub retyped_at: Option<&'static Location<'static>>,
     pub removed: bool,
     /// Not printed: an intrinsic whose bare name the source calls with several types.
     pub is_implicit: bool,
@@ -32,6 +31,9 @@ pub(crate) struct GlobalSlot {
     /// until all are done, even if its editor has put it back, since that moment depends on the
     /// scheduling.
     pub is_lent: bool,
+    pub info: Description,
+    /// The line of Rust that last gave it another type.
+    pub retyped_at: Option<&'static Location<'static>>,
     /// The description as the editor of a lent body has changed it. The others see that only when
     /// all are done.
     pub own_view: OnceLock<Box<Description>>,
