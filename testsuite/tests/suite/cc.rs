@@ -485,3 +485,34 @@ fn each_source_keeps_its_own_dumps() {
         grep -l 'define.*@twice' dumps/twice.c-*/1-globaldce-module-after.ll";
     assert_eq!(Project::in_c().sh(script).stdout.lines().count(), 2);
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_script_named_clang_is_not_started_early() {
+    let project = Project::in_c();
+    project.write(
+        "bin/clang",
+        "#!/bin/sh\necho \"$1\" >>calls\nexec clang-22 \"$@\"\n",
+    );
+    let script = "chmod +x bin/clang; irpipe cc -passes=verify -- bin/clang -c main.c; cat calls";
+    assert_eq!(project.sh(script).success(), "-###\n");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_clang_that_was_started_early_gets_every_word_and_quotes_them_in_a_crash() {
+    let project = Project::new(&[
+        ("text.c", "const char text[] = TEXT;\n"),
+        ("crash.c", "#pragma clang __debug crash\n"),
+    ]);
+    // The second command has an empty word, which no response file can hold.
+    for more in ["", "-I ''"] {
+        let flags = format!(r#"-c '-DTEXT="a \"$b\" \\ @c"' {more} text.c"#);
+        let script = format!(
+            "clang {flags} -o plain.o; irpipe cc -passes=verify -- clang {flags}; cmp text.o plain.o"
+        );
+        project.sh(&script).success();
+    }
+    let crashed = project.sh("irpipe cc -passes=verify -- clang -c crash.c");
+    assert!(crashed.stderr.contains("clang -cc1 "), "{}", crashed.stderr);
+}

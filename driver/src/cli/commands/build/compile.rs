@@ -6,7 +6,7 @@ use irpipe_ir::{AttributeKind, Attributes, Flags, GlobalText, Module, Opcode};
 
 use super::clang::{Step, severity};
 use super::halves::Halves;
-use super::runner::Runner;
+use super::runner::{Captured, Runner};
 use super::{Halt, Outcome, Passes, read, sarif, side_files};
 use crate::external::optnone;
 use crate::os::{SUCCESS, UsageError, output};
@@ -167,7 +167,7 @@ impl Compilation<'_> {
     }
 
     fn ask(&self, step: &Step) -> Result<Answer, UsageError> {
-        let (status, stderr) = self.runner.ask(step)?;
+        let Captured { status, stderr } = self.runner.ask(step)?;
         let outcome = match status {
             Ok(SUCCESS) => Ok(()),
             Ok(status) => Err(Halt::Status(status)),

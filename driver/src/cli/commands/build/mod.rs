@@ -34,7 +34,7 @@ mod workspace;
 
 use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, BuildHasherDefault, Hash};
-use std::io;
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
@@ -272,6 +272,14 @@ fn scratch_folder() -> Result<Tracked<tempfile::TempDir>, UsageError> {
 
 fn read(path: &Path) -> Result<Vec<u8>, UsageError> {
     std::fs::read(path).map_err(|cause| UsageError::cannot("read", path, cause))
+}
+
+/// What a tool has written to a file that stood for its stderr.
+fn read_back(mut file: &std::fs::File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Writes a file that nothing else is looking at yet.

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use wait4::{ResUse, Wait4};
 
 use super::clang::Step;
 use super::standby::Standby;
-use super::{exit_status, response_file, write};
+use super::{exit_status, read_back, response_file, write};
 use crate::os::{UsageError, cleanup, output};
 
 pub(super) struct Runner<'a> {
@@ -24,6 +24,13 @@ pub(super) struct Runner<'a> {
     usage: Cell<Usage>,
     /// The one that was started first comes first.
     standbys: RefCell<Vec<Standby>>,
+}
+
+/// A command that has run.
+pub(super) struct Captured {
+    /// An error if a signal has ended it.
+    pub status: Result<u8, UsageError>,
+    pub stderr: String,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -64,24 +71,22 @@ impl<'a> Runner<'a> {
         self.conclude(step, ended)
     }
 
-    /// As [`run`](Self::run), but returns the command's stderr too, in place of showing it.
-    pub fn ask(&self, step: &Step) -> Result<(Result<u8, UsageError>, String), UsageError> {
-        let unusable = |cause| UsageError::cannot("write in", self.scratch, cause);
+    /// As [`run`](Self::run), but keeps the command's stderr in place of showing it.
+    pub fn ask(&self, step: &Step) -> Result<Captured, UsageError> {
         let standby = (self.standbys.borrow_mut())
             .extract_if(.., |standby| standby.can_run(step))
             .next();
-        let (ended, mut file) = match standby {
+        let (ended, stderr) = match standby {
             Some(standby) => standby.run(step).map_err(|cause| cannot_run(step, cause))?,
             None => {
+                let unusable = |cause| UsageError::cannot("write in", self.scratch, cause);
                 let file = tempfile::tempfile_in(self.scratch).map_err(unusable)?;
-                (self.start_and_wait(step, Some(&file))?, file)
+                let ended = self.start_and_wait(step, Some(&file))?;
+                (ended, read_back(&file).map_err(unusable)?)
             }
         };
-        let mut stderr = Vec::new();
-        file.rewind().map_err(unusable)?;
-        file.read_to_end(&mut stderr).map_err(unusable)?;
         let status = self.conclude(step, ended);
-        Ok((status, String::from_utf8_lossy(&stderr).into_owned()))
+        Ok(Captured { status, stderr })
     }
 
     fn start_and_wait(&self, step: &Step, stderr: Option<&File>) -> Result<ResUse, UsageError> {
