@@ -20,9 +20,7 @@ impl Pipeline {
                 continue;
             };
             if plugins.all(|other| Arc::ptr_eq(other, &plugin)) {
-                for step in run.iter_mut().filter(|step| step.is_linked()) {
-                    step.entry = Arc::new(step.entry.run_by(&plugin));
-                }
+                hand_over_linked(run, &plugin);
             }
         }
         Self::from_iter(steps)
@@ -47,15 +45,23 @@ pub(super) fn hand_to_plugin(list: &mut [Step], text: &str) -> Result<(), Pipeli
         return Ok(());
     };
     let plugin = loaded.entry.plugin().expect("it was found by that");
-    for step in list {
-        match step.entry.external() {
-            // One that is no plugin, such as `dot-cfg`, cuts the list in two.
-            Some(external) if Arc::ptr_eq(external, plugin) || !external.is_plugin() => {}
-            None if step.entry.is_built_in() => step.entry = Arc::new(step.entry.run_by(plugin)),
-            _ => return Err(cannot_take_turns(&loaded, step, text)),
-        }
+    let can_join = |step: &&Step| match step.entry.external() {
+        // One that is no plugin, such as `dot-cfg`, cuts the list in two.
+        Some(external) => Arc::ptr_eq(external, plugin) || !external.is_plugin(),
+        None => step.entry.is_built_in(),
+    };
+    if let Some(stranger) = list.iter().find(|step| !can_join(step)) {
+        return Err(cannot_take_turns(&loaded, stranger, text));
     }
+    hand_over_linked(list, plugin);
     Ok(())
+}
+
+/// Has the plugin run the linked steps, which must all be built in.
+fn hand_over_linked(steps: &mut [Step], plugin: &Arc<dyn External>) {
+    for step in steps.iter_mut().filter(|step| step.is_linked()) {
+        step.entry = Arc::new(step.entry.run_by(plugin));
+    }
 }
 
 fn cannot_take_turns(first: &Step, second: &Step, text: &str) -> PipelineError {

@@ -11,9 +11,9 @@ use std::fmt;
 use std::ops::Range;
 
 use irpipe_interpret::Comparison;
+use irpipe_ir::internal::map_in_parallel;
 use irpipe_ir::{Module, Source};
 use irpipe_passes::{Failure, Options, Pipeline, Step};
-use rayon::prelude::*;
 
 use super::behavior::CheckBehavior;
 
@@ -84,13 +84,8 @@ impl Stress<'_> {
         // A plugin or another program need not expect to be run twice at once.
         let outcomes: Box<dyn Iterator<Item = Outcome>> =
             if self.pipeline.steps().iter().all(Step::is_linked) {
-                Box::new(
-                    seeds
-                        .into_par_iter()
-                        .map(run_case)
-                        .collect::<Vec<_>>()
-                        .into_iter(),
-                )
+                let seeds = Vec::from_iter(seeds);
+                Box::new(map_in_parallel(&seeds, true, |&seed| run_case(seed)).into_iter())
             } else {
                 Box::new(seeds.map(run_case))
             };

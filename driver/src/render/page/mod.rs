@@ -13,9 +13,9 @@ mod index;
 use std::io::{BufWriter, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use irpipe_ir::internal::map_in_parallel;
 use irpipe_ir::{Diagnostic, Map, Module, Result, Set, Source};
 use irpipe_passes::{Blame, Observer, PassContext, Schedule, Step, Unit};
-use rayon::prelude::*;
 use serde::Serialize;
 
 use column::{Reading, Stage};
@@ -121,8 +121,8 @@ impl Recorder {
             }
             Some((data_block(&columns), summary))
         };
-        let (blocks, globals): (Vec<_>, Vec<_>) =
-            names.into_par_iter().filter_map(describe).unzip();
+        let described = map_in_parallel(&names, true, |&name| describe(name));
+        let (blocks, globals): (Vec<_>, Vec<_>) = described.into_iter().flatten().unzip();
         let index = Index {
             input,
             passes: index::passes(&snapshots),
