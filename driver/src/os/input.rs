@@ -143,10 +143,10 @@ fn too_large() -> io::Error {
     io::Error::other("it is larger than the limit of 2 GiB")
 }
 
-/// Whether a file starts with a byte order mark, so that [`read`] would change it.
+/// Whether a file that starts so is text which [`read`] would leave as it is.
 #[cfg(target_os = "linux")]
-pub(crate) fn needs_decoding(bytes: &[u8]) -> bool {
-    Encoding::for_bom(bytes).is_some()
+pub(super) fn is_plain_text(start: &[u8]) -> bool {
+    Encoding::for_bom(start).is_none() && !Source::new("", start).is_bitcode()
 }
 
 /// Turns UTF-16 into UTF-8 and drops a byte order mark. Other bytes are left alone.

@@ -1,113 +1,152 @@
-//! Maps a large input in place of copying it. That is quicker, and the parser can give back each
-//! part that it has read.
+//! Maps a large text in place of copying it, so that the parser can give back each part that it has
+//! read.
 //!
-//! Another program may change or cut a mapped file. So a mapping serves only an attempt that can be
-//! dropped: whoever has used one asks [`Mapping::is_intact`] before showing or writing anything, and
-//! otherwise starts again with a copy.
+//! Another program may change or cut a mapped file, as it may one that LLVM reads. So a mapping
+//! serves only a run that shows nothing before it [checks](Mapping::check), and whatever a change
+//! leads to ends the run with one message:
+//!
+//! | The change | Leads to |
+//! | --- | --- |
+//! | The file is cut | `SIGBUS`, at the next read past its end |
+//! | Definitions move after they were found | An error, or a panic in the parser |
+//! | Any other | A newer time of modification. A writer's own mapping may delay that |
 #![allow(
     unsafe_code,
     reason = "a mapping deals in raw memory, and needs a signal handler"
 )]
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
+use std::time::SystemTime;
 
 use irpipe_ir::Source;
 use irpipe_ir::internal::mapped_source;
 
-use super::SIZE_LIMIT;
 use super::threads::LARGE_INPUT;
+use super::{SIZE_LIMIT, USER_AT_FAULT, UsageError, cleanup, input};
+use crate::DiagnosticFormat;
 
-/// The addresses of the one mapping that a process may have. It is never unmapped.
-static MAPPED: OnceLock<Range<usize>> = OnceLock::new();
-/// Whether a part of it could not be read, and zeros have taken the place of the whole.
-static IS_LOST: AtomicBool = AtomicBool::new(false);
+/// The one file that a process may map. It is never unmapped, since a plugin may hold on to it.
+static MAPPED: OnceLock<MappedFile> = OnceLock::new();
+
+struct MappedFile {
+    path: PathBuf,
+    file: File,
+    version: Version,
+    addresses: Range<usize>,
+    format: DiagnosticFormat,
+}
+
+/// A file's size, and when it was last written to.
+type Version = (u64, SystemTime);
+
+fn version_of(file: &File) -> Option<Version> {
+    let metadata = file.metadata().ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}
+
+impl MappedFile {
+    fn has_changed(&self) -> bool {
+        version_of(&self.file) != Some(self.version)
+    }
+
+    fn error(&self) -> UsageError {
+        UsageError::cannot("read", &self.path, "it changed while it was being read")
+            .with_help("run irpipe once the program that writes it has finished")
+    }
+
+    fn end_the_run(&self) -> ! {
+        // Several threads may meet the change at once.
+        static TOLD: Once = Once::new();
+        TOLD.call_once(|| self.error().emit(self.format));
+        cleanup::exit_without_waiting(USER_AT_FAULT)
+    }
+}
 
 pub(crate) struct Mapping {
     pub(crate) source: Arc<Source>,
-    file: File,
-    version: Version,
-}
-
-/// A file's size and the time of its last change.
-type Version = (u64, i64, i64);
-
-fn version(metadata: &Metadata) -> Version {
-    (metadata.len(), metadata.ctime(), metadata.ctime_nsec())
+    mapped: &'static MappedFile,
 }
 
 impl Mapping {
-    /// Gives nothing unless `path` is a large regular file that can be mapped. What is wrong with
-    /// it is for whoever copies it to say.
-    pub(crate) fn open(path: &Path) -> Option<Self> {
+    /// Gives nothing unless `path` is a large regular file of plain text that can be mapped. What is
+    /// wrong with it is for whoever copies it to say.
+    pub(crate) fn open(path: &Path, format: DiagnosticFormat) -> Option<Self> {
         // Opening a pipe could block, or take its data.
-        if path == "-" || !path.is_file() {
+        if path == "-" || !path.is_file() || MAPPED.get().is_some() {
             return None;
         }
         let file = File::open(path).ok()?;
-        let metadata = file.metadata().ok()?;
-        if !(LARGE_INPUT..=SIZE_LIMIT).contains(&metadata.len()) {
+        let version @ (size, _) = version_of(&file)?;
+        let mut start = [0; 4];
+        file.read_exact_at(&mut start, 0).ok()?;
+        if !(LARGE_INPUT..=SIZE_LIMIT).contains(&size) || !input::is_plain_text(&start) {
             return None;
         }
-        let text = map(&file, metadata.len() as usize)?;
-        Some(Self {
-            source: mapped_source(&path.display().to_string(), text, evict),
+
+        let text = map(&file, size as usize)?;
+        let Range { start, end } = text.as_ptr_range();
+        let mapped = MAPPED.get_or_init(|| MappedFile {
+            path: path.to_owned(),
             file,
-            version: version(&metadata),
-        })
+            version,
+            addresses: start.addr()..end.addr(),
+            format,
+        });
+        catch_bus_errors()?;
+        catch_panics(mapped);
+        let source = mapped_source(&path.display().to_string(), text, evict);
+        Some(Self { source, mapped })
     }
 
-    /// Whether all that was read is what the file held when it was opened.
-    pub(crate) fn is_intact(&self) -> bool {
-        let now = self.file.metadata();
-        !IS_LOST.load(SeqCst) && now.is_ok_and(|now| version(&now) == self.version)
+    /// Fails if the file has changed since it was opened.
+    pub(crate) fn check(&self) -> Result<(), UsageError> {
+        if self.mapped.has_changed() {
+            return Err(self.mapped.error());
+        }
+        Ok(())
     }
-}
 
-impl Drop for Mapping {
-    fn drop(&mut self) {
+    /// Gives back its memory, before the file is read again as a copy.
+    pub(crate) fn abandon(self) {
         evict(self.source.text());
     }
 }
 
 fn map(file: &File, size: usize) -> Option<&'static [u8]> {
-    if MAPPED.get().is_some() {
-        return None;
-    }
     let (access, sharing) = (libc::PROT_READ, libc::MAP_PRIVATE);
     // SAFETY: a new mapping overlaps nothing.
     let start = unsafe { libc::mmap(null_mut(), size, access, sharing, file.as_raw_fd(), 0) };
-    if start == libc::MAP_FAILED {
-        return None;
-    }
-    MAPPED.set(start.addr()..start.addr() + size).ok()?;
-    catch_bus_errors()?;
-    // SAFETY: the addresses stay readable for good, since `on_bus_error` replaces what the file no
-    // longer has. The bytes may change under the reference, which no mapping can rule out. Only
-    // code without `unsafe` reads them, and what it has made of such bytes is dropped.
-    Some(unsafe { std::slice::from_raw_parts(start.cast(), size) })
+    // SAFETY: it is never unmapped. That its bytes stay the same is beyond any program that maps a
+    // file, and is an accepted risk: the top of this file says what becomes of a change.
+    (start != libc::MAP_FAILED).then(|| unsafe { std::slice::from_raw_parts(start.cast(), size) })
 }
 
 /// `part` is a part of the mapping, and starts at a page.
 fn evict(part: &[u8]) {
-    // SAFETY: the pages have never been written to, so they come back as they were.
-    unsafe {
-        libc::madvise(
-            part.as_ptr().cast_mut().cast(),
-            part.len(),
-            libc::MADV_DONTNEED,
-        )
-    };
+    let start = part.as_ptr().cast_mut().cast();
+    // SAFETY: this process has not written to the pages, and the file supplies them again.
+    unsafe { libc::madvise(start, part.len(), libc::MADV_DONTNEED) };
+}
+
+fn catch_panics(mapped: &'static MappedFile) {
+    let previous = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if mapped.has_changed() {
+            mapped.end_the_run();
+        }
+        previous(panic);
+    }));
 }
 
 fn catch_bus_errors() -> Option<()> {
-    // SAFETY: all zeros is a valid `sigaction`, and the handler has the form that the flag asks for.
+    // SAFETY: all zeros is a valid `sigaction`, and the handler has the form that the flag asks
+    // for.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         action.sa_sigaction = on_bus_error as *const () as usize;
@@ -116,23 +155,15 @@ fn catch_bus_errors() -> Option<()> {
     }
 }
 
-/// Reading past the end of a file that was cut raises this signal. The read is tried again when the
-/// handler returns, and then finds a zero.
+/// A fault in the mapping comes from this thread's own read of the text. That is never inside the
+/// allocator, so the handler may allocate.
 extern "C" fn on_bus_error(signal: i32, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
-    let sharing = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
-    // SAFETY: the system passes a valid `info`. The new mapping covers just the old one, and these
-    // are plain system calls, which a handler may make.
-    unsafe {
-        if let Some(mapped) = MAPPED.get()
-            && mapped.contains(&(*info).si_addr().addr())
-        {
-            IS_LOST.store(true, SeqCst);
-            let start = std::ptr::without_provenance_mut(mapped.start);
-            if libc::mmap(start, mapped.len(), libc::PROT_READ, sharing, -1, 0) == start {
-                return;
-            }
-        }
-        libc::signal(signal, libc::SIG_DFL);
-        libc::raise(signal);
+    // SAFETY: the system passes a valid `info`.
+    let address = unsafe { (*info).si_addr() }.addr();
+    if let Some(mapped) = MAPPED.get()
+        && mapped.addresses.contains(&address)
+    {
+        mapped.end_the_run();
     }
+    _ = signal_hook::low_level::emulate_default_handler(signal);
 }

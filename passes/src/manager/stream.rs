@@ -21,7 +21,7 @@ impl Pipeline {
     /// run would not simply succeed. Passes may have run by then.
     #[doc(hidden)]
     pub fn run_on_text(&self, job: &TextJob) -> Option<TextOutcome> {
-        if job.options.behavior.is_some() {
+        if !self.may_run_on_text(job.options) {
             return None;
         }
         let fused = self.fused_with_plugins();
@@ -34,6 +34,13 @@ impl Pipeline {
         }
         let stage = fused.only_stage(job.options)?;
         manager.stream(stage, Stream::open(job.source, job.release)?, job.prints)
+    }
+
+    /// Whether [`run_on_text`](Self::run_on_text) would make an attempt, here or in a plugin.
+    #[doc(hidden)]
+    pub fn may_run_on_text(&self, options: &Options) -> bool {
+        options.behavior.is_none()
+            && (self.can_stream(options) || self.fused_with_plugins().only_plugin().is_some())
     }
 
     /// Whether [`run_on_text`](Self::run_on_text) would carry each function through these passes.

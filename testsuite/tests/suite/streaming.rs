@@ -8,7 +8,7 @@ use irpipe::{GlobalInfo, Linkage, Options, Pipeline, Place, Source};
 use irpipe_passes::TextJob;
 
 use crate::plugins::load;
-use crate::support::{binaries, files_under, irpipe, root, run};
+use crate::support::{Outcome, binaries, files_under, irpipe, irpipe_command, root, run};
 
 irpipe::function_pass!("meddle", "Does all that reaches beyond a body", meddle);
 
@@ -74,6 +74,7 @@ const SURROUNDINGS: &str = r#"
 %0 = type { i32 }
 @0 = global %0 zeroinitializer
 @"odd name" = global i32 0, !tag !1
+@a_name_that_is_too_long_to_be_copied_into_a_body = global i8 0
 declare void @print(i32)
 declare void @take(...) nounwind
 attributes #0 = { cold }
@@ -95,7 +96,7 @@ const EXTRAS: [&str; 10] = [
     "call void (...) @take(<2 x i8> <i8 1, i8 1>)",
     "call void (...) @take(<2 x i8> splat (i8 2))",
     "call void (...) @take(ptr blockaddress(@SELF, %b0))",
-    "call void (...) @take(ptr @f0)",
+    "call void (...) @take(ptr @f0, ptr @a_name_that_is_too_long_to_be_copied_into_a_body)",
     "%0 = load ptr, ptr @table",
 ];
 
@@ -264,6 +265,61 @@ fn a_fault_in_the_last_function_is_reported_and_nothing_is_written() {
             "{}",
             outcome.stderr
         );
+    }
+}
+
+/// Runs irpipe on a file, which it maps, where it would copy what comes through a pipe.
+fn on_file(arguments: &[&str], text: &str) -> Outcome {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("input.ll"), text).unwrap();
+    let mut command = irpipe_command();
+    run(
+        command.current_dir(&folder).args(arguments).arg("input.ll"),
+        "",
+    )
+}
+
+#[test]
+fn a_file_gives_what_a_pipe_gives() {
+    // Comments make it several of the parts in which memory is given back.
+    let padding = format!("; {}\n  ret", "x".repeat(3000));
+    let valid = large_module("").replace("  ret", &padding);
+    let arguments = ["-passes=mem2reg,mul-to-shift", &load("mul_to_shift")];
+    for (text, status) in [
+        (valid.clone(), 0),
+        (format!("\u{feff}{valid}"), 0),
+        (
+            valid.clone() + "define void @f() {\n  call void @llvm.trap()\n  ret void\n}",
+            0,
+        ),
+        (valid.clone() + "@f1 = global i8 0", 1),
+        (
+            valid.clone() + "define i8 @f() {\n  ret i8 %undefined\n}",
+            1,
+        ),
+    ] {
+        for arguments in [&arguments[..], &["-passes=mem2reg"]] {
+            let (file, pipe) = (on_file(arguments, &text), irpipe(arguments, &text));
+            assert_eq!(file.status, status, "{}", file.stderr);
+            assert!(file.stdout == pipe.stdout);
+            assert_eq!(file.stderr.replace("input.ll", "<stdin>"), pipe.stderr);
+        }
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_that_changes_while_it_is_read_ends_the_run_with_one_message() {
+    let text = large_module("");
+    for size in [0, text.len() / 2, text.len() + 1] {
+        let passes = format!("-passes=resize-input<to={size}>");
+        let message = on_file(&[&passes, &load("faulty")], &text).failure(1);
+        assert!(
+            message
+                .starts_with("error: cannot read `input.ll`: it changed while it was being read\n"),
+            "{message}"
+        );
+        assert_eq!(message.matches("error").count(), 1, "{message}");
     }
 }
 

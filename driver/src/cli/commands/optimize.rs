@@ -12,6 +12,8 @@ use irpipe_passes::{Level, Pipeline, Registry, TextJob, TextOutcome};
 use crate::Postmortem;
 use crate::cli::job::{Job, JobArguments};
 use crate::cli::reporting::ReportingArguments;
+#[cfg(target_os = "linux")]
+use crate::os::mapping::Mapping;
 use crate::os::threads::LARGE_INPUT;
 use crate::os::{SUCCESS, USER_AT_FAULT, UsageError, input, output};
 use crate::render::page::{FailedPass, Recorder};
@@ -86,27 +88,40 @@ impl OptimizeCommand {
         self.refuse_bitcode_on_terminal()?;
 
         output::protect(&self.input);
-        let attempt = |source: &Arc<Source>| self.try_without_module(&job, &pipeline, source);
-        let mut may_attempt = !self.needs_module();
+        if self.needs_module() || !pipeline.may_run_on_text(&job.options) {
+            return self.run_on_module(&job, &pipeline, input::read(&self.input)?);
+        }
         #[cfg(target_os = "linux")]
-        if may_attempt
-            && let Some(mapping) = crate::os::mapping::Mapping::open(&self.input)
-            && !input::needs_decoding(mapping.source.text())
-        {
-            input::start_threads(None)?;
-            if let Some(outcome) = attempt(&mapping.source)
-                && mapping.is_intact()
-            {
-                // The process is about to end, so nothing needs to be freed.
-                return self.deliver_text(&job, &ManuallyDrop::new(mapping).source, outcome);
-            }
-            may_attempt = false;
+        if let Some(mapping) = Mapping::open(&self.input, job.format()) {
+            return self.run_on_mapping(&job, &pipeline, mapping);
         }
         let source = input::read(&self.input)?;
-        if may_attempt && let Some(outcome) = attempt(&source) {
-            return self.deliver_text(&job, &source, outcome);
+        match self.try_without_module(&job, &pipeline, &source) {
+            Some(outcome) => self.deliver_text(&job, &source, outcome),
+            None => self.run_on_module(&job, &pipeline, source),
         }
-        self.run_on_module(&job, &pipeline, source)
+    }
+
+    /// Only the quick way uses the mapping. A run on the whole module may quote its input much
+    /// later, and so takes a copy.
+    #[cfg(target_os = "linux")]
+    fn run_on_mapping(
+        &self,
+        job: &Job,
+        pipeline: &Pipeline,
+        mapping: Mapping,
+    ) -> Result<u8, UsageError> {
+        // A plugin that does the whole job has threads of its own.
+        if pipeline.can_stream(&job.options) {
+            input::start_threads(None)?;
+        }
+        let outcome = self.try_without_module(job, pipeline, &mapping.source);
+        mapping.check()?;
+        if let Some(outcome) = outcome {
+            return self.deliver_text(job, &mapping.source, outcome);
+        }
+        mapping.abandon();
+        self.run_on_module(job, pipeline, input::read(&self.input)?)
     }
 
     /// Whether something other than the passes has to see the whole module.

@@ -360,9 +360,10 @@ impl Reader<'_> {
                 piece.node_number().or_else(read).map(Head::Node)
             }
             PieceKind::Variable | PieceKind::Function => {
-                self.seek(piece.start as usize, piece.end);
                 // A header without a name is reported when it is read, with the right words.
-                let name = self.global_name().ok();
+                let earlier_errors = self.log.errors.len();
+                let name = self.read_start(piece, Self::global_name);
+                self.log.errors.truncate(earlier_errors);
                 Some(Head::Global(
                     name.map(|(key, start)| (key.detach(text).into(), start)),
                 ))

@@ -64,6 +64,10 @@ impl<'a> BodyReader<'a> {
     #[inline(never)]
     fn instruction(&mut self) -> Result<Header> {
         let start = self.at;
+        // Most instructions that have no plain form are calls.
+        if self.eat_word("call") {
+            return self.call(Opcode::Call, None);
+        }
         let Some(opcode) = self.eat_keyword(Opcode::from_keyword) else {
             return self.marked_call();
         };

@@ -42,6 +42,7 @@ use constants::Typed;
 use cursor::Key;
 use global_names::GlobalNames;
 use split::Piece;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 /// The name of an intrinsic, and one type that it is called with.
@@ -52,6 +53,8 @@ struct SharedInput<'t> {
     text: &'t [u8],
     /// Absent for a text that is no module's source.
     evictor: Option<eviction::Evictor<'t>>,
+    /// Present for a reading that is dropped at any error, and then set by the first.
+    is_futile: Option<AtomicBool>,
     /// Where an earlier attempt met its first errors. No thread can tell by itself that an error is
     /// among the first.
     first_errors: &'t [usize],
@@ -60,6 +63,17 @@ struct SharedInput<'t> {
 }
 
 impl SharedInput<'_> {
+    #[inline]
+    fn is_futile(&self) -> bool {
+        (self.is_futile.as_ref()).is_some_and(|is_futile| is_futile.load(Relaxed))
+    }
+
+    fn note_error(&self) {
+        if let Some(is_futile) = &self.is_futile {
+            is_futile.store(true, Relaxed);
+        }
+    }
+
     /// Notes that this part of the text has been read for the last time.
     fn finish(&self, range: std::ops::Range<usize>) {
         if let Some(evictor) = &self.evictor {
@@ -169,10 +183,12 @@ impl<'a> Reader<'a> {
         piece: &Piece,
         parse: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Option<T> {
+        if self.shared.is_futile() {
+            return None;
+        }
         self.seek(piece.start as usize, piece.end);
-        parse(self)
-            .map_err(|error| self.log.errors.push(error))
-            .ok()
+        let outcome = parse(self).inspect_err(|_| self.shared.note_error());
+        outcome.map_err(|error| self.log.errors.push(error)).ok()
     }
 
     /// Reads all of a piece, and logs any error.
@@ -249,6 +265,7 @@ impl Module {
         let shared = SharedInput {
             text: text.as_bytes(),
             evictor: None,
+            is_futile: None,
             intrinsics: Mutex::default(),
             first_errors: &[],
         };

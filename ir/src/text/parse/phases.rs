@@ -34,7 +34,7 @@ pub(super) fn read(
     release: Option<u32>,
     first_errors: &[usize],
 ) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
-    let mut outline = Outline::read(source, pieces, first_errors)?;
+    let mut outline = Outline::read(source, pieces, OnError::GoOn { first_errors })?;
     outline.read_bodies();
     if outline.log.error_count() == 0 {
         outline.check_global_uses();
@@ -49,6 +49,14 @@ pub(super) fn read(
         return Err(outline.into_errors(pieces));
     }
     Ok(outline.finish())
+}
+
+/// What becomes of the other definitions once one has an error.
+pub(super) enum OnError<'t> {
+    /// They are read for their own errors. See [`SharedInput::first_errors`].
+    GoOn { first_errors: &'t [usize] },
+    /// They are skipped, and the outline is of no use.
+    GiveUp,
 }
 
 /// A module of which all but the bodies has been read.
@@ -67,11 +75,16 @@ impl<'t> Outline<'t> {
     pub fn read(
         source: &'t Arc<Source>,
         pieces: &[Piece],
-        first_errors: &'t [usize],
+        on_error: OnError<'t>,
     ) -> Result<Self, Vec<Diagnostic>> {
+        let (is_futile, first_errors) = match on_error {
+            OnError::GoOn { first_errors } => (None, first_errors),
+            OnError::GiveUp => (Some(false.into()), &[][..]),
+        };
         let shared = SharedInput {
             text: source.text(),
             evictor: Some(Evictor::new(source)),
+            is_futile,
             intrinsics: <_>::default(),
             first_errors,
         };

@@ -23,7 +23,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::body::BodyReader;
 use super::cursor::Key;
-use super::phases::{Outline, UnreadBody, map_batches, written_name};
+use super::phases::{OnError, Outline, UnreadBody, map_batches, written_name};
 use super::{ParseLog, Reader, split};
 use crate::edit::isolation::Isolation;
 use crate::model::assembler::BlockAddress;
@@ -68,10 +68,12 @@ impl<'t> Stream<'t> {
         if source.text().len() > MAX_SOURCE_BYTES {
             return None;
         }
-        let mut outline = Outline::read(source, &split::by_lines(source.text()), &[]).ok()?;
+        let pieces = split::by_lines(source.text());
+        let mut outline = Outline::read(source, &pieces, OnError::GiveUp).ok()?;
+        drop(pieces);
         let preamble = &outline.module.preamble;
         let describes_whole = !preamble.summary.is_empty() || !preamble.use_list_orders.is_empty();
-        if describes_whole || outline.log.error_count() > 0 {
+        if describes_whole || outline.shared.is_futile() || outline.log.error_count() > 0 {
             return None;
         }
         outline.check_global_uses();
