@@ -1,12 +1,11 @@
 //! What the lints of one function share: which blocks run, and what a value is known to be.
 
 use std::cell::{Cell, OnceCell};
-use std::sync::OnceLock;
 
 use super::address::heap_size;
 use super::flow::following;
 use super::slots::Slots;
-use super::trial::Users;
+use super::trial::{self, Shared};
 use crate::analysis::{DominatorTree, Loops, PostDominatorTree};
 use crate::model::handle::Tag;
 use crate::semantics::{intrinsic_kind, target_for, underlying_object};
@@ -23,8 +22,7 @@ const LONGEST_WALK: usize = 2048;
 pub(super) struct Budget(Cell<usize>);
 
 impl Budget {
-    fn of(f: &Function<'_>) -> Self {
-        let steps = STEPS_PER_FUNCTION + STEPS_PER_INSTRUCTION * f.instruction_capacity();
+    pub fn new(steps: usize) -> Self {
         Self(Cell::new(steps))
     }
 
@@ -50,8 +48,8 @@ pub(super) struct Context<'a> {
     steps: Budget,
     /// Trial runs can use up any budget, so they have their own.
     pub trial_steps: Budget,
-    /// What the functions of a module share. One that is linted alone pays for its own.
-    pub users: Option<&'a OnceLock<Users>>,
+    /// There is none where one function is linted alone.
+    pub shared: Option<&'a Shared>,
     // Few functions need these, so they are found on first need.
     post_dominators: OnceCell<PostDominatorTree>,
     loops: OnceCell<Loops>,
@@ -59,7 +57,7 @@ pub(super) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(f: &'a Function<'a>, users: Option<&'a OnceLock<Users>>) -> Self {
+    pub fn new(f: &'a Function<'a>, shared: Option<&'a Shared>) -> Self {
         let tree = f.dominator_tree();
         let is_compiler_output = is_compiler_output(f);
         Self {
@@ -69,9 +67,11 @@ impl<'a> Context<'a> {
             is_compiler_output,
             has_undefined: has_undefined(f),
             can_run: blocks_that_can_run(f),
-            steps: Budget::of(f),
-            trial_steps: Budget::of(f),
-            users,
+            steps: Budget::new(
+                STEPS_PER_FUNCTION + STEPS_PER_INSTRUCTION * f.instruction_capacity(),
+            ),
+            trial_steps: trial::budget(f, shared),
+            shared,
             post_dominators: OnceCell::new(),
             loops: OnceCell::new(),
             saves_stack: OnceCell::new(),

@@ -24,8 +24,6 @@ mod trial;
 mod uninitialized;
 mod values;
 
-use std::sync::OnceLock;
-
 use crate::diagnostic::{Code, Diagnostic, Locator};
 use crate::support::parallel;
 use crate::{Function, Inst, Module, Opcode, Set};
@@ -47,8 +45,9 @@ impl Module {
     /// ```
     pub fn lint(&self) -> Vec<Diagnostic> {
         let functions: Vec<_> = self.functions().collect();
-        let users = OnceLock::new();
-        let by_function = parallel::map(&functions, self.is_large(), |f| f.lint_with(Some(&users)));
+        let shared = trial::Shared::among(functions.len());
+        let by_function =
+            parallel::map(&functions, self.is_large(), |f| f.lint_with(Some(&shared)));
         let mut warnings = globals::check(self);
         warnings.extend(by_function.into_iter().flatten());
 
@@ -66,7 +65,7 @@ impl Module {
 impl Function<'_> {
     /// The warnings of every lint for this body, in the order of its instructions. The module's
     /// first function also answers for the global variables, so that linting each function misses
-    /// nothing.
+    /// only what takes a look at its callers.
     pub fn lint(&self) -> Vec<Diagnostic> {
         let mut earlier = (0..self.global.id).rev();
         let mut warnings = if earlier.any(|id| self.globals.slot(id).has_body()) {
@@ -82,8 +81,8 @@ impl Function<'_> {
         self.lint_with(None)
     }
 
-    fn lint_with(&self, users: Option<&OnceLock<trial::Users>>) -> Vec<Diagnostic> {
-        let context = Context::new(self, users);
+    fn lint_with(&self, shared: Option<&trial::Shared>) -> Vec<Diagnostic> {
+        let context = Context::new(self, shared);
         let mut warnings = Vec::from_iter(globals::unnamed_function(self));
         for block in self.blocks() {
             if !context.can_run(block) {

@@ -138,7 +138,11 @@ fn keeps(context: &Context<'_>, inst: Inst, pointer: (Value, i64)) -> bool {
     let Some(parameter) = callee.arguments().nth(index) else {
         return false;
     };
-    if context.spend(callee.instruction_capacity()).is_none() {
+    if context
+        .trial_steps
+        .spend(callee.instruction_capacity())
+        .is_none()
+    {
         return false;
     }
     let is_kept = |store| stores_outside(&callee, store, (parameter, 0), false);

@@ -7,6 +7,7 @@ use super::context::Context;
 use super::flow::{following, is_setjmp};
 use super::trial::{self, Address, Datum, Event, Memory, Object, Run, Time};
 use crate::diagnostic::{Code, Diagnostic, Site};
+use crate::semantics::{has_side_effects, is_lifetime_marker};
 use crate::{Flags, Function, Inst, Map, Op, Opcode, Set};
 
 /// A store to a variable whose address goes nowhere.
@@ -97,20 +98,58 @@ fn watch(context: &Context<'_>, setjmp: Inst, run: &mut Run<'_>) -> Option<Diagn
             Event::Load {
                 written: Some(time),
                 ..
-            } if lost.contains_key(&time) && f.is_used(inst) => {
+            } if lost.contains_key(&time) => {
                 let (store, jump) = (stores[&time].inst, lost[&time]);
                 if is_volatile(f, store) && is_volatile(f, inst) {
+                    continue;
+                }
+                let slot = context.slots.slot_at(f.operand(inst, 0))?;
+                if may_be_bit_field(f, inst, slot.alloca) || !has_effect(run, f, inst)? {
                     continue;
                 }
                 if may_be_rethrow(context, jump, inst) {
                     return None;
                 }
-                let slot = context.slots.slot_at(f.operand(inst, 0))?;
                 return Some(warning(f, slot.alloca, [setjmp, store, jump.call, inst]));
             }
             _ => {}
         }
     }
+}
+
+/// To read a bit-field, and also to set one, a front end loads its neighbours too.
+fn may_be_bit_field(f: &Function<'_>, load: Inst, variable: Inst) -> bool {
+    use Opcode::{AShr, And, LShr, Shl};
+    let is_whole = matches!(f.op(variable), Op::Alloca { ty, .. } if ty == f.type_of(load));
+    let picks_bits = |user| matches!(f.opcode(user), And | Shl | LShr | AShr);
+    !is_whole && f.uses(load).all(|found| picks_bits(found.user()))
+}
+
+/// Whether what a load gives can get further than into arithmetic and other variables.
+fn has_effect(run: &Run<'_>, f: &Function<'_>, load: Inst) -> Option<bool> {
+    let is_variable = |inst| f.opcode(inst) == Opcode::Alloca;
+    let mut carriers = Set::from_iter([load]);
+    let mut next = 0;
+    while let Some(&carrier) = carriers.get_index(next) {
+        next += 1;
+        for found in f.uses(carrier) {
+            run.spend(1)?;
+            let user = found.user();
+            let further = match f.op(user) {
+                Op::Store { value, pointer } if !is_variable(carrier) || value != carrier => {
+                    pointer.as_inst().filter(|&it| is_variable(it))
+                }
+                _ if is_lifetime_marker(f, user) => continue,
+                _ if has_side_effects(f, user) || f.opcode(user).is_terminator() => None,
+                _ => Some(user),
+            };
+            let Some(further) = further else {
+                return Some(true);
+            };
+            carriers.insert(further);
+        }
+    }
+    Some(false)
 }
 
 /// A jump that the handler leads on to is past the guarded code. If code out of sight has run by
@@ -128,7 +167,8 @@ fn may_be_rethrow(context: &Context<'_>, jump: Jump, load: Inst) -> bool {
 /// Whether a store leaves another value than `earlier` has there.
 fn changes(f: &Function<'_>, store: &Store, earlier: &Memory) -> bool {
     let value = f.operand(store.inst, 0);
-    // Nobody calls `open` for a result that is always the variable's old value.
+    // Nobody calls `open` for a result that is always the -1 that the variable starts with. An old
+    // value that is not known may have come from the same call.
     let is_news = || {
         let call = value.as_inst().filter(|&it| f.opcode(it).is_call());
         let callee = call.and_then(|call| f.called_global(call));
@@ -138,7 +178,8 @@ fn changes(f: &Function<'_>, store: &Store, earlier: &Memory) -> bool {
     };
     match earlier.read(f, store.address, f.type_of(value)) {
         Datum::Unset => true,
-        old => old.equals(store.datum).map_or_else(is_news, |same| !same),
+        old @ Datum::Constant(_) => old.equals(store.datum).map_or_else(is_news, |same| !same),
+        old => old.equals(store.datum) == Some(false),
     }
 }
 

@@ -90,6 +90,78 @@ fn searches_that_nest_stop_after_a_number_of_steps() {
     assert!((1..RETURNS / 100).contains(&module.lint().len()));
 }
 
+/// A function that changes a variable and jumps back, after a loop that does `work` for as long
+/// as `%again` is true.
+fn jumps_after_loop(name: &str, work: &str) -> String {
+    format!(
+        "define i32 @{name}() {{
+        entry:
+          %x = alloca i32
+          store i32 0, ptr %x
+          %code = call i32 @_setjmp(ptr @buffer)
+          switch i32 %code, label %catch [i32 0, label %loop]
+        loop:
+          %round = phi i32 [0, %entry], [%next, %loop]
+          %next = add i32 %round, 1
+          {work}
+          br i1 %again, label %loop, label %throw
+        throw:
+          store i32 1, ptr %x
+          call void @longjmp(ptr @buffer, i32 1)
+          unreachable
+        catch:
+          %read = load i32, ptr %x
+          ret i32 %read
+        }}\n"
+    )
+}
+
+const SETJMP: &str = "
+@buffer = global [64 x i64] zeroinitializer
+declare i32 @_setjmp(ptr)
+declare void @longjmp(ptr, i32)\n";
+
+#[test]
+fn a_trial_run_ends_where_it_would_cost_too_much() {
+    let warnings = |text: &str| {
+        format!("{SETJMP}{text}")
+            .parse::<Module>()
+            .unwrap()
+            .lint()
+            .len()
+    };
+    const ROUNDS: &str = "%again = icmp ult i32 %next, 1000";
+
+    let copies =
+        |count| String::from_iter((0..count).map(|n| jumps_after_loop(&format!("f{n}"), ROUNDS)));
+    assert_eq!([2, 500].map(|count| warnings(&copies(count))), [2, 0]);
+
+    // The call keeps the run from passing over a loop whose condition it does not know.
+    let with_width = |bits| {
+        let test = format!("%wide = zext i32 %next to i{bits}\n%again = icmp ult i{bits} %wide, 3");
+        let caller = jumps_after_loop("f", &format!("call void @g()\n{test}"));
+        warnings(&format!("{caller}define void @g() {{ ret void }}"))
+    };
+    assert_eq!([128, 4_000_000].map(with_width), [1, 0]);
+
+    let with_arguments = |count| {
+        let [types, zeros] = ["i8", "i8 0"].map(|it| vec![it; count].join(", "));
+        let caller = jumps_after_loop("f", &format!("call void @g({zeros})\n{ROUNDS}"));
+        warnings(&format!("{caller}define void @g({types}) {{ ret void }}"))
+    };
+    assert_eq!([1, 5000].map(with_arguments), [1, 0]);
+}
+
+#[test]
+fn the_pass_makes_trial_runs_though_other_functions_are_out_of_sight() {
+    let faulty = jumps_after_loop("faulty", "%again = icmp ult i32 %next, 3");
+    let endless = jumps_after_loop("main", "%again = icmp ult i32 0, 3");
+    let text = format!("{SETJMP}{faulty}{endless}");
+    let outcome = irpipe(&["-passes=lint", "-disable-output"], text);
+    let count = outcome.stderr.matches("warning[setjmp-variable]").count();
+    assert_eq!((outcome.status, count), (0, 1), "{}", outcome.stderr);
+}
+
 const TWO_WARNINGS: &str = "\
 @g = global { i32, i64 } zeroinitializer
 define i8 @f(i8 %x) {

@@ -16,7 +16,6 @@ impl Run<'_> {
             Op::Switch { value, .. } => value,
             _ => return None,
         };
-        self.spend(f.cases(branch).len())?;
         let cases = f.cases(branch).filter_map(|(case, _)| f.as_int(case));
         self.bounds.extend(cases);
         let known = self.datum(condition).as_constant();
@@ -55,7 +54,7 @@ impl Run<'_> {
             blocks.extend(f.successors(block).filter(is_before_end));
         });
         let all = Vec::from_iter(blocks.iter().flat_map(|&block| f.instructions_in(block)));
-        self.spend(all.len())?;
+        self.spend(all.iter().map(|&inst| 1 + f.operands(inst).len()).sum())?;
         Some(all)
     }
 
@@ -89,7 +88,7 @@ impl Run<'_> {
 
     /// Goes on where all ways from a block meet, and forgets what any of them may have changed.
     fn skip_to_join(&mut self, f: &Function<'_>, from: Block) -> Option<()> {
-        self.spend(f.block_capacity())?;
+        self.spend(f.blocks().map(|it| 1 + f.successors(it).count()).sum())?;
         let tree = PostDominatorTree::new(f.dominator_tree().cfg());
         let join = tree.immediate_post_dominator(from)?;
         let skipped = self.instructions_from(f, f.successors(from), Some(join))?;

@@ -1,28 +1,21 @@
-//! Calls in a run: those that it follows, those of the library, and `setjmp` with its jumps.
+//! Calls in a run: those that it follows, those that it skips, and `setjmp` with its jumps.
 
-use super::memory::{Background, Datum, Object};
+use super::library::is_among;
+use super::memory::{Datum, Handlers, Object};
 use super::run::{Event, Frame, Landing, Run};
 use crate::lint::flow::{calls_program, is_setjmp};
 use crate::semantics::{
-    LibraryCall, intrinsic_kind, is_interposable, may_return_twice, may_write, never_returns,
+    intrinsic_kind, is_interposable, may_return_twice, may_write, never_returns,
 };
 use crate::{AttributeKind, Function, Global, Inst, IntrinsicKind, Op, Place, Type, Value};
 
 /// The functions that make a `setjmp` return again.
 const JUMPS: &str = "longjmp _longjmp siglongjmp __longjmp_chk llvm.eh.sjlj.longjmp";
 
-/// A front end need not declare these `noreturn`.
-const EXITS: &str = "abort exit _exit _Exit quick_exit";
-
-/// These write nothing that the program can read.
-const OUTPUT: &str = "printf fprintf puts fputs putchar fputc fflush perror";
+/// A front end need not declare the first of these `noreturn`, and a signal need not return.
+const EXITS: &str = "abort exit _exit _Exit quick_exit raise kill pause";
 
 const DEEPEST_STACK: usize = 64;
-
-fn is_among(f: &Function<'_>, call: Inst, names: &str) -> bool {
-    let is_named = |callee| names.split(' ').any(|name| f.global(callee).name() == name);
-    f.called_global(call).is_some_and(is_named)
-}
 
 impl Run<'_> {
     pub(super) fn call(&mut self, f: &Function<'_>, call: Inst) -> Option<Event> {
@@ -32,12 +25,12 @@ impl Run<'_> {
         if is_among(f, call, JUMPS) {
             return self.jump(f, call);
         }
-        if let Some(callee) = self.callee(f, call) {
-            self.follow(f, call, callee)?;
-        } else {
-            let result = self.call_outside(f, call)?;
+        let Some(callee) = self.callee(f, call) else {
+            let (result, event) = self.call_outside(f, call)?;
             self.resume(call, result)?;
-        }
+            return Some(event);
+        };
+        self.follow(f, call, callee)?;
         Some(Event::Other)
     }
 
@@ -97,7 +90,8 @@ impl Run<'_> {
 
     fn setjmp(&mut self, f: &Function<'_>, call: Inst) -> Option<Event> {
         let buffer = self.datum(f.call_arguments(call).next()?).as_address()?;
-        self.write(buffer, Datum::Handler(self.time), Type::PTR)?;
+        self.forget_aliases(Some(buffer.object), Handlers::MayChange)?;
+        self.set(buffer, Datum::Handler(self.time), Type::PTR)?;
         let landing = Landing {
             entered: self.frame.entered,
             setjmp: call,
@@ -141,56 +135,13 @@ impl Run<'_> {
         Some(Event::Jump { since, call })
     }
 
-    /// Carries out a call of an intrinsic or a declaration, and gives its result.
-    fn call_outside(&mut self, f: &Function<'_>, call: Inst) -> Option<Datum> {
-        if intrinsic_kind(f, call) == Some(IntrinsicKind::Expect) {
-            return Some(self.datum(f.call_arguments(call).next()?));
-        }
-        if LibraryCall::of(f, call).is_some_and(LibraryCall::allocates) {
-            return Some(Datum::start_of(Object::Block(self.time)));
-        }
-        match self.filled_by(f, call) {
-            Some((object, background)) => self.memory.fill(object, background),
-            None => self.skip_call(f, call)?,
-        }
-        Some(self.fold(f, call))
-    }
-
-    /// The variable that an intrinsic gives its first contents, and these.
-    fn filled_by(&self, f: &Function<'_>, call: Inst) -> Option<(Object, Background)> {
-        let start_of = |pointer| {
-            let address = self.datum(pointer).as_address()?;
-            (address.offset == Some(0)).then_some(address.object)
-        };
-        let arguments = Vec::from_iter(f.call_arguments(call));
-        match (intrinsic_kind(f, call)?, &arguments[..]) {
-            (IntrinsicKind::LifetimeStart, &[.., pointer]) => {
-                Some((start_of(pointer)?, Background::Unset))
-            }
-            (IntrinsicKind::Memset, &[to, byte, length, _]) if self.number(byte)? == 0 => {
-                let length = self.number(length)?.try_into().ok()?;
-                Some((start_of(to)?, Background::Zeros(length)))
-            }
-            (IntrinsicKind::Memcpy, &[to, from, length, _]) => {
-                let constant = self.memory.initializer(f, start_of(from)?)?;
-                let is_whole = f.store_size(f.type_of(constant))? == self.number(length)? as u64;
-                is_whole.then_some((start_of(to)?, Background::Constant(constant)))
-            }
-            _ => None,
-        }
-    }
-
     /// Forgets what a call that is not followed may change. The run ends if it may not get past.
     pub(super) fn skip_call(&mut self, f: &Function<'_>, call: Inst) -> Option<()> {
-        use IntrinsicKind::{Memcpy, Memmove, Memset};
+        use IntrinsicKind::{Memcpy, Memmove};
         let leaves = is_among(f, call, JUMPS) || is_among(f, call, EXITS) || never_returns(f, call);
         if leaves || may_return_twice(f, call) {
             return None;
         }
-        let pointers = f
-            .call_arguments(call)
-            .filter(|&it| f.type_of(it).is_pointer());
-        let mut pointers = Vec::from_iter(pointers);
         if calls_program(f, call) || is_among(f, call, "qsort") {
             // Past the site, only a function of another file is trusted to return.
             let is_foreign = f.called_global(call).is_some_and(|it| f.is_declaration(it));
@@ -198,14 +149,17 @@ impl Run<'_> {
                 return None;
             }
             self.last_unseen_call = self.time;
-            self.forget_exposed()?;
-        } else if is_among(f, call, OUTPUT) || !may_write(f, call) {
+            self.forget_aliases(None, Handlers::Stay)?;
+        } else if !may_write(f, call) || self.only_prints(f, call) {
             return Some(());
-        } else if let Some(Memcpy | Memmove | Memset) = intrinsic_kind(f, call) {
-            pointers.truncate(1);
         }
-        pointers
-            .into_iter()
-            .try_for_each(|it| self.forget_target_of(it))
+        let is_copy = matches!(intrinsic_kind(f, call), Some(Memcpy | Memmove))
+            || is_among(f, call, "memcpy memmove __memcpy_chk __memmove_chk");
+        if is_copy {
+            return self.forget_target_of(f.call_arguments(call).next()?, Handlers::MayChange);
+        }
+        f.call_arguments(call)
+            .filter(|&it| f.type_of(it).is_pointer())
+            .try_for_each(|it| self.forget_target_of(it, Handlers::Stay))
     }
 }

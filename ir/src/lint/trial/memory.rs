@@ -20,6 +20,41 @@ pub(in crate::lint) enum Object {
     Global(Global),
 }
 
+impl Object {
+    /// Whether a write to another object may be one to this. `None` stands for any object.
+    fn may_be(self, other: Option<Self>) -> bool {
+        use Object::{Argument, Global, Variable};
+        match (self, other) {
+            (Variable(_), _) => false,
+            (_, None) => true,
+            // A caller cannot pass what the run itself has allocated.
+            (Argument(_), Some(Argument(_) | Global(_))) | (Global(_), Some(Argument(_))) => {
+                Some(self) != other
+            }
+            _ => false,
+        }
+    }
+}
+
+/// What a write may do to a `jmp_buf` that it is not known to touch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Handlers {
+    /// No program writes into one by chance.
+    Stay,
+    /// It copies a block of memory, or is a `setjmp`.
+    MayChange,
+}
+
+impl Handlers {
+    pub fn at_store_of(ty: Type) -> Self {
+        if ty.is_scalar() {
+            Self::Stay
+        } else {
+            Self::MayChange
+        }
+    }
+}
+
 /// Where a pointer has come from. A lint sets this, and it stays with all that is derived.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::lint) enum Route {
@@ -158,17 +193,12 @@ impl Contents {
 pub(in crate::lint) struct Memory {
     objects: Map<Object, Contents>,
     /// Whether each global that is not among `objects` still has its initializer.
-    is_at_start: bool,
+    pub(super) is_at_start: bool,
+    /// Whether an [`Object::Argument`] has been among `objects`.
+    has_arguments: bool,
 }
 
 impl Memory {
-    pub(super) fn new(is_at_start: bool) -> Self {
-        Self {
-            is_at_start,
-            ..Self::default()
-        }
-    }
-
     /// How many steps it takes to go through it.
     pub fn size(&self) -> usize {
         self.objects.values().map(|it| 1 + it.cells.len()).sum()
@@ -189,6 +219,7 @@ impl Memory {
 
     /// Starts an object anew.
     pub(super) fn fill(&mut self, object: Object, background: Background) {
+        self.has_arguments |= matches!(object, Object::Argument(_));
         let cells = BTreeMap::new();
         self.objects.insert(object, Contents { cells, background });
     }
@@ -197,15 +228,28 @@ impl Memory {
         self.objects.swap_remove(&object);
     }
 
-    /// Forgets all that other code can change. No program writes into a `jmp_buf` by chance.
-    pub(super) fn forget_exposed(&mut self) {
-        self.is_at_start = false;
+    /// Most writes have no aliases, and need no search for them.
+    pub(super) fn may_know_alias_of(&self, target: Option<Object>) -> bool {
+        match target {
+            Some(Object::Variable(_) | Object::Block(_)) => false,
+            Some(Object::Global(_)) => self.has_arguments,
+            Some(Object::Argument(_)) | None => true,
+        }
+    }
+
+    /// Forgets the other objects that a write to `target` may change.
+    pub(super) fn forget_aliases(&mut self, target: Option<Object>, handlers: Handlers) {
+        if let Some(Object::Argument(_)) | None = target {
+            self.is_at_start = false;
+        }
         self.objects.retain(|object, contents| {
-            if matches!(object, Object::Variable(_)) {
+            if !object.may_be(target) {
                 return true;
             }
             contents.background = Background::Unknown;
-            (contents.cells).retain(|_, cell| matches!(cell.datum, Datum::Handler(_)));
+            contents.cells.retain(|_, cell| {
+                handlers == Handlers::Stay && matches!(cell.datum, Datum::Handler(_))
+            });
             !contents.cells.is_empty()
         });
     }
@@ -217,6 +261,7 @@ impl Memory {
         if let Some(initializer) = self.initializer(f, address.object) {
             self.fill(address.object, Background::Constant(initializer));
         }
+        self.has_arguments |= matches!(address.object, Object::Argument(_));
         let contents = self.objects.entry(address.object).or_default();
         for (at, old) in Vec::from_iter(contents.overlapping(start, cell.bytes)) {
             contents.cells.remove(&at);

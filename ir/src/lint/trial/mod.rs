@@ -7,20 +7,23 @@
 //! - The function that it starts in is called, and the instruction in question is meant to run.
 //! - A call whose body is out of sight returns, and leaves alone a `jmp_buf` of this module that
 //!   it is not given. A loop that cannot be followed ends.
-//! - An exported function that nothing in the module uses may be given any number. A run that
-//!   picks one makes no other assumption, since that might not hold for this number.
+//! - A call of the C library that asks for memory, a file or input may succeed, and may fail.
+//! - An exported function that nothing in the module uses may be given any number, and text that
+//!   starts with any byte. A run that picks these makes no other assumption, since that might not
+//!   hold for them.
 
 mod branches;
 mod calls;
+mod library;
 mod memory;
 mod run;
 
 use std::sync::OnceLock;
 
-use super::context::Context;
+use super::context::{Budget, Context};
 use crate::diagnostic::Diagnostic;
 use crate::support::hash::close;
-use crate::{Global, Inst, Map, Module, Set};
+use crate::{Function, Global, Inst, Map, Module, Set};
 
 pub(super) use memory::{Address, Datum, Memory, Object, Route, Time};
 pub(super) use run::{Event, Run};
@@ -31,8 +34,41 @@ const MOST_STARTS: usize = 8;
 /// So many numbers are tried as the arguments of one function.
 const MOST_PICKS: usize = 16;
 
+/// So many calls of the library are made to fail, each in a run of its own.
+const MOST_FAILURES: usize = 16;
+
+/// The runs for a function may take this many steps for each of its instructions.
+const STEPS_PER_INSTRUCTION: usize = 64;
+
+/// Runs go on into other functions, so each function also has an equal share of these steps.
+const STEPS_PER_MODULE: usize = 1 << 19;
+
+/// The share of a function that is linted alone.
+const STEPS_ALONE: usize = 1 << 10;
+
 /// The functions whose bodies name each global.
-pub(super) type Users = Map<Global, Set<Global>>;
+type Users = Map<Global, Set<Global>>;
+
+/// What the trials of a whole module have in common.
+pub(super) struct Shared {
+    share_of_steps: usize,
+    users: OnceLock<Users>,
+}
+
+impl Shared {
+    pub fn among(functions: usize) -> Self {
+        Self {
+            share_of_steps: STEPS_PER_MODULE / functions.max(1),
+            users: OnceLock::new(),
+        }
+    }
+}
+
+/// It is fixed beforehand, so that no warning depends on which thread comes first.
+pub(super) fn budget(f: &Function<'_>, shared: Option<&Shared>) -> Budget {
+    let share = shared.map_or(STEPS_ALONE, |it| it.share_of_steps);
+    Budget::new(share + STEPS_PER_INSTRUCTION * f.instruction_capacity())
+}
 
 /// What a run is to reach, and where it starts.
 #[derive(Clone, Copy)]
@@ -43,8 +79,10 @@ struct Plan<'a> {
     /// That function, and those that are known to lead to it.
     callers: &'a Set<Global>,
     start: Global,
-    /// The number that each integer argument is.
+    /// The number that each integer argument is, and the byte that each pointer points to.
     pick: Option<i64>,
+    /// When a call of the library fails.
+    failure: Option<Time>,
 }
 
 /// Gives runs that may reach `site` to `watch`, until that finds a fault in one.
@@ -60,18 +98,13 @@ pub(super) fn search(
         callers: &Set::from_iter([f.as_global()]),
         start: f.as_global(),
         pick: None,
+        failure: None,
     };
     // This one needs no search of the module.
-    if let Some(warning) = watch(&mut Run::new(alone)?) {
+    if let Some(warning) = with_failures(alone, &watch) {
         return Some(warning);
     }
-    let own_index = OnceLock::new();
-    if context.users.is_none() {
-        let mut sizes = f.module().functions().map(|it| it.instruction_capacity());
-        sizes.try_for_each(|size| context.trial_steps.spend(size))?;
-    }
-    let index = context.users.unwrap_or(&own_index);
-    let users = index.get_or_init(|| users_of_globals(f.module()));
+    let users = (context.shared?.users).get_or_init(|| users_of_globals(f.module()));
     let mut callers = alone.callers.clone();
     close(&mut callers, |callee, callers| {
         let room = MOST_STARTS - callers.len();
@@ -83,9 +116,30 @@ pub(super) fn search(
             start,
             ..alone
         };
-        let mut run = Run::new(plan)?;
+        if start != alone.start
+            && let Some(warning) = with_failures(plan, &watch)
+        {
+            return Some(warning);
+        }
         let is_entry_point = !f.global(start).linkage().is_local() && !users.contains_key(&start);
-        watch(&mut run).or_else(|| is_entry_point.then(|| with_picks(plan, &watch))?)
+        is_entry_point.then(|| with_picks(plan, &watch))?
+    })
+}
+
+/// Tries a run in which the library never fails, and then those in which one of its calls does.
+fn with_failures(
+    plan: Plan<'_>,
+    watch: impl Fn(&mut Run<'_>) -> Option<Diagnostic>,
+) -> Option<Diagnostic> {
+    let mut run = Run::new(plan)?;
+    watch(&mut run).or_else(|| {
+        let mut failures = run
+            .fallible_calls
+            .iter()
+            .copied()
+            .take(MOST_FAILURES)
+            .map(Some);
+        failures.find_map(|failure| watch(&mut Run::new(Plan { failure, ..plan })?))
     })
 }
 
@@ -97,7 +151,7 @@ fn with_picks(
     let f = plan.context.f;
     let info = f.global(plan.start);
     let (_, parameters, _) = f.signature(info.value_type())?;
-    if !parameters.iter().any(|ty| ty.is_int()) {
+    if parameters.is_empty() {
         return None;
     }
     // `argc` counts the name of the program.

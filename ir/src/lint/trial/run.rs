@@ -3,13 +3,21 @@
 use std::rc::Rc;
 
 use super::Plan;
-use super::memory::{Address, Background, Cell, Datum, Memory, Object, Time};
+use super::memory::{Address, Background, Cell, Datum, Handlers, Memory, Object, Time};
 use crate::lint::address::operation;
 use crate::semantics::{Gep, gep_offset, intrinsic_kind, may_write};
-use crate::{Function, Global, Inst, IntrinsicKind, Map, Op, Opcode, Predicate, Set, Type, Value};
+use crate::{
+    Function, Global, GlobalText, Inst, IntrinsicKind, Map, Op, Opcode, Predicate, Set, Type, Value,
+};
 
 /// A run ends after so many instructions, and leaves steps for the others.
 const LONGEST_RUN: Time = 1 << 14;
+
+/// A step pays for a look at so many operands, globals or cells of memory.
+const ITEMS_PER_STEP: usize = 4;
+
+/// Arithmetic on wider values takes more than a step, so their results stay unknown.
+const WIDEST_BITS: u32 = 128;
 
 /// What an instruction has done.
 pub(in crate::lint) enum Event {
@@ -73,6 +81,8 @@ pub(in crate::lint) struct Run<'a> {
     pub last_unseen_call: Time,
     /// The numbers that it has compared with.
     pub(super) bounds: Set<i64>,
+    /// When it has made a call that could have failed, since the site.
+    pub(super) fallible_calls: Vec<Time>,
     /// The call that has returned last, in the current frame.
     pub(super) last_call: Option<Inst>,
 }
@@ -99,41 +109,56 @@ impl<'a> Frame<'a> {
 
 impl<'a> Run<'a> {
     pub(super) fn new(plan: Plan<'a>) -> Option<Self> {
-        let mut frame = Frame::new(plan, plan.start, 0)?;
-        let f = frame.f.clone();
-        for (index, argument) in f.arguments().enumerate() {
-            let ty = f.type_of(argument);
-            let datum = match plan.pick {
-                Some(pick) if ty.is_int() => Datum::of_constant(&f, f.int(ty, pick)),
-                _ if ty.is_pointer() => Datum::start_of(Object::Argument(index)),
-                _ => Datum::Unknown,
-            };
-            frame.values.insert(argument, datum);
-        }
-        let is_at_start =
-            f.global(plan.start).name() == "main" && f.find_global("llvm.global_ctors").is_none();
-        Some(Self {
+        let mut run = Self {
             plan,
-            memory: Memory::new(is_at_start),
+            memory: Memory::default(),
             time: 0,
-            frame,
+            frame: Frame::new(plan, plan.start, 0)?,
             waiting: Vec::new(),
             landings: Map::default(),
             has_met_site: false,
             last_unseen_call: 0,
             bounds: Set::default(),
+            fallible_calls: Vec::new(),
             last_call: None,
-        })
+        };
+        let f = run.frame.f.clone();
+        for (index, argument) in f.arguments().enumerate() {
+            run.spend(1)?;
+            let ty = f.type_of(argument);
+            let picked = |ty| Some(Datum::of_constant(&f, f.int(ty, plan.pick?)));
+            if ty.is_int() {
+                (run.frame.values).extend(picked(ty).map(|number| (argument, number)));
+            } else if ty.is_pointer() {
+                let pointer = Datum::start_of(Object::Argument(index));
+                run.frame.values.insert(argument, pointer);
+                if let Some(byte) = picked(Type::I8) {
+                    run.set(pointer.as_address()?, byte, Type::I8)?;
+                }
+            }
+        }
+        run.memory.is_at_start = run.is_first_to_run(&f)?;
+        Some(run)
+    }
+
+    /// Whether no code runs before `f`. A section such as `.init_array` may name some.
+    fn is_first_to_run(&self, f: &Function<'_>) -> Option<bool> {
+        if f.info().name() != "main" || f.find_global("llvm.global_ctors").is_some() {
+            return Some(false);
+        }
+        self.spend_on(f.globals().count())?;
+        let has_section = |global| f.global(global).text(GlobalText::Section).is_some();
+        Some(!f.globals().any(has_section))
     }
 
     /// Carries out one instruction. There is no answer once the run has ended.
     pub fn step(&mut self) -> Option<Step> {
-        self.spend(1)?;
         self.time += 1;
         if self.time > LONGEST_RUN {
             return None;
         }
         let (f, inst) = (self.frame.f.clone(), self.frame.at);
+        self.spend_on(f.operands(inst).len())?;
         let function = f.as_global();
         self.has_met_site |= function == self.plan.context.f.as_global() && inst == self.plan.site;
         let event = match f.op(inst) {
@@ -161,6 +186,10 @@ impl<'a> Run<'a> {
         self.plan.context.trial_steps.spend(steps)
     }
 
+    pub(super) fn spend_on(&self, items: usize) -> Option<()> {
+        self.spend(1 + items / ITEMS_PER_STEP)
+    }
+
     /// The functions that are running.
     pub fn stack(&self) -> impl Iterator<Item = &Function<'a>> {
         self.waiting.iter().chain([&self.frame]).map(|it| &*it.f)
@@ -184,7 +213,7 @@ impl<'a> Run<'a> {
     /// Carries out an instruction that is neither a call nor a terminator.
     fn compute(&mut self, f: &Function<'_>, inst: Inst) -> Option<Event> {
         let result = match f.op(inst) {
-            Op::Load { pointer, .. } => return Some(self.load(f, inst, pointer)),
+            Op::Load { pointer, .. } => return self.load(f, inst, pointer),
             Op::Store { value, pointer } => return self.store(f, value, pointer),
             Op::Alloca { .. } => self.allocate(f, inst)?,
             Op::GetElementPtr { .. } => self.offset(f, inst).unwrap_or(Datum::Unknown),
@@ -221,6 +250,14 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn fold(&self, f: &Function<'_>, inst: Inst) -> Datum {
+        let is_narrow = |value: Value| {
+            let ty = f.type_of(value);
+            let bits = ty.int_bits().or(ty.byte_bits());
+            ty.is_scalar() && bits.is_none_or(|bits| bits <= WIDEST_BITS)
+        };
+        if !is_narrow(inst.into()) || !f.operands(inst).all(is_narrow) {
+            return Datum::Unknown;
+        }
         let constant = |operand: Value| {
             if operand.is_constant() {
                 return Some(operand);
@@ -296,10 +333,15 @@ impl<'a> Run<'a> {
         Some(false)
     }
 
-    fn load(&mut self, f: &Function<'_>, load: Inst, pointer: Value) -> Event {
-        let Some(address) = self.datum(pointer).as_address() else {
-            self.frame.values.insert(load.into(), Datum::Unknown);
-            return Event::Other;
+    fn load(&mut self, f: &Function<'_>, load: Inst, pointer: Value) -> Option<Event> {
+        let address = match self.datum(pointer) {
+            Datum::Pointer(address) => address,
+            // The program crashes at null.
+            Datum::Constant(_) => return None,
+            _ => {
+                self.frame.values.insert(load.into(), Datum::Unknown);
+                return Some(Event::Other);
+            }
         };
         let ty = f.type_of(load);
         let datum = match self.memory.read(f, address, ty) {
@@ -309,23 +351,29 @@ impl<'a> Run<'a> {
         self.frame.values.insert(load.into(), datum);
         let is_whole = |cell: &Cell| f.store_size(ty) == Some(cell.bytes as u64);
         let cell = self.memory.cell(address).filter(is_whole);
-        Event::Load {
+        Some(Event::Load {
             address,
             written: cell.map(|cell| cell.written),
-        }
+        })
     }
 
     fn store(&mut self, f: &Function<'_>, value: Value, pointer: Value) -> Option<Event> {
-        let Some(address) = self.datum(pointer).as_address() else {
-            self.forget_exposed()?;
-            return Some(Event::Other);
+        let (datum, ty) = (self.datum(value), f.type_of(value));
+        let address = match self.datum(pointer) {
+            Datum::Pointer(address) => address,
+            Datum::Constant(_) => return None,
+            _ => {
+                self.forget_aliases(None, Handlers::at_store_of(ty))?;
+                return Some(Event::Other);
+            }
         };
-        let datum = self.datum(value);
-        self.write(address, datum, f.type_of(value))?;
+        self.forget_aliases(Some(address.object), Handlers::at_store_of(ty))?;
+        self.set(address, datum, ty)?;
         Some(Event::Store { address, datum })
     }
 
-    pub(super) fn write(&mut self, address: Address, datum: Datum, ty: Type) -> Option<()> {
+    /// Puts a value at one address, and leaves all other objects as they are.
+    pub(super) fn set(&mut self, address: Address, datum: Datum, ty: Type) -> Option<()> {
         let f = &self.frame.f;
         let cell = Cell {
             datum,
@@ -336,9 +384,18 @@ impl<'a> Run<'a> {
         Some(())
     }
 
-    pub(super) fn forget_exposed(&mut self) -> Option<()> {
-        self.spend(self.memory.size())?;
-        self.memory.forget_exposed();
+    /// Forgets the other objects that a write to `target` may change. `None` is any object.
+    pub(super) fn forget_aliases(
+        &mut self,
+        target: Option<Object>,
+        handlers: Handlers,
+    ) -> Option<()> {
+        // Arguments that are picked are picked apart from all else.
+        let is_apart = self.plan.pick.is_some() && target.is_some();
+        if !is_apart && self.memory.may_know_alias_of(target) {
+            self.spend_on(self.memory.size())?;
+            self.memory.forget_aliases(target, handlers);
+        }
         Some(())
     }
 
@@ -354,20 +411,22 @@ impl<'a> Run<'a> {
     }
 
     /// Forgets whatever a write through a pointer may change.
-    pub(super) fn forget_target_of(&mut self, pointer: Value) -> Option<()> {
-        match self.object_of(pointer) {
-            Some(object) => self.memory.fill(object, Background::Unknown),
-            None => self.forget_exposed()?,
+    pub(super) fn forget_target_of(&mut self, pointer: Value, handlers: Handlers) -> Option<()> {
+        let target = self.object_of(pointer);
+        if let Some(object) = target {
+            self.memory.fill(object, Background::Unknown);
         }
-        Some(())
+        self.forget_aliases(target, handlers)
     }
 
     /// Forgets what an instruction that is not followed may write. It is no call.
     pub(super) fn forget_writes_of(&mut self, f: &Function<'_>, inst: Inst) -> Option<()> {
-        match f.opcode(inst) {
-            Opcode::Store => self.forget_target_of(f.operand(inst, 1)),
-            Opcode::Load => Some(()),
-            _ if may_write(f, inst) => self.forget_exposed(),
+        match f.op(inst) {
+            Op::Store { value, pointer } => {
+                self.forget_target_of(pointer, Handlers::at_store_of(f.type_of(value)))
+            }
+            Op::Load { .. } => Some(()),
+            _ if may_write(f, inst) => self.forget_aliases(None, Handlers::Stay),
             _ => Some(()),
         }
     }
