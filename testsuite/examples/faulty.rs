@@ -48,20 +48,6 @@ fn give_up(f: &Function) -> Result<()> {
     Ok(())
 }
 
-irpipe::function_pass!(
-    "resize-input",
-    "Cuts or lengthens the file `input.ll`, as another program might meanwhile",
-    resize_input,
-    parameters = "to=N"
-);
-
-fn resize_input(_: &Function, context: &mut PassContext) -> Result<()> {
-    let size = context.number("to").unwrap_or(0) as u64;
-    let file = std::fs::File::options().write(true).open("input.ll");
-    file.and_then(|file| file.set_len(size)).unwrap();
-    Ok(())
-}
-
 irpipe::module_pass!(
     "borrow-value",
     "Uses a sum of one function in another",
@@ -288,5 +274,19 @@ irpipe::function_pass!("hoard", "Asks for more memory than any machine has", hoa
 
 fn hoard(_: &mut FunctionEditor) -> Result<()> {
     std::hint::black_box(Vec::<u8>::with_capacity(1 << 60));
+    Ok(())
+}
+
+irpipe::function_pass!(
+    "resize-input",
+    "Cuts or lengthens the file `input.ll`, as another program might meanwhile",
+    resize_input,
+    parameters = "to=N"
+);
+
+fn resize_input(_: &Function, context: &mut PassContext) -> Result<()> {
+    let size = context.number("to").unwrap_or(0) as u64;
+    let file = std::fs::File::options().write(true).open("input.ll");
+    file.and_then(|file| file.set_len(size)).unwrap();
     Ok(())
 }

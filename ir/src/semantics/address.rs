@@ -96,26 +96,24 @@ pub fn field_at(module: &Module, ty: Type, offset: u64) -> Option<usize> {
         .checked_sub(1)
 }
 
-/// The base of a `getelementptr` or a `bitcast` of one pointer, and the bytes that it adds.
-fn step_back(f: &Function, pointer: Value) -> Option<(Value, Option<i64>)> {
-    if let Some(inst) = pointer.as_inst()
-        && f.opcode(inst) == Opcode::BitCast
-    {
-        let base = f.operand(inst, 0);
-        return f.type_of(base).is_pointer().then_some((base, Some(0)));
-    }
-    let gep = Gep::of(f, pointer)?;
-    f.type_of(pointer)
-        .is_pointer()
-        .then(|| (gep.base, gep.offset(f)))
+/// The base of a `getelementptr` or a `bitcast` of one pointer.
+fn step_back(f: &Function, pointer: Value) -> Option<Value> {
+    let base = match pointer.as_inst() {
+        Some(inst) if matches!(f.opcode(inst), Opcode::BitCast | Opcode::GetElementPtr) => {
+            f.operand(inst, 0)
+        }
+        Some(_) => return None,
+        None => Gep::of(f, pointer)?.base,
+    };
+    (f.type_of(pointer).is_pointer() && f.type_of(base).is_pointer()).then_some(base)
 }
 
 /// What a pointer was computed from by `getelementptr`s and `bitcast`s, as far as a few steps show.
 /// This is often an alloca, a global or an argument.
 pub fn underlying_object(f: &Function, pointer: impl Into<Value>) -> Value {
     let pointer = pointer.into();
-    let bases = std::iter::successors(Some(pointer), |&pointer| Some(step_back(f, pointer)?.0));
-    bases.take(STEP_LIMIT).last().unwrap_or(pointer)
+    let bases = std::iter::successors(Some(pointer), |&pointer| step_back(f, pointer));
+    bases.take(1 + STEP_LIMIT).last().unwrap_or(pointer)
 }
 
 /// A pointer as another plus a constant number of bytes. The other is the pointer itself if no more
@@ -127,7 +125,10 @@ pub fn base_and_offset(f: &Function, pointer: impl Into<Value>) -> (Value, i64) 
     let space = f.type_of(base).address_space().unwrap_or(0);
     let limit = 1u64 << (f.data_layout().index_bits(space).clamp(2, 64) - 2);
     for _ in 0..STEP_LIMIT {
-        let Some((earlier, Some(added))) = step_back(f, base) else {
+        let Some(earlier) = step_back(f, base) else {
+            break;
+        };
+        let Some(added) = Gep::of(f, base).map_or(Some(0), |gep| gep.offset(f)) else {
             break;
         };
         match offset.checked_add(added) {

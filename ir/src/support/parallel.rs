@@ -10,6 +10,9 @@ use std::cmp::Reverse;
 use std::convert::Infallible;
 use std::sync::Mutex;
 
+/// Enough for the threads to end at about the same time.
+const TASKS_PER_THREAD: usize = 64;
+
 /// Keeps what threads write apart from what they read. A write takes its whole cache line from the
 /// other cores.
 #[derive(Default)]
@@ -117,8 +120,6 @@ pub(crate) fn map_into<'i, T: Sync, S, R: Send>(
     work: impl Fn(&mut S, &'i T) -> R + Sync,
     mut deliver: impl FnMut(R),
 ) {
-    /// Enough for the threads to end at about the same time.
-    const TASKS_PER_THREAD: usize = 64;
     let task_count = thread_count(is_large) * TASKS_PER_THREAD;
     let tasks = items.chunks((items.len() / task_count).max(1));
     let map_part = |state: &mut S, part: &'i [T]| -> Vec<R> {
@@ -140,19 +141,24 @@ pub fn map_largest_first<T: Send, S, R: Send>(
     /// A task is among the largest if it is more than one part in so many of the whole. The others
     /// keep their order, which is that of their memory.
     const PARTS: usize = 64;
-    let usual_limit = tasks.iter().map(&size_of).sum::<usize>() / PARTS;
+    let whole_size = tasks.iter().map(&size_of).sum::<usize>();
     let mut results = Vec::from_iter(tasks.iter().map(|_| None));
     let mut tasks = Vec::from_iter(tasks.into_iter().enumerate());
     if is_large {
-        tasks.sort_by_cached_key(|(_, task)| Reverse(size_of(task).max(usual_limit)));
+        tasks.sort_by_cached_key(|(_, task)| Reverse(size_of(task).max(whole_size / PARTS)));
     }
-    for_each(
-        tasks.into_iter(),
-        is_large,
-        start,
-        |state, (at, task)| (at, work(state, task)),
-        |(at, result)| results[at] = Some(result),
-    );
+
+    // Small tasks are taken several at a time, or threads would spend their time in the queue.
+    let group_size = whole_size / (thread_count(is_large) * TASKS_PER_THREAD);
+    let groups = into_batches(tasks, group_size, |(_, task)| size_of(task));
+    let run_group = |state: &mut S, group: Vec<(usize, T)>| {
+        Vec::from_iter(group.into_iter().map(|(at, task)| (at, work(state, task))))
+    };
+    for_each(groups.into_iter(), is_large, start, run_group, |group| {
+        for (at, result) in group {
+            results[at] = Some(result);
+        }
+    });
     results.into_iter().flatten().collect()
 }
 
@@ -184,6 +190,18 @@ pub fn batches<T>(items: &[T], batch_size: usize, size_of: impl Fn(&T) -> usize)
         }
     }
     batches
+}
+
+/// As [`batches`], for items that are handed over.
+fn into_batches<T>(items: Vec<T>, batch_size: usize, size_of: impl Fn(&T) -> usize) -> Vec<Vec<T>> {
+    let lengths = Vec::from_iter(
+        batches(&items, batch_size, size_of)
+            .iter()
+            .map(|it| it.len()),
+    );
+    let mut items = items.into_iter();
+    let take_batch = |length| items.by_ref().take(length).collect();
+    lengths.into_iter().map(take_batch).collect()
 }
 
 #[cfg(test)]

@@ -148,7 +148,10 @@ impl<'a> GlobalDecoder<'a> {
             code::COMDAT => {
                 let name = self.take_string(&mut operands)?;
                 let kind = COMDAT_KINDS.member(operands.take()?)?;
-                require(!name.contains(&0), "a comdat has a zero byte in its name")?;
+                require(
+                    name.find_byte(0).is_none(),
+                    "a comdat has a zero byte in its name",
+                )?;
                 self.module.preamble.comdats.insert(name.into(), kind);
                 self.comdats.push(name);
             }
@@ -180,7 +183,10 @@ impl<'a> GlobalDecoder<'a> {
             "the module is not of version 2 of the format",
         )?;
         let name = self.take_string(&mut operands)?;
-        require(!name.contains(&0), "a global has a zero byte in its name")?;
+        require(
+            name.find_byte(0).is_none(),
+            "a global has a zero byte in its name",
+        )?;
         let mut info = GlobalInfo::new(kind, name, self.tables.ty(operands.take()?)?);
         require(
             info.value_type != Type::VOID,

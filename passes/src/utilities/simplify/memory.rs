@@ -2,18 +2,21 @@
 
 use irpipe_ir::{Constant, Function, GlobalKind, Module, Type, TypeKind, Value};
 
-use crate::utilities::{base_and_offset, field_at, is_interposable};
+use crate::utilities::{base_and_offset, field_at, is_interposable, underlying_object};
 
 /// What a load of `ty` gives, if the pointer is a known place in a constant global whose
 /// initializer is final.
 pub fn fold_load(f: &Function, ty: Type, pointer: Value) -> Option<Value> {
-    let (base, offset) = base_and_offset(f, pointer);
-    let global = base.as_global()?;
+    let global = underlying_object(f, pointer).as_global()?;
     let info = f.global(global);
     let is_final = info.kind() == GlobalKind::Variable
         && info.is_constant()
         && !info.is_externally_initialized();
     if !is_final || is_interposable(f, global) || f.is_scalable(ty) {
+        return None;
+    }
+    let (base, offset) = base_and_offset(f, pointer);
+    if base != global {
         return None;
     }
     read(f, info.initializer()?, offset.try_into().ok()?, ty)
