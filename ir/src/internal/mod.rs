@@ -10,7 +10,7 @@ pub use crate::model::opcode::{cast, float_binary, impure, integer_binary};
 pub use crate::model::release::REFERENCE as REFERENCE_RELEASE;
 pub use crate::support::hash::{HashMap, HashSet, close, hash_of};
 pub use crate::support::parallel::{batches, map as map_in_parallel, map_largest_first};
-pub use crate::text::parse::stream::{Stream, Streamed};
+pub use crate::text::parse::stream::{Destination, Stream, Streamed};
 pub use crate::text::print::spell_name;
 
 use crate::model::handle::Tag;

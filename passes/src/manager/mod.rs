@@ -8,7 +8,7 @@
 //! | one `cgscc(...)` | `components.rs` | callees first, in parallel where neither calls the other |
 //! | function and loop passes in a row | `functions.rs`, `loops.rs` | back to back on each function, in parallel |
 //!
-//! A pipeline that is one stage of the last kind can also run from text to text, in `stream.rs`.
+//! A first stage of the last kind can also run while a text is being read, in `stream.rs`.
 //!
 //! This file has what the levels share: calling a pass, telling the observers, and laying a fault
 //! to a step. Threads cannot show. What is said is sorted afterwards, and the failure that is
@@ -112,9 +112,16 @@ impl<'a> Manager<'a> {
         if self.options().verifies_input() {
             self.verify_input(module, report)?;
         }
-        for stage in self.split(0..self.steps.len(), |first, second| {
-            self.share_a_stage(first, second)
-        }) {
+        self.run_stages(0..self.steps.len(), module, report)
+    }
+
+    fn run_stages(
+        &self,
+        steps: Range<usize>,
+        module: &mut Module,
+        report: &mut Report,
+    ) -> Result<(), Failure> {
+        for stage in self.split(steps, |first, second| self.share_a_stage(first, second)) {
             let is_on_whole_module = matches!(
                 self.step(stage.start).entry.action,
                 Action::Module(_) | Action::External(_)

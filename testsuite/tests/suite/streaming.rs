@@ -34,12 +34,15 @@ fn meddle(f: &mut FunctionEditor, context: &mut PassContext) -> Result<()> {
     Ok(())
 }
 
-const PIPELINES: [&str; 5] = [
+const PIPELINES: [&str; 8] = [
     "verify",
     "mem2reg,verify",
     "verify,sroa,early-cse,simplifycfg,loop(licm),instnamer",
     "meddle,mem2reg,meddle",
     "reg2mem,print<domtree>,dce",
+    "globaldce,mem2reg",
+    "mem2reg,meddle,verify,meddle,lint",
+    "function(sroa,meddle),cgscc(inline),function(simplifycfg,print<domtree>),globaldce",
 ];
 
 /// The module, and all that the run has said and counted.

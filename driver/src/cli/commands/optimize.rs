@@ -112,7 +112,7 @@ impl OptimizeCommand {
         mapping: Mapping,
     ) -> Result<u8, UsageError> {
         // A plugin that does the whole job has threads of its own.
-        if pipeline.can_stream(&job.options) {
+        if pipeline.is_linked() {
             input::start_threads(None)?;
         }
         let outcome = self.try_without_module(job, pipeline, &mapping.source);

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use irpipe_ir::{Code, Diagnostic, Label, Map, Module, Source};
 use irpipe_passes::{
-    Event, Failure, Observer, Options, Pipeline, Registry, Report, TextJob, TextOutcome, WriteText,
+    Event, Failure, Observer, Options, Pipeline, Registry, Report, TextJob, WriteText,
 };
 
 use super::wire::{self, Request, Response, RunRequest};
@@ -39,7 +39,7 @@ pub(super) fn respond(
                 options: &request.options,
                 prints,
             };
-            let Some(outcome) = run_whole_job(&prepare(&request, &registry, input)?, &job) else {
+            let Some(outcome) = prepare(&request, &registry, input)?.run_on_text(&job) else {
                 return Ok(Response::GaveUp);
             };
             *unwritten() = Some(outcome.write);
@@ -65,23 +65,6 @@ fn prepare(
     }
     let pipeline = Pipeline::parse(&request.pipeline, registry)?;
     Ok(pipeline.placed_at(request.position, request.pipeline_length))
-}
-
-/// As [`Pipeline::run_on_text`], which here also pays for passes that need the whole module.
-fn run_whole_job(pipeline: &Pipeline, job: &TextJob) -> Option<TextOutcome> {
-    if pipeline.can_stream(job.options) {
-        return pipeline.run_on_text(job);
-    }
-    let (mut module, warnings) = Module::parse(job.source.clone(), job.release).ok()?;
-    if !warnings.is_empty() || module.remove_summary().is_some() {
-        return None;
-    }
-    let report = pipeline.run_with(&mut module, job.options, &[]);
-    if report.failure().is_some() {
-        return None;
-    }
-    let write = Box::new(move |out: &mut dyn Write| module.write_to(out));
-    Some(TextOutcome { report, write })
 }
 
 fn run(

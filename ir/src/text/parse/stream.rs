@@ -1,9 +1,12 @@
 //! Carrying each body from its text to its text, while it is in the processor's cache.
 //!
 //! A body is read, handed to the caller's passes, printed [with holes](crate::text::print::holes)
-//! and freed, so only a few exist at a time. That rests on presuming what is otherwise settled
-//! after all bodies. Wherever the source turns out otherwise, or has any error or warning, the
-//! stream *gives up*: it returns nothing, and the caller starts again with [`Module::parse`].
+//! and freed, so only a few exist at a time. If later passes need the whole module, it is kept as
+//! the first ones have left it, which is often half the size.
+//!
+//! That rests on presuming what is otherwise settled after all bodies. Wherever the source turns
+//! out otherwise, or has any error or warning, the stream *gives up*: it returns nothing, and the
+//! caller starts again with [`Module::parse`].
 //!
 //! | Presumed | Gives up on |
 //! | --- | --- |
@@ -41,9 +44,20 @@ pub struct Stream<'t> {
     addresses: Map<u32, Vec<BlockAddress>>,
 }
 
-/// A module whose bodies have been printed and freed.
+/// What becomes of a body once it has been edited.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Destination {
+    /// It is printed and freed.
+    Text,
+    /// It is freed, so the result must not be written.
+    Nowhere,
+    /// It joins the module.
+    Module,
+}
+
+/// A module whose bodies have reached their [`Destination`].
 pub struct Streamed {
-    /// Most of its bodies are out of sight for good.
+    /// The bodies that were freed are out of sight for good.
     pub module: Module,
     bodies: PrintedBodies,
 }
@@ -101,16 +115,16 @@ impl<'t> Stream<'t> {
 
     /// Has `work` edit each body, as under [`Module::edit_functions`], or give up. It is told the
     /// body's index, and gets a worker from `new_worker` for each batch. The workers are returned
-    /// in order. Unless `prints` is set, the result must not be written.
+    /// in order.
     pub fn run<W: Send>(
         mut self,
-        prints: bool,
+        destination: Destination,
         new_worker: impl Fn() -> W + Sync,
         work: impl Fn(&mut W, usize, &mut FunctionEditor) -> ControlFlow<()> + Sync,
     ) -> Option<(Streamed, Vec<W>)> {
         let mut bodies = PrintedBodies::default();
         let mut workers = Vec::new();
-        for batch in self.carry_bodies(prints, new_worker, work)? {
+        for batch in self.carry_bodies(destination, new_worker, work)? {
             workers.push(batch.worker);
             self.outline.log.merge(batch.log);
             for (function, body) in batch.printed {
@@ -127,11 +141,12 @@ impl<'t> Stream<'t> {
 
     fn carry_bodies<W: Send>(
         &mut self,
-        prints: bool,
+        destination: Destination,
         new_worker: impl Fn() -> W + Sync,
         work: impl Fn(&mut W, usize, &mut FunctionEditor) -> ControlFlow<()> + Sync,
     ) -> Option<Vec<Carried<W>>> {
         let outline = &mut self.outline;
+        let prints = destination == Destination::Text;
         let names = prints.then(|| SettledNames::of(&outline.module));
         let unfinished = unfinished_structs(&outline.module);
         let handle = |unread: &UnreadBody<'_>| outline.module.global_handle(unread.function);
@@ -142,6 +157,7 @@ impl<'t> Stream<'t> {
         let has_given_up = AtomicBool::new(false);
         let start = || Carrier {
             reader: BodyReader::new(Reader::new(&outline.shared, module, &outline.directory)),
+            destination,
             printer: names.as_ref().map(BodyPrinter::new),
             isolation: &isolation,
             outer_addresses: &self.addresses,
@@ -221,6 +237,7 @@ fn stays_in_module(f: &Function<'_>) -> bool {
 /// What one thread takes bodies from text to text with.
 struct Carrier<'a> {
     reader: BodyReader<'a>,
+    destination: Destination,
     printer: Option<BodyPrinter<'a>>,
     isolation: &'a Isolation<'a>,
     outer_addresses: &'a Map<u32, Vec<BlockAddress>>,
@@ -228,7 +245,7 @@ struct Carrier<'a> {
 }
 
 impl<'a> Carrier<'a> {
-    /// Reads, edits, prints and frees one body, or gives up.
+    /// Reads and edits one body and takes it to its destination, or gives up.
     fn carry(
         &mut self,
         unread: &UnreadBody<'a>,
@@ -238,6 +255,10 @@ impl<'a> Carrier<'a> {
         let mut f = self.isolation.edit(unread.index, body);
         f.announce_stamp();
         edit(&mut f).continue_value()?;
+        if self.destination == Destination::Module {
+            f.compact_for_storage();
+            return Some(());
+        }
         if stays_in_module(&f) {
             return Some(());
         }
