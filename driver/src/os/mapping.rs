@@ -127,11 +127,17 @@ fn map(file: &File, size: usize) -> Option<&'static [u8]> {
     (start != libc::MAP_FAILED).then(|| unsafe { std::slice::from_raw_parts(start.cast(), size) })
 }
 
-/// `part` is a part of the mapping, and starts at a page.
-fn evict(part: &[u8]) {
-    let start = part.as_ptr().cast_mut().cast();
-    // SAFETY: this process has not written to the pages, and the file supplies them again.
-    unsafe { libc::madvise(start, part.len(), libc::MADV_DONTNEED) };
+/// Gives back the memory of a part of the mapping, which starts at a page. A part of any other text
+/// is left alone.
+pub(crate) fn evict(part: &[u8]) {
+    let start = part.as_ptr().cast_mut();
+    if MAPPED
+        .get()
+        .is_some_and(|mapped| mapped.addresses.contains(&start.addr()))
+    {
+        // SAFETY: this process has not written to the pages, and the file supplies them again.
+        unsafe { libc::madvise(start.cast(), part.len(), libc::MADV_DONTNEED) };
+    }
 }
 
 fn catch_panics(mapped: &'static MappedFile) {

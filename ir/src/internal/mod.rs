@@ -18,6 +18,7 @@ use crate::{
     Attribute, Attributes, Expression, Flags, Function, GlobalInfo, Inst, IntrinsicKind, Module,
     Opcode, Set, Source, Type, Value,
 };
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 /// Where the value of an operand is to be found.
@@ -146,15 +147,14 @@ pub fn prefetch(f: &Function) {
     f.body().prefetch();
 }
 
-/// A source whose text is not copied.
-pub fn static_source(name: &str, text: &'static [u8]) -> Arc<Source> {
-    Arc::new(Source::with_text(name.to_owned(), text.into()))
-}
-
-/// A source that is mapped from a file. The parser hands each part that it is done with to `evict`.
-pub fn mapped_source(name: &str, text: &'static [u8], evict: fn(&[u8])) -> Arc<Source> {
+/// A source whose text is not copied. The parser hands each part that it is done with to `evict`.
+pub fn mapped_source(
+    name: &str,
+    text: &'static [u8],
+    evict: impl Fn(&[u8]) + Send + Sync + UnwindSafe + RefUnwindSafe + 'static,
+) -> Arc<Source> {
     let mut source = Source::with_text(name.to_owned(), text.into());
-    source.evict = Some(evict);
+    source.evict = Some(Box::new(evict));
     Arc::new(source)
 }
 

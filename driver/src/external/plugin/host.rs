@@ -121,6 +121,14 @@ unsafe extern "C" fn receive_module(receiver: *mut c_void, part: Bytes) -> bool 
     receiver.error.is_none()
 }
 
+/// # Safety
+/// The bytes must be alive.
+unsafe extern "C" fn evict(_part: Bytes) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the caller's promise.
+    crate::os::mapping::evict(unsafe { _part.get() });
+}
+
 impl Plugin {
     /// Sends a request with the module `input`. The one that comes back is written to `output`.
     fn ask(&self, request: &Request, input: &[u8], output: &mut dyn Write) -> io::Result<Response> {
@@ -133,6 +141,7 @@ impl Plugin {
         let call = Call {
             request: Bytes::new(&request),
             module: Bytes::new(input),
+            evict,
             receiver: (&raw mut receiver).cast(),
             write: receive_module,
             reply: receive_response,

@@ -19,7 +19,7 @@ use std::ffi::c_void;
 use std::io;
 
 use irpipe_ir::Source;
-use irpipe_ir::internal::static_source;
+use irpipe_ir::internal::mapped_source;
 
 use wire::{Request, Response};
 
@@ -85,6 +85,8 @@ struct Call {
     /// The host keeps these alive until the process ends if the request is
     /// [`RunOnText`](Request::RunOnText).
     module: Bytes,
+    /// Is told of each part of such a text that has been read. It may be called on any thread.
+    evict: unsafe extern "C" fn(part: Bytes),
     receiver: *mut c_void,
     /// Takes the next part of the module that goes with the response, and returns whether it could.
     write: unsafe extern "C" fn(receiver: *mut c_void, part: Bytes) -> bool,
@@ -120,11 +122,16 @@ unsafe extern "C" fn irpipe_plugin(version: u32, call: *const Call) -> u32 {
         let call = unsafe { &*call };
         // SAFETY: likewise.
         let request = unsafe { call.request.get() };
+        let host_evict = call.evict;
+        // SAFETY: the host is never unloaded, and the bytes outlive the call.
+        let evict = move |part: &[u8]| unsafe { host_evict(Bytes::new(part)) };
         let serve = || {
             let request: Request = serde_json::from_slice(request)?;
             let text = match request {
-                // SAFETY: for this request the host keeps the text alive for good.
-                Request::RunOnText(..) => static_source(INPUT_NAME, unsafe { call.module.get() }),
+                Request::RunOnText(..) => {
+                    // SAFETY: for this request the host keeps the text alive for good.
+                    mapped_source(INPUT_NAME, unsafe { call.module.get() }, evict)
+                }
                 // SAFETY: the text is copied before the call ends.
                 _ => Source::new(INPUT_NAME, unsafe { call.module.get() }),
             };

@@ -17,6 +17,7 @@ use crate::support::parallel::OwnCacheLine;
 use crate::{ComdatKind, DataLayout, Map, Value};
 use bstr::BStr;
 use std::borrow::Cow;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -24,13 +25,15 @@ pub(crate) use description::{Conflict, Description, Standing, merge};
 pub(crate) use globals::{GlobalSlot, Globals, Pending, Turn};
 pub(crate) use lineage::Table;
 
+pub(crate) type Evict = dyn Fn(&[u8]) + Send + Sync + UnwindSafe + RefUnwindSafe;
+
 /// The text that a module was read from, kept so that a diagnostic can quote it.
 pub struct Source {
     pub(crate) name: String,
     pub(crate) text: Cow<'static, [u8]>,
     /// For a text that is mapped from a file: gives back the memory of a part, which is fetched
     /// again if it is read again.
-    pub(crate) evict: Option<fn(&[u8])>,
+    pub(crate) evict: Option<Box<Evict>>,
     /// The number of line breaks before each stretch of the text; counted for the first message.
     breaks_before: OnceLock<Box<[usize]>>,
 }

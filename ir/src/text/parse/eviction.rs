@@ -26,7 +26,7 @@ impl<'t> Evictor<'t> {
 
     /// Notes that this range has been read. No byte is to be reported twice.
     pub fn finish(&self, mut range: Range<usize>) {
-        let Some(evict) = self.source.evict else {
+        let Some(evict) = &self.source.evict else {
             return;
         };
         let text = self.source.text();
