@@ -2,6 +2,7 @@
 //!
 //! Names and numbers are short and of every length, so a loop over their bytes would end on a
 //! mispredicted branch nearly every time. That was most of the cost of reading and printing them.
+//! Most fit in sixteen bytes: a build for AVX2 that looked at 32 was 1% faster.
 
 use wide::u8x16;
 

@@ -41,7 +41,11 @@ impl Pipeline {
     /// Whether [`run_on_text`](Self::run_on_text) would make an attempt, here or in a plugin.
     #[doc(hidden)]
     pub fn may_run_on_text(&self, options: &Options) -> bool {
+        // Whoever starts with a repair has an invalid input, on which the attempt would be wasted.
+        let first = self.steps().first();
+        let starts_with_repair = first.is_some_and(|step| step.pass().accepts_broken_dominance);
         options.behavior.is_none()
+            && !starts_with_repair
             && (self.is_linked() || self.fused_with_plugins().only_plugin().is_some())
     }
 

@@ -1,4 +1,4 @@
-//! A run of a pipeline from text to text, which need never hold a whole module.
+//! A run of a pipeline from text to text, in which passes start before all of the text is read.
 
 use std::io;
 use std::sync::Arc;

@@ -271,6 +271,18 @@ fn a_fault_in_the_last_function_is_reported_and_nothing_is_written() {
     }
 }
 
+#[test]
+fn a_pass_that_fails_after_the_first_stage_is_reported_as_on_the_whole_module() {
+    let sum = "define i8 @sum(i8 %x) {\n  %y = add i8 %x, 1\n  ret i8 %y\n}";
+    let text = large_module(sum) + "\ntarget triple = \"riscv64\"";
+    let faulty = load("faulty");
+    let arguments = ["-passes=mem2reg,borrow-value", "-no-failure-dir", &faulty];
+    let quick = on_file(&arguments, &text).failure(2);
+    assert!(quick.contains("borrow-value"), "{quick}");
+    let with_triple = [&arguments[..], &["-mtriple=riscv64"]].concat();
+    assert_eq!(quick, on_file(&with_triple, &text).failure(2));
+}
+
 /// Runs irpipe on a file, which it maps, where it would copy what comes through a pipe.
 fn on_file(arguments: &[&str], text: &str) -> Outcome {
     let folder = tempfile::tempdir().unwrap();

@@ -96,14 +96,14 @@ impl OptimizeCommand {
             return self.run_on_mapping(&job, &pipeline, mapping);
         }
         let source = input::read(&self.input)?;
-        match self.try_without_module(&job, &pipeline, &source) {
+        match self.try_streaming(&job, &pipeline, &source) {
             Some(outcome) => self.deliver_text(&job, &source, outcome),
             None => self.run_on_module(&job, &pipeline, source),
         }
     }
 
-    /// Only the quick way uses the mapping. A run on the whole module may quote its input much
-    /// later, and so takes a copy.
+    /// Only the quick way uses the mapping. The other may have to reproduce a failure from its
+    /// input, and so takes a copy.
     #[cfg(target_os = "linux")]
     fn run_on_mapping(
         &self,
@@ -115,7 +115,7 @@ impl OptimizeCommand {
         if pipeline.is_linked() {
             input::start_threads(None)?;
         }
-        let outcome = self.try_without_module(job, pipeline, &mapping.source);
+        let outcome = self.try_streaming(job, pipeline, &mapping.source);
         mapping.check()?;
         if let Some(outcome) = outcome {
             return self.deliver_text(job, &mapping.source, outcome);
@@ -133,7 +133,7 @@ impl OptimizeCommand {
     }
 
     /// The quick way, for a large text. It gives nothing unless the run succeeds.
-    fn try_without_module(
+    fn try_streaming(
         &self,
         job: &Job,
         pipeline: &Pipeline,

@@ -234,7 +234,7 @@ fn stays_in_module(f: &Function<'_>) -> bool {
     !f.body().addresses.is_empty() || f.instruction_capacity() > HUGE_INSTRUCTION_COUNT
 }
 
-/// What one thread takes bodies from text to text with.
+/// What one thread takes bodies to their destination with.
 struct Carrier<'a> {
     reader: BodyReader<'a>,
     destination: Destination,
