@@ -157,11 +157,16 @@ impl ValueRange {
         match max.checked_sub(min) {
             Some(span) if span < self.modulus() - 1 => Self {
                 bits: self.bits,
-                start: min.rem_euclid(self.modulus()) as u64,
+                start: self.residue(min) as u64,
                 span: span as u64,
             },
             _ => Self::whole(self.bits),
         }
+    }
+
+    /// A number's place on the circle. Dividing numbers of 128 bits would take a call.
+    fn residue(self, number: i128) -> i128 {
+        number & (self.modulus() - 1)
     }
 
     /// The range of this width that holds one number.
@@ -229,7 +234,7 @@ impl ValueRange {
     /// reaches both ends.
     fn cut_at(self, lowest: i128) -> Interval {
         let highest = lowest + self.modulus() - 1;
-        let min = lowest + (i128::from(self.start) - lowest) % self.modulus();
+        let min = lowest + self.residue(i128::from(self.start) - lowest);
         let max = min + i128::from(self.span);
         if max <= highest {
             Interval { min, max }
@@ -267,7 +272,7 @@ impl ValueRange {
     /// This range with its end moved on until it holds all of the other.
     fn stretched_over(self, other: Self) -> Self {
         let ours = self.arc();
-        let gap = (other.arc().min - ours.min).rem_euclid(self.modulus());
+        let gap = self.residue(other.arc().min - ours.min);
         let max = ours.max.max(ours.min + gap + i128::from(other.span));
         self.wrap(Interval { min: ours.min, max })
     }

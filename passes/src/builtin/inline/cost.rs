@@ -187,7 +187,8 @@ impl<'a> Estimate<'a> {
             self.constants.insert(inst.into(), constant);
             return Ok(());
         }
-        if self.is_absorbed(inst)
+        let op = f.op(inst);
+        if self.is_absorbed(inst, op)
             || self.has_assumptions && only_feeds_assumption(f, inst, ASSUMPTION_DEPTH)
         {
             return Ok(());
@@ -202,7 +203,7 @@ impl<'a> Estimate<'a> {
             self.loaded = None;
             self.cost += self.saved_on_loads;
         }
-        self.cost += price::of(f, inst, |value| self.constant(value).is_some());
+        self.cost += price::of(f, inst, op, |value| self.constant(value).is_some());
         Ok(())
     }
 
@@ -281,10 +282,10 @@ impl<'a> Estimate<'a> {
     }
 
     /// Whether an instruction will go once it stands in the caller.
-    fn is_absorbed(&mut self, inst: Inst) -> bool {
+    fn is_absorbed(&mut self, inst: Inst, op: Op) -> bool {
         let f = self.f;
         let is_constant = |value| self.constant(value).is_some();
-        match f.op(inst) {
+        match op {
             Op::GetElementPtr { base, .. } if f.gep_indices(inst).all(is_constant) => {
                 if let Some(&slot) = self.slots.get(&base) {
                     self.slots.insert(inst.into(), slot);

@@ -16,8 +16,8 @@ const LEAST_TABLE_CASES: i64 = 4;
 const TABLE_SPARSENESS: i64 = 10;
 
 /// `is_constant` says which operands are constants after inlining.
-pub(super) fn of(f: &Function, inst: Inst, is_constant: impl Fn(Value) -> bool) -> i64 {
-    let is_free = match f.op(inst) {
+pub(super) fn of(f: &Function, inst: Inst, op: Op, is_constant: impl Fn(Value) -> bool) -> i64 {
+    let is_free = match op {
         Op::Call { .. } | Op::Invoke { .. } => match intrinsic_kind(f, inst) {
             Some(kind) => kind.leaves_no_code(),
             None => return of_plain_call(f, inst),

@@ -109,38 +109,44 @@ fn will_flush_on_exit() -> bool {
     FLUSH_ON_EXIT.try_with(|_| ()).is_ok()
 }
 
+/// This thread's list for a class. Where code is optimised for size, `with` is inlined only if its
+/// closure does next to nothing.
+#[inline(always)]
+fn own_list(class: SizeClass) -> &'static FreeList {
+    let lists = LISTS.with(std::ptr::from_ref);
+    // SAFETY: the lists have no destructor, so they last as long as the thread. A reference to a
+    // `Cell` cannot leave it.
+    unsafe { &(*lists)[class.0] }
+}
+
 /// A block, or null.
 #[inline]
 pub(super) fn allocate(class: SizeClass) -> *mut u8 {
-    LISTS.with(|lists| {
-        let list = &lists[class.0];
-        let mut block = list.first.get();
-        if block.is_null() {
-            block = list.refill(class);
-        }
-        if !block.is_null() {
-            // SAFETY: by the invariant of `FreeBlock`.
-            list.first.set(unsafe { (*block).next });
-            list.room.set(list.room.get() + 1);
-        }
-        block.cast()
-    })
+    let list = own_list(class);
+    let mut block = list.first.get();
+    if block.is_null() {
+        block = list.refill(class);
+    }
+    if !block.is_null() {
+        // SAFETY: by the invariant of `FreeBlock`.
+        list.first.set(unsafe { (*block).next });
+        list.room.set(list.room.get() + 1);
+    }
+    block.cast()
 }
 
 /// # Safety
 /// The block must come from [`allocate`] with this class, and be no longer in use.
 #[inline]
 pub(super) unsafe fn free(block: *mut u8, class: SizeClass) {
-    LISTS.with(|lists| {
-        let list = &lists[class.0];
-        let block = block.cast::<FreeBlock>();
-        // SAFETY: the caller gives the block up.
-        unsafe { (*block).next = list.first.replace(block) };
-        match list.room.get() {
-            0 => list.flush(class),
-            room => list.room.set(room - 1),
-        }
-    });
+    let list = own_list(class);
+    let block = block.cast::<FreeBlock>();
+    // SAFETY: the caller gives the block up.
+    unsafe { (*block).next = list.first.replace(block) };
+    match list.room.get() {
+        0 => list.flush(class),
+        room => list.room.set(room - 1),
+    }
 }
 
 impl FreeList {
