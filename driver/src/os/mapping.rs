@@ -74,8 +74,8 @@ pub(crate) struct Mapping {
 }
 
 impl Mapping {
-    /// Gives nothing unless `path` is a large regular file of plain text that can be mapped. What is
-    /// wrong with it is for whoever copies it to say.
+    /// Gives nothing unless `path` is a large regular file of plain text that can be mapped. What
+    /// is wrong with it is for whoever copies it to say.
     pub(crate) fn open(path: &Path, format: DiagnosticFormat) -> Option<Self> {
         // Opening a pipe could block, or take its data.
         if path == "-" || !path.is_file() || MAPPED.get().is_some() {

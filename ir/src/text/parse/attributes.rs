@@ -50,8 +50,8 @@ impl<'a> Reader<'a> {
             }
             self.at = start;
         }
-        // Where a list ends before the next operand, comma or line, the text up to there is all that
-        // decides it.
+        // Where a list ends before the next operand, comma or line, the text up to there is all
+        // that decides it.
         let text = &self.text[..self.text.len().min(start + LONGEST_CACHED)];
         let end = ByteClass::BeforeOperand.end(text, start);
         let spelling = match text.get(end) {

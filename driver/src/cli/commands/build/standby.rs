@@ -24,8 +24,8 @@ pub(super) struct Standby {
     stderr: File,
 }
 
-/// A wrapper may do anything when it starts, such as take a lock. `clang-cl` reads response files by
-/// other rules.
+/// A wrapper may do anything when it starts, such as take a lock. `clang-cl` reads response files
+/// by other rules.
 fn is_plain_clang(program: &Path) -> bool {
     let name = program.file_name().unwrap_or_default().to_string_lossy();
     let release = name.strip_prefix("clang-");
