@@ -330,3 +330,15 @@ fn random_floats_keep_their_bits_in_both_spellings() {
     assert_ne!(classic, new);
     assert_eq!((print(&new, 22), print(&classic, 23)), (classic, new));
 }
+
+#[test]
+fn empty_brackets_are_poison_as_in_llvm() {
+    let text = "@a = global [0 x i8] []\n@b = global {} {}\n@c = global [0 x i8] c\"\"\n";
+    let module: irpipe::Module = text.parse().unwrap();
+    assert_eq!(
+        module.to_string().trim(),
+        "@a = global [0 x i8] poison\n\
+         @b = global {} zeroinitializer\n\
+         @c = global [0 x i8] zeroinitializer"
+    );
+}

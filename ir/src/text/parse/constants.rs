@@ -258,6 +258,10 @@ impl<'a> Reader<'a> {
             let error = self.error(Code::TypeMismatch, start, fault);
             return Err(error.help("make the type and the elements agree"));
         }
+        // LLVM reads `[]` so, though `{}` and `c""` are zero.
+        if elements.is_empty() && !is_struct {
+            return Ok(module.poison(ty));
+        }
         let whole =
             module.intern_constant(ty, ConstantData::Aggregate(elements.into_boxed_slice()));
         if matches!(module.constant(whole), Some(Constant::Splat(lane)) if module.is_number(lane)) {
