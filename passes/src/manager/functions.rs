@@ -105,12 +105,14 @@ impl Manager<'_> {
     ) -> Result<(), Failure> {
         let parts = self.parts_of(stage.clone());
         let first_failing_step = AtomicUsize::new(usize::MAX);
+        // An observer, and the caller after the last pass, are to see the handles that a pass left.
+        let may_compact = self.observers.is_empty() && stage.end < self.steps.len();
         let workers = module.edit_together(functions, |editors| {
             let run = |mut f: FunctionEditor, worker: &mut Worker| {
                 let revision = f.revision();
                 prefetch(&f);
                 self.run_parts(&parts, &mut f, &first_failing_step, worker);
-                if f.revision() != revision && !worker.has_failed() {
+                if may_compact && f.revision() != revision && !worker.has_failed() {
                     f.compact_for_storage();
                 }
             };

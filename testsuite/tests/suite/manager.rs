@@ -313,3 +313,16 @@ fn prints_analyses() {
         TOTAL
     );
 }
+
+#[test]
+fn a_handle_outlasts_a_last_pass_that_erases_most_of_a_body() {
+    let stores = "store i32 1, ptr %slot\n".repeat(1000);
+    let text = format!("define void @f() {{\n%slot = alloca i32\n{stores}ret void\n}}");
+    let mut module: Module = text.parse().unwrap();
+    let last_of = |module: &Module| module.functions().next()?.instructions().last();
+    let before = last_of(&module).unwrap();
+    let pipeline: Pipeline = "mem2reg".parse().unwrap();
+    assert!(pipeline.run(&mut module).failure().is_none());
+    assert_eq!(module.functions().next().unwrap().instructions().count(), 1);
+    assert_eq!(last_of(&module), Some(before));
+}
